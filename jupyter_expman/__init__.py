@@ -1,0 +1,61 @@
+"""Sweep a training function from a notebook, on this machine or on a cluster.
+
+>>> import jupyter_expman as expman
+>>> run = expman.run(train, {"lr": [1e-3, 1e-2]}, maximize="accuracy")
+>>> run.best.output()
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+
+__version__ = "0.1.0"
+__all__ = ["ExpmanError", "Run", "Trial", "TrialResult", "fixed", "get", "run", "runs"]
+
+# Each name is imported when it is first used, which keeps this import, and a worker, light.
+_HOMES = {
+    "ExpmanError": "model.errors",
+    "Run": "api.run",
+    "Trial": "worker.trial",
+    "TrialResult": "api.trial_result",
+    "fixed": "search.grid",
+    "get": "api.entry",
+    "run": "api.entry",
+    "runs": "api.entry",
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .api.entry import get, run, runs
+    from .api.run import Run
+    from .api.trial_result import TrialResult
+    from .model.errors import ExpmanError
+    from .search.grid import fixed
+    from .worker.trial import Trial
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if _HOMES[name].startswith("api.") and "ipykernel" in sys.modules:
+            importlib.import_module(".notebook.live", __name__).install()
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext jupyter_expman`."""
+    importlib.import_module(".notebook.magic", __name__).install(shell)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": f"{__name__}.server"}]
+
+
+def _jupyter_labextension_paths() -> list[dict[str, str]]:
+    return [{"src": "labextension", "dest": "jupyter-expman"}]

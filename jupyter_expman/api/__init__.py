@@ -1,0 +1,1 @@
+"""The Python interface: thin, over the manager and the views."""

@@ -1,0 +1,226 @@
+"""A run, seen from outside."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, overload
+
+from ..manager import cleanup, download, guards, launch, resume
+from ..manager.refresh import refresh
+from ..manager.wait import wait_until
+from ..model.errors import NotFoundError, WaitTimeoutError
+from ..model.status import Status
+from ..store.run_folder import RunFolder
+from ..views import rows, summary
+from . import watching
+from .trial_result import TrialResult, ask, moment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _NoSuchTrialError(NotFoundError, IndexError):
+    pass
+
+
+class _Trials(Sequence[TrialResult]):
+    def __init__(self, run: RunFolder) -> None:
+        self._run = run
+
+    def __len__(self) -> int:
+        return self._run.spec.size
+
+    def __iter__(self) -> Iterator[TrialResult]:
+        return (TrialResult(self._run, number) for number in range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> TrialResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[TrialResult]: ...
+    def __getitem__(self, index: int | slice) -> TrialResult | list[TrialResult]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        from_the_end = isinstance(index, int) and -len(self) <= index < 0
+        try:
+            return TrialResult(
+                self._run,
+                guards.check_trial(self._run, index + len(self) if from_the_end else index),
+            )
+        except NotFoundError as error:
+            raise _NoSuchTrialError(str(error)) from None
+
+    def __repr__(self) -> str:
+        return f"<Trials of {self._run.id}: {summary.tally(self._run.snapshot().state)}>"
+
+
+class Run:
+    """One sweep of a frozen function. It shows the last refresh, and holds no state of its own.
+
+    >>> run = expman.get("digits/3").refresh()
+    >>> run.table()
+    >>> run.best.output()
+    """
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+
+    def __repr__(self) -> str:
+        if not self._folder.exists:
+            return f"<Run {self.id} was deleted>"
+        return f"<Run {summary.headline(self._folder, self._folder.snapshot().state)}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other._folder.path == self._folder.path
+
+    def __hash__(self) -> int:
+        return hash(self._folder.path)
+
+    @property
+    def id(self) -> str:
+        return self._folder.id
+
+    @property
+    def status(self) -> Status:
+        """With failed trials a run is still complete. Error means that it could not go on."""
+        return self._folder.snapshot().state.status
+
+    @property
+    def reason(self) -> str | None:
+        """Why it ended early, or why it waits."""
+        return summary.reason(self._folder.snapshot()) or None
+
+    @property
+    def trials(self) -> Sequence[TrialResult]:
+        return _Trials(self._folder)
+
+    @property
+    def best(self) -> TrialResult:
+        """The complete or stopped trial with the best objective."""
+        snapshot = self._folder.snapshot()
+        known = rows.rows(self._folder, snapshot)
+        if (found := rows.best(self._folder.spec.objective, known)) is None:
+            raise rows.why_no_best(self._folder, snapshot, known)
+        return TrialResult(self._folder, found.number)
+
+    @property
+    def job_ids(self) -> list[str]:
+        """The jobs of its latest launch, the first driver first. On `local`, process ids."""
+        return [job.job_id for job in self._folder.snapshot().state.jobs]
+
+    @property
+    def source(self) -> str:
+        """The function's source, as last frozen."""
+        return self._folder.manifest(self._folder.snapshot().state.versions or 1).source
+
+    @property
+    def refreshed_at(self) -> datetime | None:
+        seconds = self._folder.snapshot().refreshed.time
+        return moment(seconds) if seconds else None
+
+    @property
+    def refresh_error(self) -> str | None:
+        """What the last refresh could not find out, such as with the scheduler down."""
+        return self._folder.snapshot().refreshed.error
+
+    def refresh(self) -> Run:
+        """Copy what is new from the job folder, and ask the scheduler once."""
+        refresh(self._folder)
+        return self
+
+    def wait(self, timeout: float | None = None) -> Run:
+        """Refresh until the run has ended. After `timeout` seconds, raise a `TimeoutError`."""
+        state = wait_until(self._folder, lambda snapshot: not snapshot.state.live, timeout).state
+        if state.live:
+            raise WaitTimeoutError(
+                f"After {timeout:g} s, {summary.headline(self._folder, state)}. It goes on."
+            )
+        return self
+
+    def table(self) -> pd.DataFrame:
+        """Return one row per trial: its status, parameters, metrics and info values."""
+        from . import frames
+
+        return frames.results(self._folder)
+
+    def curves(self, *metrics: str) -> pd.DataFrame:
+        """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
+        from . import frames
+
+        curves = frames.curves_of(self._folder, metrics)
+        points = frames.points(curves, metrics)
+        frames.warn_if_incomplete(curves)
+        return points
+
+    def plot(self, *metrics: str) -> Any:
+        """Return a Plotly figure, with a chart for each of these metrics or for all."""
+        from ..views.figures import plotly_figure
+        from . import frames
+
+        curves = frames.curves_of(self._folder, metrics)
+        figure = plotly_figure(curves, metrics)
+        frames.warn_if_incomplete(curves)
+        return figure
+
+    def stop(self) -> None:
+        """Ask the running trials to return early, and cancel the queued ones."""
+        ask(self._folder, "stop")
+
+    def cancel(self) -> None:
+        """Kill the running trials, cancel the queued ones, and keep those that have finished."""
+        ask(self._folder, "cancel")
+
+    def resume(self, function: Callable[..., Any] | None = None, **options: Any) -> Run:
+        """Run again the trials that are not complete, stopped or discarded, from their checkpoints.
+
+        >>> run.resume(memory="32GB")
+        >>> run.resume(train)  # once the bug in train is fixed
+        """
+        trials = resume.resume(self._folder, function, options)
+        print(resume.describe(self._folder, trials))
+        if trials:
+            follow(self._folder)
+        return self
+
+    def download(
+        self,
+        trials: int | TrialResult | Iterable[int | TrialResult] | None = None,
+        files: str | Iterable[str] | None = None,
+    ) -> None:
+        """Copy outputs, files and checkpoints into the project; by default all that have ended.
+
+        >>> run.download(trials=[3, 7], files=["output", "*.png"])
+        """
+        chosen = trials if trials is None or isinstance(trials, Iterable) else [trials]
+        numbers = (
+            None
+            if chosen is None
+            else [t.number if isinstance(t, TrialResult) else t for t in chosen]
+        )
+        patterns = None if files is None else [files] if isinstance(files, str) else list(files)
+        with watching.download_bar(self._folder) as progress:
+            done = download.download(self._folder, numbers, patterns, progress)
+        print(download.describe(self._folder, done))
+
+    def cleanup(self, force: bool = False) -> None:
+        """Delete the job folder. If that would lose anything, raise and list it, unless `force`."""
+        cleanup.cleanup(self._folder, force=force)
+
+    def delete(self) -> None:
+        """Delete the run from the project, with its job folder and all that was downloaded."""
+        cleanup.delete(self._folder)
+
+
+def follow(run: RunFolder) -> None:
+    """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
+    started = guards.launch_of(run, state := run.snapshot().state)
+    for warning in launch.warnings(started):
+        print(f"Warning: {warning}", file=sys.stderr)
+    if not started.mode.startswith("batch"):
+        return watching.see_through(run)
+    job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
+    print(
+        f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed. "
+        f"To see it, press Refresh in the Experiments sidebar, or use expman.get({run.id!r}).refresh()."
+    )

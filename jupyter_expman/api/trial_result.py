@@ -1,0 +1,179 @@
+"""One trial of a run, seen from outside."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ..manager import control, download
+from ..manager.outputs import load_output
+from ..model import events as ev
+from ..model.spec import Param, Scalar, shown
+from ..model.state import AttemptState, TrialState
+from ..model.status import FAILED, Status
+from ..store import files as stored
+from ..store.logs import read_log
+from ..store.run_folder import RunFolder
+from ..views import rows, summary
+from .watching import download_bar
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One start of a trial. `version` counts the run's frozen functions from 1."""
+
+    number: int
+    status: Status
+    reason: str
+    version: int
+    host: str
+    job_id: str
+    started: datetime
+    ended: datetime | None
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, timezone.utc).astimezone()
+
+
+class TrialResult:
+    """A trial as of the run's last refresh.
+
+    >>> best = run.best
+    >>> best.params, best.metrics
+    >>> model = best.output()["model"]
+    """
+
+    def __init__(self, run: RunFolder, number: int) -> None:
+        self._run = run
+        self.number = number
+
+    def __repr__(self) -> str:
+        values = ", ".join(
+            f"{name}={summary.format_value(value)}" for name, value in self.metrics.items()
+        )
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
+        parts = [f"{self._run.id}:{self.number} {self.status}", settings, values]
+        return f"<Trial {'; '.join(filter(None, parts))}>"
+
+    @property
+    def _state(self) -> TrialState:
+        return self._run.snapshot().state.trials[self.number]
+
+    @property
+    def _row(self) -> rows.Row:
+        return rows.row(self._run, self._run.snapshot(), self.number)
+
+    @property
+    def status(self) -> Status:
+        return self._state.status
+
+    @property
+    def reason(self) -> str | None:
+        """Why it failed, stopped or waits, in words."""
+        return self._row.reason or None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Its parameters. One that is not a Python literal, such as a class, shows as its label."""
+        return {
+            name: _readable(value) for name, value in self._run.spec.params(self.number).items()
+        }
+
+    @property
+    def metrics(self) -> dict[str, Scalar]:
+        """The last value of each metric, and the scalars that it returned."""
+        return self._row.metrics
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._row.warnings)
+
+    @property
+    def error(self) -> str | None:
+        """The traceback, if it failed."""
+        state = self._state
+        end = state.current.end if state.current else None
+        return (end.error if end else "") or state.reason if state.status in FAILED else None
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        state = self._state
+        return [_attempt(attempt, state) for attempt in state.attempts]
+
+    def logs(self) -> str:
+        """Return what it printed, in all its attempts."""
+        numbers = [attempt.start.attempt for attempt in self._state.attempts]
+        texts = {number: read_log(self._run, self.number, number) for number in numbers}
+        return "".join(
+            f"--- attempt {n} ---\n{text}" if len(texts) > 1 else text for n, text in texts.items()
+        )
+
+    def output(self) -> Any:
+        """Return what the function returned, downloading it first if need be. Tensors are on the CPU."""
+        return load_output(self._run, self.number)
+
+    def files(self) -> list[Path]:
+        """Return the project's copies of the files in `trial.dir`, downloading them first if need be."""
+        download.download(self._run, [self.number], kind="file")
+        return list(stored.walk(self._run.files_dir(self.number)))
+
+    def download(self) -> None:
+        """Copy its output, files and checkpoints into the project."""
+        with download_bar(self._run) as progress:
+            print(
+                download.describe(
+                    self._run, download.download(self._run, [self.number], progress=progress)
+                )
+            )
+
+    def stop(self) -> None:
+        """Ask the function to return early, by way of `trial.should_stop`. Its output is kept."""
+        ask(self._run, "stop", self.number)
+
+    def cancel(self) -> None:
+        """Kill it, or take it out of the queue. It has no output then."""
+        ask(self._run, "cancel", self.number)
+
+    def restart(self) -> None:
+        """Run it again from the beginning, without its checkpoints. This returns at once."""
+        ask(self._run, "restart", self.number)
+
+    def discard(self) -> None:
+        """Leave it out of the results. It is never best, and Clean up deletes its files unasked."""
+        ask(self._run, "discard", self.number)
+
+
+def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> None:
+    answered = control.ask(run, action, trial)
+    print(summary.after_request(run, action, trial, answered=answered))
+
+
+def _readable(param: Param) -> Any:
+    return (
+        ast.literal_eval(param["show"])
+        if isinstance(param, dict) and param.get("literal")
+        else shown(param)
+    )
+
+
+def _attempt(attempt: AttemptState, trial: TrialState) -> Attempt:
+    start, end = attempt
+    unrecorded = (
+        trial.status
+        if attempt is trial.attempts[-1] and trial.status != "queued"
+        else Status.INTERRUPTED
+    )
+    return Attempt(
+        number=start.attempt,
+        status=end.status if end else unrecorded,
+        reason=end.reason if end else "",
+        version=start.version,
+        host=start.host,
+        job_id=start.job_id,
+        started=moment(start.time),
+        ended=moment(end.time) if end else None,
+    )

@@ -1,0 +1,1 @@
+"""The only code that starts, lists or ends jobs."""

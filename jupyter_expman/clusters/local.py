@@ -1,0 +1,146 @@
+"""This machine as a scheduler: a job is a detached process that leads its own session."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+import psutil
+
+from ..model import events as ev
+from ..store.job_folder import JobFolder
+from . import environment, runtime
+from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
+
+_MARK = "EXPMAN_JOB"
+
+# The job is not left as a child of the caller, since editors end a kernel's whole process tree.
+_DETACH = """
+import os, sys
+log, *command = sys.argv[1:]
+ready, close_on_exec = os.pipe()
+pid = os.fork()
+if pid:
+    os.close(close_on_exec)
+    failure = os.read(ready, 4096)
+    sys.exit(failure.decode() if failure else print(pid))
+try:
+    os.setsid()
+    out = os.open(f"{log}-{os.getpid()}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    os.dup2(out, 1)
+    os.dup2(out, 2)
+    os.execv(command[0], command)
+except OSError as error:
+    os.write(close_on_exec, str(error).encode())
+"""
+
+
+class Local:
+    poll_s = 1.0
+
+    def own_job_id(self) -> str:
+        return str(os.getpid())
+
+    def submit(
+        self,
+        folder: JobFolder,
+        launch: ev.Launched,
+        slot: int | None = None,
+        after: str | None = None,
+    ) -> str:
+        if not hasattr(os, "fork"):
+            raise SchedulerError("Trials cannot run on Windows itself. Start Jupyter under WSL.")
+        role: ev.Role = "driver" if slot is None else "worker"
+        name = launch.job_name(slot)
+        command = [*runtime.command(folder, launch, role), *([after] if after else []), name]
+        log = folder.job_logs_dir(launch.chapter) / role
+        env = {
+            **environment.for_local_job(),
+            **(launch.env if role == "worker" else {}),
+            _MARK: name,
+        }
+        try:
+            done = subprocess.run(
+                [launch.python, "-ISc", _DETACH, str(log), *command],
+                env=env,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                check=True,
+            )
+        except (OSError, subprocess.CalledProcessError) as error:
+            why = getattr(error, "stderr", None) or error
+            raise SchedulerError(f"Could not start a {role} with {launch.python}: {why}") from None
+        pid = int(done.stdout)
+        # A process's command line reads as empty for an instant after it starts.
+        while _name_of(pid) == "":
+            time.sleep(0.001)
+        return str(pid)
+
+    def jobs(self) -> list[Job]:
+        if not hasattr(os, "getsid"):
+            return []
+        names = {pid: _name_of(pid) for pid in psutil.pids() if _session_of(pid) == pid}
+        return [Job(str(pid), name, JobState.RUNNING) for pid, name in names.items() if name]
+
+    def past(self, job_id: str, name: str) -> Job:
+        return Job(job_id, name, JobState.GONE)
+
+    def cancel(self, job_ids: Collection[str]) -> None:
+        sessions = {int(job_id) for job_id in job_ids if job_id.isdecimal()}
+        # Leaders first, or a worker would report its killed attempt as a failure.
+        for pid in sorted(psutil.pids() if sessions else [], key=lambda pid: pid not in sessions):
+            if _session_of(pid) in sessions:
+                with suppress(psutil.Error, ProcessLookupError):
+                    # The mark guards against a process id that has been used again.
+                    if _MARK in psutil.Process(pid).environ():
+                        os.kill(pid, signal.SIGKILL)
+
+
+def wait_for_end(job_id: str, name: str) -> None:
+    while _name_of(int(job_id)) == name:
+        time.sleep(0.1)
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+def _name_of(pid: int) -> str | None:
+    """Return the name of the job that a process is; "" if it is too new to say; else None."""
+    try:
+        process = psutil.Process(pid)
+        if process.uids().real != os.getuid() or process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        words = process.cmdline()
+    except psutil.Error:
+        return None
+    if not words:
+        return ""
+    is_ours = (
+        len(words) > 2 and words[1].endswith("runtime.zip") and words[-1].startswith(NAME_PREFIX)
+    )
+    return words[-1] if is_ours else None
+
+
+def visible_gpus() -> list[str]:
+    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [device.strip() for device in given.split(",") if device.strip() not in ("", "-1")]
+    with suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        return subprocess.run(
+            query, capture_output=True, text=True, timeout=20, check=True
+        ).stdout.split()
+    return []
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,199 @@
+"""Cluster profiles: the built-in ones, under those in the site's, user's and project's files."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from ..model.errors import ExpmanError, suggest
+from ..model.units import parse_duration, parse_size
+from ..store.project import CONFIG_NAME
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def _size(value: object, info: ValidationInfo) -> str:
+    parse_size(str(info.field_name), value)
+    return str(value).strip()
+
+
+def _duration(value: object, info: ValidationInfo) -> str:
+    parse_duration(str(info.field_name), value)
+    return str(value).strip()
+
+
+def _word(value: object, info: ValidationInfo) -> str:
+    # These go unquoted into a job script's header.
+    text = str(value).strip()
+    if not isinstance(value, str | int) or not re.fullmatch(r"[\w.,@:+/=-]+", text):
+        raise ExpmanError(
+            f"{info.field_name}={value!r} must be one word, with no spaces or quotes."
+        )
+    return text
+
+
+def _variables(env: object) -> object:
+    if not isinstance(env, dict):
+        raise ExpmanError(
+            f"env={env!r} must give names and values, as in {{'WANDB_MODE': 'offline'}}."
+        )
+    for name, value in env.items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)) or "\0" in str(value):
+            raise ExpmanError(f"env has {name!r}, which cannot be an environment variable.")
+    return {name: str(value) for name, value in env.items()}
+
+
+def _one_line(text: str) -> str:
+    if "\n" in text:
+        raise ExpmanError(f"The directive {text!r} has a line break. Give each as its own item.")
+    return text.strip().removeprefix("#SBATCH").strip()
+
+
+Size = Annotated[str, BeforeValidator(_size)]
+Duration = Annotated[str, BeforeValidator(_duration)]
+Word = Annotated[str, BeforeValidator(_word)]
+Variables = Annotated[dict[str, str], BeforeValidator(_variables)]
+Directive = Annotated[str, AfterValidator(_one_line)]
+
+
+class JobSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    queue: Word | None = None
+    account: Word | None = None
+    cores: Annotated[int, Field(ge=1)] | None = None
+    memory: Size | None = None
+    walltime: Duration | None = None
+    job_script_prologue: list[str] | None = None
+    job_extra_directives: list[Directive] | None = None
+    job_directives_skip: list[str] | None = None
+
+
+class Profile(JobSettings):
+    scheduler: Literal["local", "slurm"]
+    gpus: Annotated[int, Field(ge=0)] | None = None
+    grace: Duration | None = None
+    interface: Word | None = None
+    scratch: str | None = None
+    env: Variables = {}
+    driver: JobSettings = JobSettings()
+
+
+def config_files(project_root: Path) -> list[Path]:
+    """Return the files that can hold profiles. Each overrides those before it, key by key."""
+    folders = (
+        platformdirs.site_config_path("expman"),
+        platformdirs.user_config_path("expman"),
+        project_root,
+    )
+    return [folder / CONFIG_NAME for folder in folders]
+
+
+def _built_in() -> dict[str, dict[str, Any]]:
+    available = ["local", "slurm"] if shutil.which("sbatch") else ["local"]
+    return {name: {"scheduler": name} for name in available}
+
+
+def names(project_root: Path) -> list[str]:
+    return sorted(
+        {*_built_in(), *(name for path in config_files(project_root) for name in _read(path))}
+    )
+
+
+def resolve(name: str, project_root: Path, overrides: dict[str, Any]) -> Profile:
+    tables = _built_in()
+    sources: dict[str, Path] = {}
+    for path in config_files(project_root):
+        for cluster, table in _read(path).items():
+            default = {"scheduler": "slurm"} if cluster == "slurm" else {}
+            tables[cluster] = _merged(tables.get(cluster, default), table)
+            if cluster == name:
+                _validate({"scheduler": "local", **table}, f"{path}, [clusters.{name}]")
+                sources[name] = path
+    if name not in tables:
+        hint = " Slurm's sbatch is not on PATH here." if name == "slurm" else suggest(name, tables)
+        raise ExpmanError(
+            f"There is no cluster {name!r}.{hint} Choose from: {', '.join(sorted(tables))}; "
+            f"or describe it under [clusters.{name}] in {project_root / CONFIG_NAME}."
+        )
+    if "scheduler" not in tables[name]:
+        raise ExpmanError(
+            f'{sources[name]}, [clusters.{name}]: add scheduler = "slurm" or "local".'
+        )
+    return _validate(_merged(tables[name], overrides), f"The cluster {name!r}")
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    inner = {
+        k: {**base[k], **v}
+        for k, v in over.items()
+        if isinstance(v, dict) and isinstance(base.get(k), dict)
+    }
+    return {**base, **over, **inner}
+
+
+def _validate(table: dict[str, Any], where: str) -> Profile:
+    try:
+        return Profile.model_validate(table)
+    except ExpmanError as error:
+        raise ExpmanError(f"{where}: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            known = JobSettings.model_fields if key.startswith("driver.") else Profile.model_fields
+            hint = suggest(str(first["loc"][-1]), known) or f" The keys are: {', '.join(known)}."
+            raise ExpmanError(f"{where}: there is no key {key!r}.{hint}") from None
+        raise ExpmanError(
+            f"{where}: {key} = {first['input']!r} is wrong. {first['msg']}."
+        ) from None
+
+
+def _read(path: Path) -> dict[str, dict[str, Any]]:
+    try:
+        document = tomllib.loads(_decode(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise ExpmanError(f"{path} cannot be read: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ExpmanError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    clusters = document.pop("clusters", {})
+    for key in document:
+        raise ExpmanError(f"{path}: there is no key {key!r}. Settings go under [clusters.NAME].")
+    if not isinstance(clusters, dict) or not all(isinstance(t, dict) for t in clusters.values()):
+        raise ExpmanError(f"{path}: settings go under [clusters.NAME], one table for each cluster.")
+    # dask-jobqueue's YAML spells its keys with hyphens.
+    return {name: _underscored(table) for name, table in clusters.items()}
+
+
+def _underscored(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key.replace("-", "_"): _underscored(value)
+        if key == "driver" and isinstance(value, dict)
+        else value
+        for key, value in table.items()
+    }
+
+
+def _decode(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))

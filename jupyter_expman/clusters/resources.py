@@ -1,0 +1,97 @@
+"""Works out what each job of a launch asks for, and refuses what could never run."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from typing import Any
+
+from ..model import events as ev
+from ..model.errors import ExpmanError
+from ..model.units import format_duration, parse_duration, parse_size, plural
+from ..store.job_folder import JobFolder
+from . import local, runtime
+from .jobs import SchedulerError
+from .profiles import Profile
+from .slurm import Slurm
+
+_DEFAULT_GRACE_S = 300.0
+
+Scripts = dict[ev.Role, str]
+
+
+def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev.Launched, Scripts]:
+    """Return the launch with its resources filled in, and its job scripts."""
+    scripts: Scripts = {}
+    if profile.scheduler == "local":
+        launch = _share_this_machine(launch, profile)
+    else:
+        reply = _ask_jobqueue(launch, folder)
+        scripts = {"driver": reply.pop("driver"), "worker": reply.pop("worker")}
+        launch = replace(launch, gpus=profile.gpus or 0, **reply)
+    launch = replace(launch, grace_s=_grace(profile, launch.walltime_s))
+    for role, script in sorted(scripts.items(), reverse=True):
+        try:
+            Slurm().check(script)
+        except SchedulerError as error:
+            raise refused(role, error, script) from None
+    return launch, scripts
+
+
+def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
+    return ExpmanError(
+        f"The {role}'s job could not be queued, so nothing was started. {error}\n"
+        f"Change the request, in the options or in the profile. The script was:\n\n{script}"
+    )
+
+
+def _share_this_machine(launch: ev.Launched, profile: Profile) -> ev.Launched:
+    devices = local.visible_gpus()
+    if (profile.gpus or 0) > len(devices):
+        raise ExpmanError(
+            f"gpus={profile.gpus} was asked for, and this machine shows {plural(len(devices), 'GPU')}. "
+            "Ask for fewer, or choose a cluster that has them."
+        )
+    even_share = max(1, len(devices) // launch.pool) if devices else 0
+    return replace(
+        launch,
+        cores=profile.cores or max(1, local.usable_cores() // launch.pool),
+        gpus=even_share if profile.gpus is None else profile.gpus,
+        devices=devices,
+        memory_bytes=parse_size("memory", profile.memory) if profile.memory else None,
+        walltime_s=parse_duration("walltime", profile.walltime) if profile.walltime else None,
+    )
+
+
+def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
+    roles: tuple[ev.Role, ...] = ("driver", "worker")
+    commands = {role: runtime.command(folder, launch, role) for role in roles}
+    request = {"profile": launch.profile, "workdir": launch.workdir, "commands": commands}
+    done = subprocess.run(
+        [sys.executable, "-m", f"{__package__}.jobqueue"],
+        input=json.dumps(request),
+        # Not the user's folder, whose files `-m` would import in place of the standard library's.
+        cwd=runtime.IMPORT_ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        raise ExpmanError(f"dask-jobqueue could not write the job scripts: {last_line}")
+    reply: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return reply
+
+
+def _grace(profile: Profile, walltime_s: float | None) -> float:
+    if profile.grace is None:
+        return min(_DEFAULT_GRACE_S, walltime_s / 5) if walltime_s else _DEFAULT_GRACE_S
+    grace_s = parse_duration("grace", profile.grace)
+    if walltime_s and grace_s >= walltime_s:
+        raise ExpmanError(
+            f"The profile's grace ({profile.grace}) leaves no time to train in a walltime of "
+            f"{format_duration(walltime_s)}. Shorten the grace, or ask for a longer walltime."
+        )
+    return grace_s

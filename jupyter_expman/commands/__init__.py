@@ -1,0 +1,1 @@
+"""One grammar for the magic and the shell."""

@@ -1,0 +1,109 @@
+"""The commands that look at runs: `list`, `show` and `refresh`."""
+
+from __future__ import annotations
+
+import click
+
+from ..api.trial_result import TrialResult
+from ..manager import refresh as refreshing
+from ..model.errors import ExpmanError
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+from ..views import replies, summary
+from ..views.still import Still, aligned
+from .face import Face, pass_face
+from .ids import run_or_trial, whole_run
+
+
+@click.command("list")
+@click.argument("experiment", required=False)
+def list_runs(experiment: str | None) -> None:
+    """List the project's runs, as of their last refresh.
+
+    \b
+    Examples:
+      expman list
+      expman list digits
+    """
+    _print_runs(Project.find().runs(experiment))
+
+
+def _print_runs(runs: list[RunFolder]) -> None:
+    if not runs:
+        print(
+            f"There are no runs in {Project.find().root} yet. `expman run --help` shows how to start one."
+        )
+        return
+    cells = [["run", "status", "trials", "cluster", "job folder", "refreshed"]]
+    notes = []
+    for run in runs:
+        try:
+            snapshot = run.snapshot()
+        except ExpmanError as error:
+            cells.append([run.id, "unreadable", "", "", "", ""])
+            notes.append(f"{run.id}: {error}")
+            continue
+        state, refreshed = snapshot.state, snapshot.refreshed
+        cluster, kept = (
+            state.launch.cluster if state.launch else "",
+            "cleaned up" if state.cleaned else "kept",
+        )
+        cells.append(
+            [
+                run.id,
+                state.status,
+                summary.tally(state),
+                cluster,
+                kept,
+                summary.format_time(refreshed.time),
+            ]
+        )
+        notes += [
+            f"{run.id}: {text}" for text in (summary.reason(snapshot), refreshed.error) if text
+        ]
+    print(aligned(cells), *notes, sep="\n")
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--sidebar", is_flag=True, help="Dock the view beside the notebook.")
+@pass_face
+def show(face: Face, id: str | None, sidebar: bool) -> None:
+    """Show a run's table and curves, or a trial's log, as of the last refresh.
+
+    \b
+    Examples:
+      %expman show                    the newest run
+      %expman show digits --sidebar   the latest run of digits
+      expman show digits/3:7          one trial
+    """
+    run, number = run_or_trial(id)
+    if number is None:
+        return face.show(run, sidebar=sidebar)
+    trial = TrialResult(run, number)
+    print(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
+    for attempt in trial.attempts:
+        print(
+            f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {attempt.reason}".strip()
+        )
+    print(replies.as_on_screen(trial.logs()), end="")
+
+
+@click.command()
+@click.argument("id", required=False, metavar="[RUN]")
+def refresh(id: str | None) -> None:
+    """Fetch what is new from the cluster, for one run or for all.
+
+    \b
+    Examples:
+      expman refresh
+      expman refresh digits/3
+    """
+    if id is not None:
+        refreshing.refresh(run := whole_run(id))
+        return print(Still.of(run).text())
+    errors: list[ExpmanError] = []
+    refreshing.refresh_all(runs := Project.find().runs(), errors.append)
+    _print_runs(runs)
+    if errors:
+        raise ExpmanError("\n".join(map(str, errors)))

@@ -1,0 +1,89 @@
+"""The `expman` command, which `%expman` also is."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from ..api.run import Run
+from ..model.errors import ExpmanError, explaining, suggest
+from ..model.status import FAILED, LIVE, Status
+from . import keeping, looking, starting, steering
+from .face import Face
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order in which one meets them
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands and not ctx.resilient_parsing:
+            hint = suggest(cmd_name, self.commands)
+            raise ExpmanError(
+                f"There is no command {cmd_name!r}.{hint} The commands are: {', '.join(self.commands)}."
+            )
+        return self.commands.get(cmd_name)
+
+
+@click.group(
+    cls=_Group,
+    commands=[
+        starting.run,
+        looking.list_runs,
+        looking.show,
+        looking.refresh,
+        steering.stop,
+        steering.cancel,
+        starting.resume,
+        steering.restart,
+        steering.discard,
+        keeping.download,
+        keeping.cleanup,
+        keeping.delete,
+    ],
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+@click.version_option(package_name="jupyter-expman")
+def expman() -> None:
+    """Sweep a training function on this machine or on a cluster, and keep the results.
+
+    An id names an experiment's latest run (digits), a run (digits/3) or a trial (digits/3:7).
+    Each command has its own --help.
+
+    \b
+    Examples:
+      %expman run train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy
+      expman run train.py:train lr=1e-3,1e-2 --cluster slurm --pool 2
+      expman refresh train
+    """
+
+
+def execute(arguments: list[str], face: Face, program: str) -> Any:
+    """Run one command, and return its result. Every mistake is an `ExpmanError`."""
+    if arguments[:1] in ([], ["help"]):
+        arguments = [*arguments[1:], "--help"]
+    try:
+        with explaining(arguments[0]), expman.make_context(program, arguments, obj=face) as context:
+            return expman.invoke(context)
+    except click.exceptions.Exit:
+        return None
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else program
+        raise ExpmanError(f"{error.format_message()} `{command} --help` has examples.") from None
+
+
+def main() -> None:
+    try:
+        result = execute(sys.argv[1:], Face(), "expman")
+    except ExpmanError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt as interrupt:
+        print(interrupt, file=sys.stderr)
+        sys.exit(130)
+    if isinstance(result, Run) and result.status not in LIVE:
+        all_well = result.status is not Status.ERROR and not any(
+            t.status in FAILED for t in result.trials
+        )
+        sys.exit(0 if all_well else 1)

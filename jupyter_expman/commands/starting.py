@@ -1,0 +1,120 @@
+"""The commands that start a driver: `run` and `resume`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ..api import entry
+from ..api.run import Run
+from ..model.errors import ExpmanError
+from ..model.spec import MODES
+from . import functions, values
+from .face import Face, pass_face
+from .ids import whole_run
+
+_LAUNCH_OPTIONS = (
+    click.option(
+        "--cluster",
+        metavar="NAME",
+        help="Where to run: local, slurm, or a profile. Returns at once.",
+    ),
+    click.option("--pool", type=int, metavar="N", help="How many trials run at the same time."),
+    click.option(
+        "--mode", metavar="MODE", help=f"One of {', '.join(MODES)}. The batch modes return at once."
+    ),
+    click.option("--cores", type=int, metavar="N", help="Cores for each worker."),
+    click.option("--memory", metavar="SIZE", help="Memory for each worker, such as 16GB."),
+    click.option("--gpus", type=int, metavar="N", help="GPUs for each worker."),
+    click.option("--walltime", metavar="TIME", help="Time limit of each job, such as 4h."),
+    click.option("--queue", metavar="NAME", help="The scheduler's queue, or partition."),
+    click.option("--account", metavar="NAME", help="The account to charge."),
+    click.option(
+        "--env",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="Set a variable in the trials. Repeatable.",
+    ),
+    click.option(
+        "--include",
+        metavar="PATH",
+        multiple=True,
+        help="Freeze a file, folder or pattern too. Repeatable.",
+    ),
+    click.option(
+        "--retries", type=int, metavar="N", help="How often to run a failed trial again. Default 0."
+    ),
+    click.option(
+        "--trial-timeout", metavar="TIME", help="End a trial that runs longer, such as 90m."
+    ),
+)
+
+
+def _launch_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_LAUNCH_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _keywords(options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if "env" in given:
+        if bad := [pair for pair in given["env"] if "=" not in pair]:
+            raise ExpmanError(f"--env {bad[0]} has no value. Write --env {bad[0]}=VALUE.")
+        given["env"] = dict(pair.split("=", 1) for pair in given["env"])
+    return given
+
+
+@click.command()
+@click.argument("function")
+@click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
+@click.option(
+    "--maximize", metavar="METRIC", help="Rank trials by this metric; METRIC:max ranks by its peak."
+)
+@click.option("--minimize", metavar="METRIC", help="Likewise, where lower is better.")
+@_launch_options
+@click.option(
+    "--experiment",
+    metavar="NAME",
+    help="The group that this run joins. Default: the function's name.",
+)
+@click.option("--note", metavar="TEXT", help="A remark to keep with the run.")
+@click.option(
+    "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."
+)
+@pass_face
+def run(face: Face, function: str, params: tuple[str, ...], **options: Any) -> Run:
+    """Run a function for each combination of parameters.
+
+    Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
+    range(5), 0..4, or in a notebook $name for a variable.
+
+    \b
+    Examples:
+      %expman run train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy
+      %expman run train lr=$rates layers=[64,64] seed=0..2 --cluster slurm --pool 4
+      expman run train.py:train lr=0.1,0.01 --pool 2
+    """
+    grid = values.parse_params(params, face.namespace)
+    return entry.run(functions.find(function, face.namespace), grid, **_keywords(options))
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.argument("function", required=False)
+@_launch_options
+@pass_face
+def resume(face: Face, id: str, function: str | None, **options: Any) -> Run:
+    """Run again the trials that failed, or were canceled or interrupted.
+
+    They go on from their checkpoints. Name the function to use today's corrected version of it.
+
+    \b
+    Examples:
+      expman resume digits/3 --memory 32GB
+      %expman resume digits/3 train
+    """
+    corrected = functions.find(function, face.namespace) if function else None
+    return Run(whole_run(id)).resume(corrected, **_keywords(options))

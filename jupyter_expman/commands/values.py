@@ -1,0 +1,91 @@
+"""Reads `name=value,value` on a command line."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..model.errors import ExpmanError, suggest
+from ..search import grid
+from . import words
+
+_WORDS = {
+    "true": True,
+    "false": False,
+    "inf": float("inf"),
+    "-inf": float("-inf"),
+    "nan": float("nan"),
+}
+_SPAN = re.compile(r"(-?\d+)\.\.(-?\d+)")
+_CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
+
+
+def parse_params(
+    settings: Iterable[str], namespace: Mapping[str, Any] | None
+) -> dict[str, list[Any]]:
+    """Return each parameter's values. `namespace` holds a notebook's variables."""
+    params: dict[str, list[Any]] = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals or not name:
+            raise ExpmanError(
+                f"{setting!r} is not a parameter. Write name=value or name=value,value, with no spaces around the =."
+            )
+        if name in params:
+            raise ExpmanError(
+                f"{name} is given twice. Give all its values at once, as in {name}=1,2."
+            )
+        parts = [_values(name, item, namespace) for item in words.split_commas(text) if item]
+        if (size := sum(map(grid.count, parts))) > grid.MAX_TRIALS:
+            raise grid.too_many(size, f"{size:,} {name}")
+        params[name] = [value for part in parts for value in part]
+    return params
+
+
+def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequence[Any]:
+    if item.startswith("$"):
+        return grid.values_of(look_up(item[1:], namespace))
+    if span := _SPAN.fullmatch(item):
+        return range(int(span[1]), int(span[2]) + 1)
+    if item in _WORDS:
+        return [_WORDS[item]]
+    try:
+        if (call := _CALL.fullmatch(item)) and call[1] == "range":
+            return range(*ast.literal_eval(f"[{call[2]}]"))
+        return [ast.literal_eval(item)]
+    except (ValueError, SyntaxError, TypeError):
+        if _CALL.fullmatch(item) or item[0] in "[({":
+            how = (
+                "Compute it in a variable, and write $variable."
+                if namespace is not None
+                else "Quote it if it is text."
+            )
+            raise ExpmanError(
+                f"In {name}, {item} is not a Python literal or a range of integers. {how}"
+            ) from None
+        return [item]
+
+
+def look_up(dotted: str, namespace: Mapping[str, Any] | None) -> Any:
+    """Return a notebook's variable, or an attribute of one."""
+    if namespace is None:
+        raise ExpmanError(
+            f"${dotted} names a notebook's variable, and there is no notebook here. Give the value itself."
+        )
+    first, *attributes = dotted.split(".")
+    if first not in namespace:
+        hint = suggest(first, (name for name in namespace if not name.startswith("_")))
+        raise ExpmanError(
+            f"{first!r} is not defined in this notebook.{hint} Run the cell that defines it."
+        )
+    value = namespace[first]
+    for attribute in attributes:
+        try:
+            value = getattr(value, attribute)
+        except AttributeError:
+            raise ExpmanError(
+                f"In {dotted}, there is no {attribute!r}.{suggest(attribute, dir(value))}"
+            ) from None
+    return value

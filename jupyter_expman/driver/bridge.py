@@ -1,0 +1,105 @@
+"""A Dask scheduler, with TLS, that puts each Dask worker through to the driver's switchboard."""
+
+from __future__ import annotations
+
+import asyncio
+import ipaddress
+import logging
+import socket
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import dask.config
+from distributed import Scheduler, SchedulerPlugin
+from distributed.utils import get_ip_interface
+
+from ..clusters.slurm import node_address
+from ..model.errors import ExpmanError
+from ..worker import tls
+from ..worker.relay import MAX_LINE_BYTES
+
+
+class _Scheduler(tls.WithoutHttp, Scheduler):
+    pass
+
+
+def start(switchboard: str, keys: Path, interface: str | None) -> str:
+    """Start the scheduler in a thread of its own, and return the address that workers dial."""
+    logging.getLogger("distributed").setLevel(logging.ERROR)
+    dask.config.set(tls.DASK_CONFIG)
+    tls.create_keys(keys)
+    listen_on, known_as = _hosts(interface)
+    port: Future[int] = Future()
+
+    async def serve() -> None:
+        try:
+            scheduler = _Scheduler(
+                host=listen_on, port=0, protocol="tls", security=tls.security(keys), dashboard=False
+            )
+            calls = _Calls(scheduler, switchboard)
+            scheduler.add_plugin(calls)
+            scheduler.stream_handlers[tls.CHANNEL] = calls.pass_on
+            await scheduler
+            port.set_result(scheduler.port)
+        except Exception as error:
+            port.set_exception(error)
+        else:
+            await scheduler.finished()
+
+    threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
+    return f"tls://{f'[{known_as}]' if ':' in known_as else known_as}:{port.result()}"
+
+
+def _hosts(interface: str | None) -> tuple[str, str]:
+    """Return the address to listen on, and the one to give the workers."""
+    if interface:
+        try:
+            return (address := str(get_ip_interface(interface))), address  # type: ignore[no-untyped-call]
+        except ValueError as error:
+            raise ExpmanError(
+                f"The driver's node cannot use interface {interface!r} ({error}). "
+                "Correct `interface` in the cluster's profile, or leave it out; then resume."
+            ) from None
+    name = node_address()
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(name)), name
+    with suppress(OSError):
+        if not ipaddress.ip_address(address := socket.gethostbyname(name)).is_loopback:
+            return address, address
+    # Debian maps a machine's own name to loopback. The other nodes know its real address.
+    return "0.0.0.0", name
+
+
+class _Calls(SchedulerPlugin):
+    def __init__(self, scheduler: Scheduler, switchboard: str) -> None:
+        self._scheduler, self._switchboard = scheduler, switchboard
+        self._outboxes: dict[str, asyncio.Queue[str]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def pass_on(self, line: str, worker: str) -> None:
+        if worker not in self._outboxes:
+            self._outboxes[worker] = asyncio.Queue()
+            task = asyncio.create_task(self._connect(worker, self._outboxes[worker]))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        self._outboxes[worker].put_nowait(line)
+
+    def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
+        if outbox := self._outboxes.pop(worker, None):
+            outbox.put_nowait("")
+
+    async def _connect(self, worker: str, outbox: asyncio.Queue[str]) -> None:
+        reader, writer = await asyncio.open_unix_connection(self._switchboard, limit=MAX_LINE_BYTES)
+
+        async def answer() -> None:
+            while line := await reader.readline():
+                self._scheduler.worker_send(worker, {"op": tls.CHANNEL, "line": line.decode()})
+
+        answering = asyncio.create_task(answer())
+        while line := await outbox.get():
+            writer.write(line.encode())
+        answering.cancel()
+        writer.close()

@@ -1,0 +1,111 @@
+"""The driver's conversation with its workers: who runs what, who stops, who may go."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+from ..model import events as ev
+from ..model import messages
+from ..worker.line import Line
+from . import policy
+from .ledger import Ledger
+from .pool import Pool
+
+_WHOLE_WALLTIME = 0.8  # start-up takes some of it
+
+
+@dataclass
+class _Member:
+    line: Line
+    report: messages.Report
+    reported_at: float = field(default_factory=time.monotonic)
+    told: messages.Message | None = None
+
+    def time_left_s(self) -> float | None:
+        left_s = self.report.time_left_s
+        return None if left_s is None else left_s - (time.monotonic() - self.reported_at)
+
+
+class Dispatcher:
+    def __init__(self, ledger: Ledger, pool: Pool) -> None:
+        self._ledger, self._pool = ledger, pool
+        self._members: dict[str, _Member] = {}
+        self._outbox: list[tuple[Line, messages.Message]] = []
+
+    @property
+    def on_line(self) -> set[str]:
+        return set(self._members)
+
+    def hear(self, line: Line, report: messages.Report | None) -> None:
+        if report is None:
+            self._members = {job_id: m for job_id, m in self._members.items() if m.line is not line}
+            self._pool.hurry()
+            return
+        known = self._members.get(report.job_id)
+        self._members[report.job_id] = _Member(line, report)
+        if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
+            self._ledger.end_attempt(end)
+        if known is None or known.line is not line:
+            self._pool.note_connected(report.job_id, report.slot)
+            for start in self._ledger.running():
+                if start.job_id == report.job_id and report.running != [start.trial, start.attempt]:
+                    if not self._ledger.collect(start):
+                        self._ledger.end_unreported(policy.never_began(start))
+
+    def plan(self) -> None:
+        """Decide what to tell each worker. Nothing is said until `send`, after the journal has it."""
+        assigned = {start.job_id: start for start in self._ledger.running()}
+        for job_id, member in self._members.items():
+            if start := assigned.get(job_id):
+                if asked := self._ledger.state.trials[start.trial].asked:
+                    self._tell(
+                        member, messages.End(start.trial, start.attempt, kill=asked != "stop")
+                    )
+            elif running := member.report.running:  # an attempt that no longer counts
+                self._tell(member, messages.End(running[0], running[1], kill=True))
+            elif member.told != messages.Leave() and not self._assign(member):
+                self._tell(member, messages.Leave())
+                self._pool.note_dismissed(job_id)
+
+    def _assign(self, member: _Member) -> bool:
+        ledger, launch, report = self._ledger, self._ledger.launch, member.report
+        is_new = report.ended is None
+        left_s = member.time_left_s()
+        too_late = (
+            not is_new
+            and left_s is not None
+            and left_s < max(launch.grace_s, ledger.typical_duration_s())
+        )
+        if report.leaving or too_late:
+            return False
+        number = ledger.take_next(lambda trial: is_new or not policy.needs_whole_walltime(trial))
+        if number is None:
+            return False
+        trial = ledger.state.trials[number]
+        order = messages.Start(
+            number, trial.next_attempt, trial.restarts, policy.time_allowed_s(trial, launch)
+        )
+        ledger.record(
+            ev.AttemptStarted(
+                trial=number,
+                attempt=order.attempt,
+                version=launch.version,
+                job_id=report.job_id,
+                host=report.host,
+                whole_walltime=is_new
+                and (left_s or 0) >= _WHOLE_WALLTIME * (launch.walltime_s or 0),
+            )
+        )
+        self._tell(member, order)
+        return True
+
+    def _tell(self, member: _Member, message: messages.Message) -> None:
+        if member.told != message:
+            member.told = message
+            self._outbox.append((member.line, message))
+
+    def send(self) -> None:
+        for line, message in self._outbox:
+            line.send(message)
+        self._outbox.clear()

@@ -1,0 +1,182 @@
+"""A driver's life: claim the run, drive it, and close it or hand it over."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from ..clusters import local
+from ..clusters.schedulers import SCHEDULERS
+from ..model import events as ev
+from ..model.errors import ExpmanError, is_disk_full
+from ..model.status import Status
+from ..store.job_folder import HEARTBEAT_EVERY_S, JobFolder
+from ..store.journal import Journal
+from . import policy, takeover
+from .dispatch import Dispatcher
+from .ledger import Ledger
+from .pool import Pool
+from .switchboard import Switchboard
+
+DISK_PATIENCE_S = 30.0
+_TICK_S = 0.1
+_CANCEL_PATIENCE_S = 5.0
+_HANDOVER_S = 60.0  # before the walltime
+
+
+def main(path: str, chapter: str, *after_and_name: str) -> None:
+    if len(after_and_name) == 2:  # locally, nobody else holds a successor back
+        local.wait_for_end(*after_and_name)
+    folder = JobFolder(Path(path))
+    code = 0
+    try:
+        if not folder.chapter_dir(int(chapter) + 1).exists():
+            Driver(folder, folder.read_launch(int(chapter))).run()
+    except BaseException:
+        traceback.print_exc()
+        code = 1
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(code)  # without waiting for Dask's thread
+
+
+class Driver:
+    def __init__(self, folder: JobFolder, launch: ev.Launched) -> None:
+        self._started = time.monotonic()
+        self._folder, self._launch = folder, launch
+        self._scheduler = SCHEDULERS[launch.scheduler]
+        self._journal = Journal(folder, launch.chapter)
+        self._ledger = Ledger(folder, launch, self._journal)
+        self._pool = Pool(self._ledger, self._scheduler)
+        self._dispatcher = Dispatcher(self._ledger, self._pool)
+        self._terminated = False
+        self._address = ""
+        self._heartbeat_due = self._requests_due = 0.0
+        self._cancel_due: float | None = None
+
+    def run(self) -> None:
+        ledger = self._ledger
+        if not ledger.state.live:
+            return
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
+        end = takeover.reason_to_end(ledger, self._pool, self._scheduler)
+        generation = self._journal.generation
+        ledger.record(
+            ev.DriverStarted(
+                generation=generation, job_id=self._pool.own_id, host=socket.gethostname()
+            )
+        )
+        switchboard = Switchboard(self._launch.name)
+        try:
+            end = end or self._drive(switchboard)
+        except ExpmanError as error:
+            end = ev.RunEnded(status=Status.ERROR, reason=str(error))
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            reason = f"The disk or your quota is full at {self._folder.path}. Free some space, then resume."
+            end = ev.RunEnded(status=Status.ERROR, reason=reason)
+        finally:
+            switchboard.close()
+        if end:
+            self._close(end)
+
+    def _drive(self, switchboard: Switchboard) -> ev.RunEnded | None:
+        """Return how the run ends, or None if it is left to another driver."""
+        ledger, pool, dispatcher = self._ledger, self._pool, self._dispatcher
+        self._flush()
+        pool.watch(set())  # which queues the successor, before anything slow
+        self._flush()
+        self._address = self._open(switchboard)
+        handover_at = self._handover_time()
+        while not self._journal.superseded:
+            if self._terminated or time.monotonic() > handover_at:
+                ledger.record(ev.DriverLeft(signaled=self._terminated))
+                self._flush(sync=True)
+                return None
+            self._tend_files()
+            pool.watch(dispatcher.on_line)
+            dispatcher.plan()
+            self._flush()
+            dispatcher.send()
+            jobs_before = len(ledger.state.jobs)
+            if end := self._ending() or pool.resize():
+                return end
+            for line, report in switchboard.listen(
+                0 if len(ledger.state.jobs) > jobs_before else _TICK_S
+            ):
+                dispatcher.hear(line, report)
+        return None
+
+    def _open(self, switchboard: Switchboard) -> str:
+        if self._launch.scheduler == "local":
+            return switchboard.address
+        from . import bridge
+
+        return bridge.start(
+            switchboard.address, self._folder.keys_dir(self._launch.chapter), self._launch.interface
+        )
+
+    def _handover_time(self) -> float:
+        walltime_s = self._launch.driver_walltime_s
+        if not walltime_s:
+            return float("inf")
+        left_s = next(
+            (job.time_left_s for job in self._pool.listing if job.id == self._pool.own_id), None
+        )
+        return self._started + (left_s or walltime_s) - min(_HANDOVER_S, walltime_s / 5)
+
+    def _tend_files(self) -> None:
+        now = time.monotonic()
+        if now >= self._requests_due:
+            self._requests_due = now + self._scheduler.poll_s / 20
+            if not self._folder.segment(self._launch.chapter, self._journal.generation).exists():
+                raise ExpmanError(f"Its job folder {self._folder.path} was deleted while it ran.")
+            self._read_requests()
+        if now >= self._heartbeat_due:
+            self._heartbeat_due = now + HEARTBEAT_EVERY_S
+            with suppress(OSError):
+                self._folder.announce(self._launch.chapter, self._journal.generation, self._address)
+
+    def _read_requests(self) -> None:
+        for request in self._folder.requests(self._launch.chapter, self._ledger.state.requests):
+            self._ledger.record(request)
+
+    def _ending(self) -> ev.RunEnded | None:
+        state = self._ledger.state
+        if state.asked == "cancel":
+            self._cancel_due = self._cancel_due or time.monotonic() + _CANCEL_PATIENCE_S
+            if time.monotonic() > self._cancel_due:
+                return ev.RunEnded(status=Status.CANCELED)
+        if policy.natural_end(state):
+            self._read_requests()  # a restart may have come just now
+        return policy.natural_end(state)
+
+    def _flush(self, *, sync: bool = False) -> None:
+        """Write the journal, waiting out a disk that a trial has filled for a moment."""
+        give_up = time.monotonic() + DISK_PATIENCE_S
+        while True:
+            try:
+                return self._journal.flush(sync=sync)
+            except OSError as error:
+                if not is_disk_full(error) or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.5)
+
+    def _close(self, end: ev.RunEnded) -> None:
+        """End the other jobs first: once the journal says that the run is over, it may be deleted."""
+        self._journal.give_up_reserve()
+        if self._folder.marker_file.exists():
+            with suppress(OSError):
+                self._folder.announce(self._launch.chapter, self._journal.generation, "")
+        for start in self._ledger.running():
+            self._ledger.collect(start)
+        self._pool.cancel_all()
+        self._ledger.record(end)
+        self._flush(sync=True)

@@ -1,0 +1,177 @@
+"""Keeps the right jobs in the scheduler: as many workers as there is work for, and a successor."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+
+from ..clusters.jobs import Job, JobState, Scheduler, SchedulerError, look_up, of_launch
+from ..model import events as ev
+from ..model.status import Status
+from ..store import logs
+from . import policy
+from .ledger import Ledger
+
+MAX_FAILED_STARTS = 4  # in a row, in one slot
+_FIRST_LOOK_S = 0.05  # of the scheduler's usual interval, after something looked wrong
+_LATE_FILE_S = 90.0  # NFS can take a minute to show a new file
+_RETRY_REFUSED_S = 60.0
+
+
+class Pool:
+    def __init__(self, ledger: Ledger, scheduler: Scheduler) -> None:
+        self._ledger, self._scheduler, self._launch = ledger, scheduler, ledger.launch
+        self.own_id = scheduler.own_job_id()
+        self.listing: list[Job] = []
+        self._workers: dict[str, Job] = {}
+        self._successor: str | None = None
+        self._connected: set[str] = set()  # ever
+        self._dismissed: set[str] = set()
+        self._missed_at: dict[str, float] = {}
+        self._failures: Counter[int] = Counter()
+        self._last_failure = ""
+        self._refusals = 0
+        self._submit_due = self._look_due = 0.0
+        self._interval_s = scheduler.poll_s
+
+    def hurry(self) -> None:
+        """Ask the scheduler soon, and then ever less often."""
+        self._interval_s = self._scheduler.poll_s * _FIRST_LOOK_S
+        self._look_due = min(self._look_due, time.monotonic() + self._interval_s)
+
+    def note_connected(self, job_id: str, slot: int) -> None:
+        self._connected.add(job_id)
+        self._failures[slot] = 0
+        self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.RUNNING)
+
+    def note_dismissed(self, job_id: str) -> None:
+        self._dismissed.add(job_id)
+
+    def look(self) -> bool:
+        """Ask the scheduler for this launch's jobs. Return whether it answered."""
+        self._look_due = time.monotonic() + self._interval_s
+        self._interval_s = min(self._interval_s * 1.5, self._scheduler.poll_s)
+        try:
+            listing = of_launch(self._scheduler.jobs(), self._launch)
+            if self.own_id not in (job.id for job in listing):
+                raise SchedulerError("The scheduler's answer lacks even the driver's own job.")
+        except SchedulerError as error:
+            print(error, file=sys.stderr)
+            return False
+        self.listing = listing
+        waiting = (JobState.PENDING, JobState.RUNNING)
+        others = (
+            j.id for j in listing if j.slot is None and j.id != self.own_id and j.state in waiting
+        )
+        self._successor = next(others, None)
+        return True
+
+    def watch(self, on_line: set[str]) -> None:
+        """When it is due, see what became of the workers that are not on the line."""
+        if time.monotonic() < self._look_due or not self.look():
+            return
+        before, self._workers = (
+            self._workers,
+            {j.id: j for j in self.listing if j.live and j.slot is not None},
+        )
+        for job in before.values():
+            if job.id not in self._workers and job.id not in self._connected | self._dismissed:
+                self._note_failed_start(job)
+        for start in self._ledger.running():
+            if start.job_id not in on_line and not self._ledger.collect(start):
+                if start.job_id not in self._workers:
+                    self._write_off(start, before.get(start.job_id))
+        self.keep_successor()
+
+    def _note_failed_start(self, job: Job) -> None:
+        ended = look_up(self._scheduler, self.listing, job.id, job.name)
+        log = logs.last_lines(self._ledger.folder.job_log(self._launch.chapter, "worker", job.id))
+        self._failures[job.slot or 0] += 1
+        self._last_failure = f"The last (job {job.id}) {ended.state.value}" + (
+            f":\n{log}" if log else ", and left no log."
+        )
+
+    def _write_off(self, start: ev.AttemptStarted, known: Job | None) -> None:
+        job = look_up(self._scheduler, self.listing, start.job_id, known.name if known else "")
+        missed_for_s = time.monotonic() - self._missed_at.setdefault(job.id, time.monotonic())
+        has_begun = self._ledger.folder.attempt_file(start.trial, start.attempt, "log").exists()
+        if job.state is JobState.COMPLETED and has_begun and missed_for_s < _LATE_FILE_S:
+            return  # A worker that left by itself has written an exit record.
+        if self._launch.scheduler == "local":
+            self._scheduler.cancel([job.id])  # whatever the attempt had started
+        self._ledger.end_unreported(policy.lost(start, job, self._launch))
+
+    def keep_successor(self) -> None:
+        if self._successor is None:
+            try:
+                self._successor = self._scheduler.submit(
+                    self._ledger.folder, self._launch, after=self.own_id
+                )
+            except SchedulerError as error:
+                print(f"No successor is queued, for now. {error}", file=sys.stderr)
+            else:
+                self._ledger.record(ev.JobSubmitted(job_id=self._successor, role="driver"))
+
+    def resize(self) -> ev.RunEnded | None:
+        """Queue one missing worker, or cancel spare ones. Say so if the pool can never start."""
+        state = self._ledger.state
+        wanted = min(self._launch.pool, len(state.queued) + len(state.running))
+        active = [
+            j
+            for j in self._workers.values()
+            if j.id not in self._dismissed and j.state is not JobState.ENDING
+        ]
+        if len(active) > wanted:
+            self._cancel_spare(active, len(active) - wanted)
+        if len(active) >= wanted or not state.queued or not self.listing:
+            return None
+        taken = {job.slot for job in active}
+        free = [
+            s
+            for s in range(self._launch.pool)
+            if s not in taken and self._failures[s] < MAX_FAILED_STARTS
+        ]
+        if not active and (not free or self._refusals >= MAX_FAILED_STARTS):
+            reason = f"Its workers cannot start. Mend the cause, then resume. {self._last_failure}"
+            return ev.RunEnded(status=Status.ERROR, reason=reason)
+        if free and time.monotonic() >= self._submit_due:
+            self._submit(free[0])
+        return None
+
+    def _submit(self, slot: int) -> None:
+        try:
+            job_id = self._scheduler.submit(self._ledger.folder, self._launch, slot)
+        except SchedulerError as error:
+            print(error, file=sys.stderr)
+            self._last_failure = str(error)
+            # A scheduler that is down refuses nothing: wait for it.
+            self._refusals += self.look()
+            self._submit_due = time.monotonic() + min(2.0**self._refusals, _RETRY_REFUSED_S)
+            return
+        self._refusals = 0
+        self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.PENDING)
+        self._ledger.record(ev.JobSubmitted(job_id=job_id, role="worker"))
+        self.hurry()
+
+    def _cancel_spare(self, active: list[Job], count: int) -> None:
+        needed = self._connected | {start.job_id for start in self._ledger.running()}
+        spare = sorted(
+            (j for j in active if j.id not in needed), key=lambda j: j.state is not JobState.PENDING
+        )
+        ids = [job.id for job in spare[:count]]
+        self._dismissed.update(ids)
+        with suppress(SchedulerError):  # then they start, and are sent away
+            self._scheduler.cancel(ids)
+
+    def cancel_all(self) -> None:
+        self.look()
+        ids = {*self._workers, *(job.id for job in self.listing if job.live), self._successor} - {
+            None,
+            self.own_id,
+        }
+        try:
+            self._scheduler.cancel([job_id for job_id in ids if job_id])
+        except SchedulerError as error:  # each finds the run closed, and leaves
+            print(error, file=sys.stderr)

@@ -1,0 +1,1 @@
+"""A function with its modules: capture, check, restore."""

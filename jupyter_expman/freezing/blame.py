@@ -1,0 +1,87 @@
+"""Names the variable that keeps a function from being frozen."""
+
+from __future__ import annotations
+
+import io
+import types
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..model.errors import ExpmanError
+from ..model.units import format_size
+from . import bytecode, pickling
+
+MAX_FROZEN_BYTES = 256 << 20
+
+
+class Sink(io.BytesIO):
+    """Keeps up to `limit` bytes. Past that it only counts them."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+        self.size = 0
+
+    def write(self, data: Any, /) -> int:
+        count = memoryview(data).nbytes
+        self.size += count
+        return super().write(data) if self.size <= self._limit else count
+
+    def truncate(self, size: int | None = None, /) -> int:
+        self.size = super().truncate(size)
+        return self.size
+
+
+def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
+    """Pickle each variable alone, to find one that fails, or else the largest."""
+    todo = list(roots.items())
+    seen: set[int] = set()
+    sizes = []
+
+    def set_aside(definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+        if id(definition) not in seen:
+            seen.add(id(definition))
+            todo.extend(_variables(definition))
+        return tuple, ()
+
+    pickler = pickling.watching(set_aside)
+    for label, value in todo:
+        sink = Sink(0)
+        try:
+            pickling.dump(value, sink, pickler)
+        except Exception as error:
+            return ExpmanError(
+                f"{label}, a {type(value).__name__}, cannot be sent to a trial ({error}). "
+                "Create it inside the function instead."
+            )
+        sizes.append((sink.size, label))
+    size, label = max(sizes)
+    if problem:
+        return ExpmanError(f"The function cannot be frozen: {problem}")
+    return ExpmanError(
+        f"{label} takes {format_size(size)}, and a run can freeze "
+        f"{format_size(MAX_FROZEN_BYTES)} in all. Save it to a file, and load that inside the function."
+    )
+
+
+def _variables(definition: Any) -> Iterator[tuple[str, Any]]:
+    owner = definition.__qualname__
+    if not isinstance(definition, types.FunctionType):
+        for name, value in vars(definition).items():
+            if name not in ("__dict__", "__weakref__", "_abc_impl"):
+                if not isinstance(value, types.MemberDescriptorType):
+                    yield f"The class attribute {owner}.{name}", value
+        yield f"A base class of {owner}", definition.__bases__
+        return
+    code = definition.__code__
+    for name in bytecode.globals_read(code):
+        if name in definition.__globals__:
+            yield f"The global {name!r} that {owner} uses", definition.__globals__[name]
+    for name, cell in zip(code.co_freevars, definition.__closure__ or (), strict=True):
+        with suppress(ValueError):  # an empty cell
+            yield f"The variable {name!r} that {owner} captures", cell.cell_contents
+    positional = reversed(code.co_varnames[: code.co_argcount])
+    defaults = dict(zip(positional, reversed(definition.__defaults__ or ()), strict=False))
+    for name, value in {**defaults, **(definition.__kwdefaults__ or {})}.items():
+        yield f"The default of {owner}'s parameter {name!r}", value

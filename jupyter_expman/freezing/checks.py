@@ -1,0 +1,135 @@
+"""Finds, before anything is queued, mistakes that would end a trial in its first second."""
+
+from __future__ import annotations
+
+import builtins
+import inspect
+import sys
+import types
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..model.errors import ExpmanError, suggest
+from ..model.manifest import FrozenModule
+from . import bytecode
+from .modules import is_local
+
+_Kind = inspect.Parameter
+
+
+def check_call(
+    function: Callable[..., Any], name: str, given: Collection[str]
+) -> tuple[bool, bool]:
+    """Check that a call with these parameters works. Return whether it takes `trial`, and `seed`."""
+    plain = inspect.unwrap(function)
+    if inspect.iscoroutinefunction(plain) or inspect.isgeneratorfunction(plain):
+        raise ExpmanError(
+            f"{name} is a generator or an async function, so calling it would run nothing. "
+            "Sweep a plain function that runs it to its end."
+        )
+    try:
+        accepted = inspect.signature(function).parameters
+    except ValueError:  # some built-ins do not say
+        return False, True
+    named = {
+        n: p for n, p in accepted.items() if p.kind not in (_Kind.VAR_KEYWORD, _Kind.VAR_POSITIONAL)
+    }
+    takes_any = any(p.kind is _Kind.VAR_KEYWORD for p in accepted.values())
+    offered = [n for n in named if n != "trial"]
+    for parameter in given:
+        if parameter == "trial":
+            raise ExpmanError(
+                "'trial' cannot be a parameter: the trial itself is passed under that name."
+            )
+        if parameter not in named and not takes_any and parameter != "seed":
+            hint = suggest(parameter, [n for n in offered if n not in given])
+            raise ExpmanError(
+                f"{name} has no parameter {parameter!r}.{hint} It takes: {', '.join(offered) or 'none'}."
+            )
+    for parameter, p in named.items():
+        needed = p.default is _Kind.empty
+        if p.kind is _Kind.POSITIONAL_ONLY and (needed or parameter in given):
+            raise ExpmanError(
+                f"{name} takes {parameter!r} by position only, and parameters are passed by name. "
+                "Remove the / from its signature."
+            )
+    missing = [n for n in offered if named[n].default is _Kind.empty and n not in given]
+    if missing:
+        raise ExpmanError(
+            f"{name} still needs {', '.join(map(repr, missing))}. "
+            f"Give a value, as in {missing[0]}=…, or a default in its definition."
+        )
+    return "trial" in named, "seed" in named or takes_any
+
+
+def check_names(functions: Iterable[Any], modules: Mapping[str, FrozenModule]) -> None:
+    """Check that every global that the user's code reads is defined."""
+    reached = _reachable(functions)
+    assigned: set[str] = set()
+    for function in reached:
+        assigned |= bytecode.globals_assigned(function.__code__)
+    for module in modules.values():
+        with suppress(SyntaxError, ValueError):
+            assigned |= bytecode.globals_assigned(
+                compile(module["source"], "", "exec", dont_inherit=True)
+            )
+    for function in reached:
+        read = bytecode.globals_read(function.__code__)
+        if {"NameError", "globals", "exec"} & set(read):
+            continue  # it expects names to come and go
+        for name in read:
+            if (
+                name not in function.__globals__
+                and name not in assigned
+                and not hasattr(builtins, name)
+            ):
+                raise _undefined(function, name)
+
+
+def _undefined(function: types.FunctionType, name: str) -> ExpmanError:
+    public = [known for known in function.__globals__ if not known.startswith("_")]
+    hint = suggest(name, [*public, *function.__code__.co_varnames])
+    if "get_ipython" in function.__globals__:
+        where, remedy = "this notebook", "Run the cell that defines it"
+    else:
+        where, remedy = function.__code__.co_filename, "Define or import it"
+    return ExpmanError(
+        f"{function.__qualname__} uses {name!r}, which is not defined in {where}.{hint} "
+        f"{remedy}, or pass it as a parameter."
+    )
+
+
+def _reachable(roots: Iterable[Any]) -> list[types.FunctionType]:
+    """Return the user's functions among `roots`, and those that they name, and so on."""
+    found: dict[int, types.FunctionType] = {}
+    seen = set()
+    todo = list(roots)[::-1]
+    while todo:
+        item = todo.pop()
+        if id(item) in seen:
+            continue
+        seen.add(id(item))
+        if isinstance(item, types.FunctionType):
+            if _is_users(item.__globals__):
+                found[id(item)] = item
+                todo += _named_by(item)
+        elif isinstance(item, type) and _is_users(
+            getattr(sys.modules.get(item.__module__), "__dict__", {})
+        ):
+            todo += vars(item).values()
+    return list(found.values())
+
+
+def _is_users(namespace: Mapping[str, Any]) -> bool:
+    file = namespace.get("__file__")
+    return namespace.get("__name__") == "__main__" or (isinstance(file, str) and is_local(file))
+
+
+def _named_by(function: types.FunctionType) -> Iterator[Any]:
+    attributes = {name for part in bytecode.nested(function.__code__) for name in part.co_names}
+    for name in bytecode.globals_read(function.__code__):
+        value = function.__globals__.get(name)
+        yield value
+        if isinstance(value, types.ModuleType):
+            yield from (vars(value).get(attribute) for attribute in sorted(attributes))

@@ -1,0 +1,106 @@
+"""cloudpickle, mended for notebooks and for tensors."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import cloudpickle
+
+from . import rebuild
+
+_CachedFunction = type(functools.lru_cache(len))
+_ZIP_MAGIC = b"PK"
+
+
+class _HasTensors(BaseException):  # not an Exception, which a user's __getstate__ might swallow
+    pass
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles notebook definitions by value. Subclasses watch or steer that through the hooks."""
+
+    handles_tensors = False
+
+    def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Called for each class and function that is stored as code, not by its name."""
+        # cloudpickle tags a class with an id, and loading overwrites any live class with that id.
+        return with_class_id(reduced, None) if isinstance(definition, type) else reduced
+
+    def reducer_override(self, obj: Any) -> Any:
+        kind = type(obj)
+        if kind.__module__ == "torch.storage" and not self.handles_tensors:
+            raise _HasTensors
+        if kind is _CachedFunction and not _importable(obj):
+            settings = obj.cache_parameters()
+            return rebuild.cached_function, (
+                obj.__wrapped__,
+                settings["maxsize"],
+                settings["typed"],
+            )
+        if kind is functools.cached_property:
+            return rebuild.cached_property, (obj.func, obj.attrname)
+        reduced = super().reducer_override(obj)
+        # Only definitions that go by value have the six-part form, with a state setter.
+        if reduced is not NotImplemented and len(reduced) == 6:
+            return self.by_value(obj, reduced)
+        return reduced
+
+
+def with_class_id(reduced: tuple[Any, ...], class_id: str | None) -> tuple[Any, ...]:
+    make, (*before, _, extra), *rest = reduced
+    return make, (*before, class_id, extra), *rest
+
+
+def _importable(obj: Any) -> bool:
+    home = sys.modules.get(obj.__module__)
+    return obj.__module__ != "__main__" and getattr(home, obj.__qualname__, None) is obj
+
+
+def dump(obj: Any, file: BinaryIO, pickler: type[Pickler] = Pickler) -> None:
+    """Write a plain pickle, or torch's archive if there are tensors in it.
+
+    Only torch's own format keeps views of one storage shared, and loads GPU tensors on a CPU.
+    """
+    try:
+        pickler(file, protocol=pickle.HIGHEST_PROTOCOL).dump(obj)
+    except _HasTensors:
+        file.seek(0)
+        file.truncate()
+        dump_with_torch(obj, file, pickler, pickle.HIGHEST_PROTOCOL)
+
+
+def dump_with_torch(obj: Any, file: BinaryIO, pickler: type[Pickler], protocol: int) -> None:
+    import torch
+
+    module = types.ModuleType("pickle")
+    vars(module).update(Pickler=type("Pickler", (pickler,), {"handles_tensors": True}))
+    torch.save(obj, file, pickle_module=module, pickle_protocol=protocol)
+
+
+def load(path: Path, *, to_cpu: bool) -> Any:
+    """Read what `dump` wrote. A few more bytes may follow it in the file."""
+    with path.open("rb") as file:
+        is_archive = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+        file.seek(0)
+        if not is_archive:
+            return pickle.load(file)
+        import torch
+
+        to_cpu = to_cpu or not torch.cuda.is_available()
+        return torch.load(file, map_location="cpu" if to_cpu else None, weights_only=False)
+
+
+def watching(hook: Callable[[Any, tuple[Any, ...]], tuple[Any, ...]]) -> type[Pickler]:
+    """Return a pickler that passes each by-value definition, as it would be stored, to `hook`."""
+
+    class Watching(Pickler):
+        def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+            return hook(definition, super().by_value(definition, reduced))
+
+    return Watching

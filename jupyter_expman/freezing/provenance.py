@@ -1,0 +1,41 @@
+"""Where a frozen function came from: package versions and the state of git."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    tops = {name.partition(".")[0] for name in libraries} | {
+        "cloudpickle",
+        __name__.partition(".")[0],
+    }
+    found = {top: getattr(sys.modules.get(top), "__version__", None) for top in sorted(tops)}
+    return {top: str(version) for top, version in found.items() if version}
+
+
+def git_state() -> dict[str, Any] | None:
+    command = [
+        "git",
+        "--no-optional-locks",
+        "status",
+        "--porcelain=v2",
+        "--branch",
+        "--untracked-files=no",
+    ]
+    try:
+        done = subprocess.run(
+            command, capture_output=True, timeout=3, check=True, stdin=subprocess.DEVNULL
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    lines = done.stdout.decode(errors="replace").splitlines()
+    headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+    return {
+        "commit": headers.get("branch.oid"),
+        "branch": headers.get("branch.head"),
+        "dirty": len(lines) > len(headers),
+    }

@@ -1,0 +1,56 @@
+"""Turns an attempt's process into the place where the function was frozen."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+import types
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..model.manifest import Manifest
+from ..model.spec import Param
+from . import included, pickling
+from .importer import FrozenImporter, remember_source
+
+
+def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> list[str]:
+    """Set up the working folder, the imports and the included files. Return any warnings."""
+    os.chdir(workdir)
+    sys.meta_path.insert(0, FrozenImporter(manifest.modules))
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(builtins).setdefault("display", _display)
+    sources = {module["path"]: module["source"] for module in manifest.modules.values()}
+    for filename, text in {**manifest.cells, **sources}.items():
+        remember_source(filename, text)
+    if not copies:
+        return []
+    warnings = [
+        f"{os.path.relpath(path)} changed after the run was submitted. Python's open() read the "
+        "frozen copy, but another program or a compiled reader would have seen the change."
+        for path in included.changed(copies)
+        if path not in sources
+    ]
+    included.redirect(copies)
+    return warnings
+
+
+def load(
+    function_file: Path, objects_file: Path, params: Mapping[str, Param]
+) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Return the function and one trial's parameters."""
+    needed = any(isinstance(param, dict) for param in params.values())
+    # The objects go first, so that a corrected function's classes replace those stored with them.
+    objects = pickling.load(objects_file, to_cpu=False) if needed else []
+    function, definitions = pickling.load(function_file, to_cpu=False)
+    # With these in `__main__`, plain pickle and torch.save work on notebook classes.
+    vars(sys.modules["__main__"]).update(definitions)
+    return function, {
+        n: objects[p["object"]] if isinstance(p, dict) else p for n, p in params.items()
+    }
+
+
+def _display(*objects: Any, **_: Any) -> None:
+    print(*objects, sep="\n")

@@ -1,0 +1,47 @@
+"""Pickles what a trial makes, so that it loads anywhere and changes nothing there."""
+
+from __future__ import annotations
+
+import platform
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ..model.errors import ExpmanError
+from ..model.manifest import Manifest
+from . import importer, pickling, rebuild
+
+
+def dump_output(value: Any, file: BinaryIO) -> bool:
+    """Write an output, with the notebook's classes inside. Return whether it holds any code."""
+    definitions = []
+
+    def note(definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+        definitions.append(definition)
+        return reduced
+
+    pickling.dump(value, file, pickling.watching(note))
+    return bool(definitions)
+
+
+def load_output(path: Path, manifest: Manifest, *, has_code: bool) -> Any:
+    made_by = manifest.python_version.rpartition(".")[0]
+    if has_code and made_by != platform.python_version().rpartition(".")[0]:
+        # Another version's bytecode can crash the interpreter.
+        raise ExpmanError(
+            f"it holds classes or functions compiled by Python {made_by}, and this is Python "
+            f"{platform.python_version()}. Load it in a Python {made_by} kernel."
+        )
+    with importer.borrowing(manifest.modules):
+        return pickling.load(path, to_cpu=True)
+
+
+def dump_checkpoint(value: Any, file: BinaryIO) -> None:
+    """Write a checkpoint. It names the notebook's classes, so a corrected function gets its own."""
+
+    def by_name(definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+        if getattr(sys.modules["__main__"], definition.__qualname__, None) is definition:
+            return rebuild.from_notebook, (definition.__qualname__,)
+        return reduced
+
+    pickling.dump(value, file, pickling.watching(by_name))

@@ -1,0 +1,152 @@
+"""Deletes a run's job folder, or the whole run, and never by surprise."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from typing import NamedTuple
+
+from ..model import events as ev
+from ..model.errors import ExpmanError, explaining, is_disk_full
+from ..model.state import RunState
+from ..model.units import format_size, plural
+from ..store import leases, transfer
+from ..store.files import DamagedError
+from ..store.job_folder import JobFolder
+from ..store.run_folder import RunFolder, Snapshot
+from . import guards
+from .refresh import refresh
+
+_LISTED = 12
+
+
+class Loss(NamedTuple):
+    """What one trial has in the job folder alone."""
+
+    trial: int
+    what: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"trial {self.trial}: {self.what} ({format_size(self.size)})"
+
+
+class WouldLoseError(ExpmanError):
+    def __init__(self, run: RunFolder, losses: list[Loss]) -> None:
+        self.losses = losses
+        lines = [f"  {loss}" for loss in losses[:_LISTED]]
+        if len(losses) > _LISTED:
+            lines.append(f"  …and {plural(len(losses) - _LISTED, 'more trial')}")
+        total = format_size(sum(loss.size for loss in losses))
+        self.listing = "\n".join(
+            [f"Cleaning up {run.id} would lose {total} that was not downloaded:", *lines]
+        )
+        super().__init__(
+            f"{self.listing}\nDownload it first, or give it up with force=True (--force)."
+        )
+
+
+def cleanup(run: RunFolder, *, force: bool = False) -> None:
+    """Refresh, then delete the job folder. Raises `WouldLoseError` unless nothing is lost."""
+    with explaining(f"clean up {run.id}"), _safe_from_downloads(run):
+        while not (snapshot := _last_refresh(run, force=force)).state.cleaned:
+            guards.check_ended(run, snapshot, "cleaned up")
+            folder = guards.own_folder(run, snapshot.state)
+            folder.check_marker(run.spec.uid)
+            guards.end_leftover_jobs(run, snapshot.state)
+            if not force and (losses := _losses(run, folder, snapshot.state)):
+                raise WouldLoseError(run, losses)
+            # Once this is recorded, a resume makes itself a new job folder.
+            if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
+                folder.remove(run.spec.uid)
+                return
+        _remove_if_ours(run, snapshot.state)  # an earlier cleanup may have been cut short
+
+
+def delete(run: RunFolder) -> None:
+    """Delete a run from the project, with its job folder."""
+    with explaining(f"delete {run.id}"):
+        try:
+            state = run.snapshot().state
+        except DamagedError:
+            return run.delete()  # its job folder cannot be told from another run's, and stays
+        if state.launch and _is_shared_with_original(run, run.job_folder(state.launch)):
+            return run.delete()
+        if state.launch:
+            guards.check_ended(run, _last_refresh(run, force=True), "deleted")
+            cleanup(run, force=True)
+        run.delete()
+
+
+def _last_refresh(run: RunFolder, *, force: bool) -> Snapshot:
+    try:
+        snapshot = refresh(run, from_scratch=True)
+    except ExpmanError as error:
+        if not is_disk_full(error):
+            raise
+        if not force:
+            raise ExpmanError(
+                f"{error} Or clean up with force=True (--force), which loses all that was not downloaded."
+            ) from None
+        _make_room(run)
+        snapshot = refresh(run, from_scratch=True)
+    if snapshot.refreshed.error and not snapshot.state.live and not force:
+        raise ExpmanError(
+            f"{run.id} was not cleaned up, as its last refresh failed. {snapshot.refreshed.error}"
+        )
+    return snapshot
+
+
+def _make_room(run: RunFolder) -> None:
+    state = run.snapshot().state
+    launch = guards.launch_of(run, state)
+    folder = run.job_folder(launch)
+    if _is_shared_with_original(run, folder) or guards.live_jobs(launch):
+        raise ExpmanError(
+            f"The disk or your quota is full, and {run.id} is still in use. Cancel it first."
+        )
+    folder.remove_large_files(run.spec.uid)
+
+
+def _is_shared_with_original(run: RunFolder, folder: JobFolder) -> bool:
+    return not folder.path.is_relative_to(run.store) and run.original(folder) is not None
+
+
+def _remove_if_ours(run: RunFolder, state: RunState) -> None:
+    folder = run.job_folder(guards.launch_of(run, state))
+    if not _is_shared_with_original(run, folder):
+        folder.remove(run.spec.uid)
+
+
+def _losses(run: RunFolder, folder: JobFolder, state: RunState) -> list[Loss]:
+    losses = []
+    for number, trial in enumerate(state.trials):
+        found = transfer.items(folder, run, number, trial) if trial.attempts else []
+        items = [
+            item for item in found if os.path.lexists(item.source) and not transfer.is_copied(item)
+        ]
+        if items:
+            kinds = [
+                _describe(kind, list(group))
+                for kind, group in groupby(items, lambda item: item.kind)
+            ]
+            losses.append(Loss(number, ", ".join(kinds), sum(item.size for item in items)))
+    return losses
+
+
+def _describe(kind: str, items: list[transfer.Item]) -> str:
+    if kind != "file":
+        return kind
+    return items[0].name if len(items) == 1 else plural(len(items), "file")
+
+
+@contextmanager
+def _safe_from_downloads(run: RunFolder) -> Iterator[None]:
+    with leases.holding(run.store, run.spec.uid, "cleanup"):
+        if leases.held(run.store, run.spec.uid, "download"):
+            raise ExpmanError(
+                f"A download from {run.id} is under way. Try again when it has ended."
+            )
+        yield

@@ -1,0 +1,106 @@
+"""Stops, cancels, restarts or discards a trial, and stops or cancels a run."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+from ..model import events as ev
+from ..model.errors import explaining, is_disk_full
+from ..model.status import Status
+from ..store import files, transfer
+from ..store.job_folder import JobFolder
+from ..store.run_folder import RunFolder, Snapshot
+from . import guards
+from .options import LaunchOptions
+from .refresh import refresh
+from .resume import relaunch
+from .verdict import unreported_ends
+from .wait import wait_until
+
+_ANSWER_S = 10.0
+
+
+def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
+    """Make a request. Return False if it still waits for a driver to read it."""
+    trial = None if trial is None else guards.check_trial(run, trial)
+    # Requests are read in the order of their names.
+    request = ev.Asked(
+        request=f"{time.time_ns()}-{files.random_name()}", action=action, trial=trial
+    )
+    with explaining(f"{action} {run.id}"):
+        snapshot = refresh(run)
+        while request.request not in snapshot.state.requests:
+            if snapshot.state.live:
+                snapshot = _ask_driver(run, snapshot, request)
+                if snapshot.state.live:
+                    return request.request in snapshot.state.requests
+            elif action in ("stop", "cancel"):
+                break  # nothing is left to end
+            else:
+                snapshot = _act_alone(run, request)
+    return True
+
+
+def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapshot:
+    state = snapshot.state
+    launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
+    cancels_run = request.trial is None and request.action == "cancel"
+    try:
+        if folder.path.exists():
+            folder.send_request(launch.chapter, request)
+    except OSError as error:
+        if cancels_run and is_disk_full(error):
+            guards.end_jobs(launch)
+        raise
+
+    def answered(now: Snapshot) -> bool:
+        if not now.state.live:
+            return True
+        if request.request not in now.state.requests:
+            return False
+        if request.trial is None:
+            return not cancels_run and bool(now.state.running)
+        return request.action == "stop" or not now.state.trials[request.trial].asked
+
+    has_driver = launch.scheduler == "local" or (state.driver and not state.driver_left)
+    if has_driver:
+        snapshot = wait_until(run, answered, _ANSWER_S)
+    if request.trial is None and (cancels_run or not snapshot.state.running):
+        while snapshot.state.live:
+            snapshot = _close_without_driver(run, snapshot, folder, request)
+        guards.end_jobs(launch)
+    return snapshot
+
+
+def _close_without_driver(
+    run: RunFolder, snapshot: Snapshot, folder: JobFolder, request: ev.Asked
+) -> Snapshot:
+    launch = guards.launch_of(run, snapshot.state)
+    guards.live_jobs(launch)  # raises unless the jobs can be ended too
+    status = Status.CANCELED if request.action == "cancel" else Status.STOPPED
+    events = [*unreported_ends(folder, snapshot.recorded), request, ev.RunEnded(status=status)]
+    if run.add_chapter(snapshot.chapter + 1, events):
+        _fence(run, folder)
+    return refresh(run, ask_scheduler=False)
+
+
+def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
+    """Restart or discard a trial of a run that has ended."""
+    snapshot = refresh(run, from_scratch=request.action == "restart")
+    if snapshot.state.live:
+        return snapshot
+    if request.action == "restart":
+        relaunch(run, snapshot, request, LaunchOptions())
+    elif run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, request]) and snapshot.verdict:
+        folder = run.job_folder(guards.launch_of(run, snapshot.state))
+        if not run.original(folder):
+            _fence(run, folder)
+    return run.snapshot()
+
+
+def _fence(run: RunFolder, folder: JobFolder) -> None:
+    """Show any driver or worker that is still alive, out of sight, that the run has ended."""
+    with suppress(OSError):
+        if folder.path.exists():
+            transfer.upload_chapters(run, folder)

@@ -1,0 +1,137 @@
+"""Copies trials' outputs, files and checkpoints into the project, verified."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..model.errors import ExpmanError, describe_os_error, explaining
+from ..model.state import RunState
+from ..model.status import LIVE
+from ..model.units import format_size, plural
+from ..store import leases, transfer
+from ..store.files import DamagedError
+from ..store.run_folder import RunFolder
+from . import guards
+from .refresh import refresh
+
+Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
+
+
+class Downloaded(NamedTuple):
+    files: int
+    size: int
+
+
+def download(
+    run: RunFolder,
+    trials: Iterable[object] | None = None,
+    patterns: list[str] | None = None,
+    progress: Progress | None = None,
+    kind: str | None = None,
+) -> Downloaded:
+    """Copy what is missing; by default all, of every trial that has ended.
+
+    A file that cannot be had does not hold up the others. They are all named at the end.
+    """
+    numbers = None if trials is None else [guards.check_trial(run, number) for number in trials]
+    state = run.snapshot().state
+    if state.live and (numbers is None or any(state.trials[n].status in LIVE for n in numbers)):
+        refresh(run)
+    with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
+        state = run.snapshot().state
+        folder = run.job_folder(guards.launch_of(run, state))
+        chosen = (
+            [n for n, t in enumerate(state.trials) if t.attempts and t.status not in LIVE]
+            if numbers is None
+            else numbers
+        )
+        found = [
+            (n, item) for n in chosen for item in transfer.items(folder, run, n, state.trials[n])
+        ]
+        wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
+        if patterns is not None and found and not wanted:
+            names = ", ".join(list(dict.fromkeys(item.name for _, item in found))[:10])
+            raise ExpmanError(
+                f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
+            )
+        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item)]
+        problems = _copy(run, state, missing, progress)
+        in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
+        for number in {n for n, _ in wanted} - in_part - set(problems):
+            if state.trials[number].status not in LIVE:
+                run.mark_downloaded(number, state.trials[number].next_attempt - 1)
+    if problems:
+        lines = [line for group in problems.values() for line in group]
+        more = [f"…and {len(lines) - 10} more."] if len(lines) > 10 else []
+        rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
+        raise ExpmanError("\n".join([*lines[:10], *more, *rest]))
+    return Downloaded(len(missing), sum(item.size for _, item in missing))
+
+
+def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None) -> bool:
+    matches = patterns is None or any(
+        fnmatch.fnmatchcase(item.name, pattern) for pattern in patterns
+    )
+    return matches and kind in (None, item.kind)
+
+
+def describe(run: RunFolder, done: Downloaded) -> str:
+    if not done.files:
+        return f"Nothing new to download from {run.id}."
+    where = run.path.relative_to(run.store.parent) / "trials"
+    return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
+
+
+def _copy(
+    run: RunFolder,
+    state: RunState,
+    missing: list[tuple[int, transfer.Item]],
+    progress: Progress | None,
+) -> dict[int, list[str]]:
+    problems: dict[int, list[str]] = {}
+    total, done = sum(item.size for _, item in missing), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress:
+            progress(done, total)
+
+    for number, item in missing:
+        try:
+            transfer.copy(item.source, item.target, item.sha256, advance)
+        except (DamagedError, OSError) as error:
+            what = "output" if item.kind == "output" else f"{item.kind} {item.name!r}"
+            problem = f"The {what} of {run.id}:{number} {_why(error, item, state)}"
+            problems.setdefault(number, []).append(problem)
+    return problems
+
+
+def _why(error: DamagedError | OSError, item: transfer.Item, state: RunState) -> str:
+    again = "Restart the trial to make it again."
+    if isinstance(error, DamagedError):
+        return f"is damaged: it does not match its checksum. {again}"
+    if os.path.lexists(item.source):
+        return f"could not be copied: {describe_os_error(error)}"
+    if item.target.exists():
+        return f"is damaged in the project, and the job folder no longer has it. {again}"
+    if state.cleaned:
+        return f"was not downloaded before the run was cleaned up. {again}"
+    return (
+        "is not in the job folder. If the trial has only just ended, try again in a minute. "
+        f"Otherwise it was purged or cleaned up. {again}"
+    )
+
+
+@contextmanager
+def _safe_from_cleanup(run: RunFolder) -> Iterator[None]:
+    with leases.holding(run.store, run.spec.uid, "download"):
+        # A cleanup that began first either gives way on seeing this lease, or is past that point.
+        while leases.held(run.store, run.spec.uid, "cleanup"):
+            time.sleep(0.05)
+        yield

@@ -1,0 +1,80 @@
+"""What must hold before a run, or its job folder, is changed."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+from ..clusters.jobs import SchedulerError, of_launch
+from ..clusters.schedulers import SCHEDULERS
+from ..model import events as ev
+from ..model.errors import ExpmanError, NotFoundError
+from ..model.state import RunState
+from ..store.job_folder import JobFolder
+from ..store.run_folder import RunFolder, Snapshot
+
+_JOBS_GONE_S = 45.0  # Slurm kills a canceled job after 30 s
+
+
+def launch_of(run: RunFolder, state: RunState) -> ev.Launched:
+    if state.launch is None:
+        raise ExpmanError(
+            f"The record of {run.id}'s submission ({run.segment(1, 0)}) is damaged, so its job "
+            "folder cannot be found. Restore that file, or delete the run."
+        )
+    return state.launch
+
+
+def check_trial(run: RunFolder, number: object) -> int:
+    size = run.spec.size
+    if (
+        isinstance(number, bool)
+        or not hasattr(number, "__index__")
+        or not 0 <= number.__index__() < size
+    ):
+        raise NotFoundError(f"{run.id} has no trial {number!r}. Its trials are 0 to {size - 1}.")
+    return int(number.__index__())
+
+
+def check_ended(run: RunFolder, snapshot: Snapshot, doing: str) -> None:
+    if snapshot.state.live:
+        unsure = f" {snapshot.refreshed.error}" if snapshot.refreshed.error else ""
+        raise ExpmanError(
+            f"{run.id} is still {snapshot.state.status}, so it cannot be {doing}. "
+            f"Wait for it to end, or cancel it.{unsure}"
+        )
+
+
+def own_folder(run: RunFolder, state: RunState) -> JobFolder:
+    """Return the run's job folder, unless that or its jobs belong to the project this one copies."""
+    folder = run.job_folder(launch_of(run, state))
+    was_copied_along = folder.path.is_relative_to(run.store) and not state.live
+    if not was_copied_along and not state.cleaned and (original := run.original(folder)):
+        raise ExpmanError(
+            f"This project is a copy, and {run.id}'s job folder and jobs belong to the original, "
+            f"{original}. Do this there."
+        )
+    return folder
+
+
+def live_jobs(launch: ev.Launched) -> set[str]:
+    return {job.id for job in of_launch(SCHEDULERS[launch.scheduler].jobs(), launch) if job.live}
+
+
+def end_jobs(launch: ev.Launched) -> None:
+    """Cancel whatever jobs a launch still has, and wait until they have let go of its folder."""
+    scheduler = SCHEDULERS[launch.scheduler]
+    give_up = time.monotonic() + _JOBS_GONE_S
+    pause_s = scheduler.poll_s / 100
+    canceled: set[str] = set()
+    while (ids := live_jobs(launch)) and time.monotonic() < give_up:
+        scheduler.cancel(sorted(ids - canceled))
+        canceled |= ids
+        time.sleep(pause_s := pause_s * 1.5)
+
+
+def end_leftover_jobs(run: RunFolder, state: RunState) -> None:
+    """Do the same for a run that has ended, where it is a precaution."""
+    if state.launch and not state.cleaned and not run.original(run.job_folder(state.launch)):
+        with suppress(SchedulerError):
+            end_jobs(state.launch)

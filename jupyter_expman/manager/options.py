@@ -1,0 +1,126 @@
+"""The options of a run, checked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ..clusters.profiles import Duration, Size, Variables, Word
+from ..model.errors import ExpmanError, suggest
+from ..model.spec import MODES, Objective
+
+MAX_POOL = 1000
+_STATISTICS = ("last", "min", "max")
+
+
+def _paths(value: object) -> object:
+    values = [value] if isinstance(value, str | os.PathLike) else value
+    if isinstance(values, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in values]
+    return values
+
+
+def _mode(value: object) -> object:
+    if value not in MODES:
+        raise ExpmanError(
+            f"There is no mode {value!r}.{suggest(str(value), MODES)} Choose from: {', '.join(MODES)}."
+        )
+    return value
+
+
+def _seconds_or_text(value: object) -> object:
+    return f"{value:f}s" if isinstance(value, int | float) else value
+
+
+class Resources(BaseModel):
+    """The options that override a cluster's profile."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    cores: Annotated[int, Field(ge=1)] | None = None
+    memory: Size | None = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
+    walltime: Duration | None = None
+    queue: Word | None = None
+    account: Word | None = None
+    env: Variables | None = None
+
+
+class LaunchOptions(Resources):
+    """The options that a resume can change."""
+
+    mode: Annotated[str, BeforeValidator(_mode)] | None = None
+    cluster: str | None = None
+    pool: Annotated[int, Field(ge=0, le=MAX_POOL)] | None = None
+    retries: Annotated[int, Field(ge=0)] = 0
+    trial_timeout: Annotated[Duration, BeforeValidator(_seconds_or_text)] | None = None
+    include: Annotated[list[str], BeforeValidator(_paths)] = []
+
+    def given(self, model: type[BaseModel]) -> dict[str, Any]:
+        return self.model_dump(include=set(model.model_fields), exclude_unset=True)
+
+    def mode_and_pool(self) -> tuple[str, int]:
+        default = (
+            "batch-simultaneous"
+            if self.cluster
+            else "sequential"
+            if self.pool is None
+            else "simultaneous"
+        )
+        mode = self.mode or default
+        if mode.endswith("sequential") and (self.pool or 1) > 1:
+            raise ExpmanError(
+                f"In mode {mode!r} the pool would share each trial, and a trial has one worker for now. "
+                f"Leave pool out, or use mode {mode.replace('sequential', 'simultaneous')!r} "
+                f"to run {self.pool} trials at a time."
+            )
+        if mode.endswith("simultaneous") and self.pool == 0:
+            raise ExpmanError(
+                f"In mode {mode!r}, pool is how many trials run at a time. Give 1 or more."
+            )
+        return mode, self.pool or 1
+
+
+class RunOptions(LaunchOptions):
+    experiment: str | None = None
+    note: str = ""
+    maximize: Annotated[str, Field(min_length=1)] | None = None
+    minimize: Annotated[str, Field(min_length=1)] | None = None
+    seed: Annotated[int, Field(ge=0)] | None = None
+
+    def objective(self) -> Objective | None:
+        if self.maximize and self.minimize:
+            raise ExpmanError("A run has one objective. Give maximize or minimize, not both.")
+        if not (text := self.maximize or self.minimize):
+            return None
+        metric, _, statistic = text.rpartition(":")
+        if not metric or statistic not in _STATISTICS:
+            metric, statistic = text, "last"
+        return Objective(metric, bool(self.maximize), statistic)
+
+
+Options = TypeVar("Options", bound=LaunchOptions)
+
+
+def check(model: type[Options], given: Mapping[str, Any]) -> Options:
+    try:
+        return model.model_validate(
+            {name: value for name, value in given.items() if value is not None}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        if first["type"] != "extra_forbidden":
+            raise ExpmanError(f"{name}={given[name]!r} is wrong. {first['msg']}.") from None
+        if name in RunOptions.model_fields:
+            raise ExpmanError(
+                f"A run's {name} is set when it is submitted, and a resume cannot change it."
+            ) from None
+        hint = (
+            suggest(name, model.model_fields)
+            or f" The options are: {', '.join(model.model_fields)}."
+        )
+        raise ExpmanError(f"There is no option {name!r}.{hint}") from None

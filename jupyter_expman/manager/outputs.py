@@ -1,0 +1,42 @@
+"""Hands back what a trial returned. This is the only place outside a trial that unpickles."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from ..freezing import results
+from ..model.errors import ExpmanError
+from ..model.status import LIVE
+from ..store import files
+from ..store.run_folder import RunFolder
+from .download import download
+
+
+def load_output(run: RunFolder, number: int) -> Any:
+    trial = run.snapshot().state.trials[number]
+    end = trial.result
+    if end is None:
+        advice = "Refresh the run once it has finished." if trial.status in LIVE else trial.reason
+        raise ExpmanError(
+            f"{run.id}:{number} has no output: its status is {trial.status}. {advice}".strip()
+        )
+    if end.output != "file":
+        if end.output == "dropped":
+            raise ExpmanError(f"{run.id}:{number} has no output. {' '.join(end.warnings)}")
+        return {"dict": dict(end.returned), "number": end.returned.get("result")}.get(end.output)
+    path = run.attempt_file(number, end.attempt, "output")
+    is_good = False
+    with suppress(FileNotFoundError):
+        is_good = files.checksum(path) == end.output_sha256
+    if not is_good:
+        download(run, [number], kind="output")
+    try:
+        manifest = run.manifest(trial.attempts[-1].start.version)
+        return results.load_output(path, manifest, has_code=end.output_has_code)
+    except ImportError as error:
+        raise ExpmanError(
+            f"The output of {run.id}:{number} needs a package that this Python lacks: {error}."
+        ) from error
+    except ExpmanError as error:
+        raise ExpmanError(f"The output of {run.id}:{number} cannot be loaded: {error}") from None

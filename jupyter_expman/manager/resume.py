@@ -1,0 +1,126 @@
+"""Gives an ended run a new driver, for the trials that have no result."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..freezing import capture
+from ..model import events as ev
+from ..model.errors import ExpmanError, explaining
+from ..model.manifest import Manifest
+from ..model.status import RESUMABLE, Status
+from ..model.units import plural
+from ..store import files, leases, transfer
+from ..store.job_folder import remove_tree
+from ..store.project import Project
+from ..store.run_folder import RunFolder, Snapshot
+from . import guards, launch
+from .options import LaunchOptions, check
+from .refresh import refresh
+
+
+def resume(
+    run: RunFolder, function: Callable[..., Any] | None, given: Mapping[str, Any]
+) -> list[int]:
+    """Queue the canceled, failed and interrupted trials again, and return their numbers."""
+    changes = check(LaunchOptions, given)
+    if changes.include and function is None:
+        raise ExpmanError(
+            "include is frozen with the function. Give the function too, as in resume(train, include=…)."
+        )
+    snapshot = refresh(run, from_scratch=True)
+    guards.check_ended(run, snapshot, "resumed")
+    trials = [
+        number for number, trial in enumerate(snapshot.state.trials) if trial.status in RESUMABLE
+    ]
+    if trials and not relaunch(run, snapshot, ev.Requeued(trials=trials), changes, function):
+        raise ExpmanError(
+            f"{run.id} was resumed or changed from somewhere else just now. Refresh to see it."
+        )
+    return trials
+
+
+def describe(run: RunFolder, trials: list[int]) -> str:
+    if not trials:
+        return f"{run.id} has nothing to resume: every trial is complete, stopped or discarded."
+    return f"Resumed {run.id}: {plural(len(trials), 'trial')} will run again."
+
+
+def relaunch(
+    run: RunFolder,
+    snapshot: Snapshot,
+    requeue: ev.Event,
+    changes: LaunchOptions,
+    function: Callable[..., Any] | None = None,
+) -> bool:
+    """Start a driver on an ended run. Return False if someone else acted on the run first."""
+    state, chapter = snapshot.state, snapshot.chapter + 1
+    last = guards.launch_of(run, state)
+    with explaining(f"resume {run.id}"):
+        guards.own_folder(run, state)
+        options = check(LaunchOptions, {**last.options, **changes.given(LaunchOptions)})
+        frozen = _freeze_again(run, last, function, changes.include) if function else None
+        manifest = frozen.manifest if frozen else run.manifest(last.version)
+        planned = launch.plan(
+            Project(run.store.parent),
+            options,
+            uid=run.spec.uid,
+            chapter=chapter,
+            python=sys.executable if frozen else _interpreter(run, last, manifest),
+            workdir=manifest.workdir if os.path.isdir(manifest.workdir) else str(run.store.parent),
+            folder=None if state.cleaned else last.folder,
+            version=last.version,
+        )
+        guards.end_leftover_jobs(run, state)
+        with leases.holding(run.store, run.spec.uid, "submit"):
+            if frozen:
+                version = run.add_version(frozen.manifest, frozen.function)
+                planned = replace(planned, launch=replace(planned.launch, version=version))
+            if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue]):
+                if frozen:
+                    remove_tree(run.version_dir(planned.launch.version))
+                return False
+            _start(run, planned)
+    return True
+
+
+def _start(run: RunFolder, planned: launch.Plan) -> None:
+    try:
+        launch.start(run, planned)
+    except (ExpmanError, OSError) as error:
+        reason = f"It could not be resumed. {str(error).partition(chr(10))[0]}"
+        with suppress(OSError):
+            run.extend_chapter(
+                planned.launch.chapter, ev.RunEnded(status=Status.ERROR, reason=reason)
+            )
+            transfer.upload_chapters(run, run.job_folder(planned.launch))
+        raise
+
+
+def _freeze_again(
+    run: RunFolder, last: ev.Launched, function: Callable[..., Any], include: list[str]
+) -> capture.Frozen:
+    carried: list[str] = []
+    with suppress(files.DamagedError):
+        before = run.manifest(last.version)
+        include = [*filter(os.path.exists, before.included), *include]
+        if run.objects_file.exists():  # the parameters may need modules that the function does not
+            carried = [*before.modules, *before.libraries]
+    return capture.freeze(function, run.spec.grid, [], include, carried)
+
+
+def _interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
+    if os.path.exists(last.python):
+        return last.python
+    if manifest.python_version.split(".")[:2] != list(platform.python_version_tuple()[:2]):
+        raise ExpmanError(
+            f"{run.id} was frozen by Python {manifest.python_version} at {last.python}, which is gone. "
+            "Give the function again, as in resume(train)."
+        )
+    return sys.executable

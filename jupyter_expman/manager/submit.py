@@ -1,0 +1,68 @@
+"""Submits a new run."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..freezing import capture
+from ..model.errors import ExpmanError, explaining
+from ..model.names import check_experiment
+from ..model.spec import RunSpec
+from ..search import grid as grids
+from ..store import files, leases
+from ..store.code import Code
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+from . import guards, launch
+from .options import RunOptions, check
+
+
+def submit(
+    project: Project,
+    function: Callable[..., Any],
+    params: Mapping[str, Any] | None,
+    given: Mapping[str, Any],
+) -> RunFolder:
+    """Check everything, then store the run and queue its driver. A failure leaves nothing."""
+    options = check(RunOptions, given)
+    grid, objects = grids.build(params)
+    name = capture.name_of(function)
+    experiment = check_experiment(name if options.experiment is None else options.experiment)
+    seed = int.from_bytes(os.urandom(4), "big") if options.seed is None else options.seed
+    spec = RunSpec(
+        files.random_name(), time.time(), name, grid, seed, options.objective(), options.note
+    )
+    owners = [key for key, values in grid.items() for value in values if isinstance(value, dict)]
+    with explaining(f"submit {name}"):
+        frozen = capture.freeze(
+            function, grid, list(zip(owners, objects, strict=True)), options.include
+        )
+        planned = launch.plan(
+            project, options, uid=spec.uid, chapter=1, python=sys.executable, workdir=os.getcwd()
+        )
+        with project.staging() as staged, leases.holding(project.store, spec.uid, "submit"):
+            staged.write_spec(spec)
+            if frozen.objects:
+                files.write(staged.objects_file, frozen.objects, durable=True)
+            Code(staged.version_dir(1)).write(frozen.manifest, frozen.function)
+            staged.write_chapter(1, [planned.launch])
+            run = project.add_run(staged, experiment)
+            try:
+                launch.start(run, planned)
+            except BaseException:
+                _withdraw(project, run, planned)
+                raise
+    return run
+
+
+def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
+    with suppress(ExpmanError):  # an interrupt may have come just after the driver was queued
+        guards.end_jobs(planned.launch)
+    with suppress(ExpmanError, OSError):
+        run.job_folder(planned.launch).remove(run.spec.uid)
+    project.withdraw(run)

@@ -1,0 +1,140 @@
+"""Judges a run whose journal says that it is live, by what its jobs are doing."""
+
+from __future__ import annotations
+
+import shutil
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..clusters.jobs import Job, JobState, look_up
+from ..clusters.schedulers import SCHEDULERS
+from ..driver import policy
+from ..model import events as ev
+from ..model.state import RunState
+from ..model.status import Status
+from ..model.units import format_duration, plural
+from ..store import logs
+from ..store.job_folder import JobFolder
+
+STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
+_NEARLY_FULL_BYTES = 1 << 20
+
+
+@dataclass
+class Verdict:
+    events: list[ev.Event] = field(default_factory=list)  # what the driver would have recorded
+    note: str = ""
+    leftovers: list[str] = field(default_factory=list)  # jobs that would wait for nothing
+
+
+def unreported_ends(folder: JobFolder, state: RunState) -> list[ev.Event]:
+    """Return the exit records of attempts that ended while no driver listened."""
+    starts = (state.trials[number].attempts[-1].start for number in sorted(state.running))
+    return [end for start in starts if (end := folder.read_exit(start.trial, start.attempt))]
+
+
+def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]) -> Verdict:
+    live = [job for job in jobs if job.live]
+    drivers = [job for job in live if job.slot is None]
+    workers = [job for job in live if job.slot is not None]
+    if any(job.state is not JobState.PENDING for job in drivers):
+        return Verdict(note=_waiting("Its workers are", workers) if not state.running else "")
+    elsewhere = launch.scheduler == "local" and launch.host != socket.gethostname()
+    if elsewhere and _silent_for_s(folder, launch) < STALE_HEARTBEAT_S:
+        return Verdict()
+
+    ends = unreported_ends(folder, state)
+    state = state.after(ends)
+    suspects = _suspects(state, has_successor=bool(drivers))
+    fates = [
+        look_up(SCHEDULERS[launch.scheduler], jobs, job_id, launch.job_name())
+        for job_id in suspects
+    ]
+    end = policy.natural_end(state)
+    if not end and (
+        canceled := next((job for job in fates if job.state is JobState.CANCELED), None)
+    ):
+        end = policy.canceled_by_hand(canceled.id)
+    if not end and drivers:
+        return Verdict(ends, _waiting("Its driver is", drivers))
+    busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}
+    if not end and (finishing := [job for job in workers if job.id in busy]):
+        note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
+        return Verdict(ends, note)
+    end = end or _death(folder, state, launch, fates)
+    return Verdict(
+        [*ends, end], leftovers=[job.id for job in live if job.state is not JobState.ENDING]
+    )
+
+
+def _waiting(who: str, jobs: list[Job]) -> str:
+    if not jobs or any(job.state is not JobState.PENDING for job in jobs):
+        return ""
+    reasons = ", ".join(sorted({job.why_pending for job in jobs} - {""}))
+    return f"{who} waiting in the queue{f' ({reasons})' if reasons else ''}."
+
+
+def _silent_for_s(folder: JobFolder, launch: ev.Launched) -> float:
+    contact = folder.contact(launch.chapter)
+    return time.time() - float(contact["time"] if contact else launch.time)
+
+
+def _suspects(state: RunState, *, has_successor: bool) -> list[str]:
+    """Return the drivers that ended, or were to start, without a word: the earlier first."""
+    handed_over = state.driver_left is not None and not state.driver_left.signaled
+    ids = [state.driver.job_id] if state.driver and not handed_over else []
+    if not has_successor:
+        ids += [job.job_id for job in state.jobs if job.role == "driver"][-1:]
+    return list(dict.fromkeys(ids))
+
+
+def _death(
+    folder: JobFolder, state: RunState, launch: ev.Launched, fates: list[Job]
+) -> ev.RunEnded:
+    if state.asked == "cancel":
+        return ev.RunEnded(status=Status.CANCELED)
+    if not folder.path.exists():
+        reason = (
+            f"Its job folder {folder.path} is gone; scratch space may have been purged. "
+            "What was refreshed or downloaded is kept. Resume runs the rest."
+        )
+        return ev.RunEnded(status=Status.ERROR, reason=reason)
+    with suppress(OSError):
+        if shutil.disk_usage(folder.path).free < _NEARLY_FULL_BYTES:
+            reason = f"The disk is full at {folder.path}. Free some space, then resume."
+            return ev.RunEnded(status=Status.ERROR, reason=reason)
+    if not fates:
+        return ev.RunEnded(
+            status=Status.INTERRUPTED, reason="Its submission was cut short. Resume to start it."
+        )
+    last = fates[-1]
+    log_file = folder.job_log(launch.chapter, "driver", last.id)
+    never_claimed = state.driver is None or state.driver.job_id != last.id
+    if never_claimed and (log := logs.last_lines(log_file)):
+        reason = f"Its driver (job {last.id}) could not start. Mend the cause, then resume. It printed:\n{log}"
+        return ev.RunEnded(status=Status.ERROR, reason=reason)
+    if launch.scheduler == "local":
+        return ev.RunEnded(status=Status.INTERRUPTED, reason=_local_death(folder, state, launch))
+    if state.driver and state.driver_left and state.driver_left.signaled and not log_file.exists():
+        # Only a cancel ends a driver and also takes its successor out of the queue.
+        return policy.canceled_by_hand(state.driver.job_id)
+    told = next((job for job in fates if job.state is not JobState.GONE), last)
+    unseen = (
+        ""
+        if state.driver or log_file.exists()
+        else f" It left no log: can the nodes see {folder.path}?"
+    )
+    reason = f"Its driver (job {told.id}) {told.state.value}, and no other took over.{unseen} Resume to go on."
+    return ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
+
+
+def _local_death(folder: JobFolder, state: RunState, launch: ev.Launched) -> str:
+    if launch.host != socket.gethostname():
+        what = f"have given no sign of life for {format_duration(_silent_for_s(folder, launch))}"
+    elif state.driver_left:
+        what = "were ended by signal SIGTERM, as at a shutdown, a logout or the end of a job"
+    else:
+        what = "are gone, as after a reboot or a kill"
+    return f"Its processes on {launch.host} {what}. Resume to go on."

@@ -1,0 +1,1 @@
+"""Plain values: specs, statuses, events."""

@@ -1,0 +1,73 @@
+"""The errors that users see, with the helpers that word them."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class ExpmanError(Exception):
+    """Something could not be done. The message says what, and what to do next.
+
+    >>> try:
+    ...     run.cleanup()
+    ... except expman.ExpmanError as error:
+    ...     print(error)
+    """
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows these lines in place of a traceback.
+        return [f"ExpmanError: {self}"]
+
+
+class NotFoundError(ExpmanError):
+    """No such experiment, run or trial."""
+
+
+class WaitTimeoutError(ExpmanError, TimeoutError):
+    """The run was still going when the wait ended."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the nearest choice, or nothing if none is near."""
+    import difflib
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.5)
+    return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Tell whether an error, or one that led to it, is a full disk or an exceeded quota."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def describe_os_error(error: OSError) -> str:
+    """Word a failed file operation, with its remedy."""
+    where = f" at {error.filename}" if error.filename else ""
+    if is_disk_full(error):
+        return f"the disk or your quota is full{where}. Free some space and try again."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return (
+            f"the folder is read-only or not yours{where}. "
+            "Work in a folder that you can write to, or change its permissions."
+        )
+    return f"{error.strerror or error}{where}."
+
+
+@contextmanager
+def explaining(action: str) -> Iterator[None]:
+    """Turn a failed file operation into an `ExpmanError` that starts "Could not <action>"."""
+    try:
+        yield
+    except ExpmanError:
+        raise
+    except OSError as error:
+        raise ExpmanError(f"Could not {action}: {describe_os_error(error)}") from error

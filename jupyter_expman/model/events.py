@@ -1,0 +1,151 @@
+"""The facts that a run's journal records. Their names and fields are part of the format."""
+
+from __future__ import annotations
+
+import time as clock
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .spec import Scalar
+from .status import Status
+
+Action = Literal["stop", "cancel", "restart", "discard"]
+Role = Literal["driver", "worker"]
+
+
+@dataclass(kw_only=True)
+class Event:
+    time: float = field(default_factory=clock.time)
+
+
+@dataclass(kw_only=True)
+class Launched(Event):
+    """A submission or a resume, with all that its driver and workers need to know."""
+
+    chapter: int
+    name: str  # starts the name of each of its jobs
+    folder: str  # the job folder; a relative path is inside the project store
+    version: int  # of the frozen function
+    mode: str
+    pool: int
+    cluster: str
+    scheduler: str
+    host: str
+    python: str
+    workdir: str
+    cores: int
+    gpus: int = 0
+    memory_bytes: int | None = None
+    walltime_s: float | None = None
+    driver_walltime_s: float | None = None
+    grace_s: float = 0
+    interface: str | None = None
+    devices: list[str] = field(default_factory=list)  # the GPUs that a local pool divides
+    env: dict[str, str] = field(default_factory=dict)
+    retries: int = 0
+    trial_timeout_s: float | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
+    profile: dict[str, Any] = field(default_factory=dict)  # as resolved
+
+    def job_name(self, slot: int | None = None) -> str:
+        """Name the driver's job, or that of the worker in one slot of the pool."""
+        return f"{self.name}-driver" if slot is None else f"{self.name}-worker{slot}"
+
+
+@dataclass(kw_only=True)
+class Requeued(Event):
+    """A resume put these trials back in the queue."""
+
+    trials: list[int]
+
+
+@dataclass(kw_only=True)
+class JobSubmitted(Event):
+    job_id: str
+    role: Role
+
+
+@dataclass(kw_only=True)
+class DriverStarted(Event):
+    generation: int
+    job_id: str
+    host: str
+
+
+@dataclass(kw_only=True)
+class DriverLeft(Event):
+    """The driver left a live run to its successor: at its deadline, or on a signal."""
+
+    signaled: bool = False
+
+
+@dataclass(kw_only=True)
+class Asked(Event):
+    """A user's request, about one trial or, with none, about the whole run."""
+
+    request: str
+    action: Action
+    trial: int | None = None
+
+
+@dataclass(kw_only=True)
+class AttemptStarted(Event):
+    trial: int
+    attempt: int
+    version: int
+    job_id: str
+    host: str
+    whole_walltime: bool = False  # it is the first attempt in its worker's job
+
+
+@dataclass(kw_only=True)
+class AttemptEnded(Event):
+    """How an attempt ended, with all that a table shows of it."""
+
+    trial: int
+    attempt: int
+    status: Status
+    cause: str = ""
+    reason: str = ""
+    error: str = ""
+    warnings: list[str] = field(default_factory=list)
+    metrics: dict[str, list[float]] = field(default_factory=dict)  # last, min, max
+    info: dict[str, Scalar] = field(default_factory=dict)
+    progress: list[float] | None = None  # done, total
+    returned: dict[str, Scalar] = field(default_factory=dict)
+    # "none"; "dict" or "number", which `returned` holds whole; "file"; or "dropped".
+    output: str = "none"
+    output_sha256: str = ""
+    output_has_code: bool = False
+    sizes: dict[str, int] = field(default_factory=dict)  # bytes, by file suffix, and of "files"
+    checkpoint: int = 0  # changes whenever the trial's checkpoint does; 0 if it has none
+    retry: bool = False  # the driver's decision
+
+    def __post_init__(self) -> None:
+        self.status = Status(self.status)
+
+
+@dataclass(kw_only=True)
+class RunEnded(Event):
+    status: Status
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        self.status = Status(self.status)
+
+
+@dataclass(kw_only=True)
+class CleanedUp(Event):
+    """The job folder is given up."""
+
+
+_KINDS = {kind.__name__: kind for kind in Event.__subclasses__()}
+
+
+def to_dict(event: Event) -> dict[str, Any]:
+    return {"event": type(event).__name__, **vars(event)}
+
+
+def from_dict(fields: dict[str, Any]) -> Event:
+    fields = dict(fields)
+    return _KINDS[fields.pop("event")](**fields)

@@ -1,0 +1,62 @@
+"""What was submitted: the part of a run that never changes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+Scalar = bool | int | float | str | None
+
+# A scalar stands for itself. Any other value is {"show": label, "object": index into the
+# run's pickled objects}, with "literal": true where the label is the value's Python literal.
+Param = Scalar | dict[str, Any]
+
+MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
+
+
+def shown(param: Param) -> Scalar:
+    """Return what a table shows for a parameter."""
+    label: Scalar = param["show"] if isinstance(param, dict) else param
+    return label
+
+
+@dataclass(frozen=True)
+class Objective:
+    metric: str
+    maximize: bool
+    statistic: str = "last"  # or "min", "max"
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    uid: str
+    created: float
+    function: str
+    grid: dict[str, list[Param]]
+    seed: int
+    objective: Objective | None = None
+    note: str = ""
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(len(values) for values in self.grid.values())
+
+    def params(self, trial: int) -> dict[str, Param]:
+        """Return one trial's parameters. The last one changes fastest, as in nested loops."""
+        chosen = {}
+        stride = self.size
+        for name, values in self.grid.items():
+            stride //= len(values)
+            chosen[name] = values[trial // stride % len(values)]
+        return chosen
+
+    def trial_seed(self, trial: int) -> int:
+        given = shown(self.params(trial).get("seed"))
+        if isinstance(given, int) and not isinstance(given, bool):
+            return given
+        import hashlib
+
+        # 31 bits, since many libraries keep their seed in a signed C int.
+        return int(hashlib.sha256(f"{self.seed}:{trial}".encode()).hexdigest()[:8], 16) >> 1

@@ -1,0 +1,207 @@
+"""A run's state, as a fold over its events."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from . import events as ev
+from .status import LIVE, WITH_RESULT, Status
+
+# A driver that lasted this long counts as progress, though a long trial may not have ended.
+_HEALTHY_DRIVER_S = 600
+
+
+class AttemptState(NamedTuple):
+    start: ev.AttemptStarted
+    end: ev.AttemptEnded | None = None
+
+
+class TrialState(NamedTuple):
+    status: Status = Status.QUEUED
+    reason: str = ""
+    attempts: tuple[AttemptState, ...] = ()
+    asked: ev.Action | None = None  # waits for the running attempt to end
+    restarts: int = 0  # each restart has checkpoints of its own
+    since_restart: int = 0  # index of the first attempt whose results count
+    since_resume: int = 0  # index of the first attempt that counts against retries
+
+    @property
+    def current(self) -> AttemptState | None:
+        """The one attempt whose results the trial shows."""
+        return self.attempts[-1] if len(self.attempts) > self.since_restart else None
+
+    @property
+    def result(self) -> ev.AttemptEnded | None:
+        return self.current.end if self.current and self.status in WITH_RESULT else None
+
+    @property
+    def next_attempt(self) -> int:
+        return self.attempts[-1].start.attempt + 1 if self.attempts else 1
+
+
+class RunState:
+    """All that a journal says. It takes any events in any order, since one may be damaged."""
+
+    def __init__(self, size: int) -> None:
+        self.status = Status.QUEUED
+        self.reason = ""
+        self.trials = [TrialState()] * size
+        self.queued = dict.fromkeys(range(size))  # an ordered set
+        self.running: set[int] = set()
+        self.launch: ev.Launched | None = None
+        self.versions = 0
+        self.jobs: list[ev.JobSubmitted] = []  # of the latest launch, as are the next four
+        self.driver: ev.DriverStarted | None = None
+        self.driver_left: ev.DriverLeft | None = None
+        self.drivers_without_progress = 0
+        self.asked: ev.Action | None = None
+        self.requests: set[str] = set()
+        self.cleaned = False
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+    def after(self, events: Iterable[ev.Event]) -> RunState:
+        """Return the state that these events lead to, leaving this one as it is."""
+        state = copy.copy(self)
+        for name in ("trials", "queued", "running", "jobs", "requests"):
+            setattr(state, name, copy.copy(getattr(self, name)))
+        for event in events:
+            state.apply(event)
+        return state
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.AttemptStarted() if self._has(event.trial):
+                self._start(event)
+            case ev.AttemptEnded() if self._has(event.trial):
+                self._end(event)
+            case ev.Launched():
+                self._launch(event)
+            case ev.Requeued():
+                for number in filter(self._has, event.trials):
+                    self._requeue(number)
+            case ev.JobSubmitted():
+                self.jobs.append(event)
+            case ev.DriverStarted():
+                self._take_over(event)
+            case ev.DriverLeft():
+                self.driver_left = event
+                if not event.signaled:
+                    self.drivers_without_progress = 0
+            case ev.Asked() if event.request not in self.requests:
+                self._ask(event)
+            case ev.RunEnded() if self.live:
+                self._close(event)
+            case ev.CleanedUp():
+                self.cleaned = True
+
+    def _has(self, number: int) -> bool:
+        return 0 <= number < len(self.trials)
+
+    def _set(self, number: int, trial: TrialState) -> None:
+        self.trials[number] = trial
+        if trial.status is Status.QUEUED:
+            self.queued[number] = None
+        else:
+            self.queued.pop(number, None)
+        if trial.status is Status.RUNNING:
+            self.running.add(number)
+        else:
+            self.running.discard(number)
+
+    def _launch(self, event: ev.Launched) -> None:
+        self.launch, self.versions = event, max(self.versions, event.version)
+        self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
+        self.jobs, self.driver, self.driver_left = [], None, None
+        self.drivers_without_progress = 0
+
+    def _take_over(self, event: ev.DriverStarted) -> None:
+        if self.driver and event.time - self.driver.time > _HEALTHY_DRIVER_S:
+            self.drivers_without_progress = 0
+        self.driver, self.driver_left = event, None
+        self.drivers_without_progress += 1
+
+    def _requeue(self, number: int) -> None:
+        trial = self.trials[number]
+        if trial.status not in WITH_RESULT and trial.status is not Status.DISCARDED:
+            since = len(trial.attempts)
+            self._set(number, trial._replace(status=Status.QUEUED, reason="", since_resume=since))
+
+    def _start(self, event: ev.AttemptStarted) -> None:
+        trial = self.trials[event.trial]
+        if event.attempt < trial.next_attempt:
+            return
+        trial = trial._replace(attempts=(*trial.attempts, AttemptState(event)))
+        if self.live:
+            self.status = Status.RUNNING
+            trial = trial._replace(status=Status.RUNNING, reason="", asked=None)
+        self._set(event.trial, trial)
+
+    def _end(self, event: ev.AttemptEnded) -> None:
+        number = event.trial
+        if event.attempt >= self.trials[number].next_attempt:  # its start was damaged
+            version = self.launch.version if self.launch else 1
+            self._start(
+                ev.AttemptStarted(
+                    time=event.time,
+                    trial=number,
+                    attempt=event.attempt,
+                    version=version,
+                    job_id="",
+                    host="",
+                )
+            )
+        trial = self.trials[number]
+        last = trial.attempts[-1] if trial.attempts else None
+        if last is None or last.start.attempt != event.attempt or last.end is not None:
+            return
+        self.drivers_without_progress = 0
+        asked = trial.asked
+        trial = trial._replace(attempts=(*trial.attempts[:-1], AttemptState(last.start, event)))
+        if trial.status is Status.RUNNING:
+            status = Status.QUEUED if event.retry and not asked else event.status
+            reason = event.reason
+            if asked == "cancel" and status is Status.INTERRUPTED:
+                status, reason = Status.CANCELED, ""
+            trial = trial._replace(status=status, reason=reason, asked=None)
+        self._set(number, _asked(trial, asked) if asked else trial)
+
+    def _ask(self, event: ev.Asked) -> None:
+        self.requests.add(event.request)
+        if event.trial is None:
+            if self.asked != "cancel":
+                self.asked = event.action
+            numbers = [*self.queued, *self.running]
+        else:
+            numbers = [event.trial] if self._has(event.trial) else []
+        for number in numbers:
+            self._set(number, _asked(self.trials[number], event.action))
+
+    def _close(self, event: ev.RunEnded) -> None:
+        self.status = Status.INTERRUPTED if event.status in LIVE else event.status
+        self.reason = event.reason
+        on_request = event.status in (Status.CANCELED, Status.STOPPED)
+        status = Status.CANCELED if on_request else Status.INTERRUPTED
+        for number in [*self.queued, *self.running]:
+            trial = self.trials[number]
+            left = Status.DISCARDED if trial.asked == "discard" else status
+            reason = "" if on_request else "The run ended before this trial did."
+            self._set(number, trial._replace(status=left, reason=reason, asked=None))
+
+
+def _asked(trial: TrialState, action: ev.Action) -> TrialState:
+    """Apply a request to one trial. For a running one it waits until the attempt has ended."""
+    if trial.status is Status.RUNNING:
+        return trial if action == "stop" and trial.asked else trial._replace(asked=action)
+    if action == "restart":
+        count = len(trial.attempts)
+        return TrialState(Status.QUEUED, "", trial.attempts, None, trial.restarts + 1, count, count)
+    if action == "discard":
+        return trial._replace(status=Status.DISCARDED, reason="")
+    if trial.status is Status.QUEUED:
+        return trial._replace(status=Status.CANCELED, reason="")
+    return trial

@@ -1,0 +1,66 @@
+"""Sizes and durations, read and written as people write them."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from .errors import ExpmanError
+
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_SIZE = re.compile(_NUMBER + r"\s*([kmgt])(?:i?b)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
+_SPAN = re.compile(
+    _NUMBER + r"\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+)
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def parse_size(name: str, value: object) -> int:
+    """Return bytes. `16G`, `16GB` and `16 GiB` are all 16 GiB, as schedulers count them."""
+    match = _SIZE.fullmatch(str(value).strip())
+    if not match or not float(match[1]):
+        raise ExpmanError(f"{name}={value!r} is not a size with a unit. Write it like '16GB'.")
+    return int(float(match[1]) * 1024 ** ("kmgt".index(match[2].lower()) + 1))
+
+
+def parse_duration(name: str, value: object) -> float:
+    """Return seconds. `10:00` and a bare number are refused: tools disagree on their unit."""
+    text = str(value).strip().lower()
+    seconds = 0.0
+    if clock := _CLOCK.fullmatch(text):
+        parts = zip(clock.groups(default="0"), _SECONDS.values(), strict=True)
+        seconds = sum(int(part) * unit for part, unit in parts)
+    elif not _SPAN.sub("", text):
+        seconds = sum(float(n) * _SECONDS[unit[0]] for n, unit in _SPAN.findall(text))
+    if seconds <= 0:
+        raise ExpmanError(
+            f"{name}={value!r} is not a clear length of time. "
+            "Write it like '90m', '4h', '04:00:00' or '1-00:00:00'."
+        )
+    return seconds
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "KB", "MB", "GB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}" if unit == "B" or size >= 10 else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TB"
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = ((minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "m"), (rest, "s"))
+    return " ".join(f"{count}{unit}" for count, unit in parts if count)
+
+
+def format_clock(seconds: float) -> str:
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{rest:02}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

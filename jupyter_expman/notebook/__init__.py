@@ -1,0 +1,1 @@
+"""The magic, the widget and the live display."""

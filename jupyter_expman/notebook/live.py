@@ -1,0 +1,67 @@
+"""The display in the cell of a run that is being waited for."""
+
+from __future__ import annotations
+
+import base64
+import time
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import display
+
+from ..api import watching
+from ..store.run_folder import RunFolder, Snapshot
+from ..views import replies
+from ..views.still import Still
+
+_PUSH_EVERY_S = 0.5
+_SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
+
+
+def has_front_end() -> bool:
+    return hasattr(get_ipython(), "kernel")  # type: ignore[no-untyped-call]
+
+
+def install() -> None:
+    if has_front_end():
+        watching.make_watcher = Live
+
+
+def still_bundle(run: RunFolder) -> dict[str, Any]:
+    still = Still.of(run)
+    return {"text/html": still.html(), "text/plain": still.text()}
+
+
+class Live:
+    """The kernel is busy waiting, and may not hear the view's requests. So it sends unasked."""
+
+    def __init__(self, run: RunFolder) -> None:
+        from .widget import RunWidget
+
+        self._run = run
+        self._widget = RunWidget(run, live=True)
+        self._handle = display(self._widget.bundle(), raw=True, display_id=True)  # type: ignore[no-untyped-call]
+        self._push_due = 0.0
+
+    def update(self, snapshot: Snapshot) -> None:
+        started = time.monotonic()
+        if started >= self._push_due:
+            table = replies.run_table(self._run)
+            self._widget.push({"run": table, "curves": replies.curves(self._run, table["drawn"])})
+            self._push_due = started + max(
+                _PUSH_EVERY_S, (time.monotonic() - started) / _SHARE_OF_TIME
+            )
+
+    def finish(self) -> None:
+        """A saved widget would show only an error, so plain HTML takes its place."""
+        from ..views.curves import Curves
+        from ..views.figures import picture
+
+        bundle = still_bundle(self._run)
+        if png := picture(Curves(self._run, self._run.snapshot())):
+            source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+            bundle["text/html"] += (
+                f'<img alt="Curves of the logged metrics" style="max-width:100%" src="{source}">'
+            )
+        self._handle.update(bundle, raw=True)
+        self._widget.close()

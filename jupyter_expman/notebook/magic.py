@@ -1,0 +1,56 @@
+"""`%expman`: the commands, in a notebook."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+from IPython.core.magic import needs_local_scope, no_var_expand
+
+from ..commands import words
+from ..commands.face import Face
+from ..commands.main import execute, expman
+from ..store.run_folder import RunFolder
+from . import completion, live
+
+_PARAMETER = re.compile(r"[^-'\"][^=]*=")
+
+
+class _Notebook(Face):
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self.namespace = namespace
+
+    def show(self, run: RunFolder, *, sidebar: bool) -> None:
+        if not live.has_front_end():
+            return super().show(run, sidebar=sidebar)
+        from .widget import show
+
+        show(run, docked=sidebar)
+
+
+def arguments_of(line: str) -> list[str]:
+    """Split a line as a shell would, except that a parameter keeps its quotes: '1' is text."""
+    split = words.split_line(line)
+    return [
+        word if _PARAMETER.match(word) and not before.startswith("--") else words.unquoted(word)
+        for before, word in zip(["", *split], split, strict=False)
+    ]
+
+
+def install(shell: Any) -> None:
+    def magic(line: str, local_ns: dict[str, Any]) -> Any:
+        return execute(arguments_of(line), _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
+
+    commands = "\n".join(
+        f"  {name:<9} {c.get_short_help_str(80)}" for name, c in expman.commands.items()
+    )
+    magic.__doc__ = (
+        inspect.cleandoc(expman.help or "").replace("\b\n", "") + f"\n\nCommands:\n{commands}"
+    )
+    # IPython would turn $name into text, and an array into its printed form.
+    shell.register_magic_function(no_var_expand(needs_local_scope(magic)), "line", "expman")  # type: ignore[no-untyped-call]
+    completion.install(shell)
+    live.install()

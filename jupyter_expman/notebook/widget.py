@@ -1,0 +1,91 @@
+"""The results view as an ipywidget, served over its comm."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from .. import __version__
+from ..model.errors import ExpmanError
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+from ..views import protocol
+from .live import still_bundle
+
+_STATIC = Path(__file__).parent.parent / "static"
+_CODE_UNASKED_AFTER_S = 3.0
+
+
+class RunWidget(anywidget.AnyWidget):
+    """Its state is a few short strings, so a saved notebook holds neither the code nor the data."""
+
+    # A small loader. It takes the view from the lab extension, or else asks for it once.
+    _esm = (_STATIC / "loader.js").read_text("utf-8")
+
+    run = traitlets.Unicode().tag(sync=True)
+    version = traitlets.Unicode(__version__).tag(sync=True)
+    kernel_id = traitlets.Unicode().tag(sync=True)
+    live = traitlets.Bool().tag(sync=True)
+    docked = traitlets.Bool().tag(sync=True)
+
+    def __init__(self, run: RunFolder, *, live: bool = False, docked: bool = False) -> None:
+        super().__init__(run=run.id, live=live, docked=docked, kernel_id=_kernel_id())
+        self._folder = run
+        self._heard = False
+        self._code_due = time.monotonic() + _CODE_UNASKED_AFTER_S
+        self.on_msg(self._on_request)
+
+    def bundle(self) -> dict[str, Any]:
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        return {**still_bundle(self._folder), "application/vnd.jupyter.widget-view+json": view}
+
+    def push(self, update: dict[str, Any]) -> None:
+        self.send({"update": update})
+        # A view that lacks the lab extension asks for its code, which a busy kernel may not hear.
+        if not self._heard and time.monotonic() > self._code_due:
+            self._heard = True
+            self.send({"code": _view_code()})
+
+    def _on_request(self, _: object, request: dict[str, Any], buffers: object) -> None:
+        self._heard = True
+        if "hello" in request:
+            if request["hello"] == "without extension":
+                self.send({"code": _view_code()})
+            return
+        reply: dict[str, Any]
+        try:
+            project = Project(self._folder.store.parent)
+            reply = {"result": protocol.answer(project, request["name"], request["arguments"])}
+        except Exception as error:  # the view shows it; a traceback here would reach nobody
+            reply = {"error": str(error) if isinstance(error, ExpmanError) else repr(error)}
+        self.send({"id": request.get("id"), **reply})
+
+
+_docked: list[RunWidget] = []
+
+
+def show(run: RunFolder, *, docked: bool) -> None:
+    widget = RunWidget(run, docked=docked)
+    display(widget.bundle(), raw=True)  # type: ignore[no-untyped-call]
+    if docked:
+        while _docked:
+            _docked.pop().docked = False
+        _docked.append(widget)
+
+
+def _view_code() -> str:
+    return (_STATIC / "view.js").read_text("utf-8")
+
+
+def _kernel_id() -> str:
+    with suppress(ImportError, RuntimeError, OSError):
+        from ipykernel.connect import get_connection_file
+
+        return Path(get_connection_file()).stem.removeprefix("kernel-")
+    return ""

@@ -1,0 +1,1 @@
+"""The only code that knows the files; docs/storage.md specifies them."""

@@ -1,0 +1,123 @@
+"""The 32-byte cells of a metrics file, and the attempt's end that writes them."""
+
+from __future__ import annotations
+
+import json
+import os
+import struct
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from .files import FORMAT
+
+CELL_BYTES = 32
+# The CRC-32 of any bytes followed by their own CRC. As the start value of each cell's CRC it
+# lets one call check one cell, or a million in a row.
+RESIDUE = 0x2144DF1C
+
+POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
+MAX_METRICS = 10_000
+
+# kind, key, step, time, value; or kind, length, text. The CRC follows.
+_pack = struct.Struct("<HHqdd").pack
+_pack_text = struct.Struct("<HH24s").pack
+_pack_crc = struct.Struct("<I").pack
+
+
+def _sealed(body: bytes) -> bytes:
+    return body + _pack_crc(crc32(body, RESIDUE))
+
+
+def _text_cells(fields: dict[str, Any]) -> bytes:
+    # The leading newline keeps damage to the text before from reaching this one.
+    text = b"\n%s\n" % json.dumps(fields, separators=(",", ":")).encode()
+    chunks = (text[start : start + 24] for start in range(0, len(text), 24))
+    return b"".join(_sealed(_pack_text(TEXT, len(chunk), chunk)) for chunk in chunks)
+
+
+def good_spans(data: bytes) -> list[tuple[int, int]]:
+    """Return the stretches of `data` that hold good cells."""
+    view = memoryview(data)
+    spans: list[tuple[int, int]] = []
+    todo = [(0, len(data) // CELL_BYTES * CELL_BYTES)]
+    while todo:
+        start, end = todo.pop()
+        if start < end and crc32(view[start:end], RESIDUE) == RESIDUE:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
+        elif end - start > CELL_BYTES:
+            middle = start + (end - start) // CELL_BYTES // 2 * CELL_BYTES
+            todo += [(middle, end), (start, middle)]
+    return spans
+
+
+class MetricsWriter:
+    """Each call is one unbuffered write, so a kill loses nothing that was logged."""
+
+    def __init__(self, path: Path, *, continues: bool) -> None:
+        self.steps: dict[str, int] = {}  # the next default step of each metric
+        self.failure: OSError | None = None
+        self._path, self._continues = path, continues
+        self._fd = -1
+        self._keys: dict[str, int] = {}
+        self._named: dict[str, int] = {}  # the keys whose names are known to be in the file
+
+    def points(self, values: Mapping[str, float], step: int | None) -> None:
+        now, steps, named = time.time(), self.steps, self._named
+        data = b""
+        for name, value in values.items():
+            key = named.get(name)
+            if key is None:
+                key = self._new_key(name)
+                data += _text_cells({"key": key, "name": name})
+            at = steps.get(name, 0) if step is None else step
+            steps[name] = at + 1
+            body = _pack(POINT, key, at, now, value)
+            data += body + _pack_crc(crc32(body, RESIDUE))
+        self._write(data)
+
+    def progress(self, done: float, total: float) -> None:
+        self._write(_sealed(_pack(PROGRESS, 0, 0, done, total)))
+
+    def note(self, **fields: Any) -> None:
+        self._write(_text_cells(fields))
+
+    def restored(self, attempt: int, cells: int) -> None:
+        """Mark that history goes on from the first `cells` cells of an attempt's file."""
+        self._write(_sealed(_pack(RESTORED, 0, cells, time.time(), attempt)))
+
+    def sync(self) -> int:
+        """Create the file if need be, make it durable, and return its number of cells."""
+        self._write(b"")
+        with suppress(OSError):
+            os.fsync(self._fd)
+            return os.fstat(self._fd).st_size // CELL_BYTES
+        return 0
+
+    def _new_key(self, name: str) -> int:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"A metric's name must be text, not {name!r}.")
+        if len(self._keys) >= MAX_METRICS:
+            raise ValueError(
+                f"A trial can log {MAX_METRICS:,} different metrics, and {name!r} is one more. "
+                "Keep counters out of the names: pass them as step=."
+            )
+        self._named[name] = self._keys.setdefault(name, len(self._keys))
+        return self._named[name]
+
+    def _write(self, data: bytes) -> None:
+        try:
+            if self._fd < 0:
+                self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                data = _sealed(_pack(HEADER, FORMAT, self._continues, time.time(), 0)) + data
+            while data:
+                data = data[os.write(self._fd, data) :]
+        except OSError as error:
+            # A full disk costs these points, and not the training.
+            self.failure = error
+            self._named.clear()
+            with suppress(OSError):
+                os.ftruncate(self._fd, os.fstat(self._fd).st_size // CELL_BYTES * CELL_BYTES)

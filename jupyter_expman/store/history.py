@@ -1,0 +1,142 @@
+"""Reads what a trial logged, joining its attempts into one curve per metric."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.spec import Scalar
+from . import cells, files
+from .layout import Layout
+
+_CELL = np.dtype(
+    [
+        ("kind", "<u2"),
+        ("key", "<u2"),
+        ("step", "<i8"),
+        ("time", "<f8"),
+        ("value", "<f8"),
+        ("crc", "<u4"),
+    ]
+)
+
+
+@dataclass
+class Series:
+    step: NDArray[np.int64]
+    time: NDArray[np.float64]
+    value: NDArray[np.float64]
+    place: NDArray[np.int64]  # the attempt and the cell of each point; see _place
+
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.step, self.time, self.value, self.place
+
+
+@dataclass
+class History:
+    series: dict[str, Series] = field(default_factory=dict)
+    info: dict[str, Scalar] = field(default_factory=dict)
+    progress: list[float] | None = None
+    warnings: list[str] = field(default_factory=list)
+    reads_should_stop: bool = False
+    damaged: bool = False
+    continues: bool = True  # from the attempts before; so does an attempt that left no file
+    kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
+
+    def summary(self) -> dict[str, list[float]]:
+        """Return each metric's last value, minimum and maximum. The extremes skip NaN."""
+        return {
+            name: [
+                float(s.value[-1]),
+                float(np.fmin.reduce(s.value)),
+                float(np.fmax.reduce(s.value)),
+            ]
+            for name, s in self.series.items()
+        }
+
+
+def read_history(folder: Layout, trial: int, attempt: int, only: set[str] | None = None) -> History:
+    """Return a trial's history as of one attempt, with every metric or with `only` these."""
+    parts = []
+    for number in range(attempt, 0, -1):
+        parts.append(_read_attempt(folder.attempt_file(trial, number, "metrics"), number, only))
+        if not parts[-1].continues:
+            break
+    history = parts.pop()
+    while parts:
+        _extend(history, parts.pop())
+    return history
+
+
+def _place(attempt: int, cell: Any) -> Any:
+    return (attempt << 40) + cell
+
+
+def _extend(history: History, later: History) -> None:
+    for name, new in later.series.items():
+        if old := history.series.get(name):
+            # The later attempt's first point replaces the earlier points from its step on.
+            keep = (old.step < new.step[0]) | (old.place < later.kept)
+            pairs = zip(old.arrays(), new.arrays(), strict=True)
+            history.series[name] = Series(*(np.concatenate([a[keep], b]) for a, b in pairs))
+        else:
+            history.series[name] = new
+    history.info.update(later.info)
+    history.progress = later.progress or history.progress
+    history.warnings += [text for text in later.warnings if text not in history.warnings]
+    history.reads_should_stop |= later.reads_should_stop
+    history.damaged |= later.damaged
+
+
+def _read_attempt(path: Path, attempt: int, only: set[str] | None) -> History:
+    data = files.read(path)
+    table = np.frombuffer(data, _CELL, len(data) // cells.CELL_BYTES)
+    kind = np.zeros(len(table), np.uint16)  # stays 0 where a cell is damaged
+    for start, end in cells.good_spans(data):
+        span = slice(start // cells.CELL_BYTES, end // cells.CELL_BYTES)
+        kind[span] = table["kind"][span]
+    history = History(damaged=not kind.all())
+    if len(table) and kind[0] == cells.HEADER:
+        if table["key"][0] > files.FORMAT:
+            raise files.NewerFormatError(path, table["key"][0])
+        history.continues = bool(table["step"][0])
+    if len(marks := np.flatnonzero(kind == cells.PROGRESS)):
+        history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
+    names = _read_text(data, kind, history)
+    if len(marks := np.flatnonzero(kind == cells.RESTORED)):
+        history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
+        kind[: marks[0]] = 0  # the checkpoint's own history has what came before the restore
+    keys = np.where(kind == cells.POINT, table["key"], np.uint16(cells.MAX_METRICS))
+    for key, name in names.items():
+        if (only is None or name in only) and len(rows := np.flatnonzero(keys == key)):
+            columns = table["step"][rows], table["time"][rows], table["value"][rows]
+            history.series[name] = Series(*columns, _place(attempt, rows.astype(np.int64)))
+    return history
+
+
+def _read_text(data: bytes, kind: NDArray[np.uint16], history: History) -> dict[int, str]:
+    """Put a file's notes into `history`, and return its metrics' names by key."""
+    chunks = []
+    for row in np.flatnonzero((kind == cells.TEXT) | (kind == 0)).tolist():
+        start = row * cells.CELL_BYTES + 4
+        # A damaged cell may have been text: the NUL spoils its line, which could else still parse.
+        chunks.append(data[start : start + data[start - 2]] if kind[row] else b"\0")
+    names = {}
+    for line in b"".join(chunks).split(b"\n"):
+        if line.startswith(b"{") and b"\0" not in line:
+            try:
+                note = json.loads(line)
+            except ValueError:  # torn by a kill or a full disk
+                continue
+            if "key" in note:
+                names[note["key"]] = note["name"]
+            if "warning" in note:
+                history.warnings.append(note["warning"])
+            history.info.update(note.get("info", {}))
+            history.reads_should_stop |= note.get("reads_should_stop", False)
+    return names

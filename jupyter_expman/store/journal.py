@@ -1,0 +1,63 @@
+"""The writing end of a journal: one driver's generation."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from ..model import events as ev
+from . import records
+from .layout import Layout
+
+RESERVE_BYTES = 256 * 1024
+_SYNC_EVERY_S = 1.0
+
+
+class Journal:
+    """Claims the next generation of a chapter by `mkdir`, and appends to it."""
+
+    def __init__(self, folder: Layout, chapter: int) -> None:
+        self._folder, self._chapter = folder, chapter
+        self.generation = max(folder.generations(chapter), default=0)
+        while True:
+            self.generation += 1
+            path = folder.segment(chapter, self.generation)
+            with suppress(FileExistsError):
+                path.parent.mkdir()
+                break
+        self._fd = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        self._written = 0
+        self._unwritten = b""
+        self._synced_at = 0.0
+        self._synced = True
+        # Given up on a full disk, to make room for the record that says so.
+        self._reserve = folder.launch_dir(chapter) / "reserve"
+        with suppress(OSError):
+            self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
+
+    @property
+    def superseded(self) -> bool:
+        """Whether a later driver, or a user's later act, has taken the run over."""
+        later_driver = self._folder.segment(self._chapter, self.generation + 1).parent
+        return later_driver.exists() or self._folder.chapter_dir(self._chapter + 1).exists()
+
+    def append(self, event: ev.Event) -> None:
+        """Hold an event until the next `flush`."""
+        self._unwritten += records.encode([event])
+
+    def flush(self, *, sync: bool = False) -> None:
+        """Write what is held. After an `OSError` nothing is lost, and it can be called again."""
+        while self._unwritten:
+            count = os.pwrite(self._fd, self._unwritten, self._written)
+            self._written += count
+            self._unwritten = self._unwritten[count:]
+            self._synced = False
+        if not self._synced and (sync or time.monotonic() - self._synced_at > _SYNC_EVERY_S):
+            # Other NFS clients see nothing of an open file until it is flushed.
+            os.fsync(self._fd)
+            self._synced, self._synced_at = True, time.monotonic()
+
+    def give_up_reserve(self) -> None:
+        with suppress(OSError):
+            self._reserve.unlink()

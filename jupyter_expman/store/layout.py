@@ -1,0 +1,121 @@
+"""The paths that a job folder and a run's folder in the project store have in common."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..model import events as ev
+from ..model.spec import Objective, RunSpec
+from . import files, records
+
+
+class Layout:
+    """Both folders use the same relative paths, so a copy from one to the other needs no map."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def spec_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def objects_file(self) -> Path:
+        return self.path / "objects.pkl"
+
+    @property
+    def code_dir(self) -> Path:
+        return self.path / "code"
+
+    def version_dir(self, version: int) -> Path:
+        return self.code_dir / str(version)
+
+    @property
+    def journal_dir(self) -> Path:
+        return self.path / "journal"
+
+    def chapter_dir(self, chapter: int) -> Path:
+        return self.journal_dir / str(chapter)
+
+    def segment(self, chapter: int, generation: int) -> Path:
+        return self.chapter_dir(chapter) / str(generation) / "events"
+
+    def launch_dir(self, chapter: int) -> Path:
+        return self.path / "launches" / str(chapter)
+
+    def script(self, chapter: int, role: ev.Role) -> Path:
+        return self.launch_dir(chapter) / f"{role}.sh"
+
+    def job_logs_dir(self, chapter: int) -> Path:
+        return self.launch_dir(chapter) / "logs"
+
+    def job_log(self, chapter: int, role: ev.Role, job_id: str) -> Path:
+        return self.job_logs_dir(chapter) / f"{role}-{job_id}.log"
+
+    def trial_dir(self, trial: int) -> Path:
+        return self.path / "trials" / str(trial)
+
+    def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path:
+        """The suffixes are metrics, log, tail, output and exit."""
+        return self.path / f"trials/{trial:d}/{attempt:d}.{suffix}"
+
+    def files_dir(self, trial: int) -> Path:
+        return self.trial_dir(trial) / "files"
+
+    def checkpoint_file(self, trial: int, restarts: int) -> Path:
+        return self.trial_dir(trial) / f"checkpoint-{restarts}.pkl"
+
+    def checkpoint_dir(self, trial: int, restarts: int) -> Path:
+        return self.trial_dir(trial) / f"checkpoint-{restarts}"
+
+    def checkpoint_files(self, trial: int, restarts: int) -> list[Path]:
+        places = self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)
+        return [path for place in places for path in files.walk(place)]
+
+    def checkpoint_stamp(self, trial: int, restarts: int) -> int:
+        """Return a number that changes whenever the trial's checkpoint does, or 0 for none."""
+        found = self.checkpoint_files(trial, restarts)
+        return max((path.lstat().st_mtime_ns for path in found), default=0)
+
+    def twin(self, path: Path, other: Layout) -> Path:
+        """Return where one of this folder's files belongs in the other folder."""
+        return other.path / path.relative_to(self.path)
+
+    def chapters(self) -> list[int]:
+        return files.numbers_in(self.journal_dir)
+
+    def generations(self, chapter: int) -> list[int]:
+        return files.numbers_in(self.chapter_dir(chapter))
+
+    def segments(self) -> list[Path]:
+        return [self.segment(c, g) for c in self.chapters() for g in self.generations(c)]
+
+    def read_events(self) -> list[ev.Event]:
+        return [e for path in self.segments() for e in records.scan(files.read(path), path).events]
+
+    def write_chapter(self, chapter: int, events: list[ev.Event]) -> None:
+        files.write(self.segment(chapter, 0), records.encode(events), durable=True)
+
+    def write_spec(self, spec: RunSpec) -> None:
+        files.write_json(self.spec_file, asdict(spec), durable=True)
+
+    def read_spec(self) -> RunSpec:
+        fields: dict[str, Any] = files.read_json(self.spec_file) or {}
+        try:
+            objective = fields.pop("objective")
+            return RunSpec(**fields, objective=objective and Objective(**objective))
+        except (KeyError, TypeError):
+            raise files.DamagedError(
+                f"{self.spec_file} is missing or damaged. Restore it from a backup if you have one."
+            ) from None
+
+    def read_launch(self, chapter: int) -> ev.Launched:
+        path = self.segment(chapter, 0)
+        for event in records.scan(files.read(path), path).events:
+            if isinstance(event, ev.Launched):
+                return event
+        raise files.DamagedError(
+            f"{path} is missing or damaged, so this job cannot tell what to run."
+        )

@@ -1,0 +1,65 @@
+"""Notices of work in progress, which let processes keep out of each other's way with no lock."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from . import files
+
+Work = Literal["submit", "download", "cleanup"]
+
+FOLDER = ".leases"
+STALE_AFTER_S = 120.0
+_RENEW_EVERY_S = 10.0
+
+
+@contextmanager
+def holding(store: Path, uid: str, work: Work) -> Iterator[None]:
+    """Post a notice. Look for the other side's only afterwards: then at least one sees the other."""
+    # All is in the name, since an empty file can be made even on a full disk.
+    path = (
+        store / FOLDER / f"{uid}-{work}-{files.random_name()}@{os.getpid()}@{socket.gethostname()}"
+    )
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(_RENEW_EVERY_S):
+            with suppress(OSError):
+                os.utime(path)
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        with suppress(OSError):
+            path.unlink()
+
+
+def held(store: Path, uid: str, work: Work) -> bool:
+    names = files.names_in(store / FOLDER)
+    return any(_alive(store / FOLDER / name) for name in names if name.startswith(f"{uid}-{work}-"))
+
+
+def _alive(path: Path) -> bool:
+    try:
+        _, pid, host = path.name.split("@", 2)
+        if time.time() - path.stat().st_mtime > STALE_AFTER_S:
+            return False
+        return (
+            host != socket.gethostname()
+            or psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        )
+    except (FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        return False

@@ -1,0 +1,77 @@
+"""An attempt's printed output, capped by keeping its head and its tail."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ..model.units import format_size
+from . import files
+from .layout import Layout
+
+HEAD_BYTES = 1 << 20
+TAIL_BYTES = 1 << 20
+_TAIL_EVERY_S = 2.0
+
+
+class LogWriter:
+    """Creating the log claims the attempt: a second claim raises `FileExistsError`."""
+
+    def __init__(self, folder: Layout, trial: int, attempt: int) -> None:
+        folder.trial_dir(trial).mkdir(parents=True, exist_ok=True)
+        path = folder.attempt_file(trial, attempt, "log")
+        self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        self._tail_path = folder.attempt_file(trial, attempt, "tail")
+        self._room = HEAD_BYTES
+        self._tail = bytearray()
+        self._skipped = 0
+        self._tail_due: float | None = None
+        self.failure: OSError | None = None
+
+    def write(self, data: bytes) -> None:
+        # To a reader, a NUL means a hole that NFS has yet to fill.
+        data = data.replace(b"\0", b" ")
+        try:
+            while data and self._room:
+                count = os.write(self._fd, data[: self._room])
+                self._room -= count
+                data = data[count:]
+        except OSError as error:
+            self.failure = error
+            return
+        if data:
+            self._tail += data
+            excess = max(0, len(self._tail) - TAIL_BYTES)
+            self._skipped += excess
+            del self._tail[:excess]
+            self._tail_due = self._tail_due or time.monotonic() + _TAIL_EVERY_S
+
+    def flush(self, *, now: bool = False) -> None:
+        if self._tail_due and (now or time.monotonic() > self._tail_due):
+            self._tail_due = None
+            gap = f"\n[... {format_size(self._skipped)} of output left out ...]\n"
+            try:
+                files.write(self._tail_path, (gap.encode() if self._skipped else b"") + self._tail)
+            except OSError as error:
+                self.failure = error
+
+    def close(self) -> None:
+        self.flush(now=True)
+        try:
+            os.close(self._fd)
+        except OSError as error:
+            self.failure = error
+
+
+def read_log(folder: Layout, trial: int, attempt: int) -> str:
+    parts = (files.read(folder.attempt_file(trial, attempt, suffix)) for suffix in ("log", "tail"))
+    return b"".join(parts).decode(errors="replace")
+
+
+def last_lines(path: Path, count: int = 12) -> str:
+    with suppress(OSError):
+        text = files.read(path, max(0, files.size_of(path) - 4000)).decode(errors="replace")
+        return "\n".join(text.strip().splitlines()[-count:])
+    return ""

@@ -1,0 +1,38 @@
+"""Completes an exit record with what the attempt's files say."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from ..model import events as ev
+from ..model.status import WITH_RESULT
+from . import files
+from .layout import Layout
+
+
+def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.AttemptEnded:
+    """Add all that a table needs, so that it never has to open a finished trial's files."""
+    with suppress(OSError):
+        if end.status not in WITH_RESULT:
+            folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
+        sizes = {
+            suffix: size
+            for suffix in ("metrics", "log", "tail", "output")
+            if (size := files.size_of(folder.attempt_file(end.trial, end.attempt, suffix)))
+        }
+        if own := [path.lstat().st_size for path in files.walk(folder.files_dir(end.trial))]:
+            sizes["files"] = sum(own)
+        end = replace(end, sizes=sizes, checkpoint=folder.checkpoint_stamp(end.trial, restarts))
+        if "metrics" in sizes or end.attempt > 1:
+            from .history import read_history  # NumPy, which empty trials need not wait for
+
+            history = read_history(folder, end.trial, end.attempt)
+            end = replace(
+                end,
+                metrics=history.summary(),
+                info=history.info,
+                progress=history.progress,
+                warnings=list(dict.fromkeys(history.warnings + end.warnings)),
+            )
+    return end

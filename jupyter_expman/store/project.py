@@ -1,0 +1,120 @@
+"""A project's store, `expman_runs/`: its experiments and their runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from ..model.errors import NotFoundError, suggest
+from ..model.names import Address, check_experiment
+from . import files, leases
+from .job_folder import remove_tree
+from .layout import Layout
+from .run_folder import TOMBSTONE, RunFolder
+
+CONFIG_NAME = "expman.toml"
+JOBS_DIR = ".jobs"
+
+
+class Project:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.store = root / "expman_runs"
+        self._format_file = self.store / ".store.json"
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> Project:
+        """Return the nearest folder upward with an `expman.toml`, or else `start` itself."""
+        start = (start or Path.cwd()).resolve()
+        for folder in (start, *start.parents):
+            with suppress(PermissionError):
+                if (folder / CONFIG_NAME).is_file():
+                    return cls(folder)
+        return cls(start)
+
+    def _check_format(self) -> None:
+        with suppress(files.DamagedError):  # each run carries the version too
+            files.read_json(self._format_file)
+
+    def experiments(self) -> list[str]:
+        self._check_format()
+        names = (name for name in files.names_in(self.store) if not name.startswith("."))
+        return sorted(name for name in names if self._numbers(name))
+
+    def _numbers(self, experiment: str) -> list[int]:
+        folder = self.store / experiment
+        return [n for n in files.numbers_in(folder) if not (folder / str(n) / TOMBSTONE).exists()]
+
+    def runs(self, experiment: str | None = None) -> list[RunFolder]:
+        """Return runs, by experiment and then oldest first."""
+        names = self.experiments() if experiment is None else [self._known(experiment)]
+        return [self._open(name, number) for name in names for number in self._numbers(name)]
+
+    def run(self, address: Address) -> RunFolder:
+        numbers = self._numbers(self._known(address.experiment))
+        if address.run is not None and address.run not in numbers:
+            raise NotFoundError(
+                f"There is no run {address.experiment}/{address.run}. "
+                f"The latest is {address.experiment}/{numbers[-1]}; `expman list` shows them all."
+            )
+        return self._open(address.experiment, numbers[-1] if address.run is None else address.run)
+
+    def _known(self, experiment: str) -> str:
+        self._check_format()
+        experiment = check_experiment(experiment)
+        if not self._numbers(experiment):
+            names = self.experiments()
+            advice = suggest(experiment, names) or (
+                f" It has: {', '.join(names)}."
+                if names
+                else " Is this the folder that you ran it in?"
+            )
+            raise NotFoundError(f"There is no experiment {experiment!r} in {self.root}.{advice}")
+        return experiment
+
+    def _open(self, experiment: str, number: int) -> RunFolder:
+        path = self.store / experiment / str(number)
+        try:
+            stat = Layout(path).spec_file.stat()
+        except OSError:
+            return RunFolder(path)
+        return _shared(path, stat.st_ino, stat.st_mtime_ns)
+
+    @contextmanager
+    def staging(self) -> Iterator[Layout]:
+        """Lend a folder in which to build a run out of sight."""
+        self._check_format()
+        if not self._format_file.exists():
+            self.store.mkdir(exist_ok=True)
+            files.write(self.store / ".gitignore", b"*\n")
+            (self.store / leases.FOLDER).mkdir(exist_ok=True)
+            files.write_json(self._format_file, {})
+        staged = files.temporary_in(self.store)
+        staged.mkdir()
+        try:
+            yield Layout(staged)
+        finally:
+            remove_tree(staged)
+
+    def add_run(self, staged: Layout, experiment: str) -> RunFolder:
+        """Give a staged run the experiment's next number."""
+        folder = self.store / experiment
+        folder.mkdir(exist_ok=True)
+        number = max(files.numbers_in(folder), default=0) + 1
+        while not files.claim(staged.path, folder / str(number)):
+            number += 1
+        return self._open(experiment, number)
+
+    def withdraw(self, run: RunFolder) -> None:
+        """Remove a run whose submission failed, and whose id nobody was given."""
+        remove_tree(run.path)
+        with suppress(OSError):
+            run.path.parent.rmdir()
+
+
+@lru_cache(maxsize=256)
+def _shared(path: Path, *identity: int) -> RunFolder:
+    """Share one object per run, so that its journal is not folded again for each request."""
+    return RunFolder(path)

@@ -1,0 +1,185 @@
+"""One run in the project store."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..model import events as ev
+from ..model.errors import NotFoundError
+from ..model.manifest import Manifest
+from ..model.spec import RunSpec
+from ..model.state import RunState
+from . import files, records
+from .code import Code
+from .job_folder import JobFolder, remove_tree
+from .layout import Layout
+
+TOMBSTONE = "deleted"
+
+
+@dataclass
+class Refreshed:
+    """What the last refresh found. The next one can work all of it out again."""
+
+    time: float | None = None
+    error: str | None = None
+    note: str = ""  # why a live run is not moving
+    # How a run ended whose driver could not say so. It holds only while the journal is as long
+    # as `journal_bytes`, so a driver that was wrongly given up corrects it by writing on.
+    verdict: list[dict[str, Any]] = field(default_factory=list)
+    journal_bytes: int = 0
+    offsets: dict[str, int] = field(default_factory=dict)  # of the files still followed
+    open_attempts: list[list[int]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A run as of its last refresh."""
+
+    state: RunState  # with the verdict
+    recorded: RunState  # without it
+    verdict: list[ev.Event]
+    refreshed: Refreshed
+    chapter: int
+    journal_bytes: int
+    damaged: bool
+
+
+class RunFolder(Layout):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.experiment, self.number = path.parent.name, int(path.name)
+        self.id = f"{self.experiment}/{self.number}"
+        self.store = path.parent.parent
+        self._lock = threading.Lock()
+        self._folded: RunState | None = None
+        self._seen: list[tuple[Path, int, int]] = []  # each segment's path, size and time
+        self._good_bytes = 0  # of the last segment
+        self._damaged = False
+
+    @cached_property
+    def spec(self) -> RunSpec:
+        return self.read_spec()
+
+    @property
+    def exists(self) -> bool:
+        return self.path.is_dir() and not (self.path / TOMBSTONE).exists()
+
+    def snapshot(self) -> Snapshot:
+        if not self.exists:
+            raise NotFoundError(
+                f"{self.id} was deleted. `expman list` shows the runs that are left."
+            )
+        refreshed = self._read_refreshed()
+        with self._lock:
+            chapter = max(self.chapters(), default=0)
+            recorded = self._fold()
+            length, damaged = sum(size for _, size, _ in self._seen), self._damaged
+        holds = recorded.live and refreshed.journal_bytes == length
+        verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
+        state = recorded.after(verdict) if verdict else recorded
+        return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged)
+
+    def _fold(self) -> RunState:
+        """Bring the state up to date, reading only what was appended since the last call."""
+        seen = []
+        for path in self.segments():
+            with suppress(FileNotFoundError):
+                stat = path.stat()
+                seen.append((path, stat.st_size, stat.st_mtime_ns))
+        if self._folded is not None and seen == self._seen:
+            return self._folded
+        state, first, offset, damaged = self._folded, len(self._seen) - 1, self._good_bytes, False
+        only_grew = (
+            0 <= first < len(seen)
+            and seen[:first] == self._seen[:first]
+            and seen[first][0] == self._seen[first][0]
+            and (seen[first] == self._seen[first] or seen[first][1] > self._seen[first][1])
+        )
+        if state is None or self._damaged or not only_grew:
+            state, first, offset = RunState(self.spec.size), 0, 0
+        events = []
+        good_bytes = 0
+        for path, _, _ in seen[first:]:
+            scan = records.scan(files.read(path, offset), path)
+            events += scan.events
+            damaged |= scan.damaged
+            good_bytes, offset = offset + scan.good_bytes, 0
+        self._folded = state.after(events)
+        self._seen, self._good_bytes, self._damaged = seen, good_bytes, damaged
+        return self._folded
+
+    def _read_refreshed(self) -> Refreshed:
+        with suppress(files.DamagedError, TypeError):
+            return Refreshed(**files.read_json(self.path / "refreshed.json") or {})
+        return Refreshed()
+
+    def write_refreshed(self, refreshed: Refreshed) -> None:
+        files.write_json(self.path / "refreshed.json", asdict(refreshed))
+
+    def add_chapter(self, chapter: int, events: list[ev.Event]) -> bool:
+        """Record a user's act on a run that has no driver. False if someone else acted first."""
+        staged = Layout(files.temporary_in(self.path))
+        try:
+            staged.write_chapter(chapter, events)
+            return files.claim(staged.chapter_dir(chapter), self.chapter_dir(chapter))
+        finally:
+            remove_tree(staged.path)
+
+    def add_version(self, manifest: Manifest, function: bytes) -> int:
+        staged = files.temporary_in(self.path)
+        try:
+            Code(staged).write(manifest, function)
+            version = max(files.numbers_in(self.code_dir), default=0) + 1
+            while not files.claim(staged, self.version_dir(version)):
+                version += 1
+            return version
+        finally:
+            remove_tree(staged)
+
+    def manifest(self, version: int) -> Manifest:
+        return Code(self.version_dir(version)).manifest()
+
+    def extend_chapter(self, chapter: int, event: ev.Event) -> None:
+        """Append to a chapter that this process added."""
+        path = self.segment(chapter, 0)
+        files.write_at(path, files.size_of(path), records.encode([event]))
+
+    def job_folder(self, launch: ev.Launched) -> JobFolder:
+        folder = JobFolder(self.store / launch.folder)
+        if not folder.path.name.startswith(f"{self.spec.uid}-"):
+            raise files.DamagedError(
+                f"{self.id} names a job folder that is not its own: {folder.path}."
+            )
+        return folder
+
+    def original(self, folder: JobFolder) -> Path | None:
+        """If this run is a copy, return the one that the job folder was made for."""
+        owner = folder.marker().get("owner")
+        try:
+            if owner and not self.path.samefile(owner):
+                return Path(owner) if Layout(Path(owner)).read_spec().uid == self.spec.uid else None
+        except PermissionError:
+            return Path(str(owner))
+        except (OSError, files.DamagedError):
+            pass  # The project was moved, and its runs moved with it.
+        return None
+
+    def mark_downloaded(self, trial: int, attempt: int) -> None:
+        files.write(self.path / "downloaded" / f"{trial}.{attempt}", b"")
+
+    def downloaded(self) -> set[tuple[int, int]]:
+        pairs = (name.partition(".") for name in files.names_in(self.path / "downloaded"))
+        return {(int(t), int(a)) for t, _, a in pairs if t.isdecimal() and a.isdecimal()}
+
+    def delete(self) -> None:
+        """Empty the folder. A tombstone stays, so that the id is never used again."""
+        (self.path / TOMBSTONE).touch()
+        for child in self.path.iterdir():
+            if child.name != TOMBSTONE:
+                remove_tree(child)

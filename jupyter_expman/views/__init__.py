@@ -1,0 +1,1 @@
+"""Tables and curves as data, for every face of the product."""

@@ -1,0 +1,142 @@
+"""What is known of each trial, as of the last refresh."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from ..model.errors import ExpmanError, suggest
+from ..model.spec import Objective, Scalar
+from ..model.state import TrialState
+from ..model.status import WITH_RESULT, Status
+from ..store import files
+from ..store.layout import Layout
+from ..store.run_folder import RunFolder, Snapshot
+
+_STATISTICS = ("last", "min", "max")
+
+
+@dataclass
+class Row:
+    number: int
+    status: Status
+    reason: str = ""
+    logged: dict[str, list[float]] = field(default_factory=dict)  # last, min, max
+    returned: dict[str, Scalar] = field(default_factory=dict)
+    info: dict[str, Scalar] = field(default_factory=dict)
+    progress: list[float] | None = None
+    warnings: list[str] = field(default_factory=list)
+    version: int | None = None
+    elapsed_s: float | None = None
+    reads_should_stop: bool = False
+
+    @property
+    def metrics(self) -> dict[str, Scalar]:
+        """Each metric's last value. A returned scalar wins."""
+        return {**{name: values[0] for name, values in self.logged.items()}, **self.returned}
+
+    def score(self, objective: Objective) -> float | None:
+        value = self.metrics.get(objective.metric)
+        if objective.statistic != "last" and objective.metric in self.logged:
+            value = self.logged[objective.metric][_STATISTICS.index(objective.statistic)]
+        return value if isinstance(value, int | float) and not math.isnan(value) else None
+
+
+def rows(run: RunFolder, snapshot: Snapshot) -> list[Row]:
+    return [row(run, snapshot, number) for number in range(len(snapshot.state.trials))]
+
+
+def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
+    trial = snapshot.state.trials[number]
+    if trial.current is None or trial.status is Status.DISCARDED:
+        return Row(number, trial.status, trial.reason)
+    start, end = trial.current
+    if end:
+        known = Row(
+            number,
+            trial.status,
+            trial.reason,
+            end.metrics,
+            end.returned,
+            end.info,
+            end.progress,
+            end.warnings,
+        )
+    else:
+        path = run.attempt_file(number, start.attempt, "metrics")
+        so_far = _so_far(run.path, run.spec.uid, number, start.attempt, files.size_of(path))
+        known = Row(**{**vars(so_far), "status": trial.status})
+        known.reason = trial.reason or _pending_request(trial, known)
+    known.version = start.version
+    known.elapsed_s = _elapsed_s(trial, snapshot)
+    if trial.status is Status.QUEUED and trial.reason:
+        known.reason = f"It will run again. {trial.reason}"
+    return known
+
+
+@lru_cache(maxsize=4096)
+def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> Row:
+    """Read an attempt that has no exit record. `uid` and `size` serve to renew the cache."""
+    from ..store.history import read_history
+
+    history = read_history(Layout(run_path), number, attempt)
+    return Row(
+        number,
+        Status.RUNNING,
+        logged=history.summary(),
+        info=history.info,
+        progress=history.progress,
+        warnings=history.warnings,
+        reads_should_stop=history.reads_should_stop,
+    )
+
+
+def _pending_request(trial: TrialState, known: Row) -> str:
+    if trial.asked == "stop" and not known.reads_should_stop:
+        return "Asked to stop, but it has not read trial.should_stop so far, and may run on. Cancel ends it at once."
+    return f"Asked to {trial.asked}." if trial.asked else ""
+
+
+def _elapsed_s(trial: TrialState, snapshot: Snapshot) -> float:
+    counted = trial.attempts[trial.since_restart :]
+    total = sum(end.time - start.time for start, end in counted if end)
+    if trial.status is Status.RUNNING:
+        total += (snapshot.refreshed.time or time.time()) - counted[-1].start.time
+    return max(0.0, total)
+
+
+def best(objective: Objective | None, known: list[Row]) -> Row | None:
+    if objective is None:
+        return None
+    sign = -1 if objective.maximize else 1
+    scores = ((r.score(objective), r) for r in known if r.status in WITH_RESULT)
+    ranked = [(sign * score, r.number, r) for score, r in scores if score is not None]
+    return min(ranked)[2] if ranked else None
+
+
+def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:
+    objective = run.spec.objective
+    finished = [r for r in known if r.status in WITH_RESULT]
+    names = list(dict.fromkeys(name for r in finished for name in r.metrics))
+    if objective is None:
+        example = names[0] if names else "accuracy"
+        return ExpmanError(
+            f"{run.id} has no objective, so no trial is best. Submit with --maximize {example} or "
+            f"--minimize; or choose now, as in run.trials[run.table()[{example!r}].idxmax()]."
+        )
+    if not finished:
+        advice = (
+            "Refresh it, or wait() for it." if snapshot.state.live else "`expman show` says why."
+        )
+        return ExpmanError(f"No trial of {run.id} has finished, as of its last refresh. {advice}")
+    if objective.metric in names:
+        return ExpmanError(
+            f"No finished trial of {run.id} has a number for {objective.metric!r}; NaN does not count."
+        )
+    return ExpmanError(
+        f"No finished trial of {run.id} logged or returned its objective {objective.metric!r}."
+        f"{suggest(objective.metric, names)} They have: {', '.join(names) or 'no metrics'}."
+    )

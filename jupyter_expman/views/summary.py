@@ -1,0 +1,110 @@
+"""A run in a few words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import datetime
+
+from ..model.spec import RunSpec, Scalar, shown
+from ..model.state import RunState
+from ..model.status import FAILED, LIVE, WITH_RESULT, Status
+from ..store.run_folder import RunFolder, Snapshot
+from . import rows
+
+DRAWN_TRIALS = 20
+
+
+def counts(state: RunState) -> dict[Status, int]:
+    counted = Counter(trial.status for trial in state.trials)
+    return {status: counted[status] for status in Status if counted[status]}
+
+
+def tally(state: RunState) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts(state).items())
+
+
+def _is(status: Status) -> str:
+    return "has failed" if status is Status.ERROR else f"is {status}"
+
+
+def headline(run: RunFolder, state: RunState) -> str:
+    return f"{run.id} {_is(state.status)} ({tally(state)})"
+
+
+def reason(snapshot: Snapshot) -> str:
+    return snapshot.refreshed.note if snapshot.state.live else snapshot.state.reason
+
+
+def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[str]:
+    """Return what is wrong with the run as a whole, besides its reason."""
+    state = snapshot.state
+    found = [snapshot.refreshed.error]
+    if not state.live and not state.cleaned:
+        found.append(snapshot.refreshed.note)
+    if snapshot.damaged:
+        found.append(
+            "Part of its journal is damaged, so a trial may read as less far than it got. The rest is whole."
+        )
+    objective = run.spec.objective
+    if (
+        objective
+        and any(r.status in WITH_RESULT for r in known)
+        and not rows.best(objective, known)
+    ):
+        found.append(str(rows.why_no_best(run, snapshot, known)))
+    return [text for text in found if text]
+
+
+def remarks(known: list[rows.Row], limit: int = 10) -> list[str]:
+    """Return the trials' failures and warnings. Trials with the same text share a line."""
+    by_text: dict[str, list[int]] = {}
+    for r in known:
+        reasons = [r.reason] if r.reason and (r.status in FAILED or r.status in LIVE) else []
+        for text in (*reasons, *r.warnings):
+            by_text.setdefault(text, []).append(r.number)
+    lines = [f"{trial_list(numbers)}: {text}" for text, numbers in by_text.items()]
+    return lines if len(lines) <= limit else [*lines[:limit], f"…and {len(lines) - limit} more."]
+
+
+def trial_list(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else ""
+    return f"Trial{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:8]))}{more}"
+
+
+def worth_drawing(spec: RunSpec, known: list[rows.Row]) -> list[int]:
+    """Choose the trials to draw at first: the running ones, then the best."""
+    objective = spec.objective
+
+    def rank(r: rows.Row) -> tuple[bool, bool, float]:
+        score = r.score(objective) if objective else None
+        sign = -1 if objective and objective.maximize else 1
+        return r.status is not Status.RUNNING, score is None, sign * (score or 0)
+
+    return sorted(r.number for r in sorted((r for r in known if r.logged), key=rank)[:DRAWN_TRIALS])
+
+
+def label(spec: RunSpec, number: int) -> str:
+    """Name a trial by its number and its swept parameters."""
+    swept = {name: value for name, value in spec.params(number).items() if len(spec.grid[name]) > 1}
+    settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
+    return f"{number}: {settings}" if settings else f"trial {number}"
+
+
+def format_value(value: Scalar) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def format_time(seconds: float | None) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}" if seconds else "never"
+
+
+def after_request(run: RunFolder, action: str, trial: int | None, *, answered: bool) -> str:
+    """Say what a stop, a cancel, a restart or a discard has done so far."""
+    snapshot = run.snapshot()
+    if not answered:
+        return f"The request to {action} is waiting for the driver of {run.id}, which acts on it when it next runs."
+    if trial is not None:
+        known = rows.row(run, snapshot, trial)
+        return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
+    running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
+    return "\n".join([headline(run, snapshot.state) + ".", *remarks(running)])

@@ -1,0 +1,39 @@
+"""The columns of a run's results table."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from ..model.spec import RunSpec, Scalar, shown
+from .rows import Row
+
+Kind = Literal["param", "metric", "info", "version"]
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind
+    values: list[Scalar]
+
+
+def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
+    """Return parameters, metrics and info values. On a clash the later column gets a prefix."""
+    groups: dict[Kind, list[dict[str, Scalar]]] = {
+        "param": [
+            {name: shown(value) for name, value in spec.params(r.number).items()} for r in known
+        ],
+        "metric": [r.metrics for r in known],
+        "info": [r.info for r in known],
+    }
+    if any((r.version or 1) > 1 for r in known):
+        groups["version"] = [{"version": r.version} for r in known]
+    taken = {"status", "trial"}
+    found = []
+    for kind, cells in groups.items():
+        for name in dict.fromkeys(name for cell in cells for name in cell):
+            unique = name
+            while unique in taken:
+                unique = f"{'run' if kind == 'version' else kind}:{unique}"
+            taken.add(unique)
+            found.append(Column(unique, kind, [cell.get(name) for cell in cells]))
+    return found

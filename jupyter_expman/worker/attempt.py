@@ -1,0 +1,139 @@
+"""The life of an attempt's own process, from the fork to its report."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import faulthandler
+import json
+import os
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..freezing import restore
+from ..model import events as ev
+from ..model.messages import Start
+from ..model.status import WITH_RESULT
+from ..store.cells import MetricsWriter
+from . import causes, output, seeding
+from .assignment import Assignment
+from .flags import Flags, Stop
+from .trial import Trial
+
+_PR_SET_PDEATHSIG = 1
+_MAX_TRACEBACK = 20_000
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def run_and_exit(
+    work: Assignment, order: Start, flags: Flags, worker: int, log: int, report: int
+) -> NoReturn:
+    try:
+        _leave_worker(flags, worker, log)
+        pid = os.getpid()
+        end = _run(work, order, flags)
+        if os.getpid() == pid:  # and not a process that the function forked
+            _flush()
+            with open(report, "wb") as pipe:
+                pipe.write(json.dumps(ev.to_dict(end)).encode() + b"\n")
+        # As at the end of a script: background savers finish, and libraries flush their files.
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        _flush()
+        os._exit(1)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+
+
+def _leave_worker(flags: Flags, worker: int, log: int) -> None:
+    os.setpgid(0, 0)
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):  # when memory runs out, the kernel should spare the worker
+            Path("/proc/self/oom_score_adj").write_text("500")
+    if os.getppid() != worker:
+        os._exit(1)
+
+    def note_termination(*_: object) -> None:
+        # A scheduler's TERM reaches every process. The worker decides what it means.
+        flags.terminated = True
+
+    def restore_termination() -> None:
+        if signal.getsignal(signal.SIGTERM) is note_termination:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, note_termination)
+    os.register_at_fork(after_in_child=restore_termination)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    sys.stdout, sys.stderr = (
+        open(fd, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        for fd in (1, 2)
+    )
+    faulthandler.enable(all_threads=False)
+
+
+def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
+    folder, manifest = work.folder, work.manifest
+    warnings: list[str] = []
+    fields: dict[str, Any] = {}
+    continues = order.attempt > 1 and bool(folder.checkpoint_stamp(order.trial, order.restarts))
+    writer = MetricsWriter(
+        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=continues
+    )
+    try:
+        if order.attempt > 1:
+            writer.sync()  # its first cell says whether the earlier attempts still count
+        copies = {
+            path: work.code.included_file(index) for index, path in enumerate(manifest.included)
+        }
+        warnings += restore.enter(manifest, work.launch.workdir, copies)
+        seed = work.spec.trial_seed(order.trial)
+        seeding.seed(seed)  # for what the user's modules draw as they are imported
+        function, params = restore.load(
+            work.code.function_file, folder.objects_file, work.spec.params(order.trial)
+        )
+        arguments = {
+            name: value for name, value in params.items() if name != "seed" or manifest.takes_seed
+        }
+        if manifest.takes_trial:
+            arguments["trial"] = Trial(folder, order, params, seed, flags, writer, warnings)
+        seeding.seed(seed)
+        value = function(**arguments)
+        flags.returned = True
+        fields = causes.of_return(Stop(flags.stop_seen), work.launch)
+        if fields["status"] in WITH_RESULT:
+            fields["returned"] = output.columns(value)
+            path = folder.attempt_file(order.trial, order.attempt, "output")
+            fields |= output.keep(value, fields["returned"], path, warnings)
+    except BaseException as error:
+        fields |= {**causes.of_exception(error, work.launch), "error": _traceback(error)}
+        _flush()
+        with suppress(Exception):
+            print(fields["error"], file=sys.stderr)
+    if writer.failure:
+        warnings.append(causes.lost_writes("logged points", writer.failure))
+    return ev.AttemptEnded(trial=order.trial, attempt=order.attempt, warnings=warnings, **fields)
+
+
+def _traceback(error: BaseException) -> str:
+    below_this_module = error.__traceback__ and error.__traceback__.tb_next
+    text = "".join(traceback.format_exception(type(error), error, below_this_module)).rstrip()
+    if len(text) > _MAX_TRACEBACK:
+        return f"{text[: _MAX_TRACEBACK // 2]}\n[...]\n{text[-_MAX_TRACEBACK // 2 :]}"
+    return text

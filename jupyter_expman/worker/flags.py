@@ -1,0 +1,39 @@
+"""The few bytes of memory that an attempt shares with the worker that supervises it."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from enum import IntEnum
+
+
+class Stop(IntEnum):
+    """Why a trial is asked to stop. Of two reasons, the later one here wins."""
+
+    NO = 0
+    WALLTIME = 1
+    PREEMPTED = 2
+    TIMEOUT = 3
+    REQUESTED = 4
+
+
+class Flags(ctypes.Structure):
+    stop: int  # set by the worker; the attempt sets the rest
+    stop_seen: int
+    reads_should_stop: bool
+    uses_checkpoints: bool
+    terminated: bool
+    returned: bool
+
+    _fields_ = (
+        ("stop", ctypes.c_uint8),
+        ("stop_seen", ctypes.c_uint8),
+        ("reads_should_stop", ctypes.c_bool),
+        ("uses_checkpoints", ctypes.c_bool),
+        ("terminated", ctypes.c_bool),
+        ("returned", ctypes.c_bool),
+    )
+
+
+def shared_flags() -> Flags:
+    return Flags.from_buffer(mmap.mmap(-1, ctypes.sizeof(Flags)))

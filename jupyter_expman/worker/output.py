@@ -1,0 +1,73 @@
+"""Keeps what a function returned: scalars as columns, and the whole as the trial's output."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..freezing import results
+from ..model.errors import is_disk_full
+from ..model.spec import Scalar
+from ..store import files
+from . import scalars
+
+_MAX_COLUMNS = 1000
+
+
+def columns(value: Any) -> dict[str, Scalar]:
+    found = {}
+    for name, item in value.items() if isinstance(value, Mapping) else [("result", value)]:
+        if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
+            with suppress(scalars.NotScalarError):
+                found[name] = scalars.scalar(item)
+    return found
+
+
+def keep(
+    value: Any, returned: dict[str, Scalar], path: Path, warnings: list[str]
+) -> dict[str, Any]:
+    """Store an output, and return the fields of the exit record that describe it."""
+    if value is None:
+        return {"output": "none"}
+    # An output that the columns hold whole needs no file, and so no download.
+    whole = value if type(value) is dict else {"result": value}
+    if len(whole) == len(returned) and all(
+        type(whole[name]) is type(returned[name]) for name in returned
+    ):
+        return {"output": "dict" if whole is value else "number"}
+    try:
+        return _write(value, path)
+    except Exception as error:
+        if is_disk_full(error):
+            raise
+        problem = f"cannot be pickled ({type(error).__name__}: {error})"
+    advice = "Return plain data in its place, such as a state_dict()."
+    if not isinstance(value, Mapping):
+        warnings.append(
+            f"The returned {type(value).__name__} was dropped, as it {problem}. {advice}"
+        )
+        return {"output": "dropped"}
+    kept = {name: item for name, item in value.items() if _can_pickle(item, path)}
+    dropped = ", ".join(repr(name) for name in value if name not in kept)
+    if dropped:
+        warnings.append(f"The output lacks {dropped}, which {problem}. {advice}")
+    return _write(kept, path)
+
+
+def _write(value: Any, path: Path) -> dict[str, Any]:
+    with files.replacing(path) as file:
+        has_code = results.dump_output(value, file)
+        checksum = files.sha256_of(file)
+    return {"output": "file", "output_sha256": checksum, "output_has_code": has_code}
+
+
+def _can_pickle(value: Any, path: Path) -> bool:
+    try:
+        _write(value, path)
+    except Exception as error:
+        if is_disk_full(error):
+            raise
+        return False
+    return True

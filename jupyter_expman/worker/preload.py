@@ -1,0 +1,58 @@
+"""Prepares the worker's process, so that each fork of it starts training at once."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import multiprocessing
+import os
+import sys
+from contextlib import suppress
+
+from .assignment import Assignment
+
+# Importing these starts no GPU context and no work in threads, either of which a fork would
+# break. Every other library is imported by each attempt for itself.
+_FORK_SAFE = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "torch", "torchvision"}
+_THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+def prepare(work: Assignment, slot: int) -> None:
+    launch, manifest = work.launch, work.manifest
+    share = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
+    if devices := launch.devices:
+        mine = (
+            devices[(slot * launch.gpus + index) % len(devices)] for index in range(launch.gpus)
+        )
+        share["CUDA_VISIBLE_DEVICES"] = ",".join(mine)
+    os.environ.update({**share, **launch.env})
+    runtime, *default = sys.path
+    sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
+    # Only a forked DataLoader process knows the classes that a notebook defined.
+    if multiprocessing.get_all_start_methods()[0] != "fork":
+        multiprocessing.set_start_method("fork")
+    if sys.platform == "linux":  # macOS's system libraries are not safe to fork once loaded
+        for name in _worth_importing(work):
+            with suppress(Exception):  # the attempt meets the same error, and reports it
+                importlib.import_module(name)
+    gc.freeze()  # or each attempt's first collection would copy every page
+
+
+def _worth_importing(work: Assignment) -> list[str]:
+    manifest = work.manifest
+    names = [name for name in manifest.libraries if name.partition(".")[0] in _FORK_SAFE]
+    texts = [
+        *manifest.cells.values(),
+        *(module["source"] for module in manifest.modules.values()),
+        *names,
+    ]
+    if any(name.partition(".")[0] == "torch" for name in names) and any(
+        "optim" in text for text in texts
+    ):
+        names.append("torch._dynamo")  # which an optimizer's first step would import, in 2 s
+    return names

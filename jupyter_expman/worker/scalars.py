@@ -1,0 +1,42 @@
+"""Reads plain values out of what training code has at hand: NumPy scalars, one-element tensors."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+from ..model.spec import Scalar
+
+MAX_TEXT = 1000
+
+
+class NotScalarError(TypeError):
+    pass
+
+
+def scalar(value: Any) -> Scalar:
+    if hasattr(value, "item") and isinstance(shape := getattr(value, "shape", None), tuple):
+        if math.prod(shape) == 1:
+            value = value.item()
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str) and len(value) <= MAX_TEXT:
+        return str.__str__(value)
+    if isinstance(value, numbers.Integral) and abs(int(value)) < 1 << 1000:
+        return int(value)
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        return float(value)
+    raise NotScalarError
+
+
+def number(what: str, value: Any, advice: str = "") -> float:
+    try:
+        plain = scalar(value)
+    except NotScalarError:
+        plain = None
+    if plain is None or isinstance(plain, str):
+        shape = getattr(value, "shape", None)
+        given = f"a {type(value).__name__}" + (f" of shape {tuple(shape)}" if shape else "")
+        raise TypeError(f"{what} must be one number, and it is {given}.{advice}")
+    return float(plain)

@@ -1,0 +1,189 @@
+"""Watches one attempt from outside its process, so that any end of it is recorded."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from ..model import events as ev
+from ..model.messages import Start
+from ..model.status import WITH_RESULT, Cause, Status
+from ..store import files
+from ..store.job_folder import remove_tree
+from ..store.logs import LogWriter
+from . import attempt, causes, memory
+from .assignment import Assignment
+from .flags import Stop, shared_flags
+
+_LINGER_S = 60.0  # for a process to exit once it has reported
+_LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
+_MEMORY_EVERY_S = 0.5
+_OOM_WINDOW_S = 10.0
+_CRASH_MARK = "Fatal Python error"
+
+
+class Supervised:
+    def __init__(self, work: Assignment, order: Start, in_child: Callable[[], None]) -> None:
+        """Fork the attempt. `in_child` closes what the worker must not share with it."""
+        self.order, self._work = order, work
+        self._log = LogWriter(work.folder, order.trial, order.attempt)
+        self._flags = shared_flags()
+        self._started = time.monotonic()
+        self._report = self._last_printed = b""
+        self._reported_at: float | None = None
+        self._terminated_at: float | None = None
+        self._job_ending: causes.Fields | None = None
+        self._verdict: causes.Fields | None = None
+        self._memory_due = self._started + _MEMORY_EVERY_S
+        self._oom_kills = [(self._started, memory.oom_kills())]
+        self._log_pipe, log_end = os.pipe()
+        report_pipe, report_end = os.pipe()
+        self.pipes = [self._log_pipe, report_pipe]
+        worker = os.getpid()
+        try:
+            self._pid = os.fork()
+            if self._pid == 0:
+                in_child()
+                attempt.run_and_exit(work, order, self._flags, worker, log_end, report_end)
+        finally:
+            os.close(log_end)
+            os.close(report_end)
+        with suppress(OSError):  # as the child does; whichever comes first
+            os.setpgid(self._pid, self._pid)
+        for pipe in self.pipes:
+            os.set_blocking(pipe, False)
+
+    def ask_to_stop(self, why: Stop) -> None:
+        self._flags.stop = max(self._flags.stop, why)
+
+    def job_is_ending(self, why: Stop) -> None:
+        """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
+        if why is Stop.PREEMPTED:
+            self._job_ending = causes.preempted()
+        if self._flags.uses_checkpoints:
+            self.ask_to_stop(why)
+
+    def kill(self, verdict: causes.Fields) -> None:
+        self._verdict = self._verdict or verdict
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._pid, signal.SIGKILL)
+
+    def poll(self) -> ev.AttemptEnded | None:
+        """Do what is due. Return the exit record once the process has ended."""
+        self._read_pipes()
+        pid, wait_status = os.waitpid(self._pid, os.WNOHANG)
+        if not pid:
+            self._enforce(time.monotonic())
+            return None
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._pid, signal.SIGKILL)  # whatever it left running
+        self._read_pipes()
+        for pipe in self.pipes:
+            os.close(pipe)
+        self._log.close()
+        self._remove_half_written()
+        return self._exit_record(wait_status)
+
+    def _read_pipes(self) -> None:
+        for pipe in list(self.pipes):
+            with suppress(BlockingIOError):
+                for _ in range(16):  # so that a trial that never stops printing can still be ended
+                    data = os.read(pipe, 1 << 16)
+                    if not data:
+                        self.pipes.remove(pipe)
+                        os.close(pipe)
+                        break
+                    if pipe == self._log_pipe:
+                        self._log.write(data)
+                        self._last_printed = (self._last_printed + data)[-8000:]
+                    else:
+                        self._report += data
+        self._log.flush()
+
+    def _enforce(self, now: float) -> None:
+        flags, launch = self._flags, self._work.launch
+        if self._report.endswith(b"\n"):
+            self._reported_at = self._reported_at or now
+            if now > self._reported_at + _LINGER_S:
+                self.kill(causes.canceled())
+        if flags.terminated and not self._job_ending:
+            self._terminated_at = self._terminated_at or now
+            if now > self._terminated_at + _LONE_TERM_S:
+                self.kill(causes.of_signal(signal.SIGTERM))
+        if self.order.timeout_s is not None and not flags.returned:
+            over_s = now - self._started - self.order.timeout_s
+            if over_s > 0:
+                self.ask_to_stop(Stop.TIMEOUT)
+                patience_s = min(launch.grace_s, launch.trial_timeout_s or 0)
+                if not flags.reads_should_stop or over_s > patience_s:
+                    self.kill(causes.timeout(launch))
+        if now > self._memory_due:
+            self._memory_due = now + _MEMORY_EVERY_S
+            # The count is the whole node's, so only a recent rise says anything about this trial.
+            self._oom_kills = [
+                pair for pair in self._oom_kills if pair[0] > now - _OOM_WINDOW_S
+            ] or self._oom_kills[-1:]
+            self._oom_kills.append((now, memory.oom_kills()))
+            # On a cluster, the limit is the scheduler's to enforce.
+            if (
+                launch.scheduler == "local"
+                and launch.memory_bytes
+                and memory.exceeds(self._pid, launch.memory_bytes)
+            ):
+                self.kill(causes.out_of_memory(launch))
+
+    def _remove_half_written(self) -> None:
+        with suppress(OSError):
+            for path in self._work.folder.trial_dir(self.order.trial).glob(
+                f"{files.TEMPORARY_PREFIX}*"
+            ):
+                remove_tree(path)
+
+    def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
+        reported = self._report.endswith(b"\n")
+        if reported:
+            end = ev.from_dict(json.loads(self._report))
+            assert isinstance(end, ev.AttemptEnded)
+        else:
+            error = _crash_stack(self._last_printed.decode(errors="replace"))
+            fields = self._verdict or causes.of_exit(wait_status)
+            end = ev.AttemptEnded(
+                trial=self.order.trial, attempt=self.order.attempt, error=error, **fields
+            )
+        if end.status not in WITH_RESULT and (reported or not self._verdict):
+            end = replace(end, **self._underlying_cause(end))
+        warnings = list(end.warnings)
+        if self._flags.stop == Stop.REQUESTED and not self._flags.reads_should_stop and reported:
+            warnings.append(causes.NEVER_LOOKED)
+        if self._log.failure:
+            warnings.append(causes.lost_writes("printed lines", self._log.failure))
+        return replace(end, warnings=warnings)
+
+    def _underlying_cause(self, end: ev.AttemptEnded) -> causes.Fields:
+        """See through a failure that is only the echo of a kill, such as of a loader's process."""
+        was_killed = (
+            end.cause == Cause.SIGNAL
+            or "killed by signal" in end.error
+            or "exited unexpectedly" in end.error
+        )
+        if was_killed and memory.oom_kills() > self._oom_kills[0][1]:
+            return causes.out_of_memory(self._work.launch)
+        if end.status is Status.ERROR or end.cause == Cause.SIGNAL:
+            if self._job_ending or self._flags.terminated:
+                return causes.preempted()
+        return {}
+
+
+def _crash_stack(printed: str) -> str:
+    """Return the stack that faulthandler printed, down to the user's function."""
+    _, mark, stack = printed.rpartition(_CRASH_MARK)
+    theirs = re.split(r'  File "[^"]*jupyter_expman/worker/attempt.py"|Extension modules:', stack)[
+        0
+    ]
+    return (mark + theirs).strip() if mark else ""

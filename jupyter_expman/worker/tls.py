@@ -1,0 +1,55 @@
+"""The TLS key that a run's Dask scheduler and workers share, and that nobody else can read."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from distributed import Security
+
+from ..store import files
+from ..store.job_folder import remove_tree
+
+# Both ends are quiet unless something is wrong, and neither manages memory or profiles itself.
+DASK_CONFIG: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.tick.interval": "1s",
+}
+CHANNEL = "expman"
+
+
+class WithoutHttp:
+    """Dask opens an HTTP port even with TLS on and its dashboard off, unless this is overridden."""
+
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+def create_keys(folder: Path) -> None:
+    """Make the key, unless an earlier driver of this launch has."""
+    if not folder.exists():
+        made = Security.temporary()  # type: ignore[no-untyped-call]
+        staged = files.temporary_in(folder.parent)
+        staged.mkdir(mode=0o700)
+        for name, text in (("key.pem", made.tls_worker_key), ("cert.pem", made.tls_worker_cert)):
+            with open(os.open(staged / name, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+                file.write(text)
+        files.claim(staged, folder)
+        remove_tree(staged)
+
+
+def security(folder: Path) -> Security:
+    key, cert = str(folder / "key.pem"), str(folder / "cert.pem")
+    return Security(  # type: ignore[no-untyped-call]
+        require_encryption=True,
+        tls_ca_file=cert,
+        tls_scheduler_cert=cert,
+        tls_scheduler_key=key,
+        tls_worker_cert=cert,
+        tls_worker_key=key,
+    )

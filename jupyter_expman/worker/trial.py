@@ -1,0 +1,200 @@
+"""The `trial` that a training function receives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..model.errors import is_disk_full
+from ..model.messages import Start
+from ..store.cells import MetricsWriter
+from ..store.files import DamagedError
+from ..store.layout import Layout
+from . import checkpoints, saving, scalars, seeding
+from .flags import Flags, Stop
+
+
+class Trial:
+    """One set of parameters being trained. Name a parameter `trial` to receive it.
+
+    >>> def train(trial, lr):
+    ...     for epoch in range(20):
+    ...         trial.log(loss=step(lr))
+    ...         trial.progress(epoch + 1, 20)
+    ...         if trial.should_stop:
+    ...             break
+
+    Attributes:
+        number: Its number in the run, from 0.
+        params: Its parameters.
+        seed: What Python, NumPy and torch were seeded with.
+    """
+
+    def __init__(
+        self,
+        folder: Layout,
+        order: Start,
+        params: dict[str, Any],
+        seed: int,
+        flags: Flags,
+        writer: MetricsWriter,
+        warnings: list[str],
+    ) -> None:
+        self.number, self.params, self.seed = order.trial, params, seed
+        self._folder, self._order, self._flags = folder, order, flags
+        self._writer, self._warnings = writer, warnings
+
+    def __repr__(self) -> str:
+        return f"<Trial {self.number}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A model that keeps `self.trial` can still be returned or saved; its copy holds None.
+        return type(None), ()
+
+    def __deepcopy__(self, memo: object) -> Trial:
+        return self
+
+    def __copy__(self) -> Trial:
+        return self
+
+    def log(
+        self, mapping: Mapping[str, Any] | None = None, step: int | None = None, **metrics: Any
+    ) -> None:
+        """Add a point to each metric's curve. The default step counts from 0, per metric.
+
+        >>> trial.log(loss=loss, val_acc=acc)
+        >>> trial.log({"loss/train": loss}, step=batch)
+        """
+        if mapping is not None:
+            if not isinstance(mapping, Mapping):
+                raise TypeError(
+                    "trial.log needs a name for each value, as in trial.log(loss=loss)."
+                )
+            metrics = {**mapping, **metrics}
+        for name, value in metrics.items():
+            if type(value) is not float:
+                advice = " Reduce it first, as with .mean(), or keep text with trial.info."
+                metrics[name] = scalars.number(f"The metric {name!r}", value, advice)
+        if step is not None and type(step) is not int:
+            exact = scalars.number("step", step)
+            if not exact.is_integer():
+                raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
+            step = int(exact)
+        self._writer.points(metrics, step)
+
+    def info(self, **columns: Any) -> None:
+        """Set columns of the results table that are not curves.
+
+        >>> trial.info(weights=sum(p.numel() for p in model.parameters()), phase="warm-up")
+        """
+        for name, value in columns.items():
+            try:
+                columns[name] = scalars.scalar(value)
+            except scalars.NotScalarError:
+                columns[name] = str(value)[: scalars.MAX_TEXT]
+        self._writer.note(info=columns)
+
+    def progress(self, done: float, total: float) -> None:
+        """Say how far the trial is.
+
+        >>> trial.progress(epoch + 1, epochs)
+        """
+        self._writer.progress(scalars.number("done", done), scalars.number("total", total))
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the function should return now, after a checkpoint if it keeps them."""
+        return self.stop_reason is not None
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why: "requested", "timeout", "walltime" or "preempted". None while it may go on."""
+        flags = self._flags
+        if not flags.reads_should_stop:
+            flags.reads_should_stop = True
+            self._writer.note(reads_should_stop=True)
+        flags.stop_seen = stop = flags.stop
+        return Stop(stop).name.lower() if stop else None
+
+    @property
+    def dir(self) -> Path:
+        """A folder for the trial's own files. It lasts across attempts, and Download copies it."""
+        path = self._folder.files_dir(self.number)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def save(self, name: str, obj: Any) -> Path:
+        """Write a file in `dir`, whole or not at all, in the form that its name suggests.
+
+        >>> trial.save("weights.pt", model.state_dict())
+        >>> trial.save("scores.json", {"f1": 0.9})
+        """
+        relative = PurePath(name)
+        if relative.is_absolute() or ".." in relative.parts or not relative.name:
+            raise ValueError(
+                f"trial.save writes inside trial.dir, and {name!r} is not a name in it."
+            )
+        path = self.dir / relative
+        saving.save(path, obj)
+        return path
+
+    @property
+    def checkpoint_dir(self) -> Path:
+        """A folder for a library's own checkpoints. The next attempt finds them there."""
+        self._flags.uses_checkpoints = True
+        path = self._folder.checkpoint_dir(self.number, self._order.restarts)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def checkpoint(self, state: Any) -> None:
+        """Replace the trial's checkpoint. The step counters and random states go with it.
+
+        >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
+        """
+        self._flags.uses_checkpoints = True
+        contents = {
+            "state": state,
+            "steps": dict(self._writer.steps),
+            "random": seeding.states(),
+            "attempt": self._order.attempt,
+            "cells": self._writer.sync(),
+        }
+        try:
+            checkpoints.write(self._checkpoint_file, contents)
+        except Exception as error:
+            if not is_disk_full(error):
+                raise
+            self._warn(
+                "A checkpoint was skipped, as the disk or your quota was full. The one before is kept."
+            )
+
+    def restore(self) -> Any:
+        """Return the last checkpoint's state, or None. Call it once the model has been built.
+
+        >>> state = trial.restore()
+        >>> first_epoch = state["epoch"] + 1 if state else 0
+        """
+        self._flags.uses_checkpoints = True
+        try:
+            contents = checkpoints.read(self._checkpoint_file)
+        except DamagedError as error:
+            self._warn(f"The trial started over, as its checkpoint was damaged ({error}).")
+            return None
+        if contents is None:
+            return None
+        seeding.put_back(contents["random"])
+        # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
+        if contents["attempt"] != self._order.attempt:
+            self._writer.steps = contents["steps"]
+            self._writer.restored(contents["attempt"], contents["cells"])
+        return contents["state"]
+
+    @property
+    def _checkpoint_file(self) -> Path:
+        return self._folder.checkpoint_file(self.number, self._order.restarts)
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.append(text)
+            self._writer.note(warning=text)

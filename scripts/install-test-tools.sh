@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs the programs that the cluster and browser tests run. The tests start them privately.
+# Where that is not possible it says so, and those tests are skipped. With CI=true a skip fails.
+set -uo pipefail
+export PATH="$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive
+
+missing=()
+for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge; do
+  command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+done
+command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium fonts-dejavu-core)
+[ ${#missing[@]} -eq 0 ] && exit 0
+
+as_root=()
+[ "$(id -u)" -eq 0 ] || as_root=(sudo --non-interactive --preserve-env=DEBIAN_FRONTEND)
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq &&
+  "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null &&
+  exit 0
+echo "Could not install ${missing[*]}, so the tests that need them are skipped." >&2
+echo "To run them: sudo apt-get install ${missing[*]}" >&2

@@ -1,0 +1,108 @@
+"""JupyterLab as a page object."""
+
+import json
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from ..support.jupyter import TOKEN
+
+SCREENSHOTS = Path(__file__).parents[2] / "test-results"
+expect.set_options(timeout=90_000)
+
+
+class Lab:
+    def __init__(self, page):
+        self.page = page
+        self.outside_requests = []
+        page.set_default_timeout(90_000)
+        page.on("request", self._note_request)
+
+    def _note_request(self, request):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+            self.outside_requests.append(request.url)
+
+    def visit(self, server):
+        self.page.goto(f"{server.url}lab?reset&token={TOKEN}")
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("jupyterapp.restored.then(() => null)")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def command(self, name, **arguments):
+        """Start a command, without waiting for its end."""
+        self.page.evaluate(
+            "([name, args]) => void jupyterapp.commands.execute(name, args)", [name, arguments]
+        )
+
+    def open_notebook(self, path, cells):
+        code = [
+            {
+                "cell_type": "code",
+                "id": f"c{n}",
+                "source": source,
+                "metadata": {},
+                "outputs": [],
+                "execution_count": None,
+            }
+            for n, source in enumerate(cells)
+        ]
+        metadata = {
+            "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}
+        }
+        Path(path).write_text(
+            json.dumps({"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": code})
+        )
+        self.page.evaluate(
+            """async (path) => {
+                const panel = await jupyterapp.commands.execute('docmanager:open', {path});
+                await panel.context.ready;
+                await panel.sessionContext.ready;
+                await panel.sessionContext.session.kernel.info;
+                window.notebook = panel;
+            }""",
+            path,
+        )
+
+    def start_all(self):
+        self.command("notebook:run-all-cells")
+
+    def run_all(self):
+        self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+
+    def save(self):
+        self.page.evaluate("notebook.context.save()")
+
+    def output(self, cell):
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(cell).locator(".jp-OutputArea")
+
+    def open_sidebar(self):
+        self.page.locator('.lm-TabBar-tab[data-id="jupyter-expman"]').click()
+        return View(self.page.locator("#jupyter-expman"))
+
+    def screenshot(self, name):
+        self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
+
+
+class View:
+    """The results view, wherever it is mounted."""
+
+    def __init__(self, root):
+        self.root = root
+        self.rows = root.locator("tr[data-trial]")
+        self.lines = root.locator(".expman-chart .scatterlayer .trace")
+        self.question = root.get_by_role("alertdialog")
+
+    def button(self, name):
+        return self.root.get_by_role("button", name=name, exact=True)
+
+    def refresh(self):
+        with_text = self.root.locator(".expman-refresh")
+        with_text.click()
+        expect(with_text).to_have_text("Refresh")
+
+    def trials(self, status):
+        return self.rows.filter(has=self.root.page.locator(f".expman-{status}"))
+
+    def open_trial(self, number):
+        self.button(f"Details of trial {number}").click()
+        return View(self.root.get_by_role("region", name=f"Trial {number}", exact=True))

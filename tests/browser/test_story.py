@@ -1,0 +1,82 @@
+"""The main job, from a notebook through real Slurm to the sidebar and back."""
+
+import json
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from ..support.jupyter import Server
+from ..support.waiting import until
+
+QUICK_START = Path(__file__).parents[2] / "notebooks" / "quickstart.ipynb"
+
+PREDICT = """\
+import torch
+from sklearn.datasets import load_digits
+import jupyter_expman as expman
+
+model = expman.get("train").best.output()["model"]
+images, labels = load_digits(return_X_y=True)
+guesses = model(torch.tensor(images[1400:] / 16, dtype=torch.float32)).argmax(1).numpy()
+print("predicts well:", (guesses == labels[1400:]).mean() > 0.85)
+"""
+
+
+def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, project, tmp_path):
+    cells = [
+        "".join(c["source"])
+        for c in json.loads(QUICK_START.read_text())["cells"]
+        if c["cell_type"] == "code"
+    ]
+    sweep = (
+        "%expman run train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --cluster slurm --pool 2"
+    )
+    # Nothing may start until Jupyter is gone.
+    slurm.run("scontrol", "update", "PartitionName=main", "State=DOWN")
+    try:
+        with Server(project, tmp_path / "jupyter") as server:
+            lab.visit(server)
+            lab.open_notebook("sweep.ipynb", [*cells[:2], sweep])
+            lab.run_all()
+            expect(lab.output(2)).to_contain_text("train/1: 4 trials = 2 lr × 2 hidden")
+            expect(lab.output(2)).to_contain_text("Submitted to slurm")
+            lab.save()
+            lab.page.goto("about:blank")
+        assert [job[1:] for job in slurm.queue()] == [("driver", "PENDING")]
+    finally:
+        slurm.run("scontrol", "update", "PartitionName=main", "State=UP")
+    until(lambda: len(slurm.ids("worker", "RUNNING")) == 2)
+    until(lambda: not slurm.queue(), 200)
+
+    with Server(project, tmp_path / "jupyter") as server:
+        lab.visit(server)
+        sidebar = lab.open_sidebar()
+        expect(sidebar.root).to_contain_text("Not refreshed yet")
+        expect(sidebar.trials("queued")).to_have_count(4)
+
+        sidebar.refresh()
+        expect(sidebar.trials("complete")).to_have_count(4)
+        expect(sidebar.lines).to_have_count(8)
+        expect(sidebar.root).to_contain_text("Refreshed ")
+        lab.screenshot("story-refreshed")
+
+        sidebar.button("Download best").click()
+        expect(sidebar.root).to_contain_text("Downloaded 1 file")
+        (job_folder,) = (project / "expman_runs" / ".jobs").iterdir()
+        sidebar.button("Clean up").click()
+        expect(sidebar.question.get_by_role("listitem")).to_have_count(3)
+        lab.screenshot("story-clean-up")
+        sidebar.button("Keep").click()
+        expect(sidebar.question).to_have_count(0)
+        assert job_folder.exists()
+
+        sidebar.button("Clean up").click()
+        sidebar.button("Delete job folder").click()
+        expect(sidebar.root).to_contain_text("Cleaned up train/1")
+        assert not job_folder.exists()
+        expect(sidebar.lines).to_have_count(8)
+        assert server.request("api/kernels") == (200, [])
+
+        lab.open_notebook("later.ipynb", [PREDICT])
+        lab.run_all()
+        expect(lab.output(0)).to_contain_text("predicts well: True")

@@ -1,0 +1,79 @@
+import os
+from contextlib import suppress
+
+import psutil
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .support import slurm as slurm_support
+from .support.inside import processes_under
+from .support.kernel import started_kernel
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"With CI=true a skip fails. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """Work in an empty project, with none of the user's own configuration."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "DASK_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    for name in ("SLURM_JOB_ID", "PBS_JOBID", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+    # No test may reach a real cluster by accident: without the fixture, Slurm's commands fail.
+    (tmp_path / "no-slurm.conf").touch()
+    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "no-slurm.conf"))
+    yield folder
+    while left := processes_under(tmp_path):
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+@pytest.fixture(scope="session")
+def _slurm():
+    if missing := [
+        program for program in slurm_support.PROGRAMS if not slurm_support.which(program)
+    ]:
+        pytest.skip(f"{', '.join(missing)} not found; scripts/install-test-tools.sh installs them")
+    with slurm_support.private_slurm() as started:
+        yield started
+
+
+@pytest.fixture
+def slurm(_slurm, project, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", _slurm.env["SLURM_CONF"])
+    yield _slurm
+    _slurm.empty()
+    _slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
+
+
+@pytest.fixture(params=["local", "slurm"])
+def cluster(request):
+    if request.param == "slurm":
+        request.getfixturevalue("slurm")
+    return request.param
+
+
+@pytest.fixture
+def kernel(project):
+    with started_kernel(project) as started:
+        yield started

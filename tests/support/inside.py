@@ -1,0 +1,61 @@
+"""Looks behind the public interface, to plant faults and to see what is left."""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from jupyter_expman.clusters.jobs import of_launch
+from jupyter_expman.clusters.local import Local
+
+
+def stored(run):
+    return run._folder
+
+
+def state(run):
+    return stored(run).snapshot().state
+
+
+def job_folder(run):
+    return stored(run).job_folder(state(run).launch)
+
+
+def local_jobs(run):
+    return of_launch(Local().jobs(), state(run).launch)
+
+
+def driver_pid(run):
+    return int(state(run.refresh()).driver.job_id)
+
+
+def kill_everything(run):
+    """End a local run as a power cut would: all at once, so that no successor takes over."""
+    while jobs := local_jobs(run):
+        for job in jobs:
+            with suppress(ProcessLookupError):
+                os.kill(int(job.id), signal.SIGSTOP)
+        Local().cancel([job.id for job in local_jobs(run)])
+
+
+def processes_under(folder):
+    """Return the living processes of runs whose job folders lie in this folder."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            if (
+                words[1:]
+                and words[1].endswith("runtime.zip")
+                and Path(words[1]).is_relative_to(folder)
+            ):
+                found.append(process)
+    return found
+
+
+def flip_byte(path, at=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if at is None else at] ^= 0xFF
+    path.write_bytes(data)
