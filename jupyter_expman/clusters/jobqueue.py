@@ -27,7 +27,7 @@ _WORKERS_ONLY = re.compile(
 )
 
 
-class _Job(SLURMJob):  # type: ignore[misc]
+class _Job(SLURMJob):
     """A job that runs our command, with its memory in exact MiB, or else the site's default."""
 
     def __init__(self, command: list[str], memory_bytes: int | None, **options: Any) -> None:
@@ -35,7 +35,7 @@ class _Job(SLURMJob):  # type: ignore[misc]
         super().__init__(
             job_name="expman", processes=1, memory=megabytes, job_mem=f"{megabytes}M", **options
         )
-        lines = self.job_header.splitlines()  # type: ignore[has-type]
+        lines = str(self.job_header).splitlines()
         unwanted = "" if memory_bytes else "#SBATCH --mem=1M"
         self.job_header = "\n".join(line for line in lines if line != unwanted)
         self._command_template = f'exec {shlex.join(command)} "$@"'

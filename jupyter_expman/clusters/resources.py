@@ -27,6 +27,11 @@ def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev
     scripts: Scripts = {}
     if profile.scheduler == "local":
         launch = _share_this_machine(launch, profile)
+    elif "\\" in str(folder.path):
+        raise ExpmanError(
+            f"Slurm cannot write logs under {folder.path.parent}, as the path has a backslash. "
+            "Rename the folder, or set `scratch` in the cluster's profile."
+        )
     else:
         reply = _ask_jobqueue(launch, folder)
         scripts = {"driver": reply.pop("driver"), "worker": reply.pop("worker")}

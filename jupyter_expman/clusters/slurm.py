@@ -62,15 +62,17 @@ class Slurm:
         role: ev.Role = "driver" if slot is None else "worker"
         name = launch.job_name(slot)
         script = folder.script(launch.chapter, role)
+        logs = folder.job_logs_dir(launch.chapter)
+        # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
+        log = f"{str(logs).replace('%', '%%')}/{role}-%j.log"
         options = [
             "--parsable",
             "--no-requeue",
             "--export=ALL",
             f"--job-name={name}",
-            # A % in a log's path is a pattern to Slurm, so the path is relative.
-            f"--chdir={folder.job_logs_dir(launch.chapter)}",
-            f"--output={role}-%j.log",
-            f"--error={role}-%j.log",
+            f"--chdir={logs}",
+            f"--output={log}",
+            f"--error={log}",
             "--open-mode=append",
         ]
         if role == "driver":

@@ -31,7 +31,7 @@ def find(target: str, namespace: Mapping[str, Any] | None) -> Callable[..., Any]
     else:
         function = look_up(target, namespace)
     if not callable(function):
-        raise ExpmanError(f"{target} is a {type(function).__name__}, not a function.")
+        raise ExpmanError(f"{target} is not a function: its type is {type(function).__name__}.")
     found: Callable[..., Any] = function
     return found
 

@@ -85,7 +85,7 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
     "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."
 )
 @pass_face
-def run(face: Face, function: str, params: tuple[str, ...], **options: Any) -> Run:
+def run(face: Face, /, function: str, params: tuple[str, ...], **options: Any) -> Run:
     """Run a function for each combination of parameters.
 
     Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
@@ -106,7 +106,7 @@ def run(face: Face, function: str, params: tuple[str, ...], **options: Any) -> R
 @click.argument("function", required=False)
 @_launch_options
 @pass_face
-def resume(face: Face, id: str, function: str | None, **options: Any) -> Run:
+def resume(face: Face, /, id: str, function: str | None, **options: Any) -> Run:
     """Run again the trials that failed, or were canceled or interrupted.
 
     They go on from their checkpoints. Name the function to use today's corrected version of it.

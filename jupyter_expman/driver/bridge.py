@@ -57,7 +57,7 @@ def _hosts(interface: str | None) -> tuple[str, str]:
     """Return the address to listen on, and the one to give the workers."""
     if interface:
         try:
-            return (address := str(get_ip_interface(interface))), address  # type: ignore[no-untyped-call]
+            return (address := str(get_ip_interface(interface))), address
         except ValueError as error:
             raise ExpmanError(
                 f"The driver's node cannot use interface {interface!r} ({error}). "

@@ -86,7 +86,7 @@ class _Capture:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled after the function, this becomes the attempt's `__main__`.
-        named = [d for d in self.definitions.values() if _is_current(d)]
+        named = [d for d in self.definitions.values() if pickling.is_current(d)]
         return dict, ([(definition.__qualname__, definition) for definition in named],)
 
     def dump(self, value: Any, roots: dict[str, Any]) -> bytes:
@@ -95,7 +95,7 @@ class _Capture:
         class Capturing(pickling.Pickler):
             def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
                 capture.definitions[id(definition)] = definition
-                if isinstance(definition, type) and _is_current(definition):
+                if isinstance(definition, type) and pickling.is_current(definition):
                     # The same in every version, so the parameters and the function share classes.
                     return pickling.with_class_id(reduced, f"expman:{definition.__qualname__}")
                 return reduced
@@ -144,11 +144,6 @@ def _cell_label(filename: str) -> str:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     label = shell.compile.format_code_name(filename) if shell else None
     return " ".join(label) if label else filename
-
-
-def _is_current(definition: Any) -> bool:
-    """Tell whether the notebook still knows this class or function under its own name."""
-    return getattr(sys.modules["__main__"], definition.__qualname__, None) is definition
 
 
 def _innermost(function: Callable[..., Any]) -> Any:

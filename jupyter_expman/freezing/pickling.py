@@ -57,6 +57,11 @@ def with_class_id(reduced: tuple[Any, ...], class_id: str | None) -> tuple[Any, 
     return make, (*before, class_id, extra), *rest
 
 
+def is_current(definition: Any) -> bool:
+    """Tell whether the notebook still knows this class or function under its own name."""
+    return getattr(sys.modules["__main__"], definition.__qualname__, None) is definition
+
+
 def _importable(obj: Any) -> bool:
     home = sys.modules.get(obj.__module__)
     return obj.__module__ != "__main__" and getattr(home, obj.__qualname__, None) is obj

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -40,7 +39,7 @@ def dump_checkpoint(value: Any, file: BinaryIO) -> None:
     """Write a checkpoint. It names the notebook's classes, so a corrected function gets its own."""
 
     def by_name(definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
-        if getattr(sys.modules["__main__"], definition.__qualname__, None) is definition:
+        if pickling.is_current(definition):
             return rebuild.from_notebook, (definition.__qualname__,)
         return reduced
 

@@ -79,7 +79,11 @@ def _close_without_driver(
     launch = guards.launch_of(run, snapshot.state)
     guards.live_jobs(launch)  # raises unless the jobs can be ended too
     status = Status.CANCELED if request.action == "cancel" else Status.STOPPED
-    events = [*unreported_ends(folder, snapshot.recorded), request, ev.RunEnded(status=status)]
+    events = [
+        *unreported_ends(folder, snapshot.recorded, snapshot.recorded.running),
+        request,
+        ev.RunEnded(status=status),
+    ]
     if run.add_chapter(snapshot.chapter + 1, events):
         _fence(run, folder)
     return refresh(run, ask_scheduler=False)

@@ -15,7 +15,7 @@ from ..store import leases
 from ..store.job_folder import JobFolder
 from ..store.mirror import mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
-from .verdict import judge
+from .verdict import judge, unreported_ends
 
 Listing = list[Job] | SchedulerError | None  # None where the scheduler was not asked
 
@@ -92,7 +92,8 @@ def _look(
     if not state.live:
         mirror_job_logs(folder, run, launch.chapter)
         gone = f"Its job folder {folder.path} is gone, with all that was not downloaded."
-        return replace(found, note="" if folder.path.exists() else gone, verdict=[])
+        late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
+        return _judged(found, now, late, "" if folder.path.exists() else gone)
     if isinstance(listing, SchedulerError):
         return replace(
             found, error=f"The scheduler could not be asked, so the run may have ended. {listing}"
@@ -114,9 +115,9 @@ def _look(
     events = verdict.events
     if events and len(events) == len(now.verdict) and now.state.status == "canceled":
         events = now.verdict  # the scheduler has since forgotten the cancel
-    return replace(
-        found,
-        note=verdict.note,
-        verdict=[ev.to_dict(e) for e in events],
-        journal_bytes=now.journal_bytes,
-    )
+    return _judged(found, now, events, verdict.note)
+
+
+def _judged(found: Refreshed, now: Snapshot, events: list[ev.Event], note: str) -> Refreshed:
+    verdict = [ev.to_dict(event) for event in events]
+    return replace(found, note=note, verdict=verdict, journal_bytes=now.journal_bytes)

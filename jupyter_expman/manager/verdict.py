@@ -5,8 +5,9 @@ from __future__ import annotations
 import shutil
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..clusters.jobs import Job, JobState, look_up
 from ..clusters.schedulers import SCHEDULERS
@@ -29,10 +30,12 @@ class Verdict:
     leftovers: list[str] = field(default_factory=list)  # jobs that would wait for nothing
 
 
-def unreported_ends(folder: JobFolder, state: RunState) -> list[ev.Event]:
-    """Return the exit records of attempts that ended while no driver listened."""
-    starts = (state.trials[number].attempts[-1].start for number in sorted(state.running))
-    return [end for start in starts if (end := folder.read_exit(start.trial, start.attempt))]
+def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
+    """Return the exit records that these trials have, and that the journal lacks."""
+    attempts = (state.trials[number].current for number in sorted(set(trials)))
+    ends = (folder.read_exit(a.start.trial, a.start.attempt) for a in attempts if a and not a.end)
+    # An interrupted trial has yet to finish, and so it shares whatever becomes of the run.
+    return [replace(end, retry=end.status is Status.INTERRUPTED) for end in ends if end]
 
 
 def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]) -> Verdict:
@@ -45,7 +48,7 @@ def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Jo
     if elsewhere and _silent_for_s(folder, launch) < STALE_HEARTBEAT_S:
         return Verdict()
 
-    ends = unreported_ends(folder, state)
+    ends = unreported_ends(folder, state, state.running)
     state = state.after(ends)
     suspects = _suspects(state, has_successor=bool(drivers))
     fates = [

@@ -11,6 +11,7 @@ from .status import LIVE, WITH_RESULT, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
+_SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
 
 
 class AttemptState(NamedTuple):
@@ -81,7 +82,7 @@ class RunState:
                 self._end(event)
             case ev.Launched():
                 self._launch(event)
-            case ev.Requeued():
+            case ev.Requeued() if self.live:
                 for number in filter(self._has, event.trials):
                     self._requeue(number)
             case ev.JobSubmitted():
@@ -127,19 +128,21 @@ class RunState:
 
     def _requeue(self, number: int) -> None:
         trial = self.trials[number]
-        if trial.status not in WITH_RESULT and trial.status is not Status.DISCARDED:
+        if trial.status not in _SETTLED:
             since = len(trial.attempts)
             self._set(number, trial._replace(status=Status.QUEUED, reason="", since_resume=since))
 
     def _start(self, event: ev.AttemptStarted) -> None:
         trial = self.trials[event.trial]
-        if event.attempt < trial.next_attempt:
+        if event.attempt < trial.next_attempt or trial.status in _SETTLED:
             return
-        trial = trial._replace(attempts=(*trial.attempts, AttemptState(event)))
         if self.live:
             self.status = Status.RUNNING
-            trial = trial._replace(status=Status.RUNNING, reason="", asked=None)
-        self._set(event.trial, trial)
+        status = Status.RUNNING if self.live else Status.INTERRUPTED
+        attempts = (*trial.attempts, AttemptState(event))
+        self._set(
+            event.trial, trial._replace(status=status, reason="", attempts=attempts, asked=None)
+        )
 
     def _end(self, event: ev.AttemptEnded) -> None:
         number = event.trial
@@ -168,10 +171,15 @@ class RunState:
             if asked == "cancel" and status is Status.INTERRUPTED:
                 status, reason = Status.CANCELED, ""
             trial = trial._replace(status=status, reason=reason, asked=None)
+        elif trial.current and trial.status not in _SETTLED and event.status in WITH_RESULT:
+            # It finished after all, though the run was closed before that was known.
+            trial = trial._replace(status=event.status, reason=event.reason)
         self._set(number, _asked(trial, asked) if asked else trial)
 
     def _ask(self, event: ev.Asked) -> None:
         self.requests.add(event.request)
+        if event.action == "restart" and not self.live:
+            return
         if event.trial is None:
             if self.asked != "cancel":
                 self.asked = event.action

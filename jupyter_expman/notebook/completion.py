@@ -86,4 +86,4 @@ def install(shell: Any) -> None:
 
     matchers = shell.Completer.custom_matchers
     matchers[:] = [m for m in matchers if getattr(m, "matcher_identifier", None) != _IDENTIFIER]
-    matchers.append(context_matcher(identifier=_IDENTIFIER, priority=10)(match))  # type: ignore[arg-type]
+    matchers.append(context_matcher(identifier=_IDENTIFIER, priority=10)(match))

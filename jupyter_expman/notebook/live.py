@@ -19,7 +19,7 @@ _SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
 
 
 def has_front_end() -> bool:
-    return hasattr(get_ipython(), "kernel")  # type: ignore[no-untyped-call]
+    return hasattr(get_ipython(), "kernel")
 
 
 def install() -> None:

@@ -51,6 +51,6 @@ def install(shell: Any) -> None:
         inspect.cleandoc(expman.help or "").replace("\b\n", "") + f"\n\nCommands:\n{commands}"
     )
     # IPython would turn $name into text, and an array into its printed form.
-    shell.register_magic_function(no_var_expand(needs_local_scope(magic)), "line", "expman")  # type: ignore[no-untyped-call]
+    shell.register_magic_function(no_var_expand(needs_local_scope(magic)), "line", "expman")
     completion.install(shell)
     live.install()

@@ -81,7 +81,8 @@ def _extend(history: History, later: History) -> None:
     for name, new in later.series.items():
         if old := history.series.get(name):
             # The later attempt's first point replaces the earlier points from its step on.
-            keep = (old.step < new.step[0]) | (old.place < later.kept)
+            replaced = np.flatnonzero((old.step >= new.step[0]) & (old.place >= later.kept))
+            keep = slice(replaced[0] if len(replaced) else None)
             pairs = zip(old.arrays(), new.arrays(), strict=True)
             history.series[name] = Series(*(np.concatenate([a[keep], b]) for a, b in pairs))
         else:

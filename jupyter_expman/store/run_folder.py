@@ -80,7 +80,7 @@ class RunFolder(Layout):
             chapter = max(self.chapters(), default=0)
             recorded = self._fold()
             length, damaged = sum(size for _, size, _ in self._seen), self._damaged
-        holds = recorded.live and refreshed.journal_bytes == length
+        holds = refreshed.journal_bytes == length
         verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
         state = recorded.after(verdict) if verdict else recorded
         return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged)

@@ -82,7 +82,7 @@ def picture(curves: Curves) -> bytes | None:
         axes.set_xlabel("step")
         axes.spines[["top", "right"]].set_visible(False)
         for number, steps, values in group:
-            style = {
+            style: dict[str, Any] = {
                 "color": COLORS[number % len(COLORS)],
                 "marker": "o" if len(steps) == 1 else "",
             }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+from contextlib import suppress
 
 from ..model import messages
 
@@ -24,10 +25,8 @@ class Line:
         self._send(messages.encode(message))
 
     def _send(self, data: bytes) -> None:
-        try:
+        with suppress(OSError):  # `receive` finds the line closed, after what was still said on it
             self._socket.sendall(data)
-        except OSError:
-            pass  # `receive` finds the line closed, after whatever was still said on it
 
     def receive(self) -> list[messages.Message]:
         """Call it when the line is readable."""

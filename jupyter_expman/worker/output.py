@@ -17,7 +17,7 @@ _MAX_COLUMNS = 1000
 
 
 def columns(value: Any) -> dict[str, Scalar]:
-    found = {}
+    found: dict[str, Scalar] = {}
     for name, item in value.items() if isinstance(value, Mapping) else [("result", value)]:
         if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
             with suppress(scalars.NotScalarError):

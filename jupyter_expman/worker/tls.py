@@ -33,7 +33,7 @@ class WithoutHttp:
 def create_keys(folder: Path) -> None:
     """Make the key, unless an earlier driver of this launch has."""
     if not folder.exists():
-        made = Security.temporary()  # type: ignore[no-untyped-call]
+        made = Security.temporary()
         staged = files.temporary_in(folder.parent)
         staged.mkdir(mode=0o700)
         for name, text in (("key.pem", made.tls_worker_key), ("cert.pem", made.tls_worker_cert)):
@@ -45,7 +45,7 @@ def create_keys(folder: Path) -> None:
 
 def security(folder: Path) -> Security:
     key, cert = str(folder / "key.pem"), str(folder / "cert.pem")
-    return Security(  # type: ignore[no-untyped-call]
+    return Security(
         require_encryption=True,
         tls_ca_file=cert,
         tls_scheduler_cert=cert,

@@ -91,7 +91,7 @@ class Uplink:
         with theirs:
             command = [sys.executable, str(self._folder.runtime(chapter)), "relay"]
             self._relay = subprocess.Popen(
-                [*command, self.address, str(self._folder.keys_dir(chapter))], stdin=theirs
+                [*command, self.address, str(self._folder.keys_dir(chapter))], stdin=theirs.fileno()
             )
         return ours
 

@@ -63,7 +63,7 @@ class Kernel:
 
 @contextmanager
 def started_kernel(folder):
-    manager = KernelManager(transport="ip", ip="127.0.0.1")
+    manager = KernelManager(ip="127.0.0.1")
     manager.kernel_spec.argv = [
         sys.executable,
         "-m",

@@ -10,6 +10,8 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
+
 from .waiting import until
 
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
@@ -94,8 +96,10 @@ class Slurm:
         return [job for job, *rest in self.queue() if rest == [role, state]]
 
     def pids(self, job):
-        lines = self.run("scontrol", "listpids", job).splitlines()[1:]
-        return [int(line.split()[0]) for line in lines]
+        """Return the processes of one of this Slurm's jobs."""
+        marks = {**self.env, "SLURM_JOB_ID": job}.items()
+        found = psutil.process_iter(["environ"])
+        return [p.pid for p in found if marks <= (p.info["environ"] or {}).items()]
 
     def empty(self):
         if jobs := [job for job, _, _ in self.queue()]:

@@ -47,7 +47,9 @@ export function RunHeader({ run, actions, watched, children }: Props) {
       </div>
       <ProgressBar run={run} />
       <p class="expman-quiet">
-        {run.plan} on {run.cluster}: {tally(run)}.
+        {run.plan}, on {run.cluster}.
+        <br />
+        {tally(run)}.
         <br />
         {when}.{run.cleaned && ' Cleaned up.'}
       </p>

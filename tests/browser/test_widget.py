@@ -1,0 +1,114 @@
+import json
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import jupyter_expman as expman
+
+from ..support.jupyter import Server
+from ..support.waiting import open_gate, until
+from .lab import View
+
+TRAIN = """\
+%load_ext jupyter_expman
+import os, time
+
+def train(trial, lr, wait=False):
+    for step in range(10):
+        trial.log(loss=1 / (1 + lr * step))
+    trial.progress(1, 2)
+    while wait and lr > 1 and not os.path.exists("gate") and not trial.should_stop:
+        time.sleep(0.05)
+    return {"accuracy": lr / 10, "model": [lr]}
+"""
+
+
+def test_a_waiting_cell_is_live_and_leaves_a_still_table_in_the_saved_notebook(lab, server):
+    lab.visit(server)
+    lab.open_notebook(
+        "a.ipynb", [TRAIN, "%expman run train lr=1,2,3 wait=true --maximize accuracy"]
+    )
+    lab.start_all()
+    view = View(lab.output(1))
+    expect(view.trials("running")).to_contain_text("50%")
+    expect(view.lines).to_have_count(2)
+    expect(view.root.get_by_role("progressbar")).to_have_attribute(
+        "aria-valuetext", "1 queued, 1 running, 1 complete"
+    )
+    view.root.scroll_into_view_if_needed()
+    lab.screenshot("live")
+
+    view.open_trial(1).button("Stop").click()
+    expect(view.trials("stopped")).to_have_count(1)
+    open_gate()
+    expect(view.root).to_contain_text("train/1 is complete (2 complete, 1 stopped)")
+    expect(view.root.get_by_role("img")).to_be_visible()
+    lab.screenshot("still")
+    lab.save()
+    outputs = json.loads(Path("a.ipynb").read_text())["cells"][1]["outputs"]
+    assert [
+        sorted(output["data"]) for output in outputs if output["output_type"] == "display_data"
+    ] == [["text/html", "text/plain"]]
+
+
+@pytest.mark.parametrize(
+    "disabled", [(), ("jupyter-expman",)], ids=["with the extension", "without it"]
+)
+def test_the_widget_changes_only_on_refresh(lab, project, tmp_path, disabled):
+    with Server(project, tmp_path / "jupyter", disabled=disabled) as server:
+        lab.visit(server)
+        lab.open_notebook(
+            "a.ipynb", [TRAIN, "%expman run train lr=1,2 --cluster local", "%expman show train"]
+        )
+        lab.run_all()
+        view = View(lab.output(2))
+        until(
+            lambda: any(
+                b"RunEnded" in path.read_bytes()
+                for path in project.glob("expman_runs/.jobs/*/journal/1/1/events")
+            )
+        )
+        expect(view.trials("queued")).to_have_count(2)
+        view.refresh()
+        expect(view.trials("complete")).to_have_count(2)
+        expect(view.lines).to_have_count(2)
+        view.root.get_by_label("Draw trial 0").uncheck()
+        expect(view.lines).to_have_count(1)
+        view.button("Download all").click()
+        expect(view.root).to_contain_text("Downloaded 2 files")
+        lab.save()
+        assert Path("a.ipynb").stat().st_size < 20_000
+
+
+def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, server):
+    lab.visit(server)
+    lab.open_notebook(
+        "a.ipynb",
+        [
+            TRAIN,
+            "%expman run train lr=1,2 wait=true --cluster local --maximize accuracy",
+            "%expman show --sidebar",
+        ],
+    )
+    through_server = []
+    lab.page.on(
+        "request",
+        lambda request: "/expman/v1/" in request.url and through_server.append(request.url),
+    )
+    lab.run_all()
+    dock = View(lab.page.locator("#jp-right-stack #jupyter-expman-dock"))
+    expect(lab.output(2)).to_contain_text("train/1 is in the sidebar")
+    until(lambda: expman.get("train").refresh().trials[1].metrics)
+    dock.refresh()
+    expect(dock.trials("running")).to_have_count(1)
+    expect(dock.lines).to_have_count(2)
+    assert through_server == []
+    lab.screenshot("docked")
+
+    lab.page.evaluate("notebook.sessionContext.shutdown()")
+    open_gate()
+    expman.get("train").wait()
+    dock.refresh()
+    expect(dock.trials("complete")).to_have_count(2)
+    assert through_server

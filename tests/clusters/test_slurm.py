@@ -1,0 +1,150 @@
+import os
+import re
+import shutil
+import socket
+import ssl
+import stat
+from pathlib import Path
+
+import psutil
+import pytest
+
+import jupyter_expman as expman
+
+from ..support import inside
+from ..support.waiting import gate, open_gate, until, until_status
+
+
+def test_every_port_of_a_run_wants_its_tls_key_and_none_speaks_http(slurm):
+    run = expman.run(lambda n: gate(), {"n": [0, 1]}, cluster="slurm", pool=2)
+    until_status(run, "running", "running")
+    assert len({trial.attempts[0].job_id for trial in run.trials}) == 2
+    pids = [pid for job, _, _ in slurm.queue() for pid in slurm.pids(job)]
+    ports = [c.laddr for c in psutil.net_connections() if c.pid in pids and c.status == "LISTEN"]
+    assert len(ports) == 3  # Dask's scheduler, and its two workers
+    keys = inside.job_folder(run).keys_dir(1)
+    assert stat.S_IMODE(keys.stat().st_mode) == 0o700
+
+    def first_reply(address, with_key):
+        context = ssl.create_default_context(cafile=keys / "cert.pem")
+        if with_key:
+            context.load_cert_chain(keys / "cert.pem", keys / "key.pem")
+        with context.wrap_socket(
+            socket.create_connection(address, 30), server_hostname="dask-internal"
+        ) as connection:
+            return connection.recv(1)
+
+    for address in ports:
+        assert address.ip == "127.0.0.1"
+        assert first_reply(address, with_key=True)  # Dask's handshake
+        with pytest.raises((ssl.SSLError, ConnectionError)):
+            assert first_reply(address, with_key=False)
+
+
+def test_an_impossible_request_is_refused_in_slurms_words_and_leaves_nothing(slurm, project):
+    for options, words in [
+        ({"gpus": 9}, "--gres=gpu:9"),
+        ({"queue": "nowhere"}, "nvalid partition"),
+    ]:
+        with pytest.raises(
+            expman.ExpmanError, match="could not be queued, so nothing was started"
+        ) as caught:
+            expman.run(lambda: 1, cluster="slurm", **options)
+        assert words in str(caught.value)
+    assert (slurm.queue(), list(project.iterdir())) == ([], [])
+
+
+def test_the_profile_and_dask_jobqueues_yaml_shape_both_jobs(slurm, project, tmp_path, monkeypatch):
+    (tmp_path / "DASK_CONFIG").write_text(
+        "jobqueue:\n  slurm:\n    memory: 24GB\n    queue: other\n    walltime: '02:00:00'"
+    )
+    (project / "expman.toml").write_text("""
+[clusters.hpc]
+scheduler = "slurm"
+cores = 2
+gpus = 1
+interface = "lo"
+job_script_prologue = ["export FROM_PROLOGUE=$(basename $PWD)"]
+job_extra_directives = ["--comment=both"]
+[clusters.hpc.driver]
+queue = "main"
+""")
+    # What Jupyter inherits from a job that it runs in, and from a user's shell.
+    for name, value in {
+        "SLURM_MEM_PER_CPU": "7",
+        "SLURM_JOB_ID": "1",
+        "SBATCH_PARTITION": "second",
+        "SBATCH_TIMELIMIT": "1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    run = expman.run(lambda: gate() or os.environ["FROM_PROLOGUE"], cluster="hpc")
+    until_status(run, "running")
+    asked = slurm.run(
+        "squeue", "--noheader", "--states=RUNNING", "--sort=i", "--format=%P %C %m %l %b %k"
+    )
+    assert asked.replace("gres/", "gres:").splitlines() == [
+        "main 1 1G 2:00:00 N/A both",
+        "other 2 24G 2:00:00 gres:gpu:1 both",
+    ]
+    open_gate()
+    assert run.wait().trials[0].output() == "project"
+
+
+@pytest.mark.parametrize(
+    ("profile", "words"),
+    [
+        (
+            "job_script_prologue = ['echo no such module; exit 1']\ndriver.job_script_prologue = []",
+            "workers cannot start.*\nno such module",
+        ),
+        (
+            "job_script_prologue = ['echo no such module; exit 1']",
+            "driver .* could not start.*\nno such module",
+        ),
+        ("interface = 'ib9'", "cannot use interface 'ib9'"),
+    ],
+)
+def test_jobs_that_cannot_start_end_the_run_with_their_own_words(slurm, project, profile, words):
+    (project / "expman.toml").write_text(f"[clusters.slurm]\n{profile}")
+    run = expman.run(lambda: 1, cluster="slurm").wait()
+    assert run.status == "error"
+    assert re.search(words, run.reason), run.reason
+    until(lambda: not slurm.queue())
+    (project / "expman.toml").unlink()
+    assert run.resume().wait().trials[0].output() == 1
+
+
+def test_workers_are_released_as_the_sweep_drains(slurm):
+    run = expman.run(lambda n: gate(f"gate{n}"), {"n": [0, 1]}, cluster="slurm", pool=5)
+    until_status(run, "running", "running")
+    assert len(slurm.ids("worker", "RUNNING")) == 2
+    open_gate("gate0")
+    until(
+        lambda: (
+            [job for job, role, _ in slurm.queue() if role == "worker"]
+            == [run.trials[1].attempts[0].job_id]
+        )
+    )
+    run.cancel()
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        'echo "Welcome to cluster 2000"; "$REAL" "$@"; echo "You have used 17 hours"',
+        '"$REAL" "$@" >/dev/null; case "$1" in --test-only) ;; *) echo "Socket timed out" >&2; exit 1;; esac',
+    ],
+)
+def test_an_sbatch_that_prints_banners_or_times_out_starts_each_job_once(
+    slurm, tmp_path, monkeypatch, wrapper
+):
+    script = Path(tmp_path, "bin", "sbatch")
+    script.parent.mkdir()
+    script.write_text(f"#!/bin/sh\nREAL={shutil.which('sbatch')}\n{wrapper}\n")
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")
+    run = expman.run(lambda: gate(), cluster="slurm")
+    until_status(run, "running")
+    assert sorted(run.job_ids) == sorted(job for job, _, _ in slurm.queue())
+    assert len(run.job_ids) == 3
+    run.cancel()

@@ -1,0 +1,70 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jupyter_expman import ExpmanError
+from jupyter_expman.commands.values import parse_params
+from jupyter_expman.notebook.magic import arguments_of
+
+literals = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.tuples(inner, inner)
+        | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
+    max_leaves=5,
+)
+
+
+def read(line, namespace=None):
+    return parse_params(arguments_of(line), namespace)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("1e-3,1e-2", [0.001, 0.01]),
+        ("[64,64]", [[64, 64]]),
+        ("[64, 64],(1, 2)", [[64, 64], (1, 2)]),
+        ("true,False,None", [True, False, None]),
+        ("adam,data/a.csv,it's,007,'1'", ["adam", "data/a.csv", "it's", "007", "1"]),
+        ("range(3),range(10, 30, 10),-1..1", [0, 1, 2, 10, 20, -1, 0, 1]),
+    ],
+)
+def test_values_read_as_written(text, values):
+    assert repr(read(f"x={text}")) == repr({"x": values})
+
+
+@given(st.lists(literals, min_size=1, max_size=3), st.sampled_from([",", ", "]))
+def test_any_literals_come_through_unchanged(values, comma):
+    assert read(f"a={comma.join(map(repr, values))}  b=1 # c=2") == {"a": values, "b": [1]}
+
+
+@given(st.text("ab=,.$#'\"()[]{} -1\\", max_size=12))
+def test_any_line_is_read_or_refused_in_words(line):
+    try:
+        assert all(isinstance(values, list) for values in read(line, {"a": [1]}).values())
+    except ExpmanError as error:
+        assert str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("x=[1,2", "This [ is never closed.\n  x=[1,2\n    ^"),
+        ("x = 1", "no spaces around the ="),
+        ("x=1 x=2", "x is given twice"),
+        ("x=np.logspace(-3,0,4)", "Compute it in a variable"),
+        ("x=$rate", "Did you mean 'rates'?"),
+        ("x=0..999999999999999999999", "at most 100,000"),
+    ],
+)
+def test_a_mistake_is_pointed_out(line, message):
+    with pytest.raises(ExpmanError) as caught:
+        read(line, {"rates": [1]})
+    assert message in str(caught.value)

@@ -1,0 +1,203 @@
+import json
+import os
+import signal
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.driver.takeover import MAX_DRIVERS_WITHOUT_PROGRESS
+
+from ..support import inside
+from ..support.waiting import gate, open_gate, until, until_status
+
+
+@pytest.fixture
+def train():
+    def train(trial, n):
+        with Path("starts").open("a") as starts:
+            starts.write(f"{n}\n")
+        trial.log(x=1)
+        gate(f"gate{n}", unless=Path("gate").exists)
+        trial.log(x=2)
+        return [n]
+
+    return train
+
+
+def until_steady(run, generation=1):
+    """Wait for a driver whose successor is queued, with a trial in training."""
+
+    def steady():
+        state = inside.state(run.refresh())
+        drivers = [job for job in state.jobs if job.role == "driver"]
+        has_successor = (
+            state.driver
+            and state.driver.generation >= generation
+            and drivers[-1].job_id != state.driver.job_id
+        )
+        return (
+            has_successor
+            and any(t.metrics and t.status == "running" for t in run.trials)
+            and state.driver.job_id
+        )
+
+    return until(steady)
+
+
+def assert_undisturbed(run):
+    open_gate()
+    assert run.wait().status == "complete"
+    assert [(t.output(), len(t.attempts)) for t in run.trials] == [
+        ([n], 1) for n in range(len(run.trials))
+    ]
+    assert sorted(Path("starts").read_text().split()) == [str(n) for n in range(len(run.trials))]
+    assert run.curves()["value"].tolist() == [1, 2] * len(run.trials)
+    until(lambda: not inside.processes_under(Path.cwd()))
+
+
+def test_a_killed_local_driver_is_replaced_and_its_trials_go_on(train):
+    run = expman.run(train, {"n": range(4)}, cluster="local", pool=2)
+    for generation in (1, 2):
+        os.kill(int(until_steady(run, generation)), signal.SIGKILL)
+    until_steady(run, 3)
+    assert_undisturbed(run)
+
+
+def test_a_killed_slurm_driver_is_replaced_and_a_queued_worker_keeps_its_place(train, slurm):
+    # The node has two GPUs, so the third worker waits.
+    run = expman.run(train, {"n": range(4)}, cluster="slurm", queue="second", pool=3, gpus=1)
+    driver = until_steady(run)
+    until_status(run, "running", "running", "queued", "queued")
+    workers = [job for job in slurm.queue() if job[1] == "worker"]
+    assert sorted(state for _, _, state in workers) == ["PENDING", "RUNNING", "RUNNING"]
+    for pid in slurm.pids(driver):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    open_gate("gate0")  # which ends while no driver listens
+    until_status(run, "complete", "running", "running", "queued")
+    assert [job for job in slurm.queue() if job[1] == "worker"] == workers
+    assert_undisturbed(run)
+    until(lambda: not slurm.queue())
+
+
+def test_a_requeued_driver_carries_on_with_one_successor(train, slurm):
+    run = expman.run(train, {"n": range(2)}, cluster="slurm")
+    driver = until_steady(run)
+    slurm.run("scontrol", "update", f"JobId={driver}", "Requeue=1")
+    slurm.run("scontrol", "requeue", driver)
+    until_steady(run, 2)
+    assert sorted(state for _, role, state in slurm.queue() if role == "driver") == [
+        "PENDING",
+        "RUNNING",
+    ]
+    assert_undisturbed(run)
+    until(lambda: not slurm.queue())
+
+
+@pytest.mark.parametrize("what", ["the driver", "every job"])
+def test_a_scancel_by_hand_reads_as_canceled_and_leaves_no_worker(train, slurm, what):
+    open_gate("gate0")
+    run = expman.run(train, {"n": range(3)}, cluster="slurm")
+    until_status(run, "complete", "running", "queued")
+    driver = until_steady(run)
+    slurm.run(
+        "scancel",
+        *([driver] if what == "the driver" else [job for job, _, _ in reversed(slurm.queue())]),
+    )
+    until(lambda: not slurm.queue())  # with no help from a refresh
+    assert run.refresh().status == "canceled"
+    assert "canceled in the scheduler" in run.reason
+    assert [trial.status for trial in run.trials] == ["complete", "canceled", "canceled"]
+
+
+def test_drivers_that_die_with_no_progress_are_replaced_only_up_to_a_cap(train):
+    run = expman.run(train, {"n": 0}, cluster="local")
+    for generation in range(1, MAX_DRIVERS_WITHOUT_PROGRESS + 1):
+        os.kill(int(until_steady(run, generation)), signal.SIGKILL)
+    assert run.wait().status == "error"
+    assert "died 5 times in a row with no progress" in run.reason
+    until(lambda: not inside.processes_under(Path.cwd()))
+
+
+def test_a_killed_worker_takes_its_attempt_along_and_is_replaced(train):
+    run = expman.run(train, {"n": 0}, cluster="local")
+    until_steady(run)
+    os.kill(int(run.trials[0].attempts[0].job_id), signal.SIGKILL)
+    until(lambda: Path("starts").read_text() == "0\n0\n")
+    open_gate()
+    first, second = run.wait().trials[0].attempts
+    assert (first.status, second.status) == ("interrupted", "complete")
+    assert first.reason == f"Its worker (job {first.job_id} on {socket.gethostname()}) was killed."
+    assert run.curves()["value"].tolist() == [1, 2]
+
+
+def test_a_failed_node_is_named_and_its_trial_moves_on(train, slurm, project):
+    (project / "expman.toml").write_text(
+        '[clusters.slurm]\nqueue = "second"\n[clusters.slurm.driver]\nqueue = "main"\njob_extra_directives = ["--nodelist=n1"]'
+    )
+    run = expman.run(train, {"n": 0}, cluster="slurm")
+    until_steady(run)
+    pids = slurm.pids(run.trials[0].attempts[0].job_id)
+    for pid in pids:  # a node that fails says nothing more
+        os.kill(pid, signal.SIGSTOP)
+    slurm.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=test")
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    slurm.run("scontrol", "update", "NodeName=n2", "State=RESUME")
+    open_gate()
+    first, second = run.wait().trials[0].attempts
+    assert "was lost when its node failed" in first.reason
+    assert second.status == "complete"
+
+
+def test_after_a_reboot_a_local_run_reads_as_interrupted_and_resumes(train):
+    open_gate("gate0")
+    run = expman.run(train, {"n": range(3)}, cluster="local")
+    until_status(run, "complete", "running", "queued")
+    until_steady(run)
+    inside.kill_everything(run)
+    assert run.refresh().status == "interrupted"
+    assert "as after a reboot" in run.reason
+    assert [trial.status for trial in run.trials] == ["complete", "interrupted", "interrupted"]
+    assert run.trials[1].metrics == {"x": 1}
+    open_gate()
+    assert [len(trial.attempts) for trial in run.resume().wait().trials] == [1, 2, 1]
+    assert run.table()["status"].tolist() == ["complete"] * 3
+
+
+def test_a_trial_that_finished_with_no_driver_left_is_kept_and_never_run_again(train):
+    run = expman.run(train, {"n": range(2)}, cluster="local")
+    until_steady(run)
+    drivers = [int(job.id) for job in inside.local_jobs(run) if job.slot is None]
+    for how in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in drivers:
+            os.kill(pid, how)
+    until(lambda: "1 trial will still finish" in (run.refresh().reason or ""))
+    open_gate()
+    assert [trial.status for trial in run.wait().trials] == ["complete", "interrupted"]
+    assert_undisturbed(run.resume())
+
+
+def test_from_another_login_node_a_run_is_live_until_its_heartbeat_is_stale(train, monkeypatch):
+    run = expman.run(train, {"n": 0}, cluster="local")
+    until_steady(run)
+    inside.kill_everything(run)
+    monkeypatch.setattr(socket, "gethostname", lambda: "another-login-node")
+    assert run.refresh().status == "running"
+    contact = inside.job_folder(run).segment(1, 1).with_name("contact.json")
+    contact.write_text(json.dumps({**json.loads(contact.read_text()), "time": time.time() - 600}))
+    assert run.refresh().status == "interrupted"
+    assert "no sign of life for 10m" in run.reason
+    open_gate()
+    assert run.resume().wait().status == "complete"
+
+
+def test_a_local_batch_run_inside_a_job_warns_that_it_ends_with_it(monkeypatch, capsys):
+    monkeypatch.setenv("SLURM_JOB_ID", "4711")
+    expman.run(lambda: 1, cluster="local")
+    assert "inside the scheduler's job 4711, and ends with that job" in capsys.readouterr().err

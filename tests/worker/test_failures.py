@@ -1,0 +1,147 @@
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.store import logs
+
+from ..support.waiting import gate, until
+
+
+def test_a_trial_that_raises_crashes_or_exits_fails_alone_and_once(cluster):
+    def train(trial, how):
+        trial.log(loss=1)
+        print("before the end")
+        if how == "raise":
+            raise ValueError("a bad value")
+        if how == "segfault":
+            ctypes.string_at(0)
+        if how == "_exit":
+            os._exit(3)
+        if how == "exit":
+            sys.exit(0)
+        return 7
+
+    run = expman.run(
+        train, {"how": ["raise", "segfault", "_exit", "exit", "fine"]}, cluster=cluster
+    ).wait()
+    assert run.status == "complete"
+    assert [trial.status for trial in run.trials] == ["error"] * 4 + ["complete"]
+    for trial, words in zip(
+        run.trials,
+        ["ValueError: a bad value", "SIGSEGV", "exited with code 3", "sys.exit(0)"],
+        strict=False,
+    ):
+        assert words in trial.reason
+        assert (len(trial.attempts), trial.metrics) == (1, {"loss": 1})
+        assert trial.logs().startswith("before the end\n")
+    assert 'raise ValueError("a bad value")' in run.trials[0].error
+    assert run.trials[1].error.endswith("in train")
+    assert "jupyter_expman" not in run.trials[0].error + run.trials[1].error
+    with pytest.raises(expman.ExpmanError, match="has no output: its status is error. ValueError"):
+        run.trials[0].output()
+
+
+def test_retries_run_an_error_again_with_a_fresh_curve():
+    def train(trial, failures):
+        tries = trial.dir / "tries"
+        tries.write_text(tries.read_text() + "x" if tries.exists() else "x")
+        trial.log(tries=len(tries.read_text()))
+        assert len(tries.read_text()) > failures
+
+    run = expman.run(train, {"failures": [2, 3]}, retries=2)
+    assert [(t.status, len(t.attempts)) for t in run.trials] == [("complete", 3), ("error", 3)]
+    assert run.curves()["value"].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+def test_a_trial_that_is_always_killed_ends_with_the_signal_and_all_it_logged(name):
+    def train(trial):
+        for step in range(1000):
+            trial.log(x=step)
+        os.kill(os.getpid(), getattr(signal, name))
+        gate()
+
+    run = expman.run(train)
+    (trial,) = run.trials
+    assert (trial.status, len(trial.attempts)) == ("interrupted", 5)
+    assert name in trial.reason
+    assert "no progress" in trial.reason
+    assert run.curves()["value"].tolist() == list(range(1000))
+
+
+def test_at_its_timeout_a_trial_is_stopped_if_it_listens_and_else_killed():
+    def train(trial, listens):
+        gate(unless=lambda: listens and trial.should_stop)
+        return {"why": trial.stop_reason}
+
+    listening, deaf = expman.run(
+        train, {"listens": [True, False]}, trial_timeout="2s", pool=2
+    ).trials
+    assert (listening.status, listening.output()) == ("stopped", {"why": "timeout"})
+    assert deaf.status == "error"
+    assert "trial_timeout of 2s" in deaf.reason
+
+
+def test_running_out_of_memory_is_said_in_words_and_a_resume_can_give_more():
+    def train(how):
+        if how == "refused":
+            bytearray(1 << 60)
+        held = b"x" * (300 << 20)
+        time.sleep(0 if Path("roomy").exists() else 100)
+        return len(held)
+
+    run = expman.run(train, {"how": ["killed", "refused"]}, memory="200MB")
+    assert [trial.reason for trial in run.trials] == [
+        "It ran out of memory with 200 MB. Resume with more, as in resume(memory='400MB')."
+    ] * 2
+    Path("roomy").touch()
+    assert run.resume(memory="1GB").trials[0].output() == 300 << 20
+
+
+def test_processes_that_a_trial_leaves_behind_end_with_it():
+    def train():
+        return subprocess.Popen(["sleep", "1000"]).pid
+
+    pid = expman.run(train).trials[0].output()
+    until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie", 10)
+
+
+def test_a_background_saver_finishes_before_the_trial_does():
+    def train(trial):
+        threading.Timer(0.3, trial.save, ["late.txt", "whole"]).start()
+
+    assert [path.read_text() for path in expman.run(train).trials[0].files()] == ["whole"]
+
+
+def test_a_long_log_keeps_its_head_and_its_tail():
+    def train():
+        print("the first line")
+        for _ in range(50_000):
+            print("x" * 100)
+        os.write(2, b"not text \xff\0\nthe last line\n")
+
+    text = expman.run(train).trials[0].logs()
+    assert text.startswith("the first line\n")
+    assert text.endswith("not text \ufffd \nthe last line\n")
+    assert "[... 2.8 MB of output left out ...]" in text
+    assert len(text) < logs.HEAD_BYTES + logs.TAIL_BYTES + 100
+
+
+def test_an_output_that_cannot_be_pickled_keeps_the_rest_and_says_so():
+    def train(whole):
+        return threading.Lock() if whole else {"score": 1, "weights": [2], "lock": threading.Lock()}
+
+    part, whole = expman.run(train, {"whole": [False, True]}).trials
+    assert part.output() == {"score": 1, "weights": [2]}
+    assert "lacks 'lock'" in part.warnings[0]
+    with pytest.raises(expman.ExpmanError, match="The returned lock was dropped"):
+        whole.output()
