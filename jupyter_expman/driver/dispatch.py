@@ -64,9 +64,9 @@ class Dispatcher:
                     )
             elif running := member.report.running:  # an attempt that no longer counts
                 self._tell(member, messages.End(running[0], running[1], kill=True))
-            elif member.told != messages.Leave() and not self._assign(member):
+            elif job_id in self._pool.dismissed or not self._assign(member):
                 self._tell(member, messages.Leave())
-                self._pool.note_dismissed(job_id)
+                self._pool.dismissed.add(job_id)
 
     def _assign(self, member: _Member) -> bool:
         ledger, launch, report = self._ledger, self._ledger.launch, member.report

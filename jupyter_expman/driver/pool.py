@@ -26,15 +26,16 @@ class Pool:
         self.own_id = scheduler.own_job_id()
         self.listing: list[Job] = []
         self._workers: dict[str, Job] = {}
+        self._knows_workers = False  # those that an earlier driver queued
         self._successor: str | None = None
         self._connected: set[str] = set()  # ever
-        self._dismissed: set[str] = set()
+        self.dismissed: set[str] = set()  # told to leave, or canceled
         self._missed_at: dict[str, float] = {}
         self._failures: Counter[int] = Counter()
         self._last_failure = ""
         self._refusals = 0
         self._submit_due = self._look_due = 0.0
-        self._interval_s = scheduler.poll_s
+        self._interval_s = scheduler.poll_s * _FIRST_LOOK_S
 
     def hurry(self) -> None:
         """Ask the scheduler soon, and then ever less often."""
@@ -46,13 +47,8 @@ class Pool:
         self._failures[slot] = 0
         self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.RUNNING)
 
-    def note_dismissed(self, job_id: str) -> None:
-        self._dismissed.add(job_id)
-
     def look(self) -> bool:
         """Ask the scheduler for this launch's jobs. Return whether it answered."""
-        self._look_due = time.monotonic() + self._interval_s
-        self._interval_s = min(self._interval_s * 1.5, self._scheduler.poll_s)
         try:
             listing = of_launch(self._scheduler.jobs(), self._launch)
             if self.own_id not in (job.id for job in listing):
@@ -70,20 +66,25 @@ class Pool:
 
     def watch(self, on_line: set[str]) -> None:
         """When it is due, see what became of the workers that are not on the line."""
-        if time.monotonic() < self._look_due or not self.look():
+        if time.monotonic() < self._look_due:
             return
+        self._look_due = time.monotonic() + self._interval_s
+        self._interval_s = min(self._interval_s * 1.5, self._scheduler.poll_s)
+        if not self.look():
+            return
+        self._keep_successor()
+        self._knows_workers = True
         before, self._workers = (
             self._workers,
             {j.id: j for j in self.listing if j.live and j.slot is not None},
         )
         for job in before.values():
-            if job.id not in self._workers and job.id not in self._connected | self._dismissed:
+            if job.id not in self._workers and job.id not in self._connected | self.dismissed:
                 self._note_failed_start(job)
         for start in self._ledger.running():
             if start.job_id not in on_line and not self._ledger.collect(start):
                 if start.job_id not in self._workers:
                     self._write_off(start, before.get(start.job_id))
-        self.keep_successor()
 
     def _note_failed_start(self, job: Job) -> None:
         ended = look_up(self._scheduler, self.listing, job.id, job.name)
@@ -103,7 +104,7 @@ class Pool:
             self._scheduler.cancel([job.id])  # whatever the attempt had started
         self._ledger.end_unreported(policy.lost(start, job, self._launch))
 
-    def keep_successor(self) -> None:
+    def _keep_successor(self) -> None:
         if self._successor is None:
             try:
                 self._successor = self._scheduler.submit(
@@ -121,11 +122,11 @@ class Pool:
         active = [
             j
             for j in self._workers.values()
-            if j.id not in self._dismissed and j.state is not JobState.ENDING
+            if j.id not in self.dismissed and j.state is not JobState.ENDING
         ]
         if len(active) > wanted:
             self._cancel_spare(active, len(active) - wanted)
-        if len(active) >= wanted or not state.queued or not self.listing:
+        if len(active) >= wanted or not state.queued or not self._knows_workers:
             return None
         taken = {job.slot for job in active}
         free = [
@@ -161,7 +162,7 @@ class Pool:
             (j for j in active if j.id not in needed), key=lambda j: j.state is not JobState.PENDING
         )
         ids = [job.id for job in spare[:count]]
-        self._dismissed.update(ids)
+        self.dismissed.update(ids)
         with suppress(SchedulerError):  # then they start, and are sent away
             self._scheduler.cancel(ids)
 

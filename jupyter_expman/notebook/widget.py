@@ -29,13 +29,16 @@ class RunWidget(anywidget.AnyWidget):
     _esm = (_STATIC / "loader.js").read_text("utf-8")
 
     run = traitlets.Unicode().tag(sync=True)
+    uid = traitlets.Unicode().tag(sync=True)
     version = traitlets.Unicode(__version__).tag(sync=True)
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
     docked = traitlets.Bool().tag(sync=True)
 
     def __init__(self, run: RunFolder, *, live: bool = False, docked: bool = False) -> None:
-        super().__init__(run=run.id, live=live, docked=docked, kernel_id=_kernel_id())
+        super().__init__(
+            run=run.id, uid=run.spec.uid, live=live, docked=docked, kernel_id=_kernel_id()
+        )
         self._folder = run
         self._heard = False
         self._code_due = time.monotonic() + _CODE_UNASKED_AFTER_S

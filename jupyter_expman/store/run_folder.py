@@ -152,9 +152,11 @@ class RunFolder(Layout):
 
     def job_folder(self, launch: ev.Launched) -> JobFolder:
         folder = JobFolder(self.store / launch.folder)
-        if not folder.path.name.startswith(f"{self.spec.uid}-"):
+        # A project can come from anyone, and must not reach another run's folder or jobs.
+        uid = self.spec.uid
+        if not folder.path.name.startswith(f"{uid}-") or launch.name.split("-")[1:-1] != [uid]:
             raise files.DamagedError(
-                f"{self.id} names a job folder that is not its own: {folder.path}."
+                f"{self.id} names jobs or a job folder that are not its own: {folder.path}."
             )
         return folder
 

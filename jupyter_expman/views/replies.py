@@ -45,6 +45,7 @@ def _heading(run: RunFolder, snapshot: Snapshot) -> Json:
     state = snapshot.state
     return {
         "id": run.id,
+        "uid": run.spec.uid,
         "experiment": run.experiment,
         "created": run.spec.created,
         "status": state.status.value,

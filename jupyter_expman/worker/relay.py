@@ -42,6 +42,9 @@ async def _relay(address: str, keys: Path) -> None:
     worker = _Worker(
         address,
         security=tls.security(keys),
+        # Nobody dials a worker. Should two nodes pick one port, the later is refused and redials.
+        host="127.0.0.1",
+        protocol="tls",
         nthreads=1,
         memory_limit=0,
         death_timeout=_CONNECT_TIMEOUT_S,

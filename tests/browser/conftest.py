@@ -15,7 +15,7 @@ _QUIET = [
 
 
 @pytest.fixture
-def lab(request):
+def lab():
     found = next(
         filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
     )
@@ -26,7 +26,6 @@ def lab(request):
         browser = playwright.chromium.launch(executable_path=found, args=[*_QUIET, loopback_only])
         opened = Lab(browser.new_page(viewport={"width": 1280, "height": 900}))
         yield opened
-        opened.screenshot(f"{request.node.name}-end")
         browser.close()
     assert opened.outside_requests == []
 

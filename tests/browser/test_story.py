@@ -80,3 +80,4 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         lab.open_notebook("later.ipynb", [PREDICT])
         lab.run_all()
         expect(lab.output(0)).to_contain_text("predicts well: True")
+        lab.screenshot("story-predicts")

@@ -81,6 +81,18 @@ def test_the_widget_changes_only_on_refresh(lab, project, tmp_path, disabled):
         assert Path("a.ipynb").stat().st_size < 20_000
 
 
+def test_without_the_extension_a_waiting_cell_is_live_too(lab, project, tmp_path):
+    with Server(project, tmp_path / "jupyter", disabled=["jupyter-expman"]) as server:
+        lab.visit(server)
+        lab.open_notebook("a.ipynb", [TRAIN, "%expman run train lr=1,2 wait=true"])
+        lab.start_all()
+        view = View(lab.output(1))
+        expect(view.lines).to_have_count(2)
+        expect(view.open_trial(1).root).to_contain_text("The kernel is busy with this run")
+        lab.command("notebook:interrupt-kernel")
+        expect(view.root).to_contain_text("train/1 is canceled (1 complete, 1 canceled)")
+
+
 def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, server):
     lab.visit(server)
     lab.open_notebook(

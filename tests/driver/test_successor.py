@@ -61,9 +61,11 @@ def assert_undisturbed(run):
 
 def test_a_killed_local_driver_is_replaced_and_its_trials_go_on(train):
     run = expman.run(train, {"n": range(4)}, cluster="local", pool=2)
+    until(lambda: Path("starts").exists() and len(Path("starts").read_text().split()) == 2)
     for generation in (1, 2):
         os.kill(int(until_steady(run, generation)), signal.SIGKILL)
     until_steady(run, 3)
+    assert sum(job.role == "worker" for job in inside.state(run).jobs) == 2
     assert_undisturbed(run)
 
 
@@ -72,6 +74,7 @@ def test_a_killed_slurm_driver_is_replaced_and_a_queued_worker_keeps_its_place(t
     run = expman.run(train, {"n": range(4)}, cluster="slurm", queue="second", pool=3, gpus=1)
     driver = until_steady(run)
     until_status(run, "running", "running", "queued", "queued")
+    until(lambda: run.refresh().trials[0].metrics and run.trials[1].metrics)
     workers = [job for job in slurm.queue() if job[1] == "worker"]
     assert sorted(state for _, _, state in workers) == ["PENDING", "RUNNING", "RUNNING"]
     for pid in slurm.pids(driver):
@@ -148,7 +151,8 @@ def test_a_failed_node_is_named_and_its_trial_moves_on(train, slurm, project):
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
-    slurm.run("scontrol", "update", "NodeName=n2", "State=RESUME")
+    with suppress(AssertionError):  # it may be back by itself already
+        slurm.run("scontrol", "update", "NodeName=n2", "State=RESUME")
     open_gate()
     first, second = run.wait().trials[0].attempts
     assert "was lost when its node failed" in first.reason

@@ -10,9 +10,9 @@ import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
 import { INotebookTracker, NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
 import { mountRun } from '../view/mount';
 import { VERSION } from '../view/protocol';
-import { lend } from '../widget/host';
+import { lend, type Origin } from '../widget/host';
 import { Dock } from './Dock';
-import { restSource } from './rest';
+import { onlyFor, restSource } from './rest';
 import { Sidebar } from './Sidebar';
 
 const OPEN = 'jupyter-expman:open';
@@ -46,16 +46,23 @@ function activate(
     if (cell.model.sharedModel.getSource().includes('expman')) sidebar.update();
   });
 
+  const notebookOf = ({ kernelId }: Origin) =>
+    notebooks?.find((panel) => panel.sessionContext.session?.kernel?.id === kernelId);
+  const throughServer = (origin: Origin) => {
+    const notebook = notebookOf(origin);
+    return onlyFor(
+      restSource(serverSettings, notebook ? folderOf(notebook) : ''),
+      origin.id,
+      origin.uid,
+    );
+  };
   const dock = new Dock();
   lend({
     version: VERSION,
     mountRun,
-    dock(source, id, kernelId) {
-      const notebook = notebooks?.find(
-        (panel) => panel.sessionContext.session?.kernel?.id === kernelId,
-      );
-      const fallback = restSource(serverSettings, notebook ? folderOf(notebook) : '');
-      dock.showRun(id, source, fallback, notebook?.sessionContext);
+    throughServer,
+    dock(source, origin) {
+      dock.showRun(origin.id, source, throughServer(origin), notebookOf(origin)?.sessionContext);
       if (!dock.parent) app.shell.add(dock, 'right', { rank: 250 });
       app.shell.activateById(dock.id);
     },

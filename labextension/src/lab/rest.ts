@@ -37,3 +37,19 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
     },
   };
 }
+
+/** A kernel can change its folder, so the same id near its notebook may be another project's run. */
+export function onlyFor(source: Source, id: string, uid: string): Source {
+  let confirmed = false;
+  return {
+    async request(name, args) {
+      confirmed ||= (await source.request('runs', {})).runs.some(
+        (run) => 'uid' in run && run.uid === uid,
+      );
+      if (confirmed) return source.request(name, args);
+      throw new Error(
+        `${id} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`,
+      );
+    },
+  };
+}

@@ -18,6 +18,7 @@ export type Value = string | number | boolean | null | { number: string };
 
 export interface RunHeading {
   id: string;
+  uid: string;
   experiment: string;
   created: number;
   status: Status;

@@ -11,7 +11,7 @@ export interface Incoming {
 
 /** The part of anywidget's model that is used here. */
 export interface Model {
-  get(name: 'run' | 'version' | 'kernel_id'): string;
+  get(name: 'run' | 'uid' | 'version' | 'kernel_id'): string;
   get(name: 'live' | 'docked'): boolean;
   on(event: 'msg:custom', listener: (message: Incoming) => void): void;
   send(message: unknown): void;

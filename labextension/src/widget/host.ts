@@ -1,11 +1,20 @@
 /** What the lab extension lends to widgets, so that each need not bring the view along. */
 import type { Source } from '../view/protocol';
 
+/** Which run a widget shows, and which kernel made it. */
+export interface Origin {
+  id: string;
+  uid: string;
+  kernelId: string;
+}
+
 export interface Host {
   version: string;
   mountRun(element: HTMLElement, source: Source, id: string): () => void;
-  /** Show the run in the right sidebar. Only JupyterLab has one. */
-  dock?: (source: Source, id: string, kernelId: string) => void;
+  /** Show the run in the right sidebar. Only JupyterLab has this, and the next. */
+  dock?: (source: Source, origin: Origin) => void;
+  /** Reach the run through the Jupyter server, for when its kernel is busy or gone. */
+  throughServer?: (origin: Origin) => Source;
 }
 
 const KEY = Symbol.for('jupyter-expman');

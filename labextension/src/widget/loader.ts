@@ -1,7 +1,7 @@
 /** The widget's own script. It is saved with every notebook that shows one, so it stays tiny. */
 import type { Source } from '../view/protocol';
 import { commSource, type Model } from './comm';
-import { borrow, type Host, lend } from './host';
+import { borrow, type Host, lend, type Origin } from './host';
 
 function findHost(model: Model): Promise<Host> {
   // The server and the kernel can have different versions installed.
@@ -20,23 +20,38 @@ function findHost(model: Model): Promise<Host> {
   });
 }
 
+function originOf(model: Model): Origin {
+  return { id: model.get('run'), uid: model.get('uid'), kernelId: model.get('kernel_id') };
+}
+
+/** A kernel that waits for a run sends updates, but hears no requests. */
+function whileBusy(comm: Source, host: Host, origin: Origin): Source {
+  const advice = `The kernel is busy with this run. In a terminal, try: expman show ${origin.id}`;
+  const refuse = () => Promise.reject(new Error(advice));
+  return { ...comm, request: host.throughServer?.(origin).request ?? refuse };
+}
+
 export default () => {
-  let source: Source;
-  let host: Promise<Host>;
+  let comm: Source;
+  let found: Promise<Host>;
   return {
     initialize({ model }: { model: Model }) {
-      source = commSource(model);
-      host = findHost(model);
-      if (model.get('docked'))
-        void host.then(({ dock }) => dock?.(source, model.get('run'), model.get('kernel_id')));
+      comm = commSource(model);
+      found = findHost(model);
+      if (model.get('docked')) void found.then(({ dock }) => dock?.(comm, originOf(model)));
     },
     render({ model, el }: { model: Model; el: HTMLElement }) {
-      const id = model.get('run');
-      el.textContent = `Opening ${id}…`;
-      const mounted = host.then(({ dock, mountRun }) => {
-        const docked = dock && model.get('docked');
-        el.textContent = docked ? `${id} is in the sidebar, on the right.` : '';
-        return docked ? undefined : mountRun(el, source, id);
+      const origin = originOf(model);
+      el.textContent = `Opening ${origin.id}…`;
+      const mounted = found.then((host) => {
+        const docked = host.dock && model.get('docked');
+        el.textContent = docked ? `${origin.id} is in the sidebar, on the right.` : '';
+        if (docked) return undefined;
+        return host.mountRun(
+          el,
+          model.get('live') ? whileBusy(comm, host, origin) : comm,
+          origin.id,
+        );
       });
       return () => void mounted.then((unmount) => unmount?.());
     },
