@@ -88,7 +88,7 @@ class JobSettings(BaseModel):
 
 
 class Profile(JobSettings):
-    scheduler: Literal["local", "slurm"]
+    scheduler: Annotated[Literal["local", "slurm"], BeforeValidator(lambda v: str(v).strip().lower())]
     gpus: Annotated[int, Field(ge=0)] | None = None
     grace: Duration | None = None
     interface: Word | None = None
@@ -196,4 +196,6 @@ def _underscored(table: dict[str, Any]) -> dict[str, Any]:
 
 def _decode(data: bytes) -> str:
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    # A recipe pasted from a web page has no-break spaces, in its indents and around its = signs.
+    return re.sub(r"(?m)^[\w\s.-]*=?\s*", lambda key: key[0].replace("\xa0", " "), text)

@@ -19,6 +19,8 @@ def resolve(project, text, **overrides):
         CLEAN.replace("\n", "\r\n"),
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace(" = ", "\xa0=\xa0"),
+        CLEAN.replace("slurm", "SLURM"),
         CLEAN.replace("job_script_prologue", "job-script-prologue"),
     ],
 )
