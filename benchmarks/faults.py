@@ -54,7 +54,8 @@ class Saboteur:
         return self._run._folder.snapshot().state
 
     def _jobs(self) -> list[Job]:
-        assert (launch := self._state.launch)
+        launch = self._state.launch
+        assert launch
         return [job for job in of_launch(SCHEDULERS[self._cluster].jobs(), launch) if job.live]
 
     def _processes(self) -> list[psutil.Process]:

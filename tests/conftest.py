@@ -1,12 +1,16 @@
 import os
+import shutil
 from contextlib import suppress
 
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jupyter_expman.manager.guards import end_jobs
+from jupyter_expman.store.project import Project
+
 from .support import slurm as slurm_support
-from .support.inside import processes_under
+from .support.inside import BATCH_CLUSTERS, processes_under
 from .support.kernel import started_kernel
 
 settings.register_profile(
@@ -66,14 +70,31 @@ def slurm(_slurm, project, monkeypatch):
     _slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
 
 
-@pytest.fixture(params=["local", "slurm"])
-def cluster(request):
+@pytest.fixture(params=["local", *BATCH_CLUSTERS])
+def cluster(request, project):
     if request.param == "slurm":
         request.getfixturevalue("slurm")
-    return request.param
+    yield request.param
+    if request.param == "pbs":
+        for run in Project(project).runs():
+            end_jobs(run.snapshot().recorded.launch)
 
 
 @pytest.fixture
 def kernel(project):
     with started_kernel(project) as started:
         yield started
+
+
+@pytest.fixture
+def wrap(tmp_path, monkeypatch):
+    """Put a site's shell script in front of a command. It finds the real one in $REAL."""
+
+    def wrap(command, body, patch=monkeypatch):
+        script = tmp_path / "bin" / command
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(f"#!/bin/sh\nREAL={shutil.which(command)}\n{body}\n")
+        script.chmod(0o755)
+        patch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")
+
+    return wrap

@@ -1,6 +1,9 @@
+import pytest
+
 from benchmarks.chaos import chaos
 
 
+@pytest.mark.parametrize("cluster", ["local", "slurm"], indirect=True)
 def test_a_short_chaos_run_ends_as_an_undisturbed_one(cluster):
     faults, walltime = (10, "8s") if cluster == "local" else (7, "10m")
     result = chaos(

@@ -12,6 +12,7 @@ from ..manager.refresh import refresh
 from ..manager.wait import wait_until
 from ..model.errors import NotFoundError, WaitTimeoutError
 from ..model.status import Status
+from ..model.units import parse_duration
 from ..store.run_folder import RunFolder
 from ..views import rows, summary
 from . import watching
@@ -129,8 +130,9 @@ class Run:
         refresh(self._folder)
         return self
 
-    def wait(self, timeout: float | None = None) -> Run:
-        """Refresh until the run has ended. After `timeout` seconds, raise a `TimeoutError`."""
+    def wait(self, timeout: float | str | None = None) -> Run:
+        """Refresh until the run has ended. After `timeout` (seconds, or "2h"), raise `TimeoutError`."""
+        timeout = parse_duration("timeout", timeout) if isinstance(timeout, str) else timeout
         state = wait_until(self._folder, lambda snapshot: not snapshot.state.live, timeout).state
         if state.live:
             raise WaitTimeoutError(
@@ -215,7 +217,7 @@ class Run:
 def follow(run: RunFolder) -> None:
     """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
     started = guards.launch_of(run, state := run.snapshot().state)
-    for warning in launch.warnings(started):
+    for warning in launch.warnings(run, started):
         print(f"Warning: {warning}", file=sys.stderr)
     if not started.mode.startswith("batch"):
         return watching.see_through(run)

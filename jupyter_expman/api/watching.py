@@ -12,6 +12,7 @@ from tqdm import tqdm
 from ..manager import cleanup, control, download
 from ..manager.wait import wait_until
 from ..model.errors import ExpmanError
+from ..store.files import LATE_FILE_S
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import summary
 from ..views.still import Still
@@ -79,6 +80,8 @@ def see_through(run: RunFolder) -> None:
 
 def _bring_home(run: RunFolder) -> None:
     try:
+        if (launch := run.snapshot().state.launch) and launch.scheduler != "local":
+            wait_until(run, lambda snapshot: not snapshot.behind(), LATE_FILE_S)
         with download_bar(run) as progress:
             download.download(run, progress=progress)
         cleanup.cleanup(run)

@@ -14,100 +14,134 @@ import sys
 from typing import Any
 
 import dask.config
-from dask.utils import parse_bytes
+from dask_jobqueue.pbs import PBSJob
 from dask_jobqueue.slurm import SLURMJob
 
 from ..model.errors import ExpmanError
 from ..model.units import format_clock, parse_duration, parse_size
 
-_DRIVER_BYTES = 1 << 30
+Settings = dict[str, Any]
+
 # What sizes a worker is not asked for again by the driver.
+_DRIVER = {
+    "cores": 1,
+    "memory": "1GB",
+    "gpus": 0,
+    "job_cpu": None,
+    "job_mem": None,
+    "resource_spec": None,
+}
 _WORKERS_ONLY = re.compile(
-    r"\s*(--gres|--gpu|-G|--mem|--cpus|-c|--exclusive|--ntasks|-n|--nodes|-N)"
+    r"\s*(--gres|--gpu|-G|--mem|--cpus|-c|--exclusive|--ntasks|-n|--nodes|-N"
+    r"|-l\s*(select|nodes|ncpus|n?gpus|p?v?mem|place)=)"
 )
 
 
-class _Job(SLURMJob):
-    """A job that runs our command, with its memory in exact MiB, or else the site's default."""
+class _SlurmJob(SLURMJob):
+    """Asks for memory in exact MiB, or else leaves it to the site."""
 
-    def __init__(self, command: list[str], memory_bytes: int | None, **options: Any) -> None:
-        megabytes = math.ceil((memory_bytes or 1) / (1 << 20))
+    def __init__(self, settings: Settings, **options: Any) -> None:
+        if settings["gpus"] and not _skips(settings, gres := f"--gres=gpu:{settings['gpus']}"):
+            options["job_extra_directives"] = [gres, *options["job_extra_directives"]]
+        megabytes = _megabytes(settings)
+        if not megabytes:
+            options["job_directives_skip"] = [*options["job_directives_skip"], "--mem="]
         super().__init__(
-            job_name="expman", processes=1, memory=megabytes, job_mem=f"{megabytes}M", **options
+            job_cpu=settings.get("job_cpu") or settings["cores"], job_mem=f"{megabytes}M", **options
         )
-        lines = str(self.job_header).splitlines()
-        unwanted = "" if memory_bytes else "#SBATCH --mem=1M"
-        self.job_header = "\n".join(line for line in lines if line != unwanted)
-        self._command_template = f'exec {shlex.join(command)} "$@"'
 
 
-def _setting(profile: dict[str, Any], key: str) -> Any:
-    given = profile.get(key)
-    return dask.config.get(f"jobqueue.slurm.{key}", None) if given is None else given
+class _PbsJob(PBSJob):
+    """Asks for GPUs too, in PBS's words or in Torque's."""
+
+    def __init__(self, settings: Settings, **options: Any) -> None:
+        cores, gpus, megabytes = settings["cores"], settings["gpus"], _megabytes(settings)
+        if settings["scheduler"] == "torque":
+            spec = (
+                f"nodes=1:ppn={cores}"
+                + (f":gpus={gpus}" if gpus else "")
+                + (f",mem={megabytes}mb" if megabytes else "")
+            )
+        else:
+            spec = (
+                f"select=1:ncpus={cores}"
+                + (f":ngpus={gpus}" if gpus else "")
+                + (f":mem={megabytes}mb" if megabytes else "")
+            )
+        super().__init__(resource_spec=settings.get("resource_spec") or spec, **options)
 
 
-def _memory(profile: dict[str, Any]) -> int | None:
-    given = profile.get("memory") or _setting({}, "job_mem") or _setting({}, "memory")
-    if not given:
+def _skips(settings: Settings, directive: str) -> bool:
+    return any(skip in directive for skip in settings.get("job_directives_skip") or ())
+
+
+def _megabytes(settings: Settings) -> int:
+    given = settings.get("job_mem") or settings.get("memory") or 0
+    return math.ceil((given if isinstance(given, int) else parse_size("memory", given)) / (1 << 20))
+
+
+def _walltime_s(settings: Settings) -> int | None:
+    if not settings.get("walltime"):
         return None
-    return int(parse_bytes(given)) if isinstance(given, int) else parse_size("memory", given)
+    unit_s = 60 if settings["scheduler"] == "slurm" else 1  # Slurm counts in whole minutes
+    return math.ceil(parse_duration("walltime", settings["walltime"]) / unit_s) * unit_s
 
 
-def _walltime(profile: dict[str, Any]) -> float | None:
-    given = _setting(profile, "walltime")
-    if given is None:
-        return None
-    # Slurm counts walltime in whole minutes.
-    return math.ceil(parse_duration("walltime", given) / 60) * 60
-
-
-def _script(request: dict[str, Any], role: str, profile: dict[str, Any], extra: list[str]) -> str:
-    walltime_s = _walltime(profile)
-    cores = _setting(profile, "cores") or 1
-    job = _Job(
-        request["commands"][role],
-        _memory(profile),
-        cores=cores,
-        job_cpu=profile.get("cores") or _setting({}, "job_cpu") or cores,
+def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
+    on_slurm = settings["scheduler"] == "slurm"
+    log = shlex.quote(f"{request['logs']}/{role}-")
+    # PBS delivers a job's output only at its end, and starts it in a login shell, which resets PATH.
+    for_pbs = [f'exec >>{log}"${{PBS_JOBID%%.*}}.log" 2>&1', 'export PATH="${PBS_O_PATH:-$PATH}"']
+    exports = settings.get("env", {}).items() if role == "worker" else ()
+    walltime_s = _walltime_s(settings)
+    job = (_SlurmJob if on_slurm else _PbsJob)(
+        settings,
+        job_name="expman",
+        processes=1,
+        cores=settings["cores"],
+        memory=1,  # which only dask-jobqueue's own worker command would use
         walltime=walltime_s and format_clock(walltime_s),
-        queue=profile.get("queue"),
-        account=profile.get("account"),
-        job_extra_directives=profile["job_extra_directives"],
-        job_directives_skip=profile.get("job_directives_skip"),
+        queue=settings.get("queue"),
+        account=settings.get("account"),
+        job_extra_directives=settings.get("job_extra_directives") or [],
+        job_directives_skip=settings.get("job_directives_skip") or [],
         job_script_prologue=[
+            *([] if on_slurm else for_pbs),
             f"cd {shlex.quote(request['workdir'])}",
-            *(_setting(profile, "job_script_prologue") or []),
-            *extra,
+            *(settings.get("job_script_prologue") or []),
+            *(f"export {name}={shlex.quote(value)}" for name, value in exports),
         ],
     )
+    name = '"$@"' if on_slurm else '"$PBS_JOBNAME"'
+    job._command_template = f"exec {shlex.join(request['commands'][role])} {name}"
     return str(job.job_script())
 
 
 def build(request: dict[str, Any]) -> dict[str, Any]:
-    worker = dict(request["profile"])
-    directives = list(_setting(worker, "job_extra_directives") or [])
-    gres = [f"--gres=gpu:{worker['gpus']}"] if worker.get("gpus") else []
-    if any(skip in line for line in gres for skip in _setting(worker, "job_directives_skip") or []):
-        gres = []
-    worker["job_extra_directives"] = gres + directives
-    driver = {
-        **worker,
-        "cores": 1,
-        "memory": f"{_DRIVER_BYTES >> 20}M",
-        "job_extra_directives": [line for line in directives if not _WORKERS_ONLY.match(line)],
-        **worker.get("driver", {}),
-    }
-    exports = [
-        f"export {name}={shlex.quote(value)}" for name, value in worker.get("env", {}).items()
+    profile = request["profile"]
+    section = dask.config.get(f"jobqueue.{'slurm' if profile['scheduler'] == 'slurm' else 'pbs'}")
+    defaults = {key.replace("-", "_"): value for key, value in section.items() if value is not None}
+    # In the YAML these stand in place of cores and memory, so they must not beat a profile's.
+    for key, overriders in {
+        "cores": ["job_cpu", "resource_spec"],
+        "memory": ["job_mem", "resource_spec"],
+        "gpus": ["resource_spec"],
+    }.items():
+        for overrider in overriders if key in profile else ():
+            defaults.pop(overrider, None)
+    worker = {"cores": 1, "gpus": 0, **defaults, **profile}
+    shared = [
+        line for line in worker.get("job_extra_directives") or [] if not _WORKERS_ONLY.match(line)
     ]
+    driver = {**worker, **_DRIVER, "job_extra_directives": shared, **profile.get("driver", {})}
     return {
-        "driver": _script(request, "driver", driver, []),
-        "worker": _script(request, "worker", worker, exports),
-        "cores": _setting(worker, "cores") or 1,
-        "memory_bytes": _memory(worker),
-        "walltime_s": _walltime(worker),
-        "driver_walltime_s": _walltime(driver),
-        "interface": _setting(worker, "interface"),
+        "driver": _script(request, "driver", driver),
+        "worker": _script(request, "worker", worker),
+        "cores": worker["cores"],
+        "memory_bytes": _megabytes(worker) << 20 or None,
+        "walltime_s": _walltime_s(worker),
+        "driver_walltime_s": _walltime_s(driver),
+        "interface": worker.get("interface"),
     }
 
 

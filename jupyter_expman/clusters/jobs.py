@@ -52,6 +52,9 @@ class Job:
 class Scheduler(Protocol):
     poll_s: float  # how often it may be asked when nothing seems wrong
 
+    def site(self) -> str:
+        """Return user@place: whose jobs `jobs` lists when it is called here."""
+
     def own_job_id(self) -> str:
         """Return the id of the job that this process is."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Collection
@@ -41,6 +42,9 @@ except OSError as error:
 
 class Local:
     poll_s = 1.0
+
+    def site(self) -> str:
+        return f"{environment.user()}@{socket.gethostname()}"
 
     def own_job_id(self) -> str:
         return str(os.getpid())

@@ -23,11 +23,16 @@ from pydantic import (
 from ..model.errors import ExpmanError, suggest
 from ..model.units import parse_duration, parse_size
 from ..store.project import CONFIG_NAME
+from . import pbs
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+
+# The clusters that need no profile, each with a command that it needs on PATH.
+_BUILT_IN = {"local": "", "slurm": "sbatch", "pbs": "qselect"}
 
 
 def _size(value: object, info: ValidationInfo) -> str:
@@ -64,7 +69,7 @@ def _variables(env: object) -> object:
 def _one_line(text: str) -> str:
     if "\n" in text:
         raise ExpmanError(f"The directive {text!r} has a line break. Give each as its own item.")
-    return text.strip().removeprefix("#SBATCH").strip()
+    return text.strip().removeprefix("#SBATCH").removeprefix("#PBS").strip()
 
 
 Size = Annotated[str, BeforeValidator(_size)]
@@ -82,13 +87,17 @@ class JobSettings(BaseModel):
     cores: Annotated[int, Field(ge=1)] | None = None
     memory: Size | None = None
     walltime: Duration | None = None
+    resource_spec: Word | None = None
     job_script_prologue: list[str] | None = None
     job_extra_directives: list[Directive] | None = None
     job_directives_skip: list[str] | None = None
 
 
 class Profile(JobSettings):
-    scheduler: Annotated[Literal["local", "slurm"], BeforeValidator(lambda v: str(v).strip().lower())]
+    scheduler: Annotated[
+        Literal["local", "slurm", "pbs", "torque"],
+        BeforeValidator(lambda v: str(v).strip().lower()),
+    ]
     gpus: Annotated[int, Field(ge=0)] | None = None
     grace: Duration | None = None
     interface: Word | None = None
@@ -108,8 +117,7 @@ def config_files(project_root: Path) -> list[Path]:
 
 
 def _built_in() -> dict[str, dict[str, Any]]:
-    available = ["local", "slurm"] if shutil.which("sbatch") else ["local"]
-    return {name: {"scheduler": name} for name in available}
+    return {name: {} for name, command in _BUILT_IN.items() if not command or shutil.which(command)}
 
 
 def names(project_root: Path) -> list[str]:
@@ -123,20 +131,25 @@ def resolve(name: str, project_root: Path, overrides: dict[str, Any]) -> Profile
     sources: dict[str, Path] = {}
     for path in config_files(project_root):
         for cluster, table in _read(path).items():
-            default = {"scheduler": "slurm"} if cluster == "slurm" else {}
-            tables[cluster] = _merged(tables.get(cluster, default), table)
+            tables[cluster] = _merged(tables.get(cluster, {}), table)
             if cluster == name:
                 _validate({"scheduler": "local", **table}, f"{path}, [clusters.{name}]")
                 sources[name] = path
     if name not in tables:
-        hint = " Slurm's sbatch is not on PATH here." if name == "slurm" else suggest(name, tables)
+        hint = (
+            f" Its command {_BUILT_IN[name]} is not on PATH here."
+            if name in _BUILT_IN
+            else suggest(name, tables)
+        )
         raise ExpmanError(
             f"There is no cluster {name!r}.{hint} Choose from: {', '.join(sorted(tables))}; "
             f"or describe it under [clusters.{name}] in {project_root / CONFIG_NAME}."
         )
+    if "scheduler" not in tables[name] and name in _BUILT_IN:
+        tables[name]["scheduler"] = pbs.dialect() if name == "pbs" else name
     if "scheduler" not in tables[name]:
         raise ExpmanError(
-            f'{sources[name]}, [clusters.{name}]: add scheduler = "slurm" or "local".'
+            f'{sources[name]}, [clusters.{name}]: add scheduler = "slurm", "pbs", "torque" or "local".'
         )
     return _validate(_merged(tables[name], overrides), f"The cluster {name!r}")
 

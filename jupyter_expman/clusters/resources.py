@@ -15,7 +15,7 @@ from ..store.job_folder import JobFolder
 from . import local, runtime
 from .jobs import SchedulerError
 from .profiles import Profile
-from .slurm import Slurm
+from .schedulers import BATCH
 
 _DEFAULT_GRACE_S = 300.0
 
@@ -27,7 +27,7 @@ def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev
     scripts: Scripts = {}
     if profile.scheduler == "local":
         launch = _share_this_machine(launch, profile)
-    elif "\\" in str(folder.path):
+    elif profile.scheduler == "slurm" and "\\" in str(folder.path):
         raise ExpmanError(
             f"Slurm cannot write logs under {folder.path.parent}, as the path has a backslash. "
             "Rename the folder, or set `scratch` in the cluster's profile."
@@ -39,7 +39,7 @@ def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev
     launch = replace(launch, grace_s=_grace(profile, launch.walltime_s))
     for role, script in sorted(scripts.items(), reverse=True):
         try:
-            Slurm().check(script)
+            BATCH[launch.scheduler].check(script)
         except SchedulerError as error:
             raise refused(role, error, script) from None
     return launch, scripts
@@ -73,7 +73,12 @@ def _share_this_machine(launch: ev.Launched, profile: Profile) -> ev.Launched:
 def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
     roles: tuple[ev.Role, ...] = ("driver", "worker")
     commands = {role: runtime.command(folder, launch, role) for role in roles}
-    request = {"profile": launch.profile, "workdir": launch.workdir, "commands": commands}
+    request = {
+        "profile": launch.profile,
+        "workdir": launch.workdir,
+        "commands": commands,
+        "logs": str(folder.job_logs_dir(launch.chapter)),
+    }
     done = subprocess.run(
         [sys.executable, "-m", f"{__package__}.jobqueue"],
         input=json.dumps(request),

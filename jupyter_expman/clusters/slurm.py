@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import socket
-import subprocess
 from collections.abc import Collection
 from contextlib import suppress
 
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import environment
+from .batch import BatchScheduler, clock_seconds, run
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
-
-COMMAND_TIMEOUT_S = 60.0
 
 # Any state that is not here (SUSPENDED, CONFIGURING, one yet to be invented) counts as running.
 _STATES = {
@@ -46,23 +43,20 @@ _DEFAULTS = {
 }
 
 
-class Slurm:
-    poll_s = 20.0
+class Slurm(BatchScheduler):
+    def site(self) -> str:
+        name = re.search(
+            r"^ClusterName\s*= (\S+)", run(["scontrol", "show", "config"]).stdout, re.MULTILINE
+        )
+        return f"{environment.user()}@{name[1] if name else 'slurm'}"
 
     def own_job_id(self) -> str:
         return os.environ["SLURM_JOB_ID"]
 
-    def submit(
-        self,
-        folder: JobFolder,
-        launch: ev.Launched,
-        slot: int | None = None,
-        after: str | None = None,
+    def _submit(
+        self, folder: JobFolder, chapter: int, role: ev.Role, name: str, after: str | None
     ) -> str:
-        role: ev.Role = "driver" if slot is None else "worker"
-        name = launch.job_name(slot)
-        script = folder.script(launch.chapter, role)
-        logs = folder.job_logs_dir(launch.chapter)
+        script, logs = folder.script(chapter, role), folder.job_logs_dir(chapter)
         # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
         log = f"{str(logs).replace('%', '%%')}/{role}-%j.log"
         options = [
@@ -77,34 +71,22 @@ class Slurm:
         ]
         if role == "driver":
             options.append(f"--dependency={f'afterany:{after},' if after else ''}singleton")
-        try:
-            reply = _run(
-                ["sbatch", *options, str(script), name], env=_sbatch_env(script.read_text("utf-8"))
-            )
-            # Sites wrap sbatch in scripts that print banners around the id.
-            if ids := re.findall(
-                r"^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$", reply.stdout, re.MULTILINE
-            ):
-                return str(ids[-1])
-            raise SchedulerError(f"sbatch printed no job id: {reply.stdout.strip()}")
-        except SchedulerError:
-            # sbatch can time out although the job was accepted.
-            with suppress(SchedulerError):
-                for job in self.jobs():
-                    if (
-                        job.name == name
-                        and job.id != after
-                        and job.state in (JobState.PENDING, JobState.RUNNING)
-                    ):
-                        return job.id
-            raise
+        reply = run(
+            ["sbatch", *options, str(script), name], env=_sbatch_env(script.read_text("utf-8"))
+        )
+        # Sites wrap sbatch in scripts that print banners around the id.
+        if ids := re.findall(
+            r"^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$", reply.stdout, re.MULTILINE
+        ):
+            return str(ids[-1])
+        raise SchedulerError(f"sbatch printed no job id: {reply.stdout.strip()}")
 
     def check(self, script: str) -> None:
-        """Raise if Slurm could never run a script. It would accept some, and leave them pending."""
-        _run(["sbatch", "--test-only"], env=_sbatch_env(script), stdin=script)
+        # This also refuses what Slurm would accept, and leave pending for ever.
+        run(["sbatch", "--test-only"], env=_sbatch_env(script), stdin=script)
 
     def jobs(self) -> list[Job]:
-        reply = _run(
+        reply = run(
             [
                 "squeue",
                 "--noheader",
@@ -127,7 +109,7 @@ class Slurm:
                 "--allocations",
                 "--format=JobName,State",
             ]
-            for line in reversed(_run([*query, f"--jobs={job_id}"]).stdout.splitlines()):
+            for line in reversed(run([*query, f"--jobs={job_id}"]).stdout.splitlines()):
                 found, _, state = line.partition("|")
                 job = Job(job_id, name, _STATES.get(state.partition(" ")[0], JobState.GONE))
                 if found == name and not job.live:  # ids wrap around, and the records can lag
@@ -136,7 +118,14 @@ class Slurm:
 
     def cancel(self, job_ids: Collection[str]) -> None:
         if job_ids:
-            _run(["scancel", "--quiet", "--", *job_ids])
+            run(["scancel", "--quiet", "--", *job_ids])
+
+    def node_address(self) -> str:
+        with suppress(SchedulerError, KeyError):
+            reply = run(["scontrol", "show", "node", os.environ["SLURMD_NODENAME"]])
+            if match := re.search(r"\bNodeAddr=(\S+)", reply.stdout):
+                return match[1]
+        return super().node_address()
 
 
 def parse_queue(text: str) -> list[Job]:
@@ -147,25 +136,8 @@ def parse_queue(text: str) -> list[Job]:
             job_id, state, left, name, reason = fields
             known = _STATES.get(state, JobState.RUNNING)
             why = reason if known is JobState.PENDING and reason != "None" else ""
-            jobs.append(Job(job_id, name, known, why, _seconds(left)))
+            jobs.append(Job(job_id, name, known, why, clock_seconds(left)))
     return jobs
-
-
-def _seconds(clock: str) -> float | None:
-    match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", clock)
-    if not match:
-        return None  # UNLIMITED, NOT_SET or INVALID
-    days, hours, minutes, seconds = (int(part) for part in match.groups(default="0"))
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-
-
-def node_address() -> str:
-    """Return the address under which the other nodes know the one that this job runs on."""
-    with suppress(SchedulerError, KeyError):
-        reply = _run(["scontrol", "show", "node", os.environ["SLURMD_NODENAME"]])
-        if match := re.search(r"\bNodeAddr=(\S+)", reply.stdout):
-            return match[1]
-    return socket.gethostname()
 
 
 def _sbatch_env(script: str) -> dict[str, str]:
@@ -174,36 +146,9 @@ def _sbatch_env(script: str) -> dict[str, str]:
             rf"^#SBATCH\s+({_DEFAULTS[name]})", script, re.MULTILINE
         )
 
-    env = environment.for_slurm()
+    env = environment.for_batch_job()
     return {
         name: value
         for name, value in env.items()
         if not name.startswith("SBATCH_") or is_default(name)
     }
-
-
-def _run(
-    command: list[str], env: dict[str, str] | None = None, stdin: str = ""
-) -> subprocess.CompletedProcess[str]:
-    try:
-        done = subprocess.run(
-            command,
-            input=stdin,
-            env=env or environment.for_slurm(),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=COMMAND_TIMEOUT_S,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise SchedulerError(
-            f"{command[0]} did not answer within {COMMAND_TIMEOUT_S:g} s."
-        ) from None
-    except OSError as error:
-        raise SchedulerError(
-            f"{command[0]} could not be run on {socket.gethostname()}: {error.strerror}."
-        ) from None
-    if done.returncode:
-        raise SchedulerError(f"{command[0]} failed: {(done.stderr or done.stdout).strip()}")
-    return done

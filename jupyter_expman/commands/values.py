@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -65,6 +66,16 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
             raise ExpmanError(
                 f"In {name}, {item} is not a Python literal or a range of integers. {how}"
             ) from None
+        if re.fullmatch(r"[-\d.e]*\d\.\.-?\d[-\d.e]*", item):
+            raise ExpmanError(
+                f"In {name}, {item} is no range: .. counts whole numbers. List the values, with commas."
+            ) from None
+        meant = (namespace or {}).get(item)
+        if isinstance(meant, list | range | int | float) or hasattr(meant, "ndim"):
+            print(
+                f"Warning: {name}={item} is the text {item!r}. For the variable, write ${item}.",
+                file=sys.stderr,
+            )
         return [item]
 
 

@@ -16,7 +16,8 @@ import dask.config
 from distributed import Scheduler, SchedulerPlugin
 from distributed.utils import get_ip_interface
 
-from ..clusters.slurm import node_address
+from ..clusters.schedulers import BATCH
+from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..worker import tls
 from ..worker.relay import MAX_LINE_BYTES
@@ -26,12 +27,12 @@ class _Scheduler(tls.WithoutHttp, Scheduler):
     pass
 
 
-def start(switchboard: str, keys: Path, interface: str | None) -> str:
+def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
     """Start the scheduler in a thread of its own, and return the address that workers dial."""
     logging.getLogger("distributed").setLevel(logging.ERROR)
     dask.config.set(tls.DASK_CONFIG)
     tls.create_keys(keys)
-    listen_on, known_as = _hosts(interface)
+    listen_on, known_as = _hosts(launch)
     port: Future[int] = Future()
 
     async def serve() -> None:
@@ -47,15 +48,15 @@ def start(switchboard: str, keys: Path, interface: str | None) -> str:
         except Exception as error:
             port.set_exception(error)
         else:
-            await scheduler.finished()
+            await scheduler.finished()  # type: ignore[no-untyped-call]
 
     threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
     return f"tls://{f'[{known_as}]' if ':' in known_as else known_as}:{port.result()}"
 
 
-def _hosts(interface: str | None) -> tuple[str, str]:
+def _hosts(launch: ev.Launched) -> tuple[str, str]:
     """Return the address to listen on, and the one to give the workers."""
-    if interface:
+    if interface := launch.interface:
         try:
             return (address := str(get_ip_interface(interface))), address
         except ValueError as error:
@@ -63,7 +64,7 @@ def _hosts(interface: str | None) -> tuple[str, str]:
                 f"The driver's node cannot use interface {interface!r} ({error}). "
                 "Correct `interface` in the cluster's profile, or leave it out; then resume."
             ) from None
-    name = node_address()
+    name = BATCH[launch.scheduler].node_address()
     with suppress(ValueError):
         return str(ipaddress.ip_address(name)), name
     with suppress(OSError):

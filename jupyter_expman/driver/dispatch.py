@@ -46,6 +46,7 @@ class Dispatcher:
         self._members[report.job_id] = _Member(line, report)
         if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
             self._ledger.end_attempt(end)
+            self._pool.note_outcome(report.job_id, report.slot, report.trouble)
         if known is None or known.line is not line:
             self._pool.note_connected(report.job_id, report.slot)
             for start in self._ledger.running():

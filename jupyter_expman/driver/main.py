@@ -86,6 +86,9 @@ class Driver:
             switchboard.close()
         if end:
             self._close(end)
+        elif self._terminated:  # on Torque, only a death by this signal tells of a qdel
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
 
     def _drive(self, switchboard: Switchboard) -> ev.RunEnded | None:
         """Return how the run ends, or None if it is left to another driver."""
@@ -103,7 +106,8 @@ class Driver:
             self._tend_files()
             pool.watch(dispatcher.on_line)
             dispatcher.plan()
-            self._flush()
+            # Workers on other nodes would outlive a crash of this one, with orders that it forgot.
+            self._flush(sync=self._launch.scheduler != "local")
             dispatcher.send()
             jobs_before = len(ledger.state.jobs)
             if end := self._ending() or pool.resize():
@@ -120,7 +124,7 @@ class Driver:
         from . import bridge
 
         return bridge.start(
-            switchboard.address, self._folder.keys_dir(self._launch.chapter), self._launch.interface
+            switchboard.address, self._folder.keys_dir(self._launch.chapter), self._launch
         )
 
     def _handover_time(self) -> float:

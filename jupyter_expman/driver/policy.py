@@ -12,6 +12,8 @@ from ..model.units import format_duration
 from ..worker import causes
 
 MAX_FRUITLESS_INTERRUPTIONS = 5
+_MAX_STALLED = 10
+_MAX_STALLED_WITH_NO_CURVE = 100
 
 
 def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.AttemptEnded:
@@ -39,13 +41,31 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
             f"That makes {fruitless} interruptions in a row with no progress. Resume to try again."
         )
         return replace(end, reason=f"{end.reason} {advice}")
+    if stalled := _stalled(attempts[trial.since_resume :]):
+        advice = (
+            f"That makes {stalled} interruptions in a row that added nothing to its curves. If its "
+            "checkpoints do get further each time, resume it, and let it log more often."
+        )
+        return replace(end, reason=f"{end.reason} {advice}")
     return replace(end, retry=True)
+
+
+def _stalled(attempts: tuple[AttemptState, ...]) -> int:
+    """A checkpoint can change for ever and get nowhere. Return the count once that seems so."""
+    points = [a.end.points for a in attempts if a.end and a.end.cause != Cause.NEVER_BEGAN]
+    furthest = max(points, default=0)
+    since = len(points) - 1 - points.index(furthest) if points else 0
+    return since if since >= (_MAX_STALLED if furthest > 1 else _MAX_STALLED_WITH_NO_CURVE) else 0
 
 
 def _made_progress(attempts: tuple[AttemptState, ...], index: int, trial: TrialState) -> bool:
     earlier = (a.end.checkpoint for a in reversed(attempts[trial.since_restart : index]) if a.end)
     end = attempts[index].end
-    return end is not None and end.checkpoint not in (0, next(earlier, 0))
+    return (
+        end is not None
+        and not end.ignored_checkpoint
+        and end.checkpoint not in (0, next(earlier, 0))
+    )
 
 
 def _fruitless(attempts: tuple[AttemptState, ...], trial: TrialState) -> int:

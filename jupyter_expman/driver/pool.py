@@ -10,14 +10,14 @@ from contextlib import suppress
 from ..clusters.jobs import Job, JobState, Scheduler, SchedulerError, look_up, of_launch
 from ..model import events as ev
 from ..model.status import Status
-from ..store import logs
+from ..store import files, logs
 from . import policy
 from .ledger import Ledger
 
 MAX_FAILED_STARTS = 4  # in a row, in one slot
 _FIRST_LOOK_S = 0.05  # of the scheduler's usual interval, after something looked wrong
-_LATE_FILE_S = 90.0  # NFS can take a minute to show a new file
 _RETRY_REFUSED_S = 60.0
+_MAX_REFUSALS_ONCE_RUNNING = 12 * 60
 
 
 class Pool:
@@ -44,8 +44,15 @@ class Pool:
 
     def note_connected(self, job_id: str, slot: int) -> None:
         self._connected.add(job_id)
-        self._failures[slot] = 0
         self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.RUNNING)
+
+    def note_outcome(self, job_id: str, slot: int, trouble: str) -> None:
+        """A worker has reported on an attempt: it ran it, or had this trouble."""
+        if not trouble:
+            self._failures[slot] = 0
+        elif job_id not in self.dismissed:
+            self._failures[slot] += 1
+            self._last_failure = f"The last was job {job_id}. {trouble}"
 
     def look(self) -> bool:
         """Ask the scheduler for this launch's jobs. Return whether it answered."""
@@ -98,7 +105,7 @@ class Pool:
         job = look_up(self._scheduler, self.listing, start.job_id, known.name if known else "")
         missed_for_s = time.monotonic() - self._missed_at.setdefault(job.id, time.monotonic())
         has_begun = self._ledger.folder.attempt_file(start.trial, start.attempt, "log").exists()
-        if job.state is JobState.COMPLETED and has_begun and missed_for_s < _LATE_FILE_S:
+        if job.state is JobState.COMPLETED and has_begun and missed_for_s < files.LATE_FILE_S:
             return  # A worker that left by itself has written an exit record.
         if self._launch.scheduler == "local":
             self._scheduler.cancel([job.id])  # whatever the attempt had started
@@ -134,7 +141,11 @@ class Pool:
             for s in range(self._launch.pool)
             if s not in taken and self._failures[s] < MAX_FAILED_STARTS
         ]
-        if not active and (not free or self._refusals >= MAX_FAILED_STARTS):
+        # A request that has worked before is refused by a passing limit, such as on queued jobs.
+        patience = (
+            _MAX_REFUSALS_ONCE_RUNNING if state.status is Status.RUNNING else MAX_FAILED_STARTS
+        )
+        if not active and (not free or self._refusals >= patience):
             reason = f"Its workers cannot start. Mend the cause, then resume. {self._last_failure}"
             return ev.RunEnded(status=Status.ERROR, reason=reason)
         if free and time.monotonic() >= self._submit_due:
@@ -149,7 +160,7 @@ class Pool:
             self._last_failure = str(error)
             # A scheduler that is down refuses nothing: wait for it.
             self._refusals += self.look()
-            self._submit_due = time.monotonic() + min(2.0**self._refusals, _RETRY_REFUSED_S)
+            self._submit_due = time.monotonic() + min(2**self._refusals, _RETRY_REFUSED_S)
             return
         self._refusals = 0
         self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.PENDING)

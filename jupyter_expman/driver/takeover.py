@@ -13,6 +13,7 @@ from .ledger import Ledger
 from .pool import Pool
 
 MAX_DRIVERS_WITHOUT_PROGRESS = 5
+_PAUSE_S = 3.0
 _PATIENCE_S = 60.0  # for the scheduler to say how a job ended
 
 
@@ -30,7 +31,7 @@ def reason_to_end(ledger: Ledger, pool: Pool, scheduler: Scheduler) -> ev.RunEnd
         return ev.RunEnded(status=Status.ERROR, reason=reason)
     if before.job_id == pool.own_id:  # requeued
         return None
-    fate = _fate(before.job_id, launch, pool, scheduler)
+    fate = _fate(before.job_id, launch, pool, scheduler, must_know=left is not None)
     if fate is JobState.CANCELED:
         return policy.canceled_by_hand(before.job_id)
     if left and fate in (JobState.GONE, JobState.ENDING):
@@ -43,11 +44,16 @@ def reason_to_end(ledger: Ledger, pool: Pool, scheduler: Scheduler) -> ev.RunEnd
     return None
 
 
-def _fate(job_id: str, launch: ev.Launched, pool: Pool, scheduler: Scheduler) -> JobState:
-    give_up = time.monotonic() + _PATIENCE_S
+def _fate(
+    job_id: str, launch: ev.Launched, pool: Pool, scheduler: Scheduler, *, must_know: bool
+) -> JobState:
+    waited_s = 0.0
     while True:
-        answered = pool.look()
-        fate = look_up(scheduler, pool.listing, job_id, launch.job_name()).state
-        if (answered and fate is not JobState.ENDING) or time.monotonic() > give_up:
-            return fate
-        time.sleep(2)
+        if pool.look():
+            fate = look_up(scheduler, pool.listing, job_id, launch.job_name()).state
+            if fate is not JobState.ENDING or waited_s > _PATIENCE_S:
+                return fate
+            waited_s += _PAUSE_S
+        elif not must_know:
+            return JobState.GONE
+        time.sleep(_PAUSE_S)  # a scheduler that cannot be reached ends nothing

@@ -18,7 +18,7 @@ from typing import Any
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
 from ..model.units import format_size
-from . import blame, bytecode, checks, included, modules, pickling, provenance
+from . import blame, bytecode, checks, included, modules, pickling, provenance, staleness
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,12 @@ def freeze(
         included=files,
         versions=provenance.versions(installed),
         git=provenance.git_state(),
+        warnings=[
+            f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
+            "The trials use the file. Reload the module, or make the change in the file."
+            for key, module in local.items()
+            if (what := staleness.difference(key, module))
+        ],
     )
     return Frozen(manifest, function_bytes, object_bytes)
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
-from . import importer, pickling, rebuild
+from . import importer, modules, pickling, rebuild, staleness
 
 
 def dump_output(value: Any, file: BinaryIO) -> bool:
@@ -31,7 +31,13 @@ def load_output(path: Path, manifest: Manifest, *, has_code: bool) -> Any:
             f"it holds classes or functions compiled by Python {made_by}, and this is Python "
             f"{platform.python_version()}. Load it in a Python {made_by} kernel."
         )
-    with importer.borrowing(manifest.modules):
+    # While today's modules are the frozen ones, they serve: then the output can be saved again.
+    today, _ = modules.collect(manifest.modules)
+    unchanged = all(
+        today.get(name) == frozen and not staleness.difference(name, frozen)
+        for name, frozen in manifest.modules.items()
+    )
+    with importer.borrowing({} if unchanged else manifest.modules):
         return pickling.load(path, to_cpu=True)
 
 

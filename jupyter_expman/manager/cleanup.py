@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -11,9 +12,10 @@ from typing import NamedTuple
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
+from ..model.status import Status
 from ..model.units import format_size, plural
 from ..store import leases, transfer
-from ..store.files import DamagedError
+from ..store.files import LATE_FILE_S, DamagedError, names_in
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
@@ -56,7 +58,7 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
             folder = guards.own_folder(run, snapshot.state)
             folder.check_marker(run.spec.uid)
             guards.end_leftover_jobs(run, snapshot.state)
-            if not force and (losses := _losses(run, folder, snapshot.state)):
+            if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
@@ -120,19 +122,36 @@ def _remove_if_ours(run: RunFolder, state: RunState) -> None:
         folder.remove(run.spec.uid)
 
 
-def _losses(run: RunFolder, folder: JobFolder, state: RunState) -> list[Loss]:
+def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]:
     losses = []
-    for number, trial in enumerate(state.trials):
-        found = transfer.items(folder, run, number, trial) if trial.attempts else []
+    behind = snapshot.behind() if folder.path.exists() else {}
+    for number, trial in enumerate(snapshot.state.trials):
+        if not trial.attempts:
+            continue
+        names_in(folder.trial_dir(number))  # makes an NFS client forget what it found missing
+        end = trial.attempts[-1].end
+        # For a while, a file that the journal knows of may be there though it cannot be seen.
+        may_be_late = end and time.time() - end.time < LATE_FILE_S and folder.path.exists()
+        found = transfer.items(folder, run, number, trial)
         items = [
-            item for item in found if os.path.lexists(item.source) and not transfer.is_copied(item)
+            i
+            for i in found
+            if (may_be_late or os.path.lexists(i.source)) and not transfer.is_copied(i)
         ]
-        if items:
-            kinds = [
-                _describe(kind, list(group))
-                for kind, group in groupby(items, lambda item: item.kind)
-            ]
-            losses.append(Loss(number, ", ".join(kinds), sum(item.size for item in items)))
+        parts = [
+            _describe(kind, list(group)) for kind, group in groupby(items, lambda item: item.kind)
+        ]
+        size = sum(item.size for item in items)
+        if end and may_be_late and trial.status is not Status.DISCARDED:
+            if (
+                unseen := end.sizes.get("files", 0) - sum(i.size for i in found if i.kind == "file")
+            ) > 0:
+                parts.append("files that cannot be seen yet")
+                size += unseen
+        if number in behind:
+            parts.append("logged points or lines that are late or damaged")
+        if parts:
+            losses.append(Loss(number, ", ".join(parts), size + behind.get(number, 0)))
     return losses
 
 

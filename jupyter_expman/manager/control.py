@@ -30,6 +30,8 @@ def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
     )
     with explaining(f"{action} {run.id}"):
         snapshot = refresh(run)
+        if action == "restart" and trial is not None:
+            transfer.set_aside(run, trial, snapshot.state.trials[trial].restarts)
         while request.request not in snapshot.state.requests:
             if snapshot.state.live:
                 snapshot = _ask_driver(run, snapshot, request)

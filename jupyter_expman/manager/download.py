@@ -54,7 +54,7 @@ def download(
             (n, item) for n in chosen for item in transfer.items(folder, run, n, state.trials[n])
         ]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
-        if patterns is not None and found and not wanted:
+        if patterns is not None and found and not wanted and not state.cleaned:
             names = ", ".join(list(dict.fromkeys(item.name for _, item in found))[:10])
             raise ExpmanError(
                 f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
@@ -81,9 +81,9 @@ def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None
 
 
 def describe(run: RunFolder, done: Downloaded) -> str:
-    if not done.files:
-        return f"Nothing new to download from {run.id}."
     where = run.path.relative_to(run.store.parent) / "trials"
+    if not done.files:
+        return f"Nothing new to download from {run.id}. What it had is in {where}."
     return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +51,7 @@ def plan(
         pool=pool,
         cluster=cluster,
         scheduler=profile.scheduler,
-        host=socket.gethostname(),
+        site=SCHEDULERS[profile.scheduler].site(),
         python=python,
         workdir=workdir,
         cores=1,
@@ -99,11 +98,12 @@ def start(run: RunFolder, planned: Plan) -> None:
     run.extend_chapter(launch.chapter, ev.JobSubmitted(job_id=job_id, role="driver"))
 
 
-def warnings(launch: ev.Launched) -> list[str]:
+def warnings(run: RunFolder, launch: ev.Launched) -> list[str]:
+    found = list(run.manifest(launch.version).warnings)
     job_id = environment.enclosing_job()
     if job_id and launch.scheduler == "local" and launch.mode.startswith("batch"):
-        return [
+        found.append(
             f"This local run lives inside the scheduler's job {job_id}, and ends with that job. "
             "To outlast it, run on a cluster, as with --cluster slurm."
-        ]
-    return []
+        )
+    return found

@@ -123,4 +123,6 @@ def check(model: type[Options], given: Mapping[str, Any]) -> Options:
             suggest(name, model.model_fields)
             or f" The options are: {', '.join(model.model_fields)}."
         )
-        raise ExpmanError(f"There is no option {name!r}.{hint}") from None
+        raise ExpmanError(
+            f"There is no option {name!r}.{hint} Parameters go in a dict, after the function."
+        ) from None

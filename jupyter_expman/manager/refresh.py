@@ -71,7 +71,13 @@ def _refresh(run: RunFolder, before: Snapshot, listing: Listing, from_scratch: b
             if from_scratch or before.damaged:
                 found.offsets = {}
             try:
-                found = _look(run, run.job_folder(launch), launch, found, listing)
+                folder = run.job_folder(launch)
+                found = mirror(folder, run, launch.chapter, found)
+                found = _look(run, folder, launch, found, listing)
+            except SchedulerError as error:
+                found.error = (
+                    f"The scheduler could not be asked, so the run may have ended. {error}"
+                )
             except OSError as error:
                 if is_disk_full(error):
                     raise
@@ -84,7 +90,6 @@ def _refresh(run: RunFolder, before: Snapshot, listing: Listing, from_scratch: b
 def _look(
     run: RunFolder, folder: JobFolder, launch: ev.Launched, found: Refreshed, listing: Listing
 ) -> Refreshed:
-    found = mirror(folder, run, launch.chapter, found)
     now = run.snapshot()
     state = now.recorded
     if state.launch is None or state.launch.chapter != launch.chapter or state.cleaned:
@@ -95,9 +100,7 @@ def _look(
         late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
         return _judged(found, now, late, "" if folder.path.exists() else gone)
     if isinstance(listing, SchedulerError):
-        return replace(
-            found, error=f"The scheduler could not be asked, so the run may have ended. {listing}"
-        )
+        raise listing
     if listing is None:
         return replace(found, note="" if state.running else found.note)
 
@@ -108,6 +111,8 @@ def _look(
             error=f"Its jobs are alive, but its job folder {folder.path} cannot be seen from here.",
         )
     verdict = judge(folder, state, launch, jobs)
+    if verdict.doubt:
+        return replace(found, error=verdict.doubt, note="", verdict=[])
     mirror_job_logs(folder, run, launch.chapter)
     with suppress(SchedulerError):
         if verdict.leftovers and not run.original(folder):

@@ -48,7 +48,7 @@ def resume(
 
 def describe(run: RunFolder, trials: list[int]) -> str:
     if not trials:
-        return f"{run.id} has nothing to resume: every trial is complete, stopped or discarded."
+        return f"{run.id} has nothing to resume: every trial is complete, stopped or discarded. To run those with changed code, submit a new run."
     return f"Resumed {run.id}: {plural(len(trials), 'trial')} will run again."
 
 
@@ -64,7 +64,10 @@ def relaunch(
     last = guards.launch_of(run, state)
     with explaining(f"resume {run.id}"):
         guards.own_folder(run, state)
-        options = check(LaunchOptions, {**last.options, **changes.given(LaunchOptions)})
+        one_at_a_time = {"pool": None} if (changes.mode or "").endswith("sequential") else {}
+        options = check(
+            LaunchOptions, {**last.options, **one_at_a_time, **changes.given(LaunchOptions)}
+        )
         frozen = _freeze_again(run, last, function, changes.include) if function else None
         manifest = frozen.manifest if frozen else run.manifest(last.version)
         planned = launch.plan(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import shutil
-import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..clusters.jobs import Job, JobState, look_up
 from ..clusters.schedulers import SCHEDULERS
@@ -27,35 +26,46 @@ _NEARLY_FULL_BYTES = 1 << 20
 class Verdict:
     events: list[ev.Event] = field(default_factory=list)  # what the driver would have recorded
     note: str = ""
+    doubt: str | None = None  # why nothing can be said
     leftovers: list[str] = field(default_factory=list)  # jobs that would wait for nothing
 
 
 def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
-    """Return the exit records that these trials have, and that the journal lacks."""
-    attempts = (state.trials[number].current for number in sorted(set(trials)))
-    ends = (folder.read_exit(a.start.trial, a.start.attempt) for a in attempts if a and not a.end)
-    # An interrupted trial has yet to finish, and so it shares whatever becomes of the run.
-    return [replace(end, retry=end.status is Status.INTERRUPTED) for end in ends if end]
+    """Return the exit records that these trials have and the journal lacks, as a driver would."""
+    ends: list[ev.Event] = []
+    for trial in (state.trials[number] for number in sorted(set(trials))):
+        start, known = trial.current or (None, None)
+        if (
+            state.launch
+            and start
+            and not known
+            and (end := folder.read_exit(start.trial, start.attempt))
+        ):
+            ends.append(policy.decide(trial, end, state.launch))
+    return ends
 
 
 def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]) -> Verdict:
+    scheduler = SCHEDULERS[launch.scheduler]
     live = [job for job in jobs if job.live]
     drivers = [job for job in live if job.slot is None]
     workers = [job for job in live if job.slot is not None]
-    if any(job.state is not JobState.PENDING for job in drivers):
-        return Verdict(note=_waiting("Its workers are", workers) if not state.running else "")
-    elsewhere = launch.scheduler == "local" and launch.host != socket.gethostname()
-    if elsewhere and _silent_for_s(folder, launch) < STALE_HEARTBEAT_S:
-        return Verdict()
+    if active := [job for job in drivers if job.state is not JobState.PENDING]:
+        return Verdict(note="" if state.running else _why_idle(folder, launch, active[0], workers))
+    suspects = _suspects(state, has_successor=bool(drivers))
+    fates = [look_up(scheduler, jobs, job_id, launch.job_name()) for job_id in suspects]
+    if not jobs and all(job.state is JobState.GONE for job in fates):
+        if unsure := _out_of_sight(folder, state, launch):
+            return unsure
 
     ends = unreported_ends(folder, state, state.running)
     state = state.after(ends)
-    suspects = _suspects(state, has_successor=bool(drivers))
-    fates = [
-        look_up(SCHEDULERS[launch.scheduler], jobs, job_id, launch.job_name())
-        for job_id in suspects
-    ]
-    end = policy.natural_end(state)
+    # A request that the next driver has yet to read may give it more to do.
+    end = (
+        None
+        if drivers and folder.requests(launch.chapter, state.requests)
+        else policy.natural_end(state)
+    )
     if not end and (
         canceled := next((job for job in fates if job.state is JobState.CANCELED), None)
     ):
@@ -70,6 +80,31 @@ def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Jo
     return Verdict(
         [*ends, end], leftovers=[job.id for job in live if job.state is not JobState.ENDING]
     )
+
+
+def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Verdict | None:
+    """The scheduler knows none of the run's jobs. Say so if they may be alive all the same."""
+    is_elsewhere = SCHEDULERS[launch.scheduler].site() != launch.site
+    has_pulse = _silent_for_s(folder, launch) < STALE_HEARTBEAT_S
+    if launch.scheduler == "local":
+        return Verdict() if is_elsewhere and has_pulse else None
+    if is_elsewhere:
+        return Verdict(
+            doubt=f"Its jobs are those of {launch.site}, and cannot be seen from here. It may have ended."
+        )
+    if has_pulse and state.driver and not state.driver_left:
+        return Verdict(
+            doubt="The scheduler lists none of its jobs, though its driver was alive a moment ago. Refresh again in two minutes."
+        )
+    return None
+
+
+def _why_idle(folder: JobFolder, launch: ev.Launched, driver: Job, workers: list[Job]) -> str:
+    if not workers and (
+        said := logs.last_lines(folder.job_log(launch.chapter, "driver", driver.id), 2)
+    ):
+        return f"It has no worker yet. Its driver says: {said}"
+    return _waiting("Its workers are", workers)
 
 
 def _waiting(who: str, jobs: list[Job]) -> str:
@@ -134,10 +169,10 @@ def _death(
 
 
 def _local_death(folder: JobFolder, state: RunState, launch: ev.Launched) -> str:
-    if launch.host != socket.gethostname():
+    if launch.site != SCHEDULERS["local"].site():
         what = f"have given no sign of life for {format_duration(_silent_for_s(folder, launch))}"
     elif state.driver_left:
         what = "were ended by signal SIGTERM, as at a shutdown, a logout or the end of a job"
     else:
         what = "are gone, as after a reboot or a kill"
-    return f"Its processes on {launch.host} {what}. Resume to go on."
+    return f"Its processes on {launch.site.rpartition('@')[2]} {what}. Resume to go on."

@@ -30,7 +30,7 @@ class Launched(Event):
     pool: int
     cluster: str
     scheduler: str
-    host: str
+    site: str  # user@place: only there does the scheduler list its jobs
     python: str
     workdir: str
     cores: int
@@ -119,6 +119,8 @@ class AttemptEnded(Event):
     output_has_code: bool = False
     sizes: dict[str, int] = field(default_factory=dict)  # bytes, by file suffix, and of "files"
     checkpoint: int = 0  # changes whenever the trial's checkpoint does; 0 if it has none
+    ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had
+    points: int = 0  # in the trial's longest curve
     retry: bool = False  # the driver's decision
 
     def __post_init__(self) -> None:

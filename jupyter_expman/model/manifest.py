@@ -28,3 +28,4 @@ class Manifest:
     included: list[str]  # absolute paths; the copy of the nth is included/<n>
     versions: dict[str, str]
     git: dict[str, Any] | None
+    warnings: list[str]

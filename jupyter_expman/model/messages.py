@@ -40,6 +40,7 @@ class Report:
     ended: dict[str, Any] | None  # the exit record of its last attempt
     time_left_s: float | None
     leaving: bool
+    trouble: str  # why it cannot start attempts, as on a node with a stale mount
 
 
 Message = Start | End | Leave | Report

@@ -92,10 +92,19 @@ class MetricsWriter:
     def sync(self) -> int:
         """Create the file if need be, make it durable, and return its number of cells."""
         self._write(b"")
-        with suppress(OSError):
+        try:
             os.fsync(self._fd)
-            return os.fstat(self._fd).st_size // CELL_BYTES
-        return 0
+        except OSError as error:
+            self.failure = self.failure or error
+        return os.fstat(self._fd).st_size // CELL_BYTES if self._fd >= 0 else 0
+
+    def finish(self) -> None:
+        """Close a copy of the descriptor, which is when NFS sends the points, or reports a quota."""
+        try:
+            if self._fd >= 0:
+                os.close(os.dup(self._fd))
+        except OSError as error:
+            self.failure = error
 
     def _new_key(self, name: str) -> int:
         if not isinstance(name, str) or not name:

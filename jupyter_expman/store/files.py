@@ -15,6 +15,7 @@ from ..model.errors import ExpmanError
 
 FORMAT = 1
 TEMPORARY_PREFIX = ".expman-tmp-"
+LATE_FILE_S = 90.0  # NFS can take a minute to show a new file, or a change
 BLOCK_BYTES = 1 << 20
 BINARY = getattr(os, "O_BINARY", 0)
 

@@ -44,6 +44,7 @@ class History:
     progress: list[float] | None = None
     warnings: list[str] = field(default_factory=list)
     reads_should_stop: bool = False
+    ignored_checkpoint: bool = False  # in the last attempt
     damaged: bool = False
     continues: bool = True  # from the attempts before; so does an attempt that left no file
     kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
@@ -91,6 +92,7 @@ def _extend(history: History, later: History) -> None:
     history.progress = later.progress or history.progress
     history.warnings += [text for text in later.warnings if text not in history.warnings]
     history.reads_should_stop |= later.reads_should_stop
+    history.ignored_checkpoint = later.ignored_checkpoint
     history.damaged |= later.damaged
 
 
@@ -138,6 +140,7 @@ def _read_text(data: bytes, kind: NDArray[np.uint16], history: History) -> dict[
                 names[note["key"]] = note["name"]
             if "warning" in note:
                 history.warnings.append(note["warning"])
+            history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
             history.info.update(note.get("info", {}))
             history.reads_should_stop |= note.get("reads_should_stop", False)
     return names

@@ -27,10 +27,10 @@ class Journal:
                 path.parent.mkdir()
                 break
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
-        self._written = 0
-        self._unwritten = b""
+        self._durable = 0  # bytes of the file
+        self._held = bytearray()  # what follows them
+        self._written = 0  # bytes of that
         self._synced_at = 0.0
-        self._synced = True
         # Given up on a full disk, to make room for the record that says so.
         self._reserve = folder.launch_dir(chapter) / "reserve"
         with suppress(OSError):
@@ -44,19 +44,21 @@ class Journal:
 
     def append(self, event: ev.Event) -> None:
         """Hold an event until the next `flush`."""
-        self._unwritten += records.encode([event])
+        self._held += records.encode([event])
 
     def flush(self, *, sync: bool = False) -> None:
         """Write what is held. After an `OSError` nothing is lost, and it can be called again."""
-        while self._unwritten:
-            count = os.pwrite(self._fd, self._unwritten, self._written)
-            self._written += count
-            self._unwritten = self._unwritten[count:]
-            self._synced = False
-        if not self._synced and (sync or time.monotonic() - self._synced_at > _SYNC_EVERY_S):
-            # Other NFS clients see nothing of an open file until it is flushed.
+        while self._written < len(self._held):
+            self._written += os.pwrite(
+                self._fd, self._held[self._written :], self._durable + self._written
+            )
+        if self._held and (sync or time.monotonic() - self._synced_at > _SYNC_EVERY_S):
+            # Other NFS clients see nothing of an open file until it is flushed. A full quota shows
+            # only then, and the bytes are dropped: so they are held, to be written again.
+            self._written = 0
             os.fsync(self._fd)
-            self._synced, self._synced_at = True, time.monotonic()
+            self._durable += len(self._held)
+            self._held, self._synced_at = bytearray(), time.monotonic()
 
     def give_up_reserve(self) -> None:
         with suppress(OSError):

@@ -32,6 +32,8 @@ def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attemp
                 end,
                 metrics=history.summary(),
                 info=history.info,
+                ignored_checkpoint=history.ignored_checkpoint,
+                points=max((len(series.step) for series in history.series.values()), default=0),
                 progress=history.progress,
                 warnings=list(dict.fromkeys(history.warnings + end.warnings)),
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -48,6 +49,16 @@ class Snapshot:
     chapter: int
     journal_bytes: int
     damaged: bool
+
+    def behind(self) -> dict[int, int]:
+        """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
+        missing: Counter[int] = Counter()
+        for trial, attempt in self.refreshed.open_attempts:
+            for start, end in self.state.trials[trial].attempts:
+                for suffix in ("metrics", "log") if end and start.attempt == attempt else ():
+                    copied = self.refreshed.offsets.get(f"trials/{trial}/{attempt}.{suffix}", 0)
+                    missing[trial] += max(0, (end.sizes.get(suffix, 0) if end else 0) - copied)
+        return +missing
 
 
 class RunFolder(Layout):

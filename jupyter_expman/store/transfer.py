@@ -56,7 +56,7 @@ def is_copied(item: Item) -> bool:
 def same_file(source: Path, target: Path) -> bool:
     try:
         if source.is_symlink():
-            return target.is_symlink() and target.readlink() == source.readlink()
+            return target.is_symlink() and target.readlink() == _link_text(source, target)
         a, b = source.stat(), target.stat()
         # Some file systems round the time that a copy is given, so a different one proves nothing.
         return a.st_size == b.st_size and (
@@ -66,6 +66,15 @@ def same_file(source: Path, target: Path) -> bool:
         return False
 
 
+def _link_text(source: Path, target: Path) -> Path:
+    """A link into the folder that is being copied has to work once that folder is gone."""
+    root, twin = source, target
+    while root.name and root.name == twin.name:
+        root, twin = root.parent, twin.parent
+    text = source.readlink()
+    return Path(os.path.relpath(text, source.parent)) if text.is_relative_to(root) else text
+
+
 def copy(
     source: Path, target: Path, sha256: str = "", advance: Callable[[int], None] | None = None
 ) -> None:
@@ -73,7 +82,7 @@ def copy(
     if source.is_symlink():
         target.parent.mkdir(parents=True, exist_ok=True)
         link = files.temporary_in(target.parent)
-        link.symlink_to(source.readlink())
+        link.symlink_to(_link_text(source, target))
         link.replace(target)
         return
     with source.open("rb") as reader, files.replacing(target) as writer:
@@ -123,3 +132,19 @@ def _put_back(run: Layout, job: Layout, number: int, trial: TrialState) -> None:
     for path in paths:
         if not os.path.lexists(run.twin(path, job)):
             copy(path, run.twin(path, job))
+
+
+def set_aside(run: RunFolder, number: int, restarts: int) -> None:
+    """Keep a trial's downloaded files, which those made after a restart will replace."""
+    for path in files.walk(run.files_dir(number)):
+        target = (
+            run.trial_dir(number) / f"files-{restarts}" / path.relative_to(run.files_dir(number))
+        )
+        if not os.path.lexists(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(
+                    path, target, follow_symlinks=False
+                )  # a download replaces, and never rewrites
+            except (OSError, NotImplementedError):
+                copy(path, target)

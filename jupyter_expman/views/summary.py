@@ -105,6 +105,9 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
         return f"The request to {action} is waiting for the driver of {run.id}, which acts on it when it next runs."
     if trial is not None:
         known = rows.row(run, snapshot, trial)
+        if action == "restart":
+            kept = run.trial_dir(trial).relative_to(run.store.parent)
+            return f"{run.id}:{trial} starts over, with the run's frozen function. What was downloaded of it stays in {kept}."
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
     return "\n".join([headline(run, snapshot.state) + ".", *remarks(running)])

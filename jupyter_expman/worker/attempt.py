@@ -7,9 +7,11 @@ import ctypes
 import faulthandler
 import json
 import os
+import resource
 import signal
 import sys
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -115,7 +117,8 @@ def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
             arguments["trial"] = Trial(folder, order, params, seed, flags, writer, warnings)
         seeding.seed(seed)
         value = function(**arguments)
-        flags.returned = True
+        flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+        flags.returned_at = time.monotonic()
         fields = causes.of_return(Stop(flags.stop_seen), work.launch)
         if fields["status"] in WITH_RESULT:
             fields["returned"] = output.columns(value)
@@ -126,6 +129,7 @@ def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
         _flush()
         with suppress(Exception):
             print(fields["error"], file=sys.stderr)
+    writer.finish()
     if writer.failure:
         warnings.append(causes.lost_writes("logged points", writer.failure))
     return ev.AttemptEnded(trial=order.trial, attempt=order.attempt, warnings=warnings, **fields)

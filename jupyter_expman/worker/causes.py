@@ -9,7 +9,7 @@ import traceback
 from typing import Any
 
 from ..model import events as ev
-from ..model.errors import is_disk_full
+from ..model.errors import describe_os_error, is_disk_full
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
 from .flags import Stop
@@ -117,9 +117,8 @@ def canceled() -> Fields:
 
 
 def not_started(error: OSError) -> Fields:
-    if is_disk_full(error):
-        return disk_full()
-    return _fields(Status.INTERRUPTED, Cause.NODE, f"Its worker could not start it: {error}.")
+    reason = f"Its worker could not start it: {describe_os_error(error)}"
+    return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
 
 
 def lost_writes(what: str, error: OSError) -> str:

@@ -23,7 +23,8 @@ class Flags(ctypes.Structure):
     reads_should_stop: bool
     uses_checkpoints: bool
     terminated: bool
-    returned: bool
+    had_children: bool
+    returned_at: float  # on the monotonic clock; 0 until then
 
     _fields_ = (
         ("stop", ctypes.c_uint8),
@@ -31,7 +32,8 @@ class Flags(ctypes.Structure):
         ("reads_should_stop", ctypes.c_bool),
         ("uses_checkpoints", ctypes.c_bool),
         ("terminated", ctypes.c_bool),
-        ("returned", ctypes.c_bool),
+        ("had_children", ctypes.c_bool),
+        ("returned_at", ctypes.c_double),
     )
 
 

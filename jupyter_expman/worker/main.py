@@ -44,6 +44,7 @@ class Worker:
         self._attempt: Supervised | None = None
         self._ended: ev.AttemptEnded | None = None
         self._terminated = self._dismissed = False
+        self._trouble = ""
         self._wakeup = os.pipe()
 
     def _find_deadline(self, started: float) -> float | None:
@@ -116,14 +117,7 @@ class Worker:
         attempt = self._attempt
         match message:
             case messages.Start() if attempt is None and not self._terminated:
-                try:
-                    self._attempt = Supervised(self._work, message, self._close_in_child)
-                except OSError as error:
-                    fields = causes.not_started(error)
-                    self._ended = ev.AttemptEnded(
-                        trial=message.trial, attempt=message.attempt, **fields
-                    )
-                    self._report()
+                self._start(message)
             case messages.End() if attempt and (message.trial, message.attempt) == _numbers(
                 attempt
             ):
@@ -133,6 +127,20 @@ class Worker:
                     attempt.ask_to_stop(Stop.REQUESTED)
             case messages.Leave():
                 self._dismissed = True
+
+    def _start(self, order: messages.Start) -> None:
+        try:
+            self._attempt = Supervised(self._work, order, self._close_in_child)
+        except OSError as error:
+            self._ended = ev.AttemptEnded(
+                trial=order.trial, attempt=order.attempt, **causes.not_started(error)
+            )
+            if isinstance(error, FileExistsError):
+                # The journal lost this attempt's start. If it ran to its end, that end counts.
+                self._ended = self._work.folder.read_exit(order.trial, order.attempt) or self._ended
+            else:
+                self._trouble = self._ended.reason
+            self._report()
 
     def _close_in_child(self) -> None:
         # An attempt that held the line open would hide this worker's death from the driver.
@@ -171,7 +179,8 @@ class Worker:
                 running=list(_numbers(self._attempt)) if self._attempt else None,
                 ended=ev.to_dict(self._ended) if self._ended else None,
                 time_left_s=self._time_left_s(),
-                leaving=self._terminated,
+                leaving=self._terminated or bool(self._trouble),
+                trouble=self._trouble,
             )
             self._uplink.line.send(report)
 

@@ -58,7 +58,7 @@ async def _relay(address: str, keys: Path) -> None:
             worker.batched_send({"op": tls.CHANNEL, "line": line.decode()})
         await worker.close()
 
-    tasks = [asyncio.ensure_future(step) for step in (forward(), worker.finished())]
+    tasks = [asyncio.ensure_future(step) for step in (forward(), worker.finished())]  # type: ignore[no-untyped-call]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in done:
         task.result()

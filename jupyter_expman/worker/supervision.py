@@ -23,6 +23,7 @@ from .flags import Stop, shared_flags
 
 _LINGER_S = 60.0  # for a process to exit once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
+_TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _MEMORY_EVERY_S = 0.5
 _OOM_WINDOW_S = 10.0
 _CRASH_MARK = "Fatal Python error"
@@ -38,7 +39,7 @@ class Supervised:
         self._report = self._last_printed = b""
         self._reported_at: float | None = None
         self._terminated_at: float | None = None
-        self._job_ending: causes.Fields | None = None
+        self._preempted_at: float | None = None
         self._verdict: causes.Fields | None = None
         self._memory_due = self._started + _MEMORY_EVERY_S
         self._oom_kills = [(self._started, memory.oom_kills())]
@@ -65,7 +66,7 @@ class Supervised:
     def job_is_ending(self, why: Stop) -> None:
         """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
         if why is Stop.PREEMPTED:
-            self._job_ending = causes.preempted()
+            self._preempted_at = self._preempted_at or time.monotonic()
         if self._flags.uses_checkpoints:
             self.ask_to_stop(why)
 
@@ -112,11 +113,11 @@ class Supervised:
             self._reported_at = self._reported_at or now
             if now > self._reported_at + _LINGER_S:
                 self.kill(causes.canceled())
-        if flags.terminated and not self._job_ending:
+        if flags.terminated and not self._preempted_at:
             self._terminated_at = self._terminated_at or now
             if now > self._terminated_at + _LONE_TERM_S:
                 self.kill(causes.of_signal(signal.SIGTERM))
-        if self.order.timeout_s is not None and not flags.returned:
+        if self.order.timeout_s is not None and not flags.returned_at:
             over_s = now - self._started - self.order.timeout_s
             if over_s > 0:
                 self.ask_to_stop(Stop.TIMEOUT)
@@ -158,12 +159,26 @@ class Supervised:
             )
         if end.status not in WITH_RESULT and (reported or not self._verdict):
             end = replace(end, **self._underlying_cause(end))
+        if end.status is Status.COMPLETE and self._may_have_been_cut_short():
+            end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **causes.preempted())
         warnings = list(end.warnings)
         if self._flags.stop == Stop.REQUESTED and not self._flags.reads_should_stop and reported:
             warnings.append(causes.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(causes.lost_writes("printed lines", self._log.failure))
         return replace(end, warnings=warnings)
+
+    def _may_have_been_cut_short(self) -> bool:
+        """Tell whether the job's TERM could be why the function returned.
+
+        It could not if our own handler took it, and there was no child for it to kill.
+        """
+        flags = self._flags
+        in_time = (
+            self._preempted_at is not None
+            and self._preempted_at < flags.returned_at + _TERM_SPREAD_S
+        )
+        return in_time and (flags.had_children or not flags.terminated)
 
     def _underlying_cause(self, end: ev.AttemptEnded) -> causes.Fields:
         """See through a failure that is only the echo of a kill, such as of a loader's process."""
@@ -175,7 +190,7 @@ class Supervised:
         if was_killed and memory.oom_kills() > self._oom_kills[0][1]:
             return causes.out_of_memory(self._work.launch)
         if end.status is Status.ERROR or end.cause == Cause.SIGNAL:
-            if self._job_ending or self._flags.terminated:
+            if self._preempted_at or self._flags.terminated:
                 return causes.preempted()
         return {}
 

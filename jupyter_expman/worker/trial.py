@@ -9,7 +9,7 @@ from typing import Any
 from ..model.errors import is_disk_full
 from ..model.messages import Start
 from ..store.cells import MetricsWriter
-from ..store.files import DamagedError
+from ..store.files import DamagedError, names_in
 from ..store.layout import Layout
 from . import checkpoints, saving, scalars, seeding
 from .flags import Flags, Stop
@@ -44,6 +44,7 @@ class Trial:
         self.number, self.params, self.seed = order.trial, params, seed
         self._folder, self._order, self._flags = folder, order, flags
         self._writer, self._warnings = writer, warnings
+        self._knows_checkpoint = self._counts_on = False
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"
@@ -130,6 +131,8 @@ class Trial:
         >>> trial.save("weights.pt", model.state_dict())
         >>> trial.save("scores.json", {"f1": 0.9})
         """
+        if not isinstance(name, str | PurePath):
+            raise TypeError("trial.save takes the name first, as in trial.save('model.pt', model).")
         relative = PurePath(name)
         if relative.is_absolute() or ".." in relative.parts or not relative.name:
             raise ValueError(
@@ -144,6 +147,15 @@ class Trial:
         """A folder for a library's own checkpoints. The next attempt finds them there."""
         self._flags.uses_checkpoints = True
         path = self._folder.checkpoint_dir(self.number, self._order.restarts)
+        if not self._counts_on and self._order.attempt > 1 and names_in(path):
+            from ..store.history import read_history
+
+            # Counting from 0 again would replace the earlier attempts' points.
+            for name, series in read_history(
+                self._folder, self.number, self._order.attempt - 1
+            ).series.items():
+                self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
+        self._counts_on = True
         path.mkdir(parents=True, exist_ok=True)
         return path
 
@@ -153,6 +165,12 @@ class Trial:
         >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
         """
         self._flags.uses_checkpoints = True
+        if not self._knows_checkpoint and self._checkpoint_file.exists():
+            self._writer.note(ignored_checkpoint=True)
+            self._warn(
+                "The trial started over, as it saves checkpoints but never calls trial.restore()."
+            )
+        self._knows_checkpoint = True
         contents = {
             "state": state,
             "steps": dict(self._writer.steps),
@@ -175,7 +193,7 @@ class Trial:
         >>> state = trial.restore()
         >>> first_epoch = state["epoch"] + 1 if state else 0
         """
-        self._flags.uses_checkpoints = True
+        self._flags.uses_checkpoints = self._knows_checkpoint = True
         try:
             contents = checkpoints.read(self._checkpoint_file)
         except DamagedError as error:
@@ -186,7 +204,7 @@ class Trial:
         seeding.put_back(contents["random"])
         # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
         if contents["attempt"] != self._order.attempt:
-            self._writer.steps = contents["steps"]
+            self._writer.steps, self._counts_on = contents["steps"], True
             self._writer.restored(contents["attempt"], contents["cells"])
         return contents["state"]
 

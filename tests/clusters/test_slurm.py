@@ -1,10 +1,9 @@
 import os
 import re
-import shutil
 import socket
 import ssl
 import stat
-from pathlib import Path
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -135,16 +134,29 @@ def test_workers_are_released_as_the_sweep_drains(slurm):
         '"$REAL" "$@" >/dev/null; case "$1" in --test-only) ;; *) echo "Socket timed out" >&2; exit 1;; esac',
     ],
 )
-def test_an_sbatch_that_prints_banners_or_times_out_starts_each_job_once(
-    slurm, tmp_path, monkeypatch, wrapper
-):
-    script = Path(tmp_path, "bin", "sbatch")
-    script.parent.mkdir()
-    script.write_text(f"#!/bin/sh\nREAL={shutil.which('sbatch')}\n{wrapper}\n")
-    script.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")
+def test_an_sbatch_that_prints_banners_or_times_out_starts_each_job_once(slurm, wrap, wrapper):
+    wrap("sbatch", wrapper)
     run = expman.run(lambda: gate(), cluster="slurm")
     until_status(run, "running")
     assert sorted(run.job_ids) == sorted(job for job, _, _ in slurm.queue())
     assert len(run.job_ids) == 3
     run.cancel()
+
+
+def test_a_running_sweep_waits_out_a_limit_on_submissions_and_says_so(slurm, wrap, project):
+    refusals = project / "refusals"
+    wrap(
+        "sbatch",
+        f'[ -e {refusals} ] && echo >>{refusals} && echo "QOSMaxSubmitJobPerUserLimit" >&2 && exit 1; exec "$REAL" "$@"',
+    )
+    run = expman.run(lambda: print("training") or gate(), cluster="slurm")
+    until(lambda: run.refresh().trials[0].logs())
+    refusals.touch()
+    for pid in slurm.pids(run.trials[0].attempts[0].job_id):
+        with suppress(ProcessLookupError):
+            os.kill(pid, 9)
+    until(lambda: len(refusals.read_text()) >= 4)
+    assert "QOSMaxSubmitJobPerUserLimit" in run.refresh().reason
+    refusals.unlink()
+    open_gate()
+    assert run.wait().trials[0].status == "complete"

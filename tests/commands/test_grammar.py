@@ -60,6 +60,7 @@ def test_any_line_is_read_or_refused_in_words(line):
         ("x = 1", "no spaces around the ="),
         ("x=1 x=2", "x is given twice"),
         ("x=np.logspace(-3,0,4)", "Compute it in a variable"),
+        ("x=0.1..0.5", "counts whole numbers"),
         ("x=$rate", "Did you mean 'rates'?"),
         ("x=0..999999999999999999999", "at most 100,000"),
     ],
@@ -68,3 +69,8 @@ def test_a_mistake_is_pointed_out(line, message):
     with pytest.raises(ExpmanError) as caught:
         read(line, {"rates": [1]})
     assert message in str(caught.value)
+
+
+def test_a_forgotten_dollar_sign_is_pointed_out(capsys):
+    assert read("lr=rates", {"rates": [1]}) == {"lr": ["rates"]}
+    assert "For the variable, write $rates" in capsys.readouterr().err

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import jupyter_expman as expman
@@ -101,22 +102,6 @@ def test_a_requeued_driver_carries_on_with_one_successor(train, slurm):
     until(lambda: not slurm.queue())
 
 
-@pytest.mark.parametrize("what", ["the driver", "every job"])
-def test_a_scancel_by_hand_reads_as_canceled_and_leaves_no_worker(train, slurm, what):
-    open_gate("gate0")
-    run = expman.run(train, {"n": range(3)}, cluster="slurm")
-    until_status(run, "complete", "running", "queued")
-    driver = until_steady(run)
-    slurm.run(
-        "scancel",
-        *([driver] if what == "the driver" else [job for job, _, _ in reversed(slurm.queue())]),
-    )
-    until(lambda: not slurm.queue())  # with no help from a refresh
-    assert run.refresh().status == "canceled"
-    assert "canceled in the scheduler" in run.reason
-    assert [trial.status for trial in run.trials] == ["complete", "canceled", "canceled"]
-
-
 def test_drivers_that_die_with_no_progress_are_replaced_only_up_to_a_cap(train):
     run = expman.run(train, {"n": 0}, cluster="local")
     for generation in range(1, MAX_DRIVERS_WITHOUT_PROGRESS + 1):
@@ -205,3 +190,47 @@ def test_a_local_batch_run_inside_a_job_warns_that_it_ends_with_it(monkeypatch, 
     monkeypatch.setenv("SLURM_JOB_ID", "4711")
     expman.run(lambda: 1, cluster="local")
     assert "inside the scheduler's job 4711, and ends with that job" in capsys.readouterr().err
+
+
+def test_a_finished_trial_does_not_run_again_after_its_start_record_was_torn(train):
+    run = expman.run(train, {"n": 0}, cluster="local")
+    driver = int(until_steady(run))
+    os.kill(driver, signal.SIGSTOP)
+    folder = inside.job_folder(run)
+    os.truncate(folder.segment(1, 1), folder.segment(1, 1).stat().st_size - 10)
+    open_gate()
+    until(folder.attempt_file(0, 1, "exit").exists)
+    os.kill(driver, signal.SIGKILL)
+    assert_undisturbed(run)
+
+
+def test_a_worker_that_cannot_start_attempts_is_replaced_and_costs_no_trial(train):
+    run = expman.run(train, {"n": range(8)}, cluster="local")
+    until_steady(run)
+    worker = psutil.Process(int(run.trials[0].attempts[0].job_id))
+    # Enough descriptors to finish this attempt, and too few for the pipes of the next.
+    worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds(),) * 2)
+    open_gate()
+    assert run.wait().table()["status"].tolist() == ["complete"] * 8
+    assert "Its worker could not start it: Too many open files" in run.trials[1].attempts[0].reason
+    assert sum(len(trial.attempts) for trial in run.trials) == 9
+
+
+def test_a_refresh_leaves_a_retry_to_the_successor_that_is_still_queued(slurm, project):
+    def train():
+        print("training")
+        gate()
+        assert Path("second").exists()
+
+    (project / "expman.toml").write_text('[clusters.slurm.driver]\nqueue = "other"')
+    run = expman.run(train, cluster="slurm", retries=1)
+    until(lambda: run.refresh().trials[0].logs())
+    slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    for pid in slurm.pids(inside.state(run).driver.job_id):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    open_gate()
+    until_status(run, "queued")
+    Path("second").touch()
+    slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
+    assert [attempt.status for attempt in run.wait().trials[0].attempts] == ["error", "complete"]

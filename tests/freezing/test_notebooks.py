@@ -230,3 +230,26 @@ def optional():
     assert kernel.show("[expman.run(f).trials[0].output() for f in (train, optional)]").endswith(
         "[3, 4]"
     )
+
+
+def test_a_module_that_no_longer_matches_its_file_is_named_at_submission(kernel):
+    Path("prep.py").write_text("SIZE = 1\ndef scale(x): return x / 16 * SIZE")
+    kernel.run("import prep\ndef train(): return prep.scale(16)")
+    Path("prep.py").write_text("# only a comment\nSIZE = 1\ndef scale(x): return x / 16 * SIZE")
+    assert "Warning" not in kernel.run("%expman run train").printed
+    assert (
+        "in SIZE. The trials use the file" in kernel.run("prep.SIZE = 2\n%expman run train").printed
+    )
+    Path("prep.py").write_text("SIZE = 2\ndef scale(x): return x / 8 * SIZE")
+    assert (
+        "prep.py differs from the prep that is imported here, in scale"
+        in kernel.run("%expman run train").printed
+    )
+
+
+def test_an_output_from_an_unchanged_module_can_be_saved_again(kernel):
+    Path("models.py").write_text("class Net: pass")
+    kernel.run(
+        "import models, pickle\nrun = expman.run(lambda: models.Net())\nnet = run.trials[0].output()"
+    )
+    assert kernel.show("isinstance(pickle.loads(pickle.dumps(net)), models.Net)") == "True"

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.manager.guards import live_jobs
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
@@ -25,19 +26,18 @@ def until_training(run, *numbers):
     until(lambda: all(run.refresh().trials[n].metrics for n in numbers))
 
 
-def assert_no_jobs(run, request):
-    if inside.state(run).launch.scheduler == "slurm":
-        assert request.getfixturevalue("slurm").queue() == []
+def assert_no_jobs(run):
+    assert live_jobs(inside.state(run).launch) == set()
     until(lambda: not inside.processes_under(Path.cwd()), 10)
 
 
-def test_cancel_keeps_what_has_finished_and_leaves_no_job(train, cluster, request):
+def test_cancel_keeps_what_has_finished_and_leaves_no_job(train, cluster):
     run = expman.run(
         train, {"kind": ["quick", "deaf", "listens", "quick"]}, cluster=cluster, pool=2
     )
     until_status(run, "complete", "running", "running", "queued")
     run.cancel()
-    assert_no_jobs(run, request)
+    assert_no_jobs(run)
     assert run.status == "canceled"
     assert run.table()["status"].tolist() == ["complete", "canceled", "canceled", "canceled"]
     assert run.trials[0].output()["model"] == ["quick"]

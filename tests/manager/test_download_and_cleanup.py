@@ -160,3 +160,25 @@ def test_a_moved_project_keeps_its_job_folders(scratch, project, monkeypatch):
     run.cleanup()
     assert list(scratch.iterdir()) == []
     assert run.best.output()["score"] == 0
+
+
+def test_a_link_inside_a_trials_folder_still_works_after_clean_up():
+    run = expman.run(
+        lambda trial: (trial.dir / "last").symlink_to(trial.save("deep/epoch3", "weights"))
+    )
+    assert not inside.job_folder(run).path.exists()
+    run.download(files="last")
+    assert [path.read_text() for path in run.trials[0].files()] == ["weights", "weights"]
+
+
+def test_a_restart_never_overwrites_what_was_downloaded():
+    run = expman.run(
+        lambda trial: trial.save("model.txt", "bad" if Path("again").exists() else "good").name
+    )
+    Path("again").touch()
+    run.trials[0].restart()
+    (new,) = run.wait().trials[0].files()
+    assert (new.read_text(), (new.parent.with_name("files-0") / "model.txt").read_text()) == (
+        "bad",
+        "good",
+    )

@@ -1,13 +1,16 @@
 import json
 import shutil
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.clusters import environment
 from jupyter_expman.commands.face import Face
 from jupyter_expman.commands.main import execute
+from jupyter_expman.manager import verdict
 from jupyter_expman.store import files
 
 from ..support import inside
@@ -165,3 +168,43 @@ def test_a_scheduler_that_cannot_be_reached_ends_nothing(slurm, monkeypatch, tmp
         assert "The scheduler could not be asked" in run.refresh_error
     open_gate()
     assert (run.wait().status, run.refresh_error) == ("complete", None)
+
+
+@pytest.mark.parametrize("name", ["1.metrics", "1.output", "files"])
+def test_clean_up_waits_for_what_nfs_has_yet_to_show(name):
+    run = expman.run(
+        lambda trial: trial.log(x=1) or [trial.save("a.txt", "text").name], cluster="local"
+    )
+    until(lambda: b"RunEnded" in files.read(inside.job_folder(run).segment(1, 1)))
+    late = inside.job_folder(run).trial_dir(0) / name
+    late.rename("unseen")
+    with suppress(expman.ExpmanError):
+        run.download()
+    with pytest.raises(expman.ExpmanError, match="would lose"):
+        run.cleanup()
+    Path("unseen").rename(late)
+    run.download()
+    run.cleanup()
+    assert (len(run.curves()), run.trials[0].output(), len(run.trials[0].files())) == (
+        1,
+        ["a.txt"],
+        1,
+    )
+
+
+@pytest.mark.parametrize("asker", ["a colleague", "the owner"])
+def test_a_run_is_not_given_up_because_squeue_lists_nothing(slurm, monkeypatch, wrap, asker):
+    run = expman.run(lambda: gate(), cluster="slurm")
+    until_status(run, "running")
+    with monkeypatch.context() as patched:
+        wrap("squeue", "exit 0", patched)
+        if asker == "a colleague":
+            patched.setattr(environment, "user", lambda: "grace")
+            patched.setattr(verdict, "STALE_HEARTBEAT_S", 0)
+        assert run.refresh().status == "running"
+        assert (
+            "cannot be seen from here" if asker == "a colleague" else "was alive a moment ago"
+        ) in run.refresh_error
+        with pytest.raises(expman.ExpmanError, match="is still running"):
+            run.cleanup()
+    run.cancel()

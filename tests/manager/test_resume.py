@@ -110,3 +110,9 @@ def test_a_purged_job_folder_costs_only_what_was_not_brought_home():
     open_gate()
     assert run.resume().wait().trials[2].output() == [2]
     assert run.curves()["value"].tolist() == [0, 1, 2]
+
+
+def test_a_resume_in_a_sequential_mode_forgets_the_pool():
+    run = expman.run(lambda: Path("mended").read_text(), pool=2)
+    Path("mended").write_text("yes")
+    assert run.resume(mode="batch-sequential").wait("2m").trials[0].output() == "yes"

@@ -1,4 +1,6 @@
+import errno
 import math
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 
 from jupyter_expman import ExpmanError
 from jupyter_expman.store import records
+from jupyter_expman.store.journal import Journal
+from jupyter_expman.store.layout import Layout
 
 from ..support.events import ended, launched, started
 
@@ -51,3 +55,22 @@ def test_a_record_of_a_newer_format_is_refused_by_name(monkeypatch):
         newer = records.encode(EVENTS)
     with pytest.raises(ExpmanError, match=r"events is in storage format 2.*Upgrade"):
         records.scan(newer, PATH)
+
+
+def test_records_that_a_full_nfs_quota_dropped_are_written_again(project, monkeypatch):
+    folder = Layout(project)
+    folder.chapter_dir(1).mkdir(parents=True)
+    journal = Journal(folder, 1)
+    journal.append(EVENTS[0])
+
+    def drop_and_fail(fd):
+        os.ftruncate(fd, 0)
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "fsync", drop_and_fail)
+        with pytest.raises(OSError, match="quota"):
+            journal.flush(sync=True)
+    journal.append(EVENTS[1])
+    journal.flush(sync=True)
+    assert folder.read_events() == EVENTS[:2]

@@ -15,7 +15,7 @@ def launched(**fields):
     where = {
         "cluster": "local",
         "scheduler": "local",
-        "host": "here",
+        "site": "ada@here",
         "python": "python",
         "workdir": ".",
         "cores": 1,

@@ -1,6 +1,7 @@
 """Looks behind the public interface, to plant faults and to see what is left."""
 
 import os
+import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,9 @@ import psutil
 
 from jupyter_expman.clusters.jobs import of_launch
 from jupyter_expman.clusters.local import Local
+
+# The tests start no PBS. They use a real one wherever its commands are on PATH.
+BATCH_CLUSTERS = ["slurm", *(["pbs"] if shutil.which("qselect") else [])]
 
 
 def stored(run):

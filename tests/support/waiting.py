@@ -7,9 +7,10 @@ from pathlib import Path
 def until(condition, timeout_s=120):
     """Return the condition's first true value."""
     give_up = time.monotonic() + timeout_s
+    pause_s = 0.02
     while not (value := condition()):
         assert time.monotonic() < give_up, f"still false after {timeout_s} s"
-        time.sleep(0.05)
+        time.sleep(pause_s := min(pause_s * 1.3, 0.5))  # each look may ask a real scheduler
     return value
 
 

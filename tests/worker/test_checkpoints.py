@@ -2,6 +2,7 @@ import json
 import os
 import random
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -167,3 +168,58 @@ def test_a_damaged_checkpoint_is_never_loaded():
     until_status(run.resume(), "complete")
     assert run.trials[0].output() == {"state": None}
     assert "started over, as its checkpoint was damaged" in run.trials[0].warnings[0]
+
+
+@pytest.mark.parametrize("how", ["its own handler", "a child that dies"])
+def test_a_return_that_the_jobs_term_may_have_caused_is_no_result(slurm, how):
+    def train(trial):
+        if Path("second").exists():
+            return "whole"
+        Path("second").touch()
+        if how == "a child that dies":
+            subprocess.run(["sh", "-c", "echo training; exec sleep 1000"], check=False)
+        else:
+            told = []
+            signal.signal(signal.SIGTERM, lambda *_: told.append(True))
+            print("training")
+            gate(unless=lambda: told)
+        return "half"
+
+    run = expman.run(train, cluster="slurm")
+    until(lambda: run.refresh().trials[0].logs())
+    slurm.run("scancel", run.trials[0].attempts[0].job_id)
+    (trial,) = run.wait().trials
+    assert ([attempt.status for attempt in trial.attempts], trial.output()) == (
+        ["interrupted", "complete"],
+        "whole",
+    )
+
+
+@pytest.mark.parametrize(
+    ("restores", "attempts", "words"),
+    [(False, 6, "never calls trial.restore"), (True, 11, "added nothing to its curves")],
+)
+def test_checkpoints_that_get_nowhere_are_not_retried_for_ever(restores, attempts, words):
+    def train(trial):
+        if not (restores and trial.restore()):
+            trial.log(x=0)
+            trial.log(x=1)
+        trial.checkpoint("the same")
+        time.sleep(0.02)  # file times are coarse
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    (trial,) = expman.run(train).trials
+    assert (trial.status, len(trial.attempts)) == ("interrupted", attempts)
+    assert words in " ".join([trial.reason, *trial.warnings])
+
+
+def test_with_a_librarys_checkpoints_the_default_step_counts_on():
+    def train(trial):
+        saved = trial.checkpoint_dir / "done"
+        for epoch in range(int(saved.read_text()) if saved.exists() else 0, 6):
+            trial.log(loss=epoch)
+            saved.write_text(str(epoch + 1))
+            assert epoch != 2
+
+    curves = expman.run(train, retries=1).curves()
+    assert curves["step"].tolist() == curves["value"].tolist() == [0, 1, 2, 3, 4, 5]

@@ -1,0 +1,141 @@
+"""PBS Pro, OpenPBS and Torque, through their commands."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from ..model import events as ev
+from ..store.job_folder import JobFolder
+from . import environment
+from .batch import BatchScheduler, clock_seconds, run
+from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
+
+_SIGTERM_EXIT = 256 + 15
+_DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have the exit status 0
+
+
+class Pbs(BatchScheduler):
+    # These commands go on past a job that is over, and exit with its error: finished, or unknown.
+    _JOB_IS_OVER: Collection[int] = (35, 153)
+    _EXITS: dict[int, JobState] = {  # noqa: RUF012
+        0: JobState.COMPLETED,
+        -4: JobState.NODE_FAILED,
+        -14: JobState.NODE_FAILED,
+        -20: JobState.NODE_FAILED,
+        -26: JobState.OUT_OF_MEMORY,
+        -27: JobState.OUT_OF_MEMORY,
+        -29: JobState.TIMEOUT,
+    }
+
+    def site(self) -> str:
+        name = re.search(r"^Server: ([^.\s]+)", run(["qstat", "-B", "-f"]).stdout, re.MULTILINE)
+        return f"{environment.user()}@{name[1] if name else 'pbs'}"
+
+    def own_job_id(self) -> str:
+        return _number(os.environ["PBS_JOBID"])
+
+    def _submit(
+        self, folder: JobFolder, chapter: int, role: ev.Role, name: str, after: str | None
+    ) -> str:
+        # Only a driver names a job to wait for, and that is its own. PBS wants the id in full.
+        waits = ["-W", f"depend=afterany:{os.environ.get('PBS_JOBID', after)}"] if after else []
+        return _qsub(name, ["-V", *waits], folder.script(chapter, role).read_text("utf-8"))
+
+    def check(self, script: str) -> None:
+        # PBS has no dry run. A held job meets the same checks, and never starts.
+        self.cancel([_qsub("expman_check", ["-h"], script)])
+
+    def jobs(self) -> list[Job]:
+        selected = run(["qselect", "-u", environment.user()]).stdout
+        ids = re.findall(r"^\d+(?:\.\S+)?$", selected, re.MULTILINE)
+        found = self.parse(run(["qstat", "-f", *ids], fine=self._JOB_IS_OVER).stdout) if ids else []
+        return [job for job in found if job.name.startswith(NAME_PREFIX)]
+
+    def past(self, job_id: str, name: str) -> Job:
+        with suppress(SchedulerError):  # the site may keep no history
+            for job in self.parse(run(["qstat", "-x", "-f", job_id]).stdout):
+                if not job.live:
+                    return job
+        return Job(job_id, name, JobState.GONE)
+
+    def cancel(self, job_ids: Collection[str]) -> None:
+        if job_ids:
+            run(["qdel", *job_ids], fine=self._JOB_IS_OVER)
+
+    def parse(self, text: str) -> list[Job]:
+        """Read `qstat -f`. Its JSON can be invalid, so this reads the text."""
+        jobs = []
+        for block in re.split(r"^Job Id: ", text.replace("\n\t", ""), flags=re.MULTILINE)[1:]:
+            pairs = re.findall(r"^ +(\S+) = (.*)$", block, re.MULTILINE)
+            fields = {key.lower(): value.strip() for key, value in pairs}
+            state = self._state(fields)
+            why = fields.get("comment", "") if state is JobState.PENDING else ""
+            limit = clock_seconds(fields.get("resource_list.walltime", ""))
+            used = clock_seconds(fields.get("resources_used.walltime", "")) or 0
+            left_s = None if limit is None else limit - used
+            jobs.append(
+                Job(_number(block.split()[0]), fields.get("job_name", ""), state, why, left_s)
+            )
+        return jobs
+
+    def _state(self, fields: dict[str, str]) -> JobState:
+        letter = fields.get("job_state", "")
+        if letter not in ("F", "C"):
+            return (
+                JobState.PENDING
+                if letter in ("Q", "H", "W", "T")
+                else JobState.ENDING
+                if letter == "E"
+                else JobState.RUNNING
+            )
+        code = fields.get("exit_status")
+        # Only a deletion ends a job that never ran.
+        state = JobState.CANCELED if code is None else self._EXITS.get(int(code), JobState.FAILED)
+        deleted = fields.get("substate") == _DELETED_SUBSTATE and state in (
+            JobState.COMPLETED,
+            JobState.FAILED,
+        )
+        return JobState.CANCELED if deleted else state
+
+
+class Torque(Pbs):
+    _JOB_IS_OVER = (153, 170)
+    _EXITS = {  # noqa: RUF012
+        0: JobState.COMPLETED,
+        -4: JobState.NODE_FAILED,
+        -10: JobState.OUT_OF_MEMORY,
+        -11: JobState.TIMEOUT,
+        _SIGTERM_EXIT: JobState.CANCELED,
+    }
+
+    def past(self, job_id: str, name: str) -> Job:
+        # Torque lists a finished job for as long as it keeps one, and to it `-x` means XML.
+        return Job(job_id, name, JobState.GONE)
+
+
+def dialect() -> str:
+    """Tell which of the two this site has."""
+    with suppress(SchedulerError):
+        if "pbs_version" not in (reply := run(["qstat", "--version"])).stdout + reply.stderr:
+            return "torque"
+    return "pbs"
+
+
+def _number(job_id: str) -> str:
+    """The commands spell the server's name, after the dot, in different ways."""
+    return job_id.partition(".")[0]
+
+
+def _qsub(name: str, options: list[str], script: str) -> str:
+    # A job's own output arrives only at its end, so the script writes its log itself.
+    quiet = ["-r", "n", "-m", "n", "-j", "oe", "-o", "/dev/null"]
+    # -V cannot carry a line break, as in a shell's exported functions.
+    env = {key: value for key, value in environment.for_batch_job().items() if "\n" not in value}
+    printed = run(["qsub", "-N", name, *quiet, *options], env=env, stdin=script).stdout
+    # Sites wrap qsub in scripts that print banners around the id.
+    if ids := re.findall(r"^(\d+)(?:\.\S+)?\s*$", printed, re.MULTILINE):
+        return str(ids[-1])
+    raise SchedulerError(f"qsub printed no job id: {printed.strip()}")
