@@ -16,7 +16,7 @@ demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the qui
 test: build $(VENV)/.torch lint ## Everything that CI runs
 	scripts/install-test-tools.sh
 	npm test
-	pytest --numprocesses 3 --dist loadgroup $(PYTEST_ARGS)
+	pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
 lint: $(VENV)/.tools node_modules/.installed
 	ruff format --check .

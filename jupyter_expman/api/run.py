@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -223,6 +224,6 @@ def follow(run: RunFolder) -> None:
         return watching.see_through(run)
     job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
     print(
-        f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed. "
-        f"To see it, press Refresh in the Experiments sidebar, or use expman.get({run.id!r}).refresh()."
+        f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"
+        f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."
     )

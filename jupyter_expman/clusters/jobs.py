@@ -1,4 +1,4 @@
-"""What every scheduler offers, whether it is Slurm or this machine's process table."""
+"""What every scheduler offers, be it Slurm, PBS or this machine's process table."""
 
 from __future__ import annotations
 

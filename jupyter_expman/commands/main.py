@@ -9,9 +9,10 @@ import click
 
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
-from ..model.status import FAILED, LIVE, Status
+from ..model.status import FAILED, LIVE
 from . import keeping, looking, starting, steering
 from .face import Face
+from .ids import whole_run
 
 
 class _Group(click.Group):
@@ -83,7 +84,7 @@ def main() -> None:
         print(interrupt, file=sys.stderr)
         sys.exit(130)
     if isinstance(result, Run) and result.status not in LIVE:
-        all_well = result.status is not Status.ERROR and not any(
-            t.status in FAILED for t in result.trials
+        state = whole_run(result.id).snapshot().state
+        sys.exit(
+            int(state.status in FAILED or any(trial.status in FAILED for trial in state.trials))
         )
-        sys.exit(0 if all_well else 1)

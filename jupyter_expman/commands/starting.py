@@ -19,7 +19,7 @@ _LAUNCH_OPTIONS = (
     click.option(
         "--cluster",
         metavar="NAME",
-        help="Where to run: local, slurm, or a profile. Returns at once.",
+        help="Where to run: local, slurm, pbs, or a profile. Returns at once.",
     ),
     click.option("--pool", type=int, metavar="N", help="How many trials run at the same time."),
     click.option(

@@ -55,7 +55,7 @@ class Driver:
         self._ledger = Ledger(folder, launch, self._journal)
         self._pool = Pool(self._ledger, self._scheduler)
         self._dispatcher = Dispatcher(self._ledger, self._pool)
-        self._terminated = False
+        self._terminated = self._superseded = False
         self._address = ""
         self._heartbeat_due = self._requests_due = 0.0
         self._cancel_due: float | None = None
@@ -98,12 +98,14 @@ class Driver:
         self._flush()
         self._address = self._open(switchboard)
         handover_at = self._handover_time()
-        while not self._journal.superseded:
+        while True:
             if self._terminated or time.monotonic() > handover_at:
                 ledger.record(ev.DriverLeft(signaled=self._terminated))
                 self._flush(sync=True)
                 return None
             self._tend_files()
+            if self._superseded:
+                return None
             pool.watch(dispatcher.on_line)
             dispatcher.plan()
             # Workers on other nodes would outlive a crash of this one, with orders that it forgot.
@@ -116,7 +118,6 @@ class Driver:
                 0 if len(ledger.state.jobs) > jobs_before else _TICK_S
             ):
                 dispatcher.hear(line, report)
-        return None
 
     def _open(self, switchboard: Switchboard) -> str:
         if self._launch.scheduler == "local":
@@ -142,6 +143,7 @@ class Driver:
             self._requests_due = now + self._scheduler.poll_s / 20
             if not self._folder.segment(self._launch.chapter, self._journal.generation).exists():
                 raise ExpmanError(f"Its job folder {self._folder.path} was deleted while it ran.")
+            self._superseded = self._journal.superseded
             self._read_requests()
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + HEARTBEAT_EVERY_S

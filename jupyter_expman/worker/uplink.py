@@ -14,7 +14,6 @@ from ..model import events as ev
 from ..store.job_folder import JobFolder
 from .line import Line
 
-_LOOK_EVERY_S = 0.2
 _LOOK_WHEN_CONNECTED_S = 5.0
 _REDIAL_S = 5.0
 
@@ -46,7 +45,9 @@ class Uplink:
             self._look_due = 0.0
         if now < self._look_due:
             return False
-        self._look_due = now + (_LOOK_WHEN_CONNECTED_S if self.connected else _LOOK_EVERY_S)
+        self._look_due = now + (
+            _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.poll_s / 20
+        )
         try:
             contact = self._folder.contact(self._launch.chapter)
             superseded = self._folder.chapter_dir(self._launch.chapter + 1).exists()

@@ -1,0 +1,67 @@
+"""A store of each released format must open whole, for ever. Never edit tests/data/format-*."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import jupyter_expman as expman
+
+
+@pytest.fixture(autouse=True)
+def _format_1(project):
+    shutil.copytree(Path(__file__).parents[1] / "data" / "format-1", project / "expman_runs")
+
+
+def test_a_cleaned_up_run_opens_whole():
+    run = expman.get("train/1")
+    table = run.table()
+    assert table["status"].tolist() == ["complete", "complete", "complete", "error", "discarded"]
+    assert table["version"].tolist()[:4] == [1, 1, 2, 2]
+    assert str(table["score"].tolist()[:3]) == "[nan, 1.0, 2.0]"
+    assert (run.best.number, run.best.params, run.best.output()) == (
+        2,
+        {"n": 2, "pair": (1, 2)},
+        {"score": 2},
+    )
+    assert run.curves().groupby("trial")["value"].apply(list).tolist() == [
+        [0, 1, 2, 3],
+        [1, 2, 3, 4],
+        [2, 3, 4, 5],
+        [3, 4, 5],
+    ]
+    square, tensor = run.trials[1].output()["model"]
+    assert (square.area(), tensor.tolist(), "shapes" in sys.modules) == (9, [0, 1], False)
+    assert (run.trials[1].logs(), run.trials[1].files()[0].read_text()) == ("trial 1\n", "kept")
+    assert "assert n != 3" in run.trials[3].error
+    assert run.source.startswith("def corrected")
+
+
+def test_a_notebooks_class_loads_under_the_python_that_made_it_and_is_refused_under_another():
+    trial = expman.get("train/1").trials[0]
+    if sys.version_info[:2] == (3, 11):
+        assert trial.output()["model"].says() == "from the notebook"
+    else:
+        with pytest.raises(expman.ExpmanError, match="Load it in a Python 3.11 kernel"):
+            trial.output()
+
+
+def test_a_run_resumes_from_its_stored_checkpoint():
+    def finished(trial, n, pair):
+        done = trial.restore()
+        trial.log(loss=n + done)
+        return {"done": done, "second": pair[1]}
+
+    run = expman.get("train/1").resume(finished)
+    assert run.trials[3].output() == {"done": 3, "second": 2}
+    assert run.curves().query("trial == 3")["value"].tolist() == [3, 4, 5, 6]
+
+
+def test_a_job_folder_is_refreshed_downloaded_and_cleaned_up():
+    assert [run.id for run in expman.runs("plain")] == ["plain/2"]
+    run = expman.get("plain").refresh()
+    assert (run.status, run.curves()["value"].tolist()) == ("complete", [1, 2])
+    run.download()
+    run.cleanup()
+    assert [trial.output() for trial in run.trials] == [[1], [2]]
