@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal, overload
 
-from ..manager.submit import submit
+from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_address
+from ..model.spec import shown
 from ..search import grid
 from ..store.project import Project
+from ..views.still import MAX_ROWS, aligned
+from ..views.summary import format_value
 from .run import Run, follow
 
+Params = Mapping[str, Any] | None
 
+
+@overload
 def run(
-    function: Callable[..., Any], params: Mapping[str, Any] | None = None, **options: Any
-) -> Run:
+    function: Callable[..., Any], params: Params = None, *, dry_run: Literal[True], **options: Any
+) -> None: ...
+@overload
+def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run: ...
+def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run | None:
     """Run a function once for each combination of parameters.
 
     In `params`, a list, range or 1-d array is swept, and anything else is a constant. The call
@@ -29,11 +38,39 @@ def run(
         mode, cluster, pool: where, and how many trials at a time.
         cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
         retries, trial_timeout: what happens to a trial that fails or hangs.
+        dry_run: print the trials and the job scripts, submit nothing, and return None.
     """
-    folder = submit(Project.find(), function, params, options)
+    project = Project.find()
+    prepared = prepare(project, function, params, options)
+    if prepared.dry_run:
+        print(_preview(prepared))
+        return None
+    folder = submit(project, prepared)
     print(f"{folder.id}: {grid.describe(folder.spec.grid)}", flush=True)
     follow(folder)
     return Run(folder)
+
+
+def _preview(prepared: Prepared) -> str:
+    spec, launch = prepared.spec, prepared.planned.launch
+    numbers = range(min(spec.size, MAX_ROWS))
+    rows = [
+        [str(n), *(format_value(shown(value)) for value in spec.params(n).values())]
+        for n in numbers
+    ]
+    return "\n".join(
+        [
+            f"{prepared.experiment}: {grid.describe(spec.grid)}, on {launch.cluster} with a pool of {launch.pool}",
+            aligned([["trial", *spec.grid], *rows]),
+            *([f"…and {spec.size - len(rows):,} more."] if spec.size > len(rows) else []),
+            *(
+                f"\nThe {role}'s script:\n{script}"
+                for role, script in prepared.planned.scripts.items()
+            ),
+            *(f"Warning: {warning}" for warning in prepared.frozen.manifest.warnings),
+            "This was a dry run: nothing was submitted.",
+        ]
+    )
 
 
 def get(id: str) -> Run:

@@ -8,6 +8,7 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..model import events as ev
 from ..store.job_folder import JobFolder
@@ -15,10 +16,19 @@ from . import environment
 from .jobs import JobState, Scheduler, SchedulerError
 
 COMMAND_TIMEOUT_S = 60.0
+HELD_JOB_NAME = "expman_check"
+
+
+class Queue(NamedTuple):
+    name: str
+    state: str
+    longest_walltime: str
+    gpus: str
 
 
 class BatchScheduler(Scheduler, ABC):
     poll_s = 20.0
+    commands: tuple[str, ...]
 
     def submit(
         self,
@@ -47,8 +57,15 @@ class BatchScheduler(Scheduler, ABC):
     ) -> str: ...
 
     @abstractmethod
+    def hold(self, script: str) -> str:
+        """Queue a job that meets the scheduler's limits, but is held and never starts."""
+
     def check(self, script: str) -> None:
         """Raise if the scheduler would refuse a script. Nothing is run."""
+        self.cancel([self.hold(script)])
+
+    @abstractmethod
+    def queues(self) -> list[Queue]: ...
 
     def node_address(self) -> str:
         """Return the address under which the other nodes know the one that this job runs on."""

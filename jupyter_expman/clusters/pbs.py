@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import environment
-from .batch import BatchScheduler, clock_seconds, run
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
 
 _SIGTERM_EXIT = 256 + 15
@@ -18,6 +18,7 @@ _DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have t
 
 
 class Pbs(BatchScheduler):
+    commands = ("qsub", "qstat", "qselect", "qdel")
     # These commands go on past a job that is over, and exit with its error: finished, or unknown.
     _JOB_IS_OVER: Collection[int] = (35, 153)
     _EXITS: dict[int, JobState] = {  # noqa: RUF012
@@ -44,9 +45,19 @@ class Pbs(BatchScheduler):
         waits = ["-W", f"depend=afterany:{os.environ.get('PBS_JOBID', after)}"] if after else []
         return _qsub(name, ["-V", *waits], folder.script(chapter, role).read_text("utf-8"))
 
-    def check(self, script: str) -> None:
-        # PBS has no dry run. A held job meets the same checks, and never starts.
-        self.cancel([_qsub("expman_check", ["-h"], script)])
+    def hold(self, script: str) -> str:
+        return _qsub(HELD_JOB_NAME, ["-h"], script)
+
+    def queues(self) -> list[Queue]:
+        return [
+            Queue(
+                name,
+                "up" if fields.get("enabled") == fields.get("started") == "True" else "down",
+                fields.get("resources_max.walltime", ""),
+                fields.get("resources_max.ngpus", ""),
+            )
+            for name, fields in _blocks(run(["qstat", "-Q", "-f"]).stdout, "Queue")
+        ]
 
     def jobs(self) -> list[Job]:
         selected = run(["qselect", "-u", environment.user()]).stdout
@@ -68,17 +79,13 @@ class Pbs(BatchScheduler):
     def parse(self, text: str) -> list[Job]:
         """Read `qstat -f`. Its JSON can be invalid, so this reads the text."""
         jobs = []
-        for block in re.split(r"^Job Id: ", text.replace("\n\t", ""), flags=re.MULTILINE)[1:]:
-            pairs = re.findall(r"^ +(\S+) = (.*)$", block, re.MULTILINE)
-            fields = {key.lower(): value.strip() for key, value in pairs}
+        for job_id, fields in _blocks(text, "Job Id"):
             state = self._state(fields)
             why = fields.get("comment", "") if state is JobState.PENDING else ""
             limit = clock_seconds(fields.get("resource_list.walltime", ""))
             used = clock_seconds(fields.get("resources_used.walltime", "")) or 0
             left_s = None if limit is None else limit - used
-            jobs.append(
-                Job(_number(block.split()[0]), fields.get("job_name", ""), state, why, left_s)
-            )
+            jobs.append(Job(_number(job_id), fields.get("job_name", ""), state, why, left_s))
         return jobs
 
     def _state(self, fields: dict[str, str]) -> JobState:
@@ -122,6 +129,13 @@ def dialect() -> str:
         if "pbs_version" not in (reply := run(["qstat", "--version"])).stdout + reply.stderr:
             return "torque"
     return "pbs"
+
+
+def _blocks(text: str, heading: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield each name in a full listing, with its fields. Long lines go on after a tab."""
+    for block in re.split(rf"^{heading}: ", text.replace("\n\t", ""), flags=re.MULTILINE)[1:]:
+        pairs = re.findall(r"^ +(\S+) = (.*)$", block, re.MULTILINE)
+        yield block.split()[0], {key.lower(): value.strip() for key, value in pairs}
 
 
 def _number(job_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Works out what each job of a launch asks for, and refuses what could never run."""
+"""Works out what each job of a launch asks for."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from ..store.job_folder import JobFolder
 from . import local, runtime
 from .jobs import SchedulerError
 from .profiles import Profile
-from .schedulers import BATCH
 
 _DEFAULT_GRACE_S = 300.0
 
@@ -36,13 +35,7 @@ def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev
         reply = _ask_jobqueue(launch, folder)
         scripts = {"driver": reply.pop("driver"), "worker": reply.pop("worker")}
         launch = replace(launch, gpus=profile.gpus or 0, **reply)
-    launch = replace(launch, grace_s=_grace(profile, launch.walltime_s))
-    for role, script in sorted(scripts.items(), reverse=True):
-        try:
-            BATCH[launch.scheduler].check(script)
-        except SchedulerError as error:
-            raise refused(role, error, script) from None
-    return launch, scripts
+    return replace(launch, grace_s=_grace(profile, launch.walltime_s)), scripts
 
 
 def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import environment
-from .batch import BatchScheduler, clock_seconds, run
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
 
 # Any state that is not here (SUSPENDED, CONFIGURING, one yet to be invented) counts as running.
@@ -44,6 +44,8 @@ _DEFAULTS = {
 
 
 class Slurm(BatchScheduler):
+    commands = ("sbatch", "squeue", "scancel", "scontrol")
+
     def site(self) -> str:
         name = re.search(
             r"^ClusterName\s*= (\S+)", run(["scontrol", "show", "config"]).stdout, re.MULTILINE
@@ -71,15 +73,23 @@ class Slurm(BatchScheduler):
         ]
         if role == "driver":
             options.append(f"--dependency={f'afterany:{after},' if after else ''}singleton")
-        reply = run(
-            ["sbatch", *options, str(script), name], env=_sbatch_env(script.read_text("utf-8"))
-        )
-        # Sites wrap sbatch in scripts that print banners around the id.
-        if ids := re.findall(
-            r"^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$", reply.stdout, re.MULTILINE
-        ):
-            return str(ids[-1])
-        raise SchedulerError(f"sbatch printed no job id: {reply.stdout.strip()}")
+        return _sbatch([*options, str(script), name], script.read_text("utf-8"))
+
+    def hold(self, script: str) -> str:
+        return _sbatch(["--parsable", "--hold", f"--job-name={HELD_JOB_NAME}"], script)
+
+    def queues(self) -> list[Queue]:
+        found: dict[str, Queue] = {}
+        for line in run(["sinfo", "--noheader", "--format=%R|%a|%l|%G"]).stdout.splitlines():
+            if line.count("|") == 3:
+                name, state, limit, gres = line.split("|")
+                # A partition has a line for each kind of node.
+                kinds = {
+                    *re.findall(r"gpu:[^,(]+", gres),
+                    *(found[name].gpus.split() if name in found else ()),
+                }
+                found[name] = Queue(name, state, limit, " ".join(sorted(kinds)))
+        return list(found.values())
 
     def check(self, script: str) -> None:
         # This also refuses what Slurm would accept, and leave pending for ever.
@@ -138,6 +148,14 @@ def parse_queue(text: str) -> list[Job]:
             why = reason if known is JobState.PENDING and reason != "None" else ""
             jobs.append(Job(job_id, name, known, why, clock_seconds(left)))
     return jobs
+
+
+def _sbatch(arguments: list[str], script: str) -> str:
+    printed = run(["sbatch", *arguments], env=_sbatch_env(script), stdin=script).stdout
+    # Sites wrap sbatch in scripts that print banners around the id.
+    if ids := re.findall(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$", printed, re.MULTILINE):
+        return str(ids[-1])
+    raise SchedulerError(f"sbatch printed no job id: {printed.strip()}")
 
 
 def _sbatch_env(script: str) -> dict[str, str]:

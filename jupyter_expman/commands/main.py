@@ -10,7 +10,7 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
-from . import keeping, looking, starting, steering
+from . import clusters, keeping, looking, starting, steering
 from .face import Face
 from .ids import whole_run
 
@@ -43,6 +43,8 @@ class _Group(click.Group):
         keeping.download,
         keeping.cleanup,
         keeping.delete,
+        clusters.clusters,
+        clusters.check,
     ],
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )

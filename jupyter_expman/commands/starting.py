@@ -84,8 +84,11 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
 @click.option(
     "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."
 )
+@click.option(
+    "--dry-run", is_flag=True, help="Print the trials and the job scripts, and submit nothing."
+)
 @pass_face
-def run(face: Face, /, function: str, params: tuple[str, ...], **options: Any) -> Run:
+def run(face: Face, /, function: str, params: tuple[str, ...], **options: Any) -> Run | None:
     """Run a function for each combination of parameters.
 
     Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
@@ -98,7 +101,10 @@ def run(face: Face, /, function: str, params: tuple[str, ...], **options: Any) -
       expman run train.py:train lr=0.1,0.01 --pool 2
     """
     grid = values.parse_params(params, face.namespace)
-    return entry.run(functions.find(function, face.namespace), grid, **_keywords(options))
+    started: Run | None = entry.run(
+        functions.find(function, face.namespace), grid, **_keywords(options)
+    )
+    return started
 
 
 @click.command()

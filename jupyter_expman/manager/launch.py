@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..clusters import environment, profiles, resources, runtime
 from ..clusters.jobs import NAME_PREFIX, SchedulerError
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters.schedulers import BATCH, SCHEDULERS
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.units import parse_duration
@@ -36,7 +36,7 @@ def plan(
     folder: str | None = None,
     version: int = 1,
 ) -> Plan:
-    """Work out a launch, and ask the scheduler whether it could run. Nothing is written."""
+    """Work out a launch. Nothing is written, and no scheduler is asked."""
     mode, pool = options.mode_and_pool()
     cluster = options.cluster or "local"
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
@@ -51,7 +51,7 @@ def plan(
         pool=pool,
         cluster=cluster,
         scheduler=profile.scheduler,
-        site=SCHEDULERS[profile.scheduler].site(),
+        site="",
         python=python,
         workdir=workdir,
         cores=1,
@@ -64,6 +64,17 @@ def plan(
         profile=profile.model_dump(exclude_unset=True),
     )
     return Plan(*resources.settle(launch, profile, JobFolder(project.store / launch.folder)))
+
+
+def approved(planned: Plan) -> Plan:
+    """Ask the scheduler whether it would take the jobs, and note whose they will be."""
+    scheduler = planned.launch.scheduler
+    for role, script in sorted(planned.scripts.items(), reverse=True):
+        try:
+            BATCH[scheduler].check(script)
+        except SchedulerError as error:
+            raise resources.refused(role, error, script) from None
+    return replace(planned, launch=replace(planned.launch, site=SCHEDULERS[scheduler].site()))
 
 
 def _job_folders(project: Project, profile: profiles.Profile) -> str:

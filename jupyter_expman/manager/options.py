@@ -85,6 +85,7 @@ class LaunchOptions(Resources):
 
 
 class RunOptions(LaunchOptions):
+    dry_run: bool = False
     experiment: str | None = None
     note: str = ""
     maximize: Annotated[str, Field(min_length=1)] | None = None

@@ -80,6 +80,7 @@ def relaunch(
             folder=None if state.cleaned else last.folder,
             version=last.version,
         )
+        planned = launch.approved(planned)
         guards.end_leftover_jobs(run, state)
         with leases.holding(run.store, run.spec.uid, "submit"):
             if frozen:

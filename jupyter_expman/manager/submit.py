@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from ..freezing import capture
@@ -22,13 +23,22 @@ from . import guards, launch
 from .options import RunOptions, check
 
 
-def submit(
+@dataclass(frozen=True)
+class Prepared:
+    experiment: str
+    spec: RunSpec
+    frozen: capture.Frozen
+    planned: launch.Plan
+    dry_run: bool
+
+
+def prepare(
     project: Project,
     function: Callable[..., Any],
     params: Mapping[str, Any] | None,
     given: Mapping[str, Any],
-) -> RunFolder:
-    """Check everything, then store the run and queue its driver. A failure leaves nothing."""
+) -> Prepared:
+    """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
     grid, objects = grids.build(params)
     name = capture.name_of(function)
@@ -45,13 +55,21 @@ def submit(
         planned = launch.plan(
             project, options, uid=spec.uid, chapter=1, python=sys.executable, workdir=os.getcwd()
         )
+    return Prepared(experiment, spec, frozen, planned, options.dry_run)
+
+
+def submit(project: Project, prepared: Prepared) -> RunFolder:
+    """Store the run and queue its driver. A failure leaves nothing."""
+    spec, frozen = prepared.spec, prepared.frozen
+    with explaining(f"submit {spec.function}"):
+        planned = launch.approved(prepared.planned)
         with project.staging() as staged, leases.holding(project.store, spec.uid, "submit"):
             staged.write_spec(spec)
             if frozen.objects:
                 files.write(staged.objects_file, frozen.objects, durable=True)
             Code(staged.version_dir(1)).write(frozen.manifest, frozen.function)
             staged.write_chapter(1, [planned.launch])
-            run = project.add_run(staged, experiment)
+            run = project.add_run(staged, prepared.experiment)
             try:
                 launch.start(run, planned)
             except BaseException:

@@ -52,6 +52,8 @@ def _choices(before: list[str], word: str, namespace: Mapping[str, Any]) -> list
             if before[-1] == "--mode"
             else []
         )
+    if before == ["check"] and not word.startswith("-"):
+        return profiles.names(project.root)
     if word.startswith("-"):
         return [*options, "--help"]
     if "$" in word:

@@ -74,7 +74,11 @@ def test_a_canceled_worker_is_replaced_and_its_trial_goes_on_from_its_checkpoint
 @pytest.mark.parametrize("every_job", [False, True])
 def test_a_cancel_by_hand_reads_as_canceled_and_leaves_no_worker(run, every_job):
     ids = run.job_ids[::-1] if every_job else run.job_ids[:1]
-    SCHEDULERS[inside.state(run).launch.scheduler].cancel(ids)
+    scheduler = SCHEDULERS[inside.state(run).launch.scheduler]
+    scheduler.cancel(ids)
     until(lambda: not any(job.live for job in listed(run)))  # with no help from a refresh
-    assert (run.refresh().status, run.trials[0].status) == ("canceled", "canceled")
-    assert "canceled in the scheduler" in run.reason
+    if not every_job and look_up(scheduler, listed(run), ids[0], "").state is JobState.GONE:
+        assert run.refresh().status == "interrupted"  # a PBS that keeps no history cannot tell
+    else:
+        assert (run.refresh().status, run.trials[0].status) == ("canceled", "canceled")
+        assert "canceled in the scheduler" in run.reason

@@ -98,12 +98,16 @@ def test_torques_exit_codes_read_as_its_manual_says(code, state):
     ],
 )
 def test_a_refusal_shows_qsubs_words_and_the_script_in_the_sites_dialect(
-    replay, wrap, project, scheduler, directive
+    replay, project, scheduler, directive
 ):
-    wrap("qstat", "echo Server: pbs1")
     replay("qsub", "gpus where the site defines none")
     (project / "expman.toml").write_text(f'[clusters.hpc]\nscheduler = "{scheduler}"')
     with pytest.raises(expman.ExpmanError, match="qsub: Unknown resource: ngpus") as caught:
         expman.run(lambda: 1, cluster="hpc", cores=2, gpus=1, memory="24GB", walltime="1-12:00:00")
     assert {directive, "#PBS -l walltime=36:00:00"} <= set(str(caught.value).splitlines())
     assert not (project / "expman_runs").exists()
+
+
+def test_queues_are_discovered(replay):
+    replay("qstat", "queues")
+    assert pbs.Pbs().queues() == [("workq", "up", "", "")]

@@ -78,7 +78,7 @@ def test_tab_completes_commands_functions_parameters_options_and_ids(kernel):
     kernel.run(TRAIN + "rates = [1]")
     kernel.run("%expman run train lr=1")
     for typed, completed in {
-        "%expman cl": ["%expman cleanup"],
+        "%expman cle": ["%expman cleanup"],
         "%expman run tr": ["%expman run train"],
         "r = %expman run train lr=1 ": ["r = %expman run train lr=1 hidden="],
         "%expman run train lr=$ra": ["%expman run train lr=$rates"],
