@@ -179,11 +179,10 @@ class Pool:
 
     def cancel_all(self) -> None:
         self.look()
-        ids = {*self._workers, *(job.id for job in self.listing if job.live), self._successor} - {
-            None,
-            self.own_id,
-        }
+        listed = [job.id for job in self.listing if job.live]
         try:
-            self._scheduler.cancel([job_id for job_id in ids if job_id])
+            self._scheduler.cancel(
+                {*self._workers, *listed, self._successor or ""} - {"", self.own_id}
+            )
         except SchedulerError as error:  # each finds the run closed, and leaves
             print(error, file=sys.stderr)

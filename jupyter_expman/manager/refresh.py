@@ -84,7 +84,7 @@ def _refresh(run: RunFolder, before: Snapshot, listing: Listing, from_scratch: b
                 found.error = f"Its files could not be copied: {describe_os_error(error)}"
         if run.exists:
             run.write_refreshed(found)
-        return run.snapshot()
+        return run.snapshot(found)
 
 
 def _look(
@@ -102,7 +102,7 @@ def _look(
     if isinstance(listing, SchedulerError):
         raise listing
     if listing is None:
-        return replace(found, note="" if state.running else found.note)
+        return replace(found, note="" if state.running else found.note, error=now.refreshed.error)
 
     jobs = of_launch(listing, launch)
     if any(job.live for job in jobs) and not folder.path.exists():

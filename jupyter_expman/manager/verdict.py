@@ -61,15 +61,9 @@ def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Jo
     ends = unreported_ends(folder, state, state.running)
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
-    end = (
-        None
-        if drivers and folder.requests(launch.chapter, state.requests)
-        else policy.natural_end(state)
-    )
-    if not end and (
-        canceled := next((job for job in fates if job.state is JobState.CANCELED), None)
-    ):
-        end = policy.canceled_by_hand(canceled.id)
+    has_mail = drivers and folder.requests(launch.chapter, state.requests)
+    by_hand = (policy.canceled_by_hand(job.id) for job in fates if job.state is JobState.CANCELED)
+    end = (None if has_mail else policy.natural_end(state)) or next(by_hand, None)
     if not end and drivers:
         return Verdict(ends, _waiting("Its driver is", drivers))
     busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}

@@ -41,6 +41,9 @@ class TrialState(NamedTuple):
     def next_attempt(self) -> int:
         return self.attempts[-1].start.attempt + 1 if self.attempts else 1
 
+    def end_of(self, attempt: int) -> ev.AttemptEnded | None:
+        return next((end for start, end in self.attempts if start.attempt == attempt), None)
+
 
 class RunState:
     """All that a journal says. It takes any events in any order, since one may be damaged."""

@@ -56,6 +56,9 @@ def _text_spans(data: bytes) -> list[tuple[int, int]]:
     return [(0, len(data) if hole < 0 else hole)]
 
 
+_SPANS: dict[str, Spans] = {"metrics": cells.good_spans, "log": _text_spans}
+
+
 class _Copier:
     def __init__(self, job: JobFolder, run: RunFolder, offsets: dict[str, int]) -> None:
         self._job, self._run = job, run
@@ -98,19 +101,23 @@ class _Copier:
 
     def finish(self, state: RunState, trial: int, attempt: int) -> bool:
         """Stop following an attempt if it has ended, and its copies are as long as it said."""
-        known = state.trials[trial].attempts if trial < len(state.trials) else ()
-        end = next((a.end for a in known if a.start.attempt == attempt), None)
-        names = {
-            s: self._name(self._job.attempt_file(trial, attempt, s)) for s in ("metrics", "log")
-        }
-        if end is None or any(
-            self.offsets.get(n, 0) < end.sizes.get(s, 0) for s, n in names.items()
+        end = state.trials[trial].end_of(attempt)
+        if end is None:
+            return False
+        paths = {suffix: self._job.attempt_file(trial, attempt, suffix) for suffix in _SPANS}
+        tail_size = files.size_of(self._run.attempt_file(trial, attempt, "tail"))
+        if tail_size != end.sizes.get("tail", 0) or not all(
+            self._has(path, end.sizes.get(suffix, 0), _SPANS[suffix])
+            for suffix, path in paths.items()
         ):
             return False
-        if files.size_of(self._run.attempt_file(trial, attempt, "tail")) != end.sizes.get(
-            "tail", 0
-        ):
-            return False
-        for name in names.values():
-            self.offsets.pop(name, None)
+        for path in paths.values():
+            self.offsets.pop(self._name(path), None)
         return True
+
+    def _has(self, path: Path, size: int, spans: Spans) -> bool:
+        if self.offsets.get(self._name(path), 0) >= size:
+            return True
+        # The source may have been purged or damaged since an earlier refresh copied it whole.
+        first = next(iter(spans(files.read(self._job.twin(path, self._run)))), (0, 0))
+        return first[0] == 0 and first[1] >= size

@@ -54,10 +54,10 @@ class Snapshot:
         """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
         missing: Counter[int] = Counter()
         for trial, attempt in self.refreshed.open_attempts:
-            for start, end in self.state.trials[trial].attempts:
-                for suffix in ("metrics", "log") if end and start.attempt == attempt else ():
-                    copied = self.refreshed.offsets.get(f"trials/{trial}/{attempt}.{suffix}", 0)
-                    missing[trial] += max(0, (end.sizes.get(suffix, 0) if end else 0) - copied)
+            end = self.state.trials[trial].end_of(attempt)
+            for suffix in ("metrics", "log"):
+                copied = self.refreshed.offsets.get(f"trials/{trial}/{attempt}.{suffix}", 0)
+                missing[trial] += max(0, end.sizes.get(suffix, 0) - copied) if end else 0
         return +missing
 
 
@@ -81,12 +81,13 @@ class RunFolder(Layout):
     def exists(self) -> bool:
         return self.path.is_dir() and not (self.path / TOMBSTONE).exists()
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, refreshed: Refreshed | None = None) -> Snapshot:
+        """A refresh passes in what it found, since a slower one may already have written over it."""
         if not self.exists:
             raise NotFoundError(
                 f"{self.id} was deleted. `expman list` shows the runs that are left."
             )
-        refreshed = self._read_refreshed()
+        refreshed = refreshed or self._read_refreshed()
         with self._lock:
             chapter = max(self.chapters(), default=0)
             recorded = self._fold()

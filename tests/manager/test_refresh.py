@@ -208,3 +208,11 @@ def test_a_run_is_not_given_up_because_squeue_lists_nothing(slurm, monkeypatch, 
         with pytest.raises(expman.ExpmanError, match="is still running"):
             run.cleanup()
     run.cancel()
+
+
+def test_files_that_were_purged_after_they_were_copied_are_no_loss():
+    run = unseen_sweep()
+    run.download()
+    shutil.rmtree(inside.job_folder(run).path / "trials")
+    run.cleanup()
+    assert (len(run.curves()), run.trials[2].output()) == (60, [2])
