@@ -145,6 +145,7 @@ def main() -> None:
     # Slurm's shortest walltime is a minute, so its trials are longer, to run into it.
     epoch_s, walltime = (0.15, "10s") if options.cluster == "local" else (0.4, "1m")
     os.chdir(folder := tempfile.mkdtemp(prefix="chaos-"))
+    os.environ["XDG_STATE_HOME"] = folder  # which keeps these runs out of `expman jobs`
     result = chaos(
         options.cluster, options.trials, options.faults, options.seed, epoch_s, 4, walltime
     )

@@ -11,7 +11,7 @@ import importlib
 import sys
 
 __version__ = "0.1.0"
-__all__ = ["ExpmanError", "Run", "Trial", "TrialResult", "fixed", "get", "run", "runs"]
+__all__ = ["ExpmanError", "Run", "Trial", "TrialResult", "fixed", "get", "jobs", "run", "runs"]
 
 # Each name is imported when it is first used, which keeps this import, and a worker, light.
 _HOMES = {
@@ -21,6 +21,7 @@ _HOMES = {
     "TrialResult": "api.trial_result",
     "fixed": "search.grid",
     "get": "api.entry",
+    "jobs": "api.entry",
     "run": "api.entry",
     "runs": "api.entry",
 }
@@ -29,7 +30,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .api.entry import get, run, runs
+    from .api.entry import get, jobs, run, runs
     from .api.run import Run
     from .api.trial_result import TrialResult
     from .model.errors import ExpmanError

@@ -38,7 +38,7 @@ def project(tmp_path, monkeypatch):
     folder = tmp_path / "project"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "DASK_CONFIG"):
+    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_STATE_HOME", "DASK_CONFIG"):
         monkeypatch.setenv(name, str(tmp_path / name))
     for name in ("SLURM_JOB_ID", "PBS_JOBID", "CUDA_VISIBLE_DEVICES"):
         monkeypatch.delenv(name, raising=False)

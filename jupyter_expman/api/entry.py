@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ..manager.monitor import Holding, holdings
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_address
@@ -14,6 +15,9 @@ from ..store.project import Project
 from ..views.still import MAX_ROWS, aligned
 from ..views.summary import format_value
 from .run import Run, follow
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Params = Mapping[str, Any] | None
 
@@ -95,3 +99,13 @@ def runs(experiment: str | None = None) -> list[Run]:
     """
     with explaining("read the project"):
         return [Run(folder) for folder in Project.find().runs(experiment)]
+
+
+def jobs() -> pd.DataFrame:
+    """Refresh and list your runs that still hold a job or a job folder, in every project.
+
+    >>> expman.jobs()[["project", "run", "status", "size"]]
+    """
+    import pandas as pd
+
+    return pd.DataFrame(holdings(), columns=list(Holding._fields)).drop(columns="key")

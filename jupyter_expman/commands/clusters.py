@@ -1,4 +1,4 @@
-"""The commands about clusters: `clusters` and `check`."""
+"""The commands about clusters: `clusters`, `check` and `jobs`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ import click
 from ..clusters import profiles
 from ..clusters.schedulers import BATCH
 from ..manager.diagnose import diagnose
+from ..manager.monitor import holdings
 from ..model.errors import ExpmanError
 from ..store.project import CONFIG_NAME, Project
+from ..views import summary
 from ..views.still import aligned
 
 _SHOWN = ("scheduler", "queue", "cores", "memory", "gpus", "walltime")
@@ -73,3 +75,28 @@ def check(cluster: str, pool: int) -> None:
             f"The cluster {cluster!r} does not work yet.\n{textwrap.indent(problem, '  ')}"
         )
     print(f"The cluster {cluster!r} works.")
+
+
+@click.command()
+def jobs() -> None:
+    """List your runs that still hold a job or a job folder, in every project.
+
+    \b
+    Example:
+      expman jobs
+    """
+    if not (held := holdings()):
+        return print("No run holds a job or a job folder.")
+    print(
+        aligned(
+            [
+                ["project", "run", "status", "holds"],
+                *([h.project, h.run, h.status, summary.holding(h)] for h in held),
+            ]
+        )
+    )
+    print(
+        *(f"{h.run}: {h.problem}" for h in held if h.problem),
+        "Use cancel or cleanup in a run's project.",
+        sep="\n",
+    )

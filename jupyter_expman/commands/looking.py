@@ -102,8 +102,7 @@ def refresh(id: str | None) -> None:
     if id is not None:
         refreshing.refresh(run := whole_run(id))
         return print(Still.of(run).text())
-    errors: list[ExpmanError] = []
-    refreshing.refresh_all(runs := Project.find().runs(), errors.append)
+    _, errors = refreshing.refresh_all(runs := Project.find().runs())
     _print_runs(runs)
     if errors:
-        raise ExpmanError("\n".join(map(str, errors)))
+        raise ExpmanError("\n".join(map(str, errors.values())))

@@ -43,6 +43,7 @@ class _Group(click.Group):
         keeping.download,
         keeping.cleanup,
         keeping.delete,
+        clusters.jobs,
         clusters.clusters,
         clusters.check,
     ],

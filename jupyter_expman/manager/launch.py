@@ -12,7 +12,7 @@ from ..clusters.schedulers import BATCH, SCHEDULERS
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.units import parse_duration
-from ..store import files, transfer
+from ..store import files, registry, transfer
 from ..store.job_folder import JobFolder
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
@@ -93,6 +93,7 @@ def start(run: RunFolder, planned: Plan) -> None:
     launch = planned.launch
     folder = run.job_folder(launch)
     folder.mark(run.spec.uid, run.path)
+    registry.remember(run)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, run.snapshot().state)

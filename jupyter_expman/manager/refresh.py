@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,8 +27,10 @@ def refresh(run: RunFolder, *, ask_scheduler: bool = True, from_scratch: bool = 
     return _refresh(run, before, _ask(scheduler) if scheduler else None, from_scratch)
 
 
-def refresh_all(runs: Sequence[RunFolder], on_error: Callable[[ExpmanError], None]) -> None:
-    """Refresh the runs that can still change. One run's trouble does not hold up the others."""
+def refresh_all(
+    runs: Sequence[RunFolder],
+) -> tuple[dict[str, Listing], dict[RunFolder, ExpmanError]]:
+    """Refresh the runs that can still change. Return each scheduler's answer, and each run's failure."""
     due = []
     for run in runs:
         with suppress(ExpmanError):  # a listing shows it
@@ -36,11 +38,13 @@ def refresh_all(runs: Sequence[RunFolder], on_error: Callable[[ExpmanError], Non
             if before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
                 due.append((run, before, _scheduler_to_ask(run, before)))
     listings = {name: _ask(name) for name in {scheduler for _, _, scheduler in due if scheduler}}
+    errors = {}
     for run, before, scheduler in due:
         try:
             _refresh(run, before, listings.get(scheduler or ""), from_scratch=False)
         except ExpmanError as error:
-            on_error(error)
+            errors[run] = error
+    return listings, errors
 
 
 def _scheduler_to_ask(run: RunFolder, snapshot: Snapshot) -> str | None:

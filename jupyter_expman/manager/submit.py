@@ -15,7 +15,7 @@ from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
 from ..model.spec import RunSpec
 from ..search import grid as grids
-from ..store import files, leases
+from ..store import files, leases, registry
 from ..store.code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
@@ -83,4 +83,5 @@ def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
         guards.end_jobs(planned.launch)
     with suppress(ExpmanError, OSError):
         run.job_folder(planned.launch).remove(run.spec.uid)
+    registry.forget(run)
     project.withdraw(run)

@@ -43,6 +43,13 @@ class JobFolder(Layout):
             return files.read_json(self.marker_file) or {}
         return {}
 
+    def size(self) -> int:
+        total = 0
+        for path in files.walk(self.path):
+            with suppress(OSError):  # a trial may have just replaced it
+                total += path.lstat().st_size
+        return total
+
     def check_marker(self, uid: str) -> None:
         """Raise unless the folder may be deleted for this run."""
         if files.names_in(self.path) and self.marker().get("uid") != uid:

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..manager import cleanup, control, download, guards, refresh, resume
+from ..manager import cleanup, control, download, guards, monitor, refresh, resume
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
 from ..model.names import parse_address
 from ..model.units import format_size
+from ..store import registry
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from . import replies, summary
@@ -49,6 +50,22 @@ class _AboutRunOrTrial(_AboutRun):
     trial: int | None = None
 
 
+class _InAnyProject(_AboutRun):
+    key: str | None = None  # from `jobs`, for a run of this user's in another project
+
+    def folder(self, project: Project) -> RunFolder:
+        if self.key is None:
+            return super().folder(project)
+        run = registry.remembered().get(self.key)
+        if run is None or run.id != self.run:
+            raise NotFoundError(f"{self.run} no longer holds a job folder.")
+        return run
+
+
+class _Cancel(_InAnyProject, _AboutRunOrTrial):
+    pass
+
+
 class _Curves(_AboutRun):
     trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
 
@@ -57,7 +74,7 @@ class _Download(_AboutRun):
     trials: list[int] | None = None
 
 
-class _Cleanup(_AboutRun):
+class _Cleanup(_InAnyProject):
     force: bool = False
 
 
@@ -76,13 +93,10 @@ def _trial(project: Project, request: _AboutTrial) -> Json:
 
 
 def _refresh(project: Project, request: _Refresh) -> Json:
-    errors: list[ExpmanError] = []
-    if request.run is None:
-        refresh.refresh_all(project.runs(), errors.append)
-    else:
+    if request.run is not None:
         refresh.refresh(_AboutRun(run=request.run).folder(project))
-    if errors:
-        raise errors[0]
+    elif errors := refresh.refresh_all(project.runs())[1]:
+        raise ExpmanError("\n".join(map(str, errors.values())))
     return {}
 
 
@@ -133,11 +147,12 @@ ROUTES = {
     "curves": Route("read", _Curves, _curves),
     "trial": Route("read", _AboutTrial, _trial),
     "refresh": Route("write", _Refresh, _refresh),
+    "jobs": Route("write", _Request, lambda *_: replies.jobs(monitor.holdings())),
     "download": Route("write", _Download, _download),
     "cleanup": Route("write", _Cleanup, _cleanup),
     "delete": Route("write", _AboutRun, _delete),
     "stop": Route("execute", _AboutRunOrTrial, _asking("stop")),
-    "cancel": Route("execute", _AboutRunOrTrial, _asking("cancel")),
+    "cancel": Route("execute", _Cancel, _asking("cancel")),
     "restart": Route("execute", _AboutTrial, _asking("restart")),
     "discard": Route("execute", _AboutTrial, _asking("discard")),
     "resume": Route("execute", _AboutRun, _resume),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..manager.monitor import Holding
 from ..model.errors import ExpmanError
 from ..model.spec import Scalar
 from ..model.state import TrialState
@@ -148,3 +149,13 @@ def trial(run: RunFolder, number: int) -> Json:
 def as_on_screen(log: str) -> str:
     """Keep only the last state of each line that a progress bar drew again and again."""
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
+
+
+def jobs(holdings: list[Holding]) -> Json:
+    shown = ("key", "project", "run", "status", "problem")
+    return {
+        "jobs": [
+            {**{name: getattr(h, name) for name in shown}, "summary": summary.holding(h)}
+            for h in holdings
+        ]
+    }

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from datetime import datetime
 
+from ..manager.monitor import Holding
 from ..model.spec import RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
+from ..model.units import format_duration, format_size, plural
 from ..store.run_folder import RunFolder, Snapshot
 from . import rows
 
@@ -111,3 +113,18 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
     return "\n".join([headline(run, snapshot.state) + ".", *remarks(running)])
+
+
+def holding(held: Holding) -> str:
+    """Word what a run holds, such as "slurm: 3 jobs running (12m left), 1 queued (Resources); 4 GB"."""
+    left = f" ({format_duration(held.time_left_s)} left)" if held.time_left_s is not None else ""
+    why = f" ({held.why_pending})" if held.why_pending else ""
+    jobs = [
+        f"{plural(count, 'job')} {state}"
+        for count, state in (
+            (held.running_jobs, f"running{left}"),
+            (held.queued_jobs, f"queued{why}"),
+        )
+        if count
+    ]
+    return f"{held.cluster}: {', '.join(jobs) or 'no job'}; {format_size(held.size)}"

@@ -99,3 +99,25 @@ def test_text_stays_text_a_long_table_scrolls_and_a_failed_request_keeps_the_scr
         sidebar.refresh()
         expect(sidebar.root).to_contain_text("The Jupyter server cannot be reached")
         expect(sidebar.rows.last).to_have_attribute("data-trial", "100")
+
+
+def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monitor(
+    lab, server, project, monkeypatch
+):
+    (other := project.with_name("other")).mkdir()
+    monkeypatch.chdir(other)
+    run = expman.run(
+        lambda n: (n and gate()) or [n], {"n": [0, 1]}, cluster="local", experiment="far"
+    )
+    until_status(run, "complete", "running")
+    lab.visit(server)
+    sidebar = lab.open_sidebar()
+    sidebar.root.get_by_text("Jobs in all projects").click()
+    expect(sidebar.root.get_by_label(f"far/1 in {other}")).to_contain_text("local: 2 jobs running")
+    lab.screenshot("monitor")
+    for button in ("Cancel", "Cancel far/1", "Clean up"):
+        sidebar.button(button).click()
+    expect(sidebar.question).to_contain_text("trial 0: output")
+    sidebar.button("Delete job folder").click()
+    expect(sidebar.root).to_contain_text("No run holds a job or a job folder")
+    assert (run.status, list((other / "expman_runs" / ".jobs").iterdir())) == ("canceled", [])

@@ -7,7 +7,7 @@ import jupyter_expman as expman
 from jupyter_expman.commands.face import Face
 from jupyter_expman.commands.main import execute
 
-from ..support.waiting import until
+from ..support.waiting import gate, until, until_status
 
 
 def command(line):
@@ -110,3 +110,42 @@ def test_a_check_names_a_package_that_differs_on_the_nodes(monkeypatch):
         expman.ExpmanError, match=r"numpy is 0.1 here and \d.* there.*`job_script_prologue`"
     ):
         command("check local")
+
+
+def test_jobs_lists_what_runs_hold_across_projects_with_one_question(
+    slurm, wrap, project, monkeypatch, capsys
+):
+    expman.run(lambda: 1, experiment="cleaned")
+    expman.run(lambda: bytes(3 << 20), experiment="finished", cluster="local").wait()
+    (other := project.with_name("other")).mkdir()
+    monkeypatch.chdir(other)
+    slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    expman.run(lambda: 1, experiment="waiting", cluster="slurm", queue="other")
+    busy = expman.run(
+        lambda n: gate(),
+        {"n": range(3)},
+        experiment="busy",
+        cluster="slurm",
+        queue="second",
+        pool=3,
+        gpus=1,
+    )
+    until_status(busy, "running", "running", "queued")
+    until(lambda: expman.jobs()["why_pending"].tolist() == ["Resources", "PartitionDown", ""])
+
+    wrap("squeue", f'echo >>{project}/asked; exec "$REAL" "$@"')
+    table = expman.jobs()
+    assert (project / "asked").read_text() == "\n"
+    assert table[
+        ["project", "run", "status", "running_jobs", "queued_jobs"]
+    ].to_numpy().tolist() == [
+        [str(other), "busy/1", "running", 3, 1],
+        [str(other), "waiting/1", "queued", 0, 1],
+        [str(project), "finished/1", "complete", 0, 0],
+    ]
+    assert 1500 < table["time_left_s"][0] <= 1800
+    assert 3 << 20 < table["size"][2] < 5 << 20
+    capsys.readouterr()
+    command("jobs")
+    assert "left), 1 job queued (Resources); " in capsys.readouterr().out
+    busy.cancel()

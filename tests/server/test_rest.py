@@ -46,7 +46,7 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
     )
     for permission, names in {
         "read": {"runs", "run", "curves", "trial"},
-        "write": {"refresh", "download", "cleanup", "delete"},
+        "write": {"refresh", "jobs", "download", "cleanup", "delete"},
         "execute": {"stop", "cancel", "restart", "discard", "resume"},
     }.items():
         (denied := tmp_path / "jupyter" / f"deny-{permission}").touch()
@@ -106,6 +106,7 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
         (call(server, "trial", run="a/1", trial=-1), 404, "has no trial -1"),
         (call(server, "curves", run="a/1", trials="x"), 400, "trials.0"),
         (call(server, "cleanup", run="a/1", forse=True), 400, "forse"),
+        (call(server, "cleanup", run="a/1", key="../x"), 404, "no longer holds"),
         (call(server, "nothing"), 404, "There is no request"),
         (server.request("expman/v1/delete?run=a/1"), 405, "Use POST"),
         (server.request("expman/v1/refresh", b"{"), 400, "Invalid JSON"),

@@ -2,6 +2,7 @@
 import { useState } from 'preact/hooks';
 import { Problems } from './Feedback';
 import { finished } from './format';
+import { Monitor } from './Monitor';
 import { isLive, type RunHeading, type Source, type UnreadableRun } from './protocol';
 import { RunView } from './RunView';
 import { StatusLabel } from './Status';
@@ -37,6 +38,7 @@ export function ProjectView({ source, visits }: { source: Source; visits: number
         {button}
       </div>
       <Problems texts={[error, listError]} />
+      <Monitor source={source} revision={revision} onChanged={reload} />
       {listing && !shown && <GettingStarted />}
       {shown && (
         <nav class="expman-runs" aria-label="Runs">

@@ -85,6 +85,15 @@ export interface TrialDetails {
   log: string;
 }
 
+export interface Holding {
+  key: string;
+  project: string;
+  run: string;
+  status: Status;
+  summary: string;
+  problem: string;
+}
+
 interface Said {
   message?: string;
 }
@@ -98,6 +107,7 @@ export interface Requests {
   curves: [{ run: string; trials: number[] }, Curves];
   trial: [{ run: string; trial: number }, TrialDetails];
   refresh: [{ run?: string }, Said];
+  jobs: [object, { jobs: Holding[] }];
   download: [{ run: string; trials?: number[] }, Said];
   cleanup: [
     { run: string; force?: boolean },

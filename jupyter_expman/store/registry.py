@@ -1,0 +1,43 @@
+"""This user's runs that hold a job folder, in whichever project they are."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from ..model.errors import ExpmanError
+from . import files
+from .run_folder import RunFolder
+
+
+def _folder() -> Path:
+    return platformdirs.user_state_path("expman") / "runs"
+
+
+def key_of(run: RunFolder) -> str:
+    return hashlib.sha256(os.fsencode(run.path)).hexdigest()[:16]
+
+
+def remember(run: RunFolder) -> None:
+    with suppress(OSError):  # a home that is full or read-only must not keep a run from starting
+        files.write_json(_folder() / key_of(run), {"path": str(run.path)})
+
+
+def forget(run: RunFolder) -> None:
+    with suppress(OSError):
+        (_folder() / key_of(run)).unlink()
+
+
+def remembered() -> dict[str, RunFolder]:
+    """Return the runs by key. One that cannot be seen now, as on a disk not mounted here, is left out."""
+    found = {}
+    for key in sorted(files.names_in(_folder())):
+        with suppress(ExpmanError, OSError, KeyError, ValueError):
+            run = RunFolder(Path((files.read_json(_folder() / key) or {})["path"]))
+            if not run.snapshot().state.cleaned:
+                found[key] = run
+    return found
