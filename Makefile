@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(PATH)
+# The tests start hundreds of Pythons, each of which would compile this package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 BUNDLE := jupyter_expman/static/view.js
 FRONT_END := $(shell find labextension/src labextension/style -type f) labextension/build-widget.mjs

@@ -5,7 +5,7 @@ set -uo pipefail
 export PATH="$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive
 
 missing=()
-for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge; do
+for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge sshd:openssh-server ssh:openssh-client; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium fonts-dejavu-core)
@@ -14,6 +14,10 @@ command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chrom
 as_root=()
 [ "$(id -u)" -eq 0 ] || as_root=(sudo --non-interactive --preserve-env=DEBIAN_FRONTEND)
 echo "Installing ${missing[*]}"
+if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
+  echo "/etc/ssh/sshd_not_to_be_run keeps the system from starting that server by itself."
+  "${as_root[@]}" install -D --mode=644 /dev/null /etc/ssh/sshd_not_to_be_run
+fi
 "${as_root[@]}" apt-get update -qq &&
   "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null &&
   exit 0

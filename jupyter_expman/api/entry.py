@@ -71,7 +71,10 @@ def _preview(prepared: Prepared) -> str:
                 f"\nThe {role}'s script:\n{script}"
                 for role, script in prepared.planned.scripts.items()
             ),
-            *(f"Warning: {warning}" for warning in prepared.frozen.manifest.warnings),
+            *(
+                f"Warning: {warning}"
+                for warning in (*prepared.frozen.manifest.warnings, *prepared.planned.warnings)
+            ),
             "This was a dry run: nothing was submitted.",
         ]
     )

@@ -109,7 +109,9 @@ class Run:
     @property
     def job_ids(self) -> list[str]:
         """The jobs of its latest launch, the first driver first. On `local`, process ids."""
-        return [job.job_id for job in self._folder.snapshot().state.jobs]
+        state = self._folder.snapshot().state
+        is_single = state.launch and state.launch.is_single
+        return [job.job_id for job in state.jobs if job.role == "driver" or not is_single]
 
     @property
     def source(self) -> str:
@@ -218,7 +220,7 @@ class Run:
 def follow(run: RunFolder) -> None:
     """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
     started = guards.launch_of(run, state := run.snapshot().state)
-    for warning in launch.warnings(run, started):
+    for warning in launch.warnings(run, state):
         print(f"Warning: {warning}", file=sys.stderr)
     if not started.mode.startswith("batch"):
         return watching.see_through(run)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import socket
 import subprocess
 from abc import ABC, abstractmethod
@@ -39,9 +40,7 @@ class BatchScheduler(Scheduler, ABC):
     ) -> str:
         name = launch.job_name(slot)
         try:
-            return self._submit(
-                folder, launch.chapter, "driver" if slot is None else "worker", name, after
-            )
+            return self._submit(folder, launch, "driver" if slot is None else "worker", name, after)
         except SchedulerError:
             # The command can time out although the job was accepted.
             with suppress(SchedulerError):
@@ -53,7 +52,7 @@ class BatchScheduler(Scheduler, ABC):
 
     @abstractmethod
     def _submit(
-        self, folder: JobFolder, chapter: int, role: ev.Role, name: str, after: str | None
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
     ) -> str: ...
 
     @abstractmethod
@@ -64,12 +63,33 @@ class BatchScheduler(Scheduler, ABC):
         """Raise if the scheduler would refuse a script. Nothing is run."""
         self.cancel([self.hold(script)])
 
+    def missing_commands(self) -> list[str]:
+        return [command for command in self.commands if not shutil.which(command)]
+
+    def time_left_s(self, job_id: str) -> float | None:
+        with suppress(SchedulerError):
+            return next((job.time_left_s for job in self.jobs() if job.id == job_id), None)
+        return None
+
+    @abstractmethod
+    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
+        """Return what starts a program on a slot's share of this job.
+
+        With it comes the slot's place among those of its node, if it has to pick its own GPUs.
+        """
+
     @abstractmethod
     def queues(self) -> list[Queue]: ...
 
     def node_address(self) -> str:
         """Return the address under which the other nodes know the one that this job runs on."""
         return socket.gethostname()
+
+
+def unless_skipped(launch: ev.Launched, *options: str) -> list[str]:
+    """Return the words of these options, less those that the profile leaves out by name."""
+    skipped = {re.split("[= ]", skip)[0] for skip in launch.profile.get("job_directives_skip", [])}
+    return [w for o in options if re.split("[= ]", o)[0] not in skipped for w in o.split()]
 
 
 def run(

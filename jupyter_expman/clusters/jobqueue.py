@@ -18,7 +18,7 @@ from dask_jobqueue.pbs import PBSJob
 from dask_jobqueue.slurm import SLURMJob
 
 from ..model.errors import ExpmanError
-from ..model.units import format_clock, parse_duration, parse_size
+from ..model.units import format_clock, parse_duration, parse_gpus, parse_size
 
 Settings = dict[str, Any]
 
@@ -30,6 +30,7 @@ _DRIVER = {
     "job_cpu": None,
     "job_mem": None,
     "resource_spec": None,
+    "job_script_epilogue": None,
 }
 _WORKERS_ONLY = re.compile(
     r"\s*(--gres|--gpu|-G|--mem|--cpus|-c|--exclusive|--ntasks|-n|--nodes|-N"
@@ -40,35 +41,46 @@ _WORKERS_ONLY = re.compile(
 class _SlurmJob(SLURMJob):
     """Asks for memory in exact MiB, or else leaves it to the site."""
 
-    def __init__(self, settings: Settings, **options: Any) -> None:
-        if settings["gpus"] and not _skips(settings, gres := f"--gres=gpu:{settings['gpus']}"):
-            options["job_extra_directives"] = [gres, *options["job_extra_directives"]]
-        megabytes = _megabytes(settings)
-        if not megabytes:
-            options["job_directives_skip"] = [*options["job_directives_skip"], "--mem="]
-        super().__init__(
-            job_cpu=settings.get("job_cpu") or settings["cores"], job_mem=f"{megabytes}M", **options
-        )
+    def __init__(self, settings: Settings, tasks: int, **options: Any) -> None:
+        kind, count = parse_gpus(settings["gpus"])
+        gpus, megabytes = f"{kind}:{count}".lstrip(":"), _megabytes(settings)
+        cores = settings.get("job_cpu") or settings["cores"]
+        ours = [f"--gpus-per-task={gpus}" if tasks else f"--gres=gpu:{gpus}"] if count else []
+        skipped = ["--mem="] if tasks or not megabytes else []
+        if tasks:
+            skipped.append("-n 1")
+            ours.append(f"--ntasks={tasks}")
+            ours += [f"--mem-per-cpu={math.ceil(megabytes / cores)}M"] if megabytes else []
+        options["job_extra_directives"] = [
+            *(directive for directive in ours if not _skips(settings, directive)),
+            *options["job_extra_directives"],
+        ]
+        options["job_directives_skip"] = [*options["job_directives_skip"], *skipped]
+        super().__init__(job_cpu=cores, job_mem=f"{megabytes}M", **options)
 
 
 class _PbsJob(PBSJob):
     """Asks for GPUs too, in PBS's words or in Torque's."""
 
-    def __init__(self, settings: Settings, **options: Any) -> None:
-        cores, gpus, megabytes = settings["cores"], settings["gpus"], _megabytes(settings)
-        if settings["scheduler"] == "torque":
-            spec = (
-                f"nodes=1:ppn={cores}"
-                + (f":gpus={gpus}" if gpus else "")
-                + (f",mem={megabytes}mb" if megabytes else "")
+    def __init__(self, settings: Settings, tasks: int, **options: Any) -> None:
+        (kind, gpus), count = parse_gpus(settings["gpus"]), tasks or 1
+        cores, megabytes = settings["cores"], _megabytes(settings)
+        given = settings.get("resource_spec")
+        if kind and not given:
+            raise ExpmanError(
+                f"gpus={settings['gpus']!r} names a kind, and each PBS site has its own word for that. "
+                "Give a number, and the kind in `resource_spec` or by `queue`."
             )
+        if settings["scheduler"] == "torque":  # whose mem is that of the whole job
+            spec = f"nodes={count}:ppn={cores}"
+            parts = {f":gpus={gpus}": gpus, f",mem={megabytes * count}mb": megabytes}
         else:
-            spec = (
-                f"select=1:ncpus={cores}"
-                + (f":ngpus={gpus}" if gpus else "")
-                + (f":mem={megabytes}mb" if megabytes else "")
-            )
-        super().__init__(resource_spec=settings.get("resource_spec") or spec, **options)
+            spec = f"select={count}:ncpus={cores}"
+            parts = {f":ngpus={gpus}": gpus, f":mem={megabytes}mb": megabytes}
+        spec += "".join(part for part, n in parts.items() if n and not _skips(settings, part))
+        if given:  # it describes one worker
+            spec = re.sub(r"\b(select|nodes)=1\b", rf"\1={count}", given)
+        super().__init__(resource_spec=spec, **options)
 
 
 def _skips(settings: Settings, directive: str) -> bool:
@@ -87,15 +99,26 @@ def _walltime_s(settings: Settings) -> int | None:
     return math.ceil(parse_duration("walltime", settings["walltime"]) / unit_s) * unit_s
 
 
+def _asked_walltime_s(settings: Settings) -> int | None:
+    """With its directive left out, only the scheduler knows a job's walltime."""
+    seconds = _walltime_s(settings)
+    flag = "-t " if settings["scheduler"] == "slurm" else "-l walltime="
+    return None if _skips(settings, flag + format_clock(seconds or 0)) else seconds
+
+
 def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
-    on_slurm = settings["scheduler"] == "slurm"
+    on_slurm, tasks = settings["scheduler"] == "slurm", request["tasks"]
+    job_id = '"$SLURM_JOB_ID"' if on_slurm else '"${PBS_JOBID%%.*}"'
+    # In a single allocation the driver starts each worker's script, and tells it all this.
+    is_job = role == "driver" or not tasks
     log = shlex.quote(f"{request['logs']}/{role}-")
     # PBS delivers a job's output only at its end, and starts it in a login shell, which resets PATH.
-    for_pbs = [f'exec >>{log}"${{PBS_JOBID%%.*}}.log" 2>&1', 'export PATH="${PBS_O_PATH:-$PATH}"']
+    for_pbs = [f"exec >>{log}{job_id}.log 2>&1"] * is_job + ['export PATH="${PBS_O_PATH:-$PATH}"']
     exports = settings.get("env", {}).items() if role == "worker" else ()
     walltime_s = _walltime_s(settings)
     job = (_SlurmJob if on_slurm else _PbsJob)(
         settings,
+        tasks,
         job_name="expman",
         processes=1,
         cores=settings["cores"],
@@ -103,6 +126,7 @@ def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
         walltime=walltime_s and format_clock(walltime_s),
         queue=settings.get("queue"),
         account=settings.get("account"),
+        shebang=settings.get("shebang"),
         job_extra_directives=settings.get("job_extra_directives") or [],
         job_directives_skip=settings.get("job_directives_skip") or [],
         job_script_prologue=[
@@ -112,8 +136,16 @@ def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
             *(f"export {name}={shlex.quote(value)}" for name, value in exports),
         ],
     )
-    name = '"$@"' if on_slurm else '"$PBS_JOBNAME"'
-    job._command_template = f"exec {shlex.join(request['commands'][role])} {name}"
+    # A container may see none of the scheduler's variables.
+    own_id = [f"job={job_id}"] if role == "worker" and is_job else []
+    name = '"$PBS_JOBNAME"' if is_job and not on_slurm else '"$@"'
+    command = " ".join([shlex.join(request["commands"][role]), *own_id, name])
+    epilogue = settings.get("job_script_epilogue")
+    # With the trap, the shell outlasts the scheduler's TERM, as the worker does.
+    lines = ["trap : TERM", command, "code=$?", *(epilogue or ()), "exit $code"]
+    job._command_template = "\n".join(lines) if epilogue else f"exec {command}"
+    if not is_job:
+        job.job_header = ""
     return str(job.job_script())
 
 
@@ -134,19 +166,29 @@ def build(request: dict[str, Any]) -> dict[str, Any]:
         line for line in worker.get("job_extra_directives") or [] if not _WORKERS_ONLY.match(line)
     ]
     driver = {**worker, **_DRIVER, "job_extra_directives": shared, **profile.get("driver", {})}
+    if request["tasks"]:
+        driver = {**worker, "job_script_epilogue": None}
     return {
         "driver": _script(request, "driver", driver),
         "worker": _script(request, "worker", worker),
         "cores": worker["cores"],
+        "gpus": parse_gpus(worker["gpus"])[1],
         "memory_bytes": _megabytes(worker) << 20 or None,
-        "walltime_s": _walltime_s(worker),
-        "driver_walltime_s": _walltime_s(driver),
+        "walltime_s": _asked_walltime_s(worker),
+        "driver_walltime_s": _asked_walltime_s(driver),
         "interface": worker.get("interface"),
     }
 
 
-if __name__ == "__main__":
+def main() -> None:
+    request = json.load(sys.stdin)
     try:
-        print(json.dumps(build(json.load(sys.stdin))))
+        print(json.dumps(build(request)))
     except ExpmanError as error:
-        sys.exit(f"{error} The value is from dask-jobqueue's own configuration (jobqueue.yaml).")
+        is_ours = str(error).partition("=")[0] in request["profile"]
+        source = (
+            ""
+            if is_ours
+            else " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
+        )
+        sys.exit(f"{error}{source}")

@@ -10,12 +10,16 @@ from typing import Protocol
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..store.job_folder import JobFolder
+from ..store.transport import UnreachableError
 
 NAME_PREFIX = "expman-"
 
 
 class SchedulerError(ExpmanError):
     """The scheduler refused, or could not be asked. This says nothing about any job."""
+
+
+NO_ANSWER = SchedulerError, UnreachableError
 
 
 class JobState(Enum):
@@ -69,6 +73,9 @@ class Scheduler(Protocol):
 
     def jobs(self) -> list[Job]:
         """List this user's jobs of ours, with any that ended a short while ago."""
+
+    def time_left_s(self, job_id: str) -> float | None:
+        """Return what a running job has left of its walltime, if that can be found out."""
 
     def past(self, job_id: str, name: str) -> Job:
         """Say how a job ended that `jobs` no longer lists."""

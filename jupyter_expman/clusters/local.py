@@ -34,7 +34,7 @@ try:
     out = os.open(f"{log}-{os.getpid()}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     os.dup2(out, 1)
     os.dup2(out, 2)
-    os.execv(command[0], command)
+    os.execvp(command[0], [f"job={os.getpid()}" if word == "job=" else word for word in command])
 except OSError as error:
     os.write(close_on_exec, str(error).encode())
 """
@@ -57,10 +57,13 @@ class Local:
         after: str | None = None,
     ) -> str:
         if not hasattr(os, "fork"):
-            raise SchedulerError("Trials cannot run on Windows itself. Start Jupyter under WSL.")
+            raise SchedulerError(
+                "Trials cannot run on Windows itself. Start Jupyter under WSL, or use a cluster with `ssh` in its profile."
+            )
         role: ev.Role = "driver" if slot is None else "worker"
         name = launch.job_name(slot)
-        command = [*runtime.command(folder, launch, role), *([after] if after else []), name]
+        told = ["job="] if role == "worker" else [after] if after else []
+        command = [*runtime.command(folder, launch, role), *told, name]
         log = folder.job_logs_dir(launch.chapter) / role
         env = {
             **environment.for_local_job(),
@@ -71,7 +74,7 @@ class Local:
             done = subprocess.run(
                 [launch.python, "-ISc", _DETACH, str(log), *command],
                 env=env,
-                cwd="/",
+                cwd=launch.workdir if os.path.isdir(launch.workdir) else "/",
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -79,7 +82,7 @@ class Local:
             )
         except (OSError, subprocess.CalledProcessError) as error:
             why = getattr(error, "stderr", None) or error
-            raise SchedulerError(f"Could not start a {role} with {launch.python}: {why}") from None
+            raise SchedulerError(f"Could not start a {role} with {command[0]}: {why}") from None
         pid = int(done.stdout)
         # A process's command line reads as empty for an instant after it starts.
         while _name_of(pid) == "":
@@ -91,6 +94,9 @@ class Local:
             return []
         names = {pid: _name_of(pid) for pid in psutil.pids() if _session_of(pid) == pid}
         return [Job(str(pid), name, JobState.RUNNING) for pid, name in names.items() if name]
+
+    def time_left_s(self, job_id: str) -> float | None:
+        return None
 
     def past(self, job_id: str, name: str) -> Job:
         return Job(job_id, name, JobState.GONE)
@@ -129,9 +135,7 @@ def _name_of(pid: int) -> str | None:
         return None
     if not words:
         return ""
-    is_ours = (
-        len(words) > 2 and words[1].endswith("runtime.zip") and words[-1].startswith(NAME_PREFIX)
-    )
+    is_ours = words[-1].startswith(NAME_PREFIX) and any(w.endswith("runtime.zip") for w in words)
     return words[-1] if is_ours else None
 
 

@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import environment
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run, unless_skipped
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
 
 _SIGTERM_EXIT = 256 + 15
@@ -21,6 +22,7 @@ class Pbs(BatchScheduler):
     commands = ("qsub", "qstat", "qselect", "qdel")
     # These commands go on past a job that is over, and exit with its error: finished, or unknown.
     _JOB_IS_OVER: Collection[int] = (35, 153)
+    _END_OF_OPTIONS: Collection[str] = ("--",)
     _EXITS: dict[int, JobState] = {  # noqa: RUF012
         0: JobState.COMPLETED,
         -4: JobState.NODE_FAILED,
@@ -39,14 +41,24 @@ class Pbs(BatchScheduler):
         return _number(os.environ["PBS_JOBID"])
 
     def _submit(
-        self, folder: JobFolder, chapter: int, role: ev.Role, name: str, after: str | None
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
     ) -> str:
         # Only a driver names a job to wait for, and that is its own. PBS wants the id in full.
         waits = ["-W", f"depend=afterany:{os.environ.get('PBS_JOBID', after)}"] if after else []
-        return _qsub(name, ["-V", *waits], folder.script(chapter, role).read_text("utf-8"))
+        options = [*unless_skipped(launch, "-V", "-r n", "-m n"), *waits]
+        return _qsub(name, options, folder.script(launch.chapter, role).read_text("utf-8"))
 
     def hold(self, script: str) -> str:
-        return _qsub(HELD_JOB_NAME, ["-h"], script)
+        return _qsub(HELD_JOB_NAME, ["-h", "-m", "n"], script)
+
+    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
+        # The file has a line for each chunk, or on Torque for each core. pbsdsh counts those.
+        hosts = Path(os.environ["PBS_NODEFILE"]).read_text("utf-8").split()
+        each = max(1, len(hosts) // launch.pool)
+        index = slot * each % len(hosts)
+        return ["pbsdsh", "-n", str(index), *self._END_OF_OPTIONS], hosts[:index:each].count(
+            hosts[index]
+        )
 
     def queues(self) -> list[Queue]:
         return [
@@ -110,6 +122,7 @@ class Pbs(BatchScheduler):
 
 class Torque(Pbs):
     _JOB_IS_OVER = (153, 170)
+    _END_OF_OPTIONS = ()
     _EXITS = {  # noqa: RUF012
         0: JobState.COMPLETED,
         -4: JobState.NODE_FAILED,
@@ -145,7 +158,7 @@ def _number(job_id: str) -> str:
 
 def _qsub(name: str, options: list[str], script: str) -> str:
     # A job's own output arrives only at its end, so the script writes its log itself.
-    quiet = ["-r", "n", "-m", "n", "-j", "oe", "-o", "/dev/null"]
+    quiet = ["-j", "oe", "-o", "/dev/null"]
     # -V cannot carry a line break, as in a shell's exported functions.
     env = {key: value for key, value in environment.for_batch_job().items() if "\n" not in value}
     printed = run(["qsub", "-N", name, *quiet, *options], env=env, stdin=script).stdout

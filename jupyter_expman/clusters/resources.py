@@ -10,23 +10,26 @@ from typing import Any
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.units import format_duration, parse_duration, parse_size, plural
+from ..model.units import format_duration, parse_duration, parse_gpus, parse_size, plural
 from ..store.job_folder import JobFolder
 from . import local, runtime
 from .jobs import SchedulerError
-from .profiles import Profile
 
 _DEFAULT_GRACE_S = 300.0
+# The package takes the place of the user's folder, whose files would shadow the standard library's.
+_RUN_JOBQUEUE = (
+    f"import sys; sys.path[0] = sys.argv[1]; import {__package__}.jobqueue as j; j.main()"
+)
 
 Scripts = dict[ev.Role, str]
 
 
-def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev.Launched, Scripts]:
-    """Return the launch with its resources filled in, and its job scripts."""
+def settle(launch: ev.Launched, folder: JobFolder) -> tuple[ev.Launched, Scripts]:
+    """On the cluster: return the launch with its resources filled in, and its job scripts."""
     scripts: Scripts = {}
-    if profile.scheduler == "local":
-        launch = _share_this_machine(launch, profile)
-    elif profile.scheduler == "slurm" and "\\" in str(folder.path):
+    if launch.scheduler == "local":
+        launch = _share_this_machine(launch)
+    elif launch.scheduler == "slurm" and "\\" in str(folder.path):
         raise ExpmanError(
             f"Slurm cannot write logs under {folder.path.parent}, as the path has a backslash. "
             "Rename the folder, or set `scratch` in the cluster's profile."
@@ -34,8 +37,8 @@ def settle(launch: ev.Launched, profile: Profile, folder: JobFolder) -> tuple[ev
     else:
         reply = _ask_jobqueue(launch, folder)
         scripts = {"driver": reply.pop("driver"), "worker": reply.pop("worker")}
-        launch = replace(launch, gpus=profile.gpus or 0, **reply)
-    return replace(launch, grace_s=_grace(profile, launch.walltime_s)), scripts
+        launch = replace(launch, **reply)
+    return replace(launch, grace_s=_grace(launch.profile.get("grace"), launch.walltime_s)), scripts
 
 
 def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
@@ -45,21 +48,22 @@ def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
     )
 
 
-def _share_this_machine(launch: ev.Launched, profile: Profile) -> ev.Launched:
-    devices = local.visible_gpus()
-    if (profile.gpus or 0) > len(devices):
+def _share_this_machine(launch: ev.Launched) -> ev.Launched:
+    devices, given = local.visible_gpus(), launch.profile
+    even_share = max(1, len(devices) // launch.pool) if devices else 0
+    _, gpus = parse_gpus(given.get("gpus", even_share))
+    if gpus > len(devices):
         raise ExpmanError(
-            f"gpus={profile.gpus} was asked for, and this machine shows {plural(len(devices), 'GPU')}. "
+            f"gpus={gpus} was asked for, and this machine shows {plural(len(devices), 'GPU')}. "
             "Ask for fewer, or choose a cluster that has them."
         )
-    even_share = max(1, len(devices) // launch.pool) if devices else 0
     return replace(
         launch,
-        cores=profile.cores or max(1, local.usable_cores() // launch.pool),
-        gpus=even_share if profile.gpus is None else profile.gpus,
+        cores=given.get("cores") or max(1, local.usable_cores() // launch.pool),
+        gpus=gpus,
         devices=devices,
-        memory_bytes=parse_size("memory", profile.memory) if profile.memory else None,
-        walltime_s=parse_duration("walltime", profile.walltime) if profile.walltime else None,
+        memory_bytes=parse_size("memory", given["memory"]) if "memory" in given else None,
+        walltime_s=parse_duration("walltime", given["walltime"]) if "walltime" in given else None,
     )
 
 
@@ -68,15 +72,14 @@ def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
     commands = {role: runtime.command(folder, launch, role) for role in roles}
     request = {
         "profile": launch.profile,
+        "tasks": launch.pool if launch.is_single else 0,
         "workdir": launch.workdir,
         "commands": commands,
         "logs": str(folder.job_logs_dir(launch.chapter)),
     }
     done = subprocess.run(
-        [sys.executable, "-m", f"{__package__}.jobqueue"],
+        [sys.executable, "-c", _RUN_JOBQUEUE, str(runtime.IMPORT_ROOT)],
         input=json.dumps(request),
-        # Not the user's folder, whose files `-m` would import in place of the standard library's.
-        cwd=runtime.IMPORT_ROOT,
         capture_output=True,
         text=True,
         check=False,
@@ -88,13 +91,13 @@ def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
     return reply
 
 
-def _grace(profile: Profile, walltime_s: float | None) -> float:
-    if profile.grace is None:
+def _grace(given: str | None, walltime_s: float | None) -> float:
+    if given is None:
         return min(_DEFAULT_GRACE_S, walltime_s / 5) if walltime_s else _DEFAULT_GRACE_S
-    grace_s = parse_duration("grace", profile.grace)
+    grace_s = parse_duration("grace", given)
     if walltime_s and grace_s >= walltime_s:
         raise ExpmanError(
-            f"The profile's grace ({profile.grace}) leaves no time to train in a walltime of "
+            f"The profile's grace ({given}) leaves no time to train in a walltime of "
             f"{format_duration(walltime_s)}. Shorten the grace, or ask for a longer walltime."
         )
     return grace_s

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.util
 import io
 import marshal
@@ -11,6 +12,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from ..model import events as ev
+from ..store import files
 from ..store.job_folder import JobFolder
 
 _PACKAGE = Path(__file__).parent.parent
@@ -18,27 +20,37 @@ IMPORT_ROOT = _PACKAGE.parent
 _JOB_SIDE = {"model", "store", "freezing", "clusters", "worker", "driver"}
 _MAIN = """\
 import importlib, sys
-programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay"}
+programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
+            "preflight": "worker.preflight"}
 importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.argv[2:])
 """
 
 
-def command(folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
+def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
     """Return a job's command line, to which its name is appended."""
-    return [
-        launch.python,
-        str(folder.runtime(launch.chapter)),
-        role,
-        str(folder.path),
-        str(launch.chapter),
-    ]
+    python = [launch.python] if program == "driver" else launch.worker_python or [launch.python]
+    paths = folder.runtime(launch.chapter).as_posix(), program, folder.path.as_posix()
+    return [*python, *paths, str(launch.chapter)]
+
+
+def install(path: Path) -> None:
+    """On the cluster: write the archive. Behind SSH, that is the one which this process runs from."""
+    files.write(path, IMPORT_ROOT.read_bytes() if IMPORT_ROOT.is_file() else archive())
+
+
+@cache
+def digest() -> str:
+    """Name the archive by its sources. Its own bytes differ each time that it is made."""
+    with zipfile.ZipFile(io.BytesIO(archive())) as zipped:
+        sources = [(i.filename, i.CRC) for i in zipped.infolist() if i.filename.endswith(".py")]
+    return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 
 
 @cache
 def archive() -> bytes:
     """Zip the package: one inode, and with bytecode, which Python cannot cache for a zip."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as zipped:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         zipped.writestr("__main__.py", _MAIN)
         for path in sorted(_PACKAGE.rglob("*.py")):
             inside = path.relative_to(IMPORT_ROOT)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import environment
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run, unless_skipped
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
 
 # Any state that is not here (SUSPENDED, CONFIGURING, one yet to be invented) counts as running.
@@ -56,20 +56,18 @@ class Slurm(BatchScheduler):
         return os.environ["SLURM_JOB_ID"]
 
     def _submit(
-        self, folder: JobFolder, chapter: int, role: ev.Role, name: str, after: str | None
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
     ) -> str:
-        script, logs = folder.script(chapter, role), folder.job_logs_dir(chapter)
+        script, logs = folder.script(launch.chapter, role), folder.job_logs_dir(launch.chapter)
         # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
         log = f"{str(logs).replace('%', '%%')}/{role}-%j.log"
         options = [
             "--parsable",
-            "--no-requeue",
-            "--export=ALL",
+            *unless_skipped(launch, "--no-requeue", "--export=ALL", "--open-mode=append"),
             f"--job-name={name}",
             f"--chdir={logs}",
             f"--output={log}",
             f"--error={log}",
-            "--open-mode=append",
         ]
         if role == "driver":
             options.append(f"--dependency={f'afterany:{after},' if after else ''}singleton")
@@ -77,6 +75,13 @@ class Slurm(BatchScheduler):
 
     def hold(self, script: str) -> str:
         return _sbatch(["--parsable", "--hold", f"--job-name={HELD_JOB_NAME}"], script)
+
+    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
+        # Without --exact the first step takes all that the job has on its node.
+        step = ["srun", "--exact", "--ntasks=1", "--nodes=1", "--export=ALL", "--mpi=none"]
+        cores = os.environ.get("SLURM_CPUS_PER_TASK", launch.cores)
+        gpus = [f"--gpus-per-task={launch.gpus}"] if launch.gpus else []
+        return [*step, f"--cpus-per-task={cores}", *gpus], None
 
     def queues(self) -> list[Queue]:
         found: dict[str, Queue] = {}

@@ -6,16 +6,15 @@ import textwrap
 
 import click
 
-from ..clusters import profiles
-from ..clusters.schedulers import BATCH
 from ..manager.diagnose import diagnose
 from ..manager.monitor import holdings
+from ..manager.profiles import clusters_of, queues_of
 from ..model.errors import ExpmanError
 from ..store.project import CONFIG_NAME, Project
 from ..views import summary
 from ..views.still import aligned
 
-_SHOWN = ("scheduler", "queue", "cores", "memory", "gpus", "walltime")
+_SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 
 
 @click.command()
@@ -27,28 +26,21 @@ def clusters() -> None:
       expman clusters
     """
     root = Project.find().root
-    cells, notes, schedulers = [["cluster", *_SHOWN]], [], set()
-    for name in profiles.names(root):
-        try:
-            profile = profiles.resolve(name, root, {})
-        except ExpmanError as error:
-            notes.append(str(error))
-            continue
-        cells.append([name, *(str(getattr(profile, key) or "") for key in _SHOWN)])
-        schedulers.add(profile.scheduler)
-    print(aligned(cells))
-    for scheduler in sorted(schedulers & set(BATCH)):
-        try:
-            queues = BATCH[scheduler].queues()
-        except ExpmanError as error:
-            notes.append(f"The queues of {scheduler} are not known: {error}")
-            continue
-        print(
-            f"\n{aligned([[f'{scheduler} queue', 'state', 'longest walltime', 'GPUs'], *map(list, queues)])}"
-        )
-    print(
-        "", *notes, f"Profiles go in {root / CONFIG_NAME}. `expman check NAME` tries one.", sep="\n"
-    )
+    listed = clusters_of(root)
+    shown = [key for key in _SHOWN if key != "ssh" or any(key in c.settings for c in listed)]
+    rows = [
+        [c.name, *(str(c.settings.get(key, "")) for key in shown)] for c in listed if not c.problem
+    ]
+    print(aligned([["cluster", *shown], *rows]))
+    notes = [cluster.problem for cluster in listed if cluster.problem]
+    for place, queues in queues_of(listed).items():
+        if isinstance(queues, ExpmanError):
+            notes.append(f"The queues of {place} are not known: {queues}")
+        else:
+            heading = [f"{place} queue", "state", "longest walltime", "GPUs"]
+            print(f"\n{aligned([heading, *map(list, queues)])}")
+    advice = f"Profiles go in {root / CONFIG_NAME}. `expman check NAME` tries one."
+    print("", *notes, advice, sep="\n")
 
 
 @click.command()
@@ -64,10 +56,14 @@ def check(cluster: str, pool: int) -> None:
       expman check slurm
       expman check hpc --pool 8
     """
-    problem = None
-    for stage in diagnose(
-        Project.find(), cluster, pool, lambda note: print(f"…  {note}", flush=True)
-    ):
+    problem, told = None, {""}
+
+    def tell(note: str) -> None:
+        if note not in told:
+            told.add(note)
+            print(f"…  {note}", flush=True)
+
+    for stage in diagnose(Project.find(), cluster, pool, tell):
         print(f"{'✕' if stage.problem else '✓'}  {stage.name}", flush=True)
         problem = stage.problem
     if problem:

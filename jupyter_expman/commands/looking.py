@@ -102,7 +102,6 @@ def refresh(id: str | None) -> None:
     if id is not None:
         refreshing.refresh(run := whole_run(id))
         return print(Still.of(run).text())
-    _, errors = refreshing.refresh_all(runs := Project.find().runs())
+    visits = refreshing.refresh_all(runs := Project.find().runs())
     _print_runs(runs)
-    if errors:
-        raise ExpmanError("\n".join(map(str, errors.values())))
+    refreshing.raise_failures(visits)

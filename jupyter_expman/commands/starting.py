@@ -27,7 +27,7 @@ _LAUNCH_OPTIONS = (
     ),
     click.option("--cores", type=int, metavar="N", help="Cores for each worker."),
     click.option("--memory", metavar="SIZE", help="Memory for each worker, such as 16GB."),
-    click.option("--gpus", type=int, metavar="N", help="GPUs for each worker."),
+    click.option("--gpus", metavar="N", help="GPUs for each worker, such as 1 or a100:2."),
     click.option("--walltime", metavar="TIME", help="Time limit of each job, such as 4h."),
     click.option("--queue", metavar="NAME", help="The scheduler's queue, or partition."),
     click.option("--account", metavar="NAME", help="The account to charge."),

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
+import psutil
 from distributed import Scheduler, SchedulerPlugin
 from distributed.utils import get_ip_interface
 
@@ -56,14 +57,16 @@ def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
 
 def _hosts(launch: ev.Launched) -> tuple[str, str]:
     """Return the address to listen on, and the one to give the workers."""
-    if interface := launch.interface:
-        try:
-            return (address := str(get_ip_interface(interface))), address
-        except ValueError as error:
-            raise ExpmanError(
-                f"The driver's node cannot use interface {interface!r} ({error}). "
-                "Correct `interface` in the cluster's profile, or leave it out; then resume."
-            ) from None
+    if launch.interface:
+        # Nodes can name the same network differently, so a profile may list several.
+        for interface in launch.interface.split(","):
+            with suppress(ValueError):
+                return (address := str(get_ip_interface(interface))), address
+        raise ExpmanError(
+            f"The driver's node cannot use interface {launch.interface!r}. It has: "
+            f"{', '.join(psutil.net_if_addrs())}. Correct `interface` in the cluster's profile, "
+            "or leave it out; then resume."
+        )
     name = BATCH[launch.scheduler].node_address()
     with suppress(ValueError):
         return str(ipaddress.ip_address(name)), name

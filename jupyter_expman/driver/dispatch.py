@@ -73,11 +73,7 @@ class Dispatcher:
         ledger, launch, report = self._ledger, self._ledger.launch, member.report
         is_new = report.ended is None
         left_s = member.time_left_s()
-        too_late = (
-            not is_new
-            and left_s is not None
-            and left_s < max(launch.grace_s, ledger.typical_duration_s())
-        )
+        too_late = not is_new and left_s is not None and left_s < ledger.least_useful_time_s()
         if report.leaving or too_late:
             return False
         number = ledger.take_next(lambda trial: is_new or not policy.needs_whole_walltime(trial))

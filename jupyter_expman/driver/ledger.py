@@ -75,9 +75,9 @@ class Ledger:
             self.end_attempt(end)
         return end is not None
 
-    def typical_duration_s(self) -> float:
-        """How long a trial takes that has to run in one piece; 0 while none has finished."""
-        return statistics.median(self._durations) if self._durations else 0.0
+    def least_useful_time_s(self) -> float:
+        """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
+        return max(self.launch.grace_s, statistics.median(self._durations or [0]))
 
     def _note_duration(self, trial: TrialState) -> None:
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:

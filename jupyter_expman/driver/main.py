@@ -12,7 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..clusters import local
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters.allocation import Allocation
+from ..clusters.jobs import Scheduler
+from ..clusters.schedulers import BATCH, SCHEDULERS
 from ..model import events as ev
 from ..model.errors import ExpmanError, is_disk_full
 from ..model.status import Status
@@ -50,7 +52,9 @@ class Driver:
     def __init__(self, folder: JobFolder, launch: ev.Launched) -> None:
         self._started = time.monotonic()
         self._folder, self._launch = folder, launch
-        self._scheduler = SCHEDULERS[launch.scheduler]
+        self._scheduler: Scheduler = SCHEDULERS[launch.scheduler]
+        if launch.is_single:
+            self._scheduler = Allocation(BATCH[launch.scheduler], launch)
         self._journal = Journal(folder, launch.chapter)
         self._ledger = Ledger(folder, launch, self._journal)
         self._pool = Pool(self._ledger, self._scheduler)
@@ -129,13 +133,15 @@ class Driver:
         )
 
     def _handover_time(self) -> float:
-        walltime_s = self._launch.driver_walltime_s
-        if not walltime_s:
+        own = (job for job in self._pool.listing if job.id == self._pool.own_id)
+        left_s = next((job.time_left_s for job in own), None) or self._launch.driver_walltime_s
+        if not left_s or self._launch.is_single:
             return float("inf")
-        left_s = next(
-            (job.time_left_s for job in self._pool.listing if job.id == self._pool.own_id), None
+        return (
+            self._started
+            + left_s
+            - min(_HANDOVER_S, (self._launch.driver_walltime_s or left_s) / 5)
         )
-        return self._started + (left_s or walltime_s) - min(_HANDOVER_S, walltime_s / 5)
 
     def _tend_files(self) -> None:
         now = time.monotonic()

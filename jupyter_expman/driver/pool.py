@@ -11,6 +11,7 @@ from ..clusters.jobs import Job, JobState, Scheduler, SchedulerError, look_up, o
 from ..model import events as ev
 from ..model.status import Status
 from ..store import files, logs
+from ..worker import causes
 from . import policy
 from .ledger import Ledger
 
@@ -34,6 +35,7 @@ class Pool:
         self._failures: Counter[int] = Counter()
         self._last_failure = ""
         self._refusals = 0
+        self._warned = False
         self._submit_due = self._look_due = 0.0
         self._interval_s = scheduler.poll_s * _FIRST_LOOK_S
 
@@ -112,7 +114,7 @@ class Pool:
         self._ledger.end_unreported(policy.lost(start, job, self._launch))
 
     def _keep_successor(self) -> None:
-        if self._successor is None:
+        if self._successor is None and not self._launch.is_single:
             try:
                 self._successor = self._scheduler.submit(
                     self._ledger.folder, self._launch, after=self.own_id
@@ -135,6 +137,13 @@ class Pool:
             self._cancel_spare(active, len(active) - wanted)
         if len(active) >= wanted or not state.queued or not self._knows_workers:
             return None
+        if self._is_too_late():
+            reason = f"{causes.walltime(self._launch)['reason']} Resume to go on."
+            return (
+                None
+                if active or state.running
+                else ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
+            )
         taken = {job.slot for job in active}
         free = [
             s
@@ -148,9 +157,24 @@ class Pool:
         if not active and (not free or self._refusals >= patience):
             reason = f"Its workers cannot start. Mend the cause, then resume. {self._last_failure}"
             return ev.RunEnded(status=Status.ERROR, reason=reason)
+        if not free and not self._warned:
+            self._warned = True
+            text = f"It goes on with a smaller pool, as some workers cannot start. {self._last_failure}"
+            self._ledger.record(ev.Warned(text=text))
         if free and time.monotonic() >= self._submit_due:
             self._submit(free[0])
         return None
+
+    def _is_too_late(self) -> bool:
+        """In a single allocation, a new worker has no more time than the one that left."""
+        if not self._launch.is_single or self._ledger.state.status is not Status.RUNNING:
+            return False
+        left_s = self._scheduler.time_left_s(self.own_id)
+        # A worker keeps a moment in hand, and so gives up a little earlier than this would.
+        return (
+            left_s is not None
+            and left_s < self._ledger.least_useful_time_s() + self._launch.grace_s / 5
+        )
 
     def _submit(self, slot: int) -> None:
         try:

@@ -56,6 +56,7 @@ def freeze(
     function_bytes = capture.dump((function, capture), {f"The function {name}": function})
     local, installed = modules.collect([*capture.imported, *libraries, *_module_names(files)])
     checks.check_names([_innermost(function), *capture.definitions.values()], local)
+    sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
     manifest = Manifest(
         name=name,
         source=_source(function),
@@ -64,7 +65,9 @@ def freeze(
         takes_seed=takes_seed,
         python_version=platform.python_version(),
         workdir=os.getcwd(),
-        sys_path=[os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+        sys_path=sys_path,
+        own_path=[entry for entry in sys_path if os.path.isdir(entry) and modules.is_local(entry)],
+        has_code=bool(capture.definitions),
         cells=capture.cells,
         modules=local,
         libraries=installed,

@@ -26,6 +26,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles notebook definitions by value. Subclasses watch or steer that through the hooks."""
 
     handles_tensors = False
+    is_ours = True  # this package will read the file, and not the user's own code
 
     def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
         """Called for each class and function that is stored as code, not by its name."""
@@ -43,6 +44,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 settings["maxsize"],
                 settings["typed"],
             )
+        if self.is_ours and isinstance(obj, Path) and kind.__module__.startswith("pathlib"):
+            return rebuild.path, (obj.as_posix(),)
         if kind is functools.cached_property:
             return rebuild.cached_property, (obj.func, obj.attrname)
         reduced = super().reducer_override(obj)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
@@ -16,6 +17,11 @@ def cached_property(function: Callable[..., Any], name: str) -> Any:
     descriptor = functools.cached_property(function)
     descriptor.attrname = name
     return descriptor
+
+
+def path(text: str) -> Path:
+    """A laptop's WindowsPath could not be made on a cluster, nor a PosixPath on the laptop."""
+    return Path(text)
 
 
 def from_notebook(name: str) -> Any:

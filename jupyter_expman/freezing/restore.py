@@ -16,8 +16,8 @@ from . import included, pickling
 from .importer import FrozenImporter, remember_source
 
 
-def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> list[str]:
-    """Set up the working folder, the imports and the included files. Return any warnings."""
+def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
+    """Set up the working folder, the imports and the included files."""
     os.chdir(workdir)
     sys.meta_path.insert(0, FrozenImporter(manifest.modules))
     sys.modules["__main__"] = types.ModuleType("__main__")
@@ -25,16 +25,18 @@ def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> list[
     sources = {module["path"]: module["source"] for module in manifest.modules.values()}
     for filename, text in {**manifest.cells, **sources}.items():
         remember_source(filename, text)
-    if not copies:
-        return []
-    warnings = [
-        f"{os.path.relpath(path)} changed after the run was submitted. Python's open() read the "
+    if copies:
+        included.redirect(copies)
+
+
+def edited(manifest: Manifest, copies: Mapping[str, Path]) -> list[str]:
+    sources = {module["path"] for module in manifest.modules.values()}
+    return [
+        f"{os.path.relpath(path, manifest.workdir)} changed after the run was submitted. Python's open() read the "
         "frozen copy, but another program or a compiled reader would have seen the change."
         for path in included.changed(copies)
         if path not in sources
     ]
-    included.redirect(copies)
-    return warnings
 
 
 def load(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..model.errors import ExpmanError
+from ..model.events import AttemptEnded
 from ..model.manifest import Manifest
 from . import importer, modules, pickling, rebuild, staleness
 
@@ -23,9 +24,9 @@ def dump_output(value: Any, file: BinaryIO) -> bool:
     return bool(definitions)
 
 
-def load_output(path: Path, manifest: Manifest, *, has_code: bool) -> Any:
-    made_by = manifest.python_version.rpartition(".")[0]
-    if has_code and made_by != platform.python_version().rpartition(".")[0]:
+def load_output(path: Path, manifest: Manifest, end: AttemptEnded) -> Any:
+    made_by = (end.python_version or manifest.python_version).rpartition(".")[0]
+    if end.output_has_code and made_by != platform.python_version().rpartition(".")[0]:
         # Another version's bytecode can crash the interpreter.
         raise ExpmanError(
             f"it holds classes or functions compiled by Python {made_by}, and this is Python "

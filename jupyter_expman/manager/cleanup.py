@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_size, plural
 from ..store import leases, registry, transfer
-from ..store.files import LATE_FILE_S, DamagedError, names_in
+from ..store.files import LATE_FILE_S, DamagedError
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
@@ -74,7 +73,7 @@ def delete(run: RunFolder) -> None:
             state = run.snapshot().state
         except DamagedError:
             return run.delete()  # its job folder cannot be told from another run's, and stays
-        if state.launch and _is_shared_with_original(run, run.job_folder(state.launch)):
+        if state.launch and _is_shared_with_original(run, guards.folder_of(run, state.launch)):
             return run.delete()
         if state.launch:
             guards.check_ended(run, _last_refresh(run, force=True), "deleted")
@@ -84,7 +83,7 @@ def delete(run: RunFolder) -> None:
 
 def _last_refresh(run: RunFolder, *, force: bool) -> Snapshot:
     try:
-        snapshot = refresh(run, from_scratch=True)
+        snapshot = refresh(run, verify=True)
     except ExpmanError as error:
         if not is_disk_full(error):
             raise
@@ -93,7 +92,7 @@ def _last_refresh(run: RunFolder, *, force: bool) -> Snapshot:
                 f"{error} Or clean up with force=True (--force), which loses all that was not downloaded."
             ) from None
         _make_room(run)
-        snapshot = refresh(run, from_scratch=True)
+        snapshot = refresh(run, verify=True)
     if snapshot.refreshed.error and not snapshot.state.live and not force:
         raise ExpmanError(
             f"{run.id} was not cleaned up, as its last refresh failed. {snapshot.refreshed.error}"
@@ -104,7 +103,7 @@ def _last_refresh(run: RunFolder, *, force: bool) -> Snapshot:
 def _make_room(run: RunFolder) -> None:
     state = run.snapshot().state
     launch = guards.launch_of(run, state)
-    folder = run.job_folder(launch)
+    folder = guards.folder_of(run, launch)
     if _is_shared_with_original(run, folder) or guards.live_jobs(launch):
         raise ExpmanError(
             f"The disk or your quota is full, and {run.id} is still in use. Cancel it first."
@@ -113,30 +112,28 @@ def _make_room(run: RunFolder) -> None:
 
 
 def _is_shared_with_original(run: RunFolder, folder: JobFolder) -> bool:
-    return not folder.path.is_relative_to(run.store) and run.original(folder) is not None
+    return not run.contains(folder) and run.original(folder) is not None
 
 
 def _remove_if_ours(run: RunFolder, state: RunState) -> None:
-    folder = run.job_folder(guards.launch_of(run, state))
+    folder = guards.folder_of(run, guards.launch_of(run, state))
     if not _is_shared_with_original(run, folder):
         folder.remove(run.spec.uid)
 
 
 def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]:
     losses = []
-    behind = snapshot.behind() if folder.path.exists() else {}
-    for number, trial in enumerate(snapshot.state.trials):
-        if not trial.attempts:
-            continue
-        names_in(folder.trial_dir(number))  # makes an NFS client forget what it found missing
+    state, exists = snapshot.state, folder.exists()
+    behind = snapshot.behind() if exists else {}
+    # Listing a folder also makes an NFS client forget what it found missing there.
+    held = transfer.items(folder, run, state, (n for n, t in enumerate(state.trials) if t.attempts))
+    for number, found in held.items():
+        trial = state.trials[number]
         end = trial.attempts[-1].end
         # For a while, a file that the journal knows of may be there though it cannot be seen.
-        may_be_late = end and time.time() - end.time < LATE_FILE_S and folder.path.exists()
-        found = transfer.items(folder, run, number, trial)
+        may_be_late = end and time.time() - end.time < LATE_FILE_S and exists
         items = [
-            i
-            for i in found
-            if (may_be_late or os.path.lexists(i.source)) and not transfer.is_copied(i)
+            i for i in found if (may_be_late or i.source) and not transfer.is_copied(i, folder, run)
         ]
         parts = [
             _describe(kind, list(group)) for kind, group in groupby(items, lambda item: item.kind)

@@ -49,7 +49,7 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
     launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
     cancels_run = request.trial is None and request.action == "cancel"
     try:
-        if folder.path.exists():
+        if folder.exists():
             folder.send_request(launch.chapter, request)
     except OSError as error:
         if cancels_run and is_disk_full(error):
@@ -93,13 +93,13 @@ def _close_without_driver(
 
 def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
     """Restart or discard a trial of a run that has ended."""
-    snapshot = refresh(run, from_scratch=request.action == "restart")
+    snapshot = refresh(run, verify=request.action == "restart")
     if snapshot.state.live:
         return snapshot
     if request.action == "restart":
         relaunch(run, snapshot, request, LaunchOptions())
     elif run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, request]) and snapshot.verdict:
-        folder = run.job_folder(guards.launch_of(run, snapshot.state))
+        folder = guards.folder_of(run, guards.launch_of(run, snapshot.state))
         if not run.original(folder):
             _fence(run, folder)
     return run.snapshot()
@@ -108,5 +108,5 @@ def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
 def _fence(run: RunFolder, folder: JobFolder) -> None:
     """Show any driver or worker that is still alive, out of sight, that the run has ended."""
     with suppress(OSError):
-        if folder.path.exists():
+        if folder.exists():
             transfer.upload_chapters(run, folder)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+from ..clusters import places, profiles
 from ..clusters.jobs import SchedulerError
-from ..clusters.schedulers import BATCH
+from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.state import RunState
 from ..model.units import plural
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
+from ..store.transport import UnreachableError
 from ..worker import probe
 from . import cleanup, control, launch, submit
 from .wait import wait_until
@@ -26,10 +27,24 @@ class Stage(NamedTuple):
 
 def diagnose(
     project: Project, cluster: str, pool: int, on_waiting: Callable[[str], None]
-) -> Iterator[Stage]:
-    """Yield each stage as it is settled, up to the first that fails. Nothing is left behind."""
+) -> Generator[Stage, None, None]:
+    """Yield each stage as it is settled, up to the first that fails. Nothing is left behind.
+
+    `on_waiting` is told again and again why the check waits, if that is known. It may raise.
+    """
     given = {"cluster": cluster, "pool": pool, "experiment": "expman check"}
-    prepared = submit.prepare(project, probe.check, None, given)
+    settings = profiles.resolve(cluster, project.root, {}).model_dump(exclude_unset=True)
+    if (transport := places.trusted_transport_of(settings)).host:
+        try:
+            transport.call(probe.versions)
+        except UnreachableError as error:
+            yield Stage(f"ssh logs in to {transport.host}, and starts Python", str(error))
+            return
+        yield Stage(f"ssh logs in to {transport.host}, and starts Python", None)
+    workdir = str(project.root)  # the server's own folder is not the user's
+    # A single allocation is no larger than its sweep.
+    trials = {"seed": range(pool if settings.get("allocation") == "single" else 1)}
+    prepared = submit.prepare(project, probe.check, trials, given, workdir)
     for stages in (_before_queueing(prepared.planned), _by_running(project, prepared, on_waiting)):
         with closing(stages):
             for stage in stages:
@@ -39,15 +54,19 @@ def diagnose(
 
 
 def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
-    scheduler = BATCH.get(planned.launch.scheduler)
+    scheduler = places.batch_scheduler_of(planned.launch.profile)
     if scheduler is None:
         return
-    missing = ", ".join(command for command in scheduler.commands if not shutil.which(command))
-    advice = "Correct `scheduler`, or load the scheduler's module before you start Jupyter."
+    missing = ", ".join(scheduler.missing_commands())
+    advice = "Correct `scheduler`; load the scheduler's module in your shell's profile; or set `ssh` to a login node."
     yield Stage("The commands are found", f"Not on PATH: {missing}. {advice}" if missing else None)
 
-    for role, script in planned.scripts.items():
-        keys = "under [clusters.NAME.driver]" if role == "driver" else "or `gpus`"
+    for role, script in planned.jobs.items():
+        keys = (
+            "under [clusters.NAME.driver]"
+            if role == "driver" and not planned.launch.is_single
+            else "or `gpus`"
+        )
         problem = None
         try:
             scheduler.check(script)
@@ -58,13 +77,15 @@ def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
             )
         yield Stage(f"The {role}'s request is accepted", problem)
 
+    if planned.launch.is_single:
+        return
     scripts = [planned.scripts["driver"]] * 2 + [planned.scripts["worker"]] * planned.launch.pool
     held: list[str] = []
     problem = None
     try:
         held.extend(map(scheduler.hold, scripts))
     except SchedulerError as error:
-        problem = f"Only {plural(len(held), 'job')} could be queued. {error}\nUse a smaller `pool`, or another `queue`."
+        problem = f"Only {plural(len(held), 'job')} could be queued. {error}\nUse a smaller `pool`, another `queue`, or `allocation = 'single'`."
     finally:
         scheduler.cancel(held)
     yield Stage(f"There is room for the pool of {planned.launch.pool} and two more jobs", problem)
@@ -73,14 +94,16 @@ def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
 def _by_running(
     project: Project, prepared: submit.Prepared, on_waiting: Callable[[str], None]
 ) -> Generator[Stage, None, None]:
-    run = submit.submit(project, prepared)
-    told = {""}
+    try:
+        run = submit.submit(project, prepared)
+    except ExpmanError as error:
+        yield Stage("The run is submitted", str(error))
+        return
+    is_single = prepared.planned.launch.is_single
 
     def reached(sign: Callable[[RunState], object], name: str, advice: str) -> Stage:
         def settled(snapshot: Snapshot) -> bool:
-            if (note := snapshot.refreshed.error or snapshot.refreshed.note) not in told:
-                told.add(note)
-                on_waiting(note)
+            on_waiting(snapshot.refreshed.error or snapshot.refreshed.note)
             return bool(sign(snapshot.state)) or not snapshot.state.live
 
         state = wait_until(run, settled).state
@@ -96,15 +119,16 @@ def _by_running(
         )
         yield reached(
             lambda state: len(state.jobs) > 1,
-            "A job can submit jobs",
-            "Give the driver a `queue` whose nodes may submit, or load the scheduler's module in `job_script_prologue`.",
+            "The job can start workers" if is_single else "A job can submit jobs",
+            "Load the scheduler's module in `job_script_prologue`."
+            + ("" if is_single else " If the site forbids this, set `allocation = 'single'`."),
         )
         yield reached(
             lambda state: state.trials[0].result,
             "A worker connects and runs a trial",
             "Set `interface` to a network that all nodes share, and check `job_script_prologue`.",
         )
-        yield from _compare(run, prepared.planned.launch.gpus)
+        yield from _compare(run, prepared.planned.launch, on_waiting)
     finally:
         control.ask(run, "cancel")
         with suppress(ExpmanError):
@@ -112,7 +136,9 @@ def _by_running(
             project.withdraw(run)
 
 
-def _compare(run: RunFolder, gpus: int) -> Iterator[Stage]:
+def _compare(
+    run: RunFolder, started: ev.Launched, on_note: Callable[[str], None]
+) -> Iterator[Stage]:
     result = run.snapshot().state.trials[0].result
     there = result.returned if result else {}
     differences = [
@@ -120,11 +146,23 @@ def _compare(run: RunFolder, gpus: int) -> Iterator[Stage]:
         for name, version in probe.versions().items()
         if there.get(name) != version
     ]
-    advice = "Make `job_script_prologue` load the environment that this Python is in."
-    yield Stage(
-        "Python and the packages are the same",
-        " ".join([*differences, advice]) if differences else None,
-    )
+    problem = None
+    if not started.profile.keys() & {"ssh", "python", "launcher"}:
+        advice = "Make `job_script_prologue` load the environment that this Python is in."
+        problem = " ".join([*differences, advice]) if differences else None
+    elif str(there.get("Python")).split(".")[:2] != probe.versions()["Python"].split(".")[:2]:
+        problem = f"{differences[0]} Functions in .py files run there, and a notebook's do not. Set `python` to the same version."
+    elif differences:  # two machines rarely agree, and mostly need not
+        on_note(
+            " ".join(
+                [
+                    *differences,
+                    "If a function or an output does not load, install the same versions.",
+                ]
+            )
+        )
+    yield Stage("Python and the packages match", problem)
+    gpus = started.gpus
     if gpus:
         advice = "Choose a `queue` with GPUs, and ask for them as this site does, in `job_extra_directives` or `resource_spec`."
         seen = int(str(there.get("gpus")))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,9 +12,11 @@ from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
 from ..model.units import format_size, plural
-from ..store import leases, transfer
+from ..store import copying, leases, transfer
 from ..store.files import DamagedError
+from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
+from ..store.transport import UnreachableError
 from . import guards
 from .refresh import refresh
 
@@ -44,23 +45,22 @@ def download(
         refresh(run)
     with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
         state = run.snapshot().state
-        folder = run.job_folder(guards.launch_of(run, state))
+        folder = guards.folder_of(run, guards.launch_of(run, state))
         chosen = (
             [n for n, t in enumerate(state.trials) if t.attempts and t.status not in LIVE]
             if numbers is None
             else numbers
         )
-        found = [
-            (n, item) for n in chosen for item in transfer.items(folder, run, n, state.trials[n])
-        ]
+        held = transfer.items(folder, run, state, chosen)
+        found = [(n, item) for n, items in held.items() for item in items]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
         if patterns is not None and found and not wanted and not state.cleaned:
             names = ", ".join(list(dict.fromkeys(item.name for _, item in found))[:10])
             raise ExpmanError(
                 f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
             )
-        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item)]
-        problems = _copy(run, state, missing, progress)
+        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, folder, run)]
+        problems = _copy(run, folder, state, missing, progress)
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems):
             if state.trials[number].status not in LIVE:
@@ -89,6 +89,7 @@ def describe(run: RunFolder, done: Downloaded) -> str:
 
 def _copy(
     run: RunFolder,
+    folder: JobFolder,
     state: RunState,
     missing: list[tuple[int, transfer.Item]],
     progress: Progress | None,
@@ -104,7 +105,13 @@ def _copy(
 
     for number, item in missing:
         try:
-            transfer.copy(item.source, item.target, item.sha256, advance)
+            if item.source is None:
+                raise FileNotFoundError
+            copying.copy(item.source, folder, run, item.sha256, advance)
+        except UnreachableError as error:
+            raise UnreachableError(
+                f"{error}\nWhat has arrived is kept: download again to go on."
+            ) from None
         except (DamagedError, OSError) as error:
             what = "output" if item.kind == "output" else f"{item.kind} {item.name!r}"
             problem = f"The {what} of {run.id}:{number} {_why(error, item, state)}"
@@ -114,9 +121,11 @@ def _copy(
 
 def _why(error: DamagedError | OSError, item: transfer.Item, state: RunState) -> str:
     again = "Restart the trial to make it again."
+    if isinstance(error, copying.ChangingError):
+        return "is being written. Try again in a moment, or when the trial has ended."
     if isinstance(error, DamagedError):
         return f"is damaged: it does not match its checksum. {again}"
-    if os.path.lexists(item.source):
+    if not isinstance(error, FileNotFoundError):
         return f"could not be copied: {describe_os_error(error)}"
     if item.target.exists():
         return f"is damaged in the project, and the job folder no longer has it. {again}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from ..clusters.jobs import SchedulerError, of_launch
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters.jobs import NO_ANSWER, of_launch
+from ..clusters.places import scheduler_of, transport_of
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.state import RunState
@@ -23,6 +23,10 @@ def launch_of(run: RunFolder, state: RunState) -> ev.Launched:
             "folder cannot be found. Restore that file, or delete the run."
         )
     return state.launch
+
+
+def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:
+    return run.job_folder(launch, transport_of(launch.profile))
 
 
 def check_trial(run: RunFolder, number: object) -> int:
@@ -47,8 +51,8 @@ def check_ended(run: RunFolder, snapshot: Snapshot, doing: str) -> None:
 
 def own_folder(run: RunFolder, state: RunState) -> JobFolder:
     """Return the run's job folder, unless that or its jobs belong to the project this one copies."""
-    folder = run.job_folder(launch_of(run, state))
-    was_copied_along = folder.path.is_relative_to(run.store) and not state.live
+    folder = folder_of(run, launch_of(run, state))
+    was_copied_along = run.contains(folder) and not state.live
     if not was_copied_along and not state.cleaned and (original := run.original(folder)):
         raise ExpmanError(
             f"This project is a copy, and {run.id}'s job folder and jobs belong to the original, "
@@ -58,12 +62,12 @@ def own_folder(run: RunFolder, state: RunState) -> JobFolder:
 
 
 def live_jobs(launch: ev.Launched) -> set[str]:
-    return {job.id for job in of_launch(SCHEDULERS[launch.scheduler].jobs(), launch) if job.live}
+    return {job.id for job in of_launch(scheduler_of(launch.profile).jobs(), launch) if job.live}
 
 
 def end_jobs(launch: ev.Launched) -> None:
     """Cancel whatever jobs a launch still has, and wait until they have let go of its folder."""
-    scheduler = SCHEDULERS[launch.scheduler]
+    scheduler = scheduler_of(launch.profile)
     give_up = time.monotonic() + _JOBS_GONE_S
     pause_s = scheduler.poll_s / 100
     canceled: set[str] = set()
@@ -75,6 +79,6 @@ def end_jobs(launch: ev.Launched) -> None:
 
 def end_leftover_jobs(run: RunFolder, state: RunState) -> None:
     """Do the same for a run that has ended, where it is a precaution."""
-    if state.launch and not state.cleaned and not run.original(run.job_folder(state.launch)):
-        with suppress(SchedulerError):
+    with suppress(*NO_ANSWER):
+        if state.launch and not state.cleaned and not run.original(folder_of(run, state.launch)):
             end_jobs(state.launch)

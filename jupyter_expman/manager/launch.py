@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..clusters import environment, profiles, resources, runtime
+from ..clusters import environment, places, preflight, profiles, resources, runtime
 from ..clusters.jobs import NAME_PREFIX, SchedulerError
-from ..clusters.schedulers import BATCH, SCHEDULERS
 from ..model import events as ev
-from ..model.errors import ExpmanError
+from ..model.state import RunState
 from ..model.units import parse_duration
 from ..store import files, registry, transfer
 from ..store.job_folder import JobFolder
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
+from ..store.transport import UnreachableError
+from . import guards
 from .options import LaunchOptions, Resources
 
 
@@ -23,6 +23,12 @@ from .options import LaunchOptions, Resources
 class Plan:
     launch: ev.Launched
     scripts: resources.Scripts
+    warnings: list[str]
+
+    @property
+    def jobs(self) -> resources.Scripts:
+        """The scripts that the scheduler gets. In a single allocation, the driver runs the worker's."""
+        return {"driver": self.scripts["driver"]} if self.launch.is_single else self.scripts
 
 
 def plan(
@@ -33,27 +39,34 @@ def plan(
     chapter: int,
     python: str,
     workdir: str,
+    trials: int,
     folder: str | None = None,
     version: int = 1,
 ) -> Plan:
-    """Work out a launch. Nothing is written, and no scheduler is asked."""
+    """Work out a launch for this many trials. No run is written, and no scheduler is asked."""
     mode, pool = options.mode_and_pool()
     cluster = options.cluster or "local"
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
+    settings = profile.model_dump(exclude_unset=True, exclude={"unused"})
+    transport = places.trusted_transport_of(settings)
+    there = transport.call(places.locate, settings, python, workdir, str(project.root))
+    in_store = f"{there['workdir']}/{project.store.name}/" if transport.host else ""
+    job_folders = Path(there["scratch"] or in_store + JOBS_DIR).as_posix()
     timeout = options.trial_timeout
     launch = ev.Launched(
         chapter=chapter,
         # The random part keeps a copy of the project from sharing its jobs' names.
         name=f"{NAME_PREFIX}{uid}-{files.random_name()[:4]}",
-        folder=folder or f"{_job_folders(project, profile)}/{uid}-{chapter}",
+        folder=folder or f"{job_folders}/{uid}-{chapter}",
         version=version,
         mode=mode,
-        pool=pool,
+        pool=min(pool, trials) if profile.allocation == "single" else pool,
         cluster=cluster,
         scheduler=profile.scheduler,
         site="",
-        python=python,
-        workdir=workdir,
+        python=there["python"],
+        worker_python=there["worker_python"],
+        workdir=there["workdir"],
         cores=1,
         env=profile.env,
         retries=options.retries,
@@ -61,59 +74,65 @@ def plan(
         options={
             name: value for name, value in options.given(LaunchOptions).items() if name != "include"
         },
-        profile=profile.model_dump(exclude_unset=True),
+        profile=settings,
     )
-    return Plan(*resources.settle(launch, profile, JobFolder(project.store / launch.folder)))
+    job_folder = JobFolder.of(launch, project.store, transport)
+    launch, scripts = transport.call(resources.settle, launch, job_folder)
+    unused = f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be removed: it has no effect here."
+    return Plan(launch, scripts, [unused] if profile.unused else [])
 
 
 def approved(planned: Plan) -> Plan:
     """Ask the scheduler whether it would take the jobs, and note whose they will be."""
-    scheduler = planned.launch.scheduler
-    for role, script in sorted(planned.scripts.items(), reverse=True):
-        try:
-            BATCH[scheduler].check(script)
-        except SchedulerError as error:
-            raise resources.refused(role, error, script) from None
-    return replace(planned, launch=replace(planned.launch, site=SCHEDULERS[scheduler].site()))
+    settings = planned.launch.profile
+    if batch := places.batch_scheduler_of(settings):
+        for role, script in sorted(planned.jobs.items(), reverse=True):
+            try:
+                batch.check(script)
+            except SchedulerError as error:
+                raise resources.refused(role, error, script) from None
+    site = places.scheduler_of(settings).site()
+    return replace(planned, launch=replace(planned.launch, site=site))
 
 
-def _job_folders(project: Project, profile: profiles.Profile) -> str:
-    if not profile.scratch:
-        return JOBS_DIR
-    scratch = os.path.expandvars(os.path.expanduser(profile.scratch))
-    if "$" in scratch:
-        raise ExpmanError(
-            f"The profile's scratch ({profile.scratch}) uses a variable that is not set here."
-        )
-    return (project.root / Path(scratch)).as_posix()
+class MaybeQueuedError(UnreachableError):
+    """The connection was lost just as the driver was being queued."""
 
 
 def start(run: RunFolder, planned: Plan) -> None:
     """Fill the job folder and queue the driver. The caller holds the run's submit lease."""
     launch = planned.launch
-    folder = run.job_folder(launch)
+    folder = guards.folder_of(run, launch)
     folder.mark(run.spec.uid, run.path)
     registry.remember(run)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, run.snapshot().state)
-    files.write(folder.runtime(launch.chapter), runtime.archive())
-    folder.job_logs_dir(launch.chapter).mkdir()
+    folder.call(runtime.install, folder.runtime(launch.chapter))
+    folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
+    warned = planned.warnings
+    if launch.scheduler != "local" or launch.profile.keys() & {"ssh", "python", "launcher"}:
+        warned = warned + folder.call(preflight.load_once, folder, launch)
+    for text in warned:
+        run.extend_chapter(launch.chapter, ev.Warned(text=text))
     try:
-        job_id = SCHEDULERS[launch.scheduler].submit(folder, launch)
+        job_id = places.scheduler_of(launch.profile).submit(folder, launch)
     except SchedulerError as error:
-        raise (
-            resources.refused("driver", error, planned.scripts["driver"])
-            if planned.scripts
-            else error
+        script = planned.scripts.get("driver", "")
+        raise resources.refused("driver", error, script) if script else error from None
+    except UnreachableError as error:
+        raise MaybeQueuedError(
+            f"{error}\n{run.id} may or may not have been queued. Refresh it to see; resume it if not."
         ) from None
     run.extend_chapter(launch.chapter, ev.JobSubmitted(job_id=job_id, role="driver"))
 
 
-def warnings(run: RunFolder, launch: ev.Launched) -> list[str]:
-    found = list(run.manifest(launch.version).warnings)
+def warnings(run: RunFolder, state: RunState) -> list[str]:
+    launch = guards.launch_of(run, state)
+    found = [*run.manifest(launch.version).warnings, *state.warnings]
     job_id = environment.enclosing_job()
-    if job_id and launch.scheduler == "local" and launch.mode.startswith("batch"):
+    is_here = launch.scheduler == "local" and "ssh" not in launch.profile
+    if job_id and is_here and launch.mode.startswith("batch"):
         found.append(
             f"This local run lives inside the scheduler's job {job_id}, and ends with that job. "
             "To outlast it, run on a cluster, as with --cluster slurm."

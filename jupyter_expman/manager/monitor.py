@@ -5,11 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..clusters.jobs import Job, JobState, of_launch
+from ..clusters.jobs import Job, JobState
 from ..model.errors import ExpmanError
 from ..model.status import Status
 from ..store import registry
 from ..store.run_folder import RunFolder
+from ..store.transport import Transport, UnreachableError
+from . import guards
 from .refresh import refresh_all
 
 
@@ -27,21 +29,36 @@ class Holding(NamedTuple):
     problem: str
 
 
-def holdings() -> list[Holding]:
+def holdings(*, shared: bool = False) -> list[Holding]:
     """Refresh every run that has a job folder, asking each scheduler once. The newest comes first."""
     runs = registry.remembered()
-    listings, errors = refresh_all(list(runs.values()))
+    visits = {visit.run: visit for visit in refresh_all(list(runs.values()), shared=shared)}
+    unreachable: dict[Transport, UnreachableError] = {}
     found = []
     for key, run in sorted(runs.items(), key=lambda item: -item[1].spec.created):
         with suppress(ExpmanError):  # it was deleted just now
-            launch = run.snapshot().state.launch
-            listing = listings.get(launch.scheduler) if launch else None
-            jobs = of_launch(listing, launch) if launch and isinstance(listing, list) else []
-            found.append(_holding(key, run, jobs, errors.get(run)))
+            size, error = _size(run, unreachable)
+            visit = visits.get(run)
+            jobs, error = (visit.jobs, visit.error or error) if visit else ([], error)
+            found.append(_holding(key, run, jobs, size, error))
     return found
 
 
-def _holding(key: str, run: RunFolder, jobs: list[Job], error: ExpmanError | None) -> Holding:
+def _size(
+    run: RunFolder, unreachable: dict[Transport, UnreachableError]
+) -> tuple[int, ExpmanError | None]:
+    folder = guards.folder_of(run, guards.launch_of(run, run.snapshot().state))
+    try:
+        if folder.transport not in unreachable:
+            return folder.size(), None
+    except UnreachableError as error:
+        unreachable[folder.transport] = error
+    return 0, unreachable[folder.transport]
+
+
+def _holding(
+    key: str, run: RunFolder, jobs: list[Job], size: int, error: ExpmanError | None
+) -> Holding:
     snapshot = run.snapshot()
     launch = snapshot.state.launch
     driver = snapshot.state.driver
@@ -62,6 +79,6 @@ def _holding(key: str, run: RunFolder, jobs: list[Job], error: ExpmanError | Non
         time_left_s=min(
             (job.time_left_s for job in running if job.time_left_s is not None), default=None
         ),
-        size=run.job_folder(launch).size() if launch else 0,
+        size=size,
         problem=str(error or snapshot.refreshed.error or ""),
     )

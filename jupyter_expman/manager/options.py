@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ..clusters.profiles import Duration, Size, Variables, Word
+from ..clusters.profiles import Duration, Gpus, Size, Variables, Word
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MODES, Objective
 
@@ -42,7 +42,7 @@ class Resources(BaseModel):
 
     cores: Annotated[int, Field(ge=1)] | None = None
     memory: Size | None = None
-    gpus: Annotated[int, Field(ge=0)] | None = None
+    gpus: Gpus | None = None
     walltime: Duration | None = None
     queue: Word | None = None
     account: Word | None = None

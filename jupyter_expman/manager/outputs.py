@@ -33,7 +33,7 @@ def load_output(run: RunFolder, number: int) -> Any:
         download(run, [number], kind="output")
     try:
         manifest = run.manifest(trial.attempts[-1].start.version)
-        return results.load_output(path, manifest, has_code=end.output_has_code)
+        return results.load_output(path, manifest, end)
     except ImportError as error:
         raise ExpmanError(
             f"The output of {run.id}:{number} needs a package that this Python lacks: {error}."

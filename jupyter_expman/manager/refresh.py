@@ -3,85 +3,137 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 
-from ..clusters.jobs import Job, SchedulerError, of_launch
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters import places
+from ..clusters.jobs import NO_ANSWER, Job, SchedulerError, of_launch
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
 from ..store import leases
 from ..store.job_folder import JobFolder
-from ..store.mirror import mirror, mirror_job_logs
+from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
+from ..store.transport import HERE, Transport, UnreachableError
+from . import guards, listings
 from .verdict import judge, unreported_ends
 
-Listing = list[Job] | SchedulerError | None  # None where the scheduler was not asked
+
+@dataclass
+class Visit:
+    """One run's refresh."""
+
+    run: RunFolder
+    before: Snapshot
+    source: tuple[ev.Launched, JobFolder, Cursor] | None = None  # unless there is nothing to copy
+    wants_listing: bool = False
+    listing: listings.Listing | None = None
+    error: ExpmanError | None = None
+
+    @property
+    def transport(self) -> Transport:
+        return self.source[1].transport if self.source else HERE
+
+    @property
+    def jobs(self) -> list[Job]:
+        if self.source and isinstance(self.listing, list):
+            return of_launch(self.listing, self.source[0])
+        return []
 
 
-def refresh(run: RunFolder, *, ask_scheduler: bool = True, from_scratch: bool = False) -> Snapshot:
-    """Refresh one run. `from_scratch` copies everything again, which mends a damaged copy."""
-    before = run.snapshot()
-    scheduler = _scheduler_to_ask(run, before) if ask_scheduler else None
-    return _refresh(run, before, _ask(scheduler) if scheduler else None, from_scratch)
+def refresh(
+    run: RunFolder, *, ask_scheduler: bool = True, verify: bool = False, shared: bool = False
+) -> Snapshot:
+    """Refresh one run.
+
+    `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
+    another caller in the last few seconds will do.
+    """
+    visit = _plan(run, run.snapshot(), ask_scheduler, verify)
+    with _surveyed([visit], shared):
+        return _refresh(visit)
 
 
-def refresh_all(
-    runs: Sequence[RunFolder],
-) -> tuple[dict[str, Listing], dict[RunFolder, ExpmanError]]:
-    """Refresh the runs that can still change. Return each scheduler's answer, and each run's failure."""
-    due = []
+def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visit]:
+    """Refresh the runs that can still change. One's failure is noted, and holds up no other."""
+    by_machine: dict[Transport, list[Visit]] = {}
     for run in runs:
         with suppress(ExpmanError):  # a listing shows it
             before = run.snapshot()
             if before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
-                due.append((run, before, _scheduler_to_ask(run, before)))
-    listings = {name: _ask(name) for name in {scheduler for _, _, scheduler in due if scheduler}}
-    errors = {}
-    for run, before, scheduler in due:
-        try:
-            _refresh(run, before, listings.get(scheduler or ""), from_scratch=False)
-        except ExpmanError as error:
-            errors[run] = error
-    return listings, errors
+                visit = _plan(run, before, ask_scheduler=True, verify=False)
+                by_machine.setdefault(visit.transport, []).append(visit)
+    for visits in by_machine.values():
+        with _surveyed(visits, shared):
+            for visit in visits:
+                try:
+                    _refresh(visit)
+                except ExpmanError as error:
+                    visit.error = error
+    return [visit for visits in by_machine.values() for visit in visits]
 
 
-def _scheduler_to_ask(run: RunFolder, snapshot: Snapshot) -> str | None:
-    state = snapshot.recorded
-    # While a run is being submitted, it is live and has no job yet.
-    if not state.live or not state.launch or leases.held(run.store, run.spec.uid, "submit"):
-        return None
-    return state.launch.scheduler
+def raise_failures(visits: list[Visit]) -> None:
+    if errors := [str(visit.error) for visit in visits if visit.error]:
+        raise ExpmanError("\n".join(errors))
 
 
-def _ask(scheduler: str) -> Listing:
-    try:
-        return SCHEDULERS[scheduler].jobs()
-    except SchedulerError as error:
-        return error
-
-
-def _refresh(run: RunFolder, before: Snapshot, listing: Listing, from_scratch: bool) -> Snapshot:
-    """The scheduler was asked first. So if its driver had ended cleanly, the journal now says so."""
-    launch = before.recorded.launch
-    found = replace(before.refreshed, time=time.time(), error=None)
+def _plan(run: RunFolder, before: Snapshot, ask_scheduler: bool, verify: bool) -> Visit:
+    state = before.recorded
+    if state.launch is None or state.cleaned:
+        return Visit(run, before)
     with explaining(f"refresh {run.id}"):
-        if launch is None:
+        folder = guards.folder_of(run, state.launch)
+        cursor = cursor_of(
+            run, state.launch.chapter, before.refreshed, verify=verify or before.damaged
+        )
+        # While a run is being submitted, it is live and has no job yet.
+        wants = ask_scheduler and state.live and not leases.held(run.store, run.spec.uid, "submit")
+    return Visit(run, before, (state.launch, folder, cursor), wants)
+
+
+@contextmanager
+def _surveyed(visits: list[Visit], shared: bool) -> Iterator[None]:
+    """Give one machine's runs their listings. What they then read has come in the same round trip."""
+    transport = visits[0].transport
+    asking: dict[str, list[ev.Launched]] = {}
+    for visit in visits:
+        if visit.source and visit.wants_listing:
+            asking.setdefault(visit.source[0].scheduler, []).append(visit.source[0])
+    with listings.turns[transport] if shared else nullcontext():
+        known = {name: listings.recent(asking[name]) if shared else None for name in asking}
+        unknown = [name for name in known if known[name] is None]
+        folders = [visit.source[1:] for visit in visits if visit.source]
+        with transport.ahead(places.survey, unknown, folders):
+            known |= {name: listings.ask(asking[name][0]) for name in unknown}
+            for visit in visits:
+                if visit.source and visit.wants_listing:
+                    visit.listing = known[visit.source[0].scheduler]
+            yield
+
+
+def _refresh(visit: Visit) -> Snapshot:
+    """The scheduler was asked first. So if its driver had ended cleanly, the journal now says so."""
+    run = visit.run
+    found = replace(visit.before.refreshed, time=time.time(), error=None)
+    with explaining(f"refresh {run.id}"):
+        if visit.before.recorded.launch is None:
             found.error = (
                 "The record of its submission is damaged, so its job folder cannot be found."
             )
-        elif not before.recorded.cleaned:
-            if from_scratch or before.damaged:
-                found.offsets = {}
+        elif visit.source:
+            launch, folder, cursor = visit.source
             try:
-                folder = run.job_folder(launch)
-                found = mirror(folder, run, launch.chapter, found)
-                found = _look(run, folder, launch, found, listing)
+                found = mirror(folder, run, cursor, found)
+                found = _look(run, folder, launch, cursor, found, visit.listing)
             except SchedulerError as error:
                 found.error = (
                     f"The scheduler could not be asked, so the run may have ended. {error}"
                 )
+            except UnreachableError as error:
+                found.error = f"This is as it was when it could last be reached. {error}"
+                found.time = visit.before.refreshed.time
             except OSError as error:
                 if is_disk_full(error):
                     raise
@@ -92,35 +144,38 @@ def _refresh(run: RunFolder, before: Snapshot, listing: Listing, from_scratch: b
 
 
 def _look(
-    run: RunFolder, folder: JobFolder, launch: ev.Launched, found: Refreshed, listing: Listing
+    run: RunFolder,
+    folder: JobFolder,
+    launch: ev.Launched,
+    cursor: Cursor,
+    found: Refreshed,
+    listing: listings.Listing | None,
 ) -> Refreshed:
     now = run.snapshot()
     state = now.recorded
     if state.launch is None or state.launch.chapter != launch.chapter or state.cleaned:
         return replace(found, note="")  # someone else has just acted on the run
     if not state.live:
-        mirror_job_logs(folder, run, launch.chapter)
-        gone = f"Its job folder {folder.path} is gone, with all that was not downloaded."
+        mirror_job_logs(folder, run, cursor)
+        gone = f"Its job folder {folder} is gone, with all that was not downloaded."
         late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
-        return _judged(found, now, late, "" if folder.path.exists() else gone)
-    if isinstance(listing, SchedulerError):
+        return _judged(found, now, late, "" if folder.exists() else gone)
+    if isinstance(listing, ExpmanError):
         raise listing
     if listing is None:
         return replace(found, note="" if state.running else found.note, error=now.refreshed.error)
 
     jobs = of_launch(listing, launch)
-    if any(job.live for job in jobs) and not folder.path.exists():
-        return replace(
-            found,
-            error=f"Its jobs are alive, but its job folder {folder.path} cannot be seen from here.",
-        )
-    verdict = judge(folder, state, launch, jobs)
+    if any(job.live for job in jobs) and not folder.exists():
+        error = f"Its jobs are alive, but its job folder {folder} cannot be seen from here."
+        return replace(found, error=error)
+    mirror_job_logs(folder, run, cursor)
+    verdict = judge(run, folder, state, launch, jobs)
     if verdict.doubt:
         return replace(found, error=verdict.doubt, note="", verdict=[])
-    mirror_job_logs(folder, run, launch.chapter)
-    with suppress(SchedulerError):
+    with suppress(*NO_ANSWER):
         if verdict.leftovers and not run.original(folder):
-            SCHEDULERS[launch.scheduler].cancel(verdict.leftovers)
+            places.scheduler_of(launch.profile).cancel(verdict.leftovers)
     events = verdict.events
     if events and len(events) == len(now.verdict) and now.state.status == "canceled":
         events = now.verdict  # the scheduler has since forgotten the cancel

@@ -20,6 +20,7 @@ from ..store import files, leases, transfer
 from ..store.job_folder import remove_tree
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
+from ..store.transport import UnreachableError
 from . import guards, launch
 from .options import LaunchOptions, check
 from .refresh import refresh
@@ -34,7 +35,7 @@ def resume(
         raise ExpmanError(
             "include is frozen with the function. Give the function too, as in resume(train, include=…)."
         )
-    snapshot = refresh(run, from_scratch=True)
+    snapshot = refresh(run, verify=True)
     guards.check_ended(run, snapshot, "resumed")
     trials = [
         number for number, trial in enumerate(snapshot.state.trials) if trial.status in RESUMABLE
@@ -75,11 +76,17 @@ def relaunch(
             options,
             uid=run.spec.uid,
             chapter=chapter,
+            trials=len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1,
             python=sys.executable if frozen else _interpreter(run, last, manifest),
             workdir=manifest.workdir if os.path.isdir(manifest.workdir) else str(run.store.parent),
             folder=None if state.cleaned else last.folder,
             version=last.version,
         )
+        if not state.cleaned and planned.launch.profile.get("ssh") != last.profile.get("ssh"):
+            raise ExpmanError(
+                f"The job folder of {run.id} is {guards.folder_of(run, last)}, which the cluster "
+                f"{planned.launch.cluster!r} does not reach. Download the run and clean it up, then resume it."
+            )
         planned = launch.approved(planned)
         guards.end_leftover_jobs(run, state)
         with leases.holding(run.store, run.spec.uid, "submit"):
@@ -97,13 +104,15 @@ def relaunch(
 def _start(run: RunFolder, planned: launch.Plan) -> None:
     try:
         launch.start(run, planned)
+    except launch.MaybeQueuedError:
+        raise
     except (ExpmanError, OSError) as error:
         reason = f"It could not be resumed. {str(error).partition(chr(10))[0]}"
-        with suppress(OSError):
+        with suppress(OSError, UnreachableError):
             run.extend_chapter(
                 planned.launch.chapter, ev.RunEnded(status=Status.ERROR, reason=reason)
             )
-            transfer.upload_chapters(run, run.job_folder(planned.launch))
+            transfer.upload_chapters(run, guards.folder_of(run, planned.launch))
         raise
 
 
@@ -120,9 +129,13 @@ def _freeze_again(
 
 
 def _interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
+    if last.profile.keys() & {"ssh", "python"}:
+        return sys.executable  # which was never the jobs'
     if os.path.exists(last.python):
         return last.python
-    if manifest.python_version.split(".")[:2] != list(platform.python_version_tuple()[:2]):
+    if manifest.has_code and manifest.python_version.split(".")[:2] != list(
+        platform.python_version_tuple()[:2]
+    ):
         raise ExpmanError(
             f"{run.id} was frozen by Python {manifest.python_version} at {last.python}, which is gone. "
             "Give the function again, as in resume(train)."

@@ -37,6 +37,7 @@ def prepare(
     function: Callable[..., Any],
     params: Mapping[str, Any] | None,
     given: Mapping[str, Any],
+    workdir: str | None = None,
 ) -> Prepared:
     """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
@@ -53,7 +54,13 @@ def prepare(
             function, grid, list(zip(owners, objects, strict=True)), options.include
         )
         planned = launch.plan(
-            project, options, uid=spec.uid, chapter=1, python=sys.executable, workdir=os.getcwd()
+            project,
+            options,
+            uid=spec.uid,
+            chapter=1,
+            trials=spec.size,
+            python=sys.executable,
+            workdir=workdir or os.getcwd(),
         )
     return Prepared(experiment, spec, frozen, planned, options.dry_run)
 
@@ -72,6 +79,8 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
             run = project.add_run(staged, prepared.experiment)
             try:
                 launch.start(run, planned)
+            except launch.MaybeQueuedError:
+                raise
             except BaseException:
                 _withdraw(project, run, planned)
                 raise
@@ -82,6 +91,6 @@ def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
     with suppress(ExpmanError):  # an interrupt may have come just after the driver was queued
         guards.end_jobs(planned.launch)
     with suppress(ExpmanError, OSError):
-        run.job_folder(planned.launch).remove(run.spec.uid)
+        guards.folder_of(run, planned.launch).remove(run.spec.uid)
     registry.forget(run)
     project.withdraw(run)

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import shutil
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..clusters.jobs import Job, JobState, look_up
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters.places import scheduler_of
 from ..driver import policy
 from ..model import events as ev
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_duration, plural
-from ..store import logs
+from ..store import files, logs
 from ..store.job_folder import JobFolder
+from ..store.layout import Layout
 
 STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
+LONG_WAIT_S = 600.0
 _NEARLY_FULL_BYTES = 1 << 20
+# Slurm's reasons and PBS's comments: for a job too large by itself, and for too many at once.
+_NEVER = re.compile(
+    r"Can Never Run|BadConstraints|Partition(Config|NodeLimit|TimeLimit)|PerJob(Limit)?\b|Invalid(Account|QOS)"
+)
+_LIMIT = re.compile(r"limit|PerUser|(QOS|Assoc)Grp", re.IGNORECASE)
 
 
 @dataclass
@@ -45,13 +52,18 @@ def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -
     return ends
 
 
-def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]) -> Verdict:
-    scheduler = SCHEDULERS[launch.scheduler]
+def judge(
+    run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]
+) -> Verdict:
+    """`run` has just been given the ends of the jobs' logs."""
+    scheduler = scheduler_of(launch.profile)
     live = [job for job in jobs if job.live]
     drivers = [job for job in live if job.slot is None]
     workers = [job for job in live if job.slot is not None]
     if active := [job for job in drivers if job.state is not JobState.PENDING]:
-        return Verdict(note="" if state.running else _why_idle(folder, launch, active[0], workers))
+        return Verdict(
+            note="" if state.running else _why_idle(run, state, launch, active[0], workers)
+        )
     suspects = _suspects(state, has_successor=bool(drivers))
     fates = [look_up(scheduler, jobs, job_id, launch.job_name()) for job_id in suspects]
     if not jobs and all(job.state is JobState.GONE for job in fates):
@@ -70,7 +82,7 @@ def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Jo
     if not end and (finishing := [job for job in workers if job.id in busy]):
         note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
         return Verdict(ends, note)
-    end = end or _death(folder, state, launch, fates)
+    end = end or _death(run, folder, state, launch, fates)
     return Verdict(
         [*ends, end], leftovers=[job.id for job in live if job.state is not JobState.ENDING]
     )
@@ -78,7 +90,7 @@ def judge(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Jo
 
 def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Verdict | None:
     """The scheduler knows none of the run's jobs. Say so if they may be alive all the same."""
-    is_elsewhere = SCHEDULERS[launch.scheduler].site() != launch.site
+    is_elsewhere = scheduler_of(launch.profile).site() != launch.site
     has_pulse = _silent_for_s(folder, launch) < STALE_HEARTBEAT_S
     if launch.scheduler == "local":
         return Verdict() if is_elsewhere and has_pulse else None
@@ -93,19 +105,28 @@ def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Ve
     return None
 
 
-def _why_idle(folder: JobFolder, launch: ev.Launched, driver: Job, workers: list[Job]) -> str:
+def _why_idle(
+    run: Layout, state: RunState, launch: ev.Launched, driver: Job, workers: list[Job]
+) -> str:
     if not workers and (
-        said := logs.last_lines(folder.job_log(launch.chapter, "driver", driver.id), 2)
+        said := logs.last_lines(run.job_log(launch.chapter, "driver", driver.id), 2)
     ):
         return f"It has no worker yet. Its driver says: {said}"
-    return _waiting("Its workers are", workers)
+    note = _waiting("Its workers are", workers)
+    has_waited = state.driver and time.time() - state.driver.time > LONG_WAIT_S
+    if note and not _NEVER.search(note) and (_LIMIT.search(note) or has_waited):
+        note += ' If there is no room for a worker beside the driver, cancel the run, and set allocation = "single" in the profile.'
+    return note
 
 
 def _waiting(who: str, jobs: list[Job]) -> str:
     if not jobs or any(job.state is not JobState.PENDING for job in jobs):
         return ""
     reasons = ", ".join(sorted({job.why_pending for job in jobs} - {""}))
-    return f"{who} waiting in the queue{f' ({reasons})' if reasons else ''}."
+    note = f"{who} waiting in the queue{f' ({reasons})' if reasons else ''}."
+    if _NEVER.search(reasons):
+        note += " That request can never be met: cancel the run, and resume it with less, or in another queue."
+    return note
 
 
 def _silent_for_s(folder: JobFolder, launch: ev.Launched) -> float:
@@ -123,26 +144,26 @@ def _suspects(state: RunState, *, has_successor: bool) -> list[str]:
 
 
 def _death(
-    folder: JobFolder, state: RunState, launch: ev.Launched, fates: list[Job]
+    run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, fates: list[Job]
 ) -> ev.RunEnded:
     if state.asked == "cancel":
         return ev.RunEnded(status=Status.CANCELED)
-    if not folder.path.exists():
+    if not folder.exists():
         reason = (
-            f"Its job folder {folder.path} is gone; scratch space may have been purged. "
+            f"Its job folder {folder} is gone; scratch space may have been purged. "
             "What was refreshed or downloaded is kept. Resume runs the rest."
         )
         return ev.RunEnded(status=Status.ERROR, reason=reason)
     with suppress(OSError):
-        if shutil.disk_usage(folder.path).free < _NEARLY_FULL_BYTES:
-            reason = f"The disk is full at {folder.path}. Free some space, then resume."
+        if folder.call(files.free_bytes, folder.path) < _NEARLY_FULL_BYTES:
+            reason = f"The disk is full at {folder}. Free some space, then resume."
             return ev.RunEnded(status=Status.ERROR, reason=reason)
     if not fates:
         return ev.RunEnded(
             status=Status.INTERRUPTED, reason="Its submission was cut short. Resume to start it."
         )
     last = fates[-1]
-    log_file = folder.job_log(launch.chapter, "driver", last.id)
+    log_file = run.job_log(launch.chapter, "driver", last.id)
     never_claimed = state.driver is None or state.driver.job_id != last.id
     if never_claimed and (log := logs.last_lines(log_file)):
         reason = f"Its driver (job {last.id}) could not start. Mend the cause, then resume. It printed:\n{log}"
@@ -154,16 +175,14 @@ def _death(
         return policy.canceled_by_hand(state.driver.job_id)
     told = next((job for job in fates if job.state is not JobState.GONE), last)
     unseen = (
-        ""
-        if state.driver or log_file.exists()
-        else f" It left no log: can the nodes see {folder.path}?"
+        "" if state.driver or log_file.exists() else f" It left no log: can the nodes see {folder}?"
     )
     reason = f"Its driver (job {told.id}) {told.state.value}, and no other took over.{unseen} Resume to go on."
     return ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
 
 
 def _local_death(folder: JobFolder, state: RunState, launch: ev.Launched) -> str:
-    if launch.site != SCHEDULERS["local"].site():
+    if launch.site != scheduler_of(launch.profile).site():
         what = f"have given no sign of life for {format_duration(_silent_for_s(folder, launch))}"
     elif state.driver_left:
         what = "were ended by signal SIGTERM, as at a shutdown, a logout or the end of a job"

@@ -46,6 +46,12 @@ class Launched(Event):
     trial_timeout_s: float | None = None
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
+    worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the driver and the pool share one job."""
+        return self.profile.get("allocation") == "single" and self.scheduler != "local"
 
     def job_name(self, slot: int | None = None) -> str:
         """Name the driver's job, or that of the worker in one slot of the pool."""
@@ -77,6 +83,13 @@ class DriverLeft(Event):
     """The driver left a live run to its successor: at its deadline, or on a signal."""
 
     signaled: bool = False
+
+
+@dataclass(kw_only=True)
+class Warned(Event):
+    """The run goes on, but not as it was asked to."""
+
+    text: str
 
 
 @dataclass(kw_only=True)
@@ -117,6 +130,7 @@ class AttemptEnded(Event):
     output: str = "none"
     output_sha256: str = ""
     output_has_code: bool = False
+    python_version: str = ""  # which compiled that code
     sizes: dict[str, int] = field(default_factory=dict)  # bytes, by file suffix, and of "files"
     checkpoint: int = 0  # changes whenever the trial's checkpoint does; 0 if it has none
     ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 
@@ -29,3 +29,5 @@ class Manifest:
     versions: dict[str, str]
     git: dict[str, Any] | None
     warnings: list[str]
+    has_code: bool = True  # its pickles hold bytecode, which only the same Python can run
+    own_path: list[str] = field(default_factory=list)  # the part of `sys_path` that is the user's

@@ -56,7 +56,8 @@ class RunState:
         self.running: set[int] = set()
         self.launch: ev.Launched | None = None
         self.versions = 0
-        self.jobs: list[ev.JobSubmitted] = []  # of the latest launch, as are the next four
+        self.jobs: list[ev.JobSubmitted] = []  # of the latest launch, as are the next five
+        self.warnings: tuple[str, ...] = ()
         self.driver: ev.DriverStarted | None = None
         self.driver_left: ev.DriverLeft | None = None
         self.drivers_without_progress = 0
@@ -90,6 +91,8 @@ class RunState:
                     self._requeue(number)
             case ev.JobSubmitted():
                 self.jobs.append(event)
+            case ev.Warned() if event.text not in self.warnings:
+                self.warnings += (event.text,)
             case ev.DriverStarted():
                 self._take_over(event)
             case ev.DriverLeft():
@@ -120,7 +123,7 @@ class RunState:
     def _launch(self, event: ev.Launched) -> None:
         self.launch, self.versions = event, max(self.versions, event.version)
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
-        self.jobs, self.driver, self.driver_left = [], None, None
+        self.jobs, self.warnings, self.driver, self.driver_left = [], (), None, None
         self.drivers_without_progress = 0
 
     def _take_over(self, event: ev.DriverStarted) -> None:

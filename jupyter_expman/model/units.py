@@ -13,6 +13,7 @@ _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
 _SPAN = re.compile(
     _NUMBER + r"\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 )
+_GPUS = re.compile(r"(?:gpu:)?(?:([\w.-]+):)?(\d{1,4})")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -39,6 +40,16 @@ def parse_duration(name: str, value: object) -> float:
             "Write it like '90m', '4h', '04:00:00' or '1-00:00:00'."
         )
     return seconds
+
+
+def parse_gpus(value: object) -> tuple[str, int]:
+    """Return the kind, if one is named, and the count: of `2`, `a100:2` or `gpu:a100:2`."""
+    match = _GPUS.fullmatch(str(value).strip())
+    if not match:
+        raise ExpmanError(
+            f"gpus={value!r} is not a clear number of GPUs. Write it like 2, or with their kind, like 'a100:2'."
+        )
+    return match[1] or "", int(match[2])
 
 
 def format_size(size: float) -> str:

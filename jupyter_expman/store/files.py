@@ -6,10 +6,11 @@ import errno
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from stat import S_ISDIR, S_ISLNK, S_ISREG
+from typing import Any, BinaryIO, NamedTuple
 
 from ..model.errors import ExpmanError
 
@@ -62,7 +63,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         raise
 
 
-def write(path: Path, data: bytes, *, durable: bool = False) -> None:
+def write(path: Path, data: bytes, durable: bool = False) -> None:
     with replacing(path, durable=durable) as file:
         file.write(data)
 
@@ -111,12 +112,47 @@ def numbers_in(folder: Path) -> list[int]:
 
 
 def walk(path: Path) -> Iterator[Path]:
-    """Yield the files and links at or below `path`. Links are not followed."""
-    if path.is_symlink() or path.is_file():
-        yield path
-    else:
-        for name in sorted(names_in(path)):
-            yield from walk(path / name)
+    """Return the files and links at or below `path`. Links are not followed."""
+    return (entry.path for entry in entries([path]))
+
+
+class Entry(NamedTuple):
+    path: Path
+    size: int
+    mtime_ns: int
+    link: str  # where it points, if it is a link
+
+
+def entries(places: Iterable[Path]) -> list[Entry]:
+    """Describe the files and links at or below each place."""
+    found = []
+    for path in places:
+        with suppress(FileNotFoundError, NotADirectoryError):  # a trial may have just replaced it
+            stat = path.lstat()
+            if S_ISDIR(stat.st_mode):
+                found += entries(path / name for name in sorted(names_in(path)))
+            elif S_ISREG(stat.st_mode) or S_ISLNK(stat.st_mode):
+                link = os.readlink(path) if S_ISLNK(stat.st_mode) else ""
+                found.append(Entry(path, stat.st_size, stat.st_mtime_ns, link))
+    return found
+
+
+def total_size(folder: Path) -> int:
+    return sum(entry.size for entry in entries([folder]))
+
+
+def exists(path: Path) -> bool:
+    return path.exists()
+
+
+def make_folder(path: Path) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+
+
+def free_bytes(folder: Path) -> int:
+    import shutil
+
+    return shutil.disk_usage(folder).free
 
 
 def claim(staged: Path, target: Path) -> bool:
@@ -144,12 +180,12 @@ def sha256_of(file: BinaryIO, size: int | None = None) -> str:
     return digest.hexdigest()
 
 
-def checksum(path: Path) -> str:
+def checksum(path: Path, size: int | None = None) -> str:
     with path.open("rb") as file:
-        return sha256_of(file)
+        return sha256_of(file, size)
 
 
-def write_json(path: Path, fields: dict[str, Any], *, durable: bool = False) -> None:
+def write_json(path: Path, fields: dict[str, Any], durable: bool = False) -> None:
     write(path, json.dumps({"format": FORMAT, **fields}).encode() + b"\n", durable=durable)
 
 

@@ -13,11 +13,21 @@ from ..model import events as ev
 from ..model.errors import ExpmanError
 from . import files, records
 from .layout import Layout
+from .transport import Transport
 
 HEARTBEAT_EVERY_S = 10.0
 
 
 class JobFolder(Layout):
+    """It may be on another machine, so what a client does with it goes through `call`."""
+
+    @classmethod
+    def of(cls, launch: ev.Launched, store: Path, transport: Transport) -> JobFolder:
+        return cls(Path(launch.folder) if transport.host else store / launch.folder, transport)
+
+    def exists(self) -> bool:
+        return self.call(files.exists, self.path)
+
     @property
     def marker_file(self) -> Path:
         return self.path / "marker.json"
@@ -36,50 +46,44 @@ class JobFolder(Layout):
 
     def mark(self, uid: str, owner: Path) -> None:
         """Create the folder, naming its run and that run's folder in the store that owns it."""
-        files.write_json(self.marker_file, {"uid": uid, "owner": str(owner)}, durable=True)
+        self.call(files.write_json, self.marker_file, {"uid": uid, "owner": str(owner)}, True)
 
     def marker(self) -> dict[str, Any]:
         with suppress(files.DamagedError):
-            return files.read_json(self.marker_file) or {}
+            return self.call(files.read_json, self.marker_file) or {}
         return {}
 
     def size(self) -> int:
-        total = 0
-        for path in files.walk(self.path):
-            with suppress(OSError):  # a trial may have just replaced it
-                total += path.lstat().st_size
-        return total
+        return self.call(files.total_size, self.path)
 
     def check_marker(self, uid: str) -> None:
         """Raise unless the folder may be deleted for this run."""
-        if files.names_in(self.path) and self.marker().get("uid") != uid:
+        if self.call(files.names_in, self.path) and self.marker().get("uid") != uid:
             raise ExpmanError(
-                f"{self.path} lacks this run's marker, so it was left alone. "
+                f"{self} lacks this run's marker, so it was left alone. "
                 "If it holds nothing that you need, delete it by hand and try again."
             )
 
     def remove(self, uid: str) -> None:
         self.check_marker(uid)
-        # The marker goes last, so that a removal that was cut short can be finished.
-        for name in files.names_in(self.path):
-            if name != self.marker_file.name:
-                remove_tree(self.path / name)
-        remove_tree(self.path)
+        self.call(_remove_marker_last, self)
 
     def remove_large_files(self, uid: str) -> None:
         """Delete what only Download copies, which makes room on a full disk to copy the rest."""
         self.check_marker(uid)
-        for pattern in ("files", "checkpoint-*", "*.output"):
-            for path in self.path.glob(f"trials/*/{pattern}"):
-                remove_tree(path)
+        self.call(_remove_large_files, self)
 
     def send_request(self, chapter: int, request: ev.Asked) -> None:
-        files.write(self._requests_dir(chapter) / request.request, records.encode([request]))
+        path = self._requests_dir(chapter) / request.request
+        self.call(files.write, path, records.encode([request]))
 
     def requests(self, chapter: int, known: set[str]) -> list[ev.Event]:
         folder = self._requests_dir(chapter)
-        paths = [folder / name for name in sorted(set(files.names_in(folder)) - known)]
-        return [event for path in paths for event in records.scan(files.read(path), path).events]
+        names = sorted(set(self.call(files.names_in, folder)) - known)
+        return [event for name in names for event in self._events_in(folder / name)]
+
+    def _events_in(self, path: Path) -> list[ev.Event]:
+        return records.scan(self.call(files.read, path), path).events
 
     def announce(self, chapter: int, generation: int, address: str) -> None:
         """Say where the driver listens. Written again and again, this is also its heartbeat."""
@@ -90,7 +94,7 @@ class JobFolder(Layout):
         """Return the newest announcement."""
         for generation in reversed(self.generations(chapter)):
             with suppress(files.DamagedError):
-                if fields := files.read_json(self._contact_file(chapter, generation)):
+                if fields := self.call(files.read_json, self._contact_file(chapter, generation)):
                     return fields
         return None
 
@@ -99,9 +103,25 @@ class JobFolder(Layout):
 
     def read_exit(self, trial: int, attempt: int) -> ev.AttemptEnded | None:
         path = self.attempt_file(trial, attempt, "exit")
-        files.names_in(path.parent)  # makes an NFS client forget that the file was missing
-        found = records.scan(files.read(path), path).events
+        self.call(
+            files.names_in, path.parent
+        )  # makes an NFS client forget that the file was missing
+        found = self._events_in(path)
         return found[0] if found and isinstance(found[0], ev.AttemptEnded) else None
+
+
+def _remove_marker_last(folder: JobFolder) -> None:
+    """Then a removal that was cut short can be finished."""
+    for name in files.names_in(folder.path):
+        if name != folder.marker_file.name:
+            remove_tree(folder.path / name)
+    remove_tree(folder.path)
+
+
+def _remove_large_files(folder: JobFolder) -> None:
+    for pattern in ("files", "checkpoint-*", "*.output"):
+        for path in folder.path.glob(f"trials/*/{pattern}"):
+            remove_tree(path)
 
 
 def remove_tree(path: Path) -> None:

@@ -9,13 +9,19 @@ from typing import Any
 from ..model import events as ev
 from ..model.spec import Objective, RunSpec
 from . import files, records
+from .transport import HERE, Transport
 
 
 class Layout:
     """Both folders use the same relative paths, so a copy from one to the other needs no map."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, transport: Transport = HERE) -> None:
+        self.path, self.transport = path, transport
+        self.call = transport.call
+
+    def __str__(self) -> str:
+        host = self.transport.host
+        return f"{host}:{self.path.as_posix()}" if host else str(self.path)
 
     @property
     def spec_file(self) -> Path:
@@ -70,14 +76,13 @@ class Layout:
     def checkpoint_dir(self, trial: int, restarts: int) -> Path:
         return self.trial_dir(trial) / f"checkpoint-{restarts}"
 
-    def checkpoint_files(self, trial: int, restarts: int) -> list[Path]:
-        places = self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)
-        return [path for place in places for path in files.walk(place)]
+    def checkpoint_places(self, trial: int, restarts: int) -> list[Path]:
+        return [self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)]
 
     def checkpoint_stamp(self, trial: int, restarts: int) -> int:
         """Return a number that changes whenever the trial's checkpoint does, or 0 for none."""
-        found = self.checkpoint_files(trial, restarts)
-        return max((path.lstat().st_mtime_ns for path in found), default=0)
+        found = files.entries(self.checkpoint_places(trial, restarts))
+        return max((entry.mtime_ns for entry in found), default=0)
 
     def twin(self, path: Path, other: Layout) -> Path:
         """Return where one of this folder's files belongs in the other folder."""
@@ -87,7 +92,7 @@ class Layout:
         return files.numbers_in(self.journal_dir)
 
     def generations(self, chapter: int) -> list[int]:
-        return files.numbers_in(self.chapter_dir(chapter))
+        return self.call(files.numbers_in, self.chapter_dir(chapter))
 
     def segments(self) -> list[Path]:
         return [self.segment(c, g) for c in self.chapters() for g in self.generations(c)]

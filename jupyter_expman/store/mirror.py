@@ -2,53 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.state import RunState
 from . import cells, files, logs, records
 from .job_folder import JobFolder
+from .layout import Layout
 from .run_folder import Refreshed, RunFolder
 
 _STEP_BYTES = 16 << 20  # a multiple of the cell size
 _JOB_LOG_BYTES = 64 << 10
 
 Spans = Callable[[bytes], list[tuple[int, int]]]
-
-
-def mirror(job: JobFolder, run: RunFolder, chapter: int, cursor: Refreshed) -> Refreshed:
-    """Copy on from the cursor, and return the new one.
-
-    Only good records are written, each at its offset in the source. So a copy can be repeated,
-    or made twice at once, and the cursor waits at a hole until NFS has filled it.
-    """
-    copier = _Copier(job, run, cursor.offsets)
-    attempts = {(trial, attempt) for trial, attempt in cursor.open_attempts}
-    segments = [job.segment(chapter, g) for g in job.generations(chapter) if g]
-    news = [(path, copier.read(path)) for path in segments]
-    for path, data in news:
-        for event in records.scan(data, path).events:
-            if isinstance(event, ev.AttemptStarted | ev.AttemptEnded):
-                attempts.add((event.trial, event.attempt))
-    # The attempts' files go first: whoever sees an attempt end also finds all that it logged.
-    for trial, attempt in attempts:
-        copier.copy_attempt(trial, attempt)
-    for path, data in news:
-        copier.keep(path, data, records.good_spans)
-
-    state = run.snapshot().recorded
-    still_open = sorted(pair for pair in attempts if not copier.finish(state, *pair))
-    return replace(cursor, offsets=copier.offsets, open_attempts=[list(p) for p in still_open])
-
-
-def mirror_job_logs(job: JobFolder, run: RunFolder, chapter: int) -> None:
-    """Keep the end of each job's own log."""
-    for path in files.walk(job.job_logs_dir(chapter)):
-        size = files.size_of(path)
-        if min(size, _JOB_LOG_BYTES) != files.size_of(job.twin(path, run)):
-            files.write(job.twin(path, run), files.read(path, max(0, size - _JOB_LOG_BYTES)))
 
 
 def _text_spans(data: bytes) -> list[tuple[int, int]]:
@@ -59,65 +30,159 @@ def _text_spans(data: bytes) -> list[tuple[int, int]]:
 _SPANS: dict[str, Spans] = {"metrics": cells.good_spans, "log": _text_spans}
 
 
-class _Copier:
-    def __init__(self, job: JobFolder, run: RunFolder, offsets: dict[str, int]) -> None:
-        self._job, self._run = job, run
-        self.offsets = dict(offsets)
+class Cursor(NamedTuple):
+    """How much of a launch's files the project has."""
 
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._job.path).as_posix()
+    chapter: int
+    offsets: dict[str, int]  # of the files still followed
+    open_attempts: list[list[int]]
+    job_logs: dict[str, list[int]]  # each one's size and time
 
-    def read(self, path: Path, size: int = -1) -> bytes:
-        name = self._name(path)
-        if self.offsets.get(name, 0) > files.size_of(self._job.twin(path, self._run)):
-            del self.offsets[name]  # the copy was cut short or lost
-        return files.read(path, self.offsets.get(name, 0), size)
 
-    def keep(self, path: Path, data: bytes, spans: Spans, start: int | None = None) -> None:
-        name = self._name(path)
-        offset = self.offsets.get(name, 0) if start is None else start
+def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) -> Cursor:
+    """Go on from the last refresh. `verify` reads all the copies, and goes back to any damage."""
+    job_logs = {
+        entry.path.name: [entry.size, entry.mtime_ns]
+        for entry in files.entries([run.job_logs_dir(chapter)])
+    }
+    if not verify:
+        # A copy may have been cut short, or lost.
+        offsets = {k: at for k, at in last.offsets.items() if at <= files.size_of(run.path / k)}
+        return Cursor(chapter, offsets, last.open_attempts, job_logs)
+    offsets, attempts = {}, {(trial, attempt) for trial, attempt in last.open_attempts}
+    for path in _segments(run, chapter):
+        scan = records.scan(files.read(path), path)
+        offsets[_name(run, path)] = scan.good_bytes
+        attempts |= _attempts_in(scan.events)
+    state, still_open = run.snapshot().recorded, []
+    for trial, attempt in sorted(attempts):
+        for suffix, spans in _SPANS.items():
+            path = run.attempt_file(trial, attempt, suffix)
+            first = next(iter(spans(files.read(path))), (0, 0))
+            offsets[_name(run, path)] = 0 if first[0] else first[1]
+        if not _finish(run, state, offsets, trial, attempt):
+            still_open.append([trial, attempt])
+    return Cursor(chapter, offsets, still_open, job_logs)
+
+
+def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> Refreshed:
+    """Copy on from the cursor.
+
+    Only good records are written, each at its offset in the source. So a copy can be repeated,
+    or made twice at once, and the cursor waits at a hole until NFS has filled it.
+    """
+    offsets = dict(cursor.offsets)
+
+    def keep(path: Path, start: int, data: bytes, spans: Spans) -> None:
+        name = _name(job, path)
         for begin, end in spans(data):
             if begin < end:
-                files.write_at(self._job.twin(path, self._run), offset + begin, data[begin:end])
-                if offset + begin == self.offsets.get(name, 0):
-                    self.offsets[name] = offset + end
+                files.write_at(job.twin(path, run), start + begin, data[begin:end])
+                if start + begin == offsets.get(name, 0):
+                    offsets[name] = start + end
 
-    def _follow(self, path: Path, spans: Spans) -> None:
-        data = self.read(path, _STEP_BYTES)
-        start = self.offsets.get(self._name(path), 0)
-        while data:
-            self.keep(path, data, spans, start)
+    news, attempts = _journal_news(job, cursor)
+    # The attempts' files go first: whoever sees an attempt end also finds all that it logged.
+    for pair in attempts:
+        for path, start, data in _attempt_news(job, cursor, *pair):
+            if spans := _SPANS.get(path.suffix[1:]):
+                keep(path, start, data, spans)
+            else:
+                files.write(job.twin(path, run), data)
+    for path, start, data in news:
+        keep(path, start, data, records.good_spans)
+    state = run.snapshot().recorded
+    still_open = [list(pair) for pair in attempts if not _finish(run, state, offsets, *pair)]
+    return replace(last, offsets=offsets, open_attempts=still_open)
+
+
+def mirror_job_logs(job: JobFolder, run: RunFolder, cursor: Cursor) -> None:
+    """Keep the end of each job's own log."""
+    for entry, data in _job_log_news(job, cursor):
+        files.write(copy := job.twin(entry.path, run), data)
+        with suppress(OSError):
+            os.utime(copy, ns=(entry.mtime_ns, entry.mtime_ns))
+
+
+def rehearse(job: JobFolder, cursor: Cursor) -> None:
+    """Read all that a refresh of a healthy run will, and keep none of it."""
+    news, attempts = _journal_news(job, cursor)
+    events = (event for path, _, data in news for event in records.scan(data, path).events)
+    ended = _attempts_in(event for event in events if isinstance(event, ev.AttemptEnded))
+    for pair in attempts:
+        for _ in _attempt_news(job, cursor, *pair):
+            pass
+        if pair not in ended:
+            job.read_exit(*pair)
+    list(_job_log_news(job, cursor))
+    job.exists()
+
+
+def _name(folder: Layout, path: Path) -> str:
+    return path.relative_to(folder.path).as_posix()
+
+
+def _segments(folder: Layout, chapter: int) -> list[Path]:
+    return [folder.segment(chapter, g) for g in folder.generations(chapter) if g]
+
+
+def _attempts_in(events: Iterable[ev.Event]) -> set[tuple[int, int]]:
+    kinds = ev.AttemptStarted, ev.AttemptEnded
+    return {(event.trial, event.attempt) for event in events if isinstance(event, kinds)}
+
+
+def _journal_news(
+    job: JobFolder, cursor: Cursor
+) -> tuple[list[tuple[Path, int, bytes]], list[tuple[int, int]]]:
+    """Return the journal's new bytes, and the attempts whose files may have grown."""
+    news, attempts = [], {(trial, attempt) for trial, attempt in cursor.open_attempts}
+    for path in _segments(job, cursor.chapter):
+        start = cursor.offsets.get(_name(job, path), 0)
+        news.append((path, start, data := job.call(files.read, path, start)))
+        attempts |= _attempts_in(records.scan(data, path).events)
+    return news, sorted(attempts)
+
+
+def _attempt_news(
+    job: JobFolder, cursor: Cursor, trial: int, attempt: int
+) -> Iterator[tuple[Path, int, bytes]]:
+    for suffix in _SPANS:
+        path = job.attempt_file(trial, attempt, suffix)
+        start = cursor.offsets.get(_name(job, path), 0)
+        while data := job.call(files.read, path, start, _STEP_BYTES):
+            yield path, start, data
             start += len(data)
-            data = files.read(path, start, _STEP_BYTES) if len(data) == _STEP_BYTES else b""
+            if len(data) < _STEP_BYTES:
+                break
+    tail = job.attempt_file(trial, attempt, "tail")
+    if start >= logs.HEAD_BYTES and (data := job.call(files.read, tail)):  # the log came last
+        yield tail, 0, data
 
-    def copy_attempt(self, trial: int, attempt: int) -> None:
-        self._follow(self._job.attempt_file(trial, attempt, "metrics"), cells.good_spans)
-        log = self._job.attempt_file(trial, attempt, "log")
-        self._follow(log, _text_spans)
-        if self.offsets.get(self._name(log), 0) >= logs.HEAD_BYTES:
-            tail = self._job.attempt_file(trial, attempt, "tail")
-            if data := files.read(tail):
-                files.write(self._job.twin(tail, self._run), data)
 
-    def finish(self, state: RunState, trial: int, attempt: int) -> bool:
-        """Stop following an attempt if it has ended, and its copies are as long as it said."""
-        end = state.trials[trial].end_of(attempt)
-        if end is None:
-            return False
-        paths = {suffix: self._job.attempt_file(trial, attempt, suffix) for suffix in _SPANS}
-        tail_size = files.size_of(self._run.attempt_file(trial, attempt, "tail"))
-        if tail_size != end.sizes.get("tail", 0) or not all(
-            self._has(path, end.sizes.get(suffix, 0), _SPANS[suffix])
-            for suffix, path in paths.items()
-        ):
-            return False
-        for path in paths.values():
-            self.offsets.pop(self._name(path), None)
-        return True
+def _job_log_news(job: JobFolder, cursor: Cursor) -> Iterator[tuple[files.Entry, bytes]]:
+    for entry in job.call(files.entries, [job.job_logs_dir(cursor.chapter)]):
+        size, mtime_ns = cursor.job_logs.get(entry.path.name, (-1, 0))
+        start = max(0, entry.size - _JOB_LOG_BYTES)
+        if entry.size - start != size or (start and entry.mtime_ns > mtime_ns):
+            yield entry, job.call(files.read, entry.path, start, _JOB_LOG_BYTES)
 
-    def _has(self, path: Path, size: int, spans: Spans) -> bool:
-        if self.offsets.get(self._name(path), 0) >= size:
-            return True
-        # The source may have been purged or damaged since an earlier refresh copied it whole.
-        first = next(iter(spans(files.read(self._job.twin(path, self._run)))), (0, 0))
-        return first[0] == 0 and first[1] >= size
+
+def _finish(
+    run: RunFolder, state: RunState, offsets: dict[str, int], trial: int, attempt: int
+) -> bool:
+    """Stop following an attempt if it has ended, and its copies are as long as it said."""
+    end = state.trials[trial].end_of(attempt)
+    if end is None:
+        return False
+    names = {suffix: _name(run, run.attempt_file(trial, attempt, suffix)) for suffix in _SPANS}
+    if files.size_of(run.attempt_file(trial, attempt, "tail")) != end.sizes.get("tail", 0):
+        return False
+    for suffix, name in names.items():
+        if offsets.get(name, 0) < (size := end.sizes.get(suffix, 0)):
+            # The source may have been purged or damaged since an earlier refresh copied it whole.
+            first = next(iter(_SPANS[suffix](files.read(run.path / name))), (0, 0))
+            if first[0] or first[1] < size:
+                return False
+    for name in names.values():
+        offsets.pop(name, None)
+    return True

@@ -21,7 +21,7 @@ def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attemp
             for suffix in ("metrics", "log", "tail", "output")
             if (size := files.size_of(folder.attempt_file(end.trial, end.attempt, suffix)))
         }
-        if own := [path.lstat().st_size for path in files.walk(folder.files_dir(end.trial))]:
+        if own := [entry.size for entry in files.entries([folder.files_dir(end.trial)])]:
             sizes["files"] = sum(own)
         end = replace(end, sizes=sizes, checkpoint=folder.checkpoint_stamp(end.trial, restarts))
         if "metrics" in sizes or end.attempt > 1:

@@ -19,6 +19,7 @@ from . import files, records
 from .code import Code
 from .job_folder import JobFolder, remove_tree
 from .layout import Layout
+from .transport import Transport
 
 TOMBSTONE = "deleted"
 
@@ -162,15 +163,19 @@ class RunFolder(Layout):
         path = self.segment(chapter, 0)
         files.write_at(path, files.size_of(path), records.encode([event]))
 
-    def job_folder(self, launch: ev.Launched) -> JobFolder:
-        folder = JobFolder(self.store / launch.folder)
+    def job_folder(self, launch: ev.Launched, transport: Transport) -> JobFolder:
+        folder = JobFolder.of(launch, self.store, transport)
         # A project can come from anyone, and must not reach another run's folder or jobs.
         uid = self.spec.uid
         if not folder.path.name.startswith(f"{uid}-") or launch.name.split("-")[1:-1] != [uid]:
             raise files.DamagedError(
-                f"{self.id} names jobs or a job folder that are not its own: {folder.path}."
+                f"{self.id} names jobs or a job folder that are not its own: {folder}."
             )
         return folder
+
+    def contains(self, folder: JobFolder) -> bool:
+        """Tell whether a job folder is inside the project store, and so is copied along with it."""
+        return not folder.transport.host and folder.path.is_relative_to(self.store)
 
     def original(self, folder: JobFolder) -> Path | None:
         """If this run is a copy, return the one that the job folder was made for."""

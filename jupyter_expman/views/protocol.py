@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..manager import cleanup, control, download, guards, monitor, refresh, resume
+from ..manager import (
+    checking,
+    cleanup,
+    control,
+    download,
+    guards,
+    monitor,
+    profiles,
+    refresh,
+    resume,
+)
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
 from ..model.names import parse_address
@@ -82,6 +92,27 @@ class _Refresh(_Request):
     run: str | None = None
 
 
+class _AboutCluster(_Request):
+    name: str
+
+
+class _Profile(_AboutCluster):
+    changes: dict[str, str | int | list[str] | None]
+
+
+def _save_profile(project: Project, request: _Profile) -> Json:
+    path = profiles.save(project.root, request.name, request.changes)
+    return {"message": f"Saved {request.name} in {path}."}
+
+
+def _checking(act: Callable[[Project, str], object]) -> Callable[[Project, _AboutCluster], Json]:
+    def answer(project: Project, request: _AboutCluster) -> Json:
+        act(project, request.name)
+        return replies.check(checking.latest(project, request.name))
+
+    return answer
+
+
 def _curves(project: Project, request: _Curves) -> Json:
     run = request.folder(project)
     return replies.curves(run, [guards.check_trial(run, number) for number in request.trials])
@@ -94,9 +125,9 @@ def _trial(project: Project, request: _AboutTrial) -> Json:
 
 def _refresh(project: Project, request: _Refresh) -> Json:
     if request.run is not None:
-        refresh.refresh(_AboutRun(run=request.run).folder(project))
-    elif errors := refresh.refresh_all(project.runs())[1]:
-        raise ExpmanError("\n".join(map(str, errors.values())))
+        refresh.refresh(_AboutRun(run=request.run).folder(project), shared=True)
+    else:
+        refresh.raise_failures(refresh.refresh_all(project.runs(), shared=True))
     return {}
 
 
@@ -147,7 +178,7 @@ ROUTES = {
     "curves": Route("read", _Curves, _curves),
     "trial": Route("read", _AboutTrial, _trial),
     "refresh": Route("write", _Refresh, _refresh),
-    "jobs": Route("write", _Request, lambda *_: replies.jobs(monitor.holdings())),
+    "jobs": Route("write", _Request, lambda *_: replies.jobs(monitor.holdings(shared=True))),
     "download": Route("write", _Download, _download),
     "cleanup": Route("write", _Cleanup, _cleanup),
     "delete": Route("write", _AboutRun, _delete),
@@ -156,6 +187,11 @@ ROUTES = {
     "restart": Route("execute", _AboutTrial, _asking("restart")),
     "discard": Route("execute", _AboutTrial, _asking("discard")),
     "resume": Route("execute", _AboutRun, _resume),
+    "clusters": Route("read", _Request, lambda project, _: replies.clusters(project)),
+    "profile": Route("execute", _Profile, _save_profile),  # which can hold commands
+    "check": Route("execute", _AboutCluster, _checking(checking.start)),
+    "uncheck": Route("execute", _AboutCluster, _checking(checking.give_up)),
+    "checking": Route("read", _AboutCluster, _checking(checking.latest)),
 }
 
 

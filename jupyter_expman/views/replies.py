@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..manager import profiles
+from ..manager.checking import Check
 from ..manager.monitor import Holding
 from ..model.errors import ExpmanError
 from ..model.spec import Scalar
@@ -159,3 +161,26 @@ def jobs(holdings: list[Holding]) -> Json:
             for h in holdings
         ]
     }
+
+
+def clusters(project: Project) -> Json:
+    def shown(settings: dict[str, Any]) -> Json:
+        # The variables in `env` can be secrets, and the form has no use for them.
+        return {
+            k: v if isinstance(v, list) else str(v)
+            for k, v in settings.items()
+            if not isinstance(v, dict)
+        }
+
+    return {
+        "file": str(profiles.file_for("", project.root)),
+        "clusters": [
+            {**c._asdict(), "file": str(c.file), "settings": shown(c.settings), "own": shown(c.own)}
+            for c in profiles.clusters_of(project.root)
+        ],
+    }
+
+
+def check(found: Check | None) -> Json:
+    found = found or Check(running=False)
+    return {**vars(found), "stages": [stage._asdict() for stage in found.stages]}

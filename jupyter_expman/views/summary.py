@@ -40,7 +40,7 @@ def reason(snapshot: Snapshot) -> str:
 def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[str]:
     """Return what is wrong with the run as a whole, besides its reason."""
     state = snapshot.state
-    found = [snapshot.refreshed.error]
+    found = [snapshot.refreshed.error, *state.warnings]
     if not state.live and not state.cleaned:
         found.append(snapshot.refreshed.note)
     if snapshot.damaged:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import platform
+import sys
 from dataclasses import dataclass
 
+from ..freezing import relocation, restore
 from ..model import events as ev
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
@@ -23,4 +26,29 @@ class Assignment:
     def read(cls, folder: JobFolder, chapter: int) -> Assignment:
         launch = folder.read_launch(chapter)
         code = Code(folder.version_dir(launch.version))
-        return cls(folder, folder.read_spec(), launch, code, code.manifest())
+        manifest = code.manifest()
+        if launch.profile.keys() & {"ssh", "workdir"}:
+            manifest = relocation.moved(manifest, launch.workdir)
+        if launch.profile.keys() & {"ssh", "python"}:
+            manifest = relocation.without_libraries(manifest)
+        return cls(folder, folder.read_spec(), launch, code, manifest)
+
+    def enter(self) -> list[str]:
+        """Make this process the place where the function was frozen. Return any warnings."""
+        copies = {path: self.code.included_file(n) for n, path in enumerate(self.manifest.included)}
+        # Over SSH, the originals are on another machine.
+        warnings = [] if "ssh" in self.launch.profile else restore.edited(self.manifest, copies)
+        restore.enter(self.manifest, self.launch.workdir, copies)
+        return warnings
+
+    def wrong_python(self) -> str | None:
+        """Say so if this Python cannot load the function. Another version's bytecode can crash it."""
+        frozen_by, this = self.manifest.python_version, platform.python_version()
+        if not self.manifest.has_code or frozen_by.split(".")[:2] == this.split(".")[:2]:
+            return None
+        return (
+            f"{self.manifest.name} was compiled by Python {frozen_by}, and the workers' Python "
+            f"({sys.executable}) is {this}. Set `python` in the profile to a Python "
+            f"{frozen_by.rpartition('.')[0]}; or move the function, with all that it uses, into a .py "
+            "file and import it from there, which works with any version."
+        )

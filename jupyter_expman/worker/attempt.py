@@ -101,10 +101,7 @@ def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
     try:
         if order.attempt > 1:
             writer.sync()  # its first cell says whether the earlier attempts still count
-        copies = {
-            path: work.code.included_file(index) for index, path in enumerate(manifest.included)
-        }
-        warnings += restore.enter(manifest, work.launch.workdir, copies)
+        warnings += work.enter()
         seed = work.spec.trial_seed(order.trial)
         seeding.seed(seed)  # for what the user's modules draw as they are imported
         function, params = restore.load(

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..clusters.jobs import SchedulerError, slot_in
+from ..clusters.jobs import slot_in
 from ..clusters.schedulers import SCHEDULERS
 from ..model import events as ev
 from ..model import messages
@@ -29,17 +29,37 @@ WAIT_FOR_DRIVER_S = 180.0
 _TICK_S = 0.1
 
 
-def main(folder: str, chapter: str, name: str) -> None:
+def main(folder: str, chapter: str, *told_and_name: str) -> None:
+    """It is told its `job`. In a single allocation, also the seconds `left` and its `place`."""
     started = time.monotonic()
+    *words, name = told_and_name
+    told = dict(word.split("=", 1) for word in words)
     work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-    Worker(work, slot_in(name) or 0, started).run()
+    if problem := work.wrong_python():
+        sys.exit(problem)
+    slot = slot_in(name) or 0
+    deadline = _find_deadline(work.launch, told, started)
+    preload.prepare(work, slot, int(told["place"]) if "place" in told else None)
+    Worker(work, told["job"], slot, deadline).run()
+
+
+def _find_deadline(launch: ev.Launched, told: dict[str, str], started: float) -> float | None:
+    """Return when an attempt must be over, leaving a moment to report it."""
+    if "left" in told:
+        end = started + float(told["left"])
+    # The job's prologue may have used some of the walltime.
+    elif (left_s := SCHEDULERS[launch.scheduler].time_left_s(told["job"])) is not None:
+        end = time.monotonic() + left_s
+    elif launch.walltime_s:
+        end = started + launch.walltime_s
+    else:
+        return None
+    return end - min(10, launch.grace_s / 10)
 
 
 class Worker:
-    def __init__(self, work: Assignment, slot: int, started: float) -> None:
-        self._work, self._slot = work, slot
-        self._job_id = SCHEDULERS[work.launch.scheduler].own_job_id()
-        self._deadline = self._find_deadline(started)
+    def __init__(self, work: Assignment, job_id: str, slot: int, deadline: float | None) -> None:
+        self._work, self._job_id, self._slot, self._deadline = work, job_id, slot, deadline
         self._uplink = Uplink(work.folder, work.launch)
         self._attempt: Supervised | None = None
         self._ended: ev.AttemptEnded | None = None
@@ -47,20 +67,7 @@ class Worker:
         self._trouble = ""
         self._wakeup = os.pipe()
 
-    def _find_deadline(self, started: float) -> float | None:
-        """Return when an attempt must be over, leaving a moment to report it."""
-        launch = self._work.launch
-        if not launch.walltime_s:
-            return None
-        end = started + launch.walltime_s
-        with suppress(SchedulerError):  # the job's prologue may have used some of the walltime
-            for job in SCHEDULERS[launch.scheduler].jobs():
-                if job.id == self._job_id and job.time_left_s is not None:
-                    end = time.monotonic() + job.time_left_s
-        return end - min(10, launch.grace_s / 10)
-
     def run(self) -> None:
-        preload.prepare(self._work, self._slot)
         for end in self._wakeup:
             os.set_blocking(end, False)
         signal.set_wakeup_fd(self._wakeup[1], warn_on_full_buffer=False)

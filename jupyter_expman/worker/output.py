@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -60,7 +61,13 @@ def _write(value: Any, path: Path) -> dict[str, Any]:
     with files.replacing(path) as file:
         has_code = results.dump_output(value, file)
         checksum = files.sha256_of(file)
-    return {"output": "file", "output_sha256": checksum, "output_has_code": has_code}
+    made_by = platform.python_version() if has_code else ""
+    return {
+        "output": "file",
+        "output_sha256": checksum,
+        "output_has_code": has_code,
+        "python_version": made_by,
+    }
 
 
 def _can_pickle(value: Any, path: Path) -> bool:

@@ -9,6 +9,7 @@ import os
 import sys
 from contextlib import suppress
 
+from ..clusters.local import visible_gpus
 from .assignment import Assignment
 
 # Importing these starts no GPU context and no work in threads, either of which a fork would
@@ -22,10 +23,14 @@ _THREAD_COUNTS = (
 )
 
 
-def prepare(work: Assignment, slot: int) -> None:
+def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
+    """`place` counts the workers on this node, where the scheduler shows them all the same GPUs."""
     launch, manifest = work.launch, work.manifest
     share = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
-    if devices := launch.devices:
+    devices = launch.devices
+    if place is not None and launch.gpus:
+        devices, slot = visible_gpus(), place
+    if devices:
         mine = (
             devices[(slot * launch.gpus + index) % len(devices)] for index in range(launch.gpus)
         )
@@ -33,6 +38,10 @@ def prepare(work: Assignment, slot: int) -> None:
     os.environ.update({**share, **launch.env})
     runtime, *default = sys.path
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
+
+
+def prepare(work: Assignment, slot: int, place: int | None) -> None:
+    set_up_environment(work, slot, place)
     # Only a forked DataLoader process knows the classes that a notebook defined.
     if multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")

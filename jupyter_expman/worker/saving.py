@@ -13,16 +13,20 @@ from ..store import files
 _TORCH_PROTOCOL = 2
 
 
+class _Theirs(pickling.Pickler):
+    is_ours = False
+    handles_tensors = True  # they pickle themselves, so that plain pickle.load reads the file
+
+
 def save(path: Path, obj: Any) -> None:
     suffix = path.suffix.lower()
     with files.replacing(path) as file:
         if isinstance(obj, bytes | bytearray):
             file.write(obj)
         elif suffix in (".pt", ".pth"):
-            pickling.dump_with_torch(obj, file, pickling.Pickler, _TORCH_PROTOCOL)
+            pickling.dump_with_torch(obj, file, _Theirs, _TORCH_PROTOCOL)
         elif suffix in (".pkl", ".pickle"):
-            # Tensors pickle themselves here, so that plain pickle.load reads the file.
-            type("Plain", (pickling.Pickler,), {"handles_tensors": True})(file).dump(obj)
+            _Theirs(file).dump(obj)
         elif isinstance(obj, str):
             file.write(obj.encode())
         elif suffix == ".json":

@@ -4,6 +4,7 @@ import pytest
 
 from jupyter_expman import ExpmanError
 from jupyter_expman.clusters import profiles
+from jupyter_expman.manager.profiles import save
 
 CLEAN = '# Léa\'s cluster\n[clusters.hpc]\nscheduler = "slurm"\nmemory = "16GB"\njob_script_prologue = ["""module purge\nmodule load cuda"""]\n'
 
@@ -64,3 +65,37 @@ def test_a_mistake_names_the_file_and_the_key(project, text, message):
         resolve(project, text)
     assert str(project / "expman.toml") in str(caught.value)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [CLEAN, CLEAN.replace("job_script_prologue", "env-extra"), codecs.BOM_UTF8 + CLEAN.encode()],
+)
+def test_saving_changes_only_the_given_keys_and_never_writes_a_wrong_profile(project, text):
+    resolve(project, text)
+    save(project, "hpc", {"memory": None, "cores": 4, "job_script_prologue": ['echo "a" # b']})
+    save(project, "new.site", {"scheduler": "pbs"})
+    saved = (project / "expman.toml").read_text()
+    assert saved.startswith("# Léa's cluster\n")
+    assert profiles.resolve("hpc", project, {}).model_dump(exclude_defaults=True) == {
+        "scheduler": "slurm",
+        "cores": 4,
+        "job_script_prologue": ['echo "a" # b'],
+    }
+    assert profiles.resolve("new.site", project, {}).scheduler == "pbs"
+    for name, changes in [
+        ("hpc", {"walltime": "10:00"}),
+        ("hpc", {"scheduler": None}),
+        ("a b", {}),
+    ]:
+        with pytest.raises(ExpmanError):
+            save(project, name, changes)
+    assert (project / "expman.toml").read_text() == saved
+
+
+def test_without_a_projects_file_a_profile_is_saved_for_the_user(project):
+    assert save(project, "hpc", {"scheduler": "slurm"}) == profiles.config_files(project)[1]
+    assert (list(project.iterdir()), profiles.resolve("hpc", project, {}).scheduler) == (
+        [],
+        "slurm",
+    )

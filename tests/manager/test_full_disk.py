@@ -34,7 +34,7 @@ def on_small_disk(project):
         "--mount",
         "sh",
         "-ec",
-        'mount -t tmpfs -o size=4m none "$0"; cd "$0"; exec "$@"',
+        'mount -t tmpfs -o size=4m,nr_inodes=2000 none "$0"; cd "$0"; exec "$@"',
         project,
     ]
     if subprocess.run([*private, "true"], check=False).returncode:
@@ -116,4 +116,22 @@ def test_a_forced_clean_up_works_on_a_full_disk_and_keeps_the_curves(on_small_di
         run.cleanup(force=True)
         assert run.curves()["value"].tolist() == [5]
         assert os.listdir("expman_runs/.jobs") == []
+    """)
+
+
+def test_running_out_of_inodes_reads_as_a_quota_and_a_resume_goes_on(on_small_disk):
+    on_small_disk("""
+        def train(trial):
+            for n in range(0 if os.path.exists("mended") else 5000):
+                Path(f"litter-{n}").touch()
+
+        run = expman.run(train, cluster="local")
+        while not Path("litter-0").exists():
+            time.sleep(0.05)
+        until_jobs_are_gone(run)
+        for path in Path().glob("litter-*"):
+            path.unlink()
+        assert "disk or your quota is full" in run.refresh().trials[0].reason, run.trials[0].reason
+        Path("mended").touch()
+        assert run.resume().wait().trials[0].status == "complete"
     """)

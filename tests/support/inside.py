@@ -10,6 +10,7 @@ import psutil
 
 from jupyter_expman.clusters.jobs import of_launch
 from jupyter_expman.clusters.local import Local
+from jupyter_expman.manager.guards import folder_of
 
 # The tests start no PBS. They use a real one wherever its commands are on PATH.
 BATCH_CLUSTERS = ["slurm", *(["pbs"] if shutil.which("qselect") else [])]
@@ -24,7 +25,7 @@ def state(run):
 
 
 def job_folder(run):
-    return stored(run).job_folder(state(run).launch)
+    return folder_of(stored(run), state(run).launch)
 
 
 def local_jobs(run):
@@ -50,11 +51,7 @@ def processes_under(folder):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             words = process.cmdline()
-            if (
-                words[1:]
-                and words[1].endswith("runtime.zip")
-                and Path(words[1]).is_relative_to(folder)
-            ):
+            if any(w.endswith("runtime.zip") and Path(w).is_relative_to(folder) for w in words):
                 found.append(process)
     return found
 

@@ -3,7 +3,7 @@ import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 import type { Source } from '../view/protocol';
 
-const READS = new Set(['runs', 'run', 'curves', 'trial']);
+const READS = new Set(['runs', 'run', 'curves', 'trial', 'clusters', 'checking']);
 
 /** `path` is a folder under Jupyter's root. The server finds its project. */
 export function restSource(settings: ServerConnection.ISettings, path: string): Source {

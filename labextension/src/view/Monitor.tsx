@@ -19,7 +19,7 @@ export function Monitor({ source, revision, onChanged }: Props) {
     [open, revision],
   );
   return (
-    <details class="expman-monitor" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details class="expman-fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>Jobs in all projects</summary>
       <Problems texts={[error]} />
       {!reply && !error && <p class="expman-quiet">Asking…</p>}

@@ -1,5 +1,6 @@
 /** A project's runs, above the one that is chosen. */
 import { useState } from 'preact/hooks';
+import { Clusters } from './Clusters';
 import { Problems } from './Feedback';
 import { finished } from './format';
 import { Monitor } from './Monitor';
@@ -39,6 +40,7 @@ export function ProjectView({ source, visits }: { source: Source; visits: number
       </div>
       <Problems texts={[error, listError]} />
       <Monitor source={source} revision={revision} onChanged={reload} />
+      <Clusters source={source} revision={revision} />
       {listing && !shown && <GettingStarted />}
       {shown && (
         <nav class="expman-runs" aria-label="Runs">

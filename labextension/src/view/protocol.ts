@@ -94,6 +94,25 @@ export interface Holding {
   problem: string;
 }
 
+export type Settings = Partial<Record<string, string | string[]>>;
+
+export interface Cluster {
+  name: string;
+  /** As resolved, from every file. */
+  settings: Settings;
+  problem: string;
+  /** Where a change is saved, and what that file says now. */
+  file: string;
+  own: Settings;
+}
+
+export interface Check {
+  stages: { name: string; problem: string | null }[];
+  note: string;
+  running: boolean;
+  given_up: boolean;
+}
+
 interface Said {
   message?: string;
 }
@@ -119,6 +138,11 @@ export interface Requests {
   restart: [{ run: string; trial: number }, Said];
   discard: [{ run: string; trial: number }, Said];
   resume: [{ run: string }, Said];
+  clusters: [object, { file: string; clusters: Cluster[] }];
+  profile: [{ name: string; changes: Record<string, string | number | string[] | null> }, Said];
+  check: [{ name: string }, Check];
+  uncheck: [{ name: string }, Check];
+  checking: [{ name: string }, Check];
 }
 
 export interface Update {

@@ -1,0 +1,84 @@
+"""One job of a batch scheduler, as a scheduler itself: its jobs are the workers that it starts."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from ..model import events as ev
+from ..store.job_folder import JobFolder
+from .batch import BatchScheduler
+from .jobs import Job, JobState, SchedulerError
+
+WORKER_MARK = "w"  # between the job's id and the worker's number in it
+_INTO_LOG = 'exec >>"$0" 2>&1; exec "$@"'  # pbsdsh brings no output back
+
+
+class Allocation:
+    poll_s = 4.0
+
+    def __init__(self, outer: BatchScheduler, launch: ev.Launched) -> None:
+        self._outer, self._launch = outer, launch
+        self._workers: dict[str, tuple[str, subprocess.Popen[bytes]]] = {}
+        left_s = outer.time_left_s(outer.own_job_id()) or launch.walltime_s
+        self._ends = None if left_s is None else time.monotonic() + left_s
+
+    def site(self) -> str:
+        return self._outer.site()
+
+    def own_job_id(self) -> str:
+        return self._outer.own_job_id()
+
+    def time_left_s(self, job_id: str) -> float | None:
+        return None if self._ends is None else self._ends - time.monotonic()
+
+    def submit(
+        self,
+        folder: JobFolder,
+        launch: ev.Launched,
+        slot: int | None = None,
+        after: str | None = None,
+    ) -> str:
+        assert slot is not None
+        job_id = f"{self.own_job_id()}{WORKER_MARK}{len(self._workers)}"
+        name, script = launch.job_name(slot), folder.script(launch.chapter, "worker")
+        log = folder.job_log(launch.chapter, "worker", job_id)
+        try:
+            starter, place = self._outer.starter(launch, slot)
+            told = {"job": job_id, "left": self.time_left_s(job_id), "place": place}
+            shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
+            worker = [*shell, str(script), *(f"{k}={v}" for k, v in told.items() if v is not None)]
+            with log.open("ab") as file:
+                process = subprocess.Popen(
+                    [*starter, "/bin/sh", "-c", _INTO_LOG, str(log), *worker, name],
+                    stdin=subprocess.DEVNULL,
+                    stdout=file,
+                    stderr=file,
+                )
+        except OSError as error:
+            raise SchedulerError(f"A worker could not be started in the job: {error}") from None
+        self._workers[job_id] = name, process
+        return job_id
+
+    def jobs(self) -> list[Job]:
+        own_id, left_s = self.own_job_id(), self.time_left_s("")
+        states = {None: JobState.RUNNING, 0: JobState.COMPLETED}
+        return [
+            Job(own_id, self._launch.job_name(), JobState.RUNNING, "", left_s),
+            *(
+                Job(job_id, name, states.get(process.poll(), JobState.FAILED), "", left_s)
+                for job_id, (name, process) in self._workers.items()
+            ),
+        ]
+
+    def past(self, job_id: str, name: str) -> Job:
+        return Job(job_id, name, JobState.GONE)
+
+    def cancel(self, job_ids: Collection[str]) -> None:
+        # What this leaves running ends with the job.
+        for job_id in job_ids:
+            with suppress(KeyError):
+                self._workers[job_id][1].terminate()

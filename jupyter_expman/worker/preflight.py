@@ -1,0 +1,55 @@
+"""Loads a run's function as a trial will, in a fresh process, and does not call it."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from ..clusters.preflight import MARK
+from ..freezing import restore
+from ..store.job_folder import JobFolder
+from . import preload
+from .assignment import Assignment
+
+
+def main(folder: str, chapter: str) -> None:
+    print(MARK + "null", flush=True)  # a crash after this is the function's
+    work = Assignment.read(JobFolder(Path(folder)), int(chapter))
+    problem, lacks_library = work.wrong_python(), False
+    try:
+        if not problem:
+            _load(work)
+    except BaseException as error:
+        lacks_library = isinstance(error, ImportError)
+        problem = _describe(work, error)
+    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_library])}\n".encode())
+    os._exit(0)  # without waiting for threads that a module has started
+
+
+def _load(work: Assignment) -> None:
+    preload.set_up_environment(work, 0, None)
+    work.enter()
+    # The objects of all trials are in one file, and each parameter's first object loads it.
+    objects = {
+        name: value
+        for name, values in work.spec.grid.items()
+        for value in values
+        if isinstance(value, dict)
+    }
+    restore.load(work.code.function_file, work.folder.objects_file, objects)
+
+
+def _describe(work: Assignment, error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    sources = {module["path"] for module in work.manifest.modules.values()}
+    theirs = traceback.format_list([frame for frame in frames if frame.filename in sources][-3:])
+    said = "".join([*theirs, *traceback.format_exception_only(type(error), error)]).rstrip()
+    advice = (
+        f"Install it for {sys.executable}; or, if it is your own code, add it with `include`."
+        if isinstance(error, ImportError)
+        else "Create what fails inside the function instead, or move it under `if __name__ == '__main__':`."
+    )
+    return f"{work.manifest.name} does not load in a fresh process, as a trial would need:\n{said}\n{advice}"

@@ -1,0 +1,339 @@
+"""Jupyter on a laptop, and the cluster behind a real sshd."""
+
+import builtins
+import io
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import psutil
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.clusters import connection, places, ssh, wire
+from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.main import execute
+from jupyter_expman.manager import download
+from jupyter_expman.store import files, registry
+
+from ..support import inside
+from ..support.slurm import which
+from ..support.sshd import private_sshd
+from ..support.waiting import gate, until, until_status
+
+
+class Laptop:
+    def __init__(self, sshd, logins):
+        self.sshd, self._logins = sshd, logins
+        self.round_trips = self.received = 0
+
+    def profile(self, text="", scheduler="local", host="hpc", python=sys.executable):
+        Path("expman.toml").write_text(
+            f'[clusters.hpc]\nscheduler = "{scheduler}"\nssh = "{host}"\npython = "{python}"\n'
+            f'workdir = "~/it\'s é"\n{text}'
+        )
+
+    def there(self, command):
+        """Run a shell command in the far workdir, which this process cannot see."""
+        full = f"cd {shlex.quote(str(self.sshd.home))}/it*é && {command}"
+        return subprocess.run(full, shell=True, check=True, capture_output=True, text=True).stdout
+
+    def hang_up(self):
+        for transport in self._logins:
+            for line in list(transport._idle):
+                transport._retire(line)
+
+    def cut(self):
+        for child in psutil.Process().children():
+            if child.name() == "ssh":
+                child.kill()
+
+
+@pytest.fixture
+def laptop(tmp_path, wrap, monkeypatch):
+    if not which("sshd") or not shutil.which("ssh"):
+        pytest.skip("sshd not found; scripts/install-test-tools.sh installs it")
+    with private_sshd(tmp_path / "sshd") as sshd, monkeypatch.context() as patch:
+        (sshd.home / "it's é").mkdir()
+        (sshd.home / ".bash_profile").write_text(
+            f"printf 'Welcome. No newline follows'\nexport SLURM_CONF={os.environ['SLURM_CONF']}\n"
+        )
+        wrap("ssh", f'exec "$REAL" -F {sshd.config} "$@"')
+        logins = {}
+        patch.setattr(places, "_ssh", lambda *key: logins.setdefault(key, ssh.Ssh(*key)))
+        found = Laptop(sshd, logins.values())
+
+        def blind(real):
+            def guarded(path=".", *args, **kwargs):
+                assert str(sshd.home) not in str(path), "the laptop touched the cluster's files"
+                return real(path, *args, **kwargs)
+
+            return guarded
+
+        for owner, names in (
+            (os, "stat lstat listdir scandir mkdir open"),
+            (io, "open"),
+            (builtins, "open"),
+        ):
+            for name in names.split():
+                patch.setattr(owner, name, blind(getattr(owner, name)))
+
+        def counting(line, request, patience_s, on_unasked, real=connection.Connection.ask):
+            found.round_trips += 1
+
+            def weigh(call, outcome):
+                found.received += sum(map(len, wire.encode(outcome)[1]))
+                on_unasked(call, outcome)
+
+            return real(line, request, patience_s, weigh)
+
+        patch.setattr(connection.Connection, "ask", counting)
+        found.profile()
+        yield found
+        found.hang_up()
+
+
+def test_a_sweep_runs_on_slurm_through_a_jump_host_and_comes_home(slurm, laptop, monkeypatch):
+    Path("far_helper.py").write_text(
+        "from pathlib import Path\ndef beside(): return Path(__file__).with_name('data.txt').read_text()"
+    )
+    Path("settings.txt").write_text("included")
+    monkeypatch.syspath_prepend(Path.cwd())
+    laptop.profile(scheduler="slurm", host="behind")
+    laptop.there("printf far > data.txt")
+
+    def train(trial, n):
+        import far_helper
+
+        trial.log(loss=n)
+        trial.save("made.txt", "there")
+        if not n:
+            (trial.dir / "latest").symlink_to(trial.dir / "made.txt")
+        elif not trial.restore():
+            trial.checkpoint("half way")
+            raise ValueError("once")
+        return [
+            Path("data.txt").read_text(),
+            far_helper.beside(),
+            Path("settings.txt").read_text(),
+            Path("a/b"),
+        ]
+
+    run = expman.run(train, {"n": [0, 1]}, cluster="hpc", pool=2, include="settings.txt").wait()
+    assert [trial.status for trial in run.trials] == ["complete", "error"]
+    assert (run.trials[0].warnings, run.curves()["value"].tolist()) == ([], [0, 1])
+    assert expman.jobs()["size"][0] > 0
+    with pytest.raises(expman.ExpmanError, match="trial 0: output, 2 files"):
+        run.cleanup()
+    with pytest.raises(expman.ExpmanError, match="is behind:/.*'local' does not reach"):
+        run.resume(cluster="local")
+    run.download()
+    run.cleanup()
+    assert laptop.there("ls expman_runs/.jobs") == ""
+    assert [path.read_text() for path in run.trials[0].files()] == ["there", "there"]
+    assert run.resume().wait().trials[1].output() == ["far", "far", "included", Path("a/b")]
+
+
+def test_a_refresh_of_all_runs_is_one_round_trip_and_moves_only_new_bytes(laptop):
+    def train(trial):
+        for step in range(20_000):
+            trial.log(loss=step)
+        gate("more")
+        trial.log(loss=-1)
+        gate()
+
+    runs = [expman.run(train, cluster="hpc") for _ in range(2)]
+    for run in runs:
+        until(lambda run=run: run.refresh().trials[0].metrics == {"loss": 19_999})
+    assert laptop.received > 2 * 20_000 * 32
+    laptop.there("touch more")
+    until(lambda: laptop.there("find . -name 1.metrics -size +640100c | wc -l") == "2\n")
+    laptop.round_trips = laptop.received = 0
+    execute(["refresh"], Face(), "expman")
+    assert [run.trials[0].metrics for run in runs] == [{"loss": -1}] * 2
+    assert (laptop.round_trips, laptop.received) == (1, 2 * 32)
+    runs[0].cancel()
+    assert runs[0].trials[0].status == "canceled"
+
+
+def test_a_download_that_is_cut_goes_on_from_there_and_is_verified(laptop):
+    size = 20 << 20
+    run = expman.run(lambda n: os.urandom(size), {"n": [0, 1]}, cluster="hpc").wait()
+    seen = []
+
+    def cut_half_way(done, total):
+        seen.append(done)
+        if done > size / 2:
+            laptop.cut()
+            laptop.sshd.key.rename("key")
+
+    with pytest.raises(expman.ExpmanError, match="download again to go on"):
+        download.download(inside.stored(run), [0], progress=cut_half_way)
+    Path("key").rename(laptop.sshd.key)
+    arrived, seen = seen[-1], []
+    download.download(inside.stored(run), [0], progress=lambda done, total: seen.append(done))
+    assert seen[0] == arrived > size / 2
+    assert len(run.trials[0].output()) == size
+    laptop.there(
+        "printf damage | dd of=$(echo expman_runs/.jobs/*/trials/1/1.output) seek=99 bs=1 conv=notrunc"
+    )
+    with pytest.raises(expman.ExpmanError, match="does not match its checksum"):
+        run.trials[1].output()
+    assert not list(inside.stored(run).path.rglob(f"{files.TEMPORARY_PREFIX}*"))
+
+
+def test_a_login_node_that_kills_processes_or_is_away_ends_nothing(slurm, laptop, monkeypatch):
+    monkeypatch.setattr(ssh, "IDLE_S", 0.2)
+    laptop.profile(scheduler="slurm")
+    run = expman.run(lambda: gate() or 7, cluster="hpc")
+    until_status(run, "running")
+
+    def on_the_login_node():
+        found = psutil.process_iter(["environ"])
+        envs = [(p, p.info["environ"] or {}) for p in found]
+        return [
+            p
+            for p, env in envs
+            if env.get("HOME") == str(laptop.sshd.home) and "SLURM_JOB_ID" not in env
+        ]
+
+    until(lambda: not on_the_login_node())  # nothing of ours stays there
+    laptop.sshd.key.rename("key")
+    before = run.refreshed_at
+    assert (run.refresh().status, run.refreshed_at) == ("running", before)
+    assert "ssh could not log in to hpc" in run.refresh_error
+    assert "could not log in" in expman.jobs()["problem"][0]
+    with pytest.raises(expman.ExpmanError, match="could not log in"):
+        run.cancel()
+    Path("key").rename(laptop.sshd.key)
+    laptop.there("touch gate")
+    assert (run.wait().trials[0].output(), run.refresh_error) == (7, None)
+
+
+@pytest.mark.parametrize("host", ["hpc", "behind"])
+@pytest.mark.parametrize("lost", ["user_key", "known_hosts"])
+def test_ssh_never_asks_a_question(laptop, tmp_path, monkeypatch, host, lost):
+    asker = tmp_path / "askpass"
+    asker.write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
+    asker.chmod(0o755)
+    for name, value in {
+        "SSH_ASKPASS": asker,
+        "SSH_ASKPASS_REQUIRE": "force",
+        "DISPLAY": ":0",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    laptop.profile(host=host)
+    laptop.sshd.key.with_name(lost).unlink()
+    with pytest.raises(
+        expman.ExpmanError, match=f"could not log in to {host}.*\n.*without a question"
+    ):
+        expman.run(lambda: 1, cluster="hpc")
+    assert ((tmp_path / "asked").exists(), expman.runs()) == (False, [])
+
+
+def test_an_open_control_connection_serves_where_a_login_would_ask(laptop, tmp_path_factory):
+    control = tmp_path_factory.mktemp("c") / "s"
+    laptop.sshd.config.write_text(f"{laptop.sshd.config.read_text()}\nControlPath {control}\n")
+    with subprocess.Popen(["ssh", "-M", "-N", "hpc"]) as master:
+        try:
+            until(control.exists)
+            laptop.sshd.key.unlink()
+            assert expman.run(lambda: [1], cluster="hpc", mode="sequential").trials[0].output() == [
+                1
+            ]
+        finally:
+            master.terminate()
+
+
+def test_a_host_that_says_nothing_is_given_up(laptop, monkeypatch):
+    monkeypatch.setattr(connection, "LOGIN_TIMEOUT_S", 1)
+    laptop.there("echo 'cat >/dev/null' > ../.bash_profile")
+    with pytest.raises(expman.ExpmanError, match="hpc did not answer within 1 s"):
+        expman.run(lambda: 1, cluster="hpc")
+
+
+def test_a_cut_just_as_the_driver_is_queued_keeps_the_run_and_starts_it_once(slurm, laptop):
+    laptop.profile(scheduler="slurm")
+    wrapper = f'{shutil.which("sbatch")} "$@"; case "$*" in *=singleton*) kill -9 $PPID;; esac'
+    laptop.there(f"printf '#!/bin/sh\\n%s' {shlex.quote(wrapper)} > sbatch; chmod +x sbatch")
+    laptop.there("""echo 'PATH="$(echo ~/it*)":$PATH' >> ../.bash_profile""")
+    with pytest.raises(expman.ExpmanError, match="lambda/1 may or may not have been queued"):
+        expman.run(lambda: 7, cluster="hpc")
+    run = expman.get("lambda").wait()
+    assert (run.trials[0].output(), len(run.trials[0].attempts)) == (7, 1)
+
+
+def test_another_python_is_caught_before_queueing_and_a_file_still_runs_there(laptop, monkeypatch):
+    Path("in_a_file.py").write_text(
+        "def train(layers): return {'size': sum(layers), 'all': [layers]}"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(platform, "python_version", lambda: "3.99.0")  # on the laptop alone
+    with pytest.raises(expman.ExpmanError, match=r"compiled by Python 3.99.0.* into a \.py file"):
+        expman.run(lambda: 1, cluster="hpc")
+    assert (expman.runs(), laptop.there("ls expman_runs/.jobs")) == ([], "")
+    line = "run in_a_file.py:train layers=(1,2) --cluster hpc"
+    assert execute(line.split(), Face(), "expman").wait().trials[0].output()["all"] == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"python": "~/no $(touch hacked) python"}, "(?s)could not start on hpc.*Set `python`"),
+        ({"text": 'scratch = "/$UNSET/x"'}, "scratch .* uses a variable that is not set"),
+        ({"host": "-oProxyCommand=touch hacked"}, "must be a host"),
+    ],
+)
+def test_a_wrong_profile_names_its_setting(laptop, settings, words):
+    laptop.profile(**settings)
+    with pytest.raises(expman.ExpmanError, match=words):
+        expman.run(lambda: 1, cluster="hpc")
+    assert laptop.there("find .. -name hacked") == ""
+
+
+def test_a_project_from_someone_else_starts_no_ssh_until_its_profile_is_chosen(laptop, capsys):
+    run = expman.run(lambda: 1, cluster="hpc")
+    laptop.hang_up()
+    registry._trusted.clear()
+    shutil.rmtree(Path(os.environ["XDG_STATE_HOME"]))
+    laptop.round_trips = 0
+    assert "expman check NAME" in run.refresh().refresh_error
+    assert laptop.round_trips == 0
+    execute(["check", "hpc"], Face(), "expman")
+    assert "✓  ssh logs in to hpc" in capsys.readouterr().out
+    assert run.wait().status == "complete"
+
+
+def test_the_laptop_needs_no_posix_only_call(laptop):
+    script = """
+        import os, signal, sys
+        import asyncio, psutil, subprocess, numpy, click, platformdirs, pydantic, tqdm  # which choose by platform
+        for name in "fork getuid geteuid getsid setsid getpgid killpg pwrite pread fchmod sched_getaffinity set_blocking".split():
+            delattr(os, name)
+        del signal.SIGKILL, signal.SIGCHLD
+        sys.modules.update(dict.fromkeys("fcntl resource pwd grp termios pty".split()))
+        import jupyter_expman as expman
+        import jupyter_expman.views.protocol
+        from jupyter_expman.commands.main import main
+
+        def train(trial):
+            trial.log(loss=1)
+            return [7]
+
+        run = expman.run(train, cluster="hpc", mode="sequential")
+        assert run.trials[0].output() == [7]
+        run.trials[0].restart()
+        run.cancel()
+        run.delete()
+        sys.argv = ["expman", "check", "hpc"]
+        main()
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
