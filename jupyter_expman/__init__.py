@@ -11,7 +11,22 @@ import importlib
 import sys
 
 __version__ = "0.1.0"
-__all__ = ["ExpmanError", "Run", "Trial", "TrialResult", "fixed", "get", "jobs", "run", "runs"]
+__all__ = [
+    "ExpmanError",
+    "Run",
+    "Trial",
+    "TrialResult",
+    "current_trial",
+    "fixed",
+    "get",
+    "jobs",
+    "loguniform",
+    "randint",
+    "run",
+    "runs",
+    "script",
+    "uniform",
+]
 
 # Each name is imported when it is first used, which keeps this import, and a worker, light.
 _HOMES = {
@@ -19,7 +34,12 @@ _HOMES = {
     "Run": "api.run",
     "Trial": "worker.trial",
     "TrialResult": "api.trial_result",
+    "current_trial": "worker.current",
     "fixed": "search.grid",
+    "loguniform": "search.distributions",
+    "randint": "search.distributions",
+    "script": "freezing.scripts",
+    "uniform": "search.distributions",
     "get": "api.entry",
     "jobs": "api.entry",
     "run": "api.entry",
@@ -33,8 +53,11 @@ if TYPE_CHECKING:
     from .api.entry import get, jobs, run, runs
     from .api.run import Run
     from .api.trial_result import TrialResult
+    from .freezing.scripts import script
     from .model.errors import ExpmanError
+    from .search.distributions import loguniform, randint, uniform
     from .search.grid import fixed
+    from .worker.current import current_trial
     from .worker.trial import Trial
 else:
 

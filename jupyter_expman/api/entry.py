@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ..manager import sameness
 from ..manager.monitor import Holding, holdings
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
@@ -13,7 +14,7 @@ from ..model.spec import shown
 from ..search import grid
 from ..store.project import Project
 from ..views.still import MAX_ROWS, aligned
-from ..views.summary import format_value
+from ..views.summary import format_value, headline
 from .run import Run, follow
 
 if TYPE_CHECKING:
@@ -42,15 +43,28 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
         mode, cluster, pool: where, and how many trials at a time.
         cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
         retries, trial_timeout: what happens to a trial that fails or hangs.
+        strategy, max_trials: "random" draws that many trials. A distribution implies it.
+        again: submit a batch run even if the same one is live or complete.
         dry_run: print the trials and the job scripts, submit nothing, and return None.
     """
     project = Project.find()
     prepared = prepare(project, function, params, options)
-    if prepared.dry_run:
+    if prepared.options.dry_run:
         print(_preview(prepared))
         return None
+    same = (
+        None
+        if prepared.options.again
+        else sameness.find(project, prepared.experiment, prepared.spec, prepared.frozen.manifest)
+    )
+    if same:
+        print(
+            f"The same code, data, parameters and options were submitted before: {headline(same, same.snapshot().state)}.\n"
+            "Nothing new was submitted. For a new run, add --again (again=True)."
+        )
+        return Run(same)
     folder = submit(project, prepared)
-    print(f"{folder.id}: {grid.describe(folder.spec.grid)}", flush=True)
+    print(f"{folder.id}: {grid.describe(folder.spec)}", flush=True)
     follow(folder)
     return Run(folder)
 
@@ -64,7 +78,7 @@ def _preview(prepared: Prepared) -> str:
     ]
     return "\n".join(
         [
-            f"{prepared.experiment}: {grid.describe(spec.grid)}, on {launch.cluster} with a pool of {launch.pool}",
+            f"{prepared.experiment}: {grid.describe(spec)}, on {launch.cluster} with a pool of {launch.pool}",
             aligned([["trial", *spec.grid], *rows]),
             *([f"…and {spec.size - len(rows):,} more."] if spec.size > len(rows) else []),
             *(

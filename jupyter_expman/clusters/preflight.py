@@ -54,7 +54,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
             f"A fresh process died (exit code {done.returncode}) while it loaded the function, as a "
             f"trial would. Create what needs compiled code inside the function. {said}"
         )
-    problem, lacks_library = report
+    problem, lacks_library, warnings = report
     if problem and not (lacks_library and may_differ):
         raise ExpmanError(problem)
-    return [f"Unless job_script_prologue mends it, {problem}"] if problem else []
+    return [f"Unless job_script_prologue mends it, {problem}"] if problem else list(warnings)

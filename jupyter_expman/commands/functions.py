@@ -11,20 +11,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..freezing.scripts import script
 from ..model.errors import ExpmanError, suggest
 from .values import look_up
 
 
-def find(target: str, namespace: Mapping[str, Any] | None) -> Callable[..., Any]:
-    """Resolve `train` in a notebook, and `train.py:train` or `package.module:train` anywhere."""
+def find(
+    target: str, namespace: Mapping[str, Any] | None, style: str | None = None
+) -> Callable[..., Any]:
+    """Resolve `train` in a notebook; and anywhere `train.py`, `train.py:train` or `package.module:train`."""
+    if target.endswith(".py") and "=" not in target:
+        return script(target, style)
+    if style:
+        raise ExpmanError(f"--style is for a script, such as train.py, and {target} is none.")
     where, colon, name = target.rpartition(":")
     if colon:
         module = _import(where)
         if not hasattr(module, name):
             raise ExpmanError(f"{where} has no function {name!r}.{suggest(name, dir(module))}")
         function = getattr(module, name)
-    elif namespace is None or target.endswith(".py") or "=" in target:
-        example = "train" if namespace is not None and "=" in target else "train.py:train"
+    elif namespace is None or "=" in target:
+        example = "train.py:train" if namespace is None else "train"
         raise ExpmanError(
             f"{target!r} does not name a function. Name it first, as in: run {example} lr=0.1,0.01"
         )

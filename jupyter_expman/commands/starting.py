@@ -84,25 +84,32 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
 @click.option(
     "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."
 )
+@click.option("--strategy", metavar="NAME", help="grid, or random. A distribution means random.")
+@click.option("--max-trials", type=int, metavar="N", help="How many trials a random sweep draws.")
+@click.option("--style", metavar="NAME", help="How a script takes parameters: argparse or hydra.")
+@click.option("--again", is_flag=True, help="Submit even if the same batch run exists.")
 @click.option(
     "--dry-run", is_flag=True, help="Print the trials and the job scripts, and submit nothing."
 )
 @pass_face
-def run(face: Face, /, function: str, params: tuple[str, ...], **options: Any) -> Run | None:
-    """Run a function for each combination of parameters.
+def run(
+    face: Face, /, function: str, params: tuple[str, ...], style: str | None, **options: Any
+) -> Run | None:
+    """Run a function or a script for each combination of parameters.
 
     Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
-    range(5), 0..4, or in a notebook $name for a variable.
+    range(5), 0..4, a distribution such as loguniform:1e-4:1e-1, or in a notebook $name for a variable.
 
     \b
     Examples:
       %expman run train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy
       %expman run train lr=$rates layers=[64,64] seed=0..2 --cluster slurm --pool 4
       expman run train.py:train lr=0.1,0.01 --pool 2
+      expman run train.py optim.lr=loguniform:1e-4:1e-1 --max-trials 20
     """
     grid = values.parse_params(params, face.namespace)
     started: Run | None = entry.run(
-        functions.find(function, face.namespace), grid, **_keywords(options)
+        functions.find(function, face.namespace, style), grid, **_keywords(options)
     )
     return started
 

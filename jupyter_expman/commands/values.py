@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.errors import ExpmanError, suggest
-from ..search import grid
+from ..search import distributions, grid
 from . import words
 
 _WORDS = {
@@ -20,25 +20,37 @@ _WORDS = {
     "nan": float("nan"),
 }
 _SPAN = re.compile(r"(-?\d+)\.\.(-?\d+)")
+_DISTRIBUTION = re.compile(r"(\w+)(?:\((.*)\)|:(.*))", re.DOTALL)
+_STEP = re.compile(r"\.(\w+)|\[([^\]]+)\]")
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 
 
 def parse_params(
-    settings: Iterable[str], namespace: Mapping[str, Any] | None
+    settings: Sequence[str], namespace: Mapping[str, Any] | None
 ) -> dict[str, list[Any]]:
     """Return each parameter's values. `namespace` holds a notebook's variables."""
     params: dict[str, list[Any]] = {}
     for setting in settings:
         name, equals, text = setting.partition("=")
         if not equals or not name:
-            raise ExpmanError(
-                f"{setting!r} is not a parameter. Write name=value or name=value,value, with no spaces around the =."
+            line = " ".join(settings)
+            raise words.pointing(
+                line,
+                f" {line} ".index(f" {setting} "),
+                f"{setting!r} is not a parameter. Write name=value or name=value,value, with no spaces around the =.",
             )
         if name in params:
             raise ExpmanError(
                 f"{name} is given twice. Give all its values at once, as in {name}=1,2."
             )
-        parts = [_values(name, item, namespace) for item in words.split_commas(text) if item]
+        parts, at = [], len(name) + 1
+        for item in filter(None, words.split_commas(text)):
+            at = setting.index(item, at)
+            try:
+                parts.append(_values(name, item, namespace))
+            except ExpmanError as error:
+                raise words.pointing(setting, at, str(error)) from None
+            at += len(item)
         if (size := sum(map(grid.count, parts))) > grid.MAX_TRIALS:
             raise grid.too_many(size, f"{size:,} {name}")
         params[name] = [value for part in parts for value in part]
@@ -53,6 +65,9 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
     if item in _WORDS:
         return [_WORDS[item]]
     try:
+        if (drawn := _DISTRIBUTION.fullmatch(item)) and drawn[1] in distributions.KINDS:
+            ends = drawn[2] if drawn[3] is None else drawn[3].replace(":", ",")
+            return [_distribution(drawn[1], ends)]
         if (call := _CALL.fullmatch(item)) and call[1] == "range":
             return range(*ast.literal_eval(f"[{call[2]}]"))
         return [ast.literal_eval(item)]
@@ -79,24 +94,43 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
         return [item]
 
 
+def _distribution(kind: str, ends: str) -> distributions.Distribution:
+    try:
+        low, high = ast.literal_eval(f"[{ends}]")
+    except (ValueError, SyntaxError):
+        raise ExpmanError(
+            f"{kind} needs its two ends, as in {kind}:1:10 or {kind}(1, 10)."
+        ) from None
+    return distributions.Distribution(kind, low, high)
+
+
 def look_up(dotted: str, namespace: Mapping[str, Any] | None) -> Any:
-    """Return a notebook's variable, or an attribute of one."""
+    """Return a notebook's variable, or an attribute, key or item of one."""
     if namespace is None:
         raise ExpmanError(
             f"${dotted} names a notebook's variable, and there is no notebook here. Give the value itself."
         )
-    first, *attributes = dotted.split(".")
+    first = re.split(r"[.\[]", dotted)[0]
+    if not first.isidentifier() or _STEP.sub("", dotted) != first:
+        raise ExpmanError(
+            f"{dotted} is no variable, attribute or item. Compute it in a variable first."
+        )
     if first not in namespace:
         hint = suggest(first, (name for name in namespace if not name.startswith("_")))
         raise ExpmanError(
             f"{first!r} is not defined in this notebook.{hint} Run the cell that defines it."
         )
     value = namespace[first]
-    for attribute in attributes:
+    for attribute, index in _STEP.findall(dotted):
+        keys = [key for key in value if isinstance(key, str)] if isinstance(value, Mapping) else []
         try:
-            value = getattr(value, attribute)
-        except AttributeError:
+            if index:
+                value = value[ast.literal_eval(index)]
+            else:
+                value = value[attribute] if attribute in keys else getattr(value, attribute)
+        except (AttributeError, LookupError, TypeError, ValueError, SyntaxError):
+            name = attribute or index.strip("'\"")
             raise ExpmanError(
-                f"In {dotted}, there is no {attribute!r}.{suggest(attribute, dir(value))}"
+                f"In {dotted}, there is no {name!r}.{suggest(name, keys or dir(value))}"
             ) from None
     return value

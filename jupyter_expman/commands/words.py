@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 from ..model.errors import ExpmanError
@@ -10,37 +11,48 @@ _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _BEFORE_A_STRING = " \t\n=,:([{"
 
 
-def _top_level(text: str) -> Iterator[int]:
-    """Yield the position of each character outside quotes and brackets."""
+def _scan(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each position outside quotes, with its role: "top", "inner" (in brackets) or "comment"."""
     opened: list[int] = []
-    escaped = False
+    escaped = in_comment = False
     for at, character in enumerate(text):
         inner = text[opened[-1]] if opened else ""
+        before = text[at - 1] if at else " "
         if inner in ("'", '"'):
             if character == inner and not escaped:
                 opened.pop()
             escaped = character == "\\" and not escaped
+        elif character != "\n" and (in_comment or (character == "#" and before.isspace())):
+            in_comment = True
+            yield at, "comment"
         # An apostrophe inside a word is just a letter.
-        elif character in _CLOSING or (
-            character in "'\"" and (at == 0 or text[at - 1] in _BEFORE_A_STRING)
-        ):
+        elif character in _CLOSING or (character in "'\"" and before in _BEFORE_A_STRING):
             opened.append(at)
         elif character in _CLOSING.values():
             if character != _CLOSING.get(inner):
-                raise _syntax_error(text, at, f"This {character} closes nothing.")
+                raise pointing(text, at, f"This {character} closes nothing.")
             opened.pop()
-        elif not opened:
-            yield at
+        else:
+            in_comment = False
+            yield at, "inner" if opened else "top"
     if opened:
-        raise _syntax_error(text, opened[-1], f"This {text[opened[-1]]} is never closed.")
+        raise pointing(text, opened[-1], f"This {text[opened[-1]]} is never closed.")
 
 
-def _syntax_error(text: str, at: int, problem: str) -> ExpmanError:
-    return ExpmanError(f"{problem}\n  {text}\n  {' ' * at}^")
+def _without_comments(text: str) -> str:
+    comments = {at for at, role in _scan(text) if role == "comment"}
+    return "".join(character for at, character in enumerate(text) if at not in comments)
+
+
+def pointing(text: str, at: int, problem: str) -> ExpmanError:
+    """Return an error that shows the line of `text` with a mark under the position `at`."""
+    before = text[:at].rpartition("\n")[2]
+    line = before + text[at:].partition("\n")[0]
+    return ExpmanError(f"{problem}\n  {line}\n  {' ' * len(before)}^".replace("\t", " "))
 
 
 def _split(text: str, is_separator: Callable[[int], bool]) -> list[str]:
-    cuts = [at for at in _top_level(text) if is_separator(at)]
+    cuts = [at for at, role in _scan(text) if role == "top" and is_separator(at)]
     return [
         text[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, len(text)], strict=True)
     ]
@@ -48,12 +60,26 @@ def _split(text: str, is_separator: Callable[[int], bool]) -> list[str]:
 
 def split_line(line: str) -> list[str]:
     """Return a line's words, quotes and all, without its comment. `lr=1, 2` is one word."""
-    for at in _top_level(line):
-        if line[at] == "#" and not line[:at][-1:].strip():
-            line = line[:at]
-            break
+    line = _without_comments(line)
     words = _split(line, lambda at: line[at].isspace() and not line[:at].rstrip().endswith(","))
     return [word for word in words if word]
+
+
+def cell_as_line(cell: str) -> str:
+    """Join a cell of settings, one to a line, where a parameter may have spaces around its = and commas."""
+    cell = _without_comments(cell)
+    settings = []
+    for line in _split(cell, lambda at: cell[at] == "\n"):
+        if match := re.fullmatch(r"\s*([^-\s=][^\s=]*)\s*=(.*)", line, re.DOTALL):
+            line = f"{match[1]}={','.join(filter(None, split_commas(match[2])))}"
+            if len(found := split_line(line)) > 1:
+                raise pointing(
+                    line,
+                    line.index(found[1], len(found[0])),
+                    "A comma or a new line is missing here.",
+                )
+        settings.append(line.strip())
+    return " ".join(settings)
 
 
 def split_commas(text: str) -> list[str]:

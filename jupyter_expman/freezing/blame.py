@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import io
+import os
 import types
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from ..model.errors import ExpmanError
-from ..model.units import format_size
-from . import bytecode, pickling
+from ..model.units import format_size, parse_size
+from . import bytecode, modules, pickling
 
-MAX_FROZEN_BYTES = 256 << 20
+RAISE_LIMIT = "To raise the limit: %env EXPMAN_FREEZE_LIMIT=2GB."
+
+
+def limit_bytes() -> int:
+    return parse_size("EXPMAN_FREEZE_LIMIT", os.environ.get("EXPMAN_FREEZE_LIMIT", "256MB"))
 
 
 class Sink(io.BytesIO):
@@ -40,12 +45,14 @@ def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
     sizes = []
 
     def set_aside(definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not modules.is_users(getattr(definition, "__globals__", {"__name__": "__main__"})):
+            return reduced  # a library's inner function, whose variables mean nothing to the user
         if id(definition) not in seen:
             seen.add(id(definition))
-            todo.extend(_variables(definition))
+            todo.extend(variables(definition))
         return tuple, ()
 
-    pickler = pickling.watching(set_aside)
+    pickler = pickling.watching(set_aside, pickling.Freezer)
     for label, value in todo:
         sink = Sink(0)
         try:
@@ -61,11 +68,12 @@ def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
         return ExpmanError(f"The function cannot be frozen: {problem}")
     return ExpmanError(
         f"{label} takes {format_size(size)}, and a run can freeze "
-        f"{format_size(MAX_FROZEN_BYTES)} in all. Save it to a file, and load that inside the function."
+        f"{format_size(limit_bytes())} in all. Save it to a file, and load that inside the function. {RAISE_LIMIT}"
     )
 
 
-def _variables(definition: Any) -> Iterator[tuple[str, Any]]:
+def variables(definition: Any) -> Iterator[tuple[str, Any]]:
+    """Yield what a function or a class holds on to, each with the words that name it."""
     owner = definition.__qualname__
     if not isinstance(definition, types.FunctionType):
         for name, value in vars(definition).items():

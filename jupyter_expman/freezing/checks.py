@@ -13,7 +13,7 @@ from typing import Any
 from ..model.errors import ExpmanError, suggest
 from ..model.manifest import FrozenModule
 from . import bytecode
-from .modules import is_local
+from .modules import is_users
 
 _Kind = inspect.Parameter
 
@@ -76,6 +76,8 @@ def check_names(functions: Iterable[Any], modules: Mapping[str, FrozenModule]) -
             )
     for function in reached:
         read = bytecode.globals_read(function.__code__)
+        if "get_ipython" in read:
+            _check_ipython(function, expects_none="NameError" in read or "Exception" in read)
         if {"NameError", "globals", "exec"} & set(read):
             continue  # it expects names to come and go
         for name in read:
@@ -85,6 +87,21 @@ def check_names(functions: Iterable[Any], modules: Mapping[str, FrozenModule]) -
                 and not hasattr(builtins, name)
             ):
                 raise _undefined(function, name)
+
+
+def _check_ipython(function: types.FunctionType, *, expects_none: bool) -> None:
+    names = {name for part in bytecode.nested(function.__code__) for name in part.co_names}
+    if names & {"system", "getoutput"}:
+        what, remedy = "a !command", "Use subprocess.run([...], check=True)."
+    elif names & {"run_line_magic", "run_cell_magic"}:
+        what, remedy = "a %magic", "Use plain Python, such as time.perf_counter() for %time."
+    elif expects_none or not isinstance(function.__globals__.get("get_ipython"), types.MethodType):
+        return
+    else:
+        what, remedy = "get_ipython()", "Put it in a try, with `except NameError`."
+    raise ExpmanError(
+        f"{function.__qualname__} uses {what}, and a trial runs without IPython. {remedy}"
+    )
 
 
 def _undefined(function: types.FunctionType, name: str) -> ExpmanError:
@@ -111,19 +128,14 @@ def _reachable(roots: Iterable[Any]) -> list[types.FunctionType]:
             continue
         seen.add(id(item))
         if isinstance(item, types.FunctionType):
-            if _is_users(item.__globals__):
+            if is_users(item.__globals__):
                 found[id(item)] = item
                 todo += _named_by(item)
-        elif isinstance(item, type) and _is_users(
+        elif isinstance(item, type) and is_users(
             getattr(sys.modules.get(item.__module__), "__dict__", {})
         ):
             todo += vars(item).values()
     return list(found.values())
-
-
-def _is_users(namespace: Mapping[str, Any]) -> bool:
-    file = namespace.get("__file__")
-    return namespace.get("__name__") == "__main__" or (isinstance(file, str) and is_local(file))
 
 
 def _named_by(function: types.FunctionType) -> Iterator[Any]:

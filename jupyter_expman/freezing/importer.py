@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 import linecache
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
@@ -17,8 +18,10 @@ from ..model.manifest import FrozenModule
 class FrozenImporter(MetaPathFinder):
     """Modules keep their `__file__`, so paths relative to it mean what they meant before."""
 
-    def __init__(self, modules: Mapping[str, FrozenModule]) -> None:
-        self._modules = modules
+    def __init__(
+        self, modules: Mapping[str, FrozenModule], own_builtins: dict[str, Any] | None = None
+    ) -> None:
+        self._modules, self._builtins = modules, own_builtins
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -26,7 +29,9 @@ class FrozenImporter(MetaPathFinder):
         module = self._modules.get(fullname)
         if module is None:
             return None
-        loader: Loader | None = _Loader(fullname, module) if module["path"] else None
+        loader: Loader | None = (
+            _Loader(fullname, module, self._builtins) if module["path"] else None
+        )
         spec = ModuleSpec(fullname, loader, origin=module["path"] or None)
         spec.has_location = bool(module["path"])
         spec.submodule_search_locations = module["package_dirs"]
@@ -34,9 +39,16 @@ class FrozenImporter(MetaPathFinder):
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, module: FrozenModule) -> None:
+    def __init__(
+        self, name: str, module: FrozenModule, own_builtins: dict[str, Any] | None
+    ) -> None:
         super().__init__(name, module["path"])
-        self._source = module["source"]
+        self._source, self._builtins = module["source"], own_builtins
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._builtins:
+            vars(module)["__builtins__"] = self._builtins
+        super().exec_module(module)
 
     def get_source(self, fullname: str) -> str:
         return self._source
@@ -51,21 +63,33 @@ def remember_source(filename: str, text: str) -> None:
     linecache.cache[filename] = (len(text), None, lines, filename)
 
 
-@contextmanager
-def borrowing(modules: Mapping[str, FrozenModule]) -> Iterator[None]:
-    """Import the frozen modules for a while, then put back those that were imported before."""
-    tops = {name.partition(".")[0] for name in modules}
+class Borrowed:
+    """A private set of frozen modules. Inside a `with`, imports are served from it."""
 
-    def take() -> dict[str, ModuleType]:
-        names = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
-        return {name: sys.modules.pop(name) for name in names}
+    def __init__(self, modules: Mapping[str, FrozenModule]) -> None:
+        self._tops = {name.partition(".")[0] for name in modules}
+        # What their functions import as they run, long after the `with`, is frozen too.
+        self._importer = FrozenImporter(modules, {**vars(builtins), "__import__": self._import})
+        self._own: dict[str, ModuleType] = {}
+        self._live: dict[str, ModuleType] = {}
 
-    importer = FrozenImporter(modules)
-    live = take()
-    sys.meta_path.insert(0, importer)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(importer)
-        take()
-        sys.modules.update(live)
+    def _swap(self, replacements: dict[str, ModuleType]) -> dict[str, ModuleType]:
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in self._tops]
+        taken = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(replacements)
+        return taken
+
+    def __enter__(self) -> None:
+        self._live = self._swap(self._own)
+        sys.meta_path.insert(0, self._importer)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self._importer)
+        self._own = self._swap(self._live)
+
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
+        is_ours = level or name.partition(".")[0] in self._tops
+        with self if is_ours and self._importer not in sys.meta_path else nullcontext():
+            return __import__(name, globals, locals, fromlist, level)

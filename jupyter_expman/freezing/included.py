@@ -51,10 +51,15 @@ def redirect(copies: Mapping[str, Path]) -> None:
     """Make this process read the frozen copies under the originals' paths.
 
     A trial works in the notebook's folder, so that its data paths hold. The copies cannot lie
-    there, and so Python's `open` and `stat` are pointed at them.
+    there, and so Python's `open`, `stat` and `listdir` are pointed at them.
     """
-    copies = dict(copies)
-    real_open, real_stat = io.open, os.stat
+    copies = {**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies}
+    real_open, real_stat, real_listdir = io.open, os.stat, os.listdir
+    folders: dict[str, set[str]] = {}  # which may be gone too, or be on another machine
+    for original in map(Path, copies):
+        for child in (original, *original.parents[:-1]):
+            folders.setdefault(str(child.parent), set()).add(child.name)
+    any_folder = next(iter(copies.values())).parent
 
     def key(path: Any) -> str:
         return (
@@ -69,18 +74,40 @@ def redirect(copies: Mapping[str, Path]) -> None:
         return real_open(copies.get(key(file), file), mode, *args, **kwargs)
 
     def frozen_stat(path: Any, **kwargs: Any) -> os.stat_result:
-        return real_stat(path if kwargs.get("dir_fd") else copies.get(key(path), path), **kwargs)
+        if kwargs.get("dir_fd"):
+            return real_stat(path, **kwargs)
+        try:
+            return real_stat(copies.get(key(path), path), **kwargs)
+        except FileNotFoundError:
+            if key(path) not in folders:
+                raise
+            return real_stat(any_folder)
+
+    def frozen_listdir(path: Any = ".") -> list[Any]:
+        if isinstance(path, bytes) or key(path) not in folders:
+            return real_listdir(path)
+        return sorted(
+            {*folders[key(path)], *(real_listdir(path) if os.access(path, os.F_OK) else ())}
+        )
 
     # shutil asks these sets whether it may use `stat` on descriptors.
     for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        if real_stat in abilities:
-            abilities.add(frozen_stat)
-    replacements: dict[str, Callable[..., Any]] = {"open": frozen_open, "stat": frozen_stat}
+        abilities.update(
+            new
+            for old, new in ((real_stat, frozen_stat), (real_listdir, frozen_listdir))
+            if old in abilities
+        )
+    replacements: dict[str, Callable[..., Any]] = {
+        "open": frozen_open,
+        "stat": frozen_stat,
+        "listdir": frozen_listdir,
+    }
     accessor = getattr(pathlib, "_normal_accessor", None)  # Python 3.10 keeps its own references
     for owner, name in (
         (builtins, "open"),
         (io, "open"),
         (os, "stat"),
+        (os, "listdir"),
         (accessor, "open"),
         (accessor, "stat"),
     ):

@@ -6,11 +6,12 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import Any
 
 from ..model.manifest import FrozenModule
 from . import bytecode
@@ -25,6 +26,11 @@ def is_local(path: str) -> bool:
     homes = (Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
     installed = {"site-packages", "dist-packages"} & {*real.parts, *Path(path).parts}
     return not installed and not any(real.is_relative_to(home) for home in homes)
+
+
+def is_users(namespace: Mapping[str, Any]) -> bool:
+    file = namespace.get("__file__")
+    return namespace.get("__name__") == "__main__" or (isinstance(file, str) and is_local(file))
 
 
 def collect(names: Iterable[str]) -> tuple[dict[str, FrozenModule], list[str]]:

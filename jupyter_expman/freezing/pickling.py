@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import pickle
 import sys
 import types
@@ -12,7 +13,7 @@ from typing import Any, BinaryIO
 
 import cloudpickle
 
-from . import rebuild
+from . import rebuild, settings
 
 _CachedFunction = type(functools.lru_cache(len))
 _ZIP_MAGIC = b"PK"
@@ -46,13 +47,31 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             )
         if self.is_ours and isinstance(obj, Path) and kind.__module__.startswith("pathlib"):
             return rebuild.path, (obj.as_posix(),)
+        if kind is types.FunctionType and "_clear_cache" in vars(obj) and not _importable(obj):
+            return rebuild.dispatcher, (dict(obj.registry),)
         if kind is functools.cached_property:
             return rebuild.cached_property, (obj.func, obj.attrname)
         reduced = super().reducer_override(obj)
         # Only definitions that go by value have the six-part form, with a state setter.
         if reduced is not NotImplemented and len(reduced) == 6:
+            if isinstance(obj, type):  # cloudpickle forgets what a nested class is nested in
+                reduced[2][0]["__qualname__"] = obj.__qualname__
             return self.by_value(obj, reduced)
         return reduced
+
+
+class Freezer(Pickler):
+    """For what a notebook hands to its trials: it knows their stand-ins for a kernel's objects."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, logging.Logger):
+            name = "" if obj is logging.root else obj.name
+            return rebuild.logger, (name, *settings.logger_state(obj))
+        if type(obj) is types.MethodType and obj.__name__ == "get_ipython":
+            return rebuild.itself, (rebuild.no_ipython,)
+        if type(obj).__module__ == "ipykernel.iostream":
+            return getattr, (sys, obj.name)
+        return super().reducer_override(obj)
 
 
 def with_class_id(reduced: tuple[Any, ...], class_id: str | None) -> tuple[Any, ...]:
@@ -104,10 +123,12 @@ def load(path: Path, *, to_cpu: bool) -> Any:
         return torch.load(file, map_location="cpu" if to_cpu else None, weights_only=False)
 
 
-def watching(hook: Callable[[Any, tuple[Any, ...]], tuple[Any, ...]]) -> type[Pickler]:
+def watching(
+    hook: Callable[[Any, tuple[Any, ...]], tuple[Any, ...]], base: Any = Pickler
+) -> type[Pickler]:
     """Return a pickler that passes each by-value definition, as it would be stored, to `hook`."""
 
-    class Watching(Pickler):
+    class Watching(base):  # type: ignore[misc]
         def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
             return hook(definition, super().by_value(definition, reduced))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,13 @@ from typing import Any
 
 def cached_function(function: Callable[..., Any], maxsize: int | None, typed: bool) -> Any:
     return functools.lru_cache(maxsize, typed)(function)
+
+
+def dispatcher(registry: dict[type, Callable[..., Any]]) -> Any:
+    function = functools.singledispatch(registry[object])
+    for kind, implementation in registry.items():
+        function.register(kind, implementation)
+    return function
 
 
 def cached_property(function: Callable[..., Any], name: str) -> Any:
@@ -22,6 +30,27 @@ def cached_property(function: Callable[..., Any], name: str) -> Any:
 def path(text: str) -> Path:
     """A laptop's WindowsPath could not be made on a cluster, nor a PosixPath on the laptop."""
     return Path(text)
+
+
+def logger(name: str, level: int, form: str | None, propagate: bool) -> logging.Logger:
+    """What it printed, or wrote to a file that all trials would share, goes to the trial's log."""
+    found = logging.getLogger(name or None)
+    found.setLevel(level)
+    found.propagate = propagate
+    if form and not found.handlers:
+        found.addHandler(handler := logging.StreamHandler())
+        style: Any = "%" if "%(" in form else "$" if "$" in form else "{"
+        handler.setFormatter(logging.Formatter(form, style=style, validate=False))
+    return found
+
+
+def no_ipython() -> None:
+    """Stands for `get_ipython`, in code that asks whether it is in a notebook."""
+    raise NameError("name 'get_ipython' is not defined")
+
+
+def itself(value: Any) -> Any:
+    return value
 
 
 def from_notebook(name: str) -> Any:

@@ -12,7 +12,8 @@ from typing import Any
 
 from ..model.manifest import Manifest
 from ..model.spec import Param
-from . import included, pickling
+from . import included, pickling, settings
+from .after_import import after_import
 from .importer import FrozenImporter, remember_source
 
 
@@ -22,6 +23,8 @@ def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
     sys.meta_path.insert(0, FrozenImporter(manifest.modules))
     sys.modules["__main__"] = types.ModuleType("__main__")
     vars(builtins).setdefault("display", _display)
+    after_import("tqdm.notebook", _draw_as_text)
+    settings.put_back(manifest.modes)
     sources = {module["path"]: module["source"] for module in manifest.modules.values()}
     for filename, text in {**manifest.cells, **sources}.items():
         remember_source(filename, text)
@@ -56,3 +59,11 @@ def load(
 
 def _display(*objects: Any, **_: Any) -> None:
     print(*objects, sep="\n")
+
+
+def _draw_as_text(notebook: Any) -> None:
+    """A widget would leave the log at 0%."""
+    plain = sys.modules["tqdm.std"]
+    vars(notebook).update(
+        tqdm=plain.tqdm, tqdm_notebook=plain.tqdm, trange=plain.trange, tnrange=plain.trange
+    )

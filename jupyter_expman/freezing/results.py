@@ -38,7 +38,7 @@ def load_output(path: Path, manifest: Manifest, end: AttemptEnded) -> Any:
         today.get(name) == frozen and not staleness.difference(name, frozen)
         for name, frozen in manifest.modules.items()
     )
-    with importer.borrowing({} if unchanged else manifest.modules):
+    with importer.Borrowed({} if unchanged else manifest.modules):
         return pickling.load(path, to_cpu=True)
 
 

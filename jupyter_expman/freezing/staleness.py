@@ -25,6 +25,8 @@ def difference(name: str, frozen: FrozenModule) -> str | None:
     on_disk = {_behaviour(code) for code in bytecode.nested(compiled)}
     for function in _functions(module):
         code = function.__code__
+        if function.__globals__.get("__name__") == "__main__":
+            return f"that the notebook has put its {function.__qualname__} there"
         if code.co_filename == module.__file__ and not on_disk >= set(
             map(_behaviour, bytecode.nested(code))
         ):

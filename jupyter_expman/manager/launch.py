@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..clusters import environment, places, preflight, profiles, resources, runtime
 from ..clusters.jobs import NAME_PREFIX, SchedulerError
 from ..model import events as ev
+from ..model.errors import ExpmanError
+from ..model.manifest import Manifest
 from ..model.state import RunState
 from ..model.units import parse_duration
 from ..store import files, registry, transfer
@@ -34,6 +37,7 @@ class Plan:
 def plan(
     project: Project,
     options: LaunchOptions,
+    manifest: Manifest,
     *,
     uid: str,
     chapter: int,
@@ -78,8 +82,31 @@ def plan(
     )
     job_folder = JobFolder.of(launch, project.store, transport)
     launch, scripts = transport.call(resources.settle, launch, job_folder)
-    unused = f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be removed: it has no effect here."
-    return Plan(launch, scripts, [unused] if profile.unused else [])
+    found = list(_misfits(manifest, launch))
+    if profile.unused:
+        found.append(
+            f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be "
+            "removed: it has no effect here."
+        )
+    return Plan(launch, scripts, found)
+
+
+def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
+    """Yield warnings about what the function has brought along to this cluster, or raise."""
+    remedy = "Use trial.device inside the function, which is the GPU wherever there is one."
+    for variable, kind in manifest.devices.items():
+        if kind == "cpu" and launch.gpus and "gpus" in launch.profile:
+            raise ExpmanError(
+                f"{variable} is the CPU, as chosen here, so the GPUs would stand idle. {remedy} "
+                "If the CPU is meant, give it a name without 'device'."
+            )
+        if kind == "cuda" and not launch.gpus:
+            yield f"{variable} is a GPU, and `gpus` asks for none. {remedy}"
+    if manifest.secrets and "ssh" in launch.profile:
+        yield (
+            f"{', '.join(manifest.secrets)} may be secret, and so is not sent to {launch.profile['ssh']}. "
+            "Set it in your shell's profile there, or give it with `env`."
+        )
 
 
 def approved(planned: Plan) -> Plan:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..clusters.profiles import Duration, Gpus, Size, Variables, Word
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MODES, Objective
+from ..search.grid import MAX_TRIALS
 
 MAX_POOL = 1000
 _STATISTICS = ("last", "min", "max")
@@ -86,6 +87,9 @@ class LaunchOptions(Resources):
 
 class RunOptions(LaunchOptions):
     dry_run: bool = False
+    again: bool = False
+    strategy: Literal["grid", "random"] | None = None
+    max_trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
     experiment: str | None = None
     note: str = ""
     maximize: Annotated[str, Field(min_length=1)] | None = None

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..freezing import capture
+from ..freezing import freeze
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest
@@ -74,6 +74,7 @@ def relaunch(
         planned = launch.plan(
             Project(run.store.parent),
             options,
+            manifest,
             uid=run.spec.uid,
             chapter=chapter,
             trials=len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1,
@@ -118,14 +119,14 @@ def _start(run: RunFolder, planned: launch.Plan) -> None:
 
 def _freeze_again(
     run: RunFolder, last: ev.Launched, function: Callable[..., Any], include: list[str]
-) -> capture.Frozen:
+) -> freeze.Frozen:
     carried: list[str] = []
     with suppress(files.DamagedError):
         before = run.manifest(last.version)
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not
             carried = [*before.modules, *before.libraries]
-    return capture.freeze(function, run.spec.grid, [], include, carried)
+    return freeze.freeze(function, run.spec.grid, [], include, carried)
 
 
 def _interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:

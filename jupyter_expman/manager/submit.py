@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..freezing import capture
+from ..freezing import freeze
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
 from ..model.spec import RunSpec
@@ -19,7 +19,7 @@ from ..store import files, leases, registry
 from ..store.code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import guards, launch
+from . import guards, launch, sameness
 from .options import RunOptions, check
 
 
@@ -27,9 +27,9 @@ from .options import RunOptions, check
 class Prepared:
     experiment: str
     spec: RunSpec
-    frozen: capture.Frozen
+    frozen: freeze.Frozen
     planned: launch.Plan
-    dry_run: bool
+    options: RunOptions
 
 
 def prepare(
@@ -41,28 +41,38 @@ def prepare(
 ) -> Prepared:
     """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
-    grid, objects = grids.build(params)
-    name = capture.name_of(function)
-    experiment = check_experiment(name if options.experiment is None else options.experiment)
     seed = int.from_bytes(os.urandom(4), "big") if options.seed is None else options.seed
+    sweep = grids.build(params, options.strategy, options.max_trials, seed)
+    name = freeze.name_of(function)
+    experiment = check_experiment(name if options.experiment is None else options.experiment)
     spec = RunSpec(
-        files.random_name(), time.time(), name, grid, seed, options.objective(), options.note
+        files.random_name(),
+        time.time(),
+        name,
+        sweep.grid,
+        seed,
+        options.objective(),
+        options.note,
+        sweep.drawn,
     )
-    owners = [key for key, values in grid.items() for value in values if isinstance(value, dict)]
     with explaining(f"submit {name}"):
-        frozen = capture.freeze(
-            function, grid, list(zip(owners, objects, strict=True)), options.include
-        )
+        frozen = freeze.freeze(function, sweep.grid, sweep.objects, options.include)
         planned = launch.plan(
             project,
             options,
+            frozen.manifest,
             uid=spec.uid,
             chapter=1,
             trials=spec.size,
             python=sys.executable,
             workdir=workdir or os.getcwd(),
         )
-    return Prepared(experiment, spec, frozen, planned, options.dry_run)
+        planned.warnings.extend(sweep.warnings)
+        if planned.launch.mode.startswith("batch"):
+            spec = sameness.identified(
+                spec, function, sweep, options, frozen.manifest, planned.launch
+            )
+    return Prepared(experiment, spec, frozen, planned, options)
 
 
 def submit(project: Project, prepared: Prepared) -> RunFolder:

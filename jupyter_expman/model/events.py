@@ -134,6 +134,7 @@ class AttemptEnded(Event):
     sizes: dict[str, int] = field(default_factory=dict)  # bytes, by file suffix, and of "files"
     checkpoint: int = 0  # changes whenever the trial's checkpoint does; 0 if it has none
     ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had
+    wrote: list[str] = field(default_factory=list)  # files outside its own folder
     points: int = 0  # in the trial's longest curve
     retry: bool = False  # the driver's decision
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+SCRIPT_MODULE = "__script__"  # a script is frozen as the module of this name
+
 
 class FrozenModule(TypedDict):
     path: str  # where it was; empty for a namespace package
@@ -31,3 +33,13 @@ class Manifest:
     warnings: list[str]
     has_code: bool = True  # its pickles hold bytecode, which only the same Python can run
     own_path: list[str] = field(default_factory=list)  # the part of `sys_path` that is the user's
+    modes: dict[str, Any] = field(default_factory=dict)  # of libraries, where not their defaults
+    variables: dict[str, str] = field(default_factory=dict)  # that the notebook set, less secrets
+    secrets: list[str] = field(default_factory=list)  # the names of those
+    # What functions import as they run, with True where every trial is sure to.
+    imports: dict[str, bool] = field(default_factory=dict)
+    devices: dict[str, str] = field(default_factory=dict)  # "cpu" or "cuda", by captured variable
+
+    @property
+    def is_script(self) -> bool:
+        return SCRIPT_MODULE in self.modules

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -38,13 +38,18 @@ class RunSpec:
     seed: int
     objective: Objective | None = None
     note: str = ""
+    drawn: int | None = None  # trials, if they were drawn. Then the nth has each list's nth value.
+    fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
+    data: dict[str, str] = field(default_factory=dict)  # a stamp of each file that its code names
 
     @cached_property
     def size(self) -> int:
-        return math.prod(len(values) for values in self.grid.values())
+        return self.drawn or math.prod(len(values) for values in self.grid.values())
 
     def params(self, trial: int) -> dict[str, Param]:
         """Return one trial's parameters. The last one changes fastest, as in nested loops."""
+        if self.drawn:
+            return {name: values[trial % len(values)] for name, values in self.grid.items()}
         chosen = {}
         stride = self.size
         for name, values in self.grid.items():

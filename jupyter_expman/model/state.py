@@ -64,6 +64,7 @@ class RunState:
         self.asked: ev.Action | None = None
         self.requests: set[str] = set()
         self.cleaned = False
+        self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
 
     @property
     def live(self) -> bool:
@@ -72,7 +73,7 @@ class RunState:
     def after(self, events: Iterable[ev.Event]) -> RunState:
         """Return the state that these events lead to, leaving this one as it is."""
         state = copy.copy(self)
-        for name in ("trials", "queued", "running", "jobs", "requests"):
+        for name in ("trials", "queued", "running", "jobs", "requests", "writers"):
             setattr(state, name, copy.copy(getattr(self, name)))
         for event in events:
             state.apply(event)
@@ -169,6 +170,8 @@ class RunState:
         if last is None or last.start.attempt != event.attempt or last.end is not None:
             return
         self.drivers_without_progress = 0
+        for path in event.wrote:
+            self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
         asked = trial.asked
         trial = trial._replace(attempts=(*trial.attempts[:-1], AttemptState(last.start, event)))
         if trial.status is Status.RUNNING:

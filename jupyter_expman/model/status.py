@@ -32,6 +32,7 @@ class Cause(str, Enum):
     """What ended an attempt before its function had finished."""
 
     EXCEPTION = "exception"
+    EXIT = "exit"
     CRASH = "crash"
     MEMORY = "memory"
     DISK = "disk"

@@ -41,8 +41,9 @@ def arguments_of(line: str) -> list[str]:
 
 
 def install(shell: Any) -> None:
-    def magic(line: str, local_ns: dict[str, Any]) -> Any:
-        return execute(arguments_of(line), _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
+    def magic(line: str, cell: str = "", *, local_ns: dict[str, Any]) -> Any:
+        arguments = arguments_of(line) + arguments_of(words.cell_as_line(cell))
+        return execute(arguments, _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
 
     commands = "\n".join(
         f"  {name:<9} {c.get_short_help_str(80)}" for name, c in expman.commands.items()
@@ -51,6 +52,6 @@ def install(shell: Any) -> None:
         inspect.cleandoc(expman.help or "").replace("\b\n", "") + f"\n\nCommands:\n{commands}"
     )
     # IPython would turn $name into text, and an array into its printed form.
-    shell.register_magic_function(no_var_expand(needs_local_scope(magic)), "line", "expman")
+    shell.register_magic_function(no_var_expand(needs_local_scope(magic)), "line_cell", "expman")
     completion.install(shell)
     live.install()

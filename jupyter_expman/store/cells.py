@@ -20,7 +20,7 @@ CELL_BYTES = 32
 RESIDUE = 0x2144DF1C
 
 POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
-MAX_METRICS = 10_000
+MAX_METRICS = 10_000  # the keys above it are those of an attempt's child processes
 
 # kind, key, step, time, value; or kind, length, text. The CRC follows.
 _pack = struct.Struct("<HHqdd").pack
@@ -62,8 +62,13 @@ class MetricsWriter:
         self.failure: OSError | None = None
         self._path, self._continues = path, continues
         self._fd = -1
+        self._is_guest = False
         self._keys: dict[str, int] = {}
         self._named: dict[str, int] = {}  # the keys whose names are known to be in the file
+
+    def become_guest(self) -> None:
+        """In a child process: share the file with the attempt, and with its other children."""
+        self._is_guest = True
 
     def points(self, values: Mapping[str, float], step: int | None) -> None:
         now, steps, named = time.time(), self.steps, self._named
@@ -114,8 +119,20 @@ class MetricsWriter:
                 f"A trial can log {MAX_METRICS:,} different metrics, and {name!r} is one more. "
                 "Keep counters out of the names: pass them as step=."
             )
+        if self._is_guest and name not in self._keys:
+            self._keys[name] = self._guest_key(name)
         self._named[name] = self._keys.setdefault(name, len(self._keys))
         return self._named[name]
+
+    def _guest_key(self, name: str) -> int:
+        """Children cannot ask each other. The order in which they claim names in the file decides."""
+        from .history import read_attempt
+
+        self.note(guest=name)
+        history = read_attempt(self._path, 0, {name})
+        if name in history.series:  # an earlier child logged it
+            self.steps.setdefault(name, int(history.series[name].step[-1]) + 1)
+        return MAX_METRICS + 1 + [*history.guests, name].index(name)
 
     def _write(self, data: bytes) -> None:
         try:

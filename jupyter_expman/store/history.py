@@ -45,6 +45,7 @@ class History:
     warnings: list[str] = field(default_factory=list)
     reads_should_stop: bool = False
     ignored_checkpoint: bool = False  # in the last attempt
+    guests: dict[str, None] = field(default_factory=dict)  # the metrics that children have claimed
     damaged: bool = False
     continues: bool = True  # from the attempts before; so does an attempt that left no file
     kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
@@ -65,7 +66,7 @@ def read_history(folder: Layout, trial: int, attempt: int, only: set[str] | None
     """Return a trial's history as of one attempt, with every metric or with `only` these."""
     parts = []
     for number in range(attempt, 0, -1):
-        parts.append(_read_attempt(folder.attempt_file(trial, number, "metrics"), number, only))
+        parts.append(read_attempt(folder.attempt_file(trial, number, "metrics"), number, only))
         if not parts[-1].continues:
             break
     history = parts.pop()
@@ -96,7 +97,7 @@ def _extend(history: History, later: History) -> None:
     history.damaged |= later.damaged
 
 
-def _read_attempt(path: Path, attempt: int, only: set[str] | None) -> History:
+def read_attempt(path: Path, attempt: int, only: set[str] | None) -> History:
     data = files.read(path)
     table = np.frombuffer(data, _CELL, len(data) // cells.CELL_BYTES)
     kind = np.zeros(len(table), np.uint16)  # stays 0 where a cell is damaged
@@ -115,8 +116,13 @@ def _read_attempt(path: Path, attempt: int, only: set[str] | None) -> History:
         history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
         kind[: marks[0]] = 0  # the checkpoint's own history has what came before the restore
     keys = np.where(kind == cells.POINT, table["key"], np.uint16(cells.MAX_METRICS))
+    by_name: dict[str, list[int]] = {}  # an attempt and its children have different keys
     for key, name in names.items():
-        if (only is None or name in only) and len(rows := np.flatnonzero(keys == key)):
+        by_name.setdefault(name, []).append(key)
+    for name, own in by_name.items():
+        if (only is None or name in only) and len(
+            rows := np.flatnonzero(keys == own[0] if len(own) == 1 else np.isin(keys, own))
+        ):
             columns = table["step"][rows], table["time"][rows], table["value"][rows]
             history.series[name] = Series(*columns, _place(attempt, rows.astype(np.int64)))
     return history
@@ -138,6 +144,8 @@ def _read_text(data: bytes, kind: NDArray[np.uint16], history: History) -> dict[
                 continue
             if "key" in note:
                 names[note["key"]] = note["name"]
+            if "guest" in note:
+                history.guests[note["guest"]] = None
             if "warning" in note:
                 history.warnings.append(note["warning"])
             history.ignored_checkpoint |= note.get("ignored_checkpoint", False)

@@ -67,7 +67,7 @@ def run_table(run: RunFolder) -> Json:
     downloaded = run.downloaded()
     return {
         **_heading(run, snapshot),
-        "plan": grid.describe(run.spec.grid),
+        "plan": grid.describe(run.spec),
         "note": run.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),

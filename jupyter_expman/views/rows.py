@@ -63,7 +63,12 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
             end.returned,
             end.info,
             end.progress,
-            end.warnings,
+            end.warnings
+            + [
+                f"Several trials write {path}, so they may spoil or replace each other's. Write it in trial.dir."
+                for path in end.wrote
+                if len(snapshot.state.writers.get(path, ())) > 1
+            ],
         )
     else:
         path = run.attempt_file(number, start.attempt, "metrics")

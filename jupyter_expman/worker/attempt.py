@@ -20,12 +20,13 @@ from typing import Any, NoReturn
 from ..freezing import restore
 from ..model import events as ev
 from ..model.messages import Start
-from ..model.status import WITH_RESULT
+from ..model.status import WITH_RESULT, Cause
 from ..store.cells import MetricsWriter
-from . import causes, output, seeding
+from . import causes, current, output, seeding
 from .assignment import Assignment
-from .flags import Flags, Stop
+from .flags import Flags, Stop, path_of
 from .trial import Trial
+from .writes import Writes
 
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
@@ -33,12 +34,12 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 def run_and_exit(
-    work: Assignment, order: Start, flags: Flags, worker: int, log: int, report: int
+    work: Assignment, order: Start, flags: Flags, flags_fd: int, worker: int, log: int, report: int
 ) -> NoReturn:
     try:
         _leave_worker(flags, worker, log)
         pid = os.getpid()
-        end = _run(work, order, flags)
+        end = _run(work, order, flags, path_of(flags_fd))
         if os.getpid() == pid:  # and not a process that the function forked
             _flush()
             with open(report, "wb") as pipe:
@@ -90,7 +91,7 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     faulthandler.enable(all_threads=False)
 
 
-def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
+def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.AttemptEnded:
     folder, manifest = work.folder, work.manifest
     warnings: list[str] = []
     fields: dict[str, Any] = {}
@@ -98,20 +99,24 @@ def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
     writer = MetricsWriter(
         folder.attempt_file(order.trial, order.attempt, "metrics"), continues=continues
     )
+    os.register_at_fork(after_in_child=writer.become_guest)
+    writes = Writes(folder.path, work.launch.workdir)
     try:
         if order.attempt > 1:
             writer.sync()  # its first cell says whether the earlier attempts still count
         warnings += work.enter()
         seed = work.spec.trial_seed(order.trial)
         seeding.seed(seed)  # for what the user's modules draw as they are imported
+        # A module may ask for the trial as it is imported, before its parameters can be loaded.
+        trial = Trial(folder, order, {}, seed, flags, writer, warnings)
+        current.announce(trial, folder, order, flags_path)
         function, params = restore.load(
             work.code.function_file, folder.objects_file, work.spec.params(order.trial)
         )
-        arguments = {
-            name: value for name, value in params.items() if name != "seed" or manifest.takes_seed
-        }
+        trial.params.update(params)
+        arguments = {name: v for name, v in params.items() if name != "seed" or manifest.takes_seed}
         if manifest.takes_trial:
-            arguments["trial"] = Trial(folder, order, params, seed, flags, writer, warnings)
+            arguments["trial"] = trial
         seeding.seed(seed)
         value = function(**arguments)
         flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
@@ -125,8 +130,10 @@ def _run(work: Assignment, order: Start, flags: Flags) -> ev.AttemptEnded:
         fields |= {**causes.of_exception(error, work.launch), "error": _traceback(error)}
         _flush()
         with suppress(Exception):
-            print(fields["error"], file=sys.stderr)
+            if fields["cause"] != Cause.EXIT:
+                print(fields["error"], file=sys.stderr)
     writer.finish()
+    fields["wrote"] = writes.lasting()
     if writer.failure:
         warnings.append(causes.lost_writes("logged points", writer.failure))
     return ev.AttemptEnded(trial=order.trial, attempt=order.attempt, warnings=warnings, **fields)

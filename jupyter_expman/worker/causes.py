@@ -8,6 +8,7 @@ import signal
 import traceback
 from typing import Any
 
+from ..freezing.scripts import ScriptFailedError
 from ..model import events as ev
 from ..model.errors import describe_os_error, is_disk_full
 from ..model.status import Cause, Status
@@ -57,6 +58,8 @@ def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
             reason = f"The GPU ran out of memory. Use a smaller batch or model, or a larger GPU. {summary}"
             return _fields(Status.ERROR, Cause.MEMORY, reason)
         return out_of_memory(launch)
+    if isinstance(error, ScriptFailedError):
+        return _fields(Status.ERROR, Cause.EXIT, str(error))
     if isinstance(error, SystemExit):
         summary = f"The function called sys.exit({error.code!r}). Let it return instead."
     return _fields(Status.ERROR, Cause.EXCEPTION, summary)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import os
+from contextlib import suppress
 from enum import IntEnum
 
 
@@ -37,5 +39,20 @@ class Flags(ctypes.Structure):
     )
 
 
-def shared_flags() -> Flags:
-    return Flags.from_buffer(mmap.mmap(-1, ctypes.sizeof(Flags)))
+def shared_flags() -> tuple[Flags, int]:
+    """Return new flags, and the descriptor by which `flags_at` finds them; -1 where it cannot."""
+    fd = os.memfd_create("expman") if hasattr(os, "memfd_create") else -1
+    if fd >= 0:
+        os.ftruncate(fd, ctypes.sizeof(Flags))
+    return Flags.from_buffer(mmap.mmap(fd, ctypes.sizeof(Flags))), fd
+
+
+def path_of(fd: int) -> str:
+    return f"/proc/{os.getpid()}/fd/{fd}"
+
+
+def flags_at(path: str) -> Flags:
+    """For a program that an attempt has started. Where they cannot be had, it is never asked to stop."""
+    with suppress(OSError), open(path, "r+b") as file:
+        return Flags.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(Flags)))
+    return Flags()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import platform
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,35 @@ from ..store import files
 from . import scalars
 
 _MAX_COLUMNS = 1000
+_MAX_FOLDS = 50
 
 
 def columns(value: Any) -> dict[str, Scalar]:
     found: dict[str, Scalar] = {}
     for name, item in value.items() if isinstance(value, Mapping) else [("result", value)]:
         if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
-            with suppress(scalars.NotScalarError):
+            try:
                 found[name] = scalars.scalar(item)
+            except scalars.NotScalarError:
+                if scores := _short_array(item):
+                    found[name] = mean = sum(scores) / len(scores)
+                    spread = math.sqrt(sum((x - mean) * (x - mean) for x in scores) / len(scores))
+                    found.setdefault(f"{name}_std", spread)
     return found
+
+
+def _short_array(value: Any) -> list[float]:
+    """Return the scores in an array such as a cross-validation gives, one for each fold."""
+    shape = getattr(value, "shape", None)
+    if (
+        isinstance(shape, tuple)
+        and len(shape) == 1
+        and shape[0] <= _MAX_FOLDS
+        and hasattr(value, "tolist")
+    ):
+        if all(type(score) is float for score in value.tolist()):
+            return list(value.tolist())
+    return []
 
 
 def keep(
@@ -34,7 +54,7 @@ def keep(
         return {"output": "none"}
     # An output that the columns hold whole needs no file, and so no download.
     whole = value if type(value) is dict else {"result": value}
-    if len(whole) == len(returned) and all(
+    if whole.keys() == returned.keys() and all(
         type(whole[name]) is type(returned[name]) for name in returned
     ):
         return {"output": "dict" if whole is value else "number"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import sys
@@ -18,18 +19,18 @@ from .assignment import Assignment
 def main(folder: str, chapter: str) -> None:
     print(MARK + "null", flush=True)  # a crash after this is the function's
     work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-    problem, lacks_library = work.wrong_python(), False
+    problem, lacks_library, warnings = work.wrong_python(), False, []
     try:
         if not problem:
-            _load(work)
+            warnings = _load(work)
     except BaseException as error:
         lacks_library = isinstance(error, ImportError)
         problem = _describe(work, error)
-    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_library])}\n".encode())
+    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_library, warnings])}\n".encode())
     os._exit(0)  # without waiting for threads that a module has started
 
 
-def _load(work: Assignment) -> None:
+def _load(work: Assignment) -> list[str]:
     preload.set_up_environment(work, 0, None)
     work.enter()
     # The objects of all trials are in one file, and each parameter's first object loads it.
@@ -40,6 +41,17 @@ def _load(work: Assignment) -> None:
         if isinstance(value, dict)
     }
     restore.load(work.code.function_file, work.folder.objects_file, objects)
+    warnings = []
+    for name, is_sure in work.manifest.imports.items():
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            if is_sure:
+                raise
+            warnings.append(
+                f"A helper imports {name}, and a trial that calls it will fail: {error}"
+            )
+    return warnings
 
 
 def _describe(work: Assignment, error: BaseException) -> str:

@@ -35,7 +35,7 @@ def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
             devices[(slot * launch.gpus + index) % len(devices)] for index in range(launch.gpus)
         )
         share["CUDA_VISIBLE_DEVICES"] = ",".join(mine)
-    os.environ.update({**share, **launch.env})
+    os.environ.update({**share, **manifest.variables, **launch.env})
     runtime, *default = sys.path
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
 

@@ -2,53 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import random
 import sys
-from collections.abc import Callable, Sequence
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
+
+from ..freezing.after_import import after_import
 
 
 def seed(value: int) -> None:
     """Seed each library now, or as soon as the trial imports it."""
     random.seed(value)
-    seeders: dict[str, Callable[[Any], object]] = {
-        "numpy.random": lambda module: module.seed(value % 2**32),
-        "torch": lambda module: module.manual_seed(value % 2**64),
-    }
-    for name in [name for name in seeders if name in sys.modules]:
-        seeders.pop(name)(sys.modules[name])
-    sys.meta_path.insert(0, _AfterImport(seeders))
-
-
-class _AfterImport(MetaPathFinder):
-    def __init__(self, hooks: dict[str, Callable[[Any], object]]) -> None:
-        self._hooks = hooks
-        self._looking = False
-
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if fullname not in self._hooks or self._looking:
-            return None
-        self._looking = True
-        try:
-            spec = importlib.util.find_spec(fullname)
-        finally:
-            self._looking = False
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_seed(module: ModuleType) -> None:
-                execute(module)
-                if module.__name__ == fullname:
-                    self._hooks[fullname](module)
-
-            spec.loader.exec_module = execute_and_seed  # type: ignore[method-assign]
-        return spec
+    after_import("numpy.random", lambda module: module.seed(value % 2**32))
+    after_import("torch", lambda module: module.manual_seed(value % 2**64))
 
 
 def states() -> dict[str, Any]:

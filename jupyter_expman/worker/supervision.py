@@ -34,7 +34,7 @@ class Supervised:
         """Fork the attempt. `in_child` closes what the worker must not share with it."""
         self.order, self._work = order, work
         self._log = LogWriter(work.folder, order.trial, order.attempt)
-        self._flags = shared_flags()
+        self._flags, flags_fd = shared_flags()
         self._started = time.monotonic()
         self._report = self._last_printed = b""
         self._reported_at: float | None = None
@@ -51,10 +51,14 @@ class Supervised:
             self._pid = os.fork()
             if self._pid == 0:
                 in_child()
-                attempt.run_and_exit(work, order, self._flags, worker, log_end, report_end)
+                attempt.run_and_exit(
+                    work, order, self._flags, flags_fd, worker, log_end, report_end
+                )
         finally:
             os.close(log_end)
             os.close(report_end)
+            if flags_fd >= 0:
+                os.close(flags_fd)
         with suppress(OSError):  # as the child does; whichever comes first
             os.setpgid(self._pid, self._pid)
         for pipe in self.pipes:
@@ -153,7 +157,7 @@ class Supervised:
             assert isinstance(end, ev.AttemptEnded)
         else:
             error = _crash_stack(self._last_printed.decode(errors="replace"))
-            fields = self._verdict or causes.of_exit(wait_status)
+            fields = self._verdict or self._silent_end(wait_status)
             end = ev.AttemptEnded(
                 trial=self.order.trial, attempt=self.order.attempt, error=error, **fields
             )
@@ -161,12 +165,23 @@ class Supervised:
             end = replace(end, **self._underlying_cause(end))
         if end.status is Status.COMPLETE and self._may_have_been_cut_short():
             end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **causes.preempted())
+        if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
+            said = self._last_printed.decode(errors="replace").strip()
+            end = replace(
+                end, error=said, reason=f"{end.reason} {said.rpartition(chr(10))[2][:300]}".strip()
+            )
         warnings = list(end.warnings)
         if self._flags.stop == Stop.REQUESTED and not self._flags.reads_should_stop and reported:
             warnings.append(causes.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(causes.lost_writes("printed lines", self._log.failure))
         return replace(end, warnings=warnings)
+
+    def _silent_end(self, wait_status: int) -> causes.Fields:
+        if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec
+            self._flags.returned_at = time.monotonic()
+            return causes.of_return(Stop(self._flags.stop_seen), self._work.launch)
+        return causes.of_exit(wait_status)
 
     def _may_have_been_cut_short(self) -> bool:
         """Tell whether the job's TERM could be why the function returned.

@@ -119,6 +119,17 @@ class Trial:
         return Stop(stop).name.lower() if stop else None
 
     @property
+    def device(self) -> Any:
+        """The `torch.device` to train on: this trial's GPU if it has one, and else the CPU.
+
+        >>> model.to(trial.device)
+        """
+        import torch
+
+        has_gpu = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        return torch.device(next((kind for kind in has_gpu if has_gpu[kind]), "cpu"))
+
+    @property
     def dir(self) -> Path:
         """A folder for the trial's own files. It lasts across attempts, and Download copies it."""
         path = self._folder.files_dir(self.number)

@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from jupyter_expman import ExpmanError
 from jupyter_expman.commands.values import parse_params
+from jupyter_expman.commands.words import cell_as_line
 from jupyter_expman.notebook.magic import arguments_of
+from jupyter_expman.search.distributions import Distribution
 
 literals = st.recursive(
     st.none()
@@ -31,6 +33,10 @@ def read(line, namespace=None):
         ("1e-3,1e-2", [0.001, 0.01]),
         ("[64,64]", [[64, 64]]),
         ("[64, 64],(1, 2)", [[64, 64], (1, 2)]),
+        (
+            "loguniform:1e-4:1e-1,randint(-1, 4)",
+            [Distribution("loguniform", 1e-4, 0.1), Distribution("randint", -1, 4)],
+        ),
         ("true,False,None", [True, False, None]),
         ("adam,data/a.csv,it's,007,'1'", ["adam", "data/a.csv", "it's", "007", "1"]),
         ("range(3),range(10, 30, 10),-1..1", [0, 1, 2, 10, 20, -1, 0, 1]),
@@ -58,6 +64,9 @@ def test_any_line_is_read_or_refused_in_words(line):
     [
         ("x=[1,2", "This [ is never closed.\n  x=[1,2\n    ^"),
         ("x = 1", "no spaces around the ="),
+        ("x=1,uniform:1", "as in uniform:1:10 or uniform(1, 10).\n  x=1,uniform:1\n      ^"),
+        ("x=1 y", "\n  x=1 y\n      ^"),
+        ("x=$rates[3]", "there is no '3'"),
         ("x=1 x=2", "x is given twice"),
         ("x=np.logspace(-3,0,4)", "Compute it in a variable"),
         ("x=0.1..0.5", "counts whole numbers"),
@@ -74,3 +83,43 @@ def test_a_mistake_is_pointed_out(line, message):
 def test_a_forgotten_dollar_sign_is_pointed_out(capsys):
     assert read("lr=rates", {"rates": [1]}) == {"lr": ["rates"]}
     assert "For the variable, write $rates" in capsys.readouterr().err
+
+
+def test_a_variable_is_followed_through_attributes_keys_and_items():
+    cfg = {"lr": [1, 2], "opt": 3j}
+    assert read("a=$cfg.lr b=$cfg['lr'][-1] c=$cfg.opt.imag", {"cfg": cfg}) == {
+        "a": [1, 2],
+        "b": [2],
+        "c": [3],
+    }
+
+
+@given(st.lists(literals, min_size=1, max_size=3), st.sampled_from([",", " , "]))
+def test_a_cell_has_one_setting_to_a_line(values, comma):
+    cell = f"# it's a sweep\n  a = {comma.join(map(repr, values))}  # of (a\n\nb=[1,  # first\n  2]\n--note 'a # b'\n"
+    *settings, option, note = arguments_of(cell_as_line(cell))
+    assert (parse_params(settings, None), option, note) == (
+        {"a": values, "b": [[1, 2]]},
+        "--note",
+        "a # b",
+    )
+
+
+@given(st.text("ab=,$#'\"([]) \n-1", max_size=12))
+def test_any_cell_is_read_or_refused_in_words(cell):
+    try:
+        assert all(
+            isinstance(values, list) for values in read(cell_as_line(cell), {"a": [1]}).values()
+        )
+    except ExpmanError as error:
+        assert str(error)  # noqa: PT017
+
+
+def test_a_mistake_in_a_cell_is_pointed_out_on_its_own_line():
+    for cell, shown in [
+        ("a = 1\nb = (1, 2]\nc = 3", "\n  b = (1, 2]\n           ^"),
+        ("a = 1 2", "\n  a=1 2\n      ^"),
+    ]:
+        with pytest.raises(ExpmanError) as caught:
+            cell_as_line(cell)
+        assert str(caught.value).endswith(shown)

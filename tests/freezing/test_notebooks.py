@@ -193,6 +193,11 @@ REFUSED = [
         "import numpy\nsmall, images = 1, numpy.zeros(300 << 20, 'u1')\ndef train(): small, images",
         "The global 'images' that train uses takes 300 MB",
     ),
+    (
+        "def train():\n    !ls",
+        "train uses a !command, and a trial runs without IPython. Use subprocess",
+    ),
+    ("def inner():\n    %time 1\ndef train(): inner()", "inner uses a %magic"),
     ("def train(): yield 1", "train is a generator"),
     ("train = 5", "train is not a function"),
 ]

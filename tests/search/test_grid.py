@@ -1,9 +1,11 @@
+import functools
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from jupyter_expman import ExpmanError, fixed
+from jupyter_expman import ExpmanError, fixed, loguniform, randint, uniform
 from jupyter_expman.model.spec import RunSpec, shown
 from jupyter_expman.search import grid
 
@@ -18,8 +20,8 @@ def test_lists_ranges_and_flat_arrays_are_swept_and_the_rest_is_constant():
         "s": "text",
         "m": np.eye(2),
     }
-    axes, _ = grid.build(params)
-    assert grid.describe(axes) == "12 trials = 2 a × 3 b × 2 c"
+    axes = grid.build(params).grid
+    assert grid.describe(RunSpec("uid", 0, "f", axes, seed=0)) == "12 trials = 2 a × 3 b × 2 c"
     assert [shown(axes[name][0]) for name in "ctfsm"] == [
         0.5,
         "(1, 2)",
@@ -37,8 +39,9 @@ def test_trials_are_numbered_like_nested_loops():
 
 
 def test_the_largest_grid_is_accepted_and_a_larger_one_is_refused_before_it_is_built():
-    assert grid.describe(grid.build({"a": range(1000), "b": range(100)})[0]).startswith(
-        "100,000 trials"
+    assert (
+        RunSpec("uid", 0, "f", grid.build({"a": range(1000), "b": range(100)}).grid, 0).size
+        == 100_000
     )
     for too_many in (
         {"a": range(100_001)},
@@ -47,3 +50,81 @@ def test_the_largest_grid_is_accepted_and_a_larger_one_is_refused_before_it_is_b
     ):
         with pytest.raises(ExpmanError, match="at most 100,000"):
             grid.build(too_many)
+
+
+def test_any_object_gets_a_short_label_that_tells_it_from_the_others():
+    class Plain:
+        pass
+
+    values = [
+        Plain,
+        Plain(),
+        Plain(),
+        functools.partial(np.clip, a_min=0),
+        lambda x: x + 1,
+        (Plain, 3),
+        np.float32(0.5),
+        Path("a/b"),
+        list(range(99)),
+    ]
+    sweep = grid.build({"x": values})
+    labels = [shown(value) for value in sweep.grid["x"]]
+    assert labels[:-1] == [
+        "Plain",
+        "Plain #2",
+        "Plain #3",
+        "clip(a_min=0)",
+        "lambda x: x + 1",
+        "(Plain, 3)",
+        0.5,
+        "a/b",
+    ]
+    assert (len(labels[-1]), sweep.warnings) == (60, [])
+
+
+@pytest.mark.parametrize(
+    ("values", "is_repeated"),
+    [
+        ([0.1, 1e-1], True),
+        ([1, np.int64(1)], True),
+        ([len, len], True),
+        ([(1,), (1,)], True),
+        ([1, True, "1"], False),
+    ],
+)
+def test_a_value_that_is_swept_twice_gets_a_warning(values, is_repeated):
+    assert ["more than once" in text for text in grid.build({"x": values}).warnings] == [
+        True
+    ] * is_repeated
+
+
+def test_a_random_sweep_covers_its_ranges_and_repeats_with_its_seed():
+    params = {
+        "lr": loguniform(1e-4, 1),
+        "p": uniform(2, 3),
+        "n": randint(1, 3),
+        "act": ["a", "b"],
+        "c": 7,
+    }
+    drawn = grid.build(params, max_trials=2000, seed=1).grid
+    assert np.histogram(np.log10(drawn["lr"]), 4, (-4, 0))[0] == pytest.approx([500] * 4, abs=80)
+    assert np.histogram(drawn["p"], 2, (2, 3))[0] == pytest.approx([1000] * 2, abs=100)
+    assert (set(drawn["n"]), set(drawn["act"]), drawn["c"]) == ({1, 2, 3}, {"a", "b"}, [7])
+    assert grid.build(params, max_trials=5, seed=1).grid["lr"] == drawn["lr"][:5]
+    assert grid.build(params, max_trials=5, seed=2).grid["lr"] != drawn["lr"][:5]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: loguniform(-4, -1), "not their exponents"),
+        (lambda: uniform(2, 1), "reversed"),
+        (lambda: randint(1, 2.5), "whole numbers"),
+        (lambda: grid.build({"x": uniform(0, 1)}), "Give max_trials"),
+        (lambda: grid.build({"x": uniform(0, 1)}, "grid"), "A grid cannot"),
+        (lambda: grid.build({"x": [1, 2]}, max_trials=1), "--strategy random"),
+    ],
+)
+def test_a_sweep_that_cannot_be_drawn_is_refused(call, words):
+    with pytest.raises(ExpmanError, match=words):
+        call()

@@ -1,0 +1,145 @@
+"""Freezes a function or a script with all that it uses, so that later edits cannot reach a run."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import ExpmanError
+from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.units import format_size
+from . import blame, checks, included, modules, needs, provenance, settings, staleness
+from .capture import Capture
+from .scripts import Script, ScriptReading
+
+
+@dataclass(frozen=True)
+class Frozen:
+    manifest: Manifest
+    function: bytes
+    objects: bytes  # the parameters that JSON cannot hold; empty if there are none
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    return str(getattr(_innermost(function), "__name__", type(function).__name__)).strip("<>")
+
+
+def freeze(
+    function: Callable[..., Any],
+    params: Mapping[str, Sequence[Any]],
+    objects: list[tuple[str, Any]],
+    include: Iterable[str] = (),
+    libraries: Iterable[str] = (),
+) -> Frozen:
+    """Check and capture a function. `objects` pairs each pickled value with its parameter's name."""
+    if not callable(function):
+        raise ExpmanError(
+            f"A {type(function).__name__} cannot be run. Pass the function itself, as in "
+            "expman.run(train, {'lr': [0.1, 0.01]}), or expman.script('train.py')."
+        )
+    name = name_of(function)
+    script = ScriptReading(function) if isinstance(function, Script) else None
+    with _first_on_path(os.path.dirname(script.path)) if script else nullcontext():
+        if script:
+            function, configs, wanted = script.prepare(params)
+            include, libraries = [*configs, *include], [*wanted, *libraries]
+        takes_trial, takes_seed = checks.check_call(function, name, params)
+        files = _included_files(include)
+        capture = Capture()
+        labeled = {f"The parameter {key!r} (value {i})": v for i, (key, v) in enumerate(objects)}
+        object_bytes = capture.dump([value for _, value in objects], labeled) if objects else b""
+        function_bytes = capture.dump((function, capture), {f"The function {name}": function})
+        local, installed = modules.collect([*capture.imported, *libraries, *_module_names(files)])
+        sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+    top, definitions = _innermost(function), list(capture.definitions.values())
+    checks.check_names([top, *definitions], local)
+    variables = settings.variables()
+    manifest = Manifest(
+        name=name,
+        source=script.source if script else _source(function),
+        signature="" if script else _signature(function),
+        takes_trial=takes_trial,
+        takes_seed=takes_seed,
+        python_version=platform.python_version(),
+        workdir=os.getcwd(),
+        sys_path=sys_path,
+        own_path=[entry for entry in sys_path if os.path.isdir(entry) and modules.is_local(entry)],
+        has_code=bool(definitions),
+        cells=capture.cells,
+        modules={**local, SCRIPT_MODULE: script.module} if script else local,
+        libraries=installed,
+        included=files,
+        versions=provenance.versions(installed),
+        git=provenance.git_state(),
+        modes={} if script else settings.modes(),
+        variables={k: value for k, value in variables.items() if not settings.SECRET.search(k)},
+        secrets=[key for key in variables if settings.SECRET.search(key)],
+        imports=script.imports() if script else needs.imports(top, definitions),
+        devices=needs.devices(top, definitions, params),
+        warnings=[
+            f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
+            "The trials use the file. Reload the module, or make the change in the file."
+            for key, module in local.items()
+            if not script and (what := staleness.difference(key, module))
+        ],
+    )
+    return Frozen(manifest, function_bytes, object_bytes)
+
+
+@contextmanager
+def _first_on_path(folder: str) -> Iterator[None]:
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
+def _innermost(function: Callable[..., Any]) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return inspect.unwrap(getattr(function, "__func__", function))
+
+
+def _source(function: Callable[..., Any]) -> str:
+    try:
+        return inspect.getsource(_innermost(function))
+    except (OSError, TypeError):
+        return ""
+
+
+def _signature(function: Callable[..., Any]) -> str:
+    try:
+        return str(inspect.signature(function))
+    except ValueError:
+        return ""
+
+
+def _included_files(patterns: Iterable[str]) -> list[str]:
+    sizes = {path: os.path.getsize(path) for path in included.find(patterns)}
+    if sum(sizes.values()) > blame.limit_bytes():
+        largest = max(sizes, key=sizes.__getitem__)
+        raise ExpmanError(
+            f"The included files take {format_size(sum(sizes.values()))}, and a run can include "
+            f"{format_size(blame.limit_bytes())}. The largest is {largest} "
+            f"({format_size(sizes[largest])}). Leave data out: trials read it where it is. {blame.RAISE_LIMIT}"
+        )
+    return list(sizes)
+
+
+def _module_names(files: Iterable[str]) -> list[str]:
+    """Name the included Python files as modules, for code that imports them by a computed name."""
+    names = []
+    for path in (Path(file) for file in files if file.endswith(".py")):
+        for entry in map(os.path.abspath, sys.path):
+            if path.is_relative_to(entry):
+                names.append(".".join(path.relative_to(entry).with_suffix("").parts))
+    return [name.removesuffix(".__init__") for name in names]

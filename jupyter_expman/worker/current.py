@@ -1,0 +1,95 @@
+"""The trial that this process is, or is a child of."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..model.messages import Start
+from ..model.spec import shown
+from ..store.cells import MetricsWriter
+from ..store.job_folder import JobFolder
+from .flags import Flags, flags_at
+from .trial import Trial
+
+_VARIABLE = "EXPMAN_TRIAL"
+_known: list[Trial] = []
+
+
+def announce(trial: Trial, folder: JobFolder, order: Start, flags_path: str) -> None:
+    """Let any code in this attempt, or in a process that it starts, find its trial."""
+    _known[:] = [trial]
+    os.environ[_VARIABLE] = json.dumps([str(folder.path), vars(order), flags_path])
+    # A child's Python may lack this package, or have another version. The run's own comes first.
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [sys.path[0], os.environ.get("PYTHONPATH")])
+    )
+
+
+def current_trial() -> Trial:
+    """Return the running trial, in a script, a helper or a child process.
+
+    Outside a run it is a stand-in that is false, logs nothing, and has the working folder as `dir`.
+
+    >>> expman.current_trial().log(loss=loss)
+    """
+    if not _known:
+        _known.append(_of_parent() if _VARIABLE in os.environ else _NoTrial())
+    return _known[0]
+
+
+def _of_parent() -> Trial:
+    path, fields, flags_path = json.loads(os.environ[_VARIABLE])
+    folder, order = JobFolder(Path(path)), Start(**fields)
+    spec = folder.read_spec()
+    params = {name: shown(value) for name, value in spec.params(order.trial).items()}
+    writer = MetricsWriter(
+        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=False
+    )
+    writer.become_guest()
+    return Trial(
+        folder, order, params, spec.trial_seed(order.trial), flags_at(flags_path), writer, []
+    )
+
+
+class _Silent(MetricsWriter):
+    def _write(self, data: bytes) -> None:
+        pass
+
+
+class _NoTrial(Trial):
+    def __init__(self) -> None:
+        here = Path()
+        super().__init__(
+            JobFolder(here),
+            Start(0, 1, 0, None),
+            {},
+            0,
+            Flags(),
+            _Silent(here, continues=False),
+            [],
+        )
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "<No trial: this is not part of a run>"
+
+    @property
+    def dir(self) -> Path:
+        return Path.cwd()
+
+    @property
+    def checkpoint_dir(self) -> Path:
+        (path := Path.cwd() / "checkpoints").mkdir(exist_ok=True)
+        return path
+
+    def checkpoint(self, state: Any) -> None:
+        pass
+
+    def restore(self) -> Any:
+        return None
