@@ -16,6 +16,7 @@ __all__ = [
     "Run",
     "Trial",
     "TrialResult",
+    "compare",
     "current_trial",
     "fixed",
     "get",
@@ -34,6 +35,7 @@ _HOMES = {
     "Run": "api.run",
     "Trial": "worker.trial",
     "TrialResult": "api.trial_result",
+    "compare": "api.comparison",
     "current_trial": "worker.current",
     "fixed": "search.grid",
     "loguniform": "search.distributions",
@@ -50,6 +52,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .api.comparison import compare
     from .api.entry import get, jobs, run, runs
     from .api.run import Run
     from .api.trial_result import TrialResult

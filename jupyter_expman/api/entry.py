@@ -11,6 +11,7 @@ from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_address
 from ..model.spec import shown
+from ..model.status import FAILED
 from ..search import grid
 from ..store.project import Project
 from ..views.still import MAX_ROWS, aligned
@@ -39,7 +40,7 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2]}, cluster="slurm", pool=2, gpus=1)
 
     Options:
-        experiment, note, maximize, minimize, seed, include: what is run, and how it is ranked.
+        experiment, output_path, note, maximize, minimize, seed, include: what is run, and how it is ranked.
         mode, cluster, pool: where, and how many trials at a time.
         cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
         retries, trial_timeout: what happens to a trial that fails or hangs.
@@ -55,12 +56,16 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     same = (
         None
         if prepared.options.again
-        else sameness.find(project, prepared.experiment, prepared.spec, prepared.frozen.manifest)
+        else sameness.find(project, prepared.experiment, prepared.spec)
     )
     if same:
+        state = same.snapshot().state
+        resume = " To run its failed trials again, resume it." * any(
+            t.status in FAILED for t in state.trials
+        )
         print(
-            f"The same code, data, parameters and options were submitted before: {headline(same, same.snapshot().state)}.\n"
-            "Nothing new was submitted. For a new run, add --again (again=True)."
+            f"The same code, data, parameters and options were submitted before: {headline(same, state)}.\n"
+            f"Nothing new was submitted. For a new run, add --again (again=True).{resume}"
         )
         return Run(same)
     folder = submit(project, prepared)

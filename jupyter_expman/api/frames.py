@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,29 +22,40 @@ def results(run: RunFolder) -> pd.DataFrame:
     return pd.DataFrame({"status": [r.status.value for r in known], **data}, index=index)
 
 
-def curves_of(run: RunFolder, metrics: Collection[str]) -> Curves:
-    """Check the metrics' names, and return the reader of their curves."""
-    snapshot = run.snapshot()
-    logged = (
-        list(dict.fromkeys(name for r in rows.rows(run, snapshot) for name in r.logged))
-        if metrics
-        else []
-    )
+def curves_of(runs: Sequence[RunFolder], metrics: Collection[str]) -> list[Curves]:
+    """Check the metrics' names, and return the readers of their curves."""
+    readers = [Curves(run, run.snapshot()) for run in runs]
+    known = (r for reader in readers if metrics for r in rows.rows(reader.run, reader.snapshot))
+    logged = list(dict.fromkeys(name for r in known for name in r.logged))
     for name in metrics:
         if not isinstance(name, str):
             raise ExpmanError(
                 "Give each metric's name as its own argument, as in curves('loss', 'val_acc')."
             )
-        if name not in logged and (logged or not snapshot.state.live):
+        if name not in logged and (
+            logged or not any(reader.snapshot.state.live for reader in readers)
+        ):
             raise ExpmanError(
-                f"{run.id} has no curve {name!r}.{suggest(name, logged)} It logged: {', '.join(logged) or 'nothing'}."
+                f"{', '.join(run.id for run in runs)} has no curve {name!r}.{suggest(name, logged)} It logged: {', '.join(logged) or 'nothing'}."
             )
-    return Curves(run, snapshot)
+    return readers
 
 
-def warn_if_incomplete(curves: Curves) -> None:
-    if curves.problem:
-        warnings.warn(curves.problem, stacklevel=3)
+def warn_if_incomplete(*readers: Curves) -> None:
+    for problem in filter(None, (reader.problem for reader in readers)):
+        warnings.warn(problem, stacklevel=3)
+
+
+def plot(runs: Sequence[RunFolder], metrics: Collection[str], backend: str) -> Any:
+    from ..views import figures
+
+    if backend not in ("plotly", "matplotlib"):
+        raise ExpmanError(f"There is no backend {backend!r}. Choose from: plotly, matplotlib.")
+    readers = curves_of(runs, metrics)
+    draw = figures.plotly_figure if backend == "plotly" else figures.matplotlib_figure
+    figure = draw(figures.lines_of(readers, metrics))
+    warn_if_incomplete(*readers)
+    return figure
 
 
 def points(curves: Curves, metrics: Collection[str]) -> pd.DataFrame:
@@ -66,3 +78,14 @@ def points(curves: Curves, metrics: Collection[str]) -> pd.DataFrame:
         "value": joined("value", np.float64),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def history(run: RunFolder, number: int) -> pd.DataFrame:
+    curves = Curves(run, run.snapshot())
+    columns = {
+        name: pd.Series(series.value, series.step) for _, name, series in curves.read([number])
+    }
+    warn_if_incomplete(curves)
+    # Of two points at one step, the later stands.
+    unique = {name: column[~column.index.duplicated("last")] for name, column in columns.items()}
+    return pd.DataFrame(unique).sort_index().rename_axis("step")

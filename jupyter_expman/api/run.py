@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from ..model.status import Status
 from ..model.units import parse_duration
 from ..store.run_folder import RunFolder
 from ..views import rows, summary
+from . import report as reports
 from . import watching
 from .trial_result import TrialResult, ask, moment
 
@@ -153,20 +155,36 @@ class Run:
         """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
         from . import frames
 
-        curves = frames.curves_of(self._folder, metrics)
+        (curves,) = frames.curves_of([self._folder], metrics)
         points = frames.points(curves, metrics)
         frames.warn_if_incomplete(curves)
         return points
 
-    def plot(self, *metrics: str) -> Any:
-        """Return a Plotly figure, with a chart for each of these metrics or for all."""
-        from ..views.figures import plotly_figure
+    def plot(self, *metrics: str, backend: str = "plotly") -> Any:
+        """Return a figure with a chart for each of these metrics, or for all.
+
+        >>> run.plot("loss", backend="matplotlib").savefig("loss.pdf")
+        """
         from . import frames
 
-        curves = frames.curves_of(self._folder, metrics)
-        figure = plotly_figure(curves, metrics)
-        frames.warn_if_incomplete(curves)
-        return figure
+        return frames.plot([self._folder], metrics, backend)
+
+    def report(
+        self,
+        html: str | os.PathLike[str] | None = None,
+        *,
+        title: str | None = None,
+        metrics: str | Sequence[str] = (),
+        top: int | None = None,
+        source: bool = True,
+    ) -> reports.Report | None:
+        """Return a report that is saved with the notebook; or with `html`, write it as one page.
+
+        `metrics` and `top` keep it to those metrics and to that many of the best trials.
+
+        >>> run.report(title="Learning rates", top=5)
+        """
+        return reports.make([self._folder], html, title, metrics, top, source)
 
     def stop(self) -> None:
         """Ask the running trials to return early, and cancel the queued ones."""

@@ -6,11 +6,12 @@ import ast
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..manager import control, download
-from ..manager.outputs import load_output
+from ..manager.outputs import load_model, load_output
 from ..model import events as ev
+from ..model.errors import explaining
 from ..model.spec import Param, Scalar, shown
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
@@ -19,6 +20,9 @@ from ..store.logs import read_log
 from ..store.run_folder import RunFolder
 from ..views import rows, summary
 from .watching import download_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Attempt:
     version: int
     host: str
     job_id: str
+    device: str
     started: datetime
     ended: datetime | None
 
@@ -104,6 +109,16 @@ class TrialResult:
         state = self._state
         return [_attempt(attempt, state) for attempt in state.attempts]
 
+    @property
+    def note(self) -> str:
+        """Your remark on it, which the view shows too. Assign to it to change it."""
+        return self._run.notes().get(self.number, "")
+
+    @note.setter
+    def note(self, text: str) -> None:
+        with explaining(f"keep the note on {self._run.id}:{self.number}"):
+            self._run.write_note(self.number, str(text or "").strip())
+
     def logs(self) -> str:
         """Return what it printed, in all its attempts."""
         numbers = [attempt.start.attempt for attempt in self._state.attempts]
@@ -116,10 +131,20 @@ class TrialResult:
         """Return what the function returned, downloading it first if need be. Tensors are on the CPU."""
         return load_output(self._run, self.number)
 
+    def model(self) -> Any:
+        """Return the trained model: the output itself, or the one model in it. It is on the CPU."""
+        return load_model(self._run, self.number)
+
+    def history(self) -> pd.DataFrame:
+        """Return what it logged, with a row for each step and a column for each metric."""
+        from . import frames
+
+        return frames.history(self._run, self.number)
+
     def files(self) -> list[Path]:
         """Return the project's copies of the files in `trial.dir`, downloading them first if need be."""
         download.download(self._run, [self.number], kind="file")
-        return list(stored.walk(self._run.files_dir(self.number)))
+        return list(stored.walk(self._run.kept.files_dir(self.number)))
 
     def download(self) -> None:
         """Copy its output, files and checkpoints into the project."""
@@ -174,6 +199,7 @@ def _attempt(attempt: AttemptState, trial: TrialState) -> Attempt:
         version=start.version,
         host=start.host,
         job_id=start.job_id,
+        device=start.device,
         started=moment(start.time),
         ended=moment(end.time) if end else None,
     )

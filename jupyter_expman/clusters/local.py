@@ -13,6 +13,7 @@ from contextlib import suppress
 import psutil
 
 from ..model import events as ev
+from ..model.units import plural
 from ..store.job_folder import JobFolder
 from . import environment, runtime
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
@@ -142,12 +143,23 @@ def _name_of(pid: int) -> str | None:
 def visible_gpus() -> list[str]:
     if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [device.strip() for device in given.split(",") if device.strip() not in ("", "-1")]
+    return _ask_nvidia("uuid")
+
+
+def _ask_nvidia(field: str, *options: str) -> list[str]:
     with suppress(OSError, subprocess.SubprocessError):
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        return subprocess.run(
-            query, capture_output=True, text=True, timeout=20, check=True
-        ).stdout.split()
+        query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader", *options]
+        done = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
+        return done.stdout.strip().splitlines()
     return []
+
+
+def describe_share(launch: ev.Launched) -> str:
+    """In a worker: word what its trials compute on."""
+    cores = plural(launch.cores, "core")
+    if not launch.gpus or not (gpus := ",".join(visible_gpus())):
+        return f"CPU, {cores}"
+    return f"{', '.join(_ask_nvidia('name', f'--id={gpus}')) or f'GPU {gpus}'}, {cores}"
 
 
 def usable_cores() -> int:

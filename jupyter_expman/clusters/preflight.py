@@ -38,10 +38,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
     said = "\n".join(done.stderr.strip().splitlines()[-5:])
     reports = [line for line in done.stdout.splitlines() if line.startswith(MARK)]
     # What a prologue loads is not there yet, and a prologue is not ours to run on a login node.
-    may_differ = "job_script_prologue" in launch.profile and launch.profile.keys() & {
-        "ssh",
-        "python",
-    }
+    may_differ = "job_script_prologue" in launch.profile
     if not reports:
         if has_launcher or may_differ:
             return [f"{untried} {command[0]} did not start it here: {said}"]
@@ -54,7 +51,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
             f"A fresh process died (exit code {done.returncode}) while it loaded the function, as a "
             f"trial would. Create what needs compiled code inside the function. {said}"
         )
-    problem, lacks_library, warnings = report
-    if problem and not (lacks_library and may_differ):
+    problem, lacks_something, warnings = report
+    if problem and not (lacks_something and may_differ):
         raise ExpmanError(problem)
     return [f"Unless job_script_prologue mends it, {problem}"] if problem else list(warnings)

@@ -26,6 +26,20 @@ importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.arg
 """
 
 
+# Python runs this as it starts, in each child of a trial that has modules of its own.
+CHILDREN = "children"
+_SITECUSTOMIZE = """\
+import importlib.machinery, os, sys
+others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+if spec:  # the site's own
+    exec(spec.loader.get_code("sitecustomize"), {"__name__": "sitecustomize", "__file__": spec.origin})
+if sys.version_info >= (3, 10):
+    import jupyter_expman.worker.children
+    jupyter_expman.worker.children.use_frozen_modules()
+"""
+
+
 def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
     """Return a job's command line, to which its name is appended."""
     python = [launch.python] if program == "driver" else launch.worker_python or [launch.python]
@@ -52,6 +66,7 @@ def archive() -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         zipped.writestr("__main__.py", _MAIN)
+        zipped.writestr(f"{CHILDREN}/sitecustomize.py", _SITECUSTOMIZE)
         for path in sorted(_PACKAGE.rglob("*.py")):
             inside = path.relative_to(IMPORT_ROOT)
             zipped.writestr(inside.as_posix(), path.read_bytes())

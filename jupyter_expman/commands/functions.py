@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from ..freezing.scripts import script
+from ..grammar.values import look_up
 from ..model.errors import ExpmanError, suggest
-from .values import look_up
 
 
 def find(

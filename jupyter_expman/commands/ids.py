@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..manager.guards import check_trial
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.names import parse_address
@@ -28,6 +30,10 @@ def whole_run(text: str) -> RunFolder:
     if trial is not None:
         raise ExpmanError(f"{text} is a trial, and this needs a whole run, such as {run.id}.")
     return run
+
+
+def whole_runs(texts: Iterable[str]) -> list[RunFolder]:
+    return list({run.id: run for run in map(whole_run, texts)}.values())
 
 
 def exact_run(text: str) -> RunFolder:

@@ -9,10 +9,10 @@ from ..manager import refresh as refreshing
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import replies, summary
+from ..views import details, summary
 from ..views.still import Still, aligned
 from .face import Face, pass_face
-from .ids import run_or_trial, whole_run
+from .ids import run_or_trial, whole_run, whole_runs
 
 
 @click.command("list")
@@ -79,14 +79,28 @@ def show(face: Face, id: str | None, sidebar: bool) -> None:
     """
     run, number = run_or_trial(id)
     if number is None:
-        return face.show(run, sidebar=sidebar)
+        return face.show([run], sidebar=sidebar)
     trial = TrialResult(run, number)
     print(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
     for attempt in trial.attempts:
         print(
             f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {attempt.reason}".strip()
         )
-    print(replies.as_on_screen(trial.logs()), end="")
+    print(details.as_on_screen(trial.logs()), end="")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="RUN...")
+@click.option("--sidebar", is_flag=True, help="Dock the view beside the notebook.")
+@pass_face
+def compare(face: Face, ids: tuple[str, ...], sidebar: bool) -> None:
+    """Show runs together, with how their parameters and source differ.
+
+    \b
+    Example:
+      %expman compare digits/3 digits/4 resnet/1
+    """
+    face.show(whole_runs(ids), sidebar=sidebar)
 
 
 @click.command()

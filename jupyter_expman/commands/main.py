@@ -10,7 +10,7 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
-from . import clusters, keeping, looking, starting, steering
+from . import clusters, exporting, keeping, looking, starting, steering
 from .face import Face
 from .ids import whole_run
 
@@ -34,6 +34,7 @@ class _Group(click.Group):
         starting.run,
         looking.list_runs,
         looking.show,
+        looking.compare,
         looking.refresh,
         steering.stop,
         steering.cancel,
@@ -41,6 +42,9 @@ class _Group(click.Group):
         steering.restart,
         steering.discard,
         keeping.download,
+        exporting.export,
+        exporting.report,
+        exporting.tensorboard,
         keeping.cleanup,
         keeping.delete,
         clusters.jobs,

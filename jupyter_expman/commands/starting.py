@@ -9,9 +9,10 @@ import click
 
 from ..api import entry
 from ..api.run import Run
+from ..grammar import values
 from ..model.errors import ExpmanError
 from ..model.spec import MODES
-from . import functions, values
+from . import functions
 from .face import Face, pass_face
 from .ids import whole_run
 
@@ -80,6 +81,7 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
     metavar="NAME",
     help="The group that this run joins. Default: the function's name.",
 )
+@click.option("--output-path", metavar="FOLDER", help="Where a new experiment's downloads go.")
 @click.option("--note", metavar="TEXT", help="A remark to keep with the run.")
 @click.option(
     "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."

@@ -90,6 +90,7 @@ class Dispatcher:
                 version=launch.version,
                 job_id=report.job_id,
                 host=report.host,
+                device=report.device,
                 whole_walltime=is_new
                 and (left_s or 0) >= _WHOLE_WALLTIME * (launch.walltime_s or 0),
             )

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import dis
-from collections.abc import Iterator
-from types import CodeType
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from types import CodeType, FunctionType
+from typing import Any
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -26,6 +29,31 @@ def globals_read(code: CodeType) -> list[str]:
         found += _names(part, "LOAD_GLOBAL")
         found += [name for name in _names(part, "LOAD_NAME") if name not in own]
     return list(dict.fromkeys(found))
+
+
+def globals_named(function: FunctionType, words: Iterable[str]) -> dict[str, Any]:
+    """Return the globals that only strings name: for `eval`, `globals()`, or pandas as `@name`."""
+    code, known = function.__code__, function.__globals__
+    texts = [text for part in nested(code) for text in _texts(part.co_consts)]
+    read = globals_read(code)
+    names = (
+        re.findall(r"@([A-Za-z]\w*)", " ".join(texts))
+        if {"query", "eval"} & {n for part in nested(code) for n in part.co_names}
+        else []
+    )
+    if {"globals", "eval"} & set(read):
+        captured = _texts([function.__defaults__, *(known.get(name) for name in read)])
+        names += re.findall(r"\b[A-Za-z]\w*", " ".join([*texts, *words, *captured]))
+    kernels = {"In", "Out", "exit", "quit", "open", "get_ipython"}
+    return {name: known[name] for name in sorted(set(names) - kernels) if name in known}
+
+
+def _texts(value: Any, depth: int = 3) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value[:1000]
+    elif depth and isinstance(value, list | tuple | dict):
+        for member in islice(value.values() if isinstance(value, dict) else value, 1000):
+            yield from _texts(member, depth - 1)
 
 
 def globals_assigned(code: CodeType) -> set[str]:

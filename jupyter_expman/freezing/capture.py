@@ -12,7 +12,8 @@ from . import blame, bytecode, pickling
 
 
 class Capture:
-    def __init__(self) -> None:
+    def __init__(self, words: list[str]) -> None:
+        self._words = words
         self.definitions: dict[int, Any] = {}
         self.imported: set[str] = set()
         self.cells: dict[str, str] = {}
@@ -27,6 +28,8 @@ class Capture:
         capture = self
 
         class Capturing(pickling.Freezer):
+            words = self._words
+
             def by_value(self, definition: Any, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
                 capture.definitions[id(definition)] = definition
                 if isinstance(definition, type) and pickling.is_current(definition):

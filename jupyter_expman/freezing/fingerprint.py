@@ -12,7 +12,7 @@ import pickle
 import sys
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -28,11 +28,12 @@ _MAX_TEXTS = 5000
 
 
 class Fingerprint:
-    def __init__(self) -> None:
+    def __init__(self, words: Sequence[str] = ()) -> None:
         self.texts: dict[str, None] = {}  # the strings that were met, some of which may name files
         self._digest = hashlib.sha256()
         self._seen: dict[int, tuple[int, Any]] = {}  # which keeps each alive, and so its id unique
         self._pickler = pickling.Freezer(io.BytesIO(), protocol=pickle.HIGHEST_PROTOCOL)
+        self._pickler.words = words
 
     def of(self, value: Any) -> str:
         """Return the digest, or "" if one cannot be made."""

@@ -6,19 +6,22 @@ import functools
 import inspect
 import os
 import platform
+import reprlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError
 from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.units import format_size
-from . import blame, checks, included, modules, needs, provenance, settings, staleness
+from ..store.code import Code
+from . import blame, checks, included, modules, needs, provenance, rebuild, settings, staleness
 from .capture import Capture
-from .scripts import Script, ScriptReading
+from .script_reading import ScriptReading
+from .scripts import Script
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,20 @@ class Frozen:
     manifest: Manifest
     function: bytes
     objects: bytes  # the parameters that JSON cannot hold; empty if there are none
+    copied_from: Code | None = None  # which has the included files, if they are not today's
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    return str(getattr(_innermost(function), "__name__", type(function).__name__)).strip("<>")
+    named = _by_name(function)
+    return (
+        named.name
+        if named
+        else str(getattr(_innermost(function), "__name__", type(function).__name__)).strip("<>")
+    )
+
+
+def words_in(params: Mapping[str, Sequence[Any]]) -> list[str]:
+    return [value for values in params.values() for value in values if isinstance(value, str)]
 
 
 def freeze(
@@ -47,16 +60,20 @@ def freeze(
         )
     name = name_of(function)
     script = ScriptReading(function) if isinstance(function, Script) else None
-    with _first_on_path(os.path.dirname(script.path)) if script else nullcontext():
+    with _on_path(*script.import_path()) if script else nullcontext():
         if script:
             function, configs, wanted = script.prepare(params)
             include, libraries = [*configs, *include], [*wanted, *libraries]
         takes_trial, takes_seed = checks.check_call(function, name, params)
         files = _included_files(include)
-        capture = Capture()
+        capture = Capture(words_in(params))
+        if named := _by_name(function):
+            capture.imported.add(named.module)
         labeled = {f"The parameter {key!r} (value {i})": v for i, (key, v) in enumerate(objects)}
         object_bytes = capture.dump([value for _, value in objects], labeled) if objects else b""
-        function_bytes = capture.dump((function, capture), {f"The function {name}": function})
+        function_bytes = capture.dump(
+            (named or function, capture), {f"The function {name}": function}
+        )
         local, installed = modules.collect([*capture.imported, *libraries, *_module_names(files)])
         sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
     top, definitions = _innermost(function), list(capture.definitions.values())
@@ -69,6 +86,8 @@ def freeze(
         takes_trial=takes_trial,
         takes_seed=takes_seed,
         python_version=platform.python_version(),
+        python=sys.executable,
+        parameters=_parameters(function),
         workdir=os.getcwd(),
         sys_path=sys_path,
         own_path=[entry for entry in sys_path if os.path.isdir(entry) and modules.is_local(entry)],
@@ -84,23 +103,45 @@ def freeze(
         secrets=[key for key in variables if settings.SECRET.search(key)],
         imports=script.imports() if script else needs.imports(top, definitions),
         devices=needs.devices(top, definitions, params),
-        warnings=[
+        warnings=script.warnings
+        if script
+        else [
             f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
             "The trials use the file. Reload the module, or make the change in the file."
             for key, module in local.items()
-            if not script and (what := staleness.difference(key, module))
+            if (what := staleness.difference(key, module))
         ],
     )
     return Frozen(manifest, function_bytes, object_bytes)
 
 
 @contextmanager
-def _first_on_path(folder: str) -> Iterator[None]:
-    sys.path.insert(0, folder)
+def _on_path(before: list[str], after: list[str]) -> Iterator[None]:
+    own = list(sys.path)
+    sys.path[:] = [*before, *own, *after]
     try:
         yield
     finally:
-        sys.path.remove(folder)
+        sys.path[:] = own
+
+
+class _ByName(NamedTuple):
+    module: str
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return rebuild.imported, tuple(self)
+
+
+def _by_name(function: Callable[..., Any]) -> _ByName | None:
+    """Find a module's function whose decorator hides its name. By name it runs under any Python."""
+    if inspect.isfunction(function) and "<locals>" in function.__qualname__:
+        for cell in function.__closure__ or ():
+            with suppress(ValueError, AttributeError, KeyError, TypeError):
+                home, name = cell.cell_contents.__module__, cell.cell_contents.__name__
+                if home != "__main__" and getattr(sys.modules[home], name) is function:
+                    return _ByName(home, name)
+    return None
 
 
 def _innermost(function: Callable[..., Any]) -> Any:
@@ -121,6 +162,24 @@ def _signature(function: Callable[..., Any]) -> str:
         return str(inspect.signature(function))
     except ValueError:
         return ""
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, str | None]:
+    if isinstance(function, Script) and function.is_whole:
+        return {
+            a.dest: None if a.is_required and not function.args else "" for a in function.arguments
+        }
+    try:
+        accepted = inspect.signature(function).parameters.values()
+    except ValueError:
+        return {"**": ""}
+    named = (
+        p
+        for p in accepted
+        if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) and p.name != "trial"
+    )
+    found = {p.name: None if p.default is p.empty else reprlib.repr(p.default) for p in named}
+    return {**found, **({"**": ""} if any(p.kind is p.VAR_KEYWORD for p in accepted) else {})}
 
 
 def _included_files(patterns: Iterable[str]) -> list[str]:

@@ -7,13 +7,13 @@ import logging
 import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import cloudpickle
 
-from . import rebuild, settings
+from . import bytecode, rebuild, settings
 
 _CachedFunction = type(functools.lru_cache(len))
 _ZIP_MAGIC = b"PK"
@@ -63,6 +63,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 class Freezer(Pickler):
     """For what a notebook hands to its trials: it knows their stand-ins for a kernel's objects."""
 
+    words: Sequence[str] = ()  # the parameters' texts, by which a function may look globals up
+
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, logging.Logger):
             name = "" if obj is logging.root else obj.name
@@ -71,7 +73,10 @@ class Freezer(Pickler):
             return rebuild.itself, (rebuild.no_ipython,)
         if type(obj).__module__ == "ipykernel.iostream":
             return getattr, (sys, obj.name)
-        return super().reducer_override(obj)
+        reduced = super().reducer_override(obj)
+        if type(obj) is types.FunctionType and reduced is not NotImplemented and len(reduced) == 6:
+            reduced[2][1]["__globals__"].update(bytecode.globals_named(obj, self.words))
+        return reduced
 
 
 def with_class_id(reduced: tuple[Any, ...], class_id: str | None) -> tuple[Any, ...]:

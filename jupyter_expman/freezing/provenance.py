@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.util
+import os
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 
@@ -15,6 +18,16 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
     }
     found = {top: getattr(sys.modules.get(top), "__version__", None) for top in sorted(tops)}
     return {top: str(version) for top, version in found.items() if version}
+
+
+def installed_at(libraries: Iterable[str]) -> dict[str, int]:
+    """Return when each library was installed, which tells of an upgrade without importing it."""
+    found = {}
+    for top in sorted({name.partition(".")[0] for name in libraries}):
+        with suppress(ImportError, ValueError, OSError):
+            if (spec := importlib.util.find_spec(top)) and spec.origin:
+                found[top] = os.stat(spec.origin).st_mtime_ns
+    return found
 
 
 def git_state() -> dict[str, Any] | None:

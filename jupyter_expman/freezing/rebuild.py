@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import logging
 import sys
 from collections.abc import Callable
@@ -47,6 +48,10 @@ def logger(name: str, level: int, form: str | None, propagate: bool) -> logging.
 def no_ipython() -> None:
     """Stands for `get_ipython`, in code that asks whether it is in a notebook."""
     raise NameError("name 'get_ipython' is not defined")
+
+
+def imported(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
 
 
 def itself(value: Any) -> Any:

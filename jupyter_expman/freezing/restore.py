@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import os
 import sys
@@ -46,15 +47,19 @@ def load(
     function_file: Path, objects_file: Path, params: Mapping[str, Param]
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Return the function and one trial's parameters."""
-    needed = any(isinstance(param, dict) for param in params.values())
+    needed = any(isinstance(param, dict) and "object" in param for param in params.values())
     # The objects go first, so that a corrected function's classes replace those stored with them.
     objects = pickling.load(objects_file, to_cpu=False) if needed else []
     function, definitions = pickling.load(function_file, to_cpu=False)
     # With these in `__main__`, plain pickle and torch.save work on notebook classes.
     vars(sys.modules["__main__"]).update(definitions)
-    return function, {
-        n: objects[p["object"]] if isinstance(p, dict) else p for n, p in params.items()
-    }
+    return function, {name: _value(param, objects) for name, param in params.items()}
+
+
+def _value(param: Param, objects: list[Any]) -> Any:
+    if not isinstance(param, dict):
+        return param
+    return objects[param["object"]] if "object" in param else ast.literal_eval(param["show"])
 
 
 def _display(*objects: Any, **_: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import os
 import re
@@ -23,7 +24,7 @@ _NOT_THE_USERS = re.compile(
     r"|(LD_LIBRARY_|PYTHON)?PATH|\w+_VISIBLE_DEVICES|CUDA_MODULE_LOADING|TORCHINDUCTOR_CACHE_DIR"
     r"|TRITON_CACHE_DIR|TF2_BEHAVIOR|TPU_ML_PLATFORM\w*|ENABLE_RUNTIME_UPTIME_TELEMETRY|DASK_CONFIG"
 )
-SECRET = re.compile(r"KEY|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+SECRET = re.compile(r"(KEY|TOKEN)(_|$)|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
 class _Mode(NamedTuple):
@@ -86,6 +87,11 @@ _MODES = {
         lambda sklearn: sklearn.get_config()["transform_output"],
         lambda sklearn, value: sklearn.set_config(transform_output=value),
         "default",
+    ),
+    "pandas:tqdm": _Mode(
+        lambda pandas: hasattr(pandas.DataFrame, "progress_apply"),
+        lambda *_: importlib.import_module("tqdm").tqdm.pandas(),
+        False,
     ),
     "logging:root": _Mode(
         lambda _: logger_state(logging.root),

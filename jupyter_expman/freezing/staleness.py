@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import operator
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
@@ -11,9 +13,22 @@ from types import CodeType, FunctionType, ModuleType
 from ..model.manifest import FrozenModule
 from . import bytecode
 
+_CHANGING = {
+    "append",
+    "extend",
+    "update",
+    "add",
+    "insert",
+    "pop",
+    "setdefault",
+    "remove",
+    "clear",
+    "sort",
+}
+
 
 def difference(name: str, frozen: FrozenModule) -> str | None:
-    """Name a function or a constant in which the imported module differs from this source."""
+    """Name a function, or the values, in which the imported module differs from this source."""
     module = sys.modules.get(name)
     if module is None or not frozen["path"]:
         return None
@@ -31,12 +46,17 @@ def difference(name: str, frozen: FrozenModule) -> str | None:
             map(_behaviour, bytecode.nested(code))
         ):
             return function.__qualname__
-    changed_by_itself = bytecode.globals_assigned(compiled)
-    for constant, value in _constants(tree):
-        live = getattr(module, constant, value)
-        if constant not in changed_by_itself and (type(live) is not type(value) or live != value):
-            return constant
-    return None
+    changed = []
+    for path, value in _literals(tree, bytecode.globals_assigned(compiled)):
+        with suppress(AttributeError, ValueError):  # an array does not answer with a yes or a no
+            live = operator.attrgetter(path)(module)
+            if (
+                isinstance(live, type(value) | int | float | str | None)
+                and repr(live) != repr(value)
+                and live != value
+            ):
+                changed.append(f"{path}, which is {repr(live)[:200]} here")
+    return "; ".join(changed) or None
 
 
 def _behaviour(code: CodeType) -> tuple[object, ...]:
@@ -52,14 +72,51 @@ def _functions(module: ModuleType) -> Iterator[FunctionType]:
         yield from (member for member in members if isinstance(member, FunctionType))
 
 
-def _constants(tree: ast.Module) -> Iterator[tuple[str, object]]:
-    """Yield the names that the module sets once, to a number or a string."""
-    stores = [
-        n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-    ]
-    for statement in tree.body:
+def _literals(tree: ast.Module, reassigned: set[str]) -> Iterator[tuple[str, object]]:
+    """Yield what the module sets once to a literal, by dotted name: also in its classes and their instances."""
+    touched = Counter(reassigned)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
+                touched[name] += 1
+            # The module may fill or change it by itself.
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()):
+                touched[name] += 1
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method)) if (
+                method in _CHANGING
+            ):
+                touched[name] += 1
+    classes = {
+        node.name: dict(_assigned(node.body))
+        for node in tree.body
+        if isinstance(node, ast.ClassDef)
+    }
+    nodes = {
+        f"{owner}.{name}": node
+        for owner, members in classes.items()
+        for name, node in members.items()
+    }
+    for name, node in _assigned(tree.body):
+        nodes[name] = node
+        if isinstance(node, ast.Call) and not node.args and touched[name] == 1:
+            members = {
+                **classes.get(ast.unparse(node.func), {}),
+                **{str(k.arg): k.value for k in node.keywords},
+            }
+            nodes |= {f"{name}.{member}": value for member, value in members.items()}
+    for path, node in nodes.items():
+        with suppress(ValueError, TypeError):
+            if touched[path.rpartition(".")[2]] <= 1 and (value := ast.literal_eval(node)) not in (
+                {},
+                [],
+            ):
+                yield path, value
+
+
+def _assigned(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
+    for statement in body:
         match statement:
-            case ast.Assign(targets=[ast.Name(id=name)], value=node) if stores.count(name) == 1:
-                with suppress(ValueError, TypeError):
-                    if isinstance(value := ast.literal_eval(node), int | float | str):
-                        yield name, value
+            case ast.Assign(targets=[ast.Name(id=name)], value=node):
+                yield name, node
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as node):
+                yield name, node

@@ -151,7 +151,9 @@ def _compare(
         advice = "Make `job_script_prologue` load the environment that this Python is in."
         problem = " ".join([*differences, advice]) if differences else None
     elif str(there.get("Python")).split(".")[:2] != probe.versions()["Python"].split(".")[:2]:
-        problem = f"{differences[0]} Functions in .py files run there, and a notebook's do not. Set `python` to the same version."
+        on_note(
+            f"{differences[0]} Scripts and functions in .py files run there. For a notebook's, set `python` to the same version."
+        )
     elif differences:  # two machines rarely agree, and mostly need not
         on_note(
             " ".join(
@@ -161,7 +163,8 @@ def _compare(
                 ]
             )
         )
-    yield Stage("Python and the packages match", problem)
+    if problem or not differences:
+        yield Stage("Python and the packages are the same", problem)
     gpus = started.gpus
     if gpus:
         advice = "Choose a `queue` with GPUs, and ask for them as this site does, in `job_extra_directives` or `resource_spec`."

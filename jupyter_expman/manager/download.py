@@ -60,6 +60,8 @@ def download(
                 f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
             )
         missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, folder, run)]
+        if missing:
+            claim_output_folder(run)
         problems = _copy(run, folder, state, missing, progress)
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems):
@@ -73,6 +75,12 @@ def download(
     return Downloaded(len(missing), sum(item.size for _, item in missing))
 
 
+def claim_output_folder(run: RunFolder) -> None:
+    """Nothing is deleted without a marker, so the folder gets one before anything else."""
+    if isinstance(run.kept, JobFolder) and not run.kept.marker():
+        run.kept.mark(run.spec.uid, run.path)
+
+
 def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None) -> bool:
     matches = patterns is None or any(
         fnmatch.fnmatchcase(item.name, pattern) for pattern in patterns
@@ -81,7 +89,7 @@ def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None
 
 
 def describe(run: RunFolder, done: Downloaded) -> str:
-    where = run.path.relative_to(run.store.parent) / "trials"
+    where = run.shown(run.kept.path / "trials")
     if not done.files:
         return f"Nothing new to download from {run.id}. What it had is in {where}."
     return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
@@ -107,7 +115,7 @@ def _copy(
         try:
             if item.source is None:
                 raise FileNotFoundError
-            copying.copy(item.source, folder, run, item.sha256, advance)
+            copying.copy(item.source, folder, run.kept, item.sha256, advance)
         except UnreachableError as error:
             raise UnreachableError(
                 f"{error}\nWhat has arrived is kept: download again to go on."

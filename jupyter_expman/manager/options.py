@@ -17,10 +17,14 @@ MAX_POOL = 1000
 _STATISTICS = ("last", "min", "max")
 
 
+def _path(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def _paths(value: object) -> object:
     values = [value] if isinstance(value, str | os.PathLike) else value
     if isinstance(values, list | tuple):
-        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in values]
+        return [_path(item) for item in values]
     return values
 
 
@@ -91,6 +95,7 @@ class RunOptions(LaunchOptions):
     strategy: Literal["grid", "random"] | None = None
     max_trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
     experiment: str | None = None
+    output_path: Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None = None
     note: str = ""
     maximize: Annotated[str, Field(min_length=1)] | None = None
     minimize: Annotated[str, Field(min_length=1)] | None = None

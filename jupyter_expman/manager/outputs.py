@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +26,7 @@ def load_output(run: RunFolder, number: int) -> Any:
         if end.output == "dropped":
             raise ExpmanError(f"{run.id}:{number} has no output. {' '.join(end.warnings)}")
         return {"dict": dict(end.returned), "number": end.returned.get("result")}.get(end.output)
-    path = run.attempt_file(number, end.attempt, "output")
+    path = run.kept.attempt_file(number, end.attempt, "output")
     is_good = False
     with suppress(FileNotFoundError):
         is_good = files.checksum(path) == end.output_sha256
@@ -40,3 +41,23 @@ def load_output(run: RunFolder, number: int) -> Any:
         ) from error
     except ExpmanError as error:
         raise ExpmanError(f"The output of {run.id}:{number} cannot be loaded: {error}") from None
+
+
+def load_model(run: RunFolder, number: int) -> Any:
+    output = load_output(run, number)
+    parts = (
+        output.values()
+        if isinstance(output, Mapping)
+        else output
+        if isinstance(output, tuple | list)
+        else [output]
+    )
+    if isinstance(output, Mapping) and "model" in output:
+        return output["model"]
+    models = [part for part in parts if hasattr(part, "forward") or hasattr(part, "predict")]
+    if len(models) != 1:
+        raise ExpmanError(
+            f"The output of {run.id}:{number} holds {len(models) or 'no'} models. Take what you need "
+            "from output(), or return {'model': model}."
+        )
+    return models[0]

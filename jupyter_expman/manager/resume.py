@@ -78,8 +78,8 @@ def relaunch(
             uid=run.spec.uid,
             chapter=chapter,
             trials=len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1,
-            python=sys.executable if frozen else _interpreter(run, last, manifest),
-            workdir=manifest.workdir if os.path.isdir(manifest.workdir) else str(run.store.parent),
+            python=sys.executable if frozen else interpreter(run, last, manifest),
+            workdir=workdir(run, manifest),
             folder=None if state.cleaned else last.folder,
             version=last.version,
         )
@@ -129,16 +129,20 @@ def _freeze_again(
     return freeze.freeze(function, run.spec.grid, [], include, carried)
 
 
-def _interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
-    if last.profile.keys() & {"ssh", "python"}:
-        return sys.executable  # which was never the jobs'
-    if os.path.exists(last.python):
-        return last.python
+def workdir(run: RunFolder, manifest: Manifest) -> str:
+    return manifest.workdir if os.path.isdir(manifest.workdir) else str(run.store.parent)
+
+
+def interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
+    """Return the Python that froze the function, or else one that can stand in for it."""
+    python = manifest.python or last.python
+    if os.path.exists(python):
+        return python
     if manifest.has_code and manifest.python_version.split(".")[:2] != list(
         platform.python_version_tuple()[:2]
     ):
         raise ExpmanError(
-            f"{run.id} was frozen by Python {manifest.python_version} at {last.python}, which is gone. "
+            f"{run.id} was frozen by Python {manifest.python_version} at {python}, which is gone. "
             "Give the function again, as in resume(train)."
         )
     return sys.executable

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from ..clusters.places import transport_of
-from ..freezing import bytecode
+from ..freezing import bytecode, provenance
 from ..freezing.fingerprint import Fingerprint
+from ..freezing.freeze import words_in
 from ..freezing.stamps import stamps
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
-from ..model.status import Status
+from ..model.status import FAILED, Status
 from ..search.grid import Sweep
 from ..store import files
 from ..store.project import Project
@@ -26,6 +29,7 @@ from .options import RunOptions
 from .refresh import refresh
 
 _LONGEST_PATH = 300
+_LARGEST_SCANNED_BYTES = 1 << 20
 
 
 def identified(
@@ -37,7 +41,7 @@ def identified(
     launch: ev.Launched,
 ) -> RunSpec:
     """Return the spec with its fingerprint, and the stamps of its data."""
-    fingerprint = Fingerprint()
+    fingerprint = Fingerprint(words_in(sweep.grid))
     of_values = fingerprint.of([function, sweep.given])
     if not of_values:
         return spec
@@ -48,12 +52,25 @@ def identified(
             texts += [
                 c for part in bytecode.nested(code) for c in part.co_consts if isinstance(c, str)
             ]
+    for path in map(Path, manifest.included):
+        if files.size_of(path) <= _LARGEST_SCANNED_BYTES and path.suffix != ".py":
+            texts += re.findall(r"[^\s\"',:=\[\]{}]+", path.read_text("utf-8", "replace"))[:1000]
     digest = Fingerprint().of(
         [
             of_values,
-            repr([manifest.source, manifest.modules, manifest.modes, manifest.variables]),
+            repr(
+                [
+                    manifest.source,
+                    manifest.modules,
+                    manifest.warnings,
+                    manifest.modes,
+                    manifest.variables,
+                ]
+            ),
+            repr([(name, os.environ[name]) for name in sorted(os.environ.keys() & texts)]),
+            repr(provenance.installed_at(manifest.libraries)),
             {path: files.checksum(Path(path)) for path in manifest.included},
-            options.model_dump_json(exclude={"again", "dry_run", "experiment"}),
+            options.model_dump_json(exclude={"again", "dry_run", "experiment", "output_path"}),
             json.dumps(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,
@@ -65,27 +82,27 @@ def identified(
     return replace(spec, fingerprint=digest, data=data)
 
 
-def find(project: Project, experiment: str, spec: RunSpec, manifest: Manifest) -> RunFolder | None:
+def find(project: Project, experiment: str, spec: RunSpec) -> RunFolder | None:
     """Return the latest live or complete run of the same thing."""
     with suppress(NotFoundError):
         for run in reversed(project.runs(experiment) if spec.fingerprint else []):
             with suppress(ExpmanError):  # one that cannot be read is not the same
-                if run.spec.fingerprint == spec.fingerprint and _still_stands(run, spec, manifest):
+                if run.spec.fingerprint == spec.fingerprint and _still_stands(run, spec):
                     return run
     return None
 
 
-def _still_stands(run: RunFolder, spec: RunSpec, manifest: Manifest) -> bool:
-    state = refresh(run).state
-    # A library that only the function imports has a version here once the kernel has imported it.
-    versions = run.manifest(1).versions.items()
-    same_libraries = all(
-        manifest.versions.get(name, version) == version for name, version in versions
-    )
-    changed = [path for path, stamp in run.spec.data.items() if spec.data.get(path) != stamp]
-    # What its own trials have written is no change to its data.
+def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
+    state, before = refresh(run).state, run.spec.data
+    # What its own trials have written is no change to its data, and a live run has not said yet.
+    paths = before.keys() if state.live else before.keys() | spec.data.keys()
     same_data = all(
-        any(PurePosixPath(w).is_relative_to(path) for w in state.writers) for path in changed
+        before.get(path) == spec.data.get(path) or path in state.writers for path in paths
     )
-    goes_on = (state.live and not state.asked) or state.status is Status.COMPLETE
-    return goes_on and state.versions == 1 and same_libraries and same_data
+    if state.live:
+        stands = not state.asked
+    else:  # a run in which all failed is submitted again because something was mended
+        stands = state.status is Status.COMPLETE and any(
+            t.status not in FAILED for t in state.trials
+        )
+    return stands and state.versions == 1 and same_data

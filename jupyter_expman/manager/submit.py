@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..freezing import freeze
@@ -45,16 +46,7 @@ def prepare(
     sweep = grids.build(params, options.strategy, options.max_trials, seed)
     name = freeze.name_of(function)
     experiment = check_experiment(name if options.experiment is None else options.experiment)
-    spec = RunSpec(
-        files.random_name(),
-        time.time(),
-        name,
-        sweep.grid,
-        seed,
-        options.objective(),
-        options.note,
-        sweep.drawn,
-    )
+    spec = new_spec(project, experiment, name, sweep, seed, options)
     with explaining(f"submit {name}"):
         frozen = freeze.freeze(function, sweep.grid, sweep.objects, options.include)
         planned = launch.plan(
@@ -75,6 +67,54 @@ def prepare(
     return Prepared(experiment, spec, frozen, planned, options)
 
 
+def new_spec(
+    project: Project,
+    experiment: str,
+    function: str,
+    sweep: grids.Sweep,
+    seed: int,
+    options: RunOptions,
+) -> RunSpec:
+    return RunSpec(
+        uid=files.random_name(),
+        created=time.time(),
+        function=function,
+        grid=sweep.grid,
+        seed=seed,
+        objective=options.objective(),
+        note=options.note,
+        output_path=_output_path(project, experiment, options.output_path),
+        ranges=sweep.ranges,
+        drawn=sweep.drawn,
+    )
+
+
+def _output_path(project: Project, experiment: str, given: str | None) -> str:
+    """A new experiment takes the one that is given. All its later runs use that."""
+    known = project.output_path(experiment)
+    if given is None:
+        return known or ""
+    path = Path(given).expanduser().resolve()
+    wanted = (
+        path.relative_to(project.root) if path.is_relative_to(project.root) else path
+    ).as_posix()
+    if known is not None and known != wanted:
+        raise ExpmanError(
+            f"The experiment {experiment!r} keeps its outputs in {known or project.store.name}. "
+            "Leave output_path out, or name a new experiment."
+        )
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if (
+        path.is_relative_to(project.store)
+        or not nearest.is_dir()
+        or not os.access(nearest, os.W_OK)
+    ):
+        raise ExpmanError(
+            f"output_path={given!r} must be a folder that you can write to, outside {project.store.name}."
+        )
+    return wanted
+
+
 def submit(project: Project, prepared: Prepared) -> RunFolder:
     """Store the run and queue its driver. A failure leaves nothing."""
     spec, frozen = prepared.spec, prepared.frozen
@@ -84,7 +124,7 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
             staged.write_spec(spec)
             if frozen.objects:
                 files.write(staged.objects_file, frozen.objects, durable=True)
-            Code(staged.version_dir(1)).write(frozen.manifest, frozen.function)
+            Code(staged.version_dir(1)).write(frozen.manifest, frozen.function, frozen.copied_from)
             staged.write_chapter(1, [planned.launch])
             run = project.add_run(staged, prepared.experiment)
             try:

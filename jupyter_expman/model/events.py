@@ -108,6 +108,7 @@ class AttemptStarted(Event):
     version: int
     job_id: str
     host: str
+    device: str = ""
     whole_walltime: bool = False  # it is the first attempt in its worker's job
 
 

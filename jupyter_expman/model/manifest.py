@@ -38,6 +38,9 @@ class Manifest:
     secrets: list[str] = field(default_factory=list)  # the names of those
     # What functions import as they run, with True where every trial is sure to.
     imports: dict[str, bool] = field(default_factory=dict)
+    python: str = ""  # the interpreter that froze it
+    # What it takes by name, each with its default as text or None. "**" stands for any other name.
+    parameters: dict[str, str | None] = field(default_factory=lambda: {"**": ""})
     devices: dict[str, str] = field(default_factory=dict)  # "cpu" or "cuda", by captured variable
 
     @property

@@ -36,6 +36,7 @@ class Report:
     job_id: str
     slot: int
     host: str
+    device: str
     running: list[int] | None  # trial, attempt
     ended: dict[str, Any] | None  # the exit record of its last attempt
     time_left_s: float | None

@@ -11,6 +11,7 @@ Scalar = bool | int | float | str | None
 
 # A scalar stands for itself. Any other value is {"show": label, "object": index into the
 # run's pickled objects}, with "literal": true where the label is the value's Python literal.
+# Such a literal need not have an object.
 Param = Scalar | dict[str, Any]
 
 MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
@@ -38,6 +39,8 @@ class RunSpec:
     seed: int
     objective: Objective | None = None
     note: str = ""
+    output_path: str = ""  # its experiment's; a relative one is inside the project
+    ranges: dict[str, str] = field(default_factory=dict)  # what each parameter was drawn from
     drawn: int | None = None  # trials, if they were drawn. Then the nth has each list's nth value.
     fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
     data: dict[str, str] = field(default_factory=dict)  # a stamp of each file that its code names

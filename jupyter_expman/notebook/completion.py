@@ -13,7 +13,7 @@ from IPython.core.completer import SimpleCompletion, context_matcher
 
 from ..clusters import profiles
 from ..commands.main import expman
-from ..commands.values import look_up
+from ..grammar.values import look_up
 from ..model.errors import ExpmanError
 from ..model.spec import MODES
 from ..store.project import Project

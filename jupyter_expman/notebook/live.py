@@ -27,9 +27,12 @@ def install() -> None:
         watching.make_watcher = Live
 
 
-def still_bundle(run: RunFolder) -> dict[str, Any]:
-    still = Still.of(run)
-    return {"text/html": still.html(), "text/plain": still.text()}
+def still_bundle(*runs: RunFolder) -> dict[str, Any]:
+    stills = [Still.of(run) for run in runs]
+    return {
+        "text/html": "".join(s.html() for s in stills),
+        "text/plain": "\n\n".join(s.text() for s in stills),
+    }
 
 
 class Live:
@@ -39,15 +42,17 @@ class Live:
         from .widget import RunWidget
 
         self._run = run
-        self._widget = RunWidget(run, live=True)
+        self._widget = RunWidget([run], live=True)
         self._handle = display(self._widget.bundle(), raw=True, display_id=True)  # type: ignore[no-untyped-call]
         self._push_due = 0.0
 
     def update(self, snapshot: Snapshot) -> None:
+        from ..views.curves import as_json
+
         started = time.monotonic()
         if started >= self._push_due:
             table = replies.run_table(self._run)
-            self._widget.push({"run": table, "curves": replies.curves(self._run, table["drawn"])})
+            self._widget.push({"run": table, "curves": as_json(self._run, table["drawn"])})
             self._push_due = started + max(
                 _PUSH_EVERY_S, (time.monotonic() - started) / _SHARE_OF_TIME
             )

@@ -6,13 +6,16 @@ import inspect
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from IPython.core.getipython import get_ipython
 from IPython.core.magic import needs_local_scope, no_var_expand
+from IPython.display import display
 
-from ..commands import words
-from ..commands.face import Face
+from ..commands.face import Face, event_files_note
 from ..commands.main import execute, expman
+from ..grammar import words
 from ..store.run_folder import RunFolder
 from . import completion, live
 
@@ -23,12 +26,23 @@ class _Notebook(Face):
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self.namespace = namespace
 
-    def show(self, run: RunFolder, *, sidebar: bool) -> None:
+    def show_report(self, report: object) -> None:
+        display(report)  # type: ignore[no-untyped-call]
+
+    def open_tensorboard(self, run: RunFolder, folder: Path) -> None:
+        from .widget import open_tensorboard
+
+        open_tensorboard(run, event_files_note(run, folder))
+
+    def offer_code(self, code: str) -> None:
+        get_ipython().set_next_input(code)  # type: ignore[union-attr]
+
+    def show(self, runs: list[RunFolder], *, sidebar: bool) -> None:
         if not live.has_front_end():
-            return super().show(run, sidebar=sidebar)
+            return super().show(runs, sidebar=sidebar)
         from .widget import show
 
-        show(run, docked=sidebar)
+        show(runs, docked=sidebar)
 
 
 def arguments_of(line: str) -> list[str]:
@@ -46,7 +60,7 @@ def install(shell: Any) -> None:
         return execute(arguments, _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
 
     commands = "\n".join(
-        f"  {name:<9} {c.get_short_help_str(80)}" for name, c in expman.commands.items()
+        f"  {name:<12} {c.get_short_help_str(80)}" for name, c in expman.commands.items()
     )
     magic.__doc__ = (
         inspect.cleandoc(expman.help or "").replace("\b\n", "") + f"\n\nCommands:\n{commands}"

@@ -15,10 +15,9 @@ from .. import __version__
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import protocol
+from ..views import assets, protocol
 from .live import still_bundle
 
-_STATIC = Path(__file__).parent.parent / "static"
 _CODE_UNASKED_AFTER_S = 3.0
 
 
@@ -26,44 +25,51 @@ class RunWidget(anywidget.AnyWidget):
     """Its state is a few short strings, so a saved notebook holds neither the code nor the data."""
 
     # A small loader. It takes the view from the lab extension, or else asks for it once.
-    _esm = (_STATIC / "loader.js").read_text("utf-8")
+    _esm = assets.script("loader")
 
-    run = traitlets.Unicode().tag(sync=True)
-    uid = traitlets.Unicode().tag(sync=True)
+    runs = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    uid = traitlets.Unicode().tag(sync=True)  # of the first
     version = traitlets.Unicode(__version__).tag(sync=True)
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
     docked = traitlets.Bool().tag(sync=True)
+    board = traitlets.Unicode().tag(sync=True)  # if set, it only offers TensorBoard, with this text
+    opens = traitlets.Bool().tag(sync=True)  # until a front end has done so
 
-    def __init__(self, run: RunFolder, *, live: bool = False, docked: bool = False) -> None:
+    def __init__(self, runs: list[RunFolder], *, live: bool = False, **state: Any) -> None:
         super().__init__(
-            run=run.id, uid=run.spec.uid, live=live, docked=docked, kernel_id=_kernel_id()
+            runs=[run.id for run in runs],
+            uid=runs[0].spec.uid,
+            live=live,
+            **state,
+            kernel_id=_kernel_id(),
         )
-        self._folder = run
+        self._folders = runs
         self._heard = False
         self._code_due = time.monotonic() + _CODE_UNASKED_AFTER_S
         self.on_msg(self._on_request)
 
     def bundle(self) -> dict[str, Any]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        return {**still_bundle(self._folder), "application/vnd.jupyter.widget-view+json": view}
+        return {**still_bundle(*self._folders), "application/vnd.jupyter.widget-view+json": view}
 
     def push(self, update: dict[str, Any]) -> None:
         self.send({"update": update})
         # A view that lacks the lab extension asks for its code, which a busy kernel may not hear.
         if not self._heard and time.monotonic() > self._code_due:
             self._heard = True
-            self.send({"code": _view_code()})
+            self.send({"code": assets.script("view")})
 
     def _on_request(self, _: object, request: dict[str, Any], buffers: object) -> None:
         self._heard = True
         if "hello" in request:
+            self.opens = False
             if request["hello"] == "without extension":
-                self.send({"code": _view_code()})
+                self.send({"code": assets.script("view")})
             return
         reply: dict[str, Any]
         try:
-            project = Project(self._folder.store.parent)
+            project = Project(self._folders[0].store.parent)
             reply = {"result": protocol.answer(project, request["name"], request["arguments"])}
         except Exception as error:  # the view shows it; a traceback here would reach nobody
             reply = {"error": str(error) if isinstance(error, ExpmanError) else repr(error)}
@@ -73,8 +79,8 @@ class RunWidget(anywidget.AnyWidget):
 _docked: list[RunWidget] = []
 
 
-def show(run: RunFolder, *, docked: bool) -> None:
-    widget = RunWidget(run, docked=docked)
+def show(runs: list[RunFolder], *, docked: bool) -> None:
+    widget = RunWidget(runs, docked=docked)
     display(widget.bundle(), raw=True)  # type: ignore[no-untyped-call]
     if docked:
         while _docked:
@@ -82,8 +88,11 @@ def show(run: RunFolder, *, docked: bool) -> None:
         _docked.append(widget)
 
 
-def _view_code() -> str:
-    return (_STATIC / "view.js").read_text("utf-8")
+def open_tensorboard(run: RunFolder, note: str) -> None:
+    """Only the Jupyter server can keep it private, and only a front end can ask that."""
+    widget = RunWidget([run], board=note, opens=True)
+    bundle = {key: value for key, value in widget.bundle().items() if key != "text/html"}
+    display({**bundle, "text/plain": note}, raw=True)  # type: ignore[no-untyped-call]
 
 
 def _kernel_id() -> str:

@@ -62,6 +62,7 @@ class Sweep:
     objects: list[tuple[str, Any]]  # what the grid points to, as JSON cannot hold it; by parameter
     given: dict[str, Sequence[Any]]
     warnings: list[str]
+    ranges: dict[str, str]  # what each parameter was drawn from, as on a command line
 
 
 def build(
@@ -93,7 +94,13 @@ def build(
         for name, values in grid.items()
         if not drawn and (value := labels.repeated(values))
     ]
+    ranges = {}
     if drawn:
+        for name, values in axes.items():
+            pairs = zip(values, grid[name], strict=True)
+            ranges[name] = ",".join(
+                repr(v) if isinstance(v, Distribution) else labels.as_typed(p) for v, p in pairs
+            )
         source = random.Random(seed)
         # Trial by trial, so that a longer sweep with the same seed starts with the same trials.
         rows = [[_draw(axes[name], grid[name], source) for name in grid] for _ in range(drawn)]
@@ -102,7 +109,7 @@ def build(
             name: list(column) if len(grid[name]) > 1 or _is_sampled(axes[name]) else grid[name]
             for name, column in columns
         }
-    return Sweep(grid, drawn, objects, axes, warnings)
+    return Sweep(grid, drawn, objects, axes, warnings, ranges)
 
 
 def _unwrapped(value: Any) -> Any:

@@ -11,11 +11,26 @@ from collections import Counter
 from contextlib import suppress
 from enum import Enum
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model.spec import Param, shown
 
 _LENGTH = 60
+
+
+class Stored(NamedTuple):
+    """A value that is in its stored form already."""
+
+    param: Param
+
+
+def as_typed(param: Param) -> str:
+    """Write a stored value as one would type it. An object is its label, in angle brackets."""
+    if isinstance(param, dict):
+        return str(param["show"]) if param.get("literal") else f"<{param['show']}>"
+    is_word = isinstance(param, str) and re.fullmatch(r"[A-Za-z][\w./-]*", param)
+    is_plain = is_word and str(param).lower() not in ("true", "false", "none", "inf", "nan")
+    return str(param) if is_plain else repr(param)
 
 
 def encode(name: str, values: list[Any], objects: list[tuple[str, Any]]) -> list[Param]:
@@ -25,6 +40,9 @@ def encode(name: str, values: list[Any], objects: list[tuple[str, Any]]) -> list
     for value in values:
         if value is None or type(value) in (bool, int, float, str):
             encoded.append(value)
+            continue
+        if isinstance(value, Stored):
+            encoded.append(value.param)
             continue
         label = _label(value)
         if isinstance(label["show"], str) and not label.get("literal"):

@@ -1,13 +1,26 @@
-"""The Jupyter server extension: the REST API behind the sidebar."""
+"""The Jupyter server extension: the REST API behind the sidebar, and the way to TensorBoard."""
 
 from __future__ import annotations
 
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
+from traitlets import Int
+from traitlets.config import Configurable
 
+from .boards import Boards
 from .handler import Handler
+from .proxy import Proxy
+
+
+class Expman(Configurable):
+    max_tensorboards = Int(5, min=0, help="How many TensorBoards may run at once.").tag(config=True)
 
 
 def _load_jupyter_server_extension(app: ServerApp) -> None:
-    route = url_path_join(app.base_url, "expman", "v1", "([a-z]+)")
-    app.web_app.add_handlers(".*$", [(route, Handler)])  # type: ignore[no-untyped-call]
+    base = url_path_join(app.base_url, "expman")
+    given = {"boards": Boards(f"{base}/tensorboard", Expman(parent=app).max_tensorboards)}
+    routes = [
+        (f"{base}/v1/([a-z]+)", Handler, given),
+        (f"{base}/tensorboard/([0-9a-f]+)(?:/.*)?", Proxy, given),
+    ]
+    app.web_app.add_handlers(".*$", routes)  # type: ignore[no-untyped-call]

@@ -5,20 +5,26 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from jupyter_core.utils import ensure_async
 from jupyter_server.base.handlers import APIHandler
 from tornado import web
+from tornado.iostream import StreamClosedError
 
 from ..model.errors import ExpmanError, NotFoundError
+from .boards import Boards
 
 MAX_REQUEST_BYTES = 1 << 20
 
 
 class Handler(APIHandler):
     auth_resource = "expman"
+
+    def initialize(self, boards: Boards) -> None:
+        self._boards = boards
 
     @web.authenticated
     async def get(self, name: str) -> None:
@@ -29,10 +35,12 @@ class Handler(APIHandler):
         arguments = {
             k: v
             for k, v in arguments.items()
-            if k not in ("token", "no_track_activity") and not k.isdigit()
+            if k not in ("token", "_xsrf", "no_track_activity") and not k.isdigit()
         }
         if "trials" in arguments:
             arguments["trials"] = [number for number in arguments["trials"].split(",") if number]
+        for key in arguments.keys() & {"metrics", "runs"}:  # whose members can have commas
+            arguments[key] = self.get_query_arguments(key, strip=False)
         await self._serve(name, arguments)
 
     @web.authenticated
@@ -60,7 +68,16 @@ class Handler(APIHandler):
                 )
         path = arguments.pop("path", "")
         try:
-            body = await asyncio.to_thread(self._answer, name, path, arguments)
+            project = await asyncio.to_thread(self._project, path)
+            if name == "file" and "offset" not in arguments:
+                return await self._send_file(
+                    await asyncio.to_thread(_find_file, project, arguments)
+                )
+            body = await asyncio.to_thread(
+                lambda: json.dumps(
+                    protocol.answer(project, name, arguments, self._boards.act), allow_nan=False
+                )
+            )
         except ExpmanError as error:
             bad_request = isinstance(error, protocol.BadRequestError)
             self.set_status(
@@ -69,7 +86,18 @@ class Handler(APIHandler):
             body = json.dumps({"message": str(error)})
         await self.finish(body)
 
-    def _answer(self, name: str, path: object, arguments: dict[str, Any]) -> str:
+    async def _send_file(self, path: Path) -> None:
+        """As an attachment, which no browser shows or runs."""
+        self.set_attachment_header(path.name)
+        self.set_header("Content-Type", "application/octet-stream")
+        with await asyncio.to_thread(path.open, "rb") as file, suppress(StreamClosedError):
+            self.set_header("Content-Length", os.fstat(file.fileno()).st_size)
+            while block := await asyncio.to_thread(file.read, 1 << 20):
+                self.write(block)
+                await self.flush()
+        await self.finish(set_content_type="application/octet-stream")
+
+    def _project(self, path: object) -> Any:
         from ..store.project import Project
 
         # As for Jupyter's own files: the path must lie under the root, and may follow links from there.
@@ -77,9 +105,15 @@ class Handler(APIHandler):
         folder = Path(os.path.normpath(root / path.lstrip("/"))) if isinstance(path, str) else None
         if folder is None or not folder.is_relative_to(root) or not os.path.isdir(folder):
             raise NotFoundError(f"There is no folder {path!r} under Jupyter's root.")
-        return json.dumps(
-            _import_protocol().answer(Project.find(folder), name, arguments), allow_nan=False
-        )
+        return Project.find(folder)
+
+
+def _find_file(project: Any, arguments: dict[str, Any]) -> Path:
+    from ..views.details import downloaded_file
+
+    request = _import_protocol().read("file", arguments)
+    run, number = request.found(project)
+    return downloaded_file(run, number, request.name)
 
 
 def _import_protocol() -> Any:

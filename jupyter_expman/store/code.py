@@ -18,10 +18,11 @@ class Code:
     def included_file(self, index: int) -> Path:
         return self.path / "included" / str(index)
 
-    def write(self, manifest: Manifest, function: bytes) -> None:
+    def write(self, manifest: Manifest, function: bytes, other: Code | None = None) -> None:
         files.write(self.function_file, function, durable=True)
         for index, original in enumerate(manifest.included):
-            files.write(self.included_file(index), Path(original).read_bytes(), durable=True)
+            source = other.included_file(index) if other else Path(original)
+            files.write(self.included_file(index), source.read_bytes(), durable=True)
         files.write_json(self._manifest_file, asdict(manifest), durable=True)
 
     def manifest(self) -> Manifest:

@@ -64,7 +64,7 @@ class Layout:
         return self.path / "trials" / str(trial)
 
     def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path:
-        """The suffixes are metrics, log, tail, output and exit."""
+        """The suffixes are metrics, log, tail, output, exit, and figures, which is a folder."""
         return self.path / f"trials/{trial:d}/{attempt:d}.{suffix}"
 
     def files_dir(self, trial: int) -> Path:

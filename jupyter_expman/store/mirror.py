@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,19 +37,20 @@ class Cursor(NamedTuple):
     chapter: int
     offsets: dict[str, int]  # of the files still followed
     open_attempts: list[list[int]]
-    job_logs: dict[str, list[int]]  # each one's size and time
+    whole: dict[str, list[int]]  # the size and time of the files that are copied whole
 
 
 def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) -> Cursor:
     """Go on from the last refresh. `verify` reads all the copies, and goes back to any damage."""
-    job_logs = {
-        entry.path.name: [entry.size, entry.mtime_ns]
-        for entry in files.entries([run.job_logs_dir(chapter)])
+    figures = (run.attempt_file(trial, attempt, "figures") for trial, attempt in last.open_attempts)
+    whole = {
+        _name(run, entry.path): [entry.size, entry.mtime_ns]
+        for entry in files.entries([run.job_logs_dir(chapter), *figures])
     }
     if not verify:
         # A copy may have been cut short, or lost.
         offsets = {k: at for k, at in last.offsets.items() if at <= files.size_of(run.path / k)}
-        return Cursor(chapter, offsets, last.open_attempts, job_logs)
+        return Cursor(chapter, offsets, last.open_attempts, whole)
     offsets, attempts = {}, {(trial, attempt) for trial, attempt in last.open_attempts}
     for path in _segments(run, chapter):
         scan = records.scan(files.read(path), path)
@@ -62,7 +64,7 @@ def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) ->
             offsets[_name(run, path)] = 0 if first[0] else first[1]
         if not _finish(run, state, offsets, trial, attempt):
             still_open.append([trial, attempt])
-    return Cursor(chapter, offsets, still_open, job_logs)
+    return Cursor(chapter, offsets, still_open, whole)
 
 
 def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> Refreshed:
@@ -89,6 +91,7 @@ def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> R
                 keep(path, start, data, spans)
             else:
                 files.write(job.twin(path, run), data)
+    _keep_whole(job, run, _figure_news(job, cursor, attempts))
     for path, start, data in news:
         keep(path, start, data, records.good_spans)
     state = run.snapshot().recorded
@@ -98,7 +101,11 @@ def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> R
 
 def mirror_job_logs(job: JobFolder, run: RunFolder, cursor: Cursor) -> None:
     """Keep the end of each job's own log."""
-    for entry, data in _job_log_news(job, cursor):
+    _keep_whole(job, run, _job_log_news(job, cursor))
+
+
+def _keep_whole(job: JobFolder, run: RunFolder, news: Iterable[tuple[files.Entry, bytes]]) -> None:
+    for entry, data in news:
         files.write(copy := job.twin(entry.path, run), data)
         with suppress(OSError):
             os.utime(copy, ns=(entry.mtime_ns, entry.mtime_ns))
@@ -114,7 +121,8 @@ def rehearse(job: JobFolder, cursor: Cursor) -> None:
             pass
         if pair not in ended:
             job.read_exit(*pair)
-    list(_job_log_news(job, cursor))
+    for _ in chain(_figure_news(job, cursor, attempts), _job_log_news(job, cursor)):
+        pass
     job.exists()
 
 
@@ -159,9 +167,20 @@ def _attempt_news(
         yield tail, 0, data
 
 
+def _figure_news(
+    job: JobFolder, cursor: Cursor, attempts: list[tuple[int, int]]
+) -> Iterator[tuple[files.Entry, bytes]]:
+    for entry in job.call(files.entries, [job.attempt_file(*pair, "figures") for pair in attempts]):
+        if not entry.link and cursor.whole.get(_name(job, entry.path)) != [
+            entry.size,
+            entry.mtime_ns,
+        ]:
+            yield entry, job.call(files.read, entry.path)
+
+
 def _job_log_news(job: JobFolder, cursor: Cursor) -> Iterator[tuple[files.Entry, bytes]]:
     for entry in job.call(files.entries, [job.job_logs_dir(cursor.chapter)]):
-        size, mtime_ns = cursor.job_logs.get(entry.path.name, (-1, 0))
+        size, mtime_ns = cursor.whole.get(_name(job, entry.path), (-1, 0))
         start = max(0, entry.size - _JOB_LOG_BYTES)
         if entry.size - start != size or (start and entry.mtime_ns > mtime_ns):
             yield entry, job.call(files.read, entry.path, start, _JOB_LOG_BYTES)
@@ -175,8 +194,9 @@ def _finish(
     if end is None:
         return False
     names = {suffix: _name(run, run.attempt_file(trial, attempt, suffix)) for suffix in _SPANS}
-    if files.size_of(run.attempt_file(trial, attempt, "tail")) != end.sizes.get("tail", 0):
-        return False
+    for suffix in end.sizes.keys() & {"tail", "figures"}:
+        if files.total_size(run.attempt_file(trial, attempt, suffix)) != end.sizes[suffix]:
+            return False
     for suffix, name in names.items():
         if offsets.get(name, 0) < (size := end.sizes.get(suffix, 0)):
             # The source may have been purged or damaged since an earlier refresh copied it whole.

@@ -23,6 +23,8 @@ def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attemp
         }
         if own := [entry.size for entry in files.entries([folder.files_dir(end.trial)])]:
             sizes["files"] = sum(own)
+        if drawn := files.total_size(folder.attempt_file(end.trial, end.attempt, "figures")):
+            sizes["figures"] = drawn
         end = replace(end, sizes=sizes, checkpoint=folder.checkpoint_stamp(end.trial, restarts))
         if "metrics" in sizes or end.attempt > 1:
             from .history import read_history  # NumPy, which empty trials need not wait for

@@ -61,6 +61,13 @@ class Project:
             )
         return self._open(address.experiment, numbers[-1] if address.run is None else address.run)
 
+    def output_path(self, experiment: str) -> str | None:
+        """Return that of an experiment: "" for the store itself, and None if it is new."""
+        for number in reversed(self._numbers(experiment)):
+            with suppress(files.DamagedError):
+                return self._open(experiment, number).spec.output_path
+        return None
+
     def _known(self, experiment: str) -> str:
         self._check_format()
         experiment = check_experiment(experiment)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -77,6 +78,20 @@ class RunFolder(Layout):
     @cached_property
     def spec(self) -> RunSpec:
         return self.read_spec()
+
+    @cached_property
+    def kept(self) -> Layout:
+        """Where Download puts outputs, files and checkpoints."""
+        if not self.spec.output_path:
+            return self
+        # With the uid in its name, it can be no other run's, whatever a project's files say.
+        name = f"{self.number}-{re.sub(r'[^0-9a-f]', '', self.spec.uid)}"
+        return JobFolder(self.store.parent / self.spec.output_path / name)
+
+    def shown(self, path: Path) -> str:
+        """Shorten a path that lies in the project."""
+        root = self.store.parent
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
     @property
     def exists(self) -> bool:
@@ -196,8 +211,26 @@ class RunFolder(Layout):
         pairs = (name.partition(".") for name in files.names_in(self.path / "downloaded"))
         return {(int(t), int(a)) for t, _, a in pairs if t.isdecimal() and a.isdecimal()}
 
+    def notes(self) -> dict[int, str]:
+        folder = self.path / "notes"
+        return {
+            n: files.read(folder / str(n)).decode(errors="replace")
+            for n in files.numbers_in(folder)
+        }
+
+    def write_note(self, trial: int, text: str) -> None:
+        if text:
+            files.write(
+                self.path / "notes" / str(trial), text.encode(errors="replace"), durable=True
+            )
+        else:
+            (self.path / "notes" / str(trial)).unlink(missing_ok=True)
+
     def delete(self) -> None:
         """Empty the folder. A tombstone stays, so that the id is never used again."""
+        with suppress(files.DamagedError):
+            if isinstance(self.kept, JobFolder) and not self.original(self.kept):
+                self.kept.remove(self.spec.uid)
         (self.path / TOMBSTONE).touch()
         for child in self.path.iterdir():
             if child.name != TOMBSTONE:

@@ -47,22 +47,24 @@ def _items(
         path = job.attempt_file(number, end.attempt, "output")
         source = next((entry for entry in entries if entry.path == path), None)
         size = end.sizes.get("output", 0)
-        yield Item("output", "output", source, job.twin(path, run), size, end.output_sha256)
+        yield Item("output", "output", source, job.twin(path, run.kept), size, end.output_sha256)
     for entry in entries:
         if entry.path.is_relative_to(job.files_dir(number)):
             name = entry.path.relative_to(job.files_dir(number)).as_posix()
-            yield Item("file", name, entry, job.twin(entry.path, run), entry.size)
+            yield Item("file", name, entry, job.twin(entry.path, run.kept), entry.size)
     for entry in entries:
         if any(map(entry.path.is_relative_to, job.checkpoint_places(number, trial.restarts))):
             name = entry.path.relative_to(job.trial_dir(number)).as_posix()
-            yield Item("checkpoint", name, entry, job.twin(entry.path, run), entry.size)
+            yield Item("checkpoint", name, entry, job.twin(entry.path, run.kept), entry.size)
 
 
 def is_copied(item: Item, job: JobFolder, run: RunFolder) -> bool:
     """Tell whether the project holds a good copy."""
     if item.sha256 or item.source is None:
         return item.target.is_file() and files.checksum(item.target) == item.sha256
-    return copying.is_copied(item.source, job, next(iter(files.entries([item.target])), None), run)
+    return copying.is_copied(
+        item.source, job, next(iter(files.entries([item.target])), None), run.kept
+    )
 
 
 def upload_chapters(run: RunFolder, job: JobFolder) -> None:
@@ -76,17 +78,18 @@ def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     frozen = [run.spec_file, run.objects_file, run.version_dir(state.launch.version)]
     _upload(run, job, [*frozen, run.launch_dir(state.launch.chapter)], replace=True)
     # A trial gets back its downloaded checkpoints and files, with the curves that they continue.
-    kept = []
+    kept, curves = [], []
     for number in state.queued:
         if attempts := state.trials[number].attempts:
-            kept += run.checkpoint_places(number, state.trials[number].restarts)
-            kept += [run.attempt_file(number, start.attempt, "metrics") for start, _ in attempts]
-            kept.append(run.files_dir(number))
-    _upload(run, job, kept, replace=False)
+            kept += run.kept.checkpoint_places(number, state.trials[number].restarts)
+            kept.append(run.kept.files_dir(number))
+            curves += [run.attempt_file(number, start.attempt, "metrics") for start, _ in attempts]
+    _upload(run.kept, job, kept, replace=False)
+    _upload(run, job, curves, replace=False)
     _upload(run, job, run.segments(), replace=True)
 
 
-def _upload(run: RunFolder, job: JobFolder, places: list[Path], *, replace: bool) -> None:
+def _upload(run: Layout, job: JobFolder, places: list[Path], *, replace: bool) -> None:
     there = job.call(files.entries, [run.twin(place, job) for place in places])
     held = {job.twin(entry.path, run): entry for entry in there}
     for entry in files.entries(places):
@@ -97,8 +100,8 @@ def _upload(run: RunFolder, job: JobFolder, places: list[Path], *, replace: bool
 
 def set_aside(run: RunFolder, number: int, restarts: int) -> None:
     """Keep a trial's downloaded files, which those made after a restart will replace."""
-    old = Layout(run.files_dir(number))
-    aside = Layout(run.trial_dir(number) / f"files-{restarts}")
+    old = Layout(run.kept.files_dir(number))
+    aside = Layout(run.kept.trial_dir(number) / f"files-{restarts}")
     for entry in files.entries([old.path]):
         if not os.path.lexists(target := old.twin(entry.path, aside)):
             files.make_folder(target.parent)

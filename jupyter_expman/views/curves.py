@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +14,13 @@ from ..model.status import Status
 from ..store import files
 from ..store.history import Series, read_history
 from ..store.run_folder import RunFolder, Snapshot
+from .replies import Json, wire
 
 # Trial n has colour n modulo their number, in the view too.
-COLORS = (
-    "#4e79a7",
-    "#f28e2b",
-    "#59a14f",
-    "#e15759",
-    "#b07aa1",
-    "#17a2b8",
-    "#c9a227",
-    "#9c755f",
-    "#e377c2",
-    "#7f7f7f",
+COLORS = re.findall(
+    r"#\w+",
+    "#4e79a7 #f28e2b #59a14f #e15759 #b07aa1 #17a2b8 #c9a227 #9c755f #e377c2 #7f7f7f "
+    "#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc",
 )
 DRAWN_POINTS = 1000
 
@@ -82,3 +78,78 @@ def thinned(values: NDArray[np.float64], limit: int = DRAWN_POINTS) -> NDArray[n
     gaps = (starts + finite.argmin(axis=1))[~finite.all(axis=1)]
     chosen = np.concatenate([[0, count - 1], starts + lowest, starts + highest, gaps])
     return np.unique(np.minimum(chosen, count - 1)).astype(np.intp)
+
+
+class Buckets(NamedTuple):
+    """A curve to draw. Where points were merged, each bucket has their mean, lowest and highest."""
+
+    step: NDArray[np.int64]
+    time: NDArray[np.float64]
+    mean: NDArray[np.float64]  # of the finite values; else the bucket's first value
+    low: NDArray[np.float64] | None
+    high: NDArray[np.float64] | None
+    broken: NDArray[np.intp]  # the buckets that hold a NaN or an infinity
+
+
+def bucketed(series: Series, window: slice, count: int) -> Buckets:
+    step, time, value = series.step[window], series.time[window], series.value[window]
+    finite = np.isfinite(value)
+    if len(value) <= 2 * count:
+        return Buckets(step, time, value, None, None, np.flatnonzero(~finite))
+    # The first and the last point stay by themselves, so that a curve's ends are exact.
+    starts = np.concatenate([[0], np.linspace(1, len(value) - 1, count + 1).astype(np.intp)])
+    middles = (starts + np.append(starts[1:], len(value)) - 1) // 2
+    counts = np.add.reduceat(finite, starts, dtype=np.int64)
+    masked = np.where(finite, value, np.nan)
+    with np.errstate(all="ignore"):
+        mean = np.add.reduceat(np.where(finite, value, 0), starts) / counts
+    return Buckets(
+        step[middles],
+        time[middles],
+        np.where(counts > 0, mean, value[starts]),
+        np.fmin.reduceat(masked, starts),
+        np.fmax.reduceat(masked, starts),
+        np.flatnonzero(np.logical_or.reduceat(~finite, starts)),
+    )
+
+
+def window_of(series: Series, axis: str, low: float, high: float) -> slice:
+    """Return the points within a stretch of an axis, with one more on each side."""
+    along = {"step": series.step, "wall": series.time}.get(axis, series.time - series.time[0])
+    after, before = np.flatnonzero(along >= low), np.flatnonzero(along <= high)
+    first, last = after[0] if len(after) else len(along), before[-1] if len(before) else -1
+    return slice(max(0, first - 1), last + 2)
+
+
+def as_json(
+    run: RunFolder,
+    trials: list[int],
+    metrics: Collection[str] = (),
+    stretch: tuple[str, float, float] | None = None,
+    buckets: int = 400,
+) -> Json:
+    """`stretch` is the axis, and the part of it, that a chart is zoomed to."""
+    source = Curves(run, run.snapshot())
+    lines = []
+    for number, name, series in source.read(trials, metrics):
+        drawn = bucketed(series, window_of(series, *stretch) if stretch else slice(None), buckets)
+        started = float(series.time[0])
+        lines.append(
+            {
+                "trial": number,
+                "metric": name,
+                "started": started,
+                "steps": drawn.step.tolist(),
+                "seconds": np.round(drawn.time - started, 6).tolist(),
+                "values": _wire_all(drawn.mean),
+                "lows": None if drawn.low is None else _wire_all(drawn.low),
+                "highs": None if drawn.high is None else _wire_all(drawn.high),
+                "broken": drawn.broken.tolist(),
+            }
+        )
+    return {"curves": lines, "problem": source.problem}
+
+
+def _wire_all(values: NDArray[np.float64]) -> list[Any]:
+    plain: list[Any] = values.tolist()
+    return plain if np.isfinite(values).all() else [wire(value) for value in plain]

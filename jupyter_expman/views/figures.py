@@ -1,55 +1,74 @@
-"""A run's curves as figures: Plotly's to explore, and a picture that stays in a notebook."""
+"""Runs' curves as figures: Plotly's to explore, and matplotlib's for a paper or a saved notebook."""
 
 from __future__ import annotations
 
 import io
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import rows, summary
 from .curves import COLORS, Curves, thinned
 
-_MAX_PICTURE_CHARTS = 6
+MAX_PICTURE_CHARTS = 6
+_MAX_LEGEND = 30
 
-Lines = dict[str, list[tuple[int, Any, Any]]]  # by metric: trial, steps, values
+
+class Line(NamedTuple):
+    label: str
+    color: str
+    steps: Any
+    values: Any
+    band: Sequence[Any] = ()  # the lowest and the highest values, where points were merged
 
 
-def _lines(curves: Curves, trials: list[int] | None, metrics: Collection[str]) -> Lines:
+Lines = dict[str, list[Line]]  # by metric
+
+
+def lines_of(
+    readers: Sequence[Curves], metrics: Collection[str], trials: Sequence[list[int] | None] = ()
+) -> Lines:
+    """`trials` has those to draw of each run. By default it is all."""
     lines: Lines = {name: [] for name in metrics}
-    for number, name, series in curves.read(trials, metrics):
-        chosen = thinned(series.value)
-        values = series.value[chosen]
-        lines.setdefault(name, []).append(
-            (number, series.step[chosen], np.where(np.isfinite(values), values, np.nan))
-        )
+    first_color = 0
+    for index, reader in enumerate(readers):
+        prefix = f"{reader.run.id}:" if len(readers) > 1 else ""
+        for number, name, series in reader.read(trials[index] if trials else None, metrics):
+            chosen = thinned(series.value)
+            values = series.value[chosen]
+            label = summary.label(reader.run.spec, number, prefix)
+            color = COLORS[(first_color + number) % len(COLORS)]
+            line = Line(
+                label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
+            )
+            lines.setdefault(name, []).append(line)
+        first_color += summary.colors_taken(reader.run.spec.size)
     return lines
 
 
-def plotly_figure(curves: Curves, metrics: Collection[str]) -> Any:
+def plotly_figure(lines: Lines) -> Any:
     from plotly.subplots import make_subplots
 
-    lines = _lines(curves, None, metrics)
     count = max(1, len(lines))
     figure = make_subplots(rows=count, cols=1, subplot_titles=[_as_text(name) for name in lines])
     in_legend = set()
     for row, group in enumerate(lines.values(), 1):
-        for number, steps, values in group:
+        for line in group:
             figure.add_scatter(
-                x=steps,
-                y=values,
-                name=_as_text(summary.label(curves.run.spec, number)),
-                mode="lines" if len(steps) > 1 else "markers",
-                line_color=COLORS[number % len(COLORS)],
-                legendgroup=str(number),
-                showlegend=number not in in_legend,
+                x=line.steps,
+                y=line.values,
+                name=_as_text(line.label),
+                mode="lines" if len(line.steps) > 1 else "markers",
+                line_color=line.color,
+                legendgroup=line.label,
+                showlegend=line.label not in in_legend,
                 row=row,
                 col=1,
             )
-            in_legend.add(number)
+            in_legend.add(line.label)
     figure.update_xaxes(title_text="step", row=count, col=1)
     return figure.update_layout(
         height=120 + 260 * count, template="plotly_white", hoverlabel_namelength=-1
@@ -61,38 +80,59 @@ def _as_text(text: str) -> str:
     return escape(text, quote=False).replace("$", "&#36;")
 
 
-def picture(curves: Curves) -> bytes | None:
-    """Return a PNG of the curves, or None if there are none."""
-    spec = curves.run.spec
-    drawn = summary.worth_drawing(spec, rows.rows(curves.run, curves.snapshot))
-    lines = list(_lines(curves, drawn, ()).items())[:_MAX_PICTURE_CHARTS]
-    if not lines:
-        return None
+def matplotlib_figure(lines: Lines) -> Any:
+    """Return a figure that pyplot does not know of, so that it changes nothing in a notebook."""
     from matplotlib.figure import Figure
 
-    across = min(3, len(lines))
-    down = math.ceil(len(lines) / across)
-    figure = Figure(
-        figsize=(3.4 * across + 2, max(2.6 * down, 0.2 * len(drawn))), layout="constrained"
+    class Shown(Figure):
+        def _repr_png_(self) -> bytes:
+            return png(self)
+
+    across = min(3, len(lines)) or 1
+    down = math.ceil(len(lines) / across) or 1
+    labels = list(dict.fromkeys(line.label for group in lines.values() for line in group))[
+        :_MAX_LEGEND
+    ]
+    width = min(48, max(map(len, labels), default=0)) * 0.065 + 0.6
+    figure = Shown(
+        figsize=(3.4 * across + width, max(2.6 * down, 0.18 * len(labels))), layout="constrained"
     )
     handles = {}
-    for index, (name, group) in enumerate(lines, 1):
+    for index, (name, group) in enumerate(lines.items(), 1):
         axes = figure.add_subplot(down, across, index)
         axes.set_title(name, fontsize=10, parse_math=False)
         axes.set_xlabel("step")
         axes.spines[["top", "right"]].set_visible(False)
-        for number, steps, values in group:
-            style: dict[str, Any] = {
-                "color": COLORS[number % len(COLORS)],
-                "marker": "o" if len(steps) == 1 else "",
-            }
-            (handles[number],) = axes.plot(steps, values, linewidth=1.3, **style)
-    labels = [summary.label(spec, number)[:40] for number in handles]
-    legend = figure.legend(
-        handles.values(), labels, loc="outside right upper", fontsize=8, frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+        for line in group:
+            marker = "o" if len(line.steps) == 1 else ""
+            (handles[line.label],) = axes.plot(
+                line.steps, line.values, linewidth=1.2, color=line.color, marker=marker
+            )
+            if line.band:
+                axes.fill_between(line.steps, *line.band, color=line.color, alpha=0.15, linewidth=0)
+    if labels:
+        # A label that starts with an underscore would be left out.
+        texts = [f" {label[:48]}" for label in labels]
+        legend = figure.legend(
+            [handles[label] for label in labels],
+            texts,
+            loc="outside right upper",
+            fontsize=8,
+            frameon=False,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def png(figure: Any) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=90)
+    figure.savefig(buffer, format="png", dpi=90, facecolor="white")
     return buffer.getvalue()
+
+
+def picture(curves: Curves) -> bytes | None:
+    """Return a PNG of the curves that are most worth it, or None if there are none."""
+    drawn = summary.worth_drawing(curves.run.spec, rows.rows(curves.run, curves.snapshot))
+    lines = dict(list(lines_of([curves], (), [drawn]).items())[:MAX_PICTURE_CHARTS])
+    return png(matplotlib_figure(lines)) if lines else None

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import io
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from ..manager import (
+    again,
     checking,
     cleanup,
     control,
@@ -20,123 +23,89 @@ from ..manager import (
 )
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
-from ..model.names import parse_address
 from ..model.units import format_size
-from ..store import registry
+from ..search import grid
+from ..store import files
 from ..store.project import Project
-from ..store.run_folder import RunFolder
-from . import replies, summary
+from . import curves, details, exports, replies, summary
+from . import requests as rq
 from .replies import Json
+from .requests import BadRequestError
 
-MAX_DRAWN_TRIALS = 200
-
-
-class BadRequestError(ExpmanError):
-    """The request itself is malformed."""
+_CHUNK_BYTES = 4 << 20
 
 
-class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _AboutRun(_Request):
-    run: str
-
-    def folder(self, project: Project) -> RunFolder:
-        try:
-            address = parse_address(self.run)
-        except ExpmanError as error:
-            raise BadRequestError(str(error)) from None
-        if address.run is None or address.trial is not None:
-            raise BadRequestError(f"run must be a whole run id such as digits/3, not {self.run!r}.")
-        return project.run(address)
-
-
-class _AboutTrial(_AboutRun):
-    trial: int
-
-
-class _AboutRunOrTrial(_AboutRun):
-    trial: int | None = None
-
-
-class _InAnyProject(_AboutRun):
-    key: str | None = None  # from `jobs`, for a run of this user's in another project
-
-    def folder(self, project: Project) -> RunFolder:
-        if self.key is None:
-            return super().folder(project)
-        run = registry.remembered().get(self.key)
-        if run is None or run.id != self.run:
-            raise NotFoundError(f"{self.run} no longer holds a job folder.")
-        return run
-
-
-class _Cancel(_InAnyProject, _AboutRunOrTrial):
-    pass
-
-
-class _Curves(_AboutRun):
-    trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
-
-
-class _Download(_AboutRun):
-    trials: list[int] | None = None
-
-
-class _Cleanup(_InAnyProject):
-    force: bool = False
-
-
-class _Refresh(_Request):
-    run: str | None = None
-
-
-class _AboutCluster(_Request):
-    name: str
-
-
-class _Profile(_AboutCluster):
-    changes: dict[str, str | int | list[str] | None]
-
-
-def _save_profile(project: Project, request: _Profile) -> Json:
+def _save_profile(project: Project, request: rq.Profile) -> Json:
     path = profiles.save(project.root, request.name, request.changes)
     return {"message": f"Saved {request.name} in {path}."}
 
 
-def _checking(act: Callable[[Project, str], object]) -> Callable[[Project, _AboutCluster], Json]:
-    def answer(project: Project, request: _AboutCluster) -> Json:
+def _checking(act: Callable[[Project, str], object]) -> Callable[[Project, rq.AboutCluster], Json]:
+    def answer(project: Project, request: rq.AboutCluster) -> Json:
         act(project, request.name)
         return replies.check(checking.latest(project, request.name))
 
     return answer
 
 
-def _curves(project: Project, request: _Curves) -> Json:
-    run = request.folder(project)
-    return replies.curves(run, [guards.check_trial(run, number) for number in request.trials])
+def _curves(project: Project, request: rq.Curves) -> Json:
+    run, low, high = request.folder(project), request.low, request.high
+    trials = [guards.check_trial(run, number) for number in request.trials]
+    stretch = None if low is None or high is None else (request.axis, low, high)
+    return curves.as_json(run, trials, request.metrics, stretch)
 
 
-def _trial(project: Project, request: _AboutTrial) -> Json:
-    run = request.folder(project)
-    return replies.trial(run, guards.check_trial(run, request.trial))
+def _file(project: Project, request: rq.File) -> Json:
+    path = details.downloaded_file(*request.found(project), request.name)
+    chunk = files.read(path, request.offset, _CHUNK_BYTES)
+    return {"data": base64.b64encode(chunk).decode(), "size": files.size_of(path)}
 
 
-def _refresh(project: Project, request: _Refresh) -> Json:
+def _note(project: Project, request: rq.Note) -> Json:
+    run, number = request.found(project)
+    run.write_note(number, request.text.strip())
+    return {}
+
+
+def _code(project: Project, request: rq.Code) -> Json:
+    run, number = request.found(project)
+    return {"code": exports.loading_code(run, number, request.what)}
+
+
+def _csv(project: Project, request: rq.AboutRun) -> Json:
+    exports.write_csv(exports.results(request.folder(project)), text := io.StringIO())
+    return {"text": text.getvalue()}
+
+
+def _report(project: Project, request: rq.Report) -> Json:
+    from .report import contents, forms
+
+    found = contents.contents(request.folders(project), contents.Options())
+    if request.html:
+        return {"page": forms.page(found)}
+    return {"code": exports.report_code(request.runs), "bundle": forms.bundle(found)}
+
+
+def _again(project: Project, request: rq.Again) -> Json:
+    changes = request.model_dump(exclude={"run", "params"})
+    run = again.run_again(project, request.folder(project), request.params, changes)
+    return {"id": run.id, "message": f"Submitted {run.id}: {grid.describe(run.spec)}."}
+
+
+def _refresh(project: Project, request: rq.Refresh) -> Json:
     if request.run is not None:
-        refresh.refresh(_AboutRun(run=request.run).folder(project), shared=True)
+        refresh.refresh(rq.AboutRun(run=request.run).folder(project), shared=True)
     else:
         refresh.raise_failures(refresh.refresh_all(project.runs(), shared=True))
     return {}
 
 
-def _download(project: Project, request: _Download) -> Json:
+def _download(project: Project, request: rq.Download) -> Json:
     run = request.folder(project)
     return {"message": download.describe(run, download.download(run, request.trials))}
 
 
-def _cleanup(project: Project, request: _Cleanup) -> Json:
+def _cleanup(project: Project, request: rq.Cleanup) -> Json:
     try:
         cleanup.cleanup(request.folder(project), force=request.force)
     except cleanup.WouldLoseError as error:
@@ -145,18 +114,18 @@ def _cleanup(project: Project, request: _Cleanup) -> Json:
     return {"cleaned": True, "losses": [], "total": format_size(0)}
 
 
-def _delete(project: Project, request: _AboutRun) -> Json:
+def _delete(project: Project, request: rq.AboutRun) -> Json:
     cleanup.delete(request.folder(project))
     return {}
 
 
-def _resume(project: Project, request: _AboutRun) -> Json:
+def _resume(project: Project, request: rq.AboutRun) -> Json:
     run = request.folder(project)
     return {"message": resume.describe(run, resume.resume(run, None, {}))}
 
 
-def _asking(action: ev.Action) -> Callable[[Project, _AboutRunOrTrial], Json]:
-    def ask(project: Project, request: _AboutRunOrTrial) -> Json:
+def _asking(action: ev.Action) -> Callable[[Project, rq.AboutRunOrTrial], Json]:
+    def ask(project: Project, request: rq.AboutRunOrTrial) -> Json:
         run = request.folder(project)
         answered = control.ask(run, action, request.trial)
         return {"message": summary.after_request(run, action, request.trial, answered=answered)}
@@ -166,44 +135,73 @@ def _asking(action: ev.Action) -> Callable[[Project, _AboutRunOrTrial], Json]:
 
 class Route(NamedTuple):
     permission: Literal["read", "write", "execute"]  # execute starts or ends a job
-    request: type[_Request]
-    answer: Callable[[Project, Any], Json]
+    request: type[rq.Request]
+    answer: Callable[[Project, Any], Json] | None  # None for TensorBoard's, which are the server's
 
 
 ROUTES = {
-    "runs": Route("read", _Request, lambda project, _: replies.runs(project)),
+    "runs": Route("read", rq.Request, lambda project, _: replies.runs(project)),
     "run": Route(
-        "read", _AboutRun, lambda project, request: replies.run_table(request.folder(project))
+        "read", rq.AboutRun, lambda project, request: replies.run_table(request.folder(project))
     ),
-    "curves": Route("read", _Curves, _curves),
-    "trial": Route("read", _AboutTrial, _trial),
-    "refresh": Route("write", _Refresh, _refresh),
-    "jobs": Route("write", _Request, lambda *_: replies.jobs(monitor.holdings(shared=True))),
-    "download": Route("write", _Download, _download),
-    "cleanup": Route("write", _Cleanup, _cleanup),
-    "delete": Route("write", _AboutRun, _delete),
-    "stop": Route("execute", _AboutRunOrTrial, _asking("stop")),
-    "cancel": Route("execute", _Cancel, _asking("cancel")),
-    "restart": Route("execute", _AboutTrial, _asking("restart")),
-    "discard": Route("execute", _AboutTrial, _asking("discard")),
-    "resume": Route("execute", _AboutRun, _resume),
-    "clusters": Route("read", _Request, lambda project, _: replies.clusters(project)),
-    "profile": Route("execute", _Profile, _save_profile),  # which can hold commands
-    "check": Route("execute", _AboutCluster, _checking(checking.start)),
-    "uncheck": Route("execute", _AboutCluster, _checking(checking.give_up)),
-    "checking": Route("read", _AboutCluster, _checking(checking.latest)),
+    "curves": Route("read", rq.Curves, _curves),
+    "trial": Route("read", rq.AboutTrial, lambda project, r: details.trial(*r.found(project))),
+    "details": Route("read", rq.AboutRun, lambda project, r: details.making(r.folder(project))),
+    "form": Route("read", rq.AboutRun, lambda project, r: details.form(r.folder(project))),
+    "diff": Route("read", rq.AboutRuns, lambda project, r: details.difference(r.folders(project))),
+    "file": Route("read", rq.File, _file),
+    "csv": Route("read", rq.AboutRun, _csv),
+    "code": Route(
+        "read",
+        rq.Code,
+        _code,
+    ),
+    "report": Route("read", rq.Report, _report),
+    "note": Route("write", rq.Note, _note),
+    "again": Route("execute", rq.Again, _again),
+    "refresh": Route("write", rq.Refresh, _refresh),
+    "jobs": Route("write", rq.Request, lambda *_: replies.jobs(monitor.holdings(shared=True))),
+    "download": Route("write", rq.Download, _download),
+    "cleanup": Route("write", rq.Cleanup, _cleanup),
+    "delete": Route("write", rq.AboutRun, _delete),
+    "stop": Route("execute", rq.AboutRunOrTrial, _asking("stop")),
+    "cancel": Route("execute", rq.Cancel, _asking("cancel")),
+    "restart": Route("execute", rq.AboutTrial, _asking("restart")),
+    "discard": Route("execute", rq.AboutTrial, _asking("discard")),
+    "resume": Route("execute", rq.AboutRun, _resume),
+    "board": Route("read", rq.Board, None),
+    "tensorboard": Route("execute", rq.BoardAction, None),
+    "clusters": Route("read", rq.Request, lambda project, _: replies.clusters(project)),
+    "profile": Route("execute", rq.Profile, _save_profile),  # which can hold commands
+    "check": Route("execute", rq.AboutCluster, _checking(checking.start)),
+    "uncheck": Route("execute", rq.AboutCluster, _checking(checking.give_up)),
+    "checking": Route("read", rq.AboutCluster, _checking(checking.latest)),
 }
 
 
-def answer(project: Project, name: str, arguments: object) -> Json:
+def read(name: str, arguments: object) -> Any:
     if name not in ROUTES:
         raise NotFoundError(f"There is no request {name!r}. The requests are: {', '.join(ROUTES)}.")
     try:
-        request = ROUTES[name].request.model_validate(arguments)
+        return ROUTES[name].request.model_validate(arguments)
     except ValidationError as error:
         first = error.errors()[0]
-        raise BadRequestError(
-            f"{'.'.join(map(str, first['loc'])) or 'The request'}: {first['msg']}."
-        ) from None
-    with explaining("read the project"):
-        return ROUTES[name].answer(project, request)
+        where = ".".join(map(str, first["loc"])) or "The request"
+        raise BadRequestError(f"{where}: {first['msg']}.") from None
+
+
+def answer(
+    project: Project,
+    name: str,
+    arguments: object,
+    boards: Callable[[Project, str, str], Json] | None = None,
+) -> Json:
+    request = read(name, arguments)
+    with explaining("read the project" if ROUTES[name].permission == "read" else "do that"):
+        if own := ROUTES[name].answer:
+            return own(project, request)
+        if boards is None:
+            raise ExpmanError(
+                "TensorBoard is started by the Jupyter server, from its Experiments sidebar."
+            )
+        return boards(project, request.experiment, getattr(request, "action", "look"))

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import math
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..manager import profiles
 from ..manager.checking import Check
 from ..manager.monitor import Holding
 from ..model.errors import ExpmanError
 from ..model.spec import Scalar
-from ..model.state import TrialState
+from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Status
 from ..search import grid
-from ..store.logs import read_log
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from . import rows, summary, table
-from .curves import Curves, thinned
 
 Json = dict[str, Any]
 
-_LOG_TAIL = 20_000
 _EXACT_INTEGERS = 2**53
 
 
@@ -35,13 +33,51 @@ def wire(value: Scalar) -> Any:
 
 
 def runs(project: Project) -> Json:
-    listed = []
-    for run in project.runs():
-        try:
-            listed.append(_heading(run, run.snapshot()))
-        except ExpmanError as error:
-            listed.append({"id": run.id, "experiment": run.experiment, "unreadable": str(error)})
-    return {"project": project.root.name, "runs": listed}
+    experiments = []
+    for name in project.experiments():
+        listed = [_listed(run) for run in project.runs(name)]
+        ranked = [run for run in listed if run.get("best")]
+        # Only runs with the latest one's objective can be compared with it.
+        alike = [
+            run for run in ranked if run["best"]["objective"] == ranked[-1]["best"]["objective"]
+        ]
+        best = min(alike, key=lambda run: run["best"]["rank"], default=None)
+        experiments.append(
+            {
+                "name": name,
+                "output_path": project.output_path(name) or f"{project.store.name}/{name}",
+                "best": best and f"{best['best']['text']} ({best['id']}:{best['best']['trial']})",
+                "runs": [
+                    {**run, "best": run.get("best") and run["best"]["text"]} for run in listed
+                ],
+            }
+        )
+    return {"project": project.root.name, "experiments": experiments}
+
+
+_bests: WeakKeyDictionary[RunState, Json | None] = WeakKeyDictionary()  # a state never changes
+
+
+def _listed(run: RunFolder) -> Json:
+    try:
+        snapshot, objective = run.snapshot(), run.spec.objective
+        if objective and snapshot.state not in _bests:
+            ended = (n for n, trial in enumerate(snapshot.state.trials) if trial.result)
+            best = rows.best(objective, [rows.row(run, snapshot, number) for number in ended])
+            score = best.score(objective) if best else None
+            _bests[snapshot.state] = (
+                None
+                if best is None
+                else {
+                    "objective": objective,
+                    "trial": best.number,
+                    "rank": -(score or 0) if objective.maximize else score,
+                    "text": f"{objective.metric} {summary.format_value(score)}",
+                }
+            )
+        return {**_heading(run, snapshot), "best": _bests.get(snapshot.state)}
+    except ExpmanError as error:
+        return {"id": run.id, "experiment": run.experiment, "unreadable": str(error)}
 
 
 def _heading(run: RunFolder, snapshot: Snapshot) -> Json:
@@ -62,9 +98,10 @@ def run_table(run: RunFolder) -> Json:
     snapshot = run.snapshot()
     state, known = snapshot.state, rows.rows(run, snapshot)
     columns = table.columns(run.spec, known)
+    logged = list(dict.fromkeys(name for r in known for name in r.logged))
     objective = run.spec.objective
     best = rows.best(objective, known)
-    downloaded = run.downloaded()
+    downloaded, notes = run.downloaded(), run.notes()
     return {
         **_heading(run, snapshot),
         "plan": grid.describe(run.spec),
@@ -78,7 +115,16 @@ def run_table(run: RunFolder) -> Json:
         "best": best and best.number,
         "best_score": wire(best.score(objective)) if best and objective else None,
         "drawn": summary.worth_drawing(run.spec, known),
-        "columns": [{"name": column.name, "kind": column.kind} for column in columns],
+        "columns": [
+            {
+                "name": c.name,
+                "kind": c.kind,
+                "key": c.key,
+                "lower": rows.is_better_low(c.key, objective),
+            }
+            for c in columns
+        ],
+        "metrics": logged,
         "trials": [
             {
                 "number": r.number,
@@ -87,7 +133,9 @@ def run_table(run: RunFolder) -> Json:
                 "elapsed_s": r.elapsed_s,
                 "warned": bool(r.warnings),
                 "download": _download(r.number, state.trials[r.number], downloaded, state.cleaned),
+                "note": notes.get(r.number, ""),
                 "values": [wire(column.values[r.number]) for column in columns],
+                "extremes": [[*map(wire, r.logged.get(name, ())[1:])] for name in logged],
             }
             for r in known
         ],
@@ -110,47 +158,6 @@ def _download(
     if (number, start.attempt) in downloaded:
         return "done"
     return "gone" if cleaned else "available"
-
-
-def curves(run: RunFolder, trials: list[int]) -> Json:
-    source = Curves(run, run.snapshot())
-    lines = []
-    for number, name, series in source.read(trials):
-        chosen = thinned(series.value)
-        lines.append(
-            {
-                "trial": number,
-                "metric": name,
-                "label": summary.label(run.spec, number),
-                "steps": series.step[chosen].tolist(),
-                "values": [wire(value) for value in series.value[chosen].tolist()],
-            }
-        )
-    return {"curves": lines, "problem": source.problem}
-
-
-def trial(run: RunFolder, number: int) -> Json:
-    snapshot = run.snapshot()
-    known, attempts = rows.row(run, snapshot, number), snapshot.state.trials[number].attempts
-    start, end = attempts[-1] if attempts else (None, None)
-    log = read_log(run, number, start.attempt) if start else ""
-    return {
-        "number": number,
-        "label": summary.label(run.spec, number),
-        "status": known.status.value,
-        "reason": known.reason,
-        "warnings": known.warnings,
-        "error": end.error if end else "",
-        "attempts": len(attempts),
-        "host": start and start.host,
-        "job_id": start and start.job_id,
-        "log": as_on_screen(log[-_LOG_TAIL:]),
-    }
-
-
-def as_on_screen(log: str) -> str:
-    """Keep only the last state of each line that a progress bar drew again and again."""
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
 
 
 def jobs(holdings: list[Holding]) -> Json:

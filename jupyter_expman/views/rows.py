@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,6 +17,9 @@ from ..store import files
 from ..store.layout import Layout
 from ..store.run_folder import RunFolder, Snapshot
 
+_LOW_IS_GOOD = re.compile(
+    r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|fid)(\b|_)", re.IGNORECASE
+)
 _STATISTICS = ("last", "min", "max")
 
 
@@ -120,6 +124,23 @@ def best(objective: Objective | None, known: list[Row]) -> Row | None:
     scores = ((r.score(objective), r) for r in known if r.status in WITH_RESULT)
     ranked = [(sign * score, r.number, r) for score, r in scores if score is not None]
     return min(ranked)[2] if ranked else None
+
+
+def ranked(objective: Objective | None, known: list[Row]) -> list[Row]:
+    """Return the trials with a result first, and among them the best first."""
+
+    def rank(r: Row) -> tuple[bool, bool, float]:
+        score = r.score(objective) if objective else None
+        sign = -1 if objective and objective.maximize else 1
+        return r.status not in WITH_RESULT, score is None, sign * (score or 0)
+
+    return sorted(known, key=rank)
+
+
+def is_better_low(metric: str, objective: Objective | None) -> bool:
+    if objective and objective.metric == metric:
+        return not objective.maximize
+    return bool(_LOW_IS_GOOD.search(metric))
 
 
 def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:

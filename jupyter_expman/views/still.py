@@ -7,7 +7,7 @@ from html import escape
 
 from ..model.status import FAILED
 from ..store.run_folder import RunFolder
-from . import rows, summary, table
+from . import details, rows, summary, table
 
 MAX_ROWS = 50
 
@@ -68,6 +68,23 @@ class Still:
             f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(self.title)}</strong></p>'
             f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}</div>'
         )
+
+
+def difference_text(runs: list[RunFolder]) -> str:
+    found = details.difference(runs)
+    changed = [row for row in found["params"] if len(set(row[1:])) > 1]
+    parts = [
+        aligned([["parameter", *(run.id for run in runs)], *changed])
+        if changed
+        else "The parameters are the same."
+    ]
+    parts += [
+        "\n".join([f"{d['name']}, from {runs[0].id} to {d['run']}:", *d["lines"]])
+        for d in found["sources"]
+    ]
+    return "".join(f"\n{part}\n" for part in parts) + (
+        "" if found["sources"] else "The source is the same."
+    )
 
 
 def aligned(cells: list[list[str]]) -> str:

@@ -75,21 +75,21 @@ def trial_list(numbers: list[int]) -> str:
 
 def worth_drawing(spec: RunSpec, known: list[rows.Row]) -> list[int]:
     """Choose the trials to draw at first: the running ones, then the best."""
-    objective = spec.objective
-
-    def rank(r: rows.Row) -> tuple[bool, bool, float]:
-        score = r.score(objective) if objective else None
-        sign = -1 if objective and objective.maximize else 1
-        return r.status is not Status.RUNNING, score is None, sign * (score or 0)
-
-    return sorted(r.number for r in sorted((r for r in known if r.logged), key=rank)[:DRAWN_TRIALS])
+    logged = (r for r in rows.ranked(spec.objective, known) if r.logged)
+    first = sorted(logged, key=lambda r: r.status is not Status.RUNNING)[:DRAWN_TRIALS]
+    return sorted(r.number for r in first)
 
 
-def label(spec: RunSpec, number: int) -> str:
+def colors_taken(size: int) -> int:
+    """In a comparison, each run's colours start this far after those of the run before."""
+    return min(size, 7)
+
+
+def label(spec: RunSpec, number: int, prefix: str = "") -> str:
     """Name a trial by its number and its swept parameters."""
     swept = {name: value for name, value in spec.params(number).items() if len(spec.grid[name]) > 1}
     settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
-    return f"{number}: {settings}" if settings else f"trial {number}"
+    return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"
 
 
 def format_value(value: Scalar) -> str:
@@ -108,7 +108,7 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
     if trial is not None:
         known = rows.row(run, snapshot, trial)
         if action == "restart":
-            kept = run.trial_dir(trial).relative_to(run.store.parent)
+            kept = run.shown(run.kept.trial_dir(trial))
             return f"{run.id}:{trial} starts over, with the run's frozen function. What was downloaded of it stays in {kept}."
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]

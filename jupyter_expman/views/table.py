@@ -14,6 +14,7 @@ class Column(NamedTuple):
     name: str
     kind: Kind
     values: list[Scalar]
+    key: str  # its name without a prefix
 
 
 def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
@@ -35,5 +36,5 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
             while unique in taken:
                 unique = f"{'run' if kind == 'version' else kind}:{unique}"
             taken.add(unique)
-            found.append(Column(unique, kind, [cell.get(name) for cell in cells]))
+            found.append(Column(unique, kind, [cell.get(name) for cell in cells], name))
     return found

@@ -109,7 +109,7 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         seeding.seed(seed)  # for what the user's modules draw as they are imported
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         trial = Trial(folder, order, {}, seed, flags, writer, warnings)
-        current.announce(trial, folder, order, flags_path)
+        current.announce(trial, work, order, flags_path)
         function, params = restore.load(
             work.code.function_file, folder.objects_file, work.spec.params(order.trial)
         )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
+from ..clusters.runtime import CHILDREN
 from ..model.messages import Start
 from ..model.spec import shown
 from ..store.cells import MetricsWriter
 from ..store.job_folder import JobFolder
+from . import children
+from .assignment import Assignment
 from .flags import Flags, flags_at
 from .trial import Trial
 
@@ -19,14 +21,17 @@ _VARIABLE = "EXPMAN_TRIAL"
 _known: list[Trial] = []
 
 
-def announce(trial: Trial, folder: JobFolder, order: Start, flags_path: str) -> None:
+def announce(trial: Trial, work: Assignment, order: Start, flags_path: str) -> None:
     """Let any code in this attempt, or in a process that it starts, find its trial."""
     _known[:] = [trial]
-    os.environ[_VARIABLE] = json.dumps([str(folder.path), vars(order), flags_path])
+    os.environ[_VARIABLE] = json.dumps([str(work.folder.path), vars(order), flags_path])
     # A child's Python may lack this package, or have another version. The run's own comes first.
-    os.environ["PYTHONPATH"] = os.pathsep.join(
-        filter(None, [sys.path[0], os.environ.get("PYTHONPATH")])
-    )
+    runtime = str(work.folder.runtime(work.launch.chapter))
+    entries = [runtime, os.environ.get("PYTHONPATH")]
+    if work.manifest.modules:
+        os.environ[children.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
+        entries.insert(0, f"{runtime}/{CHILDREN}")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
 
 
 def current_trial() -> Trial:
@@ -87,6 +92,9 @@ class _NoTrial(Trial):
     def checkpoint_dir(self) -> Path:
         (path := Path.cwd() / "checkpoints").mkdir(exist_ok=True)
         return path
+
+    def figure(self, name: str, fig: Any) -> None:
+        pass
 
     def checkpoint(self, state: Any) -> None:
         pass

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..clusters.jobs import slot_in
+from ..clusters.local import describe_share
 from ..clusters.schedulers import SCHEDULERS
 from ..model import events as ev
 from ..model import messages
@@ -65,6 +66,7 @@ class Worker:
         self._ended: ev.AttemptEnded | None = None
         self._terminated = self._dismissed = False
         self._trouble = ""
+        self._device = describe_share(work.launch)
         self._wakeup = os.pipe()
 
     def run(self) -> None:
@@ -183,6 +185,7 @@ class Worker:
                 job_id=self._job_id,
                 slot=self._slot,
                 host=socket.gethostname(),
+                device=self._device,
                 running=list(_numbers(self._attempt)) if self._attempt else None,
                 ended=ev.to_dict(self._ended) if self._ended else None,
                 time_left_s=self._time_left_s(),

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ..clusters.preflight import MARK
 from ..freezing import restore
+from ..freezing.scripts import Script
+from ..model.errors import ExpmanError
 from ..store.job_folder import JobFolder
 from . import preload
 from .assignment import Assignment
@@ -19,14 +21,17 @@ from .assignment import Assignment
 def main(folder: str, chapter: str) -> None:
     print(MARK + "null", flush=True)  # a crash after this is the function's
     work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-    problem, lacks_library, warnings = work.wrong_python(), False, []
+    problem, lacks_something, warnings = work.wrong_python(), False, []
     try:
         if not problem:
             warnings = _load(work)
+    except ExpmanError as error:
+        problem = str(error)
     except BaseException as error:
-        lacks_library = isinstance(error, ImportError)
+        # A module, a variable or a file that is not there.
+        lacks_something = isinstance(error, ImportError | KeyError | OSError)
         problem = _describe(work, error)
-    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_library, warnings])}\n".encode())
+    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_something, warnings])}\n".encode())
     os._exit(0)  # without waiting for threads that a module has started
 
 
@@ -40,7 +45,7 @@ def _load(work: Assignment) -> list[str]:
         for value in values
         if isinstance(value, dict)
     }
-    restore.load(work.code.function_file, work.folder.objects_file, objects)
+    function, _ = restore.load(work.code.function_file, work.folder.objects_file, objects)
     warnings = []
     for name, is_sure in work.manifest.imports.items():
         try:
@@ -51,6 +56,8 @@ def _load(work: Assignment) -> list[str]:
             warnings.append(
                 f"A helper imports {name}, and a trial that calls it will fail: {error}"
             )
+    if isinstance(function, Script):
+        function.rehearse(work.spec.grid)
     return warnings
 
 

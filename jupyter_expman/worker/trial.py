@@ -9,9 +9,10 @@ from typing import Any
 from ..model.errors import is_disk_full
 from ..model.messages import Start
 from ..store.cells import MetricsWriter
+from ..store.figures import write as write_figure
 from ..store.files import DamagedError, names_in
 from ..store.layout import Layout
-from . import checkpoints, saving, scalars, seeding
+from . import causes, checkpoints, figures, saving, scalars, seeding
 from .flags import Flags, Stop
 
 
@@ -152,6 +153,17 @@ class Trial:
         path = self.dir / relative
         saving.save(path, obj)
         return path
+
+    def figure(self, name: str, fig: Any) -> None:
+        """Show a matplotlib or Plotly figure, or an image, with the trial. It replaces one of the same name.
+
+        >>> trial.figure("confusion", fig)
+        """
+        suffix, data = figures.encode(fig)
+        try:
+            write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
+        except OSError as error:
+            self._warn(causes.lost_writes("figures", error))
 
     @property
     def checkpoint_dir(self) -> Path:

@@ -3,7 +3,10 @@ import { expect, test } from 'vitest';
 import { colorOf, formatDuration, formatValue } from '../src/view/format';
 import { type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { sortRows } from '../src/view/sorting';
-import { toTrace } from '../src/view/traces';
+import { tracesOf } from '../src/view/traces';
+import { filterRows } from '../src/view/filtering';
+import { groupsOf } from '../src/view/pairing';
+import type { Column, Row } from '../src/view/sheet';
 
 test('values are short and never misleading', () => {
   const values = [0.001, 1e-5, 0.123456, 12345.6, 1e21, 20, { number: '-Infinity' }, null, false];
@@ -30,15 +33,74 @@ test('missing values and NaN sort last in both directions', () => {
   expect(order(true)).toEqual([4, 1, 6, 2, 5, 0, 3]);
 });
 
-test('a NaN breaks the line, and the point beside it stays visible', () => {
-  const trace = toTrace({
+test('a NaN breaks the line, gets a marker, and advances the smoothing by nothing', () => {
+  const values = [1, { number: 'NaN' }, 3];
+  const curve = {
     trial: 0,
     metric: 'm',
-    label: '<b>',
+    started: 0,
     steps: [0, 1, 2],
-    values: [1, { number: 'NaN' }, 3],
-  });
-  expect(trace).toMatchObject({ y: [1, null, 3], mode: 'lines+markers', name: '&#60;b&#62;' });
+    seconds: [],
+    values,
+    lows: null,
+    highs: null,
+    broken: [1],
+  };
+  const [raw, smooth, marker] = tracesOf(
+    { curve, label: ['<b>'], color: '', dash: 'solid' },
+    'step',
+    0.5,
+    'm',
+  );
+  expect(raw).toMatchObject({ y: [1, null, 3], name: '&#60;b&#62;' });
+  expect(smooth).toMatchObject({ y: [1, null, 1.75 / 0.75], mode: 'lines+markers' });
+  expect(marker).toMatchObject({ x: [1], y: [1], text: ['NaN'] });
+});
+
+test('a split of a metric shares its chart', () => {
+  const metrics = [
+    'val_loss',
+    'train_loss',
+    'acc/val',
+    'acc/train',
+    'f1',
+    'val_f1',
+    'val_only',
+    'interval',
+    'testament',
+  ];
+  expect(
+    groupsOf(metrics).map(({ title, members }) => [title, ...members.map(({ metric }) => metric)]),
+  ).toEqual([
+    ['loss', 'train_loss', 'val_loss'],
+    ['acc', 'acc/train', 'acc/val'],
+    ['f1', 'f1', 'val_f1'],
+    ['val_only', 'val_only'],
+    ['interval', 'interval'],
+    ['testament', 'testament'],
+  ]);
+});
+
+test.each([
+  ['>=1', [1, 10]],
+  ['<1', [0.001]],
+  ['1e-3..1', [0.001, 1]],
+  ['2..', [10]],
+  ['1', [1]],
+  ['ADAM', ['adam', 'adamw']],
+  ['=adam, 10', [10, 'adam']],
+  ['!adam, !<5', [10, null]],
+  ['none', [null]],
+])('the filter %s passes %j', (filter, passing) => {
+  const values = [0.001, 1, 10, 'adam', 'adamw', null];
+  const rows = values.map((_, number) => ({ trial: { number } }) as Row);
+  const column: Column = {
+    id: 'x',
+    name: 'x',
+    kind: 'param',
+    valueOf: (row) => values[row.trial.number],
+  };
+  expect(filterRows(rows, [column], { x: filter }).map(column.valueOf)).toEqual(passing);
 });
 
 test('the view agrees with the Python package on its version and colours', () => {
@@ -47,5 +109,5 @@ test('the view agrees with the Python package on its version and colours', () =>
   );
   expect(JSON.parse(readFileSync('package.json', 'utf8')).version).toBe(VERSION);
   const colors = readFileSync('jupyter_expman/views/curves.py', 'utf8').match(/#[0-9a-f]{6}/g);
-  expect(Array.from({ length: 10 }, (_, trial) => colorOf(trial))).toEqual(colors);
+  expect(Array.from({ length: 20 }, (_, trial) => colorOf(trial))).toEqual(colors);
 });

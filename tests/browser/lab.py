@@ -15,15 +15,27 @@ class Lab:
     def __init__(self, page):
         self.page = page
         self.outside_requests = []
+        self.dialog = page.locator(".jp-Dialog")
         page.set_default_timeout(90_000)
         page.on("request", self._note_request)
 
     def _note_request(self, request):
-        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "file:")):
             self.outside_requests.append(request.url)
 
     def visit(self, server):
+        """Open it afresh, on the test's own folder if that lies under the server's root."""
+        here = Path.cwd()
+        self.folder = here.relative_to(server.root) if here.is_relative_to(server.root) else Path()
         self.page.goto(f"{server.url}lab?reset&token={TOKEN}")
+        self.wait_for_app()
+        if self.folder.parts:
+            self.page.evaluate(
+                "path => jupyterapp.commands.execute('filebrowser:go-to-path', {path}).then(() => null)",
+                str(self.folder),
+            )
+
+    def wait_for_app(self):
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => null)")
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
@@ -60,7 +72,7 @@ class Lab:
                 await panel.sessionContext.session.kernel.info;
                 window.notebook = panel;
             }""",
-            path,
+            str(self.folder / path),
         )
 
     def start_all(self):
@@ -79,6 +91,30 @@ class Lab:
         self.page.locator('.lm-TabBar-tab[data-id="jupyter-expman"]').click()
         return View(self.page.locator("#jupyter-expman"))
 
+    def open_tab(self):
+        self.command("jupyter-expman:open-tab")
+        return View(self.page.locator(".expman-tab"))
+
+    def answer(self, button):
+        """Press a button of JupyterLab's own dialog."""
+        self.dialog.get_by_role("button", name=button, exact=True).click()
+        expect(self.dialog).to_have_count(0)
+
+    def told(self, text):
+        """Wait for a notification."""
+        expect(self.page.locator(".Toastify").get_by_text(text)).to_be_visible()
+
+    def go_dark(self):
+        self.command("apputils:change-theme", theme="JupyterLab Dark")
+        expect(self.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def saved(self, act):
+        """Return the bytes of the file that an action hands to the browser."""
+        with self.page.expect_download() as download:
+            act()
+        return Path(download.value.path()).read_bytes()
+
     def screenshot(self, name):
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
 
@@ -89,7 +125,7 @@ class View:
     def __init__(self, root):
         self.root = root
         self.rows = root.locator("tr[data-trial]")
-        self.lines = root.locator(".expman-chart .scatterlayer .trace")
+        self.lines = root.locator('.expman-chart .scatterlayer .trace[style*="opacity: 1"]')
         self.question = root.get_by_role("alertdialog")
 
     def button(self, name):
@@ -99,6 +135,28 @@ class View:
         with_text = self.root.locator(".expman-refresh")
         with_text.click()
         expect(with_text).to_have_text("Refresh")
+
+    def chart(self, title):
+        return View(self.root.get_by_label(f"Curves of {title}", exact=True))
+
+    def plotted(self, expression):
+        """Evaluate JavaScript on this chart's Plotly element, `plot`."""
+        return self.root.locator(".js-plotly-plot").evaluate(f"plot => {expression}")
+
+    def numbers(self):
+        return self.rows.evaluate_all("rows => rows.map(row => +row.dataset.trial)")
+
+    def tab(self, name):
+        self.root.get_by_role("tab", name=name).click()
+
+    def drag(self, element, start, end):
+        """Drag between two places, each given as fractions of the element's width and height."""
+        element.scroll_into_view_if_needed()
+        box, mouse = element.bounding_box(), self.root.page.mouse
+        mouse.move(box["x"] + start[0] * box["width"], box["y"] + start[1] * box["height"])
+        mouse.down()
+        mouse.move(box["x"] + end[0] * box["width"], box["y"] + end[1] * box["height"], steps=4)
+        mouse.up()
 
     def trials(self, status):
         return self.rows.filter(has=self.root.page.locator(f".expman-{status}"))

@@ -6,9 +6,9 @@ from ..support.waiting import until
 from .lab import View
 
 
-def test_a_cluster_is_added_checked_and_mended_from_the_sidebar(slurm, lab, server, project):
+def test_a_cluster_is_added_checked_and_mended_from_the_sidebar(slurm, lab, own_server, project):
     (project / "expman.toml").write_text("# mine\n")
-    lab.visit(server)
+    lab.visit(own_server)
     sidebar = lab.open_sidebar()
     sidebar.root.get_by_text("Clusters", exact=True).click()
     expect(sidebar.root.get_by_label("Cluster local")).to_contain_text("this machine")

@@ -1,7 +1,7 @@
 import json
+import pickle
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
@@ -52,21 +52,29 @@ def test_a_waiting_cell_is_live_and_leaves_a_still_table_in_the_saved_notebook(l
     ] == [["text/html", "text/plain"]]
 
 
-@pytest.mark.parametrize(
-    "disabled", [(), ("jupyter-expman",)], ids=["with the extension", "without it"]
-)
-def test_the_widget_changes_only_on_refresh(lab, project, tmp_path, disabled):
-    with Server(project, tmp_path / "jupyter", disabled=disabled) as server:
+def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_is_live(
+    lab, project, tmp_path
+):
+    with Server(project, tmp_path / "jupyter", disabled=["jupyter-expman"]) as server:
         lab.visit(server)
-        lab.open_notebook(
-            "a.ipynb", [TRAIN, "%expman run train lr=1,2 --cluster local", "%expman show train"]
-        )
-        lab.run_all()
+        cells = [
+            "%expman run train lr=1,2 --cluster local",
+            "%expman show train",
+            "%expman run train lr=1,2 wait=true",
+        ]
+        lab.open_notebook("a.ipynb", [TRAIN, *cells])
+        lab.start_all()
+        waiting = View(lab.output(3))
+        expect(waiting.lines).to_have_count(2)
+        expect(waiting.open_trial(1).root).to_contain_text("The kernel is busy with this run")
+        lab.command("notebook:interrupt-kernel")
+        expect(waiting.root).to_contain_text("train/2 is canceled (1 complete, 1 canceled)")
+
         view = View(lab.output(2))
         until(
-            lambda: any(
-                b"RunEnded" in path.read_bytes()
-                for path in project.glob("expman_runs/.jobs/*/journal/1/1/events")
+            lambda: (
+                b"RunEnded"
+                in next(project.glob("expman_runs/.jobs/*/journal/1/1/events")).read_bytes()
             )
         )
         expect(view.trials("queued")).to_have_count(2)
@@ -75,22 +83,22 @@ def test_the_widget_changes_only_on_refresh(lab, project, tmp_path, disabled):
         expect(view.lines).to_have_count(2)
         view.root.get_by_label("Draw trial 0").uncheck()
         expect(view.lines).to_have_count(1)
-        view.button("Download all").click()
-        expect(view.root).to_contain_text("Downloaded 2 files")
+        trial = view.open_trial(1)
+        trial.button("Download").click()
+        assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [2]
+        trial.root.get_by_label("Export").select_option("Training output")
+        expect(trial.root).to_contain_text('output = expman.get("train/1").trials[1].output()')
+        view.button("Clean up").click()
+        expect(view.question).to_contain_text("trial 0: output")
+        view.button("Keep").click()
+        view.button("Run again").click()
+        view.root.get_by_label("lr", exact=True).fill("5,6,7")
+        view.button("Submit").click()
+        expect(view.root).to_contain_text("3 trials = 3 lr")
         lab.save()
-        assert Path("a.ipynb").stat().st_size < 20_000
-
-
-def test_without_the_extension_a_waiting_cell_is_live_too(lab, project, tmp_path):
-    with Server(project, tmp_path / "jupyter", disabled=["jupyter-expman"]) as server:
-        lab.visit(server)
-        lab.open_notebook("a.ipynb", [TRAIN, "%expman run train lr=1,2 wait=true"])
-        lab.start_all()
-        view = View(lab.output(1))
-        expect(view.lines).to_have_count(2)
-        expect(view.open_trial(1).root).to_contain_text("The kernel is busy with this run")
-        lab.command("notebook:interrupt-kernel")
-        expect(view.root).to_contain_text("train/1 is canceled (1 complete, 1 canceled)")
+        assert (
+            Path("a.ipynb").stat().st_size < 60_000
+        )  # with a picture, and none of the view's code
 
 
 def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, server):

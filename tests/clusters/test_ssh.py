@@ -147,7 +147,7 @@ def test_a_refresh_of_all_runs_is_one_round_trip_and_moves_only_new_bytes(laptop
         trial.log(loss=-1)
         gate()
 
-    runs = [expman.run(train, cluster="hpc") for _ in range(2)]
+    runs = [expman.run(train, cluster="hpc", again=True) for _ in range(2)]
     for run in runs:
         until(lambda run=run: run.refresh().trials[0].metrics == {"loss": 19_999})
     assert laptop.received > 2 * 20_000 * 32
@@ -270,7 +270,7 @@ def test_a_cut_just_as_the_driver_is_queued_keeps_the_run_and_starts_it_once(slu
 
 def test_another_python_is_caught_before_queueing_and_a_file_still_runs_there(laptop, monkeypatch):
     Path("in_a_file.py").write_text(
-        "def train(layers): return {'size': sum(layers), 'all': [layers]}"
+        "def hiding(f): return lambda **given: f(**given)\n@hiding\ndef train(layers): return {'all': [layers]}"
     )
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(platform, "python_version", lambda: "3.99.0")  # on the laptop alone

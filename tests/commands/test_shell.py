@@ -120,7 +120,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_cancels():
         ("rnu", "Did you mean 'run'?"),
         ("run train.py:train lr=1 --clustre slurm", "--cluster"),
         ("run train.py:train lr=1 --pool many", "'many' is not a valid integer"),
-        ("run train.py lr=1", "as in: run train.py:train"),
+        ("run train.py lr=1", "name that: train.py:train"),
         ("run trian.py:train", "Did you mean 'train.py'?"),
         ("run train.py:trian", "Did you mean 'train'?"),
         ("run train.py:train lr=", "The sweep is empty"),
@@ -131,7 +131,8 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_cancels():
     ],
 )
 def test_a_mistake_gets_one_line(line, message):
-    (said,) = shell(line, code=1).splitlines()
+    said, *pointer = shell(line, code=1).splitlines()
+    assert pointer in ([], ["  lr=$rates", "     ^"])
     assert message in said
     assert not Path("expman_runs").exists()
 

@@ -4,7 +4,7 @@ FILES = {
     "beside/__init__.py": "from .inner import VALUE",
     "beside/inner.py": "VALUE = 'package'",
     "extra/appended.py": "VALUE = 'appended'",
-    "late.py": "import beside\nVALUE = 'late ' + beside.VALUE",
+    "late.py": "import beside\nVALUE = 'late ' + beside.VALUE\ndef word(): return VALUE",
     "words.txt": "one\ntwo",
     "elsewhere/src/editable/__init__.py": "VALUE = 'editable'",
 }
@@ -108,6 +108,13 @@ def train(): return editable.VALUE""",
 def square(x): return x * x
 def train():
     with multiprocessing.get_context("fork").Pool(2) as pool: return pool.map(square, [2, 3])""",
+    "a global named in a string": "class Small: k = 1\nARCHS = ['Small']\ndef train(): return [globals()[ARCHS[0]].k, eval('Small.k')]",
+    "joblib on a local module": "import joblib, late\ndef train(): return joblib.Parallel(2)([joblib.delayed(late.word)()])",
+    "pandas with a query and a bar": """
+import pandas as pd, tqdm
+tqdm.tqdm.pandas()
+least = 1
+def train(): return pd.DataFrame({"a": [1, 2]}).query("a > @least").a.progress_apply(str).tolist()""",
     "numpy's error mode": """
 import numpy as np
 np.seterr(divide="raise")

@@ -1,5 +1,7 @@
 """What runs in the notebook runs in the trial, and running the notebook again submits nothing new."""
 
+import glob
+import os
 from pathlib import Path
 
 import numpy as np
@@ -199,3 +201,29 @@ def test_a_model_is_known_by_its_weights():
         )
 
     assert "" != fingerprint(0) == fingerprint(0) != fingerprint(1)
+
+
+def test_data_beside_a_cache_a_pattern_a_variable_and_a_mended_failure_each_make_a_new_run(
+    monkeypatch,
+):
+    def train():
+        Path("data/cache").write_text(str(os.getpid()))
+        return [
+            Path("needed").read_text(),
+            glob.glob("shards/*.csv"),
+            os.environ.get("MAX_TOKENS"),
+            "data",
+        ]
+
+    def is_new():
+        before = len(expman.runs())
+        expman.run(train, cluster="local").wait()
+        return len(expman.runs()) > before
+
+    write({"data/x": "1", "shards/a.csv": "1"})
+    assert (is_new(), is_new()) == (True, True)  # all of it failed
+    for change in ({"needed": ""}, {"data/x": "2"}, {"shards/b.csv": ""}):
+        write(change)
+        assert (is_new(), is_new()) == (True, False), change
+    monkeypatch.setenv("MAX_TOKENS", "512")
+    assert is_new()

@@ -34,6 +34,9 @@ if __name__ == "__main__":
     parser.add_argument("--no-bias", dest="bias", action="store_false")
     parser.add_argument("--shuffle", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--amp", type=bool, default=True)
+    parser.add_argument("--adam", dest="opt", action="store_const", const="adam", default="sgd")
+    parser.add_argument("--lion", dest="opt", action="store_const", const="lion")
+    parser.add_argument("--act", choices=["relu"], default="relu")
     parser.add_argument("--config", default="settings.json")
     args = parser.parse_args()
     expman.current_trial().log(loss=args.lr)
@@ -56,7 +59,7 @@ def command(line):
 def test_an_argparse_program_gets_each_value_and_its_exit_code_is_the_status(program):
     run = command(
         "run src/train.py data=a;b lr=-0.5,2,oops batch_size=8 optim.name=adam layers=[4,5] fast=true "
-        "bias=false shuffle=false amp=false seed=1 --minimize loss"
+        "bias=false shuffle=false amp=false opt=lion seed=1 --minimize loss"
     )
     good, failed, refused = run.trials
     assert json.loads(good.logs()) == {
@@ -69,6 +72,8 @@ def test_an_argparse_program_gets_each_value_and_its_exit_code_is_the_status(pro
         "bias": False,
         "shuffle": False,
         "amp": False,
+        "opt": "lion",
+        "act": "relu",
         "config": "frozen",
         "word": "frozen",
     }
@@ -101,6 +106,10 @@ def test_a_script_is_frozen_with_its_modules_and_configuration_and_runs_alone_to
             "src/train.py data=x lr=1 batchsize=2",
             "no argument 'batchsize'. Did you mean 'batch_size'?",
         ),
+        ("src/train.py data=x lr=1 fast=off", "takes for fast one of True, False; not 'off'"),
+        ("src/train.py data=x lr=1 opt=adam,rms", "one of 'adam', 'lion', 'sgd'; not 'rms'"),
+        ("src/train.py data=x lr=1 act=tanh", "one of 'relu'"),
+        ("src/train.py data=x lr=1 batch_size=None", "without a value it takes 1"),
         ("src/train.py lr=1", "train.py still needs 'data'"),
         ("src/neighbour.py lr=1", "reads no command line.*neighbour.py:train"),
         ("src/trian.py", "Did you mean 'train.py'?"),
@@ -166,6 +175,9 @@ main()
 def test_a_hydra_program_takes_dotted_names_and_groups_from_its_frozen_configuration(slurm):
     write(HYDRA)
     params = {"optim": "adam", "optim.lr": [0.5, 0], "tag": "it's a=1,2", "seed": 1}
+    for wrong in ({"optim.rate": 1}, {"optim": ["adam", "rate"]}):
+        with pytest.raises(expman.ExpmanError, match="(?s)Hydra refuses.*rate"):
+            expman.run(expman.script("app/main.py"), wrong, cluster="slurm")
     run = expman.run(expman.script("app/main.py"), params, cluster="slurm")
     shutil.rmtree("app")
     open_gate()
@@ -197,3 +209,30 @@ def test_hydra_reads_any_value_as_it_was_given(value):
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
     assert OverridesParser.create().parse_override(f"x={hydra_value(value)}").value() == value
+
+
+def test_a_click_script_finds_frozen_modules_by_its_own_path_and_so_do_its_children():
+    write(
+        {
+            "lib/net.py": "WORD = 'frozen'\nif __name__ == '__main__':\n    import argparse\n    argparse.ArgumentParser().add_argument('out')",
+            "configs/a.yaml": "frozen",
+            "exp/go.py": """
+import click, os, subprocess, sys
+sys.path.append(os.path.join(os.path.dirname(__file__), ".."))
+from lib.net import WORD
+
+@click.command()
+@click.option("--batch-size", type=int)
+@click.option("--fast", is_flag=True)
+def main(batch_size, fast):
+    print(WORD, batch_size, fast, open(os.path.join("configs", "a" + ".yaml")).read(), flush=True)
+    subprocess.run([sys.executable, "-c", "from lib.net import WORD; print(WORD)"])
+main()""",
+        }
+    )
+    run = command("run exp/go.py batch_size=8 fast=true seed=3")
+    write({"lib/net.py": "WORD = 'edited'", "configs/a.yaml": "edited"})
+    run.trials[0].restart()
+    assert run.wait().trials[0].logs().count("frozen 8 True frozen\nfrozen\n") == 2, run.trials[
+        0
+    ].logs()

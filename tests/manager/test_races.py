@@ -20,7 +20,7 @@ def train(trial, n):
         trial.log(x=step)
     return [n]
 
-mine = [expman.run(train, {"n": range(4)}, cluster="local") for _ in range(3)]
+mine = [expman.run(train, {"n": range(4)}, cluster="local", again=True) for _ in range(3)]
 for run in mine + expman.runs():
     run.wait()
     while True:

@@ -39,7 +39,7 @@ def unseen_sweep():
         print("a line of output")
         return [n]
 
-    run = expman.run(train, {"n": range(3)}, cluster="local")
+    run = expman.run(train, {"n": range(3)}, cluster="local", again=True)
     until(lambda: b"RunEnded" in files.read(inside.job_folder(run).segment(1, 1)))
     return run
 
@@ -60,7 +60,7 @@ def test_a_refresh_reads_only_what_is_new(reads):
             trial.log(x=1000)
             gate()
 
-    run = expman.run(train, {"n": range(21)}, cluster="local")
+    run = expman.run(train, {"n": range(21)}, cluster="local", again=True)
     until(lambda: run.refresh().trials[20].metrics == {"x": 999})
     job = inside.job_folder(run).path
     reads.clear()
@@ -173,7 +173,9 @@ def test_a_scheduler_that_cannot_be_reached_ends_nothing(slurm, monkeypatch, tmp
 @pytest.mark.parametrize("name", ["1.metrics", "1.output", "files"])
 def test_clean_up_waits_for_what_nfs_has_yet_to_show(name):
     run = expman.run(
-        lambda trial: trial.log(x=1) or [trial.save("a.txt", "text").name], cluster="local"
+        lambda trial: trial.log(x=1) or [trial.save("a.txt", "text").name],
+        cluster="local",
+        again=True,
     )
     until(lambda: b"RunEnded" in files.read(inside.job_folder(run).segment(1, 1)))
     late = inside.job_folder(run).trial_dir(0) / name

@@ -82,7 +82,7 @@ def test_tab_completes_commands_functions_parameters_options_and_ids(kernel):
         "%expman run tr": ["%expman run train"],
         "r = %expman run train lr=1 ": ["r = %expman run train lr=1 hidden="],
         "%expman run train lr=$ra": ["%expman run train lr=$rates"],
-        "%expman run train --max": ["%expman run train --maximize"],
+        "%expman run train --maxi": ["%expman run train --maximize"],
         "%expman run train --cluster l": ["%expman run train --cluster local"],
         "%expman run train --mode batch-se": ["%expman run train --mode batch-sequential"],
         "%expman show train/": ["%expman show train/1"],

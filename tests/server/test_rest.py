@@ -45,9 +45,23 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
         ROUTES, 403
     )
     for permission, names in {
-        "read": {"runs", "run", "curves", "trial"},
-        "write": {"refresh", "jobs", "download", "cleanup", "delete"},
-        "execute": {"stop", "cancel", "restart", "discard", "resume"},
+        "read": {
+            *("runs", "run", "curves", "trial", "details", "form", "diff", "file", "csv", "code"),
+            *("report", "board", "clusters", "checking"),
+        },
+        "write": {"refresh", "jobs", "download", "cleanup", "delete", "note"},
+        "execute": {
+            "stop",
+            "cancel",
+            "restart",
+            "discard",
+            "resume",
+            "again",
+            "tensorboard",
+            "profile",
+            "check",
+            "uncheck",
+        },
     }.items():
         (denied := tmp_path / "jupyter" / f"deny-{permission}").touch()
         assert {name for name in ROUTES if call(server, name)[0] == 403} == names
@@ -64,7 +78,7 @@ def test_a_run_is_served_as_strict_json_from_a_folder_under_the_root(server, pro
     monkeypatch.chdir(project / "sub")
     expman.run(train, {"x": [1.5, math.nan, -math.inf]}, cluster="local", maximize="v").wait()
     about = {"path": "sub", "run": "train/1"}
-    assert call(server, "runs")[1]["runs"] == []
+    assert call(server, "runs")[1]["experiments"] == []
     table = call(server, "run", **about)[1]
     assert [column["name"] for column in table["columns"]] == ["x", "v", "big"]
     assert [trial["values"][1] for trial in table["trials"]] == [
@@ -94,7 +108,8 @@ def test_a_run_is_served_as_strict_json_from_a_folder_under_the_root(server, pro
 
 
 def test_a_bad_request_gets_a_4xx_with_its_reason(server):
-    expman.run(lambda: 1, experiment="a")
+    expman.run(lambda trial: (trial.dir / "link").symlink_to("/etc/hostname"), experiment="a")
+    again = {"run": "a/1", "mode": "batch-sequential", "cluster": "local", "pool": 1}
     for (status, reply), expected, words in [
         (call(server, "runs", path=".."), 404, "no folder '..' under Jupyter's root"),
         (call(server, "runs", path="%00"), 404, "no folder"),
@@ -107,6 +122,21 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
         (call(server, "curves", run="a/1", trials="x"), 400, "trials.0"),
         (call(server, "cleanup", run="a/1", forse=True), 400, "forse"),
         (call(server, "cleanup", run="a/1", key="../x"), 404, "no longer holds"),
+        (call(server, "file", run="a/1", trial=0, name="files/link"), 404, "has no file"),
+        (
+            call(server, "file", run="a/1", trial=0, name="../../run.json", offset=0),
+            404,
+            "has no file",
+        ),
+        (call(server, "note", run="a/1", trial=0, text="x" * 10_001), 400, "at most 10000"),
+        (call(server, "again", **again, params={"lr": "1"}), 409, "has no parameter 'lr'"),
+        (call(server, "profile", name="a", changes={"cores": {}}), 400, "changes.cores"),
+        (
+            call(server, "tensorboard", experiment="../a", action="start"),
+            409,
+            "cannot name an experiment",
+        ),
+        (call(server, "diff", runs="a/9"), 404, "There is no run a/9"),
         (call(server, "nothing"), 404, "There is no request"),
         (server.request("expman/v1/delete?run=a/1"), 405, "Use POST"),
         (server.request("expman/v1/refresh", b"{"), 400, "Invalid JSON"),
@@ -125,4 +155,7 @@ def test_the_server_never_unpickles(server, project):
     expman.run(lambda x: Trap(), {"x": Trap()}, cluster="local", experiment="a").wait()
     for name in ("refresh", "run", "curves", "download", "cleanup"):
         assert call(server, name, run="a/1")[0] == 200
+    launch = {"mode": "batch-sequential", "cluster": "local", "pool": 1}
+    assert call(server, "again", run="a/1", params={"x": "<Trap>"}, **launch)[1]["id"] == "a/2"
+    assert call(server, "report", runs="a/1")[0] == 200
     assert [path.name for path in Path().glob("opened-by-*")] == ["opened-by-expman"]

@@ -15,8 +15,9 @@ TOKEN = "a-token-that-no-job-may-see"
 
 
 class Server:
-    def __init__(self, root, home, *options, base_url="/", disabled=()):
-        self._root, self._home, self._options, self._base_url = root, home, options, base_url
+    def __init__(self, root, home, *options, base_url="/", disabled=(), app="jupyterlab"):
+        self.root, self._app = root, app
+        self._home, self._options, self._base_url = home, options, base_url
         settings = home / "config" / "labconfig" / "page_config.json"
         settings.parent.mkdir(parents=True, exist_ok=True)
         off = ["@jupyterlab/apputils-extension:announcements", *disabled]
@@ -33,19 +34,20 @@ class Server:
             *(
                 sys.executable,
                 "-m",
-                "jupyterlab",
+                self._app,
                 "--no-browser",
                 "--allow-root",
                 "--ip=127.0.0.1",
                 f"--port={port}",
             ),
             "--ServerApp.port_retries=0",
-            f"--ServerApp.root_dir={self._root}",
+            f"--ServerApp.root_dir={self.root}",
             f"--ServerApp.base_url={self._base_url}",
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
             "--LabApp.extension_manager=readonly",
             "--LabApp.expose_app_in_browser=True",
+            "--JupyterNotebookApp.expose_app_in_browser=True",
             *self._options,
         ]
         env = {
@@ -70,11 +72,14 @@ class Server:
         with suppress(OSError):
             return self.request("api/status")[0] == 200
 
-    def request(self, path, body=None, token=TOKEN):
-        """GET, or POST a body. Return the status, and the reply if it is JSON."""
+    def request(self, path, body=None, token=TOKEN, method=None):
+        """GET, or POST a body. Return the status, and the reply: parsed if it is JSON."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(
-            self.url + path, data, {"Authorization": f"token {token}"} if token else {}
+            self.url + path,
+            data,
+            {"Authorization": f"token {token}"} if token else {},
+            method=method,
         )
         try:
             response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -84,9 +89,10 @@ class Server:
             response = error
         with response:
             is_json = "json" in response.headers.get("Content-Type", "")
+            data = response.read()
             return response.status, json.loads(
-                response.read(), parse_constant=_refuse
-            ) if is_json else None
+                data, parse_constant=_refuse
+            ) if is_json and data else data
 
 
 def _refuse(constant):

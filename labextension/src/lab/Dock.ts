@@ -1,8 +1,9 @@
 /** The panel on the right where `%expman show --sidebar` docks its widget. */
 import type { ISessionContext } from '@jupyterlab/apputils';
 import { Widget } from '@lumino/widgets';
-import { mountRun } from '../view/mount';
+import { mountRuns } from '../view/mount';
 import type { Source } from '../view/protocol';
+import type { Services } from '../view/services';
 import { flaskIcon } from './icon';
 
 export class Dock extends Widget {
@@ -16,19 +17,19 @@ export class Dock extends Widget {
   }
 
   /** A widget dies with its kernel. From then on the panel asks the server, through `fallback`. */
-  showRun(
-    id: string,
-    source: Source,
-    fallback: Source,
+  showRuns(
+    ids: string[],
+    [source, fallback]: [Source, Source],
+    services: Services,
     session: ISessionContext | undefined,
   ): void {
     this.release?.();
-    this.title.caption = `Run ${id}`;
-    mountRun(this.node, source, id);
+    this.title.caption = `Run ${ids.join(', ')}`;
+    mountRuns(this.node, source, ids, services);
 
     const giveWay = () => {
       this.release?.();
-      mountRun(this.node, fallback, id);
+      mountRuns(this.node, fallback, ids, services);
     };
     const onStatus = (_: unknown, status: string) => {
       if (['restarting', 'autorestarting', 'terminating', 'dead'].includes(status)) giveWay();

@@ -1,5 +1,6 @@
-/** The JupyterLab plugin. */
+/** The JupyterLab plugin. Notebook 7 lacks some of what it can use, so all of that is optional. */
 import {
+  ILabShell,
   ILayoutRestorer,
   type JupyterFrontEnd,
   type JupyterFrontEndPlugin,
@@ -8,61 +9,126 @@ import { ICommandPalette } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
 import { INotebookTracker, NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
-import { mountRun } from '../view/mount';
+import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import { ISettingRegistry } from '@jupyterlab/settingregistry';
+import { mountRuns } from '../view/mount';
 import { VERSION } from '../view/protocol';
+import type { Preferences, Services } from '../view/services';
 import { lend, type Origin } from '../widget/host';
 import { Dock } from './Dock';
+import { ProjectPanel } from './ProjectPanel';
+import { addReportRenderer } from './renderer';
 import { onlyFor, restSource } from './rest';
-import { Sidebar } from './Sidebar';
+import { confirm, insertCell, notify, showTensorBoard } from './services';
+import { addTabs, OPEN_TAB } from './tabs';
 
+const ID = 'jupyter-expman:plugin';
 const OPEN = 'jupyter-expman:open';
+const REFRESH = 'jupyter-expman:refresh';
 
-function activate(
+async function activate(
   app: JupyterFrontEnd,
   notebooks: INotebookTracker | null,
   files: IDefaultFileBrowser | null,
   restorer: ILayoutRestorer | null,
   palette: ICommandPalette | null,
-): void {
+  registry: ISettingRegistry | null,
+  labShell: ILabShell | null,
+): Promise<void> {
   const { serverSettings, contents } = app.serviceManager;
   const folderOf = (notebook: NotebookPanel) =>
     PathExt.dirname(contents.localPath(notebook.context.path));
+  const settings = await registry?.load(ID).catch(() => undefined);
 
-  const sidebar = new Sidebar(serverSettings);
+  /** A cell that names a run belongs in a notebook of that run's folder. */
+  const servicesFor = (folder: string): Services => ({
+    confirm,
+    notify,
+    get preferences() {
+      return settings?.composite as unknown as Preferences | undefined;
+    },
+    openTensorBoard: (experiment) =>
+      void showTensorBoard(restSource(serverSettings, folder), experiment),
+    insertCell(code, output) {
+      const current = notebooks?.currentWidget;
+      const notebook =
+        current && folderOf(current) === folder
+          ? current
+          : notebooks?.find((open) => folderOf(open) === folder);
+      if (!notebook) return false;
+      app.shell.activateById(notebook.id);
+      insertCell(notebook, code, output);
+      return true;
+    },
+  });
+
+  const sidebar = new ProjectPanel(serverSettings, (folder) =>
+    Object.assign(
+      servicesFor(folder),
+      labShell && {
+        openInTab: (runs: string[]) => app.commands.execute(OPEN_TAB, { folder, runs }),
+      },
+    ),
+  );
+  sidebar.id = 'jupyter-expman';
   app.shell.add(sidebar, 'left', { rank: 250 });
   restorer?.add(sidebar, sidebar.id);
+  const tabs = labShell && addTabs(app, restorer, sidebar, servicesFor);
+  const eachPanel = (act: (panel: ProjectPanel) => void) => (act(sidebar), tabs?.forEach(act));
+
   app.commands.addCommand(OPEN, {
     label: 'Show Experiments',
-    execute: () => app.shell.activateById(sidebar.id),
+    execute: () => {
+      // Notebook 7 does not open its side panel by itself.
+      if (!sidebar.isVisible)
+        (app.shell as { expandLeft?: (id: string) => void }).expandLeft?.(sidebar.id);
+      app.shell.activateById(sidebar.id);
+    },
   });
-  palette?.addItem({ command: OPEN, category: 'Experiments' });
+  app.commands.addCommand(REFRESH, {
+    label: 'Refresh Experiments',
+    isEnabled: () => sidebar.isVisible || !!tabs?.find((tab) => tab.isVisible),
+    execute: () => eachPanel((panel) => panel.isVisible && panel.refresh()),
+  });
+  for (const command of [OPEN, REFRESH, ...(tabs ? [OPEN_TAB] : [])])
+    palette?.addItem({ command, category: 'Experiments' });
 
-  const followFiles = () => sidebar.follow(contents.localPath(files?.model.path ?? ''));
-  files?.model.pathChanged.connect(followFiles);
-  notebooks?.currentChanged.connect((_, notebook) =>
-    notebook ? sidebar.follow(folderOf(notebook)) : followFiles(),
+  const follow = () => {
+    const notebook = notebooks?.currentWidget;
+    sidebar.follow(notebook ? folderOf(notebook) : contents.localPath(files?.model.path ?? ''));
+  };
+  files?.model.pathChanged.connect(({ path }) =>
+    labShell || !notebooks?.currentWidget ? sidebar.follow(contents.localPath(path)) : follow(),
   );
+  notebooks?.currentChanged.connect(follow);
+  follow();
   NotebookActions.executed.connect((_, { cell }) => {
-    if (cell.model.sharedModel.getSource().includes('expman')) sidebar.update();
+    if (cell.model.sharedModel.getSource().includes('expman')) eachPanel((panel) => panel.update());
   });
 
   const notebookOf = ({ kernelId }: Origin) =>
     notebooks?.find((panel) => panel.sessionContext.session?.kernel?.id === kernelId);
-  const throughServer = (origin: Origin) => {
+  const folderAt = (origin: Origin) => {
     const notebook = notebookOf(origin);
-    return onlyFor(
-      restSource(serverSettings, notebook ? folderOf(notebook) : ''),
-      origin.id,
-      origin.uid,
-    );
+    return notebook ? folderOf(notebook) : '';
   };
+  const throughServer = (origin: Origin) =>
+    onlyFor(restSource(serverSettings, folderAt(origin)), origin);
   const dock = new Dock();
   lend({
     version: VERSION,
-    mountRun,
+    mountRuns: (element, source, origin) =>
+      mountRuns(element, source, origin.ids, servicesFor(folderAt(origin))),
     throughServer,
+    openTensorBoard: (origin) =>
+      void showTensorBoard(throughServer(origin), origin.ids[0]?.split('/')[0] ?? ''),
     dock(source, origin) {
-      dock.showRun(origin.id, source, throughServer(origin), notebookOf(origin)?.sessionContext);
+      dock.showRuns(
+        origin.ids,
+        [source, throughServer(origin)],
+        servicesFor(folderAt(origin)),
+        notebookOf(origin)?.sessionContext,
+      );
       if (!dock.parent) app.shell.add(dock, 'right', { rank: 250 });
       app.shell.activateById(dock.id);
     },
@@ -70,11 +136,26 @@ function activate(
 }
 
 const plugin: JupyterFrontEndPlugin<void> = {
-  id: 'jupyter-expman:plugin',
+  id: ID,
   description: 'The Experiments sidebar.',
   autoStart: true,
-  optional: [INotebookTracker, IDefaultFileBrowser, ILayoutRestorer, ICommandPalette],
+  optional: [
+    INotebookTracker,
+    IDefaultFileBrowser,
+    ILayoutRestorer,
+    ICommandPalette,
+    ISettingRegistry,
+    ILabShell,
+  ],
   activate,
 };
 
-export default plugin;
+const reports: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-expman:reports',
+  description: 'Shows the reports that are saved in notebooks.',
+  autoStart: true,
+  requires: [IRenderMimeRegistry],
+  activate: (_, registry: IRenderMimeRegistry) => addReportRenderer(registry),
+};
+
+export default [plugin, reports];

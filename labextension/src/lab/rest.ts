@@ -2,23 +2,30 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 import type { Source } from '../view/protocol';
+import type { Origin } from '../widget/host';
 
-const READS = new Set(['runs', 'run', 'curves', 'trial', 'clusters', 'checking']);
+const READS = new Set(
+  'runs run curves trial details form diff file csv code report board clusters checking'.split(' '),
+);
 
 /** `path` is a folder under Jupyter's root. The server finds its project. */
 export function restSource(settings: ServerConnection.ISettings, path: string): Source {
+  const urlOf = (name: string, args?: object) => {
+    const url = URLExt.join(settings.baseUrl, 'expman', 'v1', name);
+    const pairs = Object.entries({ ...args, path }).flatMap(([key, value]) =>
+      (key === 'trials' ? [value] : [value].flat()).map((item) => [key, String(item)]),
+    );
+    return args ? `${url}?${new URLSearchParams(pairs)}` : url;
+  };
   return {
+    urlOf: (file) =>
+      urlOf('file', { ...file, _xsrf: /\b_xsrf=([^;]*)/.exec(document.cookie)?.[1] ?? '' }),
     async request(name, args) {
-      const url = URLExt.join(settings.baseUrl, 'expman', 'v1', name);
-      const all = { ...args, path };
-      const query = new URLSearchParams(
-        Object.entries(all).map(([key, value]) => [key, String(value)]),
-      );
       const sent = READS.has(name)
-        ? ServerConnection.makeRequest(`${url}?${query}`, {}, settings)
+        ? ServerConnection.makeRequest(urlOf(name, args), {}, settings)
         : ServerConnection.makeRequest(
-            url,
-            { method: 'POST', body: JSON.stringify(all) },
+            urlOf(name),
+            { method: 'POST', body: JSON.stringify({ ...args, path }) },
             settings,
           );
       const response = await sent.catch(() => {
@@ -39,16 +46,17 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
 }
 
 /** A kernel can change its folder, so the same id near its notebook may be another project's run. */
-export function onlyFor(source: Source, id: string, uid: string): Source {
+export function onlyFor(source: Source, { ids, uid }: Origin): Source {
   let confirmed = false;
   return {
+    ...source,
     async request(name, args) {
-      confirmed ||= (await source.request('runs', {})).runs.some(
-        (run) => 'uid' in run && run.uid === uid,
-      );
+      confirmed ||= (await source.request('runs', {})).experiments
+        .flatMap(({ runs }) => runs)
+        .some((run) => 'uid' in run && run.uid === uid);
       if (confirmed) return source.request(name, args);
       throw new Error(
-        `${id} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`,
+        `${ids[0]} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`,
       );
     },
   };

@@ -1,69 +1,175 @@
-/** One metric's chart. */
-import type { Config, Layout } from 'plotly.js';
-import { useEffect, useRef, useState } from 'preact/hooks';
+/** The chart of one metric, or of a pair. */
+import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { Problems } from './Feedback';
 import { messageOf } from './format';
-import type { Curve } from './protocol';
-import { toTrace } from './traces';
+import type { Group } from './pairing';
+import { AXIS, LAYOUT, loadPlotly, Plot } from './Plot';
+import type { Axis } from './protocol';
+import { asText, fitted, type Line, type Range, toSeconds, tracesOf } from './traces';
+import { useReply } from './useReply';
 
-const HEIGHT = 190;
-const CONFIG: Partial<Config> & { showSendToCloud: boolean } = {
-  displaylogo: false,
-  showSendToCloud: false,
-  showTips: false,
-  modeBarButtons: [['zoom2d', 'pan2d', 'autoScale2d', 'toImage']],
+const TITLES: Record<Axis, string> = {
+  step: 'step',
+  relative: 'seconds since the first point',
+  wall: 'clock time',
 };
+const DASH_SIGNS = { solid: '──', dash: '╌╌', dot: '┈┈', dashdot: '─·' };
 
-// It is over a megabyte, so it is fetched only when there is something to draw.
-const loadPlotly = async () => (await import('plotly.js-basic-dist-min')).default;
-
-function layout(width: number): Partial<Layout> {
-  const axis = { gridcolor: 'rgba(128,128,128,0.2)', zeroline: false, automargin: true };
-  return {
-    width,
-    height: HEIGHT,
-    margin: { l: 36, r: 8, t: 22, b: 28 },
-    font: { size: 10 },
-    xaxis: { ...axis, title: { text: 'step', standoff: 2 } },
-    yaxis: { ...axis, exponentformat: 'e' },
-    paper_bgcolor: 'transparent',
-    plot_bgcolor: 'transparent',
-    modebar: { bgcolor: 'transparent', color: '#888', activecolor: '#2196f3' },
-    showlegend: false,
-    hovermode: 'closest',
-    uirevision: 'keep', // the zoom outlasts a Refresh
-  };
+export interface Look {
+  axis: Axis;
+  smoothing: number;
+  logScale: boolean;
 }
 
-export function Chart({ metric, curves }: { metric: string; curves: Curve[] }) {
-  const plot = useRef<HTMLDivElement>(null);
-  const [width, setWidth] = useState(0);
-  const [error, setError] = useState('');
+interface Props {
+  group: Group;
+  lines: Line[];
+  look: Look;
+  /** Fetches a stretch of these lines in more detail, where there is more. */
+  detail?: (low: number, high: number) => Promise<Line[]>;
+}
 
-  useEffect(() => {
-    const element = plot.current as HTMLDivElement;
-    const observer = new ResizeObserver(() => setWidth(element.clientWidth));
-    observer.observe(element);
-    return () => {
-      observer.disconnect();
-      void loadPlotly().then((plotly) => plotly.purge(element));
+interface Zoom {
+  x: Range | null;
+  y: Range | null;
+}
+
+export function Chart({ group, lines: whole, look, detail }: Props) {
+  const { axis, smoothing, logScale } = look;
+  const figure = useRef<HTMLElement>(null);
+  const [zoom, setZoom] = useState<Zoom>({ x: null, y: null });
+  const [fits, setFits] = useState(false);
+  const [failure, setFailure] = useState('');
+  useEffect(() => setZoom({ x: null, y: null }), [axis]);
+  useEffect(() => setZoom((before) => ({ ...before, y: null })), [logScale]);
+
+  const [closer, error] = useReply(() => {
+    const [low, high] = (axis === 'wall' ? zoom.x?.map(toSeconds) : zoom.x) ?? [];
+    const hasMore =
+      low !== undefined && high !== undefined && whole.some(({ curve }) => curve.lows);
+    return hasMore && detail ? detail(low, high) : Promise.resolve(null);
+  }, [whole, zoom.x]);
+  const lines = (zoom.x && closer) || whole;
+
+  const data = useMemo(
+    () => lines.flatMap((line) => tracesOf(line, axis, smoothing, line.curve.metric)) as Data[],
+    [lines, axis, smoothing],
+  );
+  const layout = useMemo((): Partial<Layout> => {
+    const ranged = (range: Range | null) => (range ? { range } : { autorange: true });
+    const y = zoom.y ?? (fits ? fitted(lines, axis, zoom.x, logScale) : null);
+    return {
+      ...LAYOUT,
+      xaxis: {
+        ...AXIS,
+        ...ranged(zoom.x),
+        type: axis === 'wall' ? 'date' : 'linear',
+        exponentformat: 'SI',
+        title: { text: TITLES[axis], standoff: 2 },
+      },
+      yaxis: {
+        ...AXIS,
+        ...ranged(y),
+        type: logScale ? 'log' : 'linear',
+      },
     };
-  }, []);
+  }, [lines, zoom, fits, axis, logScale]);
 
-  useEffect(() => {
-    if (!width) return;
-    loadPlotly()
-      .then(
-        (plotly) =>
-          plot.current && plotly.react(plot.current, curves.map(toTrace), layout(width), CONFIG),
-      )
-      .catch((failure) => setError(`The chart could not be drawn: ${messageOf(failure)}`));
-  }, [curves, width]);
+  function listen(plot: PlotlyHTMLElement) {
+    plot.on('plotly_relayout', (changes) => {
+      const rangeOf = (name: 'xaxis' | 'yaxis', before: Range | null) => {
+        if (!Object.keys(changes).some((key) => key.startsWith(name))) return before;
+        const { autorange, range = [] } = plot.layout[name];
+        const ends = range.map((end) =>
+          typeof end === 'string'
+            ? Date.parse(`${end.replace(' ', 'T')}${end.includes(':') ? 'Z' : ''}`)
+            : end,
+        );
+        return autorange ? null : (ends as Range);
+      };
+      setZoom((before) => ({ x: rangeOf('xaxis', before.x), y: rangeOf('yaxis', before.y) }));
+    });
+  }
+
+  async function save(format: 'png' | 'svg') {
+    const title =
+      group.members.length > 1
+        ? group.members.map((m) => `${m.metric} (${m.dash})`).join(', ')
+        : group.title;
+    const paper = {
+      paper_bgcolor: '#fff',
+      plot_bgcolor: '#fff',
+      showlegend: true,
+      font: { size: 12 },
+      margin: { t: 50 },
+    };
+    const picture = {
+      data,
+      layout: structuredClone({ ...layout, ...paper, title: { text: asText(title) } }),
+    };
+    const options = {
+      format,
+      filename: group.title.replace(/[^\w.-]+/g, '_'),
+      width: 900,
+      height: 500,
+      scale: format === 'png' ? 2 : 1,
+    };
+    await (await loadPlotly()).downloadImage(picture, options);
+  }
+  const attempt = (work: () => Promise<unknown> | undefined) => () =>
+    work()?.catch((reason) => setFailure(messageOf(reason)));
 
   return (
-    <figure class="expman-chart" aria-label={`Curves of ${metric}`}>
-      <figcaption title={metric}>{metric}</figcaption>
-      {error && <p class="expman-problem">{error}</p>}
-      <div ref={plot} style={{ height: HEIGHT }} />
+    <figure ref={figure} class="expman-chart" aria-label={`Curves of ${group.title}`}>
+      <div class="expman-line">
+        <figcaption title={group.title}>{group.title}</figcaption>
+        <div class="expman-tools">
+          {(zoom.x ?? zoom.y) && (
+            <button onClick={() => setZoom({ x: null, y: null })}>Reset</button>
+          )}
+          <button
+            title="Zoom to where the curves differ, leaving out the outliers"
+            aria-pressed={fits}
+            onClick={() => (setFits(!fits), setZoom({ ...zoom, y: null }))}
+          >
+            Fit
+          </button>
+          <button title="Save as PNG" onClick={attempt(() => save('png'))}>
+            PNG
+          </button>
+          <button title="Save as SVG" onClick={attempt(() => save('svg'))}>
+            SVG
+          </button>
+          <button
+            title="Full screen"
+            aria-label="Full screen"
+            onClick={attempt(() =>
+              document.fullscreenElement
+                ? document.exitFullscreen()
+                : figure.current?.requestFullscreen(),
+            )}
+          >
+            <svg
+              width="10"
+              height="10"
+              viewBox="0 0 10 10"
+              fill="none"
+              stroke="currentColor"
+              aria-hidden="true"
+            >
+              <path d="M.5 3.5v-3h3M6.5.5h3v3M9.5 6.5v3h-3M3.5 9.5h-3v-3" />
+            </svg>
+          </button>
+        </div>
+      </div>
+      {group.members.length > 1 && (
+        <small>
+          {group.members.map(({ metric, dash }) => `${DASH_SIGNS[dash]} ${metric}`).join('  ')}
+        </small>
+      )}
+      <Problems texts={[error, failure]} />
+      <Plot data={data} layout={layout} onReady={listen} />
     </figure>
   );
 }

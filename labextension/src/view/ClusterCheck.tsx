@@ -38,7 +38,15 @@ export function ClusterCheck({ check }: { check: Check }) {
         </p>
       ))}
       <Problems texts={[problem]} />
-      {running ? <p class="expman-quiet">Checking… {note}</p> : !!verdict && <p>{verdict}</p>}
+      {running ? (
+        <p class="expman-quiet">Checking… {note}</p>
+      ) : (
+        !!verdict && (
+          <p>
+            {verdict} {given_up ? '' : note}
+          </p>
+        )
+      )}
     </div>
   );
 }

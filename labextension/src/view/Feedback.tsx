@@ -1,8 +1,25 @@
 /** The question, the progress or the outcome of what a button started. */
 import { useEffect, useRef } from 'preact/hooks';
 import type { Actions } from './actions';
+import type { Question } from './services';
 
 const LISTED_ITEMS = 200;
+
+export function QuestionBody({ detail, items = [] }: Question) {
+  return (
+    <>
+      <p>{detail}</p>
+      {items.length > 0 && (
+        <ul class="expman-items">
+          {items.slice(0, LISTED_ITEMS).map((item) => (
+            <li key={item}>{item}</li>
+          ))}
+          {items.length > LISTED_ITEMS && <li>…and {items.length - LISTED_ITEMS} more trials</li>}
+        </ul>
+      )}
+    </>
+  );
+}
 
 export function Feedback({ actions }: { actions: Actions }) {
   const { question, busy, outcome } = actions;
@@ -14,7 +31,7 @@ export function Feedback({ actions }: { actions: Actions }) {
   }, [question, outcome]);
 
   if (question) {
-    const { title, detail, items = [], accept, answer } = question;
+    const { title, accept, answer } = question;
     return (
       <div
         ref={element}
@@ -24,15 +41,7 @@ export function Feedback({ actions }: { actions: Actions }) {
         onKeyDown={(event) => event.key === 'Escape' && answer(false)}
       >
         <strong>{title}</strong>
-        <p>{detail}</p>
-        {items.length > 0 && (
-          <ul>
-            {items.slice(0, LISTED_ITEMS).map((item) => (
-              <li key={item}>{item}</li>
-            ))}
-            {items.length > LISTED_ITEMS && <li>…and {items.length - LISTED_ITEMS} more trials</li>}
-          </ul>
-        )}
+        <QuestionBody {...question} />
         <div class="expman-buttons">
           <button class="expman-safe" onClick={() => answer(false)}>
             Keep
@@ -61,6 +70,7 @@ export function Feedback({ actions }: { actions: Actions }) {
           ×
         </button>
         {outcome.text}
+        {outcome.code && <pre class="expman-copy">{outcome.code}</pre>}
       </div>
     )
   );

@@ -1,87 +1,93 @@
-/** A project's runs, above the one that is chosen. */
+/** A project's runs, beside or above those that are chosen. */
 import { useState } from 'preact/hooks';
+import { Browser, createdAt } from './Browser';
 import { Clusters } from './Clusters';
 import { Problems } from './Feedback';
-import { finished } from './format';
 import { Monitor } from './Monitor';
-import { isLive, type RunHeading, type Source, type UnreadableRun } from './protocol';
-import { RunView } from './RunView';
-import { StatusLabel } from './Status';
+import { isLive, type Source } from './protocol';
+import { useServices } from './services';
 import { useRefresh } from './useRefresh';
 import { useReply } from './useReply';
+import { Workbench } from './Workbench';
 
-type Listed = RunHeading | UnreadableRun;
+export interface ProjectProps {
+  source: Source;
+  /** The host raises it when runs may have been added. That asks no cluster. */
+  visits: number;
+  /** The runs to show at first. By default it is the newest. */
+  chosen?: string[];
+  onChosen?: (ids: string[]) => void;
+}
 
-const created = (run: Listed) => ('created' in run ? run.created : 0);
-
-/** `visits` is raised by the host when runs may have been added. That asks no cluster. */
-export function ProjectView({ source, visits }: { source: Source; visits: number }) {
-  const [chosen, setChosen] = useState('');
+export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps) {
+  const [chosen, setChosen] = useState(props.chosen ?? []);
+  const { openInTab } = useServices();
   const { revision, reload, error, button } = useRefresh(async () => {
     await source.request('refresh', {});
     // That passes over the runs that have ended.
-    if (shown && 'status' in shown && !isLive(shown.status))
-      await source.request('refresh', { run: shown.id });
+    for (const run of shown)
+      if ('status' in run && !isLive(run.status)) await source.request('refresh', { run: run.id });
   });
   const [listing, listError] = useReply(
     () => source.request('runs', {}),
     [source, revision, visits],
   );
-  const runs = listing?.runs.toSorted((a, b) => created(b) - created(a)) ?? [];
-  const shown: Listed | undefined = runs.find(({ id }) => id === chosen) ?? runs[0];
+  const runs =
+    listing?.experiments
+      .flatMap((experiment) => experiment.runs)
+      .sort((a, b) => createdAt(b) - createdAt(a)) ?? [];
+  const found = chosen.flatMap((id) => runs.filter((run) => run.id === id));
+  const shown = found.length ? found : runs.slice(0, 1);
+  const ids = shown.map(({ id }) => id);
+  const onChoose = (next: string[]) => (setChosen(next), onChosen?.(next));
 
   return (
-    <>
-      <div class="expman-line expman-top">
-        <h2 title={listing?.project}>
-          Experiments {listing && <span class="expman-quiet">in {listing.project}</span>}
-        </h2>
-        {button}
-      </div>
-      <Problems texts={[error, listError]} />
-      <Monitor source={source} revision={revision} onChanged={reload} />
-      <Clusters source={source} revision={revision} />
-      {listing && !shown && <GettingStarted />}
-      {shown && (
-        <nav class="expman-runs" aria-label="Runs">
-          {runs.map((run) => (
-            <button key={run.id} aria-current={run === shown} onClick={() => setChosen(run.id)}>
-              <span class="expman-name">{run.id}</span>
-              {'status' in run ? (
-                <Standing run={run} />
-              ) : (
-                <span class="expman-error">unreadable</span>
-              )}
+    <div class="expman-project">
+      <div class="expman-stack">
+        <div class="expman-line">
+          <h2 class="expman-name" title={listing?.project}>
+            Experiments {listing && <span class="expman-quiet">in {listing.project}</span>}
+          </h2>
+          {openInTab && (
+            <button
+              class="expman-icon"
+              title="Open in a tab"
+              aria-label="Open in a tab"
+              onClick={() => openInTab(ids)}
+            >
+              <svg
+                width="12"
+                height="12"
+                viewBox="0 0 12 12"
+                fill="none"
+                stroke="currentColor"
+                aria-hidden="true"
+              >
+                <path d="M5 1.5H1.5v9h9V7M7 1h4v4M11 1 5.5 6.5" />
+              </svg>
             </button>
-          ))}
-        </nav>
-      )}
-      {shown && (
-        <RunView
-          key={shown.id}
-          source={source}
-          id={shown.id}
+          )}
+          {button}
+        </div>
+        <Problems texts={[error, listError]} />
+        {listing && ids.length > 0 && (
+          <Browser experiments={listing.experiments} chosen={ids} onChoose={onChoose} />
+        )}
+        {listing && !ids.length && <GettingStarted />}
+        <div class="expman-folds">
+          <Monitor source={source} revision={revision} onChanged={reload} />
+          <Clusters source={source} revision={revision} />
+        </div>
+      </div>
+      {ids.length > 0 && (
+        <Workbench
+          key={ids.join('\n')}
+          {...{ source, ids, onChoose }}
           revision={revision + visits}
           onChanged={reload}
         />
       )}
-    </>
-  );
-}
-
-function Standing({ run }: { run: RunHeading }) {
-  const failed = (run.counts.error ?? 0) + (run.counts.interrupted ?? 0);
-  return (
-    <>
-      {failed > 0 ? (
-        <span class="expman-error">{failed} failed</span>
-      ) : (
-        <span class="expman-quiet">
-          {finished(run)}/{run.size}
-        </span>
-      )}
-      <StatusLabel status={run.status} />
-    </>
+    </div>
   );
 }
 
@@ -89,7 +95,11 @@ function GettingStarted() {
   return (
     <div>
       <p>No runs in this folder yet. In a notebook, define a function and sweep it:</p>
-      <pre>{'%load_ext jupyter_expman\n%expman run train lr=0.1,0.01'}</pre>
+      <pre class="expman-copy">
+        {
+          '%load_ext jupyter_expman\n\ndef train(trial, lr):\n    for step in range(20):\n        trial.log(loss=(1-lr)**step)\n\n%expman run train lr=0.1,0.3'
+        }
+      </pre>
     </div>
   );
 }

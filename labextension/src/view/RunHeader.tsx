@@ -1,8 +1,13 @@
 /** A run's standing, with the buttons that act on all of it. */
 import type { ComponentChildren } from 'preact';
-import { type Actions, LABELS, type RunAction } from './actions';
+import { useState } from 'preact/hooks';
+import { LABELS, type RunAction, useActions } from './actions';
+import { ExportMenu } from './ExportMenu';
+import { Feedback, Problems } from './Feedback';
 import { formatRefreshed, formatValue, tally } from './format';
-import { isLive, type RunTable } from './protocol';
+import { isLive, type RunTable, type Source } from './protocol';
+import { RunAgain } from './RunAgain';
+import { useServices } from './services';
 import { ProgressBar, StatusLabel } from './Status';
 
 const HINTS: Record<RunAction, string> = {
@@ -29,41 +34,53 @@ function offered(run: RunTable): RunAction[] {
 }
 
 interface Props {
+  source: Source;
   run: RunTable;
-  actions: Actions;
-  watched: boolean;
+  onChanged: () => void;
+  /** Show these runs instead. */
+  onChoose: (ids: string[]) => void;
   children?: ComponentChildren;
 }
 
-export function RunHeader({ run, actions, watched, children }: Props) {
-  const best = run.best === null ? undefined : run.trials[run.best];
-  const when = watched ? 'Live: interrupt the kernel to cancel' : formatRefreshed(run.refreshed_at);
+export function RunHeader({ source, run, onChanged, onChoose, children }: Props) {
+  const actions = useActions(source, run.id, onChanged);
+  const [repeating, setRepeating] = useState(false);
+  const { notify } = useServices();
+  const canAct = !source.subscribe && !source.readOnly;
+  const best = run.trials.find(({ number }) => number === run.best);
+  const when = source.subscribe
+    ? 'Live: interrupt the kernel to cancel'
+    : formatRefreshed(run.refreshed_at);
   return (
-    <header>
+    <header class="expman-stack">
       <div class="expman-line">
         <h3 title={run.id}>{run.id}</h3>
         <StatusLabel status={run.status} />
         {children}
       </div>
       <ProgressBar run={run} />
-      <p class="expman-quiet">
-        {run.plan}, on {run.cluster}.
-        <br />
-        {tally(run)}.
-        <br />
-        {when}.{run.cleaned && ' Cleaned up.'}
+      <p class="expman-quiet expman-standing">
+        <span>
+          {run.plan}, on {run.cluster}.
+        </span>
+        <span>{tally(run)}.</span>
+        {!source.readOnly && (
+          <span>
+            {when}.{run.cleaned && ' Cleaned up.'}
+          </span>
+        )}
       </p>
       {run.note && <p>{run.note}</p>}
       {run.reason && (
         <p class={isLive(run.status) ? 'expman-notice' : 'expman-problem'}>{run.reason}</p>
       )}
-      {best && (
-        <p class="expman-line">
+      {best && !source.readOnly && (
+        <p class="expman-line expman-best">
           <span>
             <span class="expman-star">★</span> Trial {best.number}: {run.objective}{' '}
             {formatValue(run.best_score)}
           </span>
-          {best.download === 'available' && !watched && (
+          {best.download === 'available' && canAct && (
             <button
               disabled={!!actions.busy}
               onClick={() => actions.onTrial('download', best.number)}
@@ -73,7 +90,7 @@ export function RunHeader({ run, actions, watched, children }: Props) {
           )}
         </p>
       )}
-      {!watched && (
+      {canAct && (
         <div class="expman-buttons">
           {offered(run).map((action) => (
             <button
@@ -85,8 +102,26 @@ export function RunHeader({ run, actions, watched, children }: Props) {
               {action === 'download' ? 'Download all' : LABELS[action]}
             </button>
           ))}
+          <button
+            aria-pressed={repeating}
+            title="Submit its frozen function with other parameters"
+            onClick={() => setRepeating(!repeating)}
+          >
+            Run again
+          </button>
+          <ExportMenu source={source} runs={[run.id]} actions={actions} />
         </div>
       )}
+      {repeating && (
+        <RunAgain
+          source={source}
+          run={run.id}
+          onClose={() => setRepeating(false)}
+          onSubmitted={(id, message) => (notify?.(message), onChanged(), onChoose([id]))}
+        />
+      )}
+      <Feedback actions={actions} />
+      <Problems texts={[...run.problems, ...run.remarks]} />
     </header>
   );
 }

@@ -1,159 +1,211 @@
 /** The results table. Only the rows in sight are in the page. */
-import { useMemo, useState } from 'preact/hooks';
-import { colorOf, formatDuration, formatValue } from './format';
-import type { RunTable, TrialRow, Value } from './protocol';
-import { sortRows } from './sorting';
+import { useRef, useState } from 'preact/hooks';
+import type { Filters } from './filtering';
+import { type Column, type Row, textOf } from './sheet';
 import { StatusLabel } from './Status';
 
 const ROW_HEIGHT = 26;
 const VISIBLE_ROWS = 11;
 const SPARE_ROWS = 15;
+const MOVES: Partial<Record<string, number>> = {
+  ArrowDown: 1,
+  ArrowUp: -1,
+  PageDown: VISIBLE_ROWS - 1,
+  PageUp: 1 - VISIBLE_ROWS,
+  End: Infinity,
+  Home: -Infinity,
+};
 
-interface Column {
-  key: string;
-  name: string;
-  kind: string;
-  valueOf: (row: TrialRow) => Value | undefined;
-}
-
-function columnsOf(run: RunTable): Column[] {
-  const own = run.columns.map(({ name, kind }, index) => ({
-    key: `${kind} ${name}`,
-    name,
-    kind,
-    valueOf: (row: TrialRow) => row.values[index],
-  }));
-  // In a narrow sidebar the objective has to be in sight without scrolling.
-  const isObjective = (column: Column) => column.kind === 'metric' && column.name === run.objective;
-  return [
-    { key: 'trial', name: 'trial', kind: 'trial', valueOf: (row) => row.number },
-    { key: 'status', name: 'status', kind: 'status', valueOf: (row) => row.status },
-    ...own.filter(isObjective),
-    ...own.filter((column) => !isObjective(column)),
-    { key: 'time', name: 'time', kind: 'time', valueOf: (row) => row.elapsed_s },
-  ];
+export interface Sort {
+  id: string;
+  descending: boolean;
 }
 
 interface Props {
-  run: RunTable;
-  drawn: Set<number>;
-  selected: number | null;
-  onDraw: (trial: number, drawn: boolean) => void;
-  onSelect: (trial: number) => void;
+  label: string;
+  rows: Row[];
+  columns: Column[];
+  sort: Sort;
+  /** Null while the row of filters is hidden. */
+  filters: Filters | null;
+  /** Null if there are no curves. */
+  drawn: Set<string> | null;
+  selected: string | null;
+  onSort: (sort: Sort) => void;
+  onFilter: (column: string, text: string) => void;
+  onDraw: (rows: Row[], drawn: boolean) => void;
+  onSelect: (row: Row) => void;
 }
 
 export function Table(props: Props) {
-  const { run } = props;
-  const [sort, setSort] = useState({ key: 'trial', descending: false });
+  const { label, rows, columns, drawn, onDraw, onSelect } = props;
+  const scroller = useRef<HTMLDivElement>(null);
   const [scrolledRows, setScrolledRows] = useState(0);
-  const columns = useMemo(() => columnsOf(run), [run]);
-  const rows = useMemo(() => {
-    const column = columns.find(({ key }) => key === sort.key);
-    return column ? sortRows(run.trials, column.valueOf, sort.descending) : run.trials;
-  }, [columns, sort]);
-  const first = Math.max(0, scrolledRows - SPARE_ROWS);
-  const end = Math.min(rows.length, scrolledRows + VISIBLE_ROWS + SPARE_ROWS);
-  const direction = sort.descending ? 'descending' : 'ascending';
+  const [cursor, setCursor] = useState(0);
+  const top = Math.max(0, Math.min(scrolledRows, rows.length - VISIBLE_ROWS));
+  const first = Math.max(0, top - SPARE_ROWS);
+  const end = Math.min(rows.length, top + VISIBLE_ROWS + SPARE_ROWS);
+
+  function onKeyDown(event: KeyboardEvent) {
+    const element = scroller.current;
+    const row = rows[Math.min(cursor, rows.length - 1)];
+    const move = MOVES[event.key];
+    if (event.target !== element || !element || !row) return;
+    if (move) {
+      const next = Math.max(0, Math.min(rows.length - 1, cursor + move));
+      const highest = next * ROW_HEIGHT;
+      element.scrollTop = Math.min(
+        highest,
+        Math.max(element.scrollTop, highest - (VISIBLE_ROWS - 2) * ROW_HEIGHT),
+      );
+      setCursor(next);
+    } else if (event.key === 'Enter') onSelect(row);
+    else if (event.key === ' ') onDraw([row], !drawn?.has(row.id));
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
 
   return (
     <div
+      ref={scroller}
       class="expman-table"
+      role="group"
+      tabIndex={0}
+      aria-label={`${label}. The arrow keys move, Enter opens a trial, and Space draws it.`}
+      data-lm-suppress-shortcuts
       style={{ maxHeight: (VISIBLE_ROWS + 1.5) * ROW_HEIGHT, '--expman-row': `${ROW_HEIGHT}px` }}
       onScroll={(event) => setScrolledRows(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
+      onKeyDown={onKeyDown}
     >
-      <table aria-label={`Results of ${run.id}`} aria-rowcount={rows.length + 1}>
-        <thead>
-          <tr>
-            {columns.map(({ key, name, kind }) => (
-              <th
-                key={key}
-                class={`expman-is-${kind}`}
-                aria-sort={key === sort.key ? direction : undefined}
-              >
-                <button
-                  title={`Sort by ${name}`}
-                  onClick={() => setSort({ key, descending: key === sort.key && !sort.descending })}
-                >
-                  {name}
-                </button>
-              </th>
-            ))}
-          </tr>
-        </thead>
+      <table aria-label={label} aria-rowcount={rows.length + 1}>
+        <Head {...props} />
         <tbody>
           <tr aria-hidden="true" style={{ height: first * ROW_HEIGHT }} />
-          {rows.slice(first, end).map((row) => (
-            <Row key={row.number} row={row} columns={columns} {...props} />
+          {rows.slice(first, end).map((row, index) => (
+            <tr
+              key={row.id}
+              data-trial={row.trial.number}
+              aria-rowindex={first + index + 2}
+              aria-selected={row.id === props.selected}
+              class={first + index === cursor ? 'expman-cursor' : ''}
+              onClick={() => (setCursor(first + index), onSelect(row))}
+            >
+              {columns.map((column) => (
+                <Cell key={column.id} {...{ row, column, drawn, onDraw }} />
+              ))}
+            </tr>
           ))}
           <tr aria-hidden="true" style={{ height: (rows.length - end) * ROW_HEIGHT }} />
         </tbody>
       </table>
+      {rows.length === 0 && <p class="expman-quiet expman-empty">No trial passes the filters.</p>}
     </div>
   );
 }
 
-function Row({
-  row,
-  columns,
-  run,
-  drawn,
-  selected,
-  onDraw,
-  onSelect,
-}: Props & { row: TrialRow; columns: Column[] }) {
-  const { number, status, progress } = row;
+function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }: Props) {
+  const anyDrawn = !!drawn && rows.some((row) => drawn.has(row.id));
+  const direction = sort.descending ? 'descending' : 'ascending';
   return (
-    <tr
-      data-trial={number}
-      class={number === selected ? 'expman-selected' : ''}
-      onClick={() => onSelect(number)}
-    >
+    <thead>
+      <tr>
+        {columns.map(({ id, name, kind }) => (
+          <th
+            key={id}
+            class={`expman-is-${kind}`}
+            aria-sort={id === sort.id ? direction : undefined}
+          >
+            {kind === 'trial' && drawn && (
+              <input
+                type="checkbox"
+                aria-label="Draw all"
+                checked={anyDrawn}
+                indeterminate={anyDrawn && rows.some((row) => !drawn.has(row.id))}
+                onChange={() => onDraw(rows, !anyDrawn)}
+              />
+            )}
+            <button
+              title={`Sort by ${name}`}
+              onClick={() => onSort({ id, descending: id === sort.id && !sort.descending })}
+            >
+              {name}
+            </button>
+          </th>
+        ))}
+      </tr>
+      {filters && (
+        <tr class="expman-filters">
+          {columns.map(({ id, name, kind }) => (
+            <th key={id} class={`expman-is-${kind}`}>
+              <input
+                aria-label={`Filter ${name}`}
+                title="Such as >0.9, or 1e-4..1e-2, or adam, sgd, or !error"
+                size={1}
+                value={[filters[id] ?? ''].flat().join(', ')}
+                onInput={(event) => onFilter(id, event.currentTarget.value)}
+              />
+            </th>
+          ))}
+        </tr>
+      )}
+    </thead>
+  );
+}
+
+function Cell({
+  row,
+  column,
+  drawn,
+  onDraw,
+}: Pick<Props, 'drawn' | 'onDraw'> & { row: Row; column: Column }) {
+  const { number, status, progress, warned, download } = row.trial;
+  if (column.kind === 'trial')
+    return (
       <td class="expman-is-trial">
-        {run.drawn.length > 0 && (
+        {drawn && (
           <input
             type="checkbox"
+            tabIndex={-1}
             aria-label={`Draw trial ${number}`}
-            checked={drawn.has(number)}
-            style={{ accentColor: colorOf(number) }}
+            disabled={row.run.drawable?.includes(number) === false}
+            checked={drawn.has(row.id)}
+            style={{ accentColor: row.color }}
             onClick={(event) => event.stopPropagation()}
-            onChange={(event) => onDraw(number, event.currentTarget.checked)}
+            onChange={(event) => onDraw([row], event.currentTarget.checked)}
           />
         )}
-        <button aria-label={`Details of trial ${number}`}>{number}</button>
-        {number === run.best && (
+        <button tabIndex={-1} aria-label={`Details of trial ${number}`}>
+          {number}
+        </button>
+        {number === row.run.best && (
           <span class="expman-star" title="The best trial">
             ★
           </span>
         )}
       </td>
+    );
+  if (column.kind === 'status')
+    return (
       <td class="expman-is-status">
         <StatusLabel status={status} />
         {status === 'running' && progress !== null && <small>{Math.floor(100 * progress)}%</small>}
-        {row.warned && (
+        {warned && (
           <span class="expman-warned" title="It has warnings">
             ⚠
           </span>
         )}
-        {row.download === 'done' && <small title="Downloaded">↓</small>}
+        {download === 'done' && <small title="Downloaded">↓</small>}
       </td>
-      {columns.slice(2).map(({ key, kind, valueOf }) => {
-        const value = valueOf(row);
-        const text =
-          kind === 'time'
-            ? formatDuration(row.elapsed_s)
-            : kind === 'param' && value === null
-              ? 'None'
-              : formatValue(value);
-        return (
-          <td
-            key={key}
-            class={`expman-is-${kind}`}
-            title={typeof value === 'number' && kind !== 'time' ? String(value) : text}
-          >
-            {text}
-          </td>
-        );
-      })}
-    </tr>
+    );
+  const value = column.valueOf(row);
+  const text = textOf(column, row);
+  return (
+    <td
+      class={`expman-is-${column.kind}`}
+      title={typeof value === 'number' && column.kind !== 'time' ? String(value) : text}
+    >
+      {text}
+    </td>
   );
 }

@@ -1,9 +1,21 @@
-/** One trial: what can be done with it, why it failed, and what it printed. */
-import { type Actions, LABELS, type TrialAction } from './actions';
-import { Problems } from './Feedback';
-import { isLive, type Source, type TrialRow } from './protocol';
+/** One trial: what can be done with it, how it went, and what it made. */
+import { LABELS, type TrialAction, useActions } from './actions';
+import { Facts } from './DetailsPane';
+import { Feedback, Problems } from './Feedback';
+import { Figures } from './Figures';
+import { formatDuration, formatValue } from './format';
+import { isLive, type Loadable, type Source, type TrialDetails, type TrialRow } from './protocol';
+import { Menu } from './Menu';
+import { saveFile } from './saving';
+import type { Row } from './sheet';
 import { StatusLabel } from './Status';
 import { useReply } from './useReply';
+
+const EXPORTS: [Loadable, string][] = [
+  ['model', 'Trained network'],
+  ['history', 'Training information'],
+  ['output', 'Training output'],
+];
 
 function offered({ status, download }: TrialRow): TrialAction[] {
   const actions: Record<TrialAction, boolean> = {
@@ -18,59 +30,148 @@ function offered({ status, download }: TrialRow): TrialAction[] {
 
 interface Props {
   source: Source;
-  run: string;
-  row: TrialRow;
-  revision: number;
-  actions: Actions;
+  row: Row;
+  withRun: boolean;
+  onChanged: () => void;
   onClose: () => void;
 }
 
-export function TrialPanel({ source, run, row, revision, actions, onClose }: Props) {
-  const trial = row.number;
+export function TrialPanel({ source, row, withRun, onChanged, onClose }: Props) {
+  const about = { run: row.run.id, trial: row.trial.number };
+  const { status, download, note } = row.trial;
+  const actions = useActions(source, about.run, onChanged);
+  // A waiting cell sends a new table twice a second, and the details need not follow each.
   const [details, error] = useReply(
-    () => source.request('trial', { run, trial }),
-    [source, revision, row.status],
+    () => source.request('trial', about),
+    [source.subscribe ? status : row.run],
   );
+  const hasResult = status === 'complete' || status === 'stopped';
+
   return (
-    <section class="expman-trial" aria-label={`Trial ${trial}`}>
+    <section
+      class="expman-trial"
+      aria-label={`Trial ${about.trial}`}
+      onKeyDown={(event) => event.key === 'Escape' && onClose()}
+    >
       <button class="expman-close" aria-label="Close" onClick={onClose}>
         ×
       </button>
       <h4>
-        {details?.label.startsWith(`${trial}:`) ? `Trial ${details.label}` : `Trial ${trial}`}{' '}
-        <StatusLabel status={row.status} />
+        <span style={{ color: row.color }}>● </span>
+        {withRun ? row.id : `Trial ${about.trial}`} <StatusLabel status={status} />
       </h4>
-      <div class="expman-buttons">
-        {offered(row).map((action) => (
-          <button
-            key={action}
-            disabled={!!actions.busy}
-            onClick={() => actions.onTrial(action, trial)}
-          >
-            {LABELS[action]}
-          </button>
-        ))}
-      </div>
+      {!source.readOnly && (
+        <div class="expman-buttons">
+          {offered(row.trial).map((action) => (
+            <button
+              key={action}
+              disabled={!!actions.busy}
+              onClick={() => actions.onTrial(action, about.trial)}
+            >
+              {LABELS[action]}
+            </button>
+          ))}
+          <Menu
+            label="Export"
+            items={EXPORTS.map(([what, label]) => [
+              label,
+              (hasResult || what === 'history') &&
+                (() => actions.insert(() => source.request('code', { ...about, what }))),
+            ])}
+          />
+        </div>
+      )}
+      <Feedback actions={actions} />
       <Problems texts={[error, ...(details?.warnings ?? [])]} />
       {details?.reason && <p>{details.reason}</p>}
-      {details?.host && (
-        <p class="expman-quiet">
-          Attempt {details.attempts} on {details.host}, job {details.job_id}.
-          {row.download === 'done' && ' Downloaded.'}
-          {row.download === 'gone' && ' It was cleaned up before all of it was downloaded.'}
-        </p>
-      )}
       {details?.error && (
         <pre aria-label="Traceback" tabIndex={0}>
           {details.error}
         </pre>
       )}
+      {details && <Facts facts={factsOf(details)} />}
+      {source.readOnly ? (
+        note && <p>{note}</p>
+      ) : (
+        <textarea
+          aria-label="Note"
+          placeholder="Add a note"
+          rows={1}
+          defaultValue={note}
+          onBlur={({ currentTarget: { value: text } }) =>
+            text.trim() !== note &&
+            actions.attempt('', () => source.request('note', { ...about, text }))
+          }
+        />
+      )}
+      {download === 'gone' && (
+        <p class="expman-quiet">It was cleaned up before all of it was downloaded.</p>
+      )}
+      {!!details?.files.length && (
+        <details open>
+          <summary>Files in the project</summary>
+          <ul class="expman-files">
+            {details.files.map(({ name, size }) => (
+              <li key={name} class="expman-line">
+                <span class="expman-name" title={name}>
+                  {name}
+                </span>
+                <small>{size}</small>
+                <button
+                  title="Save it to this computer"
+                  aria-label={`Save ${name}`}
+                  onClick={() =>
+                    actions.attempt(`Saving ${name}…`, () => saveFile(source, { ...about, name }))
+                  }
+                >
+                  Save
+                </button>
+              </li>
+            ))}
+          </ul>
+        </details>
+      )}
+      {!!details?.figures.length && <Figures figures={details.figures} />}
       {details?.log && (
         <details open={!details.error}>
           <summary>Printed output</summary>
-          <pre tabIndex={0}>{details.log}</pre>
+          <pre
+            aria-label="Printed output"
+            tabIndex={0}
+            ref={(element) =>
+              void (element && !element.scrollTop && (element.scrollTop = element.scrollHeight))
+            }
+          >
+            {details.log}
+          </pre>
         </details>
       )}
     </section>
   );
+}
+
+function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
+  return [
+    ...params.map(([name, value]): [string, string] => [
+      name,
+      value === null ? 'None' : typeof value === 'number' ? String(value) : formatValue(value),
+    ]),
+    ...(seed === null ? [] : [['Seed', formatValue(seed)] as [string, string]]),
+    ...attempts.map(
+      ({ attempt, version, host, job_id, device, status, reason, elapsed_s }): [string, string] => {
+        const outcome = status && `${status} after ${formatDuration(elapsed_s)}`;
+        const parts = [
+          outcome,
+          host && `on ${host}`,
+          job_id && `job ${job_id}`,
+          device,
+          version > 1 && `version ${version}`,
+        ];
+        return [
+          `Attempt ${attempt}`,
+          `${parts.filter(Boolean).join(', ')}. ${attempt === attempts.at(-1)?.attempt ? '' : reason}`,
+        ];
+      },
+    ),
+  ];
 }

@@ -1,14 +1,8 @@
 /** What the buttons do, with the questions that they ask first. */
 import { useState } from 'preact/hooks';
 import { messageOf } from './format';
-import type { Source } from './protocol';
-
-export interface Question {
-  title: string;
-  detail: string;
-  items?: string[];
-  accept: string;
-}
+import type { Bundle, Source } from './protocol';
+import { type Question, useServices } from './services';
 
 export type RunAction = 'download' | 'cleanup' | 'stop' | 'cancel' | 'resume' | 'delete';
 export type TrialAction = 'download' | 'stop' | 'cancel' | 'restart' | 'discard';
@@ -31,11 +25,17 @@ const WARNINGS: Partial<Record<RunAction | TrialAction, string>> = {
   delete: 'Its table, curves, logs and downloads are deleted for good, with its job folder.',
 };
 
+const LONGEST_NOTIFICATION = 140;
+
 export interface Actions {
   busy: string;
-  outcome: { text: string; failed: boolean } | null;
+  outcome: { text: string; failed?: boolean; code?: string } | null;
   question: (Question & { answer: (yes: boolean) => void }) | null;
   dismiss(): void;
+  /** Do some work, showing that it goes on and then how it went. */
+  attempt(busy: string, work: () => Promise<unknown>): void;
+  /** Put a cell in the notebook, or else show its code. */
+  insert(cell: () => Promise<{ code?: string; bundle?: Bundle }>): void;
   onRun(action: RunAction): void;
   onTrial(action: TrialAction, trial: number): void;
 }
@@ -45,34 +45,40 @@ export function useActions(source: Source, run: string, onChanged: () => void): 
   const [outcome, setOutcome] = useState<Actions['outcome']>(null);
   const [question, setQuestion] = useState<Actions['question']>(null);
 
+  const { confirm, notify, insertCell } = useServices();
+
   const ask = (asked: Question) =>
+    confirm?.(asked) ??
     new Promise<boolean>((answer) => setQuestion({ ...asked, answer })).finally(() =>
       setQuestion(null),
     );
 
-  async function perform(
-    action: RunAction | TrialAction,
-    subject: string,
-    work: () => Promise<{ message?: string }>,
-  ) {
-    const label = LABELS[action];
-    const detail = WARNINGS[action];
+  async function attempt(label: string, work: () => Promise<unknown>) {
     setOutcome(null);
-    setBusy(`${label} ${subject}…`);
+    setBusy(label);
     try {
-      if (
-        detail &&
-        !(await ask({ title: `${label} ${subject}?`, detail, accept: `${label} ${subject}` }))
-      )
-        return;
-      const { message } = await work();
-      if (message) setOutcome({ text: message, failed: false });
+      const text = ((await work()) as { message?: string } | undefined)?.message;
+      // A notification is cut short and soon goes, so a failure or a long text stays in the view.
+      if (text && notify && text.length <= LONGEST_NOTIFICATION) notify(text);
+      else if (text) setOutcome({ text });
     } catch (error) {
       setOutcome({ text: messageOf(error), failed: true });
     } finally {
       setBusy('');
       onChanged();
     }
+  }
+
+  function perform(
+    action: RunAction | TrialAction,
+    subject: string,
+    work: () => Promise<{ message?: string }>,
+  ) {
+    const what = `${LABELS[action]} ${subject}`;
+    const detail = WARNINGS[action];
+    return attempt(`${what}…`, async () =>
+      !detail || (await ask({ title: `${what}?`, detail, accept: what })) ? work() : {},
+    );
   }
 
   async function cleanUp() {
@@ -90,7 +96,13 @@ export function useActions(source: Source, run: string, onChanged: () => void): 
     busy,
     outcome,
     question,
+    attempt,
     dismiss: () => setOutcome(null),
+    insert: (get) =>
+      attempt('Exporting…', async () => {
+        const { code = '', bundle } = await get();
+        if (!insertCell?.(code, bundle)) setOutcome({ text: 'Copy this into a notebook:', code });
+      }),
     onRun: (action) =>
       void perform(
         action,

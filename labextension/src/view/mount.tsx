@@ -1,42 +1,74 @@
 /** The view's entry points, for any host that can supply a source. */
 import { type ComponentChild, render } from 'preact';
-import { Problems } from './Feedback';
-import { ProjectView } from './ProjectView';
+import { useState } from 'preact/hooks';
+import { Problems, QuestionBody } from './Feedback';
+import { type ProjectProps, ProjectView } from './ProjectView';
 import type { Source } from './protocol';
-import { RunView } from './RunView';
+import { type Question, type Services, ServicesContext } from './services';
+import { TensorBoard } from './TensorBoard';
 import { useRefresh } from './useRefresh';
+import { Workbench } from './Workbench';
 
-function mount(element: HTMLElement, view: ComponentChild): () => void {
-  // The last two classes keep MathJax away from dollar signs in users' text.
-  render(<div class="expman tex2jax_ignore mathjax_ignore">{view}</div>, element);
+/** Returns the function that takes it down. */
+export function mount(
+  element: HTMLElement,
+  view: ComponentChild,
+  services: Services = {},
+): () => void {
+  render(
+    <ServicesContext.Provider value={services}>
+      {/* The last two classes keep MathJax away from dollar signs in users' text. */}
+      <div class="expman tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts>
+        {view}
+      </div>
+    </ServicesContext.Provider>,
+    element,
+  );
   return () => render(null, element);
 }
 
-function OneRun({ source, id }: { source: Source; id: string }) {
+function SomeRuns({ source, first }: { source: Source; first: string[] }) {
+  const [ids, onChoose] = useState(first);
   const { revision, reload, error, button } = useRefresh(() =>
-    source.request('refresh', { run: id }),
+    Promise.all(ids.map((run) => source.request('refresh', { run }))),
   );
   return (
     <>
       <Problems texts={[error]} />
-      <RunView source={source} id={id} revision={revision} onChanged={reload}>
+      <Workbench key={ids.join('\n')} {...{ source, ids, revision, onChoose }} onChanged={reload}>
         {!source.subscribe && button}
-      </RunView>
+      </Workbench>
     </>
   );
 }
 
-/** Show one run. Returns the function that takes it down. */
-export function mountRun(element: HTMLElement, source: Source, id: string): () => void {
-  return mount(element, <OneRun key={id} source={source} id={id} />);
-}
-
-/** Show a project. Call it again with more `visits` to list its runs anew, or with another `key`. */
-export function mountProject(
+export function mountRuns(
   element: HTMLElement,
   source: Source,
-  key: string,
-  visits: number,
+  ids: string[],
+  services?: Services,
 ): () => void {
-  return mount(element, <ProjectView key={key} source={source} visits={visits} />);
+  return mount(element, <SomeRuns key={ids.join('\n')} source={source} first={ids} />, services);
+}
+
+/** Call it again with more `visits` to list the runs anew, or with another `key` to start afresh. */
+export function mountProject(
+  element: HTMLElement,
+  key: string,
+  props: ProjectProps,
+  services: Services,
+): () => void {
+  return mount(element, <ProjectView key={key} {...props} />, services);
+}
+
+export function mountQuestion(element: HTMLElement, question: Question): () => void {
+  return mount(element, <QuestionBody {...question} />);
+}
+
+export function mountTensorBoard(
+  element: HTMLElement,
+  source: Source,
+  experiment: string,
+): () => void {
+  return mount(element, <TensorBoard {...{ source, experiment }} />);
 }

@@ -27,6 +27,13 @@ export interface RunHeading {
   refreshed_at: number | null;
 }
 
+export interface Experiment {
+  name: string;
+  output_path: string;
+  best: string | null;
+  runs: ((RunHeading & { best: string | null }) | UnreadableRun)[];
+}
+
 export interface UnreadableRun {
   id: string;
   experiment: string;
@@ -40,8 +47,13 @@ export interface TrialRow {
   elapsed_s: number | null;
   warned: boolean;
   download: 'nothing' | 'available' | 'done' | 'gone';
+  note: string;
   values: Value[];
+  /** The lowest and the highest of each of the run's `metrics`; empty if it was not logged. */
+  extremes: Value[][];
 }
+
+export type Kind = 'param' | 'metric' | 'info' | 'version';
 
 export interface RunTable extends RunHeading {
   plan: string;
@@ -55,16 +67,29 @@ export interface RunTable extends RunHeading {
   best: number | null;
   best_score: Value;
   drawn: number[];
-  columns: { name: string; kind: 'param' | 'metric' | 'info' | 'version' }[];
+  /** In a report, the only trials whose curves are there. */
+  drawable?: number[];
+  /** `key` is the name without a prefix, and `lower` tells whether lower is better. */
+  columns: { name: string; kind: Kind; key: string; lower: boolean }[];
+  /** Those that have curves. */
+  metrics: string[];
   trials: TrialRow[];
 }
 
+export type Axis = 'step' | 'relative' | 'wall';
+
+/** A long curve comes in buckets: then `values` are their means, between `lows` and `highs`. */
 export interface Curve {
   trial: number;
   metric: string;
-  label: string;
+  started: number;
   steps: number[];
+  seconds: number[];
   values: Value[];
+  lows: Value[] | null;
+  highs: Value[] | null;
+  /** Which of them hold a NaN or an infinity. */
+  broken: number[];
 }
 
 export interface Curves {
@@ -72,17 +97,60 @@ export interface Curves {
   problem: string | null;
 }
 
+export interface Figure {
+  name: string;
+  png?: string;
+  plotly?: string;
+}
+
 export interface TrialDetails {
-  number: number;
-  label: string;
-  status: Status;
+  params: [string, Value][];
+  seed: Value;
   reason: string;
   warnings: string[];
   error: string;
-  attempts: number;
-  host: string | null;
-  job_id: string | null;
+  attempts: {
+    attempt: number;
+    version: number;
+    host: string;
+    job_id: string;
+    device: string;
+    status: Status | null;
+    reason: string;
+    elapsed_s: number | null;
+  }[];
   log: string;
+  files: { name: string; size: string }[];
+  figures: Figure[];
+}
+
+export interface RunDetails {
+  facts: [string, string][];
+  texts: [string, string][];
+}
+
+export interface Difference {
+  /** A name, then its values in each run. */
+  params: string[][];
+  sources: { run: string; name: string; lines: string[] }[];
+}
+
+export interface Launch {
+  mode: string;
+  cluster: string;
+  pool: number;
+  max_trials: number | null;
+}
+
+/** A notebook's output, by MIME type. */
+export type Bundle = Record<string, string | Record<string, string | number>>;
+
+export type Loadable = 'model' | 'history' | 'output';
+
+export interface AboutFile {
+  run: string;
+  trial: number;
+  name: string;
 }
 
 export interface Holding {
@@ -113,6 +181,15 @@ export interface Check {
   given_up: boolean;
 }
 
+export interface Board {
+  name: string;
+  output_path: string;
+  status: 'creating' | 'running' | 'stopped';
+  problem: string;
+  has_files: boolean;
+  url: string;
+}
+
 interface Said {
   message?: string;
 }
@@ -121,10 +198,28 @@ export const MAX_DRAWN_TRIALS = 200;
 
 /** Each request's arguments, and its reply. */
 export interface Requests {
-  runs: [object, { project: string; runs: (RunHeading | UnreadableRun)[] }];
+  runs: [object, { project: string; experiments: Experiment[] }];
   run: [{ run: string }, RunTable];
-  curves: [{ run: string; trials: number[] }, Curves];
+  curves: [
+    { run: string; trials: number[]; metrics?: string[]; axis?: Axis; low?: number; high?: number },
+    Curves,
+  ];
   trial: [{ run: string; trial: number }, TrialDetails];
+  details: [{ run: string }, RunDetails];
+  diff: [{ runs: string[] }, Difference];
+  /** Each parameter's name, values and default. */
+  form: [{ run: string }, Launch & { params: [string, string, string][] }];
+  again: [
+    { run: string; params: Record<string, string> } & Launch,
+    { id: string; message: string },
+  ];
+  file: [AboutFile & { offset: number }, { data: string; size: number }];
+  csv: [{ run: string }, { text: string }];
+  code: [{ run: string; trial: number; what: Loadable }, { code: string }];
+  note: [{ run: string; trial: number; text: string }, Said];
+  report: [{ runs: string[]; html?: boolean }, { page?: string; code?: string; bundle?: Bundle }];
+  board: [{ experiment: string }, Board];
+  tensorboard: [{ experiment: string; action: 'start' | 'stop' | 'delete' }, Board];
   refresh: [{ run?: string }, Said];
   jobs: [object, { jobs: Holding[] }];
   download: [{ run: string; trials?: number[] }, Said];
@@ -155,6 +250,10 @@ export interface Source {
     name: Name,
     args: Requests[Name][0],
   ): Promise<Requests[Name][1]>;
+  /** Where a browser can fetch a downloaded file by itself. */
+  urlOf?: (file: AboutFile) => string;
+  /** A report's: nothing can be changed or refreshed. */
+  readOnly?: boolean;
   /** Present while a cell waits for the run, and sends updates unasked. Returns its undoing. */
   subscribe?: (listener: (update: Update) => void) => () => void;
 }

@@ -1,13 +1,13 @@
 /** The order of the table's rows. */
 import { toNumber } from './format';
-import type { TrialRow, Value } from './protocol';
+import type { Value } from './protocol';
 
 /** Numbers come before text. What is missing or NaN comes last in either direction. */
-export function sortRows(
-  rows: TrialRow[],
-  valueOf: (row: TrialRow) => Value | undefined,
+export function sortRows<Row>(
+  rows: Row[],
+  valueOf: (row: Row) => Value | undefined,
   descending: boolean,
-): TrialRow[] {
+): Row[] {
   const collator = new Intl.Collator(undefined, { numeric: true });
   const keyed = rows.map((row) => {
     const value = valueOf(row);

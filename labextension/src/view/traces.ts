@@ -1,34 +1,143 @@
 /** Curves as Plotly's traces. */
 import type { ScatterData } from 'plotly.js';
-import { colorOf, toNumber } from './format';
-import type { Curve } from './protocol';
+import { formatValue, toNumber } from './format';
+import type { Member } from './pairing';
+import type { Axis, Curve } from './protocol';
+
+export type Trace = Partial<ScatterData>;
+export type Range = [number, number];
+
+export interface Line {
+  curve: Curve;
+  label: string[];
+  color: string;
+  dash: Member['dash'];
+}
 
 /** Plotly reads tags in labels, and formulas between dollar signs. */
 export function asText(text: string): string {
   return text.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export function byMetric(curves: Curve[]): Map<string, Curve[]> {
-  const groups = new Map<string, Curve[]>();
-  for (const curve of curves)
-    groups.set(curve.metric, [...(groups.get(curve.metric) ?? []), curve]);
-  return groups;
+/** A moving average with its bias removed, as TensorBoard's. What is not finite advances nothing. */
+export function smoothed(values: number[], weight: number): number[] {
+  let average = 0;
+  let bias = 1;
+  return values.map((value) => {
+    if (!Number.isFinite(value)) return value;
+    average = weight * average + (1 - weight) * value;
+    bias *= weight;
+    return average / (1 - bias);
+  });
 }
 
-export function toTrace(curve: Curve): Partial<ScatterData> {
-  // A null breaks the line where a value is NaN or infinite.
-  const y = curve.values.map(toNumber).map((value) => (Number.isFinite(value) ? value : null));
+/** Plotly knows no time zones, so the wall axis is in local milliseconds. */
+const zoneOffsetMs = () => new Date().getTimezoneOffset() * 60_000;
+
+export const toSeconds = (plotted: number) => (plotted + zoneOffsetMs()) / 1000;
+
+export function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
+  if (axis === 'wall') return seconds.map((second) => (started + second) * 1000 - zoneOffsetMs());
+  return axis === 'step' ? steps : seconds;
+}
+
+// A null breaks the line where a value is NaN or infinite.
+const drawable = (values: number[]) =>
+  values.map((value) => (Number.isFinite(value) ? value : null));
+
+export function tracesOf(
+  { curve, label, color, dash }: Line,
+  axis: Axis,
+  weight: number,
+  metric: string,
+): Trace[] {
+  const x = xsOf(curve, axis);
+  const values = curve.values.map(toNumber);
+  const y = drawable(smoothed(values, weight));
   const isAlone = (index: number) =>
     (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null;
-  const hasLonePoint = y.some((value, index) => value !== null && isAlone(index));
-  return {
-    type: 'scatter',
-    mode: hasLonePoint ? 'lines+markers' : 'lines',
-    x: curve.steps,
-    y,
-    name: asText(curve.label),
-    line: { color: colorOf(curve.trial), width: 1.6 },
+  const name = asText(label.join(', '));
+  // The name goes in as data, since a template would read a %{…} in it.
+  const meta = [
+    `<b>${asText(label[0] ?? '')}</b>`,
+    ...label.slice(1).map(asText),
+    asText(metric),
+  ].join('<br>');
+  const common: Trace = { type: 'scatter', showlegend: false, name };
+  const traces: Trace[] = [];
+
+  const { lows, highs } = curve;
+  if (weight > 0 || lows) {
+    const raw =
+      lows && highs
+        ? lows.flatMap((low, index) => [low, highs[index] ?? null]).map(toNumber)
+        : values;
+    const line = { color, width: 1 };
+    traces.push({
+      ...common,
+      mode: 'lines',
+      x: lows ? x.flatMap((at) => [at, at]) : x,
+      y: drawable(raw),
+      line,
+      opacity: 0.3,
+      hoverinfo: 'skip',
+    });
+  }
+  traces.push({
+    ...common,
+    ...{ x, y, meta },
+    showlegend: dash === 'solid',
+    mode: y.some((value, index) => value !== null && isAlone(index)) ? 'lines+markers' : 'lines',
+    line: {
+      color,
+      dash: dash === 'dash' ? '5px,3px' : dash === 'dot' ? '2px,2px' : dash,
+      width: 1.6,
+    },
     marker: { size: 5 },
-    hovertemplate: '%{fullData.name}<br>step %{x}: %{y:.5~g}<extra></extra>',
-  };
+    customdata: drawable(values),
+    hovertemplate: `%{meta} ${lows ? '≈' : '='} %{customdata:.5~g}${weight ? ' (smoothed %{y:.4~g})' : ''}<br>at %{x}<extra></extra>`,
+  } as Trace);
+  if (curve.broken.length) {
+    // A marker sits at the height of the nearest finite point before it.
+    const height = (index: number) =>
+      y.findLast((value, at) => at <= index && value !== null) ??
+      y.find((value) => value !== null) ??
+      0;
+    traces.push({
+      ...common,
+      meta,
+      mode: 'markers',
+      x: curve.broken.map((index) => x[index] ?? 0),
+      y: curve.broken.map(height),
+      text: curve.broken.map((index) =>
+        y[index] === null ? asText(formatValue(curve.values[index])) : 'NaN or ∞',
+      ),
+      marker: { color, symbol: 'x-thin', size: 7, line: { color, width: 2 } },
+      hovertemplate: '%{meta} = %{text}<br>at %{x}<extra></extra>',
+    } as Trace);
+  }
+  return traces;
+}
+
+/** The 5th to the 95th percentile of what is in sight, with a little room. */
+export function fitted(
+  lines: Line[],
+  axis: Axis,
+  within: Range | null,
+  log: boolean,
+): Range | null {
+  const values = lines
+    .flatMap(({ curve }) => {
+      const x = xsOf(curve, axis);
+      const inSight = curve.values.filter(
+        (_, i) => !within || ((x[i] ?? 0) >= within[0] && (x[i] ?? 0) <= within[1]),
+      );
+      return inSight.map((value) => (log ? Math.log10(toNumber(value)) : toNumber(value)));
+    })
+    .filter(Number.isFinite)
+    .sort((a, b) => a - b);
+  const low = values[Math.ceil((values.length - 1) * 0.05)];
+  const high = values[Math.floor((values.length - 1) * 0.95)];
+  if (low === undefined || high === undefined || low >= high) return null;
+  return [low - (high - low) / 20, high + (high - low) / 20];
 }

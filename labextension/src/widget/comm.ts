@@ -11,8 +11,9 @@ export interface Incoming {
 
 /** The part of anywidget's model that is used here. */
 export interface Model {
-  get(name: 'run' | 'uid' | 'version' | 'kernel_id'): string;
-  get(name: 'live' | 'docked'): boolean;
+  get(name: 'runs'): string[];
+  get(name: 'uid' | 'version' | 'kernel_id' | 'board'): string;
+  get(name: 'live' | 'docked' | 'opens'): boolean;
   on(event: 'msg:custom', listener: (message: Incoming) => void): void;
   send(message: unknown): void;
 }

@@ -1,18 +1,20 @@
 /** What the lab extension lends to widgets, so that each need not bring the view along. */
 import type { Source } from '../view/protocol';
 
-/** Which run a widget shows, and which kernel made it. */
+/** Which runs a widget shows, and which kernel made it. */
 export interface Origin {
-  id: string;
+  ids: string[];
+  /** Of the first. */
   uid: string;
   kernelId: string;
 }
 
 export interface Host {
   version: string;
-  mountRun(element: HTMLElement, source: Source, id: string): () => void;
-  /** Show the run in the right sidebar. Only JupyterLab has this, and the next. */
+  mountRuns(element: HTMLElement, source: Source, origin: Origin): () => void;
+  /** Show the run in the right sidebar. Only JupyterLab has this, and the next two. */
   dock?: (source: Source, origin: Origin) => void;
+  openTensorBoard?: (origin: Origin) => void;
   /** Reach the run through the Jupyter server, for when its kernel is busy or gone. */
   throughServer?: (origin: Origin) => Source;
 }

@@ -21,12 +21,12 @@ function findHost(model: Model): Promise<Host> {
 }
 
 function originOf(model: Model): Origin {
-  return { id: model.get('run'), uid: model.get('uid'), kernelId: model.get('kernel_id') };
+  return { ids: model.get('runs'), uid: model.get('uid'), kernelId: model.get('kernel_id') };
 }
 
 /** A kernel that waits for a run sends updates, but hears no requests. */
 function whileBusy(comm: Source, host: Host, origin: Origin): Source {
-  const advice = `The kernel is busy with this run. In a terminal, try: expman show ${origin.id}`;
+  const advice = `The kernel is busy with this run. In a terminal, try: expman show ${origin.ids.join(', ')}`;
   const refuse = () => Promise.reject(new Error(advice));
   return { ...comm, request: host.throughServer?.(origin).request ?? refuse };
 }
@@ -37,21 +37,20 @@ export default () => {
   return {
     initialize({ model }: { model: Model }) {
       comm = commSource(model);
+      const opens = model.get('opens');
       found = findHost(model);
+      if (opens) void found.then(({ openTensorBoard }) => openTensorBoard?.(originOf(model)));
       if (model.get('docked')) void found.then(({ dock }) => dock?.(comm, originOf(model)));
     },
     render({ model, el }: { model: Model; el: HTMLElement }) {
       const origin = originOf(model);
-      el.textContent = `Opening ${origin.id}…`;
+      el.textContent = `Opening ${origin.ids.join(', ')}…`;
       const mounted = found.then((host) => {
+        if (model.get('board')) return void (el.textContent = model.get('board'));
         const docked = host.dock && model.get('docked');
-        el.textContent = docked ? `${origin.id} is in the sidebar, on the right.` : '';
+        el.textContent = docked ? `${origin.ids.join(', ')} is in the sidebar, on the right.` : '';
         if (docked) return undefined;
-        return host.mountRun(
-          el,
-          model.get('live') ? whileBusy(comm, host, origin) : comm,
-          origin.id,
-        );
+        return host.mountRuns(el, model.get('live') ? whileBusy(comm, host, origin) : comm, origin);
       });
       return () => void mounted.then((unmount) => unmount?.());
     },

@@ -1,9 +1,23 @@
-/** The whole view in one script, for front ends that lack the lab extension, such as VS Code. */
+/** The whole view in one script, for front ends that lack the lab extension, such as VS Code; and for a report's page. */
 import css from '../../style/view.css';
-import { mountRun } from '../view/mount';
+import { mountReport } from '../report/ReportView';
+import { mountRuns } from '../view/mount';
 import { VERSION } from '../view/protocol';
 import type { Host } from './host';
 
 document.head.append(Object.assign(document.createElement('style'), { textContent: css }));
 
-export default { version: VERSION, mountRun } satisfies Host;
+// In a report's own page, it takes the place of the plain HTML.
+const plain = document.getElementById('expman-page');
+const packed = document.getElementById('expman-report')?.textContent;
+if (plain && packed) {
+  const view = document.createElement('main');
+  const data: unknown = JSON.parse(packed);
+  plain.replaceWith(view);
+  mountReport(view, data, () => view.replaceWith(plain));
+}
+
+export default {
+  version: VERSION,
+  mountRuns: (element, source, { ids }) => mountRuns(element, source, ids),
+} satisfies Host;

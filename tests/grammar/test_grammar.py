@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_expman import ExpmanError
-from jupyter_expman.commands.values import parse_params
-from jupyter_expman.commands.words import cell_as_line
+from jupyter_expman.grammar.values import parse_params
+from jupyter_expman.grammar.words import cell_as_line
 from jupyter_expman.notebook.magic import arguments_of
 from jupyter_expman.search.distributions import Distribution
 
@@ -37,6 +37,7 @@ def read(line, namespace=None):
             "loguniform:1e-4:1e-1,randint(-1, 4)",
             [Distribution("loguniform", 1e-4, 0.1), Distribution("randint", -1, 4)],
         ),
+        ("[a,true],{k: v}", [["a", True], {"k": "v"}]),
         ("true,False,None", [True, False, None]),
         ("adam,data/a.csv,it's,007,'1'", ["adam", "data/a.csv", "it's", "007", "1"]),
         ("range(3),range(10, 30, 10),-1..1", [0, 1, 2, 10, 20, -1, 0, 1]),
@@ -67,6 +68,8 @@ def test_any_line_is_read_or_refused_in_words(line):
         ("x=1,uniform:1", "as in uniform:1:10 or uniform(1, 10).\n  x=1,uniform:1\n      ^"),
         ("x=1 y", "\n  x=1 y\n      ^"),
         ("x=$rates[3]", "there is no '3'"),
+        ("x=5..1,3", "5..1 has no values"),
+        ("x=[rates]", "Compute it in a variable"),
         ("x=1 x=2", "x is given twice"),
         ("x=np.logspace(-3,0,4)", "Compute it in a variable"),
         ("x=0.1..0.5", "counts whole numbers"),
@@ -94,7 +97,7 @@ def test_a_variable_is_followed_through_attributes_keys_and_items():
     }
 
 
-@given(st.lists(literals, min_size=1, max_size=3), st.sampled_from([",", " , "]))
+@given(st.lists(literals, min_size=1, max_size=3), st.sampled_from([",", " , ", ",\n"]))
 def test_a_cell_has_one_setting_to_a_line(values, comma):
     cell = f"# it's a sweep\n  a = {comma.join(map(repr, values))}  # of (a\n\nb=[1,  # first\n  2]\n--note 'a # b'\n"
     *settings, option, note = arguments_of(cell_as_line(cell))

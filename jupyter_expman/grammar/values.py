@@ -48,6 +48,8 @@ def parse_params(
             at = setting.index(item, at)
             try:
                 parts.append(_values(name, item, namespace))
+                if not grid.count(parts[-1]):
+                    raise ExpmanError(f"The sweep is empty here: {item} has no values.")
             except ExpmanError as error:
                 raise words.pointing(setting, at, str(error)) from None
             at += len(item)
@@ -70,7 +72,7 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
             return [_distribution(drawn[1], ends)]
         if (call := _CALL.fullmatch(item)) and call[1] == "range":
             return range(*ast.literal_eval(f"[{call[2]}]"))
-        return [ast.literal_eval(item)]
+        return [_literal(item, namespace or {})]
     except (ValueError, SyntaxError, TypeError):
         if _CALL.fullmatch(item) or item[0] in "[({":
             how = (
@@ -92,6 +94,20 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
                 file=sys.stderr,
             )
         return [item]
+
+
+def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
+    """Inside brackets too, a bare word is text; unless it looks like a notebook's variable."""
+
+    class Words(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return (
+                node
+                if node.id in namespace or item[0] not in "[({"
+                else ast.Constant(_WORDS.get(node.id, node.id))
+            )
+
+    return ast.literal_eval(Words().visit(ast.parse(item, mode="eval")))
 
 
 def _distribution(kind: str, ends: str) -> distributions.Distribution:

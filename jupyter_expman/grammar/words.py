@@ -69,7 +69,7 @@ def cell_as_line(cell: str) -> str:
     """Join a cell of settings, one to a line, where a parameter may have spaces around its = and commas."""
     cell = _without_comments(cell)
     settings = []
-    for line in _split(cell, lambda at: cell[at] == "\n"):
+    for line in _split(cell, lambda at: cell[at] == "\n" and not _goes_on(cell, at)):
         if match := re.fullmatch(r"\s*([^-\s=][^\s=]*)\s*=(.*)", line, re.DOTALL):
             line = f"{match[1]}={','.join(filter(None, split_commas(match[2])))}"
             if len(found := split_line(line)) > 1:
@@ -80,6 +80,11 @@ def cell_as_line(cell: str) -> str:
                 )
         settings.append(line.strip())
     return " ".join(settings)
+
+
+def _goes_on(cell: str, at: int) -> bool:
+    """After a comma a line goes on, unless the next is a setting of its own."""
+    return cell[:at].rstrip().endswith(",") and not re.match(r"\s*(--|[\w.+-]+\s*=)", cell[at:])
 
 
 def split_commas(text: str) -> list[str]:

@@ -1,0 +1,76 @@
+"""Several runs, seen together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..model.errors import ExpmanError
+from ..store.run_folder import RunFolder
+from . import report as reports
+from .entry import get
+from .run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Comparison:
+    """Runs of any experiments, as of their last refresh."""
+
+    def __init__(self, runs: list[RunFolder]) -> None:
+        self._runs = runs
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(run.id for run in self._runs)}>"
+
+    def table(self) -> pd.DataFrame:
+        """Return one row per trial, indexed by run and trial."""
+        import pandas as pd
+
+        from . import frames
+
+        return pd.concat({run.id: frames.results(run) for run in self._runs}, names=["run"])
+
+    def curves(self, *metrics: str) -> pd.DataFrame:
+        """Return every logged point: run, trial, metric, step, time, value."""
+        import pandas as pd
+
+        from . import frames
+
+        readers = frames.curves_of(self._runs, metrics)
+        parts = {reader.run.id: frames.points(reader, metrics) for reader in readers}
+        frames.warn_if_incomplete(*readers)
+        return pd.concat(parts, names=["run"]).reset_index("run").reset_index(drop=True)
+
+    def plot(self, *metrics: str, backend: str = "plotly") -> Any:
+        """Return a figure in which the runs' curves lie over each other."""
+        from . import frames
+
+        return frames.plot(self._runs, metrics, backend)
+
+    def report(
+        self,
+        html: str | os.PathLike[str] | None = None,
+        *,
+        title: str | None = None,
+        metrics: str | Sequence[str] = (),
+        top: int | None = None,
+        source: bool = True,
+    ) -> reports.Report | None:
+        """Return one report on all these runs, as `Run.report` does on one."""
+        return reports.make(self._runs, html, title, metrics, top, source)
+
+
+def compare(*ids: str | Run) -> Comparison:
+    """Put runs side by side, from one experiment or from several.
+
+    >>> expman.compare("digits/3", "digits/4").table()
+    """
+    if not ids or not all(isinstance(given, str | Run) for given in ids):
+        raise ExpmanError(
+            "Give each run as its own argument, as in compare('digits/1', 'digits/2')."
+        )
+    runs = dict.fromkeys(given if isinstance(given, Run) else get(given) for given in ids)
+    return Comparison([run._folder for run in runs])

@@ -1,0 +1,51 @@
+"""What `report()` returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import explaining
+from ..store import files
+from ..store.run_folder import RunFolder
+
+
+class Report:
+    """As a cell's last value, or given to `display`, it puts the report into the notebook."""
+
+    def __init__(self, contents: dict[str, Any]) -> None:
+        self._contents = contents
+
+    def __repr__(self) -> str:
+        from ..views.report import forms
+
+        return forms.text(self._contents)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        from ..views.report import forms
+
+        return forms.bundle(self._contents)
+
+
+def make(
+    runs: list[RunFolder],
+    html: str | os.PathLike[str] | None,
+    title: str | None,
+    metrics: str | Sequence[str],
+    top: int | None,
+    source: bool,
+) -> Report | None:
+    from ..views.report import contents, forms
+
+    options = contents.Options(
+        title, [metrics] if isinstance(metrics, str) else metrics, top, source
+    )
+    with explaining("make the report"):
+        found = contents.contents(runs, options)
+        if html is None:
+            return Report(found)
+        files.write(Path(html).expanduser(), forms.page(found).encode(errors="replace"))
+    print(f"Wrote {html}.")
+    return None

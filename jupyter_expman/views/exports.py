@@ -1,0 +1,80 @@
+"""Results on their way out: as the code that loads a trial, or as a table for other programs."""
+
+from __future__ import annotations
+
+import csv
+import json
+import keyword
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any
+
+from ..model.errors import ExpmanError
+from ..store.run_folder import RunFolder
+from . import rows, table
+
+if TYPE_CHECKING:
+    from .curves import Curves
+
+LOADABLE = ("model", "history", "output")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+Records = Iterator[Sequence[Any]]  # the header first
+
+
+def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = None) -> str:
+    variable = variable or what
+    if what not in LOADABLE:
+        raise ExpmanError(f"There is no {what!r} to export. Choose from: {', '.join(LOADABLE)}.")
+    if not variable.isidentifier() or keyword.iskeyword(variable):
+        raise ExpmanError(f"{variable!r} cannot name a variable.")
+    found = f"expman.get({json.dumps(run.id, ensure_ascii=False)}).trials[{trial}]"
+    return f"import jupyter_expman as expman\n\n{variable} = {found}.{what}()"
+
+
+def report_code(ids: list[str]) -> str:
+    listed = json.dumps(ids, ensure_ascii=False)[1:-1]
+    return f"import jupyter_expman as expman\n\nexpman.{'compare' if ids[1:] else 'get'}({listed}).report()"
+
+
+def results(run: RunFolder) -> Records:
+    known, notes = rows.rows(run, run.snapshot()), run.notes()
+    columns = [(column.name, column.values) for column in table.columns(run.spec, known)]
+    if notes:
+        name = "trial:note" if "note" in dict(columns) else "note"
+        columns.append((name, [notes.get(r.number) for r in known]))
+    yield ["trial", "status", *(name for name, _ in columns)]
+    for r in known:
+        yield [r.number, r.status.value, *(values[r.number] for _, values in columns)]
+
+
+def points(curves: Curves) -> Records:
+    yield ["trial", "metric", "step", "time", "value"]
+    for number, name, series in curves.read():
+        for point in zip(
+            series.step.tolist(), series.time.tolist(), series.value.tolist(), strict=True
+        ):
+            yield [number, name, *point]
+
+
+def write_csv(records: Iterable[Sequence[Any]], file: IO[str]) -> None:
+    csv.writer(file).writerows([_never_a_formula(cell) for cell in record] for record in records)
+
+
+def _never_a_formula(cell: Any) -> Any:
+    if isinstance(cell, str):
+        is_risky = cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
+        return f"'{cell}" if is_risky else cell
+    return "'-inf" if cell == -math.inf else cell
+
+
+def write_json(records: Records, file: IO[str]) -> None:
+    """Write a list of objects. JSON has no NaN or infinity, so those are text."""
+    header = next(records)
+    file.write("[")
+    for index, record in enumerate(records):
+        cells = (
+            json.dumps(c) if isinstance(c, float) and not math.isfinite(c) else c for c in record
+        )
+        file.write(",\n"[not index :] + json.dumps(dict(zip(header, cells, strict=True))))
+    file.write("\n]\n")

@@ -1,0 +1,1 @@
+"""A report: results that travel inside a notebook, or as one page."""

@@ -1,0 +1,138 @@
+"""The arguments of the view's requests."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..manager import guards
+from ..model.errors import ExpmanError, NotFoundError
+from ..model.names import parse_address
+from ..store import registry
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+
+MAX_DRAWN_TRIALS = 200
+MAX_COMPARED_RUNS = 50
+MAX_NOTE_LENGTH = 10_000
+
+
+class BadRequestError(ExpmanError):
+    """The request itself is malformed."""
+
+
+def whole_run(project: Project, text: str) -> RunFolder:
+    try:
+        address = parse_address(text)
+    except ExpmanError as error:
+        raise BadRequestError(str(error)) from None
+    if address.run is None or address.trial is not None:
+        raise BadRequestError(f"run must be a whole run id such as digits/3, not {text!r}.")
+    return project.run(address)
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AboutRun(Request):
+    run: str
+
+    def folder(self, project: Project) -> RunFolder:
+        return whole_run(project, self.run)
+
+
+class AboutRuns(Request):
+    runs: Annotated[list[str], Field(min_length=1, max_length=MAX_COMPARED_RUNS)]
+
+    def folders(self, project: Project) -> list[RunFolder]:
+        return [whole_run(project, text) for text in self.runs]
+
+
+class Report(AboutRuns):
+    html: bool = False
+
+
+class AboutTrial(AboutRun):
+    trial: int
+
+    def found(self, project: Project) -> tuple[RunFolder, int]:
+        return (run := self.folder(project)), guards.check_trial(run, self.trial)
+
+
+class AboutRunOrTrial(AboutRun):
+    trial: int | None = None
+
+
+class _InAnyProject(AboutRun):
+    key: str | None = None  # from `jobs`, for a run of this user's in another project
+
+    def folder(self, project: Project) -> RunFolder:
+        if self.key is None:
+            return super().folder(project)
+        run = registry.remembered().get(self.key)
+        if run is None or run.id != self.run:
+            raise NotFoundError(f"{self.run} no longer holds a job folder.")
+        return run
+
+
+class Cancel(_InAnyProject, AboutRunOrTrial):
+    pass
+
+
+class Cleanup(_InAnyProject):
+    force: bool = False
+
+
+class Curves(AboutRun):
+    trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
+    metrics: list[str] = []
+    axis: Literal["step", "relative", "wall"] = "step"
+    low: float | None = None
+    high: float | None = None
+
+
+class Download(AboutRun):
+    trials: list[int] | None = None
+
+
+class File(AboutTrial):
+    name: str
+    offset: Annotated[int, Field(ge=0, lt=1 << 60)] = 0
+
+
+class Note(AboutTrial):
+    text: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
+
+
+class Code(AboutTrial):
+    what: Literal["model", "history", "output"]
+
+
+class Again(AboutRun):
+    params: dict[str, str]
+    mode: Literal["batch-sequential", "batch-simultaneous"]
+    cluster: str
+    pool: int
+    max_trials: int | None = None
+
+
+class Refresh(Request):
+    run: str | None = None
+
+
+class AboutCluster(Request):
+    name: str
+
+
+class Profile(AboutCluster):
+    changes: dict[str, str | int | list[str] | None]
+
+
+class Board(Request):
+    experiment: str
+
+
+class BoardAction(Board):
+    action: Literal["start", "stop", "delete"]

@@ -1,0 +1,56 @@
+"""Turns a figure into what the view shows: a PNG, or Plotly's JSON."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import Any
+
+MAX_BYTES = 10 << 20
+
+
+def encode(figure: Any) -> tuple[str, bytes]:
+    """Return the file's suffix, and its bytes."""
+    buffer = io.BytesIO()
+    if hasattr(figure, "to_plotly_json"):
+        suffix = "json"
+        buffer.write(figure.to_json().encode())
+    elif hasattr(drawn := getattr(figure, "figure", figure), "savefig"):  # axes know their figure
+        suffix = "png"
+        drawn.savefig(buffer, format="png", dpi=110, bbox_inches="tight")
+    else:
+        suffix, image = "png", _image(figure)
+        (image if image.mode in ("1", "L", "P", "RGB", "RGBA") else image.convert("RGB")).save(
+            buffer, "png"
+        )
+    if buffer.tell() > MAX_BYTES:
+        raise ValueError(
+            f"A figure can take {MAX_BYTES >> 20} MB. Draw less, or keep it with trial.save."
+        )
+    return suffix, buffer.getvalue()
+
+
+def _image(given: Any) -> Any:
+    import numpy as np
+    from PIL import Image
+
+    if isinstance(given, Image.Image):
+        return given
+    if isinstance(given, str | os.PathLike | bytes):
+        return Image.open(io.BytesIO(given) if isinstance(given, bytes) else given)
+    pixels = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if pixels.ndim == 3 and pixels.shape[0] in (1, 3, 4) and pixels.shape[2] not in (3, 4):
+        pixels = np.moveaxis(pixels, 0, 2)  # torch puts the channels first
+    if (
+        pixels.dtype.kind not in "biuf"
+        or pixels.ndim not in (2, 3)
+        or pixels.shape[2:] not in ((), (1,), (3,), (4,))
+    ):
+        raise TypeError(
+            f"trial.figure takes a matplotlib or Plotly figure, or an image; not a {type(given).__name__} of shape {pixels.shape}."
+        )
+    if pixels.dtype != np.uint8:
+        pixels = np.nan_to_num(pixels.astype(float), posinf=0, neginf=0)
+        low, high = min(pixels.min(), 0), max(pixels.max(), 1)
+        pixels = np.round((pixels - low) / (high - low) * 255).astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)

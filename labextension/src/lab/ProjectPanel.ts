@@ -1,0 +1,67 @@
+/** The view of one folder's project: the Experiments sidebar, or a tab in the main area. */
+import type { ServerConnection } from '@jupyterlab/services';
+import { Widget } from '@lumino/widgets';
+import { mountProject } from '../view/mount';
+import type { Services } from '../view/services';
+import { flaskIcon } from './icon';
+import { restSource } from './rest';
+
+export class ProjectPanel extends Widget {
+  onChosen: (() => void) | undefined;
+  private visits = 0;
+  private unmount: (() => void) | undefined;
+
+  constructor(
+    private readonly settings: ServerConnection.ISettings,
+    private readonly servicesFor: (folder: string) => Services,
+    public folder = '',
+    public chosen: string[] = [],
+  ) {
+    super();
+    this.title.icon = flaskIcon;
+    this.title.caption = 'Experiments';
+    this.addClass('expman-panel');
+  }
+
+  follow(folder: string): void {
+    if (folder === this.folder) return;
+    this.folder = folder;
+    this.chosen = [];
+    this.update();
+  }
+
+  refresh(): void {
+    this.node.querySelector<HTMLElement>('.expman-refresh')?.click();
+  }
+
+  override dispose(): void {
+    this.unmount?.();
+    super.dispose();
+  }
+
+  protected override onCloseRequest(): void {
+    this.dispose();
+  }
+
+  protected override onAfterAttach(): void {
+    this.update();
+  }
+
+  protected override onAfterShow(): void {
+    this.update();
+  }
+
+  /** Reads the project store again, and never the cluster. */
+  protected override onUpdateRequest(): void {
+    if (!this.isVisible) return;
+    const { folder, chosen } = this;
+    const onChosen = (ids: string[]) => ((this.chosen = ids), this.onChosen?.());
+    const props = {
+      source: restSource(this.settings, folder),
+      visits: ++this.visits,
+      chosen,
+      onChosen,
+    };
+    this.unmount = mountProject(this.node, folder, props, this.servicesFor(folder));
+  }
+}

@@ -1,0 +1,107 @@
+/** A report: its summary, the read-only workbench, and what backs it up. */
+import type { ComponentChildren } from 'preact';
+import { useErrorBoundary, useMemo } from 'preact/hooks';
+import { Facts } from '../view/DetailsPane';
+import { Figures } from '../view/Figures';
+import { formatValue } from '../view/format';
+import { mount } from '../view/mount';
+import { Workbench } from '../view/Workbench';
+import { type Part, type Report, reportSource, unpack } from './source';
+
+const nothing = () => undefined;
+
+function Section({ title, children }: { title: string; children: ComponentChildren }) {
+  return (
+    <section class="expman-stack" aria-label={title}>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+function Best({ part: { table, best } }: { part: Part }) {
+  return (
+    best && (
+      <div class="expman-box expman-winner" aria-label={`The best of ${table.id}`}>
+        <p class="expman-quiet">
+          <span class="expman-star">★</span> Best of {table.id}: trial {table.best}
+        </p>
+        <p class="expman-score">
+          {table.objective} {formatValue(table.best_score)}
+        </p>
+        <Facts
+          facts={best.map(([name, value]) => [name, value === null ? 'None' : formatValue(value)])}
+        />
+      </div>
+    )
+  );
+}
+
+function Appendix({ part, suffix }: { part: Part; suffix: string }) {
+  const noted = part.table.trials.filter(({ note }) => note);
+  return (
+    <>
+      {part.figures.length > 0 && (
+        <Section title={`Figures${suffix}`}>
+          <Figures figures={part.figures} />
+        </Section>
+      )}
+      {noted.length > 0 && (
+        <Section title={`Notes${suffix}`}>
+          <Facts facts={noted.map(({ number, note }) => [`Trial ${number}`, note])} />
+        </Section>
+      )}
+      <Section title={`Provenance${suffix}`}>
+        <Facts facts={part.details.facts} />
+        {part.details.texts.map(([title, text]) => (
+          <details key={title}>
+            <summary>{title}</summary>
+            <pre class="expman-code">{text}</pre>
+          </details>
+        ))}
+        <p class="expman-quiet">{part.left_out.join(' ')}</p>
+      </Section>
+    </>
+  );
+}
+
+function ReportView({ report }: { report: Report }) {
+  const source = useMemo(() => reportSource(report), [report]);
+  const ids = report.runs.map(({ table }) => table.id);
+  return (
+    <article class="expman-report expman-stack">
+      <h2>{report.title}</h2>
+      <div class="expman-winners">
+        {report.runs.map((part) => (
+          <Best key={part.table.id} part={part} />
+        ))}
+      </div>
+      <Workbench {...{ source, ids }} revision={0} onChanged={nothing} onChoose={nothing} />
+      {report.runs.map((part) => (
+        <Appendix
+          key={part.table.id}
+          part={part}
+          suffix={ids.length > 1 ? ` of ${part.table.id}` : ''}
+        />
+      ))}
+    </article>
+  );
+}
+
+function Guarded({ packed, onBroken }: { packed: unknown; onBroken: () => void }) {
+  const [error] = useErrorBoundary(onBroken);
+  return error ? null : <Unpacked packed={packed} />;
+}
+
+const Unpacked = ({ packed }: { packed: unknown }) => (
+  <ReportView report={useMemo(() => unpack(packed), [packed])} />
+);
+
+/** `onBroken` is called if it cannot be shown, at once or later. The host then shows the plain HTML. */
+export function mountReport(
+  element: HTMLElement,
+  packed: unknown,
+  onBroken: () => void,
+): () => void {
+  return mount(element, <Guarded {...{ packed, onBroken }} />);
+}

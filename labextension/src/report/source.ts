@@ -1,0 +1,89 @@
+/** A source that answers from the data inside a report. That data can come from anyone. */
+import type {
+  Curve,
+  Difference,
+  Figure,
+  Requests,
+  RunDetails,
+  RunTable,
+  Source,
+  Value,
+} from '../view/protocol';
+
+export const MIME_TYPE = 'application/vnd.jupyter-expman.report+json';
+const FORMAT = 1;
+
+export interface Part {
+  table: RunTable;
+  curves: Curve[];
+  best: [string, Value][] | null;
+  /** Each trial's reason, and then its warnings. */
+  trials: Partial<Record<string, string[]>>;
+  figures: Figure[];
+  details: RunDetails;
+  left_out: string[];
+}
+
+export interface Report {
+  title: string;
+  runs: Part[];
+  difference: Difference;
+}
+
+function adler32(ascii: string): number {
+  let [low, high] = [1, 0];
+  for (let at = 0; at < ascii.length; at++) {
+    low = (low + ascii.charCodeAt(at)) % 65521;
+    high = (high + low) % 65521;
+  }
+  return high * 65536 + low;
+}
+
+/** Throws if it is damaged, or of a newer format. */
+export function unpack(packed: unknown): Report {
+  const { format, adler32: sum, data } = packed as Record<string, unknown>;
+  if (format !== FORMAT || typeof data !== 'string' || adler32(data) !== sum)
+    throw new Error('This is no report that this version can read.');
+  return JSON.parse(data) as Report;
+}
+
+export function reportSource(report: Report): Source {
+  const partOf = (id: string) => report.runs.find(({ table }) => table.id === id) as Part;
+  const answers: { [Name in keyof Requests]?: (args: Requests[Name][0]) => Requests[Name][1] } = {
+    run: ({ run }) => partOf(run).table,
+    diff: () => report.difference,
+    curves: ({ run, trials, metrics }) => ({
+      curves: partOf(run).curves.filter(
+        ({ trial, metric }) => trials.includes(trial) && metrics?.includes(metric),
+      ),
+      problem: null,
+    }),
+    trial({ run, trial }) {
+      const { table, trials } = partOf(run);
+      const [reason = '', ...warnings] = trials[trial] ?? [];
+      const values = table.trials.find(({ number }) => number === trial)?.values ?? [];
+      const params = table.columns.flatMap(({ kind, key }, n): [string, Value][] =>
+        kind === 'param' ? [[key, values[n] ?? null]] : [],
+      );
+      return {
+        params,
+        seed: null,
+        reason,
+        warnings,
+        error: '',
+        attempts: [],
+        log: '',
+        files: [],
+        figures: [],
+      };
+    },
+  };
+  return {
+    readOnly: true,
+    async request(name, args) {
+      const answer = answers[name];
+      if (!answer) throw new Error('A report cannot do that.');
+      return answer(args);
+    },
+  };
+}

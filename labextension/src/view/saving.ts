@@ -1,0 +1,34 @@
+/** Hands a file to the browser's downloads. */
+import type { AboutFile, Source } from './protocol';
+
+function follow(href: string, name: string): void {
+  Object.assign(document.createElement('a'), {
+    href,
+    download: name.replace(/[/\\:]/g, '-'),
+  }).click();
+}
+
+export function saveAs(name: string, parts: BlobPart[]): void {
+  const url = URL.createObjectURL(new Blob(parts, { type: 'application/octet-stream' }));
+  follow(url, name);
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
+export const bytesOf = (base64: string) =>
+  Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+
+export async function saveFile(source: Source, file: AboutFile): Promise<void> {
+  const name =
+    file.name === 'output'
+      ? `${file.run}-${file.trial}.output`
+      : (file.name.split('/').at(-1) ?? '');
+  if (source.urlOf) return follow(source.urlOf(file), name);
+  const parts = [];
+  for (let offset = 0; ;) {
+    const { data, size } = await source.request('file', { ...file, offset });
+    const part = bytesOf(data);
+    parts.push(part);
+    offset += part.length;
+    if (offset >= size || !part.length) return saveAs(name, parts);
+  }
+}

@@ -1,0 +1,43 @@
+/** What a host does in its own way. The view has a plain stand-in for each. */
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { Axis, Bundle } from './protocol';
+
+export interface Question {
+  title: string;
+  detail: string;
+  items?: string[];
+  accept: string;
+}
+
+export interface Preferences {
+  smoothing: number;
+  axis: Axis;
+  logScale: boolean;
+  foldConstants: boolean;
+}
+
+export interface Services {
+  preferences?: Preferences;
+  confirm?: (question: Question) => Promise<boolean>;
+  notify?: (text: string) => void;
+  /** Returns false if no notebook is open. */
+  insertCell?: (code: string, output?: Bundle) => boolean;
+  openTensorBoard?: (experiment: string) => void;
+  openInTab?: (runs: string[]) => void;
+}
+
+export const ServicesContext = createContext<Services>({});
+
+export const useServices = () => useContext(ServicesContext);
+
+export function usePreferences(): Preferences {
+  return (
+    useServices().preferences ?? {
+      smoothing: 0.6,
+      axis: 'step',
+      logScale: false,
+      foldConstants: true,
+    }
+  );
+}

@@ -1,0 +1,112 @@
+/** The trials of one run or of several, as one table. */
+import { colorOf, colorsTaken, formatDuration, formatValue } from './format';
+import type { Kind, RunTable, TrialRow, Value } from './protocol';
+
+export type Statistic = 'last' | 'best' | 'min' | 'max';
+
+export interface Row {
+  /** Such as `digits/3:7`. */
+  id: string;
+  run: RunTable;
+  trial: TrialRow;
+  color: string;
+}
+
+export interface Column {
+  id: string;
+  name: string;
+  kind: Kind | 'trial' | 'run' | 'status' | 'time' | 'note';
+  isObjective?: boolean;
+  lower?: boolean;
+  valueOf: (row: Row) => Value | undefined;
+}
+
+export function rowsOf(runs: RunTable[]): Row[] {
+  let firstColor = 0;
+  return runs.flatMap((run) => {
+    const first = firstColor;
+    firstColor += colorsTaken(run.size);
+    return run.trials.map((trial) => ({
+      id: `${run.id}:${trial.number}`,
+      run,
+      trial,
+      color: colorOf(first + trial.number),
+    }));
+  });
+}
+
+function readerOf(run: RunTable, index: number, statistic: Statistic) {
+  const { kind, key, lower } = run.columns[index] as RunTable['columns'][number];
+  const curve = kind === 'metric' && statistic !== 'last' ? run.metrics.indexOf(key) : -1;
+  const end = statistic === 'min' || (statistic === 'best' && lower) ? 0 : 1;
+  return (trial: TrialRow) => trial.extremes[curve]?.[end] ?? trial.values[index];
+}
+
+export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
+  const own = new Map<
+    string,
+    Column & { readers: Map<RunTable, (trial: TrialRow) => Value | undefined> }
+  >();
+  for (const run of runs)
+    run.columns.forEach(({ name, kind, key, lower }, index) => {
+      const id = `${kind} ${key}`;
+      const readers = own.get(id)?.readers ?? new Map();
+      readers.set(run, readerOf(run, index, statistic));
+      const isObjective = own.get(id)?.isObjective || (kind === 'metric' && key === run.objective);
+      own.set(id, {
+        id,
+        name,
+        kind,
+        lower,
+        isObjective,
+        readers,
+        valueOf: (row) => readers.get(row.run)?.(row.trial),
+      });
+    });
+  // In a narrow sidebar the objective has to be in sight without scrolling.
+  const place = ({ kind, isObjective }: Column) =>
+    isObjective ? -1 : ['param', 'metric', 'info', 'version'].indexOf(kind);
+  const fixed = (kind: Column['kind'], valueOf: Column['valueOf']): Column => ({
+    id: kind,
+    name: kind,
+    kind,
+    valueOf,
+  });
+  const hasNotes = runs.some((run) => run.trials.some((trial) => trial.note));
+  return [
+    fixed('trial', (row) => row.trial.number),
+    ...(runs.length > 1 ? [fixed('run', (row) => row.run.id)] : []),
+    fixed('status', (row) => row.trial.status),
+    ...[...own.values()].sort((a, b) => place(a) - place(b)),
+    fixed('time', (row) => row.trial.elapsed_s),
+    ...(hasNotes ? [fixed('note', (row) => row.trial.note)] : []),
+  ];
+}
+
+export function textOf({ kind, valueOf }: Column, row: Row): string {
+  const value = valueOf(row);
+  if (kind === 'time') return formatDuration(row.trial.elapsed_s);
+  return kind === 'param' && value === null ? 'None' : formatValue(value);
+}
+
+/** The parameters that have one value in all these rows. With one row, nothing is folded away. */
+export function constantsOf(columns: Column[], rows: Row[]): Column[] {
+  const [first] = rows;
+  if (!first || rows.length === 1) return [];
+  return columns.filter(({ kind, valueOf }) => {
+    const value = JSON.stringify(valueOf(first));
+    return (
+      kind === 'param' &&
+      rows.every((row) => valueOf(row) === valueOf(first) || JSON.stringify(valueOf(row)) === value)
+    );
+  });
+}
+
+/** Names a trial, and then each of its swept parameters. */
+export function labelOf(row: Row, swept: Column[], withRun: boolean): string[] {
+  const settings = swept.filter((column) => column.valueOf(row) !== undefined);
+  return [
+    withRun ? row.id : `trial ${row.trial.number}`,
+    ...settings.map((column) => `${column.name}=${textOf(column, row)}`),
+  ];
+}

@@ -1,0 +1,77 @@
+/** What the user has made of the table: its order, filters and columns, and the trials that are drawn. */
+import { useMemo, useState } from 'preact/hooks';
+import { filterRows, type Filters } from './filtering';
+import { MAX_DRAWN_TRIALS, type RunTable } from './protocol';
+import { usePreferences } from './services';
+import { columnsOf, constantsOf, type Row, rowsOf, type Statistic } from './sheet';
+import { sortRows } from './sorting';
+import type { Sort } from './Table';
+
+const DRAWN_AT_FIRST = 20;
+
+export type Sheet = ReturnType<typeof useSheet>;
+
+export function useSheet(runs: RunTable[]) {
+  const [statistic, setStatistic] = useState<Statistic>('last');
+  const [sort, setSort] = useState<Sort>({ id: '', descending: false });
+  const [filters, setFilters] = useState<Filters>({});
+  const [hidden, setHidden] = useState(new Set<string>());
+  const [folds, setFolds] = useState(usePreferences().foldConstants);
+  // Until the user ticks something, the drawn trials follow the runs and the filters.
+  const [ticked, setTicked] = useState<Set<string> | null>(null);
+
+  const all = useMemo(() => rowsOf(runs), [runs]);
+  const columns = useMemo(() => columnsOf(runs, statistic), [runs, statistic]);
+  const constants = useMemo(() => constantsOf(columns, all), [columns]);
+  const swept = useMemo(
+    () => columns.filter((c) => c.kind === 'param' && !constants.includes(c)),
+    [constants],
+  );
+  const sorted = useMemo(() => {
+    const column = columns.find(({ id }) => id === sort.id);
+    return column ? sortRows(all, column.valueOf, sort.descending) : all;
+  }, [columns, sort]);
+  const rows = useMemo(() => filterRows(sorted, columns, filters), [sorted, filters]);
+
+  const drawn = useMemo(() => {
+    const passing = rows.length < all.length ? filterRows(all, columns, filters) : all;
+    if (ticked) return passing.filter((row) => ticked.has(row.id));
+    const worthy = (row: Row) => row.run.drawn.includes(row.trial.number);
+    if (passing === all) return all.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
+    return [...passing.filter(worthy), ...passing.filter((row) => !worthy(row))].slice(
+      0,
+      DRAWN_AT_FIRST,
+    );
+  }, [columns, filters, ticked]);
+
+  function draw(changed: Row[], on: boolean) {
+    const next = new Set(ticked ?? drawn.map((row) => row.id));
+    for (const { id } of changed.filter(
+      ({ run, trial }) => run.drawable?.includes(trial.number) !== false,
+    ))
+      if (!on) next.delete(id);
+      else if (next.size < MAX_DRAWN_TRIALS) next.add(id);
+    setTicked(next);
+  }
+
+  return {
+    ...{ all, rows, columns, constants, swept, drawn, draw },
+    ...{
+      statistic,
+      setStatistic,
+      sort,
+      setSort,
+      filters,
+      setFilters,
+      hidden,
+      setHidden,
+      folds,
+      setFolds,
+    },
+    shown: columns.filter(
+      (column) => !hidden.has(column.id) && !(folds && constants.includes(column)),
+    ),
+    filter: (id: string, filter: Filters[string]) =>
+      setFilters((before) => ({ ...before, [id]: filter })),
+  };
+}

@@ -1,0 +1,310 @@
+"""The table, the curves and the comparison, in the sidebar, in a tab and in a widget."""
+
+import csv
+import io
+import math
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import jupyter_expman as expman
+
+from ..support.jupyter import TOKEN, Server
+from ..support.waiting import until
+from .lab import View
+
+HTML = "<img src=x onerror='window.hacked=1'>"
+
+
+def sweep(**options):
+    def train(trial, lr, hidden, act, epochs=40):
+        for epoch in range(epochs):
+            loss = 2 * math.exp(-epoch * lr**0.5 * hidden / 64) + 0.1 + 0.03 * math.sin(epoch * 2)
+            trial.log(
+                train_loss=loss, val_loss=loss + (epoch * lr) ** 2 + 0.05, accuracy=1 - loss / 3
+            )
+        trial.info(weights=hidden * 74)
+        trial.save("notes/about.txt", f"lr={lr}")
+        print("trained")
+        return {"model": [lr]}
+
+    params = {"lr": [1e-4, 1e-3, 1e-2], "hidden": [32, 64], "act": "relu"}
+    return expman.run(train, params, pool=2, maximize="accuracy", experiment="digits", **options)
+
+
+def eventually(read, expected):
+    try:
+        until(lambda: read() == expected, 30)
+    finally:
+        assert read() == expected
+
+
+def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
+    run = sweep(output_path="results")
+    lab.visit(server)
+    view = lab.open_sidebar()
+    expect(view.root.get_by_label("Experiment digits")).to_contain_text("accuracy 0.9")
+    expect(view.root.get_by_label("Experiment digits")).to_contain_text("results")
+    expect(view.root.locator("figcaption")).to_have_text(["loss", "accuracy"])
+    expect(view.chart("loss").lines).to_have_count(12)
+    expect(view.root).to_contain_text("In every trial: act=relu")
+    assert view.root.evaluate(
+        "panel => panel.clientWidth <= 300 && panel.scrollWidth <= panel.clientWidth"
+    )
+    lab.screenshot("sidebar")
+
+    view.button("Open in a tab").click()
+    view = View(lab.page.locator(".expman-tab"))
+    for _ in range(2):
+        view.button("accuracy").click()
+    eventually(view.numbers, [5, 4, 3, 2, 1, 0])
+    expect(view.rows.first).to_contain_text("★")
+    view.button("Filter").click()
+    for column, text, passing in [
+        ("lr", "1e-3..1", [5, 4, 3, 2]),
+        ("hidden", "64", [5, 3]),
+        ("status", "!complete", []),
+    ]:
+        view.root.get_by_label(f"Filter {column}").fill(text)
+        eventually(view.numbers, passing)
+    view.button("Clear filters").click()
+
+    view.button("Columns").click()
+    for name in ("weights", "fold away constants"):
+        view.root.get_by_label(name, exact=True).uncheck()
+    expect(view.root.locator("thead")).to_have_text(
+        "trialstatusaccuracylrhiddenacttrain_lossval_losstime"
+    )
+    view.button("Columns").click()
+    lowest = run.curves("val_loss").query("trial == 5")["value"].min()
+    view.root.get_by_label("Value of each metric").select_option("best")
+    expect(view.rows.first.get_by_title(repr(float(lowest)))).to_be_visible()
+
+    table = view.root.locator(".expman-table")
+    for key in ("End", "ArrowUp", "Space", "Enter"):
+        table.press(key)
+    expect(view.root.get_by_label("Draw trial 1")).not_to_be_checked()
+    trial = View(view.root.get_by_role("region", name="Trial 1", exact=True))
+    expect(trial.root).to_contain_text("CPU, 1 core")
+    assert lab.saved(trial.button("Save files/notes/about.txt").click) == b"lr=0.0001"
+    trial.root.get_by_label("Note").fill("=worth a look")
+    trial.root.get_by_label("Note").blur()
+    expect(view.rows.nth(4)).to_contain_text("=worth a look")
+    assert run.trials[1].note == "=worth a look"
+    saved = lab.saved(lambda: view.root.get_by_label("Report").select_option("Table, as CSV"))
+    assert [row["note"] for row in csv.DictReader(io.StringIO(saved.decode("utf-8-sig")))][
+        1
+    ] == "'=worth a look"
+
+    chart = view.chart("accuracy")
+    expect(chart.lines).to_have_count(5)
+    ticked = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
+    expect(chart.lines.first.locator("path").first).to_have_css("stroke", ticked)
+    first, second = run.curves("accuracy").query("trial == 0")["value"][:2]
+    assert chart.plotted("plot.data[1].y[1]") == pytest.approx((0.6 * first + second) / 1.6)
+    view.root.get_by_label("Smoothing").fill("0")
+    eventually(lambda: chart.plotted("plot.data[0].y[1]"), second)
+    whole = chart.plotted("plot._fullLayout.yaxis.range")
+    chart.button("Fit").click()
+    until(lambda: chart.plotted("plot._fullLayout.yaxis.range")[1] < whole[1])
+    for axis, kind in (("wall", "date"), ("relative", "linear")):
+        view.root.get_by_label("Horizontal axis").select_option(axis)
+        eventually(lambda: chart.plotted("plot._fullLayout.xaxis.type"), kind)
+    assert chart.plotted("plot.data[0].x[0] === 0 && plot.data[0].x.at(-1) < 5")
+    view.root.get_by_label("Horizontal axis").select_option("step")
+    view.button("Log").click()
+    eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")
+    assert lab.saved(chart.button("PNG").click).startswith(b"\x89PNG")
+    assert b"trial 0, lr=0.0001, hidden=32" in lab.saved(chart.button("SVG").click)
+    chart.button("Full screen").click()
+    until(lambda: chart.plotted("plot._fullLayout.width") > 1200)
+    chart.button("Full screen").click()
+    until(lambda: chart.plotted("plot._fullLayout.width") < 700)
+    lab.screenshot("tab")
+
+    view.drag(chart.root.locator(".nsewdrag"), (0.2, 0.5), (0.6, 0.5))
+    zoomed = until(lambda: (x := chart.plotted("plot._fullLayout.xaxis.range"))[0] > 5 and x)
+    run.trials[2].discard()
+    view.refresh()
+    expect(chart.lines).to_have_count(4)
+    assert (chart.plotted("plot._fullLayout.xaxis.range"), view.numbers()) == (
+        zoomed,
+        [5, 4, 3, 1, 0, 2],
+    )
+    expect(trial.root).to_be_visible()
+
+    view.tab("Details")
+    expect(view.root.get_by_role("tabpanel")).to_contain_text("def train(trial, lr, hidden")
+    expect(view.root.get_by_role("tabpanel")).to_contain_text("Log: driver")
+
+
+def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(lab, server):
+    sweep()
+
+    def train(trial, lr, optimizer, layers=(1,)):
+        trial.log(accuracy=0.2)
+        trial.log(accuracy=0.5 + lr)
+        return {"got": f"{optimizer.__name__} {layers!r}"}
+
+    expman.run(
+        train, {"lr": 0.1, "optimizer": [dict, list]}, maximize="accuracy", experiment="other"
+    )
+    lab.visit(server)
+    view = lab.open_tab()
+    view.button("Run again").click()
+    expect(view.root.get_by_label("optimizer", exact=True)).to_have_value("<dict>,<list>")
+    for name, text in {
+        "lr": "0.2, 0.3",
+        "optimizer": "<set>",
+        "layers": "(2, 3)",
+        "Pool size": "2",
+    }.items():
+        view.root.get_by_label(name, exact=True).fill(text)
+    view.root.get_by_label("Mode").select_option("batch-simultaneous")
+    view.button("Submit").click()
+    expect(view.root.get_by_role("alert")).to_contain_text("<set> is none of this run's objects")
+    view.root.get_by_label("optimizer", exact=True).fill("<list>")
+    lab.screenshot("run-again")
+    view.button("Submit").click()
+    lab.told("Submitted other/2: 2 trials")
+    again = expman.get("other/2").wait()
+    assert (again.table()["got"].tolist(), again.best.params["lr"]) == (["list (2, 3)"] * 2, 0.3)
+    assert server.request("api/kernels") == (200, [])
+
+    lab.command("jupyter-expman:refresh")
+    expect(view.trials("complete")).to_have_count(2)
+    view.root.get_by_label("Compare digits/1").check()
+    expect(view.rows).to_have_count(8)
+    expect(view.chart("accuracy").lines).to_have_count(8)
+    view.tab("Differences")
+    expect(view.root.get_by_label("Parameters that differ")).to_contain_text(
+        "lr0.2,0.30.0001,0.001,0.01"
+    )
+    expect(view.root.locator(".expman-added").first).to_contain_text("def train(trial, lr, hidden")
+    view.tab("Parameters")
+    expect(view.root.get_by_label("Scatter").locator(".point")).to_have_count(8)
+    view.drag(view.root.get_by_label("Axis of lr"), (0.5, 0.01), (0.5, 0.25))
+    expect(view.rows).to_have_count(2)
+    expect(view.root.get_by_label("Scatter").locator(".point")).to_have_count(2)
+    lab.go_dark()
+    lab.screenshot("compare-dark")
+
+    server.request(
+        "lab/api/settings/jupyter-expman:plugin", {"raw": '{"smoothing": 0.25}'}, method="PUT"
+    )
+    until(lambda: "digits/1" in str(server.request("lab/api/workspaces/default")[1]))
+    lab.page.goto(f"{server.url}lab")
+    lab.wait_for_app()
+    expect(view.root).to_contain_text("Comparing 2 runs")
+    expect(view.root.get_by_label("Smoothing")).to_have_value("0.25")
+    lab.command("apputils:activate-command-palette")
+    lab.page.keyboard.type("Experiments")
+    expect(lab.page.locator(".jp-ModalCommandPalette")).to_contain_text("Refresh Experiments")
+
+
+def test_a_widget_compares_shows_figures_and_exports_into_its_notebook(lab, server):
+    lab.visit(server)
+    sidebar = lab.open_sidebar()
+    (Path("sub")).mkdir()
+    define = """%load_ext jupyter_expman
+import numpy as np
+class Net:
+    def predict(self): return "predicted"
+def train(trial, n):
+    from matplotlib.figure import Figure
+    import plotly.graph_objects as go
+    trial.figure("a/plot", Figure(figsize=(2, 1)).add_subplot().plot([0, n])[0].figure)
+    trial.figure("image", np.eye(8))
+    trial.figure("heat", go.Figure(go.Heatmap(z=np.eye(3))))
+    return {"net": Net(), "score": n}
+for n in (1, 2):
+    %expman run train n=$n --maximize score"""
+    lab.open_notebook("sub/a.ipynb", [define, "%expman compare train/1 train/2"])
+    lab.run_all()
+    expect(sidebar.root).to_contain_text("in sub")
+    expect(sidebar.root.get_by_label("Experiment train")).to_contain_text("2 runs")
+    view = View(lab.output(1))
+    expect(view.root.get_by_role("tab")).to_have_text(
+        ["Parameters", "Differences"]
+    )  # and no empty charts
+    view.rows.last.click()
+    trial = View(view.root.locator(".expman-trial"))
+    expect(trial.root.locator("figcaption")).to_have_text(["a/plot", "heat", "image"])
+    expect(trial.root.locator(".hm image")).to_have_count(1)
+    assert (
+        trial.root.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)")
+        == [True] * 2
+    )
+    lab.screenshot("widget")
+    trial.root.get_by_label("Export").select_option("Trained network")
+    cell = lab.page.locator(".jp-Notebook .jp-Cell.jp-mod-active")
+    expect(cell).to_contain_text('model = expman.get("train/2").trials[0].model()')
+    lab.page.evaluate(
+        "notebook.content.activeCell.model.sharedModel.source += '\\nmodel.predict()'"
+    )
+    lab.command("notebook:run-cell")
+    expect(cell).to_contain_text("'predicted'")
+
+
+def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_screen(lab, server):
+    def train(trial, tag, n):
+        print(tag)
+        for step in range(1_000_000 if (tag, n) == (HTML, 0) else 2):
+            trial.log({HTML: 99.0 if step == 500_001 else math.nan if step == 7 else 1.0})
+        return {"score": n}
+
+    run = expman.run(
+        train, {"tag": [HTML, "$x$ %{y}"], "n": range(50)}, pool=2, note=HTML, experiment="<i>e"
+    )
+    run.trials[0].note = HTML
+    lab.visit(server)
+    view = lab.open_sidebar()
+    expect(view.root.get_by_role("heading", name="<i>e/1")).to_be_visible()
+    expect(view.root.locator("figcaption")).to_have_text(HTML)
+    view.root.get_by_label("Draw all").uncheck()
+    view.root.get_by_label("Draw trial 0", exact=True).check()
+    eventually(
+        lambda: view.plotted("[plot.data.length, Math.max(...plot.data[0].y), plot.data[2].text]"),
+        [3, 99, ["NaN or ∞"]],
+    )
+    area = view.root.locator(".nsewdrag")
+    for _ in range(3):
+        before = view.plotted("plot.data[1].x[1]")
+        at = view.plotted("(([a, b]) => (500001 - a) / (b - a))(plot._fullLayout.xaxis.range)")
+        view.drag(area, (at - 0.035, 0.5), (at + 0.035, 0.5))
+        until(lambda before=before: view.plotted("plot.data[1].x[1]") != before)
+    assert view.plotted("plot.data[1].customdata[plot.data[1].x.indexOf(500001)]") == 99
+    box = area.bounding_box()
+    area.hover(position={"x": 12, "y": box["height"] * 0.94}, force=True)
+    expect(view.root.locator(".hovertext")).to_contain_text(f"tag={HTML}")
+    expect(view.open_trial(0).root.get_by_label("Printed output")).to_have_text(HTML)
+    view.tab("Parameters")
+    expect(view.root.get_by_label("Scatter").locator(".xtick")).to_have_text([HTML, "$x$ %{y}"])
+    assert view.root.locator("img, i").count() == 0
+    assert lab.page.evaluate("window.hacked") is None
+
+    assert view.rows.count() < 50
+    view.root.locator(".expman-table").evaluate("table => table.scrollTop = table.scrollHeight")
+    expect(view.rows.last).to_have_attribute("data-trial", "99")
+    lab.page.route("**/expman/v1/**", lambda route: route.abort())
+    view.refresh()
+    expect(view.root).to_contain_text("The Jupyter server cannot be reached")
+    expect(view.rows.last).to_have_attribute("data-trial", "99")
+
+
+def test_notebook_7_has_the_whole_sidebar(lab, project, tmp_path):
+    sweep()
+    Path("a.ipynb").write_text(
+        '{"nbformat": 4, "nbformat_minor": 5, "metadata": {"kernelspec": {"name": "python3", "display_name": "P"}}, "cells": []}'
+    )
+    with Server(project, tmp_path / "jupyter", app="notebook") as server:
+        lab.page.goto(f"{server.url}notebooks/a.ipynb?token={TOKEN}")
+        lab.wait_for_app()
+        lab.command("jupyter-expman:open")
+        view = View(lab.page.locator("#jupyter-expman"))
+        expect(view.chart("accuracy").lines).to_have_count(6)
+        expect(view.button("Open in a tab")).to_have_count(0)
+        view.open_trial(0).root.get_by_label("Export").select_option("Training information")
+        expect(lab.page.locator(".jp-Cell")).to_contain_text("trials[0].history()")
+        lab.screenshot("notebook-7")
