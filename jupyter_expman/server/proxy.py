@@ -48,8 +48,11 @@ class Proxy(JupyterHandler):
 
     def check_xsrf_cookie(self) -> None:
         """TensorBoard's page reads by POST too, and knows of no token. It is let in by its origin."""
-        if not self.check_referer():
+        try:
             super().check_xsrf_cookie()
+        except web.HTTPError as error:
+            if error.status_code != 403 or not self.check_referer():
+                raise
 
     @web.authenticated
     @authorized(action="read")  # type: ignore[untyped-decorator]

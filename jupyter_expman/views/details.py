@@ -109,7 +109,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
     ]
     git = manifest.git or {}
     facts = {
-        "Cluster": f"{launch.cluster} ({launch.scheduler}), {launch.mode}, pool of {launch.pool}",
+        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {launch.pool}",
         "Each worker": ", ".join(filter(None, share)),
         "Seed": str(run.spec.seed),
         "Git": git

@@ -125,7 +125,7 @@ class View:
     def __init__(self, root):
         self.root = root
         self.rows = root.locator("tr[data-trial]")
-        self.lines = root.locator('.expman-chart .scatterlayer .trace[style*="opacity: 1"]')
+        self.lines = root.locator('.scatterlayer .trace[style*="opacity: 1"]')
         self.question = root.get_by_role("alertdialog")
 
     def button(self, name):

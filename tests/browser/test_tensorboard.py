@@ -2,6 +2,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from ..support.waiting import until
 from .lab import SCREENSHOTS, View
 from .test_workbench import sweep
 
@@ -22,7 +23,12 @@ def test_the_magic_and_the_button_open_the_dialog_and_go_to_shows_the_real_tenso
     board = opened.value
     board.on("request", lab._note_request)
     expect(board.get_by_text("1/5 lr=0.01, hidden=64").first).to_be_visible()
-    expect(board.locator("scalar-card line-chart").first).to_be_visible()
+    board.locator("scalar-card line-chart").first.hover()
+    until(
+        lambda: (
+            board.locator("scalar-card .x-axis").first.text_content().strip().endswith(("35", "40"))
+        )
+    )
     board.screenshot(path=SCREENSHOTS / "tensorboard.png")
     board.close()
     dialog.button("Stop").click()

@@ -88,8 +88,8 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     trial = View(view.root.get_by_role("region", name="Trial 1", exact=True))
     expect(trial.root).to_contain_text("CPU, 1 core")
     assert lab.saved(trial.button("Save files/notes/about.txt").click) == b"lr=0.0001"
-    trial.root.get_by_label("Note").fill("=worth a look")
-    trial.root.get_by_label("Note").blur()
+    trial.root.get_by_role("textbox", name="Note").fill("=worth a look")
+    trial.root.get_by_role("textbox", name="Note").blur()
     expect(view.rows.nth(4)).to_contain_text("=worth a look")
     assert run.trials[1].note == "=worth a look"
     saved = lab.saved(lambda: view.root.get_by_label("Report").select_option("Table, as CSV"))
@@ -154,6 +154,7 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     view = lab.open_tab()
     view.button("Run again").click()
     expect(view.root.get_by_label("optimizer", exact=True)).to_have_value("<dict>,<list>")
+    view.root.get_by_label("Mode").select_option("batch-simultaneous")
     for name, text in {
         "lr": "0.2, 0.3",
         "optimizer": "<set>",
@@ -161,7 +162,6 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
         "Pool size": "2",
     }.items():
         view.root.get_by_label(name, exact=True).fill(text)
-    view.root.get_by_label("Mode").select_option("batch-simultaneous")
     view.button("Submit").click()
     expect(view.root.get_by_role("alert")).to_contain_text("<set> is none of this run's objects")
     view.root.get_by_label("optimizer", exact=True).fill("<list>")

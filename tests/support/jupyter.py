@@ -65,7 +65,11 @@ class Server:
 
     def __exit__(self, *_):
         self._process.terminate()  # which shuts its kernels down too
-        self._process.wait(60)
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:  # it can wait for ever on one of anyio's idle threads
+            self._process.kill()
+            self._process.wait()
 
     def _is_up(self):
         assert self._process.poll() is None, (self._home / "server.log").read_text()
@@ -78,7 +82,10 @@ class Server:
         request = urllib.request.Request(
             self.url + path,
             data,
-            {"Authorization": f"token {token}"} if token else {},
+            {
+                "Content-Type": "application/json",
+                **({"Authorization": f"token {token}"} if token else {}),
+            },
             method=method,
         )
         try:

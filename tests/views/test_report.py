@@ -64,7 +64,7 @@ def test_a_report_tells_of_failures_and_provenance_and_holds_no_secret_or_folder
             "Trial 1: OSError: ./x … …",
             "~/good",
             "./bad",
-            "core hours and 0 GPU hours",
+            "core hours and 0.00 GPU hours",
             "def train",
             "Python 3.",
         ):

@@ -116,7 +116,7 @@ class _Part:
             min(_MAX_ROWS, _MAX_CELLS // (len(columns) + 2 * len(table["metrics"]) + 1))
             // self._runs,
         )
-        kept = sorted(r.number for r in self._ranked[:room])
+        kept = [r.number for r in self._ranked[:room]]
         if len(kept) < len(self._known):
             self._left_out.append(
                 f"The table has the best {len(kept):,} of {len(self._known):,} trials."
@@ -222,7 +222,7 @@ class _Part:
                 core_s + seconds * launch.cores,
                 gpu_s + seconds * launch.gpus,
             )
-        return f"{core_s / 3600:.3g} core hours and {gpu_s / 3600:.3g} GPU hours, in {format_duration(wall_s)} of trials"
+        return f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours, in {format_duration(wall_s)} of trials"
 
     def _source(self) -> list[list[str]]:
         manifest = self._run.manifest(self._snapshot.state.versions or 1)
@@ -258,8 +258,9 @@ def small_png(image: Any) -> str:
     """Return it in base64, with a palette: a chart then takes a third of the bytes."""
     from PIL import Image
 
-    buffer = io.BytesIO()
-    image.convert("RGBA").quantize(128, Image.Quantize.FASTOCTREE).save(
+    buffer, paper = io.BytesIO(), Image.new("RGBA", image.size, "white")
+    flat = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    flat.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
         buffer, "png", optimize=True
     )
     return base64.b64encode(buffer.getvalue()).decode()

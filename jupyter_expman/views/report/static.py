@@ -72,18 +72,14 @@ def headlines(part: Json) -> list[str]:
 
 
 def cells(table: Json) -> list[list[str]]:
-    """Return the header, and the first rows: those that are drawn come first."""
-    shown = sorted(
-        table["trials"],
-        key=lambda row: (row["number"] != table["best"], row["number"] not in table["drawn"]),
-    )
+    """Return the header, and then the rows, which are in the order of their rank."""
     body = [
         [
             f"{r['number']}{' ★' * (r['number'] == table['best'])}",
             r["status"],
             *map(_text, r["values"]),
         ]
-        for r in shown
+        for r in table["trials"]
     ]
     return [["trial", "status", *(column["name"] for column in table["columns"])], *body]
 

@@ -41,7 +41,7 @@ export function Browser({ experiments, chosen, onChoose }: Props) {
                   <span class="expman-star">★</span> {best}
                 </span>
               )}
-              <span title={`Its output path: ${output_path}`}>{output_path}</span>
+              <span title={`Its output path: ${output_path}`}>Outputs in {output_path}</span>
             </p>
             {runs.toReversed().map((run) => (
               <div key={run.id} class="expman-line" aria-current={chosen.includes(run.id)}>

@@ -6,7 +6,7 @@ import { messageOf } from './format';
 import type { Group } from './pairing';
 import { AXIS, LAYOUT, loadPlotly, Plot } from './Plot';
 import type { Axis } from './protocol';
-import { asText, fitted, type Line, type Range, toSeconds, tracesOf } from './traces';
+import { asText, fitted, type Line, PATTERNS, type Range, toSeconds, tracesOf } from './traces';
 import { useReply } from './useReply';
 
 const TITLES: Record<Axis, string> = {
@@ -14,7 +14,6 @@ const TITLES: Record<Axis, string> = {
   relative: 'seconds since the first point',
   wall: 'clock time',
 };
-const DASH_SIGNS = { solid: '──', dash: '╌╌', dot: '┈┈', dashdot: '─·' };
 
 export interface Look {
   axis: Axis;
@@ -163,13 +162,19 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
           </button>
         </div>
       </div>
-      {group.members.length > 1 && (
-        <small>
-          {group.members.map(({ metric, dash }) => `${DASH_SIGNS[dash]} ${metric}`).join('  ')}
-        </small>
-      )}
       <Problems texts={[error, failure]} />
       <Plot data={data} layout={layout} onReady={listen} />
+      <small class="expman-key">
+        {group.members.length > 1 &&
+          group.members.map(({ metric, dash }) => (
+            <span key={metric}>
+              <svg width="22" height="6" stroke="currentColor" aria-hidden="true">
+                <path d="M0 3h18" stroke-width="1.6" stroke-dasharray={PATTERNS[dash]} />
+              </svg>
+              {metric}
+            </span>
+          ))}
+      </small>
     </figure>
   );
 }

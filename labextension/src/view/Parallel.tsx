@@ -39,17 +39,16 @@ export function Parallel({ sheet, columns }: { sheet: Sheet; columns: Column[] }
   const gap = Math.max(NARROWEST, (room - 2 * SIDE) / (columns.length - 1));
   const xOf = (index: number) => SIDE + index * gap;
 
+  // A line breaks at an axis for which its trial has no value.
   const pathOf = (rows: Row[]) =>
     rows
-      .map((row) =>
-        scales
-          .map((scale, index) => ({ x: xOf(index), place: scale.place(row) }))
-          .filter(({ place }) => Number.isFinite(place)),
-      )
-      .map((points) =>
-        points
-          .map(({ x, place }, n) => `${n ? 'L' : 'M'}${x.toFixed(0)} ${yOf(place).toFixed(0)}`)
-          .join(''),
+      .map((row) => scales.map((scale) => scale.place(row)))
+      .flatMap((places) =>
+        places.map((place, n) =>
+          Number.isFinite(place)
+            ? `${Number.isFinite(places[n - 1]) ? 'L' : 'M'}${xOf(n).toFixed(0)} ${yOf(place).toFixed(0)}h1`
+            : '',
+        ),
       )
       .join('');
   const behind = useMemo(() => pathOf(sampled(sheet.all)), [scales, gap]);

@@ -55,9 +55,11 @@ function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curve
 
   const panes: Record<string, ComponentChildren> = {
     Curves: hasCurves && <CurvesPane {...{ source, runs, sheet }} pushed={props.curves} />,
-    Parameters: sheet.swept.length > 0 && sheet.columns.some(({ kind }) => kind === 'metric') && (
-      <ParametersPane {...{ sheet, withRun }} />
-    ),
+    Parameters: sheet.all.length > 1 &&
+      sheet.swept.length > 0 &&
+      sheet.columns.some(({ kind }) => kind === 'metric') && (
+        <ParametersPane {...{ sheet, withRun }} />
+      ),
     Differences: withRun && <DifferencePane {...{ source, runs }} />,
     Details: !withRun && !source.subscribe && !source.readOnly && (
       <DetailsPane source={source} run={first} />

@@ -14,6 +14,12 @@ export interface Line {
   dash: Member['dash'];
 }
 
+export const PATTERNS: Partial<Record<Member['dash'], string>> = {
+  dash: '5px,3px',
+  dot: '2px,2px',
+  dashdot: '6px,2px,2px,2px',
+};
+
 /** Plotly reads tags in labels, and formulas between dollar signs. */
 export function asText(text: string): string {
   return text.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -90,7 +96,7 @@ export function tracesOf(
     mode: y.some((value, index) => value !== null && isAlone(index)) ? 'lines+markers' : 'lines',
     line: {
       color,
-      dash: dash === 'dash' ? '5px,3px' : dash === 'dot' ? '2px,2px' : dash,
+      dash: PATTERNS[dash] ?? dash,
       width: 1.6,
     },
     marker: { size: 5 },
