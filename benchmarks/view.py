@@ -1,6 +1,8 @@
 """Measures the view on a large run in a real browser, and the making of a large report.
 
-python -m benchmarks.view
+python -m benchmarks.view [FOLDER]
+
+In a folder that is given, the runs are kept and used again.
 """
 
 from __future__ import annotations
@@ -51,7 +53,8 @@ def stalls(folder: Path) -> dict[str, float]:
         "hidden": range(100),
         "act": ["relu", "gelu"],
     }
-    expman.run(train, params, cluster="local", pool=2, maximize="accuracy").wait()
+    if not Path("expman_runs/train").exists():
+        expman.run(train, params, cluster="local", pool=2, maximize="accuracy").wait()
     with Server(folder, folder / "jupyter") as server, sync_playwright() as playwright:
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
@@ -60,6 +63,7 @@ def stalls(folder: Path) -> dict[str, float]:
         lab = Lab(browser.new_page(viewport={"width": 1600, "height": 1000}))
         lab.visit(server)
         view = lab.open_tab()
+        view.button("Show train/1").click()
         view.lines.first.wait_for(state="attached")
         view.button("Filter").click()
         table = view.root.locator(".expman-table")
@@ -93,9 +97,10 @@ def report() -> dict[str, float]:
         for a, b, c in np.random.rand(10_000, 3).tolist():
             trial.log(a=a, b=b, c=c)
 
-    expman.run(
-        train, {"n": range(100)}, cluster="local", pool=2, maximize="a", experiment="long"
-    ).wait()
+    if not Path("expman_runs/long").exists():
+        expman.run(
+            train, {"n": range(100)}, cluster="local", pool=2, maximize="a", experiment="long"
+        ).wait()
     fresh = (subprocess.check_output([sys.executable, "-c", _REPORT]).split() for _ in range(5))
     medians = (statistics.median(map(float, column)) for column in zip(*fresh, strict=True))
     return dict(zip(("first_s", "again_s", "bytes"), medians, strict=True))
@@ -104,8 +109,8 @@ def report() -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["XDG_STATE_HOME"] = name
-        os.chdir(name)
-        print(json.dumps({"longest stall in ms": stalls(Path(name)), "report": report()}, indent=2))
+        os.chdir(sys.argv[1] if sys.argv[1:] else name)
+        print(json.dumps({"longest stall in ms": stalls(Path.cwd()), "report": report()}, indent=2))
 
 
 if __name__ == "__main__":

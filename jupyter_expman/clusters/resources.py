@@ -16,10 +16,16 @@ from . import local, runtime
 from .jobs import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
-# The package takes the place of the user's folder, whose files would shadow the standard library's.
-_RUN_JOBQUEUE = (
-    f"import sys; sys.path[0] = sys.argv[1]; import {__package__}.jobqueue as j; j.main()"
-)
+_RUN_JOBQUEUE = f"""\
+import gc, os, sys
+sys.path[0] = sys.argv[1]  # in place of the user's folder, whose files would shadow the library's
+sys.modules["numpy"] = None  # these two save a quarter of the time that Dask takes to import
+gc.disable()
+import {__package__}.jobqueue
+{__package__}.jobqueue.main()
+sys.stdout.flush()
+os._exit(0)
+"""
 
 Scripts = dict[ev.Role, str]
 

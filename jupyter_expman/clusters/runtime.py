@@ -22,6 +22,8 @@ _MAIN = """\
 import importlib, sys
 programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
             "preflight": "worker.preflight"}
+if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
+    sys.modules["numpy"] = None
 importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.argv[2:])
 """
 

@@ -80,8 +80,11 @@ def _as_text(text: str) -> str:
     return escape(text, quote=False).replace("$", "&#36;")
 
 
-def matplotlib_figure(lines: Lines) -> Any:
-    """Return a figure that pyplot does not know of, so that it changes nothing in a notebook."""
+def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
+    """Return a figure that pyplot does not know of, so that it changes nothing in a notebook.
+
+    A `quick` one has fixed margins and fewer ticks, and is drawn in a third of the time.
+    """
     from matplotlib.figure import Figure
 
     class Shown(Figure):
@@ -94,14 +97,20 @@ def matplotlib_figure(lines: Lines) -> Any:
         :_MAX_LEGEND
     ]
     width = min(48, max(map(len, labels), default=0)) * 0.065 + 0.6
-    figure = Shown(
-        figsize=(3.4 * across + width, max(2.6 * down, 0.18 * len(labels))), layout="constrained"
-    )
+    inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
+    figure = Shown(figsize=inches, layout="none" if quick else "constrained")
+    if quick:
+        margins = 0.6 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
+        figure.subplots_adjust(*margins, wspace=0.26, hspace=0.45)
     handles = {}
     for index, (name, group) in enumerate(lines.items(), 1):
         axes = figure.add_subplot(down, across, index)
-        axes.set_title(name, fontsize=10, parse_math=False)
+        axes.set_title(name, fontsize=10, parse_math=False, y=1)
         axes.set_xlabel("step")
+        if quick:
+            axes.locator_params(nbins=4)
+            axes.xaxis.set_label_coords(0.5, -0.16)
+            axes.yaxis.set_label_coords(0, 0.5)
         axes.spines[["top", "right"]].set_visible(False)
         for line in group:
             marker = "o" if len(line.steps) == 1 else ""
@@ -116,7 +125,7 @@ def matplotlib_figure(lines: Lines) -> Any:
         legend = figure.legend(
             [handles[label] for label in labels],
             texts,
-            loc="outside right upper",
+            loc="upper right" if quick else "outside right upper",
             fontsize=8,
             frameon=False,
         )
@@ -135,4 +144,4 @@ def picture(curves: Curves) -> bytes | None:
     """Return a PNG of the curves that are most worth it, or None if there are none."""
     drawn = summary.worth_drawing(curves.run.spec, rows.rows(curves.run, curves.snapshot))
     lines = dict(list(lines_of([curves], (), [drawn]).items())[:MAX_PICTURE_CHARTS])
-    return png(matplotlib_figure(lines)) if lines else None
+    return png(matplotlib_figure(lines, quick=True)) if lines else None

@@ -95,7 +95,7 @@ def _results(part: Json, heading: str) -> str:
 
 
 def _picture(parts: list[Json]) -> str:
-    from matplotlib import style
+    import matplotlib
     from PIL import Image
 
     lines: figures.Lines = {}
@@ -123,10 +123,13 @@ def _picture(parts: list[Json]) -> str:
         first_color += summary.colors_taken(table["size"])
     if not lines:
         return ""
+    defaults: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if k != "backend"}
     more = len(lines) - figures.MAX_PICTURE_CHARTS
-    with style.context("default"):  # and not the notebook's, which would change the bytes
+    with matplotlib.rc_context(defaults):  # and not the notebook's, which would change the bytes
         png = figures.png(
-            figures.matplotlib_figure(dict(list(lines.items())[: figures.MAX_PICTURE_CHARTS]))
+            figures.matplotlib_figure(
+                dict(list(lines.items())[: figures.MAX_PICTURE_CHARTS]), quick=True
+            )
         )
     rest = _tag("p", f"{more} more are in the interactive view.", _QUIET) if more > 0 else ""
     return (

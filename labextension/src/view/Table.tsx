@@ -6,7 +6,7 @@ import { StatusLabel } from './Status';
 
 const ROW_HEIGHT = 26;
 const VISIBLE_ROWS = 11;
-const SPARE_ROWS = 15;
+const SPARE_ROWS = 4;
 const MOVES: Partial<Record<string, number>> = {
   ArrowDown: 1,
   ArrowUp: -1,
@@ -84,7 +84,7 @@ export function Table(props: Props) {
           <tr aria-hidden="true" style={{ height: first * ROW_HEIGHT }} />
           {rows.slice(first, end).map((row, index) => (
             <tr
-              key={row.id}
+              key={index} // so that scrolling changes texts, and builds no elements
               data-trial={row.trial.number}
               aria-rowindex={first + index + 2}
               aria-selected={row.id === props.selected}
