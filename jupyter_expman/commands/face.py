@@ -32,7 +32,7 @@ class Face:
     def offer_code(self, code: str) -> None:
         print(code)
 
-    def show(self, runs: list[RunFolder], *, sidebar: bool) -> None:
+    def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:
         if sidebar:
             raise ExpmanError(
                 "--sidebar needs JupyterLab. Use it in a notebook, as %expman show --sidebar."

@@ -73,13 +73,13 @@ def show(face: Face, id: str | None, sidebar: bool) -> None:
 
     \b
     Examples:
-      %expman show                    the newest run
+      %expman show                    the project, open at its newest run
       %expman show digits --sidebar   the latest run of digits
       expman show digits/3:7          one trial
     """
     run, number = run_or_trial(id)
     if number is None:
-        return face.show([run], sidebar=sidebar)
+        return face.show([run], sidebar=sidebar, browse=id is None)
     trial = TrialResult(run, number)
     print(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
     for attempt in trial.attempts:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError
 from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.secrets import SECRET
 from ..model.units import format_size
 from ..store.code import Code
 from . import blame, checks, included, modules, needs, provenance, rebuild, settings, staleness
@@ -99,8 +100,8 @@ def freeze(
         versions=provenance.versions(installed),
         git=provenance.git_state(),
         modes={} if script else settings.modes(),
-        variables={k: value for k, value in variables.items() if not settings.SECRET.search(k)},
-        secrets=[key for key in variables if settings.SECRET.search(key)],
+        variables={k: value for k, value in variables.items() if not SECRET.search(k)},
+        secrets=[key for key in variables if SECRET.search(key)],
         imports=script.imports() if script else needs.imports(top, definitions),
         devices=needs.devices(top, definitions, params),
         warnings=script.warnings

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from ..freezing.freeze import Frozen
-from ..grammar import values
+from ..grammar import values, words
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
@@ -47,7 +45,7 @@ def run_again(
             else "minimize": f"{objective.metric}:{objective.statistic}"
         }
     options = check(RunOptions, {**last.options, **ranked, **changes})
-    seed = int.from_bytes(os.urandom(4), "big")
+    seed = options.seed_or_new()
     params = {name: _read(name, text, old) for name, text in typed.items()}
     sweep = grid.build(params, "random" if options.max_trials else None, options.max_trials, seed)
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
@@ -94,9 +92,10 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     for index, label in enumerate(sorted(objects, key=len, reverse=True)):
         text = text.replace(label, f"$object{index}")
         variables[f"object{index}"] = labels.Stored(objects[label])
-    if unknown := re.search(r"(?:^|,)\s*(<[^,]*|\$(?!object\d)\w*)", text):
+    items = words.split_commas(text)
+    if unknown := [item for item in items if item[:1] in ("<", "$") and item[1:] not in variables]:
         raise ExpmanError(
-            f"In {name}, {unknown[1]} is none of this run's objects. A new one needs a notebook."
+            f"In {name}, {unknown[0]} is none of this run's objects. A new one needs a notebook."
         )
     return [
         _stored(name, value) for value in values.parse_params([f"{name}={text}"], variables)[name]

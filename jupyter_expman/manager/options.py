@@ -101,6 +101,9 @@ class RunOptions(LaunchOptions):
     minimize: Annotated[str, Field(min_length=1)] | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
 
+    def seed_or_new(self) -> int:
+        return int.from_bytes(os.urandom(4), "big") if self.seed is None else self.seed
+
     def objective(self) -> Objective | None:
         if self.maximize and self.minimize:
             raise ExpmanError("A run has one objective. Give maximize or minimize, not both.")

@@ -42,7 +42,7 @@ def prepare(
 ) -> Prepared:
     """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
-    seed = int.from_bytes(os.urandom(4), "big") if options.seed is None else options.seed
+    seed = options.seed_or_new()
     sweep = grids.build(params, options.strategy, options.max_trials, seed)
     name = freeze.name_of(function)
     experiment = check_experiment(name if options.experiment is None else options.experiment)

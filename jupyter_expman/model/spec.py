@@ -29,6 +29,10 @@ class Objective:
     maximize: bool
     statistic: str = "last"  # or "min", "max"
 
+    @property
+    def label(self) -> str:
+        return self.metric if self.statistic == "last" else f"{self.metric} ({self.statistic})"
+
 
 @dataclass(frozen=True)
 class RunSpec:

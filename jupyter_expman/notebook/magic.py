@@ -37,12 +37,12 @@ class _Notebook(Face):
     def offer_code(self, code: str) -> None:
         get_ipython().set_next_input(code)  # type: ignore[union-attr]
 
-    def show(self, runs: list[RunFolder], *, sidebar: bool) -> None:
+    def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:
         if not live.has_front_end():
             return super().show(runs, sidebar=sidebar)
         from .widget import show
 
-        show(runs, docked=sidebar)
+        show(runs, docked=sidebar, browse=browse)
 
 
 def arguments_of(line: str) -> list[str]:

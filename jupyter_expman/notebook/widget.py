@@ -33,6 +33,7 @@ class RunWidget(anywidget.AnyWidget):
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
     docked = traitlets.Bool().tag(sync=True)
+    browse = traitlets.Bool().tag(sync=True)  # with the list of the project's runs
     board = traitlets.Unicode().tag(sync=True)  # if set, it only offers TensorBoard, with this text
     opens = traitlets.Bool().tag(sync=True)  # until a front end has done so
 
@@ -79,8 +80,8 @@ class RunWidget(anywidget.AnyWidget):
 _docked: list[RunWidget] = []
 
 
-def show(runs: list[RunFolder], *, docked: bool) -> None:
-    widget = RunWidget(runs, docked=docked)
+def show(runs: list[RunFolder], *, docked: bool, browse: bool) -> None:
+    widget = RunWidget(runs, docked=docked, browse=browse)
     display(widget.bundle(), raw=True)  # type: ignore[no-untyped-call]
     if docked:
         while _docked:

@@ -16,7 +16,7 @@ from ..model.errors import NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
 from ..model.state import RunState
-from . import files, records
+from . import event_folder, files, records
 from .code import Code
 from .job_folder import JobFolder, remove_tree
 from .layout import Layout
@@ -231,6 +231,9 @@ class RunFolder(Layout):
         with suppress(files.DamagedError):
             if isinstance(self.kept, JobFolder) and not self.original(self.kept):
                 self.kept.remove(self.spec.uid)
+            event_folder.remove(
+                event_folder.path(self.store, self.experiment, self.spec.output_path), self.number
+            )
         (self.path / TOMBSTONE).touch()
         for child in self.path.iterdir():
             if child.name != TOMBSTONE:

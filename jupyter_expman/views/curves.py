@@ -16,13 +16,18 @@ from ..store.history import Series, read_history
 from ..store.run_folder import RunFolder, Snapshot
 from .replies import Json, wire
 
-# Trial n has colour n modulo their number, in the view too.
+# The same as in the view.
 COLORS = re.findall(
     r"#\w+",
     "#4e79a7 #f28e2b #59a14f #e15759 #b07aa1 #17a2b8 #c9a227 #9c755f #e377c2 #7f7f7f "
     "#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc",
 )
 DRAWN_POINTS = 1000
+
+
+def color_of(index: int) -> str:
+    """Each round starts one further on, or a grid's every tenth trial would look the same."""
+    return str(COLORS[(index + index // len(COLORS)) % len(COLORS)])
 
 
 @dataclass
@@ -132,7 +137,8 @@ def as_json(
     source = Curves(run, run.snapshot())
     lines = []
     for number, name, series in source.read(trials, metrics):
-        drawn = bucketed(series, window_of(series, *stretch) if stretch else slice(None), buckets)
+        window = window_of(series, *stretch) if stretch else slice(None)
+        drawn = bucketed(series, window, buckets)
         started = float(series.time[0])
         lines.append(
             {
@@ -144,6 +150,7 @@ def as_json(
                 "values": _wire_all(drawn.mean),
                 "lows": None if drawn.low is None else _wire_all(drawn.low),
                 "highs": None if drawn.high is None else _wire_all(drawn.high),
+                "merged": round(len(series.step[window]) / max(1, len(drawn.step)), 2),
                 "broken": drawn.broken.tolist(),
             }
         )

@@ -168,6 +168,7 @@ def form(run: RunFolder) -> Json:
         "cluster": launch.cluster,
         "pool": launch.pool,
         "max_trials": run.spec.drawn,
+        "seed": str(run.spec.seed),
     }
 
 

@@ -13,21 +13,17 @@ from ..model.errors import ExpmanError, explaining
 from ..model.spec import shown
 from ..model.state import TrialState
 from ..model.status import Status
-from ..store import files
+from ..store import event_folder, files
+from ..store.event_folder import EVENTS, WRITTEN
 from ..store.history import Series, read_history
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from . import summary, tfevents
 
-_EVENTS = "events.out.tfevents.0.expman"
-_WRITTEN = "written.json"
-
 
 def folder_of(project: Project, experiment: str) -> Path:
     name = project.runs(experiment)[-1].experiment
-    if output_path := project.output_path(name):
-        return project.root / output_path / "tensorboard" / name
-    return project.store / name / "tensorboard"
+    return event_folder.path(project.store, name, project.output_path(name) or "")
 
 
 def export(project: Project, experiment: str) -> Path:
@@ -50,7 +46,7 @@ def export(project: Project, experiment: str) -> Path:
                         ].strip(" .")
                         wanted.add(place := folder / str(run.number) / name)
                         _export_trial(run, number, trial, place)
-        _remove(folder, keep=wanted)
+        event_folder.remove(folder, keep=wanted)
     return folder
 
 
@@ -65,9 +61,9 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
     ]
     before = {}
     with suppress(files.DamagedError):
-        before = files.read_json(place / _WRITTEN) or {}
+        before = files.read_json(place / WRITTEN) or {}
     offset = (
-        before.get("bytes", 0) if files.size_of(place / _EVENTS) >= before.get("bytes", 0) else 0
+        before.get("bytes", 0) if files.size_of(place / EVENTS) >= before.get("bytes", 0) else 0
     )
     if offset and before["source"] == source:
         return
@@ -95,25 +91,15 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
     data += b"".join(
         tfevents.scalars(name, series, written.get(name, [0])[0]) for name, series in curves.items()
     )
-    files.write_at(place / _EVENTS, offset, data)
+    files.write_at(place / EVENTS, offset, data)
     reached = {name: [len(series.time), float(series.time[-1])] for name, series in curves.items()}
     files.write_json(
-        place / _WRITTEN, {"source": source, "bytes": offset + len(data), "curves": reached}
+        place / WRITTEN, {"source": source, "bytes": offset + len(data), "curves": reached}
     )
 
 
 def delete(project: Project, experiment: str) -> None:
     with explaining(f"delete the event files of {experiment}"):
-        _remove(folder := folder_of(project, experiment), keep=set())
+        event_folder.remove(folder := folder_of(project, experiment))
         with suppress(OSError):
             folder.rmdir()
-
-
-def _remove(folder: Path, keep: set[Path]) -> None:
-    """Remove our own files, and the folders that are empty without them."""
-    for place in {path.parent for path in folder.glob(f"*/*/{_EVENTS}")} - keep:
-        for name in (_EVENTS, _WRITTEN):
-            (place / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            place.rmdir()
-            place.parent.rmdir()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import rows, summary
-from .curves import COLORS, Curves, thinned
+from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
 _MAX_LEGEND = 30
@@ -40,7 +40,7 @@ def lines_of(
             chosen = thinned(series.value)
             values = series.value[chosen]
             label = summary.label(reader.run.spec, number, prefix)
-            color = COLORS[(first_color + number) % len(COLORS)]
+            color = color_of(first_color + number)
             line = Line(
                 label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
             )
@@ -98,7 +98,7 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
     ]
     width = min(48, max(map(len, labels), default=0)) * 0.065 + 0.6
     inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
-    figure = Shown(figsize=inches, layout="none" if quick else "constrained")
+    figure = Shown(figsize=inches, layout=None if quick else "constrained")
     if quick:
         margins = 0.6 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
         figure.subplots_adjust(*margins, wspace=0.26, hspace=0.45)

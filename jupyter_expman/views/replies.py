@@ -72,7 +72,7 @@ def _listed(run: RunFolder) -> Json:
                     "objective": objective,
                     "trial": best.number,
                     "rank": -(score or 0) if objective.maximize else score,
-                    "text": f"{objective.metric} {summary.format_value(score)}",
+                    "text": f"{objective.label} {summary.format_value(score)}",
                 }
             )
         return {**_heading(run, snapshot), "best": _bests.get(snapshot.state)}
@@ -112,6 +112,8 @@ def run_table(run: RunFolder) -> Json:
         "remarks": summary.remarks(known, 3),
         "cleaned": state.cleaned,
         "objective": objective and objective.metric,
+        "statistic": objective.statistic if objective else "last",
+        "objective_label": objective and objective.label,
         "best": best and best.number,
         "best_score": wire(best.score(objective)) if best and objective else None,
         "drawn": summary.worth_drawing(run.spec, known),
@@ -120,6 +122,7 @@ def run_table(run: RunFolder) -> Json:
                 "name": c.name,
                 "kind": c.kind,
                 "key": c.key,
+                "swept": c.kind == "param" and len(run.spec.grid[c.key]) > 1,
                 "lower": rows.is_better_low(c.key, objective),
             }
             for c in columns

@@ -116,6 +116,7 @@ class Again(AboutRun):
     cluster: str
     pool: int
     max_trials: int | None = None
+    seed: int | None = None
 
 
 class Refresh(Request):

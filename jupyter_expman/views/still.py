@@ -45,7 +45,7 @@ class Still:
             )
         if best and (objective := run.spec.objective):
             score = summary.format_value(best.score(objective))
-            notes.append(f"★ Best: trial {best.number}, with {objective.metric} = {score}.")
+            notes.append(f"★ Best: trial {best.number}, with {objective.label} = {score}.")
         if state.live:
             notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
         return cls(summary.headline(run, state), cells, [note for note in notes if note])

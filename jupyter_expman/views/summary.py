@@ -40,9 +40,16 @@ def reason(snapshot: Snapshot) -> str:
 def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[str]:
     """Return what is wrong with the run as a whole, besides its reason."""
     state = snapshot.state
-    found = [snapshot.refreshed.error, *state.warnings]
-    if not state.live and not state.cleaned:
-        found.append(snapshot.refreshed.note)
+    note = snapshot.refreshed.note if not state.live and not state.cleaned else ""
+    return [
+        *filter(None, [snapshot.refreshed.error, note]),
+        *lasting_problems(run, snapshot, known),
+    ]
+
+
+def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[str]:
+    """Return those that do not come and go with a refresh."""
+    found = list(snapshot.state.warnings)
     if snapshot.damaged:
         found.append(
             "Part of its journal is damaged, so a trial may read as less far than it got. The rest is whole."
@@ -54,7 +61,7 @@ def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[
         and not rows.best(objective, known)
     ):
         found.append(str(rows.why_no_best(run, snapshot, known)))
-    return [text for text in found if text]
+    return found
 
 
 def remarks(known: list[rows.Row], limit: int = 10) -> list[str]:
@@ -82,7 +89,7 @@ def worth_drawing(spec: RunSpec, known: list[rows.Row]) -> list[int]:
 
 def colors_taken(size: int) -> int:
     """In a comparison, each run's colours start this far after those of the run before."""
-    return min(size, 7)
+    return min(size, 10)
 
 
 def label(spec: RunSpec, number: int, prefix: str = "") -> str:

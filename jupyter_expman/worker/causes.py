@@ -11,6 +11,7 @@ from typing import Any
 from ..freezing.scripts import ScriptFailedError
 from ..model import events as ev
 from ..model.errors import describe_os_error, is_disk_full
+from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
 from .flags import Stop
@@ -50,7 +51,9 @@ def of_return(seen: Stop, launch: ev.Launched) -> Fields:
 
 
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
-    summary = " ".join("".join(traceback.format_exception_only(type(error), error)).split())[:300]
+    summary = " ".join(
+        redacted("".join(traceback.format_exception_only(type(error), error))).split()
+    )[:300]
     if is_disk_full(error):
         return disk_full()
     if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):

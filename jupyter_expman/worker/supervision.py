@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from ..model import events as ev
 from ..model.messages import Start
+from ..model.secrets import redacted
 from ..model.status import WITH_RESULT, Cause, Status
 from ..store import files
 from ..store.job_folder import remove_tree
@@ -166,7 +167,7 @@ class Supervised:
         if end.status is Status.COMPLETE and self._may_have_been_cut_short():
             end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **causes.preempted())
         if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
-            said = self._last_printed.decode(errors="replace").strip()
+            said = redacted(self._last_printed.decode(errors="replace")).strip()
             end = replace(
                 end, error=said, reason=f"{end.reason} {said.rpartition(chr(10))[2][:300]}".strip()
             )

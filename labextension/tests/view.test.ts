@@ -44,6 +44,7 @@ test('a NaN breaks the line, gets a marker, and advances the smoothing by nothin
     values,
     lows: null,
     highs: null,
+    merged: 1,
     broken: [1],
   };
   const [raw, smooth, marker] = tracesOf(
@@ -54,6 +55,8 @@ test('a NaN breaks the line, gets a marker, and advances the smoothing by nothin
   );
   expect(raw).toMatchObject({ y: [1, null, 3], name: '&#60;b&#62;' });
   expect(smooth).toMatchObject({ y: [1, null, 1.75 / 0.75], mode: 'lines+markers' });
+  const inPairs = { curve: { ...curve, merged: 2 }, label: [], color: '', dash: 'solid' as const };
+  expect(tracesOf(inPairs, 'step', 0.5, 'm')[1]?.y).toEqual([1, null, 2.6]);
   expect(marker).toMatchObject({ x: [1], y: [1], text: ['NaN'] });
 });
 

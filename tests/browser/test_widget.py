@@ -59,7 +59,7 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
         lab.visit(server)
         cells = [
             "%expman run train lr=1,2 --cluster local",
-            "%expman show train",
+            "%expman show",
             "%expman run train lr=1,2 wait=true",
         ]
         lab.open_notebook("a.ipynb", [TRAIN, *cells])
@@ -95,6 +95,8 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
         view.root.get_by_label("lr", exact=True).fill("5,6,7")
         view.button("Submit").click()
         expect(view.root).to_contain_text("3 trials = 3 lr")
+        view.root.get_by_label("Compare train/1").check()
+        expect(view.rows).to_have_count(5)
         lab.save()
         assert (
             Path("a.ipynb").stat().st_size < 60_000

@@ -126,6 +126,7 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     view.drag(chart.root.locator(".nsewdrag"), (0.2, 0.5), (0.6, 0.5))
     zoomed = until(lambda: (x := chart.plotted("plot._fullLayout.xaxis.range"))[0] > 5 and x)
     run.trials[2].discard()
+    expman.run(lambda: 1, experiment="newer")
     view.refresh()
     expect(chart.lines).to_have_count(4)
     assert (chart.plotted("plot._fullLayout.xaxis.range"), view.numbers()) == (
@@ -148,7 +149,11 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
         return {"got": f"{optimizer.__name__} {layers!r}"}
 
     expman.run(
-        train, {"lr": 0.1, "optimizer": [dict, list]}, maximize="accuracy", experiment="other"
+        train,
+        {"lr": 0.1, "optimizer": [dict, list]},
+        maximize="accuracy",
+        experiment="other",
+        seed=7,
     )
     lab.visit(server)
     view = lab.open_tab()
@@ -170,7 +175,7 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     lab.told("Submitted other/2: 2 trials")
     again = expman.get("other/2").wait()
     assert (again.table()["got"].tolist(), again.best.params["lr"]) == (["list (2, 3)"] * 2, 0.3)
-    assert server.request("api/kernels") == (200, [])
+    assert (server.request("api/kernels")[1], again._folder.spec.seed) == ([], 7)
 
     lab.command("jupyter-expman:refresh")
     expect(view.trials("complete")).to_have_count(2)
@@ -288,6 +293,9 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
     view.root.locator(".expman-table").evaluate("table => table.scrollTop = table.scrollHeight")
     expect(view.rows.last).to_have_attribute("data-trial", "99")
     lab.page.route("**/expman/v1/**", lambda route: route.abort())
+    view.root.get_by_role("textbox", name="Note").fill("not to be lost")
+    view.rows.last.click()
+    expect(view.root).to_contain_text("The note on <i>e/1:0 is not saved yet")
     view.refresh()
     expect(view.root).to_contain_text("The Jupyter server cannot be reached")
     expect(view.rows.last).to_have_attribute("data-trial", "99")

@@ -93,6 +93,10 @@ def test_it_shows_what_was_logged_follows_refreshes_and_is_private(project, tmp_
         assert [path.name for path in Path("out/tensorboard/train").iterdir()] == ["mine.txt"]
         assert (server.request(f"{url}data/runs")[0], run.trials[0].metrics["acc"]) == (404, 1.5)
         act("start", "second")
+        until(lambda: server.request("expman/v1/board?experiment=second")[1]["status"] == "running")
+        expman.get("second").delete()  # which ends its TensorBoard, and makes room for another
+        assert list(Path("expman_runs").rglob("events.out.*")) == []
+        until(lambda: act("start")[0] == 200)
         (process,) = until(psutil.Process(server._process.pid).children)
         server._process.kill()
     until(lambda: not process.is_running() or process.status() == "zombie")

@@ -10,6 +10,7 @@ import jupyter_expman as expman
 from jupyter_expman.commands.face import Face
 from jupyter_expman.commands.main import execute
 from jupyter_expman.views.report.forms import MIME_TYPE
+from jupyter_expman.views.report.privacy import Scrubber
 
 
 def as_saved(report):
@@ -54,6 +55,7 @@ def test_a_report_tells_of_failures_and_provenance_and_holds_no_secret_or_folder
 
     paths = [f"{project.parent}/good", f"{project}/bad"]
     run = expman.run(train, {"path": paths}, env={"GIVEN": "given-as-an-option"}, minimize="loss")
+    monkeypatch.delenv("HF_TOKEN")  # as in a server, which lacks the kernel's variables
     bundle = run.report()._repr_mimebundle_()
     assert sorted(bundle) == [MIME_TYPE, "text/html", "text/plain"]
     for form in (
@@ -100,3 +102,58 @@ def test_a_report_tells_of_failures_and_provenance_and_holds_no_secret_or_folder
     assert "the best 1 of 2 trials" in plain
     with pytest.raises(expman.ExpmanError, match="no metric 'los'. Did you mean 'loss'"):
         run.report(metrics="los")
+
+
+def test_a_report_of_the_top_trials_stays_true_to_the_whole_sweep():
+    def train(trial, lr, width, prompt, api_key):
+        trial.log({f"grad/{n}": n for n in range(120)})
+        for value in (0.9 - lr / 10, lr / 10):
+            trial.log(validation_acc=value, count=1234567)
+
+    params = {
+        "lr": [1, 2],
+        "width": [1, 2],
+        "prompt": "p" * 300_000,
+        "api_key": "0123456789abcdef0123",
+    }
+    run = expman.run(train, params, maximize="validation_acc:max", env={"PHASE": "validation"})
+    run.trials[3].note = "of a worse trial"
+    report = run.report(top=2)
+    bundle = report._repr_mimebundle_()
+    (part,) = json.loads(bundle[MIME_TYPE]["data"])["runs"]
+    assert [column["name"] for column in part["table"]["columns"] if column["swept"]] == [
+        "lr",
+        "width",
+    ]
+    assert (part["curves"][0]["metric"], part["table"]["trials"][0]["values"][-1]) == (
+        "validation_acc",
+        1234567,
+    )
+    assert "with validation_acc (max) = 0.8" in bundle["text/plain"]
+    assert bundle["text/plain"].splitlines()[-2].split()[:4] == ["0", "★", "complete", "0.8"]
+    assert "Trial 3: of a worse trial" in bundle["text/html"]
+    assert (len(as_saved(report)) < 500_000, "0123456789" in json.dumps(bundle)) == (True, False)
+    unranked = (
+        expman.run(lambda n: n, {"n": [1, 2]}, minimize="los")
+        .report(top=1)
+        ._repr_mimebundle_()["text/html"]
+    )
+    assert ("its objective" in unranked, "the first 1 of 2" in unranked) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'api_key: str = "abcdefgh12345678"',
+        "password = 'abcdefgh!123#45678'",
+        '{"Authorization": "Bearer abcdefgh12345678"}',
+        "postgres://me:abcdefgh@db",
+        'login("hf_abcdefgh12345678")',
+    ],
+)
+def test_a_secret_in_the_source_is_left_out(line):
+    assert "abcdefgh" not in Scrubber([]).json(line)
+    assert (
+        Scrubber([]).json("sorted(x, key='name'); max_tokens = 5")
+        == "sorted(x, key='name'); max_tokens = 5"
+    )

@@ -13,16 +13,21 @@ from typing import Any
 
 from ...model import events as ev
 from ...model.errors import ExpmanError, suggest
-from ...model.units import format_duration, plural
+from ...model.status import Status
+from ...model.units import format_duration
 from ...store.run_folder import RunFolder
 from .. import curves, details, replies, rows, summary
 from ..replies import Json
-from .privacy import scrubber
+from .privacy import Scrubber
 
 FORMAT = 1
 DEFAULT_TOP = 10
 MAX_TOP = 50
-_MAX_ROWS = 200  # each of these is shared among the runs
+_MAX_BYTES = 390_000  # which leaves room for the picture
+_MAX_CELL = 200
+_MAX_REMARK = 500
+_MAX_REMARKS = 40
+_MAX_ROWS = 200  # this and the following are cut into shares
 _MAX_CELLS = 4000
 _MAX_BUCKETS = 4500
 _MAX_CURVES = 200
@@ -45,7 +50,8 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
         isinstance(options.top, int) and 1 <= options.top <= MAX_TOP
     ):
         raise ExpmanError(f"top={options.top!r} must be a number of trials from 1 to {MAX_TOP}.")
-    tables = [replies.run_table(run) for run in runs]
+    scrubber = Scrubber(runs)
+    tables = [scrubber.json(replies.run_table(run)) for run in runs]
     known = list(
         dict.fromkeys(c["key"] for t in tables for c in t["columns"] if c["kind"] == "metric")
     )
@@ -54,34 +60,36 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
             raise ExpmanError(
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
-    parts = [
-        _Part(run, table, options, len(runs)).as_json()
-        for run, table in zip(runs, tables, strict=True)
-    ]
-    difference = details.difference(runs)
+    difference = scrubber.json(details.difference(runs))
     sources = [
-        {**found, "lines": found["lines"][:100]}
-        for found in difference["sources"]
-        if found["name"] == "function"
+        {**d, "lines": d["lines"][:100]} for d in difference["sources"] if d["name"] == "function"
     ]
-    scrubbed: Json = scrubber(runs)(
-        {
-            "title": options.title or f"Report on {', '.join(run.id for run in runs)}",
-            "runs": parts,
-            "difference": {
-                "params": [[cell[:200] for cell in row] for row in difference["params"]],
-                "sources": sources if options.source else [],
-            },
-        }
-    )
-    return scrubbed
+    for shares in (len(runs) * 2**tighter for tighter in range(5)):
+        parts = [
+            _Part(run, table, options, shares, scrubber).as_json()
+            for run, table in zip(runs, tables, strict=True)
+        ]
+        # All but the curves is there twice: as data, and in the HTML.
+        if sum(len(json.dumps([part, {**part, "curves": []}])) for part in parts) < _MAX_BYTES:
+            break
+    return {
+        "title": options.title or f"Report on {', '.join(run.id for run in runs)}",
+        "runs": parts,
+        "difference": {
+            "params": [[cell[:_MAX_CELL] for cell in row] for row in difference["params"]],
+            "sources": sources if options.source else [],
+        },
+    }
 
 
 class _Part:
     """One run's share of a report."""
 
-    def __init__(self, run: RunFolder, table: Json, options: Options, runs: int) -> None:
-        self._run, self._table, self._options, self._runs = run, table, options, runs
+    def __init__(
+        self, run: RunFolder, table: Json, options: Options, shares: int, scrubber: Scrubber
+    ) -> None:
+        self._run, self._table, self._options, self._shares = run, table, options, shares
+        self._scrubber, self._best = scrubber, "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
         self._ranked = rows.ranked(run.spec.objective, self._known)
@@ -89,20 +97,40 @@ class _Part:
 
     def as_json(self) -> Json:
         table, run = self._narrowed(), self._run
-        drawn = self._curves(table)
-        best = table["best"]
+        drawn, best = self._curves(table), table["best"]
+        facts = [*details.provenance(run), ("Used", self._usage())]
+        notes = self._few(
+            [
+                f"Trial {row['number']}: {row['note']}"
+                for row in self._table["trials"]
+                if row["note"]
+            ],
+            "notes",
+        )
+        params = (
+            self._scrubber.json(details.trial(run, best)["params"]) if best is not None else None
+        )
         return {
             "table": table,
             "curves": drawn,
-            "best": None if best is None else details.trial(run, best)["params"],
+            "best": params and [[name, self._cut(value, _MAX_CELL)] for name, value in params],
             "trials": {str(row["number"]): self._outcome(row["number"]) for row in table["trials"]},
-            "figures": self._figures(),
-            "details": {
-                "facts": [*details.provenance(run), ("Used", self._usage())],
-                "texts": self._source(),
-            },
-            "left_out": self._left_out,
+            "notes": notes,
+            "figures": self._scrubber.json(self._figures()),
+            "details": {"facts": self._scrubber.json(facts), "texts": self._source()},
+            "left_out": list(dict.fromkeys(self._left_out)),
         }
+
+    def _cut(self, value: Any, length: int) -> Any:
+        if not isinstance(value, str) or len(value) <= length:
+            return value
+        self._left_out.append("Long texts are cut short.")
+        return value[:length] + "…"
+
+    def _few(self, texts: list[str], what: str) -> list[str]:
+        if len(texts) > (room := max(3, _MAX_REMARKS // self._shares)):
+            self._left_out.append(f"{len(texts) - room:,} more {what} are left out.")
+        return [self._cut(text, _MAX_REMARK) for text in texts[:room]]
 
     def _narrowed(self) -> Json:
         table, wanted = self._table, self._options.metrics
@@ -114,12 +142,12 @@ class _Part:
         room = self._options.top or max(
             1,
             min(_MAX_ROWS, _MAX_CELLS // (len(columns) + 2 * len(table["metrics"]) + 1))
-            // self._runs,
+            // self._shares,
         )
         kept = [r.number for r in self._ranked[:room]]
         if len(kept) < len(self._known):
             self._left_out.append(
-                f"The table has the best {len(kept):,} of {len(self._known):,} trials."
+                f"The table has the {self._best} {len(kept):,} of {len(self._known):,} trials."
             )
         logged = [
             n
@@ -131,41 +159,45 @@ class _Part:
                 **row,
                 "download": "nothing",
                 "elapsed_s": _rounded(row["elapsed_s"]),
-                "values": [_rounded(row["values"][n]) for n in columns],
-                "extremes": [_rounded(row["extremes"][n]) for n in logged],
+                "values": [self._cut(row["values"][n], _MAX_CELL) for n in columns],
+                "extremes": [row["extremes"][n] for n in logged],
+                "note": self._cut(row["note"], _MAX_CELL),
             }
             for row in (table["trials"][number] for number in kept)
         ]
+        lasting = summary.lasting_problems(self._run, self._snapshot, self._known)
+        remarks = summary.remarks(self._known, limit=len(self._known) * 100)
         return {
             **table,
             "columns": [table["columns"][n] for n in columns],
             "metrics": [table["metrics"][n] for n in logged],
             "trials": trials,
-            "problems": [],
+            "problems": [self._scrubber.message(text) for text in lasting],
             "refreshed_at": None,
             "cleaned": False,
-            "reason": self._snapshot.state.reason,
-            "remarks": summary.remarks(self._known),
+            "reason": self._scrubber.message(self._snapshot.state.reason),
+            "remarks": self._few([*map(self._scrubber.message, remarks)], "failures and warnings"),
         }
 
     def _curves(self, table: Json) -> list[Json]:
         with_curves = [r.number for r in self._ranked if r.logged]
         in_table = {row["number"] for row in table["trials"]}
-        trials = sorted(
-            [n for n in with_curves if n in in_table][: self._options.top or DEFAULT_TOP]
-        )
+        trials = [n for n in with_curves if n in in_table][: self._options.top or DEFAULT_TOP]
         named = [
             name
             for name in table["metrics"]
             if not self._options.metrics or name in self._options.metrics
         ]
-        metrics = named[: max(1, _MAX_CURVES // self._runs // max(1, len(trials)))]
-        buckets = min(200, max(5, _MAX_BUCKETS // self._runs // max(1, len(trials) * len(metrics))))
+        named.sort(key=lambda name: (name != table["objective"], "loss" not in name))
+        metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, len(trials)))]
+        buckets = min(
+            200, max(5, _MAX_BUCKETS // self._shares // max(1, len(trials) * len(metrics)))
+        )
         found = curves.as_json(self._run, trials if metrics else [], metrics, buckets=buckets)
         table["drawn"] = table["drawable"] = trials
         if len(trials) < len(with_curves):
             self._left_out.append(
-                f"Curves are drawn for the best {len(trials)} of {len(with_curves):,} trials."
+                f"Curves are drawn for the {self._best} {len(trials)} of {len(with_curves):,} trials."
             )
         if omitted := [name for name in self._table["metrics"] if name not in metrics]:
             self._left_out.append(
@@ -177,14 +209,15 @@ class _Part:
             )
         self._left_out += filter(None, [found["problem"]])
         shortened = ("seconds", "values", "lows", "highs")
-        return [
-            {**curve, **{key: _rounded(curve[key]) for key in shortened}}
-            for curve in found["curves"]
-        ]
+        in_order = sorted(found["curves"], key=lambda curve: metrics.index(curve["metric"]))
+        return [{**curve, **{key: _rounded(curve[key]) for key in shortened}} for curve in in_order]
 
     def _outcome(self, number: int) -> list[str]:
         known = self._known[number]
-        return [text[:300] for text in (known.reason, *known.warnings[:2])]
+        return [
+            self._cut(self._scrubber.message(text), _MAX_CELL)
+            for text in (known.reason, *known.warnings[:2])
+        ]
 
     def _figures(self) -> list[Json]:
         trials = self._snapshot.state.trials
@@ -194,7 +227,7 @@ class _Part:
             if (end := trials[r.number].result) and "figures" in end.sizes
         ]
         found: list[Json] = []
-        room = _MAX_FIGURE_BYTES // self._runs
+        room = _MAX_FIGURE_BYTES // self._shares
         for name, path in (
             details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
         ):
@@ -214,24 +247,35 @@ class _Part:
         """Count the time that attempts held their workers' cores and GPUs."""
         wall_s = core_s = gpu_s = 0.0
         launches = [e for e in self._run.read_events() if isinstance(e, ev.Launched)]
-        for start, end in (a for trial in self._snapshot.state.trials for a in trial.attempts):
-            launch = next((e for e in reversed(launches) if e.time <= start.time), launches[0])
-            seconds = max(0.0, end.time - start.time) if end else 0
-            wall_s, core_s, gpu_s = (
-                wall_s + seconds,
-                core_s + seconds * launch.cores,
-                gpu_s + seconds * launch.gpus,
-            )
-        return f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours, in {format_duration(wall_s)} of trials"
+        for trial in self._snapshot.state.trials:
+            for attempt in trial.attempts:
+                start, end = attempt
+                launch = next((e for e in reversed(launches) if e.time <= start.time), launches[0])
+                is_running = trial.status is Status.RUNNING and attempt is trial.attempts[-1]
+                until = end.time if end else self._snapshot.refreshed.time if is_running else None
+                seconds = max(0.0, (until or 0) - start.time)
+                wall_s, core_s, gpu_s = (
+                    wall_s + seconds,
+                    core_s + seconds * launch.cores,
+                    gpu_s + seconds * launch.gpus,
+                )
+        so_far = " so far" * self._snapshot.state.live
+        return f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours, in {format_duration(wall_s)} of trials{so_far}"
 
     def _source(self) -> list[list[str]]:
-        manifest = self._run.manifest(self._snapshot.state.versions or 1)
+        versions = self._snapshot.state.versions or 1
+        manifest = self._run.manifest(versions)
         if not self._options.source or not manifest.source:
             self._left_out.append("The source is left out.")
             return []
-        if len(manifest.source) > (room := _MAX_TEXT // self._runs):
-            self._left_out.append(f"The source is cut after {plural(room, 'character')}.")
-        return [[f"Source: {manifest.name}", manifest.source[:room]]]
+        if len(details.sources(manifest)) > 1 or versions > 1:
+            self._left_out.append(f"The source is that of {manifest.name} alone, as last frozen.")
+        return [
+            [
+                f"Source: {manifest.name}",
+                self._cut(self._scrubber.json(manifest.source), _MAX_TEXT // self._shares),
+            ]
+        ]
 
 
 def _rounded(value: Any) -> Any:

@@ -2,48 +2,74 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ...freezing.settings import SECRET
+from ...model import secrets
 from ...store.run_folder import RunFolder
 
-_SHORTEST_SECRET = 8
-_ASSIGNED_SECRET = re.compile(
-    rf"""((?:{SECRET.pattern}|(?:key|token)\b)\w*["'\]]*\s*[=:,]\s*(["']))[\w.+/=-]{{12,}}(?=["'])""",
+_TELLTALES = re.compile(
+    "|".join(
+        [
+            # A string that is assigned to a name like a secret's, or given for one.
+            rf"""((?:{secrets.SECRET.pattern})\w*["'\]]*(?:\s*:\s*str)?\s*[=:,]\s*["'])[^\s"']{{12,}}(?=["'])""",
+            r"(\bBearer\s+)[\w.~+/=-]{8,}",
+            r"(://[^\s/:@]+:)[^\s/@]+(?=@)",
+            r"(\b(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA))[\w-]{16,}",
+        ]
+    ),
     re.IGNORECASE,
 )
 
 
-def scrubber(runs: list[RunFolder]) -> Callable[[Any], Any]:
-    """Return a function that cleans every string in a piece of JSON."""
-    secrets = {value for name, value in os.environ.items() if SECRET.search(name)}
-    folders = {str(Path.home()): "~", str(Path.home().resolve()): "~"}
-    for run in runs:
-        folders[str(run.store.parent)] = "."
-        if launch := run.snapshot().state.launch:
-            secrets |= {*launch.env.values(), *run.manifest(launch.version).variables.values()}
-            if "ssh" in launch.profile or not Path(launch.workdir).is_relative_to(run.store.parent):
-                folders[launch.workdir] = "."
-    short = {
-        **{s: "…" for s in secrets if len(s) >= _SHORTEST_SECRET},
-        **{f: to for f, to in folders.items() if len(f) > 1},
-    }
-    found = re.compile(
-        "|".join(
-            rf"(?<![\w.]){re.escape(text)}(?![\w-])" if text in folders else re.escape(text)
-            for text in sorted(short, key=len, reverse=True)
+def _any_of(texts: Iterable[str], before: str = "", after: str = "") -> re.Pattern[str]:
+    longest_first = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+    return re.compile(f"{before}(?:{longest_first or '(?!)'}){after}")
+
+
+class Scrubber:
+    def __init__(self, runs: list[RunFolder]) -> None:
+        hidden, values = secrets.in_environment(), set()
+        self._short = {str(Path.home()): "~", str(Path.home().resolve()): "~"}
+        for run in runs:
+            self._short[str(run.store.parent)] = "."
+            named = [(name, value) for name, given in run.spec.grid.items() for value in given]
+            if launch := run.snapshot().state.launch:
+                variables = {**run.manifest(launch.version).variables, **launch.env}
+                named += variables.items()
+                values |= {value for value in variables.values() if len(value) >= secrets.SHORTEST}
+                if "ssh" in launch.profile or not Path(launch.workdir).is_relative_to(
+                    run.store.parent
+                ):
+                    self._short[launch.workdir] = "."
+            hidden |= {
+                value
+                for name, value in named
+                if isinstance(value, str)
+                and len(value) >= 2 * secrets.SHORTEST
+                and secrets.SECRET.search(name)
+            }
+        self._hidden = _any_of(hidden)
+        self._folders = _any_of(
+            (folder for folder in self._short if len(folder) > 1), r"(?<![\w.])", r"(?![\w-])"
         )
-    )
+        self._values = _any_of(values, r"(?<![\w-])", r"(?![\w-])")
 
-    def scrub(value: Any) -> Any:
+    def json(self, value: Any) -> Any:
+        """Clean every string in a piece of JSON."""
         if isinstance(value, str):
-            return _ASSIGNED_SECRET.sub(r"\1…", found.sub(lambda match: short[match[0]], value))
+            text = _TELLTALES.sub(_start_of, self._hidden.sub("…", value))
+            return self._folders.sub(lambda match: self._short[match[0]], text)
         if isinstance(value, dict):
-            return {key: item if key == "png" else scrub(item) for key, item in value.items()}
-        return [scrub(item) for item in value] if isinstance(value, list | tuple) else value
+            return {key: item if key == "png" else self.json(item) for key, item in value.items()}
+        return [self.json(item) for item in value] if isinstance(value, list | tuple) else value
 
-    return scrub
+    def message(self, text: str) -> str:
+        """What a trial says may quote any variable. In a name or a result, the same word is no leak."""
+        return self._values.sub("…", self.json(text))
+
+
+def _start_of(match: re.Match[str]) -> str:
+    return next(group for group in match.groups() if group) + "…"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import figures, summary
-from ..curves import COLORS
+from ..curves import color_of
 from ..replies import Json
 from .contents import small_png
 
@@ -66,13 +66,14 @@ def headlines(part: Json) -> list[str]:
     if part["best"] is not None:
         settings = ", ".join(f"{name}={_text(value) or None}" for name, value in part["best"])
         lines.append(
-            f"★ Best: trial {table['best']}, with {table['objective']} = {_text(table['best_score'])}{settings and f' at {settings}'}."
+            f"★ Best: trial {table['best']}, with {table['objective_label']} = {_text(table['best_score'])}{settings and f' at {settings}'}."
         )
     return [line for line in lines if line]
 
 
 def cells(table: Json) -> list[list[str]]:
     """Return the header, and then the rows, which are in the order of their rank."""
+    names = [column["name"] for column in table["columns"]]
     body = [
         [
             f"{r['number']}{' ★' * (r['number'] == table['best'])}",
@@ -81,7 +82,12 @@ def cells(table: Json) -> list[list[str]]:
         ]
         for r in table["trials"]
     ]
-    return [["trial", "status", *(column["name"] for column in table["columns"])], *body]
+    if table["statistic"] != "last" and table["objective"] in table["metrics"]:  # what ranks them
+        metric, end = table["metrics"].index(table["objective"]), int(table["statistic"] == "max")
+        names.insert(0, table["objective_label"])
+        for line, row in zip(body, table["trials"], strict=True):
+            line.insert(2, "".join(map(_text, row["extremes"][metric][end : end + 1])))
+    return [["trial", "status", *names], *body]
 
 
 def _results(part: Json, heading: str) -> str:
@@ -103,12 +109,7 @@ def _picture(parts: list[Json]) -> str:
     for part in parts:
         table = part["table"]
         by_number = {row["number"]: row["values"] for row in table["trials"]}
-        params = [(n, c["name"]) for n, c in enumerate(table["columns"]) if c["kind"] == "param"]
-        swept = [
-            (n, name)
-            for n, name in params
-            if len({_text(values[n]) for values in by_number.values()}) > 1
-        ]
+        swept = [(n, c["name"]) for n, c in enumerate(table["columns"]) if c["swept"]]
         for curve in part["curves"]:
             number = curve["trial"]
             settings = ", ".join(f"{name}={_text(by_number[number][n])}" for n, name in swept)
@@ -117,7 +118,11 @@ def _picture(parts: list[Json]) -> str:
                 _finite(curve[key]) for key in ("values", "lows", "highs") if curve[key]
             )
             line = figures.Line(
-                label, COLORS[(first_color + number) % len(COLORS)], curve["steps"], values, band
+                label,
+                color_of(first_color + table["drawable"].index(number)),
+                curve["steps"],
+                values,
+                band,
             )
             lines.setdefault(curve["metric"], []).append(line)
         first_color += summary.colors_taken(table["size"])
@@ -162,9 +167,9 @@ def _appendix(part: Json, suffix: str) -> str:
             *drawn,
             _list(
                 f"Notes{suffix}",
-                [f"Trial {row['number']}: {row['note']}" for row in table["trials"] if row["note"]],
+                part["notes"],
             ),
-            _list(f"Failures and warnings{suffix}", table["remarks"]),
+            _list(f"Failures and warnings{suffix}", table["problems"] + table["remarks"]),
             _tag("h3", f"Provenance{suffix}"),
             _table([], part["details"]["facts"]),
             *sources,

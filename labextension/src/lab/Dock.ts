@@ -1,7 +1,7 @@
 /** The panel on the right where `%expman show --sidebar` docks its widget. */
 import type { ISessionContext } from '@jupyterlab/apputils';
 import { Widget } from '@lumino/widgets';
-import { mountRuns } from '../view/mount';
+import { mountRuns, type Shown } from '../view/mount';
 import type { Source } from '../view/protocol';
 import type { Services } from '../view/services';
 import { flaskIcon } from './icon';
@@ -18,18 +18,18 @@ export class Dock extends Widget {
 
   /** A widget dies with its kernel. From then on the panel asks the server, through `fallback`. */
   showRuns(
-    ids: string[],
+    shown: Shown,
     [source, fallback]: [Source, Source],
     services: Services,
     session: ISessionContext | undefined,
   ): void {
     this.release?.();
-    this.title.caption = `Run ${ids.join(', ')}`;
-    mountRuns(this.node, source, ids, services);
+    this.title.caption = `Run ${shown.ids.join(', ')}`;
+    mountRuns(this.node, source, shown, services);
 
     const giveWay = () => {
       this.release?.();
-      mountRuns(this.node, fallback, ids, services);
+      mountRuns(this.node, fallback, shown, services);
     };
     const onStatus = (_: unknown, status: string) => {
       if (['restarting', 'autorestarting', 'terminating', 'dead'].includes(status)) giveWay();

@@ -118,13 +118,13 @@ async function activate(
   lend({
     version: VERSION,
     mountRuns: (element, source, origin) =>
-      mountRuns(element, source, origin.ids, servicesFor(folderAt(origin))),
+      mountRuns(element, source, origin, servicesFor(folderAt(origin))),
     throughServer,
     openTensorBoard: (origin) =>
       void showTensorBoard(throughServer(origin), origin.ids[0]?.split('/')[0] ?? ''),
     dock(source, origin) {
       dock.showRuns(
-        origin.ids,
+        origin,
         [source, throughServer(origin)],
         servicesFor(folderAt(origin)),
         notebookOf(origin)?.sessionContext,

@@ -27,7 +27,7 @@ function Best({ part: { table, best } }: { part: Part }) {
           <span class="expman-star">★</span> Best of {table.id}: trial {table.best}
         </p>
         <p class="expman-score">
-          {table.objective} {formatValue(table.best_score)}
+          {table.objective_label} {formatValue(table.best_score)}
         </p>
         <Facts
           facts={best.map(([name, value]) => [name, value === null ? 'None' : formatValue(value)])}
@@ -38,7 +38,6 @@ function Best({ part: { table, best } }: { part: Part }) {
 }
 
 function Appendix({ part, suffix }: { part: Part; suffix: string }) {
-  const noted = part.table.trials.filter(({ note }) => note);
   return (
     <>
       {part.figures.length > 0 && (
@@ -46,9 +45,11 @@ function Appendix({ part, suffix }: { part: Part; suffix: string }) {
           <Figures figures={part.figures} />
         </Section>
       )}
-      {noted.length > 0 && (
+      {part.notes.length > 0 && (
         <Section title={`Notes${suffix}`}>
-          <Facts facts={noted.map(({ number, note }) => [`Trial ${number}`, note])} />
+          {part.notes.map((note) => (
+            <p key={note}>{note}</p>
+          ))}
         </Section>
       )}
       <Section title={`Provenance${suffix}`}>

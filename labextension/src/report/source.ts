@@ -19,6 +19,7 @@ export interface Part {
   best: [string, Value][] | null;
   /** Each trial's reason, and then its warnings. */
   trials: Partial<Record<string, string[]>>;
+  notes: string[];
   figures: Figure[];
   details: RunDetails;
   left_out: string[];

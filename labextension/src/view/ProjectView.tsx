@@ -85,6 +85,7 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
           {...{ source, ids, onChoose }}
           revision={revision + visits}
           onChanged={reload}
+          onTouched={() => chosen.length || onChoose(ids)}
         />
       )}
     </div>

@@ -31,6 +31,7 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
       cluster: typed('cluster'),
       pool: Number(typed('pool') || 1),
       max_trials: Number(typed('max_trials')) || null,
+      seed: typed('seed').trim() || null,
     };
     setBusy(true);
     await source.request('again', { run, params, ...launch }).then(
@@ -86,6 +87,10 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
           defaultValue={form.max_trials ?? ''}
           placeholder="trials at random, or all"
         />
+      </label>
+      <label>
+        Seed
+        <input name="seed" defaultValue={form.seed ?? ''} placeholder="a new one" />
       </label>
       <Problems texts={[clustersError, error]} />
       <div class="expman-buttons">

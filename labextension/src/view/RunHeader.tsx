@@ -77,7 +77,7 @@ export function RunHeader({ source, run, onChanged, onChoose, children }: Props)
       {best && !source.readOnly && (
         <p class="expman-line expman-best">
           <span>
-            <span class="expman-star">★</span> Trial {best.number}: {run.objective}{' '}
+            <span class="expman-star">★</span> Trial {best.number}: {run.objective_label}{' '}
             {formatValue(run.best_score)}
           </span>
           {best.download === 'available' && canAct && (

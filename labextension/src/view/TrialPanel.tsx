@@ -9,6 +9,7 @@ import { Menu } from './Menu';
 import { saveFile } from './saving';
 import type { Row } from './sheet';
 import { StatusLabel } from './Status';
+import type { Notes } from './useNotes';
 import { useReply } from './useReply';
 
 const EXPORTS: [Loadable, string][] = [
@@ -32,11 +33,12 @@ interface Props {
   source: Source;
   row: Row;
   withRun: boolean;
+  notes: Notes;
   onChanged: () => void;
   onClose: () => void;
 }
 
-export function TrialPanel({ source, row, withRun, onChanged, onClose }: Props) {
+export function TrialPanel({ source, row, withRun, notes, onChanged, onClose }: Props) {
   const about = { run: row.run.id, trial: row.trial.number };
   const { status, download, note } = row.trial;
   const actions = useActions(source, about.run, onChanged);
@@ -97,11 +99,9 @@ export function TrialPanel({ source, row, withRun, onChanged, onClose }: Props) 
           aria-label="Note"
           placeholder="Add a note"
           rows={1}
-          defaultValue={note}
-          onBlur={({ currentTarget: { value: text } }) =>
-            text.trim() !== note &&
-            actions.attempt('', () => source.request('note', { ...about, text }))
-          }
+          defaultValue={notes.of(row)}
+          maxLength={10_000}
+          onBlur={(event) => notes.save(row, event.currentTarget.value)}
         />
       )}
       {download === 'gone' && (

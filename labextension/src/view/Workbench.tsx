@@ -13,6 +13,7 @@ import { Results } from './Results';
 import { RunHeader } from './RunHeader';
 import { StatusLabel } from './Status';
 import { TrialPanel } from './TrialPanel';
+import { useNotes } from './useNotes';
 import { useReply } from './useReply';
 import { useSheet } from './useSheet';
 
@@ -23,6 +24,7 @@ interface Props {
   revision: number;
   onChanged: () => void;
   onChoose: (ids: string[]) => void;
+  onTouched?: () => void;
   children?: ComponentChildren;
 }
 
@@ -46,12 +48,16 @@ export function Workbench(props: Props) {
 function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curves }) {
   const { source, ids, runs, onChanged, onChoose, children } = props;
   const sheet = useSheet(runs);
+  const notes = useNotes(source, onChanged);
   const [selected, setSelected] = useState<string | null>(null);
   const [visited, setVisited] = useState<string[]>([]);
   const first = runs[0] as RunTable;
   const withRun = runs.length > 1;
   const hasCurves = runs.some((run) => run.metrics.length);
   const row = useMemo(() => sheet.all.find(({ id }) => id === selected), [sheet.all, selected]);
+
+  // A run that the user has begun to work with does not give way to a newer one.
+  const keepShown = () => props.onTouched?.();
 
   const panes: Record<string, ComponentChildren> = {
     Curves: hasCurves && <CurvesPane {...{ source, runs, sheet }} pushed={props.curves} />,
@@ -69,13 +75,18 @@ function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curve
   const current = visited.findLast((name) => names.includes(name)) ?? names[0];
 
   return (
-    <section class="expman-run expman-stack" aria-label={`Run ${ids.join(', ')}`}>
+    <section
+      class="expman-run expman-stack"
+      aria-label={`Run ${ids.join(', ')}`}
+      onPointerDown={keepShown}
+      onKeyDown={keepShown}
+    >
       {withRun ? (
         <Compared {...{ source, runs }}>{children}</Compared>
       ) : (
         <RunHeader {...{ source, onChanged, onChoose, children }} run={first} />
       )}
-      <Problems texts={[props.error]} />
+      <Problems texts={[props.error, ...notes.problems]} />
       <div class="expman-results">
         <Results
           label={`Results of ${ids.join(', ')}`}
@@ -85,7 +96,7 @@ function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curve
         {row && (
           <TrialPanel
             key={row.id}
-            {...{ source, row, withRun, onChanged }}
+            {...{ source, row, withRun, notes, onChanged }}
             onClose={() => setSelected(null)}
           />
         )}
@@ -144,7 +155,7 @@ function Compared({
             <span class="expman-quiet">{run.plan}.</span>
             {run.best !== null && (
               <span>
-                <span class="expman-star">★</span> Trial {run.best}: {run.objective}{' '}
+                <span class="expman-star">★</span> Trial {run.best}: {run.objective_label}{' '}
                 {formatValue(run.best_score)}
               </span>
             )}

@@ -7,12 +7,13 @@ const COLORS = [
   '#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc',
 ].flatMap((line) => line.split(' '));
 
+/** Each round starts one further on, or a grid's every tenth trial would look the same. */
 export function colorOf(index: number): string {
-  return COLORS[index % COLORS.length] as string;
+  return COLORS[(index + Math.floor(index / COLORS.length)) % COLORS.length] as string;
 }
 
 /** In a comparison, each run's colours start this far after those of the run before. */
-export const colorsTaken = (size: number) => Math.min(size, 7);
+export const colorsTaken = (size: number) => Math.min(size, 10);
 
 export function toNumber(value: Value | undefined): number {
   if (typeof value === 'number' || typeof value === 'boolean') return Number(value);

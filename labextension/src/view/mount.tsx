@@ -42,13 +42,25 @@ function SomeRuns({ source, first }: { source: Source; first: string[] }) {
   );
 }
 
+export interface Shown {
+  ids: string[];
+  /** With the list of all the project's runs. */
+  browse: boolean;
+}
+
 export function mountRuns(
   element: HTMLElement,
   source: Source,
-  ids: string[],
+  { ids, browse }: Shown,
   services?: Services,
 ): () => void {
-  return mount(element, <SomeRuns key={ids.join('\n')} source={source} first={ids} />, services);
+  const key = ids.join('\n');
+  const view = browse ? (
+    <ProjectView key={key} source={source} visits={0} chosen={ids} />
+  ) : (
+    <SomeRuns key={key} source={source} first={ids} />
+  );
+  return mount(element, view, services);
 }
 
 /** Call it again with more `visits` to list the runs anew, or with another `key` to start afresh. */

@@ -64,13 +64,16 @@ export interface RunTable extends RunHeading {
   remarks: string[];
   cleaned: boolean;
   objective: string | null;
+  /** Which of its values ranks the trials. */
+  statistic: 'last' | 'min' | 'max';
+  objective_label: string | null;
   best: number | null;
   best_score: Value;
   drawn: number[];
   /** In a report, the only trials whose curves are there. */
   drawable?: number[];
   /** `key` is the name without a prefix, and `lower` tells whether lower is better. */
-  columns: { name: string; kind: Kind; key: string; lower: boolean }[];
+  columns: { name: string; kind: Kind; key: string; lower: boolean; swept: boolean }[];
   /** Those that have curves. */
   metrics: string[];
   trials: TrialRow[];
@@ -88,6 +91,8 @@ export interface Curve {
   values: Value[];
   lows: Value[] | null;
   highs: Value[] | null;
+  /** How many points each of them stands for. */
+  merged: number;
   /** Which of them hold a NaN or an infinity. */
   broken: number[];
 }
@@ -140,6 +145,7 @@ export interface Launch {
   cluster: string;
   pool: number;
   max_trials: number | null;
+  seed: string | null;
 }
 
 /** A notebook's output, by MIME type. */

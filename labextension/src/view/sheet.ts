@@ -18,6 +18,7 @@ export interface Column {
   kind: Kind | 'trial' | 'run' | 'status' | 'time' | 'note';
   isObjective?: boolean;
   lower?: boolean;
+  swept?: boolean;
   valueOf: (row: Row) => Value | undefined;
 }
 
@@ -30,7 +31,10 @@ export function rowsOf(runs: RunTable[]): Row[] {
       id: `${run.id}:${trial.number}`,
       run,
       trial,
-      color: colorOf(first + trial.number),
+      color:
+        run.drawable?.includes(trial.number) === false
+          ? 'gray'
+          : colorOf(first + (run.drawable?.indexOf(trial.number) ?? trial.number)),
     }));
   });
 }
@@ -38,7 +42,11 @@ export function rowsOf(runs: RunTable[]): Row[] {
 function readerOf(run: RunTable, index: number, statistic: Statistic) {
   const { kind, key, lower } = run.columns[index] as RunTable['columns'][number];
   const curve = kind === 'metric' && statistic !== 'last' ? run.metrics.indexOf(key) : -1;
-  const end = statistic === 'min' || (statistic === 'best' && lower) ? 0 : 1;
+  const ranks = statistic === 'best' && key === run.objective && run.statistic !== 'last';
+  const end =
+    (ranks ? run.statistic : statistic) === 'min' || (!ranks && statistic === 'best' && lower)
+      ? 0
+      : 1;
   return (trial: TrialRow) => trial.extremes[curve]?.[end] ?? trial.values[index];
 }
 
@@ -48,7 +56,7 @@ export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
     Column & { readers: Map<RunTable, (trial: TrialRow) => Value | undefined> }
   >();
   for (const run of runs)
-    run.columns.forEach(({ name, kind, key, lower }, index) => {
+    run.columns.forEach(({ name, kind, key, lower, swept }, index) => {
       const id = `${kind} ${key}`;
       const readers = own.get(id)?.readers ?? new Map();
       readers.set(run, readerOf(run, index, statistic));
@@ -59,6 +67,7 @@ export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
         kind,
         lower,
         isObjective,
+        swept: swept || own.get(id)?.swept,
         readers,
         valueOf: (row) => readers.get(row.run)?.(row.trial),
       });
@@ -93,10 +102,11 @@ export function textOf({ kind, valueOf }: Column, row: Row): string {
 export function constantsOf(columns: Column[], rows: Row[]): Column[] {
   const [first] = rows;
   if (!first || rows.length === 1) return [];
-  return columns.filter(({ kind, valueOf }) => {
+  return columns.filter(({ kind, swept, valueOf }) => {
     const value = JSON.stringify(valueOf(first));
     return (
       kind === 'param' &&
+      !swept &&
       rows.every((row) => valueOf(row) === valueOf(first) || JSON.stringify(valueOf(row)) === value)
     );
   });

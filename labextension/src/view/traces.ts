@@ -59,7 +59,7 @@ export function tracesOf(
 ): Trace[] {
   const x = xsOf(curve, axis);
   const values = curve.values.map(toNumber);
-  const y = drawable(smoothed(values, weight));
+  const y = drawable(smoothed(values, weight ** curve.merged));
   const isAlone = (index: number) =>
     (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null;
   const name = asText(label.join(', '));

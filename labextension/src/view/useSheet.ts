@@ -12,7 +12,9 @@ const DRAWN_AT_FIRST = 20;
 export type Sheet = ReturnType<typeof useSheet>;
 
 export function useSheet(runs: RunTable[]) {
-  const [statistic, setStatistic] = useState<Statistic>('last');
+  const [statistic, setStatistic] = useState<Statistic>(
+    runs.some((run) => run.statistic !== 'last') ? 'best' : 'last',
+  );
   const [sort, setSort] = useState<Sort>({ id: '', descending: false });
   const [filters, setFilters] = useState<Filters>({});
   const [hidden, setHidden] = useState(new Set<string>());

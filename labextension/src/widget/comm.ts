@@ -13,7 +13,7 @@ export interface Incoming {
 export interface Model {
   get(name: 'runs'): string[];
   get(name: 'uid' | 'version' | 'kernel_id' | 'board'): string;
-  get(name: 'live' | 'docked' | 'opens'): boolean;
+  get(name: 'live' | 'docked' | 'opens' | 'browse'): boolean;
   on(event: 'msg:custom', listener: (message: Incoming) => void): void;
   send(message: unknown): void;
 }

@@ -7,6 +7,7 @@ export interface Origin {
   /** Of the first. */
   uid: string;
   kernelId: string;
+  browse: boolean;
 }
 
 export interface Host {

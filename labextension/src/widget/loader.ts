@@ -21,7 +21,12 @@ function findHost(model: Model): Promise<Host> {
 }
 
 function originOf(model: Model): Origin {
-  return { ids: model.get('runs'), uid: model.get('uid'), kernelId: model.get('kernel_id') };
+  return {
+    ids: model.get('runs'),
+    uid: model.get('uid'),
+    kernelId: model.get('kernel_id'),
+    browse: model.get('browse'),
+  };
 }
 
 /** A kernel that waits for a run sends updates, but hears no requests. */

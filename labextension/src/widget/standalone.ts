@@ -19,5 +19,5 @@ if (plain && packed) {
 
 export default {
   version: VERSION,
-  mountRuns: (element, source, { ids }) => mountRuns(element, source, ids),
+  mountRuns,
 } satisfies Host;
