@@ -65,7 +65,9 @@ class Allocation:
 
     def jobs(self) -> list[Job]:
         own_id, left_s = self.own_job_id(), self.time_left_s("")
-        states = {None: JobState.RUNNING, 0: JobState.COMPLETED}
+        # pbsdsh exits with 0 however its program ended, so only srun's 0 means a clean end.
+        at_zero = JobState.COMPLETED if self._launch.scheduler == "slurm" else JobState.GONE
+        states = {None: JobState.RUNNING, 0: at_zero}
         return [
             Job(own_id, self._launch.job_name(), JobState.RUNNING, "", left_s),
             *(
