@@ -1,6 +1,21 @@
 // Bundles the widget's two scripts into the Python package: its loader, and the whole view.
 import process from 'node:process';
-import { context } from 'esbuild';
+import { buildSync, context } from 'esbuild';
+
+/** Imports a style sheet as one text, with the sheets that it imports in it. */
+const sheetsAsText = {
+  name: 'sheets-as-text',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.css$/ }, ({ path }) => {
+      const options = { bundle: true, minify: true, write: false, metafile: true };
+      const { outputFiles, metafile } = buildSync({ entryPoints: [path], ...options });
+      return {
+        contents: outputFiles[0].text,
+        loader: 'text',
+        watchFiles: Object.keys(metafile.inputs),
+      };
+    }),
+};
 
 const build = await context({
   entryPoints: {
@@ -12,7 +27,7 @@ const build = await context({
   minify: true,
   format: 'esm',
   target: 'es2022',
-  loader: { '.css': 'text' },
+  plugins: [sheetsAsText],
   logLevel: 'warning',
 });
 if (process.argv.includes('--watch')) {
