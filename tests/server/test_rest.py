@@ -31,7 +31,7 @@ def server(project, tmp_path):
         yield started
 
 
-def call(server, name, token=True, **arguments):
+def call(server, name, /, token=True, **arguments):
     options = {} if token else {"token": None}
     if name in READS:
         return server.request(

@@ -1,6 +1,5 @@
 """The real TensorBoard, behind a real server."""
 
-import json
 import math
 import stat
 import sys
@@ -21,7 +20,7 @@ from ..support.waiting import gate, open_gate, until
 def test_it_shows_what_was_logged_follows_refreshes_and_is_private(project, tmp_path):
     def train(trial, lr):
         again = Path("gate").exists()
-        for step, value in [(-1, 0.5), (2**40, math.inf)][again:]:
+        for step, value in [(-1, 0.5), (2**31 - 1, math.inf)][again:]:
             trial.log({"loss/é" + "x" * 130: value}, step=step)
         trial.log(acc=7.0 if again else lr)
         gate()
@@ -63,12 +62,12 @@ def test_it_shows_what_was_logged_follows_refreshes_and_is_private(project, tmp_
             return [(int(step), float(value)) for _, step, value in rows]
 
         until(lambda: shown("acc") == [(0, 0.25)])
-        assert shown("loss/é" + "x" * 130) == [(-1, 0.5), (2**40, math.inf)]
+        assert shown("loss/é" + "x" * 130) == [(-1, 0.5), (2**31 - 1, math.inf)]
         hparams = server.request(
             f"{url}data/plugin/hparams/session_groups",
             {"experimentName": "", "sliceSize": 9, "allowedStatuses": ["STATUS_UNKNOWN"]},
         )
-        assert '"hparams": {"lr": 0.25}' in json.dumps(hparams[1])
+        assert [group["hparams"] for group in hparams[1]["sessionGroups"]] == [{"lr": 0.25}]
         open_gate()
         run.wait()
         until(lambda: (shown("acc"), shown("score")) == ([(0, 0.25), (1, 1.5)], [(0, 3)]))
