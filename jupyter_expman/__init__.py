@@ -14,6 +14,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ExpmanError",
     "Run",
+    "Training",
     "Trial",
     "TrialResult",
     "compare",
@@ -33,6 +34,7 @@ __all__ = [
 _HOMES = {
     "ExpmanError": "model.errors",
     "Run": "api.run",
+    "Training": "training.plan",
     "Trial": "worker.trial",
     "TrialResult": "api.trial_result",
     "compare": "api.comparison",
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
     from .model.errors import ExpmanError
     from .search.distributions import loguniform, randint, uniform
     from .search.grid import fixed
+    from .training.plan import Training
     from .worker.current import current_trial
     from .worker.trial import Trial
 else:

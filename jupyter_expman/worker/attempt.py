@@ -20,8 +20,9 @@ from typing import Any, NoReturn
 from ..freezing import restore
 from ..model import events as ev
 from ..model.messages import Start
-from ..model.status import WITH_RESULT, Cause
+from ..model.status import WITH_RESULT, Cause, Status
 from ..store.cells import MetricsWriter
+from ..training.plan import Training
 from . import causes, current, output, seeding
 from .assignment import Assignment
 from .flags import Flags, Stop, path_of
@@ -118,10 +119,15 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         if manifest.takes_trial:
             arguments["trial"] = trial
         seeding.seed(seed)
-        value = function(**arguments)
+        value, outcome = function(**arguments), None
+        if isinstance(value, Training):
+            value = (outcome := value._fit(trial)).output
         flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
         flags.returned_at = time.monotonic()
         fields = causes.of_return(Stop(flags.stop_seen), work.launch)
+        if outcome and fields["status"] is Status.COMPLETE:
+            status = Status.STOPPED if outcome.gave_up else Status.COMPLETE
+            fields |= {"status": status, "reason": outcome.reason}
         if fields["status"] in WITH_RESULT:
             fields["returned"] = output.columns(value)
             path = folder.attempt_file(order.trial, order.attempt, "output")

@@ -32,6 +32,11 @@ class Trial:
         seed: What Python, NumPy and torch were seeded with.
     """
 
+    rank, world_size = 0, 1
+
+    def watch(self, loader: Any) -> Any:
+        return loader
+
     def __init__(
         self,
         folder: Layout,

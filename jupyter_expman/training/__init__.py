@@ -1,0 +1,1 @@
+"""The built-in trainer. Importing `plan` imports no torch."""
