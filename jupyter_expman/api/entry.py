@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from ..manager import sameness
 from ..manager.monitor import Holding, holdings
@@ -11,6 +11,7 @@ from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_address
 from ..model.spec import shown
+from ..model.state import RunState
 from ..model.status import FAILED
 from ..search import grid
 from ..store.project import Project
@@ -19,9 +20,13 @@ from ..views.summary import format_value, headline
 from .run import Run, follow
 
 if TYPE_CHECKING:
+    import os
+
     import pandas as pd
 
-Params = Mapping[str, Any] | None
+Params: TypeAlias = (
+    "Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | str | os.PathLike[str] | None"
+)
 
 
 @overload
@@ -33,7 +38,8 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
 def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run | None:
     """Run a function once for each combination of parameters.
 
-    In `params`, a list, range or 1-d array is swept, and anything else is a constant. The call
+    In `params`, a list, range or 1-d array is swept, and anything else is a constant. A list
+    of dicts, a DataFrame or a CSV file's path gives the trials row by row. The call
     waits and shows progress, unless `cluster` or a batch mode is given: then it returns at once.
 
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2], "hidden": 64}, maximize="accuracy")
@@ -44,7 +50,8 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
         mode, cluster, pool: where, and how many trials at a time.
         cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
         retries, trial_timeout: what happens to a trial that fails or hangs.
-        strategy, max_trials: "random" draws that many trials. A distribution implies it.
+        strategy, max_trials, max_time: "random" or "bayes", and when to end. A distribution implies "random".
+        where, prune: which combinations to try, and "median" or "halving" to stop hopeless trials.
         again: submit a batch run even if the same one is live or complete.
         dry_run: print the trials and the job scripts, submit nothing, and return None.
     """
@@ -69,23 +76,26 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
         )
         return Run(same)
     folder = submit(project, prepared)
-    print(f"{folder.id}: {grid.describe(folder.spec)}", flush=True)
+    print(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
     follow(folder)
     return Run(folder)
 
 
 def _preview(prepared: Prepared) -> str:
     spec, launch = prepared.spec, prepared.planned.launch
-    numbers = range(min(spec.size, MAX_ROWS))
-    rows = [
-        [str(n), *(format_value(shown(value)) for value in spec.params(n).values())]
-        for n in numbers
-    ]
+    trials = RunState(spec.size).after(prepared.first_events(launch)).trials
+    rows = []
+    for number, trial in enumerate(trials[:MAX_ROWS]):
+        params = spec.params(number, trial.drawn)
+        cells = (format_value(shown(params[name])) if name in params else "" for name in spec.grid)
+        rows.append([str(number), *cells])
     return "\n".join(
         [
-            f"{prepared.experiment}: {grid.describe(spec)}, on {launch.cluster} with a pool of {launch.pool}",
-            aligned([["trial", *spec.grid], *rows]),
-            *([f"…and {spec.size - len(rows):,} more."] if spec.size > len(rows) else []),
+            f"{prepared.experiment}: {grid.describe(spec, launch)}, on {launch.cluster} with a pool of {launch.pool}",
+            aligned([["trial", *spec.grid], *rows])
+            if rows
+            else "Its driver draws them as it goes.",
+            *([f"…and {len(trials) - len(rows):,} more."] if len(trials) > len(rows) else []),
             *(
                 f"\nThe {role}'s script:\n{script}"
                 for role, script in prepared.planned.scripts.items()

@@ -34,7 +34,7 @@ class _Trials(Sequence[TrialResult]):
         self._run = run
 
     def __len__(self) -> int:
-        return self._run.spec.size
+        return len(self._run.snapshot().state.trials)
 
     def __iter__(self) -> Iterator[TrialResult]:
         return (TrialResult(self._run, number) for number in range(len(self)))
@@ -199,10 +199,11 @@ class Run:
 
         >>> run.resume(memory="32GB")
         >>> run.resume(train)  # once the bug in train is fixed
+        >>> run.resume(max_trials=60)  # to search on
         """
-        trials = resume.resume(self._folder, function, options)
-        print(resume.describe(self._folder, trials))
-        if trials:
+        resumed = resume.resume(self._folder, function, options)
+        print(resume.describe(self._folder, resumed))
+        if any(resumed):
             follow(self._folder)
         return self
 

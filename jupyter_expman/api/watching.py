@@ -28,10 +28,11 @@ class Watcher(Protocol):
 class _Bar:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
-        self._bar = tqdm(total=run.spec.size, desc=run.id, unit="trial", leave=False, disable=None)
+        self._bar = tqdm(desc=run.id, unit="trial", leave=False, disable=None)
 
     def update(self, snapshot: Snapshot) -> None:
         state = snapshot.state
+        self._bar.total = state.planned
         self._bar.set_postfix_str(summary.reason(snapshot) or summary.tally(state), refresh=False)
         self._bar.update(len(state.trials) - len(state.queued) - len(state.running) - self._bar.n)
 

@@ -17,7 +17,7 @@ from ..store.job_folder import JobFolder
 
 _PACKAGE = Path(__file__).parent.parent
 IMPORT_ROOT = _PACKAGE.parent
-_JOB_SIDE = {"model", "store", "freezing", "clusters", "training", "worker", "driver"}
+_JOB_SIDE = {"model", "store", "search", "freezing", "clusters", "training", "worker", "driver"}
 _MAIN = """\
 import importlib, sys
 programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",

@@ -50,6 +50,10 @@ _LAUNCH_OPTIONS = (
     click.option(
         "--trial-timeout", metavar="TIME", help="End a trial that runs longer, such as 90m."
     ),
+    click.option(
+        "--max-trials", type=int, metavar="N", help="How many trials a search has in all."
+    ),
+    click.option("--max-time", metavar="TIME", help="Begin no trial after this long, such as 12h."),
 )
 
 
@@ -86,8 +90,13 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
 @click.option(
     "--seed", type=int, metavar="N", help="The run's seed, from which each trial's is derived."
 )
-@click.option("--strategy", metavar="NAME", help="grid, or random. A distribution means random.")
-@click.option("--max-trials", type=int, metavar="N", help="How many trials a random sweep draws.")
+@click.option(
+    "--strategy", metavar="NAME", help="grid, random or bayes. A distribution means random."
+)
+@click.option(
+    "--where", metavar="TEST", help="Try only what passes, such as 'hidden >= heads * 8'."
+)
+@click.option("--prune", metavar="NAME", help="Stop hopeless trials early: median or halving.")
 @click.option("--style", metavar="NAME", help="How a script takes parameters: argparse or hydra.")
 @click.option("--again", is_flag=True, help="Submit even if the same batch run exists.")
 @click.option(

@@ -31,6 +31,7 @@ class Dispatcher:
     def __init__(self, ledger: Ledger, pool: Pool) -> None:
         self._ledger, self._pool = ledger, pool
         self._members: dict[str, _Member] = {}
+        self.waiting = 0  # workers for which a search has yet to draw a trial
         self._outbox: list[tuple[Line, messages.Message]] = []
 
     @property
@@ -57,6 +58,7 @@ class Dispatcher:
     def plan(self) -> None:
         """Decide what to tell each worker. Nothing is said until `send`, after the journal has it."""
         assigned = {start.job_id: start for start in self._ledger.running()}
+        self.waiting = 0
         for job_id, member in self._members.items():
             if start := assigned.get(job_id):
                 if asked := self._ledger.state.trials[start.trial].asked:
@@ -70,6 +72,7 @@ class Dispatcher:
                 self._pool.dismissed.add(job_id)
 
     def _assign(self, member: _Member) -> bool:
+        """Give a free worker an attempt, or let it wait for one. Return False if it may go."""
         ledger, launch, report = self._ledger, self._ledger.launch, member.report
         is_new = report.ended is None
         left_s = member.time_left_s()
@@ -78,10 +81,16 @@ class Dispatcher:
             return False
         number = ledger.take_next(lambda trial: is_new or not policy.needs_whole_walltime(trial))
         if number is None:
-            return False
+            is_needed = self.waiting < ledger.state.to_draw
+            self.waiting += is_needed
+            return is_needed
         trial = ledger.state.trials[number]
         order = messages.Start(
-            number, trial.next_attempt, trial.restarts, policy.time_allowed_s(trial, launch)
+            number,
+            trial.next_attempt,
+            trial.restarts,
+            policy.time_allowed_s(trial, launch),
+            trial.drawn,
         )
         ledger.record(
             ev.AttemptStarted(

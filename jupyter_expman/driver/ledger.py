@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import statistics
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,7 +20,14 @@ from . import policy
 class Ledger:
     def __init__(self, folder: JobFolder, launch: ev.Launched, journal: Journal) -> None:
         self.folder, self.launch, self.journal = folder, launch, journal
-        self.state = RunState(folder.read_spec().size).after(folder.read_events())
+        self.spec, events = folder.read_spec(), folder.read_events()
+        self.state = RunState(self.spec.size).after(events)
+        self.judged: defaultdict[int, dict[int, float]] = defaultdict(
+            dict
+        )  # scores, by points and trial
+        for event in events:
+            if isinstance(event, ev.Judged):
+                self.judged[event.points][event.trial] = event.score
         # Lowest number first, so that an interrupted trial is finished before a new one begins.
         self._heap = sorted(self.state.queued)
         self._durations: deque[float] = deque(maxlen=50)
@@ -30,9 +37,12 @@ class Ledger:
     def record(self, event: ev.Event) -> None:
         self.journal.append(event)
         self.state.apply(event)
-        number = getattr(event, "trial", None)
-        if number in self.state.queued:
-            heapq.heappush(self._heap, number)
+        numbers = [getattr(event, "trial", -1)]
+        if isinstance(event, ev.Suggested):
+            numbers = [*range(event.first, len(self.state.trials))]
+        for number in numbers:
+            if number in self.state.queued:
+                heapq.heappush(self._heap, number)
 
     def running(self) -> list[ev.AttemptStarted]:
         return [self.state.trials[number].attempts[-1].start for number in self.state.running]

@@ -24,10 +24,12 @@ from . import policy, takeover
 from .dispatch import Dispatcher
 from .ledger import Ledger
 from .pool import Pool
+from .searching import Searcher
 from .switchboard import Switchboard
 
 DISK_PATIENCE_S = 30.0
 _TICK_S = 0.1
+_BUSY_TICK_S = 0.005
 _CANCEL_PATIENCE_S = 5.0
 _HANDOVER_S = 60.0  # before the walltime
 
@@ -59,6 +61,7 @@ class Driver:
         self._ledger = Ledger(folder, launch, self._journal)
         self._pool = Pool(self._ledger, self._scheduler)
         self._dispatcher = Dispatcher(self._ledger, self._pool)
+        self._searcher = Searcher(self._ledger)
         self._terminated = self._superseded = False
         self._address = ""
         self._heartbeat_due = self._requests_due = 0.0
@@ -111,6 +114,7 @@ class Driver:
             if self._superseded:
                 return None
             pool.watch(dispatcher.on_line)
+            self._searcher.tend(dispatcher.waiting)
             dispatcher.plan()
             # Workers on other nodes would outlive a crash of this one, with orders that it forgot.
             self._flush(sync=self._launch.scheduler != "local")
@@ -118,9 +122,8 @@ class Driver:
             jobs_before = len(ledger.state.jobs)
             if end := self._ending() or pool.resize():
                 return end
-            for line, report in switchboard.listen(
-                0 if len(ledger.state.jobs) > jobs_before else _TICK_S
-            ):
+            is_busy = len(ledger.state.jobs) > jobs_before or dispatcher.waiting
+            for line, report in switchboard.listen(_BUSY_TICK_S if is_busy else _TICK_S):
                 dispatcher.hear(line, report)
 
     def _open(self, switchboard: Switchboard) -> str:

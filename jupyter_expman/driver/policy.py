@@ -139,8 +139,12 @@ def never_began(start: ev.AttemptStarted) -> ev.AttemptEnded:
 
 def natural_end(state: RunState) -> ev.RunEnded | None:
     """Return how the run ends, if no trial is left to run."""
-    if state.queued or state.running:
+    if state.queued or state.running or state.to_draw:
         return None
+    if not state.asked and (end := state.search_end):
+        return ev.RunEnded(
+            status=Status.ERROR if end.is_fault else Status.COMPLETE, reason=end.reason
+        )
     by_request = {"cancel": Status.CANCELED, "stop": Status.STOPPED}
     return ev.RunEnded(status=by_request.get(state.asked or "", Status.COMPLETE))
 

@@ -127,7 +127,7 @@ class Pool:
     def resize(self) -> ev.RunEnded | None:
         """Queue one missing worker, or cancel spare ones. Say so if the pool can never start."""
         state = self._ledger.state
-        wanted = min(self._launch.pool, len(state.queued) + len(state.running))
+        wanted = min(self._launch.pool, len(state.queued) + len(state.running) + state.to_draw)
         active = [
             j
             for j in self._workers.values()
@@ -135,7 +135,7 @@ class Pool:
         ]
         if len(active) > wanted:
             self._cancel_spare(active, len(active) - wanted)
-        if len(active) >= wanted or not state.queued or not self._knows_workers:
+        if len(active) >= wanted or not (state.queued or state.to_draw) or not self._knows_workers:
             return None
         if self._is_too_late():
             reason = f"{causes.walltime(self._launch)['reason']} Resume to go on."

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.errors import ExpmanError, suggest
+from ..model.spec import MAX_TRIALS
 from ..search import distributions, grid
 from . import words
 
@@ -53,7 +54,7 @@ def parse_params(
             except ExpmanError as error:
                 raise words.pointing(setting, at, str(error)) from None
             at += len(item)
-        if (size := sum(map(grid.count, parts))) > grid.MAX_TRIALS:
+        if (size := sum(map(grid.count, parts))) > MAX_TRIALS:
             raise grid.too_many(size, f"{size:,} {name}")
         params[name] = [value for part in parts for value in part]
     return params

@@ -17,16 +17,13 @@ from ..store import files
 from ..store.code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import guards, launch, resume, submit
+from . import budget, guards, launch, resume, submit
 from .options import RunOptions, check
 
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
     """Return each parameter's values as the form shows them."""
-    return {
-        name: spec.ranges.get(name) or ",".join(map(labels.as_typed, given))
-        for name, given in spec.grid.items()
-    }
+    return {name: ",".join(map(labels.as_typed, given)) for name, given in spec.grid.items()}
 
 
 def run_again(
@@ -44,11 +41,15 @@ def run_again(
             if objective.maximize
             else "minimize": f"{objective.metric}:{objective.statistic}"
         }
-    options = check(RunOptions, {**last.options, **ranked, **changes})
+    kept = {"where": old.where, "prune": old.prune or None}
+    options = check(RunOptions, {**last.options, **ranked, **kept, **changes})
     seed = options.seed_or_new()
     params = {name: _read(name, text, old) for name, text in typed.items()}
-    sweep = grid.build(params, "random" if options.max_trials else None, options.max_trials, seed)
+    is_bounded = options.max_trials or (old.is_search and options.max_time)
+    strategy = (old.strategy if old.is_search else "random") if is_bounded else None
+    sweep = grid.build(params, strategy, options.where)
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
+    limit = budget.max_trials(spec, options)
     with explaining(f"run {run.id} again"):
         frozen = Frozen(
             manifest, code.function_file.read_bytes(), files.read(run.objects_file), code
@@ -59,7 +60,8 @@ def run_again(
             manifest,
             uid=spec.uid,
             chapter=1,
-            trials=spec.size,
+            trials=spec.size or limit,
+            max_trials=limit,
             python=resume.interpreter(run, last, manifest),
             workdir=resume.workdir(run, manifest),
         )
@@ -86,7 +88,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     objects = {
         labels.as_typed(p): p
         for p in old.grid.get(name, [])
-        if isinstance(p, dict) and not p.get("literal")
+        if isinstance(p, dict) and not p.get("literal") and "draw" not in p
     }
     variables = {}
     for index, label in enumerate(sorted(objects, key=len, reverse=True)):

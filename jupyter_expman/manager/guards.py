@@ -30,13 +30,14 @@ def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:
 
 
 def check_trial(run: RunFolder, number: object) -> int:
-    size = run.spec.size
+    size = len(run.snapshot().state.trials) if run.spec.is_search else run.spec.size
     if (
         isinstance(number, bool)
         or not hasattr(number, "__index__")
         or not 0 <= number.__index__() < size
     ):
-        raise NotFoundError(f"{run.id} has no trial {number!r}. Its trials are 0 to {size - 1}.")
+        known = f"Its trials are 0 to {size - 1}." if size else "It had none at its last refresh."
+        raise NotFoundError(f"{run.id} has no trial {number!r}. {known}")
     return int(number.__index__())
 
 

@@ -40,6 +40,7 @@ def plan(
     manifest: Manifest,
     *,
     uid: str,
+    max_trials: int,
     chapter: int,
     python: str,
     workdir: str,
@@ -75,6 +76,8 @@ def plan(
         env=profile.env,
         retries=options.retries,
         trial_timeout_s=parse_duration("trial_timeout", timeout) if timeout else None,
+        max_trials=max_trials,
+        max_time_s=parse_duration("max_time", options.max_time) if options.max_time else None,
         options={
             name: value for name, value in options.given(LaunchOptions).items() if name != "include"
         },

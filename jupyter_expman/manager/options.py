@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..clusters.profiles import Duration, Gpus, Size, Variables, Word
 from ..model.errors import ExpmanError, suggest
-from ..model.spec import MODES, Objective
-from ..search.grid import MAX_TRIALS
+from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective
+from ..search.pruning import PRUNERS
 
 MAX_POOL = 1000
-_STATISTICS = ("last", "min", "max")
 
 
 def _path(value: object) -> object:
@@ -28,12 +27,15 @@ def _paths(value: object) -> object:
     return values
 
 
-def _mode(value: object) -> object:
-    if value not in MODES:
-        raise ExpmanError(
-            f"There is no mode {value!r}.{suggest(str(value), MODES)} Choose from: {', '.join(MODES)}."
-        )
-    return value
+def _one_of(noun: str, choices: Sequence[str]) -> BeforeValidator:
+    def check(value: object) -> object:
+        if value not in choices:
+            raise ExpmanError(
+                f"There is no {noun} {value!r}.{suggest(str(value), choices)} Choose from: {', '.join(choices)}."
+            )
+        return value
+
+    return BeforeValidator(check)
 
 
 def _seconds_or_text(value: object) -> object:
@@ -57,11 +59,13 @@ class Resources(BaseModel):
 class LaunchOptions(Resources):
     """The options that a resume can change."""
 
-    mode: Annotated[str, BeforeValidator(_mode)] | None = None
+    mode: Annotated[str, _one_of("mode", MODES)] | None = None
     cluster: str | None = None
     pool: Annotated[int, Field(ge=0, le=MAX_POOL)] | None = None
     retries: Annotated[int, Field(ge=0)] = 0
     trial_timeout: Annotated[Duration, BeforeValidator(_seconds_or_text)] | None = None
+    max_trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    max_time: Annotated[Duration, BeforeValidator(_seconds_or_text)] | None = None
     include: Annotated[list[str], BeforeValidator(_paths)] = []
 
     def given(self, model: type[BaseModel]) -> dict[str, Any]:
@@ -92,8 +96,9 @@ class LaunchOptions(Resources):
 class RunOptions(LaunchOptions):
     dry_run: bool = False
     again: bool = False
-    strategy: Literal["grid", "random"] | None = None
-    max_trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    strategy: Annotated[str, _one_of("strategy", ("grid", *SEARCHES))] | None = None
+    where: str = ""
+    prune: Annotated[str, _one_of("way to prune", PRUNERS)] | None = None
     experiment: str | None = None
     output_path: Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None = None
     note: str = ""
@@ -110,7 +115,7 @@ class RunOptions(LaunchOptions):
         if not (text := self.maximize or self.minimize):
             return None
         metric, _, statistic = text.rpartition(":")
-        if not metric or statistic not in _STATISTICS:
+        if not metric or statistic not in STATISTICS:
             metric, statistic = text, "last"
         return Objective(metric, bool(self.maximize), statistic)
 

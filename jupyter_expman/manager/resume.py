@@ -8,28 +8,34 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..freezing import freeze
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest
+from ..model.spec import examples
 from ..model.status import RESUMABLE, Status
-from ..model.units import plural
+from ..model.units import format_duration, parse_duration, plural
 from ..store import files, leases, transfer
 from ..store.job_folder import remove_tree
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
-from . import guards, launch
+from . import budget, guards, launch
 from .options import LaunchOptions, check
 from .refresh import refresh
 
 
+class Resumed(NamedTuple):
+    again: int = 0  # trials
+    draws: bool = False  # the search goes on
+
+
 def resume(
     run: RunFolder, function: Callable[..., Any] | None, given: Mapping[str, Any]
-) -> list[int]:
-    """Queue the canceled, failed and interrupted trials again, and return their numbers."""
+) -> Resumed:
+    """Queue the canceled, failed and interrupted trials again, and let a search go on."""
     changes = check(LaunchOptions, given)
     if changes.include and function is None:
         raise ExpmanError(
@@ -37,20 +43,55 @@ def resume(
         )
     snapshot = refresh(run, verify=True)
     guards.check_ended(run, snapshot, "resumed")
+    state = snapshot.state
+    options = _merged(guards.launch_of(run, state), changes)
+    if changes.max_trials and not (run.spec.is_search and changes.max_trials >= len(state.trials)):
+        raise ExpmanError(
+            f"max_trials counts all of a search's trials, and {run.id} has {len(state.trials):,}. Give a higher number."
+            if run.spec.is_search
+            else f"max_trials extends a search, and {run.id} is a {run.spec.strategy}. Submit a new run."
+        )
+    has_time = not options.max_time or state.spent_s() < parse_duration("", options.max_time)
     trials = [
-        number for number, trial in enumerate(snapshot.state.trials) if trial.status in RESUMABLE
+        number
+        for number, trial in enumerate(state.trials)
+        if trial.status in RESUMABLE and (has_time or trial.attempts)
     ]
-    if trials and not relaunch(run, snapshot, ev.Requeued(trials=trials), changes, function):
+    limit = budget.max_trials(run.spec, options) if has_time else 0
+    resumed = Resumed(len(trials), limit > len(state.trials))
+    if any(resumed) and not relaunch(
+        run, snapshot, ev.Requeued(trials=trials), changes, function, limit
+    ):
         raise ExpmanError(
             f"{run.id} was resumed or changed from somewhere else just now. Refresh to see it."
         )
-    return trials
+    return resumed
 
 
-def describe(run: RunFolder, trials: list[int]) -> str:
-    if not trials:
-        return f"{run.id} has nothing to resume: every trial is complete, stopped or discarded. To run those with changed code, submit a new run."
-    return f"Resumed {run.id}: {plural(len(trials), 'trial')} will run again."
+def describe(run: RunFolder, resumed: Resumed) -> str:
+    if any(resumed):
+        again = [f"{plural(resumed.again, 'trial')} will run again"] * bool(resumed.again)
+        return f"Resumed {run.id}: {', and '.join(again + ['the search goes on'] * resumed.draws)}."
+    state = run.snapshot().state
+    if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
+        return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
+    advice = (
+        "To search on, resume it with a higher max_trials."
+        if run.spec.is_search
+        else "To run those with changed code, submit a new run."
+    )
+    return (
+        f"{run.id} has nothing to resume: every trial is complete, stopped or discarded. {advice}"
+    )
+
+
+def _merged(last: ev.Launched, changes: LaunchOptions) -> LaunchOptions:
+    # A pool of separate trials does not turn into one that shares each trial, unless it is given.
+    begins_to_share = (changes.mode or "").endswith("sequential") and not last.mode.endswith(
+        "sequential"
+    )
+    given = {**({"pool": None} if begins_to_share else {}), **changes.given(LaunchOptions)}
+    return check(LaunchOptions, {**last.options, **given})
 
 
 def relaunch(
@@ -59,16 +100,14 @@ def relaunch(
     requeue: ev.Event,
     changes: LaunchOptions,
     function: Callable[..., Any] | None = None,
+    max_trials: int = 0,
 ) -> bool:
     """Start a driver on an ended run. Return False if someone else acted on the run first."""
     state, chapter = snapshot.state, snapshot.chapter + 1
     last = guards.launch_of(run, state)
     with explaining(f"resume {run.id}"):
         guards.own_folder(run, state)
-        one_at_a_time = {"pool": None} if (changes.mode or "").endswith("sequential") else {}
-        options = check(
-            LaunchOptions, {**last.options, **one_at_a_time, **changes.given(LaunchOptions)}
-        )
+        options = _merged(last, changes)
         frozen = _freeze_again(run, last, function, changes.include) if function else None
         manifest = frozen.manifest if frozen else run.manifest(last.version)
         planned = launch.plan(
@@ -77,7 +116,9 @@ def relaunch(
             manifest,
             uid=run.spec.uid,
             chapter=chapter,
-            trials=len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1,
+            trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1)
+            + max(0, max_trials - len(state.trials)),
+            max_trials=max_trials,
             python=sys.executable if frozen else interpreter(run, last, manifest),
             workdir=workdir(run, manifest),
             folder=None if state.cleaned else last.folder,
@@ -94,7 +135,8 @@ def relaunch(
             if frozen:
                 version = run.add_version(frozen.manifest, frozen.function)
                 planned = replace(planned, launch=replace(planned.launch, version=version))
-            if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue]):
+            drawn = budget.drawn_ahead(run.spec, planned.launch, state)
+            if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue, *drawn]):
                 if frozen:
                     remove_tree(run.version_dir(planned.launch.version))
                 return False
@@ -126,7 +168,7 @@ def _freeze_again(
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not
             carried = [*before.modules, *before.libraries]
-    return freeze.freeze(function, run.spec.grid, [], include, carried)
+    return freeze.freeze(function, examples(run.spec.grid), [], include, carried)
 
 
 def workdir(run: RunFolder, manifest: Manifest) -> str:

@@ -42,7 +42,7 @@ def identified(
 ) -> RunSpec:
     """Return the spec with its fingerprint, and the stamps of its data."""
     fingerprint = Fingerprint(words_in(sweep.grid))
-    of_values = fingerprint.of([function, sweep.given])
+    of_values = fingerprint.of([function, sweep.given, sweep.rows])
     if not of_values:
         return spec
     texts = list(fingerprint.texts)

@@ -12,15 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from ..freezing import freeze
+from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
-from ..model.spec import RunSpec
+from ..model.spec import RunSpec, examples
+from ..model.state import RunState
 from ..search import grid as grids
 from ..store import files, leases, registry
 from ..store.code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import guards, launch, sameness
+from . import budget, guards, launch, sameness
 from .options import RunOptions, check
 
 
@@ -32,30 +34,35 @@ class Prepared:
     planned: launch.Plan
     options: RunOptions
 
+    def first_events(self, launch: ev.Launched) -> list[ev.Event]:
+        return [launch, *budget.drawn_ahead(self.spec, launch, RunState(0))]
+
 
 def prepare(
     project: Project,
     function: Callable[..., Any],
-    params: Mapping[str, Any] | None,
+    params: Any,
     given: Mapping[str, Any],
     workdir: str | None = None,
 ) -> Prepared:
     """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
     seed = options.seed_or_new()
-    sweep = grids.build(params, options.strategy, options.max_trials, seed)
+    sweep = grids.build(params, options.strategy, options.where)
     name = freeze.name_of(function)
     experiment = check_experiment(name if options.experiment is None else options.experiment)
     spec = new_spec(project, experiment, name, sweep, seed, options)
+    limit = budget.max_trials(spec, options)
     with explaining(f"submit {name}"):
-        frozen = freeze.freeze(function, sweep.grid, sweep.objects, options.include)
+        frozen = freeze.freeze(function, examples(sweep.grid), sweep.objects, options.include)
         planned = launch.plan(
             project,
             options,
             frozen.manifest,
             uid=spec.uid,
             chapter=1,
-            trials=spec.size,
+            trials=spec.size or limit,
+            max_trials=limit,
             python=sys.executable,
             workdir=workdir or os.getcwd(),
         )
@@ -75,17 +82,25 @@ def new_spec(
     seed: int,
     options: RunOptions,
 ) -> RunSpec:
+    objective = options.objective()
+    if not objective and (options.prune or sweep.strategy == "bayes"):
+        raise ExpmanError(
+            f"{'Pruning' if options.prune else 'A Bayesian search'} needs an objective to go by. "
+            "Name a metric, as in --maximize val_acc or --minimize loss."
+        )
     return RunSpec(
         uid=files.random_name(),
         created=time.time(),
         function=function,
         grid=sweep.grid,
         seed=seed,
-        objective=options.objective(),
+        objective=objective,
         note=options.note,
         output_path=_output_path(project, experiment, options.output_path),
-        ranges=sweep.ranges,
-        drawn=sweep.drawn,
+        strategy=sweep.strategy,
+        rows=sweep.rows,
+        where=options.where,
+        prune=options.prune or "",
     )
 
 
@@ -125,7 +140,7 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
             if frozen.objects:
                 files.write(staged.objects_file, frozen.objects, durable=True)
             Code(staged.version_dir(1)).write(frozen.manifest, frozen.function, frozen.copied_from)
-            staged.write_chapter(1, [planned.launch])
+            staged.write_chapter(1, prepared.first_events(planned.launch))
             run = project.add_run(staged, prepared.experiment)
             try:
                 launch.start(run, planned)

@@ -6,7 +6,7 @@ import time as clock
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .spec import Scalar
+from .spec import Drawn, Scalar
 from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
@@ -44,6 +44,8 @@ class Launched(Event):
     env: dict[str, str] = field(default_factory=dict)
     retries: int = 0
     trial_timeout_s: float | None = None
+    max_trials: int = 0  # a search's driver draws until the run has this many
+    max_time_s: float | None = None
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
     worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`
@@ -63,6 +65,31 @@ class Requeued(Event):
     """A resume put these trials back in the queue."""
 
     trials: list[int]
+
+
+@dataclass(kw_only=True)
+class Suggested(Event):
+    """A search added trials, numbered from `first`."""
+
+    first: int
+    trials: list[Drawn]
+
+
+@dataclass(kw_only=True)
+class SearchEnded(Event):
+    """This launch begins no further trial."""
+
+    reason: str
+    is_fault: bool = False
+
+
+@dataclass(kw_only=True)
+class Judged(Event):
+    """A trial's objective had this score after `points` points, and was compared with the others'."""
+
+    trial: int
+    points: int
+    score: float
 
 
 @dataclass(kw_only=True)

@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from .spec import Drawn
+
 
 @dataclass(frozen=True)
 class Start:
@@ -13,6 +15,7 @@ class Start:
     attempt: int
     restarts: int
     timeout_s: float | None
+    drawn: Drawn | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,28 @@ Scalar = bool | int | float | str | None
 
 # A scalar stands for itself. Any other value is {"show": label, "object": index into the
 # run's pickled objects}, with "literal": true where the label is the value's Python literal.
-# Such a literal need not have an object.
+# Such a literal need not have an object. A distribution is {"show", "draw": kind, "low", "high"}.
 Param = Scalar | dict[str, Any]
 
 MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
+
+SEARCHES = ("random", "bayes")  # the strategies that draw their trials into the journal
+MAX_TRIALS = 100_000
+STATISTICS = ("last", "min", "max")
+
+Drawn = dict[str, Param]  # what a search chose for one trial: all but the constants
+
+
+def is_distribution(param: Param) -> bool:
+    return isinstance(param, dict) and "draw" in param
+
+
+def examples(grid: Mapping[str, Sequence[Param]]) -> dict[str, list[Param]]:
+    """Return values to check a function with. A distribution's lower end stands for it."""
+    return {
+        name: [value.get("low", value) if isinstance(value, dict) else value for value in values]
+        for name, values in grid.items()
+    }
 
 
 def shown(param: Param) -> Scalar:
@@ -33,6 +52,15 @@ class Objective:
     def label(self) -> str:
         return self.metric if self.statistic == "last" else f"{self.metric} ({self.statistic})"
 
+    def score(
+        self, logged: Mapping[str, Sequence[float]], returned: Mapping[str, Scalar]
+    ) -> float | None:
+        """`logged` has each curve's statistics. NaN is no score."""
+        value = returned.get(self.metric)
+        if self.metric in logged and (self.statistic != "last" or self.metric not in returned):
+            value = logged[self.metric][STATISTICS.index(self.statistic)]
+        return value if isinstance(value, int | float) and not math.isnan(value) else None
+
 
 @dataclass(frozen=True)
 class RunSpec:
@@ -44,19 +72,49 @@ class RunSpec:
     objective: Objective | None = None
     note: str = ""
     output_path: str = ""  # its experiment's; a relative one is inside the project
-    ranges: dict[str, str] = field(default_factory=dict)  # what each parameter was drawn from
-    drawn: int | None = None  # trials, if they were drawn. Then the nth has each list's nth value.
+    strategy: str = "grid"  # or "table", or one of the searches
+    # Where not every combination is a trial: for each trial, the place of each parameter's value in
+    # `grid`, or None for the function's default.
+    rows: list[list[int | None]] | None = None
+    where: str = ""
+    prune: str = ""
+    setup: Param = None
     fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
     data: dict[str, str] = field(default_factory=dict)  # a stamp of each file that its code names
 
+    @property
+    def is_search(self) -> bool:
+        return self.strategy in SEARCHES
+
     @cached_property
     def size(self) -> int:
-        return self.drawn or math.prod(len(values) for values in self.grid.values())
+        """How many trials it has before any is drawn."""
+        if self.is_search or self.rows is not None:
+            return len(self.rows or ())
+        return math.prod(len(values) for values in self.grid.values())
 
-    def params(self, trial: int) -> dict[str, Param]:
-        """Return one trial's parameters. The last one changes fastest, as in nested loops."""
-        if self.drawn:
-            return {name: values[trial % len(values)] for name, values in self.grid.items()}
+    @cached_property
+    def swept(self) -> list[str]:
+        """The parameters that can differ between trials."""
+        return [
+            name
+            for column, (name, values) in enumerate(self.grid.items())
+            if len(values) > 1
+            or is_distribution(values[0])
+            or any(row[column] is None for row in self.rows or ())
+        ]
+
+    def params(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:
+        """Return one trial's parameters. In a grid the last one changes fastest, as in nested loops."""
+        if self.is_search:
+            return {
+                name: (drawn or {}).get(name, values[0])
+                for name, values in self.grid.items()
+                if name in (drawn or ()) or name not in self.swept
+            }
+        if self.rows is not None:
+            pairs = zip(self.grid.items(), self.rows[trial], strict=True)
+            return {name: values[place] for (name, values), place in pairs if place is not None}
         chosen = {}
         stride = self.size
         for name, values in self.grid.items():
@@ -64,8 +122,8 @@ class RunSpec:
             chosen[name] = values[trial // stride % len(values)]
         return chosen
 
-    def trial_seed(self, trial: int) -> int:
-        given = shown(self.params(trial).get("seed"))
+    def trial_seed(self, trial: int, drawn: Drawn | None) -> int:
+        given = shown(self.params(trial, drawn).get("seed"))
         if isinstance(given, int) and not isinstance(given, bool):
             return given
         import hashlib

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from . import events as ev
+from .spec import MAX_TRIALS, Drawn
 from .status import LIVE, WITH_RESULT, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
@@ -27,6 +28,7 @@ class TrialState(NamedTuple):
     restarts: int = 0  # each restart has checkpoints of its own
     since_restart: int = 0  # index of the first attempt whose results count
     since_resume: int = 0  # index of the first attempt that counts against retries
+    drawn: Drawn | None = None
 
     @property
     def current(self) -> AttemptState | None:
@@ -43,6 +45,9 @@ class TrialState(NamedTuple):
 
     def end_of(self, attempt: int) -> ev.AttemptEnded | None:
         return next((end for start, end in self.attempts if start.attempt == attempt), None)
+
+
+_LOST = TrialState(Status.ERROR, "The record of its parameters is damaged. Discard it.")
 
 
 class RunState:
@@ -65,10 +70,31 @@ class RunState:
         self.requests: set[str] = set()
         self.cleaned = False
         self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
+        self.search_end: ev.SearchEnded | None = None  # of the latest launch
+        self._spent_s = 0.0  # by the launches before it
+        self._busy: tuple[float, float] | None = None  # its first and its latest attempt's event
 
     @property
     def live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def to_draw(self) -> int:
+        """How many more trials its driver may draw."""
+        if not self.live or self.asked or self.search_end or not self.launch:
+            return 0
+        return max(0, self.launch.max_trials - len(self.trials))
+
+    @property
+    def planned(self) -> int:
+        """How many trials it will have, as far as that is known."""
+        expected = len(self.trials) + self.to_draw
+        return len(self.trials) if expected == MAX_TRIALS else expected
+
+    def spent_s(self, now: float | None = None) -> float:
+        """Return the time that counts against max_time: in each launch, from its first trial on."""
+        first, latest = self._busy or (0, 0)
+        return self._spent_s + ((now or latest) - first if self._busy else 0)
 
     def after(self, events: Iterable[ev.Event]) -> RunState:
         """Return the state that these events lead to, leaving this one as it is."""
@@ -81,10 +107,12 @@ class RunState:
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.AttemptStarted() if self._has(event.trial):
-                self._start(event)
-            case ev.AttemptEnded() if self._has(event.trial):
-                self._end(event)
+            case ev.AttemptStarted() | ev.AttemptEnded():
+                self._attempt(event)
+            case ev.Suggested():
+                self._add(event)
+            case ev.SearchEnded():
+                self._end_search(event)
             case ev.Launched():
                 self._launch(event)
             case ev.Requeued() if self.live:
@@ -110,6 +138,26 @@ class RunState:
     def _has(self, number: int) -> bool:
         return 0 <= number < len(self.trials)
 
+    def _attempt(self, event: ev.AttemptStarted | ev.AttemptEnded) -> None:
+        if self.launch and event.trial < self.launch.max_trials:
+            self.trials += [_LOST] * (event.trial + 1 - len(self.trials))
+        if self._has(event.trial):
+            self._busy = self._busy[0] if self._busy else event.time, event.time
+            self._start(event) if isinstance(event, ev.AttemptStarted) else self._end(event)
+
+    def _add(self, event: ev.Suggested) -> None:
+        self.trials += [_LOST] * (event.first + len(event.trials) - len(self.trials))
+        status = Status.QUEUED if self.live and not self.asked else Status.CANCELED
+        for number, drawn in enumerate(event.trials, event.first):
+            if self.trials[number] is _LOST:
+                self._set(number, TrialState(status, drawn=drawn))
+
+    def _end_search(self, event: ev.SearchEnded) -> None:
+        self.search_end = event
+        for number, trial in [(number, self.trials[number]) for number in self.queued]:
+            if not trial.attempts and not trial.restarts:
+                self._set(number, trial._replace(status=Status.CANCELED))
+
     def _set(self, number: int, trial: TrialState) -> None:
         self.trials[number] = trial
         if trial.status is Status.QUEUED:
@@ -126,6 +174,7 @@ class RunState:
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
         self.jobs, self.warnings, self.driver, self.driver_left = [], (), None, None
         self.drivers_without_progress = 0
+        self.search_end, self._spent_s, self._busy = None, self.spent_s(), None
 
     def _take_over(self, event: ev.DriverStarted) -> None:
         if self.driver and event.time - self.driver.time > _HEALTHY_DRIVER_S:
@@ -216,7 +265,9 @@ def _asked(trial: TrialState, action: ev.Action) -> TrialState:
         return trial if action == "stop" and trial.asked else trial._replace(asked=action)
     if action == "restart":
         count = len(trial.attempts)
-        return TrialState(Status.QUEUED, "", trial.attempts, None, trial.restarts + 1, count, count)
+        return TrialState(
+            Status.QUEUED, "", trial.attempts, None, trial.restarts + 1, count, count, trial.drawn
+        )
     if action == "discard":
         return trial._replace(status=Status.DISCARDED, reason="")
     if trial.status is Status.QUEUED:

@@ -8,6 +8,7 @@ import random
 from dataclasses import dataclass
 
 from ..model.errors import ExpmanError
+from ..model.spec import Param
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class Distribution:
             raise ExpmanError(
                 f"{self!r} needs ends above zero: the values, and not their exponents."
             )
+
+    def stored(self) -> Param:
+        kind = int if self.kind == "randint" else float
+        ends = {"low": kind(self.low), "high": kind(self.high)}
+        return {
+            "show": f"{self.kind}({ends['low']!r}, {ends['high']!r})",
+            "draw": self.kind,
+            **ends,
+        }
 
     def draw(self, source: random.Random) -> float:
         if self.kind == "randint":

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.errors import ExpmanError
-from ..model.spec import Param, RunSpec
-from ..model.units import plural
+from ..model.events import Launched
+from ..model.spec import MAX_TRIALS, SEARCHES, Param, RunSpec
+from ..model.units import format_duration, plural
 from . import labels
 from .distributions import Distribution
-
-MAX_TRIALS = 100_000
 
 
 @dataclass(frozen=True)
@@ -58,19 +56,14 @@ def too_many(size: int, detail: str) -> ExpmanError:
 @dataclass(frozen=True)
 class Sweep:
     grid: dict[str, list[Param]]
-    drawn: int | None  # if the trials were drawn, how many. The nth has each list's nth value.
+    strategy: str
+    rows: list[list[int | None]] | None  # as in RunSpec
     objects: list[tuple[str, Any]]  # what the grid points to, as JSON cannot hold it; by parameter
     given: dict[str, Sequence[Any]]
     warnings: list[str]
-    ranges: dict[str, str]  # what each parameter was drawn from, as on a command line
 
 
-def build(
-    params: Mapping[str, Any] | None,
-    strategy: str | None = None,
-    max_trials: int | None = None,
-    seed: int = 0,
-) -> Sweep:
+def build(params: Any, strategy: str | None = None, where: str = "") -> Sweep:
     if params is not None and not isinstance(params, Mapping):
         raise ExpmanError(
             f"The parameters must be a dict such as {{'lr': [0.1, 0.01]}}, not a {type(params).__name__}."
@@ -83,7 +76,7 @@ def build(
             raise ExpmanError(f"The sweep is empty: {name} has no values. Give it at least one.")
         if count(values) > MAX_TRIALS:
             raise too_many(math.prod(map(count, axes.values())), _factors(axes))
-    drawn = _how_many_to_draw(axes, strategy, max_trials)
+    strategy = _strategy(axes, strategy)
     objects: list[tuple[str, Any]] = []
     grid = {
         name: labels.encode(name, [_unwrapped(v) for v in values], objects)
@@ -92,76 +85,41 @@ def build(
     warnings = [
         f"{name} has the value {value} more than once, so those trials differ only in their seeds."
         for name, values in grid.items()
-        if not drawn and (value := labels.repeated(values))
+        if strategy == "grid" and (value := labels.repeated(values))
     ]
-    ranges = {}
-    if drawn:
-        for name, values in axes.items():
-            pairs = zip(values, grid[name], strict=True)
-            ranges[name] = ",".join(
-                repr(v) if isinstance(v, Distribution) else labels.as_typed(p) for v, p in pairs
-            )
-        source = random.Random(seed)
-        # Trial by trial, so that a longer sweep with the same seed starts with the same trials.
-        rows = [[_draw(axes[name], grid[name], source) for name in grid] for _ in range(drawn)]
-        columns = zip(grid, zip(*rows, strict=True), strict=True)
-        grid = {
-            name: list(column) if len(grid[name]) > 1 or _is_sampled(axes[name]) else grid[name]
-            for name, column in columns
-        }
-    return Sweep(grid, drawn, objects, axes, warnings, ranges)
+    return Sweep(grid, strategy, None, objects, axes, warnings)
 
 
 def _unwrapped(value: Any) -> Any:
-    return (
-        None
-        if isinstance(value, Distribution)
-        else value.value
-        if isinstance(value, Fixed)
-        else value
-    )
+    if isinstance(value, Distribution):
+        return labels.Stored(value.stored())
+    return value.value if isinstance(value, Fixed) else value
 
 
-def _is_sampled(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, Distribution) for value in values)
-
-
-def _draw(given: Sequence[Any], encoded: list[Param], source: random.Random) -> Param:
-    index = source.randrange(len(encoded))
-    value = given[index] if isinstance(given, list) else None
-    return value.draw(source) if isinstance(value, Distribution) else encoded[index]
-
-
-def _how_many_to_draw(
-    axes: Mapping[str, Sequence[Any]], strategy: str | None, max_trials: int | None
-) -> int | None:
-    sampled = next((name for name, values in axes.items() if _is_sampled(values)), None)
-    if (strategy or ("random" if sampled else "grid")) == "random":
-        if not max_trials:
-            raise ExpmanError(
-                "A random sweep needs an end. Give max_trials, as in --max-trials 20."
-            )
-        return max_trials
+def _strategy(axes: Mapping[str, Sequence[Any]], given: str | None) -> str:
+    sampled = [n for n, values in axes.items() if any(isinstance(v, Distribution) for v in values)]
+    strategy = given or ("random" if sampled else "grid")
+    if strategy in SEARCHES:
+        return strategy
     if sampled:
         raise ExpmanError(
-            f"A grid cannot go through {sampled}'s distribution. List its values, or leave strategy out."
+            f"A grid cannot go through {sampled[0]}'s distribution. List its values, or leave strategy out."
         )
-    size = math.prod(map(count, axes.values()))
-    if max_trials and max_trials < size:
-        raise ExpmanError(
-            f"The grid has {size:,} trials, which is over max_trials. To draw {max_trials:,} of them, add --strategy random."
-        )
-    if size > MAX_TRIALS:
+    if (size := math.prod(map(count, axes.values()))) > MAX_TRIALS:
         raise too_many(size, _factors(axes))
-    return None
+    return strategy
 
 
-def describe(spec: RunSpec) -> str:
+def describe(spec: RunSpec, launch: Launched | None) -> str:
     """Word the plan, such as "12 trials = 4 lr × 3 seed"."""
+    within = f" within {format_duration(launch.max_time_s)}" if launch and launch.max_time_s else ""
+    if spec.is_search:
+        limit = launch and launch.options.get("max_trials")
+        trials = f"{'up to ' * bool(within)}{plural(limit, 'trial')}" if limit else "trials"
+        how = "drawn at random" if spec.strategy == "random" else "chosen by Bayesian search"
+        return f"{trials}{within}, {how}"
     trials = plural(spec.size, "trial")
-    if spec.drawn:
-        return f"{trials}, drawn at random"
-    return f"{trials} = {factors}" if (factors := _factors(spec.grid)) else trials
+    return f"{trials} = {factors}{within}" if (factors := _factors(spec.grid)) else trials + within
 
 
 def _factors(axes: Mapping[str, Sequence[Any]]) -> str:

@@ -27,7 +27,9 @@ class Stored(NamedTuple):
 def as_typed(param: Param) -> str:
     """Write a stored value as one would type it. An object is its label, in angle brackets."""
     if isinstance(param, dict):
-        return str(param["show"]) if param.get("literal") else f"<{param['show']}>"
+        return (
+            str(param["show"]) if param.get("literal") or "draw" in param else f"<{param['show']}>"
+        )
     is_word = isinstance(param, str) and re.fullmatch(r"[A-Za-z][\w./-]*", param)
     is_plain = is_word and str(param).lower() not in ("true", "false", "none", "inf", "nan")
     return str(param) if is_plain else repr(param)

@@ -31,8 +31,11 @@ def trial(run: RunFolder, number: int) -> Json:
     start, end = state.attempts[-1] if state.attempts else (None, None)
     log = read_log(run, number, start.attempt) if start else ""
     return {
-        "params": [[name, wire(shown(value))] for name, value in run.spec.params(number).items()],
-        "seed": wire(run.spec.trial_seed(number)),
+        "params": [
+            [name, wire(shown(value))]
+            for name, value in run.spec.params(number, state.drawn).items()
+        ],
+        "seed": wire(run.spec.trial_seed(number, state.drawn)),
         "reason": known.reason,
         "warnings": known.warnings,
         "error": end.error if end else "",
@@ -167,7 +170,7 @@ def form(run: RunFolder) -> Json:
         "mode": f"batch-{launch.mode.removeprefix('batch-')}",
         "cluster": launch.cluster,
         "pool": launch.pool,
-        "max_trials": run.spec.drawn,
+        "max_trials": launch.options.get("max_trials") if run.spec.is_search else None,
         "seed": str(run.spec.seed),
     }
 

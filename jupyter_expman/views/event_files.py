@@ -41,9 +41,9 @@ def export(project: Project, experiment: str) -> Path:
             with suppress(files.DamagedError):  # which costs that run alone
                 for number, trial in enumerate(run.snapshot().state.trials):
                     if trial.current and trial.status is not Status.DISCARDED:
-                        name = re.sub(r"[^\w=.,+-]+", " ", summary.label(run.spec, number))[
-                            :60
-                        ].strip(" .")
+                        name = re.sub(
+                            r"[^\w=.,+-]+", " ", summary.label(run.spec, number, trial.drawn)
+                        )[:60].strip(" .")
                         wanted.add(place := folder / str(run.number) / name)
                         _export_trial(run, number, trial, place)
         event_folder.remove(folder, keep=wanted)
@@ -86,7 +86,7 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
         )
     )
     written = before["curves"] if goes_on else {}
-    params = {name: shown(value) for name, value in run.spec.params(number).items()}
+    params = {name: shown(value) for name, value in run.spec.params(number, trial.drawn).items()}
     data = b"" if goes_on else tfevents.beginning(f"{run.id}:{number}", params, is_first=not offset)
     data += b"".join(
         tfevents.scalars(name, series, written.get(name, [0])[0]) for name, series in curves.items()

@@ -39,13 +39,14 @@ def lines_of(
         for number, name, series in reader.read(trials[index] if trials else None, metrics):
             chosen = thinned(series.value)
             values = series.value[chosen]
-            label = summary.label(reader.run.spec, number, prefix)
+            drawn = reader.snapshot.state.trials[number].drawn
+            label = summary.label(reader.run.spec, number, drawn, prefix)
             color = color_of(first_color + number)
             line = Line(
                 label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
             )
             lines.setdefault(name, []).append(line)
-        first_color += summary.colors_taken(reader.run.spec.size)
+        first_color += summary.colors_taken(reader.snapshot.state.planned)
     return lines
 
 

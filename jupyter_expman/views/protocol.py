@@ -89,7 +89,10 @@ def _report(project: Project, request: rq.Report) -> Json:
 def _again(project: Project, request: rq.Again) -> Json:
     changes = request.model_dump(exclude={"run", "params"})
     run = again.run_again(project, request.folder(project), request.params, changes)
-    return {"id": run.id, "message": f"Submitted {run.id}: {grid.describe(run.spec)}."}
+    return {
+        "id": run.id,
+        "message": f"Submitted {run.id}: {grid.describe(run.spec, run.snapshot().state.launch)}.",
+    }
 
 
 def _refresh(project: Project, request: rq.Refresh) -> Json:

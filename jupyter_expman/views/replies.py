@@ -88,7 +88,7 @@ def _heading(run: RunFolder, snapshot: Snapshot) -> Json:
         "experiment": run.experiment,
         "created": run.spec.created,
         "status": state.status.value,
-        "size": run.spec.size,
+        "size": state.planned,
         "counts": {status.value: count for status, count in summary.counts(state).items()},
         "refreshed_at": snapshot.refreshed.time,
     }
@@ -104,7 +104,7 @@ def run_table(run: RunFolder) -> Json:
     downloaded, notes = run.downloaded(), run.notes()
     return {
         **_heading(run, snapshot),
-        "plan": grid.describe(run.spec),
+        "plan": grid.describe(run.spec, state.launch),
         "note": run.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),
@@ -122,7 +122,7 @@ def run_table(run: RunFolder) -> Json:
                 "name": c.name,
                 "kind": c.kind,
                 "key": c.key,
-                "swept": c.kind == "param" and len(run.spec.grid[c.key]) > 1,
+                "swept": c.kind == "param" and c.key in run.spec.swept,
                 "lower": rows.is_better_low(c.key, objective),
             }
             for c in columns

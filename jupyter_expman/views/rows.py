@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..model.errors import ExpmanError, suggest
-from ..model.spec import Objective, Scalar
+from ..model.spec import Drawn, Objective, Scalar
 from ..model.state import TrialState
 from ..model.status import WITH_RESULT, Status
 from ..store import files
@@ -20,7 +19,6 @@ from ..store.run_folder import RunFolder, Snapshot
 _LOW_IS_GOOD = re.compile(
     r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|fid)(\b|_)", re.IGNORECASE
 )
-_STATISTICS = ("last", "min", "max")
 
 
 @dataclass
@@ -36,6 +34,7 @@ class Row:
     version: int | None = None
     elapsed_s: float | None = None
     reads_should_stop: bool = False
+    drawn: Drawn | None = None
 
     @property
     def metrics(self) -> dict[str, Scalar]:
@@ -43,10 +42,7 @@ class Row:
         return {**{name: values[0] for name, values in self.logged.items()}, **self.returned}
 
     def score(self, objective: Objective) -> float | None:
-        value = self.metrics.get(objective.metric)
-        if objective.statistic != "last" and objective.metric in self.logged:
-            value = self.logged[objective.metric][_STATISTICS.index(objective.statistic)]
-        return value if isinstance(value, int | float) and not math.isnan(value) else None
+        return objective.score(self.logged, self.returned)
 
 
 def rows(run: RunFolder, snapshot: Snapshot) -> list[Row]:
@@ -56,7 +52,7 @@ def rows(run: RunFolder, snapshot: Snapshot) -> list[Row]:
 def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
     trial = snapshot.state.trials[number]
     if trial.current is None or trial.status is Status.DISCARDED:
-        return Row(number, trial.status, trial.reason)
+        return Row(number, trial.status, trial.reason, drawn=trial.drawn)
     start, end = trial.current
     if end:
         known = Row(
@@ -79,7 +75,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
         so_far = _so_far(run.path, run.spec.uid, number, start.attempt, files.size_of(path))
         known = Row(**{**vars(so_far), "status": trial.status})
         known.reason = trial.reason or _pending_request(trial, known)
-    known.version = start.version
+    known.version, known.drawn = start.version, trial.drawn
     known.elapsed_s = _elapsed_s(trial, snapshot)
     if trial.status is Status.QUEUED and trial.reason:
         known.reason = f"It will run again. {trial.reason}"

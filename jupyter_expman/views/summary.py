@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import datetime
 
 from ..manager.monitor import Holding
-from ..model.spec import RunSpec, Scalar, shown
+from ..model.spec import Drawn, RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
 from ..model.units import format_duration, format_size, plural
@@ -22,7 +22,10 @@ def counts(state: RunState) -> dict[Status, int]:
 
 
 def tally(state: RunState) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in counts(state).items())
+    return (
+        ", ".join(f"{count:,} {status}" for status, count in counts(state).items())
+        or "no trial yet"
+    )
 
 
 def _is(status: Status) -> str:
@@ -92,9 +95,11 @@ def colors_taken(size: int) -> int:
     return min(size, 10)
 
 
-def label(spec: RunSpec, number: int, prefix: str = "") -> str:
+def label(spec: RunSpec, number: int, drawn: Drawn | None, prefix: str = "") -> str:
     """Name a trial by its number and its swept parameters."""
-    swept = {name: value for name, value in spec.params(number).items() if len(spec.grid[name]) > 1}
+    swept = {
+        name: value for name, value in spec.params(number, drawn).items() if name in spec.swept
+    }
     settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
     return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"
 

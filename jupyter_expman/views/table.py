@@ -21,7 +21,8 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
     """Return parameters, metrics and info values. On a clash the later column gets a prefix."""
     groups: dict[Kind, list[dict[str, Scalar]]] = {
         "param": [
-            {name: shown(value) for name, value in spec.params(r.number).items()} for r in known
+            {name: shown(value) for name, value in spec.params(r.number, r.drawn).items()}
+            for r in known
         ],
         "metric": [r.metrics for r in known],
         "info": [r.info for r in known],
@@ -31,7 +32,8 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
     taken = {"status", "trial"}
     found = []
     for kind, cells in groups.items():
-        for name in dict.fromkeys(name for cell in cells for name in cell):
+        names = (name for cell in cells for name in cell)
+        for name in spec.grid if kind == "param" else dict.fromkeys(names):
             unique = name
             while unique in taken:
                 unique = f"{'run' if kind == 'version' else kind}:{unique}"

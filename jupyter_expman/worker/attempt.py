@@ -106,13 +106,13 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         if order.attempt > 1:
             writer.sync()  # its first cell says whether the earlier attempts still count
         warnings += work.enter()
-        seed = work.spec.trial_seed(order.trial)
+        seed = work.spec.trial_seed(order.trial, order.drawn)
         seeding.seed(seed)  # for what the user's modules draw as they are imported
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         trial = Trial(folder, order, {}, seed, flags, writer, warnings)
         current.announce(trial, work, order, flags_path)
         function, params = restore.load(
-            work.code.function_file, folder.objects_file, work.spec.params(order.trial)
+            work.code.function_file, folder.objects_file, work.spec.params(order.trial, order.drawn)
         )
         trial.params.update(params)
         arguments = {name: v for name, v in params.items() if name != "seed" or manifest.takes_seed}

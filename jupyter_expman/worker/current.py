@@ -50,13 +50,19 @@ def _of_parent() -> Trial:
     path, fields, flags_path = json.loads(os.environ[_VARIABLE])
     folder, order = JobFolder(Path(path)), Start(**fields)
     spec = folder.read_spec()
-    params = {name: shown(value) for name, value in spec.params(order.trial).items()}
+    params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
     writer = MetricsWriter(
         folder.attempt_file(order.trial, order.attempt, "metrics"), continues=False
     )
     writer.become_guest()
     return Trial(
-        folder, order, params, spec.trial_seed(order.trial), flags_at(flags_path), writer, []
+        folder,
+        order,
+        params,
+        spec.trial_seed(order.trial, order.drawn),
+        flags_at(flags_path),
+        writer,
+        [],
     )
 
 

@@ -13,6 +13,7 @@ from ..clusters.preflight import MARK
 from ..freezing import restore
 from ..freezing.scripts import Script
 from ..model.errors import ExpmanError
+from ..model.spec import examples
 from ..store.job_folder import JobFolder
 from . import preload
 from .assignment import Assignment
@@ -38,12 +39,10 @@ def main(folder: str, chapter: str) -> None:
 def _load(work: Assignment) -> list[str]:
     preload.set_up_environment(work, 0, None)
     work.enter()
+    grid = examples(work.spec.grid)
     # The objects of all trials are in one file, and each parameter's first object loads it.
     objects = {
-        name: value
-        for name, values in work.spec.grid.items()
-        for value in values
-        if isinstance(value, dict)
+        name: value for name, values in grid.items() for value in values if isinstance(value, dict)
     }
     function, _ = restore.load(work.code.function_file, work.folder.objects_file, objects)
     warnings = []
@@ -57,7 +56,7 @@ def _load(work: Assignment) -> list[str]:
                 f"A helper imports {name}, and a trial that calls it will fail: {error}"
             )
     if isinstance(function, Script):
-        function.rehearse(work.spec.grid)
+        function.rehearse(grid)
     return warnings
 
 

@@ -1,0 +1,83 @@
+"""Keeps a search supplied with trials, and ends a run's sweep at its max_time."""
+
+from __future__ import annotations
+
+import threading
+import time
+from concurrent.futures import Future
+
+from ..model import events as ev
+from ..model.errors import ExpmanError, suggest
+from ..model.spec import Drawn
+from ..model.state import TrialState
+from ..model.status import LIVE
+from ..model.units import format_duration, plural
+from ..search import sampling
+from .ledger import Ledger
+
+_MAX_BLIND_RESULTS = 3
+
+
+class Searcher:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._coming: Future[list[Drawn]] | None = None
+
+    def tend(self, idle: int) -> None:
+        """Draw only for a worker that waits, so that each draw knows all the results so far."""
+        ledger, state = self._ledger, self._ledger.state
+        limit_s = ledger.launch.max_time_s
+        if limit_s and not state.search_end and state.spent_s(time.time()) >= limit_s:
+            self._end(
+                f"It reached its max_time of {format_duration(limit_s)}, and began no trial after that."
+            )
+        if self._coming and self._coming.done():
+            coming, self._coming = self._coming, None
+            if state.to_draw:
+                self._add(coming)
+        elif not self._coming and state.to_draw and idle:
+            self._check_objective()
+            self._coming = Future()
+            tried = [self._tried(trial) for trial in state.trials]
+            # A fit can take seconds, in which the workers must still be heard.
+            threading.Thread(target=self._think, args=(self._coming, tried), daemon=True).start()
+
+    def _tried(self, trial: TrialState) -> sampling.Tried:
+        objective, end = self._ledger.spec.objective, trial.result
+        score = objective.score(end.metrics, end.returned) if objective and end else None
+        return sampling.Tried(trial.drawn, score, trial.status in LIVE)
+
+    def _think(self, coming: Future[list[Drawn]], tried: list[sampling.Tried]) -> None:
+        try:
+            coming.set_result(sampling.suggest(self._ledger.spec, tried, 1))
+        except Exception as error:
+            coming.set_exception(error)
+
+    def _add(self, coming: Future[list[Drawn]]) -> None:
+        if error := coming.exception():
+            said = error if isinstance(error, ExpmanError) else repr(error)
+            self._end(f"The search could not draw another trial: {said}", is_fault=True)
+        elif drawn := coming.result():
+            self._ledger.record(ev.Suggested(first=len(self._ledger.state.trials), trials=drawn))
+        else:
+            self._end("The search has no untried combination left.")
+
+    def _check_objective(self) -> None:
+        """A Bayesian search that cannot see its objective would only burn hours."""
+        spec, state = self._ledger.spec, self._ledger.state
+        if spec.strategy != "bayes" or not spec.objective:
+            return
+        version = self._ledger.launch.version
+        ends = [
+            t.result for t in state.trials if t.result and t.attempts[-1].start.version == version
+        ]
+        names = {name: None for end in ends for name in (*end.metrics, *end.returned)}
+        if len(ends) >= _MAX_BLIND_RESULTS and (metric := spec.objective.metric) not in names:
+            self._end(
+                f"The search ended, as {plural(len(ends), 'trial')} finished and none logged or returned "
+                f"its objective {metric!r}.{suggest(metric, names)} They have: {', '.join(names) or 'no metrics'}.",
+                is_fault=True,
+            )
+
+    def _end(self, reason: str, *, is_fault: bool = False) -> None:
+        self._ledger.record(ev.SearchEnded(reason=reason, is_fault=is_fault))
