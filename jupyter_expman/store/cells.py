@@ -6,13 +6,13 @@ import json
 import os
 import struct
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from .files import FORMAT
+from .files import BLOCK_BYTES, FORMAT, read
 
 CELL_BYTES = 32
 # The CRC-32 of any bytes followed by their own CRC. As the start value of each cell's CRC it
@@ -21,6 +21,7 @@ RESIDUE = 0x2144DF1C
 
 POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
 MAX_METRICS = 10_000  # the keys above it are those of an attempt's child processes
+_FIRST_COPIED_KEY = 50_000  # from here on, those of the curves that its worker copies in
 
 # kind, key, step, time, value; or kind, length, text. The CRC follows.
 _pack = struct.Struct("<HHqdd").pack
@@ -54,17 +55,43 @@ def good_spans(data: bytes) -> list[tuple[int, int]]:
     return spans
 
 
+class LoggedNames:
+    """The metrics that an attempt and its children have logged, followed as their file grows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+        self._names: set[str] = set()
+        self._text = b""  # of a line whose end has not been read
+
+    def read(self) -> set[str]:
+        while len(data := read(self._path, self._offset, BLOCK_BYTES)) >= CELL_BYTES:
+            kinds = data[: len(data) // CELL_BYTES * CELL_BYTES : CELL_BYTES]
+            self._offset += len(kinds) * CELL_BYTES
+            chunks, row = [self._text], -1
+            while (row := kinds.find(TEXT, row + 1)) >= 0:
+                cell = data[row * CELL_BYTES : (row + 1) * CELL_BYTES]
+                chunks.append(cell[4 : 4 + cell[2]] if crc32(cell, RESIDUE) == RESIDUE else b"\0")
+            *lines, self._text = b"".join(chunks).split(b"\n")
+            for line in lines:
+                if line.startswith(b'{"key":'):
+                    with suppress(ValueError, KeyError):
+                        if (note := json.loads(line))["key"] < _FIRST_COPIED_KEY:
+                            self._names.add(note["name"])
+        return self._names
+
+
 class MetricsWriter:
     """Each call is one unbuffered write, so a kill loses nothing that was logged."""
 
     def __init__(self, path: Path, *, continues: bool) -> None:
         self.steps: dict[str, int] = {}  # the next default step of each metric
         self.failure: OSError | None = None
-        self._path, self._continues = path, continues
+        self.path, self._continues = path, continues
         self._fd = -1
         self._is_guest = False
         self._keys: dict[str, int] = {}
         self._named: dict[str, int] = {}  # the keys whose names are known to be in the file
+        self._copied: dict[int, str] = {}  # likewise, the names of copied curves
 
     def become_guest(self) -> None:
         """In a child process: share the file with the attempt, and with its other children."""
@@ -83,6 +110,17 @@ class MetricsWriter:
             body = _pack(POINT, key, at, now, value)
             data += body + _pack_crc(crc32(body, RESIDUE))
         self._write(data)
+
+    def copy(self, curve: int, name: str, points: Iterable[tuple[int, float, float]]) -> None:
+        """Add the step, time and value of points from elsewhere, to curves numbered from 0.
+
+        A curve's name may change, and then holds for its earlier points in this file too.
+        """
+        key = _FIRST_COPIED_KEY + curve
+        data = b"" if self._copied.get(key) == name else _text_cells({"key": key, "name": name})
+        self._copied[key] = name
+        if data := data + b"".join(_sealed(_pack(POINT, key, *point)) for point in points):
+            self._write(data)
 
     def progress(self, done: float, total: float) -> None:
         self._write(_sealed(_pack(PROGRESS, 0, 0, done, total)))
@@ -111,6 +149,13 @@ class MetricsWriter:
         except OSError as error:
             self.failure = error
 
+    def close(self) -> None:
+        """For a process that outlives the attempt."""
+        if self._fd >= 0:
+            with suppress(OSError):
+                os.close(self._fd)
+        self._fd = -1
+
     def _new_key(self, name: str) -> int:
         if not isinstance(name, str) or not name:
             raise TypeError(f"A metric's name must be text, not {name!r}.")
@@ -129,7 +174,7 @@ class MetricsWriter:
         from .history import read_attempt
 
         self.note(guest=name)
-        history = read_attempt(self._path, 0, {name})
+        history = read_attempt(self.path, 0, {name})
         if name in history.series:  # an earlier child logged it
             self.steps.setdefault(name, int(history.series[name].step[-1]) + 1)
         return MAX_METRICS + 1 + [*history.guests, name].index(name)
@@ -137,7 +182,7 @@ class MetricsWriter:
     def _write(self, data: bytes) -> None:
         try:
             if self._fd < 0:
-                self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
                 data = _sealed(_pack(HEADER, FORMAT, self._continues, time.time(), 0)) + data
             while data:
                 data = data[os.write(self._fd, data) :]
@@ -145,5 +190,6 @@ class MetricsWriter:
             # A full disk costs these points, and not the training.
             self.failure = error
             self._named.clear()
+            self._copied.clear()
             with suppress(OSError):
                 os.ftruncate(self._fd, os.fstat(self._fd).st_size // CELL_BYTES * CELL_BYTES)
