@@ -24,9 +24,9 @@ settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") == "true":
+    if report.skipped and os.environ.get("CI") == "true" and not item.get_closest_marker("gpu"):
         report.outcome = "failed"
         report.longrepr = f"With CI=true a skip fails. {report.longrepr[-1]}"
     return report

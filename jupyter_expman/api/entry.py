@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from ..manager import sameness
 from ..manager.monitor import Holding, holdings
+from ..manager.options import RunOptions, check
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_address
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
+    from ..manager.debug import Debugged
+
 Params: TypeAlias = (
     "Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | str | os.PathLike[str] | None"
 )
@@ -32,6 +35,10 @@ Params: TypeAlias = (
 @overload
 def run(
     function: Callable[..., Any], params: Params = None, *, dry_run: Literal[True], **options: Any
+) -> None: ...
+@overload
+def run(
+    function: Callable[..., Any], params: Params = None, *, debug: Literal[True], **options: Any
 ) -> None: ...
 @overload
 def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run: ...
@@ -47,15 +54,22 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
 
     Options:
         experiment, output_path, note, maximize, minimize, seed, include: what is run, and how it is ranked.
-        mode, cluster, pool: where, and how many trials at a time.
+        mode, cluster, pool: where, and how many trials at a time; in a sequential mode, how many workers share each.
         cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
         retries, trial_timeout: what happens to a trial that fails or hangs.
         strategy, max_trials, max_time: "random" or "bayes", and when to end. A distribution implies "random".
         where, prune: which combinations to try, and "median" or "halving" to stop hopeless trials.
+        setup: a function that runs once, on the cluster. Its result is `trial.data`.
+        debug: run the first trial right here, keep nothing, and return None.
         again: submit a batch run even if the same one is live or complete.
         dry_run: print the trials and the job scripts, submit nothing, and return None.
     """
     project = Project.find()
+    if (checked := check(RunOptions, options)).debug and not checked.dry_run:
+        from ..manager.debug import debug
+
+        print(_after_debugging(debug(project, function, params, checked)))
+        return None
     prepared = prepare(project, function, params, options)
     if prepared.options.dry_run:
         print(_preview(prepared))
@@ -79,6 +93,18 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     print(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
     follow(folder)
     return Run(folder)
+
+
+def _after_debugging(done: Debugged) -> str:
+    values = {**done.params, **done.metrics}
+    table = aligned([["trial", *values], ["0", *map(format_value, values.values())]])
+    return "\n".join(
+        [
+            table,
+            *done.remarks,
+            "The first trial ran here, for debugging. Nothing was submitted or kept.",
+        ]
+    )
 
 
 def _preview(prepared: Prepared) -> str:

@@ -7,14 +7,57 @@ import subprocess
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 from ..model import events as ev
 from ..store.job_folder import JobFolder
+from . import runtime
 from .batch import BatchScheduler
 from .jobs import Job, JobState, SchedulerError
 
 WORKER_MARK = "w"  # between the job's id and the worker's number in it
 _INTO_LOG = 'exec >>"$0" 2>&1; exec "$@"'  # pbsdsh brings no output back
+
+
+def start_in_job(
+    outer: BatchScheduler | None,
+    folder: JobFolder,
+    launch: ev.Launched,
+    role: ev.Role,
+    slot: int,
+    told: dict[str, Any],
+) -> subprocess.Popen[bytes]:
+    """Start a role's script on a slot's share of this job; or with no scheduler, right here."""
+    log = folder.job_log(launch.chapter, role, told["job"])
+    try:
+        starter, place = outer.starter(launch, slot) if outer else ([], None)
+        if launch.scheduler == "local":
+            command = runtime.command(folder, launch, role)
+        else:
+            script = folder.script(launch.chapter, role)
+            shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
+            command = [*shell, str(script)]
+        words = (
+            f"{key}={value}" for key, value in {**told, "place": place}.items() if value is not None
+        )
+        with log.open("ab") as file:
+            return subprocess.Popen(
+                [
+                    *starter,
+                    "/bin/sh",
+                    "-c",
+                    _INTO_LOG,
+                    str(log),
+                    *command,
+                    *words,
+                    launch.job_name(slot),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+            )
+    except OSError as error:
+        raise SchedulerError(f"A {role} could not be started in the job: {error}") from None
 
 
 class Allocation:
@@ -44,23 +87,11 @@ class Allocation:
     ) -> str:
         assert slot is not None
         job_id = f"{self.own_job_id()}{WORKER_MARK}{len(self._workers)}"
-        name, script = launch.job_name(slot), folder.script(launch.chapter, "worker")
-        log = folder.job_log(launch.chapter, "worker", job_id)
-        try:
-            starter, place = self._outer.starter(launch, slot)
-            told = {"job": job_id, "left": self.time_left_s(job_id), "place": place}
-            shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
-            worker = [*shell, str(script), *(f"{k}={v}" for k, v in told.items() if v is not None)]
-            with log.open("ab") as file:
-                process = subprocess.Popen(
-                    [*starter, "/bin/sh", "-c", _INTO_LOG, str(log), *worker, name],
-                    stdin=subprocess.DEVNULL,
-                    stdout=file,
-                    stderr=file,
-                )
-        except OSError as error:
-            raise SchedulerError(f"A worker could not be started in the job: {error}") from None
-        self._workers[job_id] = name, process
+        # A leader takes none of the job's cores: it starts the ranks on them.
+        outer = None if launch.ranks > 1 else self._outer
+        told = {"job": job_id, "left": self.time_left_s(job_id)}
+        process = start_in_job(outer, folder, launch, "worker", slot, told)
+        self._workers[job_id] = launch.job_name(slot), process
         return job_id
 
     def jobs(self) -> list[Job]:

@@ -107,14 +107,13 @@ def _asked_walltime_s(settings: Settings) -> int | None:
 
 
 def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
-    on_slurm, tasks = settings["scheduler"] == "slurm", request["tasks"]
+    on_slurm, tasks = settings["scheduler"] == "slurm", request["jobs"].get(role, 0)
     job_id = '"$SLURM_JOB_ID"' if on_slurm else '"${PBS_JOBID%%.*}"'
-    # In a single allocation the driver starts each worker's script, and tells it all this.
-    is_job = role == "driver" or not tasks
+    is_job = role in request["jobs"]  # or else a job starts this script, and tells it all this
     log = shlex.quote(f"{request['logs']}/{role}-")
     # PBS delivers a job's output only at its end, and starts it in a login shell, which resets PATH.
     for_pbs = [f"exec >>{log}{job_id}.log 2>&1"] * is_job + ['export PATH="${PBS_O_PATH:-$PATH}"']
-    exports = settings.get("env", {}).items() if role == "worker" else ()
+    exports = settings.get("env", {}).items() if role != "driver" else ()
     walltime_s = _walltime_s(settings)
     job = (_SlurmJob if on_slurm else _PbsJob)(
         settings,
@@ -166,11 +165,13 @@ def build(request: dict[str, Any]) -> dict[str, Any]:
         line for line in worker.get("job_extra_directives") or [] if not _WORKERS_ONLY.match(line)
     ]
     driver = {**worker, **_DRIVER, "job_extra_directives": shared, **profile.get("driver", {})}
-    if request["tasks"]:
+    if request["jobs"]["driver"]:
         driver = {**worker, "job_script_epilogue": None}
+    by_role = {"driver": driver, "worker": worker, "rank": worker}
+    if "rank" in request["commands"]:
+        by_role["worker"] = {**worker, "job_script_epilogue": None}
     return {
-        "driver": _script(request, "driver", driver),
-        "worker": _script(request, "worker", worker),
+        "scripts": {role: _script(request, role, by_role[role]) for role in request["commands"]},
         "cores": worker["cores"],
         "gpus": parse_gpus(worker["gpus"])[1],
         "memory_bytes": _megabytes(worker) << 20 or None,

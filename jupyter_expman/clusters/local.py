@@ -143,12 +143,12 @@ def _name_of(pid: int) -> str | None:
 def visible_gpus() -> list[str]:
     if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [device.strip() for device in given.split(",") if device.strip() not in ("", "-1")]
-    return _ask_nvidia("uuid")
+    return ask_nvidia("uuid")
 
 
-def _ask_nvidia(field: str, *options: str) -> list[str]:
+def ask_nvidia(field: str, *options: str) -> list[str]:
     with suppress(OSError, subprocess.SubprocessError):
-        query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader", *options]
+        query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits", *options]
         done = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
         return done.stdout.strip().splitlines()
     return []
@@ -159,7 +159,7 @@ def describe_share(launch: ev.Launched) -> str:
     cores = plural(launch.cores, "core")
     if not launch.gpus or not (gpus := ",".join(visible_gpus())):
         return f"CPU, {cores}"
-    return f"{', '.join(_ask_nvidia('name', f'--id={gpus}')) or f'GPU {gpus}'}, {cores}"
+    return f"{', '.join(ask_nvidia('name', f'--id={gpus}')) or f'GPU {gpus}'}, {cores}"
 
 
 def usable_cores() -> int:

@@ -42,9 +42,16 @@ def settle(launch: ev.Launched, folder: JobFolder) -> tuple[ev.Launched, Scripts
         )
     else:
         reply = _ask_jobqueue(launch, folder)
-        scripts = {"driver": reply.pop("driver"), "worker": reply.pop("worker")}
+        scripts = reply.pop("scripts")
         launch = replace(launch, **reply)
     return replace(launch, grace_s=_grace(launch.profile.get("grace"), launch.walltime_s)), scripts
+
+
+def jobs_of(launch: ev.Launched) -> dict[ev.Role, int]:
+    """Return the roles that are jobs, each with the number of workers that it starts inside itself."""
+    if launch.is_single:
+        return {"driver": launch.pool}
+    return {"driver": 0, "worker": launch.pool if launch.ranks > 1 else 0}
 
 
 def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
@@ -74,11 +81,12 @@ def _share_this_machine(launch: ev.Launched) -> ev.Launched:
 
 
 def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
-    roles: tuple[ev.Role, ...] = ("driver", "worker")
+    roles: list[ev.Role] = ["driver", "worker"]
+    roles += ["rank"] if launch.ranks > 1 else []
     commands = {role: runtime.command(folder, launch, role) for role in roles}
     request = {
         "profile": launch.profile,
-        "tasks": launch.pool if launch.is_single else 0,
+        "jobs": jobs_of(launch),
         "workdir": launch.workdir,
         "commands": commands,
         "logs": str(folder.job_logs_dir(launch.chapter)),

@@ -21,7 +21,7 @@ _JOB_SIDE = {"model", "store", "search", "freezing", "clusters", "training", "wo
 _MAIN = """\
 import importlib, sys
 programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
-            "preflight": "worker.preflight"}
+            "preflight": "worker.preflight", "leader": "driver.leader", "rank": "worker.rank"}
 if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
     sys.modules["numpy"] = None
 importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.argv[2:])
@@ -44,7 +44,9 @@ if sys.version_info >= (3, 10):
 
 def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
     """Return a job's command line, to which its name is appended."""
-    python = [launch.python] if program == "driver" else launch.worker_python or [launch.python]
+    program = "leader" if program == "worker" and launch.ranks > 1 else program
+    runs_trials = program not in ("driver", "leader")
+    python = launch.worker_python if runs_trials and launch.worker_python else [launch.python]
     paths = folder.runtime(launch.chapter).as_posix(), program, folder.path.as_posix()
     return [*python, *paths, str(launch.chapter)]
 

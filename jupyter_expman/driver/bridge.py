@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import ipaddress
 import logging
-import socket
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import dask.config
-import psutil
 from distributed import Scheduler, SchedulerPlugin
-from distributed.utils import get_ip_interface
 
-from ..clusters.schedulers import BATCH
+from ..clusters import addresses
 from ..model import events as ev
-from ..model.errors import ExpmanError
 from ..worker import tls
 from ..worker.relay import MAX_LINE_BYTES
 
@@ -33,7 +27,7 @@ def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
     logging.getLogger("distributed").setLevel(logging.ERROR)
     dask.config.set(tls.DASK_CONFIG)
     tls.create_keys(keys)
-    listen_on, known_as = _hosts(launch)
+    listen_on, known_as = addresses.hosts(launch)
     port: Future[int] = Future()
 
     async def serve() -> None:
@@ -53,28 +47,6 @@ def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
 
     threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
     return f"tls://{f'[{known_as}]' if ':' in known_as else known_as}:{port.result()}"
-
-
-def _hosts(launch: ev.Launched) -> tuple[str, str]:
-    """Return the address to listen on, and the one to give the workers."""
-    if launch.interface:
-        # Nodes can name the same network differently, so a profile may list several.
-        for interface in launch.interface.split(","):
-            with suppress(ValueError):
-                return (address := str(get_ip_interface(interface))), address
-        raise ExpmanError(
-            f"The driver's node cannot use interface {launch.interface!r}. It has: "
-            f"{', '.join(psutil.net_if_addrs())}. Correct `interface` in the cluster's profile, "
-            "or leave it out; then resume."
-        )
-    name = BATCH[launch.scheduler].node_address()
-    with suppress(ValueError):
-        return str(ipaddress.ip_address(name)), name
-    with suppress(OSError):
-        if not ipaddress.ip_address(address := socket.gethostbyname(name)).is_loopback:
-            return address, address
-    # Debian maps a machine's own name to loopback. The other nodes know its real address.
-    return "0.0.0.0", name
 
 
 class _Calls(SchedulerPlugin):

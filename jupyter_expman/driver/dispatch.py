@@ -38,8 +38,8 @@ class Dispatcher:
     def on_line(self) -> set[str]:
         return set(self._members)
 
-    def hear(self, line: Line, report: messages.Report | None) -> None:
-        if report is None:
+    def hear(self, line: Line, report: messages.Message | None) -> None:
+        if not isinstance(report, messages.Report):  # the line has closed
             self._members = {job_id: m for job_id, m in self._members.items() if m.line is not line}
             self._pool.hurry()
             return
@@ -54,6 +54,15 @@ class Dispatcher:
                 if start.job_id == report.job_id and report.running != [start.trial, start.attempt]:
                     if not self._ledger.collect(start):
                         self._ledger.end_unreported(policy.never_began(start))
+        if report.running and report.rung:
+            self._judge(line, report.running, report.rung)
+
+    def _judge(self, line: Line, running: list[int], rung: list[float]) -> None:
+        (trial, attempt), points, score, pruned = running, int(rung[0]), rung[1], ""
+        if self._ledger.is_running(trial, attempt):
+            self._ledger.record(judged := ev.Judged(trial=trial, points=points, score=score))
+            pruned = self._ledger.judge.verdict(judged)
+        self._outbox.append((line, messages.Judgement(trial, attempt, points, pruned)))
 
     def plan(self) -> None:
         """Decide what to tell each worker. Nothing is said until `send`, after the journal has it."""
@@ -79,6 +88,8 @@ class Dispatcher:
         too_late = not is_new and left_s is not None and left_s < ledger.least_useful_time_s()
         if report.leaving or too_late:
             return False
+        if (sets_up := ledger.awaits_setup) and ledger.state.running:
+            return True
         number = ledger.take_next(lambda trial: is_new or not policy.needs_whole_walltime(trial))
         if number is None:
             is_needed = self.waiting < ledger.state.to_draw
@@ -91,6 +102,7 @@ class Dispatcher:
             trial.restarts,
             policy.time_allowed_s(trial, launch),
             trial.drawn,
+            sets_up,
         )
         ledger.record(
             ev.AttemptStarted(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import statistics
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from ..store.job_folder import JobFolder
 from ..store.journal import Journal
 from ..store.outcomes import summarized
 from . import policy
+from .judging import Judge
 
 
 class Ledger:
@@ -22,12 +23,10 @@ class Ledger:
         self.folder, self.launch, self.journal = folder, launch, journal
         self.spec, events = folder.read_spec(), folder.read_events()
         self.state = RunState(self.spec.size).after(events)
-        self.judged: defaultdict[int, dict[int, float]] = defaultdict(
-            dict
-        )  # scores, by points and trial
+        self.judge = Judge(self.spec)
         for event in events:
-            if isinstance(event, ev.Judged):
-                self.judged[event.points][event.trial] = event.score
+            self.judge.learn(event)
+        self._is_set_up = self.spec.setup is None
         # Lowest number first, so that an interrupted trial is finished before a new one begins.
         self._heap = sorted(self.state.queued)
         self._durations: deque[float] = deque(maxlen=50)
@@ -37,12 +36,18 @@ class Ledger:
     def record(self, event: ev.Event) -> None:
         self.journal.append(event)
         self.state.apply(event)
+        self.judge.learn(event)
         numbers = [getattr(event, "trial", -1)]
         if isinstance(event, ev.Suggested):
             numbers = [*range(event.first, len(self.state.trials))]
         for number in numbers:
             if number in self.state.queued:
                 heapq.heappush(self._heap, number)
+
+    @property
+    def awaits_setup(self) -> bool:
+        self._is_set_up = self._is_set_up or self.folder.is_set_up(self.launch.version)
+        return not self._is_set_up
 
     def running(self) -> list[ev.AttemptStarted]:
         return [self.state.trials[number].attempts[-1].start for number in self.state.running]
@@ -71,7 +76,13 @@ class Ledger:
             if end.checkpoint and (older := _older_version(trial)):
                 text = f"It went on from a checkpoint made by version {older}. Restart it to begin afresh."
                 end = replace(end, warnings=[*end.warnings, text])
-            self.record(policy.decide(trial, end, self.launch))
+            self.record(end := policy.decide(trial, end, self.launch))
+            if end.status is Status.ERROR and not end.retry and self.awaits_setup:
+                reason = f"Its setup failed, so no trial could run. {end.reason} Trial {end.trial} has the traceback and the log."
+                self.record(ev.SearchEnded(reason=reason, is_fault=True))
+            if text := self.judge.complaint(end):
+                if text not in self.state.warnings:
+                    self.record(ev.Warned(text=text))
             self._note_duration(self.state.trials[end.trial])
 
     def end_unreported(self, end: ev.AttemptEnded) -> None:

@@ -103,7 +103,7 @@ class Driver:
         self._flush()
         pool.watch(set())  # which queues the successor, before anything slow
         self._flush()
-        self._address = self._open(switchboard)
+        self._address = switchboard.open(self._folder, self._launch)
         handover_at = self._handover_time()
         while True:
             if self._terminated or time.monotonic() > handover_at:
@@ -125,15 +125,6 @@ class Driver:
             is_busy = len(ledger.state.jobs) > jobs_before or dispatcher.waiting
             for line, report in switchboard.listen(_BUSY_TICK_S if is_busy else _TICK_S):
                 dispatcher.hear(line, report)
-
-    def _open(self, switchboard: Switchboard) -> str:
-        if self._launch.scheduler == "local":
-            return switchboard.address
-        from . import bridge
-
-        return bridge.start(
-            switchboard.address, self._folder.keys_dir(self._launch.chapter), self._launch
-        )
 
     def _handover_time(self) -> float:
         own = (job for job in self._pool.listing if job.id == self._pool.own_id)

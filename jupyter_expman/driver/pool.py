@@ -127,7 +127,9 @@ class Pool:
     def resize(self) -> ev.RunEnded | None:
         """Queue one missing worker, or cancel spare ones. Say so if the pool can never start."""
         state = self._ledger.state
-        wanted = min(self._launch.pool, len(state.queued) + len(state.running) + state.to_draw)
+        # Until the setup is done, further workers would only hold their GPUs.
+        slots = 1 if self._ledger.awaits_setup else self._launch.slots
+        wanted = min(slots, len(state.queued) + len(state.running) + state.to_draw)
         active = [
             j
             for j in self._workers.values()
@@ -147,7 +149,7 @@ class Pool:
         taken = {job.slot for job in active}
         free = [
             s
-            for s in range(self._launch.pool)
+            for s in range(self._launch.slots)
             if s not in taken and self._failures[s] < MAX_FAILED_STARTS
         ]
         # A request that has worked before is refused by a passing limit, such as on queued jobs.

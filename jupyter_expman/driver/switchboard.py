@@ -8,7 +8,9 @@ import socket
 import tempfile
 from pathlib import Path
 
-from ..model.messages import Report
+from ..model import events as ev
+from ..model.messages import Message
+from ..store.job_folder import JobFolder
 from ..worker.line import Line
 
 _MAX_FOLDER_LENGTH = 40  # a socket's whole path can have about 100 bytes
@@ -21,20 +23,32 @@ class Switchboard:
         for left_by_predecessor in Path(base).glob(f"{name}-*"):
             shutil.rmtree(left_by_predecessor, ignore_errors=True)
         self._folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=base))
-        self.address = str(self._folder / "driver")
+        self._address = str(self._folder / "driver")
         self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(self.address)
+        self._listener.bind(self._address)
         self._listener.listen(1024)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
 
-    def listen(self, timeout_s: float) -> list[tuple[Line, Report | None]]:
-        """Return the reports that came in, and a None for each line that closed."""
-        heard: list[tuple[Line, Report | None]] = []
+    def open(self, folder: JobFolder, launch: ev.Launched) -> str:
+        """Return the address to dial. On a cluster, Dask carries the lines from the other nodes."""
+        if launch.scheduler == "local":
+            return self._address
+        from . import bridge
+
+        return bridge.start(self._address, folder.keys_dir(launch.chapter), launch)
+
+    def fileno(self) -> int:
+        """It is readable when there is something to listen to."""
+        return int(self._selector.fileno())
+
+    def listen(self, timeout_s: float) -> list[tuple[Line, Message | None]]:
+        """Return the messages that came in, and a None for each line that closed."""
+        heard: list[tuple[Line, Message | None]] = []
         for key, _ in self._selector.select(timeout_s):
             line = key.fileobj
             if isinstance(line, Line):
-                heard += [(line, said) for said in line.receive() if isinstance(said, Report)]
+                heard += [(line, said) for said in line.receive()]
                 if not line.open:
                     self._selector.unregister(line)
                     line.close()

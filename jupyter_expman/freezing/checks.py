@@ -63,6 +63,18 @@ def check_call(
     return "trial" in named, "seed" in named or takes_any
 
 
+def check_setup(setup: Callable[..., Any], name: str) -> None:
+    try:
+        inspect.signature(setup).bind()
+    except TypeError:
+        raise ExpmanError(
+            f"setup runs once for all trials, so it is called with no arguments, and {name} needs some. "
+            "Give them defaults, or bind them with functools.partial."
+        ) from None
+    except ValueError:  # some built-ins do not say
+        pass
+
+
 def check_names(functions: Iterable[Any], modules: Mapping[str, FrozenModule]) -> None:
     """Check that every global that the user's code reads is defined."""
     reached = _reachable(functions)

@@ -49,6 +49,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return rebuild.path, (obj.as_posix(),)
         if kind is types.FunctionType and "_clear_cache" in vars(obj) and not _importable(obj):
             return rebuild.dispatcher, (dict(obj.registry),)
+        if kind.__name__ == "DistributedDataParallel" and kind.__module__.startswith("torch."):
+            return rebuild.itself, (obj.module,)  # the wrapper loads only inside its process group
         if kind is functools.cached_property:
             return rebuild.cached_property, (obj.func, obj.attrname)
         reduced = super().reducer_override(obj)

@@ -53,10 +53,10 @@ def load(
     function, definitions = pickling.load(function_file, to_cpu=False)
     # With these in `__main__`, plain pickle and torch.save work on notebook classes.
     vars(sys.modules["__main__"]).update(definitions)
-    return function, {name: _value(param, objects) for name, param in params.items()}
+    return function, {name: value_of(param, objects) for name, param in params.items()}
 
 
-def _value(param: Param, objects: list[Any]) -> Any:
+def value_of(param: Param, objects: list[Any]) -> Any:
     if not isinstance(param, dict):
         return param
     return objects[param["object"]] if "object" in param else ast.literal_eval(param["show"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +20,14 @@ from ..store.job_folder import JobFolder
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
+from ..worker import causes
 from . import guards
 from .options import LaunchOptions, Resources
+
+_KNOWS_RANKS = re.compile(
+    r"rank|distributed|training|trainer|lightning|accelerat|fabric", re.IGNORECASE
+)
+_SILENCE = "EXPMAN_SILENCE"
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,8 @@ class Plan:
 
     @property
     def jobs(self) -> resources.Scripts:
-        """The scripts that the scheduler gets. In a single allocation, the driver runs the worker's."""
-        return {"driver": self.scripts["driver"]} if self.launch.is_single else self.scripts
+        """The scripts that the scheduler gets. The others are run inside those jobs."""
+        return {r: s for r, s in self.scripts.items() if r in resources.jobs_of(self.launch)}
 
 
 def plan(
@@ -65,7 +73,9 @@ def plan(
         folder=folder or f"{job_folders}/{uid}-{chapter}",
         version=version,
         mode=mode,
-        pool=min(pool, trials) if profile.allocation == "single" else pool,
+        pool=min(pool, trials)
+        if profile.allocation == "single" and mode.endswith("simultaneous")
+        else pool,
         cluster=cluster,
         scheduler=profile.scheduler,
         site="",
@@ -76,6 +86,9 @@ def plan(
         env=profile.env,
         retries=options.retries,
         trial_timeout_s=parse_duration("trial_timeout", timeout) if timeout else None,
+        silence_s=parse_duration(
+            _SILENCE, profile.env.get(_SILENCE) or os.environ.get(_SILENCE, "10m")
+        ),
         max_trials=max_trials,
         max_time_s=parse_duration("max_time", options.max_time) if options.max_time else None,
         options={
@@ -105,6 +118,10 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
             )
         if kind == "cuda" and not launch.gpus:
             yield f"{variable} is a GPU, and `gpus` asks for none. {remedy}"
+    if launch.ranks > 1 and not any(
+        map(_KNOWS_RANKS.search, [*manifest.texts, *manifest.libraries])
+    ):
+        yield causes.IGNORED_RANK
     if manifest.secrets and "ssh" in launch.profile:
         yield (
             f"{', '.join(manifest.secrets)} may be secret, and so is not sent to {launch.profile['ssh']}. "

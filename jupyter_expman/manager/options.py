@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -80,12 +80,6 @@ class LaunchOptions(Resources):
             else "simultaneous"
         )
         mode = self.mode or default
-        if mode.endswith("sequential") and (self.pool or 1) > 1:
-            raise ExpmanError(
-                f"In mode {mode!r} the pool would share each trial, and a trial has one worker for now. "
-                f"Leave pool out, or use mode {mode.replace('sequential', 'simultaneous')!r} "
-                f"to run {self.pool} trials at a time."
-            )
         if mode.endswith("simultaneous") and self.pool == 0:
             raise ExpmanError(
                 f"In mode {mode!r}, pool is how many trials run at a time. Give 1 or more."
@@ -96,6 +90,8 @@ class LaunchOptions(Resources):
 class RunOptions(LaunchOptions):
     dry_run: bool = False
     again: bool = False
+    debug: bool = False
+    setup: Callable[[], Any] | None = None
     strategy: Annotated[str, _one_of("strategy", ("grid", *SEARCHES))] | None = None
     where: str = ""
     prune: Annotated[str, _one_of("way to prune", PRUNERS)] | None = None

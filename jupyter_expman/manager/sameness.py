@@ -42,7 +42,7 @@ def identified(
 ) -> RunSpec:
     """Return the spec with its fingerprint, and the stamps of its data."""
     fingerprint = Fingerprint(words_in(sweep.grid))
-    of_values = fingerprint.of([function, sweep.given, sweep.rows])
+    of_values = fingerprint.of([function, sweep.given, sweep.rows, options.setup])
     if not of_values:
         return spec
     texts = list(fingerprint.texts)
@@ -70,7 +70,9 @@ def identified(
             repr([(name, os.environ[name]) for name in sorted(os.environ.keys() & texts)]),
             repr(provenance.installed_at(manifest.libraries)),
             {path: files.checksum(Path(path)) for path in manifest.included},
-            options.model_dump_json(exclude={"again", "dry_run", "experiment", "output_path"}),
+            options.model_dump_json(
+                exclude={"again", "dry_run", "setup", "experiment", "output_path"}
+            ),
             json.dumps(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,

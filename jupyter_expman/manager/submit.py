@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..freezing import freeze
+from ..freezing import checks, freeze
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
@@ -52,9 +52,14 @@ def prepare(
     name = freeze.name_of(function)
     experiment = check_experiment(name if options.experiment is None else options.experiment)
     spec = new_spec(project, experiment, name, sweep, seed, options)
+    objects = list(sweep.objects)
+    if options.setup:
+        checks.check_setup(options.setup, label := freeze.name_of(options.setup))
+        spec = replace(spec, setup={"show": label, "object": len(objects)})
+        objects.append(("setup", options.setup))
     limit = budget.max_trials(spec, options)
     with explaining(f"submit {name}"):
-        frozen = freeze.freeze(function, examples(sweep.grid), sweep.objects, options.include)
+        frozen = freeze.freeze(function, examples(sweep.grid), objects, options.include)
         planned = launch.plan(
             project,
             options,

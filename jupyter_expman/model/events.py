@@ -10,7 +10,7 @@ from .spec import Drawn, Scalar
 from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
-Role = Literal["driver", "worker"]
+Role = Literal["driver", "worker", "rank"]
 
 
 @dataclass(kw_only=True)
@@ -39,6 +39,7 @@ class Launched(Event):
     walltime_s: float | None = None
     driver_walltime_s: float | None = None
     grace_s: float = 0
+    silence_s: float = 600  # how long a trial may give no sign of life before that is a warning
     interface: str | None = None
     devices: list[str] = field(default_factory=list)  # the GPUs that a local pool divides
     env: dict[str, str] = field(default_factory=dict)
@@ -54,6 +55,16 @@ class Launched(Event):
     def is_single(self) -> bool:
         """Whether the driver and the pool share one job."""
         return self.profile.get("allocation") == "single" and self.scheduler != "local"
+
+    @property
+    def ranks(self) -> int:
+        """How many workers share each trial. They are one job, with a leader that speaks for them."""
+        return self.pool if self.mode.endswith("sequential") else 1
+
+    @property
+    def slots(self) -> int:
+        """How many trials run at a time."""
+        return self.pool // self.ranks
 
     def job_name(self, slot: int | None = None) -> str:
         """Name the driver's job, or that of the worker in one slot of the pool."""
@@ -164,6 +175,9 @@ class AttemptEnded(Event):
     ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had
     wrote: list[str] = field(default_factory=list)  # files outside its own folder
     points: int = 0  # in the trial's longest curve
+    judged_points: int = 0  # of the objective, where trials are pruned
+    # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
+    usage: dict[str, float] = field(default_factory=dict)
     retry: bool = False  # the driver's decision
 
     def __post_init__(self) -> None:

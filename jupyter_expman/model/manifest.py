@@ -44,5 +44,10 @@ class Manifest:
     devices: dict[str, str] = field(default_factory=dict)  # "cpu" or "cuda", by captured variable
 
     @property
+    def texts(self) -> list[str]:
+        """All of the user's source that was frozen."""
+        return [*self.cells.values(), *(module["source"] for module in self.modules.values())]
+
+    @property
     def is_script(self) -> bool:
         return SCRIPT_MODULE in self.modules

@@ -1,10 +1,10 @@
-"""What a driver and a worker say to each other, as one line of JSON each."""
+"""What a driver and a worker, or a leader and a rank, say to each other: one line of JSON each."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from .spec import Drawn
 
@@ -16,6 +16,10 @@ class Start:
     restarts: int
     timeout_s: float | None
     drawn: Drawn | None = None
+    sets_up: bool = False  # the run's setup has yet to be run
+    rank: int = 0
+    ranks: int = 1
+    meet: str = ""  # host:port, where the ranks find each other
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,34 @@ class End:
     trial: int
     attempt: int
     kill: bool
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The answer to a report's `rung`."""
+
+    trial: int
+    attempt: int
+    points: int
+    pruned: str  # why; empty if it may go on
+
+
+@dataclass(frozen=True)
+class Halt:
+    """To a rank: `should_stop` is true from its nth read on. While that is 0, a read waits."""
+
+    why: int
+    read: int
+
+
+@dataclass(frozen=True)
+class JobIsEnding:
+    why: int
+
+
+@dataclass(frozen=True)
+class Printed:
+    text: str  # bytes, as Latin-1
 
 
 @dataclass(frozen=True)
@@ -45,10 +77,13 @@ class Report:
     time_left_s: float | None
     leaving: bool
     trouble: str  # why it cannot start attempts, as on a node with a stale mount
+    rung: list[float] | None = None  # points and score, while its attempt waits to be judged
+    halted: list[int] | None = None  # of a rank: why it is to stop, and how often it has looked
+    meet: str = ""  # of rank 0
 
 
-Message = Start | End | Leave | Report
-_KINDS: dict[str, type[Message]] = {"Start": Start, "End": End, "Leave": Leave, "Report": Report}
+Message = Start | End | Judgement | Halt | JobIsEnding | Printed | Leave | Report
+_KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:

@@ -153,7 +153,7 @@ class RunState:
                 self._set(number, TrialState(status, drawn=drawn))
 
     def _end_search(self, event: ev.SearchEnded) -> None:
-        self.search_end = event
+        self.search_end, self._busy = event, self._busy and (self._busy[0], event.time)
         for number, trial in [(number, self.trials[number]) for number in self.queued]:
             if not trial.attempts and not trial.restarts:
                 self._set(number, trial._replace(status=Status.CANCELED))

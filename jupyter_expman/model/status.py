@@ -42,6 +42,7 @@ class Cause(str, Enum):
     NODE = "node"
     SIGNAL = "signal"
     REQUESTED = "requested"
+    PRUNED = "pruned"
     NEVER_BEGAN = "never-began"
 
 

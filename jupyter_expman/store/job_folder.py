@@ -38,6 +38,16 @@ class JobFolder(Layout):
     def keys_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "keys"
 
+    def data_file(self, version: int) -> Path:
+        """What the run's setup returned. A corrected function may use other classes, so it gets its own."""
+        return self.path / "data" / f"{version}.pkl"
+
+    def is_set_up(self, version: int) -> bool:
+        path = self.data_file(version)
+        return path.name in files.names_in(
+            path.parent
+        )  # a listing is fresher than a look-up on NFS
+
     def _requests_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "requests"
 

@@ -76,12 +76,19 @@ class Layout:
     def checkpoint_dir(self, trial: int, restarts: int) -> Path:
         return self.trial_dir(trial) / f"checkpoint-{restarts}"
 
+    def ranks_dir(self, trial: int, restarts: int) -> Path:
+        """Beside a shared trial's checkpoint: the random states of the ranks after the first."""
+        return self.trial_dir(trial) / f"checkpoint-{restarts}.ranks"
+
     def checkpoint_places(self, trial: int, restarts: int) -> list[Path]:
-        return [self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)]
+        places = self.checkpoint_file, self.checkpoint_dir, self.ranks_dir
+        return [place(trial, restarts) for place in places]
 
     def checkpoint_stamp(self, trial: int, restarts: int) -> int:
         """Return a number that changes whenever the trial's checkpoint does, or 0 for none."""
-        found = files.entries(self.checkpoint_places(trial, restarts))
+        found = files.entries(
+            [self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)]
+        )
         return max((entry.mtime_ns for entry in found), default=0)
 
     def twin(self, path: Path, other: Layout) -> Path:

@@ -8,11 +8,15 @@ from dataclasses import replace
 from ..model import events as ev
 from ..model.status import WITH_RESULT
 from . import files
+from .job_folder import remove_tree
 from .layout import Layout
 
 
 def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.AttemptEnded:
     """Add all that a table needs, so that it never has to open a finished trial's files."""
+    with suppress(OSError):
+        for half_written in folder.trial_dir(end.trial).glob(f"{files.TEMPORARY_PREFIX}*"):
+            remove_tree(half_written)
     with suppress(OSError):
         if end.status not in WITH_RESULT:
             folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)

@@ -13,19 +13,33 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ..freezing import restore
 from ..model import events as ev
+from ..model.errors import ExpmanError
 from ..model.messages import Start
 from ..model.status import WITH_RESULT, Cause, Status
-from ..store.cells import MetricsWriter
-from ..training.plan import Training
-from . import causes, current, output, seeding
+from ..training.plan import Outcome
+from . import (
+    causes,
+    current,
+    gpus,
+    loaders,
+    output,
+    process_group,
+    seeding,
+    setting_up,
+    stacks,
+    summaries,
+)
 from .assignment import Assignment
+from .calling import bound, outcome_of
 from .flags import Flags, Stop, path_of
+from .referee import Pruned, Referee
 from .trial import Trial
 from .writes import Writes
 
@@ -90,59 +104,88 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
         for fd in (1, 2)
     )
     faulthandler.enable(all_threads=False)
+    stacks.answer_when_asked()
 
 
 def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.AttemptEnded:
-    folder, manifest = work.folder, work.manifest
+    folder, spec = work.folder, work.spec
     warnings: list[str] = []
     fields: dict[str, Any] = {}
     continues = order.attempt > 1 and bool(folder.checkpoint_stamp(order.trial, order.restarts))
-    writer = MetricsWriter(
-        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=continues
-    )
+    writer = current.writer_for(folder, order, flags, continues=continues)
     os.register_at_fork(after_in_child=writer.become_guest)
-    writes = Writes(folder.path, work.launch.workdir)
+    writes = Writes(folder.path, work.launch.workdir, is_shared=order.ranks > 1)
     try:
         if order.attempt > 1:
             writer.sync()  # its first cell says whether the earlier attempts still count
         warnings += work.enter()
-        seed = work.spec.trial_seed(order.trial, order.drawn)
-        seeding.seed(seed)  # for what the user's modules draw as they are imported
+        run = current.shared(folder, spec, work.launch.version)
+        if spec.prune and spec.objective and order.rank == 0:
+            run = run._replace(referee=Referee(work, order, spec.objective, flags))
+        seed = spec.trial_seed(order.trial, order.drawn)
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
-        trial = Trial(folder, order, {}, seed, flags, writer, warnings)
+        trial = Trial(folder, order, {}, seed, flags, writer, warnings, run)
         current.announce(trial, work, order, flags_path)
-        function, params = restore.load(
-            work.code.function_file, folder.objects_file, work.spec.params(order.trial, order.drawn)
-        )
-        trial.params.update(params)
-        arguments = {name: v for name, v in params.items() if name != "seed" or manifest.takes_seed}
-        if manifest.takes_trial:
-            arguments["trial"] = trial
-        seeding.seed(seed)
-        value, outcome = function(**arguments), None
-        if isinstance(value, Training):
-            value = (outcome := value._fit(trial)).output
-        flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
-        flags.returned_at = time.monotonic()
-        fields = causes.of_return(Stop(flags.stop_seen), work.launch)
-        if outcome and fields["status"] is Status.COMPLETE:
-            status = Status.STOPPED if outcome.gave_up else Status.COMPLETE
-            fields |= {"status": status, "reason": outcome.reason}
-        if fields["status"] in WITH_RESULT:
-            fields["returned"] = output.columns(value)
+        call = _prepare(work, order, trial, flags)
+        outcome = outcome_of(call(), trial)
+        fields = _returned(work, order, flags, outcome, warnings)
+        if fields["status"] in WITH_RESULT and order.rank == 0:
+            fields["returned"] = output.columns(outcome.output)
             path = folder.attempt_file(order.trial, order.attempt, "output")
-            fields |= output.keep(value, fields["returned"], path, warnings)
+            fields |= output.keep(outcome.output, fields["returned"], path, warnings)
+    except Pruned:
+        fields = causes.pruned(causes.ENDED_IN_LOG)
     except BaseException as error:
         fields |= {**causes.of_exception(error, work.launch), "error": _traceback(error)}
         _flush()
         with suppress(Exception):
             if fields["cause"] != Cause.EXIT:
                 print(fields["error"], file=sys.stderr)
+    summaries.flush_writers()
+    flags.used_gpu = bool(work.launch.gpus) and gpus.used_by_this_process()
     writer.finish()
     fields["wrote"] = writes.lasting()
     if writer.failure:
         warnings.append(causes.lost_writes("logged points", writer.failure))
     return ev.AttemptEnded(trial=order.trial, attempt=order.attempt, warnings=warnings, **fields)
+
+
+def _prepare(work: Assignment, order: Start, trial: Trial, flags: Flags) -> Callable[[], Any]:
+    """Load the function, see to all that must be ready for it, and return its call."""
+    spec, manifest = work.spec, work.manifest
+    if spec.is_search and order.drawn is None:
+        raise ExpmanError("The record of its parameters is damaged. Discard it.")
+    process_group.enter(work.launch, order)
+    loaders.check_crowding(work.launch.cores, trial._warn)
+    seeding.seed(trial.seed)  # for what the user's modules draw as they are imported
+    # No parameter can have the name "trial", so the setup goes under that.
+    stored = {
+        **spec.params(order.trial, order.drawn),
+        "trial": spec.setup if order.sets_up else None,
+    }
+    function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
+    setup = params.pop("trial")
+    trial.params.update(params)
+    if spec.setup is not None:
+        setting_up.see_to(work, order, setup)
+    flags.is_setting_up = False
+    process_group.join(work.launch, order)
+    seeding.seed(trial.seed)
+    return bound(function, trial, manifest.takes_trial, manifest.takes_seed)
+
+
+def _returned(
+    work: Assignment, order: Start, flags: Flags, outcome: Outcome, warnings: list[str]
+) -> causes.Fields:
+    flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+    flags.returned_at = time.monotonic()
+    if order.ranks > 1 and not flags.knows_rank and not process_group.was_used(work.manifest):
+        warnings.append(causes.IGNORED_RANK)
+    fields = causes.of_return(Stop(flags.stop_seen), work.launch)
+    if fields["status"] is Status.COMPLETE:
+        status = Status.STOPPED if outcome.gave_up else Status.COMPLETE
+        fields |= {"status": status, "reason": outcome.reason}
+    return fields
 
 
 def _traceback(error: BaseException) -> str:

@@ -27,6 +27,14 @@ NEVER_LOOKED = (
     "It was asked to stop, but the function never reads trial.should_stop, so it ran on. "
     "Read it in the training loop, or use cancel to end a trial at once."
 )
+IGNORED_RANK = (
+    "The function ignores its rank, so the pool only repeats the same work. Divide each batch by "
+    "trial.rank and trial.world_size, or return an expman.Training; or use a simultaneous mode, "
+    "which gives each worker its own trial."
+)
+ENDED_IN_LOG = (
+    "It was ended inside trial.log, so it has no output; to keep one, read trial.should_stop."
+)
 
 
 def _fields(status: Status, cause: Cause | None = None, reason: str = "") -> Fields:
@@ -43,11 +51,18 @@ def of_return(seen: Stop, launch: ev.Launched) -> Fields:
             return _fields(
                 Status.STOPPED, Cause.TIMEOUT, f"Stopped at its trial_timeout of {limit}."
             )
+        case Stop.PRUNED:
+            return pruned()
         case Stop.WALLTIME:
             return walltime(launch)
         case Stop.PREEMPTED:
             return preempted()
     return _fields(Status.COMPLETE)
+
+
+def pruned(remark: str = "") -> Fields:
+    """The worker puts the driver's reason in front."""
+    return _fields(Status.STOPPED, Cause.PRUNED, remark)
 
 
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:

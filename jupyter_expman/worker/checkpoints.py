@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,25 @@ from ..freezing import pickling, results
 from ..store import files
 
 _CHECKSUM_BYTES = 64
+_RANK_LEAD = 3
 
 
 def write(path: Path, contents: dict[str, Any]) -> None:
     with files.replacing(path) as file:
         results.dump_checkpoint({"format": files.FORMAT, **contents}, file)
         file.write(files.sha256_of(file).encode())
+
+
+def write_rank(path: Path, serial: int, random: dict[str, Any]) -> None:
+    """Keep a rank's random states. It may be a few checkpoints ahead of rank 0, whose count decides."""
+    kept = {n: states for n, states in read_rank(path).items() if serial - _RANK_LEAD <= n < serial}
+    write(path, {"states": {**kept, serial: random}})
+
+
+def read_rank(path: Path) -> dict[int, Any]:
+    with suppress(files.DamagedError):
+        return dict((read(path) or {}).get("states", {}))
+    return {}
 
 
 def read(path: Path) -> dict[str, Any] | None:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..clusters.runtime import CHILDREN
 from ..model.messages import Start
-from ..model.spec import shown
+from ..model.spec import RunSpec, shown
 from ..store.cells import MetricsWriter
 from ..store.job_folder import JobFolder
-from . import children
+from . import children, setting_up
 from .assignment import Assignment
 from .flags import Flags, flags_at
-from .trial import Trial
+from .trial import Shared, Trial
 
 _VARIABLE = "EXPMAN_TRIAL"
 _known: list[Trial] = []
@@ -24,7 +27,9 @@ _known: list[Trial] = []
 def announce(trial: Trial, work: Assignment, order: Start, flags_path: str) -> None:
     """Let any code in this attempt, or in a process that it starts, find its trial."""
     _known[:] = [trial]
-    os.environ[_VARIABLE] = json.dumps([str(work.folder.path), vars(order), flags_path])
+    os.environ[_VARIABLE] = json.dumps(
+        [str(work.folder.path), work.launch.version, vars(order), flags_path]
+    )
     # A child's Python may lack this package, or have another version. The run's own comes first.
     runtime = str(work.folder.runtime(work.launch.chapter))
     entries = [runtime, os.environ.get("PYTHONPATH")]
@@ -46,42 +51,58 @@ def current_trial() -> Trial:
     return _known[0]
 
 
+def writer_for(folder: JobFolder, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
+    """Of a shared trial's ranks, only the first writes."""
+    if order.rank:
+        return _Silent(flags)
+    return MetricsWriter(
+        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=continues
+    )
+
+
+def shared(folder: JobFolder, spec: RunSpec, version: int) -> Shared:
+    data = functools.partial(setting_up.data, folder.data_file(version))
+    return Shared(spec.uid, None if spec.setup is None else data)
+
+
+@contextmanager
+def standing_in(trial: Trial) -> Iterator[None]:
+    """Make a trial the current one in a process that goes on afterwards."""
+    before, _known[:] = list(_known), [trial]
+    try:
+        yield
+    finally:
+        _known[:] = before
+
+
 def _of_parent() -> Trial:
-    path, fields, flags_path = json.loads(os.environ[_VARIABLE])
-    folder, order = JobFolder(Path(path)), Start(**fields)
+    path, version, fields, flags_path = json.loads(os.environ[_VARIABLE])
+    folder, order, flags = JobFolder(Path(path)), Start(**fields), flags_at(flags_path)
     spec = folder.read_spec()
     params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
-    writer = MetricsWriter(
-        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=False
-    )
+    writer = writer_for(folder, order, flags, continues=False)
     writer.become_guest()
-    return Trial(
-        folder,
-        order,
-        params,
-        spec.trial_seed(order.trial, order.drawn),
-        flags_at(flags_path),
-        writer,
-        [],
-    )
+    seed = spec.trial_seed(order.trial, order.drawn)
+    return Trial(folder, order, params, seed, flags, writer, [], shared(folder, spec, version))
 
 
 class _Silent(MetricsWriter):
+    def __init__(self, flags: Flags) -> None:
+        super().__init__(Path(os.devnull), continues=False)
+        self._flags = flags
+
     def _write(self, data: bytes) -> None:
-        pass
+        self._flags.beats += 1
+
+    def sync(self) -> int:
+        return 0
 
 
 class _NoTrial(Trial):
     def __init__(self) -> None:
-        here = Path()
+        flags = Flags()
         super().__init__(
-            JobFolder(here),
-            Start(0, 1, 0, None),
-            {},
-            0,
-            Flags(),
-            _Silent(here, continues=False),
-            [],
+            JobFolder(Path()), Start(0, 1, 0, None), {}, 0, flags, _Silent(flags), [], Shared()
         )
 
     def __bool__(self) -> bool:

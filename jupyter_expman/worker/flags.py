@@ -7,6 +7,7 @@ import mmap
 import os
 from contextlib import suppress
 from enum import IntEnum
+from typing import Any
 
 
 class Stop(IntEnum):
@@ -16,27 +17,36 @@ class Stop(IntEnum):
     WALLTIME = 1
     PREEMPTED = 2
     TIMEOUT = 3
-    REQUESTED = 4
+    PRUNED = 4
+    REQUESTED = 5
+
+
+_C_TYPES: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double, "bool": ctypes.c_bool}
 
 
 class Flags(ctypes.Structure):
-    stop: int  # set by the worker; the attempt sets the rest
+    # The worker sets these.
+    stop: int
+    stop_at: int  # the first read of `should_stop` that sees it; 0 while ranks are agreeing on that
+    judged: int  # the last rung that was answered
+    # The attempt sets these.
     stop_seen: int
-    reads_should_stop: bool
+    reads: int  # of `should_stop`
+    rung: int  # the number of points at which it asks to be judged
+    score: float
+    points: int  # of the objective, where trials are pruned
+    beats: int  # the signs of life that leave no trace in its files
+    data_wait_s: float
     uses_checkpoints: bool
+    knows_rank: bool
+    is_setting_up: bool
+    has_staged: bool
+    used_gpu: bool
     terminated: bool
     had_children: bool
     returned_at: float  # on the monotonic clock; 0 until then
 
-    _fields_ = (
-        ("stop", ctypes.c_uint8),
-        ("stop_seen", ctypes.c_uint8),
-        ("reads_should_stop", ctypes.c_bool),
-        ("uses_checkpoints", ctypes.c_bool),
-        ("terminated", ctypes.c_bool),
-        ("had_children", ctypes.c_bool),
-        ("returned_at", ctypes.c_double),
-    )
+    _fields_ = tuple((name, _C_TYPES[kind]) for name, kind in __annotations__.items())
 
 
 def shared_flags() -> tuple[Flags, int]:

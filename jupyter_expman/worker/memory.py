@@ -1,4 +1,4 @@
-"""Evidence that an attempt ran out of memory."""
+"""The memory that an attempt uses, and evidence that it ran out."""
 
 from __future__ import annotations
 
@@ -15,13 +15,28 @@ def oom_kills() -> int:
     return 0
 
 
-def exceeds(pid: int, limit_bytes: int) -> bool:
-    """Tell whether a process and its children together use more than the limit."""
+def family_of(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error):
         root = psutil.Process(pid)
-        family = [root, *root.children(recursive=True)]
+        return [root, *root.children(recursive=True)]
+    return []
+
+
+def used_by(family: list[psutil.Process]) -> int:
+    """Pages that its processes share count once."""
+    total = 0
+    for process in family:
+        with suppress(psutil.Error):
+            info = process.memory_full_info() if len(family) > 1 else process.memory_info()
+            total += getattr(info, "pss", getattr(info, "uss", info.rss))
+    return total
+
+
+def exceeds(pid: int, limit_bytes: int) -> bool:
+    """Tell whether a process and its children together use more than the limit."""
+    family = family_of(pid)
+    with suppress(psutil.Error):
+        # That sum is cheap, but counts shared pages once for each process.
         if sum(process.memory_info().rss for process in family) > limit_bytes:
-            # That sum is cheap, but counts shared pages once for each process.
-            exact = [process.memory_full_info() for process in family]
-            return bool(sum(getattr(info, "pss", info.uss) for info in exact) > limit_bytes)
+            return used_by(family) > limit_bytes
     return False

@@ -13,7 +13,7 @@ from ..clusters.preflight import MARK
 from ..freezing import restore
 from ..freezing.scripts import Script
 from ..model.errors import ExpmanError
-from ..model.spec import examples
+from ..model.spec import Param, examples
 from ..store.job_folder import JobFolder
 from . import preload
 from .assignment import Assignment
@@ -41,9 +41,10 @@ def _load(work: Assignment) -> list[str]:
     work.enter()
     grid = examples(work.spec.grid)
     # The objects of all trials are in one file, and each parameter's first object loads it.
-    objects = {
+    objects: dict[str, Param] = {
         name: value for name, values in grid.items() for value in values if isinstance(value, dict)
     }
+    objects["trial"] = work.spec.setup
     function, _ = restore.load(work.code.function_file, work.folder.objects_file, objects)
     warnings = []
     for name, is_sure in work.manifest.imports.items():

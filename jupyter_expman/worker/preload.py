@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from ..clusters.local import visible_gpus
 from .assignment import Assignment
+from .posting import Posting
 
 # Importing these starts no GPU context and no work in threads, either of which a fork would
 # break. Every other library is imported by each attempt for itself.
@@ -40,8 +41,10 @@ def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
 
 
-def prepare(work: Assignment, slot: int, place: int | None) -> None:
-    set_up_environment(work, slot, place)
+def prepare(posting: Posting) -> None:
+    if problem := (work := posting.work).wrong_python():
+        sys.exit(problem)
+    set_up_environment(work, posting.slot, posting.place)
     # Only a forked DataLoader process knows the classes that a notebook defined.
     if multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")
@@ -55,13 +58,9 @@ def prepare(work: Assignment, slot: int, place: int | None) -> None:
 def _worth_importing(work: Assignment) -> list[str]:
     manifest = work.manifest
     names = [name for name in manifest.libraries if name.partition(".")[0] in _FORK_SAFE]
-    texts = [
-        *manifest.cells.values(),
-        *(module["source"] for module in manifest.modules.values()),
-        *names,
-    ]
+    texts = [*manifest.texts, *names]
     if any(name.partition(".")[0] == "torch" for name in names) and any(
-        "optim" in text for text in texts
+        "optim" in text or "Training" in text for text in texts
     ):
         names.append("torch._dynamo")  # which an optimizer's first step would import, in 2 s
     return names

@@ -5,16 +5,22 @@ from __future__ import annotations
 import importlib
 import random
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..freezing.after_import import after_import
 
 
-def seed(value: int) -> None:
+def seed(value: int, *, only_imported: bool = False) -> None:
     """Seed each library now, or as soon as the trial imports it."""
     random.seed(value)
-    after_import("numpy.random", lambda module: module.seed(value % 2**32))
-    after_import("torch", lambda module: module.manual_seed(value % 2**64))
+    seeders: dict[str, Callable[[Any], object]] = {
+        "numpy.random": lambda module: module.seed(value % 2**32),
+        "torch": lambda module: module.manual_seed(value % 2**64),
+    }
+    for name, seeder in seeders.items():
+        if name in sys.modules or not only_imported:
+            after_import(name, seeder)
 
 
 def states() -> dict[str, Any]:

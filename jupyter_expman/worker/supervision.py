@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import signal
@@ -10,32 +11,53 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
 from ..model import events as ev
 from ..model.messages import Start
 from ..model.secrets import redacted
 from ..model.status import WITH_RESULT, Cause, Status
-from ..store import files
-from ..store.job_folder import remove_tree
-from ..store.logs import LogWriter
-from . import attempt, causes, memory
+from . import attempt, causes, current, memory, staging
 from .assignment import Assignment
 from .flags import Stop, shared_flags
+from .summaries import Summaries
+from .vitals import Vitals
 
 _LINGER_S = 60.0  # for a process to exit once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _MEMORY_EVERY_S = 0.5
+_SUMMARIES_EVERY_S = 3.0
 _OOM_WINDOW_S = 10.0
 _CRASH_MARK = "Fatal Python error"
 
 
+class Log(Protocol):
+    failure: OSError | None
+
+    def write(self, data: bytes) -> None: ...
+    def flush(self) -> None: ...
+    def close(self) -> None: ...
+
+
 class Supervised:
-    def __init__(self, work: Assignment, order: Start, in_child: Callable[[], None]) -> None:
+    def __init__(
+        self, work: Assignment, order: Start, log: Log, in_child: Callable[[], None]
+    ) -> None:
         """Fork the attempt. `in_child` closes what the worker must not share with it."""
-        self.order, self._work = order, work
-        self._log = LogWriter(work.folder, order.trial, order.attempt)
+        self.order, self._work, self._log = order, work, log
         self._flags, flags_fd = shared_flags()
+        self._flags.stop_at = order.ranks == 1
+        self._flags.is_setting_up = order.sets_up
+        self.halted: list[int] | None = None
+        self._pruned = ""
+        guest = current.writer_for(work.folder, order, self._flags, continues=False)
+        guest.become_guest()
+        self._vitals = Vitals(work, order, self._flags, guest, log.write)
+        self._summaries = (
+            None if order.rank else Summaries(work.folder.files_dir(order.trial), guest)
+        )
+        self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
         self._started = time.monotonic()
         self._report = self._last_printed = b""
         self._reported_at: float | None = None
@@ -66,7 +88,29 @@ class Supervised:
             os.set_blocking(pipe, False)
 
     def ask_to_stop(self, why: Stop) -> None:
-        self._flags.stop = max(self._flags.stop, why)
+        flags = self._flags
+        flags.stop = max(flags.stop, why)
+        if self.order.ranks > 1:
+            # Counted after the flag is set, from when on a read waits for the ranks to agree.
+            self.halted = [flags.stop, self.halted[1] if self.halted else flags.reads]
+
+    def halt(self, why: Stop, read: int) -> None:
+        self._flags.stop_at = read
+        self.ask_to_stop(why)
+
+    @property
+    def rung(self) -> list[float] | None:
+        flags = self._flags
+        if flags.rung <= flags.judged:
+            return None
+        # With one NaN object, two answers compare equal.
+        return [flags.rung, math.nan if math.isnan(flags.score) else flags.score]
+
+    def judged(self, points: int, pruned: str) -> None:
+        if pruned:
+            self._pruned = pruned
+            self.ask_to_stop(Stop.PRUNED)
+        self._flags.judged = max(self._flags.judged, points)
 
     def job_is_ending(self, why: Stop) -> None:
         """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
@@ -83,9 +127,15 @@ class Supervised:
     def poll(self) -> ev.AttemptEnded | None:
         """Do what is due. Return the exit record once the process has ended."""
         self._read_pipes()
-        pid, wait_status = os.waitpid(self._pid, os.WNOHANG)
+        pid, wait_status, used = os.wait4(self._pid, os.WNOHANG)
+        if self._flags.has_staged:
+            staging.hold(self._work.spec.uid)
         if not pid:
             self._enforce(time.monotonic())
+            self._vitals.check(self._pid)
+            if self._summaries and time.monotonic() > self._summaries_due:
+                self._summaries.collect()
+                self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
             return None
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)  # whatever it left running
@@ -93,8 +143,9 @@ class Supervised:
         for pipe in self.pipes:
             os.close(pipe)
         self._log.close()
-        self._remove_half_written()
-        return self._exit_record(wait_status)
+        if self._summaries:
+            self._summaries.collect(last=True)
+        return self._vitals.conclude(self._exit_record(wait_status), used)
 
     def _read_pipes(self) -> None:
         for pipe in list(self.pipes):
@@ -107,6 +158,7 @@ class Supervised:
                         break
                     if pipe == self._log_pipe:
                         self._log.write(data)
+                        self._vitals.printed += len(data)
                         self._last_printed = (self._last_printed + data)[-8000:]
                     else:
                         self._report += data
@@ -122,12 +174,14 @@ class Supervised:
             self._terminated_at = self._terminated_at or now
             if now > self._terminated_at + _LONE_TERM_S:
                 self.kill(causes.of_signal(signal.SIGTERM))
+        if flags.is_setting_up:
+            self._started = now
         if self.order.timeout_s is not None and not flags.returned_at:
             over_s = now - self._started - self.order.timeout_s
             if over_s > 0:
                 self.ask_to_stop(Stop.TIMEOUT)
                 patience_s = min(launch.grace_s, launch.trial_timeout_s or 0)
-                if not flags.reads_should_stop or over_s > patience_s:
+                if (not flags.reads and self.order.rank == 0) or over_s > patience_s:
                     self.kill(causes.timeout(launch))
         if now > self._memory_due:
             self._memory_due = now + _MEMORY_EVERY_S
@@ -143,13 +197,6 @@ class Supervised:
                 and memory.exceeds(self._pid, launch.memory_bytes)
             ):
                 self.kill(causes.out_of_memory(launch))
-
-    def _remove_half_written(self) -> None:
-        with suppress(OSError):
-            for path in self._work.folder.trial_dir(self.order.trial).glob(
-                f"{files.TEMPORARY_PREFIX}*"
-            ):
-                remove_tree(path)
 
     def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
         reported = self._report.endswith(b"\n")
@@ -171,12 +218,14 @@ class Supervised:
             end = replace(
                 end, error=said, reason=f"{end.reason} {said.rpartition(chr(10))[2][:300]}".strip()
             )
+        if end.cause == Cause.PRUNED:
+            end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
         warnings = list(end.warnings)
-        if self._flags.stop == Stop.REQUESTED and not self._flags.reads_should_stop and reported:
+        if self._flags.stop == Stop.REQUESTED and not self._flags.reads and reported:
             warnings.append(causes.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(causes.lost_writes("printed lines", self._log.failure))
-        return replace(end, warnings=warnings)
+        return replace(end, warnings=warnings, judged_points=self._flags.points)
 
     def _silent_end(self, wait_status: int) -> causes.Fields:
         if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec

@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
-from ..model.errors import is_disk_full
+from ..model.errors import ExpmanError, is_disk_full
 from ..model.messages import Start
 from ..store.cells import MetricsWriter
 from ..store.figures import write as write_figure
 from ..store.files import DamagedError, names_in
 from ..store.layout import Layout
-from . import causes, checkpoints, figures, saving, scalars, seeding
+from . import causes, checkpoints, figures, loaders, saving, scalars, seeding, staging
 from .flags import Flags, Stop
+from .referee import Referee
+
+Loader = TypeVar("Loader", bound=Iterable[Any])
+
+
+class Shared(NamedTuple):
+    """What a trial has of its run."""
+
+    uid: str = ""
+    data: Callable[[], Any] | None = None
+    referee: Referee | None = None
 
 
 class Trial:
@@ -32,11 +46,6 @@ class Trial:
         seed: What Python, NumPy and torch were seeded with.
     """
 
-    rank, world_size = 0, 1
-
-    def watch(self, loader: Any) -> Any:
-        return loader
-
     def __init__(
         self,
         folder: Layout,
@@ -46,11 +55,14 @@ class Trial:
         flags: Flags,
         writer: MetricsWriter,
         warnings: list[str],
+        run: Shared,
     ) -> None:
         self.number, self.params, self.seed = order.trial, params, seed
         self._folder, self._order, self._flags = folder, order, flags
         self._writer, self._warnings = writer, warnings
         self._knows_checkpoint = self._counts_on = False
+        self._run, self._checkpoints = run, 0
+        self._waiting = loaders.Waiting(flags, self._warn)
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"
@@ -89,6 +101,8 @@ class Trial:
                 raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
             step = int(exact)
         self._writer.points(metrics, step)
+        if (referee := self._run.referee) and referee.metric in metrics:
+            referee.logged(metrics[referee.metric])
 
     def info(self, **columns: Any) -> None:
         """Set columns of the results table that are not curves.
@@ -116,13 +130,61 @@ class Trial:
 
     @property
     def stop_reason(self) -> str | None:
-        """Why: "requested", "timeout", "walltime" or "preempted". None while it may go on."""
+        """Why: "requested", "pruned", "timeout", "walltime" or "preempted". None while it may go on."""
         flags = self._flags
-        if not flags.reads_should_stop:
-            flags.reads_should_stop = True
+        if not flags.reads:
             self._writer.note(reads_should_stop=True)
+        flags.reads += 1
+        if not flags.stop:
+            return None
+        while not flags.stop_at:  # the ranks of a shared trial are agreeing on where to stop
+            time.sleep(0.002)
+        if flags.reads < flags.stop_at:
+            return None
         flags.stop_seen = stop = flags.stop
-        return Stop(stop).name.lower() if stop else None
+        return Stop(stop).name.lower()
+
+    @property
+    def rank(self) -> int:
+        """This worker's number among those that share the trial, from 0.
+
+        >>> mine = batch[trial.rank :: trial.world_size]
+        """
+        self._flags.knows_rank = True
+        return self._order.rank
+
+    @property
+    def world_size(self) -> int:
+        """How many workers share the trial."""
+        return self._order.ranks
+
+    @functools.cached_property
+    def data(self) -> Any:
+        """What the run's `setup` returned. Each attempt has its own copy."""
+        if self._run.data is None:
+            raise ExpmanError(
+                "trial.data is what `setup` returns, and this run has none. Name one, as in --setup load_data."
+            )
+        return self._run.data()
+
+    def watch(self, loader: Loader) -> Loader:
+        """Measure the time spent waiting for a loader, or for any iterable.
+
+        >>> for x, y in trial.watch(loader):
+        """
+        is_watched = isinstance(loader, loaders.Watched)
+        return loader if is_watched else cast(Loader, loaders.Watched(loader, self._waiting))
+
+    def stage(self, path: str | os.PathLike[str]) -> Path:
+        """Copy a file or a folder to the node's own disk, once for each node. Return the copy, to read.
+
+        >>> images = ImageFolder(trial.stage("/project/data/train"))
+        """
+        source = Path(os.path.abspath(os.path.expanduser(path)))
+        if not self._run.uid:
+            return source
+        self._flags.has_staged = True
+        return staging.stage(source, self._run.uid, self._warn)
 
     @property
     def device(self) -> Any:
@@ -156,7 +218,8 @@ class Trial:
                 f"trial.save writes inside trial.dir, and {name!r} is not a name in it."
             )
         path = self.dir / relative
-        saving.save(path, obj)
+        if self._order.rank == 0:
+            saving.save(path, obj)
         return path
 
     def figure(self, name: str, fig: Any) -> None:
@@ -164,6 +227,8 @@ class Trial:
 
         >>> trial.figure("confusion", fig)
         """
+        if self._order.rank:
+            return
         suffix, data = figures.encode(fig)
         try:
             write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
@@ -193,6 +258,20 @@ class Trial:
         >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
         """
         self._flags.uses_checkpoints = True
+        self._checkpoints += 1
+        try:
+            if self._order.rank:
+                checkpoints.write_rank(self._rank_file, self._checkpoints, seeding.states())
+            else:
+                self._write_checkpoint(state)
+        except Exception as error:
+            if not is_disk_full(error):
+                raise
+            self._warn(
+                "A checkpoint was skipped, as the disk or your quota was full. The one before is kept."
+            )
+
+    def _write_checkpoint(self, state: Any) -> None:
         if not self._knows_checkpoint and self._checkpoint_file.exists():
             self._writer.note(ignored_checkpoint=True)
             self._warn(
@@ -205,15 +284,9 @@ class Trial:
             "random": seeding.states(),
             "attempt": self._order.attempt,
             "cells": self._writer.sync(),
+            "serial": self._checkpoints,
         }
-        try:
-            checkpoints.write(self._checkpoint_file, contents)
-        except Exception as error:
-            if not is_disk_full(error):
-                raise
-            self._warn(
-                "A checkpoint was skipped, as the disk or your quota was full. The one before is kept."
-            )
+        checkpoints.write(self._checkpoint_file, contents)
 
     def restore(self) -> Any:
         """Return the last checkpoint's state, or None. Call it once the model has been built.
@@ -229,7 +302,9 @@ class Trial:
             return None
         if contents is None:
             return None
-        seeding.put_back(contents["random"])
+        self._checkpoints = contents.get("serial", 0)
+        own = checkpoints.read_rank(self._rank_file) if self._order.rank else {}
+        seeding.put_back(own.get(self._checkpoints, contents["random"]))
         # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
         if contents["attempt"] != self._order.attempt:
             self._writer.steps, self._counts_on = contents["steps"], True
@@ -239,6 +314,10 @@ class Trial:
     @property
     def _checkpoint_file(self) -> Path:
         return self._folder.checkpoint_file(self.number, self._order.restarts)
+
+    @property
+    def _rank_file(self) -> Path:
+        return self._folder.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:

@@ -48,21 +48,25 @@ class Uplink:
         self._look_due = now + (
             _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.poll_s / 20
         )
+        address = self._find()
+        if not address or self.run_is_closed:
+            return False
+        if address == self.address and (self.line or now < self._redial_due):
+            return False
+        self.hang_up()
+        self.address, self._redial_due = address, now + _REDIAL_S
+        with suppress(OSError):
+            self.line = Line(self._dial())
+        return self.line is not None
+
+    def _find(self) -> str | None:
         try:
             contact = self._folder.contact(self._launch.chapter)
             superseded = self._folder.chapter_dir(self._launch.chapter + 1).exists()
         except OSError:
-            return False
+            return None
         self.run_is_closed = superseded or (contact is not None and not contact["address"])
-        if contact is None or self.run_is_closed:
-            return False
-        if contact["address"] == self.address and (self.line or now < self._redial_due):
-            return False
-        self.hang_up()
-        self.address, self._redial_due = contact["address"], now + _REDIAL_S
-        with suppress(OSError):
-            self.line = Line(self._dial())
-        return self.line is not None
+        return str(contact["address"]) if contact else None
 
     def driver_may_come(self) -> bool:
         """False once the scheduler has said that the run has no driver, running or queued."""

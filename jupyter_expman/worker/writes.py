@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..freezing.after_import import after_import
+from ..store import files
 
 _MAX_FILES = 20
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -19,7 +20,8 @@ _SHARED_ON_PURPOSE = re.compile(r"/\.[^/]|/__pycache__/|/site-packages/|\.lock$"
 
 
 class Writes:
-    def __init__(self, job_folder: Path, workdir: str) -> None:
+    def __init__(self, job_folder: Path, workdir: str, *, is_shared: bool) -> None:
+        self._is_shared = is_shared
         self._own, self._workdir = f"{job_folder}/", f"{workdir}/"
         self._paths: dict[str, None] = {}
         sys.addaudithook(self._audit)
@@ -29,7 +31,9 @@ class Writes:
         if event == "open":
             if (arguments[2] or 0) & _WRITING:
                 self._note(arguments[0])
-        elif event == "os.rename":
+        elif event == "os.rename" and not (
+            self._is_shared and files.TEMPORARY_PREFIX in str(arguments[0])
+        ):
             self._note(arguments[1])
 
     def _watch_torch(self, torch: Any) -> None:
@@ -37,15 +41,21 @@ class Writes:
 
         @functools.wraps(real := torch.save)
         def save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
-            self._note(f)
-            return real(obj, f, *args, **kwargs)
+            if not (self._is_shared and isinstance(f, str | os.PathLike)):
+                self._note(f)
+                return real(obj, f, *args, **kwargs)
+            # Where every rank saves under one name, one whole copy is left, and not a mixture.
+            with files.replacing(Path(os.path.realpath(f))) as file:
+                return real(obj, file, *args, **kwargs)
 
         torch.save = torch.serialization.save = save
 
     def _note(self, file: Any) -> None:
         if isinstance(file, str | bytes | os.PathLike) and len(self._paths) < 100 * _MAX_FILES:
             path = os.path.abspath(os.fsdecode(file))
-            if not path.startswith((self._own, "/dev/", "/proc/", "/sys/")):
+            # Ranks have company in their own trial's folder too.
+            is_own = path.startswith(self._own) and not (self._is_shared and "/files/" in path)
+            if not is_own and not path.startswith(("/dev/", "/proc/", "/sys/")):
                 self._paths[path] = None
 
     def lasting(self) -> list[str]:
@@ -53,10 +63,12 @@ class Writes:
         return [
             path
             for path in list(self._paths)
-            if not _SHARED_ON_PURPOSE.search("/" + path.removeprefix(self._workdir).lstrip("/"))
+            if not _SHARED_ON_PURPOSE.search(
+                "/" + path.removeprefix(self._own).removeprefix(self._workdir).lstrip("/")
+            )
             # The system's temporary folder has libraries' caches below it, and people's files in it.
             and (
-                path.startswith(self._workdir)
+                path.startswith((self._workdir, self._own))
                 or "/" not in path.removeprefix(temporary)
                 or not path.startswith(temporary)
             )

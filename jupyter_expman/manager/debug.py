@@ -1,0 +1,99 @@
+"""Runs a sweep's first trial in this very process, where breakpoints and `%debug` reach it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..freezing import checks, freeze, restore
+from ..freezing.importer import FrozenImporter
+from ..freezing.script_reading import ScriptReading
+from ..freezing.scripts import Script
+from ..model.manifest import SCRIPT_MODULE
+from ..model.messages import Start
+from ..model.spec import Param, Scalar, examples, shown
+from ..search import grid, sampling
+from ..store.history import read_history
+from ..store.job_folder import JobFolder
+from ..store.project import Project
+from ..worker import calling, current, output, seeding
+from ..worker.flags import Flags
+from ..worker.trial import Shared, Trial
+from . import submit
+from .options import RunOptions
+
+
+class Debugged(NamedTuple):
+    params: dict[str, Scalar]
+    metrics: dict[str, Scalar]
+    remarks: list[str]
+
+
+def debug(
+    project: Project, function: Callable[..., Any], params: Any, options: RunOptions
+) -> Debugged:
+    """Nothing is frozen or kept, and an exception passes through as it is."""
+    name, sweep = freeze.name_of(function), grid.build(params, options.strategy, options.where)
+    spec = submit.new_spec(project, name, name, sweep, options.seed_or_new(), options)
+    script = ScriptReading(function) if isinstance(function, Script) else None
+    takes = checks.check_call(function, name, examples(sweep.grid))
+    drawn = sampling.suggest(spec, [], 1)[0] if spec.is_search else None
+    stored, objects = spec.params(0, drawn), [value for _, value in sweep.objects]
+    given = {key: restore.value_of(param, objects) for key, param in stored.items()}
+    remarks: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="expman-debug-") as scratch, _left_as_it_was():
+        if script:
+            function = _as_main(script, examples(sweep.grid))
+        folder, order, flags = JobFolder(Path(scratch)), Start(0, 1, 0, None), Flags()
+        folder.trial_dir(0).mkdir(parents=True)
+        os.environ.update(options.env or {})
+        seeding.seed(spec.seed, only_imported=True)
+        data = options.setup() if options.setup else None
+        writer = current.writer_for(folder, order, flags, continues=False)
+        run = Shared(data=(lambda: data) if options.setup else None)
+        trial = Trial(folder, order, given, spec.trial_seed(0, drawn), flags, writer, remarks, run)
+        seeding.seed(trial.seed, only_imported=True)
+        try:
+            with current.standing_in(trial):
+                outcome = calling.outcome_of(calling.bound(function, trial, *takes)(), trial)
+        finally:
+            writer.close()
+        logged = {key: values[0] for key, values in read_history(folder, 0, 1).summary().items()}
+    return Debugged(
+        {key: shown(param) for key, param in stored.items()},
+        {**logged, **output.columns(outcome.output)},
+        [*filter(None, [outcome.reason]), *remarks],
+    )
+
+
+def _as_main(script: ScriptReading, grid: dict[str, list[Param]]) -> Script:
+    before, after = script.import_path()
+    sys.path[:] = [*before, *sys.path, *after]
+    sys.meta_path.insert(0, FrozenImporter({SCRIPT_MODULE: script.module}))
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    return script.prepare(grid)[0]
+
+
+@contextmanager
+def _left_as_it_was() -> Iterator[None]:
+    """The notebook's random numbers go on as if nothing had happened. A script replaces the rest."""
+    random, variables = seeding.states(), dict(os.environ)
+    main, argv, path = sys.modules["__main__"], sys.argv, list(sys.path)
+    finders = list(sys.meta_path)
+    try:
+        yield
+    finally:
+        sys.modules["__main__"], sys.argv, sys.path[:] = main, argv, path
+        sys.meta_path[:] = [
+            f for f in sys.meta_path if f in finders or not isinstance(f, FrozenImporter)
+        ]
+        for name in os.environ.keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
+        seeding.put_back(random)

@@ -1,0 +1,126 @@
+"""Copies data to the node's own disk, once for all of a run's workers on that node.
+
+Locks are safe on that disk, and end with their holders: a copy that nobody holds can be removed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ..model.errors import describe_os_error
+from ..store.job_folder import remove_tree
+from .loaders import network_disk_of
+
+VARIABLE = "EXPMAN_STAGE_DIR"
+_held: dict[str, int] = {}  # a descriptor, by the run's uid
+
+
+def _root() -> Path:
+    base = os.environ.get(VARIABLE) or os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()
+    return Path(base) / f"expman-staged-{os.getuid()}"
+
+
+def _lock(path: Path, how: str) -> int:
+    import fcntl
+
+    kinds = {
+        "shared": fcntl.LOCK_SH,
+        "alone": fcntl.LOCK_EX,
+        "if free": fcntl.LOCK_EX | fcntl.LOCK_NB,
+    }
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, kinds[how])
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+def _hold(uid: str) -> Path:
+    root = _root()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (info := root.lstat()).st_uid != os.getuid() or not stat.S_ISDIR(info.st_mode):
+        raise PermissionError(13, "It is not yours", str(root))
+    while uid not in _held:
+        (root / uid).mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            fd = _lock(root / uid, "shared")
+            if os.fstat(fd).st_nlink:  # and not removed while this waited
+                _held[uid] = fd
+            else:
+                os.close(fd)
+    return root / uid
+
+
+def hold(uid: str) -> None:
+    """In the worker: keep the run's copies between its attempts."""
+    with suppress(OSError):
+        if uid not in _held:
+            _hold(uid)
+
+
+def release() -> None:
+    """Let go, and remove the copies that nobody else holds, those of killed runs too."""
+    while _held:
+        os.close(_held.popitem()[1])
+    _remove_unheld()
+
+
+def _remove_unheld() -> None:
+    with suppress(OSError):
+        for folder in _root().iterdir() if _root().lstat().st_uid == os.getuid() else ():
+            with suppress(OSError):
+                fd = _lock(folder, "if free")
+                try:
+                    remove_tree(folder)
+                finally:
+                    os.close(fd)
+
+
+def stage(source: Path, uid: str, warn: Callable[[str], None]) -> Path:
+    """Return the copy; or, if none can be made, the source."""
+    if not source.exists():
+        raise FileNotFoundError(f"trial.stage found nothing at {source}.")
+    instead = f"so {source} is read where it is. Set {VARIABLE} to a large disk of the node's own, with `env`."
+    if disk := network_disk_of(os.path.realpath(_root())):
+        warn(f"The node's temporary folder is on a network disk too ({disk}), {instead}")
+        return source
+    try:
+        place = _hold(uid) / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
+        place.mkdir(exist_ok=True)
+        turn = _lock(place, "alone")
+        try:
+            if not (copy := place / "whole" / source.name).exists():
+                _remove_unheld()
+                _copy(source, place)
+        finally:
+            os.close(turn)
+    except OSError as error:
+        warn(
+            f"The data could not be staged ({describe_os_error(error).partition('. ')[0]}), {instead}"
+        )
+        return source
+    return copy
+
+
+def _copy(source: Path, place: Path) -> None:
+    remove_tree(partial := place / "partial")  # of an attempt that was killed
+    partial.mkdir()
+    try:
+        if source.is_dir():
+            shutil.copytree(source, partial / source.name, ignore_dangling_symlinks=True)
+        else:
+            shutil.copy2(source, partial)
+        partial.rename(place / "whole")
+    except shutil.Error as error:  # copytree's, which lists every file that failed
+        raise OSError(error.args[0][0][2]) from None
+    finally:
+        remove_tree(partial)
