@@ -20,6 +20,7 @@ from ..model.errors import ExpmanError, is_disk_full
 from ..model.status import Status
 from ..store.job_folder import HEARTBEAT_EVERY_S, JobFolder
 from ..store.journal import Journal
+from ..worker import staging
 from . import policy, takeover
 from .dispatch import Dispatcher
 from .ledger import Ledger
@@ -184,5 +185,7 @@ class Driver:
         for start in self._ledger.running():
             self._ledger.collect(start)
         self._pool.cancel_all()
+        if self._launch.scheduler == "local":
+            staging.remove_after_kill(self._ledger.spec.uid, {**os.environ, **self._launch.env})
         self._ledger.record(end)
         self._flush(sync=True)

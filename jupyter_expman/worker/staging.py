@@ -9,8 +9,8 @@ import hashlib
 import os
 import shutil
 import stat
-import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,11 +19,12 @@ from ..store.job_folder import remove_tree
 from .loaders import network_disk_of
 
 VARIABLE = "EXPMAN_STAGE_DIR"
+_DYING_S = 5.0
 _held: dict[str, int] = {}  # a descriptor, by the run's uid
 
 
-def _root() -> Path:
-    base = os.environ.get(VARIABLE) or os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()
+def _root(env: Mapping[str, str] = os.environ) -> Path:
+    base = env.get(VARIABLE) or env.get("SLURM_TMPDIR") or env.get("TMPDIR") or "/tmp"
     return Path(base) / f"expman-staged-{os.getuid()}"
 
 
@@ -74,9 +75,18 @@ def release() -> None:
     _remove_unheld()
 
 
-def _remove_unheld() -> None:
+def remove_after_kill(uid: str, env: Mapping[str, str]) -> None:
+    """For the driver of a local run, whose workers get no time to do so themselves."""
+    give_up = time.monotonic() + _DYING_S
+    while os.path.exists(_root(env) / uid) and time.monotonic() < give_up:
+        _remove_unheld(env)
+        time.sleep(0.02)
+
+
+def _remove_unheld(env: Mapping[str, str] = os.environ) -> None:
+    root = _root(env)
     with suppress(OSError):
-        for folder in _root().iterdir() if _root().lstat().st_uid == os.getuid() else ():
+        for folder in root.iterdir() if root.lstat().st_uid == os.getuid() else ():
             with suppress(OSError):
                 fd = _lock(folder, "if free")
                 try:
