@@ -168,11 +168,14 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     }.items():
         view.root.get_by_label(name, exact=True).fill(text)
     view.button("Submit").click()
-    expect(view.root.get_by_role("alert")).to_contain_text("<set> is none of this run's objects")
+    expect(view.root.locator("form")).to_contain_text("<set> is none of this run's objects")
     view.root.get_by_label("optimizer", exact=True).fill("<list>")
     lab.screenshot("run-again")
+    listings = []  # held back, as on a busy server
+    lab.page.route("**/expman/v1/runs?*", lambda route: listings.append(route))
     view.button("Submit").click()
     lab.told("Submitted other/2: 2 trials")
+    expect(view.root.get_by_role("heading", name="other/2")).to_be_visible()
     again = expman.get("other/2").wait()
     assert (again.table()["got"].tolist(), again.best.params["lr"]) == (["list (2, 3)"] * 2, 0.3)
     assert (server.request("api/kernels")[1], again._folder.spec.seed) == ([], 7)
@@ -180,6 +183,10 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     lab.command("jupyter-expman:refresh")
     expect(view.trials("complete")).to_have_count(2)
     view.root.get_by_label("Compare digits/1").check()
+    while listings:
+        listings.pop().continue_()
+    lab.page.unroute("**/expman/v1/runs?*")
+    expect(view.root.get_by_label("Compare other/2")).to_be_checked()
     expect(view.rows).to_have_count(8)
     expect(view.chart("accuracy").lines).to_have_count(8)
     view.tab("Differences")
@@ -204,7 +211,7 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     expect(view.root).to_contain_text("Comparing 2 runs")
     expect(view.root.get_by_label("Smoothing")).to_have_value("0.25")
     lab.command("apputils:activate-command-palette")
-    lab.page.keyboard.type("Experiments")
+    lab.page.locator(".jp-ModalCommandPalette input").fill("Experiments")
     expect(lab.page.locator(".jp-ModalCommandPalette")).to_contain_text("Refresh Experiments")
 
 

@@ -21,11 +21,12 @@ export interface ProjectProps {
 
 export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps) {
   const [chosen, setChosen] = useState(props.chosen ?? []);
+  const [chosenFrom, setChosenFrom] = useState<unknown>();
   const { openInTab } = useServices();
   const { revision, reload, error, button } = useRefresh(async () => {
     await source.request('refresh', {});
     // That passes over the runs that have ended.
-    for (const run of shown)
+    for (const run of runs.filter(({ id }) => ids.includes(id)))
       if ('status' in run && !isLive(run.status)) await source.request('refresh', { run: run.id });
   });
   const [listing, listError] = useReply(
@@ -36,10 +37,10 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
     listing?.experiments
       .flatMap((experiment) => experiment.runs)
       .sort((a, b) => createdAt(b) - createdAt(a)) ?? [];
-  const found = chosen.flatMap((id) => runs.filter((run) => run.id === id));
-  const shown = found.length ? found : runs.slice(0, 1);
-  const ids = shown.map(({ id }) => id);
-  const onChoose = (next: string[]) => (setChosen(next), onChosen?.(next));
+  // A run that was just submitted is chosen before the list has it.
+  const found = chosen.filter((id) => listing === chosenFrom || runs.some((run) => run.id === id));
+  const ids = found.length ? found : runs.slice(0, 1).map(({ id }) => id);
+  const onChoose = (next: string[]) => (setChosen(next), setChosenFrom(listing), onChosen?.(next));
 
   return (
     <div class="expman-project">
