@@ -109,12 +109,15 @@ def _columns(name: str, data: Any, floats: Any) -> Any:
         if isinstance(column, tuple | list) and not column:
             raise empty(name)
         if not isinstance(column, torch.Tensor):
-            array = np.asarray(column)
+            try:
+                array = np.asarray(column)
+            except ValueError:  # its rows differ in shape
+                array = np.empty(0, object)
             if array.dtype.kind not in "biufc" or not array.ndim:
                 kind = f"{type(column).__name__} of {array.dtype}"
                 raise TypeError(
                     f"Training's {name} holds a {kind}. Each of its parts must be a tensor or an "
-                    "array of numbers, with a row for each sample. Encode text and categories first."
+                    "array of numbers, with one row for each sample. Encode text and categories first."
                 )
             column = batches.from_numpy(array, floats)
         if not column.ndim:

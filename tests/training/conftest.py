@@ -1,4 +1,8 @@
-"""This folder is no package: a trial freezes a package whole, and that would be all the tests."""
+"""Runs many small trainings at little cost.
+
+This folder is no package, since a run freezes a package whole. The trials' functions have files of
+their own, or each attempt would import pytest.
+"""
 
 from contextlib import contextmanager
 

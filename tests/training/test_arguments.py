@@ -38,6 +38,7 @@ WRONG = {
     "drop_last=True": {"train": DataLoader(TensorDataset(X, Y), 64, drop_last=True)},
     "val differ in length: (float32[10, 4], int64[9])": {"val": (X, Y[:9])},
     "Encode text and categories": {"train": (X, np.array(["cat"] * 10))},
+    "train holds a list of object": {"train": ([[1], [1, 2]], [0, 1])},
     "optimizer is 'adam'": {"optimizer": "adam"},
     "optimizer holds none of the model's parameters": {"optimizer": sgd(mlp().parameters())},
     "optimizer could not be made": {"optimizer": lambda parameters, lr: None},

@@ -32,6 +32,22 @@ def test_a_stop_request_is_noticed_within_an_endless_epoch():
     assert trial.model()(X).shape == torch.Size([60, 3])
 
 
+def test_a_pruned_training_keeps_its_model():
+    def descend(lr):
+        model = mlp()
+        optimizer = torch.optim.SGD(model.parameters(), lr)
+        loss = nn.CrossEntropyLoss()
+        return expman.Training(model, train=(X, Y), loss=loss, optimizer=optimizer, epochs=30)
+
+    params = {"lr": [1, 0.9, 0.8, 0.7, 0.6, 0.5, 0]}
+    run = expman.run(descend, params, minimize="train_loss", prune=True, seed=0, cores=1)
+    still = run.trials[-1]
+    assert (still.status, run.trials[0].status) == ("stopped", "complete")
+    assert "Pruned" in still.reason
+    assert still.metrics["epochs_trained"] == len(still.history()) < 30
+    assert still.model()(X).shape == (60, 3)
+
+
 NOTEBOOK = """
 import torch
 from torch import nn

@@ -1,59 +1,19 @@
-import os
-import signal
-import time
 from pathlib import Path
 
 import pytest
-import torch
 from parts import (
-    Noisy,
-    Stream,
     assert_alike,
-    attempt_of,
-    points,
-    with_everything,
 )
-from torch.utils.data import DataLoader, TensorDataset
+from resuming_cases import DATA, held_up, train
 
 import jupyter_expman as expman
 from jupyter_expman.training.pace import Pace
-from jupyter_expman.worker.flags import Stop
-
-DATA = {
-    "tensors": lambda: points(40),
-    "augmented": lambda: Noisy(40),
-    "workers": lambda: DataLoader(Noisy(40), 10, shuffle=True, num_workers=1),
-    "lasting workers": lambda: DataLoader(
-        TensorDataset(*points(40)), 10, shuffle=True, num_workers=1, persistent_workers=True
-    ),
-    "own generator": lambda: DataLoader(
-        Noisy(40), 10, shuffle=True, generator=torch.Generator().manual_seed(1)
-    ),
-    "stream": lambda: Stream(*points(40), shuffle=True),
-}
-
-
-def train(trial, case):
-    data, trouble = case.split(", ")
-    # An epoch is 4 batches and 2 of validation. So the walltimes come in the rehearsal, in
-    # validation, in the middle of the next epoch, and after the last batch of that.
-    at = {"calm": [], "walltimes": [2, 4, 4, 2], "killed": [10]}[trouble]
-    attempt, batches = attempt_of(trial), iter(range(1, 1000))
-
-    def on_batch():
-        if [next(batches)] == at[attempt : attempt + 1]:
-            if trouble == "killed":
-                os.kill(os.getpid(), signal.SIGKILL)
-            trial._flags.stop = Stop.WALLTIME
-        print("batch")
-
-    return with_everything(DATA[data](), on_batch)
 
 
 @pytest.fixture(scope="module")
 def trials(run_cases):
     cases = [f"{data}, {trouble}" for data in DATA for trouble in ("calm", "walltimes")]
-    return run_cases(train, [*cases, "tensors, killed"])
+    return run_cases(train, [*cases, "tensors, killed", "lasting workers, long epoch"])
 
 
 @pytest.mark.parametrize("data", DATA)
@@ -71,15 +31,11 @@ def test_after_a_kill_it_goes_on_from_its_last_checkpoint(trials):
     assert killed.logs().count("batch") == calm.logs().count("batch") + 2
 
 
-def held_up(trial):
-    is_first, batches = attempt_of(trial) == 0, iter(range(1000))
-
-    def on_batch():
-        if next(batches) == 8 and is_first:
-            while not trial.should_stop:
-                time.sleep(0.02)
-
-    return with_everything(Noisy(40), on_batch)
+def test_a_long_epoch_has_checkpoints_within_it(trials):
+    calm, killed = trials["lasting workers, calm"], trials["lasting workers, long epoch"]
+    assert_alike(killed, calm)
+    assert len(killed.attempts) == 2
+    assert killed.logs().count("batch") == calm.logs().count("batch")
 
 
 def test_a_real_walltime_in_the_middle_of_an_epoch_changes_nothing(trials):
