@@ -1,5 +1,6 @@
 import math
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -14,10 +15,13 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.util.tensor_util import make_tensor_proto
 from torch.utils.tensorboard import SummaryWriter
 
+import jupyter_expman as expman
 from jupyter_expman.store.cells import MetricsWriter
 from jupyter_expman.store.history import Series, read_attempt
 from jupyter_expman.views import tfevents
 from jupyter_expman.worker.summaries import Summaries
+
+from ..support.waiting import gate, open_gate, until
 
 
 class Attempt:
@@ -263,3 +267,25 @@ print(len(os.listdir("/dev/fd")) - before, *{"torch", "tensorboard", "google.pro
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
     assert attempt.curves() == {"loss": [(0, 1)]}
+
+
+def test_a_writer_that_is_never_closed_draws_one_live_curve_across_a_kill():
+    def train(trial):
+        writer = SummaryWriter(trial.dir / "tb", max_queue=10_000)
+        if trial.restore() is None:
+            for step in range(5):
+                writer.add_scalar("loss", -1 if step > 2 else step, step)
+            trial.checkpoint(3)
+            gate()
+            writer.add_scalar("last_words", 1)
+            writer.flush()
+            os.kill(os.getpid(), signal.SIGKILL)
+        for step in range(3, 3000):
+            writer.add_scalar("loss", step, step)
+
+    run = expman.run(train, cluster="local")
+    until(lambda: run.refresh().trials[0].metrics)
+    open_gate()
+    assert run.wait().trials[0].metrics == {"loss": 2999, "last_words": 1}
+    curve = run.curves("loss")
+    assert curve["step"].tolist() == curve["value"].tolist() == list(range(3000))
