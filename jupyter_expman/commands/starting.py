@@ -12,6 +12,7 @@ from ..api.run import Run
 from ..grammar import values
 from ..model.errors import ExpmanError
 from ..model.spec import MODES
+from ..search.grid import Crossed
 from . import functions
 from .face import Face, pass_face
 from .ids import whole_run
@@ -22,7 +23,12 @@ _LAUNCH_OPTIONS = (
         metavar="NAME",
         help="Where to run: local, slurm, pbs, or a profile. Returns at once.",
     ),
-    click.option("--pool", type=int, metavar="N", help="How many trials run at the same time."),
+    click.option(
+        "--pool",
+        type=int,
+        metavar="N",
+        help="How many trials run at the same time; in a sequential mode, how many workers share each.",
+    ),
     click.option(
         "--mode", metavar="MODE", help=f"One of {', '.join(MODES)}. The batch modes return at once."
     ),
@@ -76,6 +82,12 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
 @click.argument("function")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
 @click.option(
+    "--params",
+    "table",
+    metavar="FILE",
+    help="Take the trials from the rows of a CSV file, or of a notebook's $table.",
+)
+@click.option(
     "--maximize", metavar="METRIC", help="Rank trials by this metric; METRIC:max ranks by its peak."
 )
 @click.option("--minimize", metavar="METRIC", help="Likewise, where lower is better.")
@@ -97,14 +109,30 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
     "--where", metavar="TEST", help="Try only what passes, such as 'hidden >= heads * 8'."
 )
 @click.option("--prune", metavar="NAME", help="Stop hopeless trials early: median or halving.")
+@click.option(
+    "--setup", metavar="FUNCTION", help="Run this once, on the cluster. Its result is trial.data."
+)
 @click.option("--style", metavar="NAME", help="How a script takes parameters: argparse or hydra.")
 @click.option("--again", is_flag=True, help="Submit even if the same batch run exists.")
+@click.option(
+    "--debug",
+    is_flag=True,
+    help="Run the first trial here, for breakpoints and %debug. Nothing is kept.",
+)
 @click.option(
     "--dry-run", is_flag=True, help="Print the trials and the job scripts, and submit nothing."
 )
 @pass_face
 def run(
-    face: Face, /, function: str, params: tuple[str, ...], style: str | None, **options: Any
+    face: Face,
+    /,
+    function: str,
+    params: tuple[str, ...],
+    table: str | None,
+    style: str | None,
+    setup: str | None,
+    debug: bool,
+    **options: Any,
 ) -> Run | None:
     """Run a function or a script for each combination of parameters.
 
@@ -117,8 +145,16 @@ def run(
       %expman run train lr=$rates layers=[64,64] seed=0..2 --cluster slurm --pool 4
       expman run train.py:train lr=0.1,0.01 --pool 2
       expman run train.py optim.lr=loguniform:1e-4:1e-1 --max-trials 20
+      expman run train.py:train --params trials.csv seed=0..2
     """
-    grid = values.parse_params(params, face.namespace)
+    grid: Any = values.parse_params(params, face.namespace)
+    if table is not None:
+        rows = values.look_up(table[1:], face.namespace) if table.startswith("$") else table
+        grid = Crossed(rows, grid)
+    if setup is not None:
+        options["setup"] = functions.find(setup, face.namespace)
+    if debug:
+        options["debug"] = True
     started: Run | None = entry.run(
         functions.find(function, face.namespace, style), grid, **_keywords(options)
     )

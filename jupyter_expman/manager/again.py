@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..freezing.freeze import Frozen
@@ -13,6 +15,7 @@ from ..model.manifest import Manifest
 from ..model.spec import RunSpec
 from ..search import grid, labels
 from ..search.distributions import Distribution
+from ..search.sheet import EMPTY, Callee, Sheet
 from ..store import files
 from ..store.code import Code
 from ..store.project import Project
@@ -20,10 +23,45 @@ from ..store.run_folder import RunFolder
 from . import budget, guards, launch, resume, submit
 from .options import RunOptions, check
 
+_BY_ROW = "<by row: "
+_LABEL_LENGTH = 50
+
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
     """Return each parameter's values as the form shows them."""
-    return {name: ",".join(map(labels.as_typed, given)) for name, given in spec.grid.items()}
+    typed = {name: ",".join(map(labels.as_typed, given)) for name, given in spec.grid.items()}
+    return typed | {name: _column_label(cells) for name, cells in _columns(spec).items()}
+
+
+def _columns(spec: RunSpec) -> dict[str, list[Any]]:
+    """Return the cells of each parameter that a table varies."""
+    return {
+        name: [
+            EMPTY if (place := row[column]) is None else labels.Stored(values[place])
+            for row in spec.rows or ()
+        ]
+        for column, (name, values) in enumerate(spec.grid.items())
+        if spec.strategy == "table" and name in spec.swept
+    }
+
+
+def _column_label(cells: list[Any]) -> str:
+    """It differs whenever the columns do, as a comparison of runs goes by it."""
+    text = ", ".join("default" if cell is EMPTY else labels.as_typed(cell.param) for cell in cells)
+    if len(text) > _LABEL_LENGTH:
+        text = f"{text[:_LABEL_LENGTH]}… #{zlib.crc32(text.encode(errors='replace')):08x}"
+    return f"{_BY_ROW}{text}>"
+
+
+def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] | grid.Crossed:
+    """A table's columns that are left as they are keep their rows. Other values are crossed with those."""
+    columns = _columns(old)
+    kept = {n: c for n, c in columns.items() if typed.get(n, "").strip() == _column_label(c)}
+    params = {name: _read(name, text, old) for name, text in typed.items() if name not in kept}
+    if not kept:
+        return params
+    sheet = Sheet(id, kept, [f"trial {number}" for number in range(old.size)])
+    return grid.Crossed(sheet if len(kept) == len(columns) else sheet.without_repeats(), params)
 
 
 def run_again(
@@ -44,11 +82,13 @@ def run_again(
     kept = {"where": old.where, "prune": old.prune or None}
     options = check(RunOptions, {**last.options, **ranked, **kept, **changes})
     seed = options.seed_or_new()
-    params = {name: _read(name, text, old) for name, text in typed.items()}
-    is_bounded = options.max_trials or (old.is_search and options.max_time)
-    strategy = (old.strategy if old.is_search else "random") if is_bounded else None
-    sweep = grid.build(params, strategy, options.where)
+    params = _params(old, run.id, typed)
+    strategy = _strategy(old, params, options)
+    callee = Callee.frozen(manifest.name, manifest.parameters)
+    sweep = grid.build(params, strategy, options.where, callee)
+    sweep.check_gaps(manifest.name, manifest.parameters)
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
+    spec = replace(spec, setup=old.setup)
     limit = budget.max_trials(spec, options)
     with explaining(f"run {run.id} again"):
         frozen = Frozen(
@@ -69,6 +109,18 @@ def run_again(
     return submit.submit(project, submit.Prepared(run.experiment, spec, frozen, planned, options))
 
 
+def _strategy(
+    old: RunSpec, params: dict[str, Any] | grid.Crossed, options: RunOptions
+) -> str | None:
+    """The form has no strategy: a number to draw makes a search, which is of the earlier kind."""
+    if isinstance(params, grid.Crossed):
+        return None
+    has_ranges = any(isinstance(v, Distribution) for given in params.values() for v in given)
+    if options.max_trials or has_ranges or (old.is_search and options.max_time):
+        return old.strategy if old.is_search else "random"
+    return None
+
+
 def _check_names(manifest: Manifest, old: RunSpec, typed: Mapping[str, str]) -> None:
     accepted = manifest.parameters
     for name in typed:
@@ -85,6 +137,10 @@ def _check_names(manifest: Manifest, old: RunSpec, typed: Mapping[str, str]) -> 
 
 def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     """A label in angle brackets stands for the earlier run's object, which stays pickled."""
+    if _BY_ROW in text:
+        raise ExpmanError(
+            f"The rows of {name} cannot be edited here. Leave them as they were, or replace them with values to sweep."
+        )
     objects = {
         labels.as_typed(p): p
         for p in old.grid.get(name, [])

@@ -7,6 +7,7 @@ from ..model.errors import ExpmanError
 from ..model.spec import MAX_TRIALS, RunSpec
 from ..model.state import RunState
 from ..search import sampling
+from ..search.space import Space
 from .options import LaunchOptions
 
 
@@ -17,7 +18,7 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
             raise ExpmanError(
                 f"A {spec.strategy} search needs an end. Give max_trials or max_time, as in --max-trials 20."
             )
-        return options.max_trials or MAX_TRIALS
+        return min(options.max_trials or MAX_TRIALS, Space(spec).size() or MAX_TRIALS)
     if options.max_trials and options.max_trials < spec.size:
         advice = f"To draw {options.max_trials:,} of them, add --strategy random."
         raise ExpmanError(
@@ -33,4 +34,5 @@ def drawn_ahead(spec: RunSpec, launch: ev.Launched, state: RunState) -> list[ev.
     if spec.strategy != "random" or launch.max_time_s or wanted <= 0:
         return []
     tried = [sampling.Tried(trial.drawn, None, is_open=False) for trial in state.trials]
-    return [ev.Suggested(first=len(tried), trials=sampling.suggest(spec, tried, wanted))]
+    drawn = sampling.suggest(spec, tried, wanted)
+    return [ev.Suggested(first=len(tried), trials=drawn)] if drawn else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
 import sys
@@ -17,6 +18,7 @@ from ..model.manifest import Manifest
 from ..model.spec import examples
 from ..model.status import RESUMABLE, Status
 from ..model.units import format_duration, parse_duration, plural
+from ..search.space import Space
 from ..store import files, leases, transfer
 from ..store.job_folder import remove_tree
 from ..store.project import Project
@@ -75,6 +77,8 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
     state = run.snapshot().state
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
         return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
+    if run.spec.is_search and len(state.trials) >= (Space(run.spec).size() or math.inf):
+        return f"{run.id} has tried every combination that there is. To search on, submit a new run with more values."
     advice = (
         "To search on, resume it with a higher max_trials."
         if run.spec.is_search

@@ -18,6 +18,7 @@ from ..model.names import check_experiment
 from ..model.spec import RunSpec, examples
 from ..model.state import RunState
 from ..search import grid as grids
+from ..search.sheet import Callee
 from ..store import files, leases, registry
 from ..store.code import Code
 from ..store.project import Project
@@ -48,7 +49,7 @@ def prepare(
     """Check and freeze everything. Nothing is written, and no scheduler is asked."""
     options = check(RunOptions, given)
     seed = options.seed_or_new()
-    sweep = grids.build(params, options.strategy, options.where)
+    sweep = sweep_of(project, function, params, options)
     name = freeze.name_of(function)
     experiment = check_experiment(name if options.experiment is None else options.experiment)
     spec = new_spec(project, experiment, name, sweep, seed, options)
@@ -60,6 +61,7 @@ def prepare(
     limit = budget.max_trials(spec, options)
     with explaining(f"submit {name}"):
         frozen = freeze.freeze(function, examples(sweep.grid), objects, options.include)
+        sweep.check_gaps(name, frozen.manifest.parameters)
         planned = launch.plan(
             project,
             options,
@@ -77,6 +79,13 @@ def prepare(
                 spec, function, sweep, options, frozen.manifest, planned.launch
             )
     return Prepared(experiment, spec, frozen, planned, options)
+
+
+def sweep_of(
+    project: Project, function: Callable[..., Any], params: Any, options: RunOptions
+) -> grids.Sweep:
+    callee = Callee.of(function, freeze.name_of(function))
+    return grids.build(params, options.strategy, options.where, callee, project.runs)
 
 
 def new_spec(
@@ -104,7 +113,7 @@ def new_spec(
         output_path=_output_path(project, experiment, options.output_path),
         strategy=sweep.strategy,
         rows=sweep.rows,
-        where=options.where,
+        where=options.where.strip(),
         prune=options.prune or "",
     )
 

@@ -45,10 +45,31 @@ class Distribution:
     def draw(self, source: random.Random) -> float:
         if self.kind == "randint":
             return source.randint(int(self.low), int(self.high))
+        return self.at(source.random())
+
+    def at(self, share: float) -> float:
+        """Return the value below which this share of the draws lies."""
+        low, high = self.low, self.high
+        if self.kind == "randint":
+            return min(low + int(share * (high - low + 1)), high)
+        if share <= 0 or share >= 1:
+            return float(high if share > 0 else low)
         if self.kind == "uniform":
-            return float(source.uniform(self.low, self.high))
-        drawn = math.exp(source.uniform(math.log(self.low), math.log(self.high)))
-        return float(min(max(drawn, self.low), self.high))
+            value = low * (1 - share) + high * share
+        else:
+            value = math.exp(math.log(low) * (1 - share) + math.log(high) * share)
+        return float(min(max(value, low), high))
+
+    def share(self, value: float, source: random.Random) -> float:
+        """Invert `at`. Of the shares that give one whole number, draw one."""
+        if self.kind == "randint":
+            return (value - self.low + source.random()) / (self.high - self.low + 1)
+        scale = math.log if self.kind == "loguniform" else lambda end: end / 2
+        low, high = scale(self.low), scale(self.high)
+        return (scale(value) - low) / (high - low or 1)
+
+    def holds(self, value: float) -> bool:
+        return isinstance(value, int) == (self.kind == "randint") and self.low <= value <= self.high
 
 
 def uniform(low: float, high: float) -> Distribution:

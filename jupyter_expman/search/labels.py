@@ -8,6 +8,7 @@ import inspect
 import numbers
 import re
 from collections import Counter
+from collections.abc import Hashable
 from contextlib import suppress
 from enum import Enum
 from pathlib import PurePath
@@ -57,6 +58,41 @@ def encode(name: str, values: list[Any], objects: list[tuple[str, Any]]) -> list
         objects.append((name, value))
         encoded.append({**label, "object": len(objects) - 1})
     return encoded
+
+
+class Column(NamedTuple):
+    values: list[Any]  # each once
+    places: list[int | None]  # of each cell's value
+
+
+def distinct(cells: list[Any], empty: Any) -> Column:
+    column, known = Column([], []), dict[Hashable, int]()
+    for cell in cells:
+        if cell is empty:
+            column.places.append(None)
+            continue
+        if (key := _key(cell)) not in known:
+            known[key] = len(column.values)
+            column.values.append(cell)
+        column.places.append(known[key])
+    return column
+
+
+def _key(value: Any) -> Hashable:
+    """Plain data is the same if it is equal and of the same types. An object is only itself."""
+    if isinstance(value, Stored):
+        return Stored, repr(value.param)
+    if type(value) in (list, tuple):
+        return type(value), *map(_key, value)
+    if type(value) is dict:
+        return dict, *map(_key, value.items())
+    return id(type(value)), repr(value) if isinstance(value, numbers.Number | str) else id(value)
+
+
+def identity(param: Param) -> Hashable:
+    """Return what tells a value from the others of its parameter, also after a trip through JSON."""
+    label = shown(param)
+    return type(label).__name__, label if label == label else "nan", isinstance(param, dict)
 
 
 def repeated(values: list[Param]) -> str | None:

@@ -9,15 +9,16 @@ from collections.abc import Collection
 from ..model.spec import Objective
 
 PRUNERS = ("median", "halving")
-_FIRST_RUNG = 3
+_FIRST_RUNG = {"median": 3, "halving": 2}
 _KEEP_ONE_IN = 3  # under halving
 _FEWEST_FOR_MEDIAN = 4
 _EARLIEST = 1 / 30  # of a whole curve. Before that, one point says too little.
+_LATEST = 0.85  # After that, little is saved, and an output would be lost.
 
 
 def next_rung(pruner: str, points: int) -> int:
     """Return the first number of points, above this one, at which a trial is judged."""
-    rung = _FIRST_RUNG
+    rung = _FIRST_RUNG[pruner]
     while rung <= points:
         rung = rung * _KEEP_ONE_IN if pruner == "halving" else max(rung + 1, round(rung * 1.25))
     return rung
@@ -35,7 +36,7 @@ def verdict(
     said = f"Pruned after {points:,} points of {objective.metric}, as"
     if math.isnan(score):
         return f"{said} it was NaN."
-    if points < longest * _EARLIEST:
+    if points < longest * _EARLIEST or longest * _LATEST < points < longest:
         return ""
     sign = 1 if objective.maximize else -1
     scores = [other for other in others if not math.isnan(other)]

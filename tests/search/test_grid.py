@@ -21,7 +21,9 @@ def test_lists_ranges_and_flat_arrays_are_swept_and_the_rest_is_constant():
         "m": np.eye(2),
     }
     axes = grid.build(params).grid
-    assert grid.describe(RunSpec("uid", 0, "f", axes, seed=0)) == "12 trials = 2 a × 3 b × 2 c"
+    assert (
+        grid.describe(RunSpec("uid", 0, "f", axes, seed=0), None) == "12 trials = 2 a × 3 b × 2 c"
+    )
     assert [shown(axes[name][0]) for name in "ctfsm"] == [
         0.5,
         "(1, 2)",
@@ -33,7 +35,7 @@ def test_lists_ranges_and_flat_arrays_are_swept_and_the_rest_is_constant():
 
 def test_trials_are_numbered_like_nested_loops():
     spec = RunSpec("uid", 0, "f", {"a": [1, 2], "b": ["x"], "c": [7, 8, 9]}, seed=0)
-    assert [tuple(spec.params(n).values()) for n in range(spec.size)] == list(
+    assert [tuple(spec.params(n, None).values()) for n in range(spec.size)] == list(
         itertools.product([1, 2], ["x"], [7, 8, 9])
     )
 
@@ -98,31 +100,13 @@ def test_a_value_that_is_swept_twice_gets_a_warning(values, is_repeated):
     ] * is_repeated
 
 
-def test_a_random_sweep_covers_its_ranges_and_repeats_with_its_seed():
-    params = {
-        "lr": loguniform(1e-4, 1),
-        "p": uniform(2, 3),
-        "n": randint(1, 3),
-        "act": ["a", "b"],
-        "c": 7,
-    }
-    drawn = grid.build(params, max_trials=2000, seed=1).grid
-    assert np.histogram(np.log10(drawn["lr"]), 4, (-4, 0))[0] == pytest.approx([500] * 4, abs=80)
-    assert np.histogram(drawn["p"], 2, (2, 3))[0] == pytest.approx([1000] * 2, abs=100)
-    assert (set(drawn["n"]), set(drawn["act"]), drawn["c"]) == ({1, 2, 3}, {"a", "b"}, [7])
-    assert grid.build(params, max_trials=5, seed=1).grid["lr"] == drawn["lr"][:5]
-    assert grid.build(params, max_trials=5, seed=2).grid["lr"] != drawn["lr"][:5]
-
-
 @pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda: loguniform(-4, -1), "not their exponents"),
         (lambda: uniform(2, 1), "reversed"),
         (lambda: randint(1, 2.5), "whole numbers"),
-        (lambda: grid.build({"x": uniform(0, 1)}), "Give max_trials"),
         (lambda: grid.build({"x": uniform(0, 1)}, "grid"), "A grid cannot"),
-        (lambda: grid.build({"x": [1, 2]}, max_trials=1), "--strategy random"),
     ],
 )
 def test_a_sweep_that_cannot_be_drawn_is_refused(call, words):

@@ -1,0 +1,172 @@
+"""Asks Optuna for promising trials, from a study that is told all the results anew each time."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+import random
+import statistics
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from ..model.spec import Drawn, Objective
+from .axes import Axis
+from .space import Space
+
+_Result = tuple[Drawn, float | None]  # with its loss, or None while it is open
+
+RANDOM_FIRST = 10  # trials
+_FEWEST_SCORES = 3
+_MOST_FOR_GP = 150  # results. Its cost grows with their cube.
+_MOST_FOR_TPE = 300
+_MOST_OPEN = 64
+_FENCE_DRAWS = 30
+_FENCE_POINTS = 12
+_STEPS_BACK = 100
+_GP_ASKS = 3
+_TPE_ASKS = 10
+_OUTLIER = 20  # times as far behind the median as the best is ahead of it
+
+
+def lacking() -> str:
+    """Say what this Python lacks for a search, if anything."""
+    if importlib.util.find_spec("optuna"):
+        return ""
+    return (
+        f"A Bayesian search needs Optuna, and the driver's Python ({sys.executable}) lacks it. "
+        f"Run `{sys.executable} -m pip install optuna` there, then resume."
+    )
+
+
+def proposals(
+    space: Space,
+    objective: Objective,
+    tried: Sequence[tuple[Drawn | None, float | None, bool]],
+    seed: str,
+) -> Iterator[Drawn]:
+    """Yield proposals until one is taken. There are none while too little is known."""
+    sign = -1 if objective.maximize else 1
+    ended = [(d, sign * score) for d, score, _ in tried if d and score is not None]
+    finite = [loss for _, loss in ended if math.isfinite(loss)]
+    if len(tried) < RANDOM_FIRST or len(finite) < _FEWEST_SCORES:
+        return
+    if len(finite) == len(ended) and min(finite) == max(finite):
+        return
+    source = random.Random(seed)
+    told: list[_Result] = [*_tamed(_telling(ended, source), finite)]
+    told += [(drawn, None) for drawn, _, is_open in tried if drawn and is_open][-_MOST_OPEN:]
+    samplers = _optuna().samplers
+    if len(ended) <= _MOST_FOR_GP and has_gaussian_process():
+        try:
+            sampler = samplers.GPSampler(seed=source.getrandbits(32), n_startup_trials=1)
+            fence = _fence(space, told, source)
+            yield from _ask(sampler, space, told + fence, source, _GP_ASKS)
+        except Exception:  # a fit can fail on its numbers, which must not end the search
+            traceback.print_exc()
+    sampler = samplers.TPESampler(
+        seed=source.getrandbits(32), n_startup_trials=1, multivariate=True, constant_liar=True
+    )
+    yield from _ask(sampler, space, told, source, _TPE_ASKS)
+
+
+def _telling(ended: list[tuple[Drawn, float]], source: random.Random) -> list[tuple[Drawn, float]]:
+    """Of very many results, keep the best and a sample of the others."""
+    if len(ended) <= _MOST_FOR_TPE:
+        return ended
+    ranked = sorted(ended, key=lambda result: result[1] if math.isfinite(result[1]) else math.inf)
+    best = _MOST_FOR_TPE // 3
+    return ranked[:best] + source.sample(ranked[best:], _MOST_FOR_TPE - best)
+
+
+def _tamed(ended: list[tuple[Drawn, float]], finite: list[float]) -> Iterator[_Result]:
+    """A failure counts as the worst result, and a diverged loss may not flatten all the others."""
+    best, median, worst = min(finite), statistics.median_low(finite), max(finite)
+    if median > best:
+        worst = min(worst, median + _OUTLIER * (median - best))
+    span = worst / 2 - best / 2 or 1  # halves cannot overflow
+    for drawn, loss in ended:
+        yield drawn, (min(loss, worst) / 2 - best / 2) / span if math.isfinite(loss) else 1.0
+
+
+def _fence(space: Space, told: list[_Result], source: random.Random) -> list[_Result]:
+    """A Gaussian process is drawn to what it has not seen, and it never sees what `where` excludes.
+
+    So it is told some such points, each with the loss of the nearest trial: a bad loss there
+    would also keep it from the border, where the best trial often lies.
+    """
+    draws = (space.draw(source) for _ in range(_FENCE_DRAWS))
+    excluded = [drawn for drawn in draws if not space.allows(drawn)][:_FENCE_POINTS]
+    if not excluded:
+        return []
+    axes = {name: Axis(choices) for name, choices in space.choices.items()}
+
+    def point(drawn: Drawn) -> list[float]:
+        return [axis.position(drawn[name], source) / axis.length for name, axis in axes.items()]
+
+    known = [(point(drawn), loss) for drawn, loss in told if loss is not None]
+    return [
+        (drawn, min((math.dist(here, there), loss) for there, loss in known)[1])
+        for drawn, here in zip(excluded, map(point, excluded), strict=True)
+    ]
+
+
+def _ask(
+    sampler: Any, space: Space, told: list[_Result], source: random.Random, asks: int
+) -> Iterator[Drawn]:
+    """A proposal that is not taken stays open in the study, which steers the next one away.
+
+    One that `where` excludes is moved towards the best trial, up to the border.
+    """
+    optuna = _optuna()
+    axes = {name: Axis(choices) for name, choices in space.choices.items()}
+    distributions = {name: axis.distribution() for name, axis in axes.items()}
+    states = optuna.trial.TrialState
+    study = optuna.create_study(sampler=sampler)
+    study.add_trials(
+        optuna.trial.create_trial(
+            params={name: axis.position(drawn[name], source) for name, axis in axes.items()},
+            distributions=distributions,
+            value=loss,
+            state=states.RUNNING if loss is None else states.COMPLETE,
+        )
+        for drawn, loss in told
+    )
+    best = study.best_params
+    for _ in range(asks):
+        positions = study.ask(distributions).params
+        for step in range(_STEPS_BACK):
+            yield (drawn := _between(axes, positions, best, step / _STEPS_BACK))
+            if space.allows(drawn):
+                break
+
+
+def _between(
+    axes: dict[str, Axis], start: dict[str, float], end: dict[str, float], share: float
+) -> Drawn:
+    return {n: axis.value(axis.between(start[n], end[n], share)) for n, axis in axes.items()}
+
+
+@cache
+def _optuna() -> Any:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+    return optuna
+
+
+@cache
+def has_gaussian_process() -> bool:
+    """Optuna's needs SciPy and torch, which it does not install."""
+    try:
+        for name in ("scipy.optimize", "torch"):
+            importlib.import_module(name)
+    except Exception as error:  # a CUDA build can fail in many ways on a node with no GPU
+        print(f"The search uses TPE, as a Gaussian process needs {name}: {error}", file=sys.stderr)
+        return False
+    sys.modules["torch"].set_num_threads(1)
+    return True

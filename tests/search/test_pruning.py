@@ -1,0 +1,96 @@
+import math
+import runpy
+from pathlib import Path
+
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.model.spec import Objective
+from jupyter_expman.search.pruning import next_rung, verdict
+
+from ..support import inside
+
+
+def test_halving_judges_at_ever_longer_intervals():
+    assert [next_rung("halving", points) for points in (0, 2, 5, 6, 18)] == [2, 6, 6, 18, 54]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("pruner", "score", "others", "longest", "is_pruned"),
+    [
+        ("halving", 1, [], 30, False),
+        ("halving", 1, [1, 1, 1], 30, False),
+        ("halving", 4.5, [1, 2, 3, 4, 5], 30, False),
+        ("halving", 3.5, [1, 2, 3, 4, 5], 30, True),
+        ("halving", 1, [math.nan] * 5, 30, False),
+        ("halving", math.nan, [], 30, True),
+        ("halving", -math.inf, [1], 30, True),
+        ("halving", 0, [1, 2, 3], 1000, False),  # it has hardly begun
+        ("halving", 0, [1, 2, 3], 20, False),  # it is nearly done
+        ("median", 0, [1, 2, 3], 30, False),
+        ("median", 2, [1, 2, 3, 4], 30, True),
+        ("median", 3, [1, 2, 3, 4, math.nan], 30, False),
+    ],
+)
+def test_a_trial_is_judged_against_the_others(sign, pruner, score, others, longest, is_pruned):
+    objective = Objective("m", maximize=sign > 0)
+    said = verdict(pruner, objective, 18, sign * score, [sign * o for o in others], longest)
+    assert said.startswith("Pruned after 18 points of m") == is_pruned
+
+
+@pytest.fixture
+def only_logs():
+    """In a file of its own, as code that so much as names should_stop is given time to read it."""
+    Path("only_logs.py").write_text("""
+import contextlib
+def train(trial, skill):
+    for epoch in range(10):
+        with contextlib.suppress(Exception):
+            trial.log(accuracy=skill * (epoch + 1), loss=trial.number)
+    return {"model": [skill]}
+""")
+    return runpy.run_path("only_logs.py")["train"]
+
+
+def test_a_function_that_only_logs_is_ended_inside_log(cluster, only_logs):
+    params = {"skill": [2, 1, 3, math.nan]}
+    run = expman.run(
+        only_logs, params, cluster=cluster, prune="halving", maximize="accuracy"
+    ).wait()
+    assert [t.status for t in run.trials] == ["complete", "stopped", "complete", "stopped"]
+    pruned = run.trials[1]
+    assert "Pruned after 2 points of accuracy, as 2 was not in the best third" in pruned.reason
+    assert (pruned.history()["accuracy"].tolist(), pruned.error) == ([1, 2], None)
+    assert pruned.output() is None
+    assert "NaN" in run.trials[3].reason
+    assert (run.status, run.best.output()) == ("complete", {"model": [3]})
+
+
+def test_a_function_that_reads_should_stop_returns_by_itself(cluster):
+    def train(trial, level):
+        for epoch in range(10):
+            trial.log(loss=level / (epoch + 1))
+            if trial.should_stop:
+                break
+        return {"why": trial.stop_reason, "model": [epoch]}
+
+    params = {"level": [4, 3, 2, 1, 9]}
+    run = expman.run(train, params, cluster=cluster, prune="median", minimize="loss").wait()
+    assert [t.status for t in run.trials] == [*["complete"] * 4, "stopped"]
+    assert "worse than the median" in run.trials[4].reason
+    assert run.trials[4].output() == {"why": "pruned", "model": [2]}
+    assert len(run.trials[4].history()) == 3
+
+
+def test_a_resumed_search_prunes_by_the_trials_before_it(only_logs):
+    options = {"strategy": "bayes", "prune": "halving", "minimize": "loss"}
+    run = expman.run(only_logs, {"skill": expman.uniform(0, 1)}, max_trials=1, **options)
+    run.resume(max_trials=4, pool=2)
+    assert [len(t.history()) for t in run.trials] == [10, 2, 2, 2]
+
+
+def test_an_objective_that_is_only_returned_gets_a_warning():
+    run = expman.run(lambda x: {"loss": x}, {"x": [1, 2]}, prune="halving", minimize="loss")
+    (warning,) = inside.state(run).warnings
+    assert "Nothing can be pruned" in warning
