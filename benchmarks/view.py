@@ -41,8 +41,11 @@ print(len(nbformat.writes(nbformat.v4.new_notebook(cells=[cell])).encode()))
 """
 
 
-def stalls(folder: Path) -> dict[str, float]:
-    """Return the longest task, in ms, that each action causes. The browser reports none under 50."""
+def stalls(folder: Path) -> dict[str, dict[str, int]]:
+    """Return the longest task, in ms, that each action causes on the page's main thread.
+
+    By the clock, the browser reports none under 50. The CPU's time depends less on other programs.
+    """
 
     def train(trial: expman.Trial, lr: float, hidden: int, act: str) -> None:
         for step in range(50):
@@ -81,15 +84,26 @@ def stalls(folder: Path) -> dict[str, float]:
             for name, text in (("accuracy", ">0.5"), ("act", "gelu"), ("lr", "0.2..0.6")):
                 view.root.get_by_label(f"Filter {name}").press_sequentially(text, delay=100)
 
-        def longest(action: Callable[[], None]) -> float:
+        def longest(action: Callable[[], None]) -> dict[str, int]:
+            browser.start_tracing(categories=["disabled-by-default-devtools.timeline"])
             lab.page.wait_for_timeout(2000)
             lab.page.evaluate("stalls.length = 0")
             action()
             lab.page.wait_for_timeout(2000)
-            return float(lab.page.evaluate("Math.max(0, ...stalls)"))
+            clock = lab.page.evaluate("Math.max(0, ...stalls)")
+            return {"clock": round(clock), "cpu": _longest_cpu_ms(browser.stop_tracing())}
 
         lab.page.evaluate(_WATCH)
         return {"scroll": longest(scroll), "sort": longest(sort), "filter": longest(narrow)}
+
+
+def _longest_cpu_ms(trace: bytes) -> int:
+    events = json.loads(trace)["traceEvents"]
+    pages = {
+        (e["pid"], e["tid"]) for e in events if e.get("args", {}).get("name") == "CrRendererMain"
+    }
+    tasks = (e for e in events if e["name"] == "RunTask" and (e["pid"], e["tid"]) in pages)
+    return round(max(float(task.get("tdur", 0)) for task in tasks) / 1000)
 
 
 def report() -> dict[str, float]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..model.errors import ExpmanError, suggest
 from ..store.run_folder import RunFolder
-from ..views import rows, table
+from ..views import rows, seeds, table
 from ..views.curves import Curves
 
 
@@ -20,6 +20,46 @@ def results(run: RunFolder) -> pd.DataFrame:
     data = {column.name: column.values for column in table.columns(run.spec, known)}
     index = pd.RangeIndex(len(known), name="trial")
     return pd.DataFrame({"status": [r.status.value for r in known], **data}, index=index)
+
+
+def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
+    spec, snapshot = run.spec, run.snapshot()
+    names = _swept(run, over)
+    known = rows.rows(run, snapshot)
+    columns = table.columns(spec, known)
+    measured = {
+        c.name: c.values
+        for c in columns
+        if c.kind in ("metric", "info") and any(isinstance(v, int | float) for v in c.values)
+    }
+    if (objective := spec.objective) and objective.statistic != "last":
+        measured = {objective.label: [r.score(objective) for r in known], **measured}
+    groups = seeds.groups(spec, snapshot.state, names)
+    counted = [[r.number for r in seeds.counted(group, known)] for group in groups]
+    statistics = ["mean", "std", "count"]
+    cells = [
+        [x for values in measured.values() for x in seeds.Spread.of(values[n] for n in numbers)]
+        for numbers in counted
+    ]
+    settings = {
+        c.key: [c.values[group[0]] for group in groups]
+        for c in columns
+        if c.kind == "param" and c.key in spec.swept and c.key not in names
+    }
+    index = pd.DataFrame(settings).set_index(list(settings)).index if settings else None
+    return pd.DataFrame(cells, index, pd.MultiIndex.from_product([list(measured), statistics]))
+
+
+def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:
+    names, swept = list(over) if isinstance(over, list | tuple) else [str(over)], run.spec.swept
+    for name in names:
+        if name not in swept:
+            choices = f"Give `over` one of: {', '.join(swept)}." if swept else "It sweeps nothing."
+            raise ExpmanError(
+                f"{run.id} does not sweep {name!r}, so there is nothing to average over."
+                f"{suggest(str(name), swept)} {choices}"
+            )
+    return names
 
 
 def curves_of(runs: Sequence[RunFolder], metrics: Collection[str]) -> list[Curves]:

@@ -151,6 +151,18 @@ class Run:
 
         return frames.results(self._folder)
 
+    def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
+        """Return each metric's mean, std and count over the trials that differ only in `over`.
+
+        It is indexed by the other swept parameters. Only finite values of complete and stopped
+        trials count.
+
+        >>> run.summary()["accuracy"].sort_values("mean")
+        """
+        from . import frames
+
+        return frames.summary(self._folder, over)
+
     def curves(self, *metrics: str) -> pd.DataFrame:
         """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
         from . import frames

@@ -82,10 +82,13 @@ def show(face: Face, id: str | None, sidebar: bool) -> None:
         return face.show([run], sidebar=sidebar, browse=id is None)
     trial = TrialResult(run, number)
     print(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
-    for attempt in trial.attempts:
+    attempts = run.snapshot().state.trials[number].attempts
+    for attempt, (start, end) in zip(trial.attempts, attempts, strict=False):
         print(
             f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {attempt.reason}".strip()
         )
+        if used := end and summary.usage(end, end.time - start.time):
+            print(f"  Used {used}.")
     print(details.as_on_screen(trial.logs()), end="")
 
 

@@ -47,12 +47,17 @@ class Live:
         self._push_due = 0.0
 
     def update(self, snapshot: Snapshot) -> None:
-        from ..views.curves import as_json
+        from ..views import bands, curves
 
         started = time.monotonic()
         if started >= self._push_due:
             table = replies.run_table(self._run)
-            self._widget.push({"run": table, "curves": as_json(self._run, table["drawn"])})
+            update = {
+                "run": table,
+                "curves": curves.as_json(self._run, table["drawn"]),
+                "bands": table["seeds"] and bands.as_json(self._run, table["seeds"]["drawn"]),
+            }
+            self._widget.push(update)
             self._push_due = started + max(
                 _PUSH_EVERY_S, (time.monotonic() - started) / _SHARE_OF_TIME
             )

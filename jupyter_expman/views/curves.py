@@ -14,7 +14,7 @@ from ..model.status import Status
 from ..store import files
 from ..store.history import Series, read_history
 from ..store.run_folder import RunFolder, Snapshot
-from .replies import Json, wire
+from .wire import Json, wire
 
 # The same as in the view.
 COLORS = re.findall(
@@ -147,9 +147,9 @@ def as_json(
                 "started": started,
                 "steps": drawn.step.tolist(),
                 "seconds": np.round(drawn.time - started, 6).tolist(),
-                "values": _wire_all(drawn.mean),
-                "lows": None if drawn.low is None else _wire_all(drawn.low),
-                "highs": None if drawn.high is None else _wire_all(drawn.high),
+                "values": wire_all(drawn.mean),
+                "lows": None if drawn.low is None else wire_all(drawn.low),
+                "highs": None if drawn.high is None else wire_all(drawn.high),
                 "merged": round(len(series.step[window]) / max(1, len(drawn.step)), 2),
                 "broken": drawn.broken.tolist(),
             }
@@ -157,6 +157,6 @@ def as_json(
     return {"curves": lines, "problem": source.problem}
 
 
-def _wire_all(values: NDArray[np.float64]) -> list[Any]:
+def wire_all(values: NDArray[np.float64]) -> list[Any]:
     plain: list[Any] = values.tolist()
     return plain if np.isfinite(values).all() else [wire(value) for value in plain]

@@ -18,8 +18,8 @@ from ..model.units import format_duration, format_size, plural
 from ..store import figures, files
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
-from . import rows
-from .replies import Json, wire
+from . import rows, summary
+from .wire import Json, wire
 
 _LOG_TAIL = 20_000
 _MAX_FILES = 500
@@ -48,6 +48,7 @@ def trial(run: RunFolder, number: int) -> Json:
                 "status": end.status.value if end else None,
                 "reason": end.reason if end else "",
                 "elapsed_s": end.time - start.time if end else None,
+                "usage": summary.usage(end, end.time - start.time) if end else "",
             }
             for start, end in state.attempts
         ],
@@ -113,6 +114,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
     git = manifest.git or {}
     facts = {
         "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {launch.pool}",
+        "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
         "Each worker": ", ".join(filter(None, share)),
         "Seed": str(run.spec.seed),
         "Git": git
@@ -171,6 +173,8 @@ def form(run: RunFolder) -> Json:
         "cluster": launch.cluster,
         "pool": launch.pool,
         "max_trials": launch.options.get("max_trials") if run.spec.is_search else None,
+        "max_time": launch.max_time_s and format_duration(launch.max_time_s),
+        "strategy": run.spec.strategy,
         "seed": str(run.spec.seed),
     }
 

@@ -7,6 +7,7 @@ import json
 import keyword
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
 from typing import IO, TYPE_CHECKING, Any
 
 from ..model.errors import ExpmanError
@@ -20,6 +21,13 @@ LOADABLE = ("model", "history", "output")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 Records = Iterator[Sequence[Any]]  # the header first
+
+
+class _Param(Enum):
+    """Read back as trials, an empty cell is the function's default, which None need not be."""
+
+    ABSENT = ""
+    NONE = "None"
 
 
 def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = None) -> str:
@@ -39,13 +47,22 @@ def report_code(ids: list[str]) -> str:
 
 def results(run: RunFolder) -> Records:
     known, notes = rows.rows(run, run.snapshot()), run.notes()
-    columns = [(column.name, column.values) for column in table.columns(run.spec, known)]
+    columns = [(column.name, _cells(column)) for column in table.columns(run.spec, known)]
     if notes:
         name = "trial:note" if "note" in dict(columns) else "note"
         columns.append((name, [notes.get(r.number) for r in known]))
     yield ["trial", "status", *(name for name, _ in columns)]
     for r in known:
         yield [r.number, r.status.value, *(values[r.number] for _, values in columns)]
+
+
+def _cells(column: table.Column) -> list[Any]:
+    if column.kind != "param":
+        return column.values
+    return [
+        _Param.ABSENT if number in column.absent else _Param.NONE if value is None else value
+        for number, value in enumerate(column.values)
+    ]
 
 
 def points(curves: Curves) -> Records:
@@ -62,6 +79,8 @@ def write_csv(records: Iterable[Sequence[Any]], file: IO[str]) -> None:
 
 
 def _never_a_formula(cell: Any) -> Any:
+    if isinstance(cell, _Param):
+        return cell.value
     if isinstance(cell, str):
         is_risky = cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
         return f"'{cell}" if is_risky else cell
@@ -73,8 +92,13 @@ def write_json(records: Records, file: IO[str]) -> None:
     header = next(records)
     file.write("[")
     for index, record in enumerate(records):
-        cells = (
-            json.dumps(c) if isinstance(c, float) and not math.isfinite(c) else c for c in record
-        )
-        file.write(",\n"[not index :] + json.dumps(dict(zip(header, cells, strict=True))))
+        pairs = zip(header, record, strict=True)
+        cells = {name: _for_json(cell) for name, cell in pairs if cell is not _Param.ABSENT}
+        file.write(",\n"[not index :] + json.dumps(cells))
     file.write("\n]\n")
+
+
+def _for_json(cell: Any) -> Any:
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return json.dumps(cell)
+    return None if cell is _Param.NONE else cell

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import rows, summary
+from . import bands, rows, seeds, summary
 from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
@@ -22,7 +22,7 @@ class Line(NamedTuple):
     color: str
     steps: Any
     values: Any
-    band: Sequence[Any] = ()  # the lowest and the highest values, where points were merged
+    band: Sequence[Any] = ()  # its lower and its upper edge
 
 
 Lines = dict[str, list[Line]]  # by metric
@@ -47,6 +47,19 @@ def lines_of(
             )
             lines.setdefault(name, []).append(line)
         first_color += summary.colors_taken(reader.snapshot.state.planned)
+    return lines
+
+
+def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) -> Lines:
+    spec = curves.run.spec
+    order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
+    lines: Lines = {}
+    for group in seeds.worth_drawing(order, known):
+        label = seeds.label(spec, known[group[0]]) or "mean ± deviation"
+        for name, band, _ in bands.read(curves, group):
+            edges = band.mean - band.deviation, band.mean + band.deviation
+            line = Line(label, color_of(groups.index(group)), band.step, band.mean, edges)
+            lines.setdefault(name, []).append(line)
     return lines
 
 
@@ -143,6 +156,10 @@ def png(figure: Any) -> bytes:
 
 def picture(curves: Curves) -> bytes | None:
     """Return a PNG of the curves that are most worth it, or None if there are none."""
-    drawn = summary.worth_drawing(curves.run.spec, rows.rows(curves.run, curves.snapshot))
-    lines = dict(list(lines_of([curves], (), [drawn]).items())[:MAX_PICTURE_CHARTS])
+    spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
+    if groups := seeds.repeated(spec, curves.snapshot.state):
+        every = _bands_of(curves, groups, known)
+    else:
+        every = lines_of([curves], (), [summary.worth_drawing(spec, known)])
+    lines = dict(list(every.items())[:MAX_PICTURE_CHARTS])
     return png(matplotlib_figure(lines, quick=True)) if lines else None

@@ -27,10 +27,10 @@ from ..model.units import format_size
 from ..search import grid
 from ..store import files
 from ..store.project import Project
-from . import curves, details, exports, replies, summary
+from . import bands, curves, details, exports, replies, summary
 from . import requests as rq
-from .replies import Json
 from .requests import BadRequestError
+from .wire import Json
 
 _CHUNK_BYTES = 4 << 20
 
@@ -52,6 +52,10 @@ def _curves(project: Project, request: rq.Curves) -> Json:
     run, low, high = request.folder(project), request.low, request.high
     trials = [guards.check_trial(run, number) for number in request.trials]
     stretch = None if low is None or high is None else (request.axis, low, high)
+    if request.grouped:
+        if request.axis != "step":
+            raise BadRequestError("Grouped seeds have no common time. Ask for the axis 'step'.")
+        return bands.as_json(run, trials, request.metrics, stretch and stretch[1:])
     return curves.as_json(run, trials, request.metrics, stretch)
 
 
@@ -88,6 +92,8 @@ def _report(project: Project, request: rq.Report) -> Json:
 
 def _again(project: Project, request: rq.Again) -> Json:
     changes = request.model_dump(exclude={"run", "params"})
+    if "max_time" not in request.model_fields_set:
+        del changes["max_time"]
     run = again.run_again(project, request.folder(project), request.params, changes)
     return {
         "id": run.id,

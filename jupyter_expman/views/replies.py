@@ -10,26 +10,13 @@ from ..manager import profiles
 from ..manager.checking import Check
 from ..manager.monitor import Holding
 from ..model.errors import ExpmanError
-from ..model.spec import Scalar
 from ..model.state import RunState, TrialState
-from ..model.status import LIVE, Status
+from ..model.status import LIVE, Cause, Status
 from ..search import grid
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import rows, summary, table
-
-Json = dict[str, Any]
-
-_EXACT_INTEGERS = 2**53
-
-
-def wire(value: Scalar) -> Any:
-    """JSON has no NaN or infinity, and JavaScript no large integer. Each travels as tagged text."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"number": "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"}
-    return (
-        {"number": str(value)} if isinstance(value, int) and abs(value) > _EXACT_INTEGERS else value
-    )
+from . import rows, search, seeds, summary, table
+from .wire import Json, wire
 
 
 def runs(project: Project) -> Json:
@@ -89,8 +76,20 @@ def _heading(run: RunFolder, snapshot: Snapshot) -> Json:
         "created": run.spec.created,
         "status": state.status.value,
         "size": state.planned,
+        "time_limit": _time_limit(snapshot),
         "counts": {status.value: count for status, count in summary.counts(state).items()},
         "refreshed_at": snapshot.refreshed.time,
+    }
+
+
+def _time_limit(snapshot: Snapshot) -> Json | None:
+    state, launch = snapshot.state, snapshot.state.launch
+    if not (state.live and launch and launch.max_time_s):
+        return None
+    return {
+        "spent_s": max(0.0, state.spent_s(snapshot.refreshed.time)),
+        "limit_s": launch.max_time_s,
+        "alone": state.planned < len(state.trials) + state.to_draw,
     }
 
 
@@ -139,10 +138,22 @@ def run_table(run: RunFolder) -> Json:
                 "note": notes.get(r.number, ""),
                 "values": [wire(column.values[r.number]) for column in columns],
                 "extremes": [[*map(wire, r.logged.get(name, ())[1:])] for name in logged],
+                **_where_true(columns, r.number, state.trials[r.number]),
             }
             for r in known
         ],
+        "seeds": seeds.as_json(run.spec, state, known, columns, logged),
+        "search": search.as_json(run.spec, known, columns),
     }
+
+
+def _where_true(columns: list[table.Column], number: int, trial: TrialState) -> Json:
+    """Most rows have neither, and there can be 100,000 rows."""
+    facts = {
+        "lacks": [n for n, column in enumerate(columns) if number in column.absent],
+        "pruned": trial.result and trial.result.cause == Cause.PRUNED,
+    }
+    return {name: fact for name, fact in facts.items() if fact}
 
 
 def _fraction(progress: list[float] | None) -> float | None:

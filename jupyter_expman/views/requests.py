@@ -87,6 +87,7 @@ class Cleanup(_InAnyProject):
 
 class Curves(AboutRun):
     trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
+    grouped: bool = False  # each trial stands for its group of seeds
     metrics: list[str] = []
     axis: Literal["step", "relative", "wall"] = "step"
     low: float | None = None
@@ -116,6 +117,7 @@ class Again(AboutRun):
     cluster: str
     pool: int
     max_trials: int | None = None
+    max_time: str | float | None = None  # if it is not given, the earlier run's
     seed: int | None = None
 
 

@@ -7,7 +7,7 @@ from html import escape
 
 from ..model.status import FAILED
 from ..store.run_folder import RunFolder
-from . import details, rows, summary, table
+from . import details, rows, seeds, summary, table
 
 MAX_ROWS = 50
 
@@ -28,11 +28,7 @@ class Still:
         shown = sorted(known, key=lambda r: (r is not best, r.status not in FAILED))[:limit]
         cells = [["trial", "status", *(column.name for column in columns)]]
         for r in sorted(shown, key=lambda r: r.number):
-            values = ((column.kind, column.values[r.number]) for column in columns)
-            texts = [
-                "" if v is None and kind != "param" else summary.format_value(v)
-                for kind, v in values
-            ]
+            texts = [_text(column, r.number) for column in columns]
             cells.append([f"{r.number}{' ★' if r is best else ''}", str(r.status), *texts])
         notes = [
             summary.reason(snapshot),
@@ -46,12 +42,13 @@ class Still:
         if best and (objective := run.spec.objective):
             score = summary.format_value(best.score(objective))
             notes.append(f"★ Best: trial {best.number}, with {objective.label} = {score}.")
+        notes.append(seeds.best_mean(run.spec, state, known))
         if state.live:
             notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
         return cls(summary.headline(run, state), cells, [note for note in notes if note])
 
     def text(self) -> str:
-        return "\n".join([self.title, aligned(self.cells), *self.notes])
+        return "\n".join([self.title, *[aligned(self.cells)] * (len(self.cells) > 1), *self.notes])
 
     def html(self) -> str:
         header, *body = self.cells
@@ -68,6 +65,12 @@ class Still:
             f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(self.title)}</strong></p>'
             f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}</div>'
         )
+
+
+def _text(column: table.Column, number: int) -> str:
+    value = column.values[number]
+    is_empty = number in column.absent or (value is None and column.kind != "param")
+    return "" if is_empty else summary.format_value(value)
 
 
 def difference_text(runs: list[RunFolder]) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from datetime import datetime
 
 from ..manager.monitor import Holding
+from ..model.events import AttemptEnded
 from ..model.spec import Drawn, RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
@@ -125,6 +126,23 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
     return "\n".join([headline(run, snapshot.state) + ".", *remarks(running)])
+
+
+def usage(end: AttemptEnded, elapsed_s: float) -> str:
+    """Word what an attempt used, such as "3m of CPU (1.9 cores), 2.1 GB of memory"."""
+    used, parts = end.usage, []
+    if (cpu_s := used.get("cpu_s")) is not None:
+        cores = f" ({cpu_s / elapsed_s:.1f} cores)" if elapsed_s >= 1 else ""
+        parts.append(f"{format_duration(cpu_s)} of CPU{cores}")
+    if memory := used.get("peak_memory_bytes"):
+        parts.append(f"{format_size(memory)} of memory")
+    if (percent := used.get("gpu_percent")) is not None:
+        parts.append(f"GPU {percent:.0f}% busy")
+    if memory := used.get("gpu_memory_bytes"):
+        parts.append(f"{format_size(memory)} of GPU memory")
+    if (wait_s := used.get("data_wait_s")) is not None:
+        parts.append(f"{format_duration(wait_s)} waiting for data")
+    return ", ".join(parts)
 
 
 def holding(held: Holding) -> str:

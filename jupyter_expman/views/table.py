@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from ..model.spec import RunSpec, Scalar, shown
@@ -15,6 +16,7 @@ class Column(NamedTuple):
     kind: Kind
     values: list[Scalar]
     key: str  # its name without a prefix
+    absent: Collection[int] = ()  # the trials that were not given this parameter
 
 
 def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
@@ -38,5 +40,6 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
             while unique in taken:
                 unique = f"{'run' if kind == 'version' else kind}:{unique}"
             taken.add(unique)
-            found.append(Column(unique, kind, [cell.get(name) for cell in cells], name))
+            absent = {n for n, c in enumerate(cells) if name not in c} if kind == "param" else ()
+            found.append(Column(unique, kind, [cell.get(name) for cell in cells], name, absent))
     return found

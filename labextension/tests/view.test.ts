@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { colorOf, formatDuration, formatValue } from '../src/view/format';
-import { type TrialRow, type Value, VERSION } from '../src/view/protocol';
+import { colorOf, finished, formatDuration, formatValue, shareOfTrial } from '../src/view/format';
+import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { sortRows } from '../src/view/sorting';
-import { tracesOf } from '../src/view/traces';
+import { tracesOf, withFaintAsOne } from '../src/view/traces';
 import { filterRows } from '../src/view/filtering';
 import { groupsOf } from '../src/view/pairing';
 import type { Column, Row } from '../src/view/sheet';
@@ -22,6 +22,41 @@ test('values are short and never misleading', () => {
     'false',
   ]);
   expect([0.25, 59.7, 3725].map(formatDuration)).toEqual(['0.3s', '1m 0s', '1h 2m']);
+});
+
+test('a mean has as many digits as its deviation bears out', () => {
+  const pairs = [
+    [0.60968, 0.0789],
+    [1234.5, 120],
+    [3e-7, 1.23e-7],
+    [2, 0],
+    [0.5, null],
+  ] as const;
+  expect(pairs.map(([mean, deviation]) => formatValue({ mean, deviation, n: 2 }))).toEqual([
+    '0.610 ± 0.079',
+    '1235 ± 120',
+    '3e-7 ± 1.2e-7',
+    '2 ± 0',
+    '0.5',
+  ]);
+});
+
+test('progress counts no trial that is yet to be drawn, and follows the clock if that is nearer its end', () => {
+  const percent = (
+    size: number,
+    time_limit: RunHeading['time_limit'],
+    counts: RunHeading['counts'] = { complete: 2 },
+  ) => {
+    const run = { size, counts, time_limit } as RunHeading;
+    return 100 * finished(run) * shareOfTrial(run);
+  };
+  const time = { spent_s: 50, limit_s: 100, alone: false };
+  expect([
+    percent(10, null),
+    percent(10, time),
+    percent(2, { ...time, alone: true }),
+    percent(0, null, {}),
+  ]).toEqual([20, 50, 50, 0]);
 });
 
 test('missing values and NaN sort last in both directions', () => {
@@ -58,6 +93,18 @@ test('a NaN breaks the line, gets a marker, and advances the smoothing by nothin
   const inPairs = { curve: { ...curve, merged: 2 }, label: [], color: '', dash: 'solid' as const };
   expect(tracesOf(inPairs, 'step', 0.5, 'm')[1]?.y).toEqual([1, null, 2.6]);
   expect(marker).toMatchObject({ x: [1], y: [1], text: ['NaN'] });
+});
+
+test('many faint lines become one, which keeps every point', () => {
+  const faint = (n: number) => ({ opacity: 0.3, x: [0, 1], y: [n, 99] });
+  const traces = Array.from({ length: 13 }, (_, n) => [faint(n), { name: `${n}` }]).flat();
+  expect(withFaintAsOne(traces.slice(2))).toEqual(traces.slice(2));
+  const [one, ...others] = withFaintAsOne(traces);
+  expect([others.length, one?.y?.length, one?.y?.slice(0, 5)]).toEqual([
+    13,
+    39,
+    [0, 99, null, 1, 99],
+  ]);
 });
 
 test('a split of a metric shares its chart', () => {

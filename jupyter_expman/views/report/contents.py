@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from ...model import events as ev
 from ...model.errors import ExpmanError, suggest
-from ...model.status import Status
-from ...model.units import format_duration
 from ...store.run_folder import RunFolder
-from .. import curves, details, replies, rows, summary
-from ..replies import Json
+from .. import bands, curves, details, replies, rows, search, seeds, summary
+from ..wire import Json
+from .pictures import lightened
 from .privacy import Scrubber
+from .usage import usage
 
 FORMAT = 1
 DEFAULT_TOP = 10
@@ -31,9 +26,10 @@ _MAX_ROWS = 200  # this and the following are cut into shares
 _MAX_CELLS = 4000
 _MAX_BUCKETS = 4500
 _MAX_CURVES = 200
+_MAX_DOTS = 400
+_MAX_MEMBERS = 100
 _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
-_FIGURE_PIXELS = 560
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,10 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
             for run, table in zip(runs, tables, strict=True)
         ]
         # All but the curves is there twice: as data, and in the HTML.
-        if sum(len(json.dumps([part, {**part, "curves": []}])) for part in parts) < _MAX_BYTES:
+        if (
+            sum(len(json.dumps([part, {**part, "curves": [], "bands": []}])) for part in parts)
+            < _MAX_BYTES
+        ):
             break
     return {
         "title": options.title or f"Report on {', '.join(run.id for run in runs)}",
@@ -98,7 +97,8 @@ class _Part:
     def as_json(self) -> Json:
         table, run = self._narrowed(), self._run
         drawn, best = self._curves(table), table["best"]
-        facts = [*details.provenance(run), ("Used", self._usage())]
+        used = usage(self._snapshot.state, run.read_events(), self._snapshot.refreshed.time)
+        facts = [*details.provenance(run), ("Used", used)]
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"
@@ -113,6 +113,8 @@ class _Part:
         return {
             "table": table,
             "curves": drawn,
+            "bands": table["seeds"] and self._bands(table),
+            "best_mean": _best_mean(table),
             "best": params and [[name, self._cut(value, _MAX_CELL)] for name, value in params],
             "trials": {str(row["number"]): self._outcome(row["number"]) for row in table["trials"]},
             "notes": notes,
@@ -154,8 +156,9 @@ class _Part:
             for n, name in enumerate(table["metrics"])
             if not wanted or name in (*wanted, table["objective"])
         ]
-        trials = [
-            {
+
+        def narrowed(row: Json) -> Json:
+            return {
                 **row,
                 "download": "nothing",
                 "elapsed_s": _rounded(row["elapsed_s"]),
@@ -163,15 +166,18 @@ class _Part:
                 "extremes": [row["extremes"][n] for n in logged],
                 "note": self._cut(row["note"], _MAX_CELL),
             }
-            for row in (table["trials"][number] for number in kept)
-        ]
+
+        # The parameters come first and all stay, so a row's `lacks` still holds.
+        groups = table["seeds"] and [narrowed(row) for row in self._groups(room)]
         lasting = summary.lasting_problems(self._run, self._snapshot, self._known)
         remarks = summary.remarks(self._known, limit=len(self._known) * 100)
         return {
             **table,
             "columns": [table["columns"][n] for n in columns],
             "metrics": [table["metrics"][n] for n in logged],
-            "trials": trials,
+            "trials": [narrowed(table["trials"][number]) for number in kept],
+            "seeds": groups and {**table["seeds"], "groups": groups},
+            "search": table["search"] and self._search(table["search"]),
             "problems": [self._scrubber.message(text) for text in lasting],
             "refreshed_at": None,
             "cleaned": False,
@@ -179,29 +185,57 @@ class _Part:
             "remarks": self._few([*map(self._scrubber.message, remarks)], "failures and warnings"),
         }
 
-    def _curves(self, table: Json) -> list[Json]:
-        with_curves = [r.number for r in self._ranked if r.logged]
-        in_table = {row["number"] for row in table["trials"]}
-        trials = [n for n in with_curves if n in in_table][: self._options.top or DEFAULT_TOP]
+    def _groups(self, room: int) -> list[Json]:
+        every = sorted(self._table["seeds"]["groups"], key=lambda row: row["rank"])
+        if len(every) > room:
+            self._left_out.append(
+                f"Of {len(every):,} groups of seeds, the table has the {self._best} {room:,}."
+            )
+        return [{**row, "members": row["members"][:_MAX_MEMBERS]} for row in every[:room]]
+
+    def _search(self, found: Json) -> Json:
+        room = max(20, _MAX_DOTS // self._shares)
+        dots = {key: _rounded(search.some_of(found[key], room)) for key in ("points", "records")}
+        return {**found, **dots}
+
+    def _room_for(self, table: Json, lines: int) -> tuple[list[str], int]:
+        """Choose the metrics to draw, and into how many buckets to merge each of their lines."""
         named = [
             name
             for name in table["metrics"]
             if not self._options.metrics or name in self._options.metrics
         ]
         named.sort(key=lambda name: (name != table["objective"], "loss" not in name))
-        metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, len(trials)))]
-        buckets = min(
-            200, max(5, _MAX_BUCKETS // self._shares // max(1, len(trials) * len(metrics)))
-        )
+        metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, lines))]
+        if omitted := [name for name in self._table["metrics"] if name not in metrics]:
+            self._left_out.append(
+                f"There are no curves of {', '.join(omitted[:10])}{', …' * (len(omitted) > 10)}."
+            )
+        shares = self._shares * (2 if table["seeds"] else 1)
+        return metrics, min(200, max(5, _MAX_BUCKETS // shares // max(1, lines * len(metrics))))
+
+    def _bands(self, table: Json) -> list[Json]:
+        with_curves = [row["number"] for row in table["seeds"]["groups"] if any(row["extremes"])]
+        groups = with_curves[: self._options.top or seeds.DRAWN_GROUPS]
+        metrics, buckets = self._room_for(table, max(len(groups), len(table["drawn"])))
+        found = bands.as_json(self._run, groups if metrics else [], metrics, buckets=buckets)
+        table["seeds"]["drawn"] = table["seeds"]["drawable"] = groups
+        if len(groups) < len(with_curves):
+            self._left_out.append(f"Bands are drawn for the {self._best} {len(groups)} groups.")
+        self._left_out += filter(None, [found["problem"]])
+        in_order = sorted(found["curves"], key=lambda curve: metrics.index(curve["metric"]))
+        return [_rounded(curve) for curve in in_order]
+
+    def _curves(self, table: Json) -> list[Json]:
+        with_curves = [r.number for r in self._ranked if r.logged]
+        in_table = {row["number"] for row in table["trials"]}
+        trials = [n for n in with_curves if n in in_table][: self._options.top or DEFAULT_TOP]
+        metrics, buckets = self._room_for(table, len(trials))
         found = curves.as_json(self._run, trials if metrics else [], metrics, buckets=buckets)
         table["drawn"] = table["drawable"] = trials
         if len(trials) < len(with_curves):
             self._left_out.append(
                 f"Curves are drawn for the {self._best} {len(trials)} of {len(with_curves):,} trials."
-            )
-        if omitted := [name for name in self._table["metrics"] if name not in metrics]:
-            self._left_out.append(
-                f"There are no curves of {', '.join(omitted[:10])}{', …' * (len(omitted) > 10)}."
             )
         if any(curve["lows"] for curve in found["curves"]):
             self._left_out.append(
@@ -231,7 +265,7 @@ class _Part:
         for name, path in (
             details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
         ):
-            figure = _lightened(details.figure(f"{name}, of trial {drew[0]}", path), path)
+            figure = lightened(details.figure(f"{name}, of trial {drew[0]}", path), path)
             if (size := len(figure.get("png") or figure["plotly"])) > room:
                 self._left_out.append(f"The figure {name!r} is too large.")
             else:
@@ -242,25 +276,6 @@ class _Part:
                 f"Only trial {drew[0]}'s figures are here, of {len(drew):,} trials'."
             )
         return found
-
-    def _usage(self) -> str:
-        """Count the time that attempts held their workers' cores and GPUs."""
-        wall_s = core_s = gpu_s = 0.0
-        launches = [e for e in self._run.read_events() if isinstance(e, ev.Launched)]
-        for trial in self._snapshot.state.trials:
-            for attempt in trial.attempts:
-                start, end = attempt
-                launch = next((e for e in reversed(launches) if e.time <= start.time), launches[0])
-                is_running = trial.status is Status.RUNNING and attempt is trial.attempts[-1]
-                until = end.time if end else self._snapshot.refreshed.time if is_running else None
-                seconds = max(0.0, (until or 0) - start.time)
-                wall_s, core_s, gpu_s = (
-                    wall_s + seconds,
-                    core_s + seconds * launch.cores,
-                    gpu_s + seconds * launch.gpus,
-                )
-        so_far = " so far" * self._snapshot.state.live
-        return f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours, in {format_duration(wall_s)} of trials{so_far}"
 
     def _source(self) -> list[list[str]]:
         versions = self._snapshot.state.versions or 1
@@ -278,33 +293,21 @@ class _Part:
         ]
 
 
+def _best_mean(table: Json) -> list[list[Any]] | None:
+    """Return the parameters of the best group of seeds, which is the first."""
+    if not table["seeds"] or table["seeds"]["best"] is None:
+        return None
+    row = table["seeds"]["groups"][0]
+    return [
+        [column["key"], row["values"][n]]
+        for n, column in enumerate(table["columns"])
+        if column["kind"] == "param" and n not in row["lacks"]
+    ]
+
+
 def _rounded(value: Any) -> Any:
     if isinstance(value, list):
         return [_rounded(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
     return float(f"{value:.6g}") if isinstance(value, float) else value
-
-
-def _lightened(figure: Json, path: Path) -> Json:
-    from PIL import Image
-
-    with suppress(OSError, ValueError, KeyError):  # the view says that it is damaged
-        if "plotly" in figure:
-            parsed = json.loads(figure["plotly"])
-            parsed["layout"].pop("template", None)
-            return {**figure, "plotly": json.dumps(parsed, separators=(",", ":"))}
-        with Image.open(path) as image:
-            image.thumbnail((_FIGURE_PIXELS, _FIGURE_PIXELS))
-            return {**figure, "png": small_png(image)}
-    return figure
-
-
-def small_png(image: Any) -> str:
-    """Return it in base64, with a palette: a chart then takes a third of the bytes."""
-    from PIL import Image
-
-    buffer, paper = io.BytesIO(), Image.new("RGBA", image.size, "white")
-    flat = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
-    flat.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        buffer, "png", optimize=True
-    )
-    return base64.b64encode(buffer.getvalue()).decode()

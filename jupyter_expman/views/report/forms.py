@@ -10,9 +10,10 @@ from html import escape
 from typing import Any
 
 from .. import assets
-from ..replies import Json
 from ..still import aligned
+from ..wire import Json
 from . import static
+from .cells import cells, grouped
 from .contents import FORMAT
 
 MIME_TYPE = "application/vnd.jupyter-expman.report+json"
@@ -26,7 +27,7 @@ def _packed(report: Json) -> Json:
 
 def text(report: Json) -> str:
     parts = (
-        "\n".join([*static.headlines(part), aligned(static.cells(part["table"])[:11])])
+        "\n".join([*static.headlines(part), aligned(cells(grouped(part["table"]))[:11])])
         for part in report["runs"]
     )
     return "\n\n".join([report["title"], *parts])

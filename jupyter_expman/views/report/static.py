@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-import numpy as np
-
-from .. import figures, summary
-from ..curves import color_of
-from ..replies import Json
-from .contents import small_png
+from ...model.units import plural
+from ..figures import MAX_PICTURE_CHARTS
+from ..wire import Json
+from . import pictures
+from .cells import cells, grouped, text_of
 
 _MAX_ROWS = 25
+_BAR_LENGTH = 25
 _CELL = "padding:2px 10px;text-align:left;vertical-align:top"
 _QUIET = "color:#808080"
-
-
-def plain(value: Any) -> Any:
-    """Undo `wire`."""
-    return float(value["number"]) if isinstance(value, dict) else value
-
-
-def _text(value: Any) -> str:
-    return (
-        value["number"]
-        if isinstance(value, dict)
-        else ""
-        if value is None
-        else summary.format_value(value)
-    )
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -59,94 +43,77 @@ def headlines(part: Json) -> list[str]:
     table = part["table"]
     tally = ", ".join(f"{count:,} {status}" for status, count in table["counts"].items())
     lines = [
-        f"{table['id']}: {table['plan']}, on {table['cluster']}. {tally}.",
+        f"{table['id']}: {table['plan']}, on {table['cluster']}. {tally or 'No trial yet'}.",
         table["note"],
         table["reason"],
     ]
     if part["best"] is not None:
-        settings = ", ".join(f"{name}={_text(value) or None}" for name, value in part["best"])
-        lines.append(
-            f"★ Best: trial {table['best']}, with {table['objective_label']} = {_text(table['best_score'])}{settings and f' at {settings}'}."
-        )
+        score = f"{table['objective_label']} = {text_of(table['best_score'])}"
+        lines.append(f"★ Best: trial {table['best']}, with {score}{_at(part['best'])}.")
+    if part["best_mean"] is not None:
+        mean = table["seeds"]["best_score"]
+        score = f"{table['objective_label']} = {text_of(mean)} over {plural(mean['n'], 'seed')}"
+        lines.append(f"★ Best mean: {score}{_at(part['best_mean'])}.")
     return [line for line in lines if line]
 
 
-def cells(table: Json) -> list[list[str]]:
-    """Return the header, and then the rows, which are in the order of their rank."""
-    names = [column["name"] for column in table["columns"]]
-    body = [
-        [
-            f"{r['number']}{' ★' * (r['number'] == table['best'])}",
-            r["status"],
-            *map(_text, r["values"]),
-        ]
-        for r in table["trials"]
-    ]
-    if table["statistic"] != "last" and table["objective"] in table["metrics"]:  # what ranks them
-        metric, end = table["metrics"].index(table["objective"]), int(table["statistic"] == "max")
-        names.insert(0, table["objective_label"])
-        for line, row in zip(body, table["trials"], strict=True):
-            line.insert(2, "".join(map(_text, row["extremes"][metric][end : end + 1])))
-    return [["trial", "status", *names], *body]
+def _at(params: list[list[Any]]) -> str:
+    settings = ", ".join(f"{name}={text_of(value) or None}" for name, value in params)
+    return settings and f" at {settings}"
 
 
-def _results(part: Json, heading: str) -> str:
-    header, *body = cells(part["table"])
+def _rows(table: Json, heading: str, noun: str) -> str:
+    header, *body = cells(table)
     more = body[_MAX_ROWS:]
     rest = (
         more
-        and f"<details>{_tag('summary', f'{len(more):,} more trials')}{_table(header, more)}</details>"
+        and f"<details>{_tag('summary', f'{len(more):,} more {noun}')}{_table(header, more)}</details>"
     )
-    return f"{_tag('h3', heading)}{_table(header, body[:_MAX_ROWS])}{rest or ''}"
+    return f"{_tag('h3', heading)}{_table(header, body[:_MAX_ROWS])}{rest or ''}" if body else ""
 
 
-def _picture(parts: list[Json]) -> str:
-    import matplotlib
-    from PIL import Image
+def _results(part: Json, suffix: str) -> str:
+    table = part["table"]
+    means = table["seeds"] and _rows(
+        grouped(table), f"Mean ± deviation over seeds{suffix}", "groups"
+    )
+    return (means or "") + _rows(table, f"Results{suffix}", "trials")
 
-    lines: figures.Lines = {}
-    first_color = 0
-    for part in parts:
-        table = part["table"]
-        by_number = {row["number"]: row["values"] for row in table["trials"]}
-        swept = [(n, c["name"]) for n, c in enumerate(table["columns"]) if c["swept"]]
-        for curve in part["curves"]:
-            number = curve["trial"]
-            settings = ", ".join(f"{name}={_text(by_number[number][n])}" for n, name in swept)
-            label = f"{table['id'] + ':' if len(parts) > 1 else ''}{number} {settings}"
-            values, *band = (
-                _finite(curve[key]) for key in ("values", "lows", "highs") if curve[key]
-            )
-            line = figures.Line(
-                label,
-                color_of(first_color + table["drawable"].index(number)),
-                curve["steps"],
-                values,
-                band,
-            )
-            lines.setdefault(curve["metric"], []).append(line)
-        first_color += summary.colors_taken(table["size"])
-    if not lines:
+
+def _curves(parts: list[Json]) -> str:
+    if not (lines := pictures.lines_of(parts)):
         return ""
-    defaults: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if k != "backend"}
-    more = len(lines) - figures.MAX_PICTURE_CHARTS
-    with matplotlib.rc_context(defaults):  # and not the notebook's, which would change the bytes
-        png = figures.png(
-            figures.matplotlib_figure(
-                dict(list(lines.items())[: figures.MAX_PICTURE_CHARTS]), quick=True
-            )
-        )
-    rest = _tag("p", f"{more} more are in the interactive view.", _QUIET) if more > 0 else ""
+    png = pictures.curves(dict(list(lines.items())[:MAX_PICTURE_CHARTS]))
+    more = len(lines) - MAX_PICTURE_CHARTS
+    notes = [
+        "A band is the mean ± deviation over seeds." * any(part["bands"] for part in parts),
+        f"{more} more are in the interactive view." * (more > 0),
+    ]
+    note = " ".join(filter(None, notes))
+    image = _image(png, "Curves of the logged metrics")
+    return _tag("h3", "Curves") + image + (note and _tag("p", note, _QUIET))
+
+
+def _search(part: Json, suffix: str) -> str:
+    search, objective = part["table"]["search"], part["table"]["objective_label"]
+    if not search or not search["scored"]:
+        return ""
+    effects = [
+        [
+            effect["name"],
+            f"{effect['share']:.0%}",
+            "█" * round(effect["share"] * _BAR_LENGTH) if effect["clear"] else "could be chance",
+        ]
+        for effect in search["effects"]
+    ]
     return (
-        _tag("h3", "Curves")
-        + _image(small_png(Image.open(io.BytesIO(png))), "Curves of the logged metrics")
-        + rest
+        _tag("h3", f"Search{suffix}")
+        + _image(
+            pictures.best_so_far(search, objective), "The best score so far, against the trial"
+        )
+        + (_table(["parameter", "importance", ""], effects) if effects else "")
+        + _tag("p", f"{'' if effects else 'Parameter importance. '}{search['verdict']}", _QUIET)
     )
-
-
-def _finite(values: list[Any]) -> Any:
-    array = np.array([plain(value) for value in values], float)
-    return np.where(np.isfinite(array), array, np.nan)
 
 
 def _appendix(part: Json, suffix: str) -> str:
@@ -188,9 +155,12 @@ def html(report: Json) -> str:
             for part in parts
             for line in headlines(part)
         ),
-        _picture(parts),
-        *(_results(part, f"Results{suffix}") for part, suffix in zip(parts, suffixes, strict=True)),
-        *(_appendix(part, suffix) for part, suffix in zip(parts, suffixes, strict=True)),
+        _curves(parts),
+        *(
+            section(part, suffix)
+            for section in (_search, _results, _appendix)
+            for part, suffix in zip(parts, suffixes, strict=True)
+        ),
     ]
     # The classes keep MathJax from reading dollar signs in users' text as formulas.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(body)}</div>'

@@ -3,8 +3,9 @@ import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useMemo } from 'preact/hooks';
 import { Facts } from '../view/DetailsPane';
 import { Figures } from '../view/Figures';
-import { formatValue } from '../view/format';
+import { formatValue, isMean } from '../view/format';
 import { mount } from '../view/mount';
+import type { Value } from '../view/protocol';
 import { Workbench } from '../view/Workbench';
 import { type Part, type Report, reportSource, unpack } from './source';
 
@@ -19,6 +20,12 @@ function Section({ title, children }: { title: string; children: ComponentChildr
   );
 }
 
+const factsOf = (params: [string, Value][]) =>
+  params.map(([name, value]): [string, string] => [
+    name,
+    value === null ? 'None' : formatValue(value),
+  ]);
+
 function Best({ part: { table, best } }: { part: Part }) {
   return (
     best && (
@@ -29,9 +36,26 @@ function Best({ part: { table, best } }: { part: Part }) {
         <p class="expman-score">
           {table.objective_label} {formatValue(table.best_score)}
         </p>
-        <Facts
-          facts={best.map(([name, value]) => [name, value === null ? 'None' : formatValue(value)])}
-        />
+        <Facts facts={factsOf(best)} />
+      </div>
+    )
+  );
+}
+
+function BestMean({ part: { table, best_mean: params } }: { part: Part }) {
+  const score = table.seeds?.best_score;
+  return (
+    params &&
+    isMean(score) && (
+      <div class="expman-box expman-winner" aria-label={`The best mean of ${table.id}`}>
+        <p class="expman-quiet">
+          <span class="expman-star">★</span> Best mean of {table.id}: over {score.n} seed
+          {score.n > 1 && 's'}
+        </p>
+        <p class="expman-score">
+          {table.objective_label} {formatValue(score)}
+        </p>
+        <Facts facts={factsOf(params)} />
       </div>
     )
   );
@@ -73,9 +97,10 @@ function ReportView({ report }: { report: Report }) {
     <article class="expman-report expman-stack">
       <h2>{report.title}</h2>
       <div class="expman-winners">
-        {report.runs.map((part) => (
-          <Best key={part.table.id} part={part} />
-        ))}
+        {report.runs.map((part) => [
+          <BestMean key={`${part.table.id} mean`} part={part} />,
+          <Best key={part.table.id} part={part} />,
+        ])}
       </div>
       <Workbench {...{ source, ids }} revision={0} onChanged={nothing} onChoose={nothing} />
       {report.runs.map((part) => (

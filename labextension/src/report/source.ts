@@ -16,7 +16,9 @@ const FORMAT = 1;
 export interface Part {
   table: RunTable;
   curves: Curve[];
+  bands?: Curve[];
   best: [string, Value][] | null;
+  best_mean?: [string, Value][] | null;
   /** Each trial's reason, and then its warnings. */
   trials: Partial<Record<string, string[]>>;
   notes: string[];
@@ -53,8 +55,8 @@ export function reportSource(report: Report): Source {
   const answers: { [Name in keyof Requests]?: (args: Requests[Name][0]) => Requests[Name][1] } = {
     run: ({ run }) => partOf(run).table,
     diff: () => report.difference,
-    curves: ({ run, trials, metrics }) => ({
-      curves: partOf(run).curves.filter(
+    curves: ({ run, trials, metrics, grouped }) => ({
+      curves: (partOf(run)[grouped ? 'bands' : 'curves'] ?? []).filter(
         ({ trial, metric }) => trials.includes(trial) && metrics?.includes(metric),
       ),
       problem: null,
@@ -62,9 +64,9 @@ export function reportSource(report: Report): Source {
     trial({ run, trial }) {
       const { table, trials } = partOf(run);
       const [reason = '', ...warnings] = trials[trial] ?? [];
-      const values = table.trials.find(({ number }) => number === trial)?.values ?? [];
+      const { values = [], lacks } = table.trials.find(({ number }) => number === trial) ?? {};
       const params = table.columns.flatMap(({ kind, key }, n): [string, Value][] =>
-        kind === 'param' ? [[key, values[n] ?? null]] : [],
+        kind === 'param' && !lacks?.includes(n) ? [[key, values[n] ?? null]] : [],
       );
       return {
         params,

@@ -81,7 +81,8 @@ function Standing({ run }: { run: RunHeading }) {
         <span class="expman-error">{failed} failed</span>
       ) : (
         <span class="expman-quiet">
-          {finished(run)}/{run.size}
+          {finished(run)}
+          {run.time_limit?.alone ? ' done' : `/${run.size}`}
         </span>
       )}
       <StatusLabel status={run.status} />

@@ -1,12 +1,22 @@
 /** The chart of one metric, or of a pair. */
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { bandTraces } from './bands';
 import { Problems } from './Feedback';
 import { messageOf } from './format';
 import type { Group } from './pairing';
 import { AXIS, LAYOUT, loadPlotly, Plot } from './Plot';
 import type { Axis } from './protocol';
-import { asText, fitted, type Line, PATTERNS, type Range, toSeconds, tracesOf } from './traces';
+import {
+  asText,
+  fitted,
+  type Line,
+  PATTERNS,
+  type Range,
+  toSeconds,
+  tracesOf,
+  withFaintAsOne,
+} from './traces';
 import { useReply } from './useReply';
 
 const TITLES: Record<Axis, string> = {
@@ -39,6 +49,7 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
   const figure = useRef<HTMLElement>(null);
   const [zoom, setZoom] = useState<Zoom>({ x: null, y: null });
   const [fits, setFits] = useState(false);
+  const [left, setLeft] = useState(36);
   const [failure, setFailure] = useState('');
   useEffect(() => setZoom({ x: null, y: null }), [axis]);
   useEffect(() => setZoom((before) => ({ ...before, y: null })), [logScale]);
@@ -46,22 +57,32 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
   const [closer, error] = useReply(() => {
     const [low, high] = (axis === 'wall' ? zoom.x?.map(toSeconds) : zoom.x) ?? [];
     const hasMore =
-      low !== undefined && high !== undefined && whole.some(({ curve }) => curve.lows);
+      low !== undefined &&
+      high !== undefined &&
+      whole.some(({ curve }) => curve.lows ?? curve.band?.coarse);
     return hasMore && detail ? detail(low, high) : Promise.resolve(null);
   }, [whole, zoom.x]);
   const lines = (zoom.x && closer) || whole;
 
-  const data = useMemo(
-    () => lines.flatMap((line) => tracesOf(line, axis, smoothing, line.curve.metric)) as Data[],
+  const traces = useMemo(
+    () =>
+      lines.flatMap((line) =>
+        line.curve.band
+          ? bandTraces(line, line.curve.band, smoothing)
+          : tracesOf(line, axis, smoothing, line.curve.metric),
+      ),
     [lines, axis, smoothing],
   );
+  const data = useMemo(() => withFaintAsOne(traces) as Data[], [traces]);
   const layout = useMemo((): Partial<Layout> => {
     const ranged = (range: Range | null) => (range ? { range } : { autorange: true });
     const y = zoom.y ?? (fits ? fitted(lines, axis, zoom.x, logScale) : null);
     return {
       ...LAYOUT,
+      margin: { ...LAYOUT.margin, l: left, r: 14, b: axis === 'wall' ? 50 : 36 },
       xaxis: {
         ...AXIS,
+        automargin: false,
         ...ranged(zoom.x),
         type: axis === 'wall' ? 'date' : 'linear',
         exponentformat: 'SI',
@@ -70,12 +91,22 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
       yaxis: {
         ...AXIS,
         ...ranged(y),
+        automargin: false,
         type: logScale ? 'log' : 'linear',
       },
     };
-  }, [lines, zoom, fits, axis, logScale]);
+  }, [lines, zoom, fits, axis, logScale, left]);
 
   function listen(plot: PlotlyHTMLElement) {
+    // Plotly's own automargin would draw the chart a second time within the same task.
+    const makeRoom = () =>
+      requestAnimationFrame(() => {
+        const labels = [...plot.querySelectorAll<SVGTextElement>('.ytick text')];
+        const widest = Math.max(0, ...labels.map((label) => label.getBBox().width));
+        setLeft((before) => Math.max(before, Math.ceil(widest) + 4));
+      });
+    makeRoom();
+    plot.on('plotly_afterplot', makeRoom);
     plot.on('plotly_relayout', (changes) => {
       const rangeOf = (name: 'xaxis' | 'yaxis', before: Range | null) => {
         if (!Object.keys(changes).some((key) => key.startsWith(name))) return before;
@@ -104,7 +135,7 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
       margin: { t: 50 },
     };
     const picture = {
-      data,
+      data: traces as Data[],
       layout: structuredClone({ ...layout, ...paper, title: { text: asText(title) } }),
     };
     const options = {

@@ -3,7 +3,7 @@ import { useMemo, useState } from 'preact/hooks';
 import { Chart, type Look } from './Chart';
 import { Problems } from './Feedback';
 import { type Group, groupsOf } from './pairing';
-import type { Axis, Curves, Requests, RunTable, Source } from './protocol';
+import type { Axis, Curves, Requests, Source, Update } from './protocol';
 import { usePreferences } from './services';
 import { labelOf } from './sheet';
 import type { Line } from './traces';
@@ -16,15 +16,18 @@ type Fetched = Curves & { run: string };
 
 interface Props {
   source: Source;
-  runs: RunTable[];
   sheet: Sheet;
   /** What a waiting cell has sent unasked. */
-  pushed?: Curves;
+  pushed?: Update;
 }
 
-export function CurvesPane({ source, runs, sheet, pushed }: Props) {
+export function CurvesPane({ source, sheet, pushed }: Props) {
+  const { runs } = sheet;
   const { axis, smoothing, logScale } = usePreferences();
-  const [look, setLook] = useState<Look>({ axis, smoothing, logScale });
+  const [chosen, setLook] = useState<Look>({ axis, smoothing, logScale });
+  // Seeds run at different times, so only their steps can be laid over each other.
+  const hasBands = runs.some((run) => run.grouped);
+  const look: Look = hasBands ? { ...chosen, axis: 'step' } : chosen;
   const [search, setSearch] = useState('');
   const [limit, setLimit] = useState(CHARTS_AT_FIRST);
   const groups = useMemo(() => groupsOf([...new Set(runs.flatMap((run) => run.metrics))]), [runs]);
@@ -42,7 +45,12 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
         return trials.length && args.metrics?.length
           ? [
               source
-                .request('curves', { ...args, run: run.id, trials })
+                .request('curves', {
+                  ...args,
+                  run: run.id,
+                  trials,
+                  ...(run.grouped && { grouped: true }),
+                })
                 .then((reply) => ({ ...reply, run: run.id })),
             ]
           : [];
@@ -50,12 +58,14 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
     );
   const drawnIds = sheet.drawn.map((row) => row.id).join('\n');
   const [asked, error] = useReply(
-    () => (pushed ? null : fetch({ metrics: metricsOf(shown) })),
+    // While a filter passes nothing, the charts are only hidden, and so keep their zoom.
+    () => (pushed || !drawnIds ? null : fetch({ metrics: metricsOf(shown) })),
     [runs, drawnIds, metricsOf(shown).join('\n')],
   );
   const replies = useMemo(
-    () => (pushed ? [{ ...pushed, run: runs[0]?.id ?? '' }] : asked),
-    [pushed, asked],
+    () =>
+      pushed ? [{ ...((hasBands && pushed.bands) || pushed.curves), run: pushed.run.id }] : asked,
+    [pushed, pushed && hasBands, asked],
   );
 
   function linesOf(group: Group, fetched: Fetched[]): Line[] {
@@ -88,7 +98,9 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
         <select
           aria-label="Horizontal axis"
           value={look.axis}
-          onChange={(event) => setLook({ ...look, axis: event.currentTarget.value as Axis })}
+          disabled={hasBands}
+          title={hasBands ? 'Grouped seeds are drawn against the step' : undefined}
+          onChange={(event) => setLook({ ...chosen, axis: event.currentTarget.value as Axis })}
         >
           <option>step</option>
           <option>relative</option>
@@ -97,7 +109,7 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
         <button
           aria-pressed={look.logScale}
           title="A logarithmic vertical axis"
-          onClick={() => setLook({ ...look, logScale: !look.logScale })}
+          onClick={() => setLook({ ...chosen, logScale: !look.logScale })}
         >
           Log
         </button>
@@ -109,7 +121,9 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
             max={0.99}
             step={0.01}
             value={look.smoothing}
-            onInput={(event) => setLook({ ...look, smoothing: event.currentTarget.valueAsNumber })}
+            onInput={(event) =>
+              setLook({ ...chosen, smoothing: event.currentTarget.valueAsNumber })
+            }
           />
           <small>smooth {look.smoothing}</small>
         </label>
@@ -123,8 +137,10 @@ export function CurvesPane({ source, runs, sheet, pushed }: Props) {
         )}
       </div>
       <Problems texts={[error, ...(replies ?? []).map((reply) => reply.problem)]} />
-      {!sheet.drawn.length && <p class="expman-quiet">Tick a trial in the table to draw it.</p>}
-      <div class="expman-charts">
+      {!sheet.drawn.length && sheet.rows.length > 0 && (
+        <p class="expman-quiet">Tick a trial in the table to draw it.</p>
+      )}
+      <div class="expman-charts" hidden={!sheet.drawn.length}>
         {charts
           .filter(({ lines }) => lines.length)
           .map(({ group, lines }) => (

@@ -1,7 +1,7 @@
 /** How a metric depends on the parameters: on all at once, and on one. */
 import type { Data, Layout } from 'plotly.js';
 import { useMemo, useState } from 'preact/hooks';
-import { toNumber } from './format';
+import { isMean, toNumber } from './format';
 import { MAX_LINES, Parallel, sampled } from './Parallel';
 import { AXIS, LAYOUT, Plot } from './Plot';
 import { scaleOf } from './scales';
@@ -62,6 +62,13 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
           .join('<br>'),
       ),
       hoverinfo: 'text',
+      error_y: {
+        visible: sheet.runs.some((run) => run.grouped),
+        array: points.map(metric.valueOf).map((value) => (isMean(value) && value.deviation) || 0),
+        color: 'gray',
+        thickness: 1,
+        width: 0,
+      },
       marker: { color: points.map((row) => row.color), size: points.length > 200 ? 5 : 8 },
     } as Data;
     const axis = (column: Column) => ({

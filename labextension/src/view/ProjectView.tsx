@@ -99,7 +99,7 @@ function GettingStarted() {
       <p>No runs in this folder yet. In a notebook, define a function and sweep it:</p>
       <pre class="expman-copy">
         {
-          '%load_ext jupyter_expman\n\ndef train(trial, lr):\n    for step in range(20):\n        trial.log(loss=(1-lr)**step)\n\n%expman run train lr=0.1,0.3'
+          '%load_ext jupyter_expman\n\ndef train(trial, lr):\n    for n in range(20):\n        trial.log(loss=lr**n)\n\n%expman run train lr=0.7,0.9'
         }
       </pre>
     </div>

@@ -37,6 +37,15 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
         <button aria-pressed={choosing} onClick={() => setChoosing(!choosing)}>
           Columns
         </button>
+        {sheet.runs.some((run) => run.seeds) && (
+          <button
+            aria-pressed={sheet.groups}
+            title="Take the trials that differ only in their seed together, as mean ± deviation"
+            onClick={() => sheet.group(!sheet.groups)}
+          >
+            Group seeds
+          </button>
+        )}
         {hasCurves && (
           <select
             aria-label="Value of each metric"
@@ -79,6 +88,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
       <Table
         {...{ label, rows, selected, onSelect }}
         columns={sheet.shown}
+        emptiness={all.length ? 'No trial passes the filters.' : 'No trial has been drawn.'}
         sort={sheet.sort}
         filters={filtering || isFiltered ? filters : null}
         drawn={hasCurves ? drawn : null}

@@ -5,6 +5,11 @@ import { messageOf } from './format';
 import type { Source } from './protocol';
 import { useReply } from './useReply';
 
+const DRAWING: Partial<Record<string, string>> = {
+  random: 'trials at random',
+  bayes: 'trials by Bayesian search',
+};
+
 interface Props {
   source: Source;
   run: string;
@@ -31,6 +36,7 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
       cluster: typed('cluster'),
       pool: Number(typed('pool') || 1),
       max_trials: Number(typed('max_trials')) || null,
+      max_time: typed('max_time').trim() || null,
       seed: typed('seed').trim() || null,
     };
     setBusy(true);
@@ -76,8 +82,11 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
       </label>
       <label>
         Pool size
-        <input name="pool" type="number" min={1} defaultValue={form.pool} disabled={isSequential} />
+        <input name="pool" type="number" min={1} defaultValue={form.pool} />
       </label>
+      <small class="expman-hint">
+        {isSequential ? 'Workers that share each trial' : 'Trials at the same time'}
+      </small>
       <label>
         Draw
         <input
@@ -85,7 +94,15 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
           type="number"
           min={1}
           defaultValue={form.max_trials ?? ''}
-          placeholder="trials at random, or all"
+          placeholder={DRAWING[form.strategy] ?? 'trials at random, or all'}
+        />
+      </label>
+      <label>
+        Time limit
+        <input
+          name="max_time"
+          defaultValue={form.max_time ?? ''}
+          placeholder="none, or such as 2h"
         />
       </label>
       <label>

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks';
 import { LABELS, type RunAction, useActions } from './actions';
 import { ExportMenu } from './ExportMenu';
 import { Feedback, Problems } from './Feedback';
-import { formatRefreshed, formatValue, tally } from './format';
+import { formatDuration, formatPlan, formatRefreshed, formatValue, tally } from './format';
 import { isLive, type RunTable, type Source } from './protocol';
 import { RunAgain } from './RunAgain';
 import { useServices } from './services';
@@ -61,9 +61,10 @@ export function RunHeader({ source, run, onChanged, onChoose, children }: Props)
       <ProgressBar run={run} />
       <p class="expman-quiet expman-standing">
         <span>
-          {run.plan}, on {run.cluster}.
+          {formatPlan(run)}, on {run.cluster}.
         </span>
         <span>{tally(run)}.</span>
+        {run.time_limit && <span>{formatDuration(run.time_limit.spent_s)} used.</span>}
         {!source.readOnly && (
           <span>
             {when}.{run.cleaned && ' Cleaned up.'}

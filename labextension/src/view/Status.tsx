@@ -1,5 +1,5 @@
 /** A status, and a run's progress, at a glance. */
-import { finished, tally } from './format';
+import { finished, shareOfTrial, tally } from './format';
 import type { RunHeading, Status } from './protocol';
 
 const GLYPHS: Record<Status, string> = {
@@ -40,15 +40,14 @@ export function ProgressBar({ run }: { run: RunHeading }) {
       class="expman-bar"
       role="progressbar"
       aria-label={`Trials of ${run.id}`}
-      aria-valuemax={run.size}
-      aria-valuenow={finished(run)}
+      aria-valuenow={Math.round(100 * finished(run) * shareOfTrial(run))}
       aria-valuetext={tally(run)}
     >
       {BAR_ORDER.map((status) => (
         <span
           key={status}
           class={`expman-${status}`}
-          style={{ width: `${(100 * (run.counts[status] ?? 0)) / run.size}%` }}
+          style={{ width: `${100 * (run.counts[status] ?? 0) * shareOfTrial(run)}%` }}
         />
       ))}
     </div>

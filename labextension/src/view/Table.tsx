@@ -1,7 +1,9 @@
 /** The results table. Only the rows in sight are in the page. */
 import { useRef, useState } from 'preact/hooks';
 import type { Filters } from './filtering';
-import { type Column, type Row, textOf } from './sheet';
+import { formatMean, isMean } from './format';
+import { isLive } from './protocol';
+import { type Column, numbersOf, type Row, textOf } from './sheet';
 import { StatusLabel } from './Status';
 
 const ROW_HEIGHT = 26;
@@ -25,6 +27,8 @@ interface Props {
   label: string;
   rows: Row[];
   columns: Column[];
+  /** What to say while there is no row. */
+  emptiness: string;
   sort: Sort;
   /** Null while the row of filters is hidden. */
   filters: Filters | null;
@@ -99,7 +103,7 @@ export function Table(props: Props) {
           <tr aria-hidden="true" style={{ height: (rows.length - end) * ROW_HEIGHT }} />
         </tbody>
       </table>
-      {rows.length === 0 && <p class="expman-quiet expman-empty">No trial passes the filters.</p>}
+      {rows.length === 0 && <p class="expman-quiet expman-empty">{props.emptiness}</p>}
     </div>
   );
 }
@@ -159,7 +163,7 @@ function Cell({
   drawn,
   onDraw,
 }: Pick<Props, 'drawn' | 'onDraw'> & { row: Row; column: Column }) {
-  const { number, status, progress, warned, download } = row.trial;
+  const { number, status, progress, warned, download, pruned, size, counted } = row.trial;
   if (column.kind === 'trial')
     return (
       <td class="expman-is-trial">
@@ -176,10 +180,10 @@ function Cell({
           />
         )}
         <button tabIndex={-1} aria-label={`Details of trial ${number}`}>
-          {number}
+          {numbersOf(row.trial)}
         </button>
         {number === row.run.best && (
-          <span class="expman-star" title="The best trial">
+          <span class="expman-star" title={size ? 'The best mean' : 'The best trial'}>
             ★
           </span>
         )}
@@ -190,6 +194,15 @@ function Cell({
       <td class="expman-is-status">
         <StatusLabel status={status} />
         {status === 'running' && progress !== null && <small>{Math.floor(100 * progress)}%</small>}
+        {pruned && <small>pruned</small>}
+        {size && (
+          <small
+            class={counted !== size && !isLive(status) ? 'expman-warned' : ''}
+            title={`${counted} of its ${size} seeds have a result`}
+          >
+            {counted}/{size}
+          </small>
+        )}
         {warned && (
           <span class="expman-warned" title="It has warnings">
             ⚠
@@ -199,6 +212,17 @@ function Cell({
       </td>
     );
   const value = column.valueOf(row);
+  if (isMean(value))
+    return (
+      <td
+        class={`expman-is-${column.kind}`}
+        title={`${value.mean}, over ${value.n} of ${size} seeds`}
+      >
+        {formatMean(value)[0]}
+        <span class="expman-quiet">{formatMean(value)[1]}</span>
+        {value.n !== counted && <small class="expman-warned">({value.n})</small>}
+      </td>
+    );
   const text = textOf(column, row);
   return (
     <td

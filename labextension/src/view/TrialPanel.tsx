@@ -1,4 +1,5 @@
 /** One trial: what can be done with it, how it went, and what it made. */
+import type { ComponentChildren } from 'preact';
 import { LABELS, type TrialAction, useActions } from './actions';
 import { Facts } from './DetailsPane';
 import { Feedback, Problems } from './Feedback';
@@ -36,9 +37,10 @@ interface Props {
   notes: Notes;
   onChanged: () => void;
   onClose: () => void;
+  children?: ComponentChildren;
 }
 
-export function TrialPanel({ source, row, withRun, notes, onChanged, onClose }: Props) {
+export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, children }: Props) {
   const about = { run: row.run.id, trial: row.trial.number };
   const { status, download, note } = row.trial;
   const actions = useActions(source, about.run, onChanged);
@@ -62,6 +64,7 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose }: 
         <span style={{ color: row.color }}>● </span>
         {withRun ? row.id : `Trial ${about.trial}`} <StatusLabel status={status} />
       </h4>
+      {children}
       {!source.readOnly && (
         <div class="expman-buttons">
           {offered(row.trial).map((action) => (
@@ -157,8 +160,8 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
       value === null ? 'None' : typeof value === 'number' ? String(value) : formatValue(value),
     ]),
     ...(seed === null ? [] : [['Seed', formatValue(seed)] as [string, string]]),
-    ...attempts.map(
-      ({ attempt, version, host, job_id, device, status, reason, elapsed_s }): [string, string] => {
+    ...attempts.flatMap(
+      ({ attempt, version, host, job_id, device, status, reason, elapsed_s, usage }) => {
         const outcome = status && `${status} after ${formatDuration(elapsed_s)}`;
         const parts = [
           outcome,
@@ -167,10 +170,11 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
           device,
           version > 1 && `version ${version}`,
         ];
-        return [
-          `Attempt ${attempt}`,
-          `${parts.filter(Boolean).join(', ')}. ${attempt === attempts.at(-1)?.attempt ? '' : reason}`,
-        ];
+        const text = `${parts.filter(Boolean).join(', ')}. ${attempt === attempts.at(-1)?.attempt ? '' : reason}`;
+        return [[`Attempt ${attempt}`, text], ...(usage ? [['Used', usage]] : [])] as [
+          string,
+          string,
+        ][];
       },
     ),
   ];

@@ -6,15 +6,18 @@ import { DetailsPane, DifferencePane } from './DetailsPane';
 import { useActions } from './actions';
 import { ExportMenu } from './ExportMenu';
 import { Feedback, Problems } from './Feedback';
-import { formatValue } from './format';
+import { formatPlan, formatValue } from './format';
 import { ParametersPane } from './ParametersPane';
-import type { Curves, RunTable, Source, Update } from './protocol';
+import type { RunTable, Source, Update } from './protocol';
 import { Results } from './Results';
 import { RunHeader } from './RunHeader';
+import { SearchPane } from './SearchPane';
+import { Seeds } from './Seeds';
 import { StatusLabel } from './Status';
 import { TrialPanel } from './TrialPanel';
 import { useNotes } from './useNotes';
 import { useReply } from './useReply';
+import { useSelection } from './useSelection';
 import { useSheet } from './useSheet';
 
 interface Props {
@@ -37,7 +40,7 @@ export function Workbench(props: Props) {
     [source, revision],
   );
   const runs = useMemo(() => (pushed ? [pushed.run] : fetched), [pushed, fetched]);
-  if (runs) return <Opened {...props} runs={runs} error={error} curves={pushed?.curves} />;
+  if (runs) return <Opened {...props} runs={runs} error={error} pushed={pushed ?? undefined} />;
   return error ? (
     <Problems texts={[error]} />
   ) : (
@@ -45,22 +48,25 @@ export function Workbench(props: Props) {
   );
 }
 
-function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curves }) {
+function Opened(props: Props & { runs: RunTable[]; error: string; pushed?: Update }) {
   const { source, ids, runs, onChanged, onChoose, children } = props;
   const sheet = useSheet(runs);
   const notes = useNotes(source, onChanged);
-  const [selected, setSelected] = useState<string | null>(null);
   const [visited, setVisited] = useState<string[]>([]);
   const first = runs[0] as RunTable;
   const withRun = runs.length > 1;
   const hasCurves = runs.some((run) => run.metrics.length);
-  const row = useMemo(() => sheet.all.find(({ id }) => id === selected), [sheet.all, selected]);
+  const selection = useSelection(runs, sheet);
+  const { row, group, select } = selection;
 
   // A run that the user has begun to work with does not give way to a newer one.
   const keepShown = () => props.onTouched?.();
 
   const panes: Record<string, ComponentChildren> = {
-    Curves: hasCurves && <CurvesPane {...{ source, runs, sheet }} pushed={props.curves} />,
+    Curves: hasCurves && <CurvesPane {...{ source, sheet }} pushed={props.pushed} />,
+    Search: runs.some((run) => run.search) && (
+      <SearchPane runs={runs} trials={selection.trials} swept={sheet.swept} onSelect={select} />
+    ),
     Parameters: sheet.all.length > 1 &&
       sheet.swept.length > 0 &&
       sheet.columns.some(({ kind }) => kind === 'metric') && (
@@ -90,15 +96,19 @@ function Opened(props: Props & { runs: RunTable[]; error: string; curves?: Curve
       <div class="expman-results">
         <Results
           label={`Results of ${ids.join(', ')}`}
-          {...{ sheet, hasCurves, selected }}
-          onSelect={({ id }) => setSelected(id)}
+          {...{ sheet, hasCurves }}
+          selected={(group ?? row)?.id ?? null}
+          onSelect={selection.open}
         />
         {row && (
           <TrialPanel
             key={row.id}
-            {...{ source, row, withRun, notes, onChanged }}
-            onClose={() => setSelected(null)}
-          />
+            {...{ source, withRun, notes, onChanged }}
+            row={{ ...row, color: (group ?? row).color }}
+            onClose={() => select(null)}
+          >
+            {group && <Seeds members={selection.members} selected={row.id} onSelect={select} />}
+          </TrialPanel>
         )}
       </div>
       <div class="expman-tabs" role="tablist">
@@ -152,7 +162,7 @@ function Compared({
             <span>
               <strong>{run.id}</strong> <StatusLabel status={run.status} />
             </span>
-            <span class="expman-quiet">{run.plan}.</span>
+            <span class="expman-quiet">{formatPlan(run)}.</span>
             {run.best !== null && (
               <span>
                 <span class="expman-star">★</span> Trial {run.best}: {run.objective_label}{' '}

@@ -1,5 +1,5 @@
 /** Values, times and counts as the view words them. */
-import type { RunHeading, Value } from './protocol';
+import type { Mean, RunHeading, RunTable, Value } from './protocol';
 
 /** The same as in jupyter_expman/views/curves.py. */
 const COLORS = [
@@ -17,11 +17,27 @@ export const colorsTaken = (size: number) => Math.min(size, 10);
 
 export function toNumber(value: Value | undefined): number {
   if (typeof value === 'number' || typeof value === 'boolean') return Number(value);
-  return value && typeof value === 'object' ? Number(value.number) : NaN;
+  if (!value || typeof value !== 'object') return NaN;
+  return 'mean' in value ? value.mean : Number(value.number);
 }
+
+export const isMean = (value: Value | undefined): value is Mean =>
+  !!value && typeof value === 'object' && 'mean' in value;
+
+/** The mean and its deviation, both to the deviation's second digit where that is short. */
+export function formatMean({ mean, deviation }: Mean): [string, string] {
+  if (deviation === null) return [formatValue(mean), ''];
+  const decimals = Math.max(0, 1 - Math.floor(Math.log10(deviation)));
+  return decimals <= 5 && Math.abs(mean) + deviation < 1e7
+    ? [mean.toFixed(decimals), ` ± ${deviation.toFixed(decimals)}`]
+    : [formatValue(mean), ` ± ${formatValue(Number(deviation.toPrecision(2)))}`];
+}
+
+export const formatPlan = ({ plan }: RunTable) => plan.charAt(0).toUpperCase() + plan.slice(1);
 
 export function formatValue(value: Value | undefined): string {
   if (value === null || value === undefined) return '';
+  if (isMean(value)) return formatMean(value).join('');
   if (typeof value === 'object') return value.number.replace('Infinity', '∞');
   if (typeof value !== 'number' || Number.isSafeInteger(value)) return String(value);
   const size = Math.abs(value);
@@ -53,14 +69,26 @@ export function formatRefreshed(seconds: number | null): string {
   return `Refreshed ${new Date(seconds * 1000).toLocaleString(undefined, parts)}`;
 }
 
-export function finished(run: RunHeading): number {
-  return run.size - (run.counts.queued ?? 0) - (run.counts.running ?? 0);
+export function finished({ counts }: RunHeading): number {
+  const begun = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  return begun - (counts.queued ?? 0) - (counts.running ?? 0);
 }
 
 export function tally(run: RunHeading): string {
-  return Object.entries(run.counts)
-    .map(([status, count]) => `${count.toLocaleString()} ${status}`)
-    .join(', ');
+  const parts = Object.entries(run.counts).map(
+    ([status, count]) => `${count.toLocaleString()} ${status}`,
+  );
+  return parts.join(', ') || 'No trial yet';
+}
+
+/** How much of a progress bar one trial takes. Under a time limit, the bar follows the nearer end. */
+export function shareOfTrial(run: RunHeading): number {
+  const byCount = 1 / Math.max(1, run.size);
+  if (!run.time_limit) return byCount;
+  const { spent_s, limit_s, alone } = run.time_limit;
+  const begun = finished(run) + (run.counts.running ?? 0);
+  const byTime = Math.min(1, spent_s / limit_s) / Math.max(1, begun);
+  return alone ? byTime : Math.max(byCount, byTime);
 }
 
 export function messageOf(error: unknown): string {

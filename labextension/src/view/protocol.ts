@@ -13,8 +13,15 @@ export type Status =
   | 'interrupted'
   | 'discarded';
 
+/** Over `n` seeds. One alone has no deviation. */
+export interface Mean {
+  mean: number;
+  deviation: number | null;
+  n: number;
+}
+
 /** NaN, the infinities and very large integers come as `{number: text}`. */
-export type Value = string | number | boolean | null | { number: string };
+export type Value = string | number | boolean | null | { number: string } | Mean;
 
 export interface RunHeading {
   id: string;
@@ -22,7 +29,10 @@ export interface RunHeading {
   experiment: string;
   created: number;
   status: Status;
+  /** How many trials it will have, as far as that is known. */
   size: number;
+  /** While a live run has a `max_time`. If `alone`, nothing else bounds its size. */
+  time_limit?: { spent_s: number; limit_s: number; alone: boolean } | null;
   counts: Partial<Record<Status, number>>;
   refreshed_at: number | null;
 }
@@ -51,6 +61,31 @@ export interface TrialRow {
   values: Value[];
   /** The lowest and the highest of each of the run's `metrics`; empty if it was not logged. */
   extremes: Value[][];
+  /** The columns of the parameters that it was not given. */
+  lacks?: number[];
+  pruned?: boolean;
+  /** These three are in the row of a group of seeds. `counted` of its `size` trials have a result. */
+  members?: number[];
+  size?: number;
+  counted?: number;
+}
+
+/** What stands in for the run's own fields while its seeds are grouped. */
+export interface Seeds extends Pick<RunTable, 'best' | 'best_score' | 'drawn' | 'drawable'> {
+  groups: TrialRow[];
+}
+
+export type Scored = [trial: number, score: Value, isStopped: boolean];
+
+export interface Search {
+  maximize: boolean;
+  scored: number;
+  /** All of those, or a sample. */
+  points: Scored[];
+  /** The trials that were the best so far. */
+  records: Scored[];
+  effects: { name: string; share: number; clear: boolean }[];
+  verdict: string;
 }
 
 export type Kind = 'param' | 'metric' | 'info' | 'version';
@@ -77,6 +112,10 @@ export interface RunTable extends RunHeading {
   /** Those that have curves. */
   metrics: string[];
   trials: TrialRow[];
+  seeds?: Seeds | null;
+  search?: Search | null;
+  /** Set by the view, on a table whose rows are its groups. */
+  grouped?: boolean;
 }
 
 export type Axis = 'step' | 'relative' | 'wall';
@@ -95,6 +134,17 @@ export interface Curve {
   merged: number;
   /** Which of them hold a NaN or an infinity. */
   broken: number[];
+  /** For a group of seeds, whose means are then the `values`. */
+  band?: Band;
+}
+
+export interface Band {
+  deviations: Value[];
+  /** How many of the `size` seeds have a value at each step. */
+  counts: number[];
+  size: number;
+  /** Whether zooming would show more. */
+  coarse: boolean;
 }
 
 export interface Curves {
@@ -123,6 +173,7 @@ export interface TrialDetails {
     status: Status | null;
     reason: string;
     elapsed_s: number | null;
+    usage: string;
   }[];
   log: string;
   files: { name: string; size: string }[];
@@ -145,6 +196,7 @@ export interface Launch {
   cluster: string;
   pool: number;
   max_trials: number | null;
+  max_time: string | null;
   seed: string | null;
 }
 
@@ -207,14 +259,22 @@ export interface Requests {
   runs: [object, { project: string; experiments: Experiment[] }];
   run: [{ run: string }, RunTable];
   curves: [
-    { run: string; trials: number[]; metrics?: string[]; axis?: Axis; low?: number; high?: number },
+    {
+      run: string;
+      trials: number[];
+      grouped?: boolean;
+      metrics?: string[];
+      axis?: Axis;
+      low?: number;
+      high?: number;
+    },
     Curves,
   ];
   trial: [{ run: string; trial: number }, TrialDetails];
   details: [{ run: string }, RunDetails];
   diff: [{ runs: string[] }, Difference];
   /** Each parameter's name, values and default. */
-  form: [{ run: string }, Launch & { params: [string, string, string][] }];
+  form: [{ run: string }, Launch & { params: [string, string, string][]; strategy: string }];
   again: [
     { run: string; params: Record<string, string> } & Launch,
     { id: string; message: string },
@@ -249,6 +309,7 @@ export interface Requests {
 export interface Update {
   run: RunTable;
   curves: Curves;
+  bands: Curves | null;
 }
 
 export interface Source {

@@ -4,6 +4,8 @@ import type { Kind, RunTable, TrialRow, Value } from './protocol';
 
 export type Statistic = 'last' | 'best' | 'min' | 'max';
 
+export const SEED_COLUMN = 'param seed';
+
 export interface Row {
   /** Such as `digits/3:7`. */
   id: string;
@@ -22,19 +24,24 @@ export interface Column {
   valueOf: (row: Row) => Value | undefined;
 }
 
+/** The same run with a row for each group of seeds, if it has any. */
+export function grouped(run: RunTable): RunTable {
+  return run.seeds ? { ...run, ...run.seeds, trials: run.seeds.groups, grouped: true } : run;
+}
+
 export function rowsOf(runs: RunTable[]): Row[] {
   let firstColor = 0;
   return runs.flatMap((run) => {
     const first = firstColor;
-    firstColor += colorsTaken(run.size);
-    return run.trials.map((trial) => ({
+    firstColor += colorsTaken(run.grouped ? run.trials.length : run.size);
+    return run.trials.map((trial, index) => ({
       id: `${run.id}:${trial.number}`,
       run,
       trial,
       color:
         run.drawable?.includes(trial.number) === false
           ? 'gray'
-          : colorOf(first + (run.drawable?.indexOf(trial.number) ?? trial.number)),
+          : colorOf(first + (run.drawable?.indexOf(trial.number) ?? index)),
     }));
   });
 }
@@ -47,7 +54,10 @@ function readerOf(run: RunTable, index: number, statistic: Statistic) {
     (ranks ? run.statistic : statistic) === 'min' || (!ranks && statistic === 'best' && lower)
       ? 0
       : 1;
-  return (trial: TrialRow) => trial.extremes[curve]?.[end] ?? trial.values[index];
+  return (trial: TrialRow) =>
+    trial.lacks?.includes(index)
+      ? undefined
+      : ((curve < 0 ? null : trial.extremes[curve]?.[end]) ?? trial.values[index]);
 }
 
 export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
@@ -58,6 +68,7 @@ export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
   for (const run of runs)
     run.columns.forEach(({ name, kind, key, lower, swept }, index) => {
       const id = `${kind} ${key}`;
+      if (run.grouped && id === SEED_COLUMN) return;
       const readers = own.get(id)?.readers ?? new Map();
       readers.set(run, readerOf(run, index, statistic));
       const isObjective = own.get(id)?.isObjective || (kind === 'metric' && key === run.objective);
@@ -83,7 +94,10 @@ export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
   });
   const hasNotes = runs.some((run) => run.trials.some((trial) => trial.note));
   return [
-    fixed('trial', (row) => row.trial.number),
+    {
+      ...fixed('trial', (row) => row.trial.number),
+      ...(runs.some((run) => run.grouped) && { name: 'trials' }),
+    },
     ...(runs.length > 1 ? [fixed('run', (row) => row.run.id)] : []),
     fixed('status', (row) => row.trial.status),
     ...[...own.values()].sort((a, b) => place(a) - place(b)),
@@ -112,11 +126,18 @@ export function constantsOf(columns: Column[], rows: Row[]): Column[] {
   });
 }
 
+/** A trial's number, or a group's numbers in short: `3–5`, or `0, 6…`. */
+export function numbersOf({ number, members = [number], size = 1 }: TrialRow): string {
+  if (members.length === size && size > 1 && members.at(-1) === number + size - 1)
+    return `${number}–${members.at(-1)}`;
+  return members.slice(0, 2).join(', ') + (size > Math.min(2, members.length) ? '…' : '');
+}
+
 /** Names a trial, and then each of its swept parameters. */
 export function labelOf(row: Row, swept: Column[], withRun: boolean): string[] {
   const settings = swept.filter((column) => column.valueOf(row) !== undefined);
   return [
-    withRun ? row.id : `trial ${row.trial.number}`,
+    `${withRun ? `${row.run.id}:` : row.trial.members ? 'trials ' : 'trial '}${numbersOf(row.trial)}`,
     ...settings.map((column) => `${column.name}=${textOf(column, row)}`),
   ];
 }

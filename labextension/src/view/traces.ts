@@ -14,6 +14,9 @@ export interface Line {
   dash: Member['dash'];
 }
 
+const FAINT = 0.3;
+const MAX_COLOURED_FAINT = 12;
+
 export const PATTERNS: Partial<Record<Member['dash'], string>> = {
   dash: '5px,3px',
   dot: '2px,2px',
@@ -48,27 +51,30 @@ export function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
 }
 
 // A null breaks the line where a value is NaN or infinite.
-const drawable = (values: number[]) =>
+export const drawable = (values: number[]) =>
   values.map((value) => (Number.isFinite(value) ? value : null));
 
-export function tracesOf(
-  { curve, label, color, dash }: Line,
-  axis: Axis,
-  weight: number,
-  metric: string,
-): Trace[] {
+/** What a hover starts with. It goes in as data, since a template would read a %{…} in it. */
+export const metaOf = ([first = '', ...settings]: string[], metric: string) =>
+  [`<b>${asText(first)}</b>`, ...settings.map(asText), asText(metric)].join('<br>');
+
+export function strokeOf({ color, dash }: Line, y: (number | null)[]) {
+  const isAlone = (index: number) =>
+    (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null;
+  return {
+    showlegend: dash === 'solid',
+    mode: y.some((value, index) => value !== null && isAlone(index)) ? 'lines+markers' : 'lines',
+    line: { color, dash: PATTERNS[dash] ?? dash, width: 1.6 },
+    marker: { size: 5 },
+  };
+}
+
+export function tracesOf(given: Line, axis: Axis, weight: number, metric: string): Trace[] {
+  const { curve, label, color } = given;
   const x = xsOf(curve, axis);
   const values = curve.values.map(toNumber);
   const y = drawable(smoothed(values, weight ** curve.merged));
-  const isAlone = (index: number) =>
-    (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null;
-  const name = asText(label.join(', '));
-  // The name goes in as data, since a template would read a %{…} in it.
-  const meta = [
-    `<b>${asText(label[0] ?? '')}</b>`,
-    ...label.slice(1).map(asText),
-    asText(metric),
-  ].join('<br>');
+  const [name, meta] = [asText(label.join(', ')), metaOf(label, metric)];
   const common: Trace = { type: 'scatter', showlegend: false, name };
   const traces: Trace[] = [];
 
@@ -85,21 +91,14 @@ export function tracesOf(
       x: lows ? x.flatMap((at) => [at, at]) : x,
       y: drawable(raw),
       line,
-      opacity: 0.3,
+      opacity: FAINT,
       hoverinfo: 'skip',
     });
   }
   traces.push({
     ...common,
     ...{ x, y, meta },
-    showlegend: dash === 'solid',
-    mode: y.some((value, index) => value !== null && isAlone(index)) ? 'lines+markers' : 'lines',
-    line: {
-      color,
-      dash: PATTERNS[dash] ?? dash,
-      width: 1.6,
-    },
-    marker: { size: 5 },
+    ...strokeOf(given, y),
     customdata: drawable(values),
     hovertemplate: `%{meta} ${lows ? '≈' : '='} %{customdata:.5~g}${weight ? ' (smoothed %{y:.4~g})' : ''}<br>at %{x}<extra></extra>`,
   } as Trace);
@@ -123,6 +122,17 @@ export function tracesOf(
     } as Trace);
   }
   return traces;
+}
+
+/** Plotly's time goes by its number of traces, so behind many lines the faint ones are one, in grey. */
+export function withFaintAsOne(traces: Trace[]): Trace[] {
+  const faint = traces.filter(({ opacity }) => opacity === FAINT);
+  if (faint.length <= MAX_COLOURED_FAINT) return traces;
+  const joined = (key: 'x' | 'y') => faint.flatMap((trace) => [...(trace[key] as number[]), null]);
+  return [
+    { ...faint[0], x: joined('x'), y: joined('y'), line: { color: 'gray', width: 1 } },
+    ...traces.filter(({ opacity }) => opacity !== FAINT),
+  ];
 }
 
 /** The 5th to the 95th percentile of what is in sight, with a little room. */

@@ -3,7 +3,15 @@ import { useMemo, useState } from 'preact/hooks';
 import { filterRows, type Filters } from './filtering';
 import { MAX_DRAWN_TRIALS, type RunTable } from './protocol';
 import { usePreferences } from './services';
-import { columnsOf, constantsOf, type Row, rowsOf, type Statistic } from './sheet';
+import {
+  columnsOf,
+  constantsOf,
+  grouped,
+  type Row,
+  rowsOf,
+  SEED_COLUMN,
+  type Statistic,
+} from './sheet';
 import { sortRows } from './sorting';
 import type { Sort } from './Table';
 
@@ -11,7 +19,9 @@ const DRAWN_AT_FIRST = 20;
 
 export type Sheet = ReturnType<typeof useSheet>;
 
-export function useSheet(runs: RunTable[]) {
+export function useSheet(given: RunTable[]) {
+  const [groups, setGroups] = useState(true);
+  const runs = useMemo(() => (groups ? given.map(grouped) : given), [given, groups]);
   const [statistic, setStatistic] = useState<Statistic>(
     runs.some((run) => run.statistic !== 'last') ? 'best' : 'last',
   );
@@ -33,18 +43,22 @@ export function useSheet(runs: RunTable[]) {
     const column = columns.find(({ id }) => id === sort.id);
     return column ? sortRows(all, column.valueOf, sort.descending) : all;
   }, [columns, sort]);
-  const rows = useMemo(() => filterRows(sorted, columns, filters), [sorted, filters]);
+  const passing = useMemo(() => filterRows(all, columns, filters), [columns, filters]);
+  const rows = useMemo(() => {
+    if (passing === all || sorted === all) return passing === all ? sorted : passing;
+    const passes = new Set(passing);
+    return sorted.filter((row) => passes.has(row));
+  }, [sorted, passing]);
 
   const drawn = useMemo(() => {
-    const passing = rows.length < all.length ? filterRows(all, columns, filters) : all;
     if (ticked) return passing.filter((row) => ticked.has(row.id));
     const worthy = (row: Row) => row.run.drawn.includes(row.trial.number);
-    if (passing === all) return all.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
+    if (passing.length === all.length) return all.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
     return [...passing.filter(worthy), ...passing.filter((row) => !worthy(row))].slice(
       0,
       DRAWN_AT_FIRST,
     );
-  }, [columns, filters, ticked]);
+  }, [passing, ticked]);
 
   function draw(changed: Row[], on: boolean) {
     const next = new Set(ticked ?? drawn.map((row) => row.id));
@@ -56,7 +70,14 @@ export function useSheet(runs: RunTable[]) {
     setTicked(next);
   }
 
+  function group(on: boolean) {
+    setGroups(on);
+    setTicked(null);
+    setFilters((before) => ({ ...before, [SEED_COLUMN]: undefined }));
+  }
+
   return {
+    ...{ runs, groups, group },
     ...{ all, rows, columns, constants, swept, drawn, draw },
     ...{
       statistic,

@@ -1,0 +1,118 @@
+"""A report's pictures, as small PNGs in base64."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import figures, summary
+from ..curves import color_of
+from ..wire import Json, plain
+from . import cells
+
+_FIGURE_PIXELS = 560
+_LOG_FROM_RATIO = 50  # the same as in the view
+
+
+def lines_of(parts: list[Json]) -> figures.Lines:
+    """Where seeds are swept, these are their groups' bands."""
+    lines: figures.Lines = {}
+    first_color = 0
+    for part in parts:
+        table = cells.grouped(part["table"])
+        by_number = {row["number"]: row for row in table["trials"]}
+        for curve in part["bands"] if table["seeds"] else part["curves"]:
+            number, values = curve["trial"], _finite(curve["values"])
+            run = f"{table['id']}:" if len(parts) > 1 else ""
+            settings = cells.settings(table, by_number[number])
+            if band := curve.get("band"):
+                label, deviations = (
+                    f"{run} {settings or 'mean'}".strip(),
+                    _finite(band["deviations"]),
+                )
+                edges = [values - deviations, values + deviations]
+            else:
+                label = f"{run}{number} {settings}"
+                edges = [_finite(curve[key]) for key in ("lows", "highs") if curve[key]]
+            color = color_of(first_color + table["drawable"].index(number))
+            line = figures.Line(label, color, curve["steps"], values, edges)
+            lines.setdefault(curve["metric"], []).append(line)
+        first_color += summary.colors_taken(len(by_number) if table["seeds"] else table["size"])
+    return lines
+
+
+def curves(lines: figures.Lines) -> str:
+    return _drawn(lambda: figures.matplotlib_figure(lines, quick=True))
+
+
+def best_so_far(search: Json, objective: str) -> str:
+    def draw() -> Any:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5.4, 2.6))
+        figure.subplots_adjust(0.13, 0.18, 0.97, 0.89)
+        axes = figure.add_subplot()
+        (trials, scores, stopped), (records, bests, _) = (
+            map(_finite, zip(*search[key], strict=True)) for key in ("points", "records")
+        )
+        faces = np.where(stopped, "white", "#999999")
+        axes.scatter(trials, scores, 12, faces, edgecolors="#999999", linewidths=0.7)
+        axes.step([*records, trials[-1]], [*bests, bests[-1]], where="post", color=color_of(0))
+        axes.scatter(records, bests, 16, color_of(0), zorder=3)
+        finite = [score for score in (*scores, *bests) if np.isfinite(score)]
+        if finite and not search["maximize"] and 0 < min(finite) * _LOG_FROM_RATIO <= max(finite):
+            axes.set_yscale("log")
+        axes.set_title(f"Best {objective} so far", fontsize=10, parse_math=False, y=1)
+        axes.set_xlabel("trial" + " (○ stopped early)" * bool(stopped.any()))
+        axes.locator_params(axis="x", nbins=6, integer=True)
+        axes.spines[["top", "right"]].set_visible(False)
+        return figure
+
+    return _drawn(draw)
+
+
+def _drawn(draw: Callable[[], Any]) -> str:
+    import matplotlib
+    from PIL import Image
+
+    defaults: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if k != "backend"}
+    with matplotlib.rc_context(defaults):  # and not the notebook's, which would change the bytes
+        return _small_png(Image.open(io.BytesIO(figures.png(draw()))))
+
+
+def _finite(values: Any) -> Any:
+    array = np.array([plain(value) for value in values], float)
+    return np.where(np.isfinite(array), array, np.nan)
+
+
+def lightened(figure: Json, path: Path) -> Json:
+    from PIL import Image
+
+    with suppress(OSError, ValueError, KeyError):  # the view says that it is damaged
+        if "plotly" in figure:
+            parsed = json.loads(figure["plotly"])
+            parsed["layout"].pop("template", None)
+            return {**figure, "plotly": json.dumps(parsed, separators=(",", ":"))}
+        with Image.open(path) as image:
+            image.thumbnail((_FIGURE_PIXELS, _FIGURE_PIXELS))
+            return {**figure, "png": _small_png(image)}
+    return figure
+
+
+def _small_png(image: Any) -> str:
+    """Return it in base64, with a palette: a chart then takes a third of the bytes."""
+    from PIL import Image
+
+    buffer, paper = io.BytesIO(), Image.new("RGBA", image.size, "white")
+    flat = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    flat.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        buffer, "png", optimize=True
+    )
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,47 @@
+"""Runs whose trials are not known from the start, and what trials use."""
+
+import io
+import json
+
+import jupyter_expman as expman
+from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.main import execute
+from jupyter_expman.model.state import RunState
+from jupyter_expman.views import exports, replies
+from jupyter_expman.views.report.usage import usage
+from jupyter_expman.views.still import Still
+
+from ..support.events import ended, launched, started
+
+
+def exported(run, write):
+    write(exports.results(run._folder), text := io.StringIO())
+    return text.getvalue()
+
+
+def test_a_search_can_be_shown_before_it_has_drawn_a_trial(capsys):
+    params = {"x": expman.uniform(0, 1), "seed": [1, 2]}
+    run = expman.run(
+        lambda x: x, params, cluster="local", strategy="bayes", max_trials=3, minimize="result"
+    )
+    table = replies.run_table(run._folder)
+    assert (table["trials"], table["size"], table["search"]["scored"]) == ([], 3, 0)
+    assert "no trial yet" in Still.of(run._folder).text()
+    assert "No trial yet" in run.report()._repr_mimebundle_()["text/html"]
+    assert (len(run.table()), len(run.summary())) == (0, 0)
+    assert json.loads(exported(run, exports.write_json)) == []
+
+    html = run.wait().report()._repr_mimebundle_()["text/html"]
+    assert ("best score so far" in html, "Too few to tell: 3 trials" in html) == (True, True)
+    execute(["show", f"{run.id}:0"], Face(), "expman")
+    assert "of CPU" in capsys.readouterr().out
+
+
+def test_the_hours_count_every_rank():
+    events = [
+        launched(time=0, mode="batch-sequential", pool=4, cores=3, gpus=1),
+        started(0, 1),
+        ended(0, 1, "complete", time=1800),
+    ]
+    used = usage(RunState(1).after(events), events, None)
+    assert used.startswith("6.00 core hours and 2.00 GPU hours, in 30m of trials")
