@@ -110,7 +110,7 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
     labels = list(dict.fromkeys(line.label for group in lines.values() for line in group))[
         :_MAX_LEGEND
     ]
-    width = min(48, max(map(len, labels), default=0)) * 0.065 + 0.6
+    width = min(48, max(map(len, labels), default=0)) * 0.072 + 0.6
     inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
     figure = Shown(figsize=inches, layout=None if quick else "constrained")
     if quick:

@@ -78,7 +78,8 @@ def _importance(params: dict[str, Column], scores: dict[int, float]) -> Json:
         return {"effects": [], "verdict": verdict}
     overlaps = found.explained - sum(effect.share for effect in found.effects) > _OVERLAP
     if any(effect.is_clear for effect in found.effects):
-        verdict = f"Together they explain {found.explained:.0%} of the ranking of {trials}."
+        subject = "Together they explain" if len(params) > 1 else "It explains"
+        verdict = f"{subject} {found.explained:.0%} of the ranking of {trials}."
     else:
         verdict = f"No parameter stands out from chance in {trials}."
     if overlaps:

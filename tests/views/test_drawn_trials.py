@@ -45,3 +45,12 @@ def test_the_hours_count_every_rank():
     ]
     used = usage(RunState(1).after(events), events, None)
     assert used.startswith("6.00 core hours and 2.00 GPU hours, in 30m of trials")
+
+
+def test_a_parameter_that_a_trial_lacks_is_not_shown_or_exported_as_none():
+    run = expman.run(lambda a, b=1: None, [{"a": 1, "b": None}, {"a": 2}])
+    assert [row.get("lacks") for row in replies.run_table(run._folder)["trials"]] == [None, [1]]
+    assert [cells[-1] for cells in Still.of(run._folder).cells] == ["b", "None", ""]
+    assert exported(run, exports.write_csv).split()[1:] == ["0,complete,1,None", "1,complete,2,"]
+    assert ["b" in row for row in json.loads(exported(run, exports.write_json))] == [True, False]
+    assert repr(run.report()).count("None") == 1

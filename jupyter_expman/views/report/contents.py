@@ -18,7 +18,7 @@ from .usage import usage
 FORMAT = 1
 DEFAULT_TOP = 10
 MAX_TOP = 50
-_MAX_BYTES = 390_000  # which leaves room for the picture
+_MAX_BYTES = 370_000  # which leaves room for the pictures
 _MAX_CELL = 200
 _MAX_REMARK = 500
 _MAX_REMARKS = 40
@@ -223,7 +223,9 @@ class _Part:
         if len(groups) < len(with_curves):
             self._left_out.append(f"Bands are drawn for the {self._best} {len(groups)} groups.")
         self._left_out += filter(None, [found["problem"]])
-        in_order = sorted(found["curves"], key=lambda curve: metrics.index(curve["metric"]))
+        in_order = sorted(
+            found["curves"], key=lambda c: (metrics.index(c["metric"]), groups.index(c["trial"]))
+        )
         return [_rounded(curve) for curve in in_order]
 
     def _curves(self, table: Json) -> list[Json]:

@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from ...model.units import plural
+from ..curves import color_of
 from ..figures import MAX_PICTURE_CHARTS
 from ..wire import Json
 from . import pictures
@@ -14,6 +15,7 @@ from .cells import cells, grouped, text_of
 
 _MAX_ROWS = 25
 _BAR_LENGTH = 25
+_MAX_SEARCH_PICTURES = 3
 _CELL = "padding:2px 10px;text-align:left;vertical-align:top"
 _QUIET = "color:#808080"
 
@@ -22,9 +24,13 @@ def _tag(name: str, text: str, style: str = "") -> str:
     return f"<{name}{f' style={chr(34)}{style}{chr(34)}' if style else ''}>{escape(text)}</{name}>"
 
 
-def _table(header: Sequence[str], body: Iterable[Sequence[str]]) -> str:
+def _table(header: Sequence[str], body: Iterable[Sequence[str]], last_style: str = "") -> str:
     head = "".join(_tag("th", cell, f"{_CELL};border-bottom:1px solid #808080") for cell in header)
-    lines = "".join(f"<tr>{''.join(_tag('td', cell, _CELL) for cell in row)}</tr>" for row in body)
+    last_cell = f"{_CELL};{last_style}" if last_style else _CELL
+    lines = "".join(
+        f"<tr>{''.join(_tag('td', cell, _CELL) for cell in first)}{_tag('td', last, last_cell)}</tr>"
+        for *first, last in body
+    )
     return f'<table style="margin:0.5em 0;border-collapse:collapse;table-layout:auto">{head and f"<thead><tr>{head}</tr></thead>"}<tbody>{lines}</tbody></table>'
 
 
@@ -94,26 +100,32 @@ def _curves(parts: list[Json]) -> str:
     return _tag("h3", "Curves") + image + (note and _tag("p", note, _QUIET))
 
 
-def _search(part: Json, suffix: str) -> str:
+def _search(part: Json, suffix: str, *, with_picture: bool) -> str:
     search, objective = part["table"]["search"], part["table"]["objective_label"]
     if not search or not search["scored"]:
         return ""
-    effects = [
-        [
-            effect["name"],
-            f"{effect['share']:.0%}",
-            "█" * round(effect["share"] * _BAR_LENGTH) if effect["clear"] else "could be chance",
-        ]
-        for effect in search["effects"]
-    ]
+    if with_picture:
+        png = pictures.best_so_far(search, objective)
+        chart = _image(png, "The best score so far, against the trial")
+    else:
+        chart = _tag("p", "The best so far is in the interactive view.", _QUIET)
+    effects = [[e["name"], f"{e['share']:.0%}", _bar(e)] for e in search["effects"]]
     return (
         _tag("h3", f"Search{suffix}")
-        + _image(
-            pictures.best_so_far(search, objective), "The best score so far, against the trial"
+        + chart
+        + (
+            _table(["parameter", "importance", ""], effects, f"color:{color_of(0)}")
+            if effects
+            else ""
         )
-        + (_table(["parameter", "importance", ""], effects) if effects else "")
         + _tag("p", f"{'' if effects else 'Parameter importance. '}{search['verdict']}", _QUIET)
     )
+
+
+def _bar(effect: Json) -> str:
+    if effect["clear"]:
+        return "█" * round(float(effect["share"]) * _BAR_LENGTH)
+    return "could be chance" if effect["share"] >= 0.005 else ""
 
 
 def _appendix(part: Json, suffix: str) -> str:
@@ -157,8 +169,12 @@ def html(report: Json) -> str:
         ),
         _curves(parts),
         *(
+            _search(part, suffix, with_picture=index < _MAX_SEARCH_PICTURES)
+            for index, (part, suffix) in enumerate(zip(parts, suffixes, strict=True))
+        ),
+        *(
             section(part, suffix)
-            for section in (_search, _results, _appendix)
+            for section in (_results, _appendix)
             for part, suffix in zip(parts, suffixes, strict=True)
         ),
     ]

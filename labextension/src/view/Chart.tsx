@@ -79,10 +79,10 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
     const y = zoom.y ?? (fits ? fitted(lines, axis, zoom.x, logScale) : null);
     return {
       ...LAYOUT,
-      margin: { ...LAYOUT.margin, l: left, r: 14, b: axis === 'wall' ? 50 : 36 },
+      margin: { ...LAYOUT.margin, l: left, r: 14, b: 36 },
       xaxis: {
         ...AXIS,
-        automargin: false,
+        automargin: axis === 'wall',
         ...ranged(zoom.x),
         type: axis === 'wall' ? 'date' : 'linear',
         exponentformat: 'SI',

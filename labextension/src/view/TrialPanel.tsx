@@ -159,7 +159,9 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
       name,
       value === null ? 'None' : typeof value === 'number' ? String(value) : formatValue(value),
     ]),
-    ...(seed === null ? [] : [['Seed', formatValue(seed)] as [string, string]]),
+    ...(seed === null || params.some(([name, value]) => name === 'seed' && value === seed)
+      ? []
+      : [['Seed', formatValue(seed)] as [string, string]]),
     ...attempts.flatMap(
       ({ attempt, version, host, job_id, device, status, reason, elapsed_s, usage }) => {
         const outcome = status && `${status} after ${formatDuration(elapsed_s)}`;
