@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
+PEERS := $(VENV)/peers
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(PATH)
 # The tests start hundreds of Pythons, each of which would compile this package again.
@@ -8,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BUNDLE := jupyter_expman/static/view.js
 FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs
 
-.PHONY: demo test programs lint fmt watch build clean
+.PHONY: demo test bench programs lint fmt watch build clean
 
 demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the quick start
 	cd notebooks && expman run digits.py:train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --pool 2 --experiment demo
@@ -19,6 +20,11 @@ test: ## Everything that CI runs
 	$(MAKE) --jobs 3 --output-sync programs build $(VENV)/.torch lint
 	npm test
 	pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
+
+bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
+	python -m benchmarks.race $(PEERS)/bin/python
+	python -m tests.support.slurm python -m benchmarks.scale
+	python -m benchmarks.view
 
 programs:
 	scripts/install-test-tools.sh
@@ -60,6 +66,11 @@ $(VENV)/.torch: $(VENV)/.installed
 
 $(VENV)/.tools: $(VENV)/.installed | $(VENV)/.torch
 	pip install --quiet --no-compile --group test
+	touch $@
+
+$(PEERS)/.installed: pyproject.toml | $(VENV)/.created
+	scripts/create-venv.sh "$(PYTHON)" $(PEERS)
+	$(PEERS)/bin/pip install --quiet --group peers torch==2.13.0
 	touch $@
 
 node_modules/.installed: package-lock.json | $(VENV)/.installed
