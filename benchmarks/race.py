@@ -24,7 +24,11 @@ _QUIET = {
 }
 _ROUNDS, _LONG_S = 5, 10.0  # what takes longer is measured once
 _TRACKERS = ("trackio", "tensorboard", "mlflow")
-_IMPORTS = {"expman": "jupyter_expman", "tensorboard": "torch.utils.tensorboard", "dask": "distributed"}
+_IMPORTS = {
+    "expman": "jupyter_expman",
+    "tensorboard": "torch.utils.tensorboard",
+    "dask": "distributed",
+}
 
 
 class Race(NamedTuple):
@@ -52,7 +56,12 @@ def measure(python: str, tool: str, work: str, folder: Path) -> float:
         code = f"from benchmarks.contenders.{tool} import {work}; print({work}() or 0)"
     own = {"PYTHONPATH": str(_ROOT), "TRACKIO_DIR": str(place), "XDG_STATE_HOME": str(place)}
     done = subprocess.run(
-        [python, "-c", code], cwd=place, env={**os.environ, **_QUIET, **own}, capture_output=True, text=True, check=False
+        [python, "-c", code],
+        cwd=place,
+        env={**os.environ, **_QUIET, **own},
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if done.returncode:
         sys.exit(f"{tool} failed at {work}:\n{done.stderr[-3000:]}")
@@ -73,7 +82,9 @@ def race(entry: Race, pythons: dict[str, str], folder: Path) -> str:
     medians = {tool: statistics.median(taken) for tool, taken in times.items()}
     ours = medians.pop("expman")
     ratio = min(medians.values()) / ours
-    peers = ", ".join(f"{tool} {_worded(s)}" for tool, s in sorted(medians.items(), key=lambda pair: pair[1]))
+    peers = ", ".join(
+        f"{tool} {_worded(s)}" for tool, s in sorted(medians.items(), key=lambda pair: pair[1])
+    )
     verdict = "met" if ratio >= entry.target else "missed"
     return f"| {entry.title} | {_worded(ours)} | {peers} | {ratio:,.1f}× | {entry.target:g}×, {verdict} |"
 
@@ -88,7 +99,9 @@ def main() -> None:
             if not (mark := folder / f"{tool}.filled").exists():
                 measure(pythons[tool], tool, "fill", folder)
                 mark.touch()
-        print("| Work | jupyter-expman | Peers | Against the fastest | Target |\n|---|---|---|---|---|")
+        print(
+            "| Work | jupyter-expman | Peers | Against the fastest | Target |\n|---|---|---|---|---|"
+        )
         for entry in RACES:
             print(race(entry, pythons, folder), flush=True)
 

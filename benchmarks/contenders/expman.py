@@ -22,8 +22,13 @@ def _import_all() -> None:
 
 def log() -> float:
     def train(trial: expman.Trial) -> float:
-        ready = [values for _, values in work.points(200_000)]
-        return work.cpu_s(lambda: [trial.log(**values) for values in ready]) / len(ready)
+        ready = [tuple(values.values()) for _, values in work.points(200_000)]
+
+        def act() -> None:
+            for loss, accuracy, rate in ready:
+                trial.log(loss=loss, accuracy=accuracy, rate=rate)
+
+        return work.cpu_s(act) / len(ready)
 
     return float(expman.run(train).trials[0].output())
 
@@ -38,7 +43,9 @@ def fill() -> None:
             trial.log(loss=values["loss"])
 
     rows = [work.params(n) for n in range(work.TABLE_TRIALS)]
-    expman.run(short, {name: list(dict.fromkeys(row[name] for row in rows)) for name in rows[0]}, pool=2)
+    expman.run(
+        short, {name: list(dict.fromkeys(row[name] for row in rows)) for name in rows[0]}, pool=2
+    )
     expman.run(long, {"n": range(work.CURVE_TRIALS)}, pool=2)
 
 
@@ -49,7 +56,9 @@ def table() -> float:
 
 def curves() -> float:
     _import_all()
-    return work.cpu_s(lambda: expman.get("long").curves("loss"), work.CURVE_TRIALS * work.CURVE_STEPS)
+    return work.cpu_s(
+        lambda: expman.get("long").curves("loss"), work.CURVE_TRIALS * work.CURVE_STEPS
+    )
 
 
 def _sweep(function: Callable[[int], Any], count: int) -> float:

@@ -17,7 +17,9 @@ _BATCH = 1000
 def log() -> float:
     ready = list(work.points(300))
     with mlflow.start_run():
-        return work.cpu_s(lambda: [mlflow.log_metrics(values, step) for step, values in ready]) / len(ready)
+        return work.cpu_s(
+            lambda: [mlflow.log_metrics(values, step) for step, values in ready]
+        ) / len(ready)
 
 
 def _add(experiment: str, metrics: list[Metric], params: list[Param]) -> None:
@@ -30,10 +32,18 @@ def _add(experiment: str, metrics: list[Metric], params: list[Param]) -> None:
 def fill() -> None:
     short, long = _client.create_experiment("short"), _client.create_experiment("long")
     for n in range(work.TABLE_TRIALS):
-        metrics = [Metric(k, v, 0, step) for step, values in work.points(work.TABLE_STEPS) for k, v in values.items()]
+        metrics = [
+            Metric(k, v, 0, step)
+            for step, values in work.points(work.TABLE_STEPS)
+            for k, v in values.items()
+        ]
         _add(short, metrics, [Param(name, str(value)) for name, value in work.params(n).items()])
     for _ in range(work.CURVE_TRIALS):
-        _add(long, [Metric("loss", v["loss"], 0, step) for step, v in work.points(work.CURVE_STEPS)], [])
+        _add(
+            long,
+            [Metric("loss", v["loss"], 0, step) for step, v in work.points(work.CURVE_STEPS)],
+            [],
+        )
 
 
 def table() -> float:
@@ -43,7 +53,9 @@ def table() -> float:
 def curves() -> float:
     def act() -> pd.DataFrame:
         return pd.concat(
-            pd.DataFrame((m.step, m.timestamp, m.value) for m in _client.get_metric_history(run, "loss")).assign(trial=run)
+            pd.DataFrame(
+                (m.step, m.timestamp, m.value) for m in _client.get_metric_history(run, "loss")
+            ).assign(trial=run)
             for run in mlflow.search_runs(experiment_names=["long"])["run_id"]
         )
 

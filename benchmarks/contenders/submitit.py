@@ -15,7 +15,10 @@ def _sweep(function: Callable[[int], Any], count: int) -> float:
     executor = submitit.LocalExecutor("jobs")
     executor.update_parameters(timeout_min=10)
     with ThreadPoolExecutor(work.POOL) as pool:
-        return work.wall_s(lambda: list(pool.map(lambda n: executor.submit(function, n).result(), range(count))), count)
+        return work.wall_s(
+            lambda: list(pool.map(lambda n: executor.submit(function, n).result(), range(count))),
+            count,
+        )
 
 
 def empty_trials() -> float:

@@ -58,8 +58,12 @@ def table() -> float:
         found = {}
         for value in (value for event in _events(folder) for value in event.summary.value):
             if value.tag == metadata.SESSION_START_INFO_TAG:
-                start = metadata.parse_session_start_info_plugin_data(value.metadata.plugin_data.content)
-                found.update({name: v.string_value or v.number_value for name, v in start.hparams.items()})
+                start = metadata.parse_session_start_info_plugin_data(
+                    value.metadata.plugin_data.content
+                )
+                found.update(
+                    {name: v.string_value or v.number_value for name, v in start.hparams.items()}
+                )
             else:
                 found[value.tag] = value.simple_value
         return found

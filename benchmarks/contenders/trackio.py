@@ -34,7 +34,8 @@ def table() -> float:
     def act() -> pd.DataFrame:
         configs = SQLiteStorage.get_all_run_configs("short")
         return pd.DataFrame(
-            {**config, **SQLiteStorage.get_logs("short", run, run_id=run)[-1]} for run, config in configs.items()
+            {**config, **SQLiteStorage.get_logs("short", run, run_id=run)[-1]}
+            for run, config in configs.items()
         )
 
     return work.cpu_s(act, work.TABLE_TRIALS)
@@ -43,7 +44,9 @@ def table() -> float:
 def curves() -> float:
     def act() -> pd.DataFrame:
         return pd.concat(
-            pd.DataFrame(SQLiteStorage.get_metric_values("long", run, "loss", run_id=run)).assign(trial=run)
+            pd.DataFrame(SQLiteStorage.get_metric_values("long", run, "loss", run_id=run)).assign(
+                trial=run
+            )
             for run in SQLiteStorage.get_runs("long")
         )
 

@@ -13,7 +13,11 @@ EMPTY_TRIALS, TORCH_TRIALS, POOL = 200, 20, 2
 
 
 def params(trial: int) -> dict[str, Any]:
-    return {"lr": (trial // 20 + 1) / 100, "hidden": trial // 2 % 10, "act": ("relu", "gelu")[trial % 2]}
+    return {
+        "lr": (trial // 20 + 1) / 100,
+        "hidden": trial // 2 % 10,
+        "act": ("relu", "gelu")[trial % 2],
+    }
 
 
 def points(steps: int) -> Iterator[tuple[int, dict[str, float]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import filecmp
 import glob
 import io
 import os
@@ -38,8 +39,6 @@ def find(patterns: Iterable[str]) -> list[str]:
 
 def changed(copies: Mapping[str, Path]) -> list[str]:
     """Return the originals that no longer match their frozen copies."""
-    import filecmp
-
     return [
         original
         for original, copy in copies.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time as clock
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 from .spec import Drawn, Scalar
@@ -181,7 +181,7 @@ class AttemptEnded(Event):
     retry: bool = False  # the driver's decision
 
     def __post_init__(self) -> None:
-        self.status = Status(self.status)
+        self.status = _STATUSES[self.status]
 
 
 @dataclass(kw_only=True)
@@ -190,7 +190,7 @@ class RunEnded(Event):
     reason: str = ""
 
     def __post_init__(self) -> None:
-        self.status = Status(self.status)
+        self.status = _STATUSES[self.status]
 
 
 @dataclass(kw_only=True)
@@ -199,12 +199,27 @@ class CleanedUp(Event):
 
 
 _KINDS = {kind.__name__: kind for kind in Event.__subclasses__()}
+_STATUSES = {status.value: status for status in Status}  # quicker than calling the class
+
+
+def _blanks(kind: type[Event]) -> dict[str, Any]:
+    """Return the fields that a record can leave out: those whose default is empty, zero or null."""
+    defaults = {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory()
+        for f in fields(kind)
+    }
+    return {name: default for name, default in defaults.items() if not default}
+
+
+_BLANKS = {kind: _blanks(kind) for kind in _KINDS.values()}
 
 
 def to_dict(event: Event) -> dict[str, Any]:
-    return {"event": type(event).__name__, **vars(event)}
+    blanks = _BLANKS[type(event)]
+    kept = {k: v for k, v in vars(event).items() if v or blanks.get(k, MISSING) != v}
+    return {"event": type(event).__name__, **kept}
 
 
-def from_dict(fields: dict[str, Any]) -> Event:
-    fields = dict(fields)
-    return _KINDS[fields.pop("event")](**fields)
+def from_dict(record: dict[str, Any]) -> Event:
+    record = record.copy()
+    return _KINDS[record.pop("event")](**record)

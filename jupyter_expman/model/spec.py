@@ -115,12 +115,15 @@ class RunSpec:
         if self.rows is not None:
             pairs = zip(self.grid.items(), self.rows[trial], strict=True)
             return {name: values[place] for (name, values), place in pairs if place is not None}
-        chosen = {}
-        stride = self.size
-        for name, values in self.grid.items():
-            stride //= len(values)
-            chosen[name] = values[trial // stride % len(values)]
-        return chosen
+        return {name: values[trial // stride % count] for name, values, stride, count in self._axes}
+
+    @cached_property
+    def _axes(self) -> list[tuple[str, list[Param], int, int]]:
+        counts = [len(values) for values in self.grid.values()]
+        return [
+            (name, values, math.prod(counts[column + 1 :]), counts[column])
+            for column, (name, values) in enumerate(self.grid.items())
+        ]
 
     def trial_seed(self, trial: int, drawn: Drawn | None) -> int:
         given = shown(self.params(trial, drawn).get("seed"))

@@ -43,6 +43,12 @@ class TrialState(NamedTuple):
     def next_attempt(self) -> int:
         return self.attempts[-1].start.attempt + 1 if self.attempts else 1
 
+    def moved_on(
+        self, status: Status, reason: str, attempts: tuple[AttemptState, ...]
+    ) -> TrialState:
+        """As `_replace` would, in a third of the time. No request is left waiting."""
+        return TrialState(status, reason, attempts, None, *self[4:])
+
     def end_of(self, attempt: int) -> ev.AttemptEnded | None:
         return next((end for start, end in self.attempts if start.attempt == attempt), None)
 
@@ -196,9 +202,7 @@ class RunState:
             self.status = Status.RUNNING
         status = Status.RUNNING if self.live else Status.INTERRUPTED
         attempts = (*trial.attempts, AttemptState(event))
-        self._set(
-            event.trial, trial._replace(status=status, reason="", attempts=attempts, asked=None)
-        )
+        self._set(event.trial, trial.moved_on(status, "", attempts))
 
     def _end(self, event: ev.AttemptEnded) -> None:
         number = event.trial
@@ -222,16 +226,18 @@ class RunState:
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
         asked = trial.asked
-        trial = trial._replace(attempts=(*trial.attempts[:-1], AttemptState(last.start, event)))
+        status, reason = trial.status, trial.reason
         if trial.status is Status.RUNNING:
             status = Status.QUEUED if event.retry and not asked else event.status
             reason = event.reason
             if asked == "cancel" and status is Status.INTERRUPTED:
                 status, reason = Status.CANCELED, ""
-            trial = trial._replace(status=status, reason=reason, asked=None)
         elif trial.current and trial.status not in _SETTLED and event.status in WITH_RESULT:
             # It finished after all, though the run was closed before that was known.
-            trial = trial._replace(status=event.status, reason=event.reason)
+            status, reason = event.status, event.reason
+        trial = trial.moved_on(
+            status, reason, (*trial.attempts[:-1], AttemptState(last.start, event))
+        )
         self._set(number, _asked(trial, asked) if asked else trial)
 
     def _ask(self, event: ev.Asked) -> None:

@@ -101,11 +101,11 @@ class MetricsWriter:
         now, steps, named = time.time(), self.steps, self._named
         data = b""
         for name, value in values.items():
-            key = named.get(name)
-            if key is None:
-                key = self._new_key(name)
+            try:
+                key, at = named[name], steps[name] if step is None else step
+            except KeyError:
+                key, at = self._new_key(name), steps.get(name, 0) if step is None else step
                 data += _text_cells({"key": key, "name": name})
-            at = steps.get(name, 0) if step is None else step
             steps[name] = at + 1
             body = _pack(POINT, key, at, now, value)
             data += body + _pack_crc(crc32(body, RESIDUE))
@@ -159,7 +159,7 @@ class MetricsWriter:
     def _new_key(self, name: str) -> int:
         if not isinstance(name, str) or not name:
             raise TypeError(f"A metric's name must be text, not {name!r}.")
-        if len(self._keys) >= MAX_METRICS:
+        if len(self._keys) >= MAX_METRICS and name not in self._keys:
             raise ValueError(
                 f"A trial can log {MAX_METRICS:,} different metrics, and {name!r} is one more. "
                 "Keep counters out of the names: pass them as step=."
@@ -184,8 +184,8 @@ class MetricsWriter:
             if self._fd < 0:
                 self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
                 data = _sealed(_pack(HEADER, FORMAT, self._continues, time.time(), 0)) + data
-            while data:
-                data = data[os.write(self._fd, data) :]
+            while (count := os.write(self._fd, data)) < len(data):
+                data = data[count:]
         except OSError as error:
             # A full disk costs these points, and not the training.
             self.failure = error

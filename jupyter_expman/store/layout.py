@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,12 @@ from ..model import events as ev
 from ..model.spec import Objective, RunSpec
 from . import files, records
 from .transport import HERE, Transport
+
+
+@lru_cache(maxsize=4096)
+def _below(folder: Path, relative: str) -> Path:
+    """Joining paths takes longer than most of what is then done with them."""
+    return folder / relative
 
 
 class Layout:
@@ -40,16 +47,16 @@ class Layout:
 
     @property
     def journal_dir(self) -> Path:
-        return self.path / "journal"
+        return _below(self.path, "journal")
 
     def chapter_dir(self, chapter: int) -> Path:
-        return self.journal_dir / str(chapter)
+        return _below(self.path, f"journal/{chapter:d}")
 
     def segment(self, chapter: int, generation: int) -> Path:
-        return self.chapter_dir(chapter) / str(generation) / "events"
+        return _below(self.path, f"journal/{chapter:d}/{generation:d}/events")
 
     def launch_dir(self, chapter: int) -> Path:
-        return self.path / "launches" / str(chapter)
+        return _below(self.path, f"launches/{chapter:d}")
 
     def script(self, chapter: int, role: ev.Role) -> Path:
         return self.launch_dir(chapter) / f"{role}.sh"
@@ -61,24 +68,24 @@ class Layout:
         return self.job_logs_dir(chapter) / f"{role}-{job_id}.log"
 
     def trial_dir(self, trial: int) -> Path:
-        return self.path / "trials" / str(trial)
+        return _below(self.path, f"trials/{trial:d}")
 
     def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path:
         """The suffixes are metrics, log, tail, output, exit, and figures, which is a folder."""
-        return self.path / f"trials/{trial:d}/{attempt:d}.{suffix}"
+        return _below(self.path, f"trials/{trial:d}/{attempt:d}.{suffix}")
 
     def files_dir(self, trial: int) -> Path:
-        return self.trial_dir(trial) / "files"
+        return _below(self.path, f"trials/{trial:d}/files")
 
     def checkpoint_file(self, trial: int, restarts: int) -> Path:
-        return self.trial_dir(trial) / f"checkpoint-{restarts}.pkl"
+        return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}.pkl")
 
     def checkpoint_dir(self, trial: int, restarts: int) -> Path:
-        return self.trial_dir(trial) / f"checkpoint-{restarts}"
+        return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}")
 
     def ranks_dir(self, trial: int, restarts: int) -> Path:
         """Beside a shared trial's checkpoint: the random states of the ranks after the first."""
-        return self.trial_dir(trial) / f"checkpoint-{restarts}.ranks"
+        return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}.ranks")
 
     def checkpoint_places(self, trial: int, restarts: int) -> list[Path]:
         places = self.checkpoint_file, self.checkpoint_dir, self.ranks_dir

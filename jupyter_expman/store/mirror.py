@@ -127,7 +127,7 @@ def rehearse(job: JobFolder, cursor: Cursor) -> None:
 
 
 def _name(folder: Layout, path: Path) -> str:
-    return path.relative_to(folder.path).as_posix()
+    return "/".join(path.parts[len(folder.path.parts) :])
 
 
 def _segments(folder: Layout, chapter: int) -> list[Path]:

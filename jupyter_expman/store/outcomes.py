@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,21 +16,26 @@ from .layout import Layout
 def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.AttemptEnded:
     """Add all that a table needs, so that it never has to open a finished trial's files."""
     with suppress(OSError):
-        for half_written in folder.trial_dir(end.trial).glob(f"{files.TEMPORARY_PREFIX}*"):
-            remove_tree(half_written)
-    with suppress(OSError):
+        # One listing spares a network disk a look-up for each file that is not there.
+        names = (
+            os.listdir(folder.trial_dir(end.trial)) if folder.trial_dir(end.trial).is_dir() else []
+        )
+        for half_written in (name for name in names if name.startswith(files.TEMPORARY_PREFIX)):
+            with suppress(OSError):
+                remove_tree(folder.trial_dir(end.trial) / half_written)
         if end.status not in WITH_RESULT:
             folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
         sizes = {
             suffix: size
-            for suffix in ("metrics", "log", "tail", "output")
-            if (size := files.size_of(folder.attempt_file(end.trial, end.attempt, suffix)))
+            for suffix in ("metrics", "log", "tail", "output", "figures")
+            if f"{end.attempt}.{suffix}" in names
+            and (size := files.total_size(folder.attempt_file(end.trial, end.attempt, suffix)))
         }
-        if own := [entry.size for entry in files.entries([folder.files_dir(end.trial)])]:
-            sizes["files"] = sum(own)
-        if drawn := files.total_size(folder.attempt_file(end.trial, end.attempt, "figures")):
-            sizes["figures"] = drawn
-        end = replace(end, sizes=sizes, checkpoint=folder.checkpoint_stamp(end.trial, restarts))
+        has_more = any(not name[0].isdigit() for name in names)  # than its attempts' own files
+        if has_more and (own := files.entries([folder.files_dir(end.trial)])):
+            sizes["files"] = sum(entry.size for entry in own)
+        stamp = folder.checkpoint_stamp(end.trial, restarts) if has_more else 0
+        end = replace(end, sizes=sizes, checkpoint=stamp)
         if "metrics" in sizes or end.attempt > 1:
             from .history import read_history  # NumPy, which empty trials need not wait for
 

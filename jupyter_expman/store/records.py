@@ -13,7 +13,7 @@ from ..model import events as ev
 from .files import FORMAT, NewerFormatError
 
 # JSON escapes the record separator, so a reader finds the next record after any damage.
-_RECORD = re.compile(rb"\x1e([0-9a-f]{8}) (([0-9]{1,4}) ([0-9]{1,9}) ([^\x1e\n]*))\n")
+_HEAD = re.compile(rb"\x1e([0-9a-f]{8}) ([0-9]{1,4}) ([0-9]{1,9}) ")
 
 
 class Scan(NamedTuple):
@@ -31,29 +31,31 @@ def encode(events: Iterable[ev.Event]) -> bytes:
     return b"".join(lines)
 
 
-def _good(data: bytes) -> Iterator[re.Match[bytes]]:
-    for match in _RECORD.finditer(data):
-        if int(match[4]) == len(match[5]) and int(match[1], 16) == zlib.crc32(match[2]):
-            yield match
+def _good(data: bytes) -> Iterator[tuple[int, int, int, bytes]]:
+    """Yield each good record's start, end, format and JSON."""
+    for head in _HEAD.finditer(data):
+        (start, opening), (crc, version, length) = head.span(), head.groups()
+        end = opening + int(length)
+        if data[end : end + 1] == b"\n" and int(crc, 16) == zlib.crc32(data[start + 10 : end]):
+            yield start, end + 1, int(version), data[opening:end]
 
 
 def good_spans(data: bytes) -> list[tuple[int, int]]:
     """Return the stretches of `data` that hold good records."""
     spans: list[tuple[int, int]] = []
-    for match in _good(data):
-        start = spans.pop()[0] if spans and spans[-1][1] == match.start() else match.start()
-        spans.append((start, match.end()))
+    for start, end, _, _ in _good(data):
+        spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
     return spans
 
 
 def scan(data: bytes, path: Path) -> Scan:
     payloads = []
     good_bytes = 0
-    for match in _good(data):
-        if int(match[3]) > FORMAT:
-            raise NewerFormatError(path, int(match[3]))
-        payloads.append(match[5])
-        if match.start() == good_bytes:
-            good_bytes = match.end()
-    events = [ev.from_dict(fields) for fields in json.loads(b"[%s]" % b",".join(payloads))]
+    for start, end, version, payload in _good(data):
+        if version > FORMAT:
+            raise NewerFormatError(path, version)
+        payloads.append(payload)
+        if start == good_bytes:
+            good_bytes = end
+    events = list(map(ev.from_dict, json.loads(b"[%s]" % b",".join(payloads))))
     return Scan(events, good_bytes, damaged=b"\n" in data[good_bytes:])

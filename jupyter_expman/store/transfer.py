@@ -34,7 +34,7 @@ def items(
     held: dict[int, list[Entry]] = {number: [] for number in numbers}
     if not state.cleaned:
         for entry in job.call(files.entries, [job.trial_dir(number) for number in held]):
-            held[int(entry.path.relative_to(job.path).parts[1])].append(entry)
+            held[int(entry.path.parts[len(job.path.parts) + 1])].append(entry)
     return {n: list(_items(job, run, n, state.trials[n], entries)) for n, entries in held.items()}
 
 
@@ -48,14 +48,18 @@ def _items(
         source = next((entry for entry in entries if entry.path == path), None)
         size = end.sizes.get("output", 0)
         yield Item("output", "output", source, job.twin(path, run.kept), size, end.output_sha256)
+    depth = len(job.path.parts) + 2
     for entry in entries:
-        if entry.path.is_relative_to(job.files_dir(number)):
-            name = entry.path.relative_to(job.files_dir(number)).as_posix()
-            yield Item("file", name, entry, job.twin(entry.path, run.kept), entry.size)
+        top, *rest = entry.path.parts[depth:]
+        if top == job.files_dir(number).name:
+            yield Item("file", "/".join(rest), entry, job.twin(entry.path, run.kept), entry.size)
     for entry in entries:
-        if any(map(entry.path.is_relative_to, job.checkpoint_places(number, trial.restarts))):
-            name = entry.path.relative_to(job.trial_dir(number)).as_posix()
-            yield Item("checkpoint", name, entry, job.twin(entry.path, run.kept), entry.size)
+        parts = entry.path.parts[depth:]
+        # An attempt's own files, which most are, begin with its number.
+        if not parts[0][0].isdigit():
+            if parts[0] in (place.name for place in job.checkpoint_places(number, trial.restarts)):
+                target = job.twin(entry.path, run.kept)
+                yield Item("checkpoint", "/".join(parts), entry, target, entry.size)
 
 
 def is_copied(item: Item, job: JobFolder, run: RunFolder) -> bool:

@@ -137,6 +137,15 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         fields = causes.pruned(causes.ENDED_IN_LOG)
     except BaseException as error:
         fields |= {**causes.of_exception(error, work.launch), "error": _traceback(error)}
+        if (
+            flags.stop_seen in (Stop.WALLTIME, Stop.PREEMPTED)
+            and fields["cause"] == Cause.EXCEPTION
+        ):
+            # What follows a loop may well need all of its epochs. The next attempt will tell.
+            warnings.append(
+                f"It failed after it was asked to stop for the end of its job. {fields['reason']}"
+            )
+            fields |= causes.of_return(Stop(flags.stop_seen), work.launch)
         _flush()
         with suppress(Exception):
             if fields["cause"] != Cause.EXIT:

@@ -30,6 +30,16 @@ def scalar(value: Any) -> Scalar:
     raise NotScalarError
 
 
+def numbers_of(metrics: dict[str, Any]) -> dict[str, float]:
+    advice = " Reduce it first, as with .mean(), or keep text with trial.info."
+    return {
+        name: float(value)
+        if isinstance(value, float)
+        else number(f"The metric {name!r}", value, advice)
+        for name, value in metrics.items()
+    }
+
+
 def number(what: str, value: Any, advice: str = "") -> float:
     try:
         plain = scalar(value)

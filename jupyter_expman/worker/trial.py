@@ -61,7 +61,7 @@ class Trial:
         self._folder, self._order, self._flags = folder, order, flags
         self._writer, self._warnings = writer, warnings
         self._knows_checkpoint = self._counts_on = False
-        self._run, self._checkpoints = run, 0
+        self._run, self._referee, self._checkpoints = run, run.referee, 0
         self._waiting = loaders.Waiting(flags, self._warn)
 
     def __repr__(self) -> str:
@@ -91,17 +91,17 @@ class Trial:
                     "trial.log needs a name for each value, as in trial.log(loss=loss)."
                 )
             metrics = {**mapping, **metrics}
-        for name, value in metrics.items():
+        for value in metrics.values():
             if type(value) is not float:
-                advice = " Reduce it first, as with .mean(), or keep text with trial.info."
-                metrics[name] = scalars.number(f"The metric {name!r}", value, advice)
+                metrics = scalars.numbers_of(metrics)
+                break
         if step is not None and type(step) is not int:
             exact = scalars.number("step", step)
             if not exact.is_integer():
                 raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
             step = int(exact)
         self._writer.points(metrics, step)
-        if (referee := self._run.referee) and referee.metric in metrics:
+        if (referee := self._referee) and referee.metric in metrics:
             referee.logged(metrics[referee.metric])
 
     def info(self, **columns: Any) -> None:

@@ -223,3 +223,19 @@ def test_with_a_librarys_checkpoints_the_default_step_counts_on():
 
     curves = expman.run(train, retries=1).curves()
     assert curves["step"].tolist() == curves["value"].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def test_code_that_fails_for_want_of_the_remaining_epochs_gets_its_next_attempt(project):
+    (project / "expman.toml").write_text(
+        '[clusters.short]\nscheduler = "local"\nwalltime = "20s"\ngrace = "19s"\n'
+    )
+
+    def train(trial):
+        is_whole = trial.restore()
+        trial.checkpoint(True)
+        gate(unless=lambda: is_whole or trial.should_stop)
+        assert is_whole, "no best epoch yet"
+
+    trial = expman.run(train, cluster="short").wait().trials[0]
+    assert [attempt.status for attempt in trial.attempts] == ["interrupted", "complete"]
+    assert "no best epoch yet" in trial.logs()
