@@ -1,6 +1,8 @@
 // Bundles the widget's two scripts into the Python package: its loader, and the whole view.
+import { appendFileSync } from 'node:fs';
 import process from 'node:process';
 import { buildSync, context } from 'esbuild';
+import { completeLabNotices, noticeComment } from '../scripts/notices.mjs';
 
 /** Imports a style sheet as one text, with the sheets that it imports in it. */
 const sheetsAsText = {
@@ -17,6 +19,17 @@ const sheetsAsText = {
     }),
 };
 
+/** The view travels alone, to a widget or in a report's page, so it has its notices in it. */
+const withNotices = {
+  name: 'with-notices',
+  setup: ({ onEnd }) =>
+    onEnd(({ metafile }) => {
+      for (const [path, { inputs }] of Object.entries(metafile?.outputs ?? {})) {
+        appendFileSync(path, noticeComment(Object.keys(inputs)));
+      }
+    }),
+};
+
 const build = await context({
   entryPoints: {
     loader: 'labextension/src/widget/loader.ts',
@@ -27,12 +40,15 @@ const build = await context({
   minify: true,
   format: 'esm',
   target: 'es2022',
-  plugins: [sheetsAsText],
+  metafile: true,
+  legalComments: 'none',
+  plugins: [sheetsAsText, withNotices],
   logLevel: 'warning',
 });
 if (process.argv.includes('--watch')) {
   await build.watch();
 } else {
-  await build.rebuild();
+  const { metafile } = await build.rebuild();
+  completeLabNotices(Object.keys(metafile.inputs)); // the lab extension bundles the same view
   await build.dispose();
 }

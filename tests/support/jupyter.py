@@ -15,8 +15,17 @@ TOKEN = "a-token-that-no-job-may-see"
 
 
 class Server:
-    def __init__(self, root, home, *options, base_url="/", disabled=(), app="jupyterlab"):
-        self.root, self._app = root, app
+    def __init__(
+        self,
+        root,
+        home,
+        *options,
+        base_url="/",
+        disabled=(),
+        app="jupyterlab",
+        python=sys.executable,
+    ):
+        self.root, self._app, self._python = root, app, python
         self._home, self._options, self._base_url = home, options, base_url
         settings = home / "config" / "labconfig" / "page_config.json"
         settings.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +41,7 @@ class Server:
         }
         command = [
             *(
-                sys.executable,
+                self._python,
                 "-m",
                 self._app,
                 "--no-browser",
