@@ -92,7 +92,7 @@ class Searcher:
         if metric in names:
             self._sees_objective = True
         elif whole:
-            have = f"{suggest(metric, names)} There is: {', '.join(names) or 'no metric'}."
+            have = f"{suggest(metric, names)} Found: {', '.join(names) or 'no metric'}."
             warning = f"{_UNSEEN} {metric!r}.{have}"
             # Where there is pruning, the judge has said so.
             if not ledger.spec.prune and not any(w.startswith(_UNSEEN) for w in state.warnings):

@@ -119,7 +119,8 @@ def _ask(
 ) -> Iterator[Drawn]:
     """A proposal that is not taken stays open in the study, which steers the next one away.
 
-    One that `where` excludes is moved towards the best trial, up to the border.
+    For half of the trials, one that `where` excludes is moved towards the best trial, up to the
+    border. Always doing so would neglect the inside, and never doing so the border.
     """
     optuna = _optuna()
     axes = {name: Axis(choices) for name, choices in space.choices.items()}
@@ -135,11 +136,11 @@ def _ask(
         )
         for drawn, loss in told
     )
-    best = study.best_params
+    best, steps = study.best_params, source.choice([1, _STEPS_BACK])
     for _ in range(asks):
         positions = study.ask(distributions).params
-        for step in range(_STEPS_BACK):
-            yield (drawn := _between(axes, positions, best, step / _STEPS_BACK))
+        for step in range(steps):
+            yield (drawn := _between(axes, positions, best, step / steps))
             if space.allows(drawn):
                 break
 

@@ -120,6 +120,12 @@ def to_params(sheet: Sheet, callee: Callee, runs: Runs) -> None:
         )
     if origin:
         origin.restore()
+        sheet.warnings += [
+            f"The column {name} of {sheet.name} is a result of {origin.id}, and was left out. "
+            "To pass it as a parameter, remove trial, status and the other results."
+            for name in callee.names
+            if name in origin.results
+        ]
     for name, column in columns.items():  # a DataFrame has a list as its label
         if not origin or name not in origin.names:
             column[:] = [Text(c) if type(c) is str and c[:1] in tuple("[({") else c for c in column]

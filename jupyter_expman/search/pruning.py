@@ -9,7 +9,7 @@ from collections.abc import Collection
 from ..model.spec import Objective
 
 PRUNERS = ("median", "halving")
-_FIRST_RUNG = {"median": 3, "halving": 2}
+_FIRST_RUNG = 3
 _KEEP_ONE_IN = 3  # under halving
 _FEWEST_FOR_MEDIAN = 4
 _EARLIEST = 1 / 30  # of a whole curve. Before that, one point says too little.
@@ -18,7 +18,7 @@ _LATEST = 0.85  # After that, little is saved, and an output would be lost.
 
 def next_rung(pruner: str, points: int) -> int:
     """Return the first number of points, above this one, at which a trial is judged."""
-    rung = _FIRST_RUNG[pruner]
+    rung = _FIRST_RUNG
     while rung <= points:
         rung = rung * _KEEP_ONE_IN if pruner == "halving" else max(rung + 1, round(rung * 1.25))
     return rung

@@ -12,7 +12,7 @@ from ..support import inside
 
 
 def test_halving_judges_at_ever_longer_intervals():
-    assert [next_rung("halving", points) for points in (0, 2, 5, 6, 18)] == [2, 6, 6, 18, 54]
+    assert [next_rung("halving", points) for points in (0, 3, 8, 9, 27)] == [3, 9, 9, 27, 81]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -60,8 +60,8 @@ def test_a_function_that_only_logs_is_ended_inside_log(cluster, only_logs):
     ).wait()
     assert [t.status for t in run.trials] == ["complete", "stopped", "complete", "stopped"]
     pruned = run.trials[1]
-    assert "Pruned after 2 points of accuracy, as 2 was not in the best third" in pruned.reason
-    assert (pruned.history()["accuracy"].tolist(), pruned.error) == ([1, 2], None)
+    assert "Pruned after 3 points of accuracy, as 3 was not in the best third" in pruned.reason
+    assert (pruned.history()["accuracy"].tolist(), pruned.error) == ([1, 2, 3], None)
     assert pruned.output() is None
     assert "NaN" in run.trials[3].reason
     assert (run.status, run.best.output()) == ("complete", {"model": [3]})
@@ -87,7 +87,7 @@ def test_a_resumed_search_prunes_by_the_trials_before_it(only_logs):
     options = {"strategy": "bayes", "prune": "halving", "minimize": "loss"}
     run = expman.run(only_logs, {"skill": expman.uniform(0, 1)}, max_trials=1, **options)
     run.resume(max_trials=4, pool=2)
-    assert [len(t.history()) for t in run.trials] == [10, 2, 2, 2]
+    assert [len(t.history()) for t in run.trials] == [10, 3, 3, 3]
 
 
 def test_an_objective_that_is_only_returned_gets_a_warning():

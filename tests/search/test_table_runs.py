@@ -19,7 +19,7 @@ EXPMAN = str(Path(sys.executable).with_name("expman"))
 
 @pytest.fixture
 def train():
-    def train(trial, lr, hidden=8, extra="default", decay=0.0):
+    def train(trial, lr, hidden=8, extra="default"):
         trial.log(loss=lr * hidden, lr=lr / 2, decay=0.25)
         trial.info(remark="50% of 1,000")
         return {"got": repr((lr, hidden, extra))}
@@ -71,6 +71,12 @@ def test_a_runs_own_table_reads_back_in_every_form(train, tmp_path, monkeypatch)
     assert planned(train, table[["lr", "loss"]][:1]) == planned(train, [{"lr": 0.5}])
     assert planned(lambda **config: 0, table) == planned(train, rows)
     assert planned(train, table[:1].assign(hidden=5)) == planned(train, [rows[0] | {"hidden": 5}])
+
+    trials, (warning,) = planned(lambda lr, hidden=1, extra=1, decay=1: 0, table)
+    assert (trials, "decay of the DataFrame is a result" in warning) == (
+        planned(train, rows)[0],
+        True,
+    )
 
     exported = Path("t.csv").absolute()
     monkeypatch.chdir(tmp_path)  # where the run is not known
@@ -141,3 +147,12 @@ def test_run_again_keeps_where_pruning_and_the_kind_of_search(train):
     with pytest.raises(expman.ExpmanError, match="A bayes search needs an end"):
         run_again(run)
     assert run_again(run, lr="1,2").table()["loss"].tolist() == [2, 4]
+
+
+def test_the_magic_takes_a_notebooks_table_and_a_quoted_test(kernel):
+    kernel.run(
+        "%load_ext jupyter_expman\nrows = [{'opt': 'sgd'}, {'opt': 'adam'}]\ndef f(opt, n): pass"
+    )
+    kernel.run("""run = %expman run f --params $rows n=1,2 --where "opt == 'sgd' or n > 1" """)
+    shown = kernel.show("[[*t.params.values()] for t in run.trials]")
+    assert shown == "[['sgd', 1], ['sgd', 2], ['adam', 2]]"
