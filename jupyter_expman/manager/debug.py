@@ -18,7 +18,7 @@ from ..freezing.scripts import Script
 from ..model.manifest import SCRIPT_MODULE
 from ..model.messages import Start
 from ..model.spec import Param, Scalar, examples, shown
-from ..search import grid, sampling
+from ..search import sampling
 from ..store.history import read_history
 from ..store.job_folder import JobFolder
 from ..store.project import Project
@@ -39,7 +39,7 @@ def debug(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> Debugged:
     """Nothing is frozen or kept, and an exception passes through as it is."""
-    name, sweep = freeze.name_of(function), grid.build(params, options.strategy, options.where)
+    name, sweep = freeze.name_of(function), submit.sweep_of(project, function, params, options)
     spec = submit.new_spec(project, name, name, sweep, options.seed_or_new(), options)
     script = ScriptReading(function) if isinstance(function, Script) else None
     takes = checks.check_call(function, name, examples(sweep.grid))
