@@ -10,6 +10,7 @@ import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,7 +24,8 @@ import jupyter_expman as expman
 _WAYS = ("loop", "trainer", "tensors")
 
 
-def measure(trial: expman.Trial, way: str, repeat: int, epochs: int) -> dict[str, Any]:
+def measure(trial: expman.Trial, turn: int, epochs: int) -> dict[str, Any]:
+    repeat, way = turn // 3, _WAYS[turn % 3]
     x, y = torch.randn(2560, 1, 28, 28), torch.randint(10, (2560,))
     train, val = (x[:2048], y[:2048]), (x[2048:], y[2048:])
     loaders = DataLoader(TensorDataset(*train), 64, True), DataLoader(TensorDataset(*val), 64)
@@ -33,17 +35,29 @@ def measure(trial: expman.Trial, way: str, repeat: int, epochs: int) -> dict[str
         *(nn.Flatten(), nn.Dropout(0.1), nn.Linear(400, 10)),
     )
     loss, optimizer = nn.CrossEntropyLoss(), torch.optim.Adam(model.parameters())
-    cpu_s, wall_s = time.process_time(), time.perf_counter()
+    _start_together(repeat, way)
+    start_s = time.process_time()
     if way == "loop":
         _plain_loop(model, loaders[0], loaders[1], loss, optimizer, epochs)
     else:
         data: dict[str, Any] = {"train": loaders[0], "val": loaders[1]}
         if way == "tensors":
             data = {"train": train, "val": val, "batch_size": 64}
-        # As the attempt would, once this had returned it. Here the clocks can see all of it.
+        # As the attempt would, once this had returned it. Here the clock can see all of it.
         expman.Training(model, loss=loss, optimizer=optimizer, epochs=epochs, **data)._fit(trial)
-    cpu_s, wall_s = time.process_time() - cpu_s, time.perf_counter() - wall_s
-    return {"cpu_s": cpu_s, "wall_s": wall_s, "model": model}
+    cpu_s = time.process_time() - start_s
+    return {"way": way, "repeat": repeat, "cpu_s": cpu_s, "model": model}
+
+
+def _start_together(repeat: int, way: str) -> None:
+    """Run a repeat's three trials at once on one core, so that the kernel interleaves them.
+
+    One after the other, their CPU times differ by 15% with whatever else the machine is doing.
+    """
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    Path(f"{repeat}-{way}").touch()
+    while not all(Path(f"{repeat}-{other}").exists() for other in _WAYS):
+        time.sleep(0.005)
 
 
 def _plain_loop(model: Any, train: Any, val: Any, loss: Any, optimizer: Any, epochs: int) -> None:
@@ -60,29 +74,25 @@ def _plain_loop(model: Any, train: Any, val: Any, loss: Any, optimizer: Any, epo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=12)
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--epochs", type=int, default=5)
     options = parser.parse_args()
-    # The ways take turns, in an order that rotates, so that a changing load falls on all alike.
-    rows = [
-        {"way": _WAYS[(repeat + turn) % 3], "repeat": repeat, "epochs": options.epochs, "seed": 0}
-        for repeat in range(options.repeats)
-        for turn in range(3)
-    ]
+    params = {"turn": range(3 * options.repeats), "epochs": options.epochs, "seed": 0}
+    # Or glibc hands memory back and faults it in again, by an amount that is each process's luck.
+    os.environ.update(MALLOC_TRIM_THRESHOLD_=str(1 << 30), MALLOC_MMAP_THRESHOLD_=str(1 << 25))
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        run = expman.run(measure, rows, cores=1)
+        run = expman.run(measure, params, cores=1, pool=3)
         first, *others = (trial.model().state_dict() for trial in run.trials)
         for other in others:
             torch.testing.assert_close(other, first, rtol=0, atol=0)
         table = run.table()
-    print(f"All {len(rows)} trials ended with the same weights, bit for bit.")
-    for clock in ("cpu_s", "wall_s"):
-        times = table.pivot(index="repeat", columns="way", values=clock)
-        print(f"{clock}: the plain loop takes {times['loop'].median():.2f} s")
-        for way in _WAYS[1:]:
-            low, middle, high = (times[way] / times["loop"] - 1).quantile([0.25, 0.5, 0.75])
-            print(f"  {way}: {middle:+.1%} (quartiles {low:+.1%} and {high:+.1%})")
+    print(f"All {len(table)} trials ended with the same weights, bit for bit.")
+    times = table.pivot(index="repeat", columns="way", values="cpu_s")
+    print(f"The plain loop takes {times['loop'].median():.2f} s of CPU time.")
+    for way in _WAYS[1:]:
+        low, middle, high = (times[way] / times["loop"] - 1).quantile([0, 0.5, 1])
+        print(f"{way}: {middle:+.1%} (from {low:+.1%} to {high:+.1%})")
 
 
 if __name__ == "__main__":

@@ -257,7 +257,7 @@ class Loop:
         for generator, saved in zip(self._generators, generators, strict=False):
             generator.set_state(saved)
         if not rank:
-            self._tally = Tally.of([totals for totals, _, _ in ranks], self._device)
+            self._tally = Tally.of([totals for totals, _, _ in ranks])
         if self._record.epoch or self._record.is_validating:
             self._train.start_lasting_workers()
         if self._record.epoch and self._val:

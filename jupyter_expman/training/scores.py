@@ -15,46 +15,58 @@ from .plan import Metric
 from .task import Result
 
 MAX_CONFUSED_CLASSES = 100
+_MAX_WAITING = 1 << 18  # labels
 
 
 @dataclass
 class Tally:
-    """Running totals of one rank. They stay on the device until `totals` is called."""
+    """Running totals of one rank. To read them, add the ranks' `totals` up with `of`."""
 
-    loss: Any = 0.0
+    loss: float = 0.0
     weight: float = 0.0
-    right: Any = 0
-    labels: Any = 0
+    right: int = 0
+    labels: int = 0
     confusion: Any = 0  # a row for each true class, flattened
+    _counting: tuple[Classifier, bool] | None = None
+    _waiting: list[Any] = field(default_factory=list)
 
     def add_loss(self, loss: float, weight: float) -> None:
         self.loss += loss
         self.weight += weight
 
     def add_classes(self, classifier: Classifier, result: Result, *, confusion: bool) -> None:
-        true, predicted = classifier.pairs(result)
-        counted = true != classifier.ignored
-        self.labels += counted.sum()
-        self.right += ((true == predicted) & counted).sum()
+        """Counting takes as long for one batch as for many, so batches wait for each other."""
+        self._counting = classifier, confusion
+        self._waiting.append(pairs := torch.stack(classifier.pairs(result)))
+        if len(self._waiting) * max(pairs.numel(), 1024) > _MAX_WAITING:
+            self._count()
+
+    def _count(self) -> None:
+        if not self._counting or not self._waiting:
+            return
+        classifier, confusion = self._counting
+        pairs = torch.cat([pairs.flatten(1) for pairs in self._waiting], 1)
+        self._waiting.clear()
+        true, predicted = pairs[:, pairs[0] != classifier.ignored]
+        self.labels += len(true)
+        self.right += int((true == predicted).sum())
         if confusion and (n := classifier.classes) <= MAX_CONFUSED_CLASSES:
-            cells = (true * n + predicted)[counted & (true >= 0) & (true < n)]
-            self.confusion += torch.bincount(cells, minlength=n * n)
+            cells = (true * n + predicted)[(true >= 0) & (true < n)]
+            self.confusion += torch.bincount(cells, minlength=n * n).cpu()
 
     def totals(self) -> dict[str, Any]:
-        return {
-            name: value.cpu() if isinstance(value, torch.Tensor) else value
-            for name, value in vars(self).items()
-        }
+        self._count()
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @classmethod
-    def of(cls, totals: Sequence[Mapping[str, Any]], device: Any = "cpu") -> Tally:
-        sums = {name: sum(each[name] for each in totals) for name in totals[0]}
-        return cls(**batches.to_device(sums, torch.device(device), None))
+    def of(cls, totals: Sequence[Mapping[str, Any]]) -> Tally:
+        sums: dict[str, Any] = {name: sum(each[name] for each in totals) for name in totals[0]}
+        return cls(**sums)
 
     def scores(self, split: str) -> dict[str, float]:
         found = {f"{split}_loss": self.loss / self.weight if self.weight else math.nan}
         if self.labels:
-            found[f"{split}_accuracy"] = int(self.right) / int(self.labels)
+            found[f"{split}_accuracy"] = self.right / self.labels
         return found
 
     def matrix(self) -> list[list[int]]:

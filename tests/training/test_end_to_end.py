@@ -40,7 +40,7 @@ def test_a_pruned_training_keeps_its_model():
         return expman.Training(model, train=(X, Y), loss=loss, optimizer=optimizer, epochs=30)
 
     params = {"lr": [1, 0.9, 0.8, 0.7, 0.6, 0.5, 0]}
-    run = expman.run(descend, params, minimize="train_loss", prune=True, seed=0, cores=1)
+    run = expman.run(descend, params, minimize="train_loss", prune="median", seed=0, cores=1)
     still = run.trials[-1]
     assert (still.status, run.trials[0].status) == ("stopped", "complete")
     assert "Pruned" in still.reason
