@@ -1,0 +1,152 @@
+"""What each page's examples take for granted: names in the notebook, and files beside it."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Givens:
+    names: str = ""
+    files: dict = field(default_factory=dict)
+    # Code that follows each example with these words in it, such as a call of what it only defines.
+    then: dict = field(default_factory=dict)
+    # For a page that submits its function before it shows it.
+    backwards: bool = False
+
+
+SCORES = "loss, val_loss, accuracy, acc, model = 0.5, 0.6, 0.9, 0.9, {'weights': [1.0]}\n"
+
+TRAIN = """
+def train(trial, lr=0.1, hidden=32, heads=1, layers=(), epochs=3):
+    for epoch in range(epochs):
+        trial.log(loss=lr, val_loss=lr, accuracy=1 - lr, val_acc=1 - lr)
+        if trial.should_stop:
+            break
+    return {"model": {"weights": [lr]}}
+"""
+
+DIGITS = """
+for rates in ([0.1], [0.1], [n / 10 for n in range(8)], [0.1]):
+    run = expman.run(train, {"lr": rates}, experiment="digits", maximize="val_acc")
+"""
+
+NET = """
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+class Net(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 2)
+
+x, y = x_val, y_val = torch.randn(8, 4), torch.arange(8) % 2
+data = TensorDataset(x, y)
+"""
+
+LIBRARIES = """
+import lightning
+from torch.utils.tensorboard import SummaryWriter
+
+loader = train_loader = val_loader = DataLoader(data, 4)
+train_set = val_set = [{"x": row, "labels": label} for row, label in data] * 4
+
+class Classifier(lightning.LightningModule):
+    def __init__(self, lr):
+        super().__init__()
+        self.net, self.lr = Net(), lr
+
+    def training_step(self, batch):
+        return nn.functional.cross_entropy(self.net(batch[0]), batch[1])
+
+    def validation_step(self, batch):
+        self.log("val_loss", self.training_step(batch))
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), self.lr)
+
+class make_model(Net):
+    def forward(self, x, labels):
+        return {"loss": nn.functional.cross_entropy(super().forward(x), labels)}
+
+trial = expman.current_trial()
+"""
+
+ARGPARSE = """
+import argparse
+
+parser = argparse.ArgumentParser()
+parser.add_argument("command", nargs="?")
+parser.add_argument("--lr", type=float)
+parser.add_argument("--batch-size", type=int)
+print(parser.parse_args())
+"""
+
+HYDRA = """
+import hydra
+
+@hydra.main(config_path="conf", config_name="config", version_base=None)
+def main(config):
+    print(config.optim.lr)
+
+main()
+"""
+
+# In the kernel, which spares a worker the import of torch.
+DEBUG = "%expman run train lr=0.1 --debug"
+
+GIVENS = {
+    "README.md": Givens(SCORES),
+    "clusters.md": Givens(TRAIN),
+    "failures.md": Givens(
+        "def train(lr):\n    return 1 / lr\n\nrun = expman.run(train, {'lr': 0})\n" + TRAIN
+    ),
+    "functions.md": Givens(
+        SCORES + NET,
+        then={
+            "trial.progress": "run = %expman run train lr=0.1 --maximize accuracy",
+            "trial.checkpoint": DEBUG,
+        },
+    ),
+    "libraries.md": Givens(SCORES + NET + LIBRARIES, then={"def train": DEBUG}),
+    "matlab.md": Givens(SCORES),
+    "parallel.md": Givens(
+        SCORES + NET + "from torch.nn.parallel import DistributedDataParallel", backwards=True
+    ),
+    "reports.md": Givens(TRAIN + DIGITS),
+    "scripts.md": Givens(
+        SCORES,
+        {
+            "train.py": ARGPARSE,
+            "main.py": HYDRA,
+            "conf/config.yaml": "defaults: [{optim: adam}, _self_]",
+            "conf/optim/adam.yaml": "lr: 0.001",
+            "conf/optim/sgd.yaml": "lr: 0.1",
+        },
+    ),
+    "search.md": Givens(
+        TRAIN,
+        {"trials.csv": "lr,hidden\n0.1,64\n0.01,32\n"},
+        then={"--params": "run = expman.get('train')"},
+    ),
+    "slow.md": Givens(
+        NET
+        + """
+from pathlib import Path
+read, preprocess, ImageFolder = lambda name: Path(name).read_text(), str.split, lambda folder: data
+""",
+        {"raw.csv": "1 2", "data/train/cat/0.png": ""},
+        then={"trial.stage": "%expman run train --debug"},
+    ),
+    "sweeps.md": Givens(
+        TRAIN
+        + """
+for name in ("digits", "digits", "digits", "resnet"):
+    expman.run(train, {"lr": [0.1, 0.2], "seed": range(4)}, experiment=name, minimize="loss")
+""",
+        {"train.py": TRAIN},
+    ),
+    "training.md": Givens(NET),
+    "view.md": Givens(
+        "def train(lr, fold):\n    return {'accuracy': 1 - lr}\n\n"
+        "run = expman.run(train, {'lr': 0.1, 'fold': range(2), 'seed': range(2)})"
+    ),
+}

@@ -1,0 +1,111 @@
+"""Every example in the README and the docs runs as it is written, or is listed here with why not."""
+
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.clusters import profiles
+
+from .support.example_givens import GIVENS, Givens
+from .support.examples import CHECKOUT, examples
+from .support.kernel import started_kernel
+
+NOT_RUN = {
+    r"make (demo|test|bench)\b": "it builds what these tests run in, or runs for long",
+    r"pip install \.$": "test_wheel.py installs the package",
+    r"(python -m tests\.support\.slurm )?python -m benchmarks\b": "a benchmark takes minutes",
+}
+NOT_CODE = {"", "text", "json"}  # diagrams, and what is printed or stored
+EXAMPLES = examples()
+
+
+def is_excused(example):
+    return example.language == "sh" and any(re.match(start, example.code) for start in NOT_RUN)
+
+
+RUNNABLE = [e for e in EXAMPLES if e.language in ("python", "sh") and not is_excused(e)]
+
+
+def test_no_example_is_in_a_language_that_nothing_checks():
+    assert [str(e) for e in EXAMPLES if e.language not in {"python", "sh", "toml", *NOT_CODE}] == []
+
+
+@pytest.mark.parametrize("example", list(filter(is_excused, EXAMPLES)), ids=str)
+def test_a_command_that_is_not_run_names_things_that_exist(example):
+    targets = re.findall(r"^(\w+):", (CHECKOUT / "Makefile").read_text(), re.MULTILINE)
+    words = shlex.split(example.code, comments=True)
+    assert words[0] != "make" or words[1] in targets
+    assert all(map(importlib.util.find_spec, re.findall(r"python -m (\S+)", example.code)))
+
+
+@pytest.mark.parametrize("example", [e for e in EXAMPLES if e.language == "toml"], ids=str)
+def test_a_profile_is_read(example, project):
+    path = project / "expman.toml"
+    path.write_text(example.code)
+    (name,) = profiles.defined_in(path)
+    assert f'scheduler = "{profiles.resolve(name, project, {}).scheduler}"' in example.code
+
+
+@pytest.fixture(scope="module")
+def shared_kernel(tmp_path_factory):
+    with started_kernel(tmp_path_factory.mktemp("kernel")) as started:
+        yield started
+
+
+def as_new(kernel):
+    """The pages share a kernel, since each would take seconds to import pandas and torch."""
+    kernel.run(
+        f"import os; os.chdir({os.getcwd()!r}); os.environ.clear(); os.environ.update({dict(os.environ)!r})\n"
+        "%reset -f\nimport jupyter_expman as expman"
+    )
+
+
+def in_shell(command):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-c", command], env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+    return f"exit code {done.returncode}\n{done.stdout}{done.stderr}" if done.returncode else ""
+
+
+def failures():
+    """Wait for what has been submitted, since a trial's error is not the cell's."""
+    runs = [run.wait(200) for run in expman.runs()]
+    return [
+        f"{run.id}: {part.status}, {part.reason}"
+        for run in runs
+        for part in (run, *run.trials)
+        if part.status not in ("complete", "stopped")
+    ]
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("page", dict.fromkeys(example.page for example in RUNNABLE))
+def test_the_examples_run(page, shared_kernel, project, request):
+    on_page, givens = [e for e in RUNNABLE if e.page == page], GIVENS.get(page, Givens())
+    if any("slurm" in example.code for example in on_page):
+        request.getfixturevalue("slurm")
+    for name, text in givens.files.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+    as_new(shared_kernel)
+    shared_kernel.run(givens.names)
+    assert all(any(words in example.code for example in on_page) for words in givens.then)
+
+    for example in reversed(on_page) if givens.backwards else on_page:
+        if example.language == "sh":
+            assert not in_shell(example.code), example
+        else:
+            then = [code for words, code in givens.then.items() if words in example.code]
+            for cell in (example.code, *then):
+                reply = shared_kernel.attempt(cell)
+                assert not reply.error, f"{example}\n{reply.error}"
+                assert "UsageError" not in reply.printed, example  # IPython only prints these
+        assert not failures(), example
