@@ -63,4 +63,6 @@ def _worth_importing(work: Assignment) -> list[str]:
         "optim" in text or "Training" in text for text in texts
     ):
         names.append("torch._dynamo")  # which an optimizer's first step would import, in 2 s
+        if any("Training" in text for text in texts):
+            names.append(f"{__name__.partition('.')[0]}.training.loop")
     return names
