@@ -65,3 +65,16 @@ def test_a_job_folder_is_refreshed_downloaded_and_cleaned_up():
     run.download()
     run.cleanup()
     assert [trial.output() for trial in run.trials] == [[1], [2]]
+
+
+def test_a_pruned_search_and_a_table_open_whole():
+    search, rows = expman.get("searched"), expman.get("rows")
+    table = search.table()
+    assert table["status"].tolist() == ["complete", "stopped", "stopped", "complete"]
+    assert (table["x"][0], "".join(table["kind"])) == (0.26906007804419774, "babb")
+    assert search.trials[1].reason.startswith("Pruned after 3 points of loss")
+    assert search.curves().groupby("trial").size().tolist() == [6, 3, 3, 6]
+    assert [(trial.params, trial.output()) for trial in rows.trials] == [
+        ({"a": 1, "b": 2}, 102),
+        ({"a": 3}, 115),
+    ]
