@@ -7,14 +7,14 @@ In a folder that is given, the runs are kept and used again.
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,15 @@ _WATCH = """() => {
   new PerformanceObserver((list) => stalls.push(...list.getEntries().map((task) => task.duration)))
     .observe({ type: 'longtask' });
 }"""
+_PAINTED = """() => {
+  window.painted = new Promise((resolve) => addEventListener('pointerdown', ({ timeStamp }) => {
+    const has = (part) => document.querySelector(`#jupyter-expman ${part}`);
+    const look = () => has('.expman-table') && has('.js-line')
+      ? setTimeout(() => resolve(performance.now() - timeStamp))
+      : requestAnimationFrame(look);
+    look();
+  }, { capture: true, once: true }));
+}"""
 _REPORT = """
 import time, nbformat, jupyter_expman as expman
 run = expman.get("long")
@@ -41,23 +50,8 @@ print(len(nbformat.writes(nbformat.v4.new_notebook(cells=[cell])).encode()))
 """
 
 
-def stalls(folder: Path) -> dict[str, dict[str, int]]:
-    """Return the longest task, in ms, that each action causes on the page's main thread.
-
-    By the clock, the browser reports none under 50. The CPU's time depends less on other programs.
-    """
-
-    def train(trial: expman.Trial, lr: float, hidden: int, act: str) -> None:
-        for step in range(50):
-            trial.log(loss=1 / (1 + lr * step), accuracy=np.random.rand())
-
-    params = {
-        "lr": np.linspace(0.01, 1, 50).tolist(),
-        "hidden": range(100),
-        "act": ["relu", "gelu"],
-    }
-    if not Path("expman_runs/train").exists():
-        expman.run(train, params, cluster="local", pool=2, maximize="accuracy").wait()
+@contextmanager
+def _lab(folder: Path) -> Iterator[Lab]:
     with Server(folder, folder / "jupyter") as server, sync_playwright() as playwright:
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
@@ -65,6 +59,46 @@ def stalls(folder: Path) -> dict[str, dict[str, int]]:
         )
         lab = Lab(browser.new_page(viewport={"width": 1600, "height": 1000}))
         lab.visit(server)
+        yield lab
+
+
+def _sweep(sizes: int) -> None:
+    """Make a run of 100 trials for each size, unless it is there."""
+
+    def train(trial: expman.Trial, lr: float, hidden: int, act: str) -> None:
+        for step in range(50):
+            trial.log(loss=1 / (1 + lr * step), accuracy=np.random.rand())
+
+    params = {
+        "lr": np.linspace(0.01, 1, 50).tolist(),
+        "hidden": range(sizes),
+        "act": ["relu", "gelu"],
+    }
+    if not Path("expman_runs/train").exists():
+        expman.run(train, params, cluster="local", pool=2, maximize="accuracy").wait()
+
+
+def opening(folder: Path) -> float:
+    """Return the seconds from a click on the sidebar, in a new server and browser, to its curves."""
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
+    _sweep(10)
+    seconds = []
+    for _ in range(5):
+        shutil.rmtree("jupyter", ignore_errors=True)  # or its layout has the sidebar open already
+        with _lab(folder) as lab:
+            lab.page.wait_for_timeout(3000)  # for JupyterLab to finish its own start
+            lab.page.evaluate(_PAINTED)
+            lab.open_sidebar()
+            seconds.append(lab.page.evaluate("painted") / 1000)
+    os.chdir(folder.parent)
+    return round(float(statistics.median(seconds)), 2)
+
+
+def stalls(folder: Path) -> dict[str, int]:
+    """Return the longest task, in ms, that each action causes. The browser reports none under 50."""
+    _sweep(100)
+    with _lab(folder) as lab:
         view = lab.open_tab()
         view.button("Show train/1").click()
         view.lines.first.wait_for(state="attached")
@@ -84,26 +118,15 @@ def stalls(folder: Path) -> dict[str, dict[str, int]]:
             for name, text in (("accuracy", ">0.5"), ("act", "gelu"), ("lr", "0.2..0.6")):
                 view.root.get_by_label(f"Filter {name}").press_sequentially(text, delay=100)
 
-        def longest(action: Callable[[], None]) -> dict[str, int]:
-            browser.start_tracing(categories=["disabled-by-default-devtools.timeline"])
+        def longest(action: Callable[[], None]) -> int:
             lab.page.wait_for_timeout(2000)
             lab.page.evaluate("stalls.length = 0")
             action()
             lab.page.wait_for_timeout(2000)
-            clock = lab.page.evaluate("Math.max(0, ...stalls)")
-            return {"clock": round(clock), "cpu": _longest_cpu_ms(browser.stop_tracing())}
+            return round(float(lab.page.evaluate("Math.max(0, ...stalls)")))
 
         lab.page.evaluate(_WATCH)
         return {"scroll": longest(scroll), "sort": longest(sort), "filter": longest(narrow)}
-
-
-def _longest_cpu_ms(trace: bytes) -> int:
-    events = json.loads(trace)["traceEvents"]
-    pages = {
-        (e["pid"], e["tid"]) for e in events if e.get("args", {}).get("name") == "CrRendererMain"
-    }
-    tasks = (e for e in events if e["name"] == "RunTask" and (e["pid"], e["tid"]) in pages)
-    return round(max(float(task.get("tdur", 0)) for task in tasks) / 1000)
 
 
 def report() -> dict[str, float]:
@@ -124,7 +147,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["XDG_STATE_HOME"] = name
         os.chdir(sys.argv[1] if sys.argv[1:] else name)
-        print(json.dumps({"longest stall in ms": stalls(Path.cwd()), "report": report()}, indent=2))
+        print("first paint in s:", opening(Path.cwd() / "opening"), flush=True)
+        print("longest stall in ms:", stalls(Path.cwd()), flush=True)
+        print("report:", report())
 
 
 if __name__ == "__main__":

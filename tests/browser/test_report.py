@@ -83,7 +83,8 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     }
     cut_short = {**bundle, MIME_TYPE: {**bundle[MIME_TYPE], "data": bundle[MIME_TYPE]["data"][:-9]}}
     misshapen = edited(lambda _, part: part["table"].update(columns=7))
-    write_notebook("sent.ipynb", bundle, edited(hostile), newer, cut_short, misshapen)
+    released = json.loads((Path(__file__).parents[1] / "data" / "report-format-1.json").read_text())
+    write_notebook("sent.ipynb", bundle, edited(hostile), newer, cut_short, misshapen, released)
     lab.page.evaluate("notebook.sessionContext.shutdown().then(() => notebook.dispose())")
     asked = []
     lab.page.on(
@@ -107,6 +108,8 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
             expect(lab.output(1).locator(".gtitle")).to_contain_text("<a href=")
         else:
             shows_plain_report(lab.output(cell))
+    lab.page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(5)")
+    expect(View(lab.output(5)).chart("loss").lines).to_have_count(4)
     assert (lab.page.evaluate("window.hacked"), asked, server.request("api/kernels")[1]) == (
         None,
         [],
