@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 BUNDLE := jupyter_expman/static/view.js
-FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs
+FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs scripts/notices.mjs
 
 .PHONY: demo test bench programs lint fmt watch build clean
 

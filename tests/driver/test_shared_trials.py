@@ -41,7 +41,10 @@ def test_ranks_train_together_and_leave_one_whole_copy_of_everything(cluster):
     assert run.curves().groupby("trial")["value"].apply(list).tolist() == [[3, 6, 12], [5, 10, 20]]
     trial = run.trials[1]
     assert (type(trial.model()), trial.warnings) == (torch.nn.Linear, [])
-    assert sorted(trial.logs().splitlines()) == ["[rank 1] rank 1 of 2", "rank 0 of 2"]
+    printed = (
+        line for line in trial.logs().splitlines() if "[c10d]" not in line
+    )  # torch's own, on DNS
+    assert sorted(printed) == ["[rank 1] rank 1 of 2", "rank 0 of 2"]
     everyones, own = trial.files()
     assert (len(torch.load(everyones).unique()), own.read_text().split()) == (
         1,
