@@ -247,7 +247,7 @@ class _Hooks:
         self._loop.wait_for_all()
         if trainer.is_global_zero:
             library_checkpoints.seal(checkpoint, extra=True, next_step=next_step)
-            library_checkpoints.prune(self._loop.folder)
+            library_checkpoints.delete_old(self._loop.folder)
         self._loop.wait_for_all()
         self._best = _best_paths(trainer)
         self._loop.saved()

@@ -151,7 +151,9 @@ def _save_final(trainer: Any, loop: Loop, output: Any) -> None:
     if trainer.is_world_process_zero():
         trainer.state.save_to_json(str(loop.final / "trainer_state.json"))
         library_checkpoints.seal(loop.final, output=output)
-        library_checkpoints.prune(loop.folder, trainer.args.save_total_limit, _best(trainer.state))
+        library_checkpoints.delete_old(
+            loop.folder, trainer.args.save_total_limit, _best(trainer.state)
+        )
 
 
 def _best(state: Any) -> Path | None:
@@ -201,7 +203,7 @@ class _Hooks(TrainerCallback):  # type: ignore[misc]
             # From the checkpoint of its last step, a Trainer would take one more.
             resumable = not args.save_only_model and not control.should_training_stop
             library_checkpoints.seal(checkpoint, extra=self._is_extra, resumable=resumable)
-            library_checkpoints.prune(self._loop.folder, self._limit, _best(state))
+            library_checkpoints.delete_old(self._loop.folder, self._limit, _best(state))
         self._loop.wait_for_all()
         self._written_step = state.global_step
         if not args.save_only_model:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import ipaddress
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from .schedulers import BATCH
+
+_ANY = "0.0.0.0"
 
 
 def _by_interface() -> dict[str, list[str]]:
@@ -43,8 +46,13 @@ def hosts(launch: ev.Launched) -> tuple[str, str]:
         if not ipaddress.ip_address(address := socket.gethostbyname(name)).is_loopback:
             return address, address
     # Debian maps a machine's own name to loopback. The other nodes know its real address.
-    return "0.0.0.0", name
+    return _ANY, name
 
 
 def interface_of(address: str) -> str | None:
+    """For "any address", that of the default route: gloo by itself would announce loopback."""
+    if address == _ANY:
+        with suppress(OSError):
+            routes = (line.split() for line in Path("/proc/net/route").read_text().splitlines())
+            return next((route[0] for route in routes if route[1:2] == ["00000000"]), None)
     return next((name for name, own in _by_interface().items() if address in own), None)

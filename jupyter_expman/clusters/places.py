@@ -11,7 +11,7 @@ from functools import cache, partial
 from typing import Any, cast
 
 from ..model.errors import ExpmanError
-from ..store import mirror, registry
+from ..store import logins, mirror
 from ..store.job_folder import JobFolder
 from ..store.transport import HERE, Transport
 from .batch import BatchScheduler
@@ -33,7 +33,7 @@ def transport_of(settings: Settings) -> Transport:
 def trusted_transport_of(settings: Settings) -> Transport:
     """For a profile that the user has chosen to run on."""
     if isinstance(transport := transport_of(settings), Ssh):
-        registry.trust(transport.host, transport.python)
+        logins.trust(transport.host, transport.python)
     return transport
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
-from ..store import files, registry
+from ..store import files, logins
 from ..store.transport import Result, Transport, UnreachableError
 from . import wire
 from .connection import Connection
@@ -97,7 +97,7 @@ class Ssh(Transport):
                     return connection
                 connection.close()
         # A project can come from anyone, and must not choose what is run under this user's login.
-        if not registry.is_trusted(self.host, self.python):
+        if not logins.is_trusted(self.host, self.python):
             raise UnreachableError(
                 f"You have not yet run {self.python} on {self.host} from this machine. If you trust "
                 "this project's profile, `expman check NAME` or a dry run of it allows that."

@@ -1,4 +1,4 @@
-"""The commands that look at runs: `list`, `show` and `refresh`."""
+"""The commands that look at runs: `list`, `show`, `compare` and `refresh`."""
 
 from __future__ import annotations
 

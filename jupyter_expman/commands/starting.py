@@ -167,7 +167,7 @@ def run(
 @_launch_options
 @pass_face
 def resume(face: Face, /, id: str, function: str | None, **options: Any) -> Run:
-    """Run again the trials that failed, or were canceled or interrupted.
+    """Run again the trials that failed, or were canceled or interrupted; and go on with a search.
 
     They go on from their checkpoints. Name the function to use today's corrected version of it.
 

@@ -61,7 +61,7 @@ class Dispatcher:
         (trial, attempt), points, score, pruned = running, int(rung[0]), rung[1], ""
         if self._ledger.is_running(trial, attempt):
             self._ledger.record(judged := ev.Judged(trial=trial, points=points, score=score))
-            pruned = self._ledger.judge.verdict(judged)
+            pruned = self._ledger.judge.why_pruned(judged)
         self._outbox.append((line, messages.Judgement(trial, attempt, points, pruned)))
 
     def plan(self) -> None:

@@ -29,14 +29,14 @@ class Judge:
                 for scores in self._scores.values():
                     scores.pop(trial, None)
 
-    def verdict(self, judged: ev.Judged) -> str:
+    def why_pruned(self, judged: ev.Judged) -> str:
         """Say why the trial is pruned, or nothing."""
-        # Where others have ended, this one is likely to. Pruning it would only cost its output.
-        if not self._objective or judged.points in self._lengths:
+        # At the end of its curve, pruning a trial would only cost its output.
+        if not self._objective or judged.points == max(self._lengths, default=0):
             return ""
         others = [s for trial, s in self._scores[judged.points].items() if trial != judged.trial]
         longest = max([*self._scores, *self._lengths])
-        return pruning.verdict(
+        return pruning.why_pruned(
             self._pruner, self._objective, judged.points, judged.score, others, longest
         )
 

@@ -102,7 +102,7 @@ class Ledger:
 
     def _note_duration(self, trial: TrialState) -> None:
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:
-            self._durations.append(end.time - trial.attempts[-1].start.time)
+            self._durations.append(end.time - trial.attempts[-1].start.time - end.setup_s)
 
 
 def _older_version(trial: TrialState) -> int | None:

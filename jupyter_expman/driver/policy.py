@@ -93,7 +93,7 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
         if end and end.status is Status.ERROR:
             used_s = 0.0
         elif end and _made_progress(trial.attempts, index, trial):
-            used_s += end.time - start.time
+            used_s += end.time - start.time - end.setup_s
     return max(0.0, launch.trial_timeout_s - used_s)
 
 

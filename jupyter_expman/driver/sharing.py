@@ -41,7 +41,7 @@ class SharedAttempt:
         self.halted = None
         self._numbers = [order.trial, order.attempt]
         self._ends: dict[int, ev.AttemptEnded] = {}
-        self._verdict: causes.Fields | None = None
+        self._killed_as: causes.Fields | None = None
         self._why, self._stop_at = Stop.NO, 0
         self._reads: dict[int, int] = {}
         self._told: set[messages.Message] = set()
@@ -69,8 +69,8 @@ class SharedAttempt:
             messages.Judgement(self.order.trial, self.order.attempt, points, pruned)
         )
 
-    def kill(self, verdict: causes.Fields | None) -> None:
-        self._verdict = self._verdict or verdict
+    def kill(self, fields: causes.Fields | None) -> None:
+        self._killed_as = self._killed_as or fields
         self._tell_all(messages.End(self.order.trial, self.order.attempt, kill=True))
 
     def hear(self, rank: int, said: messages.Message) -> None:
@@ -188,8 +188,8 @@ class SharedAttempt:
             asked or all(e.status in WITH_RESULT for e in ends.values())
         ):
             return of(asked[0] if asked else 0) | {"error": ""}
-        if self._verdict:
-            return {**self._verdict, "error": ""}
+        if self._killed_as:
+            return {**self._killed_as, "error": ""}
         returned = [rank for rank in sorted(ends) if ends[rank].status in WITH_RESULT]
         note = (
             f" Rank {returned[0]} had returned by then: every rank must make the same collective calls."

@@ -12,7 +12,7 @@ from ..freezing.freeze import Frozen
 from ..grammar import values, words
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.manifest import Manifest
-from ..model.spec import RunSpec
+from ..model.spec import RunSpec, is_distribution
 from ..search import grid, labels
 from ..search.distributions import Distribution
 from ..search.sheet import EMPTY, Callee, Sheet
@@ -144,7 +144,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     objects = {
         labels.as_typed(p): p
         for p in old.grid.get(name, [])
-        if isinstance(p, dict) and not p.get("literal") and "draw" not in p
+        if isinstance(p, dict) and not p.get("literal") and not is_distribution(p)
     }
     variables = {}
     for index, label in enumerate(sorted(objects, key=len, reverse=True)):

@@ -24,7 +24,7 @@ from ..store.job_folder import JobFolder
 from ..store.project import Project
 from ..worker import calling, current, output, seeding
 from ..worker.flags import Flags
-from ..worker.trial import Shared, Trial
+from ..worker.trial import RunContext, Trial
 from . import submit
 from .options import RunOptions
 
@@ -56,7 +56,7 @@ def debug(
         seeding.seed(spec.seed, only_imported=True)
         data = options.setup() if options.setup else None
         writer = current.writer_for(folder, order, flags, continues=False)
-        run = Shared(data=(lambda: data) if options.setup else None)
+        run = RunContext(data=(lambda: data) if options.setup else None)
         trial = Trial(folder, order, given, spec.trial_seed(0, drawn), flags, writer, remarks, run)
         seeding.seed(trial.seed, only_imported=True)
         try:

@@ -175,6 +175,7 @@ class AttemptEnded(Event):
     ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had
     wrote: list[str] = field(default_factory=list)  # files outside its own folder
     points: int = 0  # in the trial's longest curve
+    setup_s: float = 0  # of its time, what the run's setup took
     judged_points: int = 0  # of the objective, where trials are pruned
     # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
     usage: dict[str, float] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-SECRET = re.compile(r"(KEY|TOKEN)(_|\b)|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+SECRET = re.compile(r"(KEYS?|TOKEN)\d*(_|\b)|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 SHORTEST = 8  # a shorter value, taken out of every text, would take other words along
 
 

@@ -161,7 +161,7 @@ class RunState:
     def _end_search(self, event: ev.SearchEnded) -> None:
         self.search_end, self._busy = event, self._busy and (self._busy[0], event.time)
         for number, trial in [(number, self.trials[number]) for number in self.queued]:
-            if not trial.attempts and not trial.restarts:
+            if event.is_fault or not (trial.attempts or trial.restarts):
                 self._set(number, trial._replace(status=Status.CANCELED))
 
     def _set(self, number: int, trial: TrialState) -> None:

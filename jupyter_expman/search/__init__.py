@@ -1,1 +1,1 @@
-"""Which parameters come next."""
+"""Which parameters come next, and which trials to prune."""

@@ -14,7 +14,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from ..model.spec import Param, shown
+from ..model.spec import Param, is_distribution, shown
 
 _LENGTH = 60
 
@@ -29,7 +29,9 @@ def as_typed(param: Param) -> str:
     """Write a stored value as one would type it. An object is its label, in angle brackets."""
     if isinstance(param, dict):
         return (
-            str(param["show"]) if param.get("literal") or "draw" in param else f"<{param['show']}>"
+            str(param["show"])
+            if param.get("literal") or is_distribution(param)
+            else f"<{param['show']}>"
         )
     is_word = isinstance(param, str) and re.fullmatch(r"[A-Za-z][\w./-]*", param)
     is_plain = is_word and str(param).lower() not in ("true", "false", "none", "inf", "nan")

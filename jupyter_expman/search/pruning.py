@@ -24,7 +24,7 @@ def next_rung(pruner: str, points: int) -> int:
     return rung
 
 
-def verdict(
+def why_pruned(
     pruner: str,
     objective: Objective,
     points: int,

@@ -1,4 +1,4 @@
-"""What is kept for this user outside any project: the runs that hold a job folder, and the logins."""
+"""What is kept for this user outside any project: the runs that hold a job folder."""
 
 from __future__ import annotations
 
@@ -41,22 +41,3 @@ def remembered() -> dict[str, RunFolder]:
             if not run.snapshot().state.cleaned:
                 found[key] = run
     return found
-
-
-def _login_file(host: str, python: str) -> Path:
-    name = hashlib.sha256(f"{host}\n{python}".encode()).hexdigest()[:16]
-    return _folder().with_name("logins") / name
-
-
-_trusted: set[Path] = set()  # for as long as this process lasts, should the home be full
-
-
-def trust(host: str, python: str) -> None:
-    """Note that this user has chosen to run this Python on this host."""
-    _trusted.add(path := _login_file(host, python))
-    with suppress(OSError):
-        files.write_json(path, {"host": host, "python": python})
-
-
-def is_trusted(host: str, python: str) -> bool:
-    return (path := _login_file(host, python)) in _trusted or path.exists()

@@ -181,8 +181,8 @@ class Loop:
         tally = Tally.of(self._team.everyones(self._tally.totals()))
         scores, matrix = tally.scores("train"), tally.matrix()
         if val:
-            verdict = self._on_val(lambda: val.run(record.epoch, self._classifier))
-            scores, matrix = scores | verdict.scores, verdict.confusion
+            validated = self._on_val(lambda: val.run(record.epoch, self._classifier))
+            scores, matrix = scores | validated.scores, validated.confusion
         record.scores, record.confusion = scores, matrix
         rate = {"learning_rate": self._descent.learning_rate} if plan._schedule else {}
         self._trial.log(scores | rate, record.epoch)

@@ -60,7 +60,7 @@ class Training:
         optimizer: An optimizer, or a class or function that makes one from the parameters.
             The default is Adam.
         epochs: The most passes over `train`.
-        batch_size: For data that is not in batches yet. The default is 32.
+        batch_size: For data that is not in batches yet. The default is `train`'s own, or 32.
         metrics: Functions of all of `val`'s predictions and targets, in a dict or a list.
         schedule: A learning-rate scheduler, or a function that makes one from the optimizer.
         schedule_every: "epoch", or "step", which is the default for OneCycleLR and CyclicLR.

@@ -18,7 +18,7 @@ from .task import Task
 from .team import Team
 
 
-class Verdict(NamedTuple):
+class Validated(NamedTuple):
     scores: dict[str, float]
     confusion: list[list[int]]
 
@@ -38,13 +38,13 @@ class Validation:
         self._device, self._floats = trial.device, batches.floats_of(plan._model)
         self.feed = Feed("val", plan._val, trial, team)
 
-    def run(self, epoch: int, classifier: Classifier | None) -> Verdict:
+    def run(self, epoch: int, classifier: Classifier | None) -> Validated:
         """Return the same on every rank. Raises `StoppedError` if the trial is asked to stop."""
         tally, kept = self._read(self.feed.epoch(epoch), classifier)
-        verdict = Verdict(tally.scores("val"), tally.matrix())
+        validated = Validated(tally.scores("val"), tally.matrix())
         if self._plan._metrics and not self._team.rank:
-            verdict.scores.update(scores.measure(self._plan._metrics, kept))
-        return self._team.first(verdict)
+            validated.scores.update(scores.measure(self._plan._metrics, kept))
+        return self._team.first(validated)
 
     def rehearse(self) -> None:
         """Try one batch, so that what is wrong with `val` or a metric does not wait for an epoch."""

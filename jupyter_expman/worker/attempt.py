@@ -119,7 +119,7 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         if order.attempt > 1:
             writer.sync()  # its first cell says whether the earlier attempts still count
         warnings += work.enter()
-        run = current.shared(folder, spec, work.launch.version)
+        run = current.context(folder, spec, work.launch.version)
         if spec.prune and spec.objective and order.rank == 0:
             run = run._replace(referee=Referee(work, order, spec.objective, flags))
         seed = spec.trial_seed(order.trial, order.drawn)

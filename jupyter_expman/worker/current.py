@@ -18,7 +18,7 @@ from ..store.job_folder import JobFolder
 from . import children, setting_up
 from .assignment import Assignment
 from .flags import Flags, flags_at
-from .trial import Shared, Trial
+from .trial import RunContext, Trial
 
 _VARIABLE = "EXPMAN_TRIAL"
 _known: list[Trial] = []
@@ -60,9 +60,9 @@ def writer_for(folder: JobFolder, order: Start, flags: Flags, *, continues: bool
     )
 
 
-def shared(folder: JobFolder, spec: RunSpec, version: int) -> Shared:
+def context(folder: JobFolder, spec: RunSpec, version: int) -> RunContext:
     data = functools.partial(setting_up.data, folder.data_file(version))
-    return Shared(spec.uid, None if spec.setup is None else data)
+    return RunContext(spec.uid, None if spec.setup is None else data)
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def _of_parent() -> Trial:
     writer = writer_for(folder, order, flags, continues=False)
     writer.become_guest()
     seed = spec.trial_seed(order.trial, order.drawn)
-    return Trial(folder, order, params, seed, flags, writer, [], shared(folder, spec, version))
+    return Trial(folder, order, params, seed, flags, writer, [], context(folder, spec, version))
 
 
 class _Silent(MetricsWriter):
@@ -102,7 +102,7 @@ class _NoTrial(Trial):
     def __init__(self) -> None:
         flags = Flags()
         super().__init__(
-            JobFolder(Path()), Start(0, 1, 0, None), {}, 0, flags, _Silent(flags), [], Shared()
+            JobFolder(Path()), Start(0, 1, 0, None), {}, 0, flags, _Silent(flags), [], RunContext()
         )
 
     def __bool__(self) -> bool:

@@ -40,6 +40,7 @@ class Flags(ctypes.Structure):
     uses_checkpoints: bool
     knows_rank: bool
     is_setting_up: bool
+    is_staging: bool
     has_staged: bool
     used_gpu: bool
     terminated: bool

@@ -63,7 +63,7 @@ def latest(folder: Path) -> Path | None:
     return None
 
 
-def prune(folder: Path, limit: int | None = None, best: Path | None = None) -> None:
+def delete_old(folder: Path, limit: int | None = None, best: Path | None = None) -> None:
     """Keep the latest and the best checkpoint, and up to `limit` in all that are whole and not extra."""
     needed, planned = {latest(folder), best}, []
     found = [*numbered(folder).values()]

@@ -99,15 +99,19 @@ def _places(loader: Any) -> Iterator[str]:
             yield from (file.path for file in reading if not file.path.endswith("runtime.zip"))
 
 
-def network_disk_of(path: str) -> str | None:
-    """Return the mount point and its kind, if a path is on a network disk."""
+def mount_of(path: str) -> Any:
     disks = [
         d
         for d in psutil.disk_partitions(all=True)
         if f"{path}/".startswith(f"{d.mountpoint.rstrip('/')}/")
     ]
     # Of two mounts in one place, as with an automounter's, the later counts.
-    disk = max(reversed(disks), key=lambda disk: len(disk.mountpoint), default=None)
+    return max(reversed(disks), key=lambda disk: len(disk.mountpoint), default=None)
+
+
+def network_disk_of(path: str) -> str | None:
+    """Return the mount point and its kind, if a path is on a network disk."""
+    disk = mount_of(path)
     if disk and disk.fstype.removeprefix("fuse.").startswith(_NETWORK_DISKS):
         return f"{disk.mountpoint}, {disk.fstype}"
     return None

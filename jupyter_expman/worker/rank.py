@@ -27,9 +27,14 @@ class _ToLeader(Uplink):
     def __init__(self, posting: Posting) -> None:
         super().__init__(posting.work.folder, posting.work.launch)
         self._leader = posting.leader
+        self._has_heard = False
+
+    def tend(self) -> bool:
+        self._has_heard |= self.connected
+        return super().tend()
 
     def _find(self) -> str | None:
-        self.run_is_closed = bool(self.address) and self.line is None  # a leader has no successor
+        self.run_is_closed = self._has_heard and self.line is None  # a leader has no successor
         return self._leader
 
     def driver_may_come(self) -> bool:

@@ -48,6 +48,7 @@ class Referee:
         if flags.stop == Stop.PRUNED and not flags.reads:
             self._pruned_at = self._pruned_at or flags.points
             if not self._may_look or flags.points >= _PATIENCE * self._pruned_at:
+                flags.stop_seen = Stop.PRUNED  # should the function swallow it, and return
                 raise Pruned
 
     def _so_far(self) -> list[float]:

@@ -15,10 +15,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..model.errors import describe_os_error
+from ..store import files
 from ..store.job_folder import remove_tree
-from .loaders import network_disk_of
+from .loaders import mount_of, network_disk_of
 
 VARIABLE = "EXPMAN_STAGE_DIR"
+_MAX_IN_MEMORY_BYTES = 256 << 20
 _DYING_S = 5.0
 _held: dict[str, int] = {}  # a descriptor, by the run's uid
 
@@ -103,6 +105,12 @@ def stage(source: Path, uid: str, warn: Callable[[str], None]) -> Path:
     if disk := network_disk_of(os.path.realpath(_root())):
         warn(f"The node's temporary folder is on a network disk too ({disk}), {instead}")
         return source
+    if (disk := mount_of(os.path.realpath(_root()))) and disk.fstype in ("tmpfs", "ramfs"):
+        if files.total_size(source.resolve()) > _MAX_IN_MEMORY_BYTES:
+            warn(
+                f"The node's temporary folder would take the job's memory ({disk.mountpoint}, {disk.fstype}), {instead}"
+            )
+            return source
     try:
         place = _hold(uid) / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
         place.mkdir(exist_ok=True)

@@ -50,7 +50,7 @@ class Supervised:
         self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
-        self._pruned = ""
+        self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
         guest = current.writer_for(work.folder, order, self._flags, continues=False)
         guest.become_guest()
         self._vitals = Vitals(work, order, self._flags, guest, log.write)
@@ -63,7 +63,7 @@ class Supervised:
         self._reported_at: float | None = None
         self._terminated_at: float | None = None
         self._preempted_at: float | None = None
-        self._verdict: causes.Fields | None = None
+        self._killed_as: causes.Fields | None = None
         self._memory_due = self._started + _MEMORY_EVERY_S
         self._oom_kills = [(self._started, memory.oom_kills())]
         self._log_pipe, log_end = os.pipe()
@@ -116,11 +116,10 @@ class Supervised:
         """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
         if why is Stop.PREEMPTED:
             self._preempted_at = self._preempted_at or time.monotonic()
-        if self._flags.uses_checkpoints:
-            self.ask_to_stop(why)
+        self._job_ends = max(self._job_ends, why)
 
-    def kill(self, verdict: causes.Fields) -> None:
-        self._verdict = self._verdict or verdict
+    def kill(self, fields: causes.Fields) -> None:
+        self._killed_as = self._killed_as or fields
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)
 
@@ -174,8 +173,10 @@ class Supervised:
             self._terminated_at = self._terminated_at or now
             if now > self._terminated_at + _LONE_TERM_S:
                 self.kill(causes.of_signal(signal.SIGTERM))
+        if self._job_ends and flags.uses_checkpoints:
+            self.ask_to_stop(self._job_ends)
         if flags.is_setting_up:
-            self._started = now
+            self._setup_s, self._started = self._setup_s + now - self._started, now
         if self.order.timeout_s is not None and not flags.returned_at:
             over_s = now - self._started - self.order.timeout_s
             if over_s > 0:
@@ -205,11 +206,11 @@ class Supervised:
             assert isinstance(end, ev.AttemptEnded)
         else:
             error = _crash_stack(self._last_printed.decode(errors="replace"))
-            fields = self._verdict or self._silent_end(wait_status)
+            fields = self._killed_as or self._silent_end(wait_status)
             end = ev.AttemptEnded(
                 trial=self.order.trial, attempt=self.order.attempt, error=error, **fields
             )
-        if end.status not in WITH_RESULT and (reported or not self._verdict):
+        if end.status not in WITH_RESULT and (reported or not self._killed_as):
             end = replace(end, **self._underlying_cause(end))
         if end.status is Status.COMPLETE and self._may_have_been_cut_short():
             end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **causes.preempted())
@@ -225,7 +226,12 @@ class Supervised:
             warnings.append(causes.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(causes.lost_writes("printed lines", self._log.failure))
-        return replace(end, warnings=warnings, judged_points=self._flags.points)
+        return replace(
+            end,
+            warnings=warnings,
+            judged_points=self._flags.points,
+            setup_s=round(self._setup_s, 1),
+        )
 
     def _silent_end(self, wait_status: int) -> causes.Fields:
         if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -22,7 +22,7 @@ from .referee import Referee
 Loader = TypeVar("Loader", bound=Iterable[Any])
 
 
-class Shared(NamedTuple):
+class RunContext(NamedTuple):
     """What a trial has of its run."""
 
     uid: str = ""
@@ -55,7 +55,7 @@ class Trial:
         flags: Flags,
         writer: MetricsWriter,
         warnings: list[str],
-        run: Shared,
+        run: RunContext,
     ) -> None:
         self.number, self.params, self.seed = order.trial, params, seed
         self._folder, self._order, self._flags = folder, order, flags
@@ -172,6 +172,8 @@ class Trial:
 
         >>> for x, y in trial.watch(loader):
         """
+        if isinstance(loader, Iterator):
+            return cast(Loader, self._waiting.through(loader))
         is_watched = isinstance(loader, loaders.Watched)
         return loader if is_watched else cast(Loader, loaders.Watched(loader, self._waiting))
 
@@ -183,8 +185,11 @@ class Trial:
         source = Path(os.path.abspath(os.path.expanduser(path)))
         if not self._run.uid:
             return source
-        self._flags.has_staged = True
-        return staging.stage(source, self._run.uid, self._warn)
+        self._flags.has_staged = self._flags.is_staging = True
+        try:
+            return staging.stage(source, self._run.uid, self._warn)
+        finally:
+            self._flags.is_staging = False
 
     @property
     def device(self) -> Any:

@@ -45,8 +45,9 @@ class Vitals:
         self._silence_s = work.launch.silence_s
         self.printed = 0  # bytes
         self._warnings: dict[str, str] = {}  # by kind
-        self._has_ended = False
+        self._has_ended = self._was_silent = False
         self._started = self._looked_at = self._busy_at = self._alive_at = time.monotonic()
+        self._ready_at = self._started
         self._due = self._started + _FIRST_LOOK_S
         self._cpu_s, self._peak_bytes, self._crowded = 0.0, 0, 0
         self._signs, self._stirrings, self._longest_gap_s = (0, 0, 0), 0, 0.0
@@ -67,7 +68,9 @@ class Vitals:
         self._peak_bytes = max(self._peak_bytes, memory.used_by(family))
         self._check_threads(family)
         self._check_silence(family, now)
-        if now - self._started > self._silence_s and self._gpu and self._gpu.is_untouched:
+        if self._flags.is_setting_up or self._flags.is_staging:
+            self._ready_at = now
+        if now - self._ready_at > self._silence_s and self._gpu and self._gpu.is_untouched:
             self._warn_of_gpu(f"had not used it after {format_duration(self._silence_s)}")
 
     def _warn(self, kind: str, text: str) -> None:
@@ -95,7 +98,7 @@ class Vitals:
     def _check_silence(self, family: list[psutil.Process], now: float) -> None:
         flags = self._flags
         signs = self.printed, files.size_of(self._writer.path), flags.beats + flags.reads
-        if signs != self._signs or (flags.is_setting_up and self._order.rank):
+        if signs != self._signs or flags.is_staging or (flags.is_setting_up and self._order.rank):
             self._longest_gap_s = max(self._longest_gap_s, now - self._alive_at)
             self._signs, self._alive_at, self._stirrings = signs, now, self._stirrings + 1
         silent_s = now - self._alive_at
@@ -103,15 +106,17 @@ class Vitals:
         # One long call, such as a fit, is silent and healthy. A loop that has fallen silent is not.
         had_a_beat = self._stirrings > 2 or signs[1] > 10 * CELL_BYTES or signs[2] > 10
         has_lost_beat = had_a_beat and silent_s > max(3 * self._silence_s, 10 * self._longest_gap_s)
-        if (is_idle or has_lost_beat) and "silence" not in self._warnings:
+        if (is_idle or has_lost_beat) and not self._was_silent:
+            self._was_silent = True
             found = stacks.of(family)
             self._say(f"\nNo sign of life for {format_duration(silent_s)}.\n{found}\n".encode())
             how = "used no CPU" if is_idle else "logged nothing, though it was busy,"
-            self._warn(
-                "silence",
-                f"It gave no sign of life: it {how} for over {format_duration(self._silence_s)}. If it is "
-                f"stuck, cancel it; trial_timeout does that by itself. It was here:\n{found[:_MAX_STACKS]}",
-            )
+            if self._order.rank == 0:  # another rank may well log nothing, or wait for this one
+                self._warn(
+                    "silence",
+                    f"It gave no sign of life: it {how} for over {format_duration(self._silence_s)}. If it is "
+                    f"stuck, cancel it; trial_timeout does that by itself. It was here:\n{found[:_MAX_STACKS]}",
+                )
 
     def conclude(self, end: ev.AttemptEnded, used: resource.struct_rusage) -> ev.AttemptEnded:
         self._has_ended = True

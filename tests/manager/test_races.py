@@ -43,7 +43,8 @@ def test_two_kernels_and_the_server_share_a_project(project, tmp_path):
         cells = [pool.submit(kernel.run, BUSY_KERNEL) for kernel in (a, b)]
         while not all(cell.done() for cell in cells):
             assert server.request("expman/v1/refresh", {})[0] == 200
-            for run in server.request("expman/v1/runs")[1]["runs"]:
+            listed = server.request("expman/v1/runs")[1]["experiments"]
+            for run in (run for experiment in listed for run in experiment["runs"]):
                 assert run["status"] in ("queued", "running", "complete")
                 assert server.request("expman/v1/download", {"run": run["id"]})[0] == 200
                 status, reply = server.request("expman/v1/cleanup", {"run": run["id"]})

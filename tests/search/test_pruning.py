@@ -6,7 +6,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.model.spec import Objective
-from jupyter_expman.search.pruning import next_rung, verdict
+from jupyter_expman.search.pruning import next_rung, why_pruned
 
 from ..support import inside
 
@@ -35,7 +35,7 @@ def test_halving_judges_at_ever_longer_intervals():
 )
 def test_a_trial_is_judged_against_the_others(sign, pruner, score, others, longest, is_pruned):
     objective = Objective("m", maximize=sign > 0)
-    said = verdict(pruner, objective, 18, sign * score, [sign * o for o in others], longest)
+    said = why_pruned(pruner, objective, 18, sign * score, [sign * o for o in others], longest)
     assert said.startswith("Pruned after 18 points of m") == is_pruned
 
 

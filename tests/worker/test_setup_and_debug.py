@@ -42,6 +42,7 @@ def test_a_failed_setup_ends_the_run_at_once_and_a_resume_tries_it_again():
         ["error", "canceled", "canceled"],
     )
     assert run.reason.startswith("Its setup failed, so no trial could run. FileNotFoundError")
+    assert [len(trial.attempts) for trial in run.resume().trials] == [2, 0, 0]
     Path("data").write_text("here")
     assert [trial.output() for trial in run.resume().trials] == ["here"] * 3
 
@@ -96,3 +97,11 @@ def test_debug_runs_a_script_and_leaves_this_process_as_it_was(capsys):
     assert expman.run(expman.script("fit.py"), {"lr": [3.0, 4.0]}, debug=True) is None
     assert capsys.readouterr().out.split()[:6] == ["trial", "lr", "twice", "0", "3", "6"]
     assert (sys.modules["__main__"], sys.argv, sys.path) == before
+
+
+def test_a_setup_that_fails_on_a_resume_is_tried_once_for_all_trials():
+    Path("data").touch()
+    run = expman.run(lambda n: 1 / 0, {"n": range(3)}, setup=lambda: Path("data").read_text())
+    Path("data").unlink()
+    run.resume()
+    assert (run.status, [len(trial.attempts) for trial in run.trials]) == ("error", [2, 1, 1])

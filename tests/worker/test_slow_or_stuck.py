@@ -188,3 +188,28 @@ def test_data_that_cannot_be_staged_is_read_where_it_is(project):
         True,
     )
     assert missing.reason == f"FileNotFoundError: trial.stage found nothing at {project}/tabel.csv."
+
+
+def test_a_rank_that_only_waits_and_a_trial_that_waits_for_a_copy_are_healthy(project, tmp_path):
+    (project / "data").touch()
+
+    def train(trial):
+        import shutil
+
+        from jupyter_expman.worker import staging
+
+        staging.shutil = type(
+            "Slow",
+            (),
+            {"Error": shutil.Error, "copy2": lambda *a: time.sleep(4) or shutil.copy2(*a)},
+        )
+        trial.stage("data")
+        steps = trial.watch(iter(range(20)))
+        while trial.rank == 0 and next(steps, None) is not None:
+            time.sleep(0.2)
+        Path(f"done{trial.rank}").touch()
+        gate("done0")
+
+    env = {**IMPATIENT["env"], "EXPMAN_STAGE_DIR": str(tmp_path / "disk")}
+    trial = expman.run(train, mode="sequential", pool=2, env=env).trials[0]
+    assert (trial.status, trial.warnings) == ("complete", [])
