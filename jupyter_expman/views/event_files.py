@@ -40,12 +40,14 @@ def export(project: Project, experiment: str) -> Path:
         for run in project.runs(experiment):
             with suppress(files.DamagedError):  # which costs that run alone
                 for number, trial in enumerate(run.snapshot().state.trials):
-                    if trial.current and trial.status is not Status.DISCARDED:
+                    # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
+                    if trial.attempts and trial.status is not Status.DISCARDED:
                         name = re.sub(
                             r"[^\w=.,+-]+", " ", summary.label(run.spec, number, trial.drawn)
                         )[:60].strip(" .")
                         wanted.add(place := folder / str(run.number) / name)
-                        _export_trial(run, number, trial, place)
+                        if trial.current:
+                            _export_trial(run, number, trial, place)
         event_folder.remove(folder, keep=wanted)
     return folder
 

@@ -3,9 +3,11 @@
 import csv
 import io
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
@@ -210,9 +212,16 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     lab.wait_for_app()
     expect(view.root).to_contain_text("Comparing 2 runs")
     expect(view.root.get_by_label("Smoothing")).to_have_value("0.25")
-    lab.command("apputils:activate-command-palette")
-    lab.page.locator(".jp-ModalCommandPalette input").fill("Experiments")
-    expect(lab.page.locator(".jp-ModalCommandPalette")).to_contain_text("Refresh Experiments")
+    palette = lab.page.locator(".jp-ModalCommandPalette")
+
+    def offered():
+        """The palette closes whenever a part of JupyterLab that is still starting takes the focus."""
+        lab.command("apputils:activate-command-palette")
+        with suppress(BrowserTimeout):
+            palette.locator("input").fill("Experiments", timeout=2000)
+        return palette.text_content()
+
+    until(lambda: "Refresh Experiments" in offered())
 
 
 def test_a_widget_compares_shows_figures_and_exports_into_its_notebook(lab, server):
