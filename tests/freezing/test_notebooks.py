@@ -1,5 +1,6 @@
 """Freezing, in a real kernel."""
 
+import importlib.util
 from pathlib import Path
 
 from ..support.kernel import started_kernel
@@ -119,6 +120,8 @@ WORD = "edited"
     for name, text in sources.items():
         Path(name).write_text(text.replace("frozen", "edited"))
     Path("conf/gone.yaml").unlink()
+    # Python takes a file for unchanged if it has the same size, and was written in the same second.
+    Path(importlib.util.cache_from_source("helpers.py")).unlink(missing_ok=True)
     open_gate()
     kernel.run("output = run.wait().trials[1].output()")
     assert kernel.show("output['frozen'], output['data']") == "{'frozen'} {'edited'}"
