@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
+from tornado.ioloop import IOLoop
 from traitlets import Int
 from traitlets.config import Configurable
 
 from .boards import Boards
-from .handler import Handler
+from .handler import Handler, import_protocol
 from .proxy import Proxy
 
 
@@ -24,3 +25,5 @@ def _load_jupyter_server_extension(app: ServerApp) -> None:
         (f"{base}/tensorboard/([0-9a-f]+)(?:/.*)?", Proxy, given),
     ]
     app.web_app.add_handlers(".*$", routes)  # type: ignore[no-untyped-call]
+    # After the server's own start, and in most cases before the sidebar's first request.
+    IOLoop.current().call_later(1, IOLoop.current().run_in_executor, None, import_protocol)

@@ -53,8 +53,8 @@ class Handler(APIHandler):
         await self._serve(name, arguments)
 
     async def _serve(self, name: str, arguments: dict[str, Any]) -> None:
-        # The first request pays for the imports, off the event loop, and not the server's start.
-        protocol = await asyncio.to_thread(_import_protocol)
+        # An early request waits for the imports, off the event loop.
+        protocol = await asyncio.to_thread(import_protocol)
         if route := protocol.ROUTES.get(name):
             verb = "GET" if route.permission == "read" else "POST"
             if self.request.method != verb:
@@ -111,12 +111,12 @@ class Handler(APIHandler):
 def _find_file(project: Any, arguments: dict[str, Any]) -> Path:
     from ..views.details import downloaded_file
 
-    request = _import_protocol().read("file", arguments)
+    request = import_protocol().read("file", arguments)
     run, number = request.found(project)
     return downloaded_file(run, number, request.name)
 
 
-def _import_protocol() -> Any:
+def import_protocol() -> Any:
     from ..views import protocol
 
     return protocol

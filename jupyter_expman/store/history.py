@@ -24,6 +24,8 @@ _CELL = np.dtype(
         ("crc", "<u4"),
     ]
 )
+_BLOCK_BYTES = 8 << 20  # a multiple of the cell size
+_NO_POINT = np.uint16(cells.MAX_METRICS)
 
 
 @dataclass
@@ -66,7 +68,8 @@ def read_history(folder: Layout, trial: int, attempt: int, only: set[str] | None
     """Return a trial's history as of one attempt, with every metric or with `only` these."""
     parts = []
     for number in range(attempt, 0, -1):
-        parts.append(read_attempt(folder.attempt_file(trial, number, "metrics"), number, only))
+        path = folder.attempt_file(trial, number, "metrics")
+        parts.append(read_attempt(path, number, only, placed=number < attempt))
         if not parts[-1].continues:
             break
     history = parts.pop()
@@ -97,46 +100,97 @@ def _extend(history: History, later: History) -> None:
     history.damaged |= later.damaged
 
 
-def read_attempt(path: Path, attempt: int, only: set[str] | None) -> History:
-    data = files.read(path)
-    table = np.frombuffer(data, _CELL, len(data) // cells.CELL_BYTES)
-    kind = np.zeros(len(table), np.uint16)  # stays 0 where a cell is damaged
-    for start, end in cells.good_spans(data):
-        span = slice(start // cells.CELL_BYTES, end // cells.CELL_BYTES)
-        kind[span] = table["kind"][span]
-    history = History(damaged=not kind.all())
-    if len(table) and kind[0] == cells.HEADER:
-        if table["key"][0] > files.FORMAT:
-            raise files.NewerFormatError(path, table["key"][0])
-        history.continues = bool(table["step"][0])
-    if len(marks := np.flatnonzero(kind == cells.PROGRESS)):
-        history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
-    names = _read_text(data, kind, history)
-    if len(marks := np.flatnonzero(kind == cells.RESTORED)):
-        history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
-        kind[: marks[0]] = 0  # the checkpoint's own history has what came before the restore
-    keys = np.where(kind == cells.POINT, table["key"], np.uint16(cells.MAX_METRICS))
+def read_attempt(
+    path: Path, attempt: int, only: set[str] | None, *, placed: bool = False
+) -> History:
+    """Only points that a later attempt may replace need to be `placed`.
+
+    A long file is read twice, a block at a time, so that memory holds little but the result.
+    """
+    history, first = History(), files.read(path, 0, _BLOCK_BYTES)
+    keys, text, restored_at = [], [], 0
+    offset, data = 0, first
+    while True:
+        table, kind = _cells(data)
+        history.damaged |= not kind.all()
+        if not offset and len(table) and kind[0] == cells.HEADER:
+            if table["key"][0] > files.FORMAT:
+                raise files.NewerFormatError(path, table["key"][0])
+            history.continues = bool(table["step"][0])
+        if len(marks := np.flatnonzero(kind == cells.PROGRESS)):
+            history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
+        if not history.kept and len(marks := np.flatnonzero(kind == cells.RESTORED)):
+            history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
+            restored_at = offset // cells.CELL_BYTES + int(marks[0])
+        text += _text(data, kind)
+        keys.append(np.where(kind == cells.POINT, table["key"], _NO_POINT))
+        if len(data) < _BLOCK_BYTES:
+            break
+        data = files.read(path, offset := offset + _BLOCK_BYTES, _BLOCK_BYTES)
+    all_keys = np.concatenate(keys)
+    all_keys[:restored_at] = (
+        _NO_POINT  # the checkpoint's own history has what came before the restore
+    )
     by_name: dict[str, list[int]] = {}  # an attempt and its children have different keys
-    for key, name in names.items():
-        by_name.setdefault(name, []).append(key)
-    for name, own in by_name.items():
-        if (only is None or name in only) and len(
-            rows := np.flatnonzero(keys == own[0] if len(own) == 1 else np.isin(keys, own))
-        ):
-            columns = table["step"][rows], table["time"][rows], table["value"][rows]
-            history.series[name] = Series(*columns, _place(attempt, rows.astype(np.int64)))
+    for key, name in _read_notes(b"".join(text), history).items():
+        if only is None or name in only:
+            by_name.setdefault(name, []).append(key)
+    history.series = _gather(path, first, all_keys, by_name, attempt if placed else None)
     return history
 
 
-def _read_text(data: bytes, kind: NDArray[np.uint16], history: History) -> dict[int, str]:
-    """Put a file's notes into `history`, and return its metrics' names by key."""
+def _cells(data: bytes) -> tuple[NDArray[Any], NDArray[np.uint16]]:
+    """Return a block's cells, and their kinds. A damaged one's is 0."""
+    table = np.frombuffer(data, _CELL, len(data) // cells.CELL_BYTES)
+    kind = np.zeros(len(table), np.uint16)
+    for start, end in cells.good_spans(data):
+        span = slice(start // cells.CELL_BYTES, end // cells.CELL_BYTES)
+        kind[span] = table["kind"][span]
+    return table, kind
+
+
+def _gather(
+    path: Path, first: bytes, keys: NDArray[Any], by_name: dict[str, list[int]], attempt: int | None
+) -> dict[str, Series]:
+    def rows_of(own: list[int], among: NDArray[Any]) -> Any:
+        return among == own[0] if len(own) == 1 else np.isin(among, own)
+
+    found, filled = {}, dict.fromkeys(by_name, 0)
+    for name, own in by_name.items():
+        if count := int(np.count_nonzero(rows := rows_of(own, keys))):
+            place = (
+                np.broadcast_to(0, count)
+                if attempt is None
+                else _place(attempt, np.flatnonzero(rows))
+            )
+            found[name] = Series(np.empty(count, np.int64), np.empty(count), np.empty(count), place)
+    for offset in range(0, len(keys) * cells.CELL_BYTES if found else 0, _BLOCK_BYTES):
+        among = keys[offset // cells.CELL_BYTES : (offset + _BLOCK_BYTES) // cells.CELL_BYTES]
+        table = np.frombuffer(
+            files.read(path, offset, _BLOCK_BYTES) if offset else first, _CELL, len(among)
+        )
+        for name, series in found.items():
+            rows = np.flatnonzero(rows_of(by_name[name], among))
+            span = slice(filled[name], filled[name] + len(rows))
+            for column in ("step", "time", "value"):
+                getattr(series, column)[span] = table[column][rows]
+            filled[name] = span.stop
+    return found
+
+
+def _text(data: bytes, kind: NDArray[np.uint16]) -> list[bytes]:
     chunks = []
     for row in np.flatnonzero((kind == cells.TEXT) | (kind == 0)).tolist():
         start = row * cells.CELL_BYTES + 4
         # A damaged cell may have been text: the NUL spoils its line, which could else still parse.
         chunks.append(data[start : start + data[start - 2]] if kind[row] else b"\0")
+    return chunks
+
+
+def _read_notes(text: bytes, history: History) -> dict[int, str]:
+    """Put a file's notes into `history`, and return its metrics' names by key."""
     names = {}
-    for line in b"".join(chunks).split(b"\n"):
+    for line in text.split(b"\n"):
         if line.startswith(b"{") and b"\0" not in line:
             try:
                 note = json.loads(line)

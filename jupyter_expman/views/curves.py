@@ -103,26 +103,32 @@ def bucketed(series: Series, window: slice, count: int) -> Buckets:
         return Buckets(step, time, value, None, None, np.flatnonzero(~finite))
     # The first and the last point stay by themselves, so that a curve's ends are exact.
     starts = np.concatenate([[0], np.linspace(1, len(value) - 1, count + 1).astype(np.intp)])
-    middles = (starts + np.append(starts[1:], len(value)) - 1) // 2
-    counts = np.add.reduceat(finite, starts, dtype=np.int64)
-    masked = np.where(finite, value, np.nan)
+    ends = np.append(starts[1:], len(value))
+    middles = (starts + ends - 1) // 2
     with np.errstate(all="ignore"):
-        mean = np.add.reduceat(np.where(finite, value, 0), starts) / counts
-    return Buckets(
-        step[middles],
-        time[middles],
-        np.where(counts > 0, mean, value[starts]),
-        np.fmin.reduceat(masked, starts),
-        np.fmax.reduceat(masked, starts),
-        np.flatnonzero(np.logical_or.reduceat(~finite, starts)),
-    )
+        is_whole = np.logical_and.reduceat(finite, starts)
+        mean = np.add.reduceat(value, starts) / (ends - starts)
+        low, high = np.minimum.reduceat(value, starts), np.maximum.reduceat(value, starts)
+        # One bucket at a time, as a masked copy of millions of points would double the memory.
+        for n in (broken := np.flatnonzero(~is_whole)):
+            rest = value[starts[n] : ends[n]][finite[starts[n] : ends[n]]]
+            mean[n], low[n], high[n] = (
+                (rest.mean(), rest.min(), rest.max())
+                if len(rest)
+                else (value[starts[n]], np.nan, np.nan)
+            )
+    return Buckets(step[middles], time[middles], mean, low, high, broken)
 
 
 def window_of(series: Series, axis: str, low: float, high: float) -> slice:
     """Return the points within a stretch of an axis, with one more on each side."""
-    along = {"step": series.step, "wall": series.time}.get(axis, series.time - series.time[0])
-    after, before = np.flatnonzero(along >= low), np.flatnonzero(along <= high)
-    first, last = after[0] if len(after) else len(along), before[-1] if len(before) else -1
+    along, zero = (
+        series.step if axis == "step" else series.time,
+        series.time[0] if axis == "relative" else 0,
+    )
+    after, before = along >= low + zero, along <= high + zero
+    first = int(after.argmax()) if after.any() else len(along)
+    last = len(along) - 1 - int(before[::-1].argmax()) if before.any() else -1
     return slice(max(0, first - 1), last + 2)
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jupyter_expman.store import history
 from jupyter_expman.store.cells import CELL_BYTES, MetricsWriter
 from jupyter_expman.store.history import read_history
 from jupyter_expman.store.layout import Layout
@@ -129,3 +130,23 @@ def test_attempts_that_die_anywhere_join_into_one_curve(tmp_path_factory, lives,
         "setup": [(0, 1)],
         "a": [(step_of(i), i) for i in range(done)],
     }
+
+
+@pytest.mark.parametrize("block_cells", [1, 3, 7])
+def test_a_file_reads_the_same_in_blocks_of_any_size(tmp_path, monkeypatch, block_cells):
+    writer = MetricsWriter(tmp_path / "1.metrics", continues=True)
+    writer.points({"before the restore": 1.0, "a": 0.0}, None)
+    writer.restored(1, 5)
+    for step in range(9):
+        writer.points({"a": step / 2, "a metric with a long name": -1.0 * step}, None)
+        writer.progress(step, 9)
+    writer.note(info={"done": True})
+
+    def read():
+        found = history.read_attempt(writer.path, 2, None, placed=True)
+        series = {name: [a.tolist() for a in s.arrays()] for name, s in found.series.items()}
+        return {**vars(found), "series": series}
+
+    whole = read()
+    monkeypatch.setattr(history, "_BLOCK_BYTES", block_cells * 32)
+    assert (read(), whole["series"]["a"][0], whole["progress"]) == (whole, [*range(1, 10)], [8, 9])
