@@ -10,7 +10,7 @@ const CONFIG = {
   doubleClick: 'autosize',
 } as Partial<Config>;
 
-// It is over a megabyte, so it is fetched only when there is something to draw.
+// It is over a megabyte, so it is fetched only when the view is opened.
 export const loadPlotly = async () => (await import('plotly.js-cartesian-dist-min')).default;
 
 export const AXIS = {

@@ -1,9 +1,10 @@
 /** A project's runs, beside or above those that are chosen. */
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { Browser, createdAt } from './Browser';
 import { Clusters } from './Clusters';
 import { Problems } from './Feedback';
 import { Monitor } from './Monitor';
+import { loadPlotly } from './Plot';
 import { isLive, type Source } from './protocol';
 import { useServices } from './services';
 import { useRefresh } from './useRefresh';
@@ -29,6 +30,8 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
     for (const run of runs.filter(({ id }) => ids.includes(id)))
       if ('status' in run && !isLive(run.status)) await source.request('refresh', { run: run.id });
   });
+  // Fetched while the server reads the runs. Should that fail, a chart says so.
+  useEffect(() => void loadPlotly().catch(() => undefined), []);
   const [listing, listError] = useReply(
     () => source.request('runs', {}),
     [source, revision, visits],
