@@ -19,7 +19,7 @@ from jupyter_expman.clusters import connection, places, ssh, wire
 from jupyter_expman.commands.face import Face
 from jupyter_expman.commands.main import execute
 from jupyter_expman.manager import download
-from jupyter_expman.store import files, registry
+from jupyter_expman.store import files, logins
 
 from ..support import inside
 from ..support.slurm import which
@@ -299,7 +299,7 @@ def test_a_wrong_profile_names_its_setting(laptop, settings, words):
 def test_a_project_from_someone_else_starts_no_ssh_until_its_profile_is_chosen(laptop, capsys):
     run = expman.run(lambda: 1, cluster="hpc")
     laptop.hang_up()
-    registry._trusted.clear()
+    logins._trusted.clear()
     shutil.rmtree(Path(os.environ["XDG_STATE_HOME"]))
     laptop.round_trips = 0
     assert "expman check NAME" in run.refresh().refresh_error
