@@ -84,24 +84,22 @@ class Leader(Worker):
         self._device = f"{len(self._ranks)} × ({next(iter(self._ranks.values())).device})"
 
     def _listen(self, timeout_s: float) -> None:
-        lost = set()
         for line, said in self._switchboard.listen(timeout_s):
             if isinstance(said, messages.Report):
                 self._ranks[line] = said
             if line in self._ranks:
                 if said is None:
-                    lost.add(self._ranks[line].slot)
+                    self._lost.add(self._ranks[line].slot)
                 elif self._shared:
                     self._shared.hear(self._ranks[line].slot, said)
         # One that had a line is lost when that closes, as its last words may still be on their way.
         heard = {report.slot for report in self._ranks.values()}
-        lost |= {
+        self._lost |= {
             n for n, p in enumerate(self._processes) if p.poll() is not None and n not in heard
         }
-        self._lost |= lost
-        for rank in self._lost if self._shared else ():
-            assert self._shared
-            self._shared.lose(rank)
+        if self._shared:
+            for rank in self._lost:
+                self._shared.lose(rank)
 
     def _watched(self) -> list[Switchboard]:
         return [self._switchboard]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..model.status import WITH_RESULT, Status
 from ..store.run_folder import RunFolder
 from . import seeds
-from .curves import Buckets, Curves, bucketed, window_of, wire_all
+from .curves import BUCKETS, Buckets, Curves, bucketed, window_of, wire_all
 from .wire import Json
 
 MAX_SEEDS = 100
@@ -62,7 +62,7 @@ def read(
     group: list[int],
     metrics: Collection[str] = (),
     stretch: tuple[float, float] | None = None,
-    buckets: int = 400,
+    buckets: int = BUCKETS,
 ) -> Iterator[tuple[str, Band, bool]]:
     """Yield each metric's band, and whether zooming would show more. A failed seed is left out."""
     trials = source.snapshot.state.trials
@@ -83,7 +83,7 @@ def as_json(
     trials: list[int],
     metrics: Collection[str] = (),
     stretch: tuple[float, float] | None = None,
-    buckets: int = 400,
+    buckets: int = BUCKETS,
 ) -> Json:
     """Each of `trials` stands for its group. The reply is like that of single trials' curves."""
     source = Curves(run, run.snapshot())

@@ -23,6 +23,7 @@ COLORS = re.findall(
     "#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc",
 )
 DRAWN_POINTS = 1000
+BUCKETS = 400
 
 
 def color_of(index: int) -> str:
@@ -137,7 +138,7 @@ def as_json(
     trials: list[int],
     metrics: Collection[str] = (),
     stretch: tuple[str, float, float] | None = None,
-    buckets: int = 400,
+    buckets: int = BUCKETS,
 ) -> Json:
     """`stretch` is the axis, and the part of it, that a chart is zoomed to."""
     source = Curves(run, run.snapshot())

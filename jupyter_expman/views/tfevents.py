@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..model.spec import Scalar
 from ..store.history import Series
+from ..worker.event_reader import CRC_MASK, crc32c_table
 
 Rows = NDArray[np.uint8]  # a record in each row
 _ROWS_AT_ONCE = 100_000
@@ -27,20 +27,12 @@ def _joined(*parts: bytes | Rows) -> Rows:
     return np.hstack([np.broadcast_to(array, (count, array.shape[-1])) for array in arrays])
 
 
-@cache
-def _crc32c_table() -> NDArray[np.uint32]:
-    table = np.arange(256, dtype=np.uint32)
-    for _ in range(8):
-        table = (table >> 1) ^ ((table & 1) * np.uint32(0x82F63B78))
-    return table
-
-
 def _masked_crc(rows: Rows) -> Rows:
-    crc, table = np.full(len(rows), 0xFFFFFFFF, np.uint32), _crc32c_table()
+    crc, table = np.full(len(rows), 0xFFFFFFFF, np.uint32), np.array(crc32c_table(), np.uint32)
     for column in rows.T:
         crc = table[(crc ^ column) & 0xFF] ^ (crc >> 8)
     crc = ~crc
-    return _column(((crc >> 15) | (crc << 17)) + np.uint32(0xA282EAD8), "<u4")
+    return _column(((crc >> 15) | (crc << 17)) + np.uint32(CRC_MASK), "<u4")
 
 
 def _records(events: Rows) -> bytes:

@@ -87,8 +87,11 @@ class EventReader:
         self._offset += 1 + next(good, max(0, len(data) - _HEADER.size + 1))
 
 
+CRC_MASK = 0xA282EAD8
+
+
 @cache
-def _crc32c_table() -> list[int]:
+def crc32c_table() -> list[int]:
     table = list(range(256))
     for _ in range(8):
         table = [(entry >> 1) ^ (entry & 1) * 0x82F63B78 for entry in table]
@@ -96,11 +99,11 @@ def _crc32c_table() -> list[int]:
 
 
 def _masked_crc(data: bytes) -> int:
-    crc, table = 0xFFFFFFFF, _crc32c_table()
+    crc, table = 0xFFFFFFFF, crc32c_table()
     for byte in data:
         crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
     crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + CRC_MASK) & 0xFFFFFFFF
 
 
 @lru_cache(256)
