@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..store.transport import UnreachableError
-from . import agent, environment, runtime, wire
+from . import agent, environment, wire
+from .archive import archive
 
 LOGIN_TIMEOUT_S = 60.0
 _OPTIONS = (
@@ -89,8 +90,8 @@ class Connection:
         self._start_agent()
 
     def _start_agent(self) -> None:
-        archive = runtime.archive()
-        boot = _BOOT.format(digest=runtime.digest(), wants=_WANTS_RUNTIME, size=len(archive))
+        runtime, digest = archive()
+        boot = _BOOT.format(digest=digest, wants=_WANTS_RUNTIME, size=len(runtime))
         with self._guarded(LOGIN_TIMEOUT_S):
             self._to.write(ascii(boot).encode() + b"\n")
             self._to.flush()
@@ -99,7 +100,7 @@ class Connection:
                 if not line:
                     raise EOFError
                 if line.endswith(_WANTS_RUNTIME):
-                    self._to.write(archive)
+                    self._to.write(runtime)
                     self._to.flush()
         self._is_ready = True
 

@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 
 import psutil
 
@@ -23,7 +24,7 @@ _MARK = "EXPMAN_JOB"
 # The job is not left as a child of the caller, since editors end a kernel's whole process tree.
 _DETACH = """
 import os, sys
-log, *command = sys.argv[1:]
+log, waits, *command = sys.argv[1:]
 ready, close_on_exec = os.pipe()
 pid = os.fork()
 if pid:
@@ -35,6 +36,9 @@ try:
     out = os.open(f"{log}-{os.getpid()}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     os.dup2(out, 1)
     os.dup2(out, 2)
+    if waits:
+        os.close(close_on_exec)
+        os.read(0, 1)
     os.execvp(command[0], [f"job={os.getpid()}" if word == "job=" else word for word in command])
 except OSError as error:
     os.write(close_on_exec, str(error).encode())
@@ -73,10 +77,10 @@ class Local:
         }
         try:
             done = subprocess.run(
-                [launch.python, "-ISc", _DETACH, str(log), *command],
+                [launch.python, "-ISc", _DETACH, str(log), after or "", *command],
                 env=env,
                 cwd=launch.workdir if os.path.isdir(launch.workdir) else "/",
-                stdin=subprocess.DEVNULL,
+                stdin=_own_lifeline() if after else subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
                 check=True,
@@ -111,6 +115,12 @@ class Local:
                     # The mark guards against a process id that has been used again.
                     if _MARK in psutil.Process(pid).environ():
                         os.kill(pid, signal.SIGKILL)
+
+
+@cache
+def _own_lifeline() -> int:
+    """Return a pipe that closes when this process ends. Its successor loads nothing until then."""
+    return os.pipe()[0]
 
 
 def wait_for_end(job_id: str, name: str) -> None:

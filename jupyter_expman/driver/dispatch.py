@@ -101,6 +101,7 @@ class Dispatcher:
             trial.next_attempt,
             trial.restarts,
             policy.time_allowed_s(trial, launch),
+            ledger.spec.trial_seed(number, trial.drawn),
             trial.drawn,
             sets_up,
         )

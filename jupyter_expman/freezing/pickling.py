@@ -119,7 +119,7 @@ def dump_with_torch(obj: Any, file: BinaryIO, pickler: type[Pickler], protocol: 
 
 def load(path: Path, *, to_cpu: bool) -> Any:
     """Read what `dump` wrote. A few more bytes may follow it in the file."""
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         is_archive = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
         file.seek(0)
         if not is_archive:

@@ -50,14 +50,15 @@ def debug(
     with tempfile.TemporaryDirectory(prefix="expman-debug-") as scratch, _left_as_it_was():
         if script:
             function = _as_main(script, examples(sweep.grid))
-        folder, order, flags = JobFolder(Path(scratch)), Start(0, 1, 0, None), Flags()
+        folder, flags = JobFolder(Path(scratch)), Flags()
+        order = Start(0, 1, 0, None, spec.trial_seed(0, drawn))
         folder.trial_dir(0).mkdir(parents=True)
         os.environ.update(options.env or {})
         seeding.seed(spec.seed, only_imported=True)
         data = options.setup() if options.setup else None
         writer = current.writer_for(folder, order, flags, continues=False)
         run = RunContext(data=(lambda: data) if options.setup else None)
-        trial = Trial(folder, order, given, spec.trial_seed(0, drawn), flags, writer, remarks, run)
+        trial = Trial(folder, order, given, flags, writer, remarks, run)
         seeding.seed(trial.seed, only_imported=True)
         try:
             with current.standing_in(trial):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..clusters import environment, places, preflight, profiles, resources, runtime
+from ..clusters import archive, environment, places, preflight, profiles, resources
 from ..clusters.jobs import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -155,7 +155,7 @@ def start(run: RunFolder, planned: Plan) -> None:
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, run.snapshot().state)
-    folder.call(runtime.install, folder.runtime(launch.chapter))
+    folder.call(archive.install, folder.runtime(launch.chapter))
     folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
     warned = planned.warnings
     if launch.scheduler != "local" or launch.profile.keys() & {"ssh", "python", "launcher"}:

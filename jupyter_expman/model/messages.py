@@ -15,6 +15,7 @@ class Start:
     attempt: int
     restarts: int
     timeout_s: float | None
+    seed: int = 0
     drawn: Drawn | None = None
     sets_up: bool = False  # the run's setup has yet to be run
     rank: int = 0

@@ -18,7 +18,7 @@ FORMAT = 1
 TEMPORARY_PREFIX = ".expman-tmp-"
 LATE_FILE_S = 90.0  # NFS can take a minute to show a new file, or a change
 BLOCK_BYTES = 1 << 20
-BINARY = getattr(os, "O_BINARY", 0)
+_CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class DamagedError(ExpmanError):
@@ -70,8 +70,12 @@ def write(path: Path, data: bytes, durable: bool = False) -> None:
 
 def write_at(path: Path, offset: int, data: bytes) -> None:
     """Write into a file without truncating it, so that two writers of the same bytes agree."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | BINARY, 0o666), "wb") as file:
+    try:
+        fd = os.open(path, _CREATE, 0o666)
+    except FileNotFoundError:
+        make_folder(path.parent)
+        fd = os.open(path, _CREATE, 0o666)
+    with open(fd, "wb") as file:
         file.seek(offset)
         file.write(data)
 
@@ -80,7 +84,7 @@ def read(path: Path, offset: int = 0, size: int = -1) -> bytes:
     """Return a file's bytes from `offset` on. A file that is not there (yet) has none."""
     for tries_left in range(4, -1, -1):
         try:
-            with path.open("rb") as file:
+            with open(path, "rb") as file:
                 file.seek(offset)
                 return file.read(size)
         except (FileNotFoundError, NotADirectoryError):
@@ -95,7 +99,7 @@ def read(path: Path, offset: int = 0, size: int = -1) -> bytes:
 
 def size_of(path: Path) -> int:
     try:
-        return path.stat().st_size
+        return os.stat(path).st_size
     except (FileNotFoundError, NotADirectoryError):
         return 0
 

@@ -109,7 +109,8 @@ class JobFolder(Layout):
         return None
 
     def write_exit(self, end: ev.AttemptEnded) -> None:
-        files.write(self.attempt_file(end.trial, end.attempt, "exit"), records.encode([end]))
+        """A record checks itself, so it needs no renaming into place."""
+        files.write_at(self.attempt_file(end.trial, end.attempt, "exit"), 0, records.encode([end]))
 
     def read_exit(self, trial: int, attempt: int) -> ev.AttemptEnded | None:
         path = self.attempt_file(trial, attempt, "exit")

@@ -25,6 +25,7 @@ class Layout:
     def __init__(self, path: Path, transport: Transport = HERE) -> None:
         self.path, self.transport = path, transport
         self.call = transport.call
+        self.objects_file = path / "objects.pkl"
 
     def __str__(self) -> str:
         host = self.transport.host
@@ -33,10 +34,6 @@ class Layout:
     @property
     def spec_file(self) -> Path:
         return self.path / "run.json"
-
-    @property
-    def objects_file(self) -> Path:
-        return self.path / "objects.pkl"
 
     @property
     def code_dir(self) -> Path:

@@ -21,6 +21,7 @@ class Assignment:
     launch: ev.Launched
     code: Code
     manifest: Manifest
+    runtime: str  # the path of the run's copy of this package
 
     @classmethod
     def read(cls, folder: JobFolder, chapter: int) -> Assignment:
@@ -31,13 +32,14 @@ class Assignment:
             manifest = relocation.moved(manifest, launch.workdir)
         if launch.profile.keys() & {"ssh", "python"}:
             manifest = relocation.without_libraries(manifest)
-        return cls(folder, folder.read_spec(), launch, code, manifest)
+        return cls(folder, folder.read_spec(), launch, code, manifest, str(folder.runtime(chapter)))
 
     def enter(self) -> list[str]:
         """Make this process the place where the function was frozen. Return any warnings."""
         copies = {path: self.code.included_file(n) for n, path in enumerate(self.manifest.included)}
         # Over SSH, the originals are on another machine.
-        warnings = [] if "ssh" in self.launch.profile else restore.edited(self.manifest, copies)
+        is_near = "ssh" not in self.launch.profile
+        warnings = restore.edited(self.manifest, copies) if copies and is_near else []
         restore.enter(self.manifest, self.launch.workdir, copies)
         return warnings
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import ctypes
 import faulthandler
+import io
 import json
 import os
 import resource
@@ -15,7 +16,6 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NoReturn
 
 from ..freezing import restore
@@ -46,6 +46,19 @@ from .writes import Writes
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def prepare_for_all() -> None:
+    """In the worker: set what each attempt inherits.
+
+    A fork copies every page that it touches, so a line costs many times as much there as here.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.enable(all_threads=False)
+    stacks.answer_when_asked()
 
 
 def run_and_exit(
@@ -79,8 +92,9 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     os.setpgid(0, 0)
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with suppress(OSError):  # when memory runs out, the kernel should spare the worker
-            Path("/proc/self/oom_score_adj").write_text("500")
+        # When memory runs out, the kernel should spare the worker.
+        with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"500")
     if os.getppid() != worker:
         os._exit(1)
 
@@ -94,17 +108,10 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
 
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, note_termination)
     os.register_at_fork(after_in_child=restore_termination)
     os.dup2(log, 1)
     os.dup2(log, 2)
-    sys.stdout, sys.stderr = (
-        open(fd, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
-        for fd in (1, 2)
-    )
-    faulthandler.enable(all_threads=False)
-    stacks.answer_when_asked()
 
 
 def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.AttemptEnded:
@@ -122,17 +129,15 @@ def _run(work: Assignment, order: Start, flags: Flags, flags_path: str) -> ev.At
         run = current.context(folder, spec, work.launch.version)
         if spec.prune and spec.objective and order.rank == 0:
             run = run._replace(referee=Referee(work, order, spec.objective, flags))
-        seed = spec.trial_seed(order.trial, order.drawn)
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
-        trial = Trial(folder, order, {}, seed, flags, writer, warnings, run)
+        trial = Trial(folder, order, {}, flags, writer, warnings, run)
         current.announce(trial, work, order, flags_path)
         call = _prepare(work, order, trial, flags)
         outcome = outcome_of(call(), trial)
         fields = _returned(work, order, flags, outcome, warnings)
         if fields["status"] in WITH_RESULT and order.rank == 0:
             fields["returned"] = output.columns(outcome.output)
-            path = folder.attempt_file(order.trial, order.attempt, "output")
-            fields |= output.keep(outcome.output, fields["returned"], path, warnings)
+            fields |= output.keep(outcome.output, fields["returned"], folder, order, warnings)
     except Pruned:
         fields = causes.pruned(causes.ENDED_IN_LOG)
     except BaseException as error:

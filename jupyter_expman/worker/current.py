@@ -31,7 +31,7 @@ def announce(trial: Trial, work: Assignment, order: Start, flags_path: str) -> N
         [str(work.folder.path), work.launch.version, vars(order), flags_path]
     )
     # A child's Python may lack this package, or have another version. The run's own comes first.
-    runtime = str(work.folder.runtime(work.launch.chapter))
+    runtime = work.runtime
     entries = [runtime, os.environ.get("PYTHONPATH")]
     if work.manifest.modules:
         os.environ[children.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
@@ -61,8 +61,9 @@ def writer_for(folder: JobFolder, order: Start, flags: Flags, *, continues: bool
 
 
 def context(folder: JobFolder, spec: RunSpec, version: int) -> RunContext:
-    data = functools.partial(setting_up.data, folder.data_file(version))
-    return RunContext(spec.uid, None if spec.setup is None else data)
+    if spec.setup is None:
+        return RunContext(spec.uid)
+    return RunContext(spec.uid, functools.partial(setting_up.data, folder.data_file(version)))
 
 
 @contextmanager
@@ -82,8 +83,7 @@ def _of_parent() -> Trial:
     params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
     writer = writer_for(folder, order, flags, continues=False)
     writer.become_guest()
-    seed = spec.trial_seed(order.trial, order.drawn)
-    return Trial(folder, order, params, seed, flags, writer, [], context(folder, spec, version))
+    return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
 
 
 class _Silent(MetricsWriter):
@@ -102,7 +102,7 @@ class _NoTrial(Trial):
     def __init__(self) -> None:
         flags = Flags()
         super().__init__(
-            JobFolder(Path()), Start(0, 1, 0, None), {}, 0, flags, _Silent(flags), [], RunContext()
+            JobFolder(Path()), Start(0, 1, 0, None), {}, flags, _Silent(flags), [], RunContext()
         )
 
     def __bool__(self) -> bool:

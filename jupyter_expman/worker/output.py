@@ -10,8 +10,10 @@ from typing import Any
 
 from ..freezing import results
 from ..model.errors import is_disk_full
+from ..model.messages import Start
 from ..model.spec import Scalar
 from ..store import files
+from ..store.layout import Layout
 from . import scalars
 
 _MAX_COLUMNS = 1000
@@ -47,7 +49,7 @@ def _short_array(value: Any) -> list[float]:
 
 
 def keep(
-    value: Any, returned: dict[str, Scalar], path: Path, warnings: list[str]
+    value: Any, returned: dict[str, Scalar], folder: Layout, order: Start, warnings: list[str]
 ) -> dict[str, Any]:
     """Store an output, and return the fields of the exit record that describe it."""
     if value is None:
@@ -58,6 +60,7 @@ def keep(
         type(whole[name]) is type(returned[name]) for name in returned
     ):
         return {"output": "dict" if whole is value else "number"}
+    path = folder.attempt_file(order.trial, order.attempt, "output")
     try:
         return _write(value, path)
     except Exception as error:

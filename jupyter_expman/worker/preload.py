@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 
 from ..clusters.local import visible_gpus
+from . import attempt
 from .assignment import Assignment
 from .posting import Posting
 
@@ -45,6 +46,7 @@ def prepare(posting: Posting) -> None:
     if problem := (work := posting.work).wrong_python():
         sys.exit(problem)
     set_up_environment(work, posting.slot, posting.place)
+    attempt.prepare_for_all()
     # Only a forked DataLoader process knows the classes that a notebook defined.
     if multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")
@@ -52,6 +54,7 @@ def prepare(posting: Posting) -> None:
         for name in _worth_importing(work):
             with suppress(Exception):  # the attempt meets the same error, and reports it
                 importlib.import_module(name)
+    sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
 
 

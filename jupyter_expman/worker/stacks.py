@@ -21,16 +21,10 @@ _OURS = re.compile(r'  File "[^"]*jupyter_expman/worker/attempt.py".*?(?=\n\n|\Z
 _file: list[IO[bytes]] = []
 
 
-def prepare() -> None:
-    """In the worker, before it forks."""
-    with suppress(OSError):
-        if not _file:
-            _file.append(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
-
-
 def answer_when_asked() -> None:
-    """In the attempt. It works from C, so also when the interpreter is held. Forks inherit it."""
-    if _file:
+    """In the worker, whose forks inherit it. It works from C, so also when the interpreter is held."""
+    with suppress(OSError):
+        _file.append(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
         faulthandler.register(_SIGNAL, _file[0], all_threads=True)
 
 

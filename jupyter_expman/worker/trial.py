@@ -51,13 +51,12 @@ class Trial:
         folder: Layout,
         order: Start,
         params: dict[str, Any],
-        seed: int,
         flags: Flags,
         writer: MetricsWriter,
         warnings: list[str],
         run: RunContext,
     ) -> None:
-        self.number, self.params, self.seed = order.trial, params, seed
+        self.number, self.params, self.seed = order.trial, params, order.seed
         self._folder, self._order, self._flags = folder, order, flags
         self._writer, self._warnings = writer, warnings
         self._knows_checkpoint = self._counts_on = False

@@ -52,7 +52,6 @@ class Vitals:
         self._cpu_s, self._peak_bytes, self._crowded = 0.0, 0, 0
         self._signs, self._stirrings, self._longest_gap_s = (0, 0, 0), 0, 0.0
         self._gpu = gpus.Meter() if work.launch.gpus else None
-        stacks.prepare()
 
     def check(self, pid: int) -> None:
         now = time.monotonic()

@@ -1,0 +1,104 @@
+"""Zips this package for a run's jobs: one inode, with the bytecode that Python cannot cache there."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import io
+import marshal
+import os
+import zipfile
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import NamedTuple
+
+from ..store import files
+from .runtime import CHILDREN, IMPORT_ROOT
+
+_PACKAGE = __name__.partition(".")[0]
+_JOB_SIDE = {
+    "__init__.py", "model", "store", "search", "freezing", "clusters", "training", "worker", "driver",
+}  # fmt: skip
+_MAIN = """\
+import importlib, sys
+programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
+            "preflight": "worker.preflight", "leader": "driver.leader", "rank": "worker.rank"}
+if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
+    sys.modules["numpy"] = None
+importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.argv[2:])
+"""
+
+
+# Python runs this as it starts, in each child of a trial that has modules of its own.
+_SITECUSTOMIZE = """\
+import importlib.machinery, os, sys
+others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+if spec:  # the site's own
+    exec(spec.loader.get_code("sitecustomize"), {"__name__": "sitecustomize", "__file__": spec.origin})
+if sys.version_info >= (3, 10):
+    import jupyter_expman.worker.children
+    jupyter_expman.worker.children.use_frozen_modules()
+"""
+
+
+class Archive(NamedTuple):
+    data: bytes
+    digest: str  # of its sources; its own bytes differ each time that it is made
+
+
+def install(path: Path) -> None:
+    """On the cluster: write the archive. Behind SSH, that is the one which this process runs from."""
+    files.write(path, IMPORT_ROOT.read_bytes() if IMPORT_ROOT.is_file() else archive().data)
+
+
+@cache
+def archive() -> Archive:
+    """Making it takes a tenth of a second, so the last one is kept in the user's cache folder."""
+    import platformdirs
+
+    sources = _sources()
+    digest = hashlib.sha256(marshal.dumps(sources, 2)).hexdigest()[:16]
+    kept = platformdirs.user_cache_path("expman") / "runtime"
+    with suppress(OSError):
+        seal, _, data = files.read(kept).partition(b"\n")
+        if seal == _seal(digest, data):
+            return Archive(data, digest)
+    data = _zipped(sources)
+    with suppress(OSError):
+        files.write(kept, _seal(digest, data) + b"\n" + data)
+    return Archive(data, digest)
+
+
+def _sources() -> dict[str, bytes]:
+    found = {}
+    for folder, below, names in os.walk(IMPORT_ROOT / _PACKAGE):
+        below[:] = sorted(name for name in below if name != "__pycache__")
+        inside = Path(folder).relative_to(IMPORT_ROOT).as_posix()
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                found[f"{inside}/{name}"] = file.read()
+    return found
+
+
+def _seal(digest: str, data: bytes) -> bytes:
+    """The bytecode is one Python's, and names the place of its source."""
+    made_of = repr((digest, importlib.util.MAGIC_NUMBER, IMPORT_ROOT)).encode()
+    return hashlib.sha256(made_of + data).hexdigest().encode()
+
+
+def _zipped(sources: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
+        zipped.writestr("__main__.py", _MAIN)
+        zipped.writestr(f"{CHILDREN}/sitecustomize.py", _SITECUSTOMIZE)
+        for name, source in sources.items():
+            zipped.writestr(name, source)
+            if name.split("/")[1] in _JOB_SIDE:
+                code = SourceFileLoader(name, str(IMPORT_ROOT / name)).get_code(name)
+                unchecked_hash = (1).to_bytes(4, "little") + bytes(8)
+                compiled = importlib.util.MAGIC_NUMBER + unchecked_hash + marshal.dumps(code)
+                zipped.writestr(f"{name}c", compiled, zipfile.ZIP_STORED)
+    return buffer.getvalue()
