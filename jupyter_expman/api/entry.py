@@ -15,6 +15,7 @@ from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
 from ..search import grid
+from ..store import kept_table
 from ..store.project import Project
 from ..views.still import MAX_ROWS, aligned
 from ..views.summary import format_value, headline
@@ -146,7 +147,8 @@ def get(id: str) -> Run:
         raise ExpmanError(f"{id} is a trial. Use expman.get({whole!r}).trials[{address.trial}].")
     with explaining("read the project"):
         folder = Project.find().run(address)
-        folder.snapshot()  # says now if the run cannot be read
+        if not kept_table.read(folder):
+            folder.snapshot()  # says now if the run cannot be read
     return Run(folder)
 
 

@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ..model.errors import ExpmanError, suggest
+from ..store import kept_table, rows, table
 from ..store.run_folder import RunFolder
-from ..views import rows, seeds, table
+from ..views import seeds
 from ..views.curves import Curves
 
 
 def results(run: RunFolder) -> pd.DataFrame:
-    known = rows.rows(run, run.snapshot())
-    data = {column.name: column.values for column in table.columns(run.spec, known)}
-    index = pd.RangeIndex(len(known), name="trial")
-    return pd.DataFrame({"status": [r.status.value for r in known], **data}, index=index)
+    values = kept_table.read(run) or table.values(run.spec, rows.rows(run, run.snapshot()))
+    return pd.DataFrame(values, index=pd.RangeIndex(len(values["status"]), name="trial"))
 
 
 def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:

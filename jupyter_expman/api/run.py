@@ -15,8 +15,9 @@ from ..manager.wait import wait_until
 from ..model.errors import NotFoundError, WaitTimeoutError
 from ..model.status import Status
 from ..model.units import parse_duration
+from ..store import rows
 from ..store.run_folder import RunFolder
-from ..views import rows, summary
+from ..views import ranking, summary
 from . import report as reports
 from . import watching
 from .trial_result import TrialResult, ask, moment
@@ -104,8 +105,8 @@ class Run:
         """The complete or stopped trial with the best objective."""
         snapshot = self._folder.snapshot()
         known = rows.rows(self._folder, snapshot)
-        if (found := rows.best(self._folder.spec.objective, known)) is None:
-            raise rows.why_no_best(self._folder, snapshot, known)
+        if (found := ranking.best(self._folder.spec.objective, known)) is None:
+            raise ranking.why_no_best(self._folder, snapshot, known)
         return TrialResult(self._folder, found.number)
 
     @property

@@ -16,9 +16,10 @@ from ..model.spec import Param, Scalar, shown
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
 from ..store import files as stored
+from ..store import rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
-from ..views import rows, summary
+from ..views import summary
 from .watching import download_bar
 
 if TYPE_CHECKING:

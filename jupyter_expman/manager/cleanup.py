@@ -13,7 +13,7 @@ from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_size, plural
-from ..store import leases, registry, transfer
+from ..store import kept_table, leases, registry, transfer
 from ..store.files import LATE_FILE_S, DamagedError
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
@@ -62,6 +62,7 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
                 folder.remove(run.spec.uid)
+                kept_table.keep(run, run.snapshot())
                 return registry.forget(run)
         _remove_if_ours(run, snapshot.state)  # an earlier cleanup may have been cut short
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ..model import events as ev
 from ..model.errors import explaining, is_disk_full
 from ..model.status import Status
-from ..store import files, transfer
+from ..store import files, kept_table, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
@@ -102,7 +102,8 @@ def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
         folder = guards.folder_of(run, guards.launch_of(run, snapshot.state))
         if not run.original(folder):
             _fence(run, folder)
-    return run.snapshot()
+    kept_table.keep(run, snapshot := run.snapshot())
+    return snapshot
 
 
 def _fence(run: RunFolder, folder: JobFolder) -> None:

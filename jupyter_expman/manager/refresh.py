@@ -11,7 +11,7 @@ from ..clusters import places
 from ..clusters.jobs import NO_ANSWER, Job, SchedulerError, of_launch
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..store import leases
+from ..store import kept_table, leases
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
@@ -140,7 +140,8 @@ def _refresh(visit: Visit) -> Snapshot:
                 found.error = f"Its files could not be copied: {describe_os_error(error)}"
         if run.exists:
             run.write_refreshed(found)
-        return run.snapshot(found)
+        kept_table.keep(run, snapshot := run.snapshot(found))
+        return snapshot
 
 
 def _look(

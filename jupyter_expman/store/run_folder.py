@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
 import threading
 from collections import Counter
@@ -23,6 +25,8 @@ from .layout import Layout
 from .transport import Transport
 
 TOMBSTONE = "deleted"
+
+_Segment = tuple[Path, int, int]  # of the journal: its path, size and time
 
 
 @dataclass
@@ -51,6 +55,7 @@ class Snapshot:
     chapter: int
     journal_bytes: int
     damaged: bool
+    stamp: str  # as `RunFolder.stamp` gave it
 
     def behind(self) -> dict[int, int]:
         """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
@@ -69,9 +74,10 @@ class RunFolder(Layout):
         self.experiment, self.number = path.parent.name, int(path.name)
         self.id = f"{self.experiment}/{self.number}"
         self.store = path.parent.parent
+        self._tombstone, self._refreshed_file = path / TOMBSTONE, path / "refreshed.json"
         self._lock = threading.Lock()
         self._folded: RunState | None = None
-        self._seen: list[tuple[Path, int, int]] = []  # each segment's path, size and time
+        self._seen: list[_Segment] = []
         self._good_bytes = 0  # of the last segment
         self._damaged = False
 
@@ -95,31 +101,49 @@ class RunFolder(Layout):
 
     @property
     def exists(self) -> bool:
-        return self.path.is_dir() and not (self.path / TOMBSTONE).exists()
+        return os.path.isdir(self.path) and not os.path.lexists(self._tombstone)
 
     def snapshot(self, refreshed: Refreshed | None = None) -> Snapshot:
         """A refresh passes in what it found, since a slower one may already have written over it."""
+        self._check_exists()
+        refreshed = refreshed or self._read_refreshed()
+        with self._lock:
+            chapters = self.chapters()
+            recorded = self._fold(seen := self._segments_now(chapters))
+            damaged = self._damaged
+        length = sum(size for _, size, _ in seen)
+        holds = refreshed.journal_bytes == length
+        verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
+        state = recorded.after(verdict) if verdict else recorded
+        chapter, stamp = max(chapters, default=0), self._stamp(seen, refreshed)
+        return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged, stamp)
+
+    def stamp(self) -> str:
+        """Return a text that changes whenever a snapshot's state may, without reading the journal."""
+        self._check_exists()
+        return self._stamp(self._segments_now(self.chapters()), self._read_refreshed())
+
+    def _stamp(self, seen: list[_Segment], refreshed: Refreshed) -> str:
+        verdict = (refreshed.journal_bytes, refreshed.verdict) if refreshed.verdict else None
+        facts = repr([self.spec.uid, [segment[1:] for segment in seen], verdict])
+        return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+    def _check_exists(self) -> None:
         if not self.exists:
             raise NotFoundError(
                 f"{self.id} was deleted. `expman list` shows the runs that are left."
             )
-        refreshed = refreshed or self._read_refreshed()
-        with self._lock:
-            chapter = max(self.chapters(), default=0)
-            recorded = self._fold()
-            length, damaged = sum(size for _, size, _ in self._seen), self._damaged
-        holds = refreshed.journal_bytes == length
-        verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
-        state = recorded.after(verdict) if verdict else recorded
-        return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged)
 
-    def _fold(self) -> RunState:
-        """Bring the state up to date, reading only what was appended since the last call."""
+    def _segments_now(self, chapters: list[int]) -> list[_Segment]:
         seen = []
-        for path in self.segments():
+        for path in (self.segment(c, g) for c in chapters for g in self.generations(c)):
             with suppress(FileNotFoundError):
-                stat = path.stat()
+                stat = os.stat(path)
                 seen.append((path, stat.st_size, stat.st_mtime_ns))
+        return seen
+
+    def _fold(self, seen: list[_Segment]) -> RunState:
+        """Bring the state up to date, reading only what was appended since the last call."""
         if self._folded is not None and seen == self._seen:
             return self._folded
         state, first, offset, damaged = self._folded, len(self._seen) - 1, self._good_bytes, False
@@ -144,11 +168,11 @@ class RunFolder(Layout):
 
     def _read_refreshed(self) -> Refreshed:
         with suppress(files.DamagedError, TypeError):
-            return Refreshed(**files.read_json(self.path / "refreshed.json") or {})
+            return Refreshed(**files.read_json(self._refreshed_file) or {})
         return Refreshed()
 
     def write_refreshed(self, refreshed: Refreshed) -> None:
-        files.write_json(self.path / "refreshed.json", asdict(refreshed))
+        files.write_json(self._refreshed_file, asdict(refreshed))
 
     def add_chapter(self, chapter: int, events: list[ev.Event]) -> bool:
         """Record a user's act on a run that has no driver. False if someone else acted first."""
@@ -234,7 +258,7 @@ class RunFolder(Layout):
             event_folder.remove(
                 event_folder.path(self.store, self.experiment, self.spec.output_path), self.number
             )
-        (self.path / TOMBSTONE).touch()
+        self._tombstone.touch()
         for child in self.path.iterdir():
             if child.name != TOMBSTONE:
                 remove_tree(child)

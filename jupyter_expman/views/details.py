@@ -15,10 +15,10 @@ from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.spec import shown
 from ..model.state import TrialState
 from ..model.units import format_duration, format_size, plural
-from ..store import figures, files
+from ..store import figures, files, rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
-from . import rows, summary
+from . import summary
 from .wire import Json, wire
 
 _LOG_TAIL = 20_000

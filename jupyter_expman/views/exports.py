@@ -11,8 +11,8 @@ from enum import Enum
 from typing import IO, TYPE_CHECKING, Any
 
 from ..model.errors import ExpmanError
+from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import rows, table
 
 if TYPE_CHECKING:
     from .curves import Curves

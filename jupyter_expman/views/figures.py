@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import bands, rows, seeds, summary
+from ..store import rows
+from . import bands, seeds, summary
 from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6

@@ -13,9 +13,10 @@ from ..model.errors import ExpmanError
 from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Cause, Status
 from ..search import grid
+from ..store import rows, table
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import rows, search, seeds, summary, table
+from . import ranking, search, seeds, summary
 from .wire import Json, wire
 
 
@@ -50,7 +51,7 @@ def _listed(run: RunFolder) -> Json:
         snapshot, objective = run.snapshot(), run.spec.objective
         if objective and snapshot.state not in _bests:
             ended = (n for n, trial in enumerate(snapshot.state.trials) if trial.result)
-            best = rows.best(objective, [rows.row(run, snapshot, number) for number in ended])
+            best = ranking.best(objective, [rows.row(run, snapshot, number) for number in ended])
             score = best.score(objective) if best else None
             _bests[snapshot.state] = (
                 None
@@ -99,7 +100,7 @@ def run_table(run: RunFolder) -> Json:
     columns = table.columns(run.spec, known)
     logged = list(dict.fromkeys(name for r in known for name in r.logged))
     objective = run.spec.objective
-    best = rows.best(objective, known)
+    best = ranking.best(objective, known)
     downloaded, notes = run.downloaded(), run.notes()
     return {
         **_heading(run, snapshot),
@@ -122,7 +123,7 @@ def run_table(run: RunFolder) -> Json:
                 "kind": c.kind,
                 "key": c.key,
                 "swept": c.kind == "param" and c.key in run.spec.swept,
-                "lower": rows.is_better_low(c.key, objective),
+                "lower": ranking.is_better_low(c.key, objective),
             }
             for c in columns
         ],

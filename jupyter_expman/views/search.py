@@ -10,9 +10,9 @@ from typing import Any
 from ..model.spec import RunSpec
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
-from .rows import Row
+from ..store.rows import Row
+from ..store.table import Column
 from .seeds import SEED
-from .table import Column
 from .wire import Json, wire
 
 _FEWEST_IN_GRID = 8

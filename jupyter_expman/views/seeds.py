@@ -10,9 +10,9 @@ from ..model.spec import Objective, RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
+from ..store.rows import Row
+from ..store.table import Column
 from . import summary
-from .rows import Row
-from .table import Column
 from .wire import Json, wire
 
 SEED = "seed"

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from html import escape
 
 from ..model.status import FAILED
+from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import details, rows, seeds, summary, table
+from . import details, ranking, seeds, summary
 
 MAX_ROWS = 50
 
@@ -22,7 +23,7 @@ class Still:
     def of(cls, run: RunFolder, limit: int | None = MAX_ROWS) -> Still:
         snapshot = run.snapshot()
         state, known = snapshot.state, rows.rows(run, snapshot)
-        best = rows.best(run.spec.objective, known)
+        best = ranking.best(run.spec.objective, known)
         columns = table.columns(run.spec, known)
         # Where not all fit, the best and the failed are among those shown.
         shown = sorted(known, key=lambda r: (r is not best, r.status not in FAILED))[:limit]

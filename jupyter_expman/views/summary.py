@@ -11,8 +11,9 @@ from ..model.spec import Drawn, RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
 from ..model.units import format_duration, format_size, plural
+from ..store import rows
 from ..store.run_folder import RunFolder, Snapshot
-from . import rows
+from . import ranking
 
 DRAWN_TRIALS = 20
 
@@ -62,9 +63,9 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
     if (
         objective
         and any(r.status in WITH_RESULT for r in known)
-        and not rows.best(objective, known)
+        and not ranking.best(objective, known)
     ):
-        found.append(str(rows.why_no_best(run, snapshot, known)))
+        found.append(str(ranking.why_no_best(run, snapshot, known)))
     return found
 
 
@@ -86,7 +87,7 @@ def trial_list(numbers: list[int]) -> str:
 
 def worth_drawing(spec: RunSpec, known: list[rows.Row]) -> list[int]:
     """Choose the trials to draw at first: the running ones, then the best."""
-    logged = (r for r in rows.ranked(spec.objective, known) if r.logged)
+    logged = (r for r in ranking.ranked(spec.objective, known) if r.logged)
     first = sorted(logged, key=lambda r: r.status is not Status.RUNNING)[:DRAWN_TRIALS]
     return sorted(r.number for r in first)
 

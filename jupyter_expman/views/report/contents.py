@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...model.errors import ExpmanError, suggest
+from ...store import rows
 from ...store.run_folder import RunFolder
-from .. import bands, curves, details, replies, rows, search, seeds, summary
+from .. import bands, curves, details, ranking, replies, search, seeds, summary
 from ..wire import Json
 from .pictures import lightened
 from .privacy import Scrubber
@@ -91,7 +92,7 @@ class _Part:
         self._scrubber, self._best = scrubber, "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
-        self._ranked = rows.ranked(run.spec.objective, self._known)
+        self._ranked = ranking.ranked(run.spec.objective, self._known)
         self._left_out: list[str] = []
 
     def as_json(self) -> Json:

@@ -43,3 +43,9 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
             absent = {n for n, c in enumerate(cells) if name not in c} if kind == "param" else ()
             found.append(Column(unique, kind, [cell.get(name) for cell in cells], name, absent))
     return found
+
+
+def values(spec: RunSpec, known: list[Row]) -> dict[str, list[Scalar]]:
+    """Return the whole table, by column."""
+    statuses: list[Scalar] = [r.status.value for r in known]
+    return {"status": statuses, **{column.name: column.values for column in columns(spec, known)}}

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import re
 import time
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from ..model.errors import ExpmanError, suggest
 from ..model.spec import Drawn, Objective, Scalar
 from ..model.state import TrialState
-from ..model.status import WITH_RESULT, Status
-from ..store import files
-from ..store.layout import Layout
-from ..store.run_folder import RunFolder, Snapshot
-
-_LOW_IS_GOOD = re.compile(
-    r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|fid)(\b|_)", re.IGNORECASE
-)
+from ..model.status import Status
+from . import files
+from .layout import Layout
+from .run_folder import RunFolder, Snapshot
 
 
 @dataclass
@@ -85,7 +79,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
 @lru_cache(maxsize=4096)
 def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> Row:
     """Read an attempt that has no exit record. `uid` and `size` serve to renew the cache."""
-    from ..store.history import read_history
+    from .history import read_history
 
     history = read_history(Layout(run_path), number, attempt)
     return Row(
@@ -111,54 +105,3 @@ def _elapsed_s(trial: TrialState, snapshot: Snapshot) -> float:
     if trial.status is Status.RUNNING:
         total += (snapshot.refreshed.time or time.time()) - counted[-1].start.time
     return max(0.0, total)
-
-
-def best(objective: Objective | None, known: list[Row]) -> Row | None:
-    if objective is None:
-        return None
-    sign = -1 if objective.maximize else 1
-    scores = ((r.score(objective), r) for r in known if r.status in WITH_RESULT)
-    ranked = [(sign * score, r.number, r) for score, r in scores if score is not None]
-    return min(ranked)[2] if ranked else None
-
-
-def ranked(objective: Objective | None, known: list[Row]) -> list[Row]:
-    """Return the trials with a result first, and among them the best first."""
-
-    def rank(r: Row) -> tuple[bool, bool, float]:
-        score = r.score(objective) if objective else None
-        sign = -1 if objective and objective.maximize else 1
-        return r.status not in WITH_RESULT, score is None, sign * (score or 0)
-
-    return sorted(known, key=rank)
-
-
-def is_better_low(metric: str, objective: Objective | None) -> bool:
-    if objective and objective.metric == metric:
-        return not objective.maximize
-    return bool(_LOW_IS_GOOD.search(metric))
-
-
-def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:
-    objective = run.spec.objective
-    finished = [r for r in known if r.status in WITH_RESULT]
-    names = list(dict.fromkeys(name for r in finished for name in r.metrics))
-    if objective is None:
-        example = names[0] if names else "accuracy"
-        return ExpmanError(
-            f"{run.id} has no objective, so no trial is best. Submit with --maximize {example} or "
-            f"--minimize; or choose now, as in run.trials[run.table()[{example!r}].idxmax()]."
-        )
-    if not finished:
-        advice = (
-            "Refresh it, or wait() for it." if snapshot.state.live else "`expman show` says why."
-        )
-        return ExpmanError(f"No trial of {run.id} has finished, as of its last refresh. {advice}")
-    if objective.metric in names:
-        return ExpmanError(
-            f"No finished trial of {run.id} has a number for {objective.metric!r}; NaN does not count."
-        )
-    return ExpmanError(
-        f"No finished trial of {run.id} logged or returned its objective {objective.metric!r}."
-        f"{suggest(objective.metric, names)} They have: {', '.join(names) or 'no metrics'}."
-    )
