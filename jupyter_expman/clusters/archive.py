@@ -22,12 +22,16 @@ _JOB_SIDE = {
     "__init__.py", "model", "store", "search", "freezing", "clusters", "training", "worker", "driver",
 }  # fmt: skip
 _MAIN = """\
-import importlib, sys
+import gc, importlib, sys
 programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
             "preflight": "worker.preflight", "leader": "driver.leader", "rank": "worker.rank"}
 if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
     sys.modules["numpy"] = None
-importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}").main(*sys.argv[2:])
+gc.disable()  # imports leave little garbage
+program = importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}")
+gc.freeze()
+gc.enable()
+program.main(*sys.argv[2:])
 """
 
 

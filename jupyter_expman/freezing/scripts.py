@@ -10,16 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import ExpmanError, suggest
+from ..model.errors import ExpmanError, ScriptFailedError, suggest
 from ..model.manifest import SCRIPT_MODULE
 from ..model.spec import Param, shown
 from . import command_lines
 
 STYLES = ("argparse", "hydra")
-
-
-class ScriptFailedError(Exception):
-    pass
 
 
 @dataclass(frozen=True)

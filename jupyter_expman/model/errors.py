@@ -29,6 +29,10 @@ class WaitTimeoutError(ExpmanError, TimeoutError):
     """The run was still going when the wait ended."""
 
 
+class ScriptFailedError(Exception):
+    """In a trial: its script exited with a failure."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the nearest choice, or nothing if none is near."""
     import difflib

@@ -8,9 +8,8 @@ import signal
 import traceback
 from typing import Any
 
-from ..freezing.scripts import ScriptFailedError
 from ..model import events as ev
-from ..model.errors import describe_os_error, is_disk_full
+from ..model.errors import ScriptFailedError, describe_os_error, is_disk_full
 from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size

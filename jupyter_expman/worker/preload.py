@@ -50,12 +50,14 @@ def prepare(posting: Posting) -> None:
     # Only a forked DataLoader process knows the classes that a notebook defined.
     if multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")
+    gc.disable()  # it would go through a library's many new objects again and again
     if sys.platform == "linux":  # macOS's system libraries are not safe to fork once loaded
         for name in _worth_importing(work):
             with suppress(Exception):  # the attempt meets the same error, and reports it
                 importlib.import_module(name)
     sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
+    gc.enable()
 
 
 def _worth_importing(work: Assignment) -> list[str]:

@@ -16,6 +16,8 @@ class NotScalarError(TypeError):
 
 
 def scalar(value: Any) -> Scalar:
+    if type(value) is float or (type(value) is int and value.bit_length() < 64):
+        return value
     if hasattr(value, "item") and isinstance(shape := getattr(value, "shape", None), tuple):
         if math.prod(shape) == 1:
             value = value.item()

@@ -226,12 +226,9 @@ class Supervised:
             warnings.append(causes.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(causes.lost_writes("printed lines", self._log.failure))
-        return replace(
-            end,
-            warnings=warnings,
-            judged_points=self._flags.points,
-            setup_s=round(self._setup_s, 1),
-        )
+        end.warnings, end.judged_points = warnings, self._flags.points
+        end.setup_s = round(self._setup_s, 1)
+        return end
 
     def _silent_end(self, wait_status: int) -> causes.Fields:
         if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -132,7 +131,8 @@ class Vitals:
                 usage["gpu_memory_bytes"] = self._gpu.peak_bytes
             if end.status in WITH_RESULT and not self._gpu.was_used:
                 self._warn_of_gpu("never used it")
-        return replace(end, usage=usage, warnings=[*end.warnings, *self._warnings.values()])
+        end.usage, end.warnings = usage, [*end.warnings, *self._warnings.values()]
+        return end
 
 
 def _cpu_s(process: psutil.Process) -> float:
