@@ -62,7 +62,7 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._last_step: int | None = None
+        self._curves = library_loop.Logger()
         if current_trial():
             _hide_slurm()
             for package in filter(None, map(sys.modules.get, _PACKAGES)):
@@ -74,10 +74,7 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         if _lightning.utilities.rank_zero_only.rank == 0:
-            if step == self._last_step:  # Lightning adds the epoch to every call
-                metrics = {name: value for name, value in metrics.items() if name != "epoch"}
-            self._last_step = step
-            library_loop.log(metrics, step)
+            self._curves.log(metrics, step)
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """The table already has the trial's parameters."""
@@ -130,12 +127,9 @@ def _extend_fit(package: ModuleType) -> None:
 
 
 def _check_processes(trainer: Any) -> None:
-    ranks = current_trial().world_size
-    if ranks > 1 and trainer.world_size != ranks:
-        raise ExpmanError(
-            f"{ranks} workers share this trial, but its Trainer is set up for {trainer.world_size}. "
-            "Give it num_nodes=trial.world_size and devices=1."
-        )
+    library_loop.check_ranks(
+        trainer.world_size, "Give it num_nodes=trial.world_size and devices=1."
+    )
     relaunches = (
         type(trainer.strategy.launcher).__name__ == "_SubprocessScriptLauncher"
         and not trainer.strategy.cluster_environment.creates_processes_externally

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .model.errors import ExpmanError
 from .worker import library_checkpoints, library_loop
 from .worker.current import current_trial
 from .worker.library_loop import LeftTrainingLoop, Loop, Next
@@ -43,7 +42,7 @@ class ExpmanCallback(TrainerCallback):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        self._last_step: int | None = None
+        self._curves = library_loop.Logger()
         if current_trial():
             _extend_train()
 
@@ -52,10 +51,7 @@ class ExpmanCallback(TrainerCallback):  # type: ignore[misc]
         # The closing summary averages over this attempt alone.
         if state.is_world_process_zero and "total_flos" not in logs:
             metrics = {name: value for name, value in logs.items() if not _TIMINGS.fullmatch(name)}
-            if state.global_step == self._last_step:  # Transformers adds the epoch to every call
-                metrics.pop("epoch", None)
-            self._last_step = state.global_step
-            library_loop.log(metrics, state.global_step)
+            self._curves.log(metrics, state.global_step)
 
 
 @functools.cache
@@ -70,7 +66,10 @@ def _extend_train() -> None:
         callbacks = trainer.callback_handler.callbacks
         if not (current_trial() and any(isinstance(one, ExpmanCallback) for one in callbacks)):
             return plain_train(trainer, resume_from_checkpoint, *args, **kwargs)
-        _check_processes(trainer)
+        library_loop.check_ranks(
+            trainer.args.world_size,
+            "Make the TrainingArguments inside the function, with use_cpu=True if there is no GPU.",
+        )
         _let_ranks_share_gradients(trainer)
         loop = Loop(ranks=trainer.args.world_size, step=0)
         if loop.start or resume_from_checkpoint is True:  # which alone would fail the first attempt
@@ -87,15 +86,6 @@ def _extend_train() -> None:
         return output
 
     Trainer.train = train
-
-
-def _check_processes(trainer: Any) -> None:
-    ranks = current_trial().world_size
-    if ranks > 1 and trainer.args.world_size != ranks:
-        raise ExpmanError(
-            f"{ranks} workers share this trial, but its Trainer is set up for {trainer.args.world_size}. "
-            "Make the TrainingArguments inside the function, with use_cpu=True if there is no GPU."
-        )
 
 
 def _let_ranks_share_gradients(trainer: Any) -> None:

@@ -14,11 +14,12 @@ from ..model.names import parse_address
 from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
+from ..model.units import format_value
 from ..search import grid
 from ..store import kept_table
 from ..store.project import Project
 from ..views.still import MAX_ROWS, aligned
-from ..views.summary import format_value, headline
+from ..views.summary import headline
 from .run import Run, follow
 
 if TYPE_CHECKING:

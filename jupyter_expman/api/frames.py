@@ -34,6 +34,8 @@ def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
     if (objective := spec.objective) and objective.statistic != "last":
         measured = {objective.label: [r.score(objective) for r in known], **measured}
     groups = seeds.groups(spec, snapshot.state, names)
+    if mixed := seeds.mixed_versions(groups, known):
+        warnings.warn(mixed, stacklevel=3)
     counted = [[r.number for r in seeds.counted(group, known)] for group in groups]
     statistics = ["mean", "std", "count"]
     cells = [

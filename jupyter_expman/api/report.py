@@ -47,5 +47,6 @@ def make(
         if html is None:
             return Report(found)
         files.write(Path(html).expanduser(), forms.page(found).encode(errors="replace"))
-    print(f"Wrote {html}.")
+    is_named_so = Path(html).suffix.lower() in (".html", ".htm")
+    print(f"Wrote {html}.{'' if is_named_so else ' It is an HTML page, whatever its name.'}")
     return None

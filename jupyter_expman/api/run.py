@@ -13,6 +13,7 @@ from ..manager import cleanup, download, guards, launch, resume
 from ..manager.refresh import refresh
 from ..manager.wait import wait_until
 from ..model.errors import NotFoundError, WaitTimeoutError
+from ..model.spec import is_batch
 from ..model.status import Status
 from ..model.units import parse_duration
 from ..store import rows
@@ -254,7 +255,7 @@ def follow(run: RunFolder) -> None:
     started = guards.launch_of(run, state := run.snapshot().state)
     for warning in launch.warnings(run, state):
         print(f"Warning: {warning}", file=sys.stderr)
-    if not started.mode.startswith("batch"):
+    if not is_batch(started.mode):
         return watching.see_through(run)
     job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
     print(

@@ -15,6 +15,7 @@ from ..model.errors import explaining
 from ..model.spec import Param, Scalar, shown
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
+from ..model.units import format_value
 from ..store import files as stored
 from ..store import rows
 from ..store.logs import read_log
@@ -58,9 +59,7 @@ class TrialResult:
         self.number = number
 
     def __repr__(self) -> str:
-        values = ", ".join(
-            f"{name}={summary.format_value(value)}" for name, value in self.metrics.items()
-        )
+        values = ", ".join(f"{name}={format_value(value)}" for name, value in self.metrics.items())
         settings = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
         parts = [f"{self._run.id}:{self.number} {self.status}", settings, values]
         return f"<Trial {'; '.join(filter(None, parts))}>"

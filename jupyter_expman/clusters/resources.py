@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,6 +17,9 @@ from . import local, runtime
 from .jobs import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
+_UNREACHED = re.compile(
+    "Unable to contact|configuration source|process configuration file|cannot connect to server|did not answer within"
+)
 _RUN_JOBQUEUE = f"""\
 import gc, os, sys
 sys.path[0] = sys.argv[1]  # in place of the user's folder, whose files would shadow the library's
@@ -55,9 +59,13 @@ def jobs_of(launch: ev.Launched) -> dict[ev.Role, int]:
 
 
 def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
+    advice = (
+        "The scheduler cannot be reached from here. Try again later, or where its own commands work."
+        if _UNREACHED.search(str(error))
+        else f"Change the request, in the options or in the cluster's profile. The script was:\n\n{script}"
+    )
     return ExpmanError(
-        f"The {role}'s job could not be queued, so nothing was started. {error}\n"
-        f"Change the request, in the options or in the profile. The script was:\n\n{script}"
+        f"The {role}'s job could not be queued, so nothing was started. {error}\n{advice}"
     )
 
 

@@ -46,7 +46,8 @@ def export(face: Face, id: str, what: str, name: str | None, to: str | None, poi
     path = Path(to or "").expanduser()
     if trial is not None or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(
-            f"Name a whole run and a .csv or .json file, as in: export {run.id} --to results.csv"
+            f"--to writes a whole run's table as .csv or .json, as in: export {run.id} --to results.csv. "
+            "For a model, export without --to, and save it in the cell that you get."
         )
     from ..views.curves import Curves
 

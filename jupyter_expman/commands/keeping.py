@@ -82,7 +82,9 @@ def delete(face: Face, id: str, force: bool) -> None:
 def _agreed(face: Face, question: str, otherwise: str) -> bool:
     answer = face.confirm(question)
     if answer is None:
-        raise ExpmanError(f"Nothing was deleted, as there is nobody to ask. {otherwise}")
+        raise ExpmanError(
+            f"Nothing was deleted, as that needs a yes, and you cannot be asked here. {otherwise}"
+        )
     if not answer:
         print("Nothing was deleted.")
     return answer

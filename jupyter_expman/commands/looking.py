@@ -9,7 +9,7 @@ from ..manager import refresh as refreshing
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import details, summary
+from ..views import advice, details, summary
 from ..views.still import Still, aligned
 from .face import Face, pass_face
 from .ids import run_or_trial, whole_run, whole_runs
@@ -90,6 +90,8 @@ def show(face: Face, id: str | None, sidebar: bool) -> None:
         if used := end and summary.usage(end, end.time - start.time):
             print(f"  Used {used}.")
     print(details.as_on_screen(trial.logs()), end="")
+    if number in run.snapshot().state.failed_by_code():
+        print(advice.mending(run, trial.reason or ""))
 
 
 @click.command()

@@ -14,6 +14,8 @@ from . import clusters, exporting, keeping, looking, starting, steering
 from .face import Face
 from .ids import whole_run
 
+_OTHER_NAMES = {"status": "show", "logs": "show", "ls": "list", "submit": "run", "kill": "cancel"}
+
 
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -21,7 +23,7 @@ class _Group(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands and not ctx.resilient_parsing:
-            hint = suggest(cmd_name, self.commands)
+            hint = suggest(_OTHER_NAMES.get(cmd_name, cmd_name), self.commands)
             raise ExpmanError(
                 f"There is no command {cmd_name!r}.{hint} The commands are: {', '.join(self.commands)}."
             )

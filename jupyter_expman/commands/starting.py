@@ -10,7 +10,14 @@ import click
 from ..api import entry
 from ..api.run import Run
 from ..grammar import values
-from ..model.errors import ExpmanError
+from ..manager.options import (
+    OTHER_NAMES,
+    SAME_PARAMETERS,
+    LaunchOptions,
+    RunOptions,
+    no_such_option,
+)
+from ..model.errors import ExpmanError, suggest
 from ..model.spec import MODES
 from ..search.grid import Crossed
 from . import functions
@@ -63,6 +70,25 @@ _LAUNCH_OPTIONS = (
 )
 
 
+class _Starting(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            name = error.option_name.lstrip("-").replace("-", "_")
+            if self.name == "resume" and name in RunOptions.model_fields:
+                raise no_such_option(LaunchOptions, name, "") from None
+            if name in OTHER_NAMES:
+                advice = f"Did you mean --{OTHER_NAMES[name]}?"
+            elif suggest(name, RunOptions.model_fields, cutoff=0.7):
+                raise  # click names the near ones
+            elif self.name == "resume":
+                advice = SAME_PARAMETERS
+            else:
+                advice = f"A parameter has no dashes: {name}=VALUE."
+            raise click.UsageError(f"No such option: {error.option_name}. {advice}", ctx) from None
+
+
 def _launch_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_LAUNCH_OPTIONS):
         command = option(command)
@@ -78,7 +104,7 @@ def _keywords(options: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-@click.command()
+@click.command(cls=_Starting)
 @click.argument("function")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
 @click.option(
@@ -161,7 +187,7 @@ def run(
     return started
 
 
-@click.command()
+@click.command(cls=_Starting)
 @click.argument("id", metavar="RUN")
 @click.argument("function", required=False)
 @_launch_options
@@ -176,5 +202,7 @@ def resume(face: Face, /, id: str, function: str | None, **options: Any) -> Run:
       expman resume digits/3 --memory 32GB
       %expman resume digits/3 train
     """
+    if function and "=" in function:
+        raise ExpmanError(f"{function} names no function. {SAME_PARAMETERS}")
     corrected = functions.find(function, face.namespace) if function else None
     return Run(whole_run(id)).resume(corrected, **_keywords(options))

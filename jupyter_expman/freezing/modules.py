@@ -93,6 +93,12 @@ def _read(spec: ModuleSpec) -> FrozenModule | None:
     return {"path": os.path.abspath(spec.origin), "source": source, "package_dirs": package_dirs}
 
 
+def is_edited(frozen: FrozenModule) -> bool:
+    with suppress(OSError, SyntaxError, UnicodeError):
+        return importlib.util.decode_source(Path(frozen["path"]).read_bytes()) != frozen["source"]
+    return False
+
+
 def _places(places: Iterable[str]) -> list[str]:
     # Iterating over a namespace package's path would search again, under the short name.
     return list(getattr(places, "_path", places))

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
-from ..model.manifest import Manifest
+from ..model.manifest import Manifest, minor
 from . import importer, modules, pickling, rebuild, staleness
 
 
@@ -25,9 +25,8 @@ def dump_output(value: Any, file: BinaryIO) -> bool:
 
 
 def load_output(path: Path, manifest: Manifest, end: AttemptEnded) -> Any:
-    made_by = (end.python_version or manifest.python_version).rpartition(".")[0]
-    if end.output_has_code and made_by != platform.python_version().rpartition(".")[0]:
-        # Another version's bytecode can crash the interpreter.
+    made_by = minor(end.python_version or manifest.python_version)
+    if end.output_has_code and made_by != minor(platform.python_version()):
         raise ExpmanError(
             f"it holds classes or functions compiled by Python {made_by}, and this is Python "
             f"{platform.python_version()}. Load it in a Python {made_by} kernel."

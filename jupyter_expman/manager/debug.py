@@ -22,6 +22,7 @@ from ..search import sampling
 from ..store.history import read_history
 from ..store.job_folder import JobFolder
 from ..store.project import Project
+from ..training import random_states
 from ..worker import calling, current, output, seeding
 from ..worker.flags import Flags
 from ..worker.trial import RunContext, Trial
@@ -84,7 +85,7 @@ def _as_main(script: ScriptReading, grid: dict[str, list[Param]]) -> Script:
 @contextmanager
 def _left_as_it_was() -> Iterator[None]:
     """The notebook's random numbers go on as if nothing had happened. A script replaces the rest."""
-    random, variables = seeding.states(), dict(os.environ)
+    random, variables = random_states.take(), dict(os.environ)
     main, argv, path = sys.modules["__main__"], sys.argv, list(sys.path)
     finders = list(sys.meta_path)
     try:
@@ -97,4 +98,4 @@ def _left_as_it_was() -> Iterator[None]:
         for name in os.environ.keys() - variables.keys():
             del os.environ[name]
         os.environ.update(variables)
-        seeding.put_back(random)
+        random_states.put_back(random)

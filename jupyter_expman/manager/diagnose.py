@@ -10,6 +10,7 @@ from ..clusters import places, profiles
 from ..clusters.jobs import SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
+from ..model.manifest import minor
 from ..model.state import RunState
 from ..model.units import plural
 from ..store.project import Project
@@ -147,10 +148,10 @@ def _compare(
         if there.get(name) != version
     ]
     problem = None
-    if not started.profile.keys() & {"ssh", "python", "launcher"}:
+    if not started.has_other_python:
         advice = "Make `job_script_prologue` load the environment that this Python is in."
         problem = " ".join([*differences, advice]) if differences else None
-    elif str(there.get("Python")).split(".")[:2] != probe.versions()["Python"].split(".")[:2]:
+    elif minor(str(there.get("Python"))) != minor(probe.versions()["Python"]):
         on_note(
             f"{differences[0]} Scripts and functions in .py files run there. For a notebook's, set `python` to the same version."
         )

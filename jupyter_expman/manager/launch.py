@@ -13,6 +13,7 @@ from ..clusters.jobs import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
+from ..model.spec import is_batch, shares_trials
 from ..model.state import RunState
 from ..model.units import parse_duration
 from ..store import files, registry, transfer
@@ -74,7 +75,7 @@ def plan(
         version=version,
         mode=mode,
         pool=min(pool, trials)
-        if profile.allocation == "single" and mode.endswith("simultaneous")
+        if profile.allocation == "single" and not shares_trials(mode)
         else pool,
         cluster=cluster,
         scheduler=profile.scheduler,
@@ -158,7 +159,7 @@ def start(run: RunFolder, planned: Plan) -> None:
     folder.call(archive.install, folder.runtime(launch.chapter))
     folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
     warned = planned.warnings
-    if launch.scheduler != "local" or launch.profile.keys() & {"ssh", "python", "launcher"}:
+    if launch.scheduler != "local" or launch.has_other_python:
         warned = warned + folder.call(preflight.load_once, folder, launch)
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
@@ -179,7 +180,7 @@ def warnings(run: RunFolder, state: RunState) -> list[str]:
     found = [*run.manifest(launch.version).warnings, *state.warnings]
     job_id = environment.enclosing_job()
     is_here = launch.scheduler == "local" and "ssh" not in launch.profile
-    if job_id and is_here and launch.mode.startswith("batch"):
+    if job_id and is_here and is_batch(launch.mode):
         found.append(
             f"This local run lives inside the scheduler's job {job_id}, and ends with that job. "
             "To outlast it, run on a cluster, as with --cluster slurm."

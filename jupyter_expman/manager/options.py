@@ -8,12 +8,24 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ..clusters.profiles import Duration, Gpus, Size, Variables, Word
+from ..clusters.profile_keys import Duration, Gpus, Size, Variables, Word
 from ..model.errors import ExpmanError, suggest
-from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective
+from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective, shares_trials
 from ..search.pruning import PRUNERS
 
 MAX_POOL = 1000
+SAME_PARAMETERS = "A resume keeps the parameters: to change one, submit a new run."
+# What a scheduler or another tool calls them.
+OTHER_NAMES = {
+    "partition": "queue",
+    "mem": "memory",
+    "time": "walltime",
+    "gres": "gpus",
+    "cpus": "cores",
+    "cpus_per_task": "cores",
+    "n_jobs": "pool",
+    "workers": "pool",
+}
 
 
 def _path(value: object) -> object:
@@ -80,7 +92,7 @@ class LaunchOptions(Resources):
             else "simultaneous"
         )
         mode = self.mode or default
-        if mode.endswith("simultaneous") and self.pool == 0:
+        if not shares_trials(mode) and self.pool == 0:
             raise ExpmanError(
                 f"In mode {mode!r}, pool is how many trials run at a time. Give 1 or more."
             )
@@ -129,14 +141,18 @@ def check(model: type[Options], given: Mapping[str, Any]) -> Options:
         name = str(first["loc"][0])
         if first["type"] != "extra_forbidden":
             raise ExpmanError(f"{name}={given[name]!r} is wrong. {first['msg']}.") from None
-        if name in RunOptions.model_fields:
-            raise ExpmanError(
-                f"A run's {name} is set when it is submitted, and a resume cannot change it."
-            ) from None
-        hint = (
-            suggest(name, model.model_fields)
-            or f" The options are: {', '.join(model.model_fields)}."
+        raise no_such_option(model, name, "Parameters go in a dict, after the function.") from None
+
+
+def no_such_option(model: type[LaunchOptions], name: str, for_a_parameter: str) -> ExpmanError:
+    if name in RunOptions.model_fields:
+        return ExpmanError(
+            f"A run's {name} is set when it is submitted, and a resume cannot change it."
         )
-        raise ExpmanError(
-            f"There is no option {name!r}.{hint} Parameters go in a dict, after the function."
-        ) from None
+    hint = (
+        suggest(OTHER_NAMES.get(name, name), model.model_fields)
+        or f" The options are: {', '.join(model.model_fields)}."
+    )
+    return ExpmanError(
+        f"There is no option {name!r}.{hint} {for_a_parameter if model is RunOptions else SAME_PARAMETERS}"
+    )

@@ -5,17 +5,18 @@ from __future__ import annotations
 import math
 import os
 import platform
+import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..freezing import freeze
+from ..freezing import freeze, modules
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
-from ..model.manifest import Manifest
-from ..model.spec import examples
+from ..model.manifest import Manifest, minor
+from ..model.spec import examples, shares_trials
 from ..model.status import RESUMABLE, Status
 from ..model.units import format_duration, parse_duration, plural
 from ..search.space import Space
@@ -32,6 +33,7 @@ from .refresh import refresh
 class Resumed(NamedTuple):
     again: int = 0  # trials
     draws: bool = False  # the search goes on
+    same_code: bool = False  # runs trials that failed by its fault
 
 
 def resume(
@@ -61,6 +63,8 @@ def resume(
     ]
     limit = budget.max_trials(run.spec, options) if has_time else 0
     resumed = Resumed(len(trials), limit > len(state.trials))
+    if state.failed_by_code() and not function:
+        resumed = resumed._replace(same_code=True)
     if any(resumed) and not relaunch(
         run, snapshot, ev.Requeued(trials=trials), changes, function, limit
     ):
@@ -73,7 +77,8 @@ def resume(
 def describe(run: RunFolder, resumed: Resumed) -> str:
     if any(resumed):
         again = [f"{plural(resumed.again, 'trial')} will run again"] * bool(resumed.again)
-        return f"Resumed {run.id}: {', and '.join(again + ['the search goes on'] * resumed.draws)}."
+        said = f"Resumed {run.id}: {', and '.join(again + ['the search goes on'] * resumed.draws)}."
+        return f"{said}\n{_as_frozen(run)}" if resumed.same_code else said
     state = run.snapshot().state
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
         return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
@@ -89,11 +94,21 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
     )
 
 
+def _as_frozen(run: RunFolder) -> str:
+    manifest = run.manifest(guards.launch_of(run, run.snapshot().state).version)
+    edited = [
+        os.path.basename(m["path"]) for m in manifest.modules.values() if modules.is_edited(m)
+    ]
+    without = f", without your changes to {', '.join(edited)}" if edited else ""
+    return (
+        f"It runs the code as it was frozen{without}. To use mended code, cancel, and name the function: "
+        f"`expman resume {shlex.quote(run.id)} FUNCTION`."
+    )
+
+
 def _merged(last: ev.Launched, changes: LaunchOptions) -> LaunchOptions:
     # A pool of separate trials does not turn into one that shares each trial, unless it is given.
-    begins_to_share = (changes.mode or "").endswith("sequential") and not last.mode.endswith(
-        "sequential"
-    )
+    begins_to_share = shares_trials(changes.mode or "") and not shares_trials(last.mode)
     given = {**({"pool": None} if begins_to_share else {}), **changes.given(LaunchOptions)}
     return check(LaunchOptions, {**last.options, **given})
 
@@ -184,9 +199,7 @@ def interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
     python = manifest.python or last.python
     if os.path.exists(python):
         return python
-    if manifest.has_code and manifest.python_version.split(".")[:2] != list(
-        platform.python_version_tuple()[:2]
-    ):
+    if manifest.has_code and minor(manifest.python_version) != minor(platform.python_version()):
         raise ExpmanError(
             f"{run.id} was frozen by Python {manifest.python_version} at {python}, which is gone. "
             "Give the function again, as in resume(train)."

@@ -67,7 +67,7 @@ def identified(
                     manifest.variables,
                 ]
             ),
-            repr([(name, os.environ[name]) for name in sorted(os.environ.keys() & texts)]),
+            repr([(name, os.environ[name]) for name in sorted({*os.environ} & {*texts})]),
             repr(provenance.installed_at(manifest.libraries)),
             {path: files.checksum(Path(path)) for path in manifest.included},
             options.model_dump_json(

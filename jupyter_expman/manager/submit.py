@@ -15,7 +15,7 @@ from ..freezing import checks, freeze
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
-from ..model.spec import RunSpec, examples
+from ..model.spec import RunSpec, examples, is_batch
 from ..model.state import RunState
 from ..search import grid as grids
 from ..search.sheet import Callee
@@ -74,7 +74,7 @@ def prepare(
             workdir=workdir or os.getcwd(),
         )
         planned.warnings.extend(sweep.warnings)
-        if planned.launch.mode.startswith("batch"):
+        if is_batch(planned.launch.mode):
             spec = sameness.identified(
                 spec, function, sweep, options, frozen.manifest, planned.launch
             )
@@ -85,7 +85,14 @@ def sweep_of(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> grids.Sweep:
     callee = Callee.of(function, freeze.name_of(function))
-    return grids.build(params, options.strategy, options.where, callee, project.runs)
+    sweep = grids.build(params, options.strategy, options.where, callee, project.runs)
+    for name in sweep.grid:
+        if name in RunOptions.model_fields and not callee.takes(name):
+            raise ExpmanError(
+                f"{callee.name} has no parameter {name!r}. The option of that name is written "
+                f"--{name.replace('_', '-')} on a command line, and as a keyword of run() in Python."
+            )
+    return sweep
 
 
 def new_spec(

@@ -33,12 +33,12 @@ class ScriptFailedError(Exception):
     """In a trial: its script exited with a failure."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
     """Return " Did you mean 'x'?" for the nearest choice, or nothing if none is near."""
     import difflib
 
     by_lower = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.5)
+    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
 
 

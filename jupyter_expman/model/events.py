@@ -6,7 +6,7 @@ import time as clock
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
-from .spec import Drawn, Scalar
+from .spec import Drawn, Scalar, shares_trials
 from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
@@ -57,9 +57,14 @@ class Launched(Event):
         return self.profile.get("allocation") == "single" and self.scheduler != "local"
 
     @property
+    def has_other_python(self) -> bool:
+        """Whether the workers' Python may differ from the one that submitted it."""
+        return bool(self.profile.keys() & {"ssh", "python", "launcher"})
+
+    @property
     def ranks(self) -> int:
         """How many workers share each trial. They are one job, with a leader that speaks for them."""
-        return self.pool if self.mode.endswith("sequential") else 1
+        return self.pool if shares_trials(self.mode) else 1
 
     @property
     def slots(self) -> int:

@@ -8,6 +8,11 @@ from typing import Any, TypedDict
 SCRIPT_MODULE = "__script__"  # a script is frozen as the module of this name
 
 
+def minor(python_version: str) -> str:
+    """Return "3.11" of "3.11.7". Bytecode runs only under that, and can crash another."""
+    return ".".join(python_version.split(".")[:2])
+
+
 class FrozenModule(TypedDict):
     path: str  # where it was; empty for a namespace package
     source: str

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from .errors import suggest
 
 Scalar = bool | int | float | str | None
 
@@ -20,8 +22,19 @@ MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
 SEARCHES = ("random", "bayes")  # the strategies that draw their trials into the journal
 MAX_TRIALS = 100_000
 STATISTICS = ("last", "min", "max")
+# A warning in the journal begins so.
+UNSEEN = "A trial finished, and neither logged nor returned the objective"
 
 Drawn = dict[str, Param]  # what a search chose for one trial: all but the constants
+
+
+def is_batch(mode: str) -> bool:
+    return mode.startswith("batch")
+
+
+def shares_trials(mode: str) -> bool:
+    """Tell whether the pool works on one trial together."""
+    return mode.endswith("sequential")
 
 
 def is_distribution(param: Param) -> bool:
@@ -51,6 +64,10 @@ class Objective:
     @property
     def label(self) -> str:
         return self.metric if self.statistic == "last" else f"{self.metric} ({self.statistic})"
+
+    def not_among(self, names: Collection[str]) -> str:
+        """Word its name, and those that were found in its place."""
+        return f"{self.metric!r}.{suggest(self.metric, names)} Found: {', '.join(names) or 'no metric'}."
 
     def score(
         self, logged: Mapping[str, Sequence[float]], returned: Mapping[str, Scalar]

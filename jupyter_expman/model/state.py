@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from . import events as ev
 from .spec import MAX_TRIALS, Drawn
-from .status import LIVE, WITH_RESULT, Status
+from .status import LIVE, WITH_RESULT, Cause, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
@@ -96,6 +96,17 @@ class RunState:
         """How many trials it will have, as far as that is known."""
         expected = len(self.trials) + self.to_draw
         return len(self.trials) if expected == MAX_TRIALS else expected
+
+    def failed_by_code(self) -> list[int]:
+        """Return the trials that would most likely fail again with the same code."""
+        return [
+            number
+            for number, trial in enumerate(self.trials)
+            if trial.status is Status.ERROR
+            and trial.current
+            and trial.current.end
+            and trial.current.end.cause in (Cause.EXCEPTION, Cause.EXIT, Cause.CRASH)
+        ]
 
     def spent_s(self, now: float | None = None) -> float:
         """Return the time that counts against max_time: in each launch, from its first trial on."""

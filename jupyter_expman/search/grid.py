@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from .rows import Factor, Row, combine
 from .sheet import EMPTY, Callee, Sheet
 from .space import Space
 from .where import Where
+
+_NEARLY_A_NUMBER = re.compile(r"(?=.*\d)[\d.eEOolI+-]+")
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,13 @@ def _encoded(axes: dict[str, Sequence[Any]], strategy: str) -> Sweep:
         for name, values in grid.items()
         if strategy == "grid" and (value := labels.repeated(values))
     ]
+    warnings += [
+        f"{name} has the text {value!r} among numbers. Is that a typing mistake?"
+        for name, values in grid.items()
+        if any(type(value) in (int, float) for value in values)
+        for value in values
+        if isinstance(value, str) and _NEARLY_A_NUMBER.fullmatch(value)
+    ][:1]
     return Sweep(grid, strategy, None, objects, axes, warnings)
 
 

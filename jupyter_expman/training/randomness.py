@@ -7,29 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
+import numpy.random
 import torch
+
+from . import random_states
 
 Snapshot = dict[str, Any]
 
 
 def snapshot(generators: Sequence[Any] = ()) -> Snapshot:
     """Take the global states, and those of the loaders' own `torch.Generator`s."""
-    return {
-        "python": random.getstate(),
-        "numpy": np.random.get_state(),
-        "torch": torch.get_rng_state(),
-        "cuda": torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None,
-        "own": [generator.get_state() for generator in generators],
-    }
+    return {**random_states.take(), "own": [generator.get_state() for generator in generators]}
 
 
 def put_back(saved: Snapshot, generators: Sequence[Any] = ()) -> None:
-    random.setstate(saved["python"])
-    np.random.set_state(saved["numpy"])
-    torch.set_rng_state(saved["torch"])
-    if saved["cuda"] is not None and torch.cuda.is_initialized():
-        torch.cuda.set_rng_state(saved["cuda"])
+    random_states.put_back(saved)
     for generator, state in zip(generators, saved["own"], strict=False):
         generator.set_state(state)
 
@@ -48,5 +40,5 @@ def seed_apart(seed: int, rank: int) -> None:
     """Give a rank numbers of its own, so that its dropout and augmentation are not rank 0's."""
     own = random.Random(f"{seed}/{rank}").getrandbits(32)
     random.seed(own)
-    np.random.seed(own)
+    numpy.random.seed(own)
     torch.manual_seed(own)

@@ -183,14 +183,15 @@ def difference(runs: list[RunFolder]) -> Json:
     """Compare each run with the first."""
     typed = [again.as_typed(run.spec) for run in runs]
     names = dict.fromkeys(name for params in typed for name in params)
-    texts = []
-    for run in runs:
-        manifest = run.manifest(run.snapshot().state.versions or 1)
+    texts, versions = [], [run.snapshot().state.versions or 1 for run in runs]
+    for run, version in zip(runs, versions, strict=True):
+        manifest = run.manifest(version)
         texts.append(
             {"function" if k == manifest.name else k: v for k, v in sources(manifest).items()}
         )
     return {
-        "params": [[name, *(params.get(name, "") for params in typed)] for name in names],
+        "params": [[name, *(params.get(name, "") for params in typed)] for name in names]
+        + [["(code version compared)", *map(str, versions)]] * (max(versions) > 1),
         "sources": [
             {"run": run.id, "name": name, "lines": lines}
             for run, own in list(zip(runs, texts, strict=True))[1:]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import shlex
 
-from ..model.errors import ExpmanError, suggest
+from ..model.errors import ExpmanError
 from ..model.spec import Objective
 from ..model.status import WITH_RESULT
 from ..store.rows import Row
@@ -47,10 +48,9 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
     finished = [r for r in known if r.status in WITH_RESULT]
     names = list(dict.fromkeys(name for r in finished for name in r.metrics))
     if objective is None:
-        example = names[0] if names else "accuracy"
         return ExpmanError(
-            f"{run.id} has no objective, so no trial is best. Submit with --maximize {example} or "
-            f"--minimize; or choose now, as in run.trials[run.table()[{example!r}].idxmax()]."
+            f"{run.id} has no objective, so no trial is best. Submit with --maximize {names[0] if names else 'accuracy'} "
+            f"or --minimize; or choose now, {_by_hand(run, names[0] if names else 'accuracy')}."
         )
     if not finished and snapshot.state.live:
         return ExpmanError(
@@ -64,7 +64,14 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
         return ExpmanError(
             f"No finished trial of {run.id} has a number for {objective.metric!r}; NaN does not count."
         )
+    meant = next(iter(difflib.get_close_matches(objective.metric, names, cutoff=0)), None)
     return ExpmanError(
-        f"No finished trial of {run.id} logged or returned its objective {objective.metric!r}."
-        f"{suggest(objective.metric, names)} They have: {', '.join(names) or 'no metrics'}."
+        f"No finished trial of {run.id} logged or returned its objective {objective.not_among(names)}"
+        + (f" Its results are whole: choose the best {_by_hand(run, meant)}." if meant else "")
     )
+
+
+def _by_hand(run: RunFolder, metric: str) -> str:
+    objective = run.spec.objective
+    is_low = not objective.maximize if objective else is_better_low(metric, None)
+    return f"as in run.trials[run.table()[{metric!r}].{'idxmin' if is_low else 'idxmax'}()]"

@@ -12,6 +12,7 @@ from ..manager.monitor import Holding
 from ..model.errors import ExpmanError
 from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Cause, Status
+from ..model.units import format_value
 from ..search import grid
 from ..store import rows, table
 from ..store.project import Project
@@ -60,7 +61,7 @@ def _listed(run: RunFolder) -> Json:
                     "objective": objective,
                     "trial": best.number,
                     "rank": -(score or 0) if objective.maximize else score,
-                    "text": f"{objective.label} {summary.format_value(score)}",
+                    "text": f"{objective.label} {format_value(score)}",
                 }
             )
         return {**_heading(run, snapshot), "best": _bests.get(snapshot.state)}

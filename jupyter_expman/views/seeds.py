@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from ..model.spec import Objective, RunSpec, Scalar, shown
 from ..model.state import RunState
 from ..model.status import WITH_RESULT, Status
-from ..model.units import plural
+from ..model.units import format_value, plural
 from ..store.rows import Row
 from ..store.table import Column
-from . import summary
 from .wire import Json, wire
 
 SEED = "seed"
@@ -43,11 +42,11 @@ class Spread(NamedTuple):
     def text(self) -> str:
         """Give both to the deviation's second digit where that is short, as the view does."""
         if self.n < 2:
-            return summary.format_value(self.mean)
+            return format_value(self.mean)
         if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:
             decimals = max(0, 1 - math.floor(math.log10(self.deviation)))
             return f"{self.mean:.{decimals}f} ± {self.deviation:.{decimals}f}"
-        return f"{summary.format_value(self.mean)} ± {self.deviation:.2g}"
+        return f"{format_value(self.mean)} ± {self.deviation:.2g}"
 
 
 def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> list[list[int]]:
@@ -72,6 +71,21 @@ def counted(group: list[int], known: list[Row]) -> list[Row]:
     return [known[number] for number in group if known[number].status in WITH_RESULT]
 
 
+def mixed_versions(found: list[list[int]], known: list[Row]) -> str:
+    """Say so if a mean joins the results of different code."""
+    for group in found:
+        if len(versions := _versions(counted(group, known))) > 1:
+            return (
+                f"A mean joins results of versions {', '.join(map(str, versions))} of the function, as in the group of trial "
+                f"{group[0]}. If the correction changes results, restart the trials whose `version` is older."
+            )
+    return ""
+
+
+def _versions(done: list[Row]) -> list[int]:
+    return sorted({r.version or 1 for r in done})
+
+
 def ranked(
     objective: Objective | None, found: list[list[int]], known: list[Row]
 ) -> list[tuple[list[int], Spread]]:
@@ -88,7 +102,7 @@ def label(spec: RunSpec, known: Row) -> str:
     """Name a group by the parameters that set it apart."""
     params = spec.params(known.number, known.drawn)
     names = (name for name in spec.swept if name != SEED and name in params)
-    return ", ".join(f"{name}={summary.format_value(shown(params[name]))}" for name in names)
+    return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
 
 
 def best_mean(spec: RunSpec, state: RunState, known: list[Row]) -> str:
@@ -139,6 +153,8 @@ def _row(group: list[int], known: list[Row], columns: list[Column], logged: list
     def cell(column: Column) -> Any:
         if column.kind == "param":
             return None if _is_seed(column) else wire(column.values[group[0]])
+        if column.kind == "version" and len(versions := _versions(done)) > 1:
+            return ", ".join(map(str, versions))
         return _together([column.values[r.number] for r in done], column.kind == "metric")
 
     def extremes(name: str) -> list[Any]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from html import escape
 
 from ..model.status import FAILED
+from ..model.units import format_value
 from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import details, ranking, seeds, summary
+from . import advice, details, ranking, seeds, summary
 
 MAX_ROWS = 50
 
@@ -35,13 +36,14 @@ class Still:
             summary.reason(snapshot),
             *summary.problems(run, snapshot, known),
             *summary.remarks(known),
+            advice.after_errors(run, state),
         ]
         if len(shown) < len(known):
             notes.append(
                 f"{len(known) - len(shown):,} more trials are in expman.get({run.id!r}).table()."
             )
         if best and (objective := run.spec.objective):
-            score = summary.format_value(best.score(objective))
+            score = format_value(best.score(objective))
             notes.append(f"★ Best: trial {best.number}, with {objective.label} = {score}.")
         notes.append(seeds.best_mean(run.spec, state, known))
         if state.live:
@@ -71,7 +73,7 @@ class Still:
 def _text(column: table.Column, number: int) -> str:
     value = column.values[number]
     is_empty = number in column.absent or (value is None and column.kind != "param")
-    return "" if is_empty else summary.format_value(value)
+    return "" if is_empty else format_value(value)
 
 
 def difference_text(runs: list[RunFolder]) -> str:

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from ..manager.monitor import Holding
 from ..model.events import AttemptEnded
-from ..model.spec import Drawn, RunSpec, Scalar, shown
+from ..model.spec import UNSEEN, Drawn, RunSpec, shown
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
-from ..model.units import format_duration, format_size, plural
+from ..model.units import format_duration, format_size, format_value, plural
 from ..store import rows
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking
+from . import ranking, seeds
 
 DRAWN_TRIALS = 20
 
@@ -59,12 +59,17 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
         found.append(
             "Part of its journal is damaged, so a trial may read as less far than it got. The rest is whole."
         )
+    if snapshot.state.versions > 1:
+        found += filter(
+            None, [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), known)]
+        )
     objective = run.spec.objective
     if (
         objective
         and any(r.status in WITH_RESULT for r in known)
         and not ranking.best(objective, known)
     ):
+        found = [text for text in found if not text.startswith(UNSEEN)]  # which this repeats
         found.append(str(ranking.why_no_best(run, snapshot, known)))
     return found
 
@@ -104,10 +109,6 @@ def label(spec: RunSpec, number: int, drawn: Drawn | None, prefix: str = "") -> 
     }
     settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
     return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"
-
-
-def format_value(value: Scalar) -> str:
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
 def format_time(seconds: float | None) -> str:

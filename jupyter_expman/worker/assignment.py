@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..freezing import relocation, restore
 from ..model import events as ev
-from ..model.manifest import Manifest
+from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
 from ..store.code import Code
 from ..store.job_folder import JobFolder
@@ -44,13 +44,13 @@ class Assignment:
         return warnings
 
     def wrong_python(self) -> str | None:
-        """Say so if this Python cannot load the function. Another version's bytecode can crash it."""
+        """Say so if this Python cannot load the function."""
         frozen_by, this = self.manifest.python_version, platform.python_version()
-        if not self.manifest.has_code or frozen_by.split(".")[:2] == this.split(".")[:2]:
+        if not self.manifest.has_code or minor(frozen_by) == minor(this):
             return None
         return (
             f"{self.manifest.name} was compiled by Python {frozen_by}, and the workers' Python "
             f"({sys.executable}) is {this}. Set `python` in the profile to a Python "
-            f"{frozen_by.rpartition('.')[0]}; or move the function, with all that it uses, into a .py "
+            f"{minor(frozen_by)}; or move the function, with all that it uses, into a .py "
             "file and import it from there, which works with any version."
         )

@@ -67,7 +67,9 @@ def pruned(remark: str = "") -> Fields:
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
     summary = " ".join(
         redacted("".join(traceback.format_exception_only(type(error), error))).split()
-    )[:300]
+    )
+    if len(summary) > 300:  # a message that quotes another traceback ends with the cause
+        summary = f"{summary[:150]} … {summary[-150:]}"
     if is_disk_full(error):
         return disk_full()
     if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..store import files
-from . import checkpoints, seeding
+from ..training import random_states
+from . import checkpoints
 
 FINISHED = "finished"
 _SEAL = "expman.json"
@@ -41,12 +42,12 @@ def facts_of(checkpoint: Path) -> dict[str, Any] | None:
 
 
 def save_random(checkpoint: Path, rank: int) -> None:
-    checkpoints.write(checkpoint / f"random-{rank}.pkl", {"random": seeding.states()})
+    checkpoints.write(checkpoint / f"random-{rank}.pkl", {"random": random_states.take()})
 
 
 def restore_random(checkpoint: Path, rank: int) -> None:
     if saved := checkpoints.read(checkpoint / f"random-{rank}.pkl"):
-        seeding.put_back(saved["random"])
+        random_states.put_back(saved["random"])
 
 
 def numbered(folder: Path) -> dict[int, Path]:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..model.errors import ExpmanError
+from ..training.pace import Pace
 from . import library_checkpoints, scalars
 from .current import current_trial
 from .trial import Trial
@@ -19,8 +21,6 @@ from .trial import Trial
 # Kept among the trial's step counters. So a function that restores a checkpoint of its own, and skips
 # the folds that it has done, also skips their numbers.
 _LOOPS, _STEPS = "\0loops", "\0steps"
-_SAVE_EVERY_S = 600.0
-_TRAINING_PER_SAVING = 50  # so checkpoints that nobody asked for take 2% of the time
 _PROGRESS_EVERY_S = 0.5
 
 
@@ -64,15 +64,29 @@ def _is_catching_up(trial: Trial) -> bool:
     return library_checkpoints.latest(_next_folder(trial)) is not None
 
 
-def log(metrics: Mapping[str, Any], step: int | None) -> None:
-    """Log those of a library's values that are numbers."""
-    if not (trial := current_trial()) or (attempt := _attempt_of(trial)).is_muted:
-        return
-    numbers = {}
-    for name, value in metrics.items():
-        with suppress(TypeError):
-            numbers[name] = scalars.number(name, value)
-    trial.log(numbers, None if step is None else attempt.first_step + step)
+class Logger:
+    """Logs those of a library's values that are numbers."""
+
+    def __init__(self) -> None:
+        self._last_step: int | None = None
+
+    def log(self, metrics: Mapping[str, Any], step: int | None) -> None:
+        is_repeat, self._last_step = step == self._last_step, step
+        if not (trial := current_trial()) or (attempt := _attempt_of(trial)).is_muted:
+            return
+        numbers = {}
+        for name, value in metrics.items():
+            with suppress(TypeError):
+                if not (is_repeat and name == "epoch"):  # which the libraries add to every call
+                    numbers[name] = scalars.number(name, value)
+        trial.log(numbers, None if step is None else attempt.first_step + step)
+
+
+def check_ranks(of_trainer: int, remedy: str) -> None:
+    if (ranks := current_trial().world_size) > 1 and of_trainer != ranks:
+        raise ExpmanError(
+            f"{ranks} workers share this trial, but its Trainer is set up for {of_trainer}. {remedy}"
+        )
 
 
 class Loop:
@@ -91,8 +105,8 @@ class Loop:
         self.had_finished = self.start == self.final
         # A loop that follows a stopped one may start from its half-trained model: it saves nothing.
         self.follows_a_stop = self._attempt.asked is not Next.GO_ON
-        self._saved_at = self._decided_at = time.monotonic()
-        self._saving_s = self._progress_at = 0.0
+        self._decided_at, self._progress_at = time.monotonic(), 0.0
+        self._pace = Pace(self._decided_at, share=0.02, within_epoch_s=600)
 
     @property
     def asked(self) -> Next:
@@ -101,11 +115,10 @@ class Loop:
     def decide(self, *, ends_epoch: bool, wants_save: bool = False) -> Next:
         """Say what follows this step. Every rank calls it equally often, and gets the same answer."""
         reason, self._decided_at = self.trial.stop_reason, time.monotonic()
-        wait_s = max(_TRAINING_PER_SAVING * self._saving_s, 0 if ends_epoch else _SAVE_EVERY_S)
         if reason:
             answer = Next.LEAVE if reason in ("walltime", "preempted") else Next.STOP
         else:
-            is_due = wants_save or self._decided_at - self._saved_at >= wait_s
+            is_due = wants_save or self._pace.is_due(self._decided_at, within_epoch=not ends_epoch)
             answer = Next.SAVE if is_due else Next.GO_ON
         answer = Next(self._highest(answer))
         if answer >= Next.LEAVE:
@@ -117,8 +130,7 @@ class Loop:
         self._attempt.asked = Next.LEAVE
 
     def saved(self) -> None:
-        self._saved_at = time.monotonic()
-        self._saving_s = self._saved_at - self._decided_at
+        self._pace.took(self._decided_at, time.monotonic())
 
     def wait_for_all(self) -> None:
         self._highest(0)

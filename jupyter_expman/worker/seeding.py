@@ -1,8 +1,7 @@
-"""The random states of Python, NumPy and torch: seeding them, saving them, putting them back."""
+"""Seeds Python, NumPy and torch."""
 
 from __future__ import annotations
 
-import importlib
 import random
 import sys
 from collections.abc import Callable
@@ -21,25 +20,3 @@ def seed(value: int, *, only_imported: bool = False) -> None:
     for name, seeder in seeders.items():
         if name in sys.modules or not only_imported:
             after_import(name, seeder)
-
-
-def states() -> dict[str, Any]:
-    saved: dict[str, Any] = {"python": random.getstate()}
-    if numpy_random := sys.modules.get("numpy.random"):
-        saved["numpy"] = numpy_random.get_state()
-    if torch := sys.modules.get("torch"):
-        saved["torch"] = torch.get_rng_state()
-        if torch.cuda.is_initialized():
-            saved["cuda"] = torch.cuda.get_rng_state_all()
-    return saved
-
-
-def put_back(saved: dict[str, Any]) -> None:
-    random.setstate(saved["python"])
-    if "numpy" in saved:
-        importlib.import_module("numpy.random").set_state(saved["numpy"])
-    if "torch" in saved:
-        torch = importlib.import_module("torch")
-        torch.set_rng_state(saved["torch"])
-        for device, state in enumerate(saved.get("cuda", [])[: torch.cuda.device_count()]):
-            torch.cuda.set_rng_state(state, device)

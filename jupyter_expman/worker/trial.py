@@ -15,7 +15,8 @@ from ..store.cells import MetricsWriter
 from ..store.figures import write as write_figure
 from ..store.files import DamagedError, names_in
 from ..store.layout import Layout
-from . import causes, checkpoints, figures, loaders, saving, scalars, seeding, staging
+from ..training import random_states
+from . import causes, checkpoints, figures, loaders, saving, scalars, staging
 from .flags import Flags, Stop
 from .referee import Referee
 
@@ -265,7 +266,7 @@ class Trial:
         self._checkpoints += 1
         try:
             if self._order.rank:
-                checkpoints.write_rank(self._rank_file, self._checkpoints, seeding.states())
+                checkpoints.write_rank(self._rank_file, self._checkpoints, random_states.take())
             else:
                 self._write_checkpoint(state)
         except Exception as error:
@@ -285,7 +286,7 @@ class Trial:
         contents = {
             "state": state,
             "steps": dict(self._writer.steps),
-            "random": seeding.states(),
+            "random": random_states.take(),
             "attempt": self._order.attempt,
             "cells": self._writer.sync(),
             "serial": self._checkpoints,
@@ -308,7 +309,7 @@ class Trial:
             return None
         self._checkpoints = contents.get("serial", 0)
         own = checkpoints.read_rank(self._rank_file) if self._order.rank else {}
-        seeding.put_back(own.get(self._checkpoints, contents["random"]))
+        random_states.put_back(own.get(self._checkpoints, contents["random"]))
         # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
         if contents["attempt"] != self._order.attempt:
             self._writer.steps, self._counts_on = contents["steps"], True

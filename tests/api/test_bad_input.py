@@ -18,6 +18,8 @@ def train(trial, lr, hidden=1):
     [
         ({"lr": 1}, {"cluster": "locl"}, "no cluster 'locl'. Did you mean 'local'?"),
         ({"lr": 1}, {"maximise": "x"}, "no option 'maximise'. Did you mean 'maximize'?"),
+        ({"lr": 1}, {"partition": "gpu"}, "no option 'partition'. Did you mean 'queue'?"),
+        ({"lr": 1, "pool": 2}, {}, "The option of that name is written --pool"),
         ({"lr": 1}, {"mode": "batch"}, "no mode 'batch'"),
         ({"lr": 1}, {"pool": -1}, "pool=-1 is wrong"),
         ({"lr": 1}, {"pool": 0}, "Give 1 or more"),
@@ -59,6 +61,7 @@ def test_unknown_runs_and_trials_are_named_with_what_there_is():
         (lambda: run.trials[2], "Its trials are 0 to 1"),
         (lambda: run.download(trials=[5]), "has no trial 5"),
         (lambda: run.resume(seed=1), "a resume cannot change it"),
+        (lambda: run.resume(x=3), "A resume keeps the parameters"),
     ]:
         with pytest.raises(expman.ExpmanError, match=message):
             look()
@@ -89,3 +92,8 @@ def test_a_scratch_folder_that_cannot_be_made_leaves_no_half_made_run(project):
         expman.run(lambda: 1)
     assert expman.runs() == []
     assert [path.name for path in (project / "expman_runs").iterdir() if path.name[0] != "."] == []
+
+
+def test_text_in_the_code_that_no_encoding_has_does_not_stop_a_batch_run():
+    run = expman.run(lambda: len("\ud800"), cluster="local", experiment="odd").wait()
+    assert run.trials[0].output() == 1

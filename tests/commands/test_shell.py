@@ -64,7 +64,7 @@ def test_a_batch_run_from_submission_to_deletion(cluster):
     assert shell("show train/1:0").endswith("rate 1\n")
     assert "Downloaded 1 file" in shell("download train --best")
     assert "name the run in full: train/1" in shell("cleanup train", code=1)
-    assert "nobody to ask" in shell("cleanup train/1", code=1)
+    assert "cannot be asked here" in shell("cleanup train/1", code=1)
     declined = shell("cleanup train/1", "n\n")
     assert "trial 0: output" in declined
     assert "Nothing was deleted" in declined

@@ -94,7 +94,6 @@ main()
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
-    "README.md": Givens(SCORES),
     "clusters.md": Givens(TRAIN),
     "failures.md": Givens(
         "def train(lr):\n    return 1 / lr\n\nrun = expman.run(train, {'lr': 0})\n" + TRAIN

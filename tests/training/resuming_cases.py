@@ -37,8 +37,8 @@ def train(trial, case):
     # validation, in the middle of the next epoch, and after the last batch of that.
     at = {"calm": [], "walltimes": [2, 4, 4, 2], "killed": [10]}.get(trouble, [3])
     if trouble == "long epoch":  # as if every batch took minutes
-        loop._LOOK_EVERY, loop._MAX_REREAD_S, pace._WITHIN_EPOCH_S = 1, 0, 0
-        pace._WORK_PER_CHECKPOINT = 0
+        loop._LOOK_EVERY, loop._MAX_REREAD_S = 1, 0
+        pace.Pace.is_due = lambda *_, **__: True
     attempt, batches = attempt_of(trial), iter(range(1, 1000))
 
     def on_batch():

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import summary
+from ...model.units import format_value
 from ..seeds import Spread
 from ..wire import Json
 
 
 def text_of(value: Any) -> str:
     if not isinstance(value, dict):
-        return "" if value is None else summary.format_value(value)
+        return "" if value is None else format_value(value)
     if "mean" in value:
         deviation = math.nan if value["deviation"] is None else value["deviation"]
         return Spread(value["mean"], deviation, value["n"]).text()
