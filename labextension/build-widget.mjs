@@ -36,6 +36,8 @@ const build = await context({
     view: 'labextension/src/widget/standalone.ts',
   },
   outdir: 'jupyter_expman/static',
+  // One script holds all, so the larger Plotly serves for both.
+  alias: { 'plotly.js-basic-dist-min': 'plotly.js-cartesian-dist-min' },
   bundle: true,
   minify: true,
   format: 'esm',

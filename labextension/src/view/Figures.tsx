@@ -40,7 +40,11 @@ function PlotlyFigure({ json }: { json: string }) {
       return 'This figure is damaged.';
     }
   }, [json]);
-  return typeof figure === 'string' ? <p class="expman-problem">{figure}</p> : <Plot {...figure} />;
+  return typeof figure === 'string' ? (
+    <p class="expman-problem">{figure}</p>
+  ) : (
+    <Plot anyKind {...figure} />
+  );
 }
 
 export function Figures({ figures }: { figures: Figure[] }) {

@@ -11,7 +11,10 @@ const CONFIG = {
 } as Partial<Config>;
 
 // It is over a megabyte, so it is fetched only when the view is opened.
-export const loadPlotly = async () => (await import('plotly.js-cartesian-dist-min')).default;
+export const loadPlotly = async () => (await import('plotly.js-basic-dist-min')).default;
+
+// With all that a trial's own figure may use, it takes twice as long to start.
+const loadWholePlotly = async () => (await import('plotly.js-cartesian-dist-min')).default;
 
 export const AXIS = {
   gridcolor: 'rgba(128,128,128,0.2)',
@@ -35,11 +38,14 @@ export const LAYOUT: Partial<Layout> = {
 interface Props {
   data: Data[];
   layout: Partial<Layout>;
+  /** It has other traces than lines and dots. Fixed while it is shown. */
+  anyKind?: boolean;
   /** Called once it is first drawn, to listen to it. */
   onReady?: (plot: PlotlyHTMLElement) => void;
 }
 
-export function Plot({ data, layout, onReady }: Props) {
+export function Plot({ data, layout, anyKind, onReady }: Props) {
+  const load = anyKind ? loadWholePlotly : loadPlotly;
   const box = useRef<HTMLDivElement>(null);
   const isReady = useRef(false);
   const [[width, height], setSize] = useState([0, 0]);
@@ -51,14 +57,14 @@ export function Plot({ data, layout, onReady }: Props) {
     observer.observe(element);
     return () => {
       observer.disconnect();
-      if (isReady.current) void loadPlotly().then((plotly) => plotly.purge(element));
+      if (isReady.current) void load().then((plotly) => plotly.purge(element));
     };
   }, []);
 
   useEffect(() => {
     if (!width || !height) return;
     let current = true;
-    loadPlotly()
+    load()
       .then(async (plotly) => {
         // Each in a task of its own, so that the page answers in between.
         await new Promise((resolve) => setTimeout(resolve));
