@@ -49,7 +49,7 @@ RACES = (
 
 
 def measure(python: str, tool: str, work: str, folder: Path) -> float:
-    (place := folder / tool).mkdir(exist_ok=True)
+    (place := folder / tool).mkdir(parents=True, exist_ok=True)
     if work == "import":
         code = f"import time; t = time.process_time(); import {_IMPORTS.get(tool, tool)}; print(time.process_time() - t)"
     else:
@@ -90,6 +90,8 @@ def race(entry: Race, pythons: dict[str, str], folder: Path) -> str:
 
 
 def main() -> None:
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
     peers_python, *given = sys.argv[1:]
     pythons = {tool: os.path.abspath(peers_python) for entry in RACES for tool in entry.peers}
     pythons["expman"] = sys.executable

@@ -22,6 +22,7 @@ from playwright.sync_api import sync_playwright
 
 import jupyter_expman as expman
 from tests.browser.lab import Lab
+from tests.support import chromium
 from tests.support.jupyter import Server
 
 _WATCH = """() => {
@@ -53,10 +54,7 @@ print(len(nbformat.writes(nbformat.v4.new_notebook(cells=[cell])).encode()))
 @contextmanager
 def _lab(folder: Path) -> Iterator[Lab]:
     with Server(folder, folder / "jupyter") as server, sync_playwright() as playwright:
-        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[loopback_only]
-        )
+        browser = chromium.launch(playwright)
         lab = Lab(browser.new_page(viewport={"width": 1600, "height": 1000}))
         lab.visit(server)
         yield lab
@@ -146,7 +144,8 @@ def report() -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["XDG_STATE_HOME"] = name
-        os.chdir(sys.argv[1] if sys.argv[1:] else name)
+        os.makedirs(folder := sys.argv[1] if sys.argv[1:] else name, exist_ok=True)
+        os.chdir(folder)
         print("first paint in s:", opening(Path.cwd() / "opening"), flush=True)
         print("longest stall in ms:", stalls(Path.cwd()), flush=True)
         print("report:", report())

@@ -14,12 +14,14 @@ command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chrom
 as_root=()
 [ "$(id -u)" -eq 0 ] || as_root=(sudo --non-interactive --preserve-env=DEBIAN_FRONTEND)
 echo "Installing ${missing[*]}"
-if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
+if [[ " ${missing[*]} " == *" openssh-server "* && ! -e /etc/ssh/sshd_not_to_be_run ]]; then
+  made=yes
   echo "/etc/ssh/sshd_not_to_be_run keeps the system from starting that server by itself."
   "${as_root[@]}" install -D --mode=644 /dev/null /etc/ssh/sshd_not_to_be_run
 fi
 "${as_root[@]}" apt-get update -qq &&
   "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null &&
   exit 0
+command -v sshd >/dev/null || [ -z "${made:-}" ] || "${as_root[@]}" rm -f /etc/ssh/sshd_not_to_be_run
 echo "Could not install ${missing[*]}, so the tests that need them are skipped." >&2
 echo "To run them: sudo apt-get install ${missing[*]}" >&2

@@ -10,7 +10,7 @@ from ..manager.monitor import Holding, holdings
 from ..manager.options import RunOptions, check
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
-from ..model.names import parse_address
+from ..model.names import parse_id
 from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
@@ -18,8 +18,9 @@ from ..model.units import format_value
 from ..search import grid
 from ..store import kept_table
 from ..store.project import Project
-from ..views.still import MAX_ROWS, aligned
+from ..views.still import MAX_ROWS
 from ..views.summary import headline
+from ..views.terminal import aligned
 from .run import Run, follow
 
 if TYPE_CHECKING:
@@ -142,12 +143,12 @@ def get(id: str) -> Run:
 
     >>> expman.get("digits/3"), expman.get("digits")
     """
-    address = parse_address(id)
-    if address.trial is not None:
+    named = parse_id(id)
+    if named.trial is not None:
         whole = id.rpartition(":")[0]
-        raise ExpmanError(f"{id} is a trial. Use expman.get({whole!r}).trials[{address.trial}].")
+        raise ExpmanError(f"{id} is a trial. Use expman.get({whole!r}).trials[{named.trial}].")
     with explaining("read the project"):
-        folder = Project.find().run(address)
+        folder = Project.find().run(named)
         if not kept_table.read(folder):
             folder.snapshot()  # says now if the run cannot be read
     return Run(folder)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -12,7 +11,7 @@ from ..manager import control, download
 from ..manager.outputs import load_model, load_output
 from ..model import events as ev
 from ..model.errors import explaining
-from ..model.spec import Param, Scalar, shown
+from ..model.spec import Scalar, readable
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
 from ..model.units import format_value
@@ -85,7 +84,7 @@ class TrialResult:
     def params(self) -> dict[str, Any]:
         """Its parameters. One that is not a Python literal, such as a class, shows as its label."""
         params = self._run.spec.params(self.number, self._state.drawn)
-        return {name: _readable(value) for name, value in params.items()}
+        return {name: readable(value) for name, value in params.items()}
 
     @property
     def metrics(self) -> dict[str, Scalar]:
@@ -174,14 +173,6 @@ class TrialResult:
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> None:
     answered = control.ask(run, action, trial)
     print(summary.after_request(run, action, trial, answered=answered))
-
-
-def _readable(param: Param) -> Any:
-    return (
-        ast.literal_eval(param["show"])
-        if isinstance(param, dict) and param.get("literal")
-        else shown(param)
-    )
 
 
 def _attempt(attempt: AttemptState, trial: TrialState) -> Attempt:

@@ -12,7 +12,7 @@ from ..manager.profiles import clusters_of, queues_of
 from ..model.errors import ExpmanError
 from ..store.project import CONFIG_NAME, Project
 from ..views import summary
-from ..views.still import aligned
+from ..views.terminal import aligned
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 

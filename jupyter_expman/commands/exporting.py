@@ -12,7 +12,7 @@ from ..api.run import Run
 from ..model.errors import ExpmanError
 from ..store import files
 from ..store.project import Project
-from ..views import exports
+from ..views import exports, snippets
 from .face import Face, pass_face
 from .ids import run_or_trial, whole_runs
 
@@ -42,7 +42,7 @@ def export(face: Face, id: str, what: str, name: str | None, to: str | None, poi
     run, trial = run_or_trial(id)
     if to is None and not points:
         number = Run(run).best.number if trial is None else trial
-        return face.offer_code(exports.loading_code(run, number, what, name))
+        return face.offer_code(snippets.loading_code(run, number, what, name))
     path = Path(to or "").expanduser()
     if trial is not None or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..freezing.scripts import script
 from ..grammar.values import look_up
-from ..model.errors import ExpmanError, suggest
+from ..model.errors import ExpmanError, no_such_file, suggest
 
 
 def find(
@@ -46,8 +46,7 @@ def find(
 def _import(where: str) -> ModuleType:
     path = Path(where).absolute() if where.endswith(".py") else None
     if path and not path.is_file():
-        hint = suggest(path.name, (other.name for other in path.parent.glob("*.py")))
-        raise ExpmanError(f"There is no file {where}.{hint}")
+        raise ExpmanError(no_such_file(where, path, "*.py"))
     # As for `python train.py`: the file's neighbours can be imported.
     folder = str(path.parent if path else Path.cwd())
     if folder not in sys.path:

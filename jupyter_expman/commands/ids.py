@@ -6,9 +6,20 @@ from collections.abc import Iterable
 
 from ..manager.guards import check_trial
 from ..model.errors import ExpmanError, NotFoundError
-from ..model.names import parse_address
+from ..model.names import parse_id
 from ..store.project import Project
 from ..store.run_folder import RunFolder
+
+
+def no_runs(project: Project) -> str:
+    return f"There are no runs in {project.root} yet. `expman run --help` shows how to start one."
+
+
+def _created(run: RunFolder) -> float:
+    try:
+        return run.spec.created
+    except ExpmanError:  # `list` names it
+        return 0
 
 
 def run_or_trial(text: str | None) -> tuple[RunFolder, int | None]:
@@ -16,13 +27,11 @@ def run_or_trial(text: str | None) -> tuple[RunFolder, int | None]:
     project = Project.find()
     if text is None:
         if not (runs := project.runs()):
-            raise NotFoundError(
-                f"There are no runs in {project.root} yet. `expman run --help` shows how to start one."
-            )
-        return max(runs, key=lambda run: run.spec.created), None
-    address = parse_address(text)
-    run = project.run(address)
-    return run, None if address.trial is None else check_trial(run, address.trial)
+            raise NotFoundError(no_runs(project))
+        return max(runs, key=_created), None
+    named = parse_id(text)
+    run = project.run(named)
+    return run, None if named.trial is None else check_trial(run, named.trial)
 
 
 def whole_run(text: str) -> RunFolder:
@@ -39,7 +48,7 @@ def whole_runs(texts: Iterable[str]) -> list[RunFolder]:
 def exact_run(text: str) -> RunFolder:
     """For what cannot be undone, an experiment's name does not stand for its latest run."""
     run = whole_run(text)
-    if parse_address(text).run is None:
+    if parse_id(text).run is None:
         ids = ", ".join(other.id for other in Project.find().runs(run.experiment)[-10:])
         raise ExpmanError(f"This cannot be undone, so name the run in full: {ids}.")
     return run

@@ -10,9 +10,10 @@ from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from ..views import advice, details, summary
-from ..views.still import Still, aligned
+from ..views.still import Still
+from ..views.terminal import aligned
 from .face import Face, pass_face
-from .ids import run_or_trial, whole_run, whole_runs
+from .ids import no_runs, run_or_trial, whole_run, whole_runs
 
 
 @click.command("list")
@@ -30,9 +31,7 @@ def list_runs(experiment: str | None) -> None:
 
 def _print_runs(runs: list[RunFolder]) -> None:
     if not runs:
-        print(
-            f"There are no runs in {Project.find().root} yet. `expman run --help` shows how to start one."
-        )
+        print(no_runs(Project.find()))
         return
     cells = [["run", "status", "trials", "cluster", "job folder", "refreshed"]]
     notes = []

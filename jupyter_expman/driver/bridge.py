@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import threading
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-import dask.config
 from distributed import Scheduler, SchedulerPlugin
 
 from ..clusters import addresses
 from ..model import events as ev
-from ..worker import tls
-from ..worker.relay import MAX_LINE_BYTES
+from ..worker import dask_ends, tls
 
 
-class _Scheduler(tls.WithoutHttp, Scheduler):
+class _Scheduler(dask_ends.WithoutHttp, Scheduler):
     pass
 
 
 def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
     """Start the scheduler in a thread of its own, and return the address that workers dial."""
-    logging.getLogger("distributed").setLevel(logging.ERROR)
-    dask.config.set(tls.DASK_CONFIG)
+    dask_ends.configure()
     tls.create_keys(keys)
     listen_on, known_as = addresses.hosts(launch)
     port: Future[int] = Future()
@@ -37,7 +33,7 @@ def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
             )
             calls = _Calls(scheduler, switchboard)
             scheduler.add_plugin(calls)
-            scheduler.stream_handlers[tls.CHANNEL] = calls.pass_on
+            scheduler.stream_handlers[dask_ends.CHANNEL] = calls.pass_on
             await scheduler
             port.set_result(scheduler.port)
         except Exception as error:
@@ -68,11 +64,15 @@ class _Calls(SchedulerPlugin):
             outbox.put_nowait("")
 
     async def _connect(self, worker: str, outbox: asyncio.Queue[str]) -> None:
-        reader, writer = await asyncio.open_unix_connection(self._switchboard, limit=MAX_LINE_BYTES)
+        reader, writer = await asyncio.open_unix_connection(
+            self._switchboard, limit=dask_ends.MAX_LINE_BYTES
+        )
 
         async def answer() -> None:
             while line := await reader.readline():
-                self._scheduler.worker_send(worker, {"op": tls.CHANNEL, "line": line.decode()})
+                self._scheduler.worker_send(
+                    worker, {"op": dask_ends.CHANNEL, "line": line.decode()}
+                )
 
         answering = asyncio.create_task(answer())
         while line := await outbox.get():

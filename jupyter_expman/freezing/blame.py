@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import io
 import os
-import types
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from ..model.errors import ExpmanError
 from ..model.units import format_size, parse_size
-from . import bytecode, modules, pickling
+from . import modules, pickling
+from .variables import variables
 
 RAISE_LIMIT = "To raise the limit: %env EXPMAN_FREEZE_LIMIT=2GB."
 
@@ -49,7 +47,7 @@ def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
             return reduced  # a library's inner function, whose variables mean nothing to the user
         if id(definition) not in seen:
             seen.add(id(definition))
-            todo.extend(variables(definition))
+            todo.extend((held.label, held.value) for held in variables(definition))
         return tuple, ()
 
     pickler = pickling.watching(set_aside, pickling.Freezer)
@@ -70,26 +68,3 @@ def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
         f"{label} takes {format_size(size)}, and a run can freeze "
         f"{format_size(limit_bytes())} in all. Save it to a file, and load that inside the function. {RAISE_LIMIT}"
     )
-
-
-def variables(definition: Any) -> Iterator[tuple[str, Any]]:
-    """Yield what a function or a class holds on to, each with the words that name it."""
-    owner = definition.__qualname__
-    if not isinstance(definition, types.FunctionType):
-        for name, value in vars(definition).items():
-            if name not in ("__dict__", "__weakref__", "_abc_impl"):
-                if not isinstance(value, types.MemberDescriptorType):
-                    yield f"The class attribute {owner}.{name}", value
-        yield f"A base class of {owner}", definition.__bases__
-        return
-    code = definition.__code__
-    for name in bytecode.globals_read(code):
-        if name in definition.__globals__:
-            yield f"The global {name!r} that {owner} uses", definition.__globals__[name]
-    for name, cell in zip(code.co_freevars, definition.__closure__ or (), strict=True):
-        with suppress(ValueError):  # an empty cell
-            yield f"The variable {name!r} that {owner} captures", cell.cell_contents
-    positional = reversed(code.co_varnames[: code.co_argcount])
-    defaults = dict(zip(positional, reversed(definition.__defaults__ or ()), strict=False))
-    for name, value in {**defaults, **(definition.__kwdefaults__ or {})}.items():
-        yield f"The default of {owner}'s parameter {name!r}", value

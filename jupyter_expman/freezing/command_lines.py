@@ -38,7 +38,12 @@ def declared(sources: Iterable[str]) -> tuple[list[Argument], bool]:
     """Read a program's arguments from its source. Also tell whether those are surely all."""
     found, is_whole, parsers = [], True, 0
     for index, source in enumerate(sources):
-        tree = ast.parse(source)
+        try:
+            tree = ast.parse(source)
+        except (SyntaxError, ValueError):
+            if index:  # a package is frozen whole, with modules that the script may never import
+                continue
+            raise
         if index:  # a module's own command line is not the script's
             tree.body = [
                 s
@@ -97,11 +102,10 @@ def check(
 ) -> None:
     """Refuse what the program's parser would. `fixed` are the words that every trial gets."""
     known = [argument.dest for argument in arguments]
-    for name in given:
-        if name != "seed" and not _matching(name, arguments):
-            raise ExpmanError(
-                f"{script} has no argument {name!r}.{suggest(name, known)} It takes: {', '.join(known)}."
-            )
+    for name in unknown(given, arguments):
+        raise ExpmanError(
+            f"{script} has no argument {name!r}.{suggest(name, known)} It takes: {', '.join(known)}."
+        )
     covered = {argument for name in given for argument in _matching(name, arguments)}
     if not fixed and (missing := [a.dest for a in arguments if a.is_required and a not in covered]):
         raise ExpmanError(

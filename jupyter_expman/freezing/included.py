@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import ExpmanError
+from ..store.layout import STORE_NAME
 
-_SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", "expman_runs"}
+_SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
 
 
 def find(patterns: Iterable[str]) -> list[str]:

@@ -11,7 +11,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from . import blame, bytecode
+from . import bytecode
+from .variables import variables
 
 _DEVICE = re.compile(r"(cpu|cuda)(:\d+)?")
 
@@ -47,10 +48,9 @@ def devices(top: Any, definitions: Iterable[Any], params: Collection[str]) -> di
     """Find the captured variables, and their attributes and keys, that are named for a device."""
     found = {}
     for definition in definitions:
-        for label, value in blame.variables(definition):
-            name = label.split("'")[-2] if "'" in label else label.rpartition(".")[2]
+        for name, label, value, is_default in variables(definition):
             # A helper's default is there to be overridden, and so is one that a parameter is given for.
-            if label.startswith("The default") and (definition is not top or name in params):
+            if is_default and (definition is not top or name in params):
                 continue
             inside = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
             members = () if isinstance(value, types.ModuleType | type) else inside.items()

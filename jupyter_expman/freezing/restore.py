@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
 import os
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.manifest import Manifest
-from ..model.spec import Param
+from ..model.spec import Param, readable
 from . import included, pickling, settings
 from .after_import import after_import
 from .importer import FrozenImporter, remember_source
@@ -57,9 +56,9 @@ def load(
 
 
 def value_of(param: Param, objects: list[Any]) -> Any:
-    if not isinstance(param, dict):
-        return param
-    return objects[param["object"]] if "object" in param else ast.literal_eval(param["show"])
+    if isinstance(param, dict) and "object" in param:
+        return objects[param["object"]]
+    return readable(param)
 
 
 def _display(*objects: Any, **_: Any) -> None:

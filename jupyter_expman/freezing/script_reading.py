@@ -14,13 +14,14 @@ from typing import Any
 
 from ..model.errors import ExpmanError
 from ..model.manifest import FrozenModule
+from ..store.layout import STORE_NAME
 from . import bytecode, command_lines, modules, needs
 from .scripts import STYLES, Script
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin")
 _HYDRA_KEYS = ("config_path", "config_name")
 _LARGEST_CONFIG_BYTES = 1 << 20  # a larger JSON file is data
-_NOT_CONFIGS = {"outputs", "multirun", "expman_runs", "node_modules", "site-packages", "wandb"}
+_NOT_CONFIGS = {"outputs", "multirun", STORE_NAME, "node_modules", "site-packages", "wandb"}
 
 
 class ScriptReading:

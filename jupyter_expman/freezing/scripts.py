@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import ExpmanError, ScriptFailedError, suggest
+from ..model.errors import ExpmanError, ScriptFailedError, no_such_file
 from ..model.manifest import SCRIPT_MODULE
 from ..model.spec import Param, shown
 from . import command_lines
@@ -97,6 +97,5 @@ def script(
         raise ExpmanError("Give args as a list of words, as in args=['fit', '--quiet'].")
     file = Path(path).expanduser().absolute()
     if not file.is_file():
-        hint = suggest(file.name, (other.name for other in file.parent.glob("*.py")))
-        raise ExpmanError(f"There is no file {path}.{hint}")
+        raise ExpmanError(no_such_file(path, file, "*.py"))
     return Script(os.path.normpath(file), style, tuple(map(str, args)))

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..store import files
+from ..store.layout import STORE_NAME
 
 _READ_UP_TO_BYTES = 256 << 20  # in all. Past that a file's time stands for its contents.
 _MAX_ENTRIES = 10_000  # of one folder
@@ -57,6 +58,4 @@ def _matches(path: Path, text: str) -> Iterator[Path]:
 
 
 def _is_data(path: Path) -> bool:
-    return (
-        path.is_file() and path.suffix not in (".pyc", ".ipynb") and "expman_runs" not in path.parts
-    )
+    return path.is_file() and path.suffix not in (".pyc", ".ipynb") and STORE_NAME not in path.parts

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class ExpmanError(Exception):
@@ -40,6 +41,11 @@ def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+
+
+def no_such_file(given: object, path: Path, pattern: str) -> str:
+    """Word a file's absence, with the nearest name in its folder that fits the pattern."""
+    return f"There is no file {given}.{suggest(path.name, (p.name for p in path.parent.glob(pattern)))}"
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -23,7 +23,7 @@ class FrozenModule(TypedDict):
 class Manifest:
     name: str
     source: str
-    signature: str
+    signature: str  # for whoever reads the file
     takes_trial: bool
     takes_seed: bool
     python_version: str

@@ -14,7 +14,7 @@ _ID = re.compile(
 )
 
 
-class Address(NamedTuple):
+class Id(NamedTuple):
     experiment: str
     run: int | None
     trial: int | None
@@ -33,13 +33,13 @@ def check_experiment(name: str) -> str:
         or any(character in name for character in "/\\:")
     ):
         raise ExpmanError(
-            f"{name[:80]!r} cannot name an experiment. Use up to {MAX_NAME_BYTES} characters "
-            "without / \\ or :, and start with a letter or a digit."
+            f"{name[:80]!r} cannot name an experiment. Use up to {MAX_NAME_BYTES} bytes of text "
+            "without / \\ or :, and start with no dot, dash or space."
         )
     return name
 
 
-def parse_address(text: str) -> Address:
+def parse_id(text: str) -> Id:
     match = _ID.fullmatch(text) if isinstance(text, str) else None
     try:
         experiment = check_experiment(match["experiment"] if match else "")
@@ -50,4 +50,4 @@ def parse_address(text: str) -> Address:
         ) from None
     assert match
     run, trial = (None if part is None else int(part) for part in match.group("run", "trial"))
-    return Address(experiment, run, trial)
+    return Id(experiment, run, trial)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -55,6 +56,12 @@ def shown(param: Param) -> Scalar:
     return label
 
 
+def readable(param: Param) -> Any:
+    """Return a parameter's value if it is a Python literal, and else its label."""
+    is_literal = isinstance(param, dict) and param.get("literal")
+    return ast.literal_eval(str(shown(param))) if is_literal else shown(param)
+
+
 @dataclass(frozen=True)
 class Objective:
     metric: str
@@ -64,6 +71,10 @@ class Objective:
     @property
     def label(self) -> str:
         return self.metric if self.statistic == "last" else f"{self.metric} ({self.statistic})"
+
+    def loss(self, score: float) -> float:
+        """Return the score so that lower is better."""
+        return -score if self.maximize else score
 
     def not_among(self, names: Collection[str]) -> str:
         """Word its name, and those that were found in its place."""

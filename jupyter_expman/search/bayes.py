@@ -49,8 +49,7 @@ def proposals(
     seed: str,
 ) -> Iterator[Drawn]:
     """Yield proposals until one is taken. There are none while too little is known."""
-    sign = -1 if objective.maximize else 1
-    ended = [(d, sign * score) for d, score, _ in tried if d and score is not None]
+    ended = [(d, objective.loss(score)) for d, score, _ in tried if d and score is not None]
     finite = [loss for _, loss in ended if math.isfinite(loss)]
     if len(tried) < RANDOM_FIRST or len(finite) < _FEWEST_SCORES:
         return

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..model.errors import ExpmanError
-from ..model.spec import Param, shown
+from ..model.spec import Param, readable, shown
 from ..model.status import Status
 from ..store.run_folder import RunFolder
 from . import cells
@@ -59,10 +59,12 @@ class _Origin:
                     break
 
     def _value(self, param: Param, name: str, row: int) -> Any:
-        if not isinstance(param, dict) or not isinstance(param["show"], str):
-            return shown(param)
-        if param.get("literal"):
-            return cells.literal(param["show"])
+        if (
+            not isinstance(param, dict)
+            or param.get("literal")
+            or not isinstance(param["show"], str)
+        ):
+            return readable(param)
         raise ExpmanError(
             f"In {self._sheet.place(row)}, {name} is {param['show']!r}, which is only the label of an object of {self.id}. "
             f"Put the object itself in a DataFrame, as in table[{name!r}].map({{{param['show']!r}: …}}), or give {name}=$variable beside --params."

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from ..model.spec import Param, is_distribution, shown
 
 _LENGTH = 60
+_LITERAL_LENGTH = 1000  # a literal is kept whole, as `where` and `params` read it back
 
 
 class Stored(NamedTuple):
@@ -112,12 +113,10 @@ def _label(value: Any) -> dict[str, Any]:
     if getattr(value, "ndim", None) == 0 and isinstance(item := value.item(), numbers.Real | str):
         return {"show": item}
     text = " ".join(_text(value).split())
-    if len(text) > _LENGTH:
-        return {"show": text[: _LENGTH - 1] + "…"}
     with suppress(ValueError, SyntaxError, TypeError):
-        if _same(ast.literal_eval(text), value):
+        if len(text) <= _LITERAL_LENGTH and _same(ast.literal_eval(text), value):
             return {"show": text, "literal": True}
-    return {"show": text}
+    return {"show": text if len(text) <= _LENGTH else text[: _LENGTH - 1] + "…"}
 
 
 def _text(value: Any) -> str:

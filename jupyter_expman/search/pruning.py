@@ -38,13 +38,13 @@ def why_pruned(
         return f"{said} it was NaN."
     if points < longest * _EARLIEST or longest * _LATEST < points < longest:
         return ""
-    sign = 1 if objective.maximize else -1
+    loss = objective.loss
     scores = [other for other in others if not math.isnan(other)]
     if pruner == "median":
-        if len(scores) >= _FEWEST_FOR_MEDIAN and sign * score < sign * statistics.median(scores):
+        if len(scores) >= _FEWEST_FOR_MEDIAN and loss(score) > loss(statistics.median(scores)):
             return f"{said} {score:.5g} was worse than the median there, {statistics.median(scores):.5g}."
         return ""
-    better = sum(sign * other > sign * score for other in scores)
+    better = sum(loss(other) < loss(score) for other in scores)
     if better < max(1, (len(others) + 1) // _KEEP_ONE_IN):
         return ""
     return f"{said} {score:.5g} was not in the best third there: {better} of {len(others)} others did better."

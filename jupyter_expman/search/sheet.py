@@ -68,7 +68,8 @@ class Callee:
         defaults = {}
         for parameter, text in parameters.items():
             with suppress(ValueError, SyntaxError):
-                defaults[parameter] = ast.literal_eval(text or "")
+                if text and "..." not in text:  # which marks a long one that was cut
+                    defaults[parameter] = ast.literal_eval(text)
         return cls(name, tuple(p for p in parameters if p != "**"), defaults, "**" in parameters)
 
     def takes(self, name: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import ExpmanError, explaining, suggest
+from ..model.errors import ExpmanError, explaining, no_such_file, suggest
 from ..model.spec import MAX_TRIALS
 from . import cells, csv_files, exported
 from .sheet import EMPTY, Callee, Sheet, Text
@@ -63,9 +63,9 @@ def _from_file(name: str, callee: Callee) -> Sheet:
     path = Path(name).expanduser()
     with explaining(f"read {name}"):
         if not os.path.exists(path) or path.is_dir():
-            hint = suggest(path.name, (other.name for other in path.parent.glob("*.?sv")))
+            absent = no_such_file(name, path, "*.?sv")
             raise ExpmanError(
-                f"There is no file {name}.{hint} Parameters that are given as text name a CSV file of trials."
+                f"{absent} Parameters that are given as text name a CSV file of trials."
             )
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE_BYTES + 1)

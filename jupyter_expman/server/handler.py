@@ -109,7 +109,7 @@ class Handler(APIHandler):
 
 
 def _find_file(project: Any, arguments: dict[str, Any]) -> Path:
-    from ..views.details import downloaded_file
+    from ..views.downloads import downloaded_file
 
     request = import_protocol().read("file", arguments)
     run, number = request.found(project)

@@ -10,6 +10,7 @@ from ..model.spec import Scalar
 from . import files, rows, table
 from .run_folder import RunFolder, Snapshot
 
+_NAME = "table"
 _VERSION = 1  # raise it with any change to what `table.values` makes of a journal
 _MAX_CELLS = 5_000_000
 
@@ -21,7 +22,7 @@ def _head(stamp: str) -> bytes:
 def read(run: RunFolder) -> dict[str, list[Scalar]] | None:
     """Return the table, unless the run has changed since it was kept."""
     with suppress(OSError):
-        data = files.read(run.path / "table")
+        data = files.read(run.path / _NAME)
         if data and data.startswith(head := _head(run.stamp())):
             crc, _, text = data[len(head) :].partition(b"\n")
             if crc == b"%08x" % zlib.crc32(text):
@@ -32,7 +33,7 @@ def read(run: RunFolder) -> dict[str, list[Scalar]] | None:
 
 def keep(run: RunFolder, snapshot: Snapshot) -> None:
     """It costs a look at the file's first line, unless the run has changed."""
-    path, head = run.path / "table", _head(snapshot.stamp)
+    path, head = run.path / _NAME, _head(snapshot.stamp)
     with suppress(OSError):
         if not snapshot.state.live and files.read(path, 0, len(head)) != head and run.exists:
             text = json.dumps(_worth_keeping(run, snapshot), separators=(",", ":")).encode()

@@ -12,6 +12,8 @@ from ..model.spec import Objective, RunSpec
 from . import files, records
 from .transport import HERE, Transport
 
+STORE_NAME = "expman_runs"
+
 
 @lru_cache(maxsize=4096)
 def _below(folder: Path, relative: str) -> Path:

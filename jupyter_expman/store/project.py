@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..model.errors import NotFoundError, suggest
-from ..model.names import Address, check_experiment
+from ..model.names import Id, check_experiment
 from . import files, leases
 from .job_folder import remove_tree
-from .layout import Layout
+from .layout import STORE_NAME, Layout
 from .run_folder import TOMBSTONE, RunFolder
 
 CONFIG_NAME = "expman.toml"
@@ -21,7 +21,7 @@ JOBS_DIR = ".jobs"
 class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.store = root / "expman_runs"
+        self.store = root / STORE_NAME
         self._format_file = self.store / ".store.json"
 
     @classmethod
@@ -52,14 +52,14 @@ class Project:
         names = self.experiments() if experiment is None else [self._known(experiment)]
         return [self._open(name, number) for name in names for number in self._numbers(name)]
 
-    def run(self, address: Address) -> RunFolder:
-        numbers = self._numbers(self._known(address.experiment))
-        if address.run is not None and address.run not in numbers:
+    def run(self, named: Id) -> RunFolder:
+        numbers = self._numbers(self._known(named.experiment))
+        if named.run is not None and named.run not in numbers:
             raise NotFoundError(
-                f"There is no run {address.experiment}/{address.run}. "
-                f"The latest is {address.experiment}/{numbers[-1]}; `expman list` shows them all."
+                f"There is no run {named.experiment}/{named.run}. "
+                f"The latest is {named.experiment}/{numbers[-1]}; `expman list` shows them all."
             )
-        return self._open(address.experiment, numbers[-1] if address.run is None else address.run)
+        return self._open(named.experiment, numbers[-1] if named.run is None else named.run)
 
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""

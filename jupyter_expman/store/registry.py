@@ -1,4 +1,4 @@
-"""What is kept for this user outside any project: the runs that hold a job folder."""
+"""This user's runs that hold a job folder, listed outside any project."""
 
 from __future__ import annotations
 

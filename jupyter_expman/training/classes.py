@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .task import Result, is_class_loss
+from .task import Result, ignored_label, is_class_loss
 
 
 class Classifier(NamedTuple):
@@ -29,7 +29,7 @@ def recognise(loss: Any, result: Result) -> Classifier | None:
     predictions, targets = result.predictions, result.targets
     if not isinstance(predictions, torch.Tensor) or not isinstance(targets, torch.Tensor):
         return None
-    ignored = getattr(loss, "ignore_index", -100)
+    ignored = ignored_label(loss)
     if isinstance(loss, nn.BCELoss) or loss is functional.binary_cross_entropy:
         return Classifier(2, 0.5, ignored)
     if (

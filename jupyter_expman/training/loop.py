@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from ..model.units import plural
 from . import batches, classes, confusion, randomness
 from .batch_norm import WholeBatchNorm
 from .descent import Descent
@@ -100,7 +101,7 @@ class Loop:
             if record.epoch == plan._epochs:
                 break
             if plan._patience and record.since_best >= plan._patience:
-                epochs = "1 epoch" if plan._patience == 1 else f"{plan._patience} epochs"
+                epochs = plural(plan._patience, "epoch")
                 return f"Ended after epoch {record.epoch - 1}, as {plan._monitor.name} had not improved for {epochs}."
             self._stop_if_asked()
             if self._team.first(self._pace.is_due(time.monotonic(), within_epoch=False)):

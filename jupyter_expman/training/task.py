@@ -28,6 +28,10 @@ def is_class_loss(loss: Any) -> bool:
     return isinstance(loss, nn.CrossEntropyLoss | nn.NLLLoss) or any(loss is f for f in by_class)
 
 
+def ignored_label(loss: Any) -> Any:
+    return getattr(loss, "ignore_index", -100)
+
+
 class Task:
     def __init__(self, model: Any, loss: Any) -> None:
         self._model, self._loss = model, loss
@@ -62,7 +66,7 @@ class Task:
             return float(samples > 0)
         if not self._by_class or result.targets.is_floating_point():
             return samples
-        counted = result.targets != getattr(self._loss, "ignore_index", -100)
+        counted = result.targets != ignored_label(self._loss)
         by_class = getattr(self._loss, "weight", None)
         return float((counted if by_class is None else by_class[result.targets[counted]]).sum())
 
@@ -120,7 +124,7 @@ class Task:
         """On a GPU, a label out of range is an assertion that names nothing."""
         are_tensors = isinstance(predictions, torch.Tensor) and isinstance(targets, torch.Tensor)
         if self._by_class and are_tensors and predictions.ndim == targets.ndim + 1 > 1:
-            labels = targets[targets != getattr(self._loss, "ignore_index", -100)]
+            labels = targets[targets != ignored_label(self._loss)]
             classes = predictions.shape[1]
             if len(outside := labels[(labels < 0) | (labels >= classes)]):
                 raise ValueError(

@@ -30,6 +30,6 @@ def mending(run: RunFolder, reason: str) -> str:
 
 def _list_given(spec: RunSpec) -> str | None:
     for name, (value, *others) in spec.grid.items():
-        if isinstance(value, dict) and not others and value["show"].startswith("["):
+        if isinstance(value, dict) and not others and str(value["show"]).startswith("["):
             return name
     return None

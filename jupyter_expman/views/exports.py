@@ -1,23 +1,20 @@
-"""Results on their way out: as the code that loads a trial, or as a table for other programs."""
+"""A run's table or points as CSV and JSON, for other programs."""
 
 from __future__ import annotations
 
 import csv
 import json
-import keyword
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import IO, TYPE_CHECKING, Any
 
-from ..model.errors import ExpmanError
 from ..store import rows, table
 from ..store.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from .curves import Curves
 
-LOADABLE = ("model", "history", "output")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 Records = Iterator[Sequence[Any]]  # the header first
@@ -28,21 +25,6 @@ class _Param(Enum):
 
     ABSENT = ""
     NONE = "None"
-
-
-def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = None) -> str:
-    variable = variable or what
-    if what not in LOADABLE:
-        raise ExpmanError(f"There is no {what!r} to export. Choose from: {', '.join(LOADABLE)}.")
-    if not variable.isidentifier() or keyword.iskeyword(variable):
-        raise ExpmanError(f"{variable!r} cannot name a variable.")
-    found = f"expman.get({json.dumps(run.id, ensure_ascii=False)}).trials[{trial}]"
-    return f"import jupyter_expman as expman\n\n{variable} = {found}.{what}()"
-
-
-def report_code(ids: list[str]) -> str:
-    listed = json.dumps(ids, ensure_ascii=False)[1:-1]
-    return f"import jupyter_expman as expman\n\nexpman.{'compare' if ids[1:] else 'get'}({listed}).report()"
 
 
 def results(run: RunFolder) -> Records:

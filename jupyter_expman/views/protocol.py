@@ -27,8 +27,9 @@ from ..model.units import format_size
 from ..search import grid
 from ..store import files
 from ..store.project import Project
-from . import bands, curves, details, exports, replies, summary
+from . import bands, curves, details, downloads, exports, making, replies, snippets, summary
 from . import requests as rq
+from .form import again_form
 from .requests import BadRequestError
 from .wire import Json
 
@@ -55,12 +56,14 @@ def _curves(project: Project, request: rq.Curves) -> Json:
     if request.grouped:
         if request.axis != "step":
             raise BadRequestError("Grouped seeds have no common time. Ask for the axis 'step'.")
+        if stretch and not stretch[1] <= stretch[2]:
+            raise BadRequestError("low must not be above high.")
         return bands.as_json(run, trials, request.metrics, stretch and stretch[1:])
     return curves.as_json(run, trials, request.metrics, stretch)
 
 
 def _file(project: Project, request: rq.File) -> Json:
-    path = details.downloaded_file(*request.found(project), request.name)
+    path = downloads.downloaded_file(*request.found(project), request.name)
     chunk = files.read(path, request.offset, _CHUNK_BYTES)
     return {"data": base64.b64encode(chunk).decode(), "size": files.size_of(path)}
 
@@ -73,7 +76,7 @@ def _note(project: Project, request: rq.Note) -> Json:
 
 def _code(project: Project, request: rq.Code) -> Json:
     run, number = request.found(project)
-    return {"code": exports.loading_code(run, number, request.what)}
+    return {"code": snippets.loading_code(run, number, request.what)}
 
 
 def _csv(project: Project, request: rq.AboutRun) -> Json:
@@ -87,7 +90,7 @@ def _report(project: Project, request: rq.Report) -> Json:
     found = contents.contents(request.folders(project), contents.Options())
     if request.html:
         return {"page": forms.page(found)}
-    return {"code": exports.report_code(request.runs), "bundle": forms.bundle(found)}
+    return {"code": snippets.report_code(request.runs), "bundle": forms.bundle(found)}
 
 
 def _again(project: Project, request: rq.Again) -> Json:
@@ -155,9 +158,9 @@ ROUTES = {
     ),
     "curves": Route("read", rq.Curves, _curves),
     "trial": Route("read", rq.AboutTrial, lambda project, r: details.trial(*r.found(project))),
-    "details": Route("read", rq.AboutRun, lambda project, r: details.making(r.folder(project))),
-    "form": Route("read", rq.AboutRun, lambda project, r: details.form(r.folder(project))),
-    "diff": Route("read", rq.AboutRuns, lambda project, r: details.difference(r.folders(project))),
+    "details": Route("read", rq.AboutRun, lambda project, r: making.making(r.folder(project))),
+    "form": Route("read", rq.AboutRun, lambda project, r: again_form(r.folder(project))),
+    "diff": Route("read", rq.AboutRuns, lambda project, r: making.difference(r.folders(project))),
     "file": Route("read", rq.File, _file),
     "csv": Route("read", rq.AboutRun, _csv),
     "code": Route(

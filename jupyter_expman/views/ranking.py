@@ -20,9 +20,8 @@ _LOW_IS_GOOD = re.compile(
 def best(objective: Objective | None, known: list[Row]) -> Row | None:
     if objective is None:
         return None
-    sign = -1 if objective.maximize else 1
     scores = ((r.score(objective), r) for r in known if r.status in WITH_RESULT)
-    ranked = [(sign * score, r.number, r) for score, r in scores if score is not None]
+    ranked = [(objective.loss(score), r.number, r) for score, r in scores if score is not None]
     return min(ranked)[2] if ranked else None
 
 
@@ -31,8 +30,8 @@ def ranked(objective: Objective | None, known: list[Row]) -> list[Row]:
 
     def rank(r: Row) -> tuple[bool, bool, float]:
         score = r.score(objective) if objective else None
-        sign = -1 if objective and objective.maximize else 1
-        return r.status not in WITH_RESULT, score is None, sign * (score or 0)
+        loss = objective.loss(score) if objective and score else 0
+        return r.status not in WITH_RESULT, score is None, loss
 
     return sorted(known, key=rank)
 

@@ -60,7 +60,7 @@ def _listed(run: RunFolder) -> Json:
                 else {
                     "objective": objective,
                     "trial": best.number,
-                    "rank": -(score or 0) if objective.maximize else score,
+                    "rank": objective.loss(score or 0),
                     "text": f"{objective.label} {format_value(score)}",
                 }
             )

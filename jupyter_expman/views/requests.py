@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..manager import guards
 from ..model.errors import ExpmanError, NotFoundError
-from ..model.names import parse_address
+from ..model.names import parse_id
 from ..store import registry
 from ..store.project import Project
 from ..store.run_folder import RunFolder
@@ -24,12 +24,12 @@ class BadRequestError(ExpmanError):
 
 def whole_run(project: Project, text: str) -> RunFolder:
     try:
-        address = parse_address(text)
+        named = parse_id(text)
     except ExpmanError as error:
         raise BadRequestError(str(error)) from None
-    if address.run is None or address.trial is not None:
+    if named.run is None or named.trial is not None:
         raise BadRequestError(f"run must be a whole run id such as digits/3, not {text!r}.")
-    return project.run(address)
+    return project.run(named)
 
 
 class Request(BaseModel):

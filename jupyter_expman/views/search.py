@@ -32,9 +32,8 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> Json 
         if r.status in WITH_RESULT and (score := r.score(objective)) is not None
     }
     records: list[int] = []
-    sign = -1 if objective.maximize else 1
     for number, score in scores.items():
-        if not records or sign * score < sign * scores[records[-1]]:
+        if not records or objective.loss(score) < objective.loss(scores[records[-1]]):
             records.append(number)
 
     def points(numbers: list[int]) -> list[list[Any]]:

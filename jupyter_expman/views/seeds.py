@@ -90,12 +90,14 @@ def ranked(
     objective: Objective | None, found: list[list[int]], known: list[Row]
 ) -> list[tuple[list[int], Spread]]:
     """Return each group with its objective, the best mean first and those with none last."""
-    sign = -1 if objective and objective.maximize else 1
     scored = [
         (group, Spread.of(r.score(objective) for r in counted(group, known) if objective))
         for group in found
     ]
-    return sorted(scored, key=lambda pair: sign * pair[1].mean if pair[1].n else math.inf)
+    return sorted(
+        scored,
+        key=lambda pair: objective.loss(pair[1].mean) if objective and pair[1].n else math.inf,
+    )
 
 
 def label(spec: RunSpec, known: Row) -> str:

@@ -9,7 +9,8 @@ from ..model.status import FAILED
 from ..model.units import format_value
 from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import advice, details, ranking, seeds, summary
+from . import advice, making, ranking, seeds, summary
+from .terminal import aligned
 
 MAX_ROWS = 50
 
@@ -63,11 +64,15 @@ class Still:
             f'<p style="white-space:pre-wrap;margin:0.3em 0">{escape(note)}</p>'
             for note in self.notes
         )
-        # The classes keep MathJax from reading dollar signs in users' text as formulas.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(self.title)}</strong></p>'
-            f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}</div>'
+        return without_formulas(
+            f"<p><strong>{escape(self.title)}</strong></p>"
+            f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
         )
+
+
+def without_formulas(html: str) -> str:
+    """Keep MathJax from reading dollar signs in users' text."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
 def _text(column: table.Column, number: int) -> str:
@@ -77,7 +82,7 @@ def _text(column: table.Column, number: int) -> str:
 
 
 def difference_text(runs: list[RunFolder]) -> str:
-    found = details.difference(runs)
+    found = making.difference(runs)
     changed = [row for row in found["params"] if len(set(row[1:])) > 1]
     parts = [
         aligned([["parameter", *(run.id for run in runs)], *changed])
@@ -91,12 +96,3 @@ def difference_text(runs: list[RunFolder]) -> str:
     return "".join(f"\n{part}\n" for part in parts) + (
         "" if found["sources"] else "The source is the same."
     )
-
-
-def aligned(cells: list[list[str]]) -> str:
-    """Lay out a table for a terminal, which must not obey control characters in users' text."""
-    cells = [
-        ["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in cells
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -41,4 +41,6 @@ def read(path: Path) -> dict[str, Any] | None:
         if files.sha256_of(file, size).encode() != file.read():
             raise files.DamagedError(f"{path.name} does not match its checksum")
     contents: dict[str, Any] = pickling.load(path, to_cpu=False)
+    if contents["format"] > files.FORMAT:
+        raise files.NewerFormatError(path, contents["format"])
     return contents

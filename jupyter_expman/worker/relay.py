@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import os
 import signal
 import socket
@@ -11,33 +10,30 @@ import sys
 import tempfile
 from pathlib import Path
 
-import dask.config
 from distributed import Worker
 
-from . import tls
+from . import dask_ends, tls
 
 _CONNECT_TIMEOUT_S = 30
-MAX_LINE_BYTES = 1 << 28
 
 
-class _Worker(tls.WithoutHttp, Worker):
+class _Worker(dask_ends.WithoutHttp, Worker):
     pass
 
 
 def main(address: str, keys: str) -> None:
     # A scheduler's TERM reaches every process, and the worker has yet to report on its attempt.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    logging.getLogger("distributed").setLevel(logging.ERROR)
+    dask_ends.configure()
     try:
-        with dask.config.set(tls.DASK_CONFIG):
-            asyncio.run(_relay(address, Path(keys)))
+        asyncio.run(_relay(address, Path(keys)))
     except (OSError, RuntimeError, asyncio.TimeoutError) as error:
         sys.exit(f"Could not reach the driver at {address}: {error.__cause__ or error}")
 
 
 async def _relay(address: str, keys: Path) -> None:
     reader, writer = await asyncio.open_unix_connection(
-        sock=socket.socket(fileno=0), limit=MAX_LINE_BYTES
+        sock=socket.socket(fileno=0), limit=dask_ends.MAX_LINE_BYTES
     )
     worker = _Worker(
         address,
@@ -50,12 +46,12 @@ async def _relay(address: str, keys: Path) -> None:
         death_timeout=_CONNECT_TIMEOUT_S,
         local_directory=os.path.join(tempfile.gettempdir(), f"expman-dask-{os.getuid()}"),
     )
-    worker.stream_handlers[tls.CHANNEL] = lambda line: writer.write(line.encode())
+    worker.stream_handlers[dask_ends.CHANNEL] = lambda line: writer.write(line.encode())
 
     async def forward() -> None:
         await worker
         while line := await reader.readline():
-            worker.batched_send({"op": tls.CHANNEL, "line": line.decode()})
+            worker.batched_send({"op": dask_ends.CHANNEL, "line": line.decode()})
         await worker.close()
 
     tasks = [asyncio.ensure_future(step) for step in (forward(), worker.finished())]  # type: ignore[no-untyped-call]

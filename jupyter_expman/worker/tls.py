@@ -4,30 +4,11 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
 
 from distributed import Security
 
 from ..store import files
 from ..store.job_folder import remove_tree
-
-# Both ends are quiet unless something is wrong, and neither manages memory or profiles itself.
-DASK_CONFIG: dict[str, Any] = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.scheduler.idle-timeout": None,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.limit": "1h",
-    "distributed.admin.tick.interval": "1s",
-}
-CHANNEL = "expman"
-
-
-class WithoutHttp:
-    """Dask opens an HTTP port even with TLS on and its dashboard off, unless this is overridden."""
-
-    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
-        pass
 
 
 def create_keys(folder: Path) -> None:

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { colorOf, finished, formatDuration, formatValue, shareOfTrial } from '../src/view/format';
+import { colorOf } from '../src/view/colors';
+import { formatDuration, formatValue } from '../src/view/format';
+import { finished, shareOfTrial } from '../src/view/progress';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { sortRows } from '../src/view/sorting';
 import { tracesOf, withFaintAsOne } from '../src/view/traces';

@@ -76,3 +76,19 @@ def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monito
     lab.answer("Delete job folder")
     expect(sidebar.root).to_contain_text("No run holds a job or a job folder")
     assert (run.status, list((other / "expman_runs" / ".jobs").iterdir())) == ("canceled", [])
+
+
+def test_a_log_opens_at_its_end_and_stays_where_it_is_read_and_escape_keeps_a_note(lab, server):
+    run = expman.run(lambda: print(*range(500), sep="\n"), experiment="talker")
+    lab.visit(server)
+    view = lab.open_sidebar()
+    trial = view.open_trial(0).root
+    log = trial.get_by_label("Log", exact=True)
+    until(lambda: log.evaluate("log => log.scrollTop") > 0)
+    log.evaluate("log => log.scrollTop = 0")
+    view.refresh()
+    trial.get_by_label("Note").fill("kept")
+    assert log.evaluate("log => log.scrollTop") == 0
+    lab.page.keyboard.press("Escape")
+    expect(trial).to_have_count(0)
+    until(lambda: run.trials[0].note == "kept")

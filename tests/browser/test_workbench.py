@@ -299,7 +299,7 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
     box = area.bounding_box()
     area.hover(position={"x": 12, "y": box["height"] * 0.94}, force=True)
     expect(view.root.locator(".hovertext")).to_contain_text(f"tag={HTML}")
-    expect(view.open_trial(0).root.get_by_label("Printed output")).to_have_text(HTML)
+    expect(view.open_trial(0).root.get_by_label("Log", exact=True)).to_have_text(HTML)
     view.tab("Parameters")
     expect(view.root.get_by_label("Scatter").locator(".xtick")).to_have_text([HTML, "$x$ %{y}"])
     assert view.root.locator("img, i").count() == 0

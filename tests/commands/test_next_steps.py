@@ -3,12 +3,13 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.commands.face import Face
 from jupyter_expman.commands.main import execute
-from jupyter_expman.views import details, replies
+from jupyter_expman.views import making, replies
 
 from ..support.inside import stored
 
@@ -57,6 +58,16 @@ def test_text_that_is_nearly_a_number_is_warned_of_and_a_word_is_not(say):
 
 def test_brackets_that_were_meant_to_sweep_are_pointed_out(say):
     assert "If lr was meant to be swept" in say("run train lr=[1,2]")
+    run = expman.run(lambda lr: float(lr) > [], {"lr": np.float64(0.1)}, experiment="plain")
+    assert "'list'" in run.trials[0].reason
+    assert "swept" not in say("show plain/1")
+
+
+def test_a_damaged_run_does_not_keep_the_newest_from_being_shown(say):
+    say("run train lr=1")
+    say("run train lr=2")
+    Path("expman_runs/train/1/run.json").write_text("{")
+    assert "train/2 is complete" in say("show")
 
 
 def test_a_failure_leads_to_a_resume_and_one_with_the_old_code_says_so(say, monkeypatch):
@@ -103,7 +114,7 @@ def test_a_mean_over_two_versions_of_the_code_is_warned_of():
     assert "joins results of versions 1, 2" in table["problems"][0]
     with pytest.warns(UserWarning, match="versions 1, 2"):
         run.summary()
-    compared = details.difference([stored(other), stored(run)])["params"]
+    compared = making.difference([stored(other), stored(run)])["params"]
     assert compared[-1] == ["(code version compared)", "1", "2"]
 
 

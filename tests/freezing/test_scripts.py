@@ -236,3 +236,14 @@ main()""",
     assert run.wait().trials[0].logs().count("frozen 8 True frozen\nfrozen\n") == 2, run.trials[
         0
     ].logs()
+
+
+def test_a_broken_module_that_the_script_never_imports_does_not_stop_it():
+    Path("parts").mkdir()
+    Path("parts/__init__.py").write_text("RATE = 2")
+    Path("parts/draft.py").write_text("def unfinished(")
+    Path("main.py").write_text(
+        "import argparse, parts\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--n', type=int)\nprint(parser.parse_args().n * parts.RATE)"
+    )
+    assert expman.run(expman.script("main.py"), {"n": 3}).trials[0].logs() == "6\n"

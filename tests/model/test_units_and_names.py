@@ -1,7 +1,7 @@
 import pytest
 
 from jupyter_expman import ExpmanError
-from jupyter_expman.model.names import check_experiment, parse_address
+from jupyter_expman.model.names import check_experiment, parse_id
 from jupyter_expman.model.units import parse_duration, parse_size
 
 
@@ -39,7 +39,7 @@ def test_a_name_that_is_not_one_folder_is_refused(name):
 
 
 def test_ids_name_experiments_runs_and_trials():
-    assert parse_address("digits") == ("digits", None, None)
-    assert parse_address("Léa's 2/3") == ("Léa's 2", 3, None)
-    assert parse_address("digits/3:0") == ("digits", 3, 0)
-    assert parse_address("Le\u0301a:7") == ("Léa", None, 7)
+    assert parse_id("digits") == ("digits", None, None)
+    assert parse_id("Léa's 2/3") == ("Léa's 2", 3, None)
+    assert parse_id("digits/3:0") == ("digits", 3, 0)
+    assert parse_id("Le\u0301a:7") == ("Léa", None, 7)

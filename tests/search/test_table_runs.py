@@ -9,8 +9,9 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.manager import again
 from jupyter_expman.manager.submit import prepare
+from jupyter_expman.search.sheet import Callee
 from jupyter_expman.store.project import Project
-from jupyter_expman.views import details
+from jupyter_expman.views.form import again_form
 
 from ..support import inside
 
@@ -38,7 +39,7 @@ def planned(function, params):
 
 
 def run_again(run, max_trials=None, **typed):
-    form = {name: text for name, text, _ in details.form(inside.stored(run))["params"]}
+    form = {name: text for name, text, _ in again_form(inside.stored(run))["params"]}
     changes = {
         "mode": "batch-simultaneous",
         "cluster": "local",
@@ -156,3 +157,16 @@ def test_the_magic_takes_a_notebooks_table_and_a_quoted_test(kernel):
     kernel.run("""run = %expman run f --params $rows n=1,2 --where "opt == 'sgd' or n > 1" """)
     shown = kernel.show("[[*t.params.values()] for t in run.trials]")
     assert shown == "[['sgd', 1], ['sgd', 2], ['adam', 2]]"
+
+
+def test_a_long_literal_stays_a_value_for_where_and_for_params():
+    short, long = [128] * 13, [128] * 21
+    run = expman.run(
+        lambda layers: len(layers), {"layers": [short, long]}, where="len(layers) > 20"
+    )
+    assert [trial.params for trial in run.trials] == [{"layers": long}]
+
+
+def test_a_default_that_the_manifest_has_cut_short_is_not_taken_for_the_value():
+    parameters = {"a": "'abc...xyz'", "b": "[1, 2, 3, 4, 5, 6, ...]", "c": "'abc'", "d": None}
+    assert Callee.frozen("train", parameters).defaults == {"c": "abc"}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.worker import checkpoints
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +79,9 @@ def test_a_pruned_search_and_a_table_open_whole():
         ({"a": 1, "b": 2}, 102),
         ({"a": 3}, 115),
     ]
+
+
+def test_a_checkpoint_of_a_later_format_is_refused_by_name(project):
+    checkpoints.write(project / "checkpoint.pkl", {"format": 2, "state": 1})
+    with pytest.raises(expman.ExpmanError, match="is in storage format 2"):
+        checkpoints.read(project / "checkpoint.pkl")

@@ -7,7 +7,8 @@ import sys
 import venv
 from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[2]
+from .examples import CHECKOUT
+
 _NODE = {"node", "nodejs", "npm", "npx"}
 
 

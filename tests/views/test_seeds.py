@@ -59,6 +59,8 @@ def test_seeds_are_taken_together_in_python_in_the_view_and_in_a_report(project,
         (curve,) = protocol.answer(Project(project), "curves", arguments)["curves"]
         return curve
 
+    with pytest.raises(protocol.BadRequestError, match="low must not be above high"):
+        band_of(low=1500, high=10)
     whole, close = band_of(), band_of(low=1490, high=1510)
     assert (whole["trial"], whole["band"]["counts"][0], whole["band"]["counts"][-1]) == (1, 2, 1)
     assert (whole["band"]["coarse"], close["band"]["coarse"]) == (True, False)

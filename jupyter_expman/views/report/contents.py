@@ -10,7 +10,7 @@ from typing import Any
 from ...model.errors import ExpmanError, suggest
 from ...store import rows
 from ...store.run_folder import RunFolder
-from .. import bands, curves, details, ranking, replies, search, seeds, summary
+from .. import bands, curves, details, making, ranking, replies, search, seeds, summary
 from ..wire import Json
 from .pictures import lightened
 from .privacy import Scrubber
@@ -57,7 +57,7 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
             raise ExpmanError(
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
-    difference = scrubber.json(details.difference(runs))
+    difference = scrubber.json(making.difference(runs))
     sources = [
         {**d, "lines": d["lines"][:100]} for d in difference["sources"] if d["name"] == "function"
     ]
@@ -99,7 +99,7 @@ class _Part:
         table, run = self._narrowed(), self._run
         drawn, best = self._curves(table), table["best"]
         used = usage(self._snapshot.state, run.read_events(), self._snapshot.refreshed.time)
-        facts = [*details.provenance(run), ("Used", used)]
+        facts = [*making.provenance(run), ("Used", used)]
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"
@@ -109,7 +109,9 @@ class _Part:
             "notes",
         )
         params = (
-            self._scrubber.json(details.trial(run, best)["params"]) if best is not None else None
+            self._scrubber.json(details.params(run, best, self._snapshot.state.trials[best]))
+            if best is not None
+            else None
         )
         return {
             "table": table,
@@ -286,7 +288,7 @@ class _Part:
         if not self._options.source or not manifest.source:
             self._left_out.append("The source is left out.")
             return []
-        if len(details.sources(manifest)) > 1 or versions > 1:
+        if len(making.sources(manifest)) > 1 or versions > 1:
             self._left_out.append(f"The source is that of {manifest.name} alone, as last frozen.")
         return [
             [

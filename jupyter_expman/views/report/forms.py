@@ -10,7 +10,7 @@ from html import escape
 from typing import Any
 
 from .. import assets
-from ..still import aligned
+from ..terminal import aligned
 from ..wire import Json
 from . import static
 from .cells import cells, grouped

@@ -9,6 +9,7 @@ from typing import Any
 from ...model.units import plural
 from ..curves import color_of
 from ..figures import MAX_PICTURE_CHARTS
+from ..still import without_formulas
 from ..wire import Json
 from . import pictures
 from .cells import cells, grouped, text_of
@@ -178,5 +179,4 @@ def html(report: Json) -> str:
             for part, suffix in zip(parts, suffixes, strict=True)
         ),
     ]
-    # The classes keep MathJax from reading dollar signs in users' text as formulas.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(body)}</div>'
+    return without_formulas("".join(body))

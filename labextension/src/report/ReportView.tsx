@@ -1,9 +1,9 @@
 /** A report: its summary, the read-only workbench, and what backs it up. */
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useMemo } from 'preact/hooks';
-import { Facts } from '../view/DetailsPane';
+import { Facts } from '../view/Facts';
 import { Figures } from '../view/Figures';
-import { formatValue, isMean } from '../view/format';
+import { formatParam, formatValue, isMean } from '../view/format';
 import { mount } from '../view/mount';
 import type { Value } from '../view/protocol';
 import { Workbench } from '../view/Workbench';
@@ -21,10 +21,7 @@ function Section({ title, children }: { title: string; children: ComponentChildr
 }
 
 const factsOf = (params: [string, Value][]) =>
-  params.map(([name, value]): [string, string] => [
-    name,
-    value === null ? 'None' : formatValue(value),
-  ]);
+  params.map(([name, value]): [string, string] => [name, formatParam(value)]);
 
 function Best({ part: { table, best } }: { part: Part }) {
   return (

@@ -1,5 +1,5 @@
 /** A project's experiments, each with its runs. A click shows a run, and ticks compare several. */
-import { finished } from './format';
+import { finished } from './progress';
 import type { Experiment, RunHeading } from './protocol';
 import { useServices } from './services';
 import { StatusLabel } from './Status';

@@ -1,21 +1,8 @@
-/** How a run was made, and how several differ. */
-import { Fragment } from 'preact';
+/** How a run was made. */
+import { Facts } from './Facts';
 import { Problems } from './Feedback';
 import type { RunTable, Source } from './protocol';
 import { useReply } from './useReply';
-
-export function Facts({ facts }: { facts: [string, string][] }) {
-  return (
-    <dl class="expman-facts">
-      {facts.map(([name, text]) => (
-        <Fragment key={name}>
-          <dt title={name}>{name}</dt>
-          <dd>{text}</dd>
-        </Fragment>
-      ))}
-    </dl>
-  );
-}
 
 export function DetailsPane({ source, run }: { source: Source; run: RunTable }) {
   const [details, error] = useReply(() => source.request('details', { run: run.id }), [run]);
@@ -28,52 +15,6 @@ export function DetailsPane({ source, run }: { source: Source; run: RunTable }) 
           <summary>{title}</summary>
           <pre class="expman-code" tabIndex={0}>
             {text}
-          </pre>
-        </details>
-      ))}
-    </div>
-  );
-}
-
-const LINE_KINDS: Partial<Record<string, string>> = {
-  '+': 'expman-added',
-  '-': 'expman-removed',
-  '@': 'expman-quiet',
-};
-
-export function DifferencePane({ source, runs }: { source: Source; runs: RunTable[] }) {
-  const ids = runs.map(({ id }) => id);
-  const [found, error] = useReply(() => source.request('diff', { runs: ids }), [runs]);
-  const changed = found?.params.filter(([, ...values]) => new Set(values).size > 1) ?? [];
-  return (
-    <div class="expman-stack">
-      <Problems texts={[error]} />
-      {found && !changed.length && <p>The parameters are the same.</p>}
-      {changed.length > 0 && (
-        <div class="expman-table expman-plain">
-          <table aria-label="Parameters that differ">
-            {[['parameter', ...ids], ...changed].map((cells, row) => (
-              <tr key={row}>
-                {cells.map((cell, n) =>
-                  row ? <td key={n}>{cell || '–'}</td> : <th key={n}>{cell}</th>,
-                )}
-              </tr>
-            ))}
-          </table>
-        </div>
-      )}
-      {found && !found.sources.length && !source.readOnly && <p>The source is the same.</p>}
-      {found?.sources.map(({ run, name, lines }) => (
-        <details key={run + name} open>
-          <summary>
-            {name}: from {ids[0]} to {run}
-          </summary>
-          <pre class="expman-code" tabIndex={0}>
-            {lines.map((line, n) => (
-              <div key={n} class={LINE_KINDS[line[0] ?? '']}>
-                {line}
-              </div>
-            ))}
           </pre>
         </details>
       ))}

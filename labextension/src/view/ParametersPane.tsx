@@ -39,7 +39,7 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
   const param = (swept.find(({ id }) => id === paramId) ?? swept[0]) as Column;
   const axes = useMemo(
     () => [...swept.filter(({ id }) => !sheet.hidden.has(id) || id === param.id), metric],
-    [swept, metric, sheet.hidden],
+    [swept, metric, param, sheet.hidden],
   );
 
   const [data, layout] = useMemo(() => {

@@ -88,7 +88,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
       <Table
         {...{ label, rows, selected, onSelect }}
         columns={sheet.shown}
-        emptiness={all.length ? 'No trial passes the filters.' : 'No trial has been drawn.'}
+        emptiness={all.length ? 'No trial passes the filters.' : 'No trial yet.'}
         sort={sheet.sort}
         filters={filtering || isFiltered ? filters : null}
         drawn={hasCurves ? drawn : null}

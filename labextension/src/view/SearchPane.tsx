@@ -1,14 +1,15 @@
 /** How a sweep went: the best score so far after each trial, and the parameters that decide it. */
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useMemo } from 'preact/hooks';
-import { colorOf, formatValue, toNumber } from './format';
+import { colorOf } from './colors';
+import { formatValue, toNumber } from './format';
 import { AXIS, LAYOUT, Plot } from './Plot';
 import type { RunTable, Scored, Search } from './protocol';
+import { LOG_FROM_RATIO } from './scales';
 import { type Column, labelOf, type Row } from './sheet';
 import { asText } from './traces';
 
 /** The same as in jupyter_expman/views/report/pictures.py. */
-const LOG_FROM_RATIO = 50;
 
 interface Props {
   runs: RunTable[];

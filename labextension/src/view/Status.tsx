@@ -1,5 +1,5 @@
 /** A status, and a run's progress, at a glance. */
-import { finished, shareOfTrial, tally } from './format';
+import { finished, shareOfTrial, tally } from './progress';
 import type { RunHeading, Status } from './protocol';
 
 const GLYPHS: Record<Status, string> = {

@@ -1,6 +1,6 @@
 /** An experiment's TensorBoard. Opening this starts it. */
 import { useEffect, useState } from 'preact/hooks';
-import { Facts } from './DetailsPane';
+import { Facts } from './Facts';
 import { Problems } from './Feedback';
 import { messageOf } from './format';
 import type { Board, Requests, Source } from './protocol';
@@ -10,6 +10,7 @@ const LOOK_EVERY_MS = 1000;
 export function TensorBoard({ source, experiment }: { source: Source; experiment: string }) {
   const [board, setBoard] = useState<Board | null>(null);
   const [error, setError] = useState('');
+  const [lookError, setLookError] = useState('');
   const fail = (failure: unknown) => setError(messageOf(failure));
   const act = (action: Requests['tensorboard'][0]['action']) => (
     setError(''),
@@ -18,12 +19,16 @@ export function TensorBoard({ source, experiment }: { source: Source; experiment
   useEffect(() => {
     void act('start');
     const timer = setInterval(
-      () => source.request('board', { experiment }).then(setBoard, fail),
+      () =>
+        source.request('board', { experiment }).then(
+          (now) => (setBoard(now), setLookError('')),
+          (failure) => setLookError(messageOf(failure)),
+        ),
       LOOK_EVERY_MS,
     );
     return () => clearInterval(timer);
   }, []);
-  if (!board) return <Problems texts={[error]} />;
+  if (!board) return <Problems texts={[error || lookError]} />;
 
   const url = new URL(board.url, location.href).href;
   const isRunning = board.status === 'running';
@@ -37,7 +42,7 @@ export function TensorBoard({ source, experiment }: { source: Source; experiment
           ['URL', isRunning ? url : '–'],
         ]}
       />
-      <Problems texts={[error, board.problem]} />
+      <Problems texts={[error || lookError, board.problem]} />
       <div class="expman-buttons">
         <button
           class="expman-primary"

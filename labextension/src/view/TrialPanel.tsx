@@ -1,10 +1,10 @@
 /** One trial: what can be done with it, how it went, and what it made. */
 import type { ComponentChildren } from 'preact';
 import { LABELS, type TrialAction, useActions } from './actions';
-import { Facts } from './DetailsPane';
+import { Facts } from './Facts';
 import { Feedback, Problems } from './Feedback';
 import { Figures } from './Figures';
-import { formatDuration, formatValue } from './format';
+import { formatDuration, formatParam, formatValue } from './format';
 import { isLive, type Loadable, type Source, type TrialDetails, type TrialRow } from './protocol';
 import { Menu } from './Menu';
 import { saveFile } from './saving';
@@ -29,6 +29,8 @@ function offered({ status, download }: TrialRow): TrialAction[] {
   };
   return (Object.keys(actions) as TrialAction[]).filter((action) => actions[action]);
 }
+
+const toEnd = (log: Element | null) => void (log && (log.scrollTop = log.scrollHeight));
 
 interface Props {
   source: Source;
@@ -55,7 +57,12 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, ch
     <section
       class="expman-trial"
       aria-label={`Trial ${about.trial}`}
-      onKeyDown={(event) => event.key === 'Escape' && onClose()}
+      onKeyDown={(event) => {
+        if (event.key !== 'Escape') return;
+        // That saves a note. Firefox does not blur an element that is removed.
+        (event.target as HTMLElement).blur();
+        onClose();
+      }}
     >
       <button class="expman-close" aria-label="Close" onClick={onClose}>
         ×
@@ -136,15 +143,12 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, ch
       )}
       {!!details?.figures.length && <Figures figures={details.figures} />}
       {details?.log && (
-        <details open={!details.error}>
-          <summary>Printed output</summary>
-          <pre
-            aria-label="Printed output"
-            tabIndex={0}
-            ref={(element) =>
-              void (element && !element.scrollTop && (element.scrollTop = element.scrollHeight))
-            }
-          >
+        <details
+          open={!details.error}
+          onToggle={(event) => toEnd(event.currentTarget.lastElementChild)}
+        >
+          <summary>Log</summary>
+          <pre aria-label="Log" tabIndex={0} ref={toEnd}>
             {details.log}
           </pre>
         </details>
@@ -157,7 +161,7 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
   return [
     ...params.map(([name, value]): [string, string] => [
       name,
-      value === null ? 'None' : typeof value === 'number' ? String(value) : formatValue(value),
+      typeof value === 'number' ? String(value) : formatParam(value),
     ]),
     ...(seed === null || params.some(([name, value]) => name === 'seed' && value === seed)
       ? []

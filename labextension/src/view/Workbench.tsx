@@ -2,7 +2,8 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { CurvesPane } from './CurvesPane';
-import { DetailsPane, DifferencePane } from './DetailsPane';
+import { DetailsPane } from './DetailsPane';
+import { DifferencePane } from './DifferencePane';
 import { useActions } from './actions';
 import { ExportMenu } from './ExportMenu';
 import { Feedback, Problems } from './Feedback';

@@ -1,19 +1,5 @@
-/** Values, times and counts as the view words them. */
-import type { Mean, RunHeading, RunTable, Value } from './protocol';
-
-/** The same as in jupyter_expman/views/curves.py. */
-const COLORS = [
-  '#4e79a7 #f28e2b #59a14f #e15759 #b07aa1 #17a2b8 #c9a227 #9c755f #e377c2 #7f7f7f',
-  '#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc',
-].flatMap((line) => line.split(' '));
-
-/** Each round starts one further on, or a grid's every tenth trial would look the same. */
-export function colorOf(index: number): string {
-  return COLORS[(index + Math.floor(index / COLORS.length)) % COLORS.length] as string;
-}
-
-/** In a comparison, each run's colours start this far after those of the run before. */
-export const colorsTaken = (size: number) => Math.min(size, 10);
+/** Values and times as the view words them. */
+import type { Mean, RunTable, Value } from './protocol';
 
 export function toNumber(value: Value | undefined): number {
   if (typeof value === 'number' || typeof value === 'boolean') return Number(value);
@@ -45,6 +31,10 @@ export function formatValue(value: Value | undefined): string {
   return String(size >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
 }
 
+/** To a parameter, null is a value. */
+export const formatParam = (value: Value | undefined) =>
+  value === null ? 'None' : formatValue(value);
+
 export function formatDuration(seconds: number | null): string {
   if (seconds === null) return '';
   if (seconds < 10) return `${seconds.toFixed(1)}s`;
@@ -67,28 +57,6 @@ export function formatRefreshed(seconds: number | null): string {
     second: '2-digit',
   } as const;
   return `Refreshed ${new Date(seconds * 1000).toLocaleString(undefined, parts)}`;
-}
-
-export function finished({ counts }: RunHeading): number {
-  const begun = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  return begun - (counts.queued ?? 0) - (counts.running ?? 0);
-}
-
-export function tally(run: RunHeading): string {
-  const parts = Object.entries(run.counts).map(
-    ([status, count]) => `${count.toLocaleString()} ${status}`,
-  );
-  return parts.join(', ') || 'No trial yet';
-}
-
-/** How much of a progress bar one trial takes. Under a time limit, the bar follows the nearer end. */
-export function shareOfTrial(run: RunHeading): number {
-  const byCount = 1 / Math.max(1, run.size);
-  if (!run.time_limit) return byCount;
-  const { spent_s, limit_s, alone } = run.time_limit;
-  const begun = finished(run) + (run.counts.running ?? 0);
-  const byTime = Math.min(1, spent_s / limit_s) / Math.max(1, begun);
-  return alone ? byTime : Math.max(byCount, byTime);
 }
 
 export function messageOf(error: unknown): string {

@@ -44,7 +44,7 @@ export interface Experiment {
   runs: ((RunHeading & { best: string | null }) | UnreadableRun)[];
 }
 
-export interface UnreadableRun {
+interface UnreadableRun {
   id: string;
   experiment: string;
   unreadable: string;
@@ -191,7 +191,7 @@ export interface Difference {
   sources: { run: string; name: string; lines: string[] }[];
 }
 
-export interface Launch {
+interface Launch {
   mode: string;
   cluster: string;
   pool: number;
@@ -220,7 +220,7 @@ export interface Holding {
   problem: string;
 }
 
-export type Settings = Partial<Record<string, string | string[]>>;
+type Settings = Partial<Record<string, string | string[]>>;
 
 export interface Cluster {
   name: string;

@@ -14,7 +14,7 @@ export function saveAs(name: string, parts: BlobPart[]): void {
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-export const bytesOf = (base64: string) =>
+const bytesOf = (base64: string) =>
   Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 
 export async function saveFile(source: Source, file: AboutFile): Promise<void> {

@@ -2,6 +2,9 @@
 import { formatValue, toNumber } from './format';
 import { type Column, type Row, textOf } from './sheet';
 
+/** Positive values that span this much get a logarithmic axis. */
+export const LOG_FROM_RATIO = 50;
+
 export interface Scale {
   kind: 'linear' | 'log' | 'names';
   /** NaN for a row that has no place on it. */
@@ -49,7 +52,7 @@ export function scaleOf(column: Column, rows: Row[]): Scale {
     .filter(Number.isFinite)
     .sort((a, b) => a - b);
   const [least = 0, most = 0] = [values[0], values.at(-1)];
-  const isLog = least > 0 && most / least >= 50;
+  const isLog = least > 0 && most / least >= LOG_FROM_RATIO;
   const [forth, back] = isLog ? [Math.log, Math.exp] : [Number, Number];
   const span = forth(most) - forth(least);
   const placeOfNumber = (value: number) =>

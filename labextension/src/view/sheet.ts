@@ -1,5 +1,6 @@
 /** The trials of one run or of several, as one table. */
-import { colorOf, colorsTaken, formatDuration, formatValue } from './format';
+import { colorOf, colorsTaken } from './colors';
+import { formatDuration, formatParam, formatValue } from './format';
 import type { Kind, RunTable, TrialRow, Value } from './protocol';
 
 export type Statistic = 'last' | 'best' | 'min' | 'max';
@@ -109,7 +110,7 @@ export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
 export function textOf({ kind, valueOf }: Column, row: Row): string {
   const value = valueOf(row);
   if (kind === 'time') return formatDuration(row.trial.elapsed_s);
-  return kind === 'param' && value === null ? 'None' : formatValue(value);
+  return kind === 'param' ? formatParam(value) : formatValue(value);
 }
 
 /** The parameters that have one value in all these rows. With one row, nothing is folded away. */

@@ -45,7 +45,7 @@ const zoneOffsetMs = () => new Date().getTimezoneOffset() * 60_000;
 
 export const toSeconds = (plotted: number) => (plotted + zoneOffsetMs()) / 1000;
 
-export function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
+function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
   if (axis === 'wall') return seconds.map((second) => (started + second) * 1000 - zoneOffsetMs());
   return axis === 'step' ? steps : seconds;
 }

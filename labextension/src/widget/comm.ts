@@ -1,7 +1,7 @@
 /** A source that asks the kernel, over a widget's comm. */
 import type { Source, Update } from '../view/protocol';
 
-export interface Incoming {
+interface Incoming {
   id?: string;
   result?: unknown;
   error?: string;
