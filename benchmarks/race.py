@@ -106,6 +106,10 @@ def main() -> None:
         )
         for entry in RACES:
             print(race(entry, pythons, folder), flush=True)
+        replays = (
+            measure(sys.executable, "expman", "replayed_table", folder) for _ in range(_ROUNDS)
+        )
+        print(f"The table, replayed from the journal: {_worded(statistics.median(replays))}")
 
 
 if __name__ == "__main__":

@@ -125,12 +125,30 @@ def busy_on_slurm() -> Figures:
     return {**figures, "busy %": round(100 * used / held, 1)}
 
 
+def bayes_on_slurm() -> Figures:
+    """Its driver holds torch, for the Gaussian process."""
+    figures: Figures = {}
+    search: dict[str, Any] = {
+        "strategy": "bayes",
+        "max_trials": 30,
+        "minimize": "result",
+        "cluster": "slurm",
+    }
+    with _watching_drivers(figures):
+        expman.run(lambda x: x * x, {"x": expman.uniform(-1, 1)}, **search).wait()
+    return figures
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, open(os.devnull, "w") as nowhere:
         os.environ["XDG_STATE_HOME"] = name
         os.chdir(name)
         with redirect_stdout(nowhere):
-            figures = {**growth(), "2 s trials on Slurm": busy_on_slurm()}
+            figures = {
+                **growth(),
+                "2 s trials on Slurm": busy_on_slurm(),
+                "bayes on Slurm": bayes_on_slurm(),
+            }
     for title, measured in figures.items():
         print(title, json.dumps(measured))
 

@@ -51,6 +51,8 @@ if (process.argv.includes('--watch')) {
   await build.watch();
 } else {
   const { metafile } = await build.rebuild();
-  completeLabNotices(Object.keys(metafile.inputs)); // the lab extension bundles the same view
+  // The lab extension bundles the same view, with both Plotlys.
+  const basic = 'node_modules/plotly.js-basic-dist-min/plotly-basic.min.js';
+  completeLabNotices([...Object.keys(metafile.inputs), basic]);
   await build.dispose();
 }

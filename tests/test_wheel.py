@@ -74,11 +74,14 @@ def test_both_bundles_carry_the_notices_of_what_is_in_them(wheel):
     dependencies = json.loads((CHECKOUT / "package.json").read_text())["dependencies"]
     bundled = [name for name in dependencies if not name.startswith(("@jupyterlab/", "@lumino/"))]
     notices = [(modules / name / "LICENSE").read_text() for name in bundled]
-    (plotly,) = modules.glob("plotly.js-*/*.min.js")
-    notices.append(plotly.read_text().split("Bundled license information:")[1].split("*/")[0])
-    for notice in notices:
+    basic, cartesian = (
+        plotly.read_text().split("Bundled license information:")[1].split("*/")[0]
+        for plotly in sorted(modules.glob("plotly.js-*/*.min.js"))
+    )
+    for notice in [*notices, cartesian]:
         assert notice.strip() in in_lab
         assert notice.strip() in in_view
+    assert basic.strip() in in_lab
     assert {"@rspack/core", "css-loader", "style-loader"} <= {package["name"] for package in listed}
 
 

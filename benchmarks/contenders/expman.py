@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jupyter_expman as expman
@@ -52,6 +53,15 @@ def fill() -> None:
 def table() -> float:
     _import_all()
     return work.cpu_s(lambda: expman.get("short").table(), work.TABLE_TRIALS)
+
+
+def replayed_table() -> float:
+    """As for a live run, which has no kept table."""
+    aside = (kept := Path("expman_runs/short/1/table")).rename("table")
+    try:
+        return table()
+    finally:
+        aside.rename(kept)
 
 
 def curves() -> float:

@@ -104,5 +104,5 @@ def _zipped(sources: dict[str, bytes]) -> bytes:
                 code = SourceFileLoader(name, str(IMPORT_ROOT / name)).get_code(name)
                 unchecked_hash = (1).to_bytes(4, "little") + bytes(8)
                 compiled = importlib.util.MAGIC_NUMBER + unchecked_hash + marshal.dumps(code)
-                zipped.writestr(f"{name}c", compiled, zipfile.ZIP_STORED)
+                zipped.writestr(f"{name}c", compiled)
     return buffer.getvalue()

@@ -19,7 +19,7 @@ from .sheet import EMPTY, Callee, Sheet
 from .space import Space
 from .where import Where
 
-_NEARLY_A_NUMBER = re.compile(r"(?=.*\d)[\d.eEOolI+-]+")
+_NEARLY_A_NUMBER = re.compile(r"(?=.*\d)(?=.*[OolI])[\d.eEOolI+-]+")
 
 
 @dataclass(frozen=True)

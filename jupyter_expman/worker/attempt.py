@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import ctypes
 import faulthandler
-import io
 import json
 import os
 import resource
@@ -53,9 +52,10 @@ def prepare_for_all() -> None:
 
     A fork copies every page that it touches, so a line costs many times as much there as here.
     """
-    for stream in (sys.stdout, sys.stderr):
-        assert isinstance(stream, io.TextIOWrapper)
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    sys.stdout, sys.stderr = (
+        open(fd, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        for fd in (1, 2)
+    )
     signal.signal(signal.SIGINT, signal.default_int_handler)
     faulthandler.enable(all_threads=False)
     stacks.answer_when_asked()

@@ -239,11 +239,11 @@ main()""",
 
 
 def test_a_broken_module_that_the_script_never_imports_does_not_stop_it():
-    Path("parts").mkdir()
-    Path("parts/__init__.py").write_text("RATE = 2")
-    Path("parts/draft.py").write_text("def unfinished(")
+    Path("pieces").mkdir()
+    Path("pieces/__init__.py").write_text("RATE = 2")
+    Path("pieces/draft.py").write_text("def unfinished(")
     Path("main.py").write_text(
-        "import argparse, parts\nparser = argparse.ArgumentParser()\n"
-        "parser.add_argument('--n', type=int)\nprint(parser.parse_args().n * parts.RATE)"
+        "import argparse, pieces\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--n', type=int)\nprint(parser.parse_args().n * pieces.RATE)"
     )
     assert expman.run(expman.script("main.py"), {"n": 3}).trials[0].logs() == "6\n"

@@ -67,7 +67,7 @@ def test_any_object_gets_a_short_label_that_tells_it_from_the_others():
         (Plain, 3),
         np.float32(0.5),
         Path("a/b"),
-        list(range(99)),
+        list(range(999)),
     ]
     sweep = grid.build({"x": values})
     labels = [shown(value) for value in sweep.grid["x"]]

@@ -144,3 +144,13 @@ def test_a_trial_gets_its_variables_and_nothing_of_jupyter(cluster, monkeypatch)
     assert "secret" not in env.values()
     assert (env["TEXT"], env["MPLBACKEND"], loaded) == (text, "Agg", set())
     assert "runtime.zip" in package
+
+
+def test_a_printed_line_is_one_write_even_where_python_is_unbuffered():
+    def train():
+        print("half", end="")
+        os.write(1, b"other\n")
+        print(" a line")
+
+    run = expman.run(train, env={"PYTHONUNBUFFERED": "1"})
+    assert run.trials[0].logs() == "other\nhalf a line\n"
