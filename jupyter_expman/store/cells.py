@@ -158,8 +158,10 @@ class MetricsWriter:
 
     def _new_key(self, name: str) -> int:
         if not isinstance(name, str) or not name:
+            self._named.clear()  # the names before it in the same call will not be written
             raise TypeError(f"A metric's name must be text, not {name!r}.")
         if len(self._keys) >= MAX_METRICS and name not in self._keys:
+            self._named.clear()
             raise ValueError(
                 f"A trial can log {MAX_METRICS:,} different metrics, and {name!r} is one more. "
                 "Keep counters out of the names: pass them as step=."

@@ -150,3 +150,11 @@ def test_a_file_reads_the_same_in_blocks_of_any_size(tmp_path, monkeypatch, bloc
     whole = read()
     monkeypatch.setattr(history, "_BLOCK_BYTES", block_cells * 32)
     assert (read(), whole["series"]["a"][0], whole["progress"]) == (whole, [*range(1, 10)], [8, 9])
+
+
+def test_a_refused_name_does_not_cost_the_curve_that_came_with_it(folder):
+    log = writer(folder, 1)
+    with pytest.raises(TypeError):
+        log.points({"a": 1.0, 5: 2.0}, 0)
+    log.points({"a": 3.0}, 1)
+    assert read_history(folder, 0, 1).series["a"].value.tolist() == [3]
