@@ -20,8 +20,8 @@ _DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have t
 
 class Pbs(BatchScheduler):
     commands = ("qsub", "qstat", "qselect", "qdel")
-    # These commands go on past a job that is over, and exit with its error: finished, or unknown.
-    _JOB_IS_OVER: Collection[int] = (35, 153)
+    # These commands go on past a job that is over, and exit with its error: finished, unknown, or exiting.
+    _JOB_IS_OVER: Collection[int] = (35, 153, 168)
     _END_OF_OPTIONS: Collection[str] = ("--",)
     _EXITS: dict[int, JobState] = {  # noqa: RUF012
         0: JobState.COMPLETED,

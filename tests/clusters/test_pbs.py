@@ -58,7 +58,7 @@ def test_jobs_that_have_just_ended_do_not_spoil_a_listing_or_a_cancel(replay, mo
     replay("qselect", "select by name")
     replay("qstat", "several ids without history: running, finished, unknown")
     assert [(job.id, job.state) for job in pbs.Pbs().jobs()] == [("1002", JobState.RUNNING)]
-    for case in ("delete a finished job", "delete an unknown job"):
+    for case in ("delete a finished job", "delete an unknown job", "delete an exiting job"):
         replay("qdel", case)
         pbs.Pbs().cancel(["1000"])
     replay("qdel", "unknown queue")
