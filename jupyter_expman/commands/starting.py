@@ -77,7 +77,7 @@ class _Starting(click.Command):
         except click.NoSuchOption as error:
             name = error.option_name.lstrip("-").replace("-", "_")
             if self.name == "resume" and name in RunOptions.model_fields:
-                raise no_such_option(LaunchOptions, name, "") from None
+                raise no_such_option(LaunchOptions, name) from None
             if name in OTHER_NAMES:
                 advice = f"Did you mean --{OTHER_NAMES[name]}?"
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):

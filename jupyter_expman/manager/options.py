@@ -141,10 +141,10 @@ def check(model: type[Options], given: Mapping[str, Any]) -> Options:
         name = str(first["loc"][0])
         if first["type"] != "extra_forbidden":
             raise ExpmanError(f"{name}={given[name]!r} is wrong. {first['msg']}.") from None
-        raise no_such_option(model, name, "Parameters go in a dict, after the function.") from None
+        raise no_such_option(model, name) from None
 
 
-def no_such_option(model: type[LaunchOptions], name: str, for_a_parameter: str) -> ExpmanError:
+def no_such_option(model: type[LaunchOptions], name: str) -> ExpmanError:
     if name in RunOptions.model_fields:
         return ExpmanError(
             f"A run's {name} is set when it is submitted, and a resume cannot change it."
@@ -153,6 +153,6 @@ def no_such_option(model: type[LaunchOptions], name: str, for_a_parameter: str) 
         suggest(OTHER_NAMES.get(name, name), model.model_fields)
         or f" The options are: {', '.join(model.model_fields)}."
     )
-    return ExpmanError(
-        f"There is no option {name!r}.{hint} {for_a_parameter if model is RunOptions else SAME_PARAMETERS}"
-    )
+    is_run = model is RunOptions
+    advice = "Parameters go in a dict, after the function." if is_run else SAME_PARAMETERS
+    return ExpmanError(f"There is no option {name!r}.{hint} {advice}")

@@ -62,9 +62,8 @@ def resume(
         if trial.status in RESUMABLE and (has_time or trial.attempts)
     ]
     limit = budget.max_trials(run.spec, options) if has_time else 0
-    resumed = Resumed(len(trials), limit > len(state.trials))
-    if state.failed_by_code() and not function:
-        resumed = resumed._replace(same_code=True)
+    same_code = not function and bool(state.failed_by_code())
+    resumed = Resumed(len(trials), limit > len(state.trials), same_code)
     if any(resumed) and not relaunch(
         run, snapshot, ev.Requeued(trials=trials), changes, function, limit
     ):

@@ -108,20 +108,20 @@ class RunFolder(Layout):
         self._check_exists()
         refreshed = refreshed or self._read_refreshed()
         with self._lock:
-            chapters = self.chapters()
-            recorded = self._fold(seen := self._segments_now(chapters))
+            chapter = max(self.chapters(), default=0)
+            recorded = self._fold(seen := self._segments_now())
             damaged = self._damaged
         length = sum(size for _, size, _ in seen)
         holds = refreshed.journal_bytes == length
         verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
         state = recorded.after(verdict) if verdict else recorded
-        chapter, stamp = max(chapters, default=0), self._stamp(seen, refreshed)
+        stamp = self._stamp(seen, refreshed)
         return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged, stamp)
 
     def stamp(self) -> str:
         """Return a text that changes whenever a snapshot's state may, without reading the journal."""
         self._check_exists()
-        return self._stamp(self._segments_now(self.chapters()), self._read_refreshed())
+        return self._stamp(self._segments_now(), self._read_refreshed())
 
     def _stamp(self, seen: list[_Segment], refreshed: Refreshed) -> str:
         verdict = (refreshed.journal_bytes, refreshed.verdict) if refreshed.verdict else None
@@ -134,9 +134,9 @@ class RunFolder(Layout):
                 f"{self.id} was deleted. `expman list` shows the runs that are left."
             )
 
-    def _segments_now(self, chapters: list[int]) -> list[_Segment]:
+    def _segments_now(self) -> list[_Segment]:
         seen = []
-        for path in (self.segment(c, g) for c in chapters for g in self.generations(c)):
+        for path in self.segments():
             with suppress(FileNotFoundError):
                 stat = os.stat(path)
                 seen.append((path, stat.st_size, stat.st_mtime_ns))

@@ -47,9 +47,10 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
     finished = [r for r in known if r.status in WITH_RESULT]
     names = list(dict.fromkeys(name for r in finished for name in r.metrics))
     if objective is None:
+        example = names[0] if names else "accuracy"
         return ExpmanError(
-            f"{run.id} has no objective, so no trial is best. Submit with --maximize {names[0] if names else 'accuracy'} "
-            f"or --minimize; or choose now, {_by_hand(run, names[0] if names else 'accuracy')}."
+            f"{run.id} has no objective, so no trial is best. Submit with --maximize {example} "
+            f"or --minimize; or choose now, {_by_hand(run, example)}."
         )
     if not finished and snapshot.state.live:
         return ExpmanError(
