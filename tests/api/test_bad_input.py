@@ -22,6 +22,7 @@ def train(trial, lr, hidden=1):
         ({"lr": 1, "pool": 2}, {}, "The option of that name is written --pool"),
         ({"lr": 1}, {"mode": "batch"}, "no mode 'batch'"),
         ({"lr": 1}, {"pool": -1}, "pool=-1 is wrong"),
+        ({"lr": 1}, {"pool": 1001}, "less than or equal to 1000"),
         ({"lr": 1}, {"pool": 0}, "Give 1 or more"),
         ({"lr": 1}, {"pool": "two"}, "pool='two' is wrong"),
         ({"lr": 1}, {"setup": lambda path: path}, "it is called with no arguments"),

@@ -129,6 +129,7 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
             "has no file",
         ),
         (call(server, "note", run="a/1", trial=0, text="x" * 10_001), 400, "at most 10000"),
+        (call(server, "note", run="a/1", trial=0, text="x" * (1 << 20)), 413, "1 MB at most"),
         (call(server, "again", **again, params={"lr": "1"}), 409, "has no parameter 'lr'"),
         (call(server, "profile", name="a", changes={"cores": {}}), 400, "changes.cores"),
         (
