@@ -1,4 +1,6 @@
+import functools
 import os
+import random
 import shutil
 from contextlib import suppress
 
@@ -6,6 +8,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jupyter_expman.manager import options
 from jupyter_expman.manager.guards import end_jobs
 from jupyter_expman.store.project import Project
 
@@ -50,6 +53,12 @@ def project(tmp_path, monkeypatch):
         for process in left:
             with suppress(psutil.Error):
                 process.kill()
+
+
+@pytest.fixture(autouse=True)
+def _same_seeds_each_time(monkeypatch):
+    """A run that names no seed draws one. Here that must not decide whether a test passes."""
+    monkeypatch.setattr(options, "new_seed", functools.partial(random.Random(0).getrandbits, 32))
 
 
 @pytest.fixture(scope="session")

@@ -115,7 +115,7 @@ class RunOptions(LaunchOptions):
     seed: Annotated[int, Field(ge=0)] | None = None
 
     def seed_or_new(self) -> int:
-        return int.from_bytes(os.urandom(4), "big") if self.seed is None else self.seed
+        return new_seed() if self.seed is None else self.seed
 
     def objective(self) -> Objective | None:
         if self.maximize and self.minimize:
@@ -156,3 +156,8 @@ def no_such_option(model: type[LaunchOptions], name: str) -> ExpmanError:
     is_run = model is RunOptions
     advice = "Parameters go in a dict, after the function." if is_run else SAME_PARAMETERS
     return ExpmanError(f"There is no option {name!r}.{hint} {advice}")
+
+
+def new_seed() -> int:
+    """Not from `random`, which a notebook may have seeded."""
+    return int.from_bytes(os.urandom(4), "big")

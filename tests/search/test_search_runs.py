@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,10 @@ def test_a_pool_on_slurm_searches_past_failures(slurm):
     table = run.wait().table()
     assert table["status"].value_counts().to_dict() == {"complete": 13, "error": 1}
     assert (run.status, table["x"].nunique(), table["x"].max() < 0.9) == ("complete", 14, True)
-    assert run.best.params["x"] == pytest.approx(0.3, abs=0.1)
+    # How near it comes depends on the order in which the workers finish.
+    assert run.best.number == table["loss"].idxmin()
+    unguided = suggest(replace(inside.stored(run).spec, strategy="random"), [], 14)
+    assert table["x"][13] not in [drawn["x"] for drawn in unguided]
 
 
 def test_a_random_search_is_extended_until_nothing_is_left(train, capsys):
