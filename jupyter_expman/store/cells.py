@@ -6,12 +6,13 @@ import json
 import os
 import struct
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from . import repeats
 from .files import BLOCK_BYTES, FORMAT, read
 
 CELL_BYTES = 32
@@ -22,6 +23,7 @@ RESIDUE = 0x2144DF1C
 POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
 MAX_METRICS = 10_000  # the keys above it are those of an attempt's child processes
 _FIRST_COPIED_KEY = 50_000  # from here on, those of the curves that its worker copies in
+_CALLS_TO_REPEAT = 50  # of `points`; with fewer, a repeat would not pay for its making
 
 # kind, key, step, time, value; or kind, length, text. The CRC follows.
 _pack = struct.Struct("<HHqdd").pack
@@ -83,15 +85,20 @@ class LoggedNames:
 class MetricsWriter:
     """Each call is one unbuffered write, so a kill loses nothing that was logged."""
 
-    def __init__(self, path: Path, *, continues: bool) -> None:
+    def __init__(self, path: Path | str, *, continues: bool) -> None:
         self.steps: dict[str, int] = {}  # the next default step of each metric
         self.failure: OSError | None = None
-        self.path, self._continues = path, continues
-        self._fd = -1
+        self._file, self._continues = path, continues
+        self.repeat: repeats.Repeat = repeats.never  # to try before `points`
+        self._fd, self._calls = -1, 0
         self._is_guest = False
         self._keys: dict[str, int] = {}
         self._named: dict[str, int] = {}  # the keys whose names are known to be in the file
         self._copied: dict[int, str] = {}  # likewise, the names of copied curves
+
+    @property
+    def path(self) -> Path:
+        return self._file if isinstance(self._file, Path) else Path(self._file)
 
     def become_guest(self) -> None:
         """In a child process: share the file with the attempt, and with its other children."""
@@ -110,6 +117,17 @@ class MetricsWriter:
             body = _pack(POINT, key, at, now, value)
             data += body + _pack_crc(crc32(body, RESIDUE))
         self._write(data)
+        self._calls += 1
+        if self._calls % _CALLS_TO_REPEAT == 0:
+            self._prepare_repeat(values)
+
+    def _prepare_repeat(self, names: Collection[str]) -> None:
+        if self._fd >= 0 and not self.failure and 0 < len(names) <= repeats.MOST_METRICS:
+            parts: list[object] = []
+            for name in names:
+                head = _pack(POINT, self._keys[name], 0, 0, 0)[:4]
+                parts += name, head, crc32(head, RESIDUE)
+            self.repeat = repeats.maker(len(names))(self, self._fd, self._write, *parts)
 
     def copy(self, curve: int, name: str, points: Iterable[tuple[int, float, float]]) -> None:
         """Add the step, time and value of points from elsewhere, to curves numbered from 0.
@@ -154,7 +172,7 @@ class MetricsWriter:
         if self._fd >= 0:
             with suppress(OSError):
                 os.close(self._fd)
-        self._fd = -1
+        self._fd, self.repeat = -1, repeats.never
 
     def _new_key(self, name: str) -> int:
         if not isinstance(name, str) or not name:
@@ -184,13 +202,13 @@ class MetricsWriter:
     def _write(self, data: bytes) -> None:
         try:
             if self._fd < 0:
-                self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                self._fd = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
                 data = _sealed(_pack(HEADER, FORMAT, self._continues, time.time(), 0)) + data
             while (count := os.write(self._fd, data)) < len(data):
                 data = data[count:]
         except OSError as error:
             # A full disk costs these points, and not the training.
-            self.failure = error
+            self.failure, self.repeat = error, repeats.never
             self._named.clear()
             self._copied.clear()
             with suppress(OSError):
