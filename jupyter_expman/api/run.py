@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ..manager import cleanup, download, guards, launch, resume
 from ..manager.refresh import refresh
-from ..manager.wait import wait_until
+from ..manager.wait import wait_for_end
 from ..model.errors import NotFoundError, WaitTimeoutError
 from ..model.spec import is_batch
 from ..model.status import Status
@@ -140,7 +140,7 @@ class Run:
     def wait(self, timeout: float | str | None = None) -> Run:
         """Refresh until the run has ended. After `timeout` (seconds, or "2h"), raise `TimeoutError`."""
         timeout = parse_duration("timeout", timeout) if isinstance(timeout, str) else timeout
-        state = wait_until(self._folder, lambda snapshot: not snapshot.state.live, timeout).state
+        state = wait_for_end(self._folder, timeout).state
         if state.live:
             raise WaitTimeoutError(
                 f"After {timeout:g} s, {summary.headline(self._folder, state)}. It goes on."

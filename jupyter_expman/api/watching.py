@@ -10,7 +10,7 @@ from typing import Protocol
 from tqdm import tqdm
 
 from ..manager import cleanup, control, download
-from ..manager.wait import wait_until
+from ..manager.wait import wait_for_end, wait_until
 from ..model.errors import ExpmanError
 from ..store.files import LATE_FILE_S
 from ..store.run_folder import RunFolder, Snapshot
@@ -55,16 +55,10 @@ class Canceled(KeyboardInterrupt):
 def see_through(run: RunFolder) -> None:
     watcher = None
     interrupted = False
-
-    def show(snapshot: Snapshot) -> bool:
-        assert watcher
-        watcher.update(snapshot)
-        return not snapshot.state.live
-
     try:
         try:
             watcher = make_watcher(run)
-            wait_until(run, show)
+            wait_for_end(run, show=watcher.update)
         except KeyboardInterrupt:
             interrupted = True
             control.ask(run, "cancel")

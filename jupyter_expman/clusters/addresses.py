@@ -7,9 +7,8 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from ..model import events as ev
+from ..model.deferred import psutil
 from ..model.errors import ExpmanError
 from .schedulers import BATCH
 

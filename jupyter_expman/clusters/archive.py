@@ -22,11 +22,14 @@ _JOB_SIDE = {
     "__init__.py", "model", "store", "search", "freezing", "clusters", "training", "worker", "driver",
 }  # fmt: skip
 _MAIN = """\
-import gc, importlib, sys
+import functools, gc, importlib, sys, zipimport
 programs = {"driver": "driver.main", "worker": "worker.main", "relay": "worker.relay",
-            "preflight": "worker.preflight", "leader": "driver.leader", "rank": "worker.rank"}
+            "preflight": "worker.preflight", "leader": "driver.leader", "rank": "worker.rank",
+            "together": "driver.together"}
 if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
     sys.modules["numpy"] = None
+if hasattr(zipimport, "_get_module_code"):  # it would load each module twice, once just for its name
+    zipimport._get_module_code = functools.lru_cache(1)(zipimport._get_module_code)
 gc.disable()  # imports leave little garbage
 program = importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}")
 gc.freeze()
@@ -63,34 +66,42 @@ def archive() -> Archive:
     """Making it takes a tenth of a second, so the last one is kept in the user's cache folder."""
     import platformdirs
 
-    sources = _sources()
-    digest = hashlib.sha256(marshal.dumps(sources, 2)).hexdigest()[:16]
-    kept = platformdirs.user_cache_path("expman") / "runtime"
+    paths = _sources()
+    kept, made_of = platformdirs.user_cache_path("expman") / "runtime", _fingerprint(paths)
     with suppress(OSError):
-        seal, _, data = files.read(kept).partition(b"\n")
-        if seal == _seal(digest, data):
-            return Archive(data, digest)
-    data = _zipped(sources)
+        seal, _, content = files.read(kept).partition(b"\n")
+        if seal == _seal(made_of, content):
+            digest, _, data = content.partition(b"\n")
+            return Archive(data, digest.decode())
+    sources = {name: Path(path).read_bytes() for name, path in paths.items()}
+    made = Archive(_zipped(sources), hashlib.sha256(marshal.dumps(sources, 2)).hexdigest()[:16])
+    content = made.digest.encode() + b"\n" + made.data
     with suppress(OSError):
-        files.write(kept, _seal(digest, data) + b"\n" + data)
-    return Archive(data, digest)
+        files.write(kept, _seal(made_of, content) + b"\n" + content)
+    return made
 
 
-def _sources() -> dict[str, bytes]:
+def _sources() -> dict[str, str]:
+    """Return the path of each, by its name in the archive."""
     found = {}
-    for folder, below, names in os.walk(IMPORT_ROOT / _PACKAGE):
+    root = str(IMPORT_ROOT / _PACKAGE)
+    for folder, below, names in os.walk(root):
         below[:] = sorted(name for name in below if name != "__pycache__")
-        inside = Path(folder).relative_to(IMPORT_ROOT).as_posix()
+        inside = _PACKAGE + folder.removeprefix(root).replace(os.sep, "/")
         for name in sorted(name for name in names if name.endswith(".py")):
-            with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                found[f"{inside}/{name}"] = file.read()
+            found[f"{inside}/{name}"] = os.path.join(folder, name)
     return found
 
 
-def _seal(digest: str, data: bytes) -> bytes:
+def _fingerprint(paths: dict[str, str]) -> bytes:
     """The bytecode is one Python's, and names the place of its source."""
-    made_of = repr((digest, importlib.util.MAGIC_NUMBER, IMPORT_ROOT)).encode()
-    return hashlib.sha256(made_of + data).hexdigest().encode()
+    stats = ((path, os.stat(path)) for path in paths.values())
+    facts = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats]
+    return repr((importlib.util.MAGIC_NUMBER, facts)).encode()
+
+
+def _seal(made_of: bytes, content: bytes) -> bytes:
+    return hashlib.sha256(made_of + content).hexdigest().encode()
 
 
 def _zipped(sources: dict[str, bytes]) -> bytes:

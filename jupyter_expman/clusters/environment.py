@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-import psutil
+from ..model.deferred import psutil
 
 # Jupyter's tokens and its inline plotting backend must not reach a job.
 _JUPYTER = ("JUPYTER", "JPY_", "MPLBACKEND")

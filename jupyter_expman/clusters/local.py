@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 
-import psutil
-
 from ..model import events as ev
+from ..model.deferred import psutil
 from ..model.units import plural
 from ..store.job_folder import JobFolder
 from . import environment, runtime
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
 
 _MARK = "EXPMAN_JOB"
+_TOGETHER = "together"  # the program of the jobs that one Python has forked
 
 # The job is not left as a child of the caller, since editors end a kernel's whole process tree.
 _DETACH = """
@@ -70,25 +72,11 @@ class Local:
         told = ["job="] if role == "worker" else [after] if after else []
         command = [*runtime.command(folder, launch, role), *told, name]
         log = folder.job_logs_dir(launch.chapter) / role
-        env = {
-            **environment.for_local_job(),
-            **(launch.env if role == "worker" else {}),
-            _MARK: name,
-        }
-        try:
-            done = subprocess.run(
-                [launch.python, "-ISc", _DETACH, str(log), after or "", *command],
-                env=env,
-                cwd=launch.workdir if os.path.isdir(launch.workdir) else "/",
-                stdin=_own_lifeline() if after else subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                check=True,
-            )
-        except (OSError, subprocess.CalledProcessError) as error:
-            why = getattr(error, "stderr", None) or error
-            raise SchedulerError(f"Could not start a {role} with {command[0]}: {why}") from None
-        pid = int(done.stdout)
+        starter = [launch.python, "-ISc", _DETACH, str(log), after or "", *command]
+        env = {**(launch.env if role == "worker" else {}), _MARK: name}
+        pid = int(
+            _ask(starter, launch, role, env, _own_lifeline() if after else subprocess.DEVNULL)
+        )
         # A process's command line reads as empty for an instant after it starts.
         while _name_of(pid) == "":
             time.sleep(0.001)
@@ -117,6 +105,51 @@ class Local:
                         os.kill(pid, signal.SIGKILL)
 
 
+def can_start_together(launch: ev.Launched) -> bool:
+    """Some variables, such as LD_PRELOAD, hold only for a process that is started with them."""
+    return launch.is_here and launch.ranks == 1 and not launch.env and hasattr(os, "memfd_create")
+
+
+def start_together(folder: JobFolder, launch: ev.Launched, workers: int) -> list[ev.JobSubmitted]:
+    """Start a driver, its successor and its first workers, as forks of one Python."""
+    command = [*runtime.command(folder, launch, _TOGETHER), str(workers), launch.job_name()]
+    said = _ask(command, launch, "driver", {_MARK: launch.name}, subprocess.DEVNULL)
+    ids = said.splitlines()[-1].split()  # a site's own start-up code may print too
+    return [
+        ev.JobSubmitted(job_id=job_id, role="driver" if place < 2 else "worker")
+        for place, job_id in enumerate(ids)
+    ]
+
+
+def _ask(
+    starter: list[str], launch: ev.Launched, role: ev.Role, env: dict[str, str], stdin: int
+) -> str:
+    """Run a program that detaches jobs, and return what it printed."""
+    try:
+        return subprocess.run(
+            starter,
+            env={**environment.for_local_job(), **env},
+            cwd=launch.workdir if os.path.isdir(launch.workdir) else "/",
+            stdin=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=True,
+        ).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        why = "\n".join((getattr(error, "stderr", "") or str(error)).splitlines()[-3:])
+        program = (
+            launch.worker_python[0] if role == "worker" and launch.worker_python else launch.python
+        )
+        raise SchedulerError(f"Could not start a {role} with {program}: {why}") from None
+
+
+def take_name(name: str) -> None:
+    """Forks have one command line. Each is told apart by its input: an empty file with its name."""
+    os.dup2(named := os.memfd_create(name), 0)
+    os.close(named)
+
+
 @cache
 def _own_lifeline() -> int:
     """Return a pipe that closes when this process ends. Its successor loads nothing until then."""
@@ -126,6 +159,22 @@ def _own_lifeline() -> int:
 def wait_for_end(job_id: str, name: str) -> None:
     while _name_of(int(job_id)) == name:
         time.sleep(0.1)
+
+
+def watch_for_end(job_id: str, timeout_s: float) -> bool:
+    """Sleep, but no longer than a job lives. Return False at once if it cannot be watched."""
+    if sys.platform != "linux" or not job_id.isdecimal() or not _name_of(int(job_id)):
+        return False
+    try:
+        process = os.pidfd_open(int(job_id))
+    except (AttributeError, OSError):  # a kernel older than 5.3, or a Python built for one
+        return False
+    try:
+        (watch := select.poll()).register(process)
+        watch.poll(timeout_s * 1000)
+    finally:
+        os.close(process)
+    return True
 
 
 def _session_of(pid: int) -> int | None:
@@ -147,7 +196,18 @@ def _name_of(pid: int) -> str | None:
     if not words:
         return ""
     is_ours = words[-1].startswith(NAME_PREFIX) and any(w.endswith("runtime.zip") for w in words)
+    if is_ours and words[2:3] == [_TOGETHER]:
+        # Someone in another group may not look. To them, each is a driver of that run.
+        with suppress(PermissionError):
+            return _taken_name(pid)
     return words[-1] if is_ours else None
+
+
+def _taken_name(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/fd/0").removeprefix("/memfd:").partition(" ")[0]
+    except (FileNotFoundError, ProcessLookupError):  # it is exiting
+        return None
 
 
 def visible_gpus() -> list[str]:

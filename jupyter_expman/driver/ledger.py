@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import statistics
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -98,6 +97,8 @@ class Ledger:
 
     def least_useful_time_s(self) -> float:
         """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
+        import statistics  # which a run with no walltime never needs
+
         return max(self.launch.grace_s, statistics.median(self._durations or [0]))
 
     def _note_duration(self, trial: TrialState) -> None:

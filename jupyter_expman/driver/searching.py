@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from concurrent.futures import Future
+from typing import TYPE_CHECKING
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -13,15 +13,22 @@ from ..model.spec import Drawn
 from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
-from ..search import bayes, sampling
 from .ledger import Ledger
+
+# A grid needs none of the search, and starts sooner without it.
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 class Searcher:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._coming: Future[list[Drawn]] | None = None
-        self._lacking = bayes.lacking() if ledger.spec.strategy == "bayes" else ""
+        self._lacking = ""
+        if ledger.spec.strategy == "bayes":
+            from ..search import bayes
+
+            self._lacking = bayes.lacking()
 
     def tend(self, idle: int) -> None:
         """Draw only for a worker that waits, so that each draw knows all the results so far."""
@@ -40,25 +47,36 @@ class Searcher:
             if state.to_draw:
                 self._add(coming)
         elif not self._coming and state.to_draw and idle:
-            self._coming = Future()
-            tried = [self._tried(trial) for trial in state.trials]
-            # A fit can take seconds, in which the workers must still be heard.
-            threading.Thread(target=self._think, args=(self._coming, tried), daemon=True).start()
+            self._coming = self._draw()
 
-    def _tried(self, trial: TrialState) -> sampling.Tried:
+    def _draw(self) -> Future[list[Drawn]]:
+        from concurrent.futures import Future
+
+        from ..search.sampling import Tried, suggest
+
+        coming: Future[list[Drawn]] = Future()
+        tried = [
+            Tried(t.drawn, self._score(t), t.status in LIVE) for t in self._ledger.state.trials
+        ]
+
+        def think() -> None:
+            try:
+                coming.set_result(suggest(self._ledger.spec, tried, 1))
+            except Exception as error:
+                coming.set_exception(error)
+
+        # A fit can take seconds, in which the workers must still be heard.
+        threading.Thread(target=think, daemon=True).start()
+        return coming
+
+    def _score(self, trial: TrialState) -> float | None:
         objective, end = self._ledger.spec.objective, trial.result
         score = objective.score(end.metrics, end.returned) if objective and end else None
         if score is None and trial.status in (Status.COMPLETE, Status.ERROR):
             score = math.nan
         elif score is None and objective and end and objective.metric in end.metrics:
             score = math.nan  # it was stopped at a NaN
-        return sampling.Tried(trial.drawn, score, trial.status in LIVE)
-
-    def _think(self, coming: Future[list[Drawn]], tried: list[sampling.Tried]) -> None:
-        try:
-            coming.set_result(sampling.suggest(self._ledger.spec, tried, 1))
-        except Exception as error:
-            coming.set_exception(error)
+        return score
 
     def _add(self, coming: Future[list[Drawn]]) -> None:
         if error := coming.exception():

@@ -44,7 +44,7 @@ class SharedAttempt:
         self._killed_as: causes.Fields | None = None
         self._why, self._stop_at = Stop.NO, 0
         self._reads: dict[int, int] = {}
-        self._told: set[messages.Message] = set()
+        self._told: list[messages.Message] = []
         self._echoed_at: float | None = None
         self._speaker, self._mid_line = 0, False
         for rank, line in enumerate(lines):
@@ -52,7 +52,7 @@ class SharedAttempt:
 
     def _tell_all(self, message: messages.Message) -> None:
         if message not in self._told:
-            self._told.add(message)
+            self._told.append(message)
             for line in self._lines:
                 line.send(message)
 

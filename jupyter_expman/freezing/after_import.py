@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import sys
 from collections.abc import Callable, Sequence
-from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -20,7 +19,7 @@ def after_import(name: str, hook: Callable[[Any], object]) -> None:
         _FINDER.hooks.setdefault(name, []).append(hook)
 
 
-class _Finder(MetaPathFinder):
+class _Finder:
     def __init__(self) -> None:
         self.hooks: dict[str, list[Callable[[Any], object]]] = {}
         self._looking = False

@@ -7,7 +7,6 @@ import linecache
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 from ..model.manifest import FrozenModule
 
 
-class FrozenImporter(MetaPathFinder):
+class FrozenImporter:
     """Modules keep their `__file__`, so paths relative to it mean what they meant before."""
 
     def __init__(
@@ -29,9 +28,7 @@ class FrozenImporter(MetaPathFinder):
         module = self._modules.get(fullname)
         if module is None:
             return None
-        loader: Loader | None = (
-            _Loader(fullname, module, self._builtins) if module["path"] else None
-        )
+        loader = _Loader(fullname, module, self._builtins) if module["path"] else None
         spec = ModuleSpec(fullname, loader, origin=module["path"] or None)
         spec.has_location = bool(module["path"])
         spec.submodule_search_locations = module["package_dirs"]

@@ -17,17 +17,23 @@ from .after_import import after_import
 from .importer import FrozenImporter, remember_source
 
 
-def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
-    """Set up the working folder, the imports and the included files."""
-    os.chdir(workdir)
-    sys.meta_path.insert(0, FrozenImporter(manifest.modules))
-    sys.modules["__main__"] = types.ModuleType("__main__")
+def furnish(manifest: Manifest) -> None:
+    """Provide what a notebook had: `display`, progress bars, and its cells' text for tracebacks."""
     vars(builtins).setdefault("display", _display)
     after_import("tqdm.notebook", _draw_as_text)
-    settings.put_back(manifest.modes)
     sources = {module["path"]: module["source"] for module in manifest.modules.values()}
     for filename, text in {**manifest.cells, **sources}.items():
         remember_source(filename, text)
+
+
+def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
+    """Set up the working folder, the imports and the included files."""
+    os.chdir(workdir)
+    if manifest.modules:
+        sys.meta_path.insert(0, FrozenImporter(manifest.modules))
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    if manifest.modes:
+        settings.put_back(manifest.modes)
     if copies:
         included.redirect(copies)
 

@@ -12,8 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import psutil
-
+from ..model.deferred import psutil
 from . import rebuild
 from .after_import import after_import
 

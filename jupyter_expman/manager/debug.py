@@ -19,6 +19,7 @@ from ..model.manifest import SCRIPT_MODULE
 from ..model.messages import Start
 from ..model.spec import Param, Scalar, examples, shown
 from ..search import sampling
+from ..store.cells import MetricsWriter
 from ..store.history import read_history
 from ..store.job_folder import JobFolder
 from ..store.project import Project
@@ -57,7 +58,7 @@ def debug(
         os.environ.update(options.env or {})
         seeding.seed(spec.seed, only_imported=True)
         data = options.setup() if options.setup else None
-        writer = current.writer_for(folder, order, flags, continues=False)
+        writer = MetricsWriter(folder.attempt_file(0, 1, "metrics"), continues=False)
         run = RunContext(data=(lambda: data) if options.setup else None)
         trial = Trial(folder, order, given, flags, writer, remarks, run)
         seeding.seed(trial.seed, only_imported=True)

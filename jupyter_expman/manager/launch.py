@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..clusters import archive, environment, places, preflight, profiles, resources
+from ..clusters import archive, environment, local, places, preflight, profiles, resources
 from ..clusters.jobs import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -155,16 +155,16 @@ def start(run: RunFolder, planned: Plan) -> None:
     registry.remember(run)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
-    transfer.upload(run, folder, run.snapshot().state)
+    transfer.upload(run, folder, state := run.snapshot().state)
     folder.call(archive.install, folder.runtime(launch.chapter))
     folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
     warned = planned.warnings
-    if launch.scheduler != "local" or launch.has_other_python:
+    if not launch.is_here:
         warned = warned + folder.call(preflight.load_once, folder, launch)
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     try:
-        job_id = places.scheduler_of(launch.profile).submit(folder, launch)
+        jobs = _submit(run, folder, launch, state)
     except SchedulerError as error:
         script = planned.scripts.get("driver", "")
         raise resources.refused("driver", error, script) if script else error from None
@@ -172,7 +172,17 @@ def start(run: RunFolder, planned: Plan) -> None:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to see; resume it if not."
         ) from None
-    run.extend_chapter(launch.chapter, ev.JobSubmitted(job_id=job_id, role="driver"))
+    run.extend_chapter(launch.chapter, *jobs)
+
+
+def _submit(
+    run: RunFolder, folder: JobFolder, launch: ev.Launched, state: RunState
+) -> list[ev.JobSubmitted]:
+    if local.can_start_together(launch):
+        slots = 1 if run.spec.setup else launch.slots
+        return local.start_together(folder, launch, min(slots, len(state.queued) + state.to_draw))
+    job_id = places.scheduler_of(launch.profile).submit(folder, launch)
+    return [ev.JobSubmitted(job_id=job_id, role="driver")]
 
 
 def warnings(run: RunFolder, state: RunState) -> list[str]:

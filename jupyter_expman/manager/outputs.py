@@ -15,7 +15,9 @@ from .download import download
 
 
 def load_output(run: RunFolder, number: int) -> Any:
-    trial = run.snapshot().state.trials[number]
+    trial = run.recorded().trials[number]
+    if not trial.result:  # a refresh may have found one that no driver was left to record
+        trial = run.snapshot().state.trials[number]
     end = trial.result
     if end is None:
         advice = "Refresh the run once it has finished." if trial.status in LIVE else trial.reason

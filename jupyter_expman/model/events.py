@@ -13,12 +13,19 @@ Action = Literal["stop", "cancel", "restart", "discard"]
 Role = Literal["driver", "worker", "rank"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Event:
     time: float = field(default_factory=clock.time)
 
+    # Generated for each kind, these two would be compiled at the start of every job.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
 
-@dataclass(kw_only=True)
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Launched(Event):
     """A submission or a resume, with all that its driver and workers need to know."""
 
@@ -62,6 +69,11 @@ class Launched(Event):
         return bool(self.profile.keys() & {"ssh", "python", "launcher"})
 
     @property
+    def is_here(self) -> bool:
+        """Whether its jobs are plain processes of the Python that submitted it."""
+        return self.scheduler == "local" and not self.has_other_python
+
+    @property
     def ranks(self) -> int:
         """How many workers share each trial. They are one job, with a leader that speaks for them."""
         return self.pool if shares_trials(self.mode) else 1
@@ -76,14 +88,14 @@ class Launched(Event):
         return f"{self.name}-driver" if slot is None else f"{self.name}-worker{slot}"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Requeued(Event):
     """A resume put these trials back in the queue."""
 
     trials: list[int]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Suggested(Event):
     """A search added trials, numbered from `first`."""
 
@@ -91,7 +103,7 @@ class Suggested(Event):
     trials: list[Drawn]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class SearchEnded(Event):
     """This launch begins no further trial."""
 
@@ -99,7 +111,7 @@ class SearchEnded(Event):
     is_fault: bool = False
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Judged(Event):
     """A trial's objective had this score after `points` points, and was compared with the others'."""
 
@@ -108,34 +120,34 @@ class Judged(Event):
     score: float
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class JobSubmitted(Event):
     job_id: str
     role: Role
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class DriverStarted(Event):
     generation: int
     job_id: str
     host: str
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class DriverLeft(Event):
     """The driver left a live run to its successor: at its deadline, or on a signal."""
 
     signaled: bool = False
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Warned(Event):
     """The run goes on, but not as it was asked to."""
 
     text: str
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Asked(Event):
     """A user's request, about one trial or, with none, about the whole run."""
 
@@ -144,7 +156,7 @@ class Asked(Event):
     trial: int | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class AttemptStarted(Event):
     trial: int
     attempt: int
@@ -155,7 +167,7 @@ class AttemptStarted(Event):
     whole_walltime: bool = False  # it is the first attempt in its worker's job
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class AttemptEnded(Event):
     """How an attempt ended, with all that a table shows of it."""
 
@@ -190,7 +202,7 @@ class AttemptEnded(Event):
         self.status = _STATUSES[self.status]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class RunEnded(Event):
     status: Status
     reason: str = ""
@@ -199,7 +211,7 @@ class RunEnded(Event):
         self.status = _STATUSES[self.status]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class CleanedUp(Event):
     """The job folder is given up."""
 

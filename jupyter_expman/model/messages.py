@@ -9,7 +9,7 @@ from typing import Any, get_args
 from .spec import Drawn
 
 
-@dataclass(frozen=True)
+@dataclass
 class Start:
     trial: int
     attempt: int
@@ -23,7 +23,7 @@ class Start:
     meet: str = ""  # host:port, where the ranks find each other
 
 
-@dataclass(frozen=True)
+@dataclass
 class End:
     """Ask an attempt to stop, or kill it."""
 
@@ -32,7 +32,7 @@ class End:
     kill: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Judgement:
     """The answer to a report's `rung`."""
 
@@ -42,7 +42,7 @@ class Judgement:
     pruned: str  # why; empty if it may go on
 
 
-@dataclass(frozen=True)
+@dataclass
 class Halt:
     """To a rank: `should_stop` is true from its nth read on. While that is 0, a read waits."""
 
@@ -50,22 +50,22 @@ class Halt:
     read: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class JobIsEnding:
     why: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Printed:
     text: str  # bytes, as Latin-1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Leave:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
     """A worker's whole state, sent when it connects and whenever it changes."""
 
@@ -92,5 +92,5 @@ def encode(message: Message) -> bytes:
 
 
 def decode(line: bytes) -> Message:
-    kind, fields = json.loads(line)
+    kind, fields = json.loads(line.decode())
     return _KINDS[kind](**fields)

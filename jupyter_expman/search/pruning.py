@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Collection
 
 from ..model.spec import Objective
@@ -41,6 +40,8 @@ def why_pruned(
     loss = objective.loss
     scores = [other for other in others if not math.isnan(other)]
     if pruner == "median":
+        import statistics  # here, as workers need only the rungs
+
         if len(scores) >= _FEWEST_FOR_MEDIAN and loss(score) > loss(statistics.median(scores)):
             return f"{said} {score:.5g} was worse than the median there, {statistics.median(scores):.5g}."
         return ""

@@ -68,16 +68,19 @@ def write(path: Path, data: bytes, durable: bool = False) -> None:
         file.write(data)
 
 
-def write_at(path: Path, offset: int, data: bytes) -> None:
+def write_at(path: Path | str, offset: int, data: bytes) -> None:
     """Write into a file without truncating it, so that two writers of the same bytes agree."""
     try:
         fd = os.open(path, _CREATE, 0o666)
     except FileNotFoundError:
-        make_folder(path.parent)
+        make_folder(Path(path).parent)
         fd = os.open(path, _CREATE, 0o666)
-    with open(fd, "wb") as file:
-        file.seek(offset)
-        file.write(data)
+    try:
+        os.lseek(fd, offset, os.SEEK_SET)
+        while data:
+            data = data[os.write(fd, data) :]
+    finally:
+        os.close(fd)
 
 
 def read(path: Path, offset: int = 0, size: int = -1) -> bytes:
@@ -97,14 +100,14 @@ def read(path: Path, offset: int = 0, size: int = -1) -> bytes:
     return b""
 
 
-def size_of(path: Path) -> int:
+def size_of(path: Path | str) -> int:
     try:
         return os.stat(path).st_size
     except (FileNotFoundError, NotADirectoryError):
         return 0
 
 
-def names_in(folder: Path) -> list[str]:
+def names_in(folder: Path | str) -> list[str]:
     try:
         return [name for name in os.listdir(folder) if not name.startswith(TEMPORARY_PREFIX)]
     except (FileNotFoundError, NotADirectoryError):

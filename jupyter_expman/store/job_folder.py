@@ -110,7 +110,7 @@ class JobFolder(Layout):
 
     def write_exit(self, end: ev.AttemptEnded) -> None:
         """A record checks itself, so it needs no renaming into place."""
-        files.write_at(self.attempt_file(end.trial, end.attempt, "exit"), 0, records.encode([end]))
+        files.write_at(self.in_trial(end.trial, f"{end.attempt}.exit"), 0, records.encode([end]))
 
     def read_exit(self, trial: int, attempt: int) -> ev.AttemptEnded | None:
         path = self.attempt_file(trial, attempt, "exit")

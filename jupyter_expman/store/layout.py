@@ -13,6 +13,7 @@ from . import files, records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
+FILES = "files"  # the folder that a trial has as its `dir`
 
 
 @lru_cache(maxsize=4096)
@@ -21,12 +22,18 @@ def _below(folder: Path, relative: str) -> Path:
     return folder / relative
 
 
+def attempt_name(trial: int, attempt: int, suffix: str) -> str:
+    """The suffixes are metrics, log, tail, output, exit, and figures, which is a folder."""
+    return f"trials/{trial:d}/{attempt:d}.{suffix}"
+
+
 class Layout:
     """Both folders use the same relative paths, so a copy from one to the other needs no map."""
 
     def __init__(self, path: Path, transport: Transport = HERE) -> None:
         self.path, self.transport = path, transport
         self.call = transport.call
+        self._trials = f"{path}/trials"
         self.objects_file = path / "objects.pkl"
 
     def __str__(self) -> str:
@@ -69,12 +76,15 @@ class Layout:
     def trial_dir(self, trial: int) -> Path:
         return _below(self.path, f"trials/{trial:d}")
 
+    def in_trial(self, trial: int, name: str = "") -> str:
+        """As text, for a worker: making `Path`s would take a sixth of its time for a short trial."""
+        return f"{self._trials}/{trial}/{name}"
+
     def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path:
-        """The suffixes are metrics, log, tail, output, exit, and figures, which is a folder."""
-        return _below(self.path, f"trials/{trial:d}/{attempt:d}.{suffix}")
+        return _below(self.path, attempt_name(trial, attempt, suffix))
 
     def files_dir(self, trial: int) -> Path:
-        return _below(self.path, f"trials/{trial:d}/files")
+        return _below(self.path, f"trials/{trial:d}/{FILES}")
 
     def checkpoint_file(self, trial: int, restarts: int) -> Path:
         return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}.pkl")
@@ -107,8 +117,10 @@ class Layout:
     def generations(self, chapter: int) -> list[int]:
         return self.call(files.numbers_in, self.chapter_dir(chapter))
 
-    def segments(self) -> list[Path]:
-        return [self.segment(c, g) for c in self.chapters() for g in self.generations(c)]
+    def segments(self, chapters: list[int] | None = None) -> list[Path]:
+        return [
+            self.segment(c, g) for c in chapters or self.chapters() for g in self.generations(c)
+        ]
 
     def read_events(self) -> list[ev.Event]:
         return [e for path in self.segments() for e in records.scan(files.read(path), path).events]

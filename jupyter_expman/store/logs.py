@@ -20,10 +20,13 @@ class LogWriter:
     """Creating the log claims the attempt: a second claim raises `FileExistsError`."""
 
     def __init__(self, folder: Layout, trial: int, attempt: int) -> None:
-        folder.trial_dir(trial).mkdir(parents=True, exist_ok=True)
-        path = folder.attempt_file(trial, attempt, "log")
+        try:
+            os.mkdir(folder.in_trial(trial))
+        except OSError:
+            files.make_folder(folder.trial_dir(trial))
+        path = folder.in_trial(trial, f"{attempt}.log")
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        self._tail_path = folder.attempt_file(trial, attempt, "tail")
+        self._tail_path = folder.in_trial(trial, f"{attempt}.tail")
         self._room = HEAD_BYTES
         self._tail = bytearray()
         self._skipped = 0
@@ -53,7 +56,9 @@ class LogWriter:
             self._tail_due = None
             gap = f"\n[... {format_size(self._skipped)} of output left out ...]\n"
             try:
-                files.write(self._tail_path, (gap.encode() if self._skipped else b"") + self._tail)
+                files.write(
+                    Path(self._tail_path), (gap.encode() if self._skipped else b"") + self._tail
+                )
             except OSError as error:
                 self.failure = error
 

@@ -14,7 +14,7 @@ from ..model import events as ev
 from ..model.state import RunState
 from . import cells, files, logs, records
 from .job_folder import JobFolder
-from .layout import Layout
+from .layout import Layout, attempt_name
 from .run_folder import Refreshed, RunFolder
 
 _STEP_BYTES = 16 << 20  # a multiple of the cell size
@@ -58,6 +58,8 @@ def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) ->
         attempts |= _attempts_in(scan.events)
     state, still_open = run.snapshot().recorded, []
     for trial, attempt in sorted(attempts):
+        if (end := state.trials[trial].end_of(attempt)) and not end.sizes:
+            continue
         for suffix, spans in _SPANS.items():
             path = run.attempt_file(trial, attempt, suffix)
             first = next(iter(spans(files.read(path))), (0, 0))
@@ -156,15 +158,15 @@ def _attempt_news(
 ) -> Iterator[tuple[Path, int, bytes]]:
     for suffix in _SPANS:
         path = job.attempt_file(trial, attempt, suffix)
-        start = cursor.offsets.get(_name(job, path), 0)
+        start = cursor.offsets.get(attempt_name(trial, attempt, suffix), 0)
         while data := job.call(files.read, path, start, _STEP_BYTES):
             yield path, start, data
             start += len(data)
             if len(data) < _STEP_BYTES:
                 break
-    tail = job.attempt_file(trial, attempt, "tail")
-    if start >= logs.HEAD_BYTES and (data := job.call(files.read, tail)):  # the log came last
-        yield tail, 0, data
+    if start >= logs.HEAD_BYTES:  # the log came last
+        if data := job.call(files.read, tail := job.attempt_file(trial, attempt, "tail")):
+            yield tail, 0, data
 
 
 def _figure_news(
@@ -193,7 +195,7 @@ def _finish(
     end = state.trials[trial].end_of(attempt)
     if end is None:
         return False
-    names = {suffix: _name(run, run.attempt_file(trial, attempt, suffix)) for suffix in _SPANS}
+    names = {suffix: attempt_name(trial, attempt, suffix) for suffix in _SPANS}
     for suffix in end.sizes.keys() & {"tail", "figures"}:
         if files.total_size(run.attempt_file(trial, attempt, suffix)) != end.sizes[suffix]:
             return False

@@ -21,7 +21,7 @@ from ..model.state import RunState
 from . import event_folder, files, records
 from .code import Code
 from .job_folder import JobFolder, remove_tree
-from .layout import Layout
+from .layout import Layout, attempt_name
 from .transport import Transport
 
 TOMBSTONE = "deleted"
@@ -63,7 +63,7 @@ class Snapshot:
         for trial, attempt in self.refreshed.open_attempts:
             end = self.state.trials[trial].end_of(attempt)
             for suffix in ("metrics", "log"):
-                copied = self.refreshed.offsets.get(f"trials/{trial}/{attempt}.{suffix}", 0)
+                copied = self.refreshed.offsets.get(attempt_name(trial, attempt, suffix), 0)
                 missing[trial] += max(0, end.sizes.get(suffix, 0) - copied) if end else 0
         return +missing
 
@@ -108,8 +108,8 @@ class RunFolder(Layout):
         self._check_exists()
         refreshed = refreshed or self._read_refreshed()
         with self._lock:
-            chapter = max(self.chapters(), default=0)
-            recorded = self._fold(seen := self._segments_now())
+            chapter = max(chapters := self.chapters(), default=0)
+            recorded = self._fold(seen := self._segments_now(chapters))
             damaged = self._damaged
         length = sum(size for _, size, _ in seen)
         holds = refreshed.journal_bytes == length
@@ -118,10 +118,16 @@ class RunFolder(Layout):
         stamp = self._stamp(seen, refreshed)
         return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged, stamp)
 
+    def recorded(self) -> RunState:
+        """Return what the journal says, in half the time of a snapshot."""
+        self._check_exists()
+        with self._lock:
+            return self._fold(self._segments_now(self.chapters()))
+
     def stamp(self) -> str:
         """Return a text that changes whenever a snapshot's state may, without reading the journal."""
         self._check_exists()
-        return self._stamp(self._segments_now(), self._read_refreshed())
+        return self._stamp(self._segments_now(self.chapters()), self._read_refreshed())
 
     def _stamp(self, seen: list[_Segment], refreshed: Refreshed) -> str:
         verdict = (refreshed.journal_bytes, refreshed.verdict) if refreshed.verdict else None
@@ -134,9 +140,9 @@ class RunFolder(Layout):
                 f"{self.id} was deleted. `expman list` shows the runs that are left."
             )
 
-    def _segments_now(self) -> list[_Segment]:
+    def _segments_now(self, chapters: list[int]) -> list[_Segment]:
         seen = []
-        for path in self.segments():
+        for path in self.segments(chapters):
             with suppress(FileNotFoundError):
                 stat = os.stat(path)
                 seen.append((path, stat.st_size, stat.st_mtime_ns))
@@ -197,10 +203,10 @@ class RunFolder(Layout):
     def manifest(self, version: int) -> Manifest:
         return Code(self.version_dir(version)).manifest()
 
-    def extend_chapter(self, chapter: int, event: ev.Event) -> None:
+    def extend_chapter(self, chapter: int, *events: ev.Event) -> None:
         """Append to a chapter that this process added."""
         path = self.segment(chapter, 0)
-        files.write_at(path, files.size_of(path), records.encode([event]))
+        files.write_at(path, files.size_of(path), records.encode(events))
 
     def job_folder(self, launch: ev.Launched, transport: Transport) -> JobFolder:
         folder = JobFolder.of(launch, self.store, transport)

@@ -33,9 +33,19 @@ def items(
     """List what the job folder holds of each of these trials, asking it once."""
     held: dict[int, list[Entry]] = {number: [] for number in numbers}
     if not state.cleaned:
-        for entry in job.call(files.entries, [job.trial_dir(number) for number in held]):
+        for entry in job.call(_held, job, list(held)):
             held[int(entry.path.parts[len(job.path.parts) + 1])].append(entry)
     return {n: list(_items(job, run, n, state.trials[n], entries)) for n, entries in held.items()}
+
+
+def _held(job: JobFolder, numbers: list[int]) -> list[Entry]:
+    """An attempt's files begin with its number. Of those, Download takes only the output."""
+    return files.entries(
+        job.trial_dir(number) / name
+        for number in numbers
+        for name in sorted(files.names_in(job.in_trial(number)))
+        if not name[0].isdigit() or name.endswith(".output")
+    )
 
 
 def _items(
@@ -55,11 +65,10 @@ def _items(
             yield Item("file", "/".join(rest), entry, job.twin(entry.path, run.kept), entry.size)
     for entry in entries:
         parts = entry.path.parts[depth:]
-        # An attempt's own files, which most are, begin with its number.
-        if not parts[0][0].isdigit():
-            if parts[0] in (place.name for place in job.checkpoint_places(number, trial.restarts)):
-                target = job.twin(entry.path, run.kept)
-                yield Item("checkpoint", "/".join(parts), entry, target, entry.size)
+        if parts[0] in (place.name for place in job.checkpoint_places(number, trial.restarts)):
+            yield Item(
+                "checkpoint", "/".join(parts), entry, job.twin(entry.path, run.kept), entry.size
+            )
 
 
 def is_copied(item: Item, job: JobFolder, run: RunFolder) -> bool:

@@ -40,8 +40,10 @@ def _fields(status: Status, cause: Cause | None = None, reason: str = "") -> Fie
     return {"status": status, "cause": cause.value if cause else "", "reason": reason}
 
 
-def of_return(seen: Stop, launch: ev.Launched) -> Fields:
+def of_return(seen: int, launch: ev.Launched) -> Fields:
     """A function that returns because its job is ending has not finished."""
+    if not seen:
+        return _fields(Status.COMPLETE)
     match seen:
         case Stop.REQUESTED:
             return _fields(Status.STOPPED, Cause.REQUESTED, "Stopped on request.")
@@ -54,9 +56,7 @@ def of_return(seen: Stop, launch: ev.Launched) -> Fields:
             return pruned()
         case Stop.WALLTIME:
             return walltime(launch)
-        case Stop.PREEMPTED:
-            return preempted()
-    return _fields(Status.COMPLETE)
+    return preempted()
 
 
 def pruned(remark: str = "") -> Fields:

@@ -24,19 +24,23 @@ _VARIABLE = "EXPMAN_TRIAL"
 _known: list[Trial] = []
 
 
-def announce(trial: Trial, work: Assignment, order: Start, flags_path: str) -> None:
+def variables(work: Assignment, order: Start, flags_path: str) -> dict[str, str]:
+    """Return those by which a process that an attempt starts finds its trial."""
+    known = [str(work.folder.path), work.launch.version, vars(order), flags_path]
+    found = {_VARIABLE: json.dumps(known)}
+    # A child's Python may lack this package, or have another version. The run's own comes first.
+    entries = [work.runtime, os.environ.get("PYTHONPATH")]
+    if work.manifest.modules:
+        found[children.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
+        entries.insert(0, f"{work.runtime}/{CHILDREN}")
+    return {**found, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
+
+
+def announce(trial: Trial, variables: dict[str, str]) -> None:
     """Let any code in this attempt, or in a process that it starts, find its trial."""
     _known[:] = [trial]
-    os.environ[_VARIABLE] = json.dumps(
-        [str(work.folder.path), work.launch.version, vars(order), flags_path]
-    )
-    # A child's Python may lack this package, or have another version. The run's own comes first.
-    runtime = work.runtime
-    entries = [runtime, os.environ.get("PYTHONPATH")]
-    if work.manifest.modules:
-        os.environ[children.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
-        entries.insert(0, f"{runtime}/{CHILDREN}")
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
+    for name, value in variables.items():
+        os.environ[name] = value
 
 
 def current_trial() -> Trial:
@@ -51,13 +55,17 @@ def current_trial() -> Trial:
     return _known[0]
 
 
-def writer_for(folder: JobFolder, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
+def writer_for(file: str, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
     """Of a shared trial's ranks, only the first writes."""
-    if order.rank:
-        return _Silent(flags)
-    return MetricsWriter(
-        folder.attempt_file(order.trial, order.attempt, "metrics"), continues=continues
-    )
+    return _Silent(flags) if order.rank else MetricsWriter(file, continues=continues)
+
+
+def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter:
+    """For a process that writes in an attempt's metrics file beside it."""
+    file = folder.in_trial(order.trial, f"{order.attempt}.metrics")
+    writer = writer_for(file, order, flags, continues=False)
+    writer.become_guest()
+    return writer
 
 
 def context(folder: JobFolder, spec: RunSpec, version: int) -> RunContext:
@@ -81,8 +89,7 @@ def _of_parent() -> Trial:
     folder, order, flags = JobFolder(Path(path)), Start(**fields), flags_at(flags_path)
     spec = folder.read_spec()
     params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
-    writer = writer_for(folder, order, flags, continues=False)
-    writer.become_guest()
+    writer = guest_writer(folder, order, flags)
     return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
 
 

@@ -58,8 +58,8 @@ def shared_flags() -> tuple[Flags, int]:
     return Flags.from_buffer(mmap.mmap(fd, ctypes.sizeof(Flags))), fd
 
 
-def path_of(fd: int) -> str:
-    return f"/proc/{os.getpid()}/fd/{fd}"
+def path_of(pid: int, fd: int) -> str:
+    return f"/proc/{pid}/fd/{fd}"
 
 
 def flags_at(path: str) -> Flags:

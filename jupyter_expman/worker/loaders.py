@@ -9,17 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from ..freezing.after_import import after_import
+from ..model.deferred import psutil
 from ..model.units import plural
 from . import memory
 from .flags import Flags
+from .mounts import network_disk_of
 
 _LEAST_WAIT_S = 10.0  # less is not worth anyone's attention
-_NETWORK_DISKS = (
-    "nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "panfs", "weka", "gluster", "sshfs", "afs", "dvs",
-)  # fmt: skip
 
 
 class Waiting:
@@ -97,24 +94,6 @@ def _places(loader: Any) -> Iterator[str]:
         with suppress(psutil.Error):
             reading = (file for file in process.open_files() if getattr(file, "mode", "r") == "r")
             yield from (file.path for file in reading if not file.path.endswith("runtime.zip"))
-
-
-def mount_of(path: str) -> Any:
-    disks = [
-        d
-        for d in psutil.disk_partitions(all=True)
-        if f"{path}/".startswith(f"{d.mountpoint.rstrip('/')}/")
-    ]
-    # Of two mounts in one place, as with an automounter's, the later counts.
-    return max(reversed(disks), key=lambda disk: len(disk.mountpoint), default=None)
-
-
-def network_disk_of(path: str) -> str | None:
-    """Return the mount point and its kind, if a path is on a network disk."""
-    disk = mount_of(path)
-    if disk and disk.fstype.removeprefix("fuse.").startswith(_NETWORK_DISKS):
-        return f"{disk.mountpoint}, {disk.fstype}"
-    return None
 
 
 def check_crowding(cores: int, warn: Callable[[str], None]) -> None:

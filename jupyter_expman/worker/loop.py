@@ -8,19 +8,18 @@ import signal
 import socket
 import sys
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import Any, Protocol
 
 from ..clusters.local import describe_share
 from ..model import events as ev
 from ..model import messages
-from ..store.logs import LogWriter
 from ..store.outcomes import summarized
 from . import causes, staging
 from .flags import Stop
 from .line import Line
 from .posting import Posting
-from .supervision import Supervised
 from .uplink import Uplink
 
 # Slurm holds a requeued driver back for two minutes.
@@ -32,8 +31,9 @@ class Running(Protocol):
     """An attempt, in one process or on several ranks."""
 
     order: messages.Start
-    pipes: list[int]
 
+    @property
+    def pipes(self) -> list[int]: ...
     @property
     def rung(self) -> list[float] | None: ...
     @property
@@ -45,7 +45,7 @@ class Running(Protocol):
     def poll(self) -> ev.AttemptEnded | None: ...
 
 
-class Worker:
+class Worker(ABC):
     meet = ""
 
     def __init__(self, posting: Posting, uplink: Uplink) -> None:
@@ -87,8 +87,9 @@ class Worker:
         staging.release()
         self._uplink.hang_up(patience_s=0 if self._dismissed else 2)
 
+    @abstractmethod
     def _tend(self) -> None:
-        """Look after whatever `_watched` returns."""
+        """Do what is due, and look after whatever `_watched` returns."""
 
     def _watched(self) -> list[Any]:
         return []
@@ -117,7 +118,8 @@ class Worker:
             *self._watched(),
             *(self._attempt.pipes if self._attempt else []),
         ]
-        ready, _, _ = select.select([*watched, line] if line else watched, [], [], _TICK_S)
+        tick_s = min(_TICK_S, self._uplink.pause_s)
+        ready, _, _ = select.select([*watched, line] if line else watched, [], [], tick_s)
         if self._wakeup[0] in ready:
             os.read(self._wakeup[0], 4096)
         if line and line in ready:
@@ -156,14 +158,8 @@ class Worker:
                 self._trouble = self._ended.reason
             self._report()
 
-    def _begin(self, order: messages.Start) -> Running:
-        log = LogWriter(self._work.folder, order.trial, order.attempt)
-        return Supervised(self._work, order, log, self._close_in_child)
-
-    def _close_in_child(self) -> None:
-        # An attempt that held the line open would hide this worker's death from the driver.
-        if self._uplink.line:
-            self._uplink.line.close()
+    @abstractmethod
+    def _begin(self, order: messages.Start) -> Running: ...
 
     def _supervise(self, attempt: Running) -> None:
         left_s = self._time_left_s()
@@ -188,7 +184,7 @@ class Worker:
         end = summarized(self._work.folder, end, order.restarts)
         # The report goes by the line too, so a full disk does not lose it.
         with suppress(OSError):
-            if self._work.folder.trial_dir(end.trial).is_dir():
+            if os.access(self._work.folder.in_trial(end.trial), os.F_OK):
                 self._work.folder.write_exit(end)
         return end
 

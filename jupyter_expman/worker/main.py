@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from . import preload
-from .loop import Worker
+from .forking import Forking
 from .posting import Posting
 from .uplink import Uplink
 
 
 def main(*words: str) -> None:
     posting = Posting.read(*words)
-    preload.prepare(posting)
-    Worker(posting, Uplink(posting.work.folder, posting.work.launch)).run()
+    Forking(posting, Uplink(posting.work.folder, posting.work.launch)).run()

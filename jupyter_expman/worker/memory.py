@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
+from ..model.deferred import psutil
+
+_counted = [(-math.inf, 0)]  # when, and how many
 
 
-def oom_kills() -> int:
+def oom_kills(not_older_s: float = 0) -> int:
     """Count the processes that Linux has killed for memory, a job's cgroup limit included."""
-    with suppress(OSError, IndexError):
-        return int(Path("/proc/vmstat").read_bytes().partition(b"\noom_kill ")[2].split()[0])
-    return 0
+    if (now := time.monotonic()) >= _counted[0][0] + not_older_s:
+        with suppress(OSError, IndexError):
+            count = Path("/proc/vmstat").read_bytes().partition(b"\noom_kill ")[2].split()[0]
+            _counted[0] = now, int(count)
+    return _counted[0][1]
 
 
 def family_of(pid: int) -> list[psutil.Process]:

@@ -18,11 +18,14 @@ from . import scalars
 
 _MAX_COLUMNS = 1000
 _MAX_FOLDS = 50
+_PLAIN = (float, int, type(None))
 
 
 def columns(value: Any) -> dict[str, Scalar]:
     found: dict[str, Scalar] = {}
-    for name, item in value.items() if isinstance(value, Mapping) else [("result", value)]:
+    # The plain cases first, as a fork's first check against an abstract class is slow.
+    is_named = type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping))
+    for name, item in value.items() if is_named else [("result", value)]:
         if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
             try:
                 found[name] = scalars.scalar(item)

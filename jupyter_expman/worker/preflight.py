@@ -9,6 +9,8 @@ import sys
 import traceback
 from pathlib import Path
 
+import psutil  # noqa: F401  (a worker needs it)
+
 from ..clusters.preflight import MARK
 from ..freezing import restore
 from ..freezing.scripts import Script
@@ -38,6 +40,7 @@ def main(folder: str, chapter: str) -> None:
 
 def _load(work: Assignment) -> list[str]:
     preload.set_up_environment(work, 0, None)
+    restore.furnish(work.manifest)
     work.enter()
     grid = examples(work.spec.grid)
     # The objects of all trials are in one file, and each parameter's first object loads it.

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import gc
 import importlib
-import multiprocessing
 import os
 import sys
 from contextlib import suppress
+from typing import Any
 
 from ..clusters.local import visible_gpus
-from . import attempt
+from ..freezing.after_import import after_import
+from . import groundwork
 from .assignment import Assignment
 from .posting import Posting
 
@@ -42,14 +43,14 @@ def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
 
 
-def prepare(posting: Posting) -> None:
+def prepare(posting: Posting) -> groundwork.Groundwork:
     if problem := (work := posting.work).wrong_python():
         sys.exit(problem)
+    if not work.launch.is_here:
+        importlib.import_module("psutil")  # another Python may lack it, which must show at once
     set_up_environment(work, posting.slot, posting.place)
-    attempt.prepare_for_all()
-    # Only a forked DataLoader process knows the classes that a notebook defined.
-    if multiprocessing.get_all_start_methods()[0] != "fork":
-        multiprocessing.set_start_method("fork")
+    ground = groundwork.lay(work)
+    after_import("multiprocessing", _start_by_forking)
     gc.disable()  # it would go through a library's many new objects again and again
     if sys.platform == "linux":  # macOS's system libraries are not safe to fork once loaded
         for name in _worth_importing(work):
@@ -58,6 +59,13 @@ def prepare(posting: Posting) -> None:
     sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
     gc.enable()
+    return ground
+
+
+def _start_by_forking(multiprocessing: Any) -> None:
+    """Only a forked DataLoader process knows the classes that a notebook defined."""
+    if multiprocessing.get_all_start_methods()[0] != "fork":
+        multiprocessing.set_start_method("fork")
 
 
 def _worth_importing(work: Assignment) -> list[str]:

@@ -36,26 +36,25 @@ def prepare(launch: ev.Launched, rank: int) -> str:
     return f"{known_as}:{_listener[0].getsockname()[1]}"
 
 
-def enter(launch: ev.Launched, order: Start) -> None:
-    """In an attempt: set the variables that torchrun would."""
+def variables(launch: ev.Launched, order: Start) -> dict[str, str]:
+    """Return what torchrun would set for an attempt."""
     if order.ranks == 1:
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             own = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-        os.environ.update({name: launch.env.get(name, value) for name, value in own.items()})
-        return
+        return {name: launch.env.get(name, value) for name, value in own.items()}
     host, _, port = order.meet.rpartition(":")
     # Each rank sees its own GPUs alone, so to a library each is a node with one process.
-    os.environ.update(
-        MASTER_ADDR=host,
-        MASTER_PORT=port,
-        RANK=str(order.rank),
-        WORLD_SIZE=str(order.ranks),
-        GROUP_RANK=str(order.rank),
-        LOCAL_RANK="0",
-        LOCAL_WORLD_SIZE="1",
-        TORCHELASTIC_RUN_ID=launch.name,
-    )
+    return {
+        "MASTER_ADDR": host,
+        "MASTER_PORT": port,
+        "RANK": str(order.rank),
+        "WORLD_SIZE": str(order.ranks),
+        "GROUP_RANK": str(order.rank),
+        "LOCAL_RANK": "0",
+        "LOCAL_WORLD_SIZE": "1",
+        "TORCHELASTIC_RUN_ID": launch.name,
+    }
 
 
 def join(launch: ev.Launched, order: Start) -> None:

@@ -7,9 +7,9 @@ import time
 from ..model import events as ev
 from ..model import messages
 from ..store.logs import TAIL_BYTES
-from . import preload, process_group
+from . import process_group
 from .flags import Stop
-from .loop import Worker
+from .forking import Forking
 from .posting import Posting
 from .supervision import Supervised
 from .uplink import Uplink
@@ -18,9 +18,7 @@ _FORWARD_EVERY_S = 0.2
 
 
 def main(*words: str) -> None:
-    posting = Posting.read(*words)
-    preload.prepare(posting)
-    _Rank(posting).run()
+    _Rank(Posting.read(*words)).run()
 
 
 class _ToLeader(Uplink):
@@ -64,13 +62,13 @@ class _Forwarded:
             self._held, self._due = bytearray(), time.monotonic() + _FORWARD_EVERY_S
 
 
-class _Rank(Worker):
+class _Rank(Forking):
     def __init__(self, posting: Posting) -> None:
         super().__init__(posting, _ToLeader(posting))
         self.meet = process_group.prepare(posting.work.launch, posting.slot)
 
-    def _begin(self, order: messages.Start) -> Supervised:
-        return Supervised(self._work, order, _Forwarded(self._uplink), self._close_in_child)
+    def _log_of(self, order: messages.Start) -> _Forwarded:
+        return _Forwarded(self._uplink)
 
     def _obey(self, message: messages.Message) -> None:
         attempt = self._attempt

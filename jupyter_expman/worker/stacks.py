@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from typing import IO
 
-import psutil
+from ..model.deferred import psutil
 
 # A process that has no handler for it, such as another program, ignores it.
 _SIGNAL = signal.SIGURG

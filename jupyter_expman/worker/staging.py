@@ -5,7 +5,6 @@ Locks are safe on that disk, and end with their holders: a copy that nobody hold
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 import stat
@@ -17,7 +16,7 @@ from pathlib import Path
 from ..model.errors import describe_os_error
 from ..store import files
 from ..store.job_folder import remove_tree
-from .loaders import mount_of, network_disk_of
+from .mounts import mount_of, network_disk_of
 
 VARIABLE = "EXPMAN_STAGE_DIR"
 _MAX_IN_MEMORY_BYTES = 256 << 20
@@ -112,6 +111,8 @@ def stage(source: Path, uid: str, warn: Callable[[str], None]) -> Path:
             )
             return source
     try:
+        import hashlib
+
         place = _hold(uid) / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
         place.mkdir(exist_ok=True)
         turn = _lock(place, "alone")

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import math
 import os
 import re
-import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +20,6 @@ from .event_reader import Event, EventReader
 _LOOK_S, _READ_S = 0.05, 0.2  # of one call; the worker has an attempt to watch
 _POINTS_AT_ONCE = 50_000
 _EVENTS_TO_KNOW_TAGS = 1000
-_FLUSH_S = 10.0
 _PROCESS = re.compile(r"tfevents\.\d+\.(.+\.\d+)\.\d+")  # the host and the pid
 
 
@@ -49,8 +45,6 @@ class _Curve:
 
 
 class Summaries:
-    """Made by the worker just before an attempt starts. What is in `files_dir` by then is not taken."""
-
     def __init__(self, files_dir: Path, writer: MetricsWriter) -> None:
         self._dir, self._writer = files_dir, writer
         self._logged = LoggedNames(writer.path)
@@ -61,6 +55,9 @@ class Summaries:
         self._walk: Iterator[None] | None = None
         self._unnamed: set[str] = set()  # the plain names that have a new source
         self._warned: set[str] = set()
+
+    def pass_over_present(self) -> None:
+        """Just before an attempt starts: what is in `files_dir` by then is not its own."""
         self._look(math.inf)
         for file in self._files.values():
             file.is_earlier = True
@@ -196,21 +193,3 @@ def _lies_below(file: _File, other: _File) -> bool:
     if other.is_earlier or file.folder[: len(other.folder)] != other.folder:
         return False
     return file.folder != other.folder or _age(other) < _age(file)
-
-
-def flush_writers() -> None:
-    """In the attempt, once the function has ended: write out what its SummaryWriters still hold."""
-    deadline = time.monotonic() + _FLUSH_S
-    # A writer may be garbage by now, but its thread is not. tensorboardX flushes at exit by itself.
-    for thread in threading.enumerate():
-        if type(thread).__module__ == "tensorboard.summary.writer.event_file_writer":
-            with suppress(Exception):
-                queue = vars(thread)["_queue"]
-                while queue.unfinished_tasks and thread.is_alive() and time.monotonic() < deadline:
-                    time.sleep(0.002)
-                vars(thread)["_record_writer"].flush()
-    if tensorflow := sys.modules.get("tensorflow.python.ops.summary_ops_v2"):
-        for thing in gc.get_objects():
-            with suppress(Exception):
-                if issubclass(type(thing), tensorflow.SummaryWriter):
-                    thing.flush()

@@ -6,22 +6,26 @@ import json
 import math
 import os
 import re
+import select
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..model import events as ev
 from ..model.messages import Start
 from ..model.secrets import redacted
 from ..model.status import WITH_RESULT, Cause, Status
-from . import attempt, causes, current, memory, staging
+from ..store.layout import FILES
+from . import causes, current, memory, staging
 from .assignment import Assignment
-from .flags import Stop, shared_flags
-from .summaries import Summaries
+from .flags import Stop
+from .forks import Fork
+from .order import Order
 from .vitals import Vitals
+
+if TYPE_CHECKING:
+    from .summaries import Summaries
 
 _LINGER_S = 60.0  # for a process to exit once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
@@ -41,22 +45,19 @@ class Log(Protocol):
 
 
 class Supervised:
-    def __init__(
-        self, work: Assignment, order: Start, log: Log, in_child: Callable[[], None]
-    ) -> None:
-        """Fork the attempt. `in_child` closes what the worker must not share with it."""
+    def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
-        self._flags, flags_fd = shared_flags()
+        self._fork, self._pid, self._flags = fork, fork.pid, fork.flags
         self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
         self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
-        guest = current.writer_for(work.folder, order, self._flags, continues=False)
-        guest.become_guest()
-        self._vitals = Vitals(work, order, self._flags, guest, log.write)
-        self._summaries = (
-            None if order.rank else Summaries(work.folder.files_dir(order.trial), guest)
-        )
+        self._guest = current.guest_writer(work.folder, order, self._flags)
+        self._vitals = Vitals(work, order, self._flags, self._guest, log.write)
+        self._summaries: Summaries | None = None
+        if self._has_files():
+            self._summaries = self._follow_summaries()
+            self._summaries.pass_over_present()
         self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
         self._started = time.monotonic()
         self._report = self._last_printed = b""
@@ -65,27 +66,13 @@ class Supervised:
         self._preempted_at: float | None = None
         self._killed_as: causes.Fields | None = None
         self._memory_due = self._started + _MEMORY_EVERY_S
-        self._oom_kills = [(self._started, memory.oom_kills())]
-        self._log_pipe, log_end = os.pipe()
-        report_pipe, report_end = os.pipe()
-        self.pipes = [self._log_pipe, report_pipe]
-        worker = os.getpid()
-        try:
-            self._pid = os.fork()
-            if self._pid == 0:
-                in_child()
-                attempt.run_and_exit(
-                    work, order, self._flags, flags_fd, worker, log_end, report_end
-                )
-        finally:
-            os.close(log_end)
-            os.close(report_end)
-            if flags_fd >= 0:
-                os.close(flags_fd)
-        with suppress(OSError):  # as the child does; whichever comes first
-            os.setpgid(self._pid, self._pid)
-        for pipe in self.pipes:
-            os.set_blocking(pipe, False)
+        self._oom_kills = [(self._started, memory.oom_kills(not_older_s=_MEMORY_EVERY_S))]
+        fork.begin(Order.of(work, order, fork.flags_path))
+
+    @property
+    def pipes(self) -> list[int]:
+        """A report waits for the exit or the next tick. Once it has begun, the rest does not."""
+        return [self._fork.log, self._fork.report] if self._report else [self._fork.log]
 
     def ask_to_stop(self, why: Stop) -> None:
         flags = self._flags
@@ -120,47 +107,55 @@ class Supervised:
 
     def kill(self, fields: causes.Fields) -> None:
         self._killed_as = self._killed_as or fields
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._pid, signal.SIGKILL)
+        self._fork.kill()
 
     def poll(self) -> ev.AttemptEnded | None:
         """Do what is due. Return the exit record once the process has ended."""
-        self._read_pipes()
         pid, wait_status, used = os.wait4(self._pid, os.WNOHANG)
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
         if not pid:
+            self._read_pipes()
             self._enforce(time.monotonic())
             self._vitals.check(self._pid)
-            if self._summaries and time.monotonic() > self._summaries_due:
-                self._summaries.collect()
+            if time.monotonic() > self._summaries_due:
+                self._collect_summaries(last=False)
                 self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
             return None
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._pid, signal.SIGKILL)  # whatever it left running
+        self._fork.kill()  # whatever it left running
         self._read_pipes()
-        for pipe in self.pipes:
-            os.close(pipe)
+        self._fork.close()
         self._log.close()
-        if self._summaries:
-            self._summaries.collect(last=True)
+        self._collect_summaries(last=True)
+        self._guest.close()
         return self._vitals.conclude(self._exit_record(wait_status), used)
 
+    def _has_files(self) -> bool:
+        files_dir = self._work.folder.in_trial(self.order.trial, FILES)
+        return not self.order.rank and os.access(files_dir, os.F_OK)
+
+    def _follow_summaries(self) -> Summaries:
+        from .summaries import Summaries  # which most workers never need
+
+        return Summaries(self._work.folder.files_dir(self.order.trial), self._guest)
+
+    def _collect_summaries(self, *, last: bool) -> None:
+        if not self._summaries and self._has_files():
+            self._summaries = self._follow_summaries()
+        if self._summaries:
+            self._summaries.collect(last)
+
     def _read_pipes(self) -> None:
-        for pipe in list(self.pipes):
-            with suppress(BlockingIOError):
-                for _ in range(16):  # so that a trial that never stops printing can still be ended
-                    data = os.read(pipe, 1 << 16)
-                    if not data:
-                        self.pipes.remove(pipe)
-                        os.close(pipe)
-                        break
-                    if pipe == self._log_pipe:
-                        self._log.write(data)
-                        self._vitals.printed += len(data)
-                        self._last_printed = (self._last_printed + data)[-8000:]
-                    else:
-                        self._report += data
+        for _ in range(16):  # so that a trial that never stops printing can still be ended
+            ready, _, _ = select.select([self._fork.log, self._fork.report], [], [], 0)
+            if not ready:
+                break
+            if self._fork.report in ready:
+                self._report += os.read(self._fork.report, 1 << 16)
+            if self._fork.log in ready:
+                self._log.write(data := os.read(self._fork.log, 1 << 16))
+                self._vitals.printed += len(data)
+                self._last_printed = (self._last_printed + data)[-8000:]
         self._log.flush()
 
     def _enforce(self, now: float) -> None:
@@ -202,14 +197,11 @@ class Supervised:
     def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
         reported = self._report.endswith(b"\n")
         if reported:
-            end = ev.from_dict(json.loads(self._report))
-            assert isinstance(end, ev.AttemptEnded)
+            fields = json.loads(self._report.decode())
         else:
             error = _crash_stack(self._last_printed.decode(errors="replace"))
-            fields = self._killed_as or self._silent_end(wait_status)
-            end = ev.AttemptEnded(
-                trial=self.order.trial, attempt=self.order.attempt, error=error, **fields
-            )
+            fields = {"error": error, **(self._killed_as or self._silent_end(wait_status))}
+        end = ev.AttemptEnded(trial=self.order.trial, attempt=self.order.attempt, **fields)
         if end.status not in WITH_RESULT and (reported or not self._killed_as):
             end = replace(end, **self._underlying_cause(end))
         if end.status is Status.COMPLETE and self._may_have_been_cut_short():
@@ -233,7 +225,7 @@ class Supervised:
     def _silent_end(self, wait_status: int) -> causes.Fields:
         if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec
             self._flags.returned_at = time.monotonic()
-            return causes.of_return(Stop(self._flags.stop_seen), self._work.launch)
+            return causes.of_return(self._flags.stop_seen, self._work.launch)
         return causes.of_exit(wait_status)
 
     def _may_have_been_cut_short(self) -> bool:

@@ -62,7 +62,6 @@ class Trial:
         self._writer, self._warnings = writer, warnings
         self._knows_checkpoint = self._counts_on = False
         self._run, self._referee, self._checkpoints = run, run.referee, 0
-        self._waiting = loaders.Waiting(flags, self._warn)
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"
@@ -91,16 +90,17 @@ class Trial:
                     "trial.log needs a name for each value, as in trial.log(loss=loss)."
                 )
             metrics = {**mapping, **metrics}
-        for value in metrics.values():
-            if type(value) is not float:
-                metrics = scalars.numbers_of(metrics)
-                break
         if step is not None and type(step) is not int:
             exact = scalars.number("step", step)
             if not exact.is_integer():
                 raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
             step = int(exact)
-        self._writer.points(metrics, step)
+        if not self._writer.repeat(metrics, step):
+            for value in metrics.values():
+                if type(value) is not float:
+                    metrics = scalars.numbers_of(metrics)
+                    break
+            self._writer.points(metrics, step)
         if (referee := self._referee) and referee.metric in metrics:
             referee.logged(metrics[referee.metric])
 
@@ -176,6 +176,10 @@ class Trial:
             return cast(Loader, self._waiting.through(loader))
         is_watched = isinstance(loader, loaders.Watched)
         return loader if is_watched else cast(Loader, loaders.Watched(loader, self._waiting))
+
+    @functools.cached_property
+    def _waiting(self) -> loaders.Waiting:
+        return loaders.Waiting(self._flags, self._warn)
 
     def stage(self, path: str | os.PathLike[str]) -> Path:
         """Copy a file or a folder to the node's own disk, once for each node. Return the copy, to read.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from .line import Line
 
 _LOOK_WHEN_CONNECTED_S = 5.0
 _REDIAL_S = 5.0
+_FIRST_PAUSE_S = 0.003
 
 
 class Uplink:
@@ -27,12 +29,20 @@ class Uplink:
         self.run_is_closed = False
         self._relay: subprocess.Popen[bytes] | None = None
         self._look_due = self._redial_due = 0.0
-        self._ask_due = time.monotonic() + self._scheduler.poll_s
+        self._started = time.monotonic()
+        self._ask_due = self._started + self._scheduler.poll_s
         self._driver_may_come = True
 
     @property
     def connected(self) -> bool:
         return self.line is not None and self.line.heard
+
+    @property
+    def pause_s(self) -> float:
+        """How soon to tend it again. A worker with a head start finds its driver at once."""
+        if self.address or self._launch.scheduler != "local":
+            return math.inf
+        return _FIRST_PAUSE_S + (time.monotonic() - self._started) / 20
 
     def hurry(self) -> None:
         self._look_due = self._ask_due = 0.0
@@ -45,9 +55,8 @@ class Uplink:
             self._look_due = 0.0
         if now < self._look_due:
             return False
-        self._look_due = now + (
-            _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.poll_s / 20
-        )
+        pause_s = _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.poll_s / 20
+        self._look_due = now + min(pause_s, self.pause_s)
         address = self._find()
         if not address or self.run_is_closed:
             return False

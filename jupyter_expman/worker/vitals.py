@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from ..model import events as ev
+from ..model.deferred import psutil
 from ..model.messages import Start
 from ..model.status import WITH_RESULT
 from ..model.units import format_duration
@@ -127,7 +125,7 @@ class Vitals:
             usage["data_wait_s"] = round(self._flags.data_wait_s, 3)
         if self._gpu:
             if self._gpu.percents:
-                usage["gpu_percent"] = round(statistics.fmean(self._gpu.percents), 1)
+                usage["gpu_percent"] = round(sum(self._gpu.percents) / len(self._gpu.percents), 1)
                 usage["gpu_memory_bytes"] = self._gpu.peak_bytes
             if end.status in WITH_RESULT and not self._gpu.was_used:
                 self._warn_of_gpu("never used it")

@@ -19,46 +19,59 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 _SHARED_ON_PURPOSE = re.compile(r"/\.[^/]|/__pycache__/|/site-packages/|\.lock$")
 
 
+_watching: list[Writes] = []  # in an attempt
+
+
+def watch_torch() -> None:
+    """It opens its files in C++, which raises no audit event."""
+
+    def wrap(torch: Any) -> None:
+        @functools.wraps(real := torch.save)
+        def save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
+            for writes in _watching:
+                if writes.is_shared and isinstance(f, str | os.PathLike):
+                    # Where every rank saves under one name, one whole copy is left, and not a mixture.
+                    with files.replacing(Path(os.path.realpath(f))) as file:
+                        return real(obj, file, *args, **kwargs)
+                writes.note(f)
+            return real(obj, f, *args, **kwargs)
+
+        torch.save = torch.serialization.save = save
+
+    after_import("torch", wrap)
+
+
 class Writes:
     def __init__(self, job_folder: Path, workdir: str, *, is_shared: bool) -> None:
-        self._is_shared = is_shared
+        self.is_shared = is_shared
         self._own, self._workdir = f"{job_folder}/", f"{workdir}/"
         self._paths: dict[str, None] = {}
+
+    def watch(self) -> None:
+        """In the attempt, for the rest of its life."""
+        _watching.append(self)
         sys.addaudithook(self._audit)
-        after_import("torch", self._watch_torch)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             if (arguments[2] or 0) & _WRITING:
-                self._note(arguments[0])
+                self.note(arguments[0])
         elif event == "os.rename" and not (
-            self._is_shared and files.TEMPORARY_PREFIX in str(arguments[0])
+            self.is_shared and files.TEMPORARY_PREFIX in str(arguments[0])
         ):
-            self._note(arguments[1])
+            self.note(arguments[1])
 
-    def _watch_torch(self, torch: Any) -> None:
-        """It opens its files in C++, which raises no audit event."""
-
-        @functools.wraps(real := torch.save)
-        def save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
-            if not (self._is_shared and isinstance(f, str | os.PathLike)):
-                self._note(f)
-                return real(obj, f, *args, **kwargs)
-            # Where every rank saves under one name, one whole copy is left, and not a mixture.
-            with files.replacing(Path(os.path.realpath(f))) as file:
-                return real(obj, file, *args, **kwargs)
-
-        torch.save = torch.serialization.save = save
-
-    def _note(self, file: Any) -> None:
+    def note(self, file: Any) -> None:
         if isinstance(file, str | bytes | os.PathLike) and len(self._paths) < 100 * _MAX_FILES:
             path = os.path.abspath(os.fsdecode(file))
             # Ranks have company in their own trial's folder too.
-            is_own = path.startswith(self._own) and not (self._is_shared and "/files/" in path)
+            is_own = path.startswith(self._own) and not (self.is_shared and "/files/" in path)
             if not is_own and not path.startswith(("/dev/", "/proc/", "/sys/")):
                 self._paths[path] = None
 
     def lasting(self) -> list[str]:
+        if not self._paths:
+            return []
         temporary = f"{tempfile.gettempdir()}/"
         return [
             path

@@ -57,7 +57,8 @@ def test_a_killed_driver_is_succeeded_and_its_trial_goes_on(run):
             (p for p in found if p.cmdline()[2] == "driver"), key=lambda p: p.create_time()
         )
 
-    os.kill(drivers()[0].pid, signal.SIGKILL)
+    is_local = inside.state(run).launch.scheduler == "local"
+    os.kill(inside.driver_pid(run) if is_local else drivers()[0].pid, signal.SIGKILL)
     until(lambda: inside.state(run.refresh()).driver.generation == 2)
     open_gate()
     assert (run.wait().trials[0].output(), len(run.trials[0].attempts)) == (1, 1)

@@ -1,7 +1,6 @@
 import errno
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -29,15 +28,15 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_litter(project):
 
 def test_a_stale_nfs_handle_is_opened_again(project, monkeypatch):
     (project / "file").write_bytes(b"new")
-    real_open, failures = Path.open, [OSError(errno.ESTALE, "Stale file handle")] * 2
+    real_open, failures = open, [OSError(errno.ESTALE, "Stale file handle")] * 2
 
     def stale_at_first(path, *arguments):
         if failures:
             raise failures.pop()
         return real_open(path, *arguments)
 
-    monkeypatch.setattr(Path, "open", stale_at_first)
-    assert files.read(project / "file") == b"new"
+    monkeypatch.setattr(files, "open", stale_at_first, raising=False)
+    assert (files.read(project / "file"), failures) == (b"new", [])
 
 
 def test_of_many_claims_exactly_one_wins(project):

@@ -28,7 +28,9 @@ class Attempt:
     def __init__(self, project, number=1):
         self.dir, self.file = project / "files", project / f"{number}.metrics"
         self.own = MetricsWriter(self.file, continues=False)
-        self.collect = Summaries(self.dir, MetricsWriter(self.file, continues=False)).collect
+        summaries = Summaries(self.dir, MetricsWriter(self.file, continues=False))
+        summaries.pass_over_present()
+        self.collect = summaries.collect
 
     def write(self, folder, tag, *points):
         with SummaryWriter(self.dir / folder) as writer:

@@ -1,0 +1,33 @@
+"""A worker that runs its attempts itself, as the leader of several ranks does not."""
+
+from __future__ import annotations
+
+from ..model import messages
+from ..store.logs import LogWriter
+from . import preload
+from .forks import Forks
+from .loop import Running, Worker
+from .posting import Posting
+from .supervision import Log, Supervised
+from .uplink import Uplink
+
+
+class Forking(Worker):
+    def __init__(self, posting: Posting, uplink: Uplink) -> None:
+        ground = preload.prepare(posting)
+        super().__init__(posting, uplink)
+        self._forks = Forks(ground, self._close_in_child)
+
+    def _tend(self) -> None:
+        self._forks.tend()
+
+    def _begin(self, order: messages.Start) -> Running:
+        return Supervised(self._work, order, self._log_of(order), self._forks.take(order.trial))
+
+    def _log_of(self, order: messages.Start) -> Log:
+        return LogWriter(self._work.folder, order.trial, order.attempt)
+
+    def _close_in_child(self) -> None:
+        # An attempt that held the line open would hide this worker's death from the driver.
+        if self._uplink.line:
+            self._uplink.line.close()
