@@ -15,7 +15,6 @@ from functools import cache
 
 from ..model import events as ev
 from ..model.deferred import psutil
-from ..model.units import plural
 from ..store.job_folder import JobFolder
 from . import environment, runtime
 from .jobs import NAME_PREFIX, Job, JobState, SchedulerError
@@ -107,7 +106,8 @@ class Local:
 
 def can_start_together(launch: ev.Launched) -> bool:
     """Some variables, such as LD_PRELOAD, hold only for a process that is started with them."""
-    return launch.is_here and launch.ranks == 1 and not launch.env and hasattr(os, "memfd_create")
+    can_name_forks = sys.platform == "linux" and hasattr(os, "memfd_create")
+    return can_name_forks and launch.is_here and launch.ranks == 1 and not launch.env
 
 
 def start_together(folder: JobFolder, launch: ev.Launched, workers: int) -> list[ev.JobSubmitted]:
@@ -205,32 +205,7 @@ def _name_of(pid: int) -> str | None:
 
 def _taken_name(pid: int) -> str | None:
     try:
-        return os.readlink(f"/proc/{pid}/fd/0").removeprefix("/memfd:").partition(" ")[0]
+        name = os.readlink(f"/proc/{pid}/fd/0").removeprefix("/memfd:").partition(" ")[0]
     except (FileNotFoundError, ProcessLookupError):  # it is exiting
         return None
-
-
-def visible_gpus() -> list[str]:
-    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [device.strip() for device in given.split(",") if device.strip() not in ("", "-1")]
-    return ask_nvidia("uuid")
-
-
-def ask_nvidia(field: str, *options: str) -> list[str]:
-    with suppress(OSError, subprocess.SubprocessError):
-        query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits", *options]
-        done = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
-        return done.stdout.strip().splitlines()
-    return []
-
-
-def describe_share(launch: ev.Launched) -> str:
-    """In a worker: word what its trials compute on."""
-    cores = plural(launch.cores, "core")
-    if not launch.gpus or not (gpus := ",".join(visible_gpus())):
-        return f"CPU, {cores}"
-    return f"{', '.join(ask_nvidia('name', f'--id={gpus}')) or f'GPU {gpus}'}, {cores}"
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return name if name.startswith(NAME_PREFIX) else None

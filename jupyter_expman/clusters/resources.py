@@ -13,7 +13,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.units import format_duration, parse_duration, parse_gpus, parse_size, plural
 from ..store.job_folder import JobFolder
-from . import local, runtime
+from . import hardware, runtime
 from .jobs import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
@@ -70,7 +70,7 @@ def refused(role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
 
 
 def _share_this_machine(launch: ev.Launched) -> ev.Launched:
-    devices, given = local.visible_gpus(), launch.profile
+    devices, given = hardware.visible_gpus(), launch.profile
     even_share = max(1, len(devices) // launch.pool) if devices else 0
     _, gpus = parse_gpus(given.get("gpus", even_share))
     if gpus > len(devices):
@@ -80,7 +80,7 @@ def _share_this_machine(launch: ev.Launched) -> ev.Launched:
         )
     return replace(
         launch,
-        cores=given.get("cores") or max(1, local.usable_cores() // launch.pool),
+        cores=given.get("cores") or max(1, hardware.usable_cores() // launch.pool),
         gpus=gpus,
         devices=devices,
         memory_bytes=parse_size("memory", given["memory"]) if "memory" in given else None,

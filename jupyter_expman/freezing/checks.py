@@ -12,6 +12,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError, suggest
 from ..model.manifest import FrozenModule
+from ..model.signatures import Signature
 from . import bytecode
 from .modules import is_users
 
@@ -28,15 +29,8 @@ def check_call(
             f"{name} is a generator or an async function, so calling it would run nothing. "
             "Sweep a plain function that runs it to its end."
         )
-    try:
-        accepted = inspect.signature(function).parameters
-    except ValueError:  # some built-ins do not say
-        return False, True
-    named = {
-        n: p for n, p in accepted.items() if p.kind not in (_Kind.VAR_KEYWORD, _Kind.VAR_POSITIONAL)
-    }
-    takes_any = any(p.kind is _Kind.VAR_KEYWORD for p in accepted.values())
-    offered = [n for n in named if n != "trial"]
+    named, takes_any = signature = Signature.of(function)
+    offered = [p.name for p in signature.offered]
     for parameter in given:
         if parameter == "trial":
             raise ExpmanError(

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from ..model.errors import ExpmanError
 from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.secrets import SECRET
+from ..model.signatures import Signature
 from ..model.units import format_size
 from ..store.code import Code
 from . import blame, checks, included, modules, needs, provenance, rebuild, settings, staleness
@@ -170,17 +171,10 @@ def _parameters(function: Callable[..., Any]) -> dict[str, str | None]:
         return {
             a.dest: None if a.is_required and not function.args else "" for a in function.arguments
         }
-    try:
-        accepted = inspect.signature(function).parameters.values()
-    except ValueError:
-        return {"**": ""}
-    named = (
-        p
-        for p in accepted
-        if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) and p.name != "trial"
-    )
+    signature = Signature.of(function)
+    named = (p for p in signature.offered if p.kind is not p.POSITIONAL_ONLY)
     found = {p.name: None if p.default is p.empty else reprlib.repr(p.default) for p in named}
-    return {**found, **({"**": ""} if any(p.kind is p.VAR_KEYWORD for p in accepted) else {})}
+    return {**found, **({"**": ""} if signature.takes_any else {})}
 
 
 def _included_files(patterns: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MAX_TRIALS
-from ..search import distributions, grid
+from ..search import distributions, grid, literals
 from . import words
 
 _WORDS = {
@@ -100,15 +100,12 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
 def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
     """Inside brackets too, a bare word is text; unless it looks like a notebook's variable."""
 
-    class Words(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return (
-                node
-                if node.id in namespace or item[0] not in "[({"
-                else ast.Constant(_WORDS.get(node.id, node.id))
-            )
+    def meaning(word: str) -> Any:
+        if word in namespace or item[0] not in "[({":
+            raise ValueError(word)
+        return _WORDS.get(word, word)
 
-    return ast.literal_eval(Words().visit(ast.parse(item, mode="eval")))
+    return literals.read(item, meaning)
 
 
 def _distribution(kind: str, ends: str) -> distributions.Distribution:

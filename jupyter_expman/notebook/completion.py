@@ -15,6 +15,7 @@ from ..clusters import profiles
 from ..commands.main import expman
 from ..grammar.values import look_up
 from ..model.errors import ExpmanError
+from ..model.signatures import Signature
 from ..model.spec import MODES
 from ..store.project import Project
 
@@ -61,13 +62,9 @@ def _choices(before: list[str], word: str, namespace: Mapping[str, Any]) -> list
     if (before[0], len(before)) in (("run", 1), ("resume", 2)):
         return [name for name, value in public.items() if inspect.isfunction(value)]
     if before[0] == "run":
-        given = {setting.partition("=")[0] for setting in before} | {"trial"}
-        accepted = inspect.signature(look_up(before[1], namespace)).parameters.values()
-        return [
-            f"{p.name}="
-            for p in accepted
-            if p.name not in given and not p.kind.name.startswith("VAR_")
-        ]
+        given = {setting.partition("=")[0] for setting in before}
+        offered = Signature.of(look_up(before[1], namespace)).offered
+        return [f"{p.name}=" for p in offered if p.name not in given]
     return project.experiments() + (
         [] if before[0] == "list" else [run.id for run in project.runs()]
     )

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import math
 import re
-import warnings
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from ..model.errors import ExpmanError
+from . import literals
 from .distributions import KINDS
 from .sheet import Sheet, Text
 
@@ -66,9 +65,9 @@ def _value(text: str, marks: set[str], has_numbers: bool) -> Any:
         return _WORDS.get(text.lower())
     if (number := _number(text, marks)) is not None:
         return number
-    if text[0] in "[({'":
+    if text[0] in "[({'" and (text[0] != "'" or text[-1] == "'"):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return literal(text)
+            return literals.read(text, lambda word: _WORDS.get(word.lower(), word))
         if text[0] != "'" and sum(map(text.count, "[({")) != sum(map(text.count, "])}")):
             raise _UnclearError(f"whose bracket is never closed. {as_text}")
     if GUARDED.match(text):
@@ -88,21 +87,6 @@ def _value(text: str, marks: set[str], has_numbers: bool) -> Any:
     if has_numbers and re.search(r"(?:^|\s)[-+\u2212$€£(~<>]*\.?\d", text):
         raise _UnclearError(f"which is no number, unlike others in its column. {as_text}")
     return text
-
-
-def literal(text: str) -> Any:
-    """As on a command line, a bare word in brackets is text."""
-
-    class Words(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return ast.Constant(_WORDS.get(node.id.lower(), node.id))
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        tree = ast.parse(text, mode="eval")
-    if isinstance(tree.body, ast.Name) or (text[0] == "'" and text[-1] != "'"):
-        raise ValueError(text)
-    return ast.literal_eval(Words().visit(tree))
 
 
 def _parts(text: str) -> tuple[str, str, str, str] | None:

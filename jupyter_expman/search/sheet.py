@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..model.signatures import Signature
 from . import labels
 
 EMPTY: Any = object()  # a cell that leaves its parameter to the function's default
@@ -51,16 +52,10 @@ class Callee:
 
     @classmethod
     def of(cls, function: Callable[..., Any], name: str) -> Callee:
-        try:
-            all_ = inspect.signature(function).parameters.values()
-        except (TypeError, ValueError):
-            return cls(name)
-        variadic = [p.kind for p in all_ if p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        named = [p for p in all_ if p.kind not in variadic and p.name != "trial"]
-        defaults = {p.name: p.default for p in named if p.default is not p.empty}
-        takes_any = inspect.Parameter.VAR_KEYWORD in variadic
-        kinds = {p.name: _kind(p) for p in named}
-        return cls(name, tuple(p.name for p in named), defaults, takes_any, kinds)
+        offered = (signature := Signature.of(function)).offered
+        defaults = {p.name: p.default for p in offered if p.default is not p.empty}
+        kinds = {p.name: _kind(p) for p in offered}
+        return cls(name, tuple(kinds), defaults, signature.takes_any, kinds)
 
     @classmethod
     def frozen(cls, name: str, parameters: Mapping[str, str | None]) -> Callee:

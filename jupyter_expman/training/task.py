@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn
@@ -11,6 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from ..model.signatures import Signature
 from .batches import describe
 
 _TARGET_KEYS = ("labels", "label", "targets", "target", "y")
@@ -159,13 +159,12 @@ def _explain(error: Exception, problem: str) -> NoReturn:
 
 def _keywords(model: Any, keys: tuple[str, ...]) -> list[str] | None:
     """Return the keys that the model takes by name, or None if they are not all that it needs."""
-    parameters = inspect.signature(getattr(model, "_orig_mod", model).forward).parameters.values()
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    if any(p.default is p.empty and p.name not in keys for p in named):
+    named, takes_any = Signature.of(getattr(model, "_orig_mod", model).forward)
+    if any(p.default is p.empty and p.name not in keys for p in named.values()):
         return None
-    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+    if takes_any:
         return list(keys)
-    return [p.name for p in named if p.name in keys]
+    return [name for name in named if name in keys]
 
 
 def _logits(output: Any) -> Any:

@@ -13,10 +13,14 @@ from .uplink import Uplink
 
 
 class Forking(Worker):
-    def __init__(self, posting: Posting, uplink: Uplink) -> None:
+    def __init__(self, posting: Posting) -> None:
         ground = preload.prepare(posting)
-        super().__init__(posting, uplink)
+        # Only now, as an uplink counts its wait for the driver from its making.
+        super().__init__(posting, self._make_uplink(posting))
         self._forks = Forks(ground, self._close_in_child)
+
+    def _make_uplink(self, posting: Posting) -> Uplink:
+        return Uplink(posting.work.folder, posting.work.launch)
 
     def _tend(self) -> None:
         self._forks.tend()

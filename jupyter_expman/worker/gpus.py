@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..clusters.local import ask_nvidia, visible_gpus
+from ..clusters.hardware import ask_nvidia, visible_gpus
 
 _LONGEST_PAUSE_S = 30.0
 _CONTEXT_BYTES = 64 << 20  # any process that has begun to use a GPU holds more

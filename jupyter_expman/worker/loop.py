@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import Any, Protocol
 
-from ..clusters.local import describe_share
+from ..clusters.hardware import describe_share
 from ..model import events as ev
 from ..model import messages
 from ..store.outcomes import summarized

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from .forking import Forking
 from .posting import Posting
-from .uplink import Uplink
 
 
 def main(*words: str) -> None:
-    posting = Posting.read(*words)
-    Forking(posting, Uplink(posting.work.folder, posting.work.launch)).run()
+    Forking(Posting.read(*words)).run()

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from ..clusters.local import visible_gpus
+from ..clusters.hardware import visible_gpus
 from ..freezing.after_import import after_import
 from . import groundwork
 from .assignment import Assignment

@@ -6,7 +6,7 @@ import platform
 from contextlib import suppress
 from importlib import metadata
 
-from ..clusters.local import visible_gpus
+from ..clusters.hardware import visible_gpus
 
 _PACKAGES = ("cloudpickle", "distributed", "numpy", "pandas", "torch")
 

@@ -64,8 +64,11 @@ class _Forwarded:
 
 class _Rank(Forking):
     def __init__(self, posting: Posting) -> None:
-        super().__init__(posting, _ToLeader(posting))
+        super().__init__(posting)
         self.meet = process_group.prepare(posting.work.launch, posting.slot)
+
+    def _make_uplink(self, posting: Posting) -> Uplink:
+        return _ToLeader(posting)
 
     def _log_of(self, order: messages.Start) -> _Forwarded:
         return _Forwarded(self._uplink)

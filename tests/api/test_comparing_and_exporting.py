@@ -108,3 +108,14 @@ def test_a_figure_that_cannot_be_drawn_is_named_and_an_output_with_no_model_says
     assert "takes a matplotlib or Plotly figure, or an image; not a dict" in run.trials[1].reason
     with pytest.raises(expman.ExpmanError, match="holds no models"):
         run.trials[0].model()
+
+
+def test_a_figure_past_the_limit_is_refused_with_what_to_do():
+    def draw(trial, side):
+        import numpy as np
+
+        trial.figure("noise", np.random.randint(0, 256, (side, side, 3), dtype=np.uint8))
+
+    under, over = expman.run(draw, {"side": [1800, 1900]}).trials
+    assert under.status == "complete"
+    assert "can take 10 MB. Draw less, or keep it with trial.save" in over.reason

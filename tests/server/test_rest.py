@@ -120,6 +120,12 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
         (call(server, "run", run="a/2"), 404, "There is no run a/2"),
         (call(server, "trial", run="a/1", trial=-1), 404, "has no trial -1"),
         (call(server, "curves", run="a/1", trials="x"), 400, "trials.0"),
+        (
+            call(server, "curves", run="a/1", trials="&trials=".join(["0"] * 201)),
+            400,
+            "at most 200",
+        ),
+        (call(server, "diff", runs="&runs=".join(["a/1"] * 51)), 400, "at most 50"),
         (call(server, "cleanup", run="a/1", forse=True), 400, "forse"),
         (call(server, "cleanup", run="a/1", key="../x"), 404, "no longer holds"),
         (call(server, "file", run="a/1", trial=0, name="files/link"), 404, "has no file"),
