@@ -12,6 +12,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 
 from ..model import events as ev
 from ..model.deferred import psutil
@@ -106,8 +107,14 @@ class Local:
 
 def can_start_together(launch: ev.Launched) -> bool:
     """Some variables, such as LD_PRELOAD, hold only for a process that is started with them."""
-    can_name_forks = sys.platform == "linux" and hasattr(os, "memfd_create")
-    return can_name_forks and launch.is_here and launch.ranks == 1 and not launch.env
+    return launch.is_here and launch.ranks == 1 and not launch.env and _can_name_forks()
+
+
+def _can_name_forks() -> bool:
+    """The inputs of a Python that has capabilities are hidden even from its own user."""
+    with suppress(OSError):
+        return hasattr(os, "memfd_create") and os.stat("/proc/self/fd").st_uid == os.getuid()
+    return False
 
 
 def start_together(folder: JobFolder, launch: ev.Launched, workers: int) -> list[ev.JobSubmitted]:
@@ -195,12 +202,15 @@ def _name_of(pid: int) -> str | None:
         return None
     if not words:
         return ""
-    is_ours = words[-1].startswith(NAME_PREFIX) and any(w.endswith("runtime.zip") for w in words)
-    if is_ours and words[2:3] == [_TOGETHER]:
+    # An emulator, or a debugger, may have put words of its own in front.
+    programs = [word for archive, word in pairwise(words) if archive.endswith("runtime.zip")]
+    if not programs or not words[-1].startswith(NAME_PREFIX):
+        return None
+    if programs[0] == _TOGETHER:
         # Someone in another group may not look. To them, each is a driver of that run.
         with suppress(PermissionError):
             return _taken_name(pid)
-    return words[-1] if is_ours else None
+    return words[-1]
 
 
 def _taken_name(pid: int) -> str | None:

@@ -28,6 +28,11 @@ def main(path: str, chapter: str, workers: str, driver_name: str) -> None:
         return
     os.close(lifeline)
     program, ids = _load("worker.main"), []
+    if not (successor := _detach(folder, launch, None)):
+        os.close(say_so)
+        os.read(driver_ends, 1)
+        _load("driver.main").main(path, chapter, str(driver), driver_name)
+        return
     for slot in range(int(workers)):
         try:
             worker = _detach(folder, launch, slot)
@@ -38,11 +43,6 @@ def main(path: str, chapter: str, workers: str, driver_name: str) -> None:
             program.main(path, chapter, f"job={os.getpid()}", launch.job_name(slot))
             return
         ids.append(worker)
-    if not (successor := _detach(folder, launch, None)):
-        os.close(say_so)
-        os.read(driver_ends, 1)
-        _load("driver.main").main(path, chapter, str(driver), driver_name)
-        return
     os.write(say_so, b"!")
     print("\n", driver, successor, *ids, flush=True)
     os._exit(0)

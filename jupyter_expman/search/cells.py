@@ -65,11 +65,12 @@ def _value(text: str, marks: set[str], has_numbers: bool) -> Any:
         return _WORDS.get(text.lower())
     if (number := _number(text, marks)) is not None:
         return number
-    if text[0] in "[({'" and (text[0] != "'" or text[-1] == "'"):
+    if text[0] in "[({" or text[0] == text[-1] == "'":
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return literals.read(text, lambda word: _WORDS.get(word.lower(), word))
-        if text[0] != "'" and sum(map(text.count, "[({")) != sum(map(text.count, "])}")):
-            raise _UnclearError(f"whose bracket is never closed. {as_text}")
+            if not literals.is_one_word(text):  # such as (baseline)
+                return literals.read(text, lambda word: _WORDS.get(word.lower(), word))
+    if text[0] in "[({" and sum(map(text.count, "[({")) != sum(map(text.count, "])}")):
+        raise _UnclearError(f"whose bracket is never closed. {as_text}")
     if GUARDED.match(text):
         return text[1:]
     if _FORMULA_ERROR.fullmatch(text) or text.startswith("="):

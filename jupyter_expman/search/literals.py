@@ -15,7 +15,14 @@ def read(text: str, meaning: Callable[[str], Any]) -> Any:
         def visit_Name(self, node: ast.Name) -> ast.expr:
             return ast.Constant(meaning(node.id))
 
+    return ast.literal_eval(Words().visit(_parse(text)))
+
+
+def is_one_word(text: str) -> bool:
+    return isinstance(_parse(text).body, ast.Name)
+
+
+def _parse(text: str) -> ast.Expression:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of a backslash in a Windows path, say
-        tree = ast.parse(text, mode="eval")
-    return ast.literal_eval(Words().visit(tree))
+        return ast.parse(text, mode="eval")

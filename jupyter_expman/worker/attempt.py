@@ -49,6 +49,7 @@ def wait_and_run(
     """The report is one line, with the fields of the exit record."""
     try:
         _leave_worker(flags, worker, log)
+        os.dup2(ground.no_input, 0)
         order = Order.read(orders)
         pid = os.getpid()
         fields = _Attempt(ground, order, flags).run()
@@ -73,9 +74,8 @@ class _Attempt:
         spec, start = work.spec, order.start
         self._work, self._start, self._order, self._flags = work, start, order, flags
         self._warnings: list[str] = []
-        self._writer = current.writer_for(
-            order.metrics_file, start, flags, continues=order.continues
-        )
+        stamp = start.attempt > 1 and work.folder.checkpoint_stamp(start.trial, start.restarts)
+        self._writer = current.writer_for(order.metrics_file, start, flags, continues=bool(stamp))
         run = ground.context
         if spec.prune and spec.objective and start.rank == 0:
             run = run._replace(referee=Referee(work, start, spec.objective, flags))

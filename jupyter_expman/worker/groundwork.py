@@ -6,6 +6,7 @@ A fork copies each page that it touches, so a line costs many times as much ther
 from __future__ import annotations
 
 import faulthandler
+import os
 import signal
 import sys
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Groundwork(NamedTuple):
     work: Assignment
     context: RunContext
     writes: Writes
+    no_input: int
 
 
 def lay(work: Assignment) -> Groundwork:
@@ -42,4 +44,5 @@ def lay(work: Assignment) -> Groundwork:
         work,
         current.context(folder, work.spec, launch.version),
         Writes(folder.path, launch.workdir, is_shared=launch.ranks > 1),
+        os.open(os.devnull, os.O_RDWR),
     )

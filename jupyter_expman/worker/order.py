@@ -19,7 +19,6 @@ class Order(NamedTuple):
     params: dict[str, Param]
     variables: dict[str, str]
     metrics_file: str
-    continues: bool  # from a checkpoint
 
     @classmethod
     def of(cls, work: Assignment, start: Start, flags_path: str) -> Order:
@@ -32,7 +31,6 @@ class Order(NamedTuple):
             current.variables(work, start, flags_path)
             | process_group.variables(work.launch, start),
             folder.in_trial(start.trial, f"{start.attempt}.metrics"),
-            start.attempt > 1 and bool(folder.checkpoint_stamp(start.trial, start.restarts)),
         )
 
     def encode(self) -> bytes:

@@ -12,6 +12,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.clusters import local
+from jupyter_expman.clusters.jobs import NAME_PREFIX
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
@@ -93,3 +94,38 @@ def test_watching_a_driver_ends_when_it_does(train):
     with subprocess.Popen(["sh", "-c", "sleep 1; touch gate"]):
         assert local.watch_for_end(driver, 3600)
     assert (run.refresh().status, local.watch_for_end(driver, 3600)) == ("complete", False)
+
+
+def test_a_trial_has_no_input():
+    run = expman.run(lambda: os.path.samestat(os.fstat(0), os.stat(os.devnull)))
+    assert run.trials[0].output() is True
+
+
+def test_a_fork_keeps_its_name_behind_words_that_an_emulator_adds():
+    name = f"{NAME_PREFIX}a-worker0"
+    code = f"import os, time; os.dup2(os.memfd_create({name!r}), 0); time.sleep(600)"
+    words = [sys.executable, "-c", code, "a/runtime.zip", "together", f"{NAME_PREFIX}a-driver"]
+    with subprocess.Popen(words, start_new_session=True) as job:
+        try:
+            until(lambda: (str(job.pid), name) in [(j.id, j.name) for j in local.Local().jobs()])
+        finally:
+            job.kill()
+
+
+def test_workers_that_meet_a_limit_on_processes_are_left_to_the_driver(train, monkeypatch):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def fork(real=os.fork, starter=os.getpid(), left=[1, 1, 1]):\n"
+        "    if os.getpid() == starter and not (left and left.pop()):\n"
+        "        open('refused', 'w').close()\n"
+        "        raise BlockingIOError('Resource temporarily unavailable')\n"
+        "    return real()\n"
+        "if 'together' in sys.argv:\n"
+        "    os.fork = fork\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
+    run = expman.run(train, {"n": range(3)}, cluster="local", pool=3)
+    until_status(run, *["running"] * 3)
+    assert Path("refused").exists()
+    assert roles(run) == ["driver", "driver", "worker0", "worker1", "worker2"]

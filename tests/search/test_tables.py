@@ -96,6 +96,8 @@ def test_a_list_or_an_object_in_a_row_is_one_value():
         ("[64, 64]", [64, 64]),
         ('"(1, 2)"', (1, 2)),
         ("[relu, true]", ["relu", True]),
+        ("(baseline)", "(baseline)"),
+        ("(true)", "(true)"),
         ("None", None),
         ("NaN", math.nan),
         ("'-inf", -math.inf),

@@ -121,7 +121,7 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
         (call(server, "trial", run="a/1", trial=-1), 404, "has no trial -1"),
         (call(server, "curves", run="a/1", trials="x"), 400, "trials.0"),
         (
-            call(server, "curves", run="a/1", trials="&trials=".join(["0"] * 201)),
+            call(server, "curves", run="a/1", trials=",".join(["0"] * 201)),
             400,
             "at most 200",
         ),

@@ -98,3 +98,18 @@ def test_an_order_and_a_report_may_be_larger_than_a_pipe():
     texts = {f"p{n}": f"{n:900}" for n in range(200)}
     run = expman.run(lambda **given: given, texts)
     assert run.trials[0].output() == texts
+
+
+def test_a_checkpoint_folder_that_cannot_be_read_fails_its_trial_and_not_the_worker(tmp_path):
+    def train(trial, n):
+        if n == 0:
+            os.chdir(trial.checkpoint_dir)
+            for _ in range(25):  # longer than a path can be
+                os.mkdir("x" * 200)
+                os.chdir("x" * 200)
+            raise ValueError
+
+    run = expman.run(train, {"n": [0, 1]}, cluster="local", retries=1).wait()
+    assert [trial.status for trial in run.trials] == ["error", "complete"]
+    assert "File name too long" in run.trials[0].logs()
+    assert len(run.job_ids) == 3
