@@ -36,12 +36,13 @@ class Race(NamedTuple):
     title: str
     peers: tuple[str, ...]
     target: float  # times the fastest peer
+    reads: bool = False  # the filled stores; others start empty, as a full store slows a writer
 
 
 RACES = (
     Race("log", "`log` of 3 scalars", _TRACKERS, 10),
-    Race("table", "table of 1,000 trials", _TRACKERS, 10),
-    Race("curves", "100 × 10,000 points into a DataFrame", _TRACKERS, 15),
+    Race("table", "table of 1,000 trials", _TRACKERS, 10, reads=True),
+    Race("curves", "100 × 10,000 points into a DataFrame", _TRACKERS, 15, reads=True),
     Race("empty_trials", "200 empty trials, pool of 2", ("dask", "submitit"), 1),
     Race("torch_trials", "20 tiny torch trials, pool of 2", ("submitit",), 8),
     Race("import", "`import`", ("submitit", "dask", *_TRACKERS), 1),
@@ -78,7 +79,9 @@ def race(entry: Race, pythons: dict[str, str], folder: Path) -> str:
     for _ in range(_ROUNDS):  # in turns, so that a slow spell of the machine hits all alike
         for tool, taken in times.items():
             if not taken or taken[0] < _LONG_S or tool == "expman":
-                taken.append(measure(pythons[tool], tool, entry.work, folder))
+                with tempfile.TemporaryDirectory(dir=folder) as empty:
+                    place = folder if entry.reads else Path(empty)
+                    taken.append(measure(pythons[tool], tool, entry.work, place))
     medians = {tool: statistics.median(taken) for tool, taken in times.items()}
     ours = medians.pop("expman")
     ratio = min(medians.values()) / ours
