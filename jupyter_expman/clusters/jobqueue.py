@@ -140,8 +140,10 @@ def _script(request: dict[str, Any], role: str, settings: Settings) -> str:
     name = '"$PBS_JOBNAME"' if is_job and not on_slurm else '"$@"'
     command = " ".join([shlex.join(request["commands"][role]), *own_id, name])
     epilogue = settings.get("job_script_epilogue")
-    # With the trap, the shell outlasts the scheduler's TERM, as the worker does.
-    lines = ["trap : TERM", command, "code=$?", *(epilogue or ()), "exit $code"]
+    # The shell outlasts the scheduler's TERM, and under -e the worker's failure. The first trap
+    # leaves the worker its own handling of TERM; the second is inherited by the epilogue's commands.
+    before = ["trap : TERM", "code=0", f"{command} || code=$?", "trap '' TERM"]
+    lines = [*before, *(epilogue or ()), "exit $code"]
     job._command_template = "\n".join(lines) if epilogue else f"exec {command}"
     if not is_job:
         job.job_header = ""
@@ -178,6 +180,7 @@ def build(request: dict[str, Any]) -> dict[str, Any]:
         "walltime_s": _asked_walltime_s(worker),
         "driver_walltime_s": _asked_walltime_s(driver),
         "interface": worker.get("interface"),
+        "has_epilogue": bool(worker.get("job_script_epilogue")),
     }
 
 

@@ -124,7 +124,11 @@ class Leader(Worker):
     def _dismiss(self) -> None:
         for line in self._ranks:
             line.send(messages.Leave())
-        give_up = time.monotonic() + _FAREWELL_S * bool(self._ranks)
+        patience_s = _FAREWELL_S * bool(self._ranks)
+        is_whole = len(self._ranks) == len(self._processes) and not self._lost
+        if is_whole and self._work.launch.has_epilogue:
+            patience_s = float("inf")  # the job's walltime bounds it
+        give_up = time.monotonic() + patience_s
         while time.monotonic() < give_up and any(p.poll() is None for p in self._processes):
             time.sleep(0.02)
         for process in self._processes:

@@ -161,6 +161,8 @@ class Driver:
             self._cancel_due = self._cancel_due or time.monotonic() + _CANCEL_PATIENCE_S
             if time.monotonic() > self._cancel_due:
                 return ev.RunEnded(status=Status.CANCELED)
+        elif self._pool.owes_epilogue:
+            return None
         if policy.natural_end(state):
             self._read_requests()  # a restart may have come just now
         return policy.natural_end(state)

@@ -30,6 +30,8 @@ class Pool:
         self._knows_workers = False  # those that an earlier driver queued
         self._successor: str | None = None
         self._connected: set[str] = set()  # ever
+        if self._launch.has_epilogue:  # a worker that is in it never calls this driver
+            self._connected = {a.start.job_id for t in ledger.state.trials for a in t.attempts}
         self.dismissed: set[str] = set()  # told to leave, or canceled
         self._missed_at: dict[str, float] = {}
         self._failures: Counter[int] = Counter()
@@ -38,6 +40,14 @@ class Pool:
         self._warned = False
         self._submit_due = self._look_due = 0.0
         self._interval_s = scheduler.poll_s * _FIRST_LOOK_S
+
+    @property
+    def owes_epilogue(self) -> bool:
+        """Whether ending the workers' jobs now would cut the user's last lines short."""
+        return self._launch.has_epilogue and any(
+            job.state is JobState.RUNNING and job.id in self._connected
+            for job in self._workers.values()
+        )
 
     def hurry(self) -> None:
         """Ask the scheduler soon, and then ever less often."""

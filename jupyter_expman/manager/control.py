@@ -56,19 +56,24 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
             guards.end_jobs(launch)
         raise
 
+    def winds_down(now: Snapshot) -> bool:
+        """Whether a stop has trials or epilogues to wait for, which the driver does."""
+        is_heard = request.request in now.state.requests
+        return bool(now.state.running) or (launch.has_epilogue and is_heard)
+
     def answered(now: Snapshot) -> bool:
         if not now.state.live:
             return True
         if request.request not in now.state.requests:
             return False
         if request.trial is None:
-            return not cancels_run and bool(now.state.running)
+            return not cancels_run and winds_down(now)
         return request.action == "stop" or not now.state.trials[request.trial].asked
 
     has_driver = launch.scheduler == "local" or (state.driver and not state.driver_left)
     if has_driver:
         snapshot = wait_until(run, answered, _ANSWER_S)
-    if request.trial is None and (cancels_run or not snapshot.state.running):
+    if request.trial is None and (cancels_run or not winds_down(snapshot)):
         while snapshot.state.live:
             snapshot = _close_without_driver(run, snapshot, folder, request)
         guards.end_jobs(launch)

@@ -23,6 +23,7 @@ STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
 LONG_WAIT_S = 600.0
 _NEARLY_FULL_BYTES = 1 << 20
 # Slurm's reasons and PBS's comments: for a job too large by itself, and for too many at once.
+_IN_EPILOGUE = "Its trials have ended, and it waits for the profile's job_script_epilogue."
 _NEVER = re.compile(
     r"Can Never Run|BadConstraints|Partition(Config|NodeLimit|TimeLimit)|PerJob(Limit)?\b|Invalid(Account|QOS)"
 )
@@ -78,6 +79,9 @@ def judge(
     end = (None if has_mail else policy.natural_end(state)) or next(by_hand, None)
     if not end and drivers:
         return Verdict(ends, _waiting("Its driver is", drivers))
+    may_be_in_epilogue = launch.has_epilogue and any(j.state is JobState.RUNNING for j in workers)
+    if end and end.status is not Status.CANCELED and may_be_in_epilogue:
+        return Verdict(ends, _IN_EPILOGUE)
     busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}
     if not end and (finishing := [job for job in workers if job.id in busy]):
         note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
@@ -112,6 +116,8 @@ def _why_idle(
         said := logs.last_lines(run.job_log(launch.chapter, "driver", driver.id), 2)
     ):
         return f"It has no worker yet. Its driver says: {said}"
+    if launch.has_epilogue and policy.natural_end(state):
+        return _IN_EPILOGUE
     note = _waiting("Its workers are", workers)
     has_waited = state.driver and time.time() - state.driver.time > LONG_WAIT_S
     if note and not _NEVER.search(note) and (_LIMIT.search(note) or has_waited):

@@ -57,6 +57,7 @@ class Launched(Event):
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
     worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`
+    has_epilogue: bool = False  # the workers' scripts go on after the worker has left
 
     @property
     def is_single(self) -> bool:
