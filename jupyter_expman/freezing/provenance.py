@@ -6,6 +6,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -16,8 +17,22 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
         "cloudpickle",
         __name__.partition(".")[0],
     }
-    found = {top: getattr(sys.modules.get(top), "__version__", None) for top in sorted(tops)}
-    return {top: str(version) for top, version in found.items() if version}
+    return {top: version for top in sorted(tops) if (version := _version(top))}
+
+
+def _version(library: str) -> str | None:
+    """Prefer what the imported library says, since an upgrade on disk does not reach a kernel."""
+    # A library may compute `__version__`, and warn or raise as it does. Neither may stop a run.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with suppress(Exception):
+            if version := sys.modules[library].__version__:
+                return str(version)
+        from importlib import metadata  # Slow to import, and seldom needed.
+
+        with suppress(Exception):
+            return metadata.version(library)
+    return None
 
 
 def installed_at(libraries: Iterable[str]) -> dict[str, int]:
