@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 import jupyter_expman as expman
-from jupyter_expman.clusters.jobs import Job, JobState, of_launch
 from jupyter_expman.clusters.schedulers import SCHEDULERS
+from jupyter_expman.clusters.schedulers.base import Job, JobState, of_launch
 from jupyter_expman.model.state import RunState
 
 # The client refreshes and downloads all the time, so that a kill finds it in the middle of either.

@@ -21,7 +21,7 @@ from urllib.parse import urlencode
 import psutil
 
 import jupyter_expman as expman
-from jupyter_expman.clusters.local import Local
+from jupyter_expman.clusters.schedulers.local import Local
 from tests.support.jupyter import Server
 
 Figures = dict[str, float]

@@ -35,15 +35,15 @@ _HOMES = {
     "ExpmanError": "model.errors",
     "Run": "api.run",
     "Training": "training.plan",
-    "Trial": "worker.trial",
+    "Trial": "trial.trial",
     "TrialResult": "api.trial_result",
     "compare": "api.comparison",
-    "current_trial": "worker.current",
-    "fixed": "search.grid",
-    "loguniform": "search.distributions",
-    "randint": "search.distributions",
+    "current_trial": "trial.current",
+    "fixed": "parameters.grid",
+    "loguniform": "parameters.distributions",
+    "randint": "parameters.distributions",
     "script": "freezing.scripts",
-    "uniform": "search.distributions",
+    "uniform": "parameters.distributions",
     "get": "api.entry",
     "jobs": "api.entry",
     "run": "api.entry",
@@ -60,11 +60,11 @@ if TYPE_CHECKING:
     from .api.trial_result import TrialResult
     from .freezing.scripts import script
     from .model.errors import ExpmanError
-    from .search.distributions import loguniform, randint, uniform
-    from .search.grid import fixed
+    from .parameters.distributions import loguniform, randint, uniform
+    from .parameters.grid import fixed
     from .training.plan import Training
-    from .worker.current import current_trial
-    from .worker.trial import Trial
+    from .trial.current import current_trial
+    from .trial.trial import Trial
 else:
 
     def __getattr__(name: str) -> Any:

@@ -16,10 +16,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .integrations import library_checkpoints, library_loop
+from .integrations.library_loop import LeftTrainingLoop, Loop, Next
 from .model.errors import ExpmanError
-from .worker import library_checkpoints, library_loop
-from .worker.current import current_trial
-from .worker.library_loop import LeftTrainingLoop, Loop, Next
+from .trial.current import current_trial
 
 __all__ = ["ExpmanLogger"]
 

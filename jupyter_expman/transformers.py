@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .worker import library_checkpoints, library_loop
-from .worker.current import current_trial
-from .worker.library_loop import LeftTrainingLoop, Loop, Next
+from .integrations import library_checkpoints, library_loop
+from .integrations.library_loop import LeftTrainingLoop, Loop, Next
+from .trial.current import current_trial
 
 try:
     from transformers import TrainerCallback

@@ -29,26 +29,26 @@ class Comparison:
         """Return one row per trial, indexed by run and trial."""
         import pandas as pd
 
-        from . import frames
+        from . import dataframes
 
-        return pd.concat({run.id: frames.results(run) for run in self._runs}, names=["run"])
+        return pd.concat({run.id: dataframes.results(run) for run in self._runs}, names=["run"])
 
     def curves(self, *metrics: str) -> pd.DataFrame:
         """Return every logged point: run, trial, metric, step, time, value."""
         import pandas as pd
 
-        from . import frames
+        from . import dataframes
 
-        readers = frames.curves_of(self._runs, metrics)
-        parts = {reader.run.id: frames.points(reader, metrics) for reader in readers}
-        frames.warn_if_incomplete(*readers)
+        readers = dataframes.curves_of(self._runs, metrics)
+        parts = {reader.run.id: dataframes.points(reader, metrics) for reader in readers}
+        dataframes.warn_if_incomplete(*readers)
         return pd.concat(parts, names=["run"]).reset_index("run").reset_index(drop=True)
 
     def plot(self, *metrics: str, backend: str = "plotly") -> Any:
         """Return a figure in which the runs' curves lie over each other."""
-        from . import frames
+        from . import dataframes
 
-        return frames.plot(self._runs, metrics, backend)
+        return dataframes.plot(self._runs, metrics, backend)
 
     def report(
         self,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-from ..manager import sameness
-from ..manager.monitor import Holding, holdings
+from ..manager import duplicate_runs
+from ..manager.jobs_list import Holding, holdings
 from ..manager.options import RunOptions, check
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
@@ -15,12 +15,11 @@ from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
 from ..model.units import format_value
-from ..search import grid
-from ..store import kept_table
+from ..parameters import grid
+from ..store import table_cache
 from ..store.project import Project
-from ..views.still import MAX_ROWS
+from ..views.static_table import MAX_ROWS, aligned
 from ..views.summary import headline
-from ..views.terminal import aligned
 from .run import Run, follow
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     same = (
         None
         if prepared.options.again
-        else sameness.find(project, prepared.experiment, prepared.spec)
+        else duplicate_runs.find(project, prepared.experiment, prepared.spec)
     )
     if same:
         state = same.snapshot().state
@@ -149,7 +148,7 @@ def get(id: str) -> Run:
         raise ExpmanError(f"{id} is a trial. Use expman.get({whole!r}).trials[{named.trial}].")
     with explaining("read the project"):
         folder = Project.find().run(named)
-        if not kept_table.read(folder):
+        if not table_cache.read(folder):
             folder.snapshot()  # says now if the run cannot be read
     return Run(folder)
 

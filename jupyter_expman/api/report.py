@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import files
 from ..model.errors import explaining
-from ..store import files
 from ..store.run_folder import RunFolder
 
 
@@ -19,14 +19,14 @@ class Report:
         self._contents = contents
 
     def __repr__(self) -> str:
-        from ..views.report import forms
+        from ..views.report import formats
 
-        return forms.text(self._contents)
+        return formats.text(self._contents)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        from ..views.report import forms
+        from ..views.report import formats
 
-        return forms.bundle(self._contents)
+        return formats.bundle(self._contents)
 
 
 def make(
@@ -37,7 +37,7 @@ def make(
     top: int | None,
     source: bool,
 ) -> Report | None:
-    from ..views.report import contents, forms
+    from ..views.report import contents, formats
 
     options = contents.Options(
         title, [metrics] if isinstance(metrics, str) else metrics, top, source
@@ -46,7 +46,7 @@ def make(
         found = contents.contents(runs, options)
         if html is None:
             return Report(found)
-        files.write(Path(html).expanduser(), forms.page(found).encode(errors="replace"))
+        files.write(Path(html).expanduser(), formats.page(found).encode(errors="replace"))
     is_named_so = Path(html).suffix.lower() in (".html", ".htm")
     print(f"Wrote {html}.{'' if is_named_so else ' It is an HTML page, whatever its name.'}")
     return None

@@ -19,8 +19,8 @@ from ..model.units import parse_duration
 from ..store import rows
 from ..store.run_folder import RunFolder
 from ..views import ranking, summary
+from . import live_progress
 from . import report as reports
-from . import watching
 from .trial_result import TrialResult, ask, moment
 
 if TYPE_CHECKING:
@@ -149,9 +149,9 @@ class Run:
 
     def table(self) -> pd.DataFrame:
         """Return one row per trial: its status, parameters, metrics and info values."""
-        from . import frames
+        from . import dataframes
 
-        return frames.results(self._folder)
+        return dataframes.results(self._folder)
 
     def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
         """Return each metric's mean, std and count over the trials that differ only in `over`.
@@ -161,17 +161,17 @@ class Run:
 
         >>> run.summary()["accuracy"].sort_values("mean")
         """
-        from . import frames
+        from . import dataframes
 
-        return frames.summary(self._folder, over)
+        return dataframes.summary(self._folder, over)
 
     def curves(self, *metrics: str) -> pd.DataFrame:
         """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
-        from . import frames
+        from . import dataframes
 
-        (curves,) = frames.curves_of([self._folder], metrics)
-        points = frames.points(curves, metrics)
-        frames.warn_if_incomplete(curves)
+        (curves,) = dataframes.curves_of([self._folder], metrics)
+        points = dataframes.points(curves, metrics)
+        dataframes.warn_if_incomplete(curves)
         return points
 
     def plot(self, *metrics: str, backend: str = "plotly") -> Any:
@@ -179,9 +179,9 @@ class Run:
 
         >>> run.plot("loss", backend="matplotlib").savefig("loss.pdf")
         """
-        from . import frames
+        from . import dataframes
 
-        return frames.plot([self._folder], metrics, backend)
+        return dataframes.plot([self._folder], metrics, backend)
 
     def report(
         self,
@@ -237,7 +237,7 @@ class Run:
             else [t.number if isinstance(t, TrialResult) else t for t in chosen]
         )
         patterns = None if files is None else [files] if isinstance(files, str) else list(files)
-        with watching.download_bar(self._folder) as progress:
+        with live_progress.download_bar(self._folder) as progress:
             done = download.download(self._folder, numbers, patterns, progress)
         print(download.describe(self._folder, done))
 
@@ -256,7 +256,7 @@ def follow(run: RunFolder) -> None:
     for warning in launch.warnings(run, state):
         print(f"Warning: {warning}", file=sys.stderr)
     if not is_batch(started.mode):
-        return watching.see_through(run)
+        return live_progress.see_through(run)
     job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
     print(
         f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"

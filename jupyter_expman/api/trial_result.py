@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import files as stored
 from ..manager import control, download
 from ..manager.outputs import load_model, load_output
 from ..model import events as ev
@@ -15,12 +16,11 @@ from ..model.spec import Scalar, readable
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
 from ..model.units import format_value
-from ..store import files as stored
 from ..store import rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
 from ..views import summary
-from .watching import download_bar
+from .live_progress import download_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,9 +135,9 @@ class TrialResult:
 
     def history(self) -> pd.DataFrame:
         """Return what it logged, with a row for each step and a column for each metric."""
-        from . import frames
+        from . import dataframes
 
-        return frames.history(self._run, self.number)
+        return dataframes.history(self._run, self.number)
 
     def files(self) -> list[Path]:
         """Return the project's copies of the files in `trial.dir`, downloading them first if need be."""

@@ -12,8 +12,8 @@ from typing import Any
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import runtime
-from .batch import BatchScheduler
-from .jobs import Job, JobState, SchedulerError
+from .schedulers.base import Job, JobState, SchedulerError
+from .schedulers.batch import BatchScheduler
 
 WORKER_MARK = "w"  # between the job's id and the worker's number in it
 _INTO_LOG = 'exec >>"$0" 2>&1; exec "$@"'  # pbsdsh brings no output back

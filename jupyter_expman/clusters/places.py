@@ -11,13 +11,14 @@ from functools import cache, partial
 from typing import Any, cast
 
 from ..model.errors import ExpmanError
-from ..store import logins, mirror
+from ..store import mirror
 from ..store.job_folder import JobFolder
 from ..store.transport import HERE, Transport
-from .batch import BatchScheduler
-from .jobs import Scheduler
 from .schedulers import SCHEDULERS
-from .ssh import Ssh
+from .schedulers.base import Scheduler
+from .schedulers.batch import BatchScheduler
+from .ssh import logins
+from .ssh.transport import Ssh
 
 Settings = Mapping[str, Any]  # a profile, as a launch records it
 

@@ -14,8 +14,8 @@ import platformdirs
 
 from ..model.errors import ExpmanError, suggest
 from ..store.project import CONFIG_NAME
-from . import pbs
 from .profile_keys import Profile, validated
+from .schedulers import pbs
 
 if sys.version_info >= (3, 11):
     import tomllib

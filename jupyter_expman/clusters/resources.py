@@ -14,7 +14,7 @@ from ..model.errors import ExpmanError
 from ..model.units import format_duration, parse_duration, parse_gpus, parse_size, plural
 from ..store.job_folder import JobFolder
 from . import hardware, runtime
-from .jobs import SchedulerError
+from .schedulers.base import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
 _UNREACHED = re.compile(
@@ -25,8 +25,8 @@ import gc, os, sys
 sys.path[0] = sys.argv[1]  # in place of the user's folder, whose files would shadow the library's
 sys.modules["numpy"] = None  # these two save a quarter of the time that Dask takes to import
 gc.disable()
-import {__package__}.jobqueue
-{__package__}.jobqueue.main()
+import {__package__}.job_scripts
+{__package__}.job_scripts.main()
 sys.stdout.flush()
 os._exit(0)
 """

@@ -6,13 +6,13 @@ import textwrap
 
 import click
 
-from ..manager.diagnose import diagnose
-from ..manager.monitor import holdings
+from ..manager.cluster_check import diagnose
+from ..manager.jobs_list import holdings
 from ..manager.profiles import clusters_of, queues_of
 from ..model.errors import ExpmanError
 from ..store.project import CONFIG_NAME, Project
 from ..views import summary
-from ..views.terminal import aligned
+from ..views.static_table import aligned
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 

@@ -10,9 +10,9 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
-from . import clusters, exporting, keeping, looking, starting, steering
-from .face import Face
-from .ids import whole_run
+from . import clusters, download_cleanup, export, run_resume, show, stop_restart
+from .console import Console
+from .lookup import whole_run
 
 _OTHER_NAMES = {"status": "show", "logs": "show", "ls": "list", "submit": "run", "kill": "cancel"}
 
@@ -33,22 +33,22 @@ class _Group(click.Group):
 @click.group(
     cls=_Group,
     commands=[
-        starting.run,
-        looking.list_runs,
-        looking.show,
-        looking.compare,
-        looking.refresh,
-        steering.stop,
-        steering.cancel,
-        starting.resume,
-        steering.restart,
-        steering.discard,
-        keeping.download,
-        exporting.export,
-        exporting.report,
-        exporting.tensorboard,
-        keeping.cleanup,
-        keeping.delete,
+        run_resume.run,
+        show.list_runs,
+        show.show,
+        show.compare,
+        show.refresh,
+        stop_restart.stop,
+        stop_restart.cancel,
+        run_resume.resume,
+        stop_restart.restart,
+        stop_restart.discard,
+        download_cleanup.download,
+        export.export,
+        export.report,
+        export.tensorboard,
+        download_cleanup.cleanup,
+        download_cleanup.delete,
         clusters.jobs,
         clusters.clusters,
         clusters.check,
@@ -70,12 +70,15 @@ def expman() -> None:
     """
 
 
-def execute(arguments: list[str], face: Face, program: str) -> Any:
+def execute(arguments: list[str], console: Console, program: str) -> Any:
     """Run one command, and return its result. Every mistake is an `ExpmanError`."""
     if arguments[:1] in ([], ["help"]):
         arguments = [*arguments[1:], "--help"]
     try:
-        with explaining(arguments[0]), expman.make_context(program, arguments, obj=face) as context:
+        with (
+            explaining(arguments[0]),
+            expman.make_context(program, arguments, obj=console) as context,
+        ):
             return expman.invoke(context)
     except click.exceptions.Exit:
         return None
@@ -86,7 +89,7 @@ def execute(arguments: list[str], face: Face, program: str) -> Any:
 
 def main() -> None:
     try:
-        result = execute(sys.argv[1:], Face(), "expman")
+        result = execute(sys.argv[1:], Console(), "expman")
     except ExpmanError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt as interrupt:

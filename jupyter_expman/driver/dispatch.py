@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 
+from ..link import messages
+from ..link.sockets import Line
 from ..model import events as ev
-from ..model import messages
-from ..worker.line import Line
-from . import policy
-from .ledger import Ledger
+from . import retries
 from .pool import Pool
+from .trial_queue import Ledger
 
 _WHOLE_WALLTIME = 0.8  # start-up takes some of it
 
@@ -53,7 +53,7 @@ class Dispatcher:
             for start in self._ledger.running():
                 if start.job_id == report.job_id and report.running != [start.trial, start.attempt]:
                     if not self._ledger.collect(start):
-                        self._ledger.end_unreported(policy.never_began(start))
+                        self._ledger.end_unreported(retries.never_began(start))
         if report.running and report.rung:
             self._judge(line, report.running, report.rung)
 
@@ -90,7 +90,7 @@ class Dispatcher:
             return False
         if (sets_up := ledger.awaits_setup) and ledger.state.running:
             return True
-        number = ledger.take_next(lambda trial: is_new or not policy.needs_whole_walltime(trial))
+        number = ledger.take_next(lambda trial: is_new or not retries.needs_whole_walltime(trial))
         if number is None:
             is_needed = self.waiting < ledger.state.to_draw
             self.waiting += is_needed
@@ -100,7 +100,7 @@ class Dispatcher:
             number,
             trial.next_attempt,
             trial.restarts,
-            policy.time_allowed_s(trial, launch),
+            retries.time_allowed_s(trial, launch),
             ledger.spec.trial_seed(number, trial.drawn),
             trial.drawn,
             sets_up,

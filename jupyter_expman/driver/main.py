@@ -11,22 +11,21 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from ..clusters import local
 from ..clusters.allocation import Allocation
-from ..clusters.jobs import Scheduler
-from ..clusters.schedulers import BATCH, SCHEDULERS
+from ..clusters.schedulers import BATCH, SCHEDULERS, local
+from ..clusters.schedulers.base import Scheduler
+from ..link.sockets import Switchboard
 from ..model import events as ev
 from ..model.errors import ExpmanError, is_disk_full
 from ..model.status import Status
 from ..store.job_folder import HEARTBEAT_EVERY_S, JobFolder
 from ..store.journal import Journal
-from ..worker import staging
-from . import policy, takeover
+from ..trial import staging
+from . import retries, takeover
 from .dispatch import Dispatcher
-from .ledger import Ledger
 from .pool import Pool
-from .searching import Searcher
-from .switchboard import Switchboard
+from .search import Searcher
+from .trial_queue import Ledger
 
 DISK_PATIENCE_S = 30.0
 _TICK_S = 0.1
@@ -163,9 +162,9 @@ class Driver:
                 return ev.RunEnded(status=Status.CANCELED)
         elif self._pool.owes_epilogue:
             return None
-        if policy.natural_end(state):
+        if retries.natural_end(state):
             self._read_requests()  # a restart may have come just now
-        return policy.natural_end(state)
+        return retries.natural_end(state)
 
     def _flush(self, *, sync: bool = False) -> None:
         """Write the journal, waiting out a disk that a trial has filled for a moment."""

@@ -7,13 +7,14 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from ..clusters.jobs import Job, JobState, Scheduler, SchedulerError, look_up, of_launch
+from .. import files
+from ..clusters.schedulers.base import Job, JobState, Scheduler, SchedulerError, look_up, of_launch
 from ..model import events as ev
 from ..model.status import Status
-from ..store import files, logs
-from ..worker import causes
-from . import policy
-from .ledger import Ledger
+from ..store import logs
+from ..worker import exit_status
+from . import retries
+from .trial_queue import Ledger
 
 MAX_FAILED_STARTS = 4  # in a row, in one slot
 _FIRST_LOOK_S = 0.05  # of the scheduler's usual interval, after something looked wrong
@@ -121,7 +122,7 @@ class Pool:
             return  # A worker that left by itself has written an exit record.
         if self._launch.scheduler == "local":
             self._scheduler.cancel([job.id])  # whatever the attempt had started
-        self._ledger.end_unreported(policy.lost(start, job, self._launch))
+        self._ledger.end_unreported(retries.lost(start, job, self._launch))
 
     def _keep_successor(self) -> None:
         if self._successor is None and not self._launch.is_single:
@@ -150,7 +151,7 @@ class Pool:
         if len(active) >= wanted or not (state.queued or state.to_draw) or not self._knows_workers:
             return None
         if self._is_too_late():
-            reason = f"{causes.walltime(self._launch)['reason']} Resume to go on."
+            reason = f"{exit_status.walltime(self._launch)['reason']} Resume to go on."
             return (
                 None
                 if active or state.running

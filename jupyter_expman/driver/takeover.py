@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 
-from ..clusters.jobs import JobState, Scheduler, look_up
+from ..clusters.schedulers.base import JobState, Scheduler, look_up
 from ..model import events as ev
 from ..model.status import Status
 from ..store import logs
-from . import policy
-from .ledger import Ledger
+from . import retries
 from .pool import Pool
+from .trial_queue import Ledger
 
 MAX_DRIVERS_WITHOUT_PROGRESS = 5
 _PAUSE_S = 3.0
@@ -33,7 +33,7 @@ def reason_to_end(ledger: Ledger, pool: Pool, scheduler: Scheduler) -> ev.RunEnd
         return None
     fate = _fate(before.job_id, launch, pool, scheduler, must_know=left is not None)
     if fate is JobState.CANCELED:
-        return policy.canceled_by_hand(before.job_id)
+        return retries.canceled_by_hand(before.job_id)
     if left and fate in (JobState.GONE, JobState.ENDING):
         # A cancel and a preemption send the same signal, and a crash sends none.
         reason = (

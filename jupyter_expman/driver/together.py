@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from types import ModuleType
 
-from ..clusters import local
+from ..clusters.schedulers import local
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 

@@ -8,7 +8,7 @@ import sys
 import types
 from typing import Any
 
-from . import blame, bytecode, pickling
+from . import bytecode, pickling, unpicklable
 
 
 class Capture:
@@ -17,7 +17,7 @@ class Capture:
         self.definitions: dict[int, Any] = {}
         self.imported: set[str] = set()
         self.cells: dict[str, str] = {}
-        self._room = blame.limit_bytes()
+        self._room = unpicklable.limit_bytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled after the function, this becomes the attempt's `__main__`.
@@ -45,14 +45,14 @@ class Capture:
                     capture.note_module(obj)
                 return reduced
 
-        sink = blame.Sink(self._room)
+        sink = unpicklable.Sink(self._room)
         try:
             pickling.dump(value, sink, Capturing)
         except Exception as error:
-            raise blame.blame(roots, str(error)) from None
+            raise unpicklable.blame(roots, str(error)) from None
         self._room -= sink.size
         if self._room < 0:
-            raise blame.blame(roots, "")
+            raise unpicklable.blame(roots, "")
         return sink.getvalue()
 
     def note_module(self, obj: Any) -> None:

@@ -19,8 +19,18 @@ from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.secrets import SECRET
 from ..model.signatures import Signature
 from ..model.units import format_size
-from ..store.code import Code
-from . import blame, checks, included, modules, needs, provenance, rebuild, settings, staleness
+from ..store.frozen_code import Code
+from . import (
+    checks,
+    included,
+    modules,
+    process_settings,
+    provenance,
+    rebuild,
+    requirements,
+    stale_modules,
+    unpicklable,
+)
 from .capture import Capture
 from .script_reading import ScriptReading
 from .scripts import Script
@@ -80,7 +90,7 @@ def freeze(
         sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
     top, definitions = _innermost(function), list(capture.definitions.values())
     checks.check_names([top, *definitions], local)
-    variables = settings.variables()
+    variables = process_settings.variables()
     manifest = Manifest(
         name=name,
         source=script.source if script else _source(function),
@@ -100,18 +110,18 @@ def freeze(
         included=files,
         versions=provenance.versions(installed),
         git=provenance.git_state(),
-        modes={} if script else settings.modes(),
+        modes={} if script else process_settings.modes(),
         variables={k: value for k, value in variables.items() if not SECRET.search(k)},
         secrets=[key for key in variables if SECRET.search(key)],
-        imports=script.imports() if script else needs.imports(top, definitions),
-        devices=needs.devices(top, definitions, params),
+        imports=script.imports() if script else requirements.imports(top, definitions),
+        devices=requirements.devices(top, definitions, params),
         warnings=script.warnings
         if script
         else [
             f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
             "The trials use the file. Reload the module, or make the change in the file."
             for key, module in local.items()
-            if (what := staleness.difference(key, module))
+            if (what := stale_modules.difference(key, module))
         ],
     )
     return Frozen(manifest, function_bytes, object_bytes)
@@ -179,12 +189,12 @@ def _parameters(function: Callable[..., Any]) -> dict[str, str | None]:
 
 def _included_files(patterns: Iterable[str]) -> list[str]:
     sizes = {path: os.path.getsize(path) for path in included.find(patterns)}
-    if sum(sizes.values()) > blame.limit_bytes():
+    if sum(sizes.values()) > unpicklable.limit_bytes():
         largest = max(sizes, key=sizes.__getitem__)
         raise ExpmanError(
             f"The included files take {format_size(sum(sizes.values()))}, and a run can include "
-            f"{format_size(blame.limit_bytes())}. The largest is {largest} "
-            f"({format_size(sizes[largest])}). Leave data out: trials read it where it is. {blame.RAISE_LIMIT}"
+            f"{format_size(unpicklable.limit_bytes())}. The largest is {largest} "
+            f"({format_size(sizes[largest])}). Leave data out: trials read it where it is. {unpicklable.RAISE_LIMIT}"
         )
     return list(sizes)
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import cloudpickle
 
-from . import bytecode, rebuild, settings
+from . import bytecode, process_settings, rebuild
 
 _CachedFunction = type(functools.lru_cache(len))
 _ZIP_MAGIC = b"PK"
@@ -70,7 +70,7 @@ class Freezer(Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, logging.Logger):
             name = "" if obj is logging.root else obj.name
-            return rebuild.logger, (name, *settings.logger_state(obj))
+            return rebuild.logger, (name, *process_settings.logger_state(obj))
         if type(obj) is types.MethodType and obj.__name__ == "get_ipython":
             return rebuild.itself, (rebuild.no_ipython,)
         if type(obj).__module__ == "ipykernel.iostream":

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..model.manifest import Manifest
 from ..model.spec import Param, readable
-from . import included, pickling, settings
+from . import included, pickling, process_settings
 from .after_import import after_import
 from .importer import FrozenImporter, remember_source
 
@@ -33,7 +33,7 @@ def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
         sys.meta_path.insert(0, FrozenImporter(manifest.modules))
     sys.modules["__main__"] = types.ModuleType("__main__")
     if manifest.modes:
-        settings.put_back(manifest.modes)
+        process_settings.put_back(manifest.modes)
     if copies:
         included.redirect(copies)
 

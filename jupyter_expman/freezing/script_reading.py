@@ -15,7 +15,7 @@ from typing import Any
 from ..model.errors import ExpmanError
 from ..model.manifest import FrozenModule
 from ..store.layout import STORE_NAME
-from . import bytecode, command_lines, modules, needs
+from . import bytecode, command_lines, modules, requirements
 from .scripts import STYLES, Script
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin")
@@ -55,7 +55,7 @@ class ScriptReading:
         ]
 
     def imports(self) -> dict[str, bool]:
-        return dict.fromkeys(needs.unconditional_imports(self._tree.body), True)
+        return dict.fromkeys(requirements.unconditional_imports(self._tree.body), True)
 
     def prepare(self, params: Mapping[str, Sequence[Any]]) -> tuple[Script, list[str], list[str]]:
         """Return the script ready to run, its configuration files, and the modules that it may import."""

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import NamedTuple
 
+from ..files import LATE_FILE_S, DamagedError
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_size, plural
-from ..store import kept_table, leases, registry, transfer
-from ..store.files import LATE_FILE_S, DamagedError
+from ..store import leases, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
@@ -62,7 +62,7 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
                 folder.remove(run.spec.uid)
-                kept_table.keep(run, run.snapshot())
+                table_cache.keep(run, run.snapshot())
                 return registry.forget(run)
         _remove_if_ours(run, snapshot.state)  # an earlier cleanup may have been cut short
 
@@ -73,13 +73,22 @@ def delete(run: RunFolder) -> None:
         try:
             state = run.snapshot().state
         except DamagedError:
-            return run.delete()  # its job folder cannot be told from another run's, and stays
+            return _remove(run)  # its job folder cannot be told from another run's, and stays
         if state.launch and _is_shared_with_original(run, guards.folder_of(run, state.launch)):
-            return run.delete()
+            return _remove(run)
         if state.launch:
             guards.check_ended(run, _last_refresh(run, force=True), "deleted")
             cleanup(run, force=True)
-        run.delete()
+        _remove(run)
+
+
+def _remove(run: RunFolder) -> None:
+    from ..tensorboard import event_files  # which imports NumPy
+
+    with suppress(DamagedError):  # the run's record says where they are
+        folder = event_files.path(run.store, run.experiment, run.spec.output_path)
+        event_files.remove(folder, run.number)
+    run.delete()
 
 
 def _last_refresh(run: RunFolder, *, force: bool) -> Snapshot:

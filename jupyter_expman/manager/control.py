@@ -5,17 +5,18 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
+from .. import files
 from ..model import events as ev
 from ..model.errors import explaining, is_disk_full
 from ..model.status import Status
-from ..store import files, kept_table, transfer
+from ..store import table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
+from .dead_runs import unreported_ends
 from .options import LaunchOptions
 from .refresh import refresh
 from .resume import relaunch
-from .verdict import unreported_ends
 from .wait import wait_until
 
 _ANSWER_S = 10.0
@@ -107,7 +108,7 @@ def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
         folder = guards.folder_of(run, guards.launch_of(run, snapshot.state))
         if not run.original(folder):
             _fence(run, folder)
-    kept_table.keep(run, snapshot := run.snapshot())
+    table_cache.keep(run, snapshot := run.snapshot())
     return snapshot
 
 

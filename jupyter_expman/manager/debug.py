@@ -15,18 +15,18 @@ from ..freezing import checks, freeze, restore
 from ..freezing.importer import FrozenImporter
 from ..freezing.script_reading import ScriptReading
 from ..freezing.scripts import Script
+from ..link.messages import Start
+from ..metrics.reader import read_history
+from ..metrics.writer import MetricsWriter
 from ..model.manifest import SCRIPT_MODULE
-from ..model.messages import Start
 from ..model.spec import Param, Scalar, examples, shown
 from ..search import sampling
-from ..store.cells import MetricsWriter
-from ..store.history import read_history
 from ..store.job_folder import JobFolder
 from ..store.project import Project
-from ..training import random_states
-from ..worker import calling, current, output, seeding
-from ..worker.flags import Flags
-from ..worker.trial import RunContext, Trial
+from ..trial import current, output, random_states
+from ..trial.stop_flags import Flags
+from ..trial.trial import RunContext, Trial
+from ..worker import calling
 from . import submit
 from .options import RunOptions
 
@@ -56,12 +56,12 @@ def debug(
         order = Start(0, 1, 0, None, spec.trial_seed(0, drawn))
         folder.trial_dir(0).mkdir(parents=True)
         os.environ.update(options.env or {})
-        seeding.seed(spec.seed, only_imported=True)
+        random_states.seed(spec.seed, only_imported=True)
         data = options.setup() if options.setup else None
         writer = MetricsWriter(folder.attempt_file(0, 1, "metrics"), continues=False)
         run = RunContext(data=(lambda: data) if options.setup else None)
         trial = Trial(folder, order, given, flags, writer, remarks, run)
-        seeding.seed(trial.seed, only_imported=True)
+        random_states.seed(trial.seed, only_imported=True)
         try:
             with current.standing_in(trial):
                 outcome = calling.outcome_of(calling.bound(function, trial, *takes)(), trial)

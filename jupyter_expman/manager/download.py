@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ..files import DamagedError
 from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
 from ..model.units import format_size, plural
 from ..store import copying, leases, transfer
-from ..store.files import DamagedError
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from ..clusters.jobs import NO_ANSWER, of_launch
 from ..clusters.places import scheduler_of, transport_of
+from ..clusters.schedulers.base import NO_ANSWER, of_launch
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.state import RunState

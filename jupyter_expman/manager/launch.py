@@ -8,20 +8,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..clusters import archive, environment, local, places, preflight, profiles, resources
-from ..clusters.jobs import NAME_PREFIX, SchedulerError
+from .. import files
+from ..clusters import environment, places, preflight, profiles, resources, runtime
+from ..clusters.schedulers import local
+from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
-from ..model.spec import is_batch, shares_trials
+from ..model.spec import MAX_TRIALS, RunSpec, is_batch, shares_trials
 from ..model.state import RunState
 from ..model.units import parse_duration
-from ..store import files, registry, transfer
+from ..parameters.combinations import Space
+from ..search import sampling
+from ..store import registry, transfer
 from ..store.job_folder import JobFolder
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
-from ..worker import causes
+from ..worker import exit_status
 from . import guards
 from .options import LaunchOptions, Resources
 
@@ -122,7 +126,7 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
     if launch.ranks > 1 and not any(
         map(_KNOWS_RANKS.search, [*manifest.texts, *manifest.libraries])
     ):
-        yield causes.IGNORED_RANK
+        yield exit_status.IGNORED_RANK
     if manifest.secrets and "ssh" in launch.profile:
         yield (
             f"{', '.join(manifest.secrets)} may be secret, and so is not sent to {launch.profile['ssh']}. "
@@ -156,7 +160,7 @@ def start(run: RunFolder, planned: Plan) -> None:
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, state := run.snapshot().state)
-    folder.call(archive.install, folder.runtime(launch.chapter))
+    folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
     warned = planned.warnings
     if not launch.is_here:
@@ -196,3 +200,30 @@ def warnings(run: RunFolder, state: RunState) -> list[str]:
             "To outlast it, run on a cluster, as with --cluster slurm."
         )
     return found
+
+
+def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
+    """Return the number of trials up to which a driver draws. It is 0 unless this is a search."""
+    if spec.is_search:
+        if not options.max_trials and not options.max_time:
+            raise ExpmanError(
+                f"A {spec.strategy} search needs an end. Give max_trials or max_time, as in --max-trials 20."
+            )
+        return min(options.max_trials or MAX_TRIALS, Space(spec).size() or MAX_TRIALS)
+    if options.max_trials and options.max_trials < spec.size:
+        advice = f"To draw {options.max_trials:,} of them, add --strategy random."
+        raise ExpmanError(
+            f"The {spec.strategy} has {spec.size:,} trials, which is over max_trials. "
+            + (advice if spec.strategy == "grid" else "Leave some rows out.")
+        )
+    return 0
+
+
+def drawn_ahead(spec: RunSpec, launch: ev.Launched, state: RunState) -> list[ev.Event]:
+    """A random search of a known size is drawn at once, so that its table is whole from the start."""
+    wanted = launch.max_trials - len(state.trials)
+    if spec.strategy != "random" or launch.max_time_s or wanted <= 0:
+        return []
+    tried = [sampling.Tried(trial.drawn, None, is_open=False) for trial in state.trials]
+    drawn = sampling.suggest(spec, tried, wanted)
+    return [ev.Suggested(first=len(tried), trials=drawn)] if drawn else []

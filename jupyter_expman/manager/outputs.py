@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..freezing import results
+from .. import files
+from ..freezing import result_pickles
 from ..model.errors import ExpmanError
 from ..model.status import LIVE
-from ..store import files
 from ..store.run_folder import RunFolder
 from .download import download
 
@@ -36,7 +36,7 @@ def load_output(run: RunFolder, number: int) -> Any:
         download(run, [number], kind="output")
     try:
         manifest = run.manifest(trial.attempts[-1].start.version)
-        return results.load_output(path, manifest, end)
+        return result_pickles.load_output(path, manifest, end)
     except ImportError as error:
         raise ExpmanError(
             f"The output of {run.id}:{number} needs a package that this Python lacks: {error}."

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import files
 from ..clusters import places, profiles
-from ..clusters.batch import Queue
+from ..clusters.schedulers.batch import Queue
 from ..model.errors import ExpmanError, explaining
-from ..store import files
 
 
 class Cluster(NamedTuple):

@@ -8,16 +8,16 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from ..clusters import places
-from ..clusters.jobs import NO_ANSWER, Job, SchedulerError, of_launch
+from ..clusters.schedulers.base import NO_ANSWER, Job, SchedulerError, of_launch
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..store import kept_table, leases
+from ..store import leases, table_cache
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
 from ..store.transport import HERE, Transport, UnreachableError
-from . import guards, listings
-from .verdict import judge, unreported_ends
+from . import guards, job_listings
+from .dead_runs import judge, unreported_ends
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Visit:
     before: Snapshot
     source: tuple[ev.Launched, JobFolder, Cursor] | None = None  # unless there is nothing to copy
     wants_listing: bool = False
-    listing: listings.Listing | None = None
+    listing: job_listings.Listing | None = None
     error: ExpmanError | None = None
 
     @property
@@ -101,12 +101,12 @@ def _surveyed(visits: list[Visit], shared: bool) -> Iterator[None]:
     for visit in visits:
         if visit.source and visit.wants_listing:
             asking.setdefault(visit.source[0].scheduler, []).append(visit.source[0])
-    with listings.turns[transport] if shared else nullcontext():
-        known = {name: listings.recent(asking[name]) if shared else None for name in asking}
+    with job_listings.turns[transport] if shared else nullcontext():
+        known = {name: job_listings.recent(asking[name]) if shared else None for name in asking}
         unknown = [name for name in known if known[name] is None]
         folders = [visit.source[1:] for visit in visits if visit.source]
         with transport.ahead(places.survey, unknown, folders):
-            known |= {name: listings.ask(asking[name][0]) for name in unknown}
+            known |= {name: job_listings.ask(asking[name][0]) for name in unknown}
             for visit in visits:
                 if visit.source and visit.wants_listing:
                     visit.listing = known[visit.source[0].scheduler]
@@ -140,7 +140,7 @@ def _refresh(visit: Visit) -> Snapshot:
                 found.error = f"Its files could not be copied: {describe_os_error(error)}"
         if run.exists:
             run.write_refreshed(found)
-        kept_table.keep(run, snapshot := run.snapshot(found))
+        table_cache.keep(run, snapshot := run.snapshot(found))
         return snapshot
 
 
@@ -150,7 +150,7 @@ def _look(
     launch: ev.Launched,
     cursor: Cursor,
     found: Refreshed,
-    listing: listings.Listing | None,
+    listing: job_listings.Listing | None,
 ) -> Refreshed:
     now = run.snapshot()
     state = now.recorded

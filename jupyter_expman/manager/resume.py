@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .. import files
+from ..files import remove_tree
 from ..freezing import freeze, modules
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
@@ -19,13 +21,12 @@ from ..model.manifest import Manifest, minor
 from ..model.spec import examples, shares_trials
 from ..model.status import RESUMABLE, Status
 from ..model.units import format_duration, parse_duration, plural
-from ..search.space import Space
-from ..store import files, leases, transfer
-from ..store.job_folder import remove_tree
+from ..parameters.combinations import Space
+from ..store import leases, transfer
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
-from . import budget, guards, launch
+from . import guards, launch
 from .options import LaunchOptions, check
 from .refresh import refresh
 
@@ -61,7 +62,7 @@ def resume(
         for number, trial in enumerate(state.trials)
         if trial.status in RESUMABLE and (has_time or trial.attempts)
     ]
-    limit = budget.max_trials(run.spec, options) if has_time else 0
+    limit = launch.max_trials(run.spec, options) if has_time else 0
     same_code = not function and bool(state.failed_by_code())
     resumed = Resumed(len(trials), limit > len(state.trials), same_code)
     if any(resumed) and not relaunch(
@@ -153,7 +154,7 @@ def relaunch(
             if frozen:
                 version = run.add_version(frozen.manifest, frozen.function)
                 planned = replace(planned, launch=replace(planned.launch, version=version))
-            drawn = budget.drawn_ahead(run.spec, planned.launch, state)
+            drawn = launch.drawn_ahead(run.spec, planned.launch, state)
             if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue, *drawn]):
                 if frozen:
                     remove_tree(run.version_dir(planned.launch.version))

@@ -11,19 +11,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from .. import files
 from ..freezing import checks, freeze
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
 from ..model.spec import RunSpec, examples, is_batch
 from ..model.state import RunState
-from ..search import grid as grids
-from ..search.sheet import Callee
-from ..store import files, leases, registry
-from ..store.code import Code
+from ..parameters import grid as grids
+from ..parameters.tables.sheet import Callee
+from ..store import leases, registry
+from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import budget, guards, launch, sameness
+from . import duplicate_runs, guards, launch
 from .options import RunOptions, check
 
 
@@ -35,8 +36,8 @@ class Prepared:
     planned: launch.Plan
     options: RunOptions
 
-    def first_events(self, launch: ev.Launched) -> list[ev.Event]:
-        return [launch, *budget.drawn_ahead(self.spec, launch, RunState(0))]
+    def first_events(self, launched: ev.Launched) -> list[ev.Event]:
+        return [launched, *launch.drawn_ahead(self.spec, launched, RunState(0))]
 
 
 def prepare(
@@ -58,7 +59,7 @@ def prepare(
         checks.check_setup(options.setup, label := freeze.name_of(options.setup))
         spec = replace(spec, setup={"show": label, "object": len(objects)})
         objects.append(("setup", options.setup))
-    limit = budget.max_trials(spec, options)
+    limit = launch.max_trials(spec, options)
     with explaining(f"submit {name}"):
         frozen = freeze.freeze(function, examples(sweep.grid), objects, options.include)
         sweep.check_gaps(name, frozen.manifest.parameters)
@@ -75,7 +76,7 @@ def prepare(
         )
         planned.warnings.extend(sweep.warnings)
         if is_batch(planned.launch.mode):
-            spec = sameness.identified(
+            spec = duplicate_runs.identified(
                 spec, function, sweep, options, frozen.manifest, planned.launch
             )
     return Prepared(experiment, spec, frozen, planned, options)

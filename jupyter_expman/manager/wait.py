@@ -6,8 +6,7 @@ import math
 import time
 from collections.abc import Callable
 
-from ..clusters import local
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters.schedulers import SCHEDULERS, local
 from ..model.state import RunState
 from ..store.run_folder import RunFolder, Snapshot
 from .refresh import refresh

@@ -13,10 +13,10 @@ from IPython.core.completer import SimpleCompletion, context_matcher
 
 from ..clusters import profiles
 from ..commands.main import expman
-from ..grammar.values import look_up
 from ..model.errors import ExpmanError
 from ..model.signatures import Signature
 from ..model.spec import MODES
+from ..parameters.values import look_up
 from ..store.project import Project
 
 _LINE = re.compile(r"\s*(?:[\w.]+\s*=\s*)?%expman\s+(.*)")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import base64
 import time
-from typing import Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from ..api import watching
+from ..api import live_progress
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import replies
-from ..views.still import Still
 
 _PUSH_EVERY_S = 0.5
 _SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
@@ -24,15 +22,7 @@ def has_front_end() -> bool:
 
 def install() -> None:
     if has_front_end():
-        watching.make_watcher = Live
-
-
-def still_bundle(*runs: RunFolder) -> dict[str, Any]:
-    stills = [Still.of(run) for run in runs]
-    return {
-        "text/html": "".join(s.html() for s in stills),
-        "text/plain": "\n\n".join(s.text() for s in stills),
-    }
+        live_progress.make_watcher = Live
 
 
 class Live:
@@ -65,7 +55,8 @@ class Live:
     def finish(self) -> None:
         """A saved widget would show only an error, so plain HTML takes its place."""
         from ..views.curves import Curves
-        from ..views.figures import picture
+        from ..views.plots import picture
+        from .widget import still_bundle
 
         bundle = still_bundle(self._run)
         if png := picture(Curves(self._run, self._run.snapshot())):

@@ -13,16 +13,16 @@ from IPython.core.getipython import get_ipython
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
-from ..commands.face import Face, event_files_note
+from ..commands.console import Console, event_files_note
 from ..commands.main import execute, expman
-from ..grammar import words
+from ..parameters import words
 from ..store.run_folder import RunFolder
 from . import completion, live
 
 _PARAMETER = re.compile(r"[^-'\"][^=]*=")
 
 
-class _Notebook(Face):
+class _Notebook(Console):
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self.namespace = namespace
 

@@ -16,7 +16,7 @@ from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from ..views import assets, protocol
-from .live import still_bundle
+from ..views.static_table import Still
 
 _CODE_UNASKED_AFTER_S = 3.0
 
@@ -102,3 +102,11 @@ def _kernel_id() -> str:
 
         return Path(get_connection_file()).stem.removeprefix("kernel-")
     return ""
+
+
+def still_bundle(*runs: RunFolder) -> dict[str, Any]:
+    stills = [Still.of(run) for run in runs]
+    return {
+        "text/html": "".join(s.html() for s in stills),
+        "text/plain": "\n\n".join(s.text() for s in stills),
+    }

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.spec import Drawn, RunSpec
+from ..parameters.combinations import Space
 from . import bayes
-from .space import Space
 
 _QUICK_DRAWS = 100
 

@@ -8,9 +8,9 @@ from tornado.ioloop import IOLoop
 from traitlets import Int
 from traitlets.config import Configurable
 
-from .boards import Boards
 from .handler import Handler, import_protocol
 from .proxy import Proxy
+from .tensorboards import Boards
 
 
 class Expman(Configurable):

@@ -15,7 +15,7 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 
 from ..model.errors import ExpmanError, NotFoundError
-from .boards import Boards
+from .tensorboards import Boards
 
 MAX_REQUEST_BYTES = 1 << 20
 
@@ -109,7 +109,7 @@ class Handler(APIHandler):
 
 
 def _find_file(project: Any, arguments: dict[str, Any]) -> Path:
-    from ..views.downloads import downloaded_file
+    from ..views.trial_details import downloaded_file
 
     request = import_protocol().read("file", arguments)
     run, number = request.found(project)

@@ -12,7 +12,7 @@ from tornado.httpclient import HTTPClientError
 from tornado.netutil import Resolver
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
-from .boards import Boards
+from .tensorboards import Boards
 
 # Jupyter's cookie and token are not among these.
 _PASSED_ON = (

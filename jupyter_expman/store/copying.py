@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from . import files
-from .files import Entry
+from .. import files
+from ..files import Entry
 from .layout import Layout
 
 _STEP_BYTES = 4 << 20

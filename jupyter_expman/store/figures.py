@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from . import files
+from .. import files
 from .layout import Layout
 
 _MAX_NAME_BYTES = 200

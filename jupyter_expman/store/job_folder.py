@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .. import files
+from ..files import remove_tree
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from . import files, records
+from . import records
 from .layout import Layout
 from .transport import Transport
 
@@ -133,21 +133,3 @@ def _remove_large_files(folder: JobFolder) -> None:
     for pattern in ("files", "checkpoint-*", "*.output"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)
-
-
-def remove_tree(path: Path) -> None:
-    """Delete a file or a folder, read-only parts too, while someone else may be doing the same."""
-    for tries_left in range(3, -1, -1):
-        try:
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
-            return
-        except OSError:
-            if not tries_left:
-                raise
-            for folder, _, _ in os.walk(path):
-                with suppress(OSError):
-                    Path(folder).chmod(0o700)
-            time.sleep(0.1)

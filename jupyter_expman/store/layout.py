@@ -7,9 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from .. import files
 from ..model import events as ev
 from ..model.spec import Objective, RunSpec
-from . import files, records
+from . import records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"

@@ -13,7 +13,7 @@ from typing import Literal
 
 import psutil
 
-from . import files
+from .. import files
 
 Work = Literal["submit", "download", "cleanup"]
 

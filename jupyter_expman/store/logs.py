@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .. import files
 from ..model.units import format_size
-from . import files
 from .layout import Layout
 
 HEAD_BYTES = 1 << 20

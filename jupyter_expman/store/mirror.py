@@ -10,9 +10,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import files
+from ..metrics import writer
 from ..model import events as ev
 from ..model.state import RunState
-from . import cells, files, logs, records
+from . import logs, records
 from .job_folder import JobFolder
 from .layout import Layout, attempt_name
 from .run_folder import Refreshed, RunFolder
@@ -28,7 +30,7 @@ def _text_spans(data: bytes) -> list[tuple[int, int]]:
     return [(0, len(data) if hole < 0 else hole)]
 
 
-_SPANS: dict[str, Spans] = {"metrics": cells.good_spans, "log": _text_spans}
+_SPANS: dict[str, Spans] = {"metrics": writer.good_spans, "log": _text_spans}
 
 
 class Cursor(NamedTuple):

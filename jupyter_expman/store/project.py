@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
+from .. import files
+from ..files import remove_tree
 from ..model.errors import NotFoundError, suggest
 from ..model.names import Id, check_experiment
-from . import files, leases
-from .job_folder import remove_tree
+from . import leases
 from .layout import STORE_NAME, Layout
 from .run_folder import TOMBSTONE, RunFolder
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..files import FORMAT, NewerFormatError
 from ..model import events as ev
-from .files import FORMAT, NewerFormatError
 
 # JSON escapes the record separator, so a reader finds the next record after any damage.
 _HEAD = re.compile(rb"\x1e([0-9a-f]{8}) ([0-9]{1,4}) ([0-9]{1,9}) ")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+from .. import files
 from ..model.errors import ExpmanError
-from . import files
 from .run_folder import RunFolder
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from .. import files
 from ..model.spec import Drawn, Objective, Scalar
 from ..model.state import TrialState
 from ..model.status import Status
-from . import files
 from .layout import Layout
 from .run_folder import RunFolder, Snapshot
 
@@ -79,7 +79,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
 @lru_cache(maxsize=4096)
 def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> Row:
     """Read an attempt that has no exit record. `uid` and `size` serve to renew the cache."""
-    from .history import read_history
+    from ..metrics.reader import read_history
 
     history = read_history(Layout(run_path), number, attempt)
     return Row(

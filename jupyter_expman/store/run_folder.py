@@ -13,14 +13,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .. import files
+from ..files import remove_tree
 from ..model import events as ev
 from ..model.errors import NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
 from ..model.state import RunState
-from . import event_folder, files, records
-from .code import Code
-from .job_folder import JobFolder, remove_tree
+from . import records
+from .frozen_code import Code
+from .job_folder import JobFolder
 from .layout import Layout, attempt_name
 from .transport import Transport
 
@@ -261,9 +263,6 @@ class RunFolder(Layout):
         with suppress(files.DamagedError):
             if isinstance(self.kept, JobFolder) and not self.original(self.kept):
                 self.kept.remove(self.spec.uid)
-            event_folder.remove(
-                event_folder.path(self.store, self.experiment, self.spec.output_path), self.number
-            )
         self._tombstone.touch()
         for child in self.path.iterdir():
             if child.name != TOMBSTONE:

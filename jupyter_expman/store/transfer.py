@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from .. import files
+from ..files import Entry
 from ..model.state import RunState, TrialState
 from ..model.status import Status
-from . import copying, files
-from .files import Entry
+from . import copying
 from .job_folder import JobFolder
 from .layout import Layout
 from .run_folder import RunFolder

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from ..model.units import plural
+from ..trial.checkpoints import Pace
 from . import batches, classes, confusion, randomness
 from .batch_norm import WholeBatchNorm
 from .descent import Descent
 from .feeds import Feed, Resume, StoppedError
-from .pace import Pace
 from .plan import Outcome, Training, Trial
 from .record import Record
 from .scores import Tally

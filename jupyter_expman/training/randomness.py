@@ -10,7 +10,7 @@ from typing import Any
 import numpy.random
 import torch
 
-from . import random_states
+from ..trial import random_states
 
 Snapshot = dict[str, Any]
 

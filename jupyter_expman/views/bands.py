@@ -12,7 +12,7 @@ from ..model.status import WITH_RESULT, Status
 from ..store.run_folder import RunFolder
 from . import seeds
 from .curves import BUCKETS, Buckets, Curves, bucketed, window_of, wire_all
-from .wire import Json
+from .json_values import Json
 
 MAX_SEEDS = 100
 _DRAWN = WITH_RESULT | {Status.RUNNING}

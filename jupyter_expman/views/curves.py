@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import files
+from ..metrics.reader import Series, read_history
 from ..model.status import Status
-from ..store import files
-from ..store.history import Series, read_history
 from ..store.run_folder import RunFolder, Snapshot
-from .wire import Json, wire
+from .json_values import Json, wire
 
 # The same as in the view.
 COLORS = re.findall(

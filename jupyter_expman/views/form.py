@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..manager import again, guards
+from ..manager import guards, run_again
 from ..model.units import format_duration
 from ..store.run_folder import RunFolder
-from .wire import Json
+from .json_values import Json
 
 
 def again_form(run: RunFolder) -> Json:
     launch = guards.launch_of(run, run.snapshot().state)
-    typed, accepted = again.as_typed(run.spec), run.manifest(launch.version).parameters
+    typed, accepted = run_again.as_typed(run.spec), run.manifest(launch.version).parameters
     return {
         "params": [
             [name, typed.get(name, ""), accepted.get(name) or ""]

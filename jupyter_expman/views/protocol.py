@@ -9,29 +9,29 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
+from .. import files
 from ..manager import (
-    again,
-    checking,
     cleanup,
+    cluster_check,
     control,
     download,
     guards,
-    monitor,
+    jobs_list,
     profiles,
     refresh,
     resume,
+    run_again,
 )
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
 from ..model.units import format_size
-from ..search import grid
-from ..store import files
+from ..parameters import grid
 from ..store.project import Project
-from . import bands, curves, details, downloads, exports, making, replies, snippets, summary
+from . import bands, curves, exports, provenance, replies, snippets, summary, trial_details
 from . import requests as rq
 from .form import again_form
+from .json_values import Json
 from .requests import BadRequestError
-from .wire import Json
 
 _CHUNK_BYTES = 4 << 20
 
@@ -44,7 +44,7 @@ def _save_profile(project: Project, request: rq.Profile) -> Json:
 def _checking(act: Callable[[Project, str], object]) -> Callable[[Project, rq.AboutCluster], Json]:
     def answer(project: Project, request: rq.AboutCluster) -> Json:
         act(project, request.name)
-        return replies.check(checking.latest(project, request.name))
+        return replies.check(cluster_check.latest(project, request.name))
 
     return answer
 
@@ -63,7 +63,7 @@ def _curves(project: Project, request: rq.Curves) -> Json:
 
 
 def _file(project: Project, request: rq.File) -> Json:
-    path = downloads.downloaded_file(*request.found(project), request.name)
+    path = trial_details.downloaded_file(*request.found(project), request.name)
     chunk = files.read(path, request.offset, _CHUNK_BYTES)
     return {"data": base64.b64encode(chunk).decode(), "size": files.size_of(path)}
 
@@ -85,19 +85,19 @@ def _csv(project: Project, request: rq.AboutRun) -> Json:
 
 
 def _report(project: Project, request: rq.Report) -> Json:
-    from .report import contents, forms
+    from .report import contents, formats
 
     found = contents.contents(request.folders(project), contents.Options())
     if request.html:
-        return {"page": forms.page(found)}
-    return {"code": snippets.report_code(request.runs), "bundle": forms.bundle(found)}
+        return {"page": formats.page(found)}
+    return {"code": snippets.report_code(request.runs), "bundle": formats.bundle(found)}
 
 
 def _again(project: Project, request: rq.Again) -> Json:
     changes = request.model_dump(exclude={"run", "params"})
     if "max_time" not in request.model_fields_set:
         del changes["max_time"]
-    run = again.run_again(project, request.folder(project), request.params, changes)
+    run = run_again.run_again(project, request.folder(project), request.params, changes)
     return {
         "id": run.id,
         "message": f"Submitted {run.id}: {grid.describe(run.spec, run.snapshot().state.launch)}.",
@@ -157,10 +157,14 @@ ROUTES = {
         "read", rq.AboutRun, lambda project, request: replies.run_table(request.folder(project))
     ),
     "curves": Route("read", rq.Curves, _curves),
-    "trial": Route("read", rq.AboutTrial, lambda project, r: details.trial(*r.found(project))),
-    "details": Route("read", rq.AboutRun, lambda project, r: making.making(r.folder(project))),
+    "trial": Route(
+        "read", rq.AboutTrial, lambda project, r: trial_details.trial(*r.found(project))
+    ),
+    "details": Route("read", rq.AboutRun, lambda project, r: provenance.making(r.folder(project))),
     "form": Route("read", rq.AboutRun, lambda project, r: again_form(r.folder(project))),
-    "diff": Route("read", rq.AboutRuns, lambda project, r: making.difference(r.folders(project))),
+    "diff": Route(
+        "read", rq.AboutRuns, lambda project, r: provenance.difference(r.folders(project))
+    ),
     "file": Route("read", rq.File, _file),
     "csv": Route("read", rq.AboutRun, _csv),
     "code": Route(
@@ -172,7 +176,7 @@ ROUTES = {
     "note": Route("write", rq.Note, _note),
     "again": Route("execute", rq.Again, _again),
     "refresh": Route("write", rq.Refresh, _refresh),
-    "jobs": Route("write", rq.Request, lambda *_: replies.jobs(monitor.holdings(shared=True))),
+    "jobs": Route("write", rq.Request, lambda *_: replies.jobs(jobs_list.holdings(shared=True))),
     "download": Route("write", rq.Download, _download),
     "cleanup": Route("write", rq.Cleanup, _cleanup),
     "delete": Route("write", rq.AboutRun, _delete),
@@ -185,9 +189,9 @@ ROUTES = {
     "tensorboard": Route("execute", rq.BoardAction, None),
     "clusters": Route("read", rq.Request, lambda project, _: replies.clusters(project)),
     "profile": Route("execute", rq.Profile, _save_profile),  # which can hold commands
-    "check": Route("execute", rq.AboutCluster, _checking(checking.start)),
-    "uncheck": Route("execute", rq.AboutCluster, _checking(checking.give_up)),
-    "checking": Route("read", rq.AboutCluster, _checking(checking.latest)),
+    "check": Route("execute", rq.AboutCluster, _checking(cluster_check.start)),
+    "uncheck": Route("execute", rq.AboutCluster, _checking(cluster_check.give_up)),
+    "checking": Route("read", rq.AboutCluster, _checking(cluster_check.latest)),
 }
 
 

@@ -7,18 +7,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..manager import profiles
-from ..manager.checking import Check
-from ..manager.monitor import Holding
+from ..manager.cluster_check import Check
+from ..manager.jobs_list import Holding
 from ..model.errors import ExpmanError
 from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Cause, Status
 from ..model.units import format_value
-from ..search import grid
+from ..parameters import grid
 from ..store import rows, table
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking, search, seeds, summary
-from .wire import Json, wire
+from . import ranking, search_progress, seeds, summary
+from .json_values import Json, wire
 
 
 def runs(project: Project) -> Json:
@@ -145,7 +145,7 @@ def run_table(run: RunFolder) -> Json:
             for r in known
         ],
         "seeds": seeds.as_json(run.spec, state, known, columns, logged),
-        "search": search.as_json(run.spec, known, columns),
+        "search": search_progress.as_json(run.spec, known, columns),
     }
 
 

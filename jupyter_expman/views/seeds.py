@@ -12,7 +12,7 @@ from ..model.status import WITH_RESULT, Status
 from ..model.units import format_value, plural
 from ..store.rows import Row
 from ..store.table import Column
-from .wire import Json, wire
+from .json_values import Json, wire
 
 SEED = "seed"
 DRAWN_GROUPS = 8

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from datetime import datetime
 
-from ..manager.monitor import Holding
+from ..manager.jobs_list import Holding
 from ..model.events import AttemptEnded
-from ..model.spec import UNSEEN, Drawn, RunSpec, shown
+from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
-from ..model.units import format_duration, format_size, format_value, plural
+from ..model.units import format_duration, format_size, plural
 from ..store import rows
 from ..store.run_folder import RunFolder, Snapshot
 from . import ranking, seeds
@@ -102,15 +103,6 @@ def colors_taken(size: int) -> int:
     return min(size, 10)
 
 
-def label(spec: RunSpec, number: int, drawn: Drawn | None, prefix: str = "") -> str:
-    """Name a trial by its number and its swept parameters."""
-    swept = {
-        name: value for name, value in spec.params(number, drawn).items() if name in spec.swept
-    }
-    settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
-    return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"
-
-
 def format_time(seconds: float | None) -> str:
     return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}" if seconds else "never"
 
@@ -160,3 +152,29 @@ def holding(held: Holding) -> str:
         if count
     ]
     return f"{held.cluster}: {', '.join(jobs) or 'no job'}; {format_size(held.size)}"
+
+
+def after_errors(run: RunFolder, state: RunState) -> str:
+    if state.live or not (numbers := state.failed_by_code()):
+        return ""
+    first = shlex.quote(f"{run.id}:{numbers[0]}")
+    return (
+        f"`expman show {first}` has the traceback. {mending(run, state.trials[numbers[0]].reason)}"
+    )
+
+
+def mending(run: RunFolder, reason: str) -> str:
+    advice = (
+        f"Once the code is mended, name it in `expman resume {shlex.quote(run.id)} FUNCTION`, "
+        "which runs the failed trials with it."
+    )
+    if "'list'" in reason and (name := _list_given(run.spec)):
+        advice += f" If {name} was meant to be swept, submit a new run without its brackets."
+    return advice
+
+
+def _list_given(spec: RunSpec) -> str | None:
+    for name, (value, *others) in spec.grid.items():
+        if isinstance(value, dict) and not others and str(value["show"]).startswith("["):
+            return name
+    return None

@@ -10,7 +10,7 @@ from ..freezing import relocation, restore
 from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
-from ..store.code import Code
+from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
 
 

@@ -19,23 +19,18 @@ from typing import Any, NoReturn
 from ..freezing import restore
 from ..model.errors import ExpmanError
 from ..model.status import WITH_RESULT, Cause, Status
+from ..ranks import process_group
+from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
-from . import (
-    causes,
-    current,
-    gpus,
-    output,
-    process_group,
-    seeding,
-    setting_up,
-    summary_writers,
-)
+from ..trial import current, output, random_states, run_setup
+from ..trial.pruning import Pruned, Referee
+from ..trial.stop_flags import Flags, Stop
+from ..trial.trial import Trial
+from . import exit_status
 from .calling import bound, outcome_of
-from .flags import Flags, Stop
-from .groundwork import Groundwork
+from .health import gpus
 from .order import Order
-from .referee import Pruned, Referee
-from .trial import Trial
+from .startup import Groundwork
 
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
@@ -82,10 +77,10 @@ class _Attempt:
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         self._trial = Trial(work.folder, start, {}, flags, self._writer, self._warnings, run)
 
-    def run(self) -> causes.Fields:
+    def run(self) -> exit_status.Fields:
         work, start, flags = self._work, self._start, self._flags
         writer, warnings = self._writer, self._warnings
-        fields: causes.Fields = {}
+        fields: exit_status.Fields = {}
         os.register_at_fork(after_in_child=writer.become_guest)
         self._writes.watch()
         try:
@@ -100,14 +95,14 @@ class _Attempt:
                 fields["returned"] = returned = output.columns(outcome.output)
                 fields |= output.keep(outcome.output, returned, work.folder, start, warnings)
         except Pruned:
-            fields = causes.pruned(causes.ENDED_IN_LOG)
+            fields = exit_status.pruned(exit_status.ENDED_IN_LOG)
         except BaseException as error:
             fields |= self._failed(error)
-        summary_writers.flush()
+        trial_scalars.flush()
         flags.used_gpu = bool(work.launch.gpus) and gpus.used_by_this_process()
         writer.finish()
         if writer.failure:
-            warnings.append(causes.lost_writes("logged points", writer.failure))
+            warnings.append(exit_status.lost_writes("logged points", writer.failure))
         return {
             **fields,
             "wrote": self._writes.lasting(),
@@ -120,42 +115,42 @@ class _Attempt:
         work, start, trial = self._work, self._start, self._trial
         if work.spec.is_search and start.drawn is None:
             raise ExpmanError("The record of its parameters is damaged. Discard it.")
-        seeding.seed(trial.seed)  # for what the user's modules draw as they are imported
+        random_states.seed(trial.seed)  # for what the user's modules draw as they are imported
         function, params = restore.load(
             work.code.function_file, work.folder.objects_file, self._order.params
         )
         setup = params.pop("trial")
         trial.params.update(params)
         if work.spec.setup is not None:
-            setting_up.see_to(work, start, setup)
+            run_setup.see_to(work, start, setup)
         self._flags.is_setting_up = False
         process_group.join(work.launch, start)
-        seeding.seed(trial.seed)
+        random_states.seed(trial.seed)
         return bound(function, trial, work.manifest.takes_trial, work.manifest.takes_seed)
 
-    def _returned(self, outcome: Outcome) -> causes.Fields:
+    def _returned(self, outcome: Outcome) -> exit_status.Fields:
         work, flags = self._work, self._flags
         flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
         flags.returned_at = time.monotonic()
         is_shared = self._start.ranks > 1
         if is_shared and not flags.knows_rank and not process_group.was_used(work.manifest):
-            self._warnings.append(causes.IGNORED_RANK)
-        fields = causes.of_return(flags.stop_seen, work.launch)
+            self._warnings.append(exit_status.IGNORED_RANK)
+        fields = exit_status.of_return(flags.stop_seen, work.launch)
         if fields["status"] is Status.COMPLETE:
             fields["reason"] = outcome.reason
             if outcome.gave_up:
                 fields["status"] = Status.STOPPED
         return fields
 
-    def _failed(self, error: BaseException) -> causes.Fields:
+    def _failed(self, error: BaseException) -> exit_status.Fields:
         launch, seen = self._work.launch, self._flags.stop_seen
-        fields = {**causes.of_exception(error, launch), "error": _traceback(error)}
+        fields = {**exit_status.of_exception(error, launch), "error": _traceback(error)}
         if seen in (Stop.WALLTIME, Stop.PREEMPTED) and fields["cause"] == Cause.EXCEPTION:
             # What follows a loop may well need all of its epochs. The next attempt will tell.
             self._warnings.append(
                 f"It failed after it was asked to stop for the end of its job. {fields['reason']}"
             )
-            fields |= causes.of_return(seen, launch)
+            fields |= exit_status.of_return(seen, launch)
         _flush()
         with suppress(Exception):
             if fields["cause"] != Cause.EXIT:

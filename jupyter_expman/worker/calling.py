@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..training.plan import Outcome, Training
-from .trial import Trial
+from ..trial.trial import Trial
 
 
 def bound(

@@ -13,14 +13,15 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..clusters.hardware import describe_share
+from ..link import messages
+from ..link.sockets import Line
+from ..link.uplink import Uplink
 from ..model import events as ev
-from ..model import messages
-from ..store.outcomes import summarized
-from . import causes, staging
-from .flags import Stop
-from .line import Line
-from .posting import Posting
-from .uplink import Uplink
+from ..store.attempt_summary import summarized
+from ..trial import staging
+from ..trial.stop_flags import Stop
+from . import exit_status
+from .startup import Posting
 
 # Slurm holds a requeued driver back for two minutes.
 WAIT_FOR_DRIVER_S = 180.0
@@ -41,7 +42,7 @@ class Running(Protocol):
     def ask_to_stop(self, why: Stop) -> None: ...
     def job_is_ending(self, why: Stop) -> None: ...
     def judged(self, points: int, pruned: str) -> None: ...
-    def kill(self, fields: causes.Fields) -> None: ...
+    def kill(self, fields: exit_status.Fields) -> None: ...
     def poll(self) -> ev.AttemptEnded | None: ...
 
 
@@ -138,7 +139,7 @@ class Worker(ABC):
                 if isinstance(message, messages.Judgement):
                     attempt.judged(message.points, message.pruned)
                 elif message.kill:
-                    attempt.kill(causes.canceled())
+                    attempt.kill(exit_status.canceled())
                 else:
                     attempt.ask_to_stop(Stop.REQUESTED)
             case messages.Leave():
@@ -149,7 +150,7 @@ class Worker(ABC):
             self._attempt = self._begin(order)
         except OSError as error:
             self._ended = ev.AttemptEnded(
-                trial=order.trial, attempt=order.attempt, **causes.not_started(error)
+                trial=order.trial, attempt=order.attempt, **exit_status.not_started(error)
             )
             if isinstance(error, FileExistsError):
                 # The journal lost this attempt's start. If it ran to its end, that end counts.
@@ -169,9 +170,11 @@ class Worker(ABC):
         if self._terminated:
             attempt.job_is_ending(Stop.PREEMPTED)
         if left_s is not None and left_s <= 0:
-            attempt.kill(causes.walltime(self._work.launch))
+            attempt.kill(exit_status.walltime(self._work.launch))
         if self._uplink.run_is_closed or (self._terminated and not self._uplink.driver_may_come()):
-            attempt.kill(causes.canceled() if self._uplink.run_is_closed else causes.preempted())
+            attempt.kill(
+                exit_status.canceled() if self._uplink.run_is_closed else exit_status.preempted()
+            )
         if end := attempt.poll():
             self._attempt, self._ended = None, self._recorded(end, attempt.order)
             self._report()

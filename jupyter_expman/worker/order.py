@@ -6,9 +6,10 @@ import marshal
 import os
 from typing import NamedTuple
 
-from ..model.messages import Start
+from ..link.messages import Start
 from ..model.spec import Param
-from . import current, process_group
+from ..ranks import process_group
+from ..trial import current
 from .assignment import Assignment
 
 

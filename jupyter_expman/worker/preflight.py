@@ -17,7 +17,7 @@ from ..freezing.scripts import Script
 from ..model.errors import ExpmanError
 from ..model.spec import Param, examples
 from ..store.job_folder import JobFolder
-from . import preload
+from . import startup
 from .assignment import Assignment
 
 
@@ -39,7 +39,7 @@ def main(folder: str, chapter: str) -> None:
 
 
 def _load(work: Assignment) -> list[str]:
-    preload.set_up_environment(work, 0, None)
+    startup.set_up_environment(work, 0, None)
     restore.furnish(work.manifest)
     work.enter()
     grid = examples(work.spec.grid)

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
 
 def command(line):
-    return execute(line.split(), Face(), "expman")
+    return execute(line.split(), Console(), "expman")
 
 
 def make_train():

@@ -9,7 +9,7 @@ import nbformat
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
-from jupyter_expman.views.report.forms import MIME_TYPE
+from jupyter_expman.views.report.formats import MIME_TYPE
 
 from ..support.jupyter import Server
 from .lab import SCREENSHOTS, View

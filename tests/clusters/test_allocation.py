@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
 from ..support import inside
@@ -42,7 +42,7 @@ def test_a_sweep_runs_where_jobs_may_not_submit_and_a_killed_worker_is_replaced(
     open_gate()
     assert [trial.output() for trial in run.wait().trials] == ["a b"] * 3
     assert len(run.job_ids) == 1
-    execute(["check", cluster, "--pool", "2"], Face(), "expman")
+    execute(["check", cluster, "--pool", "2"], Console(), "expman")
     assert "✓  The job can start workers" in capsys.readouterr().out
 
 

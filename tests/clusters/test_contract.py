@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.clusters.jobs import JobState, look_up, of_launch
 from jupyter_expman.clusters.schedulers import SCHEDULERS
+from jupyter_expman.clusters.schedulers.base import JobState, look_up, of_launch
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until

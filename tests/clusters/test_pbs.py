@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.clusters import pbs
-from jupyter_expman.clusters.jobs import JobState, SchedulerError
+from jupyter_expman.clusters.schedulers import pbs
+from jupyter_expman.clusters.schedulers.base import JobState, SchedulerError
 
 REPLIES = json.loads((Path(__file__).parents[1] / "data" / "openpbs-replies.json").read_text())[
     "replies"

@@ -15,11 +15,13 @@ import psutil
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.clusters import connection, places, ssh, wire
-from jupyter_expman.commands.face import Face
+from jupyter_expman import files
+from jupyter_expman.clusters import places
+from jupyter_expman.clusters.ssh import calls, connection, logins
+from jupyter_expman.clusters.ssh import transport as ssh
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.manager import download
-from jupyter_expman.store import files, logins
 
 from ..support import inside
 from ..support.slurm import which
@@ -87,7 +89,7 @@ def laptop(tmp_path, wrap, monkeypatch):
             found.round_trips += 1
 
             def weigh(call, outcome):
-                found.received += sum(map(len, wire.encode(outcome)[1]))
+                found.received += sum(map(len, calls.encode(outcome)[1]))
                 on_unasked(call, outcome)
 
             return real(line, request, patience_s, weigh)
@@ -154,7 +156,7 @@ def test_a_refresh_of_all_runs_is_one_round_trip_and_moves_only_new_bytes(laptop
     laptop.there("touch more")
     until(lambda: laptop.there("find . -name 1.metrics -size +640100c | wc -l") == "2\n")
     laptop.round_trips = laptop.received = 0
-    execute(["refresh"], Face(), "expman")
+    execute(["refresh"], Console(), "expman")
     assert [run.trials[0].metrics for run in runs] == [{"loss": -1}] * 2
     assert (laptop.round_trips, laptop.received) == (1, 2 * 32)
     runs[0].cancel()
@@ -278,7 +280,7 @@ def test_another_python_is_caught_before_queueing_and_a_file_still_runs_there(la
         expman.run(lambda: 1, cluster="hpc")
     assert (expman.runs(), laptop.there("ls expman_runs/.jobs")) == ([], "")
     line = "run in_a_file.py:train layers=(1,2) --cluster hpc"
-    assert execute(line.split(), Face(), "expman").wait().trials[0].output()["all"] == [(1, 2)]
+    assert execute(line.split(), Console(), "expman").wait().trials[0].output()["all"] == [(1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -304,7 +306,7 @@ def test_a_project_from_someone_else_starts_no_ssh_until_its_profile_is_chosen(l
     laptop.round_trips = 0
     assert "expman check NAME" in run.refresh().refresh_error
     assert laptop.round_trips == 0
-    execute(["check", "hpc"], Face(), "expman")
+    execute(["check", "hpc"], Console(), "expman")
     assert "✓  ssh logs in to hpc" in capsys.readouterr().out
     assert run.wait().status == "complete"
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.clusters import batch
-from jupyter_expman.manager import listings, verdict
+from jupyter_expman.clusters.schedulers import batch
+from jupyter_expman.manager import dead_runs, job_listings
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import protocol
 
@@ -95,7 +95,7 @@ def test_a_pool_that_cannot_start_beside_its_driver_says_why_and_what_to_do(slur
         lambda: 1, cluster="slurm", queue="second", cores=16
     )  # the whole of its one node
     until(lambda: run.refresh().reason == "Its workers are waiting in the queue (Resources).")
-    monkeypatch.setattr(verdict, "LONG_WAIT_S", 0)
+    monkeypatch.setattr(dead_runs, "LONG_WAIT_S", 0)
     assert 'allocation = "single"' in run.refresh().reason
     run.cancel()
     profile('allocation = "single"')
@@ -137,7 +137,7 @@ def test_tabs_share_the_schedulers_answer_but_not_one_from_before_a_submission(
     slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
     runs = [expman.run(lambda n: n, {"n": n}, cluster="slurm", queue="other") for n in range(2)]
     wrap("squeue", f'echo >>{project}/asked; exec "$REAL" "$@"')
-    monkeypatch.setattr(listings, "SHARED_FOR_S", 600)
+    monkeypatch.setattr(job_listings, "SHARED_FOR_S", 600)
 
     def tab(request):
         protocol.answer(Project.find(), *request)
@@ -148,7 +148,7 @@ def test_tabs_share_the_schedulers_answer_but_not_one_from_before_a_submission(
         assert set(tabs.map(tab, requests)) == {1}
     late = expman.run(lambda: 2, cluster="slurm", queue="other")
     assert (tab(requests[0]), late.status) == (2, "queued")
-    monkeypatch.setattr(listings, "SHARED_FOR_S", 0)
+    monkeypatch.setattr(job_listings, "SHARED_FOR_S", 0)
     assert tab(requests[0]) == 3
 
 

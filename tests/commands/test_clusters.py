@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
 from ..support.waiting import gate, until, until_status
 
 
 def command(line):
-    return execute(line.split(), Face(), "expman")
+    return execute(line.split(), Console(), "expman")
 
 
 def profile(text):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.views import making, replies
+from jupyter_expman.views import provenance, replies
 
 from ..support.inside import stored
 
@@ -20,7 +20,7 @@ def train(lr, seed=0):
 
 @pytest.fixture
 def say(capsys):
-    face = Face()
+    face = Console()
     face.namespace = globals()
 
     def say(line):
@@ -114,7 +114,7 @@ def test_a_mean_over_two_versions_of_the_code_is_warned_of():
     assert "joins results of versions 1, 2" in table["problems"][0]
     with pytest.warns(UserWarning, match="versions 1, 2"):
         run.summary()
-    compared = making.difference([stored(other), stored(run)])["params"]
+    compared = provenance.difference([stored(other), stored(run)])["params"]
     assert compared[-1] == ["(code version compared)", "1", "2"]
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.freezing.command_lines import hydra_value
 
@@ -53,7 +53,7 @@ def program():
 
 
 def command(line):
-    return execute(line.split(), Face(), "expman")
+    return execute(line.split(), Console(), "expman")
 
 
 def test_an_argparse_program_gets_each_value_and_its_exit_code_is_the_status(program):

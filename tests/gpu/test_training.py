@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import jupyter_expman as expman
-from jupyter_expman.worker.flags import Stop
+from jupyter_expman.trial.stop_flags import Stop
 
 pytestmark = [
     pytest.mark.gpu,

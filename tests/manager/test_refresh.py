@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman import files
 from jupyter_expman.clusters import environment
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.manager import verdict
-from jupyter_expman.store import files
+from jupyter_expman.manager import dead_runs
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
@@ -109,7 +109,7 @@ def test_a_damaged_journal_record_costs_no_finished_trial(capsys):
     run = unseen_sweep()
     path = inside.job_folder(run).segment(1, 1)
     inside.flip_byte(path, path.read_bytes().index(b"AttemptEnded"))
-    execute(["refresh", "train"], Face(), "expman")
+    execute(["refresh", "train"], Console(), "expman")
     assert "Part of its journal is damaged" in capsys.readouterr().out
     assert [trial.output() for trial in run.trials] == [[0], [1], [2]]
 
@@ -143,7 +143,7 @@ def test_any_stored_file_cut_at_any_length_gives_true_data_or_a_message(project)
                     assert again.trials[0].output() == [0]
                 except expman.ExpmanError as error:
                     assert "damaged" in str(error) or "has no output" in str(error), (path, cut)  # noqa: PT017
-            execute(["list"], Face(), "expman")
+            execute(["list"], Console(), "expman")
         files.write(path, data)
     assert whole.trials[2].output() == [2]
 
@@ -202,7 +202,7 @@ def test_a_run_is_not_given_up_because_squeue_lists_nothing(slurm, monkeypatch, 
         wrap("squeue", "exit 0", patched)
         if asker == "a colleague":
             patched.setattr(environment, "user", lambda: "grace")
-            patched.setattr(verdict, "STALE_HEARTBEAT_S", 0)
+            patched.setattr(dead_runs, "STALE_HEARTBEAT_S", 0)
         assert run.refresh().status == "running"
         assert (
             "cannot be seen from here" if asker == "a colleague" else "was alive a moment ago"

@@ -10,7 +10,7 @@ from jupyter_expman.model.spec import Objective, shown
 from jupyter_expman.search import bayes
 from jupyter_expman.search.sampling import Tried, suggest
 
-from .specs import spec_of
+from ..parameters.specs import spec_of
 
 LOSS = Objective("loss", maximize=False)
 PLANE = {"x": uniform(0, 1), "y": uniform(0, 1)}

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
 from ..support.jupyter import Server
@@ -105,4 +105,4 @@ def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):
     expman.run(lambda: 1, experiment="a")
     monkeypatch.setitem(sys.modules, "tensorboard", None)
     with pytest.raises(expman.ExpmanError, match="pip install tensorboard"):
-        execute(["tensorboard", "a"], Face(), "expman")
+        execute(["tensorboard", "a"], Console(), "expman")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.worker import checkpoints
+from jupyter_expman.trial import checkpoints
 
 
 @pytest.fixture(autouse=True)

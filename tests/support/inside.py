@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from jupyter_expman.clusters.jobs import of_launch
-from jupyter_expman.clusters.local import Local
+from jupyter_expman.clusters.schedulers.base import of_launch
+from jupyter_expman.clusters.schedulers.local import Local
 from jupyter_expman.manager.guards import folder_of
 
 # The tests start no PBS. They use a real one wherever its commands are on PATH.

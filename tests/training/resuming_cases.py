@@ -14,8 +14,9 @@ from parts import (
 )
 from torch.utils.data import DataLoader, TensorDataset
 
-from jupyter_expman.training import loop, pace
-from jupyter_expman.worker.flags import Stop
+from jupyter_expman.training import loop
+from jupyter_expman.trial import checkpoints
+from jupyter_expman.trial.stop_flags import Stop
 
 DATA = {
     "tensors": lambda: points(40),
@@ -38,7 +39,7 @@ def train(trial, case):
     at = {"calm": [], "walltimes": [2, 4, 4, 2], "killed": [10]}.get(trouble, [3])
     if trouble == "long epoch":  # as if every batch took minutes
         loop._LOOK_EVERY, loop._MAX_REREAD_S = 1, 0
-        pace.Pace.is_due = lambda *_, **__: True
+        checkpoints.Pace.is_due = lambda *_, **__: True
     attempt, batches = attempt_of(trial), iter(range(1, 1000))
 
     def on_batch():

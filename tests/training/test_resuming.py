@@ -7,7 +7,7 @@ from parts import (
 from resuming_cases import DATA, held_up, train
 
 import jupyter_expman as expman
-from jupyter_expman.training.pace import Pace
+from jupyter_expman.trial.checkpoints import Pace
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 
-from jupyter_expman.store.history import Series
+from jupyter_expman.metrics.reader import Series
 from jupyter_expman.views.curves import COLORS, bucketed, thinned, window_of
 
 from ..support.examples import CHECKOUT

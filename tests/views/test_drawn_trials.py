@@ -4,12 +4,12 @@ import io
 import json
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.model.state import RunState
 from jupyter_expman.views import exports, replies
 from jupyter_expman.views.report.usage import usage
-from jupyter_expman.views.still import Still
+from jupyter_expman.views.static_table import Still
 
 from ..support.events import ended, launched, started
 
@@ -33,7 +33,7 @@ def test_a_search_can_be_shown_before_it_has_drawn_a_trial(capsys):
 
     html = run.wait().report()._repr_mimebundle_()["text/html"]
     assert ("best score so far" in html, "Too few to tell: 3 trials" in html) == (True, True)
-    execute(["show", f"{run.id}:0"], Face(), "expman")
+    execute(["show", f"{run.id}:0"], Console(), "expman")
     assert "of CPU" in capsys.readouterr().out
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.commands.face import Face
+from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.views.report.forms import MIME_TYPE
+from jupyter_expman.views.report.formats import MIME_TYPE
 from jupyter_expman.views.report.privacy import Scrubber
 
 
@@ -88,7 +88,7 @@ def test_a_report_tells_of_failures_and_provenance_and_holds_no_secret_or_folder
             "--title",
             "</script>",
         ],
-        Face(),
+        Console(),
         "expman",
     )
     plain, _, data = (

@@ -10,7 +10,7 @@ from jupyter_expman.store.project import Project
 from jupyter_expman.views import protocol
 from jupyter_expman.views.bands import band
 from jupyter_expman.views.curves import Buckets
-from jupyter_expman.views.report.forms import MIME_TYPE
+from jupyter_expman.views.report.formats import MIME_TYPE
 
 
 def line(steps, values):

@@ -10,8 +10,18 @@ from typing import Any
 from ...model.errors import ExpmanError, suggest
 from ...store import rows
 from ...store.run_folder import RunFolder
-from .. import bands, curves, details, making, ranking, replies, search, seeds, summary
-from ..wire import Json
+from .. import (
+    bands,
+    curves,
+    provenance,
+    ranking,
+    replies,
+    search_progress,
+    seeds,
+    summary,
+    trial_details,
+)
+from ..json_values import Json
 from .pictures import lightened
 from .privacy import Scrubber
 from .usage import usage
@@ -57,7 +67,7 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
             raise ExpmanError(
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
-    difference = scrubber.json(making.difference(runs))
+    difference = scrubber.json(provenance.difference(runs))
     sources = [
         {**d, "lines": d["lines"][:100]} for d in difference["sources"] if d["name"] == "function"
     ]
@@ -99,7 +109,7 @@ class _Part:
         table, run = self._narrowed(), self._run
         drawn, best = self._curves(table), table["best"]
         used = usage(self._snapshot.state, run.read_events(), self._snapshot.refreshed.time)
-        facts = [*making.provenance(run), ("Used", used)]
+        facts = [*provenance.provenance(run), ("Used", used)]
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"
@@ -109,7 +119,7 @@ class _Part:
             "notes",
         )
         params = (
-            self._scrubber.json(details.params(run, best, self._snapshot.state.trials[best]))
+            self._scrubber.json(trial_details.params(run, best, self._snapshot.state.trials[best]))
             if best is not None
             else None
         )
@@ -198,7 +208,10 @@ class _Part:
 
     def _search(self, found: Json) -> Json:
         room = max(20, _MAX_DOTS // self._shares)
-        dots = {key: _rounded(search.some_of(found[key], room)) for key in ("points", "records")}
+        dots = {
+            key: _rounded(search_progress.some_of(found[key], room))
+            for key in ("points", "records")
+        }
         return {**found, **dots}
 
     def _room_for(self, table: Json, lines: int) -> tuple[list[str], int]:
@@ -268,9 +281,9 @@ class _Part:
         found: list[Json] = []
         room = _MAX_FIGURE_BYTES // self._shares
         for name, path in (
-            details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
+            trial_details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
         ):
-            figure = lightened(details.figure(f"{name}, of trial {drew[0]}", path), path)
+            figure = lightened(trial_details.figure(f"{name}, of trial {drew[0]}", path), path)
             if (size := len(figure.get("png") or figure["plotly"])) > room:
                 self._left_out.append(f"The figure {name!r} is too large.")
             else:
@@ -288,7 +301,7 @@ class _Part:
         if not self._options.source or not manifest.source:
             self._left_out.append("The source is left out.")
             return []
-        if len(making.sources(manifest)) > 1 or versions > 1:
+        if len(provenance.sources(manifest)) > 1 or versions > 1:
             self._left_out.append(f"The source is that of {manifest.name} alone, as last frozen.")
         return [
             [

@@ -12,26 +12,26 @@ from typing import Any
 
 import numpy as np
 
-from .. import figures, summary
+from .. import plots, summary
 from ..curves import color_of
-from ..wire import Json, plain
-from . import cells
+from ..json_values import Json, plain
+from . import tables
 
 _FIGURE_PIXELS = 560
 _LOG_FROM_RATIO = 50  # the same as in the view
 
 
-def lines_of(parts: list[Json]) -> figures.Lines:
+def lines_of(parts: list[Json]) -> plots.Lines:
     """Where seeds are swept, these are their groups' bands."""
-    lines: figures.Lines = {}
+    lines: plots.Lines = {}
     first_color = 0
     for part in parts:
-        table = cells.grouped(part["table"])
+        table = tables.grouped(part["table"])
         by_number = {row["number"]: row for row in table["trials"]}
         for curve in part["bands"] if table["seeds"] else part["curves"]:
             number, values = curve["trial"], _finite(curve["values"])
             run = f"{table['id']}:" if len(parts) > 1 else ""
-            settings = cells.settings(table, by_number[number])
+            settings = tables.settings(table, by_number[number])
             if band := curve.get("band"):
                 label, deviations = (
                     f"{run} {settings or 'mean'}".strip(),
@@ -42,14 +42,14 @@ def lines_of(parts: list[Json]) -> figures.Lines:
                 label = f"{run}{number} {settings}"
                 edges = [_finite(curve[key]) for key in ("lows", "highs") if curve[key]]
             color = color_of(first_color + table["drawable"].index(number))
-            line = figures.Line(label, color, curve["steps"], values, edges)
+            line = plots.Line(label, color, curve["steps"], values, edges)
             lines.setdefault(curve["metric"], []).append(line)
         first_color += summary.colors_taken(len(by_number) if table["seeds"] else table["size"])
     return lines
 
 
-def curves(lines: figures.Lines) -> str:
-    return _drawn(lambda: figures.matplotlib_figure(lines, quick=True))
+def curves(lines: plots.Lines) -> str:
+    return _drawn(lambda: plots.matplotlib_figure(lines, quick=True))
 
 
 def best_so_far(search: Json, objective: str) -> str:
@@ -84,7 +84,7 @@ def _drawn(draw: Callable[[], Any]) -> str:
 
     defaults: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if k != "backend"}
     with matplotlib.rc_context(defaults):  # and not the notebook's, which would change the bytes
-        return _small_png(Image.open(io.BytesIO(figures.png(draw()))))
+        return _small_png(Image.open(io.BytesIO(plots.png(draw()))))
 
 
 def _finite(values: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...model.units import plural
 from ..curves import color_of
-from ..figures import MAX_PICTURE_CHARTS
-from ..still import without_formulas
-from ..wire import Json
+from ..json_values import Json
+from ..plots import MAX_PICTURE_CHARTS
+from ..static_table import without_formulas
 from . import pictures
-from .cells import cells, grouped, text_of
+from .tables import cells, grouped, text_of
 
 _MAX_ROWS = 25
 _BAR_LENGTH = 25

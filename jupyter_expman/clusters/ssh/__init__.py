@@ -1,0 +1,1 @@
+"""Reaches a cluster through the system's `ssh`."""

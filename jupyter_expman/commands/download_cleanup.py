@@ -1,0 +1,90 @@
+"""The commands that keep results or let them go: `download`, `cleanup` and `delete`."""
+
+from __future__ import annotations
+
+import click
+
+from ..api.run import Run
+from ..manager.cleanup import WouldLoseError
+from ..model.errors import ExpmanError
+from .console import Console, pass_console
+from .lookup import exact_run, run_or_trial
+
+
+@click.command()
+@click.argument("id")
+@click.option("--best", is_flag=True, help="Only the run's best trial.")
+@click.option(
+    "--files",
+    metavar="PATTERN",
+    multiple=True,
+    help="Only these, such as output or '*.png'. Repeatable.",
+)
+def download(id: str, best: bool, files: tuple[str, ...]) -> None:
+    """Copy outputs, files and checkpoints into the project, verified.
+
+    \b
+    Examples:
+      expman download digits/3
+      expman download digits/3 --best
+      expman download digits/3:7 --files '*.png'
+    """
+    folder, trial = run_or_trial(id)
+    run = Run(folder)
+    if best and trial is not None:
+        raise ExpmanError(f"Give either a trial or --best, as in: download {run.id} --best")
+    run.download(run.refresh().best if best else trial, files or None)
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.option("--force", is_flag=True, help="Give up what was not downloaded, without asking.")
+@pass_console
+def cleanup(console: Console, id: str, force: bool) -> None:
+    """Delete a run's job folder. Its table, curves, logs and downloads stay.
+
+    If anything was not downloaded, it is listed and you are asked first.
+
+    \b
+    Example:
+      expman cleanup digits/3
+    """
+    run = Run(exact_run(id))
+    try:
+        run.cleanup(force)
+    except WouldLoseError as error:
+        print(error.listing)
+        if not _agreed(console, "Delete it?", "Download it first, or give it up with --force."):
+            return
+        run.cleanup(force=True)
+    print(f"Cleaned up {run.id}.")
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.option("--force", is_flag=True, help="Do not ask.")
+@pass_console
+def delete(console: Console, id: str, force: bool) -> None:
+    """Delete a run from the project, with all its results.
+
+    \b
+    Example:
+      expman delete digits/3
+    """
+    run = Run(exact_run(id))
+    if force or _agreed(
+        console, f"Delete {run.id} for good, with all its results?", "To delete it, add --force."
+    ):
+        run.delete()
+        print(f"Deleted {run.id}.")
+
+
+def _agreed(console: Console, question: str, otherwise: str) -> bool:
+    answer = console.confirm(question)
+    if answer is None:
+        raise ExpmanError(
+            f"Nothing was deleted, as that needs a yes, and you cannot be asked here. {otherwise}"
+        )
+    if not answer:
+        print("Nothing was deleted.")
+    return answer

@@ -1,0 +1,122 @@
+"""Finds the run or the trial that a command line names."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..freezing.scripts import script
+from ..manager.guards import check_trial
+from ..model.errors import ExpmanError, NotFoundError, no_such_file, suggest
+from ..model.names import parse_id
+from ..parameters.values import look_up
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+
+
+def no_runs(project: Project) -> str:
+    return f"There are no runs in {project.root} yet. `expman run --help` shows how to start one."
+
+
+def _created(run: RunFolder) -> float:
+    try:
+        return run.spec.created
+    except ExpmanError:  # `list` names it
+        return 0
+
+
+def run_or_trial(text: str | None) -> tuple[RunFolder, int | None]:
+    """With no id, it is the project's newest run."""
+    project = Project.find()
+    if text is None:
+        if not (runs := project.runs()):
+            raise NotFoundError(no_runs(project))
+        return max(runs, key=_created), None
+    named = parse_id(text)
+    run = project.run(named)
+    return run, None if named.trial is None else check_trial(run, named.trial)
+
+
+def whole_run(text: str) -> RunFolder:
+    run, trial = run_or_trial(text)
+    if trial is not None:
+        raise ExpmanError(f"{text} is a trial, and this needs a whole run, such as {run.id}.")
+    return run
+
+
+def whole_runs(texts: Iterable[str]) -> list[RunFolder]:
+    return list({run.id: run for run in map(whole_run, texts)}.values())
+
+
+def exact_run(text: str) -> RunFolder:
+    """For what cannot be undone, an experiment's name does not stand for its latest run."""
+    run = whole_run(text)
+    if parse_id(text).run is None:
+        ids = ", ".join(other.id for other in Project.find().runs(run.experiment)[-10:])
+        raise ExpmanError(f"This cannot be undone, so name the run in full: {ids}.")
+    return run
+
+
+def one_trial(text: str) -> tuple[RunFolder, int]:
+    run, trial = run_or_trial(text)
+    if trial is None:
+        raise ExpmanError(f"{text} is a run, and this needs one trial, such as {run.id}:0.")
+    return run, trial
+
+
+def find(
+    target: str, namespace: Mapping[str, Any] | None, style: str | None = None
+) -> Callable[..., Any]:
+    """Resolve `train` in a notebook; and anywhere `train.py`, `train.py:train` or `package.module:train`."""
+    if target.endswith(".py") and "=" not in target:
+        return script(target, style)
+    if style:
+        raise ExpmanError(f"--style is for a script, such as train.py, and {target} is none.")
+    where, colon, name = target.rpartition(":")
+    if colon:
+        module = _import(where)
+        if not hasattr(module, name):
+            raise ExpmanError(f"{where} has no function {name!r}.{suggest(name, dir(module))}")
+        function = getattr(module, name)
+    elif namespace is None or "=" in target:
+        example = "train.py:train" if namespace is None else "train"
+        raise ExpmanError(
+            f"{target!r} does not name a function. Name it first, as in: run {example} lr=0.1,0.01"
+        )
+    else:
+        function = look_up(target, namespace)
+    if not callable(function):
+        raise ExpmanError(f"{target} is not a function: its type is {type(function).__name__}.")
+    found: Callable[..., Any] = function
+    return found
+
+
+def _import(where: str) -> ModuleType:
+    path = Path(where).absolute() if where.endswith(".py") else None
+    if path and not path.is_file():
+        raise ExpmanError(no_such_file(where, path, "*.py"))
+    # As for `python train.py`: the file's neighbours can be imported.
+    folder = str(path.parent if path else Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        module = importlib.import_module(path.stem if path else where)
+    except (Exception, SystemExit) as error:
+        frames = [
+            f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(folder)
+        ]
+        place = f" (line {frames[-1].lineno} of {Path(frames[-1].filename).name})" if frames else ""
+        raise ExpmanError(
+            f"Importing {where} failed{place}: {type(error).__name__}: {error}"
+        ) from None
+    if path and Path(getattr(module, "__file__", None) or "").resolve() != path.resolve():
+        raise ExpmanError(
+            f"{where} has the name of another module that is in use ({path.stem}). Rename the file."
+        )
+    return module

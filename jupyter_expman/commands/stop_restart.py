@@ -1,0 +1,66 @@
+"""The commands that steer a run or a trial: `stop`, `cancel`, `restart` and `discard`."""
+
+from __future__ import annotations
+
+import click
+
+from ..api.trial_result import ask
+from .lookup import one_trial, run_or_trial
+
+
+@click.command()
+@click.argument("id")
+def stop(id: str) -> None:
+    """Ask a run or a trial to end early, keeping what it returns.
+
+    The function sees trial.should_stop. Queued trials are canceled.
+
+    \b
+    Examples:
+      expman stop digits/3
+      expman stop digits/3:7
+    """
+    run, trial = run_or_trial(id)
+    ask(run, "stop", trial)
+
+
+@click.command()
+@click.argument("id")
+def cancel(id: str) -> None:
+    """Kill a run or a trial now. Finished trials are kept.
+
+    \b
+    Examples:
+      expman cancel digits/3
+      expman cancel digits/3:7
+    """
+    run, trial = run_or_trial(id)
+    ask(run, "cancel", trial)
+
+
+@click.command()
+@click.argument("id", metavar="TRIAL")
+def restart(id: str) -> None:
+    """Run a trial again from the beginning.
+
+    \b
+    Example:
+      expman restart digits/3:7
+    """
+    run, trial = one_trial(id)
+    ask(run, "restart", trial)
+
+
+@click.command()
+@click.argument("id", metavar="TRIAL")
+def discard(id: str) -> None:
+    """Leave a trial out of the results.
+
+    It is never best, and cleanup deletes its files without asking.
+
+    \b
+    Example:
+      expman discard digits/3:7
+    """
+    run, trial = one_trial(id)
+    ask(run, "discard", trial)

@@ -1,0 +1,155 @@
+"""The driver's decisions about trials, as pure functions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..clusters.schedulers.base import Job, JobState
+from ..model import events as ev
+from ..model.state import AttemptState, RunState, TrialState
+from ..model.status import Cause, Status
+from ..model.units import format_duration
+from ..worker import exit_status
+
+MAX_FRUITLESS_INTERRUPTIONS = 5
+_MAX_STALLED = 10
+_MAX_STALLED_WITH_NO_CURVE = 100
+
+
+def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.AttemptEnded:
+    """Say whether a trial whose attempt has just ended runs again, and if not, why not."""
+    attempts = (*trial.attempts[:-1], trial.attempts[-1]._replace(end=end))
+    if end.status is Status.ERROR:
+        errors = sum(
+            a.end is not None and a.end.status is Status.ERROR
+            for a in attempts[trial.since_resume :]
+        )
+        return replace(end, retry=errors <= launch.retries)
+    if end.status is not Status.INTERRUPTED:
+        return end
+    fruitless = _fruitless(attempts, trial)
+    had_its_chance = attempts[-1].start.whole_walltime or fruitless >= MAX_FRUITLESS_INTERRUPTIONS
+    if end.cause == Cause.WALLTIME and fruitless and had_its_chance:
+        reason = (
+            f"It cannot fit the walltime of {format_duration(launch.walltime_s or 0)}: a whole job "
+            "passed with no result and no new checkpoint. Resume with a longer walltime, or save "
+            "checkpoints with trial.checkpoint()."
+        )
+        return replace(end, status=Status.ERROR, reason=reason)
+    if fruitless >= MAX_FRUITLESS_INTERRUPTIONS:
+        advice = (
+            f"That makes {fruitless} interruptions in a row with no progress. Resume to try again."
+        )
+        return replace(end, reason=f"{end.reason} {advice}")
+    if stalled := _stalled(attempts[trial.since_resume :]):
+        advice = (
+            f"That makes {stalled} interruptions in a row that added nothing to its curves. If its "
+            "checkpoints do get further each time, resume it, and let it log more often."
+        )
+        return replace(end, reason=f"{end.reason} {advice}")
+    return replace(end, retry=True)
+
+
+def _stalled(attempts: tuple[AttemptState, ...]) -> int:
+    """A checkpoint can change for ever and get nowhere. Return the count once that seems so."""
+    points = [a.end.points for a in attempts if a.end and a.end.cause != Cause.NEVER_BEGAN]
+    furthest = max(points, default=0)
+    since = len(points) - 1 - points.index(furthest) if points else 0
+    return since if since >= (_MAX_STALLED if furthest > 1 else _MAX_STALLED_WITH_NO_CURVE) else 0
+
+
+def _made_progress(attempts: tuple[AttemptState, ...], index: int, trial: TrialState) -> bool:
+    earlier = (a.end.checkpoint for a in reversed(attempts[trial.since_restart : index]) if a.end)
+    end = attempts[index].end
+    return (
+        end is not None
+        and not end.ignored_checkpoint
+        and end.checkpoint not in (0, next(earlier, 0))
+    )
+
+
+def _fruitless(attempts: tuple[AttemptState, ...], trial: TrialState) -> int:
+    """Count the latest interruptions in a row that left no new checkpoint."""
+    count = 0
+    for index in range(len(attempts) - 1, trial.since_resume - 1, -1):
+        end = attempts[index].end
+        if (
+            end is None
+            or end.status is not Status.INTERRUPTED
+            or _made_progress(attempts, index, trial)
+        ):
+            break
+        count += end.cause != Cause.NEVER_BEGAN
+    return count
+
+
+def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
+    """Return what is left of `trial_timeout`. Attempts whose work was lost do not use it up."""
+    if launch.trial_timeout_s is None:
+        return None
+    used_s = 0.0
+    for index in range(trial.since_resume, len(trial.attempts)):
+        start, end = trial.attempts[index]
+        if end and end.status is Status.ERROR:
+            used_s = 0.0
+        elif end and _made_progress(trial.attempts, index, trial):
+            used_s += end.time - start.time - end.setup_s
+    return max(0.0, launch.trial_timeout_s - used_s)
+
+
+def needs_whole_walltime(trial: TrialState) -> bool:
+    """Tell whether the trial's last attempt ran into the end of a job with nothing to show."""
+    last = len(trial.attempts) - 1
+    end = trial.attempts[last].end if last >= trial.since_resume else None
+    return bool(
+        end and end.cause == Cause.WALLTIME and not _made_progress(trial.attempts, last, trial)
+    )
+
+
+def lost(start: ev.AttemptStarted, job: Job, launch: ev.Launched) -> ev.AttemptEnded:
+    """Write the exit record of an attempt whose worker's job ended without one."""
+    if job.state is JobState.OUT_OF_MEMORY:
+        fields = exit_status.out_of_memory(launch)
+    elif job.state is JobState.TIMEOUT:
+        fields = exit_status.walltime(launch)
+    else:
+        by_state = {JobState.NODE_FAILED: Cause.NODE, JobState.PREEMPTED: Cause.PREEMPTED}
+        what = (
+            "was killed"
+            if job.state is JobState.GONE and launch.scheduler == "local"
+            else job.state.value
+        )
+        fields = {
+            "status": Status.INTERRUPTED,
+            "cause": by_state.get(job.state, Cause.SIGNAL).value,
+            "reason": f"Its worker (job {job.id} on {start.host}) {what}.",
+        }
+    return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
+
+
+def never_began(start: ev.AttemptStarted) -> ev.AttemptEnded:
+    return ev.AttemptEnded(
+        trial=start.trial,
+        attempt=start.attempt,
+        status=Status.INTERRUPTED,
+        cause=Cause.NEVER_BEGAN.value,
+        reason="The order to start it did not reach its worker.",
+    )
+
+
+def natural_end(state: RunState) -> ev.RunEnded | None:
+    """Return how the run ends, if no trial is left to run."""
+    if state.queued or state.running or state.to_draw:
+        return None
+    if not state.asked and (end := state.search_end):
+        return ev.RunEnded(
+            status=Status.ERROR if end.is_fault else Status.COMPLETE, reason=end.reason
+        )
+    by_request = {"cancel": Status.CANCELED, "stop": Status.STOPPED}
+    return ev.RunEnded(status=by_request.get(state.asked or "", Status.COMPLETE))
+
+
+def canceled_by_hand(job_id: str) -> ev.RunEnded:
+    return ev.RunEnded(
+        status=Status.CANCELED, reason=f"Its driver (job {job_id}) was canceled in the scheduler."
+    )

@@ -1,0 +1,112 @@
+"""The run's state as the driver keeps it, with every change written to the journal."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..model import events as ev
+from ..model.state import RunState, TrialState
+from ..model.status import Status
+from ..store.attempt_summary import summarized
+from ..store.job_folder import JobFolder
+from ..store.journal import Journal
+from . import retries
+from .pruning import Judge
+
+
+class Ledger:
+    def __init__(self, folder: JobFolder, launch: ev.Launched, journal: Journal) -> None:
+        self.folder, self.launch, self.journal = folder, launch, journal
+        self.spec, events = folder.read_spec(), folder.read_events()
+        self.state = RunState(self.spec.size).after(events)
+        self.judge = Judge(self.spec)
+        for event in events:
+            self.judge.learn(event)
+        self._is_set_up = self.spec.setup is None
+        # Lowest number first, so that an interrupted trial is finished before a new one begins.
+        self._heap = sorted(self.state.queued)
+        self._durations: deque[float] = deque(maxlen=50)
+        for trial in self.state.trials:
+            self._note_duration(trial)
+
+    def record(self, event: ev.Event) -> None:
+        self.journal.append(event)
+        self.state.apply(event)
+        self.judge.learn(event)
+        numbers = [getattr(event, "trial", -1)]
+        if isinstance(event, ev.Suggested):
+            numbers = [*range(event.first, len(self.state.trials))]
+        for number in numbers:
+            if number in self.state.queued:
+                heapq.heappush(self._heap, number)
+
+    @property
+    def awaits_setup(self) -> bool:
+        self._is_set_up = self._is_set_up or self.folder.is_set_up(self.launch.version)
+        return not self._is_set_up
+
+    def running(self) -> list[ev.AttemptStarted]:
+        return [self.state.trials[number].attempts[-1].start for number in self.state.running]
+
+    def is_running(self, trial: int, attempt: int) -> bool:
+        return trial in self.state.running and self.state.trials[trial].next_attempt == attempt + 1
+
+    def take_next(self, fits: Callable[[TrialState], bool]) -> int | None:
+        """Take the first queued trial that fits off the queue."""
+        passed_over = []
+        found = None
+        while self._heap and found is None:
+            number = heapq.heappop(self._heap)
+            if number in self.state.queued and fits(self.state.trials[number]):
+                found = number
+            elif number in self.state.queued:
+                passed_over.append(number)
+        for number in passed_over:
+            heapq.heappush(self._heap, number)
+        return found
+
+    def end_attempt(self, end: ev.AttemptEnded) -> None:
+        """Record an exit record, unless it is known already."""
+        if self.is_running(end.trial, end.attempt):
+            trial = self.state.trials[end.trial]
+            if end.checkpoint and (older := _older_version(trial)):
+                text = f"It went on from a checkpoint made by version {older}. Restart it to begin afresh."
+                end = replace(end, warnings=[*end.warnings, text])
+            self.record(end := retries.decide(trial, end, self.launch))
+            if end.status is Status.ERROR and not end.retry and self.awaits_setup:
+                reason = f"Its setup failed, so no trial could run. {end.reason} Trial {end.trial} has the traceback and the log."
+                self.record(ev.SearchEnded(reason=reason, is_fault=True))
+            if text := self.judge.complaint(end):
+                if text not in self.state.warnings:
+                    self.record(ev.Warned(text=text))
+            self._note_duration(self.state.trials[end.trial])
+
+    def end_unreported(self, end: ev.AttemptEnded) -> None:
+        """End an attempt for a worker that cannot, keeping what it had logged."""
+        self.end_attempt(summarized(self.folder, end, self.state.trials[end.trial].restarts))
+
+    def collect(self, start: ev.AttemptStarted) -> bool:
+        """Record an attempt's end if its worker has left an exit record."""
+        end = self.folder.read_exit(start.trial, start.attempt)
+        if end:
+            self.end_attempt(end)
+        return end is not None
+
+    def least_useful_time_s(self) -> float:
+        """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
+        import statistics  # which a run with no walltime never needs
+
+        return max(self.launch.grace_s, statistics.median(self._durations or [0]))
+
+    def _note_duration(self, trial: TrialState) -> None:
+        if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:
+            self._durations.append(end.time - trial.attempts[-1].start.time - end.setup_s)
+
+
+def _older_version(trial: TrialState) -> int | None:
+    *earlier, last = trial.attempts[trial.since_restart :] or trial.attempts
+    versions = (a.start.version for a in earlier if a.end and a.end.checkpoint)
+    return next((version for version in versions if version != last.start.version), None)

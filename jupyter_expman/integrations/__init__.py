@@ -1,0 +1,1 @@
+"""What the adapters for other people's training loops share."""

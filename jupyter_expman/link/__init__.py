@@ -1,0 +1,1 @@
+"""How a driver and its workers talk: the messages, the sockets, and Dask between nodes."""

@@ -1,0 +1,1 @@
+"""The format of curves, with its writer and its reader."""

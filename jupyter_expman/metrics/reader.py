@@ -1,0 +1,209 @@
+"""Reads what a trial logged, joining its attempts into one curve per metric."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import files
+from ..model.spec import Scalar
+from ..store.layout import Layout
+from . import writer
+
+_CELL = np.dtype(
+    [
+        ("kind", "<u2"),
+        ("key", "<u2"),
+        ("step", "<i8"),
+        ("time", "<f8"),
+        ("value", "<f8"),
+        ("crc", "<u4"),
+    ]
+)
+_BLOCK_BYTES = 8 << 20  # a multiple of the cell size
+_NO_POINT = np.uint16(writer.MAX_METRICS)
+
+
+@dataclass
+class Series:
+    step: NDArray[np.int64]
+    time: NDArray[np.float64]
+    value: NDArray[np.float64]
+    place: NDArray[np.int64]  # the attempt and the cell of each point; see _place
+
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.step, self.time, self.value, self.place
+
+
+@dataclass
+class History:
+    series: dict[str, Series] = field(default_factory=dict)
+    info: dict[str, Scalar] = field(default_factory=dict)
+    progress: list[float] | None = None
+    warnings: list[str] = field(default_factory=list)
+    reads_should_stop: bool = False
+    ignored_checkpoint: bool = False  # in the last attempt
+    guests: dict[str, None] = field(default_factory=dict)  # the metrics that children have claimed
+    damaged: bool = False
+    continues: bool = True  # from the attempts before; so does an attempt that left no file
+    kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
+
+    def summary(self) -> dict[str, list[float]]:
+        """Return each metric's last value, minimum and maximum. The extremes skip NaN."""
+        return {
+            name: [
+                float(s.value[-1]),
+                float(np.fmin.reduce(s.value)),
+                float(np.fmax.reduce(s.value)),
+            ]
+            for name, s in self.series.items()
+        }
+
+
+def read_history(folder: Layout, trial: int, attempt: int, only: set[str] | None = None) -> History:
+    """Return a trial's history as of one attempt, with every metric or with `only` these."""
+    parts = []
+    for number in range(attempt, 0, -1):
+        path = folder.attempt_file(trial, number, "metrics")
+        parts.append(read_attempt(path, number, only, placed=number < attempt))
+        if not parts[-1].continues:
+            break
+    history = parts.pop()
+    while parts:
+        _extend(history, parts.pop())
+    return history
+
+
+def _place(attempt: int, cell: Any) -> Any:
+    return (attempt << 40) + cell
+
+
+def _extend(history: History, later: History) -> None:
+    for name, new in later.series.items():
+        if old := history.series.get(name):
+            # The later attempt's first point replaces the earlier points from its step on.
+            replaced = np.flatnonzero((old.step >= new.step[0]) & (old.place >= later.kept))
+            keep = slice(replaced[0] if len(replaced) else None)
+            pairs = zip(old.arrays(), new.arrays(), strict=True)
+            history.series[name] = Series(*(np.concatenate([a[keep], b]) for a, b in pairs))
+        else:
+            history.series[name] = new
+    history.info.update(later.info)
+    history.progress = later.progress or history.progress
+    history.warnings += [text for text in later.warnings if text not in history.warnings]
+    history.reads_should_stop |= later.reads_should_stop
+    history.ignored_checkpoint = later.ignored_checkpoint
+    history.damaged |= later.damaged
+
+
+def read_attempt(
+    path: Path, attempt: int, only: set[str] | None, *, placed: bool = False
+) -> History:
+    """Only points that a later attempt may replace need to be `placed`.
+
+    A long file is read twice, a block at a time, so that memory holds little but the result.
+    """
+    history, first = History(), files.read(path, 0, _BLOCK_BYTES)
+    keys, text, restored_at = [], [], 0
+    offset, data = 0, first
+    while True:
+        table, kind = _cells(data)
+        history.damaged |= not kind.all()
+        if not offset and len(table) and kind[0] == writer.HEADER:
+            if table["key"][0] > files.FORMAT:
+                raise files.NewerFormatError(path, table["key"][0])
+            history.continues = bool(table["step"][0])
+        if len(marks := np.flatnonzero(kind == writer.PROGRESS)):
+            history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
+        if not history.kept and len(marks := np.flatnonzero(kind == writer.RESTORED)):
+            history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
+            restored_at = offset // writer.CELL_BYTES + int(marks[0])
+        text += _text(data, kind)
+        keys.append(np.where(kind == writer.POINT, table["key"], _NO_POINT))
+        if len(data) < _BLOCK_BYTES:
+            break
+        data = files.read(path, offset := offset + _BLOCK_BYTES, _BLOCK_BYTES)
+    all_keys = np.concatenate(keys)
+    all_keys[:restored_at] = (
+        _NO_POINT  # the checkpoint's own history has what came before the restore
+    )
+    by_name: dict[str, list[int]] = {}  # an attempt and its children have different keys
+    for key, name in _read_notes(b"".join(text), history).items():
+        if only is None or name in only:
+            by_name.setdefault(name, []).append(key)
+    history.series = _gather(path, first, all_keys, by_name, attempt if placed else None)
+    return history
+
+
+def _cells(data: bytes) -> tuple[NDArray[Any], NDArray[np.uint16]]:
+    """Return a block's cells, and their kinds. A damaged one's is 0."""
+    table = np.frombuffer(data, _CELL, len(data) // writer.CELL_BYTES)
+    kind = np.zeros(len(table), np.uint16)
+    for start, end in writer.good_spans(data):
+        span = slice(start // writer.CELL_BYTES, end // writer.CELL_BYTES)
+        kind[span] = table["kind"][span]
+    return table, kind
+
+
+def _gather(
+    path: Path, first: bytes, keys: NDArray[Any], by_name: dict[str, list[int]], attempt: int | None
+) -> dict[str, Series]:
+    def rows_of(own: list[int], among: NDArray[Any]) -> Any:
+        return among == own[0] if len(own) == 1 else np.isin(among, own)
+
+    found, filled = {}, dict.fromkeys(by_name, 0)
+    for name, own in by_name.items():
+        if count := int(np.count_nonzero(rows := rows_of(own, keys))):
+            place = (
+                np.broadcast_to(0, count)
+                if attempt is None
+                else _place(attempt, np.flatnonzero(rows))
+            )
+            found[name] = Series(np.empty(count, np.int64), np.empty(count), np.empty(count), place)
+    for offset in range(0, len(keys) * writer.CELL_BYTES if found else 0, _BLOCK_BYTES):
+        among = keys[offset // writer.CELL_BYTES : (offset + _BLOCK_BYTES) // writer.CELL_BYTES]
+        table = np.frombuffer(
+            files.read(path, offset, _BLOCK_BYTES) if offset else first, _CELL, len(among)
+        )
+        for name, series in found.items():
+            rows = np.flatnonzero(rows_of(by_name[name], among))
+            span = slice(filled[name], filled[name] + len(rows))
+            for column in ("step", "time", "value"):
+                getattr(series, column)[span] = table[column][rows]
+            filled[name] = span.stop
+    return found
+
+
+def _text(data: bytes, kind: NDArray[np.uint16]) -> list[bytes]:
+    chunks = []
+    for row in np.flatnonzero((kind == writer.TEXT) | (kind == 0)).tolist():
+        start = row * writer.CELL_BYTES + 4
+        # A damaged cell may have been text: the NUL spoils its line, which could else still parse.
+        chunks.append(data[start : start + data[start - 2]] if kind[row] else b"\0")
+    return chunks
+
+
+def _read_notes(text: bytes, history: History) -> dict[int, str]:
+    """Put a file's notes into `history`, and return its metrics' names by key."""
+    names = {}
+    for line in text.split(b"\n"):
+        if line.startswith(b"{") and b"\0" not in line:
+            try:
+                note = json.loads(line)
+            except ValueError:  # torn by a kill or a full disk
+                continue
+            if "key" in note:
+                names[note["key"]] = note["name"]
+            if "guest" in note:
+                history.guests[note["guest"]] = None
+            if "warning" in note:
+                history.warnings.append(note["warning"])
+            history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
+            history.info.update(note.get("info", {}))
+            history.reads_should_stop |= note.get("reads_should_stop", False)
+    return names

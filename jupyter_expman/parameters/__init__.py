@@ -1,0 +1,1 @@
+"""What a user sweeps: grids, distributions, values as text, `where`, and tables."""

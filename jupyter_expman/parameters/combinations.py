@@ -1,0 +1,182 @@
+"""The combinations that a search can choose from."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ..model.errors import ExpmanError
+from ..model.spec import MAX_TRIALS, Drawn, Param, RunSpec, is_distribution
+from .distributions import Distribution
+from .labels import identity
+from .where import Where
+
+Choice = Param | Distribution
+
+MAX_DRAWS = 100_000  # before a search concludes that `where` leaves it nothing
+_LARGEST_LISTED = 3 * MAX_TRIALS
+_PROBES = 200
+
+
+class Space:
+    def __init__(self, spec: RunSpec) -> None:
+        self.choices = {name: _choices(spec.grid[name]) for name in spec.swept}
+        self._where = Where(spec.where, spec.grid) if spec.where else None
+        self._constants = {name: values[0] for name, values in spec.grid.items()}
+
+    def draw(self, source: random.Random) -> Drawn:
+        chosen = ((name, source.choice(choices)) for name, choices in self.choices.items())
+        return {name: c.draw(source) if isinstance(c, Distribution) else c for name, c in chosen}
+
+    def key(self, drawn: Drawn) -> Hashable:
+        return tuple(identity(drawn.get(name)) for name in self.choices)
+
+    def allows(self, drawn: Drawn) -> bool:
+        try:
+            return not self._where or self._where.passes(self._constants | drawn)
+        except ExpmanError:  # too rare for `check` to have met, and no reason to end a search
+            return False
+
+    def check(self) -> None:
+        """Raise if `where` often cannot be worked out, or if nothing passes it."""
+        if not (where := self._where):
+            return
+        source = random.Random(0)
+        passed = [where.passes(self._constants | self.draw(source)) for _ in range(_PROBES)]
+        if not any(passed) and not any(map(self.allows, self.candidates(source))):
+            tried = "combination" if self._axes is not None else f"one of {MAX_DRAWS:,} draws"
+            raise ExpmanError(
+                f"No {tried} passes where={where.text!r}. Loosen it, or widen the parameters."
+            )
+
+    def size(self) -> int | None:
+        """Count the combinations that pass `where`, if they are few enough."""
+        if self._axes is None:
+            return None
+        if not self._where:
+            return math.prod(map(len, self._axes))
+        return sum(self.allows(self._named(values)) for values in itertools.product(*self._axes))
+
+    def candidates(self, source: random.Random) -> Iterator[Drawn]:
+        """Yield every combination in a random order; or, of too many for that, many draws."""
+        if self._axes is None:
+            return (self.draw(source) for _ in range(MAX_DRAWS))
+        combinations = list(itertools.product(*self._axes))
+        source.shuffle(combinations)
+        return map(self._named, combinations)
+
+    def _named(self, values: Sequence[Param]) -> Drawn:
+        return dict(zip(self.choices, values, strict=True))
+
+    @cached_property
+    def _axes(self) -> list[list[Param]] | None:
+        """Each parameter's values, if their combinations can be listed."""
+        counts = (sum(map(_count, choices)) for choices in self.choices.values())
+        if math.prod(min(count, _LARGEST_LISTED + 1) for count in counts) > _LARGEST_LISTED:
+            return None
+        return [
+            list({identity(v): v for choice in choices for v in _listed(choice)}.values())
+            for choices in self.choices.values()
+        ]
+
+
+def _choices(values: list[Param]) -> list[Choice]:
+    """Each once. A distribution whose ends meet is a plain value."""
+    found: list[Choice] = []
+    for value in {identity(value): value for value in values}.values():
+        if isinstance(value, dict) and is_distribution(value):
+            low, high = value["low"], value["high"]
+            found.append(Distribution(value["draw"], low, high) if low < high else low)
+        else:
+            found.append(value)
+    return found
+
+
+def _count(choice: Choice) -> float:
+    if isinstance(choice, Distribution):
+        return choice.high - choice.low + 1 if choice.kind == "randint" else math.inf
+    return 1
+
+
+def _listed(choice: Choice) -> Sequence[Param]:
+    if isinstance(choice, Distribution):
+        return range(int(choice.low), int(choice.high) + 1)
+    return [choice]
+
+
+Row = list[int | None]  # the places of values in the grid; None for the function's default
+
+_MOST_TESTED = 10 * MAX_TRIALS
+
+
+class Factor(NamedTuple):
+    """Parameters that change together: a table's columns, or one that is swept."""
+
+    names: list[str]
+    rows: list[Row]
+
+    @classmethod
+    def of(cls, name: str, values: Sequence[Param]) -> Factor:
+        return cls([name], [[place] for place in range(len(values))])
+
+
+def combine(
+    factors: list[Factor],
+    grid: Mapping[str, Sequence[Param]],
+    where: Where | None,
+    defaults: Mapping[str, Param],
+) -> tuple[list[Row], list[int]]:
+    """Return the trials in the order of nested loops, and the rows of the first factor that they use."""
+    # Only the parameters that `where` reads are gone through, so the others may be many.
+    tested = [n for n, f in enumerate(factors) if where and set(f.names) & set(where.names)]
+    free = [n for n in range(len(factors)) if n not in tested]
+    passed = list(_passing([factors[n] for n in tested], grid, where, defaults)) if where else [()]
+    if where and not passed:
+        raise ExpmanError(
+            f"No combination passes where={where.text!r}. Loosen it, or widen the parameters."
+        )
+    if (size := len(passed) * math.prod(len(factors[n].rows) for n in free)) > MAX_TRIALS:
+        raise ExpmanError(
+            f"The sweep has {size:,} trials{' that pass where' * bool(where)}, and a run holds at most {MAX_TRIALS:,}. "
+            "Sweep fewer values, or split it into several runs."
+        )
+    order = [(tested + free).index(n) for n in range(len(factors))]
+    others = itertools.product(*(range(len(factors[n].rows)) for n in free))
+    picks = sorted(
+        [both[n] for n in order] for both in (a + b for a, b in itertools.product(passed, others))
+    )
+    rows = [[at for f, n in zip(factors, pick, strict=True) for at in f.rows[n]] for pick in picks]
+    return rows, sorted({pick[0] for pick in picks if pick})
+
+
+def _passing(
+    factors: list[Factor],
+    grid: Mapping[str, Sequence[Param]],
+    where: Where,
+    defaults: Mapping[str, Param],
+) -> Iterator[tuple[int, ...]]:
+    if (size := math.prod(len(factor.rows) for factor in factors)) > _MOST_TESTED:
+        raise ExpmanError(
+            f"where would have to test {size:,} combinations of {', '.join(where.names)}, and can test {_MOST_TESTED:,}. "
+            "Sweep fewer values, or draw from them with strategy random."
+        )
+    settings = [
+        [
+            {
+                name: defaults.get(name) if place is None else grid[name][place]
+                for name, place in zip(factor.names, row, strict=True)
+            }
+            for row in factor.rows
+        ]
+        for factor in factors
+    ]
+    values = dict(defaults)
+    for pick in itertools.product(*(range(len(factor.rows)) for factor in factors)):
+        for options, number in zip(settings, pick, strict=True):
+            values.update(options[number])
+        if where.passes(values):
+            yield pick

@@ -1,0 +1,240 @@
+"""Turns the parameters that a user gives into a run's trials."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ..model.errors import ExpmanError
+from ..model.events import Launched
+from ..model.spec import MAX_TRIALS, SEARCHES, Param, RunSpec
+from ..model.units import format_duration, plural
+from . import labels
+from .combinations import Factor, Row, Space, combine
+from .distributions import Distribution
+from .tables import exported, sources
+from .tables.sheet import EMPTY, Callee, Sheet
+from .where import Where
+
+_NEARLY_A_NUMBER = re.compile(r"(?=.*\d)(?=.*[OolI])[\d.eEOolI+-]+")
+
+
+@dataclass(frozen=True)
+class Fixed:
+    value: Any
+
+
+def fixed(value: Any) -> Fixed:
+    """Mark a list, range or array as one value, so that it is not swept.
+
+    >>> expman.run(train, {"lr": [0.1, 0.01], "layers": expman.fixed([64, 64])})
+    """
+    return Fixed(value)
+
+
+def values_of(given: Any) -> Sequence[Any]:
+    """Return the values to try: those of a list, a range or a 1-d array, or else the one given."""
+    if isinstance(given, Fixed):
+        return [given.value]
+    if isinstance(given, list | range) or getattr(given, "ndim", None) == 1:
+        values: Sequence[Any] = given
+        return values
+    return [given]
+
+
+def count(values: Sequence[Any]) -> int:
+    try:
+        return len(values)
+    except OverflowError:
+        assert isinstance(values, range)
+        return (values[-1] - values[0]) // values.step + 1
+
+
+def too_many(size: int, detail: str) -> ExpmanError:
+    return ExpmanError(
+        f"The grid has {size:,} trials ({detail}), and a run holds at most {MAX_TRIALS:,}. "
+        "Sweep fewer values, or split it into several runs."
+    )
+
+
+class Crossed(NamedTuple):
+    """Each row of a table with each combination of other values, which replace columns of their names."""
+
+    table: Any
+    params: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    grid: dict[str, list[Param]]
+    strategy: str
+    rows: list[Row] | None  # as in RunSpec
+    objects: list[tuple[str, Any]]  # what the grid points to, as JSON cannot hold it; by parameter
+    given: dict[str, Sequence[Any]]
+    warnings: list[str]
+    gaps: dict[str, str] = field(default_factory=dict)  # where each column is first empty
+
+    def check_gaps(self, function: str, parameters: Mapping[str, str | None]) -> None:
+        """Refuse an empty cell that no default fills. `parameters` is as in a manifest."""
+        for name, place in self.gaps.items():
+            if parameters.get(name.replace("-", "_"), "") is None:
+                raise ExpmanError(
+                    f"In {place}, {name} is empty, and {function} has no default for it. Give it a value."
+                )
+
+
+def build(
+    params: Any,
+    strategy: str | None = None,
+    where: str = "",
+    callee: Callee = Callee(),  # noqa: B008 (it is frozen)
+    runs: exported.Runs = tuple,
+) -> Sweep:
+    """`callee` and the project's `runs` help to read a table."""
+    if sources.is_table(params) and not isinstance(params, Crossed):
+        params = Crossed(params, {})
+    if isinstance(params, Crossed):
+        sheet = params.table
+        if not isinstance(sheet, Sheet):
+            sheet = sources.read(sheet, callee, runs, params.params)
+        return _table(sheet, _axes(params.params), strategy, where.strip(), callee)
+    axes = _axes(params)
+    sweep = _encoded(axes, _strategy(axes, strategy))
+    if sweep.strategy in SEARCHES:
+        spec = RunSpec("", 0, "", sweep.grid, 0, strategy=sweep.strategy, where=where.strip())
+        Space(spec).check()
+    elif where.strip():
+        factors = [Factor.of(name, values) for name, values in sweep.grid.items()]
+        return replace(sweep, rows=combine(factors, sweep.grid, Where(where, sweep.grid), {})[0])
+    elif (size := math.prod(map(count, axes.values()))) > MAX_TRIALS:
+        raise too_many(size, _factors(axes))
+    return sweep
+
+
+def _axes(params: Any) -> dict[str, Sequence[Any]]:
+    if params is not None and not isinstance(params, Mapping):
+        raise ExpmanError(
+            f"The parameters must be a dict such as {{'lr': [0.1, 0.01]}}, not a {type(params).__name__}. "
+            "A list of dicts, a DataFrame or a CSV file's path gives the trials row by row."
+        )
+    axes = {name: values_of(given) for name, given in (params or {}).items()}
+    for name, values in axes.items():
+        if not isinstance(name, str):
+            raise ExpmanError(f"A parameter's name must be text, not {name!r}.")
+        if not count(values):
+            raise ExpmanError(f"The sweep is empty: {name} has no values. Give it at least one.")
+        if count(values) > MAX_TRIALS:
+            raise too_many(math.prod(map(count, axes.values())), _factors(axes))
+    return axes
+
+
+def _encoded(axes: dict[str, Sequence[Any]], strategy: str) -> Sweep:
+    objects: list[tuple[str, Any]] = []
+    grid = {
+        name: labels.encode(name, [_unwrapped(v) for v in values], objects)
+        for name, values in axes.items()
+    }
+    warnings = [
+        f"{name} has the value {value} more than once, so those trials differ only in their seeds."
+        for name, values in grid.items()
+        if strategy == "grid" and (value := labels.repeated(values))
+    ]
+    warnings += [
+        f"{name} has the text {value!r} among numbers. Is that a typing mistake?"
+        for name, values in grid.items()
+        if any(type(value) in (int, float) for value in values)
+        for value in values
+        if isinstance(value, str) and _NEARLY_A_NUMBER.fullmatch(value)
+    ][:1]
+    return Sweep(grid, strategy, None, objects, axes, warnings)
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, Distribution):
+        return labels.Stored(value.stored())
+    return value.value if isinstance(value, Fixed) else value
+
+
+def _sampled(axes: Mapping[str, Sequence[Any]]) -> str | None:
+    return next((n for n, vs in axes.items() if any(isinstance(v, Distribution) for v in vs)), None)
+
+
+def _strategy(axes: Mapping[str, Sequence[Any]], given: str | None) -> str:
+    if (sampled := _sampled(axes)) and given == "grid":
+        raise ExpmanError(
+            f"A grid cannot go through {sampled}'s distribution. List its values, or leave strategy out."
+        )
+    return given or ("random" if sampled else "grid")
+
+
+def _table(
+    sheet: Sheet, axes: dict[str, Sequence[Any]], strategy: str | None, where: str, callee: Callee
+) -> Sweep:
+    if strategy in SEARCHES:
+        raise ExpmanError(
+            f"A table names its trials, so a {strategy} search has nothing to choose. Leave strategy out."
+        )
+    if sampled := _sampled({**sheet.columns, **axes}):
+        raise ExpmanError(f"A table cannot draw from {sampled}'s distribution. Give its values.")
+    columns = {name: labels.distinct(cells, EMPTY) for name, cells in sheet.columns.items()}
+    filled = {name: column for name, column in columns.items() if column.values}
+    sweep = _encoded({**{name: c.values for name, c in filled.items()}, **axes}, "table")
+    numbers = range(len(sheet.places))
+    table = Factor(list(filled), [[c.places[n] for c in filled.values()] for n in numbers])
+    factors = [table, *(Factor.of(name, sweep.grid[name]) for name in axes)]
+    defaults = {
+        name: labels.encode(name, [callee.defaults[name]], [])
+        for name in columns
+        if name in callee.defaults
+    }
+    test = Where(where, {**defaults, **sweep.grid}) if where else None
+    for name in test.names if test else ():
+        if name in columns and name not in defaults and None in columns[name].places:
+            raise ExpmanError(
+                f"In {sheet.place(columns[name].places.index(None))}, {name} is empty, and where needs it. Give it a value."
+            )
+    rows, kept = combine(factors, sweep.grid, test, {n: d[0] for n, d in defaults.items()})
+    gaps = {
+        name: sheet.place(gap)
+        for name, column in columns.items()
+        if (gap := next((n for n in kept if column.places[n] is None), None)) is not None
+    }
+    warnings = [*sheet.warnings, *_repeats(sheet, table, kept)]
+    return replace(sweep, rows=rows, warnings=warnings, gaps=gaps)
+
+
+def _repeats(sheet: Sheet, table: Factor, kept: list[int]) -> list[str]:
+    firsts: dict[tuple[int | None, ...], int] = {}
+    for number in kept:
+        if (first := firsts.setdefault(tuple(table.rows[number]), number)) != number:
+            return [
+                f"In {sheet.name}, {sheet.places[number]} repeats {sheet.places[first]}, so those trials differ only in their seeds."
+            ]
+    return []
+
+
+def describe(spec: RunSpec, launch: Launched | None) -> str:
+    """Word the plan, such as "12 trials = 4 lr × 3 seed"."""
+    within = f" within {format_duration(launch.max_time_s)}" if launch and launch.max_time_s else ""
+    trials, factors = plural(spec.size, "trial"), _factors(spec.grid)
+    if spec.is_search:
+        asked = launch.options.get("max_trials") if launch else None
+        # A launch draws no more than there are. One that only restarts a trial draws none.
+        limit = (launch.max_trials if launch and asked else 0) or asked
+        trials = f"{'up to ' * bool(within)}{plural(limit, 'trial')}" if limit else "trials"
+        how = "drawn at random" if spec.strategy == "random" else "chosen by Bayesian search"
+        plan = f"{trials}{' (all that there are)' * (limit != asked)}{within}, {how}"
+    elif spec.strategy == "table":
+        plan = f"{trials} from a table{within}"
+    else:
+        plan = f"{trials} {'of' if spec.where else '='} {factors}" if factors else trials
+        plan += within
+    where = f", where {' '.join(spec.where.split())}" if spec.where else ""
+    return plan + where + (f", with {spec.prune} pruning" if spec.prune else "")
+
+
+def _factors(axes: Mapping[str, Sequence[Any]]) -> str:
+    return " × ".join(f"{count(v):,} {name}" for name, v in axes.items() if count(v) > 1)

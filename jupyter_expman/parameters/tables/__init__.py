@@ -1,0 +1,1 @@
+"""Trials that are given row by row."""

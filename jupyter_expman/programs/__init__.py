@@ -1,0 +1,1 @@
+"""The files that Python runs from a run's `runtime.zip`. Nothing imports them."""

@@ -1,0 +1,86 @@
+"""The program of a worker that shares its trials. It answers to a leader in place of the driver."""
+
+from __future__ import annotations
+
+import time
+
+from ..link import messages
+from ..link.uplink import Uplink
+from ..model import events as ev
+from ..store.logs import TAIL_BYTES
+from ..trial.stop_flags import Stop
+from ..worker.main import Forking
+from ..worker.startup import Posting
+from ..worker.supervisor import Supervised
+from . import process_group
+
+_FORWARD_EVERY_S = 0.2
+
+
+def main(*words: str) -> None:
+    _Rank(Posting.read(*words)).run()
+
+
+class _ToLeader(Uplink):
+    def __init__(self, posting: Posting) -> None:
+        super().__init__(posting.work.folder, posting.work.launch)
+        self._leader = posting.leader
+        self._has_heard = False
+
+    def tend(self) -> bool:
+        self._has_heard |= self.connected
+        return super().tend()
+
+    def _find(self) -> str | None:
+        self.run_is_closed = self._has_heard and self.line is None  # a leader has no successor
+        return self._leader
+
+    def driver_may_come(self) -> bool:
+        return True
+
+
+class _Forwarded:
+    """A log that the leader writes, so that the file has one writer."""
+
+    failure: OSError | None = None
+
+    def __init__(self, uplink: Uplink) -> None:
+        self._uplink, self._held, self._due = uplink, bytearray(), 0.0
+
+    def write(self, data: bytes) -> None:
+        self._held += data
+        if len(self._held) > 2 * TAIL_BYTES:
+            self._held[TAIL_BYTES // 2 : -TAIL_BYTES] = b"\n[... output left out ...]\n"
+
+    def flush(self) -> None:
+        if time.monotonic() > self._due:
+            self.close()
+
+    def close(self) -> None:
+        if self._held and self._uplink.line:
+            self._uplink.line.send(messages.Printed(self._held.decode("latin-1")))
+            self._held, self._due = bytearray(), time.monotonic() + _FORWARD_EVERY_S
+
+
+class _Rank(Forking):
+    def __init__(self, posting: Posting) -> None:
+        super().__init__(posting)
+        self.meet = process_group.prepare(posting.work.launch, posting.slot)
+
+    def _make_uplink(self, posting: Posting) -> Uplink:
+        return _ToLeader(posting)
+
+    def _log_of(self, order: messages.Start) -> _Forwarded:
+        return _Forwarded(self._uplink)
+
+    def _obey(self, message: messages.Message) -> None:
+        attempt = self._attempt
+        if isinstance(message, messages.Halt) and isinstance(attempt, Supervised):
+            attempt.halt(Stop(message.why), message.read)
+        elif isinstance(message, messages.JobIsEnding) and attempt:
+            attempt.job_is_ending(Stop(message.why))
+        else:
+            super()._obey(message)
+
+    def _recorded(self, end: ev.AttemptEnded, order: messages.Start) -> ev.AttemptEnded:
+        return end

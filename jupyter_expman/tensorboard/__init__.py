@@ -1,0 +1,1 @@
+"""Reads and writes TensorBoard's event files."""

@@ -1,0 +1,128 @@
+"""Keeps an experiment's curves and parameters as TensorBoard's event files, adding only what is new."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from .. import files
+from ..metrics.reader import Series, read_history
+from ..model.errors import ExpmanError, explaining
+from ..model.spec import shown
+from ..model.state import TrialState
+from ..model.status import Status
+from ..parameters.labels import trial_label
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+from . import writer
+
+
+def folder_of(project: Project, experiment: str) -> Path:
+    name = project.runs(experiment)[-1].experiment
+    return path(project.store, name, project.output_path(name) or "")
+
+
+def export(project: Project, experiment: str) -> Path:
+    """Bring the files up to the last refresh, and return their folder."""
+    if not importlib.util.find_spec("tensorboard"):
+        raise ExpmanError(
+            "TensorBoard is not installed. Run `pip install tensorboard` in the environment of this "
+            "kernel and of Jupyter, or install jupyter-expman with its [tensorboard] extra."
+        )
+    folder = folder_of(project, experiment)
+    with explaining(f"write the event files of {experiment}"):
+        files.make_folder(folder)
+        wanted = set()
+        for run in project.runs(experiment):
+            with suppress(files.DamagedError):  # which costs that run alone
+                for number, trial in enumerate(run.snapshot().state.trials):
+                    # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
+                    if trial.attempts and trial.status is not Status.DISCARDED:
+                        name = re.sub(
+                            r"[^\w=.,+-]+", " ", trial_label(run.spec, number, trial.drawn)
+                        )[:60].strip(" .")
+                        wanted.add(place := folder / str(run.number) / name)
+                        if trial.current:
+                            _export_trial(run, number, trial, place)
+        remove(folder, keep=wanted)
+    return folder
+
+
+def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -> None:
+    assert trial.current
+    attempt, end = trial.current[0].attempt, trial.current[1]
+    source = [
+        run.spec.uid,
+        attempt,
+        files.size_of(run.attempt_file(number, attempt, "metrics")),
+        end is not None,
+    ]
+    before = {}
+    with suppress(files.DamagedError):
+        before = files.read_json(place / WRITTEN) or {}
+    offset = (
+        before.get("bytes", 0) if files.size_of(place / EVENTS) >= before.get("bytes", 0) else 0
+    )
+    if offset and before["source"] == source:
+        return
+    curves = read_history(run, number, attempt).series
+    for name, value in end.returned.items() if end else ():
+        if end and name not in curves and isinstance(value, int | float):
+            curves[name] = Series(
+                np.zeros(1, np.int64),
+                np.array([end.time]),
+                np.array([float(value)]),
+                np.zeros(1, np.int64),
+            )
+    # A new attempt replaces points, and so can one that has just restored its checkpoint.
+    goes_on = (
+        offset
+        and before["source"][:2] == source[:2]
+        and all(
+            name in curves and curves[name].time[count - 1 : count].tolist() == [last]
+            for name, (count, last) in before["curves"].items()
+        )
+    )
+    written = before["curves"] if goes_on else {}
+    params = {name: shown(value) for name, value in run.spec.params(number, trial.drawn).items()}
+    data = b"" if goes_on else writer.beginning(f"{run.id}:{number}", params, is_first=not offset)
+    data += b"".join(
+        writer.scalars(name, series, written.get(name, [0])[0]) for name, series in curves.items()
+    )
+    files.write_at(place / EVENTS, offset, data)
+    reached = {name: [len(series.time), float(series.time[-1])] for name, series in curves.items()}
+    files.write_json(
+        place / WRITTEN, {"source": source, "bytes": offset + len(data), "curves": reached}
+    )
+
+
+def delete(project: Project, experiment: str) -> None:
+    with explaining(f"delete the event files of {experiment}"):
+        remove(folder := folder_of(project, experiment))
+        with suppress(OSError):
+            folder.rmdir()
+
+
+EVENTS = "events.out.tfevents.0.expman"
+WRITTEN = "written.json"
+
+
+def path(store: Path, experiment: str, output_path: str) -> Path:
+    if output_path:
+        return store.parent / output_path / "tensorboard" / experiment
+    return store / experiment / "tensorboard"
+
+
+def remove(folder: Path, run: int | None = None, keep: Collection[Path] = ()) -> None:
+    """Remove our own files, of one run or of all, and the folders that are empty without them."""
+    for place in {file.parent for file in folder.glob(f"{run or '*'}/*/{EVENTS}")}.difference(keep):
+        for name in (EVENTS, WRITTEN):
+            (place / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            place.rmdir()
+            place.parent.rmdir()

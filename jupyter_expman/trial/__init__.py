@@ -1,0 +1,1 @@
+"""What users' code touches: `Trial`, checkpoints, files and staging."""

@@ -1,0 +1,138 @@
+"""The trial that this process is, or is a child of."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..clusters.runtime import CHILDREN
+from ..link.messages import Start
+from ..metrics.writer import MetricsWriter
+from ..model.spec import RunSpec, shown
+from ..programs import sitecustomize
+from ..store.job_folder import JobFolder
+from ..worker.assignment import Assignment
+from . import run_setup
+from .stop_flags import Flags, flags_at
+from .trial import RunContext, Trial
+
+_VARIABLE = "EXPMAN_TRIAL"
+_known: list[Trial] = []
+
+
+def variables(work: Assignment, order: Start, flags_path: str) -> dict[str, str]:
+    """Return those by which a process that an attempt starts finds its trial."""
+    known = [str(work.folder.path), work.launch.version, vars(order), flags_path]
+    found = {_VARIABLE: json.dumps(known)}
+    # A child's Python may lack this package, or have another version. The run's own comes first.
+    entries = [work.runtime, os.environ.get("PYTHONPATH")]
+    if work.manifest.modules:
+        found[sitecustomize.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
+        entries.insert(0, f"{work.runtime}/{CHILDREN}")
+    return {**found, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
+
+
+def announce(trial: Trial, variables: dict[str, str]) -> None:
+    """Let any code in this attempt, or in a process that it starts, find its trial."""
+    _known[:] = [trial]
+    for name, value in variables.items():
+        os.environ[name] = value
+
+
+def current_trial() -> Trial:
+    """Return the running trial, in a script, a helper or a child process.
+
+    Outside a run it is a stand-in that is false, logs nothing, and has the working folder as `dir`.
+
+    >>> expman.current_trial().log(loss=loss)
+    """
+    if not _known:
+        _known.append(_of_parent() if _VARIABLE in os.environ else _NoTrial())
+    return _known[0]
+
+
+def writer_for(file: str, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
+    """Of a shared trial's ranks, only the first writes."""
+    return _Silent(flags) if order.rank else MetricsWriter(file, continues=continues)
+
+
+def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter:
+    """For a process that writes in an attempt's metrics file beside it."""
+    file = folder.in_trial(order.trial, f"{order.attempt}.metrics")
+    writer = writer_for(file, order, flags, continues=False)
+    writer.become_guest()
+    return writer
+
+
+def context(folder: JobFolder, spec: RunSpec, version: int) -> RunContext:
+    if spec.setup is None:
+        return RunContext(spec.uid)
+    return RunContext(spec.uid, functools.partial(run_setup.data, folder.data_file(version)))
+
+
+@contextmanager
+def standing_in(trial: Trial) -> Iterator[None]:
+    """Make a trial the current one in a process that goes on afterwards."""
+    before, _known[:] = list(_known), [trial]
+    try:
+        yield
+    finally:
+        _known[:] = before
+
+
+def _of_parent() -> Trial:
+    path, version, fields, flags_path = json.loads(os.environ[_VARIABLE])
+    folder, order, flags = JobFolder(Path(path)), Start(**fields), flags_at(flags_path)
+    spec = folder.read_spec()
+    params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
+    writer = guest_writer(folder, order, flags)
+    return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
+
+
+class _Silent(MetricsWriter):
+    def __init__(self, flags: Flags) -> None:
+        super().__init__(Path(os.devnull), continues=False)
+        self._flags = flags
+
+    def _write(self, data: bytes) -> None:
+        self._flags.beats += 1
+
+    def sync(self) -> int:
+        return 0
+
+
+class _NoTrial(Trial):
+    def __init__(self) -> None:
+        flags = Flags()
+        super().__init__(
+            JobFolder(Path()), Start(0, 1, 0, None), {}, flags, _Silent(flags), [], RunContext()
+        )
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "<No trial: this is not part of a run>"
+
+    @property
+    def dir(self) -> Path:
+        return Path.cwd()
+
+    @property
+    def checkpoint_dir(self) -> Path:
+        (path := Path.cwd() / "checkpoints").mkdir(exist_ok=True)
+        return path
+
+    def figure(self, name: str, fig: Any) -> None:
+        pass
+
+    def checkpoint(self, state: Any) -> None:
+        pass
+
+    def restore(self) -> Any:
+        return None

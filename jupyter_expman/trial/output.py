@@ -1,0 +1,106 @@
+"""Keeps what a function returned: scalars as columns, and the whole as the trial's output."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import files
+from ..freezing import result_pickles
+from ..link.messages import Start
+from ..model.errors import is_disk_full
+from ..model.spec import Scalar
+from ..store.layout import Layout
+from . import scalars
+
+_MAX_COLUMNS = 1000
+_MAX_FOLDS = 50
+_PLAIN = (float, int, type(None))
+
+
+def columns(value: Any) -> dict[str, Scalar]:
+    found: dict[str, Scalar] = {}
+    # The plain cases first, as a fork's first check against an abstract class is slow.
+    is_named = type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping))
+    for name, item in value.items() if is_named else [("result", value)]:
+        if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
+            try:
+                found[name] = scalars.scalar(item)
+            except scalars.NotScalarError:
+                if scores := _short_array(item):
+                    found[name] = mean = sum(scores) / len(scores)
+                    spread = math.sqrt(sum((x - mean) * (x - mean) for x in scores) / len(scores))
+                    found.setdefault(f"{name}_std", spread)
+    return found
+
+
+def _short_array(value: Any) -> list[float]:
+    """Return the scores in an array such as a cross-validation gives, one for each fold."""
+    shape = getattr(value, "shape", None)
+    if (
+        isinstance(shape, tuple)
+        and len(shape) == 1
+        and shape[0] <= _MAX_FOLDS
+        and hasattr(value, "tolist")
+    ):
+        if all(type(score) is float for score in value.tolist()):
+            return list(value.tolist())
+    return []
+
+
+def keep(
+    value: Any, returned: dict[str, Scalar], folder: Layout, order: Start, warnings: list[str]
+) -> dict[str, Any]:
+    """Store an output, and return the fields of the exit record that describe it."""
+    if value is None:
+        return {"output": "none"}
+    # An output that the columns hold whole needs no file, and so no download.
+    whole = value if type(value) is dict else {"result": value}
+    if whole.keys() == returned.keys() and all(
+        type(whole[name]) is type(returned[name]) for name in returned
+    ):
+        return {"output": "dict" if whole is value else "number"}
+    path = folder.attempt_file(order.trial, order.attempt, "output")
+    try:
+        return _write(value, path)
+    except Exception as error:
+        if is_disk_full(error):
+            raise
+        problem = f"cannot be pickled ({type(error).__name__}: {error})"
+    advice = "Return plain data in its place, such as a state_dict()."
+    if not isinstance(value, Mapping):
+        warnings.append(
+            f"The returned {type(value).__name__} was dropped, as it {problem}. {advice}"
+        )
+        return {"output": "dropped"}
+    kept = {name: item for name, item in value.items() if _can_pickle(item, path)}
+    dropped = ", ".join(repr(name) for name in value if name not in kept)
+    if dropped:
+        warnings.append(f"The output lacks {dropped}, which {problem}. {advice}")
+    return _write(kept, path)
+
+
+def _write(value: Any, path: Path) -> dict[str, Any]:
+    with files.replacing(path) as file:
+        has_code = result_pickles.dump_output(value, file)
+        checksum = files.sha256_of(file)
+    made_by = platform.python_version() if has_code else ""
+    return {
+        "output": "file",
+        "output_sha256": checksum,
+        "output_has_code": has_code,
+        "python_version": made_by,
+    }
+
+
+def _can_pickle(value: Any, path: Path) -> bool:
+    try:
+        _write(value, path)
+    except Exception as error:
+        if is_disk_full(error):
+            raise
+        return False
+    return True

@@ -1,0 +1,334 @@
+"""The `trial` that a training function receives."""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, TypeVar, cast
+
+from ..files import DamagedError, names_in
+from ..link.messages import Start
+from ..metrics.writer import MetricsWriter
+from ..model.errors import ExpmanError, is_disk_full
+from ..store.figures import write as write_figure
+from ..store.layout import Layout
+from ..worker import exit_status
+from . import checkpoints, data_wait, figures, random_states, saving, scalars, staging
+from .pruning import Referee
+from .stop_flags import Flags, Stop
+
+Loader = TypeVar("Loader", bound=Iterable[Any])
+
+
+class RunContext(NamedTuple):
+    """What a trial has of its run."""
+
+    uid: str = ""
+    data: Callable[[], Any] | None = None
+    referee: Referee | None = None
+
+
+class Trial:
+    """One set of parameters being trained. Name a parameter `trial` to receive it.
+
+    >>> def train(trial, lr):
+    ...     for epoch in range(20):
+    ...         trial.log(loss=step(lr))
+    ...         trial.progress(epoch + 1, 20)
+    ...         if trial.should_stop:
+    ...             break
+
+    Attributes:
+        number: Its number in the run, from 0.
+        params: Its parameters.
+        seed: What Python, NumPy and torch were seeded with.
+    """
+
+    def __init__(
+        self,
+        folder: Layout,
+        order: Start,
+        params: dict[str, Any],
+        flags: Flags,
+        writer: MetricsWriter,
+        warnings: list[str],
+        run: RunContext,
+    ) -> None:
+        self.number, self.params, self.seed = order.trial, params, order.seed
+        self._folder, self._order, self._flags = folder, order, flags
+        self._writer, self._warnings = writer, warnings
+        self._knows_checkpoint = self._counts_on = False
+        self._run, self._referee, self._checkpoints = run, run.referee, 0
+
+    def __repr__(self) -> str:
+        return f"<Trial {self.number}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A model that keeps `self.trial` can still be returned or saved; its copy holds None.
+        return type(None), ()
+
+    def __deepcopy__(self, memo: object) -> Trial:
+        return self
+
+    def __copy__(self) -> Trial:
+        return self
+
+    def log(
+        self, mapping: Mapping[str, Any] | None = None, step: int | None = None, **metrics: Any
+    ) -> None:
+        """Add a point to each metric's curve. The default step counts from 0, per metric.
+
+        >>> trial.log(loss=loss, val_acc=acc)
+        >>> trial.log({"loss/train": loss}, step=batch)
+        """
+        if mapping is not None:
+            if not isinstance(mapping, Mapping):
+                raise TypeError(
+                    "trial.log needs a name for each value, as in trial.log(loss=loss)."
+                )
+            metrics = {**mapping, **metrics}
+        if step is not None and type(step) is not int:
+            exact = scalars.number("step", step)
+            if not exact.is_integer():
+                raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
+            step = int(exact)
+        if not self._writer.repeat(metrics, step):
+            for value in metrics.values():
+                if type(value) is not float:
+                    metrics = scalars.numbers_of(metrics)
+                    break
+            self._writer.points(metrics, step)
+        if (referee := self._referee) and referee.metric in metrics:
+            referee.logged(metrics[referee.metric])
+
+    def info(self, **columns: Any) -> None:
+        """Set columns of the results table that are not curves.
+
+        >>> trial.info(weights=sum(p.numel() for p in model.parameters()), phase="warm-up")
+        """
+        for name, value in columns.items():
+            try:
+                columns[name] = scalars.scalar(value)
+            except scalars.NotScalarError:
+                columns[name] = str(value)[: scalars.MAX_TEXT]
+        self._writer.note(info=columns)
+
+    def progress(self, done: float, total: float) -> None:
+        """Say how far the trial is.
+
+        >>> trial.progress(epoch + 1, epochs)
+        """
+        self._writer.progress(scalars.number("done", done), scalars.number("total", total))
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the function should return now, after a checkpoint if it keeps them."""
+        return self.stop_reason is not None
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why: "requested", "pruned", "timeout", "walltime" or "preempted". None while it may go on."""
+        flags = self._flags
+        if not flags.reads:
+            self._writer.note(reads_should_stop=True)
+        flags.reads += 1
+        if not flags.stop:
+            return None
+        while not flags.stop_at:  # the ranks of a shared trial are agreeing on where to stop
+            time.sleep(0.002)
+        if flags.reads < flags.stop_at:
+            return None
+        flags.stop_seen = stop = flags.stop
+        return Stop(stop).name.lower()
+
+    @property
+    def rank(self) -> int:
+        """This worker's number among those that share the trial, from 0.
+
+        >>> mine = batch[trial.rank :: trial.world_size]
+        """
+        self._flags.knows_rank = True
+        return self._order.rank
+
+    @property
+    def world_size(self) -> int:
+        """How many workers share the trial."""
+        return self._order.ranks
+
+    @functools.cached_property
+    def data(self) -> Any:
+        """What the run's `setup` returned. Each attempt has its own copy."""
+        if self._run.data is None:
+            raise ExpmanError(
+                "trial.data is what `setup` returns, and this run has none. Name one, as in --setup load_data."
+            )
+        return self._run.data()
+
+    def watch(self, loader: Loader) -> Loader:
+        """Measure the time spent waiting for a loader, or for any iterable.
+
+        >>> for x, y in trial.watch(loader):
+        """
+        if isinstance(loader, Iterator):
+            return cast(Loader, self._waiting.through(loader))
+        is_watched = isinstance(loader, data_wait.Watched)
+        return loader if is_watched else cast(Loader, data_wait.Watched(loader, self._waiting))
+
+    @functools.cached_property
+    def _waiting(self) -> data_wait.Waiting:
+        return data_wait.Waiting(self._flags, self._warn)
+
+    def stage(self, path: str | os.PathLike[str]) -> Path:
+        """Copy a file or a folder to the node's own disk, once for each node. Return the copy, to read.
+
+        >>> images = ImageFolder(trial.stage("/project/data/train"))
+        """
+        source = Path(os.path.abspath(os.path.expanduser(path)))
+        if not self._run.uid:
+            return source
+        self._flags.has_staged = self._flags.is_staging = True
+        try:
+            return staging.stage(source, self._run.uid, self._warn)
+        finally:
+            self._flags.is_staging = False
+
+    @property
+    def device(self) -> Any:
+        """The `torch.device` to train on: this trial's GPU if it has one, and else the CPU.
+
+        >>> model.to(trial.device)
+        """
+        import torch
+
+        has_gpu = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        return torch.device(next((kind for kind in has_gpu if has_gpu[kind]), "cpu"))
+
+    @property
+    def dir(self) -> Path:
+        """A folder for the trial's own files. It lasts across attempts, and Download copies it."""
+        path = self._folder.files_dir(self.number)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def save(self, name: str, obj: Any) -> Path:
+        """Write a file in `dir`, whole or not at all, in the form that its name suggests.
+
+        >>> trial.save("weights.pt", model.state_dict())
+        >>> trial.save("scores.json", {"f1": 0.9})
+        """
+        if not isinstance(name, str | PurePath):
+            raise TypeError("trial.save takes the name first, as in trial.save('model.pt', model).")
+        relative = PurePath(name)
+        if relative.is_absolute() or ".." in relative.parts or not relative.name:
+            raise ValueError(
+                f"trial.save writes inside trial.dir, and {name!r} is not a name in it."
+            )
+        path = self.dir / relative
+        if self._order.rank == 0:
+            saving.save(path, obj)
+        return path
+
+    def figure(self, name: str, fig: Any) -> None:
+        """Show a matplotlib or Plotly figure, or an image, with the trial. It replaces one of the same name.
+
+        >>> trial.figure("confusion", fig)
+        """
+        if self._order.rank:
+            return
+        suffix, data = figures.encode(fig)
+        try:
+            write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
+        except OSError as error:
+            self._warn(exit_status.lost_writes("figures", error))
+
+    @property
+    def checkpoint_dir(self) -> Path:
+        """A folder for a library's own checkpoints. The next attempt finds them there."""
+        self._flags.uses_checkpoints = True
+        path = self._folder.checkpoint_dir(self.number, self._order.restarts)
+        if not self._counts_on and self._order.attempt > 1 and names_in(path):
+            from ..metrics.reader import read_history
+
+            # Counting from 0 again would replace the earlier attempts' points.
+            for name, series in read_history(
+                self._folder, self.number, self._order.attempt - 1
+            ).series.items():
+                self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
+        self._counts_on = True
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def checkpoint(self, state: Any) -> None:
+        """Replace the trial's checkpoint. The step counters and random states go with it.
+
+        >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
+        """
+        self._flags.uses_checkpoints = True
+        self._checkpoints += 1
+        try:
+            if self._order.rank:
+                checkpoints.write_rank(self._rank_file, self._checkpoints, random_states.take())
+            else:
+                self._write_checkpoint(state)
+        except Exception as error:
+            if not is_disk_full(error):
+                raise
+            self._warn(
+                "A checkpoint was skipped, as the disk or your quota was full. The one before is kept."
+            )
+
+    def _write_checkpoint(self, state: Any) -> None:
+        if not self._knows_checkpoint and self._checkpoint_file.exists():
+            self._writer.note(ignored_checkpoint=True)
+            self._warn(
+                "The trial started over, as it saves checkpoints but never calls trial.restore()."
+            )
+        self._knows_checkpoint = True
+        contents = {
+            "state": state,
+            "steps": dict(self._writer.steps),
+            "random": random_states.take(),
+            "attempt": self._order.attempt,
+            "cells": self._writer.sync(),
+            "serial": self._checkpoints,
+        }
+        checkpoints.write(self._checkpoint_file, contents)
+
+    def restore(self) -> Any:
+        """Return the last checkpoint's state, or None. Call it once the model has been built.
+
+        >>> state = trial.restore()
+        >>> first_epoch = state["epoch"] + 1 if state else 0
+        """
+        self._flags.uses_checkpoints = self._knows_checkpoint = True
+        try:
+            contents = checkpoints.read(self._checkpoint_file)
+        except DamagedError as error:
+            self._warn(f"The trial started over, as its checkpoint was damaged ({error}).")
+            return None
+        if contents is None:
+            return None
+        self._checkpoints = contents.get("serial", 0)
+        own = checkpoints.read_rank(self._rank_file) if self._order.rank else {}
+        random_states.put_back(own.get(self._checkpoints, contents["random"]))
+        # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
+        if contents["attempt"] != self._order.attempt:
+            self._writer.steps, self._counts_on = contents["steps"], True
+            self._writer.restored(contents["attempt"], contents["cells"])
+        return contents["state"]
+
+    @property
+    def _checkpoint_file(self) -> Path:
+        return self._folder.checkpoint_file(self.number, self._order.restarts)
+
+    @property
+    def _rank_file(self) -> Path:
+        return self._folder.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.append(text)
+            self._writer.note(warning=text)

@@ -1,0 +1,167 @@
+"""Runs' curves as figures: Plotly's to explore, and matplotlib's for a paper or a saved notebook."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Collection, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..parameters.labels import trial_label
+from ..store import rows
+from . import bands, seeds, summary
+from .curves import Curves, color_of, thinned
+
+MAX_PICTURE_CHARTS = 6
+_MAX_LEGEND = 30
+
+
+class Line(NamedTuple):
+    label: str
+    color: str
+    steps: Any
+    values: Any
+    band: Sequence[Any] = ()  # its lower and its upper edge
+
+
+Lines = dict[str, list[Line]]  # by metric
+
+
+def lines_of(
+    readers: Sequence[Curves], metrics: Collection[str], trials: Sequence[list[int] | None] = ()
+) -> Lines:
+    """`trials` has those to draw of each run. By default it is all."""
+    lines: Lines = {name: [] for name in metrics}
+    first_color = 0
+    for index, reader in enumerate(readers):
+        prefix = f"{reader.run.id}:" if len(readers) > 1 else ""
+        for number, name, series in reader.read(trials[index] if trials else None, metrics):
+            chosen = thinned(series.value)
+            values = series.value[chosen]
+            drawn = reader.snapshot.state.trials[number].drawn
+            label = trial_label(reader.run.spec, number, drawn, prefix)
+            color = color_of(first_color + number)
+            line = Line(
+                label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
+            )
+            lines.setdefault(name, []).append(line)
+        first_color += summary.colors_taken(reader.snapshot.state.planned)
+    return lines
+
+
+def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) -> Lines:
+    spec = curves.run.spec
+    order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
+    lines: Lines = {}
+    for group in seeds.worth_drawing(order, known):
+        label = seeds.label(spec, known[group[0]]) or "mean ± deviation"
+        for name, band, _ in bands.read(curves, group):
+            edges = band.mean - band.deviation, band.mean + band.deviation
+            line = Line(label, color_of(groups.index(group)), band.step, band.mean, edges)
+            lines.setdefault(name, []).append(line)
+    return lines
+
+
+def plotly_figure(lines: Lines) -> Any:
+    from plotly.subplots import make_subplots
+
+    count = max(1, len(lines))
+    figure = make_subplots(rows=count, cols=1, subplot_titles=[_as_text(name) for name in lines])
+    in_legend = set()
+    for row, group in enumerate(lines.values(), 1):
+        for line in group:
+            figure.add_scatter(
+                x=line.steps,
+                y=line.values,
+                name=_as_text(line.label),
+                mode="lines" if len(line.steps) > 1 else "markers",
+                line_color=line.color,
+                legendgroup=line.label,
+                showlegend=line.label not in in_legend,
+                row=row,
+                col=1,
+            )
+            in_legend.add(line.label)
+    figure.update_xaxes(title_text="step", row=count, col=1)
+    return figure.update_layout(
+        height=120 + 260 * count, template="plotly_white", hoverlabel_namelength=-1
+    )
+
+
+def _as_text(text: str) -> str:
+    """Plotly reads tags and dollar signs in labels."""
+    return escape(text, quote=False).replace("$", "&#36;")
+
+
+def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
+    """Return a figure that pyplot does not know of, so that it changes nothing in a notebook.
+
+    A `quick` one has fixed margins and fewer ticks, and is drawn in a third of the time.
+    """
+    from matplotlib.figure import Figure
+
+    class Shown(Figure):
+        def _repr_png_(self) -> bytes:
+            return png(self)
+
+    across = min(3, len(lines)) or 1
+    down = math.ceil(len(lines) / across) or 1
+    labels = list(dict.fromkeys(line.label for group in lines.values() for line in group))[
+        :_MAX_LEGEND
+    ]
+    width = min(48, max(map(len, labels), default=0)) * 0.072 + 0.6
+    inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
+    figure = Shown(figsize=inches, layout=None if quick else "constrained")
+    if quick:
+        margins = 0.6 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
+        figure.subplots_adjust(*margins, wspace=0.26, hspace=0.45)
+    handles = {}
+    for index, (name, group) in enumerate(lines.items(), 1):
+        axes = figure.add_subplot(down, across, index)
+        axes.set_title(name, fontsize=10, parse_math=False, y=1)
+        axes.set_xlabel("step")
+        if quick:
+            axes.locator_params(nbins=4)
+            axes.xaxis.set_label_coords(0.5, -0.16)
+            axes.yaxis.set_label_coords(0, 0.5)
+        axes.spines[["top", "right"]].set_visible(False)
+        for line in group:
+            marker = "o" if len(line.steps) == 1 else ""
+            (handles[line.label],) = axes.plot(
+                line.steps, line.values, linewidth=1.2, color=line.color, marker=marker
+            )
+            if line.band:
+                axes.fill_between(line.steps, *line.band, color=line.color, alpha=0.15, linewidth=0)
+    if labels:
+        # A label that starts with an underscore would be left out.
+        texts = [f" {label[:48]}" for label in labels]
+        legend = figure.legend(
+            [handles[label] for label in labels],
+            texts,
+            loc="upper right" if quick else "outside right upper",
+            fontsize=8,
+            frameon=False,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def png(figure: Any) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=90, facecolor="white")
+    return buffer.getvalue()
+
+
+def picture(curves: Curves) -> bytes | None:
+    """Return a PNG of the curves that are most worth it, or None if there are none."""
+    spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
+    if groups := seeds.repeated(spec, curves.snapshot.state):
+        every = _bands_of(curves, groups, known)
+    else:
+        every = lines_of([curves], (), [summary.worth_drawing(spec, known)])
+    lines = dict(list(every.items())[:MAX_PICTURE_CHARTS])
+    return png(matplotlib_figure(lines, quick=True)) if lines else None

@@ -1,0 +1,106 @@
+"""How runs were made, and how that differs between them."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .. import files
+from ..manager import guards, run_again
+from ..model import events as ev
+from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.units import format_duration, format_size, plural
+from ..store.run_folder import RunFolder
+from .json_values import Json
+from .trial_details import LOG_TAIL
+
+
+def provenance(run: RunFolder) -> list[tuple[str, str]]:
+    state = run.snapshot().state
+    launch = guards.launch_of(run, state)
+    manifest = run.manifest(launch.version)
+    share: list[Any] = [
+        plural(launch.cores, "core"),
+        launch.gpus and plural(launch.gpus, "GPU"),
+        launch.memory_bytes and format_size(launch.memory_bytes),
+        launch.walltime_s and format_duration(launch.walltime_s),
+    ]
+    git = manifest.git or {}
+    facts = {
+        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {launch.pool}",
+        "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
+        "Each worker": ", ".join(filter(None, share)),
+        "Seed": str(run.spec.seed),
+        "Git": git
+        and f"{str(git['commit'])[:12]} on {git['branch']}{', with uncommitted changes' * git['dirty']}",
+        "Versions": ", ".join(
+            f"{k} {v}" for k, v in {"Python": manifest.python_version, **manifest.versions}.items()
+        ),
+    }
+    return [(name, str(text)) for name, text in facts.items() if text]
+
+
+def sources(manifest: Manifest) -> dict[str, str]:
+    """Return the function as it was, the rest of the cells that it uses, and its modules."""
+    cells = "\n".join(
+        text.replace(manifest.source, "").strip() + "\n" for text in manifest.cells.values()
+    )
+    found = {manifest.name: manifest.source, "the rest of its cells": cells}
+    for name, module in manifest.modules.items():
+        if name != SCRIPT_MODULE and module["path"]:
+            found[f"{name} ({os.path.basename(module['path'])})"] = module["source"]
+    return {name: text for name, text in found.items() if text.strip()}
+
+
+def making(run: RunFolder) -> Json:
+    launch = guards.launch_of(run, run.snapshot().state)
+    manifest = run.manifest(launch.version)
+    return {
+        "facts": provenance(run),
+        "texts": [[f"Source: {name}", text] for name, text in sources(manifest).items()]
+        + list(_job_texts(run, launch.chapter)),
+    }
+
+
+def _job_texts(run: RunFolder, chapter: int) -> Iterator[list[str]]:
+    roles: list[ev.Role] = ["driver", "worker"]
+    for role in roles:
+        if script := files.read(run.script(chapter, role)):
+            yield [f"Job script: {role}", script.decode(errors="replace")]
+    for entry in files.entries([run.job_logs_dir(chapter)]):
+        kind, _, job_id = entry.path.stem.partition("-")
+        if not entry.link and (entry.size or kind == "driver"):
+            log = files.read(entry.path).decode(errors="replace")[-LOG_TAIL:]
+            yield [f"Log: {kind}, job {job_id}", log or "It printed nothing."]
+
+
+def difference(runs: list[RunFolder]) -> Json:
+    """Compare each run with the first."""
+    typed = [run_again.as_typed(run.spec) for run in runs]
+    names = dict.fromkeys(name for params in typed for name in params)
+    texts, versions = [], [run.snapshot().state.versions or 1 for run in runs]
+    for run, version in zip(runs, versions, strict=True):
+        manifest = run.manifest(version)
+        texts.append(
+            {"function" if k == manifest.name else k: v for k, v in sources(manifest).items()}
+        )
+    return {
+        "params": [[name, *(params.get(name, "") for params in typed)] for name in names]
+        + [["(code version compared)", *map(str, versions)]] * (max(versions) > 1),
+        "sources": [
+            {"run": run.id, "name": name, "lines": lines}
+            for run, own in list(zip(runs, texts, strict=True))[1:]
+            for name in {**texts[0], **own}
+            if (
+                lines := list(
+                    difflib.unified_diff(
+                        texts[0].get(name, "").splitlines(),
+                        own.get(name, "").splitlines(),
+                        lineterm="",
+                    )
+                )[2:]
+            )
+        ],
+    }

@@ -1,0 +1,67 @@
+"""A report's tables as text."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...model.units import format_value
+from ..json_values import Json
+from ..seeds import Spread
+
+
+def text_of(value: Any) -> str:
+    if not isinstance(value, dict):
+        return "" if value is None else format_value(value)
+    if "mean" in value:
+        deviation = math.nan if value["deviation"] is None else value["deviation"]
+        return Spread(value["mean"], deviation, value["n"]).text()
+    return str(value["number"])
+
+
+def grouped(table: Json) -> Json:
+    """Return it with a row for each group of seeds, if it has any."""
+    seeds = table["seeds"]
+    return {**table, **seeds, "trials": seeds["groups"]} if seeds else table
+
+
+def settings(table: Json, row: Json) -> str:
+    return ", ".join(
+        f"{column['name']}={text_of(row['values'][n]) or None}"
+        for n, column in enumerate(table["columns"])
+        if column["swept"] and n not in row.get("lacks", ())
+    )
+
+
+def cells(table: Json) -> list[list[str]]:
+    """Return the header, and then the rows, which are in the order of their rank."""
+    is_grouped = "groups" in table
+    columns = [
+        (n, column)
+        for n, column in enumerate(table["columns"])
+        if not (is_grouped and (column["kind"], column["key"]) == ("param", "seed"))
+    ]
+    # What ranks the rows comes first, where no column has it.
+    by_peak = table["statistic"] != "last" and table["objective"] in table["metrics"]
+    names = [*[table["objective_label"]] * by_peak, *(column["name"] for _, column in columns)]
+    body = []
+    for row in table["trials"]:
+        texts = [_cell(row, row["values"][n], n, column["kind"]) for n, column in columns]
+        if by_peak:
+            extremes = row["extremes"][table["metrics"].index(table["objective"])]
+            texts.insert(0, _cell(row, extremes[table["statistic"] == "max"]) if extremes else "")
+        star = " ★" * (row["number"] == table["best"])
+        if is_grouped:
+            listed = ", ".join(map(str, row["members"][:3])) + "…" * (row["size"] > 3)
+            early = ", some stopped early" * (row["status"] == "stopped")
+            body.append([listed + star, f"{row['counted']} of {row['size']}{early}", *texts])
+        else:
+            body.append([f"{row['number']}{star}", row["status"], *texts])
+    return [[*(["trials", "seeds"] if is_grouped else ["trial", "status"]), *names], *body]
+
+
+def _cell(row: Json, value: Any, index: int = -1, kind: str = "metric") -> str:
+    if kind == "param" and value is None:
+        return "" if index in row.get("lacks", ()) else "None"
+    has_fewer = isinstance(value, dict) and value.get("n") not in (None, row.get("counted"))
+    return text_of(value) + (f" (n={value['n']})" if has_fewer else "")

@@ -1,0 +1,92 @@
+"""How a sweep went: the best score so far after each trial, and the parameters that decide it."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from ..model.spec import RunSpec
+from ..model.status import WITH_RESULT, Status
+from ..model.units import plural
+from ..store.rows import Row
+from ..store.table import Column
+from .json_values import Json, wire
+from .seeds import SEED
+
+_FEWEST_IN_GRID = 8
+_MAX_POINTS = 1000
+_MAX_EFFECTS = 12
+_OVERLAP = 0.25
+
+
+def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> Json | None:
+    """A run with no objective has none, nor has a grid that one can take in at a glance."""
+    objective, names = spec.objective, [name for name in spec.swept if name != SEED]
+    if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
+        return None
+    scores = {
+        r.number: score
+        for r in known
+        if r.status in WITH_RESULT and (score := r.score(objective)) is not None
+    }
+    records: list[int] = []
+    for number, score in scores.items():
+        if not records or objective.loss(score) < objective.loss(scores[records[-1]]):
+            records.append(number)
+
+    def points(numbers: list[int]) -> list[list[Any]]:
+        return [
+            [n, wire(scores[n]), known[n].status is Status.STOPPED]
+            for n in some_of(numbers, _MAX_POINTS)
+        ]
+
+    params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
+    return {
+        "maximize": objective.maximize,
+        "scored": len(scores),
+        "points": points(list(scores)),
+        "records": points(records),
+        **_importance(params, scores),
+    }
+
+
+def some_of(items: list[Any], limit: int) -> list[Any]:
+    """Keep the first, the last and always the same others. Every nth would miss part of a grid."""
+    if len(items) <= limit:
+        return items
+    between = sorted(random.Random(0).sample(range(1, len(items) - 1), limit - 2))
+    return [items[n] for n in (0, *between, -1)]
+
+
+def _importance(params: dict[str, Column], scores: dict[int, float]) -> Json:
+    from .importance import importance
+
+    trials = plural(len(scores), "trial")
+    if len(set(scores.values())) < 2:
+        alike = f"All {trials} with a score have the same one."
+        return {"effects": [], "verdict": alike if len(scores) > 1 else "Too few trials to tell."}
+    values = {
+        name: [math.nan if n in column.absent else column.values[n] for n in scores]
+        for name, column in params.items()
+    }
+    found = importance(values, list(scores.values()))
+    if not found.effects:
+        verdict = f"Too few to tell: {trials} have a score, and it takes at least {found.needs}."
+        return {"effects": [], "verdict": verdict}
+    overlaps = found.explained - sum(effect.share for effect in found.effects) > _OVERLAP
+    if any(effect.is_clear for effect in found.effects):
+        subject = "Together they explain" if len(params) > 1 else "It explains"
+        verdict = f"{subject} {found.explained:.0%} of the ranking of {trials}."
+    else:
+        verdict = f"No parameter stands out from chance in {trials}."
+    if overlaps:
+        verdict += " Some varied together, and what they share counts for none of them."
+    if (more := len(found.effects) - _MAX_EFFECTS) > 0:
+        verdict += f" The smallest {more} are not shown."
+    effects = [
+        {"name": " × ".join(effect.names), "share": effect.share, "clear": effect.is_clear}
+        for effect in found.effects[:_MAX_EFFECTS]
+    ]
+    return {"effects": effects, "verdict": verdict}

@@ -1,0 +1,106 @@
+"""A run's table where nothing can be clicked: as text, and as HTML that any notebook shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+
+from ..model.status import FAILED
+from ..model.units import format_value
+from ..store import rows, table
+from ..store.run_folder import RunFolder
+from . import provenance, ranking, seeds, summary
+
+MAX_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Still:
+    title: str
+    cells: list[list[str]]  # the header first
+    notes: list[str]
+
+    @classmethod
+    def of(cls, run: RunFolder, limit: int | None = MAX_ROWS) -> Still:
+        snapshot = run.snapshot()
+        state, known = snapshot.state, rows.rows(run, snapshot)
+        best = ranking.best(run.spec.objective, known)
+        columns = table.columns(run.spec, known)
+        # Where not all fit, the best and the failed are among those shown.
+        shown = sorted(known, key=lambda r: (r is not best, r.status not in FAILED))[:limit]
+        cells = [["trial", "status", *(column.name for column in columns)]]
+        for r in sorted(shown, key=lambda r: r.number):
+            texts = [_text(column, r.number) for column in columns]
+            cells.append([f"{r.number}{' ★' if r is best else ''}", str(r.status), *texts])
+        notes = [
+            summary.reason(snapshot),
+            *summary.problems(run, snapshot, known),
+            *summary.remarks(known),
+            summary.after_errors(run, state),
+        ]
+        if len(shown) < len(known):
+            notes.append(
+                f"{len(known) - len(shown):,} more trials are in expman.get({run.id!r}).table()."
+            )
+        if best and (objective := run.spec.objective):
+            score = format_value(best.score(objective))
+            notes.append(f"★ Best: trial {best.number}, with {objective.label} = {score}.")
+        notes.append(seeds.best_mean(run.spec, state, known))
+        if state.live:
+            notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
+        return cls(summary.headline(run, state), cells, [note for note in notes if note])
+
+    def text(self) -> str:
+        return "\n".join([self.title, *[aligned(self.cells)] * (len(self.cells) > 1), *self.notes])
+
+    def html(self) -> str:
+        header, *body = self.cells
+        head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
+        lines = "".join(
+            f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in body
+        )
+        notes = "".join(
+            f'<p style="white-space:pre-wrap;margin:0.3em 0">{escape(note)}</p>'
+            for note in self.notes
+        )
+        return without_formulas(
+            f"<p><strong>{escape(self.title)}</strong></p>"
+            f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
+        )
+
+
+def without_formulas(html: str) -> str:
+    """Keep MathJax from reading dollar signs in users' text."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def _text(column: table.Column, number: int) -> str:
+    value = column.values[number]
+    is_empty = number in column.absent or (value is None and column.kind != "param")
+    return "" if is_empty else format_value(value)
+
+
+def difference_text(runs: list[RunFolder]) -> str:
+    found = provenance.difference(runs)
+    changed = [row for row in found["params"] if len(set(row[1:])) > 1]
+    parts = [
+        aligned([["parameter", *(run.id for run in runs)], *changed])
+        if changed
+        else "The parameters are the same."
+    ]
+    parts += [
+        "\n".join([f"{d['name']}, from {runs[0].id} to {d['run']}:", *d["lines"]])
+        for d in found["sources"]
+    ]
+    return "".join(f"\n{part}\n" for part in parts) + (
+        "" if found["sources"] else "The source is the same."
+    )
+
+
+def aligned(cells: list[list[str]]) -> str:
+    """Lay out a table for a terminal, which must not obey control characters in users' text."""
+    cells = [
+        ["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in cells
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

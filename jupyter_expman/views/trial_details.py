@@ -1,0 +1,98 @@
+"""All that is known of one trial, as JSON."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from .. import files
+from ..model.errors import NotFoundError
+from ..model.spec import shown
+from ..model.state import TrialState
+from ..model.units import format_size
+from ..store import figures, rows
+from ..store.logs import read_log
+from ..store.run_folder import RunFolder
+from . import summary
+from .json_values import Json, wire
+
+LOG_TAIL = 20_000
+_MAX_FILES = 500
+
+
+def trial(run: RunFolder, number: int) -> Json:
+    snapshot = run.snapshot()
+    known, state = rows.row(run, snapshot, number), snapshot.state.trials[number]
+    start, end = state.attempts[-1] if state.attempts else (None, None)
+    log = read_log(run, number, start.attempt) if start else ""
+    return {
+        "params": params(run, number, state),
+        "seed": wire(run.spec.trial_seed(number, state.drawn)),
+        "reason": known.reason,
+        "warnings": known.warnings,
+        "error": end.error if end else "",
+        "attempts": [
+            {
+                **{
+                    name: getattr(start, name)
+                    for name in ("attempt", "version", "host", "job_id", "device")
+                },
+                "status": end.status.value if end else None,
+                "reason": end.reason if end else "",
+                "elapsed_s": end.time - start.time if end else None,
+                "usage": summary.usage(end, end.time - start.time) if end else "",
+            }
+            for start, end in state.attempts
+        ],
+        "log": as_on_screen(log[-LOG_TAIL:]),
+        "files": [
+            {"name": name, "size": format_size(files.size_of(path))}
+            for name, path in list(downloaded_files(run, number).items())[:_MAX_FILES]
+        ],
+        "figures": [figure(name, path) for name, path in figures_of(run, number, state).items()],
+    }
+
+
+def params(run: RunFolder, number: int, state: TrialState) -> list[list[Any]]:
+    return [[name, wire(shown(v))] for name, v in run.spec.params(number, state.drawn).items()]
+
+
+def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path]:
+    return figures.latest(
+        run, number, (start.attempt for start, _ in state.attempts[state.since_restart :])
+    )
+
+
+def figure(name: str, path: Path) -> Json:
+    data = files.read(path)
+    if path.suffix == ".json":
+        return {"name": name, "plotly": data.decode(errors="replace")}
+    return {"name": name, "png": base64.b64encode(data).decode()}
+
+
+def as_on_screen(log: str) -> str:
+    """Keep only the last state of each line that a progress bar drew again and again."""
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
+
+
+def downloaded_files(run: RunFolder, number: int) -> dict[str, Path]:
+    """Return, by name, the trial's files in the project. A link that leads out of them is none."""
+    folder, end = run.kept.files_dir(number), run.snapshot().state.trials[number].result
+    found = {f"files/{path.relative_to(folder).as_posix()}": path for path in files.walk(folder)}
+    if end:
+        found = {"output": run.kept.attempt_file(number, end.attempt, "output"), **found}
+    home = run.kept.path.resolve()
+    return {
+        name: path
+        for name, path in found.items()
+        if path.is_file() and path.resolve().is_relative_to(home)
+    }
+
+
+def downloaded_file(run: RunFolder, number: int, name: str) -> Path:
+    if path := downloaded_files(run, number).get(name):
+        return path
+    raise NotFoundError(
+        f"The project has no file {name!r} of {run.id}:{number}. Download the trial first."
+    )

@@ -1,0 +1,152 @@
+"""Why an attempt ended, in words that say what to do next. Each gives fields of an exit record."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import traceback
+from typing import Any
+
+from ..model import events as ev
+from ..model.errors import ScriptFailedError, describe_os_error, is_disk_full
+from ..model.secrets import redacted
+from ..model.status import Cause, Status
+from ..model.units import format_duration, format_size
+from ..trial.stop_flags import Stop
+
+Fields = dict[str, Any]
+
+_FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS", "SIGXCPU")
+_NO_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|cannot allocate memory", re.IGNORECASE
+)
+
+NEVER_LOOKED = (
+    "It was asked to stop, but the function never reads trial.should_stop, so it ran on. "
+    "Read it in the training loop, or use cancel to end a trial at once."
+)
+IGNORED_RANK = (
+    "The function ignores its rank, so the pool only repeats the same work. Divide each batch by "
+    "trial.rank and trial.world_size, or return an expman.Training; or use a simultaneous mode, "
+    "which gives each worker its own trial."
+)
+ENDED_IN_LOG = (
+    "It was ended inside trial.log, so it has no output; to keep one, read trial.should_stop."
+)
+
+
+def _fields(status: Status, cause: Cause | None = None, reason: str = "") -> Fields:
+    return {"status": status, "cause": cause.value if cause else "", "reason": reason}
+
+
+def of_return(seen: int, launch: ev.Launched) -> Fields:
+    """A function that returns because its job is ending has not finished."""
+    if not seen:
+        return _fields(Status.COMPLETE)
+    match seen:
+        case Stop.REQUESTED:
+            return _fields(Status.STOPPED, Cause.REQUESTED, "Stopped on request.")
+        case Stop.TIMEOUT:
+            limit = format_duration(launch.trial_timeout_s or 0)
+            return _fields(
+                Status.STOPPED, Cause.TIMEOUT, f"Stopped at its trial_timeout of {limit}."
+            )
+        case Stop.PRUNED:
+            return pruned()
+        case Stop.WALLTIME:
+            return walltime(launch)
+    return preempted()
+
+
+def pruned(remark: str = "") -> Fields:
+    """The worker puts the driver's reason in front."""
+    return _fields(Status.STOPPED, Cause.PRUNED, remark)
+
+
+def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
+    summary = " ".join(
+        redacted("".join(traceback.format_exception_only(type(error), error))).split()
+    )
+    if len(summary) > 300:  # a message that quotes another traceback ends with the cause
+        summary = f"{summary[:150]} … {summary[-150:]}"
+    if is_disk_full(error):
+        return disk_full()
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):
+        if "cuda" in summary.lower():
+            reason = f"The GPU ran out of memory. Use a smaller batch or model, or a larger GPU. {summary}"
+            return _fields(Status.ERROR, Cause.MEMORY, reason)
+        return out_of_memory(launch)
+    if isinstance(error, ScriptFailedError):
+        return _fields(Status.ERROR, Cause.EXIT, str(error))
+    if isinstance(error, SystemExit):
+        summary = f"The function called sys.exit({error.code!r}). Let it return instead."
+    return _fields(Status.ERROR, Cause.EXCEPTION, summary)
+
+
+def of_exit(wait_status: int) -> Fields:
+    """The process ended with no report."""
+    code = os.waitstatus_to_exitcode(wait_status)
+    if code >= 0:
+        reason = f"Its process exited with code {code} before the function returned, as os._exit does. See its log."
+        return _fields(Status.ERROR, Cause.CRASH, reason)
+    return of_signal(-code)
+
+
+def of_signal(number: int) -> Fields:
+    name = next((s.name for s in signal.Signals if s == number), f"signal {number}")
+    named = f"{name} ({signal.strsignal(number)})"
+    if name in _FAULTS:
+        reason = f"It crashed with signal {named}, a fault in compiled code. Its traceback shows the last call."
+        return _fields(Status.ERROR, Cause.CRASH, reason)
+    return _fields(
+        Status.INTERRUPTED, Cause.SIGNAL, f"It was killed from outside by signal {named}."
+    )
+
+
+def out_of_memory(launch: ev.Launched) -> Fields:
+    had = f" with {format_size(launch.memory_bytes)}" if launch.memory_bytes else ""
+    more = f"{2 * launch.memory_bytes >> 20}MB" if launch.memory_bytes else "16GB"
+    reason = f"It ran out of memory{had}. Resume with more, as in resume(memory={more!r})."
+    return _fields(Status.ERROR, Cause.MEMORY, reason)
+
+
+def disk_full() -> Fields:
+    return _fields(
+        Status.ERROR, Cause.DISK, "The disk or your quota is full. Free some space, then resume."
+    )
+
+
+def timeout(launch: ev.Launched) -> Fields:
+    limit = format_duration(launch.trial_timeout_s or 0)
+    reason = f"It was killed at its trial_timeout of {limit}. Resume with a longer one if it was not stuck."
+    return _fields(Status.ERROR, Cause.TIMEOUT, reason)
+
+
+def walltime(launch: ev.Launched) -> Fields:
+    limit = f" of {format_duration(launch.walltime_s)}" if launch.walltime_s else ""
+    return _fields(Status.INTERRUPTED, Cause.WALLTIME, f"Its job reached the walltime{limit}.")
+
+
+def preempted() -> Fields:
+    return _fields(
+        Status.INTERRUPTED, Cause.PREEMPTED, "Its job was preempted or canceled (signal SIGTERM)."
+    )
+
+
+def canceled() -> Fields:
+    return _fields(Status.CANCELED, Cause.REQUESTED)
+
+
+def not_started(error: OSError) -> Fields:
+    reason = f"Its worker could not start it: {describe_os_error(error)}"
+    return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
+
+
+def lost_writes(what: str, error: OSError) -> str:
+    why = (
+        "the disk or your quota was full"
+        if is_disk_full(error)
+        else f"writing failed ({error.strerror})"
+    )
+    return f"Some {what} are missing, as {why}."

@@ -1,0 +1,266 @@
+"""Watches one attempt from outside its process, so that any end of it is recorded."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+import select
+import signal
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
+
+from ..link.messages import Start
+from ..model import events as ev
+from ..model.secrets import redacted
+from ..model.status import WITH_RESULT, Cause, Status
+from ..store.layout import FILES
+from ..trial import current, staging
+from ..trial.stop_flags import Stop
+from . import exit_status
+from .assignment import Assignment
+from .fork import Fork
+from .health import memory
+from .health.monitor import Vitals
+from .order import Order
+
+if TYPE_CHECKING:
+    from ..tensorboard.trial_scalars import Summaries
+
+_LINGER_S = 60.0  # for a process to exit once it has reported
+_LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
+_TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
+_MEMORY_EVERY_S = 0.5
+_SUMMARIES_EVERY_S = 3.0
+_OOM_WINDOW_S = 10.0
+_CRASH_MARK = "Fatal Python error"
+
+
+class Log(Protocol):
+    failure: OSError | None
+
+    def write(self, data: bytes) -> None: ...
+    def flush(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Supervised:
+    def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
+        self.order, self._work, self._log = order, work, log
+        self._fork, self._pid, self._flags = fork, fork.pid, fork.flags
+        self._flags.stop_at = order.ranks == 1
+        self._flags.is_setting_up = order.sets_up
+        self.halted: list[int] | None = None
+        self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
+        self._guest = current.guest_writer(work.folder, order, self._flags)
+        self._vitals = Vitals(work, order, self._flags, self._guest, log.write)
+        self._summaries: Summaries | None = None
+        if self._has_files():
+            self._summaries = self._follow_summaries()
+            self._summaries.pass_over_present()
+        self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
+        self._started = time.monotonic()
+        self._report = self._last_printed = b""
+        self._reported_at: float | None = None
+        self._terminated_at: float | None = None
+        self._preempted_at: float | None = None
+        self._killed_as: exit_status.Fields | None = None
+        self._memory_due = self._started + _MEMORY_EVERY_S
+        self._oom_kills = [(self._started, memory.oom_kills(not_older_s=_MEMORY_EVERY_S))]
+        fork.begin(Order.of(work, order, fork.flags_path))
+
+    @property
+    def pipes(self) -> list[int]:
+        """A report waits for the exit or the next tick. Once it has begun, the rest does not."""
+        return [self._fork.log, self._fork.report] if self._report else [self._fork.log]
+
+    def ask_to_stop(self, why: Stop) -> None:
+        flags = self._flags
+        flags.stop = max(flags.stop, why)
+        if self.order.ranks > 1:
+            # Counted after the flag is set, from when on a read waits for the ranks to agree.
+            self.halted = [flags.stop, self.halted[1] if self.halted else flags.reads]
+
+    def halt(self, why: Stop, read: int) -> None:
+        self._flags.stop_at = read
+        self.ask_to_stop(why)
+
+    @property
+    def rung(self) -> list[float] | None:
+        flags = self._flags
+        if flags.rung <= flags.judged:
+            return None
+        # With one NaN object, two answers compare equal.
+        return [flags.rung, math.nan if math.isnan(flags.score) else flags.score]
+
+    def judged(self, points: int, pruned: str) -> None:
+        if pruned:
+            self._pruned = pruned
+            self.ask_to_stop(Stop.PRUNED)
+        self._flags.judged = max(self._flags.judged, points)
+
+    def job_is_ending(self, why: Stop) -> None:
+        """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
+        if why is Stop.PREEMPTED:
+            self._preempted_at = self._preempted_at or time.monotonic()
+        self._job_ends = max(self._job_ends, why)
+
+    def kill(self, fields: exit_status.Fields) -> None:
+        self._killed_as = self._killed_as or fields
+        self._fork.kill()
+
+    def poll(self) -> ev.AttemptEnded | None:
+        """Do what is due. Return the exit record once the process has ended."""
+        pid, wait_status, used = os.wait4(self._pid, os.WNOHANG)
+        if self._flags.has_staged:
+            staging.hold(self._work.spec.uid)
+        if not pid:
+            self._read_pipes()
+            self._enforce(time.monotonic())
+            self._vitals.check(self._pid)
+            if time.monotonic() > self._summaries_due:
+                self._collect_summaries(last=False)
+                self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
+            return None
+        self._fork.kill()  # whatever it left running
+        self._read_pipes()
+        self._fork.close()
+        self._log.close()
+        self._collect_summaries(last=True)
+        self._guest.close()
+        return self._vitals.conclude(self._exit_record(wait_status), used)
+
+    def _has_files(self) -> bool:
+        files_dir = self._work.folder.in_trial(self.order.trial, FILES)
+        return not self.order.rank and os.access(files_dir, os.F_OK)
+
+    def _follow_summaries(self) -> Summaries:
+        from ..tensorboard.trial_scalars import Summaries  # which most workers never need
+
+        return Summaries(self._work.folder.files_dir(self.order.trial), self._guest)
+
+    def _collect_summaries(self, *, last: bool) -> None:
+        if not self._summaries and self._has_files():
+            self._summaries = self._follow_summaries()
+        if self._summaries:
+            self._summaries.collect(last)
+
+    def _read_pipes(self) -> None:
+        for _ in range(16):  # so that a trial that never stops printing can still be ended
+            ready, _, _ = select.select([self._fork.log, self._fork.report], [], [], 0)
+            if not ready:
+                break
+            if self._fork.report in ready:
+                self._report += os.read(self._fork.report, 1 << 16)
+            if self._fork.log in ready:
+                self._log.write(data := os.read(self._fork.log, 1 << 16))
+                self._vitals.printed += len(data)
+                self._last_printed = (self._last_printed + data)[-8000:]
+        self._log.flush()
+
+    def _enforce(self, now: float) -> None:
+        flags, launch = self._flags, self._work.launch
+        if self._report.endswith(b"\n"):
+            self._reported_at = self._reported_at or now
+            if now > self._reported_at + _LINGER_S:
+                self.kill(exit_status.canceled())
+        if flags.terminated and not self._preempted_at:
+            self._terminated_at = self._terminated_at or now
+            if now > self._terminated_at + _LONE_TERM_S:
+                self.kill(exit_status.of_signal(signal.SIGTERM))
+        if self._job_ends and flags.uses_checkpoints:
+            self.ask_to_stop(self._job_ends)
+        if flags.is_setting_up:
+            self._setup_s, self._started = self._setup_s + now - self._started, now
+        if self.order.timeout_s is not None and not flags.returned_at:
+            over_s = now - self._started - self.order.timeout_s
+            if over_s > 0:
+                self.ask_to_stop(Stop.TIMEOUT)
+                patience_s = min(launch.grace_s, launch.trial_timeout_s or 0)
+                if (not flags.reads and self.order.rank == 0) or over_s > patience_s:
+                    self.kill(exit_status.timeout(launch))
+        if now > self._memory_due:
+            self._memory_due = now + _MEMORY_EVERY_S
+            # The count is the whole node's, so only a recent rise says anything about this trial.
+            self._oom_kills = [
+                pair for pair in self._oom_kills if pair[0] > now - _OOM_WINDOW_S
+            ] or self._oom_kills[-1:]
+            self._oom_kills.append((now, memory.oom_kills()))
+            # On a cluster, the limit is the scheduler's to enforce.
+            if (
+                launch.scheduler == "local"
+                and launch.memory_bytes
+                and memory.exceeds(self._pid, launch.memory_bytes)
+            ):
+                self.kill(exit_status.out_of_memory(launch))
+
+    def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
+        reported = self._report.endswith(b"\n")
+        if reported:
+            fields = json.loads(self._report.decode())
+        else:
+            error = _crash_stack(self._last_printed.decode(errors="replace"))
+            fields = {"error": error, **(self._killed_as or self._silent_end(wait_status))}
+        end = ev.AttemptEnded(trial=self.order.trial, attempt=self.order.attempt, **fields)
+        if end.status not in WITH_RESULT and (reported or not self._killed_as):
+            end = replace(end, **self._underlying_cause(end))
+        if end.status is Status.COMPLETE and self._may_have_been_cut_short():
+            end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **exit_status.preempted())
+        if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
+            said = redacted(self._last_printed.decode(errors="replace")).strip()
+            end = replace(
+                end, error=said, reason=f"{end.reason} {said.rpartition(chr(10))[2][:300]}".strip()
+            )
+        if end.cause == Cause.PRUNED:
+            end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
+        warnings = list(end.warnings)
+        if self._flags.stop == Stop.REQUESTED and not self._flags.reads and reported:
+            warnings.append(exit_status.NEVER_LOOKED)
+        if self._log.failure:
+            warnings.append(exit_status.lost_writes("printed lines", self._log.failure))
+        end.warnings, end.judged_points = warnings, self._flags.points
+        end.setup_s = round(self._setup_s, 1)
+        return end
+
+    def _silent_end(self, wait_status: int) -> exit_status.Fields:
+        if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec
+            self._flags.returned_at = time.monotonic()
+            return exit_status.of_return(self._flags.stop_seen, self._work.launch)
+        return exit_status.of_exit(wait_status)
+
+    def _may_have_been_cut_short(self) -> bool:
+        """Tell whether the job's TERM could be why the function returned.
+
+        It could not if our own handler took it, and there was no child for it to kill.
+        """
+        flags = self._flags
+        in_time = (
+            self._preempted_at is not None
+            and self._preempted_at < flags.returned_at + _TERM_SPREAD_S
+        )
+        return in_time and (flags.had_children or not flags.terminated)
+
+    def _underlying_cause(self, end: ev.AttemptEnded) -> exit_status.Fields:
+        """See through a failure that is only the echo of a kill, such as of a loader's process."""
+        was_killed = (
+            end.cause == Cause.SIGNAL
+            or "killed by signal" in end.error
+            or "exited unexpectedly" in end.error
+        )
+        if was_killed and memory.oom_kills() > self._oom_kills[0][1]:
+            return exit_status.out_of_memory(self._work.launch)
+        if end.status is Status.ERROR or end.cause == Cause.SIGNAL:
+            if self._preempted_at or self._flags.terminated:
+                return exit_status.preempted()
+        return {}
+
+
+def _crash_stack(printed: str) -> str:
+    """Return the stack that faulthandler printed, down to the user's function."""
+    _, mark, stack = printed.rpartition(_CRASH_MARK)
+    theirs = re.split(r'  File "[^"]*jupyter_expman/worker/attempt.py"|Extension modules:', stack)[
+        0
+    ]
+    return (mark + theirs).strip() if mark else ""
