@@ -18,6 +18,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import jupyter_expman as expman
+from jupyter_expman.worker.calling import outcome_of
 
 # Each takes the same steps. "loop" is the least that a loop can do: it keeps no accuracy, no
 # curves and no checkpoints. "tensors" gives the trainer the tensors in place of a DataLoader.
@@ -44,7 +45,8 @@ def measure(trial: expman.Trial, turn: int, epochs: int) -> dict[str, Any]:
         if way == "tensors":
             data = {"train": train, "val": val, "batch_size": 64}
         # As the attempt would, once this had returned it. Here the clock can see all of it.
-        expman.Training(model, loss=loss, optimizer=optimizer, epochs=epochs, **data)._fit(trial)
+        training = expman.Training(model, loss=loss, optimizer=optimizer, epochs=epochs, **data)
+        outcome_of(training, trial)
     cpu_s = time.process_time() - start_s
     return {"way": way, "repeat": repeat, "cpu_s": cpu_s, "model": model}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import errno
 import json
 import os
@@ -27,11 +28,27 @@ class DamagedError(ExpmanError):
 
 
 class NewerFormatError(ExpmanError):
-    def __init__(self, path: Path, version: object) -> None:
-        super().__init__(
+    """A stored file is from a later release. It costs its own run, and no other."""
+
+    @classmethod
+    def of_version(cls, path: Path, version: object) -> NewerFormatError:
+        return cls(
             f"{path} is in storage format {version}, and this jupyter-expman reads up to "
             f"format {FORMAT}. Upgrade jupyter-expman to open it. Nothing was changed."
         )
+
+    @classmethod
+    def of_unknown(cls, path: Path, what: object) -> NewerFormatError:
+        return cls(
+            f"{path} was written by a newer jupyter-expman: this one does not know {what}. "
+            "Upgrade jupyter-expman, for the kernel and for Jupyter, to open it. Nothing was changed."
+        )
+
+
+def check_known(path: Path, kind: type, given: Iterable[str]) -> None:
+    """Raise unless the dataclass has all these fields. One that is left out could decide a result."""
+    if unknown := sorted(set(given) - {field.name for field in dataclasses.fields(kind)}):
+        raise NewerFormatError.of_unknown(path, f"the field {unknown[0]!r}")
 
 
 def random_name() -> str:
@@ -209,7 +226,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
             f"{path} is damaged. Restore it from a backup if you have one."
         ) from None
     if newer:
-        raise NewerFormatError(path, version)
+        raise NewerFormatError.of_version(path, version)
     return fields
 
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from tqdm import tqdm
 
+from ..clusters import schedulers
 from ..files import LATE_FILE_S
 from ..manager import cleanup, control, download
 from ..manager.wait import wait_for_end, wait_until
@@ -75,7 +76,7 @@ def see_through(run: RunFolder) -> None:
 
 def _bring_home(run: RunFolder) -> None:
     try:
-        if (launch := run.snapshot().state.launch) and launch.scheduler != "local":
+        if (launch := run.snapshot().state.launch) and schedulers.of(launch).spans_hosts:
             wait_until(run, lambda snapshot: not snapshot.behind(), LATE_FILE_S)
         with download_bar(run) as progress:
             download.download(run, progress=progress)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, overload
 
+from ..clusters import schedulers
 from ..manager import cleanup, download, guards, launch, resume
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
@@ -114,7 +115,7 @@ class Run:
     def job_ids(self) -> list[str]:
         """The jobs of its latest launch, the first driver first. On `local`, process ids."""
         state = self._folder.snapshot().state
-        is_single = state.launch and state.launch.is_single
+        is_single = state.launch and schedulers.is_single(state.launch)
         return [job.job_id for job in state.jobs if job.role == "driver" or not is_single]
 
     @property
@@ -257,7 +258,9 @@ def follow(run: RunFolder) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
     if not is_batch(started.mode):
         return live_progress.see_through(run)
-    job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
+    job = (
+        f" as job {state.jobs[0].job_id}" if state.jobs and schedulers.of(started).has_queue else ""
+    )
     print(
         f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"
         f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."

@@ -6,6 +6,7 @@ import os
 import subprocess
 from contextlib import suppress
 
+from ..log import logged
 from ..model import events as ev
 from ..model.units import plural
 
@@ -17,7 +18,10 @@ def visible_gpus() -> list[str]:
 
 
 def ask_nvidia(field: str, *options: str) -> list[str]:
-    with suppress(OSError, subprocess.SubprocessError):
+    with (
+        logged("ask nvidia-smi", OSError, subprocess.SubprocessError),
+        suppress(FileNotFoundError),  # on a machine with no such GPU
+    ):
         query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits", *options]
         done = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
         return done.stdout.strip().splitlines()

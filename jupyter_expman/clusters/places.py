@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, cast
@@ -14,7 +14,7 @@ from ..model.errors import ExpmanError
 from ..store import mirror
 from ..store.job_folder import JobFolder
 from ..store.transport import HERE, Transport
-from .schedulers import SCHEDULERS
+from . import schedulers
 from .schedulers.base import Scheduler
 from .schedulers.batch import BatchScheduler
 from .ssh import logins
@@ -48,31 +48,36 @@ def _drivers_python(settings: Settings) -> str | None:
 class _FarScheduler:
     def __init__(self, name: str, transport: Transport) -> None:
         self._name, self._transport = name, transport
-        self.poll_s = SCHEDULERS[name].poll_s
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        return partial(self._transport.call, _perform, self._name, method)
+    def __getattr__(self, name: str) -> Any:
+        if not callable(fact := getattr(schedulers.named(self._name), name)):
+            return fact
+        return partial(self._transport.call, _perform, self._name, name)
 
 
 def _perform(scheduler: str, method: str, *arguments: Any) -> Any:
-    return getattr(SCHEDULERS[scheduler], method)(*arguments)
+    return getattr(schedulers.named(scheduler), method)(*arguments)
 
 
 def scheduler_of(settings: Settings) -> Scheduler:
     name, transport = settings["scheduler"], transport_of(settings)
-    return cast(Scheduler, _FarScheduler(name, transport)) if transport.host else SCHEDULERS[name]
+    return (
+        cast(Scheduler, _FarScheduler(name, transport))
+        if transport.host
+        else schedulers.named(name)
+    )
 
 
 def batch_scheduler_of(settings: Settings) -> BatchScheduler | None:
-    is_local = settings["scheduler"] == "local"
-    return None if is_local else cast(BatchScheduler, scheduler_of(settings))
+    is_batch = isinstance(schedulers.named(settings["scheduler"]), BatchScheduler)
+    return cast(BatchScheduler, scheduler_of(settings)) if is_batch else None
 
 
 def survey(
-    transport: Transport, schedulers: list[str], folders: list[tuple[JobFolder, mirror.Cursor]]
+    transport: Transport, names: list[str], folders: list[tuple[JobFolder, mirror.Cursor]]
 ) -> None:
     """Rehearse a refresh: ask the schedulers first, as it will, and then read what is new."""
-    for name in schedulers:
+    for name in names:  # each failure here is recorded, and the refresh itself meets it
         with suppress(ExpmanError):
             transport.call(_perform, name, "jobs")
     for folder, cursor in folders:

@@ -8,7 +8,8 @@ import subprocess
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..store.job_folder import JobFolder
-from . import environment, runtime
+from . import runtime
+from .schedulers import environment
 
 MARK = "expman preflight: "
 TIMEOUT_S = 120.0

@@ -18,6 +18,8 @@ from pydantic import (
 
 from ..model.errors import ExpmanError, suggest
 from ..model.units import parse_duration, parse_gpus, parse_size
+from .schedulers import SCHEDULERS
+from .schedulers.batch import BatchScheduler
 
 # These shape Dask's own workers, which here only carry messages.
 _DASKS_OWN = {
@@ -77,6 +79,14 @@ def _lower(value: object) -> str:
     return str(value).strip().lower()
 
 
+def _scheduler(value: object) -> str:
+    if (name := _lower(value)) not in SCHEDULERS:
+        raise ExpmanError(
+            f"scheduler = {value!r} is wrong.{suggest(name, SCHEDULERS)} Choose from: {', '.join(SCHEDULERS)}."
+        )
+    return name
+
+
 def _variables(env: object) -> object:
     if not isinstance(env, dict):
         raise ExpmanError(
@@ -91,7 +101,10 @@ def _variables(env: object) -> object:
 def _one_line(text: str) -> str:
     if "\n" in text:
         raise ExpmanError(f"The directive {text!r} has a line break. Give each as its own item.")
-    return text.strip().removeprefix("#SBATCH").removeprefix("#PBS").strip()
+    for scheduler in SCHEDULERS.values():
+        if isinstance(scheduler, BatchScheduler):
+            text = text.strip().removeprefix(scheduler.directive_prefix)
+    return text.strip()
 
 
 Size = Annotated[str, BeforeValidator(_size)]
@@ -125,7 +138,7 @@ class JobSettings(BaseModel):
 
 
 class Profile(JobSettings):
-    scheduler: Annotated[Literal["local", "slurm", "pbs", "torque"], BeforeValidator(_lower)]
+    scheduler: Annotated[str, BeforeValidator(_scheduler)]
     gpus: Gpus | None = None
     grace: Duration | None = None
     interface: Word | None = None

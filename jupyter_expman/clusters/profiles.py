@@ -15,7 +15,7 @@ import platformdirs
 from ..model.errors import ExpmanError, suggest
 from ..store.project import CONFIG_NAME
 from .profile_keys import Profile, validated
-from .schedulers import pbs
+from .schedulers import DEFAULT, SCHEDULERS
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -24,7 +24,7 @@ else:
 
 
 # The clusters that need no profile, each with a command that it needs on PATH.
-_BUILT_IN = {"local": "", "slurm": "sbatch", "pbs": "qselect"}
+_BUILT_IN = {name: s.found_by for name, s in SCHEDULERS.items() if s.found_by is not None}
 # dask-jobqueue's earlier names, which sites' recipes still have.
 _RENAMED = {
     "project": "account",
@@ -68,7 +68,7 @@ def resolve(
         for cluster, table in (read or defined_in)(path).items():
             tables[cluster] = _merged(tables.get(cluster, {}), table)
             if cluster == name:
-                validated({"scheduler": "local", **table}, f"{path}, [clusters.{name}]")
+                validated({"scheduler": DEFAULT.name, **table}, f"{path}, [clusters.{name}]")
                 sources[name] = path
     if name not in tables:
         hint = (
@@ -81,13 +81,10 @@ def resolve(
             f"or describe it under [clusters.{name}] in {project_root / CONFIG_NAME}."
         )
     if "scheduler" not in tables[name] and name in _BUILT_IN:
-        tables[name]["scheduler"] = (
-            pbs.dialect() if name == "pbs" and "ssh" not in tables[name] else name
-        )
+        tables[name]["scheduler"] = name if "ssh" in tables[name] else SCHEDULERS[name].dialect()
     if "scheduler" not in tables[name]:
-        raise ExpmanError(
-            f'{sources[name]}, [clusters.{name}]: add scheduler = "slurm", "pbs", "torque" or "local".'
-        )
+        choices = " or ".join(f'"{choice}"' for choice in SCHEDULERS)
+        raise ExpmanError(f"{sources[name]}, [clusters.{name}]: add scheduler = {choices}.")
     return validated(_merged(tables[name], overrides), f"The cluster {name!r}")
 
 

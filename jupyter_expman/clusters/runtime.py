@@ -1,4 +1,4 @@
-"""How a job starts: from the run's own copy of this package, which an upgrade cannot reach."""
+"""`runtime.zip`: the run's own copy of this package, which its jobs run and no upgrade can reach."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import io
 import marshal
 import os
 import zipfile
-from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import files
+from ..log import logged
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 
@@ -32,37 +32,11 @@ def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
 
 
 _PACKAGE = __name__.partition(".")[0]
-_JOB_SIDE = {
-    "__init__.py", "model", "store", "search", "freezing", "clusters", "training", "worker", "driver",
-}  # fmt: skip
-_MAIN = """\
-import functools, gc, importlib, sys, zipimport
-programs = {"driver": "driver.main", "worker": "worker.main", "relay": "link.dask_relay",
-            "preflight": "worker.preflight", "leader": "ranks.leader", "rank": "ranks.rank",
-            "together": "driver.together"}
-if sys.argv[1] == "relay":  # Dask would import it, though it carries only text here
-    sys.modules["numpy"] = None
-if hasattr(zipimport, "_get_module_code"):  # it would load each module twice, once just for its name
-    zipimport._get_module_code = functools.lru_cache(1)(zipimport._get_module_code)
-gc.disable()  # imports leave little garbage
-program = importlib.import_module(f"jupyter_expman.{programs[sys.argv[1]]}")
-gc.freeze()
-gc.enable()
-program.main(*sys.argv[2:])
-"""
-
-
-# Python runs this as it starts, in each child of a trial that has modules of its own.
-_SITECUSTOMIZE = """\
-import importlib.machinery, os, sys
-others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
-spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
-if spec:  # the site's own
-    exec(spec.loader.get_code("sitecustomize"), {"__name__": "sitecustomize", "__file__": spec.origin})
-if sys.version_info >= (3, 10):
-    import jupyter_expman.programs.sitecustomize
-    jupyter_expman.programs.sitecustomize.use_frozen_modules()
-"""
+# Python looks for these by name, so the archive has a copy of each under that name.
+_ENTRY_POINTS = {
+    "__main__.py": "programs/main.py",
+    f"{CHILDREN}/sitecustomize.py": "programs/sitecustomize.py",
+}
 
 
 class Archive(NamedTuple):
@@ -82,7 +56,7 @@ def archive() -> Archive:
 
     paths = _sources()
     kept, made_of = platformdirs.user_cache_path("expman") / "runtime", _fingerprint(paths)
-    with suppress(OSError):
+    with logged(f"read {kept}", OSError):
         seal, _, content = files.read(kept).partition(b"\n")
         if seal == _seal(made_of, content):
             digest, _, data = content.partition(b"\n")
@@ -90,7 +64,7 @@ def archive() -> Archive:
     sources = {name: Path(path).read_bytes() for name, path in paths.items()}
     made = Archive(_zipped(sources), hashlib.sha256(marshal.dumps(sources, 2)).hexdigest()[:16])
     content = made.digest.encode() + b"\n" + made.data
-    with suppress(OSError):
+    with logged(f"write {kept}", OSError):
         files.write(kept, _seal(made_of, content) + b"\n" + content)
     return made
 
@@ -121,13 +95,13 @@ def _seal(made_of: bytes, content: bytes) -> bytes:
 def _zipped(sources: dict[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
-        zipped.writestr("__main__.py", _MAIN)
-        zipped.writestr(f"{CHILDREN}/sitecustomize.py", _SITECUSTOMIZE)
+        for name, original in _ENTRY_POINTS.items():
+            zipped.writestr(name, sources[f"{_PACKAGE}/{original}"])
         for name, source in sources.items():
             zipped.writestr(name, source)
-            if name.split("/")[1] in _JOB_SIDE:
-                code = SourceFileLoader(name, str(IMPORT_ROOT / name)).get_code(name)
-                unchecked_hash = (1).to_bytes(4, "little") + bytes(8)
-                compiled = importlib.util.MAGIC_NUMBER + unchecked_hash + marshal.dumps(code)
-                zipped.writestr(f"{name}c", compiled)
+            # Python cannot cache bytecode in an archive. The header is that of PEP 552.
+            code = SourceFileLoader(name, str(IMPORT_ROOT / name)).get_code(name)
+            unchecked_hash = (1).to_bytes(4, "little") + bytes(8)
+            compiled = importlib.util.MAGIC_NUMBER + unchecked_hash + marshal.dumps(code)
+            zipped.writestr(f"{name}c", compiled)
     return buffer.getvalue()

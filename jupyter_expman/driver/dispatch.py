@@ -10,7 +10,7 @@ from ..link.sockets import Line
 from ..model import events as ev
 from . import retries
 from .pool import Pool
-from .trial_queue import Ledger
+from .trial_queue import TrialQueue
 
 _WHOLE_WALLTIME = 0.8  # start-up takes some of it
 
@@ -28,8 +28,8 @@ class _Member:
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger, pool: Pool) -> None:
-        self._ledger, self._pool = ledger, pool
+    def __init__(self, queue: TrialQueue, pool: Pool) -> None:
+        self._queue, self._pool = queue, pool
         self._members: dict[str, _Member] = {}
         self.waiting = 0  # workers for which a search has yet to draw a trial
         self._outbox: list[tuple[Line, messages.Message]] = []
@@ -46,31 +46,31 @@ class Dispatcher:
         known = self._members.get(report.job_id)
         self._members[report.job_id] = _Member(line, report)
         if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
-            self._ledger.end_attempt(end)
+            self._queue.end_attempt(end)
             self._pool.note_outcome(report.job_id, report.slot, report.trouble)
         if known is None or known.line is not line:
             self._pool.note_connected(report.job_id, report.slot)
-            for start in self._ledger.running():
+            for start in self._queue.running():
                 if start.job_id == report.job_id and report.running != [start.trial, start.attempt]:
-                    if not self._ledger.collect(start):
-                        self._ledger.end_unreported(retries.never_began(start))
+                    if not self._queue.collect(start):
+                        self._queue.end_unreported(retries.never_began(start))
         if report.running and report.rung:
             self._judge(line, report.running, report.rung)
 
     def _judge(self, line: Line, running: list[int], rung: list[float]) -> None:
         (trial, attempt), points, score, pruned = running, int(rung[0]), rung[1], ""
-        if self._ledger.is_running(trial, attempt):
-            self._ledger.record(judged := ev.Judged(trial=trial, points=points, score=score))
-            pruned = self._ledger.judge.why_pruned(judged)
+        if self._queue.is_running(trial, attempt):
+            self._queue.record(judged := ev.Judged(trial=trial, points=points, score=score))
+            pruned = self._queue.judge.why_pruned(judged)
         self._outbox.append((line, messages.Judgement(trial, attempt, points, pruned)))
 
     def plan(self) -> None:
         """Decide what to tell each worker. Nothing is said until `send`, after the journal has it."""
-        assigned = {start.job_id: start for start in self._ledger.running()}
+        assigned = {start.job_id: start for start in self._queue.running()}
         self.waiting = 0
         for job_id, member in self._members.items():
             if start := assigned.get(job_id):
-                if asked := self._ledger.state.trials[start.trial].asked:
+                if asked := self._queue.state.trials[start.trial].asked:
                     self._tell(
                         member, messages.End(start.trial, start.attempt, kill=asked != "stop")
                     )
@@ -82,30 +82,30 @@ class Dispatcher:
 
     def _assign(self, member: _Member) -> bool:
         """Give a free worker an attempt, or let it wait for one. Return False if it may go."""
-        ledger, launch, report = self._ledger, self._ledger.launch, member.report
+        queue, launch, report = self._queue, self._queue.launch, member.report
         is_new = report.ended is None
         left_s = member.time_left_s()
-        too_late = not is_new and left_s is not None and left_s < ledger.least_useful_time_s()
+        too_late = not is_new and left_s is not None and left_s < queue.least_useful_time_s()
         if report.leaving or too_late:
             return False
-        if (sets_up := ledger.awaits_setup) and ledger.state.running:
+        if (sets_up := queue.awaits_setup) and queue.state.running:
             return True
-        number = ledger.take_next(lambda trial: is_new or not retries.needs_whole_walltime(trial))
+        number = queue.take_next(lambda trial: is_new or not retries.needs_whole_walltime(trial))
         if number is None:
-            is_needed = self.waiting < ledger.state.to_draw
+            is_needed = self.waiting < queue.state.to_draw
             self.waiting += is_needed
             return is_needed
-        trial = ledger.state.trials[number]
+        trial = queue.state.trials[number]
         order = messages.Start(
             number,
             trial.next_attempt,
             trial.restarts,
             retries.time_allowed_s(trial, launch),
-            ledger.spec.trial_seed(number, trial.drawn),
+            queue.spec.trial_seed(number, trial.drawn),
             trial.drawn,
             sets_up,
         )
-        ledger.record(
+        queue.record(
             ev.AttemptStarted(
                 trial=number,
                 attempt=order.attempt,

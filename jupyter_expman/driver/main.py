@@ -7,25 +7,24 @@ import signal
 import socket
 import sys
 import time
-import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from ..clusters.allocation import Allocation
-from ..clusters.schedulers import BATCH, SCHEDULERS, local
-from ..clusters.schedulers.base import Scheduler
+from ..clusters import schedulers
+from ..clusters.schedulers.allocation import Allocation
+from ..clusters.schedulers.base import JobControl
 from ..link.sockets import Switchboard
+from ..log import logged, logger
 from ..model import events as ev
 from ..model.errors import ExpmanError, is_disk_full
-from ..model.status import Status
 from ..store.job_folder import HEARTBEAT_EVERY_S, JobFolder
 from ..store.journal import Journal
 from ..trial import staging
-from . import retries, takeover
+from . import run_endings, takeover
 from .dispatch import Dispatcher
 from .pool import Pool
 from .search import Searcher
-from .trial_queue import Ledger
+from .trial_queue import TrialQueue
 
 DISK_PATIENCE_S = 30.0
 _TICK_S = 0.1
@@ -35,15 +34,16 @@ _HANDOVER_S = 60.0  # before the walltime
 
 
 def main(path: str, chapter: str, *after_and_name: str) -> None:
-    if len(after_and_name) == 2:  # locally, nobody else holds a successor back
-        local.wait_for_end(*after_and_name)
     folder = JobFolder(Path(path))
     code = 0
     try:
-        if not folder.chapter_dir(int(chapter) + 1).exists():
-            Driver(folder, folder.read_launch(int(chapter))).run()
+        launch = folder.read_launch(int(chapter))
+        if len(after_and_name) == 2:
+            schedulers.of(launch).wait_for_end(*after_and_name)
+        if not folder.chapter_dir(launch.chapter + 1).exists():
+            Driver(folder, launch).run()
     except BaseException:
-        traceback.print_exc()
+        logger.exception("The driver failed.")
         code = 1
     with suppress(OSError):
         sys.stderr.flush()
@@ -54,27 +54,28 @@ class Driver:
     def __init__(self, folder: JobFolder, launch: ev.Launched) -> None:
         self._started = time.monotonic()
         self._folder, self._launch = folder, launch
-        self._scheduler: Scheduler = SCHEDULERS[launch.scheduler]
-        if launch.is_single:
-            self._scheduler = Allocation(BATCH[launch.scheduler], launch)
+        self._scheduler = schedulers.of(launch)
+        self._jobs: JobControl = self._scheduler
+        if (batch := schedulers.batch_of(launch)) and schedulers.is_single(launch):
+            self._jobs = Allocation(batch, launch)
         self._journal = Journal(folder, launch.chapter)
-        self._ledger = Ledger(folder, launch, self._journal)
-        self._pool = Pool(self._ledger, self._scheduler)
-        self._dispatcher = Dispatcher(self._ledger, self._pool)
-        self._searcher = Searcher(self._ledger)
+        self._queue = TrialQueue(folder, launch, self._journal)
+        self._pool = Pool(self._queue, self._jobs)
+        self._dispatcher = Dispatcher(self._queue, self._pool)
+        self._searcher = Searcher(self._queue)
         self._terminated = self._superseded = False
         self._address = ""
         self._heartbeat_due = self._requests_due = 0.0
         self._cancel_due: float | None = None
 
     def run(self) -> None:
-        ledger = self._ledger
-        if not ledger.state.live:
+        queue = self._queue
+        if not queue.state.live:
             return
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
-        end = takeover.reason_to_end(ledger, self._pool, self._scheduler)
+        end = takeover.reason_to_end(queue, self._pool, self._jobs)
         generation = self._journal.generation
-        ledger.record(
+        queue.record(
             ev.DriverStarted(
                 generation=generation, job_id=self._pool.own_id, host=socket.gethostname()
             )
@@ -83,12 +84,11 @@ class Driver:
         try:
             end = end or self._drive(switchboard)
         except ExpmanError as error:
-            end = ev.RunEnded(status=Status.ERROR, reason=str(error))
+            end = run_endings.driver_failed(error)
         except OSError as error:
             if not is_disk_full(error):
                 raise
-            reason = f"The disk or your quota is full at {self._folder.path}. Free some space, then resume."
-            end = ev.RunEnded(status=Status.ERROR, reason=reason)
+            end = run_endings.disk_full(self._folder)
         finally:
             switchboard.close()
         if end:
@@ -99,7 +99,7 @@ class Driver:
 
     def _drive(self, switchboard: Switchboard) -> ev.RunEnded | None:
         """Return how the run ends, or None if it is left to another driver."""
-        ledger, pool, dispatcher = self._ledger, self._pool, self._dispatcher
+        queue, pool, dispatcher = self._queue, self._pool, self._dispatcher
         self._flush()
         pool.watch(set())  # which queues the successor, before anything slow
         self._flush()
@@ -107,7 +107,7 @@ class Driver:
         handover_at = self._handover_time()
         while True:
             if self._terminated or time.monotonic() > handover_at:
-                ledger.record(ev.DriverLeft(signaled=self._terminated))
+                queue.record(ev.DriverLeft(signaled=self._terminated))
                 self._flush(sync=True)
                 return None
             self._tend_files()
@@ -117,19 +117,19 @@ class Driver:
             self._searcher.tend(dispatcher.waiting)
             dispatcher.plan()
             # Workers on other nodes would outlive a crash of this one, with orders that it forgot.
-            self._flush(sync=self._launch.scheduler != "local")
+            self._flush(sync=self._scheduler.spans_hosts)
             dispatcher.send()
-            jobs_before = len(ledger.state.jobs)
+            jobs_before = len(queue.state.jobs)
             if end := self._ending() or pool.resize():
                 return end
-            is_busy = len(ledger.state.jobs) > jobs_before or dispatcher.waiting
+            is_busy = len(queue.state.jobs) > jobs_before or dispatcher.waiting
             for line, report in switchboard.listen(_BUSY_TICK_S if is_busy else _TICK_S):
                 dispatcher.hear(line, report)
 
     def _handover_time(self) -> float:
         own = (job for job in self._pool.listing if job.id == self._pool.own_id)
         left_s = next((job.time_left_s for job in own), None) or self._launch.driver_walltime_s
-        if not left_s or self._launch.is_single:
+        if not left_s or schedulers.is_single(self._launch):
             return float("inf")
         return (
             self._started
@@ -140,31 +140,31 @@ class Driver:
     def _tend_files(self) -> None:
         now = time.monotonic()
         if now >= self._requests_due:
-            self._requests_due = now + self._scheduler.poll_s / 20
+            self._requests_due = now + self._jobs.poll_s / 20
             if not self._folder.segment(self._launch.chapter, self._journal.generation).exists():
                 raise ExpmanError(f"Its job folder {self._folder.path} was deleted while it ran.")
             self._superseded = self._journal.superseded
             self._read_requests()
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + HEARTBEAT_EVERY_S
-            with suppress(OSError):
+            with logged("write the heartbeat", OSError):
                 self._folder.announce(self._launch.chapter, self._journal.generation, self._address)
 
     def _read_requests(self) -> None:
-        for request in self._folder.requests(self._launch.chapter, self._ledger.state.requests):
-            self._ledger.record(request)
+        for request in self._folder.requests(self._launch.chapter, self._queue.state.requests):
+            self._queue.record(request)
 
     def _ending(self) -> ev.RunEnded | None:
-        state = self._ledger.state
+        state = self._queue.state
         if state.asked == "cancel":
             self._cancel_due = self._cancel_due or time.monotonic() + _CANCEL_PATIENCE_S
             if time.monotonic() > self._cancel_due:
-                return ev.RunEnded(status=Status.CANCELED)
+                return run_endings.on_request("cancel")
         elif self._pool.owes_epilogue:
             return None
-        if retries.natural_end(state):
+        if run_endings.natural_end(state):
             self._read_requests()  # a restart may have come just now
-        return retries.natural_end(state)
+        return run_endings.natural_end(state)
 
     def _flush(self, *, sync: bool = False) -> None:
         """Write the journal, waiting out a disk that a trial has filled for a moment."""
@@ -181,12 +181,12 @@ class Driver:
         """End the other jobs first: once the journal says that the run is over, it may be deleted."""
         self._journal.give_up_reserve()
         if self._folder.marker_file.exists():
-            with suppress(OSError):
+            with logged("tell the workers that the run is closed", OSError):
                 self._folder.announce(self._launch.chapter, self._journal.generation, "")
-        for start in self._ledger.running():
-            self._ledger.collect(start)
+        for start in self._queue.running():
+            self._queue.collect(start)
         self._pool.cancel_all()
-        if self._launch.scheduler == "local":
-            staging.remove_after_kill(self._ledger.spec.uid, {**os.environ, **self._launch.env})
-        self._ledger.record(end)
+        if not self._scheduler.cleans_up_jobs:
+            staging.remove_after_kill(self._queue.spec.uid, {**os.environ, **self._launch.env})
+        self._queue.record(end)
         self._flush(sync=True)

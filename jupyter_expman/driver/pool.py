@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections import Counter
-from contextlib import suppress
 
 from .. import files
-from ..clusters.schedulers.base import Job, JobState, Scheduler, SchedulerError, look_up, of_launch
+from ..clusters import schedulers
+from ..clusters.schedulers.base import (
+    Job,
+    JobControl,
+    JobState,
+    SchedulerError,
+    look_up,
+    of_launch,
+)
+from ..log import logged, logger
 from ..model import events as ev
 from ..model.status import Status
 from ..store import logs
-from ..worker import exit_status
-from . import retries
-from .trial_queue import Ledger
+from . import retries, run_endings
+from .trial_queue import TrialQueue
 
 MAX_FAILED_STARTS = 4  # in a row, in one slot
 _FIRST_LOOK_S = 0.05  # of the scheduler's usual interval, after something looked wrong
@@ -23,8 +29,8 @@ _MAX_REFUSALS_ONCE_RUNNING = 12 * 60
 
 
 class Pool:
-    def __init__(self, ledger: Ledger, scheduler: Scheduler) -> None:
-        self._ledger, self._scheduler, self._launch = ledger, scheduler, ledger.launch
+    def __init__(self, queue: TrialQueue, scheduler: JobControl) -> None:
+        self._queue, self._scheduler, self._launch = queue, scheduler, queue.launch
         self.own_id = scheduler.own_job_id()
         self.listing: list[Job] = []
         self._workers: dict[str, Job] = {}
@@ -32,7 +38,7 @@ class Pool:
         self._successor: str | None = None
         self._connected: set[str] = set()  # ever
         if self._launch.has_epilogue:  # a worker that is in it never calls this driver
-            self._connected = {a.start.job_id for t in ledger.state.trials for a in t.attempts}
+            self._connected = {a.start.job_id for t in queue.state.trials for a in t.attempts}
         self.dismissed: set[str] = set()  # told to leave, or canceled
         self._missed_at: dict[str, float] = {}
         self._failures: Counter[int] = Counter()
@@ -74,7 +80,7 @@ class Pool:
             if self.own_id not in (job.id for job in listing):
                 raise SchedulerError("The scheduler's answer lacks even the driver's own job.")
         except SchedulerError as error:
-            print(error, file=sys.stderr)
+            logger.warning("%s", error)
             return False
         self.listing = listing
         waiting = (JobState.PENDING, JobState.RUNNING)
@@ -101,14 +107,14 @@ class Pool:
         for job in before.values():
             if job.id not in self._workers and job.id not in self._connected | self.dismissed:
                 self._note_failed_start(job)
-        for start in self._ledger.running():
-            if start.job_id not in on_line and not self._ledger.collect(start):
+        for start in self._queue.running():
+            if start.job_id not in on_line and not self._queue.collect(start):
                 if start.job_id not in self._workers:
                     self._write_off(start, before.get(start.job_id))
 
     def _note_failed_start(self, job: Job) -> None:
         ended = look_up(self._scheduler, self.listing, job.id, job.name)
-        log = logs.last_lines(self._ledger.folder.job_log(self._launch.chapter, "worker", job.id))
+        log = logs.last_lines(self._queue.folder.job_log(self._launch.chapter, "worker", job.id))
         self._failures[job.slot or 0] += 1
         self._last_failure = f"The last (job {job.id}) {ended.state.value}" + (
             f":\n{log}" if log else ", and left no log."
@@ -117,29 +123,29 @@ class Pool:
     def _write_off(self, start: ev.AttemptStarted, known: Job | None) -> None:
         job = look_up(self._scheduler, self.listing, start.job_id, known.name if known else "")
         missed_for_s = time.monotonic() - self._missed_at.setdefault(job.id, time.monotonic())
-        has_begun = self._ledger.folder.attempt_file(start.trial, start.attempt, "log").exists()
+        has_begun = self._queue.folder.attempt_file(start.trial, start.attempt, "log").exists()
         if job.state is JobState.COMPLETED and has_begun and missed_for_s < files.LATE_FILE_S:
             return  # A worker that left by itself has written an exit record.
-        if self._launch.scheduler == "local":
+        if not schedulers.of(self._launch).cleans_up_jobs:
             self._scheduler.cancel([job.id])  # whatever the attempt had started
-        self._ledger.end_unreported(retries.lost(start, job, self._launch))
+        self._queue.end_unreported(retries.lost(start, job, self._launch))
 
     def _keep_successor(self) -> None:
-        if self._successor is None and not self._launch.is_single:
+        if self._successor is None and not schedulers.is_single(self._launch):
             try:
                 self._successor = self._scheduler.submit(
-                    self._ledger.folder, self._launch, after=self.own_id
+                    self._queue.folder, self._launch, after=self.own_id
                 )
             except SchedulerError as error:
-                print(f"No successor is queued, for now. {error}", file=sys.stderr)
+                logger.warning("No successor is queued, for now. %s", error)
             else:
-                self._ledger.record(ev.JobSubmitted(job_id=self._successor, role="driver"))
+                self._queue.record(ev.JobSubmitted(job_id=self._successor, role="driver"))
 
     def resize(self) -> ev.RunEnded | None:
         """Queue one missing worker, or cancel spare ones. Say so if the pool can never start."""
-        state = self._ledger.state
+        state = self._queue.state
         # Until the setup is done, further workers would only hold their GPUs.
-        slots = 1 if self._ledger.awaits_setup else self._launch.slots
+        slots = 1 if self._queue.awaits_setup else self._launch.slots
         wanted = min(slots, len(state.queued) + len(state.running) + state.to_draw)
         active = [
             j
@@ -151,12 +157,7 @@ class Pool:
         if len(active) >= wanted or not (state.queued or state.to_draw) or not self._knows_workers:
             return None
         if self._is_too_late():
-            reason = f"{exit_status.walltime(self._launch)['reason']} Resume to go on."
-            return (
-                None
-                if active or state.running
-                else ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
-            )
+            return None if active or state.running else run_endings.out_of_walltime(self._launch)
         taken = {job.slot for job in active}
         free = [
             s
@@ -168,32 +169,31 @@ class Pool:
             _MAX_REFUSALS_ONCE_RUNNING if state.status is Status.RUNNING else MAX_FAILED_STARTS
         )
         if not active and (not free or self._refusals >= patience):
-            reason = f"Its workers cannot start. Mend the cause, then resume. {self._last_failure}"
-            return ev.RunEnded(status=Status.ERROR, reason=reason)
+            return run_endings.workers_cannot_start(self._last_failure)
         if not free and not self._warned:
             self._warned = True
             text = f"It goes on with a smaller pool, as some workers cannot start. {self._last_failure}"
-            self._ledger.record(ev.Warned(text=text))
+            self._queue.record(ev.Warned(text=text))
         if free and time.monotonic() >= self._submit_due:
             self._submit(free[0])
         return None
 
     def _is_too_late(self) -> bool:
         """In a single allocation, a new worker has no more time than the one that left."""
-        if not self._launch.is_single or self._ledger.state.status is not Status.RUNNING:
+        if not schedulers.is_single(self._launch) or self._queue.state.status is not Status.RUNNING:
             return False
         left_s = self._scheduler.time_left_s(self.own_id)
         # A worker keeps a moment in hand, and so gives up a little earlier than this would.
         return (
             left_s is not None
-            and left_s < self._ledger.least_useful_time_s() + self._launch.grace_s / 5
+            and left_s < self._queue.least_useful_time_s() + self._launch.grace_s / 5
         )
 
     def _submit(self, slot: int) -> None:
         try:
-            job_id = self._scheduler.submit(self._ledger.folder, self._launch, slot)
+            job_id = self._scheduler.submit(self._queue.folder, self._launch, slot)
         except SchedulerError as error:
-            print(error, file=sys.stderr)
+            logger.warning("%s", error)
             self._last_failure = str(error)
             # A scheduler that is down refuses nothing: wait for it.
             self._refusals += self.look()
@@ -201,17 +201,17 @@ class Pool:
             return
         self._refusals = 0
         self._workers[job_id] = Job(job_id, self._launch.job_name(slot), JobState.PENDING)
-        self._ledger.record(ev.JobSubmitted(job_id=job_id, role="worker"))
+        self._queue.record(ev.JobSubmitted(job_id=job_id, role="worker"))
         self.hurry()
 
     def _cancel_spare(self, active: list[Job], count: int) -> None:
-        needed = self._connected | {start.job_id for start in self._ledger.running()}
+        needed = self._connected | {start.job_id for start in self._queue.running()}
         spare = sorted(
             (j for j in active if j.id not in needed), key=lambda j: j.state is not JobState.PENDING
         )
         ids = [job.id for job in spare[:count]]
         self.dismissed.update(ids)
-        with suppress(SchedulerError):  # then they start, and are sent away
+        with logged("cancel spare jobs", SchedulerError):  # then they start, and are sent away
             self._scheduler.cancel(ids)
 
     def cancel_all(self) -> None:
@@ -222,4 +222,4 @@ class Pool:
                 {*self._workers, *listed, self._successor or ""} - {"", self.own_id}
             )
         except SchedulerError as error:  # each finds the run closed, and leaves
-            print(error, file=sys.stderr)
+            logger.warning("%s", error)

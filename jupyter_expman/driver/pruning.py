@@ -1,4 +1,4 @@
-"""Remembers what the trials have shown of the objective, which is what pruning and searching go by."""
+"""The driver's side of pruning: each trial's scores so far, and which trial they show to be hopeless."""
 
 from __future__ import annotations
 

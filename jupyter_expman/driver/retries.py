@@ -1,12 +1,13 @@
-"""The driver's decisions about trials, as pure functions."""
+"""Whether a trial runs again after an attempt, and with how much time. All are pure functions."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from ..clusters import schedulers
 from ..clusters.schedulers.base import Job, JobState
 from ..model import events as ev
-from ..model.state import AttemptState, RunState, TrialState
+from ..model.state import AttemptState, TrialState
 from ..model.status import Cause, Status
 from ..model.units import format_duration
 from ..worker import exit_status
@@ -114,11 +115,7 @@ def lost(start: ev.AttemptStarted, job: Job, launch: ev.Launched) -> ev.AttemptE
         fields = exit_status.walltime(launch)
     else:
         by_state = {JobState.NODE_FAILED: Cause.NODE, JobState.PREEMPTED: Cause.PREEMPTED}
-        what = (
-            "was killed"
-            if job.state is JobState.GONE and launch.scheduler == "local"
-            else job.state.value
-        )
+        what = schedulers.of(launch).describe_end(job)
         fields = {
             "status": Status.INTERRUPTED,
             "cause": by_state.get(job.state, Cause.SIGNAL).value,
@@ -134,22 +131,4 @@ def never_began(start: ev.AttemptStarted) -> ev.AttemptEnded:
         status=Status.INTERRUPTED,
         cause=Cause.NEVER_BEGAN.value,
         reason="The order to start it did not reach its worker.",
-    )
-
-
-def natural_end(state: RunState) -> ev.RunEnded | None:
-    """Return how the run ends, if no trial is left to run."""
-    if state.queued or state.running or state.to_draw:
-        return None
-    if not state.asked and (end := state.search_end):
-        return ev.RunEnded(
-            status=Status.ERROR if end.is_fault else Status.COMPLETE, reason=end.reason
-        )
-    by_request = {"cancel": Status.CANCELED, "stop": Status.STOPPED}
-    return ev.RunEnded(status=by_request.get(state.asked or "", Status.COMPLETE))
-
-
-def canceled_by_hand(job_id: str) -> ev.RunEnded:
-    return ev.RunEnded(
-        status=Status.CANCELED, reason=f"Its driver (job {job_id}) was canceled in the scheduler."
     )

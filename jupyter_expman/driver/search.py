@@ -13,7 +13,7 @@ from ..model.spec import Drawn
 from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
-from .trial_queue import Ledger
+from .trial_queue import TrialQueue
 
 # A grid needs none of the search, and starts sooner without it.
 if TYPE_CHECKING:
@@ -21,26 +21,26 @@ if TYPE_CHECKING:
 
 
 class Searcher:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, queue: TrialQueue) -> None:
+        self._queue = queue
         self._coming: Future[list[Drawn]] | None = None
         self._lacking = ""
-        if ledger.spec.strategy == "bayes":
+        if queue.spec.strategy == "bayes":
             from ..search import bayes
 
             self._lacking = bayes.lacking()
 
     def tend(self, idle: int) -> None:
         """Draw only for a worker that waits, so that each draw knows all the results so far."""
-        ledger, state = self._ledger, self._ledger.state
-        limit_s = ledger.launch.max_time_s
+        queue, state = self._queue, self._queue.state
+        limit_s = queue.launch.max_time_s
         if limit_s and not state.search_end and state.spent_s(time.time()) >= limit_s:
             self._end(
                 f"It reached its max_time of {format_duration(limit_s)}, and began no trial after that."
             )
         if self._lacking and state.to_draw:
             self._end(self._lacking, is_fault=True)
-        if ledger.spec.strategy == "bayes" and state.to_draw and (why := ledger.judge.why_blind()):
+        if queue.spec.strategy == "bayes" and state.to_draw and (why := queue.judge.why_blind()):
             self._end(why, is_fault=True)
         if self._coming and self._coming.done():
             coming, self._coming = self._coming, None
@@ -55,13 +55,11 @@ class Searcher:
         from ..search.sampling import Tried, suggest
 
         coming: Future[list[Drawn]] = Future()
-        tried = [
-            Tried(t.drawn, self._score(t), t.status in LIVE) for t in self._ledger.state.trials
-        ]
+        tried = [Tried(t.drawn, self._score(t), t.status in LIVE) for t in self._queue.state.trials]
 
         def think() -> None:
             try:
-                coming.set_result(suggest(self._ledger.spec, tried, 1))
+                coming.set_result(suggest(self._queue.spec, tried, 1))
             except Exception as error:
                 coming.set_exception(error)
 
@@ -70,7 +68,7 @@ class Searcher:
         return coming
 
     def _score(self, trial: TrialState) -> float | None:
-        objective, end = self._ledger.spec.objective, trial.result
+        objective, end = self._queue.spec.objective, trial.result
         score = objective.score(end.metrics, end.returned) if objective and end else None
         if score is None and trial.status in (Status.COMPLETE, Status.ERROR):
             score = math.nan
@@ -83,9 +81,9 @@ class Searcher:
             said = error if isinstance(error, ExpmanError) else repr(error)
             self._end(f"The search could not draw another trial: {said}", is_fault=True)
         elif drawn := coming.result():
-            self._ledger.record(ev.Suggested(first=len(self._ledger.state.trials), trials=drawn))
+            self._queue.record(ev.Suggested(first=len(self._queue.state.trials), trials=drawn))
         else:
             self._end("The search has no untried combination left.")
 
     def _end(self, reason: str, *, is_fault: bool = False) -> None:
-        self._ledger.record(ev.SearchEnded(reason=reason, is_fault=is_fault))
+        self._queue.record(ev.SearchEnded(reason=reason, is_fault=is_fault))

@@ -1,4 +1,4 @@
-"""The run's state as the driver keeps it, with every change written to the journal."""
+"""The trials as the driver keeps them: which is next, with every change written to the journal."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from . import retries
 from .pruning import Judge
 
 
-class Ledger:
+class TrialQueue:
     def __init__(self, folder: JobFolder, launch: ev.Launched, journal: Journal) -> None:
         self.folder, self.launch, self.journal = folder, launch, journal
         self.spec, events = folder.read_spec(), folder.read_events()

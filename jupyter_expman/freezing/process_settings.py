@@ -12,7 +12,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..model.deferred import psutil
+import psutil
+
 from . import rebuild
 from .after_import import after_import
 

@@ -7,9 +7,11 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from ..clusters.schedulers import BATCH
+import psutil
+
+from ..clusters import schedulers
+from ..log import logged
 from ..model import events as ev
-from ..model.deferred import psutil
 from ..model.errors import ExpmanError
 
 _ANY = "0.0.0.0"
@@ -25,8 +27,6 @@ def _by_interface() -> dict[str, list[str]]:
 
 def hosts(launch: ev.Launched) -> tuple[str, str]:
     """Return the address to listen on, and the one to give the others."""
-    if launch.scheduler == "local":
-        return "127.0.0.1", "127.0.0.1"
     if launch.interface:
         known = _by_interface()
         # Nodes can name the same network differently, so a profile may list several.
@@ -38,10 +38,10 @@ def hosts(launch: ev.Launched) -> tuple[str, str]:
             f"{', '.join(known)}. Correct `interface` in the cluster's profile, "
             "or leave it out; then resume."
         )
-    name = BATCH[launch.scheduler].node_address()
+    name = schedulers.of(launch).node_address()
     with suppress(ValueError):
         return str(ipaddress.ip_address(name)), name
-    with suppress(OSError):
+    with logged(f"look up the address of {name}", OSError):
         if not ipaddress.ip_address(address := socket.gethostbyname(name)).is_loopback:
             return address, address
     # Debian maps a machine's own name to loopback. The other nodes know its real address.
@@ -51,7 +51,7 @@ def hosts(launch: ev.Launched) -> tuple[str, str]:
 def interface_of(address: str) -> str | None:
     """For "any address", that of the default route: gloo by itself would announce loopback."""
     if address == _ANY:
-        with suppress(OSError):
+        with logged("find the default route", OSError):
             routes = (line.split() for line in Path("/proc/net/route").read_text().splitlines())
             return next((route[0] for route in routes if route[1:2] == ["00000000"]), None)
     return next((name for name, own in _by_interface().items() if address in own), None)

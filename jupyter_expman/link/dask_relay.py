@@ -1,4 +1,8 @@
-"""What the two ends of a line through Dask share: the driver's scheduler and a worker's relay."""
+"""Carries the lines between nodes, through Dask and over TLS.
+
+The driver has a Dask scheduler in a thread. Each worker has a Dask worker, its relay, in a process
+beside it. All share one key, which only the run's owner can read.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +26,7 @@ from ..files import remove_tree
 from ..model import events as ev
 from . import addresses
 
+_CONNECT_TIMEOUT_S = 30
 MAX_LINE_BYTES = 1 << 28
 # Both ends are quiet unless something is wrong, and neither manages memory or profiles itself.
 _CONFIG: dict[str, Any] = {
@@ -76,7 +81,7 @@ class _Scheduler(WithoutHttp, Scheduler):
     pass
 
 
-def start(switchboard: str, keys: Path, launch: ev.Launched) -> str:
+def start_scheduler(switchboard: str, keys: Path, launch: ev.Launched) -> str:
     """Start the scheduler in a thread of its own, and return the address that workers dial."""
     configure()
     create_keys(keys)
@@ -132,9 +137,6 @@ class _Calls(SchedulerPlugin):
             writer.write(line.encode())
         answering.cancel()
         writer.close()
-
-
-_CONNECT_TIMEOUT_S = 30
 
 
 class _Worker(WithoutHttp, Worker):

@@ -1,4 +1,4 @@
-"""One connection between a driver and a worker."""
+"""The lines between a driver and its workers: Unix sockets in a private folder, so no port is opened."""
 
 from __future__ import annotations
 
@@ -9,13 +9,18 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from ..clusters import schedulers
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import messages
 from .messages import Message
 
+_MAX_FOLDER_LENGTH = 40  # a socket's whole path can have about 100 bytes
+
 
 class Line:
+    """One connection between a driver and a worker."""
+
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._buffer = b""
@@ -50,10 +55,9 @@ class Line:
         self._socket.close()
 
 
-_MAX_FOLDER_LENGTH = 40  # a socket's whole path can have about 100 bytes
-
-
 class Switchboard:
+    """Where the workers reach their driver."""
+
     def __init__(self, name: str) -> None:
         base = tempfile.gettempdir()
         base = base if len(base.encode()) <= _MAX_FOLDER_LENGTH else "/tmp"
@@ -69,11 +73,11 @@ class Switchboard:
 
     def open(self, folder: JobFolder, launch: ev.Launched) -> str:
         """Return the address to dial. On a cluster, Dask carries the lines from the other nodes."""
-        if launch.scheduler == "local":
+        if not schedulers.of(launch).spans_hosts:
             return self._address
         from . import dask_relay
 
-        return dask_relay.start(self._address, folder.keys_dir(launch.chapter), launch)
+        return dask_relay.start_scheduler(self._address, folder.keys_dir(launch.chapter), launch)
 
     def fileno(self) -> int:
         """It is readable when there is something to listen to."""

@@ -2,47 +2,38 @@
 
 from __future__ import annotations
 
-import math
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
-from ..clusters.schedulers import SCHEDULERS
+from ..clusters import schedulers
 from ..clusters.schedulers.base import SchedulerError, of_launch
+from ..log import logged, logger
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from .sockets import Line
 
 _LOOK_WHEN_CONNECTED_S = 5.0
 _REDIAL_S = 5.0
-_FIRST_PAUSE_S = 0.003
 
 
 class Uplink:
     def __init__(self, folder: JobFolder, launch: ev.Launched) -> None:
         self._folder, self._launch = folder, launch
-        self._scheduler = SCHEDULERS[launch.scheduler]
+        self._scheduler = schedulers.of(launch)
         self.line: Line | None = None
         self.address = ""
         self.run_is_closed = False
         self._relay: subprocess.Popen[bytes] | None = None
         self._look_due = self._redial_due = 0.0
-        self._started = time.monotonic()
-        self._ask_due = self._started + self._scheduler.poll_s
+        self._ask_due = time.monotonic() + self._scheduler.poll_s
         self._driver_may_come = True
 
     @property
     def connected(self) -> bool:
         return self.line is not None and self.line.heard
-
-    @property
-    def pause_s(self) -> float:
-        """How soon to tend it again. A worker with a head start finds its driver at once."""
-        if self.address or self._launch.scheduler != "local":
-            return math.inf
-        return _FIRST_PAUSE_S + (time.monotonic() - self._started) / 20
 
     def hurry(self) -> None:
         self._look_due = self._ask_due = 0.0
@@ -56,7 +47,7 @@ class Uplink:
         if now < self._look_due:
             return False
         pause_s = _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.poll_s / 20
-        self._look_due = now + min(pause_s, self.pause_s)
+        self._look_due = now + pause_s
         address = self._find()
         if not address or self.run_is_closed:
             return False
@@ -64,7 +55,7 @@ class Uplink:
             return False
         self.hang_up()
         self.address, self._redial_due = address, now + _REDIAL_S
-        with suppress(OSError):
+        with logged(f"reach the driver at {address}", OSError):
             self.line = Line(self._dial())
         return self.line is not None
 
@@ -72,7 +63,8 @@ class Uplink:
         try:
             contact = self._folder.contact(self._launch.chapter)
             superseded = self._folder.chapter_dir(self._launch.chapter + 1).exists()
-        except OSError:
+        except OSError as error:
+            logger.warning("Could not look for the driver. %s", error)
             return None
         self.run_is_closed = superseded or (contact is not None and not contact["address"])
         return str(contact["address"]) if contact else None
@@ -84,7 +76,7 @@ class Uplink:
             self._ask_due = max(self._ask_due, time.monotonic() + 1)
         elif time.monotonic() >= self._ask_due:
             self._ask_due = time.monotonic() + self._scheduler.poll_s
-            with suppress(SchedulerError):
+            with logged("ask whether a driver is queued", SchedulerError):
                 jobs = of_launch(self._scheduler.jobs(), self._launch)
                 if jobs:  # an answer that lacks even this worker is no answer
                     self._driver_may_come = any(job.live and job.slot is None for job in jobs)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 
 from ..files import LATE_FILE_S, DamagedError
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
@@ -85,7 +86,9 @@ def delete(run: RunFolder) -> None:
 def _remove(run: RunFolder) -> None:
     from ..tensorboard import event_files  # which imports NumPy
 
-    with suppress(DamagedError):  # the run's record says where they are
+    with logged(
+        f"find the event files of {run.id}", DamagedError
+    ):  # the run's record says where they are
         folder = event_files.path(run.store, run.experiment, run.spec.output_path)
         event_files.remove(folder, run.number)
     run.delete()

@@ -1,4 +1,4 @@
-"""Tries a cluster stage by stage, ending with a tiny real run."""
+"""`expman check`: tries a cluster stage by stage, ending with a tiny real run."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..clusters import places, profiles
+from ..clusters import places, profiles, schedulers
 from ..clusters.schedulers.base import SchedulerError
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import minor
@@ -68,7 +69,7 @@ def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
     for role, script in planned.jobs.items():
         keys = (
             "under [clusters.NAME.driver]"
-            if role == "driver" and not planned.launch.is_single
+            if role == "driver" and not schedulers.is_single(planned.launch)
             else "or `gpus`"
         )
         problem = None
@@ -81,7 +82,7 @@ def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
             )
         yield Stage(f"The {role}'s request is accepted", problem)
 
-    if planned.launch.is_single:
+    if schedulers.is_single(planned.launch):
         return
     scripts = [planned.scripts["driver"]] * 2 + [planned.scripts["worker"]] * planned.launch.pool
     held: list[str] = []
@@ -103,7 +104,7 @@ def _by_running(
     except ExpmanError as error:
         yield Stage("The run is submitted", str(error))
         return
-    is_single = prepared.planned.launch.is_single
+    is_single = schedulers.is_single(prepared.planned.launch)
 
     def reached(sign: Callable[[RunState], object], name: str, advice: str) -> Stage:
         def settled(snapshot: Snapshot) -> bool:
@@ -135,7 +136,7 @@ def _by_running(
         yield from _compare(run, prepared.planned.launch, on_waiting)
     finally:
         control.ask(run, "cancel")
-        with suppress(ExpmanError):
+        with logged(f"remove {run.id}", ExpmanError):
             cleanup.cleanup(run, force=True)
             project.withdraw(run)
 
@@ -185,6 +186,8 @@ class _GivenUpError(Exception):
 
 @dataclass
 class Check:
+    """One that goes on in the background, for a view that looks in now and then."""
+
     stages: list[Stage] = field(default_factory=list)
     note: str = ""
     running: bool = True

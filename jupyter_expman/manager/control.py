@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 
 from .. import files
+from ..clusters import schedulers
+from ..driver import run_endings
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import explaining, is_disk_full
-from ..model.status import Status
 from ..store import table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
@@ -71,7 +72,7 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
             return not cancels_run and winds_down(now)
         return request.action == "stop" or not now.state.trials[request.trial].asked
 
-    has_driver = launch.scheduler == "local" or (state.driver and not state.driver_left)
+    has_driver = not schedulers.of(launch).has_queue or (state.driver and not state.driver_left)
     if has_driver:
         snapshot = wait_until(run, answered, _ANSWER_S)
     if request.trial is None and (cancels_run or not winds_down(snapshot)):
@@ -86,11 +87,10 @@ def _close_without_driver(
 ) -> Snapshot:
     launch = guards.launch_of(run, snapshot.state)
     guards.live_jobs(launch)  # raises unless the jobs can be ended too
-    status = Status.CANCELED if request.action == "cancel" else Status.STOPPED
     events = [
         *unreported_ends(folder, snapshot.recorded, snapshot.recorded.running),
         request,
-        ev.RunEnded(status=status),
+        run_endings.on_request(request.action),
     ]
     if run.add_chapter(snapshot.chapter + 1, events):
         _fence(run, folder)
@@ -114,6 +114,6 @@ def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
 
 def _fence(run: RunFolder, folder: JobFolder) -> None:
     """Show any driver or worker that is still alive, out of sight, that the run has ended."""
-    with suppress(OSError):
+    with logged(f"tell the jobs of {run.id} that it has ended", OSError):
         if folder.exists():
             transfer.upload_chapters(run, folder)

@@ -1,21 +1,21 @@
-"""Judges a run whose journal says that it is live, by what its jobs are doing."""
+"""Finds out whether a run is dead although its journal says that it is live, or why it waits."""
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .. import files
+from ..clusters import schedulers
 from ..clusters.places import scheduler_of
 from ..clusters.schedulers.base import Job, JobState, look_up
-from ..driver import retries
+from ..driver import retries, run_endings
+from ..log import logged
 from ..model import events as ev
 from ..model.state import RunState
 from ..model.status import Status
-from ..model.units import format_duration, plural
+from ..model.units import plural
 from ..store import logs
 from ..store.job_folder import JobFolder
 from ..store.layout import Layout
@@ -23,12 +23,7 @@ from ..store.layout import Layout
 STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
 LONG_WAIT_S = 600.0
 _NEARLY_FULL_BYTES = 1 << 20
-# Slurm's reasons and PBS's comments: for a job too large by itself, and for too many at once.
 _IN_EPILOGUE = "Its trials have ended, and it waits for the profile's job_script_epilogue."
-_NEVER = re.compile(
-    r"Can Never Run|BadConstraints|Partition(Config|NodeLimit|TimeLimit)|PerJob(Limit)?\b|Invalid(Account|QOS)"
-)
-_LIMIT = re.compile(r"limit|PerUser|(QOS|Assoc)Grp", re.IGNORECASE)
 
 
 @dataclass
@@ -76,10 +71,12 @@ def judge(
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
     has_mail = drivers and folder.requests(launch.chapter, state.requests)
-    by_hand = (retries.canceled_by_hand(job.id) for job in fates if job.state is JobState.CANCELED)
-    end = (None if has_mail else retries.natural_end(state)) or next(by_hand, None)
+    by_hand = (
+        run_endings.canceled_by_hand(job.id) for job in fates if job.state is JobState.CANCELED
+    )
+    end = (None if has_mail else run_endings.natural_end(state)) or next(by_hand, None)
     if not end and drivers:
-        return Verdict(ends, _waiting("Its driver is", drivers))
+        return Verdict(ends, _waiting("Its driver is", drivers, launch))
     may_be_in_epilogue = launch.has_epilogue and any(j.state is JobState.RUNNING for j in workers)
     if end and end.status is not Status.CANCELED and may_be_in_epilogue:
         return Verdict(ends, _IN_EPILOGUE)
@@ -97,7 +94,7 @@ def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Ve
     """The scheduler knows none of the run's jobs. Say so if they may be alive all the same."""
     is_elsewhere = scheduler_of(launch.profile).site() != launch.site
     has_pulse = _silent_for_s(folder, launch) < STALE_HEARTBEAT_S
-    if launch.scheduler == "local":
+    if not schedulers.of(launch).spans_hosts:  # only its own host can list its jobs
         return Verdict() if is_elsewhere and has_pulse else None
     if is_elsewhere:
         return Verdict(
@@ -117,21 +114,22 @@ def _why_idle(
         said := logs.last_lines(run.job_log(launch.chapter, "driver", driver.id), 2)
     ):
         return f"It has no worker yet. Its driver says: {said}"
-    if launch.has_epilogue and retries.natural_end(state):
+    if launch.has_epilogue and run_endings.natural_end(state):
         return _IN_EPILOGUE
-    note = _waiting("Its workers are", workers)
+    note = _waiting("Its workers are", workers, launch)
+    scheduler = schedulers.of(launch)
     has_waited = state.driver and time.time() - state.driver.time > LONG_WAIT_S
-    if note and not _NEVER.search(note) and (_LIMIT.search(note) or has_waited):
+    if note and not scheduler.never_starts(note) and (scheduler.is_at_limit(note) or has_waited):
         note += ' If there is no room for a worker beside the driver, cancel the run, and set allocation = "single" in the profile.'
     return note
 
 
-def _waiting(who: str, jobs: list[Job]) -> str:
+def _waiting(who: str, jobs: list[Job], launch: ev.Launched) -> str:
     if not jobs or any(job.state is not JobState.PENDING for job in jobs):
         return ""
     reasons = ", ".join(sorted({job.why_pending for job in jobs} - {""}))
     note = f"{who} waiting in the queue{f' ({reasons})' if reasons else ''}."
-    if _NEVER.search(reasons):
+    if schedulers.of(launch).never_starts(reasons):
         note += " That request can never be met: cancel the run, and resume it with less, or in another queue."
     return note
 
@@ -154,45 +152,28 @@ def _death(
     run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, fates: list[Job]
 ) -> ev.RunEnded:
     if state.asked == "cancel":
-        return ev.RunEnded(status=Status.CANCELED)
+        return run_endings.on_request("cancel")
     if not folder.exists():
-        reason = (
-            f"Its job folder {folder} is gone; scratch space may have been purged. "
-            "What was refreshed or downloaded is kept. Resume runs the rest."
-        )
-        return ev.RunEnded(status=Status.ERROR, reason=reason)
-    with suppress(OSError):
+        return run_endings.folder_gone(folder)
+    with logged(f"find the free space at {folder}", OSError):
         if folder.call(files.free_bytes, folder.path) < _NEARLY_FULL_BYTES:
-            reason = f"The disk is full at {folder}. Free some space, then resume."
-            return ev.RunEnded(status=Status.ERROR, reason=reason)
+            return run_endings.disk_full(folder)
     if not fates:
-        return ev.RunEnded(
-            status=Status.INTERRUPTED, reason="Its submission was cut short. Resume to start it."
-        )
+        return run_endings.submission_cut_short()
     last = fates[-1]
     log_file = run.job_log(launch.chapter, "driver", last.id)
     never_claimed = state.driver is None or state.driver.job_id != last.id
     if never_claimed and (log := logs.last_lines(log_file)):
-        reason = f"Its driver (job {last.id}) could not start. Mend the cause, then resume. It printed:\n{log}"
-        return ev.RunEnded(status=Status.ERROR, reason=reason)
-    if launch.scheduler == "local":
-        return ev.RunEnded(status=Status.INTERRUPTED, reason=_local_death(folder, state, launch))
+        return run_endings.driver_cannot_start(last.id, log)
+    if not schedulers.of(launch).has_queue:
+        is_elsewhere = launch.site != scheduler_of(launch.profile).site()
+        return run_endings.processes_gone(
+            launch.site.rpartition("@")[2],
+            terminated=state.driver_left is not None,
+            silent_for_s=_silent_for_s(folder, launch) if is_elsewhere else None,
+        )
     if state.driver and state.driver_left and state.driver_left.signaled and not log_file.exists():
         # Only a cancel ends a driver and also takes its successor out of the queue.
-        return retries.canceled_by_hand(state.driver.job_id)
+        return run_endings.canceled_by_hand(state.driver.job_id)
     told = next((job for job in fates if job.state is not JobState.GONE), last)
-    unseen = (
-        "" if state.driver or log_file.exists() else f" It left no log: can the nodes see {folder}?"
-    )
-    reason = f"Its driver (job {told.id}) {told.state.value}, and no other took over.{unseen} Resume to go on."
-    return ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
-
-
-def _local_death(folder: JobFolder, state: RunState, launch: ev.Launched) -> str:
-    if launch.site != scheduler_of(launch.profile).site():
-        what = f"have given no sign of life for {format_duration(_silent_for_s(folder, launch))}"
-    elif state.driver_left:
-        what = "were ended by signal SIGTERM, as at a shutdown, a logout or the end of a job"
-    else:
-        what = "are gone, as after a reboot or a kill"
-    return f"Its processes on {launch.site.rpartition('@')[2]} {what}. Resume to go on."
+    return run_endings.no_driver_left(told, None if state.driver or log_file.exists() else folder)

@@ -17,6 +17,7 @@ from ..freezing import bytecode, provenance
 from ..freezing.data_stamps import stamps
 from ..freezing.fingerprint import Fingerprint
 from ..freezing.freeze import words_in
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
@@ -88,7 +89,7 @@ def find(project: Project, experiment: str, spec: RunSpec) -> RunFolder | None:
     """Return the latest live or complete run of the same thing."""
     with suppress(NotFoundError):
         for run in reversed(project.runs(experiment) if spec.fingerprint else []):
-            with suppress(ExpmanError):  # one that cannot be read is not the same
+            with logged(f"compare the submission with {run.id}", ExpmanError):
                 if run.spec.fingerprint == spec.fingerprint and _still_stands(run, spec):
                     return run
     return None

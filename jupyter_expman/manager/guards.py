@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 
 from ..clusters.places import scheduler_of, transport_of
 from ..clusters.schedulers.base import NO_ANSWER, of_launch
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.state import RunState
@@ -80,6 +80,6 @@ def end_jobs(launch: ev.Launched) -> None:
 
 def end_leftover_jobs(run: RunFolder, state: RunState) -> None:
     """Do the same for a run that has ended, where it is a precaution."""
-    with suppress(*NO_ANSWER):
+    with logged(f"cancel any jobs that {run.id} has left", *NO_ANSWER):
         if state.launch and not state.cleaned and not run.original(folder_of(run, state.launch)):
             end_jobs(state.launch)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict
 
+from ..clusters import schedulers
 from ..clusters.places import scheduler_of, transport_of
 from ..clusters.schedulers.base import NO_ANSWER, Job, of_launch
 from ..model import events as ev
@@ -40,8 +41,7 @@ def ask(launch: ev.Launched) -> Listing:
 def recent(launches: list[ev.Launched]) -> Listing | None:
     """Return an answer of the last few seconds, if it serves for all these launches of one place."""
     answered_at, listing = _last.get(place_of(launches[0]), (0.0, None))
-    # This machine's own processes cost nothing to list.
-    if time.monotonic() > answered_at + SHARED_FOR_S or launches[0].scheduler == "local":
+    if time.monotonic() > answered_at + SHARED_FOR_S or not schedulers.of(launches[0]).has_queue:
         return None
     # An answer from just before a submission would make that run read as dead.
     young = (launch for launch in launches if time.time() < launch.time + _SURELY_LISTED_AFTER_S)

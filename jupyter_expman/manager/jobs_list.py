@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..clusters.schedulers.base import Job, JobState
+from ..files import NewerFormatError
+from ..log import logged
 from ..model.errors import ExpmanError
 from ..model.status import Status
 from ..store import registry
@@ -19,14 +20,14 @@ class Holding(NamedTuple):
     key: str
     project: str
     run: str
-    status: Status
-    cluster: str
-    running_jobs: int
-    queued_jobs: int
-    why_pending: str
-    time_left_s: float | None  # of the running job that ends first
-    size: int  # of the job folder, in bytes
-    problem: str
+    status: Status | Literal["unreadable"]
+    cluster: str = ""
+    running_jobs: int = 0
+    queued_jobs: int = 0
+    why_pending: str = ""
+    time_left_s: float | None = None  # of the running job that ends first
+    size: int = 0  # of the job folder, in bytes
+    problem: str = ""
 
 
 def holdings(*, shared: bool = False) -> list[Holding]:
@@ -35,13 +36,24 @@ def holdings(*, shared: bool = False) -> list[Holding]:
     visits = {visit.run: visit for visit in refresh_all(list(runs.values()), shared=shared)}
     unreachable: dict[Transport, UnreachableError] = {}
     found = []
-    for key, run in sorted(runs.items(), key=lambda item: -item[1].spec.created):
-        with suppress(ExpmanError):  # it was deleted just now
-            size, error = _size(run, unreachable)
-            visit = visits.get(run)
-            jobs, error = (visit.jobs, visit.error or error) if visit else ([], error)
-            found.append(_holding(key, run, jobs, size, error))
+    for key, run in sorted(runs.items(), key=lambda item: -_created(item[1])):
+        with logged(f"tell what {run.id} holds", ExpmanError):  # it was deleted just now, say
+            try:
+                size, error = _size(run, unreachable)
+                visit = visits.get(run)
+                jobs, error = (visit.jobs, visit.error or error) if visit else ([], error)
+                found.append(_holding(key, run, jobs, size, error))
+            except NewerFormatError as newer:
+                project = str(run.store.parent)
+                found.append(Holding(key, project, run.id, "unreadable", problem=str(newer)))
     return found
+
+
+def _created(run: RunFolder) -> float:
+    try:
+        return run.spec.created
+    except NewerFormatError:
+        return 0
 
 
 def _size(

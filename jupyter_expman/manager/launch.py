@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import files
-from ..clusters import environment, places, preflight, profiles, resources, runtime
-from ..clusters.schedulers import local
+from ..clusters import places, preflight, profiles, resources, runtime, schedulers
+from ..clusters.schedulers import environment
 from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -63,7 +63,7 @@ def plan(
 ) -> Plan:
     """Work out a launch for this many trials. No run is written, and no scheduler is asked."""
     mode, pool = options.mode_and_pool()
-    cluster = options.cluster or "local"
+    cluster = options.cluster or schedulers.DEFAULT.name
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
     settings = profile.model_dump(exclude_unset=True, exclude={"unused"})
     transport = places.trusted_transport_of(settings)
@@ -142,7 +142,7 @@ def approved(planned: Plan) -> Plan:
             try:
                 batch.check(script)
             except SchedulerError as error:
-                raise resources.refused(role, error, script) from None
+                raise resources.refused(planned.launch, role, error, script) from None
     site = places.scheduler_of(settings).site()
     return replace(planned, launch=replace(planned.launch, site=site))
 
@@ -159,41 +159,31 @@ def start(run: RunFolder, planned: Plan) -> None:
     registry.remember(run)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
-    transfer.upload(run, folder, state := run.snapshot().state)
+    transfer.upload(run, folder, run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
     warned = planned.warnings
-    if not launch.is_here:
+    if schedulers.of(launch).has_queue or launch.has_other_python:
         warned = warned + folder.call(preflight.load_once, folder, launch)
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     try:
-        jobs = _submit(run, folder, launch, state)
+        job_id = places.scheduler_of(launch.profile).submit(folder, launch)
     except SchedulerError as error:
         script = planned.scripts.get("driver", "")
-        raise resources.refused("driver", error, script) if script else error from None
+        raise resources.refused(launch, "driver", error, script) if script else error from None
     except UnreachableError as error:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to see; resume it if not."
         ) from None
-    run.extend_chapter(launch.chapter, *jobs)
-
-
-def _submit(
-    run: RunFolder, folder: JobFolder, launch: ev.Launched, state: RunState
-) -> list[ev.JobSubmitted]:
-    if local.can_start_together(launch):
-        slots = 1 if run.spec.setup else launch.slots
-        return local.start_together(folder, launch, min(slots, len(state.queued) + state.to_draw))
-    job_id = places.scheduler_of(launch.profile).submit(folder, launch)
-    return [ev.JobSubmitted(job_id=job_id, role="driver")]
+    run.extend_chapter(launch.chapter, ev.JobSubmitted(job_id=job_id, role="driver"))
 
 
 def warnings(run: RunFolder, state: RunState) -> list[str]:
     launch = guards.launch_of(run, state)
     found = [*run.manifest(launch.version).warnings, *state.warnings]
     job_id = environment.enclosing_job()
-    is_here = launch.scheduler == "local" and "ssh" not in launch.profile
+    is_here = not schedulers.of(launch).has_queue and "ssh" not in launch.profile
     if job_id and is_here and is_batch(launch.mode):
         found.append(
             f"This local run lives inside the scheduler's job {job_id}, and ends with that job. "

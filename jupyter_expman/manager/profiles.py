@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import files
 from ..clusters import places, profiles
 from ..clusters.schedulers.batch import Queue
+from ..log import logged
 from ..model.errors import ExpmanError, explaining
 
 
@@ -85,7 +85,7 @@ def save(root: Path, name: str, changes: dict[str, Any]) -> Path:
         real = path.resolve()  # people keep their configuration elsewhere, and link to it
         mode = real.stat().st_mode if real.exists() else None
         files.write(real, text.encode(), durable=True)
-        with suppress(OSError):
+        with logged(f"keep the permissions of {real}", OSError):
             if mode:
                 real.chmod(mode)
     return path

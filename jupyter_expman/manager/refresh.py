@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from ..clusters import places
 from ..clusters.schedulers.base import NO_ANSWER, Job, SchedulerError, of_launch
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
 from ..store import leases, table_cache
@@ -59,7 +60,7 @@ def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visi
     """Refresh the runs that can still change. One's failure is noted, and holds up no other."""
     by_machine: dict[Transport, list[Visit]] = {}
     for run in runs:
-        with suppress(ExpmanError):  # a listing shows it
+        with logged(f"refresh {run.id}", ExpmanError):  # a listing shows it
             before = run.snapshot()
             if before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
                 visit = _plan(run, before, ask_scheduler=True, verify=False)
@@ -174,7 +175,7 @@ def _look(
     verdict = judge(run, folder, state, launch, jobs)
     if verdict.doubt:
         return replace(found, error=verdict.doubt, note="", verdict=[])
-    with suppress(*NO_ANSWER):
+    with logged(f"cancel the jobs that {run.id} has left", *NO_ANSWER):
         if verdict.leftovers and not run.original(folder):
             places.scheduler_of(launch.profile).cancel(verdict.leftovers)
     events = verdict.events

@@ -8,18 +8,19 @@ import platform
 import shlex
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .. import files
+from ..driver import run_endings
 from ..files import remove_tree
 from ..freezing import freeze, modules
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest, minor
 from ..model.spec import examples, shares_trials
-from ..model.status import RESUMABLE, Status
+from ..model.status import RESUMABLE
 from ..model.units import format_duration, parse_duration, plural
 from ..parameters.combinations import Space
 from ..store import leases, transfer
@@ -169,11 +170,8 @@ def _start(run: RunFolder, planned: launch.Plan) -> None:
     except launch.MaybeQueuedError:
         raise
     except (ExpmanError, OSError) as error:
-        reason = f"It could not be resumed. {str(error).partition(chr(10))[0]}"
-        with suppress(OSError, UnreachableError):
-            run.extend_chapter(
-                planned.launch.chapter, ev.RunEnded(status=Status.ERROR, reason=reason)
-            )
+        with logged(f"record that {run.id} was not resumed", OSError, UnreachableError):
+            run.extend_chapter(planned.launch.chapter, run_endings.resume_failed(error))
             transfer.upload_chapters(run, guards.folder_of(run, planned.launch))
         raise
 
@@ -182,7 +180,7 @@ def _freeze_again(
     run: RunFolder, last: ev.Launched, function: Callable[..., Any], include: list[str]
 ) -> freeze.Frozen:
     carried: list[str] = []
-    with suppress(files.DamagedError):
+    with logged(f"read what was frozen with {run.id}", files.DamagedError):
         before = run.manifest(last.version)
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not

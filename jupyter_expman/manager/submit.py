@@ -6,13 +6,13 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..freezing import checks, freeze
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
@@ -175,9 +175,11 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
 
 
 def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
-    with suppress(ExpmanError):  # an interrupt may have come just after the driver was queued
+    with logged(
+        f"cancel the jobs of {run.id}", ExpmanError
+    ):  # an interrupt may have come just after the driver was queued
         guards.end_jobs(planned.launch)
-    with suppress(ExpmanError, OSError):
+    with logged(f"remove the job folder of {run.id}", ExpmanError, OSError):
         guards.folder_of(run, planned.launch).remove(run.spec.uid)
     registry.forget(run)
     project.withdraw(run)

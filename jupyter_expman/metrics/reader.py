@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import files
 from ..model.spec import Scalar
-from ..store.layout import Layout
-from . import writer
+from . import format as cells
 
 _CELL = np.dtype(
     [
@@ -26,7 +25,13 @@ _CELL = np.dtype(
     ]
 )
 _BLOCK_BYTES = 8 << 20  # a multiple of the cell size
-_NO_POINT = np.uint16(writer.MAX_METRICS)
+_NO_POINT = np.uint16(cells.MAX_METRICS)
+
+
+class Folder(Protocol):
+    """A job folder, or a run's folder in the project."""
+
+    def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path: ...
 
 
 @dataclass
@@ -65,7 +70,7 @@ class History:
         }
 
 
-def read_history(folder: Layout, trial: int, attempt: int, only: set[str] | None = None) -> History:
+def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None = None) -> History:
     """Return a trial's history as of one attempt, with every metric or with `only` these."""
     parts = []
     for number in range(attempt, 0, -1):
@@ -114,17 +119,17 @@ def read_attempt(
     while True:
         table, kind = _cells(data)
         history.damaged |= not kind.all()
-        if not offset and len(table) and kind[0] == writer.HEADER:
+        if not offset and len(table) and kind[0] == cells.HEADER:
             if table["key"][0] > files.FORMAT:
-                raise files.NewerFormatError(path, table["key"][0])
+                raise files.NewerFormatError.of_version(path, table["key"][0])
             history.continues = bool(table["step"][0])
-        if len(marks := np.flatnonzero(kind == writer.PROGRESS)):
+        if len(marks := np.flatnonzero(kind == cells.PROGRESS)):
             history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
-        if not history.kept and len(marks := np.flatnonzero(kind == writer.RESTORED)):
+        if not history.kept and len(marks := np.flatnonzero(kind == cells.RESTORED)):
             history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
-            restored_at = offset // writer.CELL_BYTES + int(marks[0])
+            restored_at = offset // cells.CELL_BYTES + int(marks[0])
         text += _text(data, kind)
-        keys.append(np.where(kind == writer.POINT, table["key"], _NO_POINT))
+        keys.append(np.where(kind == cells.POINT, table["key"], _NO_POINT))
         if len(data) < _BLOCK_BYTES:
             break
         data = files.read(path, offset := offset + _BLOCK_BYTES, _BLOCK_BYTES)
@@ -142,10 +147,10 @@ def read_attempt(
 
 def _cells(data: bytes) -> tuple[NDArray[Any], NDArray[np.uint16]]:
     """Return a block's cells, and their kinds. A damaged one's is 0."""
-    table = np.frombuffer(data, _CELL, len(data) // writer.CELL_BYTES)
+    table = np.frombuffer(data, _CELL, len(data) // cells.CELL_BYTES)
     kind = np.zeros(len(table), np.uint16)
-    for start, end in writer.good_spans(data):
-        span = slice(start // writer.CELL_BYTES, end // writer.CELL_BYTES)
+    for start, end in cells.good_spans(data):
+        span = slice(start // cells.CELL_BYTES, end // cells.CELL_BYTES)
         kind[span] = table["kind"][span]
     return table, kind
 
@@ -165,8 +170,8 @@ def _gather(
                 else _place(attempt, np.flatnonzero(rows))
             )
             found[name] = Series(np.empty(count, np.int64), np.empty(count), np.empty(count), place)
-    for offset in range(0, len(keys) * writer.CELL_BYTES if found else 0, _BLOCK_BYTES):
-        among = keys[offset // writer.CELL_BYTES : (offset + _BLOCK_BYTES) // writer.CELL_BYTES]
+    for offset in range(0, len(keys) * cells.CELL_BYTES if found else 0, _BLOCK_BYTES):
+        among = keys[offset // cells.CELL_BYTES : (offset + _BLOCK_BYTES) // cells.CELL_BYTES]
         table = np.frombuffer(
             files.read(path, offset, _BLOCK_BYTES) if offset else first, _CELL, len(among)
         )
@@ -181,8 +186,8 @@ def _gather(
 
 def _text(data: bytes, kind: NDArray[np.uint16]) -> list[bytes]:
     chunks = []
-    for row in np.flatnonzero((kind == writer.TEXT) | (kind == 0)).tolist():
-        start = row * writer.CELL_BYTES + 4
+    for row in np.flatnonzero((kind == cells.TEXT) | (kind == 0)).tolist():
+        start = row * cells.CELL_BYTES + 4
         # A damaged cell may have been text: the NUL spoils its line, which could else still parse.
         chunks.append(data[start : start + data[start - 2]] if kind[row] else b"\0")
     return chunks

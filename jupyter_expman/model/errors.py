@@ -81,3 +81,12 @@ def explaining(action: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise ExpmanError(f"Could not {action}: {describe_os_error(error)}") from error
+
+
+def lost_writes(what: str, error: OSError) -> str:
+    why = (
+        "the disk or your quota was full"
+        if is_disk_full(error)
+        else f"writing failed ({error.strerror})"
+    )
+    return f"Some {what} are missing, as {why}."

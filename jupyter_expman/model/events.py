@@ -60,19 +60,9 @@ class Launched(Event):
     has_epilogue: bool = False  # the workers' scripts go on after the worker has left
 
     @property
-    def is_single(self) -> bool:
-        """Whether the driver and the pool share one job."""
-        return self.profile.get("allocation") == "single" and self.scheduler != "local"
-
-    @property
     def has_other_python(self) -> bool:
         """Whether the workers' Python may differ from the one that submitted it."""
         return bool(self.profile.keys() & {"ssh", "python", "launcher"})
-
-    @property
-    def is_here(self) -> bool:
-        """Whether its jobs are plain processes of the Python that submitted it."""
-        return self.scheduler == "local" and not self.has_other_python
 
     @property
     def ranks(self) -> int:
@@ -233,6 +223,10 @@ def _blanks(kind: type[Event]) -> dict[str, Any]:
 _BLANKS = {kind: _blanks(kind) for kind in _KINDS.values()}
 
 
+class UnknownRecordError(ValueError):
+    """It names what a later release has added."""
+
+
 def to_dict(event: Event) -> dict[str, Any]:
     blanks = _BLANKS[type(event)]
     kept = {k: v for k, v in vars(event).items() if v or blanks.get(k, MISSING) != v}
@@ -240,5 +234,14 @@ def to_dict(event: Event) -> dict[str, Any]:
 
 
 def from_dict(record: dict[str, Any]) -> Event:
-    record = record.copy()
-    return _KINDS[record.pop("event")](**record)
+    given = record.copy()
+    if (name := given.pop("event")) not in _KINDS:
+        raise UnknownRecordError(f"the record {name!r}")
+    try:
+        return _KINDS[name](**given)
+    except KeyError as error:
+        raise UnknownRecordError(f"the status {error}") from None
+    except TypeError:
+        unknown = sorted(given.keys() - {f.name for f in fields(_KINDS[name])})
+        what = f"the field {unknown[0]!r}" if unknown else "this form"
+        raise UnknownRecordError(f"{what} of the record {name!r}") from None

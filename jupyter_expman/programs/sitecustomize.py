@@ -1,22 +1,25 @@
-"""Serves the run's frozen modules to a Python that a trial starts, as joblib and `spawn` do."""
+"""Python runs this as it starts, in each child of a trial that has modules of its own.
 
-from __future__ import annotations
+It serves the run's frozen modules to joblib's and `spawn`'s processes. The child may be any
+Python 3, with no library installed.
+"""
 
+import importlib.machinery
+import importlib.util
 import os
 import sys
-from contextlib import suppress
-from pathlib import Path
-
-from ..freezing import relocation
-from ..freezing.importer import FrozenImporter
-from ..store.frozen_code import Code
-
-VARIABLE = "EXPMAN_CODE"
 
 
-def use_frozen_modules() -> None:
-    """That Python may have no library installed, so this imports none."""
-    with suppress(KeyError):
-        code, workdir = os.environ[VARIABLE].split("\n")
-        manifest = relocation.moved(Code(Path(code)).manifest(), workdir)
-        sys.meta_path.insert(0, FrozenImporter(manifest.modules))
+def run_the_sites_own() -> None:
+    others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if __name__ == "sitecustomize":
+    run_the_sites_own()
+    if sys.version_info >= (3, 10):  # noqa: UP036
+        from ..worker.children import use_frozen_modules
+
+        use_frozen_modules()

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 import sys
 import time
-import traceback
 from contextlib import suppress
 
-from ..clusters.allocation import start_in_job
-from ..clusters.schedulers import BATCH
+from ..clusters import schedulers
+from ..clusters.schedulers.allocation import start_in_job
 from ..link import messages
 from ..link.sockets import Line, Switchboard
 from ..link.uplink import Uplink
+from ..log import logger
 from ..model.errors import ExpmanError
 from ..store import logs
 from ..worker.loop import Worker
-from ..worker.startup import Posting
+from ..worker.startup import Arguments
 from .shared_attempt import SharedAttempt
 
 _GATHER_S = 900.0  # a container's image may have to be fetched first
@@ -24,15 +24,15 @@ _FAREWELL_S = 5.0
 
 
 def main(*words: str) -> None:
-    posting, code = Posting.read(*words), 1
-    switchboard = Switchboard(f"{posting.work.launch.name}.ranks")
+    arguments, code = Arguments.read(*words), 1
+    switchboard = Switchboard(f"{arguments.work.launch.name}.ranks")
     try:
-        Leader(posting, switchboard).run()
+        Leader(arguments, switchboard).run()
         code = 0
     except ExpmanError as error:
-        print(error, file=sys.stderr)
+        logger.error("%s", error)
     except BaseException:
-        traceback.print_exc()
+        logger.exception("The leader failed.")
     switchboard.close()
     with suppress(OSError):
         sys.stderr.flush()
@@ -40,9 +40,9 @@ def main(*words: str) -> None:
 
 
 class Leader(Worker):
-    def __init__(self, posting: Posting, switchboard: Switchboard) -> None:
-        folder, launch = posting.work.folder, posting.work.launch
-        super().__init__(posting, Uplink(folder, launch))
+    def __init__(self, arguments: Arguments, switchboard: Switchboard) -> None:
+        folder, launch = arguments.work.folder, arguments.work.launch
+        super().__init__(arguments, Uplink(folder, launch))
         self._switchboard = switchboard
         self._ranks: dict[Line, messages.Report] = {}
         self._shared: SharedAttempt | None = None
@@ -50,7 +50,7 @@ class Leader(Worker):
         address = switchboard.open(folder, launch)
         self._processes = [
             start_in_job(
-                BATCH.get(launch.scheduler),
+                schedulers.of(launch),
                 folder,
                 launch,
                 "rank",
@@ -61,7 +61,7 @@ class Leader(Worker):
         ]
 
     def _id_of(self, rank: int) -> str:
-        return f"{self._posting.job_id}r{rank}"
+        return f"{self._arguments.job_id}r{rank}"
 
     def run(self) -> None:
         try:

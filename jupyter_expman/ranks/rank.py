@@ -9,22 +9,22 @@ from ..link.uplink import Uplink
 from ..model import events as ev
 from ..store.logs import TAIL_BYTES
 from ..trial.stop_flags import Stop
-from ..worker.main import Forking
-from ..worker.startup import Posting
-from ..worker.supervisor import Supervised
-from . import process_group
+from ..worker.main import ForkingWorker
+from ..worker.startup import Arguments
+from ..worker.supervisor import Supervisor
+from .process_group import ProcessGroup
 
 _FORWARD_EVERY_S = 0.2
 
 
 def main(*words: str) -> None:
-    _Rank(Posting.read(*words)).run()
+    _Rank(Arguments.read(*words)).run()
 
 
 class _ToLeader(Uplink):
-    def __init__(self, posting: Posting) -> None:
-        super().__init__(posting.work.folder, posting.work.launch)
-        self._leader = posting.leader
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__(arguments.work.folder, arguments.work.launch)
+        self._leader = arguments.leader
         self._has_heard = False
 
     def tend(self) -> bool:
@@ -62,20 +62,20 @@ class _Forwarded:
             self._held, self._due = bytearray(), time.monotonic() + _FORWARD_EVERY_S
 
 
-class _Rank(Forking):
-    def __init__(self, posting: Posting) -> None:
-        super().__init__(posting)
-        self.meet = process_group.prepare(posting.work.launch, posting.slot)
+class _Rank(ForkingWorker):
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__(arguments, group := ProcessGroup())
+        self.meet = group.prepare(arguments.work.launch, arguments.slot)
 
-    def _make_uplink(self, posting: Posting) -> Uplink:
-        return _ToLeader(posting)
+    def _make_uplink(self, arguments: Arguments) -> Uplink:
+        return _ToLeader(arguments)
 
     def _log_of(self, order: messages.Start) -> _Forwarded:
         return _Forwarded(self._uplink)
 
     def _obey(self, message: messages.Message) -> None:
         attempt = self._attempt
-        if isinstance(message, messages.Halt) and isinstance(attempt, Supervised):
+        if isinstance(message, messages.Halt) and isinstance(attempt, Supervisor):
             attempt.halt(Stop(message.why), message.read)
         elif isinstance(message, messages.JobIsEnding) and attempt:
             attempt.job_is_ending(Stop(message.why))

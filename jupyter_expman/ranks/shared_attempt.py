@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..link import messages
 from ..link.sockets import Line
 from ..model import events as ev
+from ..model.errors import lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
 from ..store.logs import LogWriter
 from ..trial.stop_flags import Stop
@@ -148,7 +149,7 @@ class SharedAttempt:
             if wrote.count(path) > 1
         ]
         if self._log.failure:
-            warnings.append(exit_status.lost_writes("printed lines", self._log.failure))
+            warnings.append(lost_writes("printed lines", self._log.failure))
         usage = {
             **end.usage,
             **{

@@ -44,7 +44,7 @@ class Board:
             self.status = "stopped"
 
     def _serve(self, private: Path) -> None:
-        from ..clusters.environment import for_local_job
+        from ..clusters.schedulers.environment import for_local_job
         from ..tensorboard.event_files import export
 
         seen = self._refreshes()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import files
 from ..files import Entry
+from ..log import logged
 from .layout import Layout
 
 _STEP_BYTES = 4 << 20
@@ -57,7 +58,7 @@ def copy(
         try:
             _fill(part, source, origin, destination, advance)
         except OSError:
-            with suppress(OSError):
+            with logged(f"remove {part}", OSError):
                 destination.call(_discard, part)
             raise
         expected = sha256 or origin.call(files.checksum, source.path, source.size)

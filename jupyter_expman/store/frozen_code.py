@@ -26,8 +26,10 @@ class Code:
         files.write_json(self._manifest_file, asdict(manifest), durable=True)
 
     def manifest(self) -> Manifest:
+        fields = files.read_json(self._manifest_file) or {}
+        files.check_known(self._manifest_file, Manifest, fields)
         try:
-            return Manifest(**files.read_json(self._manifest_file) or {})
+            return Manifest(**fields)
         except TypeError:
             raise files.DamagedError(
                 f"{self._manifest_file} is missing or damaged. Restore it from a backup, "

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..files import remove_tree
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from . import records
@@ -59,7 +59,7 @@ class JobFolder(Layout):
         self.call(files.write_json, self.marker_file, {"uid": uid, "owner": str(owner)}, True)
 
     def marker(self) -> dict[str, Any]:
-        with suppress(files.DamagedError):
+        with logged("read a job folder's marker", files.DamagedError):
             return self.call(files.read_json, self.marker_file) or {}
         return {}
 
@@ -103,7 +103,7 @@ class JobFolder(Layout):
     def contact(self, chapter: int) -> dict[str, Any] | None:
         """Return the newest announcement."""
         for generation in reversed(self.generations(chapter)):
-            with suppress(files.DamagedError):
+            with logged("read a driver's address", files.DamagedError):
                 if fields := self.call(files.read_json, self._contact_file(chapter, generation)):
                     return fields
         return None

@@ -6,6 +6,7 @@ import os
 import time
 from contextlib import suppress
 
+from ..log import logged
 from ..model import events as ev
 from . import records
 from .layout import Layout
@@ -33,7 +34,7 @@ class Journal:
         self._synced_at = 0.0
         # Given up on a full disk, to make room for the record that says so.
         self._reserve = folder.launch_dir(chapter) / "reserve"
-        with suppress(OSError):
+        with logged("reserve space to report a full disk", OSError):
             self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
 
     @property
@@ -61,5 +62,5 @@ class Journal:
             self._held, self._synced_at = bytearray(), time.monotonic()
 
     def give_up_reserve(self) -> None:
-        with suppress(OSError):
-            self._reserve.unlink()
+        with logged("free the reserved space", OSError):
+            self._reserve.unlink(missing_ok=True)

@@ -134,8 +134,11 @@ class Layout:
 
     def read_spec(self) -> RunSpec:
         fields: dict[str, Any] = files.read_json(self.spec_file) or {}
+        files.check_known(self.spec_file, RunSpec, fields)
         try:
-            objective = fields.pop("objective")
+            files.check_known(
+                self.spec_file, Objective, (objective := fields.pop("objective")) or ()
+            )
             return RunSpec(**fields, objective=objective and Objective(**objective))
         except (KeyError, TypeError):
             raise files.DamagedError(

@@ -7,13 +7,14 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 import psutil
 
 from .. import files
+from ..log import logged
 
 Work = Literal["submit", "download", "cleanup"]
 
@@ -35,7 +36,7 @@ def holding(store: Path, uid: str, work: Work) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(_RENEW_EVERY_S):
-            with suppress(OSError):
+            with logged(f"renew {path}", OSError):
                 os.utime(path)
 
     threading.Thread(target=renew, daemon=True).start()
@@ -43,7 +44,7 @@ def holding(store: Path, uid: str, work: Work) -> Iterator[None]:
         yield
     finally:
         done.set()
-        with suppress(OSError):
+        with logged(f"remove {path}", OSError):
             path.unlink()
 
 

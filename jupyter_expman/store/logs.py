@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from .. import files
+from ..log import logged
 from ..model.units import format_size
 from .layout import Layout
 
@@ -76,7 +76,7 @@ def read_log(folder: Layout, trial: int, attempt: int) -> str:
 
 
 def last_lines(path: Path, count: int = 12) -> str:
-    with suppress(OSError):
+    with logged(f"read {path}", OSError):
         text = files.read(path, max(0, files.size_of(path) - 4000)).decode(errors="replace")
         return "\n".join(text.strip().splitlines()[-count:])
     return ""

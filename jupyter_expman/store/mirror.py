@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import files
-from ..metrics import writer
+from ..metrics.format import good_spans
 from ..model import events as ev
 from ..model.state import RunState
 from . import logs, records
@@ -30,7 +30,7 @@ def _text_spans(data: bytes) -> list[tuple[int, int]]:
     return [(0, len(data) if hole < 0 else hole)]
 
 
-_SPANS: dict[str, Spans] = {"metrics": writer.good_spans, "log": _text_spans}
+_SPANS: dict[str, Spans] = {"metrics": good_spans, "log": _text_spans}
 
 
 class Cursor(NamedTuple):

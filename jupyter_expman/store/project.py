@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import files
 from ..files import remove_tree
+from ..log import logged
 from ..model.errors import NotFoundError, suggest
 from ..model.names import Id, check_experiment
 from . import leases
@@ -36,7 +37,9 @@ class Project:
         return cls(start)
 
     def _check_format(self) -> None:
-        with suppress(files.DamagedError):  # each run carries the version too
+        with logged(
+            "read the store's format", files.DamagedError
+        ):  # each run carries the version too
             files.read_json(self._format_file)
 
     def experiments(self) -> list[str]:
@@ -65,7 +68,7 @@ class Project:
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""
         for number in reversed(self._numbers(experiment)):
-            with suppress(files.DamagedError):
+            with logged(f"read {experiment}/{number}", files.DamagedError, files.NewerFormatError):
                 return self._open(experiment, number).spec.output_path
         return None
 

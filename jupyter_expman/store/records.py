@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..files import FORMAT, NewerFormatError
 from ..model import events as ev
@@ -48,14 +48,21 @@ def good_spans(data: bytes) -> list[tuple[int, int]]:
     return spans
 
 
+def decode(records: Iterable[dict[str, Any]], path: Path) -> list[ev.Event]:
+    try:
+        return list(map(ev.from_dict, records))
+    except ev.UnknownRecordError as error:
+        raise NewerFormatError.of_unknown(path, error) from None
+
+
 def scan(data: bytes, path: Path) -> Scan:
     payloads = []
     good_bytes = 0
     for start, end, version, payload in _good(data):
         if version > FORMAT:
-            raise NewerFormatError(path, version)
+            raise NewerFormatError.of_version(path, version)
         payloads.append(payload)
         if start == good_bytes:
             good_bytes = end
-    events = list(map(ev.from_dict, json.loads(b"[%s]" % b",".join(payloads))))
+    events = decode(json.loads(b"[%s]" % b",".join(payloads)), path)
     return Scan(events, good_bytes, damaged=b"\n" in data[good_bytes:])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from .. import files
+from ..log import logged
 from ..model.errors import ExpmanError
 from .run_folder import RunFolder
 
@@ -23,21 +23,28 @@ def key_of(run: RunFolder) -> str:
 
 
 def remember(run: RunFolder) -> None:
-    with suppress(OSError):  # a home that is full or read-only must not keep a run from starting
+    with logged(
+        f"note {run.id} for `expman jobs`", OSError
+    ):  # a home that is full or read-only must not keep a run from starting
         files.write_json(_folder() / key_of(run), {"path": str(run.path)})
 
 
 def forget(run: RunFolder) -> None:
-    with suppress(OSError):
-        (_folder() / key_of(run)).unlink()
+    with logged(f"take {run.id} off `expman jobs`", OSError):
+        (_folder() / key_of(run)).unlink(missing_ok=True)
 
 
 def remembered() -> dict[str, RunFolder]:
     """Return the runs by key. One that cannot be seen now, as on a disk not mounted here, is left out."""
     found = {}
     for key in sorted(files.names_in(_folder())):
-        with suppress(ExpmanError, OSError, KeyError, ValueError):
+        with logged(
+            f"read the run in {_folder() / key}", ExpmanError, OSError, KeyError, ValueError
+        ):
             run = RunFolder(Path((files.read_json(_folder() / key) or {})["path"]))
-            if not run.snapshot().state.cleaned:
+            try:
+                if run.exists and not run.snapshot().state.cleaned:
+                    found[key] = run
+            except files.NewerFormatError:  # it may well hold jobs
                 found[key] = run
     return found

@@ -8,13 +8,14 @@ import re
 import threading
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..files import remove_tree
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import NotFoundError
 from ..model.manifest import Manifest
@@ -115,7 +116,7 @@ class RunFolder(Layout):
             damaged = self._damaged
         length = sum(size for _, size, _ in seen)
         holds = refreshed.journal_bytes == length
-        verdict = [ev.from_dict(fields) for fields in refreshed.verdict] if holds else []
+        verdict = records.decode(refreshed.verdict, self._refreshed_file) if holds else []
         state = recorded.after(verdict) if verdict else recorded
         stamp = self._stamp(seen, refreshed)
         return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged, stamp)
@@ -175,8 +176,12 @@ class RunFolder(Layout):
         return self._folded
 
     def _read_refreshed(self) -> Refreshed:
-        with suppress(files.DamagedError, TypeError):
-            return Refreshed(**files.read_json(self._refreshed_file) or {})
+        with logged(f"read the last refresh of {self.id}", files.DamagedError):
+            given = files.read_json(self._refreshed_file) or {}
+            # What a later release adds here, it can work out again.
+            return Refreshed(
+                **{f.name: given[f.name] for f in fields(Refreshed) if f.name in given}
+            )
         return Refreshed()
 
     def write_refreshed(self, refreshed: Refreshed) -> None:
@@ -260,7 +265,7 @@ class RunFolder(Layout):
 
     def delete(self) -> None:
         """Empty the folder. A tombstone stays, so that the id is never used again."""
-        with suppress(files.DamagedError):
+        with logged(f"remove the downloads of {self.id}", files.DamagedError):
             if isinstance(self.kept, JobFolder) and not self.original(self.kept):
                 self.kept.remove(self.spec.uid)
         self._tombstone.touch()

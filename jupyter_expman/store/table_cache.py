@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import zlib
-from contextlib import suppress
 
 from .. import files
+from ..log import logged
 from ..model.spec import Scalar
 from . import rows, table
 from .run_folder import RunFolder, Snapshot
@@ -22,7 +22,7 @@ def _head(stamp: str) -> bytes:
 
 def read(run: RunFolder) -> dict[str, list[Scalar]] | None:
     """Return the table, unless the run has changed since it was kept."""
-    with suppress(OSError):
+    with logged(f"read the kept table of {run.id}", OSError):
         data = files.read(run.path / _NAME)
         if data and data.startswith(head := _head(run.stamp())):
             crc, _, text = data[len(head) :].partition(b"\n")
@@ -35,7 +35,7 @@ def read(run: RunFolder) -> dict[str, list[Scalar]] | None:
 def keep(run: RunFolder, snapshot: Snapshot) -> None:
     """It costs a look at the file's first line, unless the run has changed."""
     path, head = run.path / _NAME, _head(snapshot.stamp)
-    with suppress(OSError):
+    with logged(f"keep the table of {run.id}", OSError):
         if not snapshot.state.live and files.read(path, 0, len(head)) != head and run.exists:
             text = json.dumps(_worth_keeping(run, snapshot), separators=(",", ":")).encode()
             files.write(path, b"%s%08x\n%s" % (head, zlib.crc32(text), text))

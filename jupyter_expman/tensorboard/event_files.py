@@ -1,4 +1,4 @@
-"""Keeps an experiment's curves and parameters as TensorBoard's event files, adding only what is new."""
+"""An experiment's curves and parameters as event files: writes what is new, and removes them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import files
+from ..log import logged
 from ..metrics.reader import Series, read_history
 from ..model.errors import ExpmanError, explaining
 from ..model.spec import shown
@@ -20,6 +21,9 @@ from ..parameters.labels import trial_label
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from . import writer
+
+EVENTS = "events.out.tfevents.0.expman"
+WRITTEN = "written.json"
 
 
 def folder_of(project: Project, experiment: str) -> Path:
@@ -39,7 +43,7 @@ def export(project: Project, experiment: str) -> Path:
         files.make_folder(folder)
         wanted = set()
         for run in project.runs(experiment):
-            with suppress(files.DamagedError):  # which costs that run alone
+            with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError):
                 for number, trial in enumerate(run.snapshot().state.trials):
                     # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
                     if trial.attempts and trial.status is not Status.DISCARDED:
@@ -63,7 +67,7 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
         end is not None,
     ]
     before = {}
-    with suppress(files.DamagedError):
+    with logged("tell how far an event file has got", files.DamagedError):
         before = files.read_json(place / WRITTEN) or {}
     offset = (
         before.get("bytes", 0) if files.size_of(place / EVENTS) >= before.get("bytes", 0) else 0
@@ -106,10 +110,6 @@ def delete(project: Project, experiment: str) -> None:
         remove(folder := folder_of(project, experiment))
         with suppress(OSError):
             folder.rmdir()
-
-
-EVENTS = "events.out.tfevents.0.expman"
-WRITTEN = "written.json"
 
 
 def path(store: Path, experiment: str, output_path: str) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import math
 import os
 import re
@@ -14,13 +15,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from zlib import crc32
 
-from ..metrics.writer import MAX_METRICS, LoggedNames, MetricsWriter
+from .. import files
+from ..log import logged
+from ..metrics.format import CELL_BYTES, FIRST_COPIED_KEY, MAX_METRICS, RESIDUE, TEXT
+from ..metrics.writer import MetricsWriter
 from . import curve_names
 from .curve_names import Source
 from .reader import Event, EventReader
 
 _LOOK_S, _READ_S = 0.05, 0.2  # of one call; the worker has an attempt to watch
+_FLUSH_S = 10.0
 _POINTS_AT_ONCE = 50_000
 _EVENTS_TO_KNOW_TAGS = 1000
 _PROCESS = re.compile(r"tfevents\.\d+\.(.+\.\d+)\.\d+")  # the host and the pid
@@ -64,7 +70,7 @@ class Summaries:
         self._look(math.inf)
         for file in self._files.values():
             file.is_earlier = True
-            with suppress(OSError):
+            with logged(f"pass over {file.reader.path}", OSError):
                 file.reader.skip_to_end()
 
     def collect(self, last: bool = False) -> None:
@@ -96,7 +102,12 @@ class Summaries:
         """Pause at each entry, as a trial may keep a million files."""
         folders: list[curve_names.Folder] = [()]
         for folder in folders:
-            with suppress(OSError), os.scandir(os.path.join(self._dir, *folder)) as entries:
+            path = os.path.join(self._dir, *folder)
+            with (
+                logged(f"list {path}", OSError),
+                suppress(FileNotFoundError),
+                os.scandir(path) as entries,
+            ):
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         folders.append((*folder, entry.name))
@@ -112,7 +123,8 @@ class Summaries:
     def _read(self, deadline: float) -> None:
         taken = 0
         for file in sorted(self._files.values(), key=_age):
-            with suppress(OSError):  # it was removed, or is for the next call
+            # The next call tries again, unless it was removed.
+            with logged(f"read {file.reader.path}", OSError), suppress(FileNotFoundError):
                 for event in file.reader.events():
                     taken += self._take(file, event)
                     if taken >= _POINTS_AT_ONCE:
@@ -159,7 +171,7 @@ class Summaries:
         if self._earlier is None:
             self._earlier = {}
             for file in (file for file in self._files.values() if file.is_earlier):
-                with suppress(OSError):
+                with logged(f"read {file.reader.path}", OSError):
                     events = islice(EventReader(file.reader.path).events(), _EVENTS_TO_KNOW_TAGS)
                     for tag in {tag for event in events for tag, _ in event.values}:
                         source = Source(file.folder, tag)
@@ -198,21 +210,44 @@ def _lies_below(file: _File, other: _File) -> bool:
     return file.folder != other.folder or _age(other) < _age(file)
 
 
-_FLUSH_S = 10.0
-
-
-def flush() -> None:
+def flush_writers() -> None:
+    """In an attempt whose function has ended: have its SummaryWriters write what they still hold."""
     deadline = time.monotonic() + _FLUSH_S
     # A writer may be garbage by now, but its thread is not. tensorboardX flushes at exit by itself.
     for thread in threading.enumerate():
         if type(thread).__module__ == "tensorboard.summary.writer.event_file_writer":
-            with suppress(Exception):
+            with logged("flush a SummaryWriter", Exception):
                 queue = vars(thread)["_queue"]
                 while queue.unfinished_tasks and thread.is_alive() and time.monotonic() < deadline:
                     time.sleep(0.002)
                 vars(thread)["_record_writer"].flush()
     if tensorflow := sys.modules.get("tensorflow.python.ops.summary_ops_v2"):
         for thing in gc.get_objects():
-            with suppress(Exception):
+            with logged("flush a TensorFlow SummaryWriter", Exception):
                 if issubclass(type(thing), tensorflow.SummaryWriter):
                     thing.flush()
+
+
+class LoggedNames:
+    """The metrics that an attempt and its children have logged, followed as their file grows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+        self._names: set[str] = set()
+        self._text = b""  # of a line whose end has not been read
+
+    def read(self) -> set[str]:
+        while len(data := files.read(self._path, self._offset, files.BLOCK_BYTES)) >= CELL_BYTES:
+            kinds = data[: len(data) // CELL_BYTES * CELL_BYTES : CELL_BYTES]
+            self._offset += len(kinds) * CELL_BYTES
+            chunks, row = [self._text], -1
+            while (row := kinds.find(TEXT, row + 1)) >= 0:
+                cell = data[row * CELL_BYTES : (row + 1) * CELL_BYTES]
+                chunks.append(cell[4 : 4 + cell[2]] if crc32(cell, RESIDUE) == RESIDUE else b"\0")
+            *lines, self._text = b"".join(chunks).split(b"\n")
+            for line in lines:
+                if line.startswith(b'{"key":'):
+                    with suppress(ValueError, KeyError):
+                        if (note := json.loads(line))["key"] < FIRST_COPIED_KEY:
+                            self._names.add(note["name"])
+        return self._names

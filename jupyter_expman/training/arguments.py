@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch.optim import lr_scheduler
 
 from ..model.errors import suggest
-from .plan import Metric
+
+Metric = Callable[[Any, Any], Any]
 
 _BUILT_IN = {"loss": "min", "accuracy": "max"}
 

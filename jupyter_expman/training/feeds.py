@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import DistributedSampler
 
+from ..trial.trial import Trial
 from . import batches, loaders, randomness
-from .plan import Trial
 from .team import Team
 
 

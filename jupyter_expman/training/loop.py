@@ -11,11 +11,12 @@ import torch
 
 from ..model.units import plural
 from ..trial.checkpoints import Pace
+from ..trial.trial import Trial
 from . import batches, classes, confusion, randomness
 from .batch_norm import WholeBatchNorm
 from .descent import Descent
 from .feeds import Feed, Resume, StoppedError
-from .plan import Outcome, Training, Trial
+from .plan import Outcome, Training
 from .record import Record
 from .scores import Tally
 from .task import Result, Task

@@ -3,34 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NoReturn, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 from ..model.errors import suggest
 
-Metric = Callable[[Any, Any], Any]
-
-
-class Trial(Protocol):
-    """What the trainer uses of a trial."""
-
-    @property
-    def seed(self) -> int: ...
-    @property
-    def rank(self) -> int: ...
-    @property
-    def world_size(self) -> int: ...
-    @property
-    def device(self) -> Any: ...
-    @property
-    def should_stop(self) -> bool: ...
-    def log(self, mapping: Mapping[str, Any], step: int) -> None: ...
-    def info(self, **columns: Any) -> None: ...
-    def progress(self, done: float, total: float) -> None: ...
-    def figure(self, name: str, fig: Any) -> None: ...
-    def checkpoint(self, state: Any) -> None: ...
-    def restore(self) -> Any: ...
-    def watch(self, loader: Any) -> Iterable[Any]: ...
+if TYPE_CHECKING:
+    from .arguments import Metric
 
 
 class Outcome(NamedTuple):
@@ -113,11 +92,6 @@ class Training:
     def __repr__(self) -> str:
         name = type(self._model).__name__
         return f"<Training of a {name} for {self._epochs} epochs; it starts when a trial's function returns it>"
-
-    def _fit(self, trial: Trial) -> Outcome:
-        from .loop import Loop
-
-        return Loop(self, trial).run()
 
 
 def _no_such_argument(name: str) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from . import batches
+from .arguments import Metric
 from .classes import Classifier
-from .plan import Metric
 from .task import Result
 
 MAX_CONFUSED_CLASSES = 100

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..trial.trial import Trial
 from . import batches, scores
 from .batch_norm import WholeBatchNorm
 from .classes import Classifier
 from .descent import Descent
 from .feeds import Feed, Share, StoppedError
-from .plan import Training, Trial
+from .plan import Training
 from .task import Task
 from .team import Team
 

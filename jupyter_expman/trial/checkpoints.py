@@ -1,14 +1,14 @@
-"""A trial's checkpoint file: a pickle followed by its checksum."""
+"""A trial's checkpoint file, which is a pickle followed by its checksum, and how often to write one."""
 
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..freezing import pickling, result_pickles
+from ..log import logged
 
 _CHECKSUM_BYTES = 64
 _RANK_LEAD = 3
@@ -27,7 +27,7 @@ def write_rank(path: Path, serial: int, random: dict[str, Any]) -> None:
 
 
 def read_rank(path: Path) -> dict[int, Any]:
-    with suppress(files.DamagedError):
+    with logged("restore this rank's random states", files.DamagedError):
         return dict((read(path) or {}).get("states", {}))
     return {}
 
@@ -42,11 +42,13 @@ def read(path: Path) -> dict[str, Any] | None:
             raise files.DamagedError(f"{path.name} does not match its checksum")
     contents: dict[str, Any] = pickling.load(path, to_cpu=False)
     if contents["format"] > files.FORMAT:
-        raise files.NewerFormatError(path, contents["format"])
+        raise files.NewerFormatError.of_version(path, contents["format"])
     return contents
 
 
 class Pace:
+    """Decides when a checkpoint is worth its time."""
+
     def __init__(self, now: float, *, share: float = 0.01, within_epoch_s: float = 60) -> None:
         """Checkpoints get this `share` of the time. Inside an epoch they are at least so far apart."""
         self._share, self._within_epoch_s = share, within_epoch_s

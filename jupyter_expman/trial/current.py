@@ -10,13 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..clusters.runtime import CHILDREN
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
 from ..model.spec import RunSpec, shown
-from ..programs import sitecustomize
 from ..store.job_folder import JobFolder
-from ..worker.assignment import Assignment
 from . import run_setup
 from .stop_flags import Flags, flags_at
 from .trial import RunContext, Trial
@@ -25,23 +22,11 @@ _VARIABLE = "EXPMAN_TRIAL"
 _known: list[Trial] = []
 
 
-def variables(work: Assignment, order: Start, flags_path: str) -> dict[str, str]:
-    """Return those by which a process that an attempt starts finds its trial."""
-    known = [str(work.folder.path), work.launch.version, vars(order), flags_path]
-    found = {_VARIABLE: json.dumps(known)}
-    # A child's Python may lack this package, or have another version. The run's own comes first.
-    entries = [work.runtime, os.environ.get("PYTHONPATH")]
-    if work.manifest.modules:
-        found[sitecustomize.VARIABLE] = f"{work.code.path}\n{work.manifest.workdir}"
-        entries.insert(0, f"{work.runtime}/{CHILDREN}")
-    return {**found, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
-
-
-def announce(trial: Trial, variables: dict[str, str]) -> None:
+def announce(trial: Trial, version: int, flags_path: str) -> None:
     """Let any code in this attempt, or in a process that it starts, find its trial."""
     _known[:] = [trial]
-    for name, value in variables.items():
-        os.environ[name] = value
+    known = [str(trial._folder.path), version, vars(trial._order), flags_path]
+    os.environ[_VARIABLE] = json.dumps(known)
 
 
 def current_trial() -> Trial:

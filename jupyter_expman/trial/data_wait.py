@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..freezing.after_import import after_import
-from ..model.deferred import psutil
-from ..model.units import plural
-from ..worker.health import memory
 from .staging import network_disk_of
 from .stop_flags import Flags
 
@@ -90,34 +85,9 @@ def _places(loader: Any) -> Iterator[str]:
             path = getattr(value, "filename", value)  # of a memmap or an HDF5 file
             if isinstance(path, str | os.PathLike) and os.path.exists(path):
                 yield os.path.realpath(path)
-    for process in memory.family_of(os.getpid()):
+    import psutil  # which a trial's child Python may lack
+
+    for process in [own := psutil.Process(), *own.children(recursive=True)]:
         with suppress(psutil.Error):
             reading = (file for file in process.open_files() if getattr(file, "mode", "r") == "r")
             yield from (file.path for file in reading if not file.path.endswith("runtime.zip"))
-
-
-def check_crowding(cores: int, warn: Callable[[str], None]) -> None:
-    """Warn as soon as a DataLoader, or torch itself, is given more to run than there are cores."""
-
-    def watch_torch(torch: Any) -> None:
-        @functools.wraps(iterate := torch.utils.data.DataLoader.__iter__)
-        def __iter__(loader: Any) -> Any:
-            if (workers := loader.num_workers) > cores:
-                warn(
-                    f"A DataLoader has {workers} workers, and the trial has {plural(cores, 'core')}, so they wait "
-                    f"for each other. Ask for cores={workers}, or set num_workers={cores}."
-                )
-            return iterate(loader)
-
-        @functools.wraps(set_threads := torch.set_num_threads)
-        def set_num_threads(count: int) -> None:
-            set_threads(count)
-            if count > cores:
-                warn(
-                    f"torch is set to {count} threads, and the trial has {plural(cores, 'core')}, so they wait for "
-                    f"each other. Ask for cores={count}, or leave torch.set_num_threads out."
-                )
-
-        torch.utils.data.DataLoader.__iter__, torch.set_num_threads = __iter__, set_num_threads
-
-    after_import("torch", watch_torch)

@@ -8,9 +8,10 @@ import signal
 import time
 
 from ..link.messages import Start
-from ..model.spec import Objective
+from ..model.manifest import Manifest
+from ..model.spec import RunSpec
 from ..search import pruning
-from ..worker.assignment import Assignment
+from ..store.layout import Layout
 from .stop_flags import Flags, Stop
 
 _ANSWER_S = 10.0
@@ -21,17 +22,21 @@ class Pruned(BaseException):
     """Not an Exception, which the function might swallow."""
 
 
-class Referee:
-    def __init__(self, work: Assignment, order: Start, objective: Objective, flags: Flags) -> None:
+class Pruner:
+    def __init__(
+        self, folder: Layout, spec: RunSpec, manifest: Manifest, order: Start, flags: Flags
+    ) -> None:
+        objective = spec.objective
+        assert objective
         self.metric, self._pick = (
             objective.metric,
             {"min": min, "max": max}.get(objective.statistic),
         )
-        self._work, self._order, self._flags = work, order, flags
+        self._folder, self._rule, self._order, self._flags = folder, spec.prune, order, flags
         self._pid, self._worker = os.getpid(), os.getppid()
         self._score, self._rung, self._pruned_at = math.nan, 0, 0
         self._may_look = any(
-            "should_stop" in text or "stop_reason" in text for text in work.manifest.texts
+            "should_stop" in text or "stop_reason" in text for text in manifest.texts
         )
 
     def logged(self, value: float) -> None:
@@ -42,7 +47,7 @@ class Referee:
         flags.points += len(values)
         numbers = [number for number in (self._score, *values) if not math.isnan(number)]
         self._score = self._pick(numbers, default=math.nan) if self._pick else value
-        self._rung = self._rung or pruning.next_rung(self._work.spec.prune, flags.points - 1)
+        self._rung = self._rung or pruning.next_rung(self._rule, flags.points - 1)
         if flags.points >= self._rung and not flags.stop:
             self._ask()
         if flags.stop == Stop.PRUNED and not flags.reads:
@@ -55,15 +60,13 @@ class Referee:
         """Return the whole curve, which this attempt may have taken up from a checkpoint."""
         from ..metrics.reader import read_history
 
-        history = read_history(
-            self._work.folder, self._order.trial, self._order.attempt, {self.metric}
-        )
+        history = read_history(self._folder, self._order.trial, self._order.attempt, {self.metric})
         return history.series[self.metric].value.tolist() if history.series else []
 
     def _ask(self) -> None:
         flags = self._flags
         flags.score, flags.rung = self._score, flags.points
-        self._rung = pruning.next_rung(self._work.spec.prune, flags.points)
+        self._rung = pruning.next_rung(self._rule, flags.points)
         os.kill(self._worker, signal.SIGCHLD)  # which only wakes it
         give_up = time.monotonic() + _ANSWER_S
         while flags.judged < flags.rung and time.monotonic() < give_up:

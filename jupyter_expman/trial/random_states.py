@@ -1,4 +1,4 @@
-"""Seeds Python, NumPy and torch."""
+"""Seeds Python, NumPy and torch, and saves and restores their random states."""
 
 from __future__ import annotations
 

@@ -10,15 +10,16 @@ from typing import Any
 from .. import files
 from ..link.messages import Start
 from ..model.errors import ExpmanError
-from ..worker.assignment import Assignment
+from ..store.job_folder import JobFolder
 from . import checkpoints, random_states
 
 
-def see_to(work: Assignment, order: Start, setup: Callable[[], Any]) -> None:
+def see_to(
+    folder: JobFolder, version: int, seed: int, order: Start, setup: Callable[[], Any]
+) -> None:
     """Return once the result is in the job folder."""
-    folder, version = work.folder, work.launch.version
     if order.sets_up and order.rank == 0 and not folder.is_set_up(version):
-        random_states.seed(work.spec.seed)
+        random_states.seed(seed)
         checkpoints.write(folder.data_file(version), {"state": setup()})
     give_up = time.monotonic() + files.LATE_FILE_S
     while not folder.is_set_up(version):

@@ -16,17 +16,22 @@ from typing import Any
 
 from .. import files
 from ..files import remove_tree
-from ..model.deferred import psutil
+from ..log import logged
 from ..model.errors import describe_os_error
 
 VARIABLE = "EXPMAN_STAGE_DIR"
 _MAX_IN_MEMORY_BYTES = 256 << 20
 _DYING_S = 5.0
+_NETWORK_DISKS = (
+    "nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "panfs", "weka", "gluster", "sshfs", "afs", "dvs",
+)  # fmt: skip
 _held: dict[str, int] = {}  # a descriptor, by the run's uid
 
 
 def _root(env: Mapping[str, str] = os.environ) -> Path:
-    base = env.get(VARIABLE) or env.get("SLURM_TMPDIR") or env.get("TMPDIR") or "/tmp"
+    from ..clusters.schedulers.environment import node_scratch  # which imports psutil
+
+    base = env.get(VARIABLE) or node_scratch(env) or env.get("TMPDIR") or "/tmp"
     return Path(base) / f"expman-staged-{os.getuid()}"
 
 
@@ -65,7 +70,7 @@ def _hold(uid: str) -> Path:
 
 def hold(uid: str) -> None:
     """In the worker: keep the run's copies between its attempts."""
-    with suppress(OSError):
+    with logged("keep the staged data for the next trial", OSError):
         if uid not in _held:
             _hold(uid)
 
@@ -87,9 +92,10 @@ def remove_after_kill(uid: str, env: Mapping[str, str]) -> None:
 
 def _remove_unheld(env: Mapping[str, str] = os.environ) -> None:
     root = _root(env)
-    with suppress(OSError):
+    with logged(f"list {root}", OSError), suppress(FileNotFoundError):
         for folder in root.iterdir() if root.lstat().st_uid == os.getuid() else ():
-            with suppress(OSError):
+            # Another worker may hold it, or have removed it.
+            with logged(f"remove {folder}", OSError), suppress(BlockingIOError, FileNotFoundError):
                 fd = _lock(folder, "if free")
                 try:
                     remove_tree(folder)
@@ -146,12 +152,9 @@ def _copy(source: Path, place: Path) -> None:
         remove_tree(partial)
 
 
-_NETWORK_DISKS = (
-    "nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "panfs", "weka", "gluster", "sshfs", "afs", "dvs",
-)  # fmt: skip
-
-
 def mount_of(path: str) -> Any:
+    import psutil  # which a trial's child Python may lack
+
     disks = [
         d
         for d in psutil.disk_partitions(all=True)

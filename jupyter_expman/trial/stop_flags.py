@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-from contextlib import suppress
 from enum import IntEnum
 from typing import Any
+
+from ..log import logged
 
 
 class Stop(IntEnum):
@@ -64,6 +65,6 @@ def path_of(pid: int, fd: int) -> str:
 
 def flags_at(path: str) -> Flags:
     """For a program that an attempt has started. Where they cannot be had, it is never asked to stop."""
-    with suppress(OSError), open(path, "r+b") as file:
+    with logged("share the flags of the trial", OSError), open(path, "r+b") as file:
         return Flags.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(Flags)))
     return Flags()

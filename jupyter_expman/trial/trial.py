@@ -12,12 +12,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ..files import DamagedError, names_in
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
-from ..model.errors import ExpmanError, is_disk_full
+from ..model.errors import ExpmanError, is_disk_full, lost_writes
 from ..store.figures import write as write_figure
 from ..store.layout import Layout
-from ..worker import exit_status
 from . import checkpoints, data_wait, figures, random_states, saving, scalars, staging
-from .pruning import Referee
+from .pruning import Pruner
 from .stop_flags import Flags, Stop
 
 Loader = TypeVar("Loader", bound=Iterable[Any])
@@ -28,7 +27,7 @@ class RunContext(NamedTuple):
 
     uid: str = ""
     data: Callable[[], Any] | None = None
-    referee: Referee | None = None
+    pruner: Pruner | None = None
 
 
 class Trial:
@@ -61,7 +60,7 @@ class Trial:
         self._folder, self._order, self._flags = folder, order, flags
         self._writer, self._warnings = writer, warnings
         self._knows_checkpoint = self._counts_on = False
-        self._run, self._referee, self._checkpoints = run, run.referee, 0
+        self._run, self._pruner, self._checkpoints = run, run.pruner, 0
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"
@@ -95,14 +94,13 @@ class Trial:
             if not exact.is_integer():
                 raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
             step = int(exact)
-        if not self._writer.repeat(metrics, step):
-            for value in metrics.values():
-                if type(value) is not float:
-                    metrics = scalars.numbers_of(metrics)
-                    break
-            self._writer.points(metrics, step)
-        if (referee := self._referee) and referee.metric in metrics:
-            referee.logged(metrics[referee.metric])
+        for value in metrics.values():
+            if type(value) is not float:
+                metrics = scalars.numbers_of(metrics)
+                break
+        self._writer.points(metrics, step)
+        if (pruner := self._pruner) and pruner.metric in metrics:
+            pruner.logged(metrics[pruner.metric])
 
     def info(self, **columns: Any) -> None:
         """Set columns of the results table that are not curves.
@@ -242,7 +240,7 @@ class Trial:
         try:
             write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
         except OSError as error:
-            self._warn(exit_status.lost_writes("figures", error))
+            self._warn(lost_writes("figures", error))
 
     @property
     def checkpoint_dir(self) -> Path:

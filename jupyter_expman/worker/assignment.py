@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import sys
 from dataclasses import dataclass
 
+from ..clusters.runtime import CHILDREN
 from ..freezing import relocation, restore
 from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
+from . import children
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class Assignment:
         warnings = restore.edited(self.manifest, copies) if copies and is_near else []
         restore.enter(self.manifest, self.launch.workdir, copies)
         return warnings
+
+    def variables(self) -> dict[str, str]:
+        """Return those that give a Python started by a trial this package and the frozen modules."""
+        # That Python may lack this package, or have another version. The run's own comes first.
+        found, entries = {}, [self.runtime, os.environ.get("PYTHONPATH")]
+        if self.manifest.modules:
+            found[children.VARIABLE] = f"{self.code.path}\n{self.manifest.workdir}"
+            entries.insert(0, f"{self.runtime}/{CHILDREN}")
+        return {**found, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
 
     def wrong_python(self) -> str | None:
         """Say so if this Python cannot load the function."""

@@ -17,37 +17,40 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..freezing import restore
-from ..model.errors import ExpmanError
+from ..link.messages import Start
+from ..log import logged
+from ..model.errors import ExpmanError, lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
-from ..ranks import process_group
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
 from ..trial import current, output, random_states, run_setup
-from ..trial.pruning import Pruned, Referee
+from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
 from . import exit_status
 from .calling import bound, outcome_of
 from .health import gpus
-from .order import Order
-from .startup import Groundwork
+from .startup import Preloaded
 
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
-_signal = sys.modules["_signal"]  # `signal` without its enums, which are slow in a fork
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
-def wait_and_run(
-    ground: Groundwork, flags: Flags, worker: int, orders: int, log: int, report: int
+def run(
+    preloaded: Preloaded,
+    order: Start,
+    flags: Flags,
+    flags_path: str,
+    worker: int,
+    log: int,
+    report: int,
 ) -> NoReturn:
     """The report is one line, with the fields of the exit record."""
     try:
         _leave_worker(flags, worker, log)
-        os.dup2(ground.no_input, 0)
-        order = Order.read(orders)
         pid = os.getpid()
-        fields = _Attempt(ground, order, flags).run()
+        fields = _Attempt(preloaded, order, flags, flags_path).run()
         if os.getpid() == pid:  # and not a process that the function forked
             _flush()
             data = json.dumps(fields).encode() + b"\n"
@@ -64,16 +67,17 @@ def wait_and_run(
 
 
 class _Attempt:
-    def __init__(self, ground: Groundwork, order: Order, flags: Flags) -> None:
-        work, self._writes = ground.work, ground.writes
-        spec, start = work.spec, order.start
-        self._work, self._start, self._order, self._flags = work, start, order, flags
+    def __init__(self, preloaded: Preloaded, start: Start, flags: Flags, flags_path: str) -> None:
+        work, self._writes, self._peers = preloaded.work, preloaded.writes, preloaded.peers
+        spec = work.spec
+        self._work, self._start, self._flags, self._flags_path = work, start, flags, flags_path
         self._warnings: list[str] = []
         stamp = start.attempt > 1 and work.folder.checkpoint_stamp(start.trial, start.restarts)
-        self._writer = current.writer_for(order.metrics_file, start, flags, continues=bool(stamp))
-        run = ground.context
+        file = work.folder.in_trial(start.trial, f"{start.attempt}.metrics")
+        self._writer = current.writer_for(file, start, flags, continues=bool(stamp))
+        run = preloaded.context
         if spec.prune and spec.objective and start.rank == 0:
-            run = run._replace(referee=Referee(work, start, spec.objective, flags))
+            run = run._replace(pruner=Pruner(work.folder, spec, work.manifest, start, flags))
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         self._trial = Trial(work.folder, start, {}, flags, self._writer, self._warnings, run)
 
@@ -87,7 +91,8 @@ class _Attempt:
             if start.attempt > 1:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             warnings += work.enter()
-            current.announce(self._trial, self._order.variables)
+            os.environ.update(work.variables() | self._peers.variables(work.launch, start))
+            current.announce(self._trial, work.launch.version, self._flags_path)
             call = self._prepare()
             outcome = outcome_of(call(), self._trial)
             fields = self._returned(outcome)
@@ -98,11 +103,11 @@ class _Attempt:
             fields = exit_status.pruned(exit_status.ENDED_IN_LOG)
         except BaseException as error:
             fields |= self._failed(error)
-        trial_scalars.flush()
+        trial_scalars.flush_writers()
         flags.used_gpu = bool(work.launch.gpus) and gpus.used_by_this_process()
         writer.finish()
         if writer.failure:
-            warnings.append(exit_status.lost_writes("logged points", writer.failure))
+            warnings.append(lost_writes("logged points", writer.failure))
         return {
             **fields,
             "wrote": self._writes.lasting(),
@@ -116,15 +121,16 @@ class _Attempt:
         if work.spec.is_search and start.drawn is None:
             raise ExpmanError("The record of its parameters is damaged. Discard it.")
         random_states.seed(trial.seed)  # for what the user's modules draw as they are imported
-        function, params = restore.load(
-            work.code.function_file, work.folder.objects_file, self._order.params
-        )
+        # No parameter can have the name "trial", so the setup goes under that.
+        stored = work.spec.params(start.trial, start.drawn)
+        stored["trial"] = work.spec.setup if start.sets_up else None
+        function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
         setup = params.pop("trial")
         trial.params.update(params)
         if work.spec.setup is not None:
-            run_setup.see_to(work, start, setup)
+            run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
-        process_group.join(work.launch, start)
+        self._peers.join(work.launch, start)
         random_states.seed(trial.seed)
         return bound(function, trial, work.manifest.takes_trial, work.manifest.takes_seed)
 
@@ -132,8 +138,7 @@ class _Attempt:
         work, flags = self._work, self._flags
         flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
         flags.returned_at = time.monotonic()
-        is_shared = self._start.ranks > 1
-        if is_shared and not flags.knows_rank and not process_group.was_used(work.manifest):
+        if not flags.knows_rank and self._peers.were_ignored(work.manifest):
             self._warnings.append(exit_status.IGNORED_RANK)
         fields = exit_status.of_return(flags.stop_seen, work.launch)
         if fields["status"] is Status.COMPLETE:
@@ -152,7 +157,7 @@ class _Attempt:
             )
             fields |= exit_status.of_return(seen, launch)
         _flush()
-        with suppress(Exception):
+        with logged("print the trial's traceback", Exception):
             if fields["cause"] != Cause.EXIT:
                 print(fields["error"], file=sys.stderr)
         return fields
@@ -160,15 +165,15 @@ class _Attempt:
 
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
+        with suppress(Exception):  # the function may have closed or replaced it
             stream.flush()
 
 
 def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     if _prctl:
-        _prctl(_PR_SET_PDEATHSIG, _signal.SIGKILL)
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         # When memory runs out, the kernel should spare the worker.
-        with suppress(OSError):
+        with logged("raise the attempt's oom_score_adj", OSError):
             os.write(score := os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"500")
             os.close(score)
     if os.getppid() != worker:
@@ -182,10 +187,12 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
         if signal.getsignal(signal.SIGTERM) is note_termination:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
-    _signal.set_wakeup_fd(-1)
-    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-    _signal.signal(_signal.SIGTERM, note_termination)
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, note_termination)
     os.register_at_fork(after_in_child=restore_termination)
+    os.dup2(no_input := os.open(os.devnull, os.O_RDWR), 0)
+    os.close(no_input)
     os.dup2(log, 1)
     os.dup2(log, 2)
 

@@ -19,4 +19,8 @@ def bound(
 
 
 def outcome_of(returned: Any, trial: Trial) -> Outcome:
-    return returned._fit(trial) if isinstance(returned, Training) else Outcome(returned)
+    if not isinstance(returned, Training):
+        return Outcome(returned)
+    from ..training.loop import Loop  # which imports torch
+
+    return Loop(returned, trial).run()

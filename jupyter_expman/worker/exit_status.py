@@ -1,4 +1,4 @@
-"""Why an attempt ended, in words that say what to do next. Each gives fields of an exit record."""
+"""An attempt's status and cause, in words that say what to do next. Each gives an exit record's fields."""
 
 from __future__ import annotations
 
@@ -141,12 +141,3 @@ def canceled() -> Fields:
 def not_started(error: OSError) -> Fields:
     reason = f"Its worker could not start it: {describe_os_error(error)}"
     return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
-
-
-def lost_writes(what: str, error: OSError) -> str:
-    why = (
-        "the disk or your quota was full"
-        if is_disk_full(error)
-        else f"writing failed ({error.strerror})"
-    )
-    return f"Some {what} are missing, as {why}."

@@ -6,22 +6,21 @@ import os
 import select
 import signal
 import socket
-import sys
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from typing import Any, Protocol
 
 from ..clusters.hardware import describe_share
 from ..link import messages
 from ..link.sockets import Line
 from ..link.uplink import Uplink
+from ..log import logged, logger
 from ..model import events as ev
 from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
 from . import exit_status
-from .startup import Posting
+from .startup import Arguments
 
 # Slurm holds a requeued driver back for two minutes.
 WAIT_FOR_DRIVER_S = 180.0
@@ -49,8 +48,8 @@ class Running(Protocol):
 class Worker(ABC):
     meet = ""
 
-    def __init__(self, posting: Posting, uplink: Uplink) -> None:
-        self._posting, self._work, self._uplink = posting, posting.work, uplink
+    def __init__(self, arguments: Arguments, uplink: Uplink) -> None:
+        self._arguments, self._work, self._uplink = arguments, arguments.work, uplink
         self._attempt: Running | None = None
         self._reported = _awaited(None)  # what the attempt was waiting for at the last report
         self._ended: ev.AttemptEnded | None = None
@@ -77,19 +76,18 @@ class Worker(ABC):
             if not self._attempt and self._should_leave():
                 break
             if time.monotonic() > needed_at + WAIT_FOR_DRIVER_S:
-                print(
-                    f"No driver answered at {self._uplink.address or 'any address'} for "
-                    f"{WAIT_FOR_DRIVER_S:g} s. If one is running, the nodes cannot reach each "
-                    "other there: set `interface` in the cluster's profile.",
-                    file=sys.stderr,
+                logger.error(
+                    "No driver answered at %s for %g s. If one is running, the nodes cannot reach "
+                    "each other there: set `interface` in the cluster's profile.",
+                    self._uplink.address or "any address",
+                    WAIT_FOR_DRIVER_S,
                 )
                 break
             self._wait()
         staging.release()
         self._uplink.hang_up(patience_s=0 if self._dismissed else 2)
 
-    @abstractmethod
-    def _tend(self) -> None:
+    def _tend(self) -> None:  # noqa: B027
         """Do what is due, and look after whatever `_watched` returns."""
 
     def _watched(self) -> list[Any]:
@@ -119,8 +117,7 @@ class Worker(ABC):
             *self._watched(),
             *(self._attempt.pipes if self._attempt else []),
         ]
-        tick_s = min(_TICK_S, self._uplink.pause_s)
-        ready, _, _ = select.select([*watched, line] if line else watched, [], [], tick_s)
+        ready, _, _ = select.select([*watched, line] if line else watched, [], [], _TICK_S)
         if self._wakeup[0] in ready:
             os.read(self._wakeup[0], 4096)
         if line and line in ready:
@@ -186,21 +183,21 @@ class Worker(ABC):
     def _recorded(self, end: ev.AttemptEnded, order: messages.Start) -> ev.AttemptEnded:
         end = summarized(self._work.folder, end, order.restarts)
         # The report goes by the line too, so a full disk does not lose it.
-        with suppress(OSError):
+        with logged(f"write the exit record of trial {end.trial}", OSError):
             if os.access(self._work.folder.in_trial(end.trial), os.F_OK):
                 self._work.folder.write_exit(end)
         return end
 
     def _time_left_s(self) -> float | None:
-        deadline = self._posting.deadline
+        deadline = self._arguments.deadline
         return None if deadline is None else deadline - time.monotonic()
 
     def _report(self) -> None:
         self._reported = rung, halted = _awaited(self._attempt)
         if self._uplink.line:
             report = messages.Report(
-                job_id=self._posting.job_id,
-                slot=self._posting.slot,
+                job_id=self._arguments.job_id,
+                slot=self._arguments.slot,
                 host=socket.gethostname(),
                 device=self._device,
                 running=list(_numbers(self._attempt)) if self._attempt else None,

@@ -6,31 +6,31 @@ from ..link import messages
 from ..link.uplink import Uplink
 from ..store.logs import LogWriter
 from . import startup
-from .fork import Forks
+from .fork import Fork
 from .loop import Running, Worker
-from .startup import Posting
-from .supervisor import Log, Supervised
+from .peers import Peers
+from .startup import Arguments
+from .supervisor import Log, Supervisor
 
 
 def main(*words: str) -> None:
-    Forking(Posting.read(*words)).run()
+    ForkingWorker(Arguments.read(*words), Peers()).run()
 
 
-class Forking(Worker):
-    def __init__(self, posting: Posting) -> None:
-        ground = startup.prepare(posting)
+class ForkingWorker(Worker):
+    """A worker that runs its attempts itself, as the leader of several ranks does not."""
+
+    def __init__(self, arguments: Arguments, peers: Peers) -> None:
+        self._preloaded = startup.prepare(arguments, peers)
         # Only now, as an uplink counts its wait for the driver from its making.
-        super().__init__(posting, self._make_uplink(posting))
-        self._forks = Forks(ground, self._close_in_child)
+        super().__init__(arguments, self._make_uplink(arguments))
 
-    def _make_uplink(self, posting: Posting) -> Uplink:
-        return Uplink(posting.work.folder, posting.work.launch)
-
-    def _tend(self) -> None:
-        self._forks.tend()
+    def _make_uplink(self, arguments: Arguments) -> Uplink:
+        return Uplink(arguments.work.folder, arguments.work.launch)
 
     def _begin(self, order: messages.Start) -> Running:
-        return Supervised(self._work, order, self._log_of(order), self._forks.take(order.trial))
+        log = self._log_of(order)
+        return Supervisor(self._work, order, log, Fork(self._preloaded, self._close_in_child))
 
     def _log_of(self, order: messages.Start) -> Log:
         return LogWriter(self._work.folder, order.trial, order.attempt)

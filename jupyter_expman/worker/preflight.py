@@ -9,8 +9,6 @@ import sys
 import traceback
 from pathlib import Path
 
-import psutil  # noqa: F401  (a worker needs it)
-
 from ..clusters.preflight import MARK
 from ..freezing import restore
 from ..freezing.scripts import Script

@@ -1,4 +1,4 @@
-"""What a worker is told on its command line."""
+"""A worker's start: its command line, its environment, and the imports that each fork inherits."""
 
 from __future__ import annotations
 
@@ -9,27 +9,29 @@ import os
 import signal
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..clusters import schedulers
 from ..clusters.hardware import visible_gpus
-from ..clusters.schedulers import SCHEDULERS
 from ..clusters.schedulers.base import slot_in
 from ..freezing import restore
 from ..freezing.after_import import after_import
+from ..log import logged
 from ..model import events as ev
+from ..model.manifest import Manifest
 from ..store.job_folder import JobFolder
-from ..trial import current, data_wait
+from ..trial import current
 from ..trial.trial import RunContext
 from .assignment import Assignment
-from .health import stacks
+from .health import loaders, stacks
+from .peers import Peers
 from .written_files import Writes, watch_torch
 
 
 @dataclass(frozen=True)
-class Posting:
+class Arguments:
     work: Assignment
     job_id: str
     slot: int  # of a rank, its number
@@ -38,7 +40,7 @@ class Posting:
     leader: str  # of a rank: the address to dial
 
     @classmethod
-    def read(cls, folder: str, chapter: str, *told_and_name: str) -> Posting:
+    def read(cls, folder: str, chapter: str, *told_and_name: str) -> Arguments:
         started = time.monotonic()
         *words, name = told_and_name
         told = dict(word.split("=", 1) for word in words)
@@ -55,7 +57,7 @@ def _find_deadline(launch: ev.Launched, told: dict[str, str], started: float) ->
     if "left" in told:
         end = started + float(told["left"])
     # The job's prologue may have used some of the walltime.
-    elif (left_s := SCHEDULERS[launch.scheduler].time_left_s(told["job"])) is not None:
+    elif (left_s := schedulers.of(launch).time_left_s(told["job"])) is not None:
         end = time.monotonic() + left_s
     elif launch.walltime_s:
         end = started + launch.walltime_s
@@ -64,16 +66,16 @@ def _find_deadline(launch: ev.Launched, told: dict[str, str], started: float) ->
     return end - min(10, launch.grace_s / 10)
 
 
-class Groundwork(NamedTuple):
-    """Each fork has its own copy."""
+class Preloaded(NamedTuple):
+    """What a worker prepares once, for every attempt. Each fork has its own copy."""
 
     work: Assignment
     context: RunContext
     writes: Writes
-    no_input: int
+    peers: Peers
 
 
-def lay(work: Assignment) -> Groundwork:
+def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
     """None of it changes what the worker itself imports or opens."""
     sys.stdout, sys.stderr = (
         open(fd, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
@@ -83,14 +85,14 @@ def lay(work: Assignment) -> Groundwork:
     faulthandler.enable(all_threads=False)
     stacks.answer_when_asked()
     restore.furnish(work.manifest)
-    data_wait.check_crowding(work.launch.cores, lambda text: current.current_trial()._warn(text))
+    loaders.check_crowding(work.launch.cores, lambda text: current.current_trial()._warn(text))
     watch_torch()
     folder, launch = work.folder, work.launch
-    return Groundwork(
+    return Preloaded(
         work,
         current.context(folder, work.spec, launch.version),
         Writes(folder.path, launch.workdir, is_shared=launch.ranks > 1),
-        os.open(os.devnull, os.O_RDWR),
+        peers,
     )
 
 
@@ -122,23 +124,19 @@ def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
 
 
-def prepare(posting: Posting) -> Groundwork:
-    if problem := (work := posting.work).wrong_python():
+def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
+    if problem := (work := arguments.work).wrong_python():
         sys.exit(problem)
-    if not work.launch.is_here:
-        importlib.import_module("psutil")  # another Python may lack it, which must show at once
-    set_up_environment(work, posting.slot, posting.place)
-    ground = lay(work)
+    set_up_environment(work, arguments.slot, arguments.place)
+    preloaded = _watch_attempts(work, peers)
     after_import("multiprocessing", _start_by_forking)
     gc.disable()  # it would go through a library's many new objects again and again
     if sys.platform == "linux":  # macOS's system libraries are not safe to fork once loaded
-        for name in _worth_importing(work):
-            with suppress(Exception):  # the attempt meets the same error, and reports it
-                importlib.import_module(name)
+        _import_libraries(work.manifest)
     sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
     gc.enable()
-    return ground
+    return preloaded
 
 
 def _start_by_forking(multiprocessing: Any) -> None:
@@ -147,14 +145,16 @@ def _start_by_forking(multiprocessing: Any) -> None:
         multiprocessing.set_start_method("fork")
 
 
-def _worth_importing(work: Assignment) -> list[str]:
-    manifest = work.manifest
+def _import_libraries(manifest: Manifest) -> None:
+    """An attempt meets any failure again, and reports it."""
     names = [name for name in manifest.libraries if name.partition(".")[0] in _FORK_SAFE]
     texts = [*manifest.texts, *names]
-    if any(name.partition(".")[0] == "torch" for name in names) and any(
-        "optim" in text or "Training" in text for text in texts
-    ):
+    has_torch = any(name.partition(".")[0] == "torch" for name in names)
+    if has_torch and any("optim" in text or "Training" in text for text in texts):
         names.append("torch._dynamo")  # which an optimizer's first step would import, in 2 s
-        if any("Training" in text for text in texts):
-            names.append(f"{__name__.partition('.')[0]}.training.loop")
-    return names
+    for name in names:
+        with logged(f"preload {name}", Exception):
+            importlib.import_module(name)
+    if has_torch and any("Training" in text for text in texts):
+        with logged("preload the built-in trainer", Exception):
+            from ..training import loop  # noqa: F401

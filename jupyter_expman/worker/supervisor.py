@@ -5,29 +5,27 @@ from __future__ import annotations
 import json
 import math
 import os
-import re
 import select
 import signal
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from ..clusters import schedulers
 from ..link.messages import Start
 from ..model import events as ev
+from ..model.errors import lost_writes
 from ..model.secrets import redacted
 from ..model.status import WITH_RESULT, Cause, Status
 from ..store.layout import FILES
+from ..tensorboard.trial_scalars import Summaries
 from ..trial import current, staging
 from ..trial.stop_flags import Stop
-from . import exit_status
+from . import attempt, exit_status
 from .assignment import Assignment
 from .fork import Fork
-from .health import memory
-from .health.monitor import Vitals
-from .order import Order
-
-if TYPE_CHECKING:
-    from ..tensorboard.trial_scalars import Summaries
+from .health import memory, stacks
+from .health.monitor import HealthMonitor
 
 _LINGER_S = 60.0  # for a process to exit once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
@@ -46,16 +44,16 @@ class Log(Protocol):
     def close(self) -> None: ...
 
 
-class Supervised:
+class Supervisor:
     def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
-        self._fork, self._pid, self._flags = fork, fork.pid, fork.flags
+        self._fork, self._flags = fork, fork.flags
         self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
         self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
         self._guest = current.guest_writer(work.folder, order, self._flags)
-        self._vitals = Vitals(work, order, self._flags, self._guest, log.write)
+        self._health = HealthMonitor(work, order, self._flags, self._guest, log.write, attempt.run)
         self._summaries: Summaries | None = None
         if self._has_files():
             self._summaries = self._follow_summaries()
@@ -69,7 +67,7 @@ class Supervised:
         self._killed_as: exit_status.Fields | None = None
         self._memory_due = self._started + _MEMORY_EVERY_S
         self._oom_kills = [(self._started, memory.oom_kills(not_older_s=_MEMORY_EVERY_S))]
-        fork.begin(Order.of(work, order, fork.flags_path))
+        fork.start(order)
 
     @property
     def pipes(self) -> list[int]:
@@ -113,13 +111,13 @@ class Supervised:
 
     def poll(self) -> ev.AttemptEnded | None:
         """Do what is due. Return the exit record once the process has ended."""
-        pid, wait_status, used = os.wait4(self._pid, os.WNOHANG)
+        pid, wait_status, used = os.wait4(self._fork.pid, os.WNOHANG)
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
         if not pid:
             self._read_pipes()
             self._enforce(time.monotonic())
-            self._vitals.check(self._pid)
+            self._health.check(self._fork.pid)
             if time.monotonic() > self._summaries_due:
                 self._collect_summaries(last=False)
                 self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
@@ -130,15 +128,13 @@ class Supervised:
         self._log.close()
         self._collect_summaries(last=True)
         self._guest.close()
-        return self._vitals.conclude(self._exit_record(wait_status), used)
+        return self._health.conclude(self._exit_record(wait_status), used)
 
     def _has_files(self) -> bool:
         files_dir = self._work.folder.in_trial(self.order.trial, FILES)
         return not self.order.rank and os.access(files_dir, os.F_OK)
 
     def _follow_summaries(self) -> Summaries:
-        from ..tensorboard.trial_scalars import Summaries  # which most workers never need
-
         return Summaries(self._work.folder.files_dir(self.order.trial), self._guest)
 
     def _collect_summaries(self, *, last: bool) -> None:
@@ -156,7 +152,7 @@ class Supervised:
                 self._report += os.read(self._fork.report, 1 << 16)
             if self._fork.log in ready:
                 self._log.write(data := os.read(self._fork.log, 1 << 16))
-                self._vitals.printed += len(data)
+                self._health.printed += len(data)
                 self._last_printed = (self._last_printed + data)[-8000:]
         self._log.flush()
 
@@ -188,11 +184,10 @@ class Supervised:
                 pair for pair in self._oom_kills if pair[0] > now - _OOM_WINDOW_S
             ] or self._oom_kills[-1:]
             self._oom_kills.append((now, memory.oom_kills()))
-            # On a cluster, the limit is the scheduler's to enforce.
             if (
-                launch.scheduler == "local"
+                not schedulers.of(launch).enforces_memory
                 and launch.memory_bytes
-                and memory.exceeds(self._pid, launch.memory_bytes)
+                and memory.exceeds(self._fork.pid, launch.memory_bytes)
             ):
                 self.kill(exit_status.out_of_memory(launch))
 
@@ -219,7 +214,7 @@ class Supervised:
         if self._flags.stop == Stop.REQUESTED and not self._flags.reads and reported:
             warnings.append(exit_status.NEVER_LOOKED)
         if self._log.failure:
-            warnings.append(exit_status.lost_writes("printed lines", self._log.failure))
+            warnings.append(lost_writes("printed lines", self._log.failure))
         end.warnings, end.judged_points = warnings, self._flags.points
         end.setup_s = round(self._setup_s, 1)
         return end
@@ -260,7 +255,5 @@ class Supervised:
 def _crash_stack(printed: str) -> str:
     """Return the stack that faulthandler printed, down to the user's function."""
     _, mark, stack = printed.rpartition(_CRASH_MARK)
-    theirs = re.split(r'  File "[^"]*jupyter_expman/worker/attempt.py"|Extension modules:', stack)[
-        0
-    ]
+    theirs = stacks.above(attempt.run, stack).partition("Extension modules:")[0]
     return (mark + theirs).strip() if mark else ""

@@ -8,7 +8,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman import files
-from jupyter_expman.clusters import environment
+from jupyter_expman.clusters.schedulers import environment
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.manager import dead_runs

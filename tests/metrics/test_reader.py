@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_expman.metrics import reader
+from jupyter_expman.metrics.format import CELL_BYTES
 from jupyter_expman.metrics.reader import read_history
-from jupyter_expman.metrics.writer import CELL_BYTES, MetricsWriter
+from jupyter_expman.metrics.writer import MetricsWriter
 from jupyter_expman.store.layout import Layout
 
 from ..support.inside import flip_byte

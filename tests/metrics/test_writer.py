@@ -5,79 +5,46 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jupyter_expman as expman
-from jupyter_expman.metrics import writer as cells
+from jupyter_expman.metrics.format import good_spans
 from jupyter_expman.metrics.reader import read_attempt
 from jupyter_expman.metrics.writer import MetricsWriter
-from jupyter_expman.store import repeats
 
-NAMES = ["a", "b", "# «é» \n", "step"]
 CALLS = st.tuples(
-    st.dictionaries(st.sampled_from(NAMES), st.floats(), min_size=1),
+    st.dictionaries(st.sampled_from(["a", "b", "# «é» \n", "step"]), st.floats(), min_size=1),
     st.none() | st.integers(-(2**40), 2**40),
-    st.sampled_from([1, 2, 60]),
 )
 
 
-def log(writer, values, step=None):
-    if not (was_quick := writer.repeat(values, step)):
-        writer.points(values, step)
-    return was_quick
-
-
-def stored(path):
-    data = path.read_bytes()
-    assert cells.good_spans(data) == [(0, len(data))]
-    series = read_attempt(path, 0, None).series
-    return {name: (s.step.tolist(), s.value.tobytes()) for name, s in series.items()}
-
-
 @settings(max_examples=50)
-@given(st.lists(CALLS, min_size=1, max_size=8))
-def test_the_quick_way_stores_what_the_plain_one_does(calls):
+@given(st.lists(CALLS, min_size=1, max_size=20))
+def test_every_point_is_stored_and_a_default_step_follows_the_last(calls):
+    expected = {}
     with tempfile.TemporaryDirectory() as folder:
-        quick, plain = (MetricsWriter(Path(folder, name), continues=False) for name in "qp")
-        first, *_ = calls[0]
-        for values, step, times in [(first, None, 60), *calls]:
-            for _ in range(times):
-                log(quick, values, step)
-                plain.points(values, step)
-        assert (stored(quick.path), quick.steps) == (stored(plain.path), plain.steps)
-        assert quick.repeat is not repeats.never
-        quick.close()
-        plain.close()
+        writer = MetricsWriter(Path(folder, "1.metrics"), continues=False)
+        for values, step in calls:
+            writer.points(values, step)
+            for name, value in values.items():
+                points = expected.setdefault(name, [])
+                following = points[-1][0] + 1 if points else 0
+                points.append((following if step is None else step, repr(value)))
+        writer.close()
+        data, series = writer.path.read_bytes(), read_attempt(writer.path, 0, None).series
+    assert good_spans(data) == [(0, len(data))]
+    assert expected == {
+        name: list(zip(s.step.tolist(), map(repr, s.value.tolist()), strict=True))
+        for name, s in series.items()
+    }
 
 
-@pytest.fixture
-def writer(tmp_path):
-    writer = MetricsWriter(tmp_path / "1.metrics", continues=False)
-    assert [log(writer, {"a": 1.0, "b": 2.0}) for _ in range(51)] == [False] * 50 + [True]
-    yield writer
+def test_a_full_disk_is_noted():
+    writer = MetricsWriter("/dev/full", continues=False)
+    writer.points({"a": 1.0}, None)
     writer.close()
-
-
-@pytest.mark.parametrize("values", [{"a": 1.0}, {"a": 1.0, "c": 1.0}, {"a": 1.0, "b": "2"}])
-def test_it_leaves_any_other_call_alone(writer, values):
-    before = writer.path.read_bytes(), dict(writer.steps)
-    assert not writer.repeat(values, None)
-    assert (writer.path.read_bytes(), writer.steps) == before
-
-
-def test_it_counts_on_from_a_checkpoint(writer):
-    writer.steps = {"a": 70}
-    assert [log(writer, {"a": 1.0, "b": 2.0}) for _ in range(2)] == [False, True]
-    assert writer.steps == {"a": 72, "b": 2}
-
-
-def test_a_full_disk_is_noted(writer):
-    os.dup2(full := os.open("/dev/full", os.O_WRONLY), writer._fd)
-    os.close(full)
-    assert log(writer, {"a": 1.0, "b": 2.0})
-    assert (writer.failure.errno, writer.repeat) == (errno.ENOSPC, repeats.never)
+    assert writer.failure.errno == errno.ENOSPC
 
 
 def test_a_long_loop_loses_nothing_to_a_kill_and_still_checks_its_values():

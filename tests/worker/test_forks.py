@@ -1,37 +1,17 @@
-"""Trials that are so short that their worker forks for several at once."""
+"""Each attempt has a process of its own."""
 
 import os
 import signal
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 import jupyter_expman as expman
 
-from ..support.waiting import gate, open_gate, until
-
 MANY = {"n": range(60)}
 
 
-def make_spares():
-    def spares():
-        found = []
-        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}:
-            with suppress(OSError):
-                state, parent = (
-                    Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[:2]
-                )
-                found += [pid] * (int(parent) == os.getppid() and state != "Z")
-        return found
-
-    return spares
-
-
-spares = make_spares()  # nested, so that it is frozen by value
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 
@@ -45,7 +25,6 @@ def test_each_has_its_own_process_log_curve_and_pipes():
         ours = {"pid": os.getpid(), "group": os.getpgid(0), "pipes": pipes}
         return {
             **ours,
-            "spares": len(spares()),
             "oom": Path("/proc/self/oom_score_adj").read_text(),
         }
 
@@ -57,41 +36,6 @@ def test_each_has_its_own_process_log_curve_and_pipes():
     table = table.drop(30)
     assert (table["pid"].nunique(), table["pid"].tolist()) == (59, table["group"].tolist())
     assert (table["pipes"].nunique(), set(table["oom"])) == (1, {"500\n"})
-    # None is made for a trial that will not come.
-    assert (table["spares"].max() > 0, table["spares"][59]) == (True, 0)
-
-
-def test_none_is_kept_waiting_beside_a_long_trial():
-    def train(n):
-        if spares() and not Path("worker").exists():
-            Path("pid").write_text(str(os.getppid()))
-            Path("pid").rename("worker")
-            gate()
-
-    run = expman.run(train, MANY, cluster="local")
-    until(Path("worker").exists)
-    until(lambda: len(psutil.Process(int(Path("worker").read_text())).children()) == 1)
-    open_gate()
-    assert [len(trial.attempts) for trial in run.wait().trials] == [1] * 60
-
-
-def test_one_that_is_killed_as_it_waits_costs_no_trial():
-    def train(n):
-        for pid in (found := spares()):
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        while spares():
-            time.sleep(0.001)
-        return len(found)
-
-    run = expman.run(train, MANY)
-    assert [(t.status, len(t.attempts)) for t in run.trials] == [("complete", 1)] * 60
-    assert run.table()["result"].max() > 0
-
-
-def test_on_a_cluster_a_job_holds_one_at_a_time(slurm):
-    run = expman.run(lambda n: len(spares()), MANY, cluster="slurm")
-    assert run.wait().table()["result"].tolist() == [1] * 60  # its line to the driver
 
 
 def test_an_order_and_a_report_may_be_larger_than_a_pipe():

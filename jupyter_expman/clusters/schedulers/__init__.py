@@ -1,12 +1,38 @@
-"""The schedulers, by name."""
+"""The schedulers. Each module owns its commands, directives, variables and job ids."""
 
 from __future__ import annotations
 
-from .base import Scheduler
+from ...model import events as ev
+from ...model.errors import ExpmanError
+from . import local, pbs, slurm
+from .base import SCHEDULERS, Scheduler, register
 from .batch import BatchScheduler
-from .local import Local
-from .pbs import Pbs, Torque
-from .slurm import Slurm
 
-BATCH: dict[str, BatchScheduler] = {"slurm": Slurm(), "pbs": Pbs(), "torque": Torque()}
-SCHEDULERS: dict[str, Scheduler] = {"local": Local(), **BATCH}
+__all__ = ["DEFAULT", "SCHEDULERS", "batch_of", "is_single", "named", "of"]
+
+register(DEFAULT := local.Local())
+register(slurm.Slurm())
+register(pbs.Pbs(), pbs.Torque())
+
+
+def named(name: str) -> Scheduler:
+    if name not in SCHEDULERS:
+        raise ExpmanError(
+            f"This jupyter-expman does not know the scheduler {name!r}. Upgrade jupyter-expman."
+        )
+    return SCHEDULERS[name]
+
+
+def of(launch: ev.Launched) -> Scheduler:
+    """Its commands run on this machine. `places.scheduler_of` also reaches one behind SSH."""
+    return named(launch.scheduler)
+
+
+def batch_of(launch: ev.Launched) -> BatchScheduler | None:
+    """Return the launch's scheduler if it takes job scripts."""
+    return scheduler if isinstance(scheduler := of(launch), BatchScheduler) else None
+
+
+def is_single(launch: ev.Launched) -> bool:
+    """Tell whether the driver and the pool share one job."""
+    return launch.profile.get("allocation") == "single" and batch_of(launch) is not None

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import re
+import shlex
 import shutil
 import socket
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ...log import logged
 from ...model import events as ev
 from ...store.job_folder import JobFolder
-from .. import environment
+from . import environment
 from .base import JobState, Scheduler, SchedulerError
 
 COMMAND_TIMEOUT_S = 60.0
 HELD_JOB_NAME = "expman_check"
+_TIMED_OUT = "did not answer within"
 
 
 class Queue(NamedTuple):
@@ -27,9 +29,53 @@ class Queue(NamedTuple):
     gpus: str
 
 
+class Request(NamedTuple):
+    """What one job asks for."""
+
+    settings: dict[str, Any]  # the profile, over dask-jobqueue's own configuration
+    tasks: int  # the workers that it starts inside itself; 0 if it is one itself
+    cores: int  # these three for each of them
+    megabytes: int
+    gpus: int
+    gpu_kind: str
+
+    def skips(self, directive: str) -> bool:
+        return any(skip in directive for skip in self.settings.get("job_directives_skip") or ())
+
+
 class BatchScheduler(Scheduler, ABC):
     poll_s = 20.0
     commands: tuple[str, ...]
+
+    jobqueue_section: str  # of dask-jobqueue's configuration
+    jobqueue_cluster: str  # the name of its class for this scheduler
+    directive_prefix: str
+    sizing_directives: re.Pattern[str]  # a driver's job does not inherit these from the workers'
+    walltime_directive: str
+    walltime_unit_s = 1
+    job_id_in_shell: str
+    job_name_in_shell = '"$@"'
+    starter_reports_failure = True  # its exit code is that of the program that it started
+    no_answer: re.Pattern[str]  # what its commands print when they cannot reach it
+
+    @abstractmethod
+    def header_options(self, request: Request) -> dict[str, Any]:
+        """Return the arguments of dask-jobqueue's job class that ask for these resources."""
+
+    def first_lines(self, log: str | None) -> list[str]:
+        """Return what a script runs first. `log` is a shell word, unless a job starts the script."""
+        return []
+
+    def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
+        script = folder.script(launch.chapter, role)
+        shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
+        return [*shell, str(script)]
+
+    def is_at_limit(self, why_pending: str) -> bool:
+        return "limit" in why_pending.lower()
+
+    def is_unreachable(self, error: SchedulerError) -> bool:
+        return _TIMED_OUT in str(error) or bool(self.no_answer.search(str(error)))
 
     def submit(
         self,
@@ -43,7 +89,7 @@ class BatchScheduler(Scheduler, ABC):
             return self._submit(folder, launch, "driver" if slot is None else "worker", name, after)
         except SchedulerError:
             # The command can time out although the job was accepted.
-            with suppress(SchedulerError):
+            with logged(f"look for {name} in the queue", SchedulerError):
                 for job in self.jobs():
                     waits_or_runs = job.state in (JobState.PENDING, JobState.RUNNING)
                     if job.name == name and job.id != after and waits_or_runs:
@@ -67,22 +113,14 @@ class BatchScheduler(Scheduler, ABC):
         return [command for command in self.commands if not shutil.which(command)]
 
     def time_left_s(self, job_id: str) -> float | None:
-        with suppress(SchedulerError):
+        with logged(f"ask how long job {job_id} has left", SchedulerError):
             return next((job.time_left_s for job in self.jobs() if job.id == job_id), None)
         return None
-
-    @abstractmethod
-    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
-        """Return what starts a program on a slot's share of this job.
-
-        With it comes the slot's place among those of its node, if it has to pick its own GPUs.
-        """
 
     @abstractmethod
     def queues(self) -> list[Queue]: ...
 
     def node_address(self) -> str:
-        """Return the address under which the other nodes know the one that this job runs on."""
         return socket.gethostname()
 
 
@@ -111,9 +149,7 @@ def run(
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise SchedulerError(
-            f"{command[0]} did not answer within {COMMAND_TIMEOUT_S:g} s."
-        ) from None
+        raise SchedulerError(f"{command[0]} {_TIMED_OUT} {COMMAND_TIMEOUT_S:g} s.") from None
     except OSError as error:
         raise SchedulerError(
             f"{command[0]} could not be run on {socket.gethostname()}: {error.strerror}."

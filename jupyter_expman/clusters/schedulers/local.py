@@ -3,52 +3,69 @@
 from __future__ import annotations
 
 import os
-import select
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
+import psutil
+
+from ...log import logged
 from ...model import events as ev
-from ...model.deferred import psutil
+from ...model.errors import ExpmanError
+from ...model.units import parse_duration, parse_gpus, parse_size, plural
 from ...store.job_folder import JobFolder
-from .. import environment, runtime
-from .base import NAME_PREFIX, Job, JobState, SchedulerError
+from .. import hardware, runtime
+from . import environment
+from .base import NAME_PREFIX, Job, JobState, Scheduler, SchedulerError
 
 _MARK = "EXPMAN_JOB"
-_TOGETHER = "together"  # the program of the jobs that one Python has forked
-
-# The job is not left as a child of the caller, since editors end a kernel's whole process tree.
-_DETACH = """
-import os, sys
-log, waits, *command = sys.argv[1:]
-ready, close_on_exec = os.pipe()
-pid = os.fork()
-if pid:
-    os.close(close_on_exec)
-    failure = os.read(ready, 4096)
-    sys.exit(failure.decode() if failure else print(pid))
-try:
-    os.setsid()
-    out = os.open(f"{log}-{os.getpid()}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-    os.dup2(out, 1)
-    os.dup2(out, 2)
-    if waits:
-        os.close(close_on_exec)
-        os.read(0, 1)
-    os.execvp(command[0], [f"job={os.getpid()}" if word == "job=" else word for word in command])
-except OSError as error:
-    os.write(close_on_exec, str(error).encode())
-"""
+_TOGETHER = "together"  # release 0.1.0 forked a run's first jobs from one program of this name
 
 
-class Local:
+class Local(Scheduler):
+    name, found_by = "local", ""
     poll_s = 1.0
+    has_queue = spans_hosts = enforces_memory = cleans_up_jobs = False
+
+    def fit(self, launch: ev.Launched, folder: JobFolder) -> ev.Launched:
+        """The pool divides this machine's cores and GPUs."""
+        devices, given = hardware.visible_gpus(), launch.profile
+        even_share = max(1, len(devices) // launch.pool) if devices else 0
+        _, gpus = parse_gpus(given.get("gpus", even_share))
+        if gpus > len(devices):
+            raise ExpmanError(
+                f"gpus={gpus} was asked for, and this machine shows {plural(len(devices), 'GPU')}. "
+                "Ask for fewer, or choose a cluster that has them."
+            )
+        return replace(
+            launch,
+            cores=given.get("cores") or max(1, hardware.usable_cores() // launch.pool),
+            gpus=gpus,
+            devices=devices,
+            memory_bytes=parse_size("memory", given["memory"]) if "memory" in given else None,
+            walltime_s=parse_duration("walltime", given["walltime"])
+            if "walltime" in given
+            else None,
+        )
+
+    def node_address(self) -> str:
+        return "127.0.0.1"
+
+    def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
+        return runtime.command(folder, launch, role)
+
+    def wait_for_end(self, job_id: str, name: str) -> None:
+        while _name_of(int(job_id)) == name:
+            time.sleep(0.1)
+
+    def describe_end(self, job: Job) -> str:
+        return "was killed" if job.state is JobState.GONE else job.state.value
 
     def site(self) -> str:
         return f"{environment.user()}@{socket.gethostname()}"
@@ -72,7 +89,8 @@ class Local:
         told = ["job="] if role == "worker" else [after] if after else []
         command = [*runtime.command(folder, launch, role), *told, name]
         log = folder.job_logs_dir(launch.chapter) / role
-        starter = [launch.python, "-ISc", _DETACH, str(log), after or "", *command]
+        detach = [launch.python, "-IS", str(folder.runtime(launch.chapter)), "detach"]
+        starter = [*detach, str(log), after or "", *command]
         env = {**(launch.env if role == "worker" else {}), _MARK: name}
         pid = int(
             _ask(starter, launch, role, env, _own_lifeline() if after else subprocess.DEVNULL)
@@ -99,33 +117,13 @@ class Local:
         # Leaders first, or a worker would report its killed attempt as a failure.
         for pid in sorted(psutil.pids() if sessions else [], key=lambda pid: pid not in sessions):
             if _session_of(pid) in sessions:
-                with suppress(psutil.Error, ProcessLookupError):
+                with (
+                    logged(f"end process {pid}", psutil.AccessDenied, PermissionError),
+                    suppress(psutil.NoSuchProcess, ProcessLookupError),
+                ):
                     # The mark guards against a process id that has been used again.
                     if _MARK in psutil.Process(pid).environ():
                         os.kill(pid, signal.SIGKILL)
-
-
-def can_start_together(launch: ev.Launched) -> bool:
-    """Some variables, such as LD_PRELOAD, hold only for a process that is started with them."""
-    return launch.is_here and launch.ranks == 1 and not launch.env and _can_name_forks()
-
-
-def _can_name_forks() -> bool:
-    """The inputs of a Python that has capabilities are hidden even from its own user."""
-    with suppress(OSError):
-        return hasattr(os, "memfd_create") and os.stat("/proc/self/fd").st_uid == os.getuid()
-    return False
-
-
-def start_together(folder: JobFolder, launch: ev.Launched, workers: int) -> list[ev.JobSubmitted]:
-    """Start a driver, its successor and its first workers, as forks of one Python."""
-    command = [*runtime.command(folder, launch, _TOGETHER), str(workers), launch.job_name()]
-    said = _ask(command, launch, "driver", {_MARK: launch.name}, subprocess.DEVNULL)
-    ids = said.splitlines()[-1].split()  # a site's own start-up code may print too
-    return [
-        ev.JobSubmitted(job_id=job_id, role="driver" if place < 2 else "worker")
-        for place, job_id in enumerate(ids)
-    ]
 
 
 def _ask(
@@ -151,37 +149,10 @@ def _ask(
         raise SchedulerError(f"Could not start a {role} with {program}: {why}") from None
 
 
-def take_name(name: str) -> None:
-    """Forks have one command line. Each is told apart by its input: an empty file with its name."""
-    os.dup2(named := os.memfd_create(name), 0)
-    os.close(named)
-
-
 @cache
 def _own_lifeline() -> int:
     """Return a pipe that closes when this process ends. Its successor loads nothing until then."""
     return os.pipe()[0]
-
-
-def wait_for_end(job_id: str, name: str) -> None:
-    while _name_of(int(job_id)) == name:
-        time.sleep(0.1)
-
-
-def watch_for_end(job_id: str, timeout_s: float) -> bool:
-    """Sleep, but no longer than a job lives. Return False at once if it cannot be watched."""
-    if sys.platform != "linux" or not job_id.isdecimal() or not _name_of(int(job_id)):
-        return False
-    try:
-        process = os.pidfd_open(int(job_id))
-    except (AttributeError, OSError):  # a kernel older than 5.3, or a Python built for one
-        return False
-    try:
-        (watch := select.poll()).register(process)
-        watch.poll(timeout_s * 1000)
-    finally:
-        os.close(process)
-    return True
 
 
 def _session_of(pid: int) -> int | None:
@@ -214,6 +185,7 @@ def _name_of(pid: int) -> str | None:
 
 
 def _taken_name(pid: int) -> str | None:
+    """Such forks have one command line. Each has an empty file of its own name as its input."""
     try:
         name = os.readlink(f"/proc/{pid}/fd/0").removeprefix("/memfd:").partition(" ")[0]
     except (FileNotFoundError, ProcessLookupError):  # it is exiting

@@ -5,21 +5,40 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from ...log import logged
 from ...model import events as ev
+from ...model.errors import ExpmanError
 from ...store.job_folder import JobFolder
-from .. import environment
+from . import environment
 from .base import NAME_PREFIX, Job, JobState, SchedulerError
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run, unless_skipped
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, Request, clock_seconds, run, unless_skipped
 
 _SIGTERM_EXIT = 256 + 15
 _DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have the exit status 0
 
 
 class Pbs(BatchScheduler):
+    name = "pbs"
+    found_by: str | None = "qselect"
     commands = ("qsub", "qstat", "qselect", "qdel")
+
+    job_id_variable = "PBS_JOBID"
+    job_variables = ("PBS_",)
+    site_variables = (
+        "PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "PBS_ACCOUNT",
+    )  # fmt: skip
+
+    jobqueue_section, jobqueue_cluster = "pbs", "PBSCluster"
+    directive_prefix = "#PBS"
+    sizing_directives = re.compile(r"\s*(-c|-n|-N|-l\s*(select|nodes|ncpus|n?gpus|p?v?mem|place)=)")
+    walltime_directive = "-l walltime="
+    job_id_in_shell, job_name_in_shell = '"${PBS_JOBID%%.*}"', '"$PBS_JOBNAME"'
+    starter_reports_failure = False  # pbsdsh exits with 0 however its program ended
+    no_answer = re.compile("cannot connect to server")
+
     # These commands go on past a job that is over, and exit with its error: finished, unknown, or exiting.
     _JOB_IS_OVER: Collection[int] = (35, 153, 168)
     _END_OF_OPTIONS: Collection[str] = ("--",)
@@ -32,6 +51,38 @@ class Pbs(BatchScheduler):
         -27: JobState.OUT_OF_MEMORY,
         -29: JobState.TIMEOUT,
     }
+
+    def dialect(self) -> str:
+        with logged("ask qstat for its version", SchedulerError):
+            if "pbs_version" not in (reply := run(["qstat", "--version"])).stdout + reply.stderr:
+                return Torque.name
+        return Pbs.name
+
+    def header_options(self, request: Request) -> dict[str, Any]:
+        given, count = request.settings.get("resource_spec"), request.tasks or 1
+        if given:  # it describes one worker
+            return {"resource_spec": re.sub(r"\b(select|nodes)=1\b", rf"\1={count}", given)}
+        if request.gpu_kind:
+            raise ExpmanError(
+                f"gpus={request.settings['gpus']!r} names a kind, and each PBS site has its own word for that. "
+                "Give a number, and the kind in `resource_spec` or by `queue`."
+            )
+        spec, parts = self._resources(request, count)
+        spec += "".join(part for part, n in parts.items() if n and not request.skips(part))
+        return {"resource_spec": spec}
+
+    def _resources(self, request: Request, count: int) -> tuple[str, dict[str, int]]:
+        """Return how the request begins, and each further part with the amount that it asks for."""
+        gpus, megabytes = request.gpus, request.megabytes
+        parts = {f":ngpus={gpus}": gpus, f":mem={megabytes}mb": megabytes}
+        return f"select={count}:ncpus={request.cores}", parts
+
+    def first_lines(self, log: str | None) -> list[str]:
+        # PBS delivers a job's output only at its end, and starts it in a login shell, which resets PATH.
+        return [f"exec >>{log} 2>&1"] * bool(log) + ['export PATH="${PBS_O_PATH:-$PATH}"']
+
+    def never_starts(self, why_pending: str) -> bool:
+        return "Can Never Run" in why_pending
 
     def site(self) -> str:
         name = re.search(r"^Server: ([^.\s]+)", run(["qstat", "-B", "-f"]).stdout, re.MULTILINE)
@@ -78,7 +129,7 @@ class Pbs(BatchScheduler):
         return [job for job in found if job.name.startswith(NAME_PREFIX)]
 
     def past(self, job_id: str, name: str) -> Job:
-        with suppress(SchedulerError):  # the site may keep no history
+        with logged(f"ask the history, which may be off, about job {job_id}", SchedulerError):
             for job in self.parse(run(["qstat", "-x", "-f", job_id]).stdout):
                 if not job.live:
                     return job
@@ -121,6 +172,7 @@ class Pbs(BatchScheduler):
 
 
 class Torque(Pbs):
+    name, found_by = "torque", None
     _JOB_IS_OVER = (153, 170)
     _END_OF_OPTIONS = ()
     _EXITS = {  # noqa: RUF012
@@ -135,13 +187,10 @@ class Torque(Pbs):
         # Torque lists a finished job for as long as it keeps one, and to it `-x` means XML.
         return Job(job_id, name, JobState.GONE)
 
-
-def dialect() -> str:
-    """Tell which of the two this site has."""
-    with suppress(SchedulerError):
-        if "pbs_version" not in (reply := run(["qstat", "--version"])).stdout + reply.stderr:
-            return "torque"
-    return "pbs"
+    def _resources(self, request: Request, count: int) -> tuple[str, dict[str, int]]:
+        gpus, megabytes = request.gpus, request.megabytes  # its mem is that of the whole job
+        parts = {f":gpus={gpus}": gpus, f",mem={megabytes * count}mb": megabytes}
+        return f"nodes={count}:ppn={request.cores}", parts
 
 
 def _blocks(text: str, heading: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Collection
-from contextlib import suppress
+from typing import Any
 
+from ...log import logged
 from ...model import events as ev
+from ...model.errors import ExpmanError
 from ...store.job_folder import JobFolder
-from .. import environment
+from . import environment
 from .base import NAME_PREFIX, Job, JobState, SchedulerError
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, clock_seconds, run, unless_skipped
+from .batch import HELD_JOB_NAME, BatchScheduler, Queue, Request, clock_seconds, run, unless_skipped
 
 # Any state that is not here (SUSPENDED, CONFIGURING, one yet to be invented) counts as running.
 _STATES = {
@@ -42,9 +45,64 @@ _DEFAULTS = {
     "SBATCH_RESERVATION": r"--reservation",
 }
 
+# Why a job waits: it is too large by itself, or there are too many at once.
+_NEVER = re.compile(
+    r"BadConstraints|Partition(Config|NodeLimit|TimeLimit)|PerJob(Limit)?\b|Invalid(Account|QOS)"
+)
+_LIMIT = re.compile(r"PerUser|(QOS|Assoc)Grp")
+
 
 class Slurm(BatchScheduler):
+    name, found_by = "slurm", "sbatch"
     commands = ("sbatch", "squeue", "scancel", "scontrol")
+
+    job_id_variable, scratch_variable = "SLURM_JOB_ID", "SLURM_TMPDIR"
+    job_variables = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SACCT_")
+    site_variables = ("SLURM_CONF", "SLURM_CONF_SERVER")
+
+    jobqueue_section, jobqueue_cluster = "slurm", "SLURMCluster"
+    directive_prefix = "#SBATCH"
+    sizing_directives = re.compile(
+        r"\s*(--gres|--gpu|-G|--mem|--cpus|-c|--exclusive|--ntasks|-n|--nodes|-N)"
+    )
+    walltime_directive, walltime_unit_s = "-t ", 60
+    job_id_in_shell = '"$SLURM_JOB_ID"'
+    no_answer = re.compile("Unable to contact|configuration source|process configuration file")
+
+    def fit(self, launch: ev.Launched, folder: JobFolder) -> ev.Launched:
+        if "\\" in str(folder.path):
+            raise ExpmanError(
+                f"Slurm cannot write logs under {folder.path.parent}, as the path has a backslash. "
+                "Rename the folder, or set `scratch` in the cluster's profile."
+            )
+        return launch
+
+    def header_options(self, request: Request) -> dict[str, Any]:
+        """Memory is asked for in exact MiB, or else left to the site."""
+        settings, tasks, megabytes = request.settings, request.tasks, request.megabytes
+        gpus = f"{request.gpu_kind}:{request.gpus}".lstrip(":")
+        cores = settings.get("job_cpu") or request.cores
+        ours = [f"--gpus-per-task={gpus}" if tasks else f"--gres=gpu:{gpus}"] * bool(request.gpus)
+        skipped = ["--mem="] if tasks or not megabytes else []
+        if tasks:
+            skipped.append("-n 1")
+            ours.append(f"--ntasks={tasks}")
+            ours += [f"--mem-per-cpu={math.ceil(megabytes / cores)}M"] if megabytes else []
+        return {
+            "job_cpu": cores,
+            "job_mem": f"{megabytes}M",
+            "job_extra_directives": [
+                *(directive for directive in ours if not request.skips(directive)),
+                *(settings.get("job_extra_directives") or []),
+            ],
+            "job_directives_skip": [*(settings.get("job_directives_skip") or []), *skipped],
+        }
+
+    def never_starts(self, why_pending: str) -> bool:
+        return bool(_NEVER.search(why_pending))
+
+    def is_at_limit(self, why_pending: str) -> bool:
+        return super().is_at_limit(why_pending) or bool(_LIMIT.search(why_pending))
 
     def site(self) -> str:
         name = re.search(
@@ -53,7 +111,7 @@ class Slurm(BatchScheduler):
         return f"{environment.user()}@{name[1] if name else 'slurm'}"
 
     def own_job_id(self) -> str:
-        return os.environ["SLURM_JOB_ID"]
+        return os.environ[self.job_id_variable]
 
     def _submit(
         self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
@@ -116,7 +174,7 @@ class Slurm(BatchScheduler):
         return parse_queue(reply.stdout)
 
     def past(self, job_id: str, name: str) -> Job:
-        with suppress(SchedulerError):  # accounting may be off
+        with logged(f"ask the accounting, which may be off, about job {job_id}", SchedulerError):
             query = [
                 "sacct",
                 "--noheader",
@@ -136,7 +194,7 @@ class Slurm(BatchScheduler):
             run(["scancel", "--quiet", "--", *job_ids])
 
     def node_address(self) -> str:
-        with suppress(SchedulerError, KeyError):
+        with logged("ask for this node's address", SchedulerError, KeyError):
             reply = run(["scontrol", "show", "node", os.environ["SLURMD_NODENAME"]])
             if match := re.search(r"\bNodeAddr=(\S+)", reply.stdout):
                 return match[1]

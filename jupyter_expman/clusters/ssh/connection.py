@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import shlex
 import subprocess
@@ -13,9 +14,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...store.transport import UnreachableError
-from .. import environment
 from ..runtime import archive
-from . import agent, calls
+from ..schedulers import environment
+from . import agent, bootstrap, calls
 
 LOGIN_TIMEOUT_S = 60.0
 _OPTIONS = (
@@ -26,31 +27,6 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "RemoteCommand=none",
 )
-_WANTS_RUNTIME = b"jupyter-expman wants its runtime\n"
-# The far side needs none of this package, and never runs another version of it.
-_BOOT = """\
-import os, sys, tempfile
-if sys.version_info < (3, 10):
-    sys.exit("Its Python is %s, and 3.10 or later is needed." % sys.version.split()[0])
-path = os.path.expanduser("~/.cache/expman/runtime-{digest}.zip")
-if not os.path.exists(path):
-    os.write(1, {wants!r})
-    data = sys.stdin.buffer.read({size})
-    assert len(data) == {size}
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False) as file:
-            file.write(data)
-        os.replace(file.name, path)
-    except OSError:
-        file = tempfile.NamedTemporaryFile(suffix=".zip")
-        file.write(data)
-        file.flush()
-        path = file.name
-sys.path[0] = path
-import jupyter_expman.clusters.ssh.agent
-jupyter_expman.clusters.ssh.agent.serve()
-"""
 _NEEDED = "cloudpickle cryptography dask-jobqueue numpy psutil"
 
 
@@ -59,8 +35,10 @@ def _remote_command(python: str) -> str:
     parts = re.split(r"(\$\w+|\$\{\w+\})", re.sub(r"^~(?=/)", "$HOME", python))
     word = "".join(f'"{p}"' if odd % 2 else shlex.quote(p) for odd, p in enumerate(parts) if p)
     # In a login shell, as that is where sites put the scheduler's commands on PATH.
-    program = "import sys; exec(eval(sys.stdin.readline()))"
-    return "bash -lc " + shlex.quote(f'exec {word} -c "{program}"')
+    # The program comes on the standard input, as csh cannot pass on a word of several lines.
+    runtime, digest = archive()
+    start = f'read -r -d "" program && exec {word} -c "$program" {digest} {len(runtime)}'
+    return "bash -lc " + shlex.quote(start)
 
 
 class Connection:
@@ -91,17 +69,15 @@ class Connection:
         self._start_agent()
 
     def _start_agent(self) -> None:
-        runtime, digest = archive()
-        boot = _BOOT.format(digest=digest, wants=_WANTS_RUNTIME, size=len(runtime))
         with self._guarded(LOGIN_TIMEOUT_S):
-            self._to.write(ascii(boot).encode() + b"\n")
+            self._to.write(inspect.getsource(bootstrap).encode() + b"\0")
             self._to.flush()
             # The site's banners, and what the user's profile prints, come first.
             while not (line := self._from.readline()).endswith(agent.READY):
                 if not line:
                     raise EOFError
-                if line.endswith(_WANTS_RUNTIME):
-                    self._to.write(runtime)
+                if line.endswith(bootstrap.WANTS_RUNTIME):
+                    self._to.write(archive().data)
                     self._to.flush()
         self._is_ready = True
 

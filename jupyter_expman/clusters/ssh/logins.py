@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from ... import files
+from ...log import logged
 
 
 def _login_file(host: str, python: str) -> Path:
@@ -22,7 +22,7 @@ _trusted: set[Path] = set()  # for as long as this process lasts, should the hom
 def trust(host: str, python: str) -> None:
     """Note that this user has chosen to run this Python on this host."""
     _trusted.add(path := _login_file(host, python))
-    with suppress(OSError):
+    with logged(f"remember the login to {host}", OSError):
         files.write_json(path, {"host": host, "python": python})
 
 

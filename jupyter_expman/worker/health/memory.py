@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...model.deferred import psutil
+import psutil
 
 _counted = [(-math.inf, 0)]  # when, and how many
 

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from ... import files
 from ...link.messages import Start
-from ...metrics.writer import CELL_BYTES, MetricsWriter
+from ...metrics.format import CELL_BYTES
+from ...metrics.writer import MetricsWriter
 from ...model import events as ev
-from ...model.deferred import psutil
 from ...model.status import WITH_RESULT
 from ...model.units import format_duration
 from ...trial.stop_flags import Flags
@@ -28,7 +30,7 @@ _MAX_STACKS = 3000  # in the warning; the log has them whole
 _UNUSED_GPU = "It was given a GPU and {}. Move the model and each batch to trial.device, or ask for no `gpus`."
 
 
-class Vitals:
+class HealthMonitor:
     def __init__(
         self,
         work: Assignment,
@@ -36,9 +38,11 @@ class Vitals:
         flags: Flags,
         writer: MetricsWriter,
         say: Callable[[bytes], None],
+        entry: Callable[..., object],
     ) -> None:
+        """`entry` is the function of ours that an attempt's process runs."""
         self._launch, self._order, self._flags = work.launch, order, flags
-        self._writer, self._say = writer, say
+        self._writer, self._say, self._entry = writer, say, entry
         self._silence_s = work.launch.silence_s
         self.printed = 0  # bytes
         self._warnings: dict[str, str] = {}  # by kind
@@ -104,7 +108,7 @@ class Vitals:
         has_lost_beat = had_a_beat and silent_s > max(3 * self._silence_s, 10 * self._longest_gap_s)
         if (is_idle or has_lost_beat) and not self._was_silent:
             self._was_silent = True
-            found = stacks.of(family)
+            found = stacks.of(family, self._entry)
             self._say(f"\nNo sign of life for {format_duration(silent_s)}.\n{found}\n".encode())
             how = "used no CPU" if is_idle else "logged nothing, though it was busy,"
             if self._order.rank == 0:  # another rank may well log nothing, or wait for this one

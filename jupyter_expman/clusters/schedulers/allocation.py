@@ -2,41 +2,35 @@
 
 from __future__ import annotations
 
-import shlex
 import subprocess
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
-from ..model import events as ev
-from ..store.job_folder import JobFolder
-from . import runtime
-from .schedulers.base import Job, JobState, SchedulerError
-from .schedulers.batch import BatchScheduler
+from ...model import events as ev
+from ...store.job_folder import JobFolder
+from .base import Job, JobState, Scheduler, SchedulerError
+from .batch import BatchScheduler
 
 WORKER_MARK = "w"  # between the job's id and the worker's number in it
 _INTO_LOG = 'exec >>"$0" 2>&1; exec "$@"'  # pbsdsh brings no output back
 
 
 def start_in_job(
-    outer: BatchScheduler | None,
+    scheduler: Scheduler,
     folder: JobFolder,
     launch: ev.Launched,
     role: ev.Role,
     slot: int,
     told: dict[str, Any],
+    *,
+    is_placed: bool = True,
 ) -> subprocess.Popen[bytes]:
-    """Start a role's script on a slot's share of this job; or with no scheduler, right here."""
+    """Start a role's script on a slot's share of this job; or if it is not placed, right here."""
     log = folder.job_log(launch.chapter, role, told["job"])
     try:
-        starter, place = outer.starter(launch, slot) if outer else ([], None)
-        if launch.scheduler == "local":
-            command = runtime.command(folder, launch, role)
-        else:
-            script = folder.script(launch.chapter, role)
-            shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
-            command = [*shell, str(script)]
+        starter, place = scheduler.starter(launch, slot) if is_placed else ([], None)
+        command = scheduler.command(folder, launch, role)
         words = (
             f"{key}={value}" for key, value in {**told, "place": place}.items() if value is not None
         )
@@ -69,9 +63,6 @@ class Allocation:
         left_s = outer.time_left_s(outer.own_job_id()) or launch.walltime_s
         self._ends = None if left_s is None else time.monotonic() + left_s
 
-    def site(self) -> str:
-        return self._outer.site()
-
     def own_job_id(self) -> str:
         return self._outer.own_job_id()
 
@@ -88,16 +79,16 @@ class Allocation:
         assert slot is not None
         job_id = f"{self.own_job_id()}{WORKER_MARK}{len(self._workers)}"
         # A leader takes none of the job's cores: it starts the ranks on them.
-        outer = None if launch.ranks > 1 else self._outer
         told = {"job": job_id, "left": self.time_left_s(job_id)}
-        process = start_in_job(outer, folder, launch, "worker", slot, told)
+        process = start_in_job(
+            self._outer, folder, launch, "worker", slot, told, is_placed=launch.ranks == 1
+        )
         self._workers[job_id] = launch.job_name(slot), process
         return job_id
 
     def jobs(self) -> list[Job]:
         own_id, left_s = self.own_job_id(), self.time_left_s("")
-        # pbsdsh exits with 0 however its program ended, so only srun's 0 means a clean end.
-        at_zero = JobState.COMPLETED if self._launch.scheduler == "slurm" else JobState.GONE
+        at_zero = JobState.COMPLETED if self._outer.starter_reports_failure else JobState.GONE
         states = {None: JobState.RUNNING, 0: at_zero}
         return [
             Job(own_id, self._launch.job_name(), JobState.RUNNING, "", left_s),
@@ -113,5 +104,5 @@ class Allocation:
     def cancel(self, job_ids: Collection[str]) -> None:
         # What this leaves running ends with the job.
         for job_id in job_ids:
-            with suppress(KeyError):
+            if job_id in self._workers:
                 self._workers[job_id][1].terminate()

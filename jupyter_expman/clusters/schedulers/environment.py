@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Mapping
 
-from ..model.deferred import psutil
+import psutil
+
+from .base import SCHEDULERS
 
 # Jupyter's tokens and its inline plotting backend must not reach a job.
 _JUPYTER = ("JUPYTER", "JPY_", "MPLBACKEND")
-# Jupyter, and the driver, may run in a job, whose variables would reshape the jobs it submits.
-_ENCLOSING_JOB = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SACCT_", "PBS_")
-_SITE = (
-    "SLURM_CONF",
-    "SLURM_CONF_SERVER",
-    "PBS_CONF_FILE",
-    "PBS_DEFAULT",
-    "PBS_SERVER",
-    "PBS_EXEC",
-    "PBS_HOME",
-    "PBS_ACCOUNT",
-)
 _ENCLOSING_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 
 
@@ -29,10 +20,13 @@ def for_local_job() -> dict[str, str]:
 
 
 def for_batch_job() -> dict[str, str]:
+    """Jupyter, or a driver, may run in a job, whose variables would reshape the jobs it submits."""
+    dropped = tuple(prefix for s in SCHEDULERS.values() for prefix in s.job_variables)
+    needed = {name for s in SCHEDULERS.values() for name in s.site_variables}
     env = {
         name: value
         for name, value in for_local_job().items()
-        if name in _SITE or not name.startswith(_ENCLOSING_JOB + _ENCLOSING_GPUS)
+        if name in needed or not name.startswith(dropped + _ENCLOSING_GPUS)
     }
     if (job_id := enclosing_job()) and job_id in env.get("TMPDIR", ""):
         del env["TMPDIR"]  # it goes when that job ends
@@ -46,4 +40,13 @@ def user() -> str:
 
 def enclosing_job() -> str | None:
     """Return the id of the scheduler's job that this process runs in, if any."""
-    return os.environ.get("SLURM_JOB_ID") or os.environ.get("PBS_JOBID")
+    return _first_set(os.environ, (s.job_id_variable for s in SCHEDULERS.values()))
+
+
+def node_scratch(env: Mapping[str, str]) -> str | None:
+    """Return the folder on the node's own disk that a scheduler has given this job."""
+    return _first_set(env, (s.scratch_variable for s in SCHEDULERS.values()))
+
+
+def _first_set(env: Mapping[str, str], names: Iterable[str]) -> str | None:
+    return next(filter(None, map(env.get, filter(None, names))), None)

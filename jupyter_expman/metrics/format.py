@@ -1,0 +1,48 @@
+"""A metrics file is a row of 32-byte cells, each with its own checksum."""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import Any
+from zlib import crc32
+
+CELL_BYTES = 32
+# The CRC-32 of any bytes followed by their own CRC. As the start value of each cell's CRC it
+# lets one call check one cell, or a million in a row.
+RESIDUE = 0x2144DF1C
+
+POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
+MAX_METRICS = 10_000  # the keys above it are those of an attempt's child processes
+FIRST_COPIED_KEY = 50_000  # from here on, those of the curves that its worker copies in
+
+# kind, key, step, time, value; or kind, length, text. The CRC follows.
+pack = struct.Struct("<HHqdd").pack
+_pack_text = struct.Struct("<HH24s").pack
+_pack_crc = struct.Struct("<I").pack
+
+
+def sealed(body: bytes) -> bytes:
+    return body + _pack_crc(crc32(body, RESIDUE))
+
+
+def text_cells(fields: dict[str, Any]) -> bytes:
+    # The leading newline keeps damage to the text before from reaching this one.
+    text = b"\n%s\n" % json.dumps(fields, separators=(",", ":")).encode()
+    chunks = (text[start : start + 24] for start in range(0, len(text), 24))
+    return b"".join(sealed(_pack_text(TEXT, len(chunk), chunk)) for chunk in chunks)
+
+
+def good_spans(data: bytes) -> list[tuple[int, int]]:
+    """Return the stretches of `data` that hold good cells."""
+    view = memoryview(data)
+    spans: list[tuple[int, int]] = []
+    todo = [(0, len(data) // CELL_BYTES * CELL_BYTES)]
+    while todo:
+        start, end = todo.pop()
+        if start < end and crc32(view[start:end], RESIDUE) == RESIDUE:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
+        elif end - start > CELL_BYTES:
+            middle = start + (end - start) // CELL_BYTES // 2 * CELL_BYTES
+            todo += [(middle, end), (start, middle)]
+    return spans

@@ -1,0 +1,59 @@
+"""What docs/architecture.md says of the tree, beyond the layers that import-linter checks."""
+
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+import grimp
+
+import jupyter_expman
+from jupyter_expman.clusters.schedulers import SCHEDULERS
+
+ROOT = Path(jupyter_expman.__file__).parent
+
+
+def files_with(matches):
+    return {
+        path.relative_to(ROOT).as_posix()
+        for path in ROOT.rglob("*.py")
+        if any(map(matches, ast.walk(ast.parse(path.read_text("utf-8")))))
+    }
+
+
+def calls(name):
+    return lambda node: isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == name
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("jupyter_expman", cache_dir=None)
+    # The package itself names the public API, and holds the version.
+    modules = graph.modules - {"jupyter_expman"}
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in modules}
+    order = list(
+        graphlib.TopologicalSorter(imports).static_order()
+    )  # or it raises, with the circle
+    assert order.index("jupyter_expman.metrics.reader") < order.index("jupyter_expman.api.run")
+
+
+def test_all_the_ways_that_a_run_can_end_are_in_one_file():
+    assert files_with(calls("RunEnded")) == {"driver/run_endings.py"}
+
+
+def test_only_a_schedulers_module_has_its_name_its_variables_and_its_directives():
+    dialect = re.compile(rf"({'|'.join(SCHEDULERS)})|(SLURM|PBS|SBATCH)_\w*|#(SBATCH|PBS)")
+    found = files_with(
+        lambda node: isinstance(node, ast.Constant) and dialect.fullmatch(str(node.value))
+    )
+    # Lightning has its own idea of Slurm, which its adapter turns off.
+    assert found == {
+        "lightning.py",
+        *(f"clusters/schedulers/{n}.py" for n in ("local", "slurm", "pbs")),
+    }
+
+
+def test_no_code_is_run_from_text_except_the_users_own():
+    assert files_with(calls("exec")) | files_with(calls("eval")) <= {
+        "freezing/scripts.py",
+        "training/validation.py",  # model.eval()
+    }
