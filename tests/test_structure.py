@@ -53,7 +53,7 @@ def test_only_a_schedulers_module_has_its_name_its_variables_and_its_directives(
 
 
 def test_no_code_is_run_from_text_except_the_users_own():
-    assert files_with(calls("exec")) | files_with(calls("eval")) <= {
-        "freezing/scripts.py",
-        "training/validation.py",  # model.eval()
-    }
+    def runs_text(node):
+        return isinstance(node, ast.Name) and node.id in ("exec", "eval")
+
+    assert files_with(runs_text) == {"freezing/scripts.py"}
