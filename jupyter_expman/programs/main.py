@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-from .. import log
+from jupyter_expman import log
 
 
 def find(program: str) -> Callable[..., None]:
@@ -13,19 +13,19 @@ def find(program: str) -> Callable[..., None]:
     main: Callable[..., None]
     match program:
         case "detach":
-            from .detach import main
+            from jupyter_expman.programs.detach import main
         case "driver":
-            from ..driver.main import main
+            from jupyter_expman.driver.main import main
         case "worker":
-            from ..worker.main import main
+            from jupyter_expman.worker.main import main
         case "leader":
-            from ..ranks.leader import main
+            from jupyter_expman.ranks.leader import main
         case "rank":
-            from ..ranks.rank import main
+            from jupyter_expman.ranks.rank import main
         case "relay":
-            from ..link.dask_relay import main
+            from jupyter_expman.link.dask_relay import main
         case "preflight":
-            from ..worker.preflight import main
+            from jupyter_expman.worker.preflight import main
         case _:
             sys.exit(f"There is no program {program!r}.")
     return main

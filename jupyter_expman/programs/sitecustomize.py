@@ -20,6 +20,6 @@ def run_the_sites_own() -> None:
 if __name__ == "sitecustomize":
     run_the_sites_own()
     if sys.version_info >= (3, 10):  # noqa: UP036
-        from ..worker.children import use_frozen_modules
+        from jupyter_expman.worker.children import use_frozen_modules
 
         use_frozen_modules()

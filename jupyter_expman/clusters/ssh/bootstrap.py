@@ -31,7 +31,7 @@ def main(digest: str, size: int) -> None:
             file.flush()
             path = file.name
     sys.path[0] = path
-    from .agent import serve
+    from jupyter_expman.clusters.ssh.agent import serve
 
     serve()
 
