@@ -119,10 +119,9 @@ def test_none_and_the_releases_defaults_mean_the_same_as_no_options(pinned):
         assert ends == [["complete"], ["error"]]
 
 
-def test_a_cluster_or_a_pool_alone_chooses_the_mode(preview):
-    assert preview() == preview(mode="sequential", pool=1)
-    assert preview(pool=2) == preview(mode="simultaneous", pool=2) != preview()
-    assert preview(cluster="local") == preview(cluster="local", mode="batch-simultaneous", pool=1)
+def test_a_pool_alone_waits_and_gives_each_worker_its_own_trial():
+    run = expman.run(lambda trial, x: trial.world_size, {"x": [1, 2]}, pool=2)
+    assert (run.status, [trial.output() for trial in run.trials]) == ("complete", [1, 1])
 
 
 def test_resume_takes_each_option_in_each_form(pinned, old_project, capsys):
