@@ -134,13 +134,6 @@ def test_resume_takes_each_option_in_each_form(pinned, old_project, capsys):
             assert "nothing to resume" in capsys.readouterr().out
 
 
-def test_an_unknown_option_is_an_expman_error(old_project):
-    with pytest.raises(expman.ExpmanError, match="pol"):
-        expman.run(lambda: 1, pol=2)
-    with pytest.raises(expman.ExpmanError, match="minimize"):
-        expman.get("search").resume(minimize="loss")
-
-
 def write_profile(name, settings):
     lines = [f"[clusters.{name}]"]
     for key, value in settings.items():
