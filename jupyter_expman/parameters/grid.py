@@ -118,7 +118,7 @@ def _axes(params: Any) -> dict[str, Sequence[Any]]:
     if params is not None and not isinstance(params, Mapping):
         raise ExpmanError(
             f"The parameters must be a dict such as {{'lr': [0.1, 0.01]}}, not a {type(params).__name__}. "
-            "A list of dicts, a DataFrame or a CSV file's path gives the trials row by row."
+            "A list of dicts, a DataFrame, or the path of a CSV or .xlsx file gives the trials row by row."
         )
     axes = {name: values_of(given) for name, given in (params or {}).items()}
     for name, values in axes.items():

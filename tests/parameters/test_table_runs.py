@@ -1,8 +1,10 @@
+import csv
 import math
 import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -88,6 +90,31 @@ def test_a_runs_own_table_reads_back_in_every_form(train, tmp_path, monkeypatch)
     assert "loss, decay, got, remark" in warning
     with pytest.raises(expman.ExpmanError, match="does not say which columns"):
         planned(lambda **config: 0, exported)
+
+
+def as_excel_opens(text):
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return float(f"{float(text):.15g}")
+    except ValueError:
+        return text or None
+
+
+def test_an_export_reads_back_exactly_after_excel_has_saved_it(train):
+    rows = [
+        {"lr": 0.1 + 0.2, "hidden": 2**60 + 1, "extra": "007"},
+        {"lr": 2.0, "extra": "true"},
+        {"lr": 1.125, "extra": "64,128"},
+        {"lr": -math.inf, "hidden": True, "extra": "Total"},
+    ]
+    run = expman.run(train, rows, pool=2)
+    subprocess.run([EXPMAN, "export", run.id, "--to", "t.csv"], check=True)
+    book = openpyxl.Workbook()
+    for row in csv.reader(Path("t.csv").read_text("utf-8-sig").splitlines()):
+        book.active.append([as_excel_opens(text) for text in row])
+    book.save("t.xlsx")
+    assert planned(train, "t.xlsx") == planned(train, "t.csv") == planned(train, rows)
 
 
 def test_a_label_never_passes_for_its_object_and_nan_reads_back(train):

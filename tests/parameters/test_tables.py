@@ -1,5 +1,7 @@
 import csv
 import math
+import random
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -116,6 +118,93 @@ def test_a_cell_is_read_as_on_a_command_line(cell, value):
     assert repr(grid.build("t.csv").given["x"]) == repr([value])
 
 
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_short_file_keeps_each_of_its_letters(encoding):
+    source = random.Random(0)
+    letters = "éèàüöäßñçøåÉÜµ°€“²œ" + "łčλ学习Жא🙂" * (encoding != "cp1252")
+    for _ in range(150):
+        word = list(source.choice(["a", "caf", "base line"]))
+        for _ in range(source.randint(1, 2)):
+            word.insert(source.randint(1, len(word)), "x" + source.choice(letters))
+        form = source.choice(["opt\n{}", "opt\n{}\n", "lr;opt\r\n0,1;{}\r\n", "lr,opt\n1,{}"])
+        assert read(form.format("".join(word)).encode(encoding))[0]["opt"] == "".join(word)
+
+
+@pytest.mark.parametrize(
+    ("data", "value", "warning"),
+    [
+        (b"x\n\xef", "ï", "Windows-1252"),
+        (b"x\ncaf\xe9\r\n\x1a", "café", "Windows-1252"),
+        pytest.param(b"# " + b"-" * 300_000 + b"\nx\ncaf\xe9", "café", "Windows-1252", id="late"),
+        (b"x\ncaf\xc3\xa9\n\0", "café", ""),
+        (b"x\ncafe", "cafe", ""),
+        ("x\ncafé".encode("utf-16")[:-1], "caf\ufffd", "damaged letters"),
+    ],
+)
+def test_only_letters_that_may_be_wrong_get_a_warning(data, value, warning):
+    Path("t.csv").write_bytes(data)
+    sweep = grid.build("t.csv")
+    assert sweep.given["x"] == [value]
+    assert [warning in text for text in sweep.warnings] == [True] * bool(warning)
+
+
+def loose(opt="adam", lr=None, x=None, hidden=8, rate=0.5, layers: list[int] | None = None):
+    pass
+
+
+def last_value(content):
+    Path("t.csv").write_text(content, "utf-8")
+    return [*trials_of("t.csv", function=loose)[-1].values()][-1]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ('opt,hidden\nadam,"64,128"', r"64128 or 64.1280 or \[64,128\]"),
+        ('lr,x\n0.1,"64,128"', r"64128 or 64.1280 or \[64,128\]"),
+        ('hidden,x\n"1,024","64,128"', "64128"),
+        ('lr,x\n0.1,"64,128,256"', r"64128256 or \[64,128,256\]"),
+        ("lr,x\n0.1,64 128", r"64128 or \[64,128\]"),
+        ('lr,x\n0.1,"-1,100"', r"-1100 or -1.1000 or \[-1,100\]"),
+        ("lr;x\n0,1;64,128", "64128"),
+        ("opt;x\nadam;32,64", r"32.64 or \[32,64\]"),
+        ("lr;hidden\n0,1;2,4", "2.4"),
+        ("lr;layers\n0,1;0,1", r"0.1 or \[0,1\]"),
+        ("opt\tx\nadam\t3,5", "3.5"),
+        ('x\n"8,16"', "8.16"),
+        ('opt,x\nadam,"1,024"', "1024 or 1,0240"),
+    ],
+)
+def test_a_comma_with_several_meanings_is_refused(content, advice):
+    with pytest.raises(ExpmanError, match=f"row 2 of t.csv.* Write {advice}"):
+        last_value(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        ("opt,x\nadam,64128", 64128),
+        ("opt,x\nadam,64.1280", 64.128),
+        ("opt,x\nadam,[64,128]", "[64, 128]"),
+        ('opt,hidden\nadam,"1,024"', 1024),
+        ('opt,x\nadam,"1,000,000"', 1_000_000),
+        ('lr,x\n0.1,"2,048"\n0.1,"16,384"', 16384),
+        ("opt;x\nadam;16\u00a0384", 16384),
+        ("opt;x\nadam;1,5", 1.5),
+        ("opt;x\nadam;0,5\nsgd;64,128", 64.128),
+        ("opt;rate\nadam;12,75", 12.75),
+        ("opt\trate\nadam\t1,5", 1.5),
+        ("lr\tx\n0,1\t1,5", 1.5),
+        ("opt;hidden\nadam;0,01", 0.01),
+    ],
+)
+def test_a_comma_with_one_meaning_is_read(content, value):
+    assert repr(last_value(content)) == repr(value)
+
+
 def test_a_single_column_can_have_decimal_commas():
     assert read("Drop rate\n0,1\n0,25\n") == [{"drop_rate": 0.1}, {"drop_rate": 0.25}]
 
@@ -144,7 +233,7 @@ def test_a_single_column_can_have_decimal_commas():
         ("0.1,sgd\n0.2,adam", "no header"),
         ("lr,hidden\n", "0 rows"),
         ("\n", "is empty"),
-        (b"PK\x03\x04", "workbook"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_with_its_row_and_the_cause(content, words):
@@ -198,7 +287,9 @@ def test_numbers_read_back_exactly_or_are_refused_as_unclear(rows, marks):
     try:
         found = repr(trials_of("t.csv", function=train))
     except ExpmanError as error:
-        found = "unclear" if marks == ";," and "two ways" in str(error) else error
+        found = (
+            "unclear" if marks == ";," and re.search("two ways|or a list", str(error)) else error
+        )
     assert found in ("unclear", repr([{"lr": a, "hidden": b} for a, b in rows]))
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
+from ...log import logged
 from ...model.errors import ExpmanError
 from ...model.spec import Param, readable, shown
 from ...model.status import Status
 from ...store.run_folder import RunFolder
-from . import cell_values
+from . import cell_values, numerals
 from .sheet import EMPTY, Callee, Sheet, Text
 
 Runs = Callable[[], Iterable[RunFolder]]  # the project's, which are read only if they are needed
@@ -31,7 +31,8 @@ class _Origin:
         self._trials, self._numbers = run.snapshot().state.trials, numbers
         self.names = [name for name in self.spec.grid if name in sheet.columns]
         self.matches = sum(
-            name in (params := self._params(row) or {}) and _shows(cell, params[name])
+            name in (params := self._params(row) or {})
+            and _shows(cell, params[name], sheet.is_typed_in)
             for name in self.names
             for row, cell in enumerate(sheet.columns[name][:_ROWS_COMPARED])
         )
@@ -54,7 +55,7 @@ class _Origin:
                 known = [params[name]] if params and name in params else []
                 if params is None or column[row] is not EMPTY:
                     known += self.spec.grid[name][:_VALUES_COMPARED]
-                for param in (param for param in known if _shows(column[row], param)):
+                for param in (p for p in known if _shows(column[row], p, self._sheet.is_typed_in)):
                     column[row] = self._value(param, name, row)
                     break
 
@@ -71,13 +72,26 @@ class _Origin:
         )
 
 
-def _shows(cell: Any, param: Param) -> bool:
+def _shows(cell: Any, param: Param, is_typed_in: bool) -> bool:
     label = shown(param)
     if cell is EMPTY:  # a CSV file has None so, and a DataFrame NaN too
         return label is None or (isinstance(label, float) and math.isnan(label))
     if isinstance(cell, Text):
         return str(label).strip() in (cell, cell.removeprefix("'").strip())
+    if is_typed_in and isinstance(cell, int | float):
+        return _became(label, cell)
     return isinstance(cell, str | int | float) and cell == label
+
+
+def _became(label: Any, cell: int | float) -> bool:
+    """A spreadsheet keeps 15 digits of a number, and makes numbers and booleans of text."""
+    if isinstance(cell, bool) or isinstance(label, bool):
+        return str(cell).lower() == str(label).lower()
+    return any(
+        abs(number) < 1e308 and math.isclose(number, cell, rel_tol=1e-14)
+        for number in numerals.readings(str(label))
+        if number == label or isinstance(label, str)
+    )
 
 
 def to_params(sheet: Sheet, callee: Callee, runs: Runs) -> None:
@@ -136,11 +150,11 @@ def to_params(sheet: Sheet, callee: Callee, runs: Runs) -> None:
 def _origins(sheet: Sheet, callee: Callee, runs: Runs, numbers: list[Any]) -> Iterator[_Origin]:
     related = []
     for run in runs():
-        with suppress(ExpmanError):  # one that cannot be read is no help
+        with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
             if shared := len(run.spec.grid.keys() & sheet.columns.keys()):
                 related.append((shared, run.spec.created, run))
     for *_, run in sorted(related, key=lambda found: found[:2], reverse=True)[:_RUNS_COMPARED]:
-        with suppress(ExpmanError):
+        with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
             origin = _Origin(run, sheet, numbers)
             if origin.matches or run.spec.function == callee.name:
                 yield origin

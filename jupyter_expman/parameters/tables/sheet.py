@@ -20,13 +20,25 @@ class Text(str):
     """A file's cell that has yet to be read as a value."""
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """A workbook's cell that is refused, unless its row or column is left out."""
+
+    what: str  # goes on from "lr is "
+    advice: str
+
+    def __str__(self) -> str:
+        return self.what
+
+
 @dataclass
 class Sheet:
     name: str  # "trials.csv", "the DataFrame"
     columns: dict[str, list[Any]]
     places: list[str]  # of each row, as its author would look for it: "row 4"
-    delimiter: str = ""  # of a file
+    delimiter: str = ""  # of a CSV file
     warnings: list[str] = field(default_factory=list)
+    is_typed_in: bool = False  # a CSV file or a workbook, and not a program's own values
 
     def place(self, row: int) -> str:
         return f"{self.places[row]} of {self.name}"
@@ -80,6 +92,5 @@ class Callee:
 
 def _kind(parameter: inspect.Parameter) -> type:
     written = getattr(parameter.annotation, "__name__", str(parameter.annotation))
-    return {"int": int, "float": float}.get(
-        written.removesuffix(" | None"), type(parameter.default)
-    )
+    kinds = {"int": int, "float": float, "list": list, "tuple": tuple, "Sequence": list}
+    return kinds.get(written.removesuffix(" | None").partition("[")[0], type(parameter.default))

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...model.errors import ExpmanError, explaining, no_such_file, suggest
 from ...model.spec import MAX_TRIALS
-from . import cell_values, csv_files, exported
+from . import cell_values, csv_files, exported, summary_rows, workbooks
 from .sheet import EMPTY, Callee, Sheet, Text
 
 _LARGEST_FILE_BYTES = 100 << 20
@@ -33,13 +33,15 @@ def read(source: Any, callee: Callee, runs: exported.Runs, replaced: Collection[
         sheet = _from_frame(source)
     else:
         raise ExpmanError(
-            f"A {type(source).__name__} is no table of trials. Give a dict, a list of dicts, a DataFrame or a CSV "
-            "file's path. For one row of a DataFrame, write table.loc[[3]]."
+            f"A {type(source).__name__} is no table of trials. Give a dict, a list of dicts, a DataFrame, or the "
+            "path of a CSV or .xlsx file. For one row of a DataFrame, write table.loc[[3]]."
         )
     if not 0 < len(sheet.places) <= MAX_TRIALS:
         raise ExpmanError(
             f"There are {len(sheet.places):,} rows of trials in {sheet.name}. A run takes from 1 to {MAX_TRIALS:,}."
         )
+    if sheet.is_typed_in:
+        summary_rows.refuse(sheet, callee)
     _check_headings(sheet)
     is_cut = any(name in sheet.columns for name in replaced)
     sheet.columns = {name: c for name, c in sheet.columns.items() if name not in replaced}
@@ -52,8 +54,8 @@ def read(source: Any, callee: Callee, runs: exported.Runs, replaced: Collection[
                 f"The column {name!r} of {sheet.name} is no parameter of {callee.name}.{suggest(name, callee.names)} "
                 f"It takes: {', '.join(callee.names) or 'none'}. Rename the column, or remove it."
             )
-    cell_values.read(sheet)
-    if sheet.delimiter or hasattr(source, "columns"):
+    cell_values.read(sheet, callee)
+    if sheet.is_typed_in or hasattr(source, "columns"):
         for name, column in sheet.columns.items():
             column[:] = _whole(column, callee.kinds.get(name))
     return sheet.without_repeats() if is_cut else sheet
@@ -63,14 +65,16 @@ def _from_file(name: str, callee: Callee) -> Sheet:
     path = Path(name).expanduser()
     with explaining(f"read {name}"):
         if not os.path.exists(path) or path.is_dir():
-            absent = no_such_file(name, path, "*.?sv")
+            absent = no_such_file(name, path, "*.xls?" if ".xls" in name.lower() else "*.?sv")
             raise ExpmanError(
-                f"{absent} Parameters that are given as text name a CSV file of trials."
+                f"{absent} Parameters that are given as text name a CSV or .xlsx file of trials."
             )
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE_BYTES + 1)
     if len(data) > _LARGEST_FILE_BYTES:
         raise ExpmanError(f"{name} is too large for a table of trials. Is it the right file?")
+    if workbooks.is_workbook(data):
+        return workbooks.read(data, name, callee)
     if path.suffix.lower() != ".json":
         return csv_files.read(data, name, callee)
     try:
