@@ -1,15 +1,21 @@
-"""What a function's compiled code reads, assigns and imports."""
+"""What a function's compiled code reads, assigns and imports, and the values that it holds."""
 
 from __future__ import annotations
 
 import dis
 import re
-import types
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
+
+
+class Variable(NamedTuple):
+    name: str
+    label: str  # the words that name it to the user
+    value: Any
+    is_default: bool = False  # of a parameter
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -19,8 +25,11 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
-def _names(code: CodeType, *operations: str) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname in operations]
+def renamed(code: CodeType, filename: str) -> CodeType:
+    constants = tuple(
+        renamed(c, filename) if isinstance(c, CodeType) else c for c in code.co_consts
+    )
+    return code.replace(co_filename=filename, co_consts=constants)
 
 
 def globals_read(code: CodeType) -> list[str]:
@@ -31,6 +40,10 @@ def globals_read(code: CodeType) -> list[str]:
         found += _names(part, "LOAD_GLOBAL")
         found += [name for name in _names(part, "LOAD_NAME") if name not in own]
     return list(dict.fromkeys(found))
+
+
+def globals_assigned(code: CodeType) -> set[str]:
+    return {name for part in nested(code) for name in _names(part, "STORE_GLOBAL")}
 
 
 def globals_named(function: FunctionType, words: Iterable[str]) -> dict[str, Any]:
@@ -50,18 +63,6 @@ def globals_named(function: FunctionType, words: Iterable[str]) -> dict[str, Any
     return {name: known[name] for name in sorted(set(names) - kernels) if name in known}
 
 
-def _texts(value: Any, depth: int = 3) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value[:1000]
-    elif depth and isinstance(value, list | tuple | dict):
-        for member in islice(value.values() if isinstance(value, dict) else value, 1000):
-            yield from _texts(member, depth - 1)
-
-
-def globals_assigned(code: CodeType) -> set[str]:
-    return {name for part in nested(code) for name in _names(part, "STORE_GLOBAL")}
-
-
 def imports(code: CodeType, package: str = "") -> Iterator[str]:
     """Yield each name that the code may import, `a.b` for `from a import b` among them."""
     for part in nested(code):
@@ -75,26 +76,13 @@ def imports(code: CodeType, package: str = "") -> Iterator[str]:
                 yield from (f"{name}.{member}" for member in members or ())
 
 
-def renamed(code: CodeType, filename: str) -> CodeType:
-    constants = tuple(
-        renamed(c, filename) if isinstance(c, CodeType) else c for c in code.co_consts
-    )
-    return code.replace(co_filename=filename, co_consts=constants)
-
-
-class Variable(NamedTuple):
-    name: str
-    label: str  # the words that name it to the user
-    value: Any
-    is_default: bool = False  # of a parameter
-
-
 def variables(definition: Any) -> Iterator[Variable]:
+    """Yield a class's attributes and bases, or a function's globals, closure and defaults."""
     owner = definition.__qualname__
-    if not isinstance(definition, types.FunctionType):
+    if not isinstance(definition, FunctionType):
         for name, value in vars(definition).items():
             if name not in ("__dict__", "__weakref__", "_abc_impl"):
-                if not isinstance(value, types.MemberDescriptorType):
+                if not isinstance(value, MemberDescriptorType):
                     yield Variable(name, f"The class attribute {owner}.{name}", value)
         yield Variable("", f"A base class of {owner}", definition.__bases__)
         return
@@ -111,3 +99,15 @@ def variables(definition: Any) -> Iterator[Variable]:
     defaults = dict(zip(positional, reversed(definition.__defaults__ or ()), strict=False))
     for name, value in {**defaults, **(definition.__kwdefaults__ or {})}.items():
         yield Variable(name, f"The default of {owner}'s parameter {name!r}", value, is_default=True)
+
+
+def _names(code: CodeType, *operations: str) -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname in operations]
+
+
+def _texts(value: Any, depth: int = 3) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value[:1000]
+    elif depth and isinstance(value, list | tuple | dict):
+        for member in islice(value.values() if isinstance(value, dict) else value, 1000):
+            yield from _texts(member, depth - 1)

@@ -1,1 +1,1 @@
-"""What a user sweeps: grids, distributions, values as text, `where`, and tables."""
+"""The parameters of a sweep: grids, distributions, values as text, `where`, and tables of trials."""

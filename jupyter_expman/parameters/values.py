@@ -10,7 +10,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MAX_TRIALS
-from . import distributions, grid, literals, words
+from . import distributions, grid, words
 
 _WORDS = {
     "true": True,
@@ -104,7 +104,7 @@ def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
             raise ValueError(word)
         return _WORDS.get(word, word)
 
-    return literals.read(item, meaning)
+    return words.literal(item, meaning)
 
 
 def _distribution(kind: str, ends: str) -> distributions.Distribution:

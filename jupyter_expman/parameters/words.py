@@ -1,9 +1,12 @@
-"""Splits a magic's line as Python would, where a shell would break brackets and drop quotes."""
+"""Reads typed text as Python would: a magic's line, which a shell would break, and literals."""
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..model.errors import ExpmanError
 
@@ -98,3 +101,26 @@ def unquoted(word: str) -> str:
         prefix, equals, value = "", "", word
     is_quoted = len(value) > 1 and value[0] in "'\"" and value[-1] == value[0]
     return prefix + equals + (value[1:-1] if is_quoted else value)
+
+
+def literal(text: str, meaning: Callable[[str], Any]) -> Any:
+    """Read a literal in which a bare word can stand, as in [relu, tanh].
+
+    `meaning` gives a word's value, or raises ValueError.
+    """
+
+    class Words(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Constant(meaning(node.id))
+
+    return ast.literal_eval(Words().visit(_parse(text)))
+
+
+def is_one_word(text: str) -> bool:
+    return isinstance(_parse(text).body, ast.Name)
+
+
+def _parse(text: str) -> ast.Expression:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a backslash in a Windows path, say
+        return ast.parse(text, mode="eval")

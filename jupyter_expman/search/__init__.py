@@ -1,1 +1,1 @@
-"""Which parameters come next, and which trials to prune."""
+"""Random and Bayesian search, which choose the next trials; and pruning, which stops poor ones."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...model.errors import ExpmanError
-from .. import literals
+from .. import words
 from ..distributions import KINDS
 from . import numerals
 from .numerals import Notation, UnclearError
@@ -69,8 +69,8 @@ def _value(text: str, notation: Notation, has_numbers: bool) -> Any:
         return number
     if text[0] in "[({" or text[0] == text[-1] == "'":
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if not literals.is_one_word(text):  # such as (baseline)
-                return literals.read(text, lambda word: _WORDS.get(word.lower(), word))
+            if not words.is_one_word(text):  # such as (baseline)
+                return words.literal(text, lambda word: _WORDS.get(word.lower(), word))
     if text[0] in "[({" and sum(map(text.count, "[({")) != sum(map(text.count, "])}")):
         raise UnclearError(f"whose bracket is never closed. {as_text}")
     if GUARDED.match(text):
