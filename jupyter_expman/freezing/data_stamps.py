@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from .. import files
+from ..log import logged, logger
 from ..store.layout import STORE_NAME
 
 _READ_UP_TO_BYTES = 256 << 20  # in all. Past that a file's time stands for its contents.
@@ -26,22 +27,28 @@ def stamps(workdir: str, texts: list[str]) -> dict[str, str]:
     def stamp(file: Path) -> str:
         nonlocal budget
         stat = file.stat()
-        if stat.st_size > budget:
-            return f"{stat.st_size} {stat.st_mtime_ns}"
-        budget -= stat.st_size + (64 << 10)  # opening a file costs too
-        return files.checksum(file)[:20]  # a notebook may write the same data again each time
+        if stat.st_size <= budget:
+            budget -= stat.st_size + (64 << 10)  # opening a file costs too
+            with logged(f"read {file}, so its time stands for its contents", OSError):
+                return files.checksum(file)[:20]  # a notebook may write the same data each time
+        return f"{stat.st_size} {stat.st_mtime_ns}"
 
     for text in sorted(texts):
-        with suppress(OSError, ValueError):
+        try:
             path = Path(os.path.normpath(os.path.join(workdir, os.path.expanduser(text))))
             is_system = path.parts[1:2] in (("dev",), ("proc",), ("sys",)) or len(path.parts) < 3
             if is_system or Path(workdir).is_relative_to(path):
                 continue
             matches = (p for p in islice(_matches(path, text), _MAX_ENTRIES) if _is_data(p))
             listing = {str(file): stamp(file) for file in sorted(matches)}
-            if len(listing) > _MAX_LISTED:
-                listing = {str(path): hashlib.sha256(ascii(listing).encode()).hexdigest()}
-            found |= listing
+        except (OSError, ValueError) as error:
+            # Most strings are no paths at all.
+            if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
+                logger.warning("Could not stamp %s, so a change in it goes unseen. %s", text, error)
+            continue
+        if len(listing) > _MAX_LISTED:
+            listing = {str(path): hashlib.sha256(ascii(listing).encode()).hexdigest()}
+        found |= listing
     return found
 
 

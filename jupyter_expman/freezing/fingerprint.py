@@ -16,6 +16,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from ..log import logger
 from . import pickling
 
 _ATOMS = {type(None), bool, int, float, complex, str, bytes}
@@ -39,7 +40,8 @@ class Fingerprint:
         """Return the digest, or "" if one cannot be made."""
         try:
             self._feed(value)
-        except Exception:
+        except Exception as error:  # it runs the user's own __reduce__
+            logger.warning("Could not fingerprint a run, to find its duplicates. %r", error)
             return ""
         return self._digest.hexdigest()
 

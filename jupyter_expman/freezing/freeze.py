@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..log import logged
 from ..model.errors import ExpmanError
-from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.manifest import SCRIPT_MODULE, FrozenModule, Manifest
 from ..model.secrets import SECRET
 from ..model.signatures import Signature
 from ..model.units import format_size
@@ -71,6 +72,7 @@ def freeze(
             "expman.run(train, {'lr': [0.1, 0.01]}), or expman.script('train.py')."
         )
     name = name_of(function)
+    warnings: list[str] = []
     script = ScriptReading(function) if isinstance(function, Script) else None
     with _on_path(*script.import_path()) if script else nullcontext():
         if script:
@@ -86,11 +88,13 @@ def freeze(
         function_bytes = capture.dump(
             (named or function, capture), {f"The function {name}": function}
         )
-        local, installed = modules.collect([*capture.imported, *libraries, *_module_names(files)])
+        local, installed = modules.collect(
+            [*capture.imported, *libraries, *_module_names(files)], warnings.append
+        )
         sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
     top, definitions = _innermost(function), list(capture.definitions.values())
     checks.check_names([top, *definitions], local)
-    variables = process_settings.variables()
+    variables = process_settings.variables(warnings.append)
     manifest = Manifest(
         name=name,
         source=script.source if script else _source(function),
@@ -115,16 +119,18 @@ def freeze(
         secrets=[key for key in variables if SECRET.search(key)],
         imports=script.imports() if script else requirements.imports(top, definitions),
         devices=requirements.devices(top, definitions, params),
-        warnings=script.warnings
-        if script
-        else [
-            f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
-            "The trials use the file. Reload the module, or make the change in the file."
-            for key, module in local.items()
-            if (what := stale_modules.difference(key, module))
-        ],
+        warnings=warnings + (script.warnings if script else _stale(local)),
     )
     return Frozen(manifest, function_bytes, object_bytes)
+
+
+def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
+    return [
+        f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
+        "The trials use the file. Reload the module, or make the change in the file."
+        for key, module in local.items()
+        if (what := stale_modules.difference(key, module))
+    ]
 
 
 @contextmanager
@@ -163,10 +169,10 @@ def _innermost(function: Callable[..., Any]) -> Any:
 
 
 def _source(function: Callable[..., Any]) -> str:
-    try:
+    # A built-in, or an object that can be called, has none.
+    with suppress(TypeError), logged(f"find the source of {name_of(function)}", OSError):
         return inspect.getsource(_innermost(function))
-    except (OSError, TypeError):
-        return ""
+    return ""
 
 
 def _signature(function: Callable[..., Any]) -> str:

@@ -6,13 +6,14 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
+from ..log import logged, logger
 from ..model.manifest import FrozenModule
 from . import bytecode
 
@@ -33,7 +34,9 @@ def is_users(namespace: Mapping[str, Any]) -> bool:
     return namespace.get("__name__") == "__main__" or (isinstance(file, str) and is_local(file))
 
 
-def collect(names: Iterable[str]) -> tuple[dict[str, FrozenModule], list[str]]:
+def collect(
+    names: Iterable[str], warn: Callable[[str], None] = logger.warning
+) -> tuple[dict[str, FrozenModule], list[str]]:
     """Follow imports from `names`, importing nothing. Return local modules, and the libraries."""
     importlib.invalidate_caches()
     modules: dict[str, FrozenModule] = {}
@@ -49,7 +52,7 @@ def collect(names: Iterable[str]) -> tuple[dict[str, FrozenModule], list[str]]:
         if not _is_local_package(top):
             if top not in sys.stdlib_module_names:
                 libraries.add(name)
-        elif (spec := _find(name)) and (module := _read(spec)):
+        elif (spec := _find(name)) and (module := _read(spec, warn)):
             modules[name] = module
             todo += [name.rpartition(".")[0], *_needed_by(name, module)]
     return dict(sorted(modules.items())), sorted(libraries)
@@ -68,7 +71,7 @@ def _find(name: str) -> ModuleSpec | None:
     if spec is not None and spec.name == name:
         return spec
     parent = name.rpartition(".")[0]
-    with suppress(ImportError, ValueError):
+    with logged(f"find the module {name}", ImportError, ValueError):
         if not parent:
             return importlib.util.find_spec(name)
         if (above := _find(parent)) and above.submodule_search_locations is not None:
@@ -79,7 +82,7 @@ def _find(name: str) -> ModuleSpec | None:
     return None
 
 
-def _read(spec: ModuleSpec) -> FrozenModule | None:
+def _read(spec: ModuleSpec, warn: Callable[[str], None]) -> FrozenModule | None:
     places = spec.submodule_search_locations
     package_dirs = None if places is None else [os.path.abspath(place) for place in _places(places)]
     if not spec.has_location or spec.origin is None:
@@ -88,13 +91,19 @@ def _read(spec: ModuleSpec) -> FrozenModule | None:
         return None  # compiled modules load from where they are
     try:
         source = importlib.util.decode_source(Path(spec.origin).read_bytes())
-    except (SyntaxError, UnicodeError, FileNotFoundError):
+    except (SyntaxError, UnicodeError, FileNotFoundError) as error:
+        warn(
+            f"The module {spec.name} could not be read, so the run has no copy of it ({error}). "
+            f"If the trials import it, restore {spec.origin} or save it as UTF-8, and submit again."
+        )
         return None
     return {"path": os.path.abspath(spec.origin), "source": source, "package_dirs": package_dirs}
 
 
 def is_edited(frozen: FrozenModule) -> bool:
-    with suppress(OSError, SyntaxError, UnicodeError):
+    if not frozen["path"]:  # a namespace package
+        return False
+    with logged(f"check {frozen['path']} for edits", OSError, SyntaxError, UnicodeError):
         return importlib.util.decode_source(Path(frozen["path"]).read_bytes()) != frozen["source"]
     return False
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from ..log import logged
 from ..model.deferred import psutil
 from . import rebuild
 from .after_import import after_import
@@ -114,7 +115,7 @@ def modes() -> dict[str, Any]:
     found = {}
     for key, mode in _MODES.items():
         # A library that is not imported, or is of another version, has no such mode.
-        with suppress(KeyError, AttributeError, RuntimeError):
+        with suppress(KeyError, AttributeError), logged(f"read the setting {key}", RuntimeError):
             if (value := mode.read(sys.modules[key.partition(":")[0]])) != mode.default:
                 found[key] = value
     return found
@@ -129,13 +130,18 @@ def _write(mode: _Mode, value: Any, library: Any) -> None:
     mode.write(library, value)
 
 
-def variables() -> dict[str, str]:
+def variables(warn: Callable[[str], None]) -> dict[str, str]:
     """Return the environment variables that were set since this process began."""
-    with suppress(psutil.Error):
+    try:
         at_first = psutil.Process().environ()
-        return {
-            name: value
-            for name, value in sorted(os.environ.items())
-            if at_first.get(name) != value and not _NOT_THE_USERS.fullmatch(name)
-        }
-    return {}
+    except psutil.Error as error:
+        warn(
+            f"Environment variables that were set in this process may not reach the trials, as its first ones could not be read ({error}). "
+            "Set them inside the function."
+        )
+        return {}
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if at_first.get(name) != value and not _NOT_THE_USERS.fullmatch(name)
+    }

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from ..log import logged, logger
+
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     tops = {name.partition(".")[0] for name in libraries} | {
@@ -30,7 +32,10 @@ def _version(library: str) -> str | None:
                 return str(version)
         from importlib import metadata  # Slow to import, and seldom needed.
 
-        with suppress(Exception):
+        with (
+            logged(f"find the version of {library}", Exception),
+            suppress(metadata.PackageNotFoundError),
+        ):
             return metadata.version(library)
     return None
 
@@ -39,7 +44,7 @@ def installed_at(libraries: Iterable[str]) -> dict[str, int]:
     """Return when each library was installed, which tells of an upgrade without importing it."""
     found = {}
     for top in sorted({name.partition(".")[0] for name in libraries}):
-        with suppress(ImportError, ValueError, OSError):
+        with logged(f"find when {top} was installed", ImportError, ValueError, OSError):
             if (spec := importlib.util.find_spec(top)) and spec.origin:
                 found[top] = os.stat(spec.origin).st_mtime_ns
     return found
@@ -58,7 +63,12 @@ def git_state() -> dict[str, Any] | None:
         done = subprocess.run(
             command, capture_output=True, timeout=3, check=True, stdin=subprocess.DEVNULL
         )
-    except (OSError, subprocess.SubprocessError):
+    except FileNotFoundError:  # git is not installed
+        return None
+    except (OSError, subprocess.SubprocessError) as error:
+        said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+        if "not a git repository" not in said:
+            logger.warning("Could not read the state of git. %s", said or error)
         return None
     lines = done.stdout.decode(errors="replace").splitlines()
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))

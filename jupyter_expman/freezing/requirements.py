@@ -8,9 +8,9 @@ import re
 import textwrap
 import types
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
+from ..log import logged
 from . import bytecode
 from .bytecode import variables
 
@@ -36,7 +36,7 @@ def imports(top: Any, definitions: Iterable[Any]) -> dict[str, bool]:
     found: dict[str, bool] = {}
     for function in (*definitions, top):
         if isinstance(function, types.FunctionType) and any(bytecode.imports(function.__code__)):
-            with suppress(OSError, SyntaxError):
+            with logged(f"read what {function.__qualname__} imports", OSError, SyntaxError):
                 body = getattr(
                     ast.parse(textwrap.dedent(inspect.getsource(function))).body[0], "body", []
                 )

@@ -14,6 +14,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from ..log import logger
 from ..model.spec import Drawn, Param, RunSpec, is_distribution, shown
 from ..model.units import format_value
 
@@ -139,7 +140,8 @@ def _text(value: Any) -> str:
         return f"[{inside}]" if type(value) is list else f"({inside}{',' * (len(value) == 1)})"
     try:
         text = repr(value)
-    except Exception:
+    except Exception as error:
+        logger.warning("Could not make a label for a %s. %r", type(value).__name__, error)
         return type(value).__name__
     text = re.sub(r"<class '(?:\w+\.)*(\w+)'>", r"\1", text)
     return re.sub(r"<(?:function )?(?:[\w<>]+\.)*([\w<>]+)[^<>]*? at 0x\w+>", r"\1", text)

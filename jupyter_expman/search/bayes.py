@@ -1,4 +1,4 @@
-"""Asks Optuna for promising trials, from a study that is told all the results anew each time."""
+"""Bayesian search: asks Optuna for promising trials, from a new study that is told the results so far."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import math
 import random
 import statistics
 import sys
-import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from ..log import logger
 from ..model.spec import Drawn, Objective, Param, shown
 from ..parameters.combinations import Choice, Space
 from ..parameters.distributions import Distribution
@@ -33,6 +33,61 @@ _TPE_ASKS = 10
 _OUTLIER = 20  # times as far behind the median as the best is ahead of it
 
 
+class Axis:
+    """One parameter's choices as positions, which is all that Optuna sees of them.
+
+    Choice n lies at n. If any choice is a distribution, each has the stretch from n to n + 1.
+    """
+
+    def __init__(self, choices: list[Choice]) -> None:
+        plain = [shown(choice) for choice in choices if not isinstance(choice, Distribution)]
+        self._is_stretched = len(plain) < len(choices)
+        self._is_ordered = all(type(value) in (int, float) for value in plain)
+        self._choices = sorted(choices, key=_lowest) if self._is_ordered else choices
+        self.length = len(choices)
+        self._places = {
+            identity(choice): place
+            for place, choice in enumerate(self._choices)
+            if not isinstance(choice, Distribution)
+        }
+
+    def distribution(self) -> Any:
+        from optuna import distributions
+
+        count = self.length
+        if self._is_stretched:
+            return distributions.FloatDistribution(0, count)
+        if self._is_ordered:
+            return distributions.IntDistribution(0, count - 1)
+        return distributions.CategoricalDistribution(range(count))
+
+    def value(self, position: float) -> Param:
+        place = min(int(position), self.length - 1)
+        choice = self._choices[place]
+        return choice.at(position - place) if isinstance(choice, Distribution) else choice
+
+    def between(self, start: float, end: float, share: float) -> float:
+        if not self._is_stretched and not self._is_ordered:
+            return start if share < 0.5 else end
+        position = start + (end - start) * share
+        return position if self._is_stretched else round(position)
+
+    def position(self, value: Any, source: random.Random) -> float:
+        """A value that fills a stretch is put anywhere in it, which shows a model that it is flat."""
+        if (place := self._places.get(identity(value))) is not None:
+            return place + source.random() if self._is_stretched else place
+        return next(
+            place + choice.share(value, source)
+            for place, choice in enumerate(self._choices)
+            if isinstance(choice, Distribution) and choice.holds(value)
+        )
+
+
+def _lowest(choice: Choice) -> float:
+    lowest = choice.low if isinstance(choice, Distribution) else shown(choice)
+    return lowest if isinstance(lowest, int | float) and lowest == lowest else math.inf
+
+
 def lacking() -> str:
     """Say what this Python lacks for a search, if anything."""
     if importlib.util.find_spec("optuna"):
@@ -41,6 +96,19 @@ def lacking() -> str:
         f"A Bayesian search needs Optuna, and the driver's Python ({sys.executable}) lacks it. "
         f"Run `{sys.executable} -m pip install optuna` there, then resume."
     )
+
+
+@cache
+def has_gaussian_process() -> bool:
+    """Optuna's needs SciPy and torch, which it does not install."""
+    try:
+        for name in ("scipy.optimize", "torch"):
+            importlib.import_module(name)
+    except Exception as error:  # a CUDA build can fail in many ways on a node with no GPU
+        print(f"The search uses TPE, as a Gaussian process needs {name}: {error}", file=sys.stderr)
+        return False
+    sys.modules["torch"].set_num_threads(1)
+    return True
 
 
 def proposals(
@@ -66,7 +134,7 @@ def proposals(
             fence = _fence(space, told, source)
             yield from _ask(sampler, space, told + fence, source, _GP_ASKS)
         except Exception:  # a fit can fail on its numbers, which must not end the search
-            traceback.print_exc()
+            logger.exception("Could not fit the Gaussian process, so TPE chooses this trial.")
     sampler = samplers.TPESampler(
         seed=source.getrandbits(32), n_startup_trials=1, multivariate=True, constant_liar=True
     )
@@ -158,68 +226,3 @@ def _optuna() -> Any:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     return optuna
-
-
-@cache
-def has_gaussian_process() -> bool:
-    """Optuna's needs SciPy and torch, which it does not install."""
-    try:
-        for name in ("scipy.optimize", "torch"):
-            importlib.import_module(name)
-    except Exception as error:  # a CUDA build can fail in many ways on a node with no GPU
-        print(f"The search uses TPE, as a Gaussian process needs {name}: {error}", file=sys.stderr)
-        return False
-    sys.modules["torch"].set_num_threads(1)
-    return True
-
-
-class Axis:
-    """Choice n lies at n; beside a distribution, it has the stretch from n to n + 1."""
-
-    def __init__(self, choices: list[Choice]) -> None:
-        plain = [shown(choice) for choice in choices if not isinstance(choice, Distribution)]
-        self._is_stretched = len(plain) < len(choices)
-        self._is_ordered = all(type(value) in (int, float) for value in plain)
-        self._choices = sorted(choices, key=_lowest) if self._is_ordered else choices
-        self.length = len(choices)
-        self._places = {
-            identity(choice): place
-            for place, choice in enumerate(self._choices)
-            if not isinstance(choice, Distribution)
-        }
-
-    def distribution(self) -> Any:
-        from optuna import distributions
-
-        count = self.length
-        if self._is_stretched:
-            return distributions.FloatDistribution(0, count)
-        if self._is_ordered:
-            return distributions.IntDistribution(0, count - 1)
-        return distributions.CategoricalDistribution(range(count))
-
-    def value(self, position: float) -> Param:
-        place = min(int(position), self.length - 1)
-        choice = self._choices[place]
-        return choice.at(position - place) if isinstance(choice, Distribution) else choice
-
-    def between(self, start: float, end: float, share: float) -> float:
-        if not self._is_stretched and not self._is_ordered:
-            return start if share < 0.5 else end
-        position = start + (end - start) * share
-        return position if self._is_stretched else round(position)
-
-    def position(self, value: Any, source: random.Random) -> float:
-        """A value that fills a stretch is put anywhere in it, which shows a model that it is flat."""
-        if (place := self._places.get(identity(value))) is not None:
-            return place + source.random() if self._is_stretched else place
-        return next(
-            place + choice.share(value, source)
-            for place, choice in enumerate(self._choices)
-            if isinstance(choice, Distribution) and choice.holds(value)
-        )
-
-
-def _lowest(choice: Choice) -> float:
-    lowest = choice.low if isinstance(choice, Distribution) else shown(choice)
-    return lowest if isinstance(lowest, int | float) and lowest == lowest else math.inf
