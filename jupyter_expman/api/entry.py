@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from ..manager import duplicate_runs
 from ..manager.jobs_list import Holding, holdings
-from ..manager.options import RunOptions, check
+from ..manager.options import FilePath, RunOptions, check, documented
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
@@ -34,37 +34,60 @@ Params: TypeAlias = (
 )
 
 
+# Editors read the last overload. It repeats the names and types of `RunOptions`, and a test compares them.
 @overload
-def run(
+def run(  # type: ignore[overload-overlap]  # a flag that is only known to be a bool gives a Run
     function: Callable[..., Any], params: Params = None, *, dry_run: Literal[True], **options: Any
 ) -> None: ...
 @overload
-def run(
+def run(  # type: ignore[overload-overlap]  # a flag that is only known to be a bool gives a Run
     function: Callable[..., Any], params: Params = None, *, debug: Literal[True], **options: Any
 ) -> None: ...
 @overload
-def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run: ...
+def run(
+    function: Callable[..., Any],
+    params: Params = None,
+    *,
+    cluster: str | None = None,
+    pool: int | None = None,
+    mode: str | None = None,
+    retries: int | None = None,
+    trial_timeout: str | float | None = None,
+    max_trials: int | None = None,
+    max_time: str | float | None = None,
+    include: FilePath | Sequence[FilePath] | None = None,
+    cores: int | None = None,
+    memory: str | None = None,
+    gpus: int | str | None = None,
+    walltime: str | None = None,
+    queue: str | int | None = None,
+    account: str | int | None = None,
+    env: dict[str, Any] | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    experiment: str | None = None,
+    output_path: FilePath | None = None,
+    note: str | None = None,
+    seed: int | None = None,
+    strategy: str | None = None,
+    where: str | None = None,
+    prune: str | None = None,
+    setup: Callable[[], Any] | None = None,
+    again: bool | None = None,
+    debug: bool | None = None,
+    dry_run: bool | None = None,
+) -> Run: ...
+@documented(RunOptions)
 def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run | None:
     """Run a function once for each combination of parameters.
 
     In `params`, a list, range or 1-d array is swept, and anything else is a constant. A list
-    of dicts, a DataFrame or a CSV file's path gives the trials row by row. The call
-    waits and shows progress, unless `cluster` or a batch mode is given: then it returns at once.
+    of dicts, a DataFrame, or the path of a CSV or Excel (.xlsx) file gives the trials row by row.
+    The call waits and shows progress, unless `cluster` or a batch mode is given: then it returns
+    at once. With `dry_run` or `debug` it returns None. An option that is None has its default.
 
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2], "hidden": 64}, maximize="accuracy")
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2]}, cluster="slurm", pool=2, gpus=1)
-
-    Options:
-        experiment, output_path, note, maximize, minimize, seed, include: what is run, and how it is ranked.
-        mode, cluster, pool: where, and how many trials at a time; in a sequential mode, how many workers share each.
-        cores, memory, gpus, walltime, queue, account, env: for each worker, over the profile.
-        retries, trial_timeout: what happens to a trial that fails or hangs.
-        strategy, max_trials, max_time: "random" or "bayes", and when to end. A distribution implies "random".
-        where, prune: which combinations to try, and "median" or "halving" to stop hopeless trials.
-        setup: a function that runs once, on the cluster. Its result is `trial.data`.
-        debug: run the first trial right here, keep nothing, and return None.
-        again: submit a batch run even if the same one is live or complete.
-        dry_run: print the trials and the job scripts, submit nothing, and return None.
     """
     project = Project.find()
     if (checked := check(RunOptions, options)).debug and not checked.dry_run:

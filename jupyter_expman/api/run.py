@@ -7,9 +7,10 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ..manager import cleanup, download, guards, launch, resume
+from ..manager.options import FilePath, LaunchOptions, documented
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
 from ..model.errors import NotFoundError, WaitTimeoutError
@@ -208,14 +209,40 @@ class Run:
         """Kill the running trials, cancel the queued ones, and keep those that have finished."""
         ask(self._folder, "cancel")
 
-    def resume(self, function: Callable[..., Any] | None = None, **options: Any) -> Run:
+    # For editors, this repeats the names and types of `LaunchOptions`. A test compares them.
+    @documented(LaunchOptions)
+    def resume(
+        self,
+        function: Callable[..., Any] | None = None,
+        *,
+        cluster: str | None = None,
+        pool: int | None = None,
+        mode: str | None = None,
+        retries: int | None = None,
+        trial_timeout: str | float | None = None,
+        max_trials: int | None = None,
+        max_time: str | float | None = None,
+        include: FilePath | Sequence[FilePath] | None = None,
+        cores: int | None = None,
+        memory: str | None = None,
+        gpus: int | str | None = None,
+        walltime: str | None = None,
+        queue: str | int | None = None,
+        account: str | int | None = None,
+        env: dict[str, Any] | None = None,
+        **unknown: NoReturn,  # a type checker rejects these, and the call says what was meant
+    ) -> Run:
         """Run again the trials that are not complete, stopped or discarded, from their checkpoints.
+
+        An option that is left out, or None, stays as it was in the last launch.
 
         >>> run.resume(memory="32GB")
         >>> run.resume(train)  # once the bug in train is fixed
         >>> run.resume(max_trials=60)  # to search on
         """
-        resumed = resume.resume(self._folder, function, options)
+        arguments = locals()
+        options = {name: arguments[name] for name in LaunchOptions.model_fields}
+        resumed = resume.resume(self._folder, function, {**options, **unknown})
         print(resume.describe(self._folder, resumed))
         if any(resumed):
             follow(self._folder)

@@ -20,7 +20,11 @@ from .lookup import run_or_trial, whole_runs
 @click.command()
 @click.argument("id")
 @click.option(
-    "--what", metavar="PART", default="output", help="What a cell loads: model, history or output."
+    "--what",
+    metavar="PART",
+    default="output",
+    help="What a cell loads: model, history or output.",
+    shell_complete=lambda *_: list(snippets.LOADABLE),
 )
 @click.option("--name", metavar="VARIABLE", help="What the cell calls it.")
 @click.option("--to", metavar="FILE", help="Write the run's table to this .csv or .json file.")

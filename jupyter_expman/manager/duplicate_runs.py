@@ -70,9 +70,7 @@ def identified(
             repr([(name, os.environ[name]) for name in sorted({*os.environ} & {*texts})]),
             repr(provenance.installed_at(manifest.libraries)),
             {path: files.checksum(Path(path)) for path in manifest.included},
-            options.model_dump_json(
-                exclude={"again", "dry_run", "setup", "experiment", "output_path"}
-            ),
+            options.fingerprint_text(),
             json.dumps(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,

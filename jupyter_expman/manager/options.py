@@ -1,14 +1,31 @@
-"""The options of a run, checked."""
+"""The options of a run. Each is declared here, once, with its type, its check and its help.
+
+The commands, the magic, its completion, and the signatures and docstrings of `run` and `resume`
+are built from these fields. Editors that only read source need the name and type in `api/` too.
+"""
 
 from __future__ import annotations
 
+import inspect
+import json
 import os
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
-from ..clusters.profile_keys import Duration, Gpus, Size, Variables, Word
+from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective, shares_trials
 from ..search.pruning import PRUNERS
@@ -26,6 +43,24 @@ OTHER_NAMES = {
     "n_jobs": "pool",
     "workers": "pool",
 }
+# Stored fingerprints were made from these, in this order. Never change it: new options need no entry.
+_ALWAYS_IN_FINGERPRINT = (
+    *("cores", "memory", "gpus", "walltime", "queue", "account", "env", "mode", "cluster", "pool"),
+    *("retries", "trial_timeout", "max_trials", "max_time", "include", "debug", "strategy"),
+    *("where", "prune", "note", "maximize", "minimize", "seed"),
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a field needs to be an option, beside its type and its check."""
+
+    help: str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    noun: str = ""  # for "There is no <noun> 'x'", where the option's name would not do
+    accepts: Any = None  # the type that callers may give, if the check converts it to the field's
+    in_fingerprint: bool = True  # whether a change to it makes a new run
 
 
 def _path(value: object) -> object:
@@ -39,19 +74,14 @@ def _paths(value: object) -> object:
     return values
 
 
-def _one_of(noun: str, choices: Sequence[str]) -> BeforeValidator:
-    def check(value: object) -> object:
-        if value not in choices:
-            raise ExpmanError(
-                f"There is no {noun} {value!r}.{suggest(str(value), choices)} Choose from: {', '.join(choices)}."
-            )
-        return value
-
-    return BeforeValidator(check)
-
-
 def _seconds_or_text(value: object) -> object:
     return f"{value:f}s" if isinstance(value, int | float) else value
+
+
+FilePath = str | os.PathLike[str]
+_TimeLimit = Annotated[Duration, BeforeValidator(_seconds_or_text)]
+_Filled = Annotated[str, Field(min_length=1)]
+_NotNegative = Annotated[int, Field(ge=0)]
 
 
 class Resources(BaseModel):
@@ -59,26 +89,77 @@ class Resources(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    cores: Annotated[int, Field(ge=1)] | None = None
-    memory: Size | None = None
-    gpus: Gpus | None = None
-    walltime: Duration | None = None
-    queue: Word | None = None
-    account: Word | None = None
-    env: Variables | None = None
+    cores: Annotated[Count | None, Option("Cores for each worker.", "N")] = None
+    memory: Annotated[Size | None, Option("Memory for each worker, such as 16GB.", "SIZE")] = None
+    gpus: Annotated[Gpus | None, Option("GPUs for each worker, such as 1 or a100:2.", "N")] = None
+    walltime: Annotated[Duration | None, Option("Time limit of each job, such as 4h.", "TIME")] = (
+        None
+    )
+    queue: Annotated[
+        Word | None, Option("The scheduler's queue, or partition.", "NAME", accepts=str | int)
+    ] = None
+    account: Annotated[Word | None, Option("The account to charge.", "NAME", accepts=str | int)] = (
+        None
+    )
+    env: Annotated[
+        Variables | None,
+        Option("Environment variables for the trials.", "NAME=VALUE", accepts=dict[str, Any]),
+    ] = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _among_choices(cls, value: object, info: ValidationInfo) -> object:
+        name = str(info.field_name)
+        option = _option(cls, name)
+        if option.choices and value is not None and value not in option.choices:
+            raise ExpmanError(
+                f"There is no {option.noun or name} {value!r}.{suggest(str(value), option.choices)} "
+                f"Choose from: {', '.join(option.choices)}."
+            )
+        return value
 
 
 class LaunchOptions(Resources):
     """The options that a resume can change."""
 
-    mode: Annotated[str, _one_of("mode", MODES)] | None = None
-    cluster: str | None = None
-    pool: Annotated[int, Field(ge=0, le=MAX_POOL)] | None = None
-    retries: Annotated[int, Field(ge=0)] = 0
-    trial_timeout: Annotated[Duration, BeforeValidator(_seconds_or_text)] | None = None
-    max_trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
-    max_time: Annotated[Duration, BeforeValidator(_seconds_or_text)] | None = None
-    include: Annotated[list[str], BeforeValidator(_paths)] = []
+    cluster: Annotated[
+        str | None,
+        Option("Where to run: local, slurm, pbs, or a profile. Returns at once.", "NAME"),
+    ] = None
+    pool: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_POOL)] | None,
+        Option(
+            "How many trials run at the same time; in a sequential mode, how many workers share each.",
+            "N",
+        ),
+    ] = None
+    mode: Annotated[
+        str | None, Option("The batch modes return at once.", "MODE", choices=MODES)
+    ] = None
+    retries: Annotated[
+        _NotNegative, Option("How often to run a failed trial again. Default 0.", "N")
+    ] = 0
+    trial_timeout: Annotated[
+        _TimeLimit | None,
+        Option("End a trial that runs longer, such as 90m.", "TIME", accepts=str | float),
+    ] = None
+    max_trials: Annotated[
+        Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None,
+        Option("How many trials a search has in all.", "N"),
+    ] = None
+    max_time: Annotated[
+        _TimeLimit | None,
+        Option("Begin no trial after this long, such as 12h.", "TIME", accepts=str | float),
+    ] = None
+    include: Annotated[
+        list[str],
+        BeforeValidator(_paths),
+        Option(
+            "Files, folders or patterns to freeze with the function.",
+            "PATH",
+            accepts=FilePath | Sequence[FilePath],
+        ),
+    ] = []
 
     def given(self, model: type[BaseModel]) -> dict[str, Any]:
         return self.model_dump(include=set(model.model_fields), exclude_unset=True)
@@ -100,19 +181,78 @@ class LaunchOptions(Resources):
 
 
 class RunOptions(LaunchOptions):
-    dry_run: bool = False
-    again: bool = False
-    debug: bool = False
-    setup: Callable[[], Any] | None = None
-    strategy: Annotated[str, _one_of("strategy", ("grid", *SEARCHES))] | None = None
-    where: str = ""
-    prune: Annotated[str, _one_of("way to prune", PRUNERS)] | None = None
-    experiment: str | None = None
-    output_path: Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None = None
-    note: str = ""
-    maximize: Annotated[str, Field(min_length=1)] | None = None
-    minimize: Annotated[str, Field(min_length=1)] | None = None
-    seed: Annotated[int, Field(ge=0)] | None = None
+    """All the options. Those that are declared here are set when the run is submitted."""
+
+    maximize: Annotated[
+        _Filled | None,
+        Option("Rank trials by this metric; METRIC:max ranks by its peak.", "METRIC"),
+    ] = None
+    minimize: Annotated[
+        _Filled | None, Option("Rank trials by this metric, where lower is better.", "METRIC")
+    ] = None
+    experiment: Annotated[
+        str | None,
+        Option(
+            "The group that this run joins. Default: the function's name.",
+            "NAME",
+            in_fingerprint=False,
+        ),
+    ] = None
+    output_path: Annotated[
+        Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None,
+        Option(
+            "Where a new experiment's downloads go.",
+            "FOLDER",
+            accepts=FilePath,
+            in_fingerprint=False,
+        ),
+    ] = None
+    note: Annotated[str, Option("A remark to keep with the run.", "TEXT")] = ""
+    seed: Annotated[
+        _NotNegative | None, Option("The run's seed, from which each trial's is derived.", "N")
+    ] = None
+    strategy: Annotated[
+        str | None, Option("A distribution means random.", "NAME", choices=("grid", *SEARCHES))
+    ] = None
+    where: Annotated[
+        str, Option("Try only what passes, such as 'hidden >= heads * 8'.", "TEST")
+    ] = ""
+    prune: Annotated[
+        str | None,
+        Option("Stops hopeless trials early.", "NAME", choices=PRUNERS, noun="way to prune"),
+    ] = None
+    # The fingerprint takes its code, with the function's.
+    setup: Annotated[
+        Callable[[], Any] | None,
+        Option(
+            "Run this function once, on the cluster. Its result is trial.data.",
+            "FUNCTION",
+            in_fingerprint=False,
+        ),
+    ] = None
+    again: Annotated[
+        bool, Option("Submit even if the same batch run exists.", in_fingerprint=False)
+    ] = False
+    debug: Annotated[
+        bool, Option("Run the first trial here, for breakpoints and %debug. Nothing is kept.")
+    ] = False
+    dry_run: Annotated[
+        bool,
+        Option("Print the trials and the job scripts, and submit nothing.", in_fingerprint=False),
+    ] = False
+
+    def fingerprint_text(self) -> str:
+        """Return the options as JSON that stays the same when the package gains an option."""
+        names = {
+            name for name in type(self).model_fields if _option(type(self), name).in_fingerprint
+        }
+        values = self.model_dump(mode="json", include=names)
+        changed = sorted(self.model_dump(include=names, exclude_defaults=True))
+        return json.dumps(
+            {name: values[name] for name in (*_ALWAYS_IN_FINGERPRINT, *changed)},
+            ensure_ascii=False,
+            separators=(",", ":"),
+        )
 
     def seed_or_new(self) -> int:
         return new_seed() if self.seed is None else self.seed
@@ -129,9 +269,85 @@ class RunOptions(LaunchOptions):
 
 
 Options = TypeVar("Options", bound=LaunchOptions)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Declared(NamedTuple):
+    """An option, as the commands and the signatures show it."""
+
+    name: str
+    kind: Any  # the class of its checked value, such as int, list or Callable
+    accepts: Any
+    default: Any
+    help: str
+    metavar: str | None
+    choices: tuple[str, ...]
+
+
+def declared(model: type[LaunchOptions]) -> list[Declared]:
+    """Return a model's options: where and how to run, then the resources, then the rest."""
+    found = []
+    for name, field in model.model_fields.items():
+        option, plain = _option(model, name), _plain_type(field.annotation)
+        listed = f"One of {', '.join(option.choices)}. " if option.choices else ""
+        found.append(
+            Declared(
+                name,
+                kind=get_origin(plain) or plain,
+                accepts=(option.accepts or plain) | None,
+                default=field.default,
+                help=listed + option.help,
+                metavar=option.metavar,
+                choices=option.choices,
+            )
+        )
+    return sorted(
+        found,
+        key=lambda o: (o.name not in LaunchOptions.model_fields, o.name in Resources.model_fields),
+    )
+
+
+def _option(model: type[BaseModel], name: str) -> Option:
+    (option,) = (item for item in model.model_fields[name].metadata if isinstance(item, Option))
+    return option
+
+
+def _plain_type(annotation: Any) -> Any:
+    """Strip `| None` and the checks."""
+    if get_origin(annotation) in (Union, UnionType) and type(None) in get_args(annotation):
+        (annotation,) = set(get_args(annotation)) - {type(None)}
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
+def documented(model: type[LaunchOptions]) -> Callable[[Function], Function]:
+    """List a model's options in a function's signature and docstring, for `help()` and IPython."""
+
+    def document(function: Function) -> Function:
+        options, signature = declared(model), inspect.signature(function)
+        leading = [p for p in signature.parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
+        keywords = [
+            inspect.Parameter(
+                o.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=o.accepts
+            )
+            for o in options
+        ]
+        function.__signature__ = signature.replace(parameters=leading + keywords)  # type: ignore[attr-defined]
+        lines = (
+            textwrap.fill(
+                f"{o.name}: {o.help}", 96, initial_indent=" " * 4, subsequent_indent=" " * 8
+            )
+            for o in options
+        )
+        function.__doc__ = "\n".join(
+            [inspect.cleandoc(function.__doc__ or ""), "", "Options:", *lines]
+        )
+        return function
+
+    return document
 
 
 def check(model: type[Options], given: Mapping[str, Any]) -> Options:
+    """Return the options, checked. One that is None counts as not given."""
     try:
         return model.model_validate(
             {name: value for name, value in given.items() if value is not None}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -13,9 +12,9 @@ from IPython.core.completer import SimpleCompletion, context_matcher
 
 from ..clusters import profiles
 from ..commands.main import expman
+from ..log import logged
 from ..model.errors import ExpmanError
 from ..model.signatures import Signature
-from ..model.spec import MODES
 from ..parameters.values import look_up
 from ..store.project import Project
 
@@ -26,7 +25,7 @@ _IDENTIFIER = "expman"
 def candidates(arguments: str, namespace: Mapping[str, Any]) -> list[str]:
     """Return the words that the last one of `arguments` could become."""
     *before, word = re.split(r"\s+", arguments)
-    with suppress(ExpmanError, OSError, ValueError, TypeError):
+    with logged("complete a %expman line", ExpmanError, OSError, ValueError, TypeError):
         return [choice for choice in _choices(before, word, namespace) if choice.startswith(word)]
     return []
 
@@ -39,20 +38,19 @@ def _choices(before: list[str], word: str, namespace: Mapping[str, Any]) -> list
         o: p
         for p in (command.params if command else ())
         if isinstance(p, click.Option)
-        for o in p.opts
+        for o in (*p.opts, *p.secondary_opts)
     }
     project = Project.find()
     public = {name: value for name, value in namespace.items() if not name.startswith("_")}
-    if before[-1] in options and not options[before[-1]].is_flag:
-        if before[-1] == "--cluster":
+    functions = [name for name, value in public.items() if inspect.isfunction(value)]
+    if (option := options.get(before[-1])) and not option.is_flag:
+        if option.name == "cluster":
             return profiles.names(project.root)
-        return (
-            project.experiments()
-            if before[-1] == "--experiment"
-            else list(MODES)
-            if before[-1] == "--mode"
-            else []
-        )
+        if option.name == "experiment":
+            return project.experiments()
+        if option.metavar == "FUNCTION":
+            return functions
+        return [item.value for item in option.shell_complete(click.Context(expman), word)]
     if before == ["check"] and not word.startswith("-"):
         return profiles.names(project.root)
     if word.startswith("-"):
@@ -60,7 +58,7 @@ def _choices(before: list[str], word: str, namespace: Mapping[str, Any]) -> list
     if "$" in word:
         return [f"{word.rpartition('$')[0]}${name}" for name in public]
     if (before[0], len(before)) in (("run", 1), ("resume", 2)):
-        return [name for name, value in public.items() if inspect.isfunction(value)]
+        return functions
     if before[0] == "run":
         given = {setting.partition("=")[0] for setting in before}
         offered = Signature.of(look_up(before[1], namespace)).offered

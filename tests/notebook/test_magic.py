@@ -85,6 +85,11 @@ def test_tab_completes_commands_functions_parameters_options_and_ids(kernel):
         "%expman run train --maxi": ["%expman run train --maximize"],
         "%expman run train --cluster l": ["%expman run train --cluster local"],
         "%expman run train --mode batch-se": ["%expman run train --mode batch-sequential"],
+        "%expman run train --strategy b": ["%expman run train --strategy bayes"],
+        "%expman run train --prune h": ["%expman run train --prune halving"],
+        "%expman run train.py --style hy": ["%expman run train.py --style hydra"],
+        "%expman run train --setup tr": ["%expman run train --setup train"],
+        "%expman export train --what hi": ["%expman export train --what history"],
         "%expman show train/": ["%expman show train/1"],
     }.items():
         assert kernel.complete(typed) == completed
