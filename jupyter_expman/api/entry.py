@@ -14,6 +14,7 @@ from ..model.names import parse_id
 from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
+from ..model.terminal import say
 from ..model.units import format_value
 from ..parameters import grid
 from ..store import table_cache
@@ -93,11 +94,11 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     if (checked := check(RunOptions, options)).debug and not checked.dry_run:
         from ..manager.debug import debug
 
-        print(_after_debugging(debug(project, function, params, checked)))
+        say(_after_debugging(debug(project, function, params, checked)))
         return None
     prepared = prepare(project, function, params, options)
     if prepared.options.dry_run:
-        print(_preview(prepared))
+        say(_preview(prepared))
         return None
     same = (
         None
@@ -109,13 +110,13 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
         resume = " To run its failed trials again, resume it." * any(
             t.status in FAILED for t in state.trials
         )
-        print(
+        say(
             f"The same code, data, parameters and options were submitted before: {headline(same, state)}.\n"
             f"Nothing new was submitted. For a new run, add --again (again=True).{resume}"
         )
         return Run(same)
     folder = submit(project, prepared)
-    print(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
+    say(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
     follow(folder)
     return Run(folder)
 

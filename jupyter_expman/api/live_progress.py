@@ -13,6 +13,7 @@ from ..files import LATE_FILE_S
 from ..manager import cleanup, control, download
 from ..manager.wait import wait_for_end, wait_until
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import summary
 from ..views.static_table import Still
@@ -38,7 +39,7 @@ class _Bar:
 
     def finish(self) -> None:
         self._bar.close()
-        print(Still.of(self._run).text())
+        say(Still.of(self._run).text())
 
 
 # In a notebook the package puts its live display here.
@@ -81,7 +82,7 @@ def _bring_home(run: RunFolder) -> None:
             download.download(run, progress=progress)
         cleanup.cleanup(run)
     except ExpmanError as error:
-        print(f"The job folder of {run.id} is kept. {error}", file=sys.stderr)
+        say(f"The job folder of {run.id} is kept. {error}", file=sys.stderr)
 
 
 @contextmanager

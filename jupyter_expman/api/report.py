@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import files
 from ..model.errors import explaining
+from ..model.terminal import say
 from ..store.run_folder import RunFolder
 
 
@@ -48,5 +49,5 @@ def make(
             return Report(found)
         files.write(Path(html).expanduser(), formats.page(found).encode(errors="replace"))
     is_named_so = Path(html).suffix.lower() in (".html", ".htm")
-    print(f"Wrote {html}.{'' if is_named_so else ' It is an HTML page, whatever its name.'}")
+    say(f"Wrote {html}.{'' if is_named_so else ' It is an HTML page, whatever its name.'}")
     return None

@@ -13,9 +13,10 @@ from ..manager import cleanup, download, guards, launch, resume
 from ..manager.options import FilePath, LaunchOptions, documented
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
-from ..model.errors import NotFoundError, WaitTimeoutError
+from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError
 from ..model.spec import is_batch
 from ..model.status import Status
+from ..model.terminal import say
 from ..model.units import parse_duration
 from ..store import rows
 from ..store.run_folder import RunFolder
@@ -76,7 +77,10 @@ class Run:
     def __repr__(self) -> str:
         if not self._folder.exists:
             return f"<Run {self.id} was deleted>"
-        return f"<Run {summary.headline(self._folder, self._folder.snapshot().state)}>"
+        try:
+            return f"<Run {summary.headline(self._folder, self._folder.snapshot().state)}>"
+        except ExpmanError as error:  # a list of runs still shows the others
+            return f"<Run {self.id} cannot be read: {error}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other._folder.path == self._folder.path
@@ -243,7 +247,7 @@ class Run:
         arguments = locals()
         options = {name: arguments[name] for name in LaunchOptions.model_fields}
         resumed = resume.resume(self._folder, function, {**options, **unknown})
-        print(resume.describe(self._folder, resumed))
+        say(resume.describe(self._folder, resumed))
         if any(resumed):
             follow(self._folder)
         return self
@@ -266,7 +270,7 @@ class Run:
         patterns = None if files is None else [files] if isinstance(files, str) else list(files)
         with live_progress.download_bar(self._folder) as progress:
             done = download.download(self._folder, numbers, patterns, progress)
-        print(download.describe(self._folder, done))
+        say(download.describe(self._folder, done))
 
     def cleanup(self, force: bool = False) -> None:
         """Delete the job folder. If that would lose anything, raise and list it, unless `force`."""
@@ -281,11 +285,11 @@ def follow(run: RunFolder) -> None:
     """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
     started = guards.launch_of(run, state := run.snapshot().state)
     for warning in launch.warnings(run, state):
-        print(f"Warning: {warning}", file=sys.stderr)
+        say(f"Warning: {warning}", file=sys.stderr)
     if not is_batch(started.mode):
         return live_progress.see_through(run)
     job = f" as job {state.jobs[0].job_id}" if state.jobs and started.scheduler != "local" else ""
-    print(
+    say(
         f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"
         f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."
     )

@@ -15,6 +15,7 @@ from ..model.errors import explaining
 from ..model.spec import Scalar, readable
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
+from ..model.terminal import say
 from ..model.units import format_value
 from ..store import rows
 from ..store.logs import read_log
@@ -147,7 +148,7 @@ class TrialResult:
     def download(self) -> None:
         """Copy its output, files and checkpoints into the project."""
         with download_bar(self._run) as progress:
-            print(
+            say(
                 download.describe(
                     self._run, download.download(self._run, [self.number], progress=progress)
                 )
@@ -172,7 +173,7 @@ class TrialResult:
 
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> None:
     answered = control.ask(run, action, trial)
-    print(summary.after_request(run, action, trial, answered=answered))
+    say(summary.after_request(run, action, trial, answered=answered))
 
 
 def _attempt(attempt: AttemptState, trial: TrialState) -> Attempt:

@@ -1,4 +1,4 @@
-"""How commands meet their user. This one is a terminal; the magic has its own."""
+"""Where a command shows its results and asks its questions."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import Any
 import click
 
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from ..store.run_folder import RunFolder
 from ..views.static_table import Still, difference_text
 
 
 def event_files_note(run: RunFolder, folder: Path) -> str:
+    """Return the message that says where the event files are, and how to view them safely."""
     return (
         f"The event files are in {run.shown(folder)}. JupyterLab's Experiments sidebar opens a private TensorBoard on them. "
         "One that you start yourself, with `tensorboard --logdir`, is open to every user of that machine."
@@ -21,32 +23,36 @@ def event_files_note(run: RunFolder, folder: Path) -> str:
 
 
 class Console:
+    """A terminal. The magic has a subclass, which uses the notebook's displays."""
+
     namespace: Mapping[str, Any] | None = None  # a notebook's variables
 
     def show_report(self, report: object) -> None:
-        print(report, "For all of it, add --html FILE.", sep="\n")
+        say(report, "For all of it, add --html FILE.", sep="\n")
 
     def open_tensorboard(self, run: RunFolder, folder: Path) -> None:
-        print(event_files_note(run, folder))
+        say(event_files_note(run, folder))
 
     def offer_code(self, code: str) -> None:
-        print(code)
+        """Give the user code to run. In a notebook it becomes the next cell."""
+        say(code)
 
     def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:
+        """Show runs together. With `browse`, a notebook also lists the project's other runs."""
         if sidebar:
             raise ExpmanError(
                 "--sidebar needs JupyterLab. Use it in a notebook, as %expman show --sidebar."
             )
-        print(*(Still.of(run, limit=None).text() for run in runs), sep="\n\n")
+        say(*(Still.of(run, limit=None).text() for run in runs), sep="\n\n")
         if len(runs) > 1:
-            print(difference_text(runs))
+            say(difference_text(runs))
 
     def confirm(self, question: str) -> bool | None:
         """Return the user's answer, or None if there is nobody to ask."""
         try:
             return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
-        except (EOFError, NotImplementedError):  # the latter from a kernel with no front end
-            print()
+        except (EOFError, NotImplementedError):  # a kernel with no front end raises the second
+            say()
             return None
 
 

@@ -7,6 +7,7 @@ import click
 from ..api.run import Run
 from ..manager.cleanup import WouldLoseError
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from .console import Console, pass_console
 from .lookup import exact_run, run_or_trial
 
@@ -53,11 +54,11 @@ def cleanup(console: Console, id: str, force: bool) -> None:
     try:
         run.cleanup(force)
     except WouldLoseError as error:
-        print(error.listing)
+        say(error.listing)
         if not _agreed(console, "Delete it?", "Download it first, or give it up with --force."):
             return
         run.cleanup(force=True)
-    print(f"Cleaned up {run.id}.")
+    say(f"Cleaned up {run.id}.")
 
 
 @click.command()
@@ -76,7 +77,7 @@ def delete(console: Console, id: str, force: bool) -> None:
         console, f"Delete {run.id} for good, with all its results?", "To delete it, add --force."
     ):
         run.delete()
-        print(f"Deleted {run.id}.")
+        say(f"Deleted {run.id}.")
 
 
 def _agreed(console: Console, question: str, otherwise: str) -> bool:
@@ -86,5 +87,5 @@ def _agreed(console: Console, question: str, otherwise: str) -> bool:
             f"Nothing was deleted, as that needs a yes, and you cannot be asked here. {otherwise}"
         )
     if not answer:
-        print("Nothing was deleted.")
+        say("Nothing was deleted.")
     return answer

@@ -11,10 +11,11 @@ from .. import files
 from ..api import report as reports
 from ..api.run import Run
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from ..store.project import Project
 from ..views import exports, snippets
 from .console import Console, pass_console
-from .lookup import run_or_trial, whole_runs
+from .lookup import newest_readable, run_or_trial, whole_runs
 
 
 @click.command()
@@ -66,7 +67,7 @@ def export(
             exports.points(curves) if points else exports.results(run), text
         )
         text.detach()
-    print(f"Wrote {to}. {curves.problem or ''}".strip())
+    say(f"Wrote {to}. {curves.problem or ''}".strip())
 
 
 @click.command()
@@ -112,4 +113,4 @@ def tensorboard(console: Console, experiment: str) -> None:
 
     project = Project.find()
     folder = event_files.export(project, experiment)
-    console.open_tensorboard(project.runs(experiment)[-1], folder)
+    console.open_tensorboard(newest_readable(project.runs(experiment)), folder)

@@ -1,4 +1,4 @@
-"""Finds the run or the trial that a command line names."""
+"""Finds what a command line names: a run, a trial, a function or a script."""
 
 from __future__ import annotations
 
@@ -15,35 +15,52 @@ from ..freezing.scripts import script
 from ..manager.guards import check_trial
 from ..model.errors import ExpmanError, NotFoundError, no_such_file, suggest
 from ..model.names import parse_id
+from ..model.terminal import say
 from ..parameters.values import look_up
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 
 
 def no_runs(project: Project) -> str:
+    """Return the message for a project that has no runs."""
     return f"There are no runs in {project.root} yet. `expman run --help` shows how to start one."
 
 
-def _created(run: RunFolder) -> float:
-    try:
-        return run.spec.created
-    except ExpmanError:  # `list` names it
-        return 0
+def newest_readable(runs: list[RunFolder]) -> RunFolder:
+    """Return the newest run that can be read, with a warning for each that may be newer."""
+    errors: dict[str, ExpmanError] = {}
+    dated = []
+    for run in runs:
+        try:
+            dated.append((run.spec.created, run))
+        except ExpmanError as error:
+            errors[run.id] = error
+    for _, run in sorted(dated, key=lambda pair: pair[0], reverse=True):
+        try:
+            run.snapshot()
+        except ExpmanError as error:
+            errors[run.id] = error
+            continue
+        for id, cause in errors.items():
+            say(f"Warning: {id} cannot be read. {cause}", file=sys.stderr)
+        return run
+    raise errors.popitem()[1]
 
 
 def run_or_trial(text: str | None) -> tuple[RunFolder, int | None]:
-    """With no id, it is the project's newest run."""
+    """Return the run that an id names, and its trial if it names one. No id means the newest run."""
     project = Project.find()
     if text is None:
         if not (runs := project.runs()):
             raise NotFoundError(no_runs(project))
-        return max(runs, key=_created), None
+        return newest_readable(runs), None
     named = parse_id(text)
     run = project.run(named)
     return run, None if named.trial is None else check_trial(run, named.trial)
 
 
 def whole_run(text: str) -> RunFolder:
+    """Return the run that an id names. A trial's id is refused."""
     run, trial = run_or_trial(text)
     if trial is not None:
         raise ExpmanError(f"{text} is a trial, and this needs a whole run, such as {run.id}.")
@@ -51,11 +68,12 @@ def whole_run(text: str) -> RunFolder:
 
 
 def whole_runs(texts: Iterable[str]) -> list[RunFolder]:
+    """Return the runs that these ids name, each once."""
     return list({run.id: run for run in map(whole_run, texts)}.values())
 
 
 def exact_run(text: str) -> RunFolder:
-    """For what cannot be undone, an experiment's name does not stand for its latest run."""
+    """Return a run that is named in full, for a command that cannot be undone."""
     run = whole_run(text)
     if parse_id(text).run is None:
         ids = ", ".join(other.id for other in Project.find().runs(run.experiment)[-10:])
@@ -64,6 +82,7 @@ def exact_run(text: str) -> RunFolder:
 
 
 def one_trial(text: str) -> tuple[RunFolder, int]:
+    """Return the run and the trial that an id names. A run's id is refused."""
     run, trial = run_or_trial(text)
     if trial is None:
         raise ExpmanError(f"{text} is a run, and this needs one trial, such as {run.id}:0.")
@@ -73,7 +92,10 @@ def one_trial(text: str) -> tuple[RunFolder, int]:
 def find(
     target: str, namespace: Mapping[str, Any] | None, style: str | None = None
 ) -> Callable[..., Any]:
-    """Resolve `train` in a notebook; and anywhere `train.py`, `train.py:train` or `package.module:train`."""
+    """Return the function or the script that a command line names.
+
+    `train.py`, `train.py:train` and `package.module:train` work anywhere. `train` needs a notebook.
+    """
     if target.endswith(".py") and "=" not in target:
         return script(target, style)
     if style:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import sys
 from typing import Any
 
@@ -10,6 +12,7 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
+from ..model.terminal import AS_ASCII
 from . import clusters, download_cleanup, export, run_resume, show, stop_restart
 from .console import Console
 from .lookup import whole_run
@@ -87,7 +90,20 @@ def execute(arguments: list[str], console: Console, program: str) -> Any:
         raise ExpmanError(f"{error.format_message()} `{command} --help` has examples.") from None
 
 
+def _allow_any_text() -> None:
+    """Keep a name with accents from failing in an argument, a path or the output."""
+    if sys.getfilesystemencoding() == "ascii":
+        # Python could not open that experiment's folder, and only a new process can change this.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    refused_utf8 = sys.flags.utf8_mode and os.environ.get("PYTHONUTF8") == "0"
+    encoding = "ascii" if refused_utf8 and not os.environ.get("PYTHONIOENCODING") else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors=AS_ASCII)
+
+
 def main() -> None:
+    _allow_any_text()
     try:
         result = execute(sys.argv[1:], Console(), "expman")
     except ExpmanError as error:

@@ -7,6 +7,7 @@ import click
 from ..api.trial_result import TrialResult
 from ..manager import refresh as refreshing
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from ..views import summary, trial_details
@@ -30,7 +31,7 @@ def list_runs(experiment: str | None) -> None:
 
 def _print_runs(runs: list[RunFolder]) -> None:
     if not runs:
-        print(no_runs(Project.find()))
+        say(no_runs(Project.find()))
         return
     cells = [["run", "status", "trials", "cluster", "job folder", "refreshed"]]
     notes = []
@@ -59,7 +60,7 @@ def _print_runs(runs: list[RunFolder]) -> None:
         notes += [
             f"{run.id}: {text}" for text in (summary.reason(snapshot), refreshed.error) if text
         ]
-    print(aligned(cells), *notes, sep="\n")
+    say(aligned(cells), *notes, sep="\n")
 
 
 @click.command()
@@ -79,17 +80,17 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
     if number is None:
         return console.show([run], sidebar=sidebar, browse=id is None)
     trial = TrialResult(run, number)
-    print(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
+    say(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
     attempts = run.snapshot().state.trials[number].attempts
     for attempt, (start, end) in zip(trial.attempts, attempts, strict=False):
-        print(
+        say(
             f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {attempt.reason}".strip()
         )
         if used := end and summary.usage(end, end.time - start.time):
-            print(f"  Used {used}.")
-    print(trial_details.as_on_screen(trial.logs()), end="")
+            say(f"  Used {used}.")
+    say(trial_details.as_on_screen(trial.logs()), end="")
     if number in run.snapshot().state.failed_by_code():
-        print(summary.mending(run, trial.reason or ""))
+        say(summary.mending(run, trial.reason or ""))
 
 
 @click.command()
@@ -118,7 +119,7 @@ def refresh(id: str | None) -> None:
     """
     if id is not None:
         refreshing.refresh(run := whole_run(id))
-        return print(Still.of(run).text())
+        return say(Still.of(run).text())
     visits = refreshing.refresh_all(runs := Project.find().runs())
     _print_runs(runs)
     refreshing.raise_failures(visits)
