@@ -93,13 +93,12 @@ def execute(arguments: list[str], console: Console, program: str) -> Any:
 def _allow_any_text() -> None:
     """Keep a name with accents from failing in an argument, a path or the output."""
     if sys.getfilesystemencoding() == "ascii":
-        # Python could not open that experiment's folder, and only a new process can change this.
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    refused_utf8 = sys.flags.utf8_mode and os.environ.get("PYTHONUTF8") == "0"
-    encoding = "ascii" if refused_utf8 and not os.environ.get("PYTHONIOENCODING") else None
+        # Only a new process can open such a path. The jobs inherit the setting, and so read it alike.
+        variables = {"PYTHONIOENCODING": "ascii:surrogateescape", **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=encoding, errors=AS_ASCII)
+            stream.reconfigure(errors=AS_ASCII)
 
 
 def main() -> None:

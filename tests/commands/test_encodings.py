@@ -55,10 +55,12 @@ def escaped(text, encoding):
 
 
 @pytest.mark.parametrize(("variables", "encoding"), TERMINALS)
-def test_commands_print_what_the_terminal_can_show(variables, encoding):
+def test_commands_print_what_the_terminal_can_show(variables, encoding, monkeypatch):
     def shell(line, code=0):
         return python(["-m", "jupyter_expman", *line.split()], variables, encoding, code)
 
+    Path("données").mkdir()
+    monkeypatch.chdir("données")
     Path("train.py").write_text(TRAIN, "utf-8")
     name, word = escaped("café中", encoding), escaped("été中", encoding)
     said = shell(
@@ -73,7 +75,7 @@ def test_commands_print_what_the_terminal_can_show(variables, encoding):
     assert f"Did you mean '{name}'?" in shell("show cafe中", code=1)
 
 
-def test_a_command_with_no_run_prints_our_symbols_as_ascii():
+def test_a_check_prints_our_symbols_as_ascii():
     said = python(["-m", "jupyter_expman", "check", "local"], C_LOCALE, "ascii")
     assert "+ " in said
     assert "\\u" not in said
