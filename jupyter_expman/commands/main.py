@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import sys
 from typing import Any
 
@@ -10,6 +12,7 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
+from ..model.terminal import AS_ASCII
 from . import clusters, download_cleanup, export, run_resume, show, stop_restart
 from .console import Console
 from .lookup import whole_run
@@ -87,7 +90,19 @@ def execute(arguments: list[str], console: Console, program: str) -> Any:
         raise ExpmanError(f"{error.format_message()} `{command} --help` has examples.") from None
 
 
+def _allow_any_text() -> None:
+    """Keep a name with accents from failing in an argument, a path or the output."""
+    if sys.getfilesystemencoding() == "ascii":
+        # Only a new process can open such a path. The jobs inherit the setting, and so read it alike.
+        variables = {"PYTHONIOENCODING": "ascii:surrogateescape", **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=AS_ASCII)
+
+
 def main() -> None:
+    _allow_any_text()
     try:
         result = execute(sys.argv[1:], Console(), "expman")
     except ExpmanError as error:
