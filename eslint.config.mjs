@@ -10,7 +10,7 @@ export default ts.config(
     rules: {
       'no-restricted-imports': [
         'error',
-        { patterns: ['@jupyterlab/*', '@lumino/*', '../lab/*', '../widget/*'] },
+        { patterns: ['@jupyterlab/*', '@lumino/*', '**/lab/*', '**/widget/*'] },
       ],
     },
   },

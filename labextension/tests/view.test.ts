@@ -1,14 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { colorOf } from '../src/view/colors';
+import { groupsOf } from '../src/view/charts/metricPairs';
+import { tracesOf, withFaintAsOne } from '../src/view/charts/traces';
 import { formatDuration, formatValue } from '../src/view/format';
-import { finished, shareOfTrial } from '../src/view/progress';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
-import { sortRows } from '../src/view/sorting';
-import { tracesOf, withFaintAsOne } from '../src/view/traces';
-import { filterRows } from '../src/view/filtering';
-import { groupsOf } from '../src/view/pairing';
-import type { Column, Row } from '../src/view/sheet';
+import { finished, shareOfTrial } from '../src/view/Status';
+import { filterRows, sortRows } from '../src/view/table/filterAndSort';
+import { colorOf, type Column, type Row } from '../src/view/table/sheet';
 
 test('values are short and never misleading', () => {
   const values = [0.001, 1e-5, 0.123456, 12345.6, 1e21, 20, { number: '-Infinity' }, null, false];

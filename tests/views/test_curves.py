@@ -29,5 +29,5 @@ def test_buckets_keep_the_mean_the_extremes_and_the_ends_and_a_zoom_keeps_its_ne
 
 
 def test_pictures_have_the_colours_of_the_view():
-    in_view = (CHECKOUT / "labextension/src/view/colors.ts").read_text()
+    in_view = (CHECKOUT / "labextension/src/view/table/sheet.ts").read_text()
     assert re.findall(r"#\w+", in_view) == COLORS

@@ -1,12 +1,12 @@
 /** A report: its summary, the read-only workbench, and what backs it up. */
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useMemo } from 'preact/hooks';
-import { Facts } from '../view/Facts';
-import { Figures } from '../view/Figures';
+import { Facts } from '../view/controls';
 import { formatParam, formatValue, isMean } from '../view/format';
 import { mount } from '../view/mount';
 import type { Value } from '../view/protocol';
-import { Workbench } from '../view/Workbench';
+import { Workbench } from '../view/runs/Workbench';
+import { Figures } from '../view/trial/Figures';
 import { type Part, type Report, reportSource, unpack } from './source';
 
 const nothing = () => undefined;

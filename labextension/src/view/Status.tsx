@@ -1,5 +1,4 @@
-/** A status, and a run's progress, at a glance. */
-import { finished, shareOfTrial, tally } from './progress';
+/** A status, and how far a run has come. */
 import type { RunHeading, Status } from './protocol';
 
 const GLYPHS: Record<Status, string> = {
@@ -52,4 +51,26 @@ export function ProgressBar({ run }: { run: RunHeading }) {
       ))}
     </div>
   );
+}
+
+export function finished({ counts }: RunHeading): number {
+  const begun = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  return begun - (counts.queued ?? 0) - (counts.running ?? 0);
+}
+
+export function tally(run: RunHeading): string {
+  const parts = Object.entries(run.counts).map(
+    ([status, count]) => `${count.toLocaleString()} ${status}`,
+  );
+  return parts.join(', ') || 'No trial yet';
+}
+
+/** How much of a progress bar one trial takes. Under a time limit, the bar follows the nearer end. */
+export function shareOfTrial(run: RunHeading): number {
+  const byCount = 1 / Math.max(1, run.size);
+  if (!run.time_limit) return byCount;
+  const { spent_s, limit_s, alone } = run.time_limit;
+  const begun = finished(run) + (run.counts.running ?? 0);
+  const byTime = Math.min(1, spent_s / limit_s) / Math.max(1, begun);
+  return alone ? byTime : Math.max(byCount, byTime);
 }

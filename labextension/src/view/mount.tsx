@@ -1,13 +1,14 @@
 /** The view's entry points, for any host that can supply a source. */
 import { type ComponentChild, render } from 'preact';
 import { useState } from 'preact/hooks';
-import { Problems, QuestionBody } from './Feedback';
-import { type ProjectProps, ProjectView } from './ProjectView';
+import { QuestionBody } from './actions';
+import { TensorBoard } from './charts/TensorBoard';
+import { Problems } from './controls';
 import type { Source } from './protocol';
+import { useRefresh } from './requests';
+import { type ProjectProps, ProjectView } from './runs/ProjectView';
+import { Workbench } from './runs/Workbench';
 import { type Question, type Services, ServicesContext } from './services';
-import { TensorBoard } from './TensorBoard';
-import { useRefresh } from './useRefresh';
-import { Workbench } from './Workbench';
 
 /** Returns the function that takes it down. */
 export function mount(

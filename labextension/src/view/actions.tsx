@@ -1,0 +1,192 @@
+/** What the buttons do, the questions that they ask first, and the outcome that they show. */
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from './format';
+import type { Bundle, Source } from './protocol';
+import { type Question, useServices } from './services';
+
+export type RunAction = 'download' | 'cleanup' | 'stop' | 'cancel' | 'resume' | 'delete';
+export type TrialAction = 'download' | 'stop' | 'cancel' | 'restart' | 'discard';
+
+export const LABELS: Record<RunAction | TrialAction, string> = {
+  download: 'Download',
+  cleanup: 'Clean up',
+  stop: 'Stop',
+  cancel: 'Cancel',
+  resume: 'Resume',
+  restart: 'Restart',
+  discard: 'Discard',
+  delete: 'Delete',
+};
+
+const WARNINGS: Partial<Record<RunAction | TrialAction, string>> = {
+  cancel: 'What is running is killed, and has no output. What has finished is kept.',
+  restart: 'It runs again from the beginning. Its present result and checkpoints no longer count.',
+  discard: 'It leaves the results, and Clean up deletes its files without asking.',
+  delete: 'Its table, curves, logs and downloads are deleted for good, with its job folder.',
+};
+
+const LONGEST_NOTIFICATION = 140;
+
+export interface Actions {
+  busy: string;
+  outcome: { text: string; failed?: boolean; code?: string } | null;
+  question: (Question & { answer: (yes: boolean) => void }) | null;
+  dismiss(): void;
+  /** Do some work, showing that it goes on and then how it went. */
+  attempt(busy: string, work: () => Promise<unknown>): void;
+  /** Put a cell in the notebook, or else show its code. */
+  insert(cell: () => Promise<{ code?: string; bundle?: Bundle }>): void;
+  onRun(action: RunAction): void;
+  onTrial(action: TrialAction, trial: number): void;
+}
+
+export function useActions(source: Source, run: string, onChanged: () => void): Actions {
+  const [busy, setBusy] = useState('');
+  const [outcome, setOutcome] = useState<Actions['outcome']>(null);
+  const [question, setQuestion] = useState<Actions['question']>(null);
+
+  const { confirm, notify, insertCell } = useServices();
+
+  const ask = (asked: Question) =>
+    confirm?.(asked) ??
+    new Promise<boolean>((answer) => setQuestion({ ...asked, answer })).finally(() =>
+      setQuestion(null),
+    );
+
+  async function attempt(label: string, work: () => Promise<unknown>) {
+    setOutcome(null);
+    setBusy(label);
+    try {
+      const text = ((await work()) as { message?: string } | undefined)?.message;
+      // A notification is cut short and soon goes, so a failure or a long text stays in the view.
+      if (text && notify && text.length <= LONGEST_NOTIFICATION) notify(text);
+      else if (text) setOutcome({ text });
+    } catch (error) {
+      setOutcome({ text: messageOf(error), failed: true });
+    } finally {
+      setBusy('');
+      onChanged();
+    }
+  }
+
+  function perform(
+    action: RunAction | TrialAction,
+    subject: string,
+    work: () => Promise<{ message?: string }>,
+  ) {
+    const what = `${LABELS[action]} ${subject}`;
+    const detail = WARNINGS[action];
+    return attempt(`${what}…`, async () =>
+      !detail || (await ask({ title: `${what}?`, detail, accept: what })) ? work() : {},
+    );
+  }
+
+  async function cleanUp() {
+    const { cleaned, losses, total } = await source.request('cleanup', { run });
+    if (!cleaned) {
+      const detail = `This has not been downloaded, and would be lost (${total}). The table, curves and logs stay.`;
+      const title = `Clean up ${run}?`;
+      if (!(await ask({ title, detail, items: losses, accept: 'Delete job folder' }))) return {};
+      await source.request('cleanup', { run, force: true });
+    }
+    return { message: `Cleaned up ${run}: its job folder is deleted.` };
+  }
+
+  return {
+    busy,
+    outcome,
+    question,
+    attempt,
+    dismiss: () => setOutcome(null),
+    insert: (get) =>
+      attempt('Exporting…', async () => {
+        const { code = '', bundle } = await get();
+        if (!insertCell?.(code, bundle)) setOutcome({ text: 'Copy this into a notebook:', code });
+      }),
+    onRun: (action) =>
+      void perform(
+        action,
+        run,
+        action === 'cleanup' ? cleanUp : () => source.request(action, { run }),
+      ),
+    onTrial: (action, trial) =>
+      void perform(action, `trial ${trial}`, () =>
+        action === 'download'
+          ? source.request(action, { run, trials: [trial] })
+          : source.request(action, { run, trial }),
+      ),
+  };
+}
+
+const LISTED_ITEMS = 200;
+
+export function QuestionBody({ detail, items = [] }: Question) {
+  return (
+    <>
+      <p>{detail}</p>
+      {items.length > 0 && (
+        <ul class="expman-items">
+          {items.slice(0, LISTED_ITEMS).map((item) => (
+            <li key={item}>{item}</li>
+          ))}
+          {items.length > LISTED_ITEMS && <li>…and {items.length - LISTED_ITEMS} more trials</li>}
+        </ul>
+      )}
+    </>
+  );
+}
+
+export function Feedback({ actions }: { actions: Actions }) {
+  const { question, busy, outcome } = actions;
+  const element = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    element.current?.scrollIntoView({ block: 'nearest' });
+    // The safe answer has the focus.
+    element.current?.querySelector<HTMLElement>('.expman-safe')?.focus();
+  }, [question, outcome]);
+
+  if (question) {
+    const { title, accept, answer } = question;
+    return (
+      <div
+        ref={element}
+        class="expman-question"
+        role="alertdialog"
+        aria-label={title}
+        onKeyDown={(event) => event.key === 'Escape' && answer(false)}
+      >
+        <strong>{title}</strong>
+        <QuestionBody {...question} />
+        <div class="expman-buttons">
+          <button class="expman-safe" onClick={() => answer(false)}>
+            Keep
+          </button>
+          <button class="expman-danger" onClick={() => answer(true)}>
+            {accept}
+          </button>
+        </div>
+      </div>
+    );
+  }
+  if (busy)
+    return (
+      <p class="expman-notice" role="status">
+        {busy}
+      </p>
+    );
+  return (
+    outcome && (
+      <div
+        ref={element}
+        class={outcome.failed ? 'expman-problem' : 'expman-notice'}
+        role={outcome.failed ? 'alert' : 'status'}
+      >
+        <button class="expman-close" aria-label="Dismiss" onClick={actions.dismiss}>
+          ×
+        </button>
+        {outcome.text}
+        {outcome.code && <pre class="expman-copy">{outcome.code}</pre>}
+      </div>
+    )
+  );
+}

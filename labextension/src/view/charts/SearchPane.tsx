@@ -1,0 +1,143 @@
+/** How a sweep went: the best score so far after each trial, and the parameters that decide it. */
+import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
+import { useMemo } from 'preact/hooks';
+import { formatValue, toNumber } from '../format';
+import type { RunTable, Scored, Search } from '../protocol';
+import { colorOf, type Column, labelOf, type Row } from '../table/sheet';
+import { AXIS, LAYOUT, Plot } from './Plot';
+import { LOG_FROM_RATIO } from './scales';
+import { asText } from './traces';
+
+/** The same as in jupyter_expman/views/report/pictures.py. */
+
+interface Props {
+  runs: RunTable[];
+  trials: Map<string, Row>;
+  swept: Column[];
+  onSelect: (id: string) => void;
+}
+
+export function SearchPane({ runs, ...props }: Props) {
+  return (
+    <div class="expman-charts">
+      {runs.map((run) => {
+        const { search } = run;
+        const suffix = runs.length > 1 ? ` in ${run.id}` : '';
+        return (
+          search && [
+            <BestSoFar key={run.id} {...{ run, search, suffix, ...props }} />,
+            <Importance key={`${run.id} importance`} {...{ search, suffix }} />,
+          ]
+        );
+      })}
+    </div>
+  );
+}
+
+function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search; suffix: string }) {
+  const { run, search, suffix, trials, swept, onSelect } = props;
+  const [data, layout] = useMemo(() => {
+    const finite = (some: Scored[]) => some.filter(([, score]) => Number.isFinite(toNumber(score)));
+    const [points, records] = [finite(search.points), finite(search.records)];
+    const scores = [...points, ...records].map(([, score]) => toNumber(score));
+    const hover = ([number, score, isStopped]: Scored) => {
+      const row = trials.get(`${run.id}:${number}`);
+      return [
+        ...(row ? labelOf(row, swept, false) : [`trial ${number}`]),
+        `${run.objective_label} = ${formatValue(score)}${isStopped ? ', stopped early' : ''}`,
+      ]
+        .map(asText)
+        .join('<br>');
+    };
+    const dots = (some: Scored[], color: string, size: number) => ({
+      type: 'scatter',
+      mode: 'markers',
+      x: some.map(([number]) => number),
+      y: some.map(([, score]) => toNumber(score)),
+      text: some.map(hover),
+      hoverinfo: 'text',
+      marker: { color, size, symbol: some.map((point) => (point[2] ? 'circle-open' : 'circle')) },
+    });
+    const best = dots(records, colorOf(0), 7);
+    const line = {
+      type: 'scatter',
+      mode: 'lines',
+      x: [...best.x, points.at(-1)?.[0]],
+      y: [...best.y, best.y.at(-1)],
+      line: { color: colorOf(0), width: 2, shape: 'hv' },
+      hoverinfo: 'skip',
+    };
+    const least = Math.min(...scores);
+    // It spreads out the low scores, so it helps only where those are the good ones.
+    const isLog = !search.maximize && least > 0 && Math.max(...scores) / least >= LOG_FROM_RATIO;
+    return [
+      [dots(points, 'rgba(128,128,128,0.7)', points.length > 200 ? 4 : 6), line, best] as Data[],
+      {
+        ...LAYOUT,
+        xaxis: {
+          ...AXIS,
+          title: { text: 'trial', standoff: 2 },
+          tickformat: 'd',
+          ...((points.at(-1)?.[0] ?? 0) < 8 && { dtick: 1 }),
+        },
+        yaxis: { ...AXIS, type: isLog ? 'log' : 'linear' },
+        uirevision: run.id,
+      } as Partial<Layout>,
+    ];
+  }, [search, trials]);
+  const listen = (plot: PlotlyHTMLElement) =>
+    plot.on('plotly_click', ({ points }) => onSelect(`${run.id}:${points[0]?.x}`));
+
+  const title = `Best ${run.objective_label} so far${suffix}`;
+  return (
+    <figure class={search.scored ? 'expman-chart' : ''} aria-label={`Best so far${suffix}`}>
+      <figcaption title={title}>{title}</figcaption>
+      {search.scored ? (
+        <>
+          <Plot {...{ data, layout }} onReady={listen} />
+          <small class="expman-key">
+            {search.points.some(([, , isStopped]) => isStopped) && <span>○ stopped early</span>}
+            {search.points.length < search.scored && (
+              <span>
+                {search.points.length.toLocaleString()} of {search.scored.toLocaleString()} dots
+              </span>
+            )}
+          </small>
+        </>
+      ) : (
+        <p class="expman-quiet">No trial has a score.</p>
+      )}
+    </figure>
+  );
+}
+
+const isDoubtful = ({ share, clear }: { share: number; clear: boolean }) =>
+  !clear && share >= 0.005;
+
+function Importance({ search: { effects, verdict }, suffix }: { search: Search; suffix: string }) {
+  const title = `Parameter importance${suffix}`;
+  return (
+    <figure class="expman-stack" aria-label={title}>
+      <figcaption title={title}>{title}</figcaption>
+      <ul class="expman-effects">
+        {effects.map(({ name, share, clear }) => (
+          <li key={name} class={clear ? 'expman-clear' : 'expman-quiet'}>
+            <span class="expman-name" title={name}>
+              {name}
+            </span>
+            <span class="expman-bar">
+              <span style={{ width: `${100 * share}%` }} />
+            </span>
+            <span>
+              {Math.round(100 * share)}%{isDoubtful({ share, clear }) && '?'}
+            </span>
+          </li>
+        ))}
+      </ul>
+      <p class="expman-quiet">
+        {verdict}
+        {effects.some(isDoubtful) && ' A share with a ? could be chance.'}
+      </p>
+    </figure>
+  );
+}

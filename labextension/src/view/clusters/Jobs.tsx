@@ -1,0 +1,55 @@
+/** What the user's runs hold on the clusters, in every project. It asks only while it is open. */
+import { useState } from 'preact/hooks';
+import { Feedback, LABELS, useActions } from '../actions';
+import { Problems } from '../controls';
+import { type Holding, isLive, type Source } from '../protocol';
+import { useReply } from '../requests';
+import { StatusLabel } from '../Status';
+
+interface Props {
+  source: Source;
+  revision: number;
+  onChanged: () => void;
+}
+
+export function Jobs({ source, revision, onChanged }: Props) {
+  const [open, setOpen] = useState(false);
+  const [reply, error] = useReply(
+    () => (open ? source.request('jobs', {}) : null),
+    [open, revision],
+  );
+  return (
+    <details class="expman-fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>Jobs in all projects</summary>
+      <Problems texts={[error]} />
+      {!reply && !error && <p class="expman-quiet">Asking…</p>}
+      {reply?.jobs.length === 0 && <p class="expman-quiet">No run holds a job or a job folder.</p>}
+      {reply?.jobs.map((holding) => (
+        <Item key={holding.key} {...{ source, holding, onChanged }} />
+      ))}
+    </details>
+  );
+}
+
+function Item({ source, holding, onChanged }: Omit<Props, 'revision'> & { holding: Holding }) {
+  const inItsProject: Source = {
+    request: (name, args) => source.request(name, { ...args, key: holding.key }),
+  };
+  const actions = useActions(inItsProject, holding.run, onChanged);
+  const action = isLive(holding.status) ? 'cancel' : 'cleanup';
+  return (
+    <section aria-label={`${holding.run} in ${holding.project}`}>
+      <div class="expman-line">
+        <span class="expman-name">{holding.run}</span>
+        <StatusLabel status={holding.status} />
+        <button disabled={!!actions.busy} onClick={() => actions.onRun(action)}>
+          {LABELS[action]}
+        </button>
+      </div>
+      <p class="expman-quiet">{holding.project}</p>
+      <p>{holding.summary}</p>
+      <Problems texts={[holding.problem]} />
+      <Feedback actions={actions} />
+    </section>
+  );
+}

@@ -1,0 +1,81 @@
+/** The order of the table's rows, and a column's filter as one types it: `>0.9`, `1e-4..1e-2`, `adam, sgd` or `!error`. */
+import { toNumber } from '../format';
+import type { Value } from '../protocol';
+import { type Column, type Row, textOf } from './sheet';
+
+/** By column. A brushed axis of names sets the list of those that pass. */
+export type Filters = Partial<Record<string, string | string[]>>;
+
+type Test = (row: Row) => boolean;
+
+const numberIn = (text: string | undefined, otherwise: number) =>
+  text?.trim() ? Number(text) : otherwise;
+
+/** The ends of `a..b`, either of which can be left out. */
+export function rangeIn(filter: string): [number, number] | null {
+  const [, low, high] = /^([^,]*?)\.\.([^,]*)$/.exec(filter) ?? [];
+  const ends: [number, number] = [numberIn(low, -Infinity), numberIn(high, Infinity)];
+  return low === undefined || ends.some(Number.isNaN) ? null : ends;
+}
+
+function testOf(column: Column, part: string): Test {
+  const number = (row: Row) => toNumber(column.valueOf(row));
+  const text = (row: Row) => textOf(column, row).toLowerCase();
+  const range = rangeIn(part);
+  if (range) return (row) => number(row) >= range[0] && number(row) <= range[1];
+  const [, sign = '', rest = ''] = /^([<>]=?|=)?\s*(.*)$/s.exec(part) ?? [];
+  const bound = numberIn(rest, NaN);
+  if (sign.startsWith('<'))
+    return (row) => number(row) < bound || (sign === '<=' && number(row) === bound);
+  if (sign.startsWith('>'))
+    return (row) => number(row) > bound || (sign === '>=' && number(row) === bound);
+  const wanted = rest.toLowerCase();
+  if (sign || !Number.isNaN(bound)) return (row) => number(row) === bound || text(row) === wanted;
+  return (row) => text(row).includes(wanted);
+}
+
+function filterOf(column: Column, filter: string | string[]): Test {
+  if (Array.isArray(filter)) return (row) => filter.includes(textOf(column, row));
+  const parts = filter.split(',').map((part) => part.trim());
+  const wanted = parts
+    .filter((part) => part && !part.startsWith('!'))
+    .map((part) => testOf(column, part));
+  const unwanted = parts
+    .filter((part) => /^!./.test(part))
+    .map((part) => testOf(column, part.slice(1)));
+  return (row) =>
+    (!wanted.length || wanted.some((test) => test(row))) && !unwanted.some((test) => test(row));
+}
+
+export function filterRows(rows: Row[], columns: Column[], filters: Filters): Row[] {
+  const tests = columns.flatMap((column) => {
+    const filter = filters[column.id];
+    return filter ? [filterOf(column, filter)] : [];
+  });
+  return tests.length ? rows.filter((row) => tests.every((test) => test(row))) : rows;
+}
+
+/** Numbers come before text. What is missing or NaN comes last in either direction. */
+export function sortRows<Row>(
+  rows: Row[],
+  valueOf: (row: Row) => Value | undefined,
+  descending: boolean,
+): Row[] {
+  const collator = new Intl.Collator(undefined, { numeric: true });
+  const keyed = rows.map((row) => {
+    const value = valueOf(row);
+    const number = toNumber(value);
+    const text = typeof value === 'string' ? value : '';
+    return {
+      row,
+      number,
+      text,
+      rank: typeof value === 'string' ? 1 : Number.isNaN(number) ? 2 : 0,
+    };
+  });
+  keyed.sort((a, b) => {
+    const order = a.rank === 1 ? collator.compare(a.text, b.text) : a.number - b.number || 0;
+    return a.rank - b.rank || (descending ? -order : order);
+  });
+  return keyed.map(({ row }) => row);
+}
