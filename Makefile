@@ -33,12 +33,14 @@ lint: $(VENV)/.tools node_modules/.installed
 	ruff format --check .
 	ruff check .
 	mypy
+	python -m scripts.typescript_types --check
 	lint-imports
 	npm run lint
 
 fmt: $(VENV)/.tools node_modules/.installed
 	ruff check --quiet --fix-only .
 	ruff format .
+	python -m scripts.typescript_types
 	npm run fmt
 
 watch: build ## Rebuild the front end on every change

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import files
 from ..model.errors import explaining
 from ..store.run_folder import RunFolder
 
+if TYPE_CHECKING:
+    from ..views import reply_types
+
 
 class Report:
     """As a cell's last value, or given to `display`, it puts the report into the notebook."""
 
-    def __init__(self, contents: dict[str, Any]) -> None:
+    def __init__(self, contents: reply_types.Report) -> None:
         self._contents = contents
 
     def __repr__(self) -> str:

@@ -12,7 +12,7 @@ from ..api import report as reports
 from ..api.run import Run
 from ..model.errors import ExpmanError
 from ..store.project import Project
-from ..views import exports, snippets
+from ..views import exports
 from .console import Console, pass_console
 from .lookup import run_or_trial, whole_runs
 
@@ -44,7 +44,7 @@ def export(
     run, trial = run_or_trial(id)
     if to is None and not points:
         number = Run(run).best.number if trial is None else trial
-        return console.offer_code(snippets.loading_code(run, number, what, name))
+        return console.offer_code(exports.loading_code(run, number, what, name))
     path = Path(to or "").expanduser()
     if trial is not None or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import time
+from typing import TYPE_CHECKING
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
@@ -11,6 +12,9 @@ from IPython.display import display
 from ..api import live_progress
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import replies
+
+if TYPE_CHECKING:
+    from ..views.reply_types import Update
 
 _PUSH_EVERY_S = 0.5
 _SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
@@ -42,10 +46,11 @@ class Live:
         started = time.monotonic()
         if started >= self._push_due:
             table = replies.run_table(self._run)
-            update = {
+            seeds = table["seeds"]
+            update: Update = {
                 "run": table,
                 "curves": curves.as_json(self._run, table["drawn"]),
-                "bands": table["seeds"] and bands.as_json(self._run, table["seeds"]["drawn"]),
+                "bands": bands.as_json(self._run, seeds["drawn"]) if seeds else None,
             }
             self._widget.push(update)
             self._push_due = started + max(

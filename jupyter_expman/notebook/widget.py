@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,16 @@ from typing import Any
 
 import anywidget
 import traitlets
+import traitlets.log
 from IPython.display import display
 
 from .. import __version__
+from ..log import logger
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import assets, protocol
+from ..views import built_script, protocol, summary
+from ..views.reply_types import Update
 from ..views.static_table import Still
 
 _CODE_UNASKED_AFTER_S = 3.0
@@ -25,10 +29,10 @@ class RunWidget(anywidget.AnyWidget):
     """Its state is a few short strings, so a saved notebook holds neither the code nor the data."""
 
     # A small loader. It takes the view from the lab extension, or else asks for it once.
-    _esm = assets.script("loader")
+    _esm = built_script("loader")
 
     runs = traitlets.List(traitlets.Unicode()).tag(sync=True)
-    uid = traitlets.Unicode().tag(sync=True)  # of the first
+    uid = traitlets.Unicode().tag(sync=True)  # of the first that can be read
     version = traitlets.Unicode(__version__).tag(sync=True)
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
@@ -40,7 +44,7 @@ class RunWidget(anywidget.AnyWidget):
     def __init__(self, runs: list[RunFolder], *, live: bool = False, **state: Any) -> None:
         super().__init__(
             runs=[run.id for run in runs],
-            uid=runs[0].spec.uid,
+            uid=next((run.spec.uid for run in runs if not summary.unreadable(run)), ""),
             live=live,
             **state,
             kernel_id=_kernel_id(),
@@ -49,31 +53,35 @@ class RunWidget(anywidget.AnyWidget):
         self._heard = False
         self._code_due = time.monotonic() + _CODE_UNASKED_AFTER_S
         self.on_msg(self._on_request)
+        _log_to_kernel()
 
     def bundle(self) -> dict[str, Any]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         return {**still_bundle(*self._folders), "application/vnd.jupyter.widget-view+json": view}
 
-    def push(self, update: dict[str, Any]) -> None:
+    def push(self, update: Update) -> None:
         self.send({"update": update})
         # A view that lacks the lab extension asks for its code, which a busy kernel may not hear.
         if not self._heard and time.monotonic() > self._code_due:
             self._heard = True
-            self.send({"code": assets.script("view")})
+            self.send({"code": built_script("view")})
 
     def _on_request(self, _: object, request: dict[str, Any], buffers: object) -> None:
         self._heard = True
         if "hello" in request:
             self.opens = False
             if request["hello"] == "without extension":
-                self.send({"code": assets.script("view")})
+                self.send({"code": built_script("view")})
             return
         reply: dict[str, Any]
         try:
             project = Project(self._folders[0].store.parent)
             reply = {"result": protocol.answer(project, request["name"], request["arguments"])}
-        except Exception as error:  # the view shows it; a traceback here would reach nobody
-            reply = {"error": str(error) if isinstance(error, ExpmanError) else repr(error)}
+        except ExpmanError as error:
+            reply = {"error": str(error)}
+        except Exception as error:
+            logger.exception("Could not answer the view's request %r.", request.get("name"))
+            reply = {"error": f"{error!r}. Jupyter's log has the traceback."}
         self.send({"id": request.get("id"), **reply})
 
 
@@ -96,7 +104,15 @@ def open_tensorboard(run: RunFolder, note: str) -> None:
     display({**bundle, "text/plain": note}, raw=True)  # type: ignore[no-untyped-call]
 
 
+def _log_to_kernel() -> None:
+    """A widget's request belongs to no cell. The kernel's own log shows in that of Jupyter."""
+    if isinstance(log := traitlets.log.get_logger(), logging.Logger):
+        for handler in log.handlers:
+            logger.addHandler(handler)
+
+
 def _kernel_id() -> str:
+    """Return "" where no ipykernel runs."""
     with suppress(ImportError, RuntimeError, OSError):
         from ipykernel.connect import get_connection_file
 
@@ -104,8 +120,15 @@ def _kernel_id() -> str:
     return ""
 
 
+def _still(run: RunFolder) -> Still:
+    try:
+        return Still.of(run)
+    except Exception as error:  # whatever is wrong with one run, the others are shown
+        return Still(f"{run.id} cannot be read", [], [summary.why_unreadable(run, error)])
+
+
 def still_bundle(*runs: RunFolder) -> dict[str, Any]:
-    stills = [Still.of(run) for run in runs]
+    stills = [_still(run) for run in runs]
     return {
         "text/html": "".join(s.html() for s in stills),
         "text/plain": "\n\n".join(s.text() for s in stills),

@@ -8,6 +8,7 @@ from tornado.ioloop import IOLoop
 from traitlets import Int
 from traitlets.config import Configurable
 
+from ..log import logger
 from .handler import Handler, import_protocol
 from .proxy import Proxy
 from .tensorboards import Boards
@@ -18,6 +19,9 @@ class Expman(Configurable):
 
 
 def _load_jupyter_server_extension(app: ServerApp) -> None:
+    for handler in app.log.handlers:  # Jupyter's log is not the root logger's
+        logger.addHandler(handler)
+    logger.setLevel(app.log.getEffectiveLevel())
     base = url_path_join(app.base_url, "expman")
     given = {"boards": Boards(f"{base}/tensorboard", Expman(parent=app).max_tensorboards)}
     routes = [

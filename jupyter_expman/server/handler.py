@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jupyter_core.utils import ensure_async
 from jupyter_server.base.handlers import APIHandler
@@ -16,6 +17,9 @@ from tornado.iostream import StreamClosedError
 
 from ..model.errors import ExpmanError, NotFoundError
 from .tensorboards import Boards
+
+if TYPE_CHECKING:
+    from ..store.project import Project
 
 MAX_REQUEST_BYTES = 1 << 20
 
@@ -54,7 +58,10 @@ class Handler(APIHandler):
 
     async def _serve(self, name: str, arguments: dict[str, Any]) -> None:
         # An early request waits for the imports, off the event loop.
-        protocol = await asyncio.to_thread(import_protocol)
+        await asyncio.to_thread(import_protocol)
+        from ..views import protocol
+        from ..views.requests import BadRequestError
+
         if route := protocol.ROUTES.get(name):
             verb = "GET" if route.permission == "read" else "POST"
             if self.request.method != verb:
@@ -79,7 +86,7 @@ class Handler(APIHandler):
                 )
             )
         except ExpmanError as error:
-            bad_request = isinstance(error, protocol.BadRequestError)
+            bad_request = isinstance(error, BadRequestError)
             self.set_status(
                 404 if isinstance(error, NotFoundError) else 400 if bad_request else 409
             )
@@ -90,6 +97,7 @@ class Handler(APIHandler):
         """As an attachment, which no browser shows or runs."""
         self.set_attachment_header(path.name)
         self.set_header("Content-Type", "application/octet-stream")
+        # The stream closes when the user cancels the download.
         with await asyncio.to_thread(path.open, "rb") as file, suppress(StreamClosedError):
             self.set_header("Content-Length", os.fstat(file.fileno()).st_size)
             while block := await asyncio.to_thread(file.read, 1 << 20):
@@ -97,7 +105,7 @@ class Handler(APIHandler):
                 await self.flush()
         await self.finish(set_content_type="application/octet-stream")
 
-    def _project(self, path: object) -> Any:
+    def _project(self, path: object) -> Project:
         from ..store.project import Project
 
         # As for Jupyter's own files: the path must lie under the root, and may follow links from there.
@@ -108,15 +116,15 @@ class Handler(APIHandler):
         return Project.find(folder)
 
 
-def _find_file(project: Any, arguments: dict[str, Any]) -> Path:
+def _find_file(project: Project, arguments: dict[str, Any]) -> Path:
+    from ..views import protocol
     from ..views.trial_details import downloaded_file
 
-    request = import_protocol().read("file", arguments)
+    request = protocol.read("file", arguments)
     run, number = request.found(project)
     return downloaded_file(run, number, request.name)
 
 
-def import_protocol() -> Any:
-    from ..views import protocol
-
-    return protocol
+def import_protocol() -> None:
+    """It takes long, so the server starts without it."""
+    importlib.import_module("..views.protocol", __package__)

@@ -8,15 +8,16 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..log import logger
 from ..model.errors import ExpmanError
 from . import tensorboard_process
 
 if TYPE_CHECKING:
     from ..store.project import Project
+    from ..views import reply_types as rt
 
 _LOOK_EVERY_S = 1.0
 
@@ -24,7 +25,8 @@ _LOOK_EVERY_S = 1.0
 class Board:
     def __init__(self, project: Project, experiment: str, prefix: str) -> None:
         self.experiment, self._project, self._prefix = experiment, project, prefix
-        self.status, self.problem, self.socket_path = "creating", "", ""
+        self.status: rt.BoardStatus = "creating"
+        self.problem, self.socket_path = "", ""
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._live, daemon=True)
         self._thread.start()
@@ -39,7 +41,11 @@ class Board:
             with tempfile.TemporaryDirectory(prefix="expman-", dir="/tmp") as private:
                 self._serve(Path(private))
         except (ExpmanError, OSError) as error:
+            logger.warning("Could not serve TensorBoard for %s. %s", self.experiment, error)
             self.problem = str(error)
+        except Exception as error:
+            logger.exception("Could not serve TensorBoard for %s.", self.experiment)
+            self.problem = f"TensorBoard failed with {error!r}. Jupyter's log has the traceback."
         finally:
             self.status = "stopped"
 
@@ -84,11 +90,13 @@ class Board:
         """This changes with each refresh, from whichever kernel or tab."""
         found: list[object] = []
         for run in self._project.runs(self.experiment):
-            with suppress(ExpmanError):
+            try:
                 snapshot = run.snapshot()
                 found.append(
                     (run.id, snapshot.journal_bytes, snapshot.refreshed.offsets, snapshot.verdict)
                 )
+            except Exception as error:  # the list of runs shows it; here it recurs each second
+                found.append((run.id, repr(error)))
         return found
 
 
@@ -98,7 +106,7 @@ class Boards:
         self._lock = threading.Lock()
         self.by_key: dict[str, Board] = {}
 
-    def act(self, project: Project, experiment: str, action: str) -> dict[str, Any]:
+    def act(self, project: Project, experiment: str, action: str) -> rt.Board:
         """Start, stop or delete one, or only look. Return how it stands."""
         from ..tensorboard import event_files
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ..model.status import WITH_RESULT, Status
 from ..store.run_folder import RunFolder
+from . import reply_types as rt
 from . import seeds
 from .curves import BUCKETS, Buckets, Curves, bucketed, window_of, wire_all
-from .json_values import Json
 
 MAX_SEEDS = 100
 _DRAWN = WITH_RESULT | {Status.RUNNING}
@@ -84,12 +84,12 @@ def as_json(
     metrics: Collection[str] = (),
     stretch: tuple[float, float] | None = None,
     buckets: int = BUCKETS,
-) -> Json:
+) -> rt.Curves:
     """Each of `trials` stands for its group. The reply is like that of single trials' curves."""
     source = Curves(run, run.snapshot())
     wanted = set(trials)
     groups = [g for g in seeds.groups(run.spec, source.snapshot.state) if wanted.intersection(g)]
-    curves = [
+    curves: list[rt.Curve] = [
         {
             "trial": group[0],
             "metric": name,

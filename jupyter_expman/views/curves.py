@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +13,22 @@ from .. import files
 from ..metrics.reader import Series, read_history
 from ..model.status import Status
 from ..store.run_folder import RunFolder, Snapshot
-from .json_values import Json, wire
+from . import reply_types as rt
+from .reply_types import wire
 
-# The same as in the view.
-COLORS = re.findall(
-    r"#\w+",
-    "#4e79a7 #f28e2b #59a14f #e15759 #b07aa1 #17a2b8 #c9a227 #9c755f #e377c2 #7f7f7f "
-    "#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc",
+COLORS = (
+    *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#17a2b8", "#c9a227"),
+    *("#9c755f", "#e377c2", "#7f7f7f", "#6f5bd6", "#b5540b", "#1b9e77", "#c2185b"),
+    *("#8bc34a", "#64b5f6", "#ff8a80", "#827717", "#26c6a6", "#ab47bc"),
 )
+LOG_FROM_RATIO = 50  # positive values that span this much get a logarithmic axis
 DRAWN_POINTS = 1000
 BUCKETS = 400
 
 
 def color_of(index: int) -> str:
     """Each round starts one further on, or a grid's every tenth trial would look the same."""
-    return str(COLORS[(index + index // len(COLORS)) % len(COLORS)])
+    return COLORS[(index + index // len(COLORS)) % len(COLORS)]
 
 
 @dataclass
@@ -139,10 +139,10 @@ def as_json(
     metrics: Collection[str] = (),
     stretch: tuple[str, float, float] | None = None,
     buckets: int = BUCKETS,
-) -> Json:
+) -> rt.Curves:
     """`stretch` is the axis, and the part of it, that a chart is zoomed to."""
     source = Curves(run, run.snapshot())
-    lines = []
+    lines: list[rt.Curve] = []
     for number, name, series in source.read(trials, metrics):
         window = window_of(series, *stretch) if stretch else slice(None)
         drawn = bucketed(series, window, buckets)
@@ -164,6 +164,7 @@ def as_json(
     return {"curves": lines, "problem": source.problem}
 
 
-def wire_all(values: NDArray[np.float64]) -> list[Any]:
-    plain: list[Any] = values.tolist()
-    return plain if np.isfinite(values).all() else [wire(value) for value in plain]
+def wire_all(values: NDArray[np.float64]) -> list[rt.Value]:
+    plain = values.tolist()
+    sent: list[rt.Value] = plain if np.isfinite(values).all() else [wire(v) for v in plain]
+    return sent

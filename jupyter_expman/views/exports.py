@@ -1,20 +1,23 @@
-"""A run's table or points as CSV and JSON, for other programs."""
+"""Takes results out: as CSV or JSON for other programs, and as the code of a notebook's cell."""
 
 from __future__ import annotations
 
 import csv
 import json
+import keyword
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import IO, TYPE_CHECKING, Any
 
+from ..model.errors import ExpmanError
 from ..store import rows, table
 from ..store.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from .curves import Curves
+    from .curves import Curves  # which loads NumPy
 
+LOADABLE = ("model", "history", "output")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 Records = Iterator[Sequence[Any]]  # the header first
@@ -84,3 +87,18 @@ def _for_json(cell: Any) -> Any:
     if isinstance(cell, float) and not math.isfinite(cell):
         return json.dumps(cell)
     return None if cell is _Param.NONE else cell
+
+
+def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = None) -> str:
+    variable = variable or what
+    if what not in LOADABLE:
+        raise ExpmanError(f"There is no {what!r} to export. Choose from: {', '.join(LOADABLE)}.")
+    if not variable.isidentifier() or keyword.iskeyword(variable):
+        raise ExpmanError(f"{variable!r} cannot name a variable.")
+    found = f"expman.get({json.dumps(run.id, ensure_ascii=False)}).trials[{trial}]"
+    return f"import jupyter_expman as expman\n\n{variable} = {found}.{what}()"
+
+
+def report_code(ids: list[str]) -> str:
+    listed = json.dumps(ids, ensure_ascii=False)[1:-1]
+    return f"import jupyter_expman as expman\n\nexpman.{'compare' if ids[1:] else 'get'}({listed}).report()"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, get_type_hints
 
 from pydantic import ValidationError
 
@@ -27,29 +27,63 @@ from ..model.errors import ExpmanError, NotFoundError, explaining
 from ..model.units import format_size
 from ..parameters import grid
 from ..store.project import Project
-from . import bands, curves, exports, provenance, replies, snippets, summary, trial_details
+from ..store.run_folder import RunFolder
+from . import bands, curves, exports, provenance, replies, summary, trial_details
+from . import reply_types as rt
 from . import requests as rq
-from .form import again_form
-from .json_values import Json
 from .requests import BadRequestError
 
 _CHUNK_BYTES = 4 << 20
 
 
-def _save_profile(project: Project, request: rq.Profile) -> Json:
+def _runs(project: Project, request: rq.Request) -> rt.Runs:
+    return replies.runs(project)
+
+
+def _run(project: Project, request: rq.AboutRun) -> rt.RunTable:
+    return replies.run_table(request.folder(project))
+
+
+def _trial(project: Project, request: rq.AboutTrial) -> rt.TrialDetails:
+    return trial_details.trial(*request.found(project))
+
+
+def _details(project: Project, request: rq.AboutRun) -> rt.RunDetails:
+    return provenance.details(request.folder(project))
+
+
+def _form(project: Project, request: rq.AboutRun) -> rt.AgainForm:
+    return replies.again_form(request.folder(project))
+
+
+def _diff(project: Project, request: rq.AboutRuns) -> rt.Difference:
+    return provenance.difference(request.folders(project))
+
+
+def _jobs(project: Project, request: rq.Request) -> rt.Jobs:
+    return replies.jobs(jobs_list.holdings(shared=True))
+
+
+def _clusters(project: Project, request: rq.Request) -> rt.Clusters:
+    return replies.clusters(project)
+
+
+def _save_profile(project: Project, request: rq.Profile) -> rt.Message:
     path = profiles.save(project.root, request.name, request.changes)
     return {"message": f"Saved {request.name} in {path}."}
 
 
-def _checking(act: Callable[[Project, str], object]) -> Callable[[Project, rq.AboutCluster], Json]:
-    def answer(project: Project, request: rq.AboutCluster) -> Json:
+def _checking(
+    act: Callable[[Project, str], object],
+) -> Callable[[Project, rq.AboutCluster], rt.Check]:
+    def answer(project: Project, request: rq.AboutCluster) -> rt.Check:
         act(project, request.name)
         return replies.check(cluster_check.latest(project, request.name))
 
     return answer
 
 
-def _curves(project: Project, request: rq.Curves) -> Json:
+def _curves(project: Project, request: rq.Curves) -> rt.Curves:
     run, low, high = request.folder(project), request.low, request.high
     trials = [guards.check_trial(run, number) for number in request.trials]
     stretch = None if low is None or high is None else (request.axis, low, high)
@@ -62,38 +96,38 @@ def _curves(project: Project, request: rq.Curves) -> Json:
     return curves.as_json(run, trials, request.metrics, stretch)
 
 
-def _file(project: Project, request: rq.File) -> Json:
+def _file(project: Project, request: rq.File) -> rt.FileChunk:
     path = trial_details.downloaded_file(*request.found(project), request.name)
     chunk = files.read(path, request.offset, _CHUNK_BYTES)
     return {"data": base64.b64encode(chunk).decode(), "size": files.size_of(path)}
 
 
-def _note(project: Project, request: rq.Note) -> Json:
+def _note(project: Project, request: rq.Note) -> rt.Done:
     run, number = request.found(project)
     run.write_note(number, request.text.strip())
     return {}
 
 
-def _code(project: Project, request: rq.Code) -> Json:
+def _code(project: Project, request: rq.Code) -> rt.Code:
     run, number = request.found(project)
-    return {"code": snippets.loading_code(run, number, request.what)}
+    return {"code": exports.loading_code(run, number, request.what)}
 
 
-def _csv(project: Project, request: rq.AboutRun) -> Json:
+def _csv(project: Project, request: rq.AboutRun) -> rt.Csv:
     exports.write_csv(exports.results(request.folder(project)), text := io.StringIO())
     return {"text": text.getvalue()}
 
 
-def _report(project: Project, request: rq.Report) -> Json:
+def _report(project: Project, request: rq.Report) -> rt.ReportCell | rt.ReportPage:
     from .report import contents, formats
 
     found = contents.contents(request.folders(project), contents.Options())
     if request.html:
         return {"page": formats.page(found)}
-    return {"code": snippets.report_code(request.runs), "bundle": formats.bundle(found)}
+    return {"code": exports.report_code(request.runs), "bundle": formats.bundle(found)}
 
 
-def _again(project: Project, request: rq.Again) -> Json:
+def _again(project: Project, request: rq.Again) -> rt.Submitted:
     changes = request.model_dump(exclude={"run", "params"})
     if "max_time" not in request.model_fields_set:
         del changes["max_time"]
@@ -104,20 +138,25 @@ def _again(project: Project, request: rq.Again) -> Json:
     }
 
 
-def _refresh(project: Project, request: rq.Refresh) -> Json:
+def _refresh(project: Project, request: rq.Refresh) -> rt.Done:
     if request.run is not None:
         refresh.refresh(rq.AboutRun(run=request.run).folder(project), shared=True)
     else:
-        refresh.raise_failures(refresh.refresh_all(project.runs(), shared=True))
+        refresh.raise_failures(refresh.refresh_all(_readable(project), shared=True))
     return {}
 
 
-def _download(project: Project, request: rq.Download) -> Json:
+def _readable(project: Project) -> list[RunFolder]:
+    """Leave out the runs that the list shows as unreadable, with the reason."""
+    return [run for run in project.runs() if not summary.unreadable(run)]
+
+
+def _download(project: Project, request: rq.Download) -> rt.Message:
     run = request.folder(project)
     return {"message": download.describe(run, download.download(run, request.trials))}
 
 
-def _cleanup(project: Project, request: rq.Cleanup) -> Json:
+def _cleanup(project: Project, request: rq.Cleanup) -> rt.Cleanup:
     try:
         cleanup.cleanup(request.folder(project), force=request.force)
     except cleanup.WouldLoseError as error:
@@ -126,72 +165,93 @@ def _cleanup(project: Project, request: rq.Cleanup) -> Json:
     return {"cleaned": True, "losses": [], "total": format_size(0)}
 
 
-def _delete(project: Project, request: rq.AboutRun) -> Json:
+def _delete(project: Project, request: rq.AboutRun) -> rt.Done:
     cleanup.delete(request.folder(project))
     return {}
 
 
-def _resume(project: Project, request: rq.AboutRun) -> Json:
+def _resume(project: Project, request: rq.AboutRun) -> rt.Message:
     run = request.folder(project)
     return {"message": resume.describe(run, resume.resume(run, None, {}))}
 
 
-def _asking(action: ev.Action) -> Callable[[Project, rq.AboutRunOrTrial], Json]:
-    def ask(project: Project, request: rq.AboutRunOrTrial) -> Json:
-        run = request.folder(project)
-        answered = control.ask(run, action, request.trial)
-        return {"message": summary.after_request(run, action, request.trial, answered=answered)}
+def _ask(run: RunFolder, action: ev.Action, trial: int | None) -> rt.Message:
+    answered = control.ask(run, action, trial)
+    return {"message": summary.after_request(run, action, trial, answered=answered)}
 
-    return ask
+
+def _stop(project: Project, request: rq.AboutRunOrTrial) -> rt.Message:
+    return _ask(request.folder(project), "stop", request.trial)
+
+
+def _cancel(project: Project, request: rq.Cancel) -> rt.Message:
+    return _ask(request.folder(project), "cancel", request.trial)
+
+
+def _restart(project: Project, request: rq.AboutTrial) -> rt.Message:
+    return _ask(request.folder(project), "restart", request.trial)
+
+
+def _discard(project: Project, request: rq.AboutTrial) -> rt.Message:
+    return _ask(request.folder(project), "discard", request.trial)
+
+
+def _board(project: Project, request: rq.Board) -> rt.Board:
+    """The Jupyter server answers in place of this and the next."""
+    raise ExpmanError("TensorBoard is started by the Jupyter server, from its Experiments sidebar.")
+
+
+def _tensorboard(project: Project, request: rq.BoardAction) -> rt.Board:
+    return _board(project, request)
 
 
 class Route(NamedTuple):
+    """The annotations of `answer` are the route's types, for validation and for the view."""
+
     permission: Literal["read", "write", "execute"]  # execute starts or ends a job
-    request: type[rq.Request]
-    answer: Callable[[Project, Any], Json] | None  # None for TensorBoard's, which are the server's
+    answer: Callable[[Project, Any], Mapping[str, object]]
+
+    @property
+    def request(self) -> type[rq.Request]:
+        found: type[rq.Request] = get_type_hints(self.answer)["request"]
+        return found
+
+    @property
+    def reply(self) -> Any:
+        return get_type_hints(self.answer)["return"]
 
 
 ROUTES = {
-    "runs": Route("read", rq.Request, lambda project, _: replies.runs(project)),
-    "run": Route(
-        "read", rq.AboutRun, lambda project, request: replies.run_table(request.folder(project))
-    ),
-    "curves": Route("read", rq.Curves, _curves),
-    "trial": Route(
-        "read", rq.AboutTrial, lambda project, r: trial_details.trial(*r.found(project))
-    ),
-    "details": Route("read", rq.AboutRun, lambda project, r: provenance.making(r.folder(project))),
-    "form": Route("read", rq.AboutRun, lambda project, r: again_form(r.folder(project))),
-    "diff": Route(
-        "read", rq.AboutRuns, lambda project, r: provenance.difference(r.folders(project))
-    ),
-    "file": Route("read", rq.File, _file),
-    "csv": Route("read", rq.AboutRun, _csv),
-    "code": Route(
-        "read",
-        rq.Code,
-        _code,
-    ),
-    "report": Route("read", rq.Report, _report),
-    "note": Route("write", rq.Note, _note),
-    "again": Route("execute", rq.Again, _again),
-    "refresh": Route("write", rq.Refresh, _refresh),
-    "jobs": Route("write", rq.Request, lambda *_: replies.jobs(jobs_list.holdings(shared=True))),
-    "download": Route("write", rq.Download, _download),
-    "cleanup": Route("write", rq.Cleanup, _cleanup),
-    "delete": Route("write", rq.AboutRun, _delete),
-    "stop": Route("execute", rq.AboutRunOrTrial, _asking("stop")),
-    "cancel": Route("execute", rq.Cancel, _asking("cancel")),
-    "restart": Route("execute", rq.AboutTrial, _asking("restart")),
-    "discard": Route("execute", rq.AboutTrial, _asking("discard")),
-    "resume": Route("execute", rq.AboutRun, _resume),
-    "board": Route("read", rq.Board, None),
-    "tensorboard": Route("execute", rq.BoardAction, None),
-    "clusters": Route("read", rq.Request, lambda project, _: replies.clusters(project)),
-    "profile": Route("execute", rq.Profile, _save_profile),  # which can hold commands
-    "check": Route("execute", rq.AboutCluster, _checking(cluster_check.start)),
-    "uncheck": Route("execute", rq.AboutCluster, _checking(cluster_check.give_up)),
-    "checking": Route("read", rq.AboutCluster, _checking(cluster_check.latest)),
+    "runs": Route("read", _runs),
+    "run": Route("read", _run),
+    "curves": Route("read", _curves),
+    "trial": Route("read", _trial),
+    "details": Route("read", _details),
+    "form": Route("read", _form),
+    "diff": Route("read", _diff),
+    "file": Route("read", _file),
+    "csv": Route("read", _csv),
+    "code": Route("read", _code),
+    "report": Route("read", _report),
+    "note": Route("write", _note),
+    "again": Route("execute", _again),
+    "refresh": Route("write", _refresh),
+    "jobs": Route("write", _jobs),
+    "download": Route("write", _download),
+    "cleanup": Route("write", _cleanup),
+    "delete": Route("write", _delete),
+    "stop": Route("execute", _stop),
+    "cancel": Route("execute", _cancel),
+    "restart": Route("execute", _restart),
+    "discard": Route("execute", _discard),
+    "resume": Route("execute", _resume),
+    "board": Route("read", _board),
+    "tensorboard": Route("execute", _tensorboard),
+    "clusters": Route("read", _clusters),
+    "profile": Route("execute", _save_profile),  # which can hold commands
+    "check": Route("execute", _checking(cluster_check.start)),
+    "uncheck": Route("execute", _checking(cluster_check.give_up)),
+    "checking": Route("read", _checking(cluster_check.latest)),
 }
 
 
@@ -210,14 +270,11 @@ def answer(
     project: Project,
     name: str,
     arguments: object,
-    boards: Callable[[Project, str, str], Json] | None = None,
-) -> Json:
+    boards: Callable[[Project, str, str], rt.Board] | None = None,
+) -> Mapping[str, object]:
     request = read(name, arguments)
     with explaining("read the project" if ROUTES[name].permission == "read" else "do that"):
-        if own := ROUTES[name].answer:
-            return own(project, request)
-        if boards is None:
-            raise ExpmanError(
-                "TensorBoard is started by the Jupyter server, from its Experiments sidebar."
-            )
-        return boards(project, request.experiment, getattr(request, "action", "look"))
+        if boards and isinstance(request, rq.Board):
+            action = request.action if isinstance(request, rq.BoardAction) else "look"
+            return boards(project, request.experiment, action)
+        return ROUTES[name].answer(project, request)

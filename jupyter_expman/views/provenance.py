@@ -1,19 +1,21 @@
-"""How runs were made, and how that differs between them."""
+"""How runs were made, what they used, and how that differs between them."""
 
 from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import files
 from ..manager import guards, run_again
 from ..model import events as ev
 from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.state import RunState
+from ..model.status import Status
 from ..model.units import format_duration, format_size, plural
 from ..store.run_folder import RunFolder
-from .json_values import Json
+from . import reply_types as rt
 from .trial_details import LOG_TAIL
 
 
@@ -42,6 +44,24 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
     return [(name, str(text)) for name, text in facts.items() if text]
 
 
+def usage(state: RunState, events: Iterable[ev.Event], refreshed: float | None) -> str:
+    """Count the time that attempts held their workers' cores and GPUs."""
+    wall_s = core_s = gpu_s = 0.0
+    launches = [e for e in events if isinstance(e, ev.Launched)]
+    for trial in state.trials:
+        for attempt in trial.attempts:
+            start, end = attempt
+            launch = next((e for e in reversed(launches) if e.time <= start.time), launches[0])
+            is_running = trial.status is Status.RUNNING and attempt is trial.attempts[-1]
+            until = end.time if end else refreshed if is_running else None
+            seconds = max(0.0, (until or 0) - start.time)
+            wall_s += seconds
+            core_s += seconds * launch.cores * launch.ranks
+            gpu_s += seconds * launch.gpus * launch.ranks
+    hours = f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours"
+    return f"{hours}, in {format_duration(wall_s)} of trials{' so far' * state.live}"
+
+
 def sources(manifest: Manifest) -> dict[str, str]:
     """Return the function as it was, the rest of the cells that it uses, and its modules."""
     cells = "\n".join(
@@ -54,29 +74,29 @@ def sources(manifest: Manifest) -> dict[str, str]:
     return {name: text for name, text in found.items() if text.strip()}
 
 
-def making(run: RunFolder) -> Json:
+def details(run: RunFolder) -> rt.RunDetails:
     launch = guards.launch_of(run, run.snapshot().state)
     manifest = run.manifest(launch.version)
     return {
         "facts": provenance(run),
-        "texts": [[f"Source: {name}", text] for name, text in sources(manifest).items()]
+        "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + list(_job_texts(run, launch.chapter)),
     }
 
 
-def _job_texts(run: RunFolder, chapter: int) -> Iterator[list[str]]:
+def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
     roles: list[ev.Role] = ["driver", "worker"]
     for role in roles:
         if script := files.read(run.script(chapter, role)):
-            yield [f"Job script: {role}", script.decode(errors="replace")]
+            yield f"Job script: {role}", script.decode(errors="replace")
     for entry in files.entries([run.job_logs_dir(chapter)]):
         kind, _, job_id = entry.path.stem.partition("-")
         if not entry.link and (entry.size or kind == "driver"):
             log = files.read(entry.path).decode(errors="replace")[-LOG_TAIL:]
-            yield [f"Log: {kind}, job {job_id}", log or "It printed nothing."]
+            yield f"Log: {kind}, job {job_id}", log or "It printed nothing."
 
 
-def difference(runs: list[RunFolder]) -> Json:
+def difference(runs: list[RunFolder]) -> rt.Difference:
     """Compare each run with the first."""
     typed = [run_again.as_typed(run.spec) for run in runs]
     names = dict.fromkeys(name for params in typed for name in params)

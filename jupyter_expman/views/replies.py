@@ -1,90 +1,97 @@
-"""Runs, trials and curves as the JSON that the view draws. labextension/src/view/protocol.ts mirrors it."""
+"""The replies about a whole project or run: the list of runs, a run's table, jobs and clusters."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
-from ..manager import profiles
+from ..clusters.schedulers import SCHEDULERS
+from ..clusters.schedulers.batch import BatchScheduler
+from ..manager import guards, profiles, run_again
 from ..manager.cluster_check import Check
 from ..manager.jobs_list import Holding
-from ..model.errors import ExpmanError
+from ..model.spec import Objective
 from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Cause, Status
-from ..model.units import format_value
+from ..model.units import format_duration, format_value
 from ..parameters import grid
 from ..store import rows, table
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from . import ranking, search_progress, seeds, summary
-from .json_values import Json, wire
+from . import reply_types as rt
+from .reply_types import wire
 
 
-def runs(project: Project) -> Json:
-    experiments = []
-    for name in project.experiments():
-        listed = [_listed(run) for run in project.runs(name)]
-        ranked = [run for run in listed if run.get("best")]
-        # Only runs with the latest one's objective can be compared with it.
-        alike = [
-            run for run in ranked if run["best"]["objective"] == ranked[-1]["best"]["objective"]
-        ]
-        best = min(alike, key=lambda run: run["best"]["rank"], default=None)
-        experiments.append(
-            {
-                "name": name,
-                "output_path": project.output_path(name) or f"{project.store.name}/{name}",
-                "best": best and f"{best['best']['text']} ({best['id']}:{best['best']['trial']})",
-                "runs": [
-                    {**run, "best": run.get("best") and run["best"]["text"]} for run in listed
-                ],
-            }
-        )
+class _Best(NamedTuple):
+    objective: Objective
+    loss: float
+    text: str
+    trial_id: str
+
+
+_bests: WeakKeyDictionary[RunState, _Best | None] = WeakKeyDictionary()  # a state never changes
+
+
+def runs(project: Project) -> rt.Runs:
+    experiments = [_experiment(project, name) for name in project.experiments()]
     return {"project": project.root.name, "experiments": experiments}
 
 
-_bests: WeakKeyDictionary[RunState, Json | None] = WeakKeyDictionary()  # a state never changes
+def _experiment(project: Project, name: str) -> rt.Experiment:
+    listed: list[rt.ListedRun | rt.UnreadableRun] = []
+    bests: list[_Best] = []
+    output_path = ""
+    for run in project.runs(name):
+        try:
+            output_path, snapshot = run.spec.output_path, run.snapshot()
+            best = _best(run, snapshot)
+            listed.append({**_heading(run, snapshot), "best": best.text if best else None})
+            bests += [best] if best else []
+        except Exception as error:  # whatever is wrong with one run, the others are listed
+            why = summary.why_unreadable(run, error)
+            listed.append({"id": run.id, "experiment": run.experiment, "unreadable": why})
+    # Only runs with the latest one's objective can be compared with it.
+    alike = (best for best in bests if best.objective == bests[-1].objective)
+    winner = min(alike, key=lambda best: best.loss, default=None)
+    return {
+        "name": name,
+        "output_path": output_path or f"{project.store.name}/{name}",
+        "best": f"{winner.text} ({winner.trial_id})" if winner else None,
+        "runs": listed,
+    }
 
 
-def _listed(run: RunFolder) -> Json:
-    try:
-        snapshot, objective = run.snapshot(), run.spec.objective
-        if objective and snapshot.state not in _bests:
-            ended = (n for n, trial in enumerate(snapshot.state.trials) if trial.result)
-            best = ranking.best(objective, [rows.row(run, snapshot, number) for number in ended])
-            score = best.score(objective) if best else None
-            _bests[snapshot.state] = (
-                None
-                if best is None
-                else {
-                    "objective": objective,
-                    "trial": best.number,
-                    "rank": objective.loss(score or 0),
-                    "text": f"{objective.label} {format_value(score)}",
-                }
-            )
-        return {**_heading(run, snapshot), "best": _bests.get(snapshot.state)}
-    except ExpmanError as error:
-        return {"id": run.id, "experiment": run.experiment, "unreadable": str(error)}
+def _best(run: RunFolder, snapshot: Snapshot) -> _Best | None:
+    state, objective = snapshot.state, run.spec.objective
+    if objective and state not in _bests:
+        ended = (n for n, trial in enumerate(state.trials) if trial.result)
+        found = None
+        if row := ranking.best(objective, [rows.row(run, snapshot, number) for number in ended]):
+            score = row.score(objective)
+            text = f"{objective.label} {format_value(score)}"
+            found = _Best(objective, objective.loss(score or 0), text, f"{run.id}:{row.number}")
+        _bests[state] = found
+    return _bests.get(state)
 
 
-def _heading(run: RunFolder, snapshot: Snapshot) -> Json:
+def _heading(run: RunFolder, snapshot: Snapshot) -> rt.RunHeading:
     state = snapshot.state
     return {
         "id": run.id,
         "uid": run.spec.uid,
         "experiment": run.experiment,
         "created": run.spec.created,
-        "status": state.status.value,
+        "status": state.status,
         "size": state.planned,
         "time_limit": _time_limit(snapshot),
-        "counts": {status.value: count for status, count in summary.counts(state).items()},
+        "counts": summary.counts(state),
         "refreshed_at": snapshot.refreshed.time,
     }
 
 
-def _time_limit(snapshot: Snapshot) -> Json | None:
+def _time_limit(snapshot: Snapshot) -> rt.TimeLimit | None:
     state, launch = snapshot.state, snapshot.state.launch
     if not (state.live and launch and launch.max_time_s):
         return None
@@ -95,7 +102,7 @@ def _time_limit(snapshot: Snapshot) -> Json | None:
     }
 
 
-def run_table(run: RunFolder) -> Json:
+def run_table(run: RunFolder) -> rt.RunTable:
     snapshot = run.snapshot()
     state, known = snapshot.state, rows.rows(run, snapshot)
     columns = table.columns(run.spec, known)
@@ -103,6 +110,27 @@ def run_table(run: RunFolder) -> Json:
     objective = run.spec.objective
     best = ranking.best(objective, known)
     downloaded, notes = run.downloaded(), run.notes()
+
+    def trial_row(r: rows.Row) -> rt.TrialRow:
+        trial = state.trials[r.number]
+        row: rt.TrialRow = {
+            "number": r.number,
+            "status": r.status,
+            "progress": _fraction(r.progress),
+            "elapsed_s": r.elapsed_s,
+            "warned": bool(r.warnings),
+            "download": _download(r.number, trial, downloaded, state.cleaned),
+            "note": notes.get(r.number, ""),
+            "values": [wire(column.values[r.number]) for column in columns],
+            "extremes": [[*map(wire, r.logged.get(name, ())[1:])] for name in logged],
+        }
+        # Most rows have neither of these, and there can be 100,000 rows.
+        if lacks := [n for n, column in enumerate(columns) if r.number in column.absent]:
+            row["lacks"] = lacks
+        if trial.result and trial.result.cause == Cause.PRUNED:
+            row["pruned"] = True
+        return row
+
     return {
         **_heading(run, snapshot),
         "plan": grid.describe(run.spec, state.launch),
@@ -112,10 +140,12 @@ def run_table(run: RunFolder) -> Json:
         "problems": summary.problems(run, snapshot, known),
         "remarks": summary.remarks(known, 3),
         "cleaned": state.cleaned,
-        "objective": objective and objective.metric,
-        "statistic": objective.statistic if objective else "last",
-        "objective_label": objective and objective.label,
-        "best": best and best.number,
+        "objective": objective.metric if objective else None,
+        "statistic": cast(
+            Literal["last", "min", "max"], objective.statistic if objective else "last"
+        ),
+        "objective_label": objective.label if objective else None,
+        "best": best.number if best else None,
         "best_score": wire(best.score(objective)) if best and objective else None,
         "drawn": summary.worth_drawing(run.spec, known),
         "columns": [
@@ -129,33 +159,10 @@ def run_table(run: RunFolder) -> Json:
             for c in columns
         ],
         "metrics": logged,
-        "trials": [
-            {
-                "number": r.number,
-                "status": r.status.value,
-                "progress": _fraction(r.progress),
-                "elapsed_s": r.elapsed_s,
-                "warned": bool(r.warnings),
-                "download": _download(r.number, state.trials[r.number], downloaded, state.cleaned),
-                "note": notes.get(r.number, ""),
-                "values": [wire(column.values[r.number]) for column in columns],
-                "extremes": [[*map(wire, r.logged.get(name, ())[1:])] for name in logged],
-                **_where_true(columns, r.number, state.trials[r.number]),
-            }
-            for r in known
-        ],
+        "trials": [trial_row(r) for r in known],
         "seeds": seeds.as_json(run.spec, state, known, columns, logged),
         "search": search_progress.as_json(run.spec, known, columns),
     }
-
-
-def _where_true(columns: list[table.Column], number: int, trial: TrialState) -> Json:
-    """Most rows have neither, and there can be 100,000 rows."""
-    facts = {
-        "lacks": [n for n, column in enumerate(columns) if number in column.absent],
-        "pruned": trial.result and trial.result.cause == Cause.PRUNED,
-    }
-    return {name: fact for name, fact in facts.items() if fact}
 
 
 def _fraction(progress: list[float] | None) -> float | None:
@@ -165,7 +172,7 @@ def _fraction(progress: list[float] | None) -> float | None:
 
 def _download(
     number: int, trial: TrialState, downloaded: set[tuple[int, int]], cleaned: bool
-) -> str:
+) -> rt.DownloadState:
     if trial.current is None or trial.status in LIVE or trial.status is Status.DISCARDED:
         return "nothing"
     start, end = trial.current
@@ -176,34 +183,84 @@ def _download(
     return "gone" if cleaned else "available"
 
 
-def jobs(holdings: list[Holding]) -> Json:
-    shown = ("key", "project", "run", "status", "problem")
+def again_form(run: RunFolder) -> rt.AgainForm:
+    launch = guards.launch_of(run, run.snapshot().state)
+    typed, accepted = run_again.as_typed(run.spec), run.manifest(launch.version).parameters
+    return {
+        "params": [
+            (name, typed.get(name, ""), accepted.get(name) or "")
+            for name in {**typed, **accepted}
+            if name != "**"
+        ],
+        "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
+        "cluster": launch.cluster,
+        "pool": launch.pool,
+        "max_trials": launch.options.get("max_trials") if run.spec.is_search else None,
+        "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
+        "strategy": run.spec.strategy,
+        "seed": str(run.spec.seed),
+    }
+
+
+def jobs(holdings: list[Holding]) -> rt.Jobs:
     return {
         "jobs": [
-            {**{name: getattr(h, name) for name in shown}, "summary": summary.holding(h)}
-            for h in holdings
+            {
+                "key": held.key,
+                "project": held.project,
+                "run": held.run,
+                "status": held.status,
+                "problem": held.problem,
+                "summary": summary.holding(held),
+            }
+            for held in holdings
         ]
     }
 
 
-def clusters(project: Project) -> Json:
-    def shown(settings: dict[str, Any]) -> Json:
-        # The variables in `env` can be secrets, and the form has no use for them.
-        return {
-            k: v if isinstance(v, list) else str(v)
-            for k, v in settings.items()
-            if not isinstance(v, dict)
-        }
-
+def clusters(project: Project) -> rt.Clusters:
     return {
         "file": str(profiles.file_for("", project.root)),
+        "schedulers": sorted(SCHEDULERS, key=lambda name: not _has_queue(name)),
         "clusters": [
-            {**c._asdict(), "file": str(c.file), "settings": shown(c.settings), "own": shown(c.own)}
-            for c in profiles.clusters_of(project.root)
+            {
+                "name": cluster.name,
+                "place": _place(cluster.settings),
+                "settings": _settings(cluster.settings),
+                "problem": cluster.problem,
+                "file": str(cluster.file),
+                "own": _settings(cluster.own),
+            }
+            for cluster in profiles.clusters_of(project.root)
         ],
     }
 
 
-def check(found: Check | None) -> Json:
+def _has_queue(scheduler: str) -> bool:
+    return isinstance(SCHEDULERS[scheduler], BatchScheduler)
+
+
+def _place(settings: dict[str, Any]) -> str:
+    scheduler: str = settings.get("scheduler", "")  # a profile with a problem has no settings
+    if host := settings.get("ssh"):
+        return f"{scheduler} on {host}"
+    return "this machine" if scheduler and not _has_queue(scheduler) else scheduler
+
+
+def _settings(settings: dict[str, Any]) -> rt.Settings:
+    # The variables in `env` can be secrets, and the form has no use for them.
+    return {
+        key: [*map(str, value)] if isinstance(value, list) else str(value)
+        for key, value in settings.items()
+        if not isinstance(value, dict)
+    }
+
+
+def check(found: Check | None) -> rt.Check:
     found = found or Check(running=False)
-    return {**vars(found), "stages": [stage._asdict() for stage in found.stages]}
+    return {
+        "stages": [{"name": stage.name, "problem": stage.problem} for stage in found.stages],
+        "note": found.note,
+        "running": found.running,
+        "given_up": found.given_up,
+    }

@@ -12,10 +12,15 @@ from ..model.names import parse_id
 from ..store import registry
 from ..store.project import Project
 from ..store.run_folder import RunFolder
+from .reply_types import Axis, BatchMode
 
 MAX_DRAWN_TRIALS = 200
 MAX_COMPARED_RUNS = 50
 MAX_NOTE_LENGTH = 10_000
+
+Loadable = Literal["model", "history", "output"]
+# JavaScript would round a large one, so it sends the digits, which pydantic reads as an integer.
+IntegerOrText = Annotated[int, "or its digits as text"]
 
 
 class BadRequestError(ExpmanError):
@@ -89,7 +94,7 @@ class Curves(AboutRun):
     trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
     grouped: bool = False  # each trial stands for its group of seeds
     metrics: list[str] = []
-    axis: Literal["step", "relative", "wall"] = "step"
+    axis: Axis = "step"
     low: float | None = None
     high: float | None = None
 
@@ -108,17 +113,17 @@ class Note(AboutTrial):
 
 
 class Code(AboutTrial):
-    what: Literal["model", "history", "output"]
+    what: Loadable
 
 
 class Again(AboutRun):
     params: dict[str, str]
-    mode: Literal["batch-sequential", "batch-simultaneous"]
+    mode: BatchMode
     cluster: str
     pool: int
     max_trials: int | None = None
     max_time: str | float | None = None  # if it is not given, the earlier run's
-    seed: int | None = None
+    seed: IntegerOrText | None = None
 
 
 class Refresh(Request):

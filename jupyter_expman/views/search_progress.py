@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 from ..model.spec import RunSpec
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
 from ..store.rows import Row
 from ..store.table import Column
-from .json_values import Json, wire
+from . import reply_types as rt
+from .reply_types import wire
 from .seeds import SEED
 
 _FEWEST_IN_GRID = 8
@@ -20,8 +21,10 @@ _MAX_POINTS = 1000
 _MAX_EFFECTS = 12
 _OVERLAP = 0.25
 
+T = TypeVar("T")
 
-def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> Json | None:
+
+def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Search | None:
     """A run with no objective has none, nor has a grid that one can take in at a glance."""
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
@@ -36,23 +39,25 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> Json 
         if not records or objective.loss(score) < objective.loss(scores[records[-1]]):
             records.append(number)
 
-    def points(numbers: list[int]) -> list[list[Any]]:
+    def points(numbers: list[int]) -> list[rt.Scored]:
         return [
-            [n, wire(scores[n]), known[n].status is Status.STOPPED]
+            (n, wire(scores[n]), known[n].status is Status.STOPPED)
             for n in some_of(numbers, _MAX_POINTS)
         ]
 
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
+    effects, verdict = _importance(params, scores)
     return {
         "maximize": objective.maximize,
         "scored": len(scores),
         "points": points(list(scores)),
         "records": points(records),
-        **_importance(params, scores),
+        "effects": effects,
+        "verdict": verdict,
     }
 
 
-def some_of(items: list[Any], limit: int) -> list[Any]:
+def some_of(items: list[T], limit: int) -> list[T]:
     """Keep the first, the last and always the same others. Every nth would miss part of a grid."""
     if len(items) <= limit:
         return items
@@ -60,13 +65,13 @@ def some_of(items: list[Any], limit: int) -> list[Any]:
     return [items[n] for n in (0, *between, -1)]
 
 
-def _importance(params: dict[str, Column], scores: dict[int, float]) -> Json:
+def _importance(params: dict[str, Column], scores: dict[int, float]) -> tuple[list[rt.Effect], str]:
     from .importance import importance
 
     trials = plural(len(scores), "trial")
     if len(set(scores.values())) < 2:
         alike = f"All {trials} with a score have the same one."
-        return {"effects": [], "verdict": alike if len(scores) > 1 else "Too few trials to tell."}
+        return [], alike if len(scores) > 1 else "Too few trials to tell."
     values = {
         name: [math.nan if n in column.absent else column.values[n] for n in scores]
         for name, column in params.items()
@@ -74,7 +79,7 @@ def _importance(params: dict[str, Column], scores: dict[int, float]) -> Json:
     found = importance(values, list(scores.values()))
     if not found.effects:
         verdict = f"Too few to tell: {trials} have a score, and it takes at least {found.needs}."
-        return {"effects": [], "verdict": verdict}
+        return [], verdict
     overlaps = found.explained - sum(effect.share for effect in found.effects) > _OVERLAP
     if any(effect.is_clear for effect in found.effects):
         subject = "Together they explain" if len(params) > 1 else "It explains"
@@ -85,8 +90,8 @@ def _importance(params: dict[str, Column], scores: dict[int, float]) -> Json:
         verdict += " Some varied together, and what they share counts for none of them."
     if (more := len(found.effects) - _MAX_EFFECTS) > 0:
         verdict += f" The smallest {more} are not shown."
-    effects = [
+    effects: list[rt.Effect] = [
         {"name": " × ".join(effect.names), "share": effect.share, "clear": effect.is_clear}
         for effect in found.effects[:_MAX_EFFECTS]
     ]
-    return {"effects": effects, "verdict": verdict}
+    return effects, verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..model.spec import Objective, RunSpec, Scalar, shown
 from ..model.state import RunState
@@ -12,7 +12,8 @@ from ..model.status import WITH_RESULT, Status
 from ..model.units import format_value, plural
 from ..store.rows import Row
 from ..store.table import Column
-from .json_values import Json, wire
+from . import reply_types as rt
+from .reply_types import wire
 
 SEED = "seed"
 DRAWN_GROUPS = 8
@@ -129,7 +130,7 @@ def worth_drawing(order: list[list[int]], known: list[Row]) -> list[list[int]]:
 
 def as_json(
     spec: RunSpec, state: RunState, known: list[Row], columns: list[Column], logged: list[str]
-) -> Json | None:
+) -> rt.SeedGroups | None:
     """Each group is a row like a trial's, and has the number of its first trial."""
     if not (found := repeated(spec, state)):
         return None
@@ -146,20 +147,22 @@ def as_json(
     }
 
 
-def _row(group: list[int], known: list[Row], columns: list[Column], logged: list[str]) -> Json:
+def _row(
+    group: list[int], known: list[Row], columns: list[Column], logged: list[str]
+) -> rt.TrialRow:
     done = counted(group, known)
     statuses = {known[number].status for number in group}
     times = [r.elapsed_s for r in done if r.elapsed_s is not None]
     lacks = [n for n, c in enumerate(columns) if group[0] in c.absent or _is_seed(c)]
 
-    def cell(column: Column) -> Any:
+    def cell(column: Column) -> rt.Value:
         if column.kind == "param":
             return None if _is_seed(column) else wire(column.values[group[0]])
         if column.kind == "version" and len(versions := _versions(done)) > 1:
             return ", ".join(map(str, versions))
         return _together([column.values[r.number] for r in done], column.kind == "metric")
 
-    def extremes(name: str) -> list[Any]:
+    def extremes(name: str) -> list[rt.Value]:
         curves = [r.logged[name] for r in done if name in r.logged]
         return [_together([c[end] for c in curves], True) for end in (1, 2)] if curves else []
 
@@ -168,7 +171,7 @@ def _row(group: list[int], known: list[Row], columns: list[Column], logged: list
         "members": group,
         "size": len(group),
         "counted": len(done),
-        "status": next(status for status in _STATUSES if status in statuses).value,
+        "status": next(status for status in _STATUSES if status in statuses),
         "progress": None,
         "elapsed_s": sum(times) / len(times) if times else None,
         "warned": any(known[number].warnings for number in group),
@@ -184,7 +187,7 @@ def _is_seed(column: Column) -> bool:
     return column.kind == "param" and column.key == SEED
 
 
-def _together(values: list[Scalar], is_metric: bool) -> Any:
+def _together(values: list[Scalar], is_metric: bool) -> rt.Value:
     given = [value for value in values if value is not None]
     is_alike = len(set(map(repr, given))) == 1
     if (is_metric or not is_alike) and (spread := Spread.of(given)).n:
@@ -192,6 +195,6 @@ def _together(values: list[Scalar], is_metric: bool) -> Any:
     return wire(given[0]) if is_alike else "various" if given else None
 
 
-def _mean(spread: Spread) -> Json | None:
+def _mean(spread: Spread) -> rt.Mean | None:
     deviation = spread.deviation if math.isfinite(spread.deviation) else None
     return {"mean": spread.mean, "deviation": deviation, "n": spread.n} if spread.n else None

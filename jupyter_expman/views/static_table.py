@@ -1,4 +1,4 @@
-"""A run's table where nothing can be clicked: as text, and as HTML that any notebook shows."""
+"""Tables where nothing can be clicked, as text or plain HTML: a run's results, and how runs differ."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ MAX_ROWS = 50
 
 @dataclass(frozen=True)
 class Still:
+    """A run's table, with its headline and notes."""
+
     title: str
     cells: list[list[str]]  # the header first
     notes: list[str]
@@ -54,7 +56,7 @@ class Still:
         return "\n".join([self.title, *[aligned(self.cells)] * (len(self.cells) > 1), *self.notes])
 
     def html(self) -> str:
-        header, *body = self.cells
+        header, *body = self.cells or [[]]
         head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
         lines = "".join(
             f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in body

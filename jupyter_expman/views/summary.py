@@ -1,4 +1,4 @@
-"""A run in a few words."""
+"""Runs in words: their standing, problems, use of resources and next steps, and which trials to plot."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import shlex
 from collections import Counter
 from datetime import datetime
 
+from ..log import logger
 from ..manager.jobs_list import Holding
+from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
@@ -37,6 +39,23 @@ def _is(status: Status) -> str:
 
 def headline(run: RunFolder, state: RunState) -> str:
     return f"{run.id} {_is(state.status)} ({tally(state)})"
+
+
+def unreadable(run: RunFolder) -> str:
+    """Return why a run cannot be read, or "" if it can."""
+    try:
+        _ = run.spec, run.snapshot()
+    except Exception as error:
+        return why_unreadable(run, error)
+    return ""
+
+
+def why_unreadable(run: RunFolder, error: Exception) -> str:
+    """Word the failure to read one run, for a caller that goes on with the others."""
+    if isinstance(error, ExpmanError):
+        return str(error)
+    logger.error("Could not read %s.", run.id, exc_info=error)
+    return f"{run.id} could not be read, and may be damaged. {type(error).__name__}: {error}"
 
 
 def reason(snapshot: Snapshot) -> str:

@@ -1,10 +1,9 @@
-"""All that is known of one trial, as JSON."""
+"""One trial's details: its parameters, attempts, log, figures and downloaded files."""
 
 from __future__ import annotations
 
 import base64
 from pathlib import Path
-from typing import Any
 
 from .. import files
 from ..model.errors import NotFoundError
@@ -14,14 +13,15 @@ from ..model.units import format_size
 from ..store import figures, rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
+from . import reply_types as rt
 from . import summary
-from .json_values import Json, wire
+from .reply_types import wire
 
 LOG_TAIL = 20_000
 _MAX_FILES = 500
 
 
-def trial(run: RunFolder, number: int) -> Json:
+def trial(run: RunFolder, number: int) -> rt.TrialDetails:
     snapshot = run.snapshot()
     known, state = rows.row(run, snapshot, number), snapshot.state.trials[number]
     start, end = state.attempts[-1] if state.attempts else (None, None)
@@ -34,11 +34,12 @@ def trial(run: RunFolder, number: int) -> Json:
         "error": end.error if end else "",
         "attempts": [
             {
-                **{
-                    name: getattr(start, name)
-                    for name in ("attempt", "version", "host", "job_id", "device")
-                },
-                "status": end.status.value if end else None,
+                "attempt": start.attempt,
+                "version": start.version,
+                "host": start.host,
+                "job_id": start.job_id,
+                "device": start.device,
+                "status": end.status if end else None,
                 "reason": end.reason if end else "",
                 "elapsed_s": end.time - start.time if end else None,
                 "usage": summary.usage(end, end.time - start.time) if end else "",
@@ -54,8 +55,8 @@ def trial(run: RunFolder, number: int) -> Json:
     }
 
 
-def params(run: RunFolder, number: int, state: TrialState) -> list[list[Any]]:
-    return [[name, wire(shown(v))] for name, v in run.spec.params(number, state.drawn).items()]
+def params(run: RunFolder, number: int, state: TrialState) -> rt.Params:
+    return [(name, wire(shown(v))) for name, v in run.spec.params(number, state.drawn).items()]
 
 
 def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path]:
@@ -64,7 +65,7 @@ def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path
     )
 
 
-def figure(name: str, path: Path) -> Json:
+def figure(name: str, path: Path) -> rt.Figure:
     data = files.read(path)
     if path.suffix == ".json":
         return {"name": name, "plotly": data.decode(errors="replace")}

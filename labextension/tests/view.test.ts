@@ -6,7 +6,7 @@ import { formatDuration, formatValue } from '../src/view/format';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { finished, shareOfTrial } from '../src/view/Status';
 import { filterRows, sortRows } from '../src/view/table/filterAndSort';
-import { colorOf, type Column, type Row } from '../src/view/table/sheet';
+import type { Column, Row } from '../src/view/table/sheet';
 
 test('values are short and never misleading', () => {
   const values = [0.001, 1e-5, 0.123456, 12345.6, 1e21, 20, { number: '-Infinity' }, null, false];
@@ -153,11 +153,6 @@ test.each([
   expect(filterRows(rows, [column], { x: filter }).map(column.valueOf)).toEqual(passing);
 });
 
-test('the view agrees with the Python package on its version and colours', () => {
-  expect(readFileSync('jupyter_expman/__init__.py', 'utf8')).toContain(
-    `__version__ = "${VERSION}"`,
-  );
+test('package.json has the version of the Python package', () => {
   expect(JSON.parse(readFileSync('package.json', 'utf8')).version).toBe(VERSION);
-  const colors = readFileSync('jupyter_expman/views/curves.py', 'utf8').match(/#[0-9a-f]{6}/g);
-  expect(Array.from({ length: 20 }, (_, trial) => colorOf(trial))).toEqual(colors);
 });

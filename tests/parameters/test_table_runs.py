@@ -12,7 +12,7 @@ from jupyter_expman.manager.run_again import run_again as submit_again
 from jupyter_expman.manager.submit import prepare
 from jupyter_expman.parameters.tables.sheet import Callee
 from jupyter_expman.store.project import Project
-from jupyter_expman.views.form import again_form
+from jupyter_expman.views.replies import again_form
 
 from ..support import inside
 

@@ -1,11 +1,7 @@
-import re
-
 import numpy as np
 
 from jupyter_expman.metrics.reader import Series
-from jupyter_expman.views.curves import COLORS, bucketed, thinned, window_of
-
-from ..support.examples import CHECKOUT
+from jupyter_expman.views.curves import bucketed, thinned, window_of
 
 
 def test_a_spike_a_dip_and_a_gap_in_a_million_points_are_all_drawn():
@@ -26,8 +22,3 @@ def test_buckets_keep_the_mean_the_extremes_and_the_ends_and_a_zoom_keeps_its_ne
     assert (found.low[5], found.high[5], found.broken.tolist()) == (401, 9999, [1])
     for axis, low, high in [("step", 10, 12), ("relative", 5, 6), ("wall", 105, 106)]:
         assert steps[window_of(series, axis, low, high)].tolist() == [9, 10, 11, 12, 13]
-
-
-def test_pictures_have_the_colours_of_the_view():
-    in_view = (CHECKOUT / "labextension/src/view/table/sheet.ts").read_text()
-    assert re.findall(r"#\w+", in_view) == COLORS

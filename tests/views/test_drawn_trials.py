@@ -8,7 +8,7 @@ from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.model.state import RunState
 from jupyter_expman.views import exports, replies
-from jupyter_expman.views.report.usage import usage
+from jupyter_expman.views.provenance import usage
 from jupyter_expman.views.static_table import Still
 
 from ..support.events import ended, launched, started

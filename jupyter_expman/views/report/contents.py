@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar, cast
 
 from ...model.errors import ExpmanError, suggest
 from ...store import rows
@@ -21,10 +21,9 @@ from .. import (
     summary,
     trial_details,
 )
-from ..json_values import Json
+from .. import reply_types as rt
 from .pictures import lightened
 from .privacy import Scrubber
-from .usage import usage
 
 FORMAT = 1
 DEFAULT_TOP = 10
@@ -42,6 +41,8 @@ _MAX_MEMBERS = 100
 _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -51,7 +52,7 @@ class Options:
     source: bool = True
 
 
-def contents(runs: list[RunFolder], options: Options) -> Json:
+def contents(runs: list[RunFolder], options: Options) -> rt.Report:
     """The same results give the same contents: nothing here tells when, or where, they were read."""
     if options.top is not None and not (
         isinstance(options.top, int) and 1 <= options.top <= MAX_TOP
@@ -68,7 +69,7 @@ def contents(runs: list[RunFolder], options: Options) -> Json:
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
     difference = scrubber.json(provenance.difference(runs))
-    sources = [
+    sources: list[rt.SourceDifference] = [
         {**d, "lines": d["lines"][:100]} for d in difference["sources"] if d["name"] == "function"
     ]
     for shares in (len(runs) * 2**tighter for tighter in range(5)):
@@ -96,7 +97,12 @@ class _Part:
     """One run's share of a report."""
 
     def __init__(
-        self, run: RunFolder, table: Json, options: Options, shares: int, scrubber: Scrubber
+        self,
+        run: RunFolder,
+        table: rt.ReportTable,
+        options: Options,
+        shares: int,
+        scrubber: Scrubber,
     ) -> None:
         self._run, self._table, self._options, self._shares = run, table, options, shares
         self._scrubber, self._best = scrubber, "first" if table["best"] is None else "best"
@@ -105,10 +111,12 @@ class _Part:
         self._ranked = ranking.ranked(run.spec.objective, self._known)
         self._left_out: list[str] = []
 
-    def as_json(self) -> Json:
+    def as_json(self) -> rt.ReportPart:
         table, run = self._narrowed(), self._run
         drawn, best = self._curves(table), table["best"]
-        used = usage(self._snapshot.state, run.read_events(), self._snapshot.refreshed.time)
+        used = provenance.usage(
+            self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
+        )
         facts = [*provenance.provenance(run), ("Used", used)]
         notes = self._few(
             [
@@ -126,9 +134,9 @@ class _Part:
         return {
             "table": table,
             "curves": drawn,
-            "bands": table["seeds"] and self._bands(table),
+            "bands": self._bands(table, table["seeds"]) if table["seeds"] else None,
             "best_mean": _best_mean(table),
-            "best": params and [[name, self._cut(value, _MAX_CELL)] for name, value in params],
+            "best": params and [(name, self._cut(value, _MAX_CELL)) for name, value in params],
             "trials": {str(row["number"]): self._outcome(row["number"]) for row in table["trials"]},
             "notes": notes,
             "figures": self._scrubber.json(self._figures()),
@@ -136,7 +144,7 @@ class _Part:
             "left_out": list(dict.fromkeys(self._left_out)),
         }
 
-    def _cut(self, value: Any, length: int) -> Any:
+    def _cut(self, value: T, length: int) -> T | str:
         if not isinstance(value, str) or len(value) <= length:
             return value
         self._left_out.append("Long texts are cut short.")
@@ -147,7 +155,7 @@ class _Part:
             self._left_out.append(f"{len(texts) - room:,} more {what} are left out.")
         return [self._cut(text, _MAX_REMARK) for text in texts[:room]]
 
-    def _narrowed(self) -> Json:
+    def _narrowed(self) -> rt.ReportTable:
         table, wanted = self._table, self._options.metrics
         columns = [
             n
@@ -170,7 +178,7 @@ class _Part:
             if not wanted or name in (*wanted, table["objective"])
         ]
 
-        def narrowed(row: Json) -> Json:
+        def narrowed(row: rt.TrialRow) -> rt.TrialRow:
             return {
                 **row,
                 "download": "nothing",
@@ -181,7 +189,9 @@ class _Part:
             }
 
         # The parameters come first and all stay, so a row's `lacks` still holds.
-        groups = table["seeds"] and [narrowed(row) for row in self._groups(room)]
+        if by_seeds := table["seeds"]:
+            groups = [narrowed(row) for row in self._groups(by_seeds, room)]
+            by_seeds = {**by_seeds, "groups": groups}
         lasting = summary.lasting_problems(self._run, self._snapshot, self._known)
         remarks = summary.remarks(self._known, limit=len(self._known) * 100)
         return {
@@ -189,32 +199,33 @@ class _Part:
             "columns": [table["columns"][n] for n in columns],
             "metrics": [table["metrics"][n] for n in logged],
             "trials": [narrowed(table["trials"][number]) for number in kept],
-            "seeds": groups and {**table["seeds"], "groups": groups},
-            "search": table["search"] and self._search(table["search"]),
+            "seeds": by_seeds,
+            "search": self._search(table["search"]) if table["search"] else None,
             "problems": [self._scrubber.message(text) for text in lasting],
             "refreshed_at": None,
             "cleaned": False,
+            "drawable": [],
             "reason": self._scrubber.message(self._snapshot.state.reason),
             "remarks": self._few([*map(self._scrubber.message, remarks)], "failures and warnings"),
         }
 
-    def _groups(self, room: int) -> list[Json]:
-        every = sorted(self._table["seeds"]["groups"], key=lambda row: row["rank"])
+    def _groups(self, by_seeds: rt.SeedGroups, room: int) -> list[rt.TrialRow]:
+        every = sorted(by_seeds["groups"], key=lambda row: row["rank"])
         if len(every) > room:
             self._left_out.append(
                 f"Of {len(every):,} groups of seeds, the table has the {self._best} {room:,}."
             )
         return [{**row, "members": row["members"][:_MAX_MEMBERS]} for row in every[:room]]
 
-    def _search(self, found: Json) -> Json:
+    def _search(self, found: rt.Search) -> rt.Search:
         room = max(20, _MAX_DOTS // self._shares)
-        dots = {
-            key: _rounded(search_progress.some_of(found[key], room))
-            for key in ("points", "records")
+        return {
+            **found,
+            "points": _rounded(search_progress.some_of(found["points"], room)),
+            "records": _rounded(search_progress.some_of(found["records"], room)),
         }
-        return {**found, **dots}
 
-    def _room_for(self, table: Json, lines: int) -> tuple[list[str], int]:
+    def _room_for(self, table: rt.ReportTable, lines: int) -> tuple[list[str], int]:
         """Choose the metrics to draw, and into how many buckets to merge each of their lines."""
         named = [
             name
@@ -230,12 +241,12 @@ class _Part:
         shares = self._shares * (2 if table["seeds"] else 1)
         return metrics, min(200, max(5, _MAX_BUCKETS // shares // max(1, lines * len(metrics))))
 
-    def _bands(self, table: Json) -> list[Json]:
-        with_curves = [row["number"] for row in table["seeds"]["groups"] if any(row["extremes"])]
+    def _bands(self, table: rt.ReportTable, by_seeds: rt.SeedGroups) -> list[rt.Curve]:
+        with_curves = [row["number"] for row in by_seeds["groups"] if any(row["extremes"])]
         groups = with_curves[: self._options.top or seeds.DRAWN_GROUPS]
         metrics, buckets = self._room_for(table, max(len(groups), len(table["drawn"])))
         found = bands.as_json(self._run, groups if metrics else [], metrics, buckets=buckets)
-        table["seeds"]["drawn"] = table["seeds"]["drawable"] = groups
+        by_seeds["drawn"] = by_seeds["drawable"] = groups
         if len(groups) < len(with_curves):
             self._left_out.append(f"Bands are drawn for the {self._best} {len(groups)} groups.")
         self._left_out += filter(None, [found["problem"]])
@@ -244,7 +255,7 @@ class _Part:
         )
         return [_rounded(curve) for curve in in_order]
 
-    def _curves(self, table: Json) -> list[Json]:
+    def _curves(self, table: rt.ReportTable) -> list[rt.Curve]:
         with_curves = [r.number for r in self._ranked if r.logged]
         in_table = {row["number"] for row in table["trials"]}
         trials = [n for n in with_curves if n in in_table][: self._options.top or DEFAULT_TOP]
@@ -260,9 +271,8 @@ class _Part:
                 f"Long curves are merged into {buckets} points, each with the lowest and highest value that it stands for."
             )
         self._left_out += filter(None, [found["problem"]])
-        shortened = ("seconds", "values", "lows", "highs")
         in_order = sorted(found["curves"], key=lambda curve: metrics.index(curve["metric"]))
-        return [{**curve, **{key: _rounded(curve[key]) for key in shortened}} for curve in in_order]
+        return [{**_rounded(curve), "started": curve["started"]} for curve in in_order]
 
     def _outcome(self, number: int) -> list[str]:
         known = self._known[number]
@@ -271,14 +281,14 @@ class _Part:
             for text in (known.reason, *known.warnings[:2])
         ]
 
-    def _figures(self) -> list[Json]:
+    def _figures(self) -> list[rt.Figure]:
         trials = self._snapshot.state.trials
         drew = [
             r.number
             for r in self._ranked
             if (end := trials[r.number].result) and "figures" in end.sizes
         ]
-        found: list[Json] = []
+        found: list[rt.Figure] = []
         room = _MAX_FIGURE_BYTES // self._shares
         for name, path in (
             trial_details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
@@ -295,7 +305,7 @@ class _Part:
             )
         return found
 
-    def _source(self) -> list[list[str]]:
+    def _source(self) -> list[tuple[str, str]]:
         versions = self._snapshot.state.versions or 1
         manifest = self._run.manifest(versions)
         if not self._options.source or not manifest.source:
@@ -304,28 +314,29 @@ class _Part:
         if len(provenance.sources(manifest)) > 1 or versions > 1:
             self._left_out.append(f"The source is that of {manifest.name} alone, as last frozen.")
         return [
-            [
+            (
                 f"Source: {manifest.name}",
                 self._cut(self._scrubber.json(manifest.source), _MAX_TEXT // self._shares),
-            ]
+            )
         ]
 
 
-def _best_mean(table: Json) -> list[list[Any]] | None:
+def _best_mean(table: rt.ReportTable) -> rt.Params | None:
     """Return the parameters of the best group of seeds, which is the first."""
     if not table["seeds"] or table["seeds"]["best"] is None:
         return None
     row = table["seeds"]["groups"][0]
     return [
-        [column["key"], row["values"][n]]
+        (column["key"], row["values"][n])
         for n, column in enumerate(table["columns"])
         if column["kind"] == "param" and n not in row["lacks"]
     ]
 
 
-def _rounded(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_rounded(item) for item in value]
+def _rounded(value: T) -> T:
+    """Keep six digits of every float in a piece of JSON."""
+    if isinstance(value, list | tuple):
+        return cast(T, type(value)(map(_rounded, value)))
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
-    return float(f"{value:.6g}") if isinstance(value, float) else value
+        return cast(T, {key: _rounded(item) for key, item in value.items()})
+    return cast(T, float(f"{value:.6g}")) if isinstance(value, float) else value

@@ -7,10 +7,9 @@ import hashlib
 import json
 import zlib
 from html import escape
-from typing import Any
 
-from .. import assets
-from ..json_values import Json
+from .. import built_script
+from .. import reply_types as rt
 from ..static_table import aligned
 from . import static
 from .contents import FORMAT
@@ -19,13 +18,13 @@ from .tables import cells, grouped
 MIME_TYPE = "application/vnd.jupyter-expman.report+json"
 
 
-def _packed(report: Json) -> Json:
+def _packed(report: rt.Report) -> rt.PackedReport:
     """In one string, since a notebook's file would give each number a line of its own."""
     data = json.dumps(report, separators=(",", ":"), allow_nan=False)
     return {"format": FORMAT, "adler32": zlib.adler32(data.encode()), "data": data}
 
 
-def text(report: Json) -> str:
+def text(report: rt.Report) -> str:
     parts = (
         "\n".join([*static.headlines(part), aligned(cells(grouped(part["table"]))[:11])])
         for part in report["runs"]
@@ -33,7 +32,7 @@ def text(report: Json) -> str:
     return "\n\n".join([report["title"], *parts])
 
 
-def bundle(report: Json) -> dict[str, Any]:
+def bundle(report: rt.Report) -> rt.Bundle:
     return {
         MIME_TYPE: _packed(report),
         "text/html": static.html(report),
@@ -41,8 +40,8 @@ def bundle(report: Json) -> dict[str, Any]:
     }
 
 
-def page(report: Json) -> str:
-    script = assets.script("view")
+def page(report: rt.Report) -> str:
+    script = built_script("view")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data: blob:"
     packed = json.dumps(_packed(report)).replace("<", "\\u003c")

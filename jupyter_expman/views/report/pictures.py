@@ -6,29 +6,29 @@ import base64
 import io
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...log import logged
 from .. import plots, summary
-from ..curves import color_of
-from ..json_values import Json, plain
+from .. import reply_types as rt
+from ..curves import LOG_FROM_RATIO, color_of
+from ..reply_types import plain
 from . import tables
 
 _FIGURE_PIXELS = 560
-_LOG_FROM_RATIO = 50  # the same as in the view
 
 
-def lines_of(parts: list[Json]) -> plots.Lines:
+def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
     """Where seeds are swept, these are their groups' bands."""
     lines: plots.Lines = {}
     first_color = 0
     for part in parts:
         table = tables.grouped(part["table"])
         by_number = {row["number"]: row for row in table["trials"]}
-        for curve in part["bands"] if table["seeds"] else part["curves"]:
+        for curve in (part["bands"] or []) if table["seeds"] else part["curves"]:
             number, values = curve["trial"], _finite(curve["values"])
             run = f"{table['id']}:" if len(parts) > 1 else ""
             settings = tables.settings(table, by_number[number])
@@ -40,7 +40,7 @@ def lines_of(parts: list[Json]) -> plots.Lines:
                 edges = [values - deviations, values + deviations]
             else:
                 label = f"{run}{number} {settings}"
-                edges = [_finite(curve[key]) for key in ("lows", "highs") if curve[key]]
+                edges = [_finite(edge) for edge in (curve["lows"], curve["highs"]) if edge]
             color = color_of(first_color + table["drawable"].index(number))
             line = plots.Line(label, color, curve["steps"], values, edges)
             lines.setdefault(curve["metric"], []).append(line)
@@ -52,7 +52,7 @@ def curves(lines: plots.Lines) -> str:
     return _drawn(lambda: plots.matplotlib_figure(lines, quick=True))
 
 
-def best_so_far(search: Json, objective: str) -> str:
+def best_so_far(search: rt.Search, objective: str) -> str:
     def draw() -> Any:
         from matplotlib.figure import Figure
 
@@ -60,14 +60,14 @@ def best_so_far(search: Json, objective: str) -> str:
         figure.subplots_adjust(0.13, 0.18, 0.97, 0.89)
         axes = figure.add_subplot()
         (trials, scores, stopped), (records, bests, _) = (
-            map(_finite, zip(*search[key], strict=True)) for key in ("points", "records")
+            map(_finite, zip(*dots, strict=True)) for dots in (search["points"], search["records"])
         )
         faces = np.where(stopped, "white", "#999999")
         axes.scatter(trials, scores, 12, faces, edgecolors="#999999", linewidths=0.7)
         axes.step([*records, trials[-1]], [*bests, bests[-1]], where="post", color=color_of(0))
         axes.scatter(records, bests, 16, color_of(0), zorder=3)
         finite = [score for score in (*scores, *bests) if np.isfinite(score)]
-        if finite and not search["maximize"] and 0 < min(finite) * _LOG_FROM_RATIO <= max(finite):
+        if finite and not search["maximize"] and 0 < min(finite) * LOG_FROM_RATIO <= max(finite):
             axes.set_yscale("log")
         axes.set_title(f"Best {objective} so far", fontsize=10, parse_math=False, y=1)
         axes.set_xlabel("trial" + " (○ stopped early)" * bool(stopped.any()))
@@ -92,10 +92,11 @@ def _finite(values: Any) -> Any:
     return np.where(np.isfinite(array), array, np.nan)
 
 
-def lightened(figure: Json, path: Path) -> Json:
+def lightened(figure: rt.Figure, path: Path) -> rt.Figure:
     from PIL import Image
 
-    with suppress(OSError, ValueError, KeyError):  # the view says that it is damaged
+    # It then stays as it is, and the view says that it is damaged.
+    with logged(f"shrink the figure {path}", OSError, ValueError, KeyError):
         if "plotly" in figure:
             parsed = json.loads(figure["plotly"])
             parsed["layout"].pop("template", None)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ...model import secrets
+from ...model.status import Status
 from ...store.run_folder import RunFolder
+
+T = TypeVar("T")
 
 _TELLTALES = re.compile(
     "|".join(
@@ -57,14 +60,22 @@ class Scrubber:
         )
         self._values = _any_of(values, r"(?<![\w-])", r"(?![\w-])")
 
-    def json(self, value: Any) -> Any:
+    def json(self, value: T) -> T:
         """Clean every string in a piece of JSON."""
+        cleaned: T = self._cleaned(value)
+        return cleaned
+
+    def _cleaned(self, value: Any) -> Any:
+        if isinstance(value, Status):
+            return value
         if isinstance(value, str):
             text = _TELLTALES.sub(_start_of, self._hidden.sub("…", value))
             return self._folders.sub(lambda match: self._short[match[0]], text)
         if isinstance(value, dict):
-            return {key: item if key == "png" else self.json(item) for key, item in value.items()}
-        return [self.json(item) for item in value] if isinstance(value, list | tuple) else value
+            return {
+                key: item if key == "png" else self._cleaned(item) for key, item in value.items()
+            }
+        return type(value)(map(self._cleaned, value)) if isinstance(value, list | tuple) else value
 
     def message(self, text: str) -> str:
         """What a trial says may quote any variable. In a name or a result, the same word is no leak."""

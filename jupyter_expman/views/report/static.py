@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
 from ...model.units import plural
+from .. import reply_types as rt
 from ..curves import color_of
-from ..json_values import Json
 from ..plots import MAX_PICTURE_CHARTS
 from ..static_table import without_formulas
 from . import pictures
@@ -46,7 +45,7 @@ def _list(title: str, texts: Sequence[str]) -> str:
     return items and f"{_tag('h3', title)}<ul>{items}</ul>"
 
 
-def headlines(part: Json) -> list[str]:
+def headlines(part: rt.ReportPart) -> list[str]:
     table = part["table"]
     tally = ", ".join(f"{count:,} {status}" for status, count in table["counts"].items())
     lines = [
@@ -57,19 +56,19 @@ def headlines(part: Json) -> list[str]:
     if part["best"] is not None:
         score = f"{table['objective_label']} = {text_of(table['best_score'])}"
         lines.append(f"★ Best: trial {table['best']}, with {score}{_at(part['best'])}.")
-    if part["best_mean"] is not None:
-        mean = table["seeds"]["best_score"]
+    mean = table["seeds"]["best_score"] if table["seeds"] else None
+    if mean and part["best_mean"] is not None:
         score = f"{table['objective_label']} = {text_of(mean)} over {plural(mean['n'], 'seed')}"
         lines.append(f"★ Best mean: {score}{_at(part['best_mean'])}.")
     return [line for line in lines if line]
 
 
-def _at(params: list[list[Any]]) -> str:
+def _at(params: rt.Params) -> str:
     settings = ", ".join(f"{name}={text_of(value) or None}" for name, value in params)
     return settings and f" at {settings}"
 
 
-def _rows(table: Json, heading: str, noun: str) -> str:
+def _rows(table: rt.ReportTable, heading: str, noun: str) -> str:
     header, *body = cells(table)
     more = body[_MAX_ROWS:]
     rest = (
@@ -79,15 +78,14 @@ def _rows(table: Json, heading: str, noun: str) -> str:
     return f"{_tag('h3', heading)}{_table(header, body[:_MAX_ROWS])}{rest or ''}" if body else ""
 
 
-def _results(part: Json, suffix: str) -> str:
+def _results(part: rt.ReportPart, suffix: str) -> str:
     table = part["table"]
-    means = table["seeds"] and _rows(
-        grouped(table), f"Mean ± deviation over seeds{suffix}", "groups"
-    )
-    return (means or "") + _rows(table, f"Results{suffix}", "trials")
+    heading = f"Mean ± deviation over seeds{suffix}"
+    means = _rows(grouped(table), heading, "groups") if table["seeds"] else ""
+    return means + _rows(table, f"Results{suffix}", "trials")
 
 
-def _curves(parts: list[Json]) -> str:
+def _curves(parts: list[rt.ReportPart]) -> str:
     if not (lines := pictures.lines_of(parts)):
         return ""
     png = pictures.curves(dict(list(lines.items())[:MAX_PICTURE_CHARTS]))
@@ -101,12 +99,12 @@ def _curves(parts: list[Json]) -> str:
     return _tag("h3", "Curves") + image + (note and _tag("p", note, _QUIET))
 
 
-def _search(part: Json, suffix: str, *, with_picture: bool) -> str:
+def _search(part: rt.ReportPart, suffix: str, *, with_picture: bool) -> str:
     search, objective = part["table"]["search"], part["table"]["objective_label"]
     if not search or not search["scored"]:
         return ""
     if with_picture:
-        png = pictures.best_so_far(search, objective)
+        png = pictures.best_so_far(search, objective or "score")
         chart = _image(png, "The best score so far, against the trial")
     else:
         chart = _tag("p", "The best so far is in the interactive view.", _QUIET)
@@ -123,13 +121,13 @@ def _search(part: Json, suffix: str, *, with_picture: bool) -> str:
     )
 
 
-def _bar(effect: Json) -> str:
+def _bar(effect: rt.Effect) -> str:
     if effect["clear"]:
         return "█" * round(float(effect["share"]) * _BAR_LENGTH)
     return "could be chance" if effect["share"] >= 0.005 else ""
 
 
-def _appendix(part: Json, suffix: str) -> str:
+def _appendix(part: rt.ReportPart, suffix: str) -> str:
     table = part["table"]
     drawn = [
         _tag("p", f["name"]) + _image(f["png"], f["name"])
@@ -158,7 +156,7 @@ def _appendix(part: Json, suffix: str) -> str:
     )
 
 
-def html(report: Json) -> str:
+def html(report: rt.Report) -> str:
     parts = report["runs"]
     suffixes = [f" of {part['table']['id']}" * (len(parts) > 1) for part in parts]
     body = [

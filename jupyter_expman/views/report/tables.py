@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ...model.units import format_value
-from ..json_values import Json
+from .. import reply_types as rt
 from ..seeds import Spread
 
 
-def text_of(value: Any) -> str:
+def text_of(value: rt.Value) -> str:
     if not isinstance(value, dict):
         return "" if value is None else format_value(value)
     if "mean" in value:
@@ -19,13 +18,21 @@ def text_of(value: Any) -> str:
     return str(value["number"])
 
 
-def grouped(table: Json) -> Json:
+def grouped(table: rt.ReportTable) -> rt.ReportTable:
     """Return it with a row for each group of seeds, if it has any."""
-    seeds = table["seeds"]
-    return {**table, **seeds, "trials": seeds["groups"]} if seeds else table
+    if not (seeds := table["seeds"]):
+        return table
+    return {
+        **table,
+        "best": seeds["best"],
+        "best_score": seeds["best_score"],
+        "drawn": seeds["drawn"],
+        "drawable": seeds["drawable"],
+        "trials": seeds["groups"],
+    }
 
 
-def settings(table: Json, row: Json) -> str:
+def settings(table: rt.ReportTable, row: rt.TrialRow) -> str:
     return ", ".join(
         f"{column['name']}={text_of(row['values'][n]) or None}"
         for n, column in enumerate(table["columns"])
@@ -33,22 +40,26 @@ def settings(table: Json, row: Json) -> str:
     )
 
 
-def cells(table: Json) -> list[list[str]]:
+def cells(table: rt.ReportTable) -> list[list[str]]:
     """Return the header, and then the rows, which are in the order of their rank."""
-    is_grouped = "groups" in table
+    is_grouped = any("members" in row for row in table["trials"])
     columns = [
         (n, column)
         for n, column in enumerate(table["columns"])
         if not (is_grouped and (column["kind"], column["key"]) == ("param", "seed"))
     ]
     # What ranks the rows comes first, where no column has it.
-    by_peak = table["statistic"] != "last" and table["objective"] in table["metrics"]
-    names = [*[table["objective_label"]] * by_peak, *(column["name"] for _, column in columns)]
+    objective = table["objective"] or ""
+    by_peak = table["statistic"] != "last" and objective in table["metrics"]
+    names = [
+        *[table["objective_label"] or ""] * by_peak,
+        *(column["name"] for _, column in columns),
+    ]
     body = []
     for row in table["trials"]:
         texts = [_cell(row, row["values"][n], n, column["kind"]) for n, column in columns]
         if by_peak:
-            extremes = row["extremes"][table["metrics"].index(table["objective"])]
+            extremes = row["extremes"][table["metrics"].index(objective)]
             texts.insert(0, _cell(row, extremes[table["statistic"] == "max"]) if extremes else "")
         star = " ★" * (row["number"] == table["best"])
         if is_grouped:
@@ -56,12 +67,13 @@ def cells(table: Json) -> list[list[str]]:
             early = ", some stopped early" * (row["status"] == "stopped")
             body.append([listed + star, f"{row['counted']} of {row['size']}{early}", *texts])
         else:
-            body.append([f"{row['number']}{star}", row["status"], *texts])
+            body.append([f"{row['number']}{star}", row["status"].value, *texts])
     return [[*(["trials", "seeds"] if is_grouped else ["trial", "status"]), *names], *body]
 
 
-def _cell(row: Json, value: Any, index: int = -1, kind: str = "metric") -> str:
+def _cell(row: rt.TrialRow, value: rt.Value, index: int = -1, kind: str = "metric") -> str:
     if kind == "param" and value is None:
         return "" if index in row.get("lacks", ()) else "None"
-    has_fewer = isinstance(value, dict) and value.get("n") not in (None, row.get("counted"))
-    return text_of(value) + (f" (n={value['n']})" if has_fewer else "")
+    if isinstance(value, dict) and "mean" in value and value["n"] != row.get("counted"):
+        return f"{text_of(value)} (n={value['n']})"
+    return text_of(value)

@@ -2,7 +2,7 @@
 import { type IRenderMime, type IRenderMimeRegistry, MimeModel } from '@jupyterlab/rendermime';
 import { Panel, Widget } from '@lumino/widgets';
 import { mountReport } from '../report/ReportView';
-import { MIME_TYPE } from '../report/source';
+import { REPORT_MIME_TYPE } from '../view/protocol';
 
 class ReportRenderer extends Panel implements IRenderMime.IRenderer {
   private unmount: (() => void) | undefined;
@@ -15,7 +15,7 @@ class ReportRenderer extends Panel implements IRenderMime.IRenderer {
     this.clear();
     const view = new Widget();
     this.addWidget(view);
-    this.unmount = mountReport(view.node, model.data[MIME_TYPE], () =>
+    this.unmount = mountReport(view.node, model.data[REPORT_MIME_TYPE], () =>
       setTimeout(() => this.showPlain(model)),
     );
   }
@@ -42,7 +42,11 @@ class ReportRenderer extends Panel implements IRenderMime.IRenderer {
 
 export function addReportRenderer(registry: IRenderMimeRegistry): void {
   registry.addFactory(
-    { safe: true, mimeTypes: [MIME_TYPE], createRenderer: () => new ReportRenderer(registry) },
+    {
+      safe: true,
+      mimeTypes: [REPORT_MIME_TYPE],
+      createRenderer: () => new ReportRenderer(registry),
+    },
     0,
   );
 }

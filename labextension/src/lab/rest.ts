@@ -1,18 +1,15 @@
 /** A source that asks the Jupyter server, and so needs no kernel. */
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
-import type { Source } from '../view/protocol';
+import { READ_REQUESTS, type Source } from '../view/protocol';
 import type { Origin } from '../widget/host';
-
-const READS = new Set(
-  'runs run curves trial details form diff file csv code report board clusters checking'.split(' '),
-);
 
 /** `path` is a folder under Jupyter's root. The server finds its project. */
 export function restSource(settings: ServerConnection.ISettings, path: string): Source {
   const urlOf = (name: string, args?: object) => {
     const url = URLExt.join(settings.baseUrl, 'expman', 'v1', name);
-    const pairs = Object.entries({ ...args, path }).flatMap(([key, value]) =>
+    const given = Object.entries({ ...args, path }).filter(([, value]) => value != null);
+    const pairs = given.flatMap(([key, value]) =>
       (key === 'trials' ? [value] : [value].flat()).map((item) => [key, String(item)]),
     );
     return args ? `${url}?${new URLSearchParams(pairs)}` : url;
@@ -21,7 +18,7 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
     urlOf: (file) =>
       urlOf('file', { ...file, _xsrf: /\b_xsrf=([^;]*)/.exec(document.cookie)?.[1] ?? '' }),
     async request(name, args) {
-      const sent = READS.has(name)
+      const sent = READ_REQUESTS.includes(name)
         ? ServerConnection.makeRequest(urlOf(name, args), {}, settings)
         : ServerConnection.makeRequest(
             urlOf(name),

@@ -4,10 +4,10 @@ import { useErrorBoundary, useMemo } from 'preact/hooks';
 import { Facts } from '../view/controls';
 import { formatParam, formatValue, isMean } from '../view/format';
 import { mount } from '../view/mount';
-import type { Value } from '../view/protocol';
+import type { Report, ReportPart, Value } from '../view/protocol';
 import { Workbench } from '../view/runs/Workbench';
 import { Figures } from '../view/trial/Figures';
-import { type Part, type Report, reportSource, unpack } from './source';
+import { reportSource, unpack } from './source';
 
 const nothing = () => undefined;
 
@@ -23,7 +23,7 @@ function Section({ title, children }: { title: string; children: ComponentChildr
 const factsOf = (params: [string, Value][]) =>
   params.map(([name, value]): [string, string] => [name, formatParam(value)]);
 
-function Best({ part: { table, best } }: { part: Part }) {
+function Best({ part: { table, best } }: { part: ReportPart }) {
   return (
     best && (
       <div class="expman-box expman-winner" aria-label={`The best of ${table.id}`}>
@@ -39,7 +39,7 @@ function Best({ part: { table, best } }: { part: Part }) {
   );
 }
 
-function BestMean({ part: { table, best_mean: params } }: { part: Part }) {
+function BestMean({ part: { table, best_mean: params } }: { part: ReportPart }) {
   const score = table.seeds?.best_score;
   return (
     params &&
@@ -58,7 +58,7 @@ function BestMean({ part: { table, best_mean: params } }: { part: Part }) {
   );
 }
 
-function Appendix({ part, suffix }: { part: Part; suffix: string }) {
+function Appendix({ part, suffix }: { part: ReportPart; suffix: string }) {
   return (
     <>
       {part.figures.length > 0 && (

@@ -1,37 +1,12 @@
 /** A source that answers from the data inside a report. That data can come from anyone. */
-import type {
-  Curve,
-  Difference,
-  Figure,
-  Requests,
-  RunDetails,
-  RunTable,
-  Source,
-  Value,
+import {
+  type Report,
+  REPORT_FORMAT,
+  type ReportPart,
+  type Requests,
+  type Source,
+  type Value,
 } from '../view/protocol';
-
-export const MIME_TYPE = 'application/vnd.jupyter-expman.report+json';
-const FORMAT = 1;
-
-export interface Part {
-  table: RunTable;
-  curves: Curve[];
-  bands?: Curve[];
-  best: [string, Value][] | null;
-  best_mean?: [string, Value][] | null;
-  /** Each trial's reason, and then its warnings. */
-  trials: Partial<Record<string, string[]>>;
-  notes: string[];
-  figures: Figure[];
-  details: RunDetails;
-  left_out: string[];
-}
-
-export interface Report {
-  title: string;
-  runs: Part[];
-  difference: Difference;
-}
 
 function adler32(ascii: string): number {
   let [low, high] = [1, 0];
@@ -45,17 +20,17 @@ function adler32(ascii: string): number {
 /** Throws if it is damaged, or of a newer format. */
 export function unpack(packed: unknown): Report {
   const { format, adler32: sum, data } = packed as Record<string, unknown>;
-  if (format !== FORMAT || typeof data !== 'string' || adler32(data) !== sum)
+  if (format !== REPORT_FORMAT || typeof data !== 'string' || adler32(data) !== sum)
     throw new Error('This is no report that this version can read.');
   return JSON.parse(data) as Report;
 }
 
 export function reportSource(report: Report): Source {
-  const partOf = (id: string) => report.runs.find(({ table }) => table.id === id) as Part;
+  const partOf = (id: string) => report.runs.find(({ table }) => table.id === id) as ReportPart;
   const answers: { [Name in keyof Requests]?: (args: Requests[Name][0]) => Requests[Name][1] } = {
     run: ({ run }) => partOf(run).table,
     diff: () => report.difference,
-    curves: ({ run, trials, metrics, grouped }) => ({
+    curves: ({ run, trials = [], metrics, grouped }) => ({
       curves: (partOf(run)[grouped ? 'bands' : 'curves'] ?? []).filter(
         ({ trial, metric }) => trials.includes(trial) && metrics?.includes(metric),
       ),

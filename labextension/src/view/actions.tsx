@@ -35,12 +35,18 @@ export interface Actions {
   /** Do some work, showing that it goes on and then how it went. */
   attempt(busy: string, work: () => Promise<unknown>): void;
   /** Put a cell in the notebook, or else show its code. */
-  insert(cell: () => Promise<{ code?: string; bundle?: Bundle }>): void;
+  insert(cell: () => Promise<{ code: string; bundle?: Bundle }>): void;
   onRun(action: RunAction): void;
   onTrial(action: TrialAction, trial: number): void;
 }
 
-export function useActions(source: Source, run: string, onChanged: () => void): Actions {
+/** `key` names a run that may be in another project. It can be canceled or cleaned up. */
+export function useActions(
+  source: Source,
+  run: string,
+  onChanged: () => void,
+  key?: string,
+): Actions {
   const [busy, setBusy] = useState('');
   const [outcome, setOutcome] = useState<Actions['outcome']>(null);
   const [question, setQuestion] = useState<Actions['question']>(null);
@@ -82,12 +88,12 @@ export function useActions(source: Source, run: string, onChanged: () => void): 
   }
 
   async function cleanUp() {
-    const { cleaned, losses, total } = await source.request('cleanup', { run });
+    const { cleaned, losses, total } = await source.request('cleanup', { run, key });
     if (!cleaned) {
       const detail = `This has not been downloaded, and would be lost (${total}). The table, curves and logs stay.`;
       const title = `Clean up ${run}?`;
       if (!(await ask({ title, detail, items: losses, accept: 'Delete job folder' }))) return {};
-      await source.request('cleanup', { run, force: true });
+      await source.request('cleanup', { run, key, force: true });
     }
     return { message: `Cleaned up ${run}: its job folder is deleted.` };
   }
@@ -100,14 +106,19 @@ export function useActions(source: Source, run: string, onChanged: () => void): 
     dismiss: () => setOutcome(null),
     insert: (get) =>
       attempt('Exporting…', async () => {
-        const { code = '', bundle } = await get();
+        const { code, bundle } = await get();
         if (!insertCell?.(code, bundle)) setOutcome({ text: 'Copy this into a notebook:', code });
       }),
     onRun: (action) =>
       void perform(
         action,
         run,
-        action === 'cleanup' ? cleanUp : () => source.request(action, { run }),
+        action === 'cleanup'
+          ? cleanUp
+          : () =>
+              action === 'cancel'
+                ? source.request(action, { run, key })
+                : source.request(action, { run }),
       ),
     onTrial: (action, trial) =>
       void perform(action, `trial ${trial}`, () =>

@@ -1,7 +1,7 @@
 /** Takes things out of the view: a report, a table or a trial's file. */
 import type { Actions } from './actions';
 import { type Item, Menu } from './controls';
-import type { AboutFile, Source } from './protocol';
+import type { AboutFile, ReportCell, ReportPage, Source } from './protocol';
 
 export function ExportMenu({
   source,
@@ -16,12 +16,15 @@ export function ExportMenu({
   const saving = (name: string, get: () => Promise<string>) => () =>
     actions.attempt('Exporting…', async () => saveAs(name, [await get()]));
   const items: Item[] = [
-    ['Report, into the notebook', () => actions.insert(() => source.request('report', { runs }))],
+    [
+      'Report, into the notebook',
+      () => actions.insert(() => source.request('report', { runs }) as Promise<ReportCell>),
+    ],
     [
       'Report, as HTML',
       saving(
         `${run}.html`,
-        async () => (await source.request('report', { runs, html: true })).page ?? '',
+        async () => ((await source.request('report', { runs, html: true })) as ReportPage).page,
       ),
     ],
     [

@@ -30,9 +30,11 @@ export function mount(
 
 function SomeRuns({ source, first }: { source: Source; first: string[] }) {
   const [ids, onChoose] = useState(first);
-  const { revision, reload, error, button } = useRefresh(() =>
-    Promise.all(ids.map((run) => source.request('refresh', { run }))),
-  );
+  const { revision, reload, error, button } = useRefresh(async () => {
+    const refreshes = ids.map((run) => source.request('refresh', { run }));
+    await Promise.allSettled(refreshes); // one's failure must not have the others read too early
+    await Promise.all(refreshes);
+  });
   return (
     <>
       <Problems texts={[error]} />

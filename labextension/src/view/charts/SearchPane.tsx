@@ -2,10 +2,9 @@
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useMemo } from 'preact/hooks';
 import { formatValue, toNumber } from '../format';
-import type { RunTable, Scored, Search } from '../protocol';
+import { LOG_FROM_RATIO, type RunTable, type Scored, type Search } from '../protocol';
 import { colorOf, type Column, labelOf, type Row } from '../table/sheet';
 import { AXIS, LAYOUT, Plot } from './Plot';
-import { LOG_FROM_RATIO } from './scales';
 import { asText } from './traces';
 
 /** The same as in jupyter_expman/views/report/pictures.py. */

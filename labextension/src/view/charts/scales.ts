@@ -1,9 +1,7 @@
 /** Where a column's values lie along an axis, from 0 to 1. */
 import { formatValue, toNumber } from '../format';
+import { LOG_FROM_RATIO } from '../protocol';
 import { type Column, type Row, textOf } from '../table/sheet';
-
-/** Positive values that span this much get a logarithmic axis. */
-export const LOG_FROM_RATIO = 50;
 
 export interface Scale {
   kind: 'linear' | 'log' | 'names';

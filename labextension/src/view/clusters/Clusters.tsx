@@ -20,13 +20,14 @@ export function Clusters({ source, revision }: { source: Source; revision: numbe
       <summary>Clusters</summary>
       <Problems texts={[error]} />
       {reply?.clusters.map((cluster) => (
-        <Item key={cluster.name} {...{ source, cluster, onSaved }} />
+        <Item key={cluster.name} {...{ source, cluster, onSaved }} schedulers={reply.schedulers} />
       ))}
       {reply && adding && (
         <section aria-label="New cluster">
           <ProfileForm
             {...{ source, onSaved }}
             file={reply.file}
+            schedulers={reply.schedulers}
             taken={reply.clusters.map(({ name }) => name)}
             onClose={() => setAdding(false)}
           />
@@ -37,9 +38,9 @@ export function Clusters({ source, revision }: { source: Source; revision: numbe
   );
 }
 
-function summary({ scheduler, ssh, queue, cores, memory, gpus, walltime }: Cluster['settings']) {
+function summary({ place, settings: { queue, cores, memory, gpus, walltime } }: Cluster) {
   const parts = [
-    ssh ? `${scheduler} on ${ssh}` : scheduler === 'local' ? 'this machine' : scheduler,
+    place,
     queue && `queue ${queue}`,
     cores && `${cores} core${cores === '1' ? '' : 's'}`,
     memory,
@@ -49,7 +50,12 @@ function summary({ scheduler, ssh, queue, cores, memory, gpus, walltime }: Clust
   return parts.filter(Boolean).join(', ');
 }
 
-function Item(props: { source: Source; cluster: Cluster; onSaved: () => void }) {
+function Item(props: {
+  source: Source;
+  cluster: Cluster;
+  schedulers: string[];
+  onSaved: () => void;
+}) {
   const { source, cluster } = props;
   const [editing, setEditing] = useState(false);
   const checking = useCheck(source, cluster.name);
@@ -64,7 +70,7 @@ function Item(props: { source: Source; cluster: Cluster; onSaved: () => void }) 
           </button>
         )}
       </div>
-      <p class="expman-quiet">{summary(cluster.settings)}</p>
+      <p class="expman-quiet">{summary(cluster)}</p>
       <Problems texts={[cluster.problem, checking.error]} />
       {editing && <ProfileForm {...props} file={cluster.file} onClose={() => setEditing(false)} />}
       {checking.check && <ClusterCheck check={checking.check} />}

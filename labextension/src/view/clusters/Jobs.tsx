@@ -32,22 +32,26 @@ export function Jobs({ source, revision, onChanged }: Props) {
 }
 
 function Item({ source, holding, onChanged }: Omit<Props, 'revision'> & { holding: Holding }) {
-  const inItsProject: Source = {
-    request: (name, args) => source.request(name, { ...args, key: holding.key }),
-  };
-  const actions = useActions(inItsProject, holding.run, onChanged);
-  const action = isLive(holding.status) ? 'cancel' : 'cleanup';
+  const actions = useActions(source, holding.run, onChanged, holding.key);
+  const status = holding.status === 'unreadable' ? null : holding.status;
+  const action = status && isLive(status) ? 'cancel' : 'cleanup';
   return (
     <section aria-label={`${holding.run} in ${holding.project}`}>
       <div class="expman-line">
         <span class="expman-name">{holding.run}</span>
-        <StatusLabel status={holding.status} />
-        <button disabled={!!actions.busy} onClick={() => actions.onRun(action)}>
-          {LABELS[action]}
-        </button>
+        {status ? (
+          <>
+            <StatusLabel status={status} />
+            <button disabled={!!actions.busy} onClick={() => actions.onRun(action)}>
+              {LABELS[action]}
+            </button>
+          </>
+        ) : (
+          <span class="expman-error">unreadable</span>
+        )}
       </div>
       <p class="expman-quiet">{holding.project}</p>
-      <p>{holding.summary}</p>
+      {status && <p>{holding.summary}</p>}
       <Problems texts={[holding.problem]} />
       <Feedback actions={actions} />
     </section>

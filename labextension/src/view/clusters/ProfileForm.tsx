@@ -11,8 +11,8 @@ interface Field {
   lines?: boolean;
 }
 
-const FIELDS: Field[] = [
-  { key: 'scheduler', hint: '', choices: ['slurm', 'pbs', 'torque', 'local'] },
+const fieldsWith = (schedulers: string[]): Field[] => [
+  { key: 'scheduler', hint: '', choices: schedulers },
   { key: 'queue', hint: 'the site’s default' },
   { key: 'account', hint: 'the site’s default' },
   { key: 'cores', hint: 'per worker' },
@@ -39,6 +39,7 @@ function toValue({ key, lines }: Field, text: string) {
 interface Props {
   source: Source;
   file: string;
+  schedulers: string[];
   /** The one to edit. Without it the form adds one, under a name that is not `taken`. */
   cluster?: Cluster;
   taken?: string[];
@@ -46,7 +47,9 @@ interface Props {
   onClose: () => void;
 }
 
-export function ProfileForm({ source, file, cluster, taken, onSaved, onClose }: Props) {
+export function ProfileForm(props: Props) {
+  const { source, file, cluster, taken, onSaved, onClose } = props;
+  const fields = fieldsWith(props.schedulers);
   const [error, setError] = useState('');
 
   async function save(form: HTMLFormElement) {
@@ -55,7 +58,7 @@ export function ProfileForm({ source, file, cluster, taken, onSaved, onClose }: 
     const name = cluster?.name ?? typed('name').trim();
     if (taken?.includes(name))
       return setError(`There is a cluster ${name} already. Edit that one.`);
-    const changed = FIELDS.filter(({ key }) => typed(key) !== asText(cluster?.own[key]));
+    const changed = fields.filter(({ key }) => typed(key) !== asText(cluster?.own[key]));
     const changes = changed.map((field) => [field.key, toValue(field, typed(field.key))]);
     try {
       await source.request('profile', { name, changes: Object.fromEntries(changes) });
@@ -76,7 +79,7 @@ export function ProfileForm({ source, file, cluster, taken, onSaved, onClose }: 
           name <input name="name" required placeholder="such as hpc" autoFocus />
         </label>
       )}
-      {FIELDS.map(({ key, hint, choices, lines }) => {
+      {fields.map(({ key, hint, choices, lines }) => {
         const own = asText(cluster?.own[key]);
         const inherited = (!own && asText(cluster?.settings[key])) || hint;
         const input = { name: key, defaultValue: own, placeholder: inherited, spellcheck: false };

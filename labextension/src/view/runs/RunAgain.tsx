@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks';
 import { Problems } from '../controls';
 import { messageOf } from '../format';
-import type { Source } from '../protocol';
+import type { BatchMode, Source } from '../protocol';
 import { useReply } from '../requests';
 
 const DRAWING: Partial<Record<string, string>> = {
@@ -32,7 +32,7 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
       form?.params.map(([name]) => [name, typed(`param ${name}`)]) ?? [],
     );
     const launch = {
-      mode: typed('mode'),
+      mode: typed('mode') as BatchMode,
       cluster: typed('cluster'),
       pool: Number(typed('pool') || 1),
       max_trials: Number(typed('max_trials')) || null,
@@ -107,7 +107,7 @@ export function RunAgain({ source, run, onSubmitted, onClose }: Props) {
       </label>
       <label>
         Seed
-        <input name="seed" defaultValue={form.seed ?? ''} placeholder="a new one" />
+        <input name="seed" defaultValue={form.seed} placeholder="a new one" />
       </label>
       <Problems texts={[clustersError, error]} />
       <div class="expman-buttons">

@@ -1,4 +1,5 @@
 /** A project's experiments, each with its runs. A click shows a run, and checkboxes compare several. */
+import { Fragment } from 'preact';
 import type { Experiment, RunHeading } from '../protocol';
 import { useServices } from '../services';
 import { finished, StatusLabel } from '../Status';
@@ -43,28 +44,33 @@ export function RunList({ experiments, chosen, onChoose }: Props) {
               <span title={`Its output path: ${output_path}`}>Outputs in {output_path}</span>
             </p>
             {runs.toReversed().map((run) => (
-              <div key={run.id} class="expman-line" aria-current={chosen.includes(run.id)}>
-                <input
-                  type="checkbox"
-                  aria-label={`Compare ${run.id}`}
-                  title="Tick runs to compare them"
-                  checked={chosen.includes(run.id)}
-                  disabled={chosen.length === 1 && chosen[0] === run.id}
-                  onChange={() => toggle(run.id)}
-                />
-                <button
-                  aria-label={`Show ${run.id}`}
-                  title={('best' in run && run.best) || undefined}
-                  onClick={() => onChoose([run.id])}
-                >
-                  <span class="expman-name">{run.id}</span>
-                  {'status' in run ? (
-                    <Standing run={run} />
-                  ) : (
-                    <span class="expman-error">unreadable</span>
-                  )}
-                </button>
-              </div>
+              <Fragment key={run.id}>
+                <div class="expman-line" aria-current={chosen.includes(run.id)}>
+                  <input
+                    type="checkbox"
+                    aria-label={`Compare ${run.id}`}
+                    title="Select runs to compare them"
+                    checked={chosen.includes(run.id)}
+                    disabled={chosen.length === 1 && chosen[0] === run.id}
+                    onChange={() => toggle(run.id)}
+                  />
+                  <button
+                    aria-label={`Show ${run.id}`}
+                    title={('best' in run && run.best) || undefined}
+                    onClick={() => onChoose([run.id])}
+                  >
+                    <span class="expman-name">{run.id}</span>
+                    {'status' in run ? (
+                      <Standing run={run} />
+                    ) : (
+                      <span class="expman-error">unreadable</span>
+                    )}
+                  </button>
+                </div>
+                {'unreadable' in run && (
+                  <p class="expman-quiet expman-unreadable">{run.unreadable}</p>
+                )}
+              </Fragment>
             ))}
           </details>
         ))}

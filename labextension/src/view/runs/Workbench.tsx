@@ -7,7 +7,7 @@ import { ParametersPane } from '../charts/ParametersPane';
 import { SearchPane } from '../charts/SearchPane';
 import { Problems } from '../controls';
 import { ExportMenu } from '../exports';
-import { formatPlan, formatValue } from '../format';
+import { formatPlan, formatValue, messageOf } from '../format';
 import type { RunTable, Source, Update } from '../protocol';
 import { useReply } from '../requests';
 import { StatusLabel } from '../Status';
@@ -28,16 +28,26 @@ interface Props {
   children?: ComponentChildren;
 }
 
+/** A run that cannot be read is left out, with its error. This fails only if all of them do. */
+async function readRuns(source: Source, ids: string[]) {
+  const replies = await Promise.allSettled(ids.map((run) => source.request('run', { run })));
+  const runs = replies.flatMap((reply) => ('value' in reply ? [reply.value] : []));
+  const errors = replies.flatMap((reply) => ('reason' in reply ? [messageOf(reply.reason)] : []));
+  if (!runs.length) throw new Error([...new Set(errors)].join('\n'));
+  return { runs, errors };
+}
+
 export function Workbench(props: Props) {
   const { source, ids, revision } = props;
   const [pushed, setPushed] = useState<Update | null>(null);
   useEffect(() => source.subscribe?.(setPushed), [source]);
   const [fetched, error] = useReply(
-    () => (source.subscribe ? null : Promise.all(ids.map((run) => source.request('run', { run })))),
+    () => (source.subscribe ? null : readRuns(source, ids)),
     [source, revision],
   );
-  const runs = useMemo(() => (pushed ? [pushed.run] : fetched), [pushed, fetched]);
-  if (runs) return <Opened {...props} runs={runs} error={error} pushed={pushed ?? undefined} />;
+  const runs = useMemo(() => (pushed ? [pushed.run] : fetched?.runs), [pushed, fetched]);
+  const errors = [error, ...(fetched?.errors ?? [])];
+  if (runs) return <Opened {...props} {...{ runs, errors }} pushed={pushed ?? undefined} />;
   return error ? (
     <Problems texts={[error]} />
   ) : (
@@ -45,8 +55,9 @@ export function Workbench(props: Props) {
   );
 }
 
-function Opened(props: Props & { runs: RunTable[]; error: string; pushed?: Update }) {
-  const { source, ids, runs, onChanged, onChoose, children } = props;
+function Opened(props: Props & { runs: RunTable[]; errors: string[]; pushed?: Update }) {
+  const { source, runs, onChanged, onChoose, children } = props;
+  const ids = runs.map(({ id }) => id);
   const sheet = useSheet(runs);
   const notes = useNotes(source, onChanged);
   const [visited, setVisited] = useState<string[]>([]);
@@ -89,7 +100,7 @@ function Opened(props: Props & { runs: RunTable[]; error: string; pushed?: Updat
       ) : (
         <RunHeader {...{ source, onChanged, onChoose, children }} run={first} />
       )}
-      <Problems texts={[props.error, ...notes.problems]} />
+      <Problems texts={[...props.errors, ...notes.problems]} />
       <div class="expman-results">
         <Results
           label={`Results of ${ids.join(', ')}`}

@@ -1,15 +1,23 @@
 /** The trials of one run or of several, as one table. */
 import { formatDuration, formatParam, formatValue } from '../format';
-import type { Kind, RunTable, TrialRow, Value } from '../protocol';
+import { COLORS, type Kind, type RunTable, type TrialRow, type Value } from '../protocol';
 
 export type Statistic = 'last' | 'best' | 'min' | 'max';
 
 export const SEED_COLUMN = 'param seed';
 
+/** A run as the table shows it. */
+export interface ShownRun extends RunTable {
+  /** In a report, the only trials whose curves are there. */
+  drawable?: number[];
+  /** Whether its rows are its groups of seeds. */
+  grouped?: boolean;
+}
+
 export interface Row {
   /** Such as `digits/3:7`. */
   id: string;
-  run: RunTable;
+  run: ShownRun;
   trial: TrialRow;
   color: string;
 }
@@ -25,11 +33,11 @@ export interface Column {
 }
 
 /** The same run with a row for each group of seeds, if it has any. */
-export function grouped(run: RunTable): RunTable {
+export function grouped(run: RunTable): ShownRun {
   return run.seeds ? { ...run, ...run.seeds, trials: run.seeds.groups, grouped: true } : run;
 }
 
-export function rowsOf(runs: RunTable[]): Row[] {
+export function rowsOf(runs: ShownRun[]): Row[] {
   let firstColor = 0;
   return runs.flatMap((run) => {
     const first = firstColor;
@@ -60,7 +68,7 @@ function readerOf(run: RunTable, index: number, statistic: Statistic) {
       : ((curve < 0 ? null : trial.extremes[curve]?.[end]) ?? trial.values[index]);
 }
 
-export function columnsOf(runs: RunTable[], statistic: Statistic): Column[] {
+export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
   const own = new Map<
     string,
     Column & { readers: Map<RunTable, (trial: TrialRow) => Value | undefined> }
@@ -141,12 +149,6 @@ export function labelOf(row: Row, swept: Column[], withRun: boolean): string[] {
     ...settings.map((column) => `${column.name}=${textOf(column, row)}`),
   ];
 }
-
-/** The same as in jupyter_expman/views/curves.py. */
-const COLORS = [
-  '#4e79a7 #f28e2b #59a14f #e15759 #b07aa1 #17a2b8 #c9a227 #9c755f #e377c2 #7f7f7f',
-  '#6f5bd6 #b5540b #1b9e77 #c2185b #8bc34a #64b5f6 #ff8a80 #827717 #26c6a6 #ab47bc',
-].flatMap((line) => line.split(' '));
 
 /** Each round starts one further on, or a grid's every tenth trial would look the same. */
 export function colorOf(index: number): string {

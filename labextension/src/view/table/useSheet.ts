@@ -10,6 +10,7 @@ import {
   type Row,
   rowsOf,
   SEED_COLUMN,
+  type ShownRun,
   type Statistic,
 } from './sheet';
 import type { Sort } from './Table';
@@ -20,7 +21,7 @@ export type Sheet = ReturnType<typeof useSheet>;
 
 export function useSheet(given: RunTable[]) {
   const [groups, setGroups] = useState(true);
-  const runs = useMemo(() => (groups ? given.map(grouped) : given), [given, groups]);
+  const runs = useMemo<ShownRun[]>(() => (groups ? given.map(grouped) : given), [given, groups]);
   const [statistic, setStatistic] = useState<Statistic>(
     runs.some((run) => run.statistic !== 'last') ? 'best' : 'last',
   );

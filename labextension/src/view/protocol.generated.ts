@@ -1,0 +1,420 @@
+// Do not edit. `python -m scripts.typescript_types` writes this from jupyter_expman/views/,
+// where reply_types.py and requests.py explain the fields.
+
+export const VERSION = '0.1.0';
+
+export const READ_REQUESTS = [
+  'runs',
+  'run',
+  'curves',
+  'trial',
+  'details',
+  'form',
+  'diff',
+  'file',
+  'csv',
+  'code',
+  'report',
+  'board',
+  'clusters',
+  'checking',
+];
+
+export const MAX_DRAWN_TRIALS = 200;
+
+export const COLORS = [
+  '#4e79a7',
+  '#f28e2b',
+  '#59a14f',
+  '#e15759',
+  '#b07aa1',
+  '#17a2b8',
+  '#c9a227',
+  '#9c755f',
+  '#e377c2',
+  '#7f7f7f',
+  '#6f5bd6',
+  '#b5540b',
+  '#1b9e77',
+  '#c2185b',
+  '#8bc34a',
+  '#64b5f6',
+  '#ff8a80',
+  '#827717',
+  '#26c6a6',
+  '#ab47bc',
+];
+
+export const LOG_FROM_RATIO = 50;
+
+export const REPORT_MIME_TYPE = 'application/vnd.jupyter-expman.report+json';
+
+export const REPORT_FORMAT = 1;
+
+/** Each request's arguments, and its reply. */
+export interface Requests {
+  runs: [Record<string, never>, Runs];
+  run: [{ run: string }, RunTable];
+  curves: [
+    {
+      run: string;
+      trials?: number[];
+      grouped?: boolean;
+      metrics?: string[];
+      axis?: Axis;
+      low?: number | null;
+      high?: number | null;
+    },
+    Curves,
+  ];
+  trial: [{ run: string; trial: number }, TrialDetails];
+  details: [{ run: string }, RunDetails];
+  form: [{ run: string }, AgainForm];
+  diff: [{ runs: string[] }, Difference];
+  file: [{ run: string; trial: number; name: string; offset?: number }, FileChunk];
+  csv: [{ run: string }, Csv];
+  code: [{ run: string; trial: number; what: Loadable }, Code];
+  report: [{ runs: string[]; html?: boolean }, ReportCell | ReportPage];
+  note: [{ run: string; trial: number; text: string }, Done];
+  again: [
+    {
+      run: string;
+      params: Record<string, string>;
+      mode: BatchMode;
+      cluster: string;
+      pool: number;
+      max_trials?: number | null;
+      max_time?: string | number | null;
+      seed?: number | string | null;
+    },
+    Submitted,
+  ];
+  refresh: [{ run?: string | null }, Done];
+  jobs: [Record<string, never>, Jobs];
+  download: [{ run: string; trials?: number[] | null }, Message];
+  cleanup: [{ run: string; key?: string | null; force?: boolean }, Cleanup];
+  delete: [{ run: string }, Done];
+  stop: [{ run: string; trial?: number | null }, Message];
+  cancel: [{ run: string; trial?: number | null; key?: string | null }, Message];
+  restart: [{ run: string; trial: number }, Message];
+  discard: [{ run: string; trial: number }, Message];
+  resume: [{ run: string }, Message];
+  board: [{ experiment: string }, Board];
+  tensorboard: [{ experiment: string; action: 'start' | 'stop' | 'delete' }, Board];
+  clusters: [Record<string, never>, Clusters];
+  profile: [{ name: string; changes: Record<string, string | number | string[] | null> }, Message];
+  check: [{ name: string }, Check];
+  uncheck: [{ name: string }, Check];
+  checking: [{ name: string }, Check];
+}
+
+export type Status =
+  | 'queued'
+  | 'running'
+  | 'complete'
+  | 'stopped'
+  | 'canceled'
+  | 'error'
+  | 'interrupted'
+  | 'discarded';
+
+export type TimeLimit = { spent_s: number; limit_s: number; alone: boolean };
+
+export type ListedRun = {
+  id: string;
+  uid: string;
+  experiment: string;
+  created: number;
+  status: Status;
+  size: number;
+  time_limit: TimeLimit | null;
+  counts: Partial<Record<Status, number>>;
+  refreshed_at: number | null;
+  best: string | null;
+};
+
+/** A run that is damaged, or from a newer version. `unreadable` says which, and what to do. */
+export type UnreadableRun = { id: string; experiment: string; unreadable: string };
+
+export type Experiment = {
+  name: string;
+  output_path: string;
+  best: string | null;
+  runs: (ListedRun | UnreadableRun)[];
+};
+
+export type Runs = { project: string; experiments: Experiment[] };
+
+/** NaN, an infinity, or an integer that is too large for JavaScript. */
+export type NumberAsText = { number: string };
+
+/** A mean over `n` seeds. One seed alone has no standard deviation. */
+export type Mean = { mean: number; deviation: number | null; n: number };
+
+export type Value = boolean | number | string | NumberAsText | Mean | null;
+
+export type Kind = 'param' | 'metric' | 'info' | 'version';
+
+export type TableColumn = { name: string; kind: Kind; key: string; swept: boolean; lower: boolean };
+
+/** The row of a trial, or of a group of seeds, which has the number of its first trial. */
+export type TrialRow = {
+  number: number;
+  status: Status;
+  progress: number | null;
+  elapsed_s: number | null;
+  warned: boolean;
+  download: 'nothing' | 'available' | 'done' | 'gone';
+  note: string;
+  values: Value[];
+  extremes: Value[][];
+  lacks?: number[];
+  pruned?: boolean;
+  members?: number[];
+  size?: number;
+  counted?: number;
+  rank?: number;
+};
+
+/** What stands in for the run's own fields while its seeds are grouped. */
+export type SeedGroups = {
+  best: number | null;
+  best_score: Mean | null;
+  drawn: number[];
+  drawable?: number[];
+  groups: TrialRow[];
+};
+
+export type Scored = [number, Value, boolean];
+
+export type Effect = { name: string; share: number; clear: boolean };
+
+export type Search = {
+  maximize: boolean;
+  scored: number;
+  points: Scored[];
+  records: Scored[];
+  effects: Effect[];
+  verdict: string;
+};
+
+export type RunTable = {
+  id: string;
+  uid: string;
+  experiment: string;
+  created: number;
+  status: Status;
+  size: number;
+  time_limit: TimeLimit | null;
+  counts: Partial<Record<Status, number>>;
+  refreshed_at: number | null;
+  plan: string;
+  note: string;
+  cluster: string;
+  reason: string;
+  problems: string[];
+  remarks: string[];
+  cleaned: boolean;
+  objective: string | null;
+  statistic: 'last' | 'min' | 'max';
+  objective_label: string | null;
+  best: number | null;
+  best_score: Value;
+  drawn: number[];
+  columns: TableColumn[];
+  metrics: string[];
+  trials: TrialRow[];
+  seeds: SeedGroups | null;
+  search: Search | null;
+};
+
+export type Axis = 'step' | 'relative' | 'wall';
+
+export type Band = { deviations: Value[]; counts: number[]; size: number; coarse: boolean };
+
+/** A long curve comes in buckets: then `values` are their means, between `lows` and `highs`. */
+export type Curve = {
+  trial: number;
+  metric: string;
+  started: number;
+  steps: number[];
+  seconds: number[];
+  values: Value[];
+  lows: Value[] | null;
+  highs: Value[] | null;
+  merged: number;
+  broken: number[];
+  band?: Band;
+};
+
+export type Curves = { curves: Curve[]; problem: string | null };
+
+export type Attempt = {
+  attempt: number;
+  version: number;
+  host: string;
+  job_id: string;
+  device: string;
+  status: Status | null;
+  reason: string;
+  elapsed_s: number | null;
+  usage: string;
+};
+
+export type TrialFile = { name: string; size: string };
+
+/** It has either `png`, in base64, or `plotly`, as JSON text. */
+export type Figure = { name: string; png?: string; plotly?: string };
+
+export type TrialDetails = {
+  params: [string, Value][];
+  seed: Value;
+  reason: string;
+  warnings: string[];
+  error: string;
+  attempts: Attempt[];
+  log: string;
+  files: TrialFile[];
+  figures: Figure[];
+};
+
+export type RunDetails = { facts: [string, string][]; texts: [string, string][] };
+
+export type BatchMode = 'batch-sequential' | 'batch-simultaneous';
+
+/** What the form Run again starts from. */
+export type AgainForm = {
+  params: [string, string, string][];
+  mode: BatchMode;
+  cluster: string;
+  pool: number;
+  max_trials: number | null;
+  max_time: string | null;
+  strategy: string;
+  seed: string;
+};
+
+export type SourceDifference = { run: string; name: string; lines: string[] };
+
+export type Difference = { params: string[][]; sources: SourceDifference[] };
+
+export type FileChunk = { data: string; size: number };
+
+export type Csv = { text: string };
+
+export type Loadable = 'model' | 'history' | 'output';
+
+export type Code = { code: string };
+
+export type PackedReport = { format: number; adler32: number; data: string };
+
+export type Bundle = Record<string, string | PackedReport>;
+
+export type ReportCell = { code: string; bundle: Bundle };
+
+export type ReportPage = { page: string };
+
+export type Done = Record<string, never>;
+
+export type Submitted = { message: string; id: string };
+
+export type Holding = {
+  key: string;
+  project: string;
+  run: string;
+  status: Status | 'unreadable';
+  problem: string;
+  summary: string;
+};
+
+export type Jobs = { jobs: Holding[] };
+
+export type Message = { message: string };
+
+export type Cleanup = { cleaned: boolean; losses: string[]; total: string };
+
+export type Board = {
+  name: string;
+  output_path: string;
+  status: 'creating' | 'running' | 'stopped';
+  problem: string;
+  has_files: boolean;
+  url: string;
+};
+
+export type Cluster = {
+  name: string;
+  place: string;
+  settings: Record<string, string | string[]>;
+  problem: string;
+  file: string;
+  own: Record<string, string | string[]>;
+};
+
+export type Clusters = { file: string; schedulers: string[]; clusters: Cluster[] };
+
+export type Stage = { name: string; problem: string | null };
+
+export type Check = { stages: Stage[]; note: string; running: boolean; given_up: boolean };
+
+export type RunHeading = {
+  id: string;
+  uid: string;
+  experiment: string;
+  created: number;
+  status: Status;
+  size: number;
+  time_limit: TimeLimit | null;
+  counts: Partial<Record<Status, number>>;
+  refreshed_at: number | null;
+};
+
+/** What a widget is sent unasked, while its cell waits for the run. */
+export type Update = { run: RunTable; curves: Curves; bands: Curves | null };
+
+export type ReportTable = {
+  id: string;
+  uid: string;
+  experiment: string;
+  created: number;
+  status: Status;
+  size: number;
+  time_limit: TimeLimit | null;
+  counts: Partial<Record<Status, number>>;
+  refreshed_at: number | null;
+  plan: string;
+  note: string;
+  cluster: string;
+  reason: string;
+  problems: string[];
+  remarks: string[];
+  cleaned: boolean;
+  objective: string | null;
+  statistic: 'last' | 'min' | 'max';
+  objective_label: string | null;
+  best: number | null;
+  best_score: Value;
+  drawn: number[];
+  columns: TableColumn[];
+  metrics: string[];
+  trials: TrialRow[];
+  seeds: SeedGroups | null;
+  search: Search | null;
+  drawable: number[];
+};
+
+/** One run's share of a report. */
+export type ReportPart = {
+  table: ReportTable;
+  curves: Curve[];
+  bands: Curve[] | null;
+  best_mean: [string, Value][] | null;
+  best: [string, Value][] | null;
+  trials: Record<string, string[]>;
+  notes: string[];
+  figures: Figure[];
+  details: RunDetails;
+  left_out: string[];
+};
+
+export type Report = { title: string; runs: ReportPart[]; difference: Difference };
