@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 import jupyter_expman as expman
 
 from ..support.waiting import gate, open_gate, until, until_status
+from ..views import unreadable
 
 
 def test_trials_and_runs_are_steered_from_the_sidebar(lab, server):
@@ -92,3 +93,27 @@ def test_a_log_opens_at_its_end_and_stays_where_it_is_read_and_escape_keeps_a_no
     lab.page.keyboard.press("Escape")
     expect(trial).to_have_count(0)
     until(lambda: run.trials[0].note == "kept")
+
+
+def test_a_run_from_a_newer_version_says_so_and_costs_no_other(lab, own_server):
+    def train(trial, x):
+        trial.log(loss=x)
+
+    runs = [expman.run(train, {"x": x}, cluster="local", minimize="loss").wait() for x in (1, 2)]
+    unreadable.newer_spec(runs[1])
+    lab.visit(own_server)
+    sidebar = lab.open_sidebar()
+    expect(sidebar.root.get_by_label("Runs", exact=True)).to_contain_text("Upgrade jupyter-expman")
+    expect(sidebar.trials("complete")).to_have_count(1)
+    sidebar.refresh()
+    expect(sidebar.root.get_by_role("alert")).to_have_count(0)
+    lab.screenshot("newer-run")
+
+    sidebar.root.get_by_label("Compare train/2").check()
+    expect(sidebar.root.get_by_role("alert")).to_contain_text("Upgrade jupyter-expman")
+    expect(sidebar.trials("complete")).to_have_count(1)
+
+    sidebar.root.get_by_text("Jobs in all projects").click()
+    expect(sidebar.root.get_by_label("train/2 in ")).to_contain_text("Upgrade jupyter-expman")
+    expect(sidebar.root.get_by_label("train/1 in ")).to_contain_text("Clean up")
+    lab.screenshot("newer-run-jobs")

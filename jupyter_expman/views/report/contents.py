@@ -99,7 +99,7 @@ class _Part:
     def __init__(
         self,
         run: RunFolder,
-        table: rt.ReportTable,
+        table: rt.RunTable,
         options: Options,
         shares: int,
         scrubber: Scrubber,
