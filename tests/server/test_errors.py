@@ -27,7 +27,7 @@ def test_tensorboard_serves_the_runs_that_can_be_read_and_the_log_names_the_rest
         shown = until(lambda: server.request(board()["url"][1:] + "data/runs")[1])
         assert [name.split("/")[0] for name in shown] == ["2"]
     log = (tmp_path / "jupyter" / "server.log").read_text()
-    assert "ServerApp] Could not export train/4. NewerFormatError" in log
+    assert "jupyter_expman] Could not export train/4. NewerFormatError" in log
 
 
 def test_a_fault_in_a_widgets_request_is_in_the_kernels_log_with_its_traceback(project, capfd):
