@@ -50,7 +50,8 @@ _HOMES = {
     "runs": "api.entry",
 }
 
-TYPE_CHECKING = False
+# With the annotation, editors that use Jedi read the imports below as well.
+TYPE_CHECKING: bool = False
 if TYPE_CHECKING:
     from typing import Any
 
