@@ -10,6 +10,7 @@ from ..manager.cluster_check import diagnose
 from ..manager.jobs_list import holdings
 from ..manager.profiles import clusters_of, queues_of
 from ..model.errors import ExpmanError
+from ..model.terminal import say
 from ..store.project import CONFIG_NAME, Project
 from ..views import summary
 from ..views.static_table import aligned
@@ -31,16 +32,16 @@ def clusters() -> None:
     rows = [
         [c.name, *(str(c.settings.get(key, "")) for key in shown)] for c in listed if not c.problem
     ]
-    print(aligned([["cluster", *shown], *rows]))
+    say(aligned([["cluster", *shown], *rows]))
     notes = [cluster.problem for cluster in listed if cluster.problem]
     for place, queues in queues_of(listed).items():
         if isinstance(queues, ExpmanError):
             notes.append(f"The queues of {place} are not known: {queues}")
         else:
             heading = [f"{place} queue", "state", "longest walltime", "GPUs"]
-            print(f"\n{aligned([heading, *map(list, queues)])}")
+            say(f"\n{aligned([heading, *map(list, queues)])}")
     advice = f"Profiles go in {root / CONFIG_NAME}. `expman check NAME` tries one."
-    print("", *notes, advice, sep="\n")
+    say("", *notes, advice, sep="\n")
 
 
 @click.command()
@@ -61,16 +62,16 @@ def check(cluster: str, pool: int) -> None:
     def tell(note: str) -> None:
         if note not in told:
             told.add(note)
-            print(f"…  {note}", flush=True)
+            say(f"…  {note}", flush=True)
 
     for stage in diagnose(Project.find(), cluster, pool, tell):
-        print(f"{'✕' if stage.problem else '✓'}  {stage.name}", flush=True)
+        say(f"{'✕' if stage.problem else '✓'}  {stage.name}", flush=True)
         problem = stage.problem
     if problem:
         raise ExpmanError(
             f"The cluster {cluster!r} does not work yet.\n{textwrap.indent(problem, '  ')}"
         )
-    print(f"The cluster {cluster!r} works.")
+    say(f"The cluster {cluster!r} works.")
 
 
 @click.command()
@@ -82,8 +83,8 @@ def jobs() -> None:
       expman jobs
     """
     if not (held := holdings()):
-        return print("No run holds a job or a job folder.")
-    print(
+        return say("No run holds a job or a job folder.")
+    say(
         aligned(
             [
                 ["project", "run", "status", "holds"],
@@ -91,7 +92,7 @@ def jobs() -> None:
             ]
         )
     )
-    print(
+    say(
         *(f"{h.run}: {h.problem}" for h in held if h.problem),
         "Use cancel or cleanup in a run's project.",
         sep="\n",

@@ -79,6 +79,11 @@ def prepare(
             spec = duplicate_runs.identified(
                 spec, function, sweep, options, frozen.manifest, planned.launch
             )
+            if not spec.fingerprint:
+                planned.warnings.append(
+                    "This run cannot be compared with earlier ones, as one of its values cannot "
+                    "be read twice. Running the same cell again, as Run All does, submits it again."
+                )
     return Prepared(experiment, spec, frozen, planned, options)
 
 

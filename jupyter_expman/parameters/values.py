@@ -10,6 +10,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MAX_TRIALS
+from ..model.terminal import say
 from . import distributions, grid, words
 
 _WORDS = {
@@ -89,7 +90,7 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
             ) from None
         meant = (namespace or {}).get(item)
         if isinstance(meant, list | range | int | float) or hasattr(meant, "ndim"):
-            print(
+            say(
                 f"Warning: {name}={item} is the text {item!r}. For the variable, write ${item}.",
                 file=sys.stderr,
             )

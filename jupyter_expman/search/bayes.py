@@ -105,7 +105,7 @@ def has_gaussian_process() -> bool:
         for name in ("scipy.optimize", "torch"):
             importlib.import_module(name)
     except Exception as error:  # a CUDA build can fail in many ways on a node with no GPU
-        print(f"The search uses TPE, as a Gaussian process needs {name}: {error}", file=sys.stderr)
+        logger.warning("The search uses TPE, as a Gaussian process needs %s: %s", name, error)
         return False
     sys.modules["torch"].set_num_threads(1)
     return True

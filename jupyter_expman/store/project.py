@@ -68,7 +68,7 @@ class Project:
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""
         for number in reversed(self._numbers(experiment)):
-            with logged(f"read {experiment}/{number}", files.DamagedError, files.NewerFormatError):
+            with suppress(files.DamagedError, files.NewerFormatError):  # a listing shows that run
                 return self._open(experiment, number).spec.output_path
         return None
 
