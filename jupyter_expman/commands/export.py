@@ -25,7 +25,7 @@ from .lookup import newest_readable, run_or_trial, whole_runs
     metavar="PART",
     default="output",
     help="What a cell loads: model, history or output.",
-    shell_complete=lambda *_: list(snippets.LOADABLE),
+    shell_complete=lambda *_: list(exports.LOADABLE),
 )
 @click.option("--name", metavar="VARIABLE", help="What the cell calls it.")
 @click.option("--to", metavar="FILE", help="Write the run's table to this .csv or .json file.")
