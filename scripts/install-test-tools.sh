@@ -5,7 +5,8 @@ set -uo pipefail
 export PATH="$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive
 
 missing=()
-for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge sshd:openssh-server ssh:openssh-client; do
+for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge slurmdbd:slurmdbd \
+  mariadbd:mariadb-server sshd:openssh-server ssh:openssh-client; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium fonts-dejavu-core)
