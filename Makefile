@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BUNDLE := jupyter_expman/static/view.js
 FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs scripts/notices.mjs
 
-.PHONY: demo test bench programs lint fmt watch build clean
+.PHONY: demo test sites bench programs lint fmt watch build clean
 
 demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the quick start
 	cd notebooks && expman run digits.py:train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --pool 2 --experiment demo
@@ -21,9 +21,13 @@ test: ## Everything that CI runs
 	npm test
 	pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
+sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
+	pytest --numprocesses 3 --dist worksteal -m "" tests/sites $(PYTEST_ARGS)
+
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
 	python -m benchmarks.race $(PEERS)/bin/python
 	python -m tests.support.slurm python -m benchmarks.scale
+	python -m benchmarks.queues
 	python -m benchmarks.view
 
 programs:

@@ -35,7 +35,7 @@ class Result:
     attempts: int
     interruptions: dict[str, int]
     drivers: int
-    workers: int
+    jobs: int
     points: int
     seconds: int
     violations: list[str]
@@ -100,7 +100,7 @@ def chaos(
         attempts=len(attempts),
         interruptions=saboteur.interruptions(),
         drivers=saboteur.drivers(),
-        workers=len({attempt.job_id for attempt in attempts}),
+        jobs=len({attempt.job_id for attempt in attempts}),
         points=len(run.curves()),
         seconds=seconds,
         violations=violations,

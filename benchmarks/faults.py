@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
@@ -31,12 +31,8 @@ class Saboteur:
     def __init__(self, run: expman.Run, cluster: str, rng: random.Random) -> None:
         self._run, self._cluster, self._rng = run, cluster, rng
         self._root = str(Path.cwd())
-        self.kinds = ["kill trial", "kill worker", "kill driver", "kill client"]
-        self.kinds += (
-            ["scancel worker", "requeue worker", "requeue driver"]
-            if cluster == "slurm"
-            else ["preempt worker"]
-        )
+        self.kinds = ["kill trial", "kill worker", "kill job", "kill driver", "kill client"]
+        self.kinds += ["scancel job", "requeue job"] if cluster == "slurm" else ["preempt job"]
 
     def __enter__(self) -> None:
         self._client = subprocess.Popen(
@@ -75,48 +71,37 @@ class Saboteur:
                     int(line.split()[2]) for line in Path("starts").read_text().splitlines()[-10:]
                 }
                 self._rng.choice([p for p in self._processes() if p.pid in recent]).kill()
+            elif target == "job":
+                self._hit(verb)
             else:
-                self._hit(
-                    verb,
-                    self._rng.choice(self._drivers() if target == "driver" else self._workers()),
-                )
+                self._rng.choice(self._programs(target)).kill()
             return True
         return False
 
-    def _workers(self) -> list[str]:
-        state = self._state
-        busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}
-        return [job.id for job in self._jobs() if job.id in busy and job.state is JobState.RUNNING]
+    def _programs(self, name: str) -> list[psutil.Process]:
+        """A trial is a fork of its worker, and has the same command line."""
+        found = {p.pid: p for p in self._processes() if p.info["cmdline"][2] == name}
+        return [process for process in found.values() if process.ppid() not in found]
 
-    def _drivers(self) -> list[str]:
-        """A driver is fair game once its successor is queued; see docs/failures.md."""
-        driver = self._state.driver
-        drivers = [job for job in self._jobs() if job.slot is None]
-        running = [job.id for job in drivers if job.state is JobState.RUNNING]
-        return [driver.job_id] if driver and driver.job_id in running and len(drivers) > 1 else []
-
-    def _hit(self, verb: str, job_id: str) -> None:
+    def _hit(self, verb: str) -> None:
+        running = [job.id for job in self._jobs() if job.state is JobState.RUNNING]
+        job_id = self._rng.choice(running)
         if verb == "scancel":
+            # That of all the jobs at work would cancel the run. That of one shrinks the pool.
+            self._rng.choice(sorted(self._state.holders.keys() & {*running} - {job_id}))
+            pool = self._state.pool
             subprocess.run(["scancel", job_id], check=True)
+            give_up = time.monotonic() + 30
+            while self._state.pool == pool and self._state.live and time.monotonic() < give_up:
+                time.sleep(0.2)
+            with suppress(expman.ExpmanError), redirect_stdout(None):  # the run may be over
+                self._run.scale(pool)
         elif verb == "requeue":
             subprocess.run(["scontrol", "update", f"JobId={job_id}", "Requeue=1"], check=True)
             subprocess.run(["scontrol", "requeue", job_id], check=True)
         else:
-            # A job's own process is the oldest of its family.
-            process = sorted(
-                (p for p in self._processes() if self._job_of(p) == job_id),
-                key=psutil.Process.create_time,
-            )[0]
-            (process.terminate if verb == "preempt" else process.kill)()
-
-    def _job_of(self, process: psutil.Process) -> str | None:
-        with suppress(psutil.Error):
-            return (
-                process.environ().get("SLURM_JOB_ID")
-                if self._cluster == "slurm"
-                else str(process.pid)
-            )
-        return None
+            own = [p for p in self._programs("job") if f"job={job_id}" in p.info["cmdline"]]
+            (own[0].terminate if verb == "preempt" else own[0].kill)()
 
     def drivers(self) -> int:
         driver = self._state.driver

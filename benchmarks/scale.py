@@ -21,7 +21,6 @@ from urllib.parse import urlencode
 import psutil
 
 import jupyter_expman as expman
-from jupyter_expman.clusters.schedulers.local import Local
 from tests.support.jupyter import Server
 
 Figures = dict[str, float]
@@ -46,11 +45,9 @@ def _watching_drivers(figures: Figures) -> Iterator[None]:
 
     def watch() -> None:
         while not done.wait(0.3):
-            local = {int(job.id) for job in Local().jobs() if job.slot is None}
             for process in psutil.process_iter(["cmdline"]):
                 words = process.info["cmdline"] or []
-                is_driver = "driver" in words or process.pid in local
-                if is_driver and any(word.startswith(os.getcwd()) for word in words):
+                if "driver" in words and any(word.startswith(os.getcwd()) for word in words):
                     figures["driver MB"] = max(figures.get("driver MB", 0), _peak_mb(process.pid))
 
     (thread := threading.Thread(target=watch)).start()

@@ -31,10 +31,10 @@ class NewerFormatError(ExpmanError):
     """A stored file is from a later release. It costs its own run, and no other."""
 
     @classmethod
-    def of_version(cls, path: Path, version: object) -> NewerFormatError:
+    def of_version(cls, path: Path, version: object, known: int = FORMAT) -> NewerFormatError:
         return cls(
             f"{path} is in storage format {version}, and this jupyter-expman reads up to "
-            f"format {FORMAT}. Upgrade jupyter-expman to open it. Nothing was changed."
+            f"format {known}. Upgrade jupyter-expman to open it. Nothing was changed."
         )
 
     @classmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-from ..manager import duplicate_runs
+from ..manager import duplicate_runs, first_jobs
 from ..manager.jobs_list import Holding, holdings
 from ..manager.options import FilePath, RunOptions, check, documented
 from ..manager.submit import Prepared, prepare, submit
@@ -59,7 +59,8 @@ def run(
     include: FilePath | Sequence[FilePath] | None = None,
     cores: int | None = None,
     memory: str | None = None,
-    gpus: int | str | None = None,
+    gpus: float | str | None = None,
+    per_job: int | None = None,
     walltime: str | None = None,
     queue: str | int | None = None,
     account: str | int | None = None,
@@ -148,6 +149,11 @@ def _preview(prepared: Prepared) -> str:
             if rows
             else "Its driver draws them as it goes.",
             *([f"…and {len(trials) - len(rows):,} more."] if len(trials) > len(rows) else []),
+            *(
+                [first_jobs.describe(launch, prepared.planned.trials)]
+                if prepared.planned.scripts
+                else []
+            ),
             *(
                 f"\nThe {role}'s script:\n{script}"
                 for role, script in prepared.planned.scripts.items()

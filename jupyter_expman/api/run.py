@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ..clusters import schedulers
-from ..manager import cleanup, download, guards, launch, resume
+from ..manager import cleanup, download, first_jobs, guards, launch, resume, scaling
 from ..manager.options import FilePath, LaunchOptions, documented
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
@@ -19,7 +19,7 @@ from ..model.spec import is_batch
 from ..model.status import Status
 from ..model.terminal import say
 from ..model.units import parse_duration
-from ..store import rows
+from ..store import rows, usage
 from ..store.run_folder import RunFolder
 from ..views import ranking, summary
 from . import live_progress
@@ -118,10 +118,11 @@ class Run:
 
     @property
     def job_ids(self) -> list[str]:
-        """The jobs of its latest launch, the first driver first. On `local`, process ids."""
+        """The jobs of its latest launch, in the order of their submission. On `local`, process ids."""
         state = self._folder.snapshot().state
-        is_single = state.launch and schedulers.is_single(state.launch)
-        return [job.job_id for job in state.jobs if job.role == "driver" or not is_single]
+        # In format 1, the workers inside a single allocation were recorded as jobs too.
+        has_steps = state.launch and not state.launch.per_job and schedulers.is_single(state.launch)
+        return [job.job_id for job in state.jobs.values() if job.role == "driver" or not has_steps]
 
     @property
     def source(self) -> str:
@@ -214,6 +215,20 @@ class Run:
         """Kill the running trials, cancel the queued ones, and keep those that have finished."""
         ask(self._folder, "cancel")
 
+    def scale(self, pool: int) -> None:
+        """Change how many trials of a live run go at a time. When it shrinks, running trials finish.
+
+        >>> run.scale(pool=16)
+        """
+        say(scaling.scale(self._folder, pool))
+
+    def usage(self) -> dict[str, float]:
+        """Return `core_hours` and `gpu_hours` that its jobs held, and `busy_share`, the part in trials.
+
+        >>> run.refresh().usage()["gpu_hours"]
+        """
+        return usage.total(self._folder)
+
     # For editors, this repeats the names and types of `LaunchOptions`. A test compares them.
     @documented(LaunchOptions)
     def resume(
@@ -230,7 +245,8 @@ class Run:
         include: FilePath | Sequence[FilePath] | None = None,
         cores: int | None = None,
         memory: str | None = None,
-        gpus: int | str | None = None,
+        gpus: float | str | None = None,
+        per_job: int | None = None,
         walltime: str | None = None,
         queue: str | int | None = None,
         account: str | int | None = None,
@@ -287,11 +303,12 @@ def follow(run: RunFolder) -> None:
     started = guards.launch_of(run, state := run.snapshot().state)
     for warning in launch.warnings(run, state):
         say(f"Warning: {warning}", file=sys.stderr)
+    job = ""
+    if schedulers.of(started).has_queue and started.per_job:
+        say(first_jobs.describe(started, state.unfinished), flush=True)
+        job = f" as job {next(iter(state.jobs)).partition('_')[0]}" if state.jobs else ""
     if not is_batch(started.mode):
         return live_progress.see_through(run)
-    job = (
-        f" as job {state.jobs[0].job_id}" if state.jobs and schedulers.of(started).has_queue else ""
-    )
     say(
         f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"
         f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."

@@ -16,13 +16,13 @@ import tempfile
 from typing import Any
 
 from ..model.errors import ExpmanError
-from ..model.units import format_clock, parse_duration, parse_gpus, parse_size
-from . import runtime, schedulers
-from .schedulers.batch import BatchScheduler, Request
+from ..model.units import format_clock, parse_duration, parse_gpus
+from . import job_sizes, jobqueue_yaml, runtime, schedulers
+from .job_sizes import Settings
+from .schedulers.base import SchedulerError
+from .schedulers.batch import BatchScheduler, Request, Site
 
-Settings = dict[str, Any]
-
-# What sizes a worker is not asked for again by the driver.
+# What sizes a worker is not asked for again by a job of the driver's own.
 _DRIVER = {
     "cores": 1,
     "memory": "1GB",
@@ -32,10 +32,14 @@ _DRIVER = {
     "resource_spec": None,
     "job_script_epilogue": None,
 }
+# It keeps the number of the first line that fails, but not of one in a file that is sourced.
+_NOTE_FAILURE = (
+    """trap '[ -n "${BASH_SOURCE[1]:-}" ] || : "${expman_failed:=$LINENO}"' ERR 2>/dev/null || :"""
+)
 
 
 def write(order: dict[str, Any]) -> dict[str, Any]:
-    """Return the scripts, with the resources that they ask for."""
+    """Return the scripts, the fields of the launch that they decide, and warnings."""
     path = os.pathsep.join(filter(None, [str(runtime.IMPORT_ROOT), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as empty:  # the user's files could shadow a library
         done = subprocess.run(
@@ -49,16 +53,9 @@ def write(order: dict[str, Any]) -> dict[str, Any]:
         )
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]
-        raise ExpmanError(f"dask-jobqueue could not write the job scripts: {last_line}")
+        raise ExpmanError(f"The job scripts could not be written: {last_line}")
     reply: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     return reply
-
-
-def _request(settings: Settings, tasks: int = 0) -> Request:
-    kind, gpus = parse_gpus(settings["gpus"])
-    memory = settings.get("job_mem") or settings.get("memory") or 0
-    size = memory if isinstance(memory, int) else parse_size("memory", memory)
-    return Request(settings, tasks, settings["cores"], math.ceil(size / (1 << 20)), gpus, kind)
 
 
 def _walltime_s(scheduler: BatchScheduler, settings: Settings) -> int | None:
@@ -72,12 +69,13 @@ def _asked_walltime_s(scheduler: BatchScheduler, settings: Settings) -> int | No
     """With its directive left out, only the scheduler knows a job's walltime."""
     seconds = _walltime_s(scheduler, settings)
     directive = scheduler.walltime_directive + format_clock(seconds or 0)
-    return None if _request(settings).skips(directive) else seconds
+    return None if job_sizes.request_for(settings, Site(), 1).skips(directive) else seconds
 
 
-def _header(scheduler: BatchScheduler, settings: Settings, tasks: int) -> str:
+def _header(scheduler: BatchScheduler, request: Request) -> str:
     import dask_jobqueue
 
+    settings = request.settings
     walltime_s = _walltime_s(scheduler, settings)
     options = {
         "job_name": "expman",
@@ -91,31 +89,40 @@ def _header(scheduler: BatchScheduler, settings: Settings, tasks: int) -> str:
         "job_directives_skip": settings.get("job_directives_skip") or [],
     }
     job_class = getattr(dask_jobqueue, scheduler.jobqueue_cluster).job_cls
-    return str(
-        job_class(**options | scheduler.header_options(_request(settings, tasks))).job_header
-    )
+    return str(job_class(**options | scheduler.header_options(request)).job_header)
 
 
-def _script(scheduler: BatchScheduler, order: dict[str, Any], role: str, settings: Settings) -> str:
-    is_job = role in order["jobs"]  # or else a job starts this script, and tells it all this
-    job_id = scheduler.job_id_in_shell
-    log = shlex.quote(f"{order['logs']}/{role}-") + f"{job_id}.log"
-    exports = settings.get("env", {}).items() if role != "driver" else ()
-    # A container may see none of the scheduler's variables.
-    own_id = [f"job={job_id}"] if role == "worker" and is_job else []
-    name = scheduler.job_name_in_shell if is_job else '"$@"'
-    command = " ".join([shlex.join(order["commands"][role]), *own_id, name])
-    lines = [
-        settings["shebang"],
-        "",
-        *([_header(scheduler, settings, order["jobs"][role])] if is_job else []),
-        *scheduler.first_lines(log if is_job else None),
-        f"cd {shlex.quote(order['workdir'])}",
-        *(settings.get("job_script_prologue") or []),
-        *(f"export {name}={shlex.quote(value)}" for name, value in exports),
-        *_running(command, settings.get("job_script_epilogue")),
+def _script(
+    scheduler: BatchScheduler,
+    order: dict[str, Any],
+    role: str,
+    settings: Settings,
+    request: Request | None,
+) -> str:
+    """With no request it is no job: a job starts it, and tells it all that it needs."""
+    job_id, prologue = scheduler.job_id_in_shell, settings.get("job_script_prologue") or []
+    exports = [
+        f"export {name}={shlex.quote(value)}" for name, value in settings.get("env", {}).items()
     ]
-    return "\n".join(lines) + "\n"
+    epilogue, words = settings.get("job_script_epilogue"), []
+    if request:
+        log = shlex.quote(f"{order['logs']}/{role}-") + f"{job_id}.log"
+        first = [
+            _header(scheduler, request),
+            *scheduler.first_lines(log),
+            "expman_began=$(date +%s)",
+        ]
+        words = [f"job={job_id}", 'began="$expman_began"', scheduler.job_name_in_shell]
+        if prologue:
+            prologue = [_NOTE_FAILURE, *prologue, "trap - ERR 2>/dev/null || :"]
+            words.append('failed="${expman_failed:-}"')
+        # The job gives these to its workers, and keeps them from its driver.
+        epilogue = epilogue and [*exports, *epilogue]
+    else:
+        first, prologue = scheduler.first_lines(None), [*prologue, *exports]
+    command = " ".join([shlex.join(order["commands"][role]), *words, '"$@"'])
+    lines = [settings["shebang"], "", *first, f"cd {shlex.quote(order['workdir'])}", *prologue]
+    return "\n".join([*lines, *_running(command, epilogue)]) + "\n"
 
 
 def _running(command: str, epilogue: list[str] | None) -> list[str]:
@@ -127,47 +134,63 @@ def _running(command: str, epilogue: list[str] | None) -> list[str]:
     return [*before, *epilogue, "exit $code"]
 
 
-def _site_defaults(scheduler: BatchScheduler, profile: Settings) -> Settings:
-    import dask.config
-    import dask_jobqueue  # noqa: F401  (which adds its own defaults)
+def _drivers_settings(scheduler: BatchScheduler, worker: Settings) -> Settings:
+    shared = filter(None, map(scheduler.without_sizes, worker.get("job_extra_directives") or []))
+    return {**worker, **_DRIVER, "job_extra_directives": list(shared), **worker["driver"]}
 
-    section = dask.config.get(f"jobqueue.{scheduler.jobqueue_section}")
-    defaults = {key.replace("-", "_"): value for key, value in section.items() if value is not None}
-    # In the YAML these stand in place of cores and memory, so they must not beat a profile's.
-    for key, overriders in {
-        "cores": ["job_cpu", "resource_spec"],
-        "memory": ["job_mem", "resource_spec"],
-        "gpus": ["resource_spec"],
-    }.items():
-        for overrider in overriders if key in profile else ():
-            defaults.pop(overrider, None)
-    return defaults
+
+def _survey(scheduler: BatchScheduler, settings: Settings, warnings: list[str]) -> Site:
+    try:
+        return scheduler.survey({**settings, "gpu_kind": parse_gpus(settings["gpus"])[0]})
+    except SchedulerError as error:
+        warnings.append(f"It is not known whether the queue gives whole nodes. {error}")
+        return Site()
 
 
 def _build(order: dict[str, Any]) -> dict[str, Any]:
     profile = order["profile"]
     scheduler = schedulers.named(profile["scheduler"])
     assert isinstance(scheduler, BatchScheduler)
-    worker = {"cores": 1, "gpus": 0, **_site_defaults(scheduler, profile), **profile}
-    directives = worker.get("job_extra_directives") or []
-    shared = [line for line in directives if not scheduler.sizing_directives.match(line)]
-    driver = {**worker, **_DRIVER, "job_extra_directives": shared, **profile.get("driver", {})}
-    if order["jobs"]["driver"]:
-        driver = {**worker, "job_script_epilogue": None}
-    by_role = {"driver": driver, "worker": worker, "rank": worker}
+    given, warnings = jobqueue_yaml.under(profile, scheduler)
+    worker = {"cores": 1, "gpus": 0, **given}
+    scheduler = scheduler.as_for(scheduler.server_in(worker))
+    site = _survey(scheduler, worker, warnings)
+    size = job_sizes.size(
+        worker, site, job_sizes.Wish(*order["wish"]), cores_are_given="cores" in given
+    )
+    # Where there are ranks, each runs the epilogue.
+    job = {**worker, "job_script_epilogue": None} if "rank" in order["commands"] else worker
+    scripts = {"worker": _script(scheduler, order, "worker", job, size.request)}
     if "rank" in order["commands"]:
-        by_role["worker"] = {**worker, "job_script_epilogue": None}
-    request = _request(worker)
-    return {
-        "scripts": {r: _script(scheduler, order, r, by_role[r]) for r in order["commands"]},
-        "cores": request.cores,
-        "gpus": request.gpus,
-        "memory_bytes": request.megabytes << 20 or None,
+        scripts["rank"] = _script(scheduler, order, "rank", worker, None)
+    driver_walltime_s = None
+    if "driver" in order["commands"]:
+        driver = _drivers_settings(scheduler, worker)
+        if scheduler.server_in(driver) not in ("", scheduler.server):
+            raise ExpmanError(
+                "The profile's `driver` table names another cluster than its workers'. Name the same one."
+            )
+        request = job_sizes.request_for(driver, site._replace(counts_gpus=True), 1)
+        scripts["driver"] = _script(scheduler, order, "driver", driver, request)
+        driver_walltime_s = _asked_walltime_s(scheduler, driver)
+    needs = job_sizes.Worker.of(worker)
+    launch = {
+        "pool": size.pool,
+        "per_job": size.per_job,
+        "fills_node": size.fills_node,
+        "whole_nodes": site.whole_nodes,
+        "warns_steps": site.warns_steps,
+        "server": scheduler.server,
+        "cores": worker["cores"],
+        "gpus": needs.gpus,
+        "gpu_sharers": needs.sharers if needs.sharers > 1 else 0,
+        "memory_bytes": needs.megabytes << 20 or None,
         "walltime_s": _asked_walltime_s(scheduler, worker),
-        "driver_walltime_s": _asked_walltime_s(scheduler, driver),
+        "driver_walltime_s": driver_walltime_s,
         "interface": worker.get("interface"),
         "has_epilogue": bool(worker.get("job_script_epilogue")),
     }
+    return {"scripts": scripts, "launch": launch, "warnings": warnings}
 
 
 def _main() -> None:
@@ -175,7 +198,8 @@ def _main() -> None:
     try:
         print(json.dumps(_build(order)))
     except ExpmanError as error:
-        is_ours = str(error).partition("=")[0] in order["profile"]
+        key = str(error).partition("=")[0]
+        is_ours = key in order["profile"] or not key.isidentifier()
         source = " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
         sys.exit(f"{error}{'' if is_ours else source}")
 

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
+from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..store import mirror
 from ..store.job_folder import JobFolder
@@ -45,41 +46,55 @@ def _drivers_python(settings: Settings) -> str | None:
     return own or (None if is_inside else settings.get("python"))
 
 
+class Server(NamedTuple):
+    """One of the schedulers that a machine's commands reach."""
+
+    scheduler: str
+    name: str  # "" for the default one
+
+    @classmethod
+    def of(cls, launch: ev.Launched) -> Server:
+        return cls(launch.scheduler, launch.server)
+
+
 class _FarScheduler:
-    def __init__(self, name: str, transport: Transport) -> None:
-        self._name, self._transport = name, transport
+    def __init__(self, server: Server, transport: Transport) -> None:
+        self._server, self._transport = server, transport
 
     def __getattr__(self, name: str) -> Any:
-        if not callable(fact := getattr(schedulers.named(self._name), name)):
+        if not callable(fact := getattr(schedulers.named(self._server.scheduler), name)):
             return fact
-        return partial(self._transport.call, _perform, self._name, name)
+        return partial(self._transport.call, _perform, *self._server, name)
 
 
-def _perform(scheduler: str, method: str, *arguments: Any) -> Any:
-    return getattr(schedulers.named(scheduler), method)(*arguments)
+def _perform(scheduler: str, server: str, method: str, *arguments: Any) -> Any:
+    return getattr(schedulers.named(scheduler).as_for(server), method)(*arguments)
 
 
-def scheduler_of(settings: Settings) -> Scheduler:
-    name, transport = settings["scheduler"], transport_of(settings)
-    return (
-        cast(Scheduler, _FarScheduler(name, transport))
-        if transport.host
-        else schedulers.named(name)
-    )
+def _reach(server: Server, settings: Settings) -> Scheduler:
+    if (transport := transport_of(settings)).host:
+        return cast(Scheduler, _FarScheduler(server, transport))
+    return schedulers.named(server.scheduler).as_for(server.name)
 
 
-def batch_scheduler_of(settings: Settings) -> BatchScheduler | None:
-    is_batch = isinstance(schedulers.named(settings["scheduler"]), BatchScheduler)
-    return cast(BatchScheduler, scheduler_of(settings)) if is_batch else None
+def scheduler_of(launch: ev.Launched) -> Scheduler:
+    return _reach(Server.of(launch), launch.profile)
+
+
+def batch_scheduler_of(settings: Settings, server: str | None = None) -> BatchScheduler | None:
+    if not isinstance(kind := schedulers.named(settings["scheduler"]), BatchScheduler):
+        return None
+    name = kind.server_in(dict(settings)) if server is None else server
+    return cast(BatchScheduler, _reach(Server(kind.name, name), settings))
 
 
 def survey(
-    transport: Transport, names: list[str], folders: list[tuple[JobFolder, mirror.Cursor]]
+    transport: Transport, servers: list[Server], folders: list[tuple[JobFolder, mirror.Cursor]]
 ) -> None:
     """Rehearse a refresh: ask the schedulers first, as it will, and then read what is new."""
-    for name in names:  # each failure here is recorded, and the refresh itself meets it
+    for server in servers:  # each failure here is recorded, and the refresh itself meets it
         with suppress(ExpmanError):
-            transport.call(_perform, name, "jobs")
+            transport.call(_perform, *server, "jobs")
     for folder, cursor in folders:
         with suppress(ExpmanError, OSError):
             recording = JobFolder(folder.path, transport)

@@ -56,7 +56,7 @@ def _word(value: object, info: ValidationInfo) -> str:
     return text
 
 
-def _gpus(value: object) -> int | str:
+def _gpus(value: object) -> int | float | str:
     kind, count = parse_gpus(value)
     return f"{kind}:{count}" if kind else count
 
@@ -112,7 +112,7 @@ Duration = Annotated[str, BeforeValidator(_duration)]
 Word = Annotated[str, BeforeValidator(_word)]
 Variables = Annotated[dict[str, str], BeforeValidator(_variables)]
 Directive = Annotated[str, AfterValidator(_one_line)]
-Gpus = Annotated[int | str, BeforeValidator(_gpus)]
+Gpus = Annotated[int | float | str, BeforeValidator(_gpus)]
 Count = Annotated[int, Field(ge=1)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\n\x00]*$")]
 Lines = Annotated[list[str], BeforeValidator(_listed)]
@@ -125,6 +125,7 @@ class JobSettings(BaseModel):
     account: Word | None = None
     cores: Count | None = None
     memory: Size | None = None
+    gpus: Gpus | None = None
     walltime: Duration | None = None
     python: Text | None = None
     job_cpu: Count | None = None
@@ -139,7 +140,9 @@ class JobSettings(BaseModel):
 
 class Profile(JobSettings):
     scheduler: Annotated[str, BeforeValidator(_scheduler)]
-    gpus: Gpus | None = None
+    per_job: Count | None = None
+    successors: Annotated[int, Field(ge=0, le=100)] | None = None
+    poll: Duration | None = None
     grace: Duration | None = None
     interface: Word | None = None
     scratch: Text | None = None

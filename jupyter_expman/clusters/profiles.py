@@ -14,6 +14,7 @@ import platformdirs
 
 from ..model.errors import ExpmanError, suggest
 from ..store.project import CONFIG_NAME
+from .jobqueue_yaml import standard_key
 from .profile_keys import Profile, validated
 from .schedulers import DEFAULT, SCHEDULERS
 
@@ -25,13 +26,6 @@ else:
 
 # The clusters that need no profile, each with a command that it needs on PATH.
 _BUILT_IN = {name: s.found_by for name, s in SCHEDULERS.items() if s.found_by is not None}
-# dask-jobqueue's earlier names, which sites' recipes still have.
-_RENAMED = {
-    "project": "account",
-    "job_extra": "job_extra_directives",
-    "env_extra": "job_script_prologue",
-    "header_skip": "job_directives_skip",
-}
 
 Tables = dict[str, dict[str, Any]]  # by cluster
 
@@ -123,11 +117,6 @@ def parse(text: str, path: Path) -> Tables:
     if not isinstance(clusters, dict) or not all(isinstance(t, dict) for t in clusters.values()):
         raise ExpmanError(f"{path}: settings go under [clusters.NAME], one table for each cluster.")
     return {name: _respelled(table) for name, table in clusters.items()}
-
-
-def standard_key(key: str) -> str:
-    # dask-jobqueue's YAML spells its keys with hyphens.
-    return _RENAMED.get(key := key.replace("-", "_"), key)
 
 
 def _respelled(table: dict[str, Any]) -> dict[str, Any]:

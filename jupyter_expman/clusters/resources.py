@@ -10,6 +10,7 @@ from ..model.errors import ExpmanError
 from ..model.units import format_duration, parse_duration
 from ..store.job_folder import JobFolder
 from . import job_scripts, runtime, schedulers
+from .job_sizes import Wish
 from .schedulers.base import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
@@ -17,43 +18,66 @@ _DEFAULT_GRACE_S = 300.0
 Scripts = dict[ev.Role, str]
 
 
-def settle(launch: ev.Launched, folder: JobFolder) -> tuple[ev.Launched, Scripts]:
-    """On the cluster: return the launch with its resources filled in, and its job scripts."""
+def settle(
+    launch: ev.Launched, folder: JobFolder, trials: int
+) -> tuple[ev.Launched, Scripts, list[str]]:
+    """On the cluster: return the launch with its resources filled in, its job scripts, and warnings."""
     scripts: Scripts = {}
+    warnings: list[str] = []
+    if poll := launch.profile.get("poll"):
+        launch = replace(launch, poll_s=parse_duration("poll", poll))
     launch = schedulers.of(launch).fit(launch, folder)
     if schedulers.batch_of(launch):
-        reply = _ask_jobqueue(launch, folder)
-        scripts = reply.pop("scripts")
-        launch = replace(launch, **reply)
-    return replace(launch, grace_s=_grace(launch.profile.get("grace"), launch.walltime_s)), scripts
+        has_table = bool(launch.profile.get("driver", {}).keys() - {"python"})
+        launch = replace(launch, has_driver_job=has_table and not schedulers.is_single(launch))
+        reply = _ask_jobqueue(launch, folder, trials)
+        scripts, warnings, launch = (
+            reply["scripts"],
+            reply["warnings"],
+            replace(launch, **reply["launch"]),
+        )
+    grace_s = _grace(launch.profile.get("grace"), launch.walltime_s)
+    return replace(launch, grace_s=grace_s), scripts, warnings
 
 
-def jobs_of(launch: ev.Launched) -> dict[ev.Role, int]:
-    """Return the roles that are jobs, each with the number of workers that it starts inside itself."""
-    if schedulers.is_single(launch):
-        return {"driver": launch.pool}
-    return {"driver": 0, "worker": launch.pool if launch.ranks > 1 else 0}
+def advice(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: str) -> str:
+    """Say what to do about a refused request."""
+    if schedulers.of(launch).is_unreachable(error):
+        return "The scheduler did not answer, which says nothing about the request. Try again later, or where its own commands work."
+    keys, where = (
+        "`queue`, `account`, `gpus`, `cores`, `memory` or `walltime`",
+        "in the options or in the cluster's profile",
+    )
+    if role == "driver":
+        where = f"under [clusters.{launch.cluster}.driver], or remove that table: any job can drive the run"
+    elif launch.per_job > 1 and not schedulers.is_single(launch):
+        keys = f"`per_job` (a job asks for {launch.per_job} workers' resources on one node), {keys}"
+    return f"Change {keys}, {where}. `job_directives_skip` leaves a directive out. The script was:\n\n{script}"
 
 
 def refused(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:
-    scheduler = schedulers.batch_of(launch)
-    advice = (
-        "The scheduler cannot be reached from here. Try again later, or where its own commands work."
-        if scheduler and scheduler.is_unreachable(error)
-        else f"Change the request, in the options or in the cluster's profile. The script was:\n\n{script}"
-    )
+    which = "driver's job" if role == "driver" else "jobs"
     return ExpmanError(
-        f"The {role}'s job could not be queued, so nothing was started. {error}\n{advice}"
+        f"The {which} could not be queued, so nothing was started. {error}\n{advice(launch, role, error, script)}"
     )
 
 
-def _ask_jobqueue(launch: ev.Launched, folder: JobFolder) -> dict[str, Any]:
-    roles: list[ev.Role] = ["driver", "worker"]
-    roles += ["rank"] if launch.ranks > 1 else []
-    commands = {role: runtime.command(folder, launch, role) for role in roles}
+def _ask_jobqueue(launch: ev.Launched, folder: JobFolder, trials: int) -> dict[str, Any]:
+    has: dict[ev.Role, bool] = {
+        "worker": True,
+        "driver": launch.has_driver_job,
+        "rank": launch.ranks > 1,
+    }
+    commands = {r: runtime.command(folder, launch, runtime.program_of(r)) for r in has if has[r]}
     request = {
         "profile": launch.profile,
-        "jobs": jobs_of(launch),
+        "wish": Wish(
+            launch.pool,
+            launch.pool_may_grow,
+            trials,
+            launch.ranks > 1,
+            schedulers.is_single(launch),
+        ),
         "workdir": launch.workdir,
         "commands": commands,
         "logs": str(folder.job_logs_dir(launch.chapter)),

@@ -23,12 +23,21 @@ CHILDREN = "children"  # a folder in the copy, for the path of the Pythons that 
 
 
 def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
-    """Return a job's command line, to which its name is appended."""
-    program = "leader" if program == "worker" and launch.ranks > 1 else program
-    runs_trials = program not in ("driver", "leader")
-    python = launch.worker_python if runs_trials and launch.worker_python else [launch.python]
+    """Return a program's command line, to which what it is told is appended."""
+    workers = launch.worker_python or [launch.python]
+    if program in ("worker", "rank", "preflight"):
+        python = workers
+    elif program == "job" and len(workers) == 1:
+        python = workers  # a driver's own Python may be for other nodes
+    else:  # outside any container
+        python = [launch.python]
     paths = folder.runtime(launch.chapter).as_posix(), program, folder.path.as_posix()
     return [*python, *paths, str(launch.chapter)]
+
+
+def program_of(role: ev.Role) -> str:
+    """Return what a role's script runs."""
+    return {"worker": "job", "driver": "driver-job", "rank": "rank"}[role]
 
 
 _PACKAGE = __name__.partition(".")[0]

@@ -1,4 +1,4 @@
-"""The commands about clusters: `clusters`, `check` and `jobs`."""
+"""The commands about clusters: `clusters`, `check`, `usage` and `jobs`."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import click
 from ..manager.cluster_check import diagnose
 from ..manager.jobs_list import holdings
 from ..manager.profiles import clusters_of, queues_of
+from ..manager.refresh import refresh
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.project import CONFIG_NAME, Project
-from ..views import summary
+from ..views import provenance, summary
 from ..views.static_table import aligned
+from .lookup import whole_run
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 
@@ -50,7 +52,7 @@ def clusters() -> None:
     "--pool", type=int, default=1, metavar="N", help="The pool that there should be room for."
 )
 def check(cluster: str, pool: int) -> None:
-    """Try a cluster with a tiny real run, and say which setting mends what fails.
+    """Try a cluster with a tiny real run, and say which setting fixes what fails.
 
     \b
     Examples:
@@ -66,12 +68,27 @@ def check(cluster: str, pool: int) -> None:
 
     for stage in diagnose(Project.find(), cluster, pool, tell):
         say(f"{'✕' if stage.problem else '✓'}  {stage.name}", flush=True)
+        if stage.advice:
+            say(textwrap.indent(stage.advice, "   "), flush=True)
         problem = stage.problem
     if problem:
         raise ExpmanError(
             f"The cluster {cluster!r} does not work yet.\n{textwrap.indent(problem, '  ')}"
         )
     say(f"The cluster {cluster!r} works.")
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+def usage(id: str) -> None:
+    """Show the core and GPU hours that a run's jobs have held, and the share spent in trials.
+
+    \b
+    Example:
+      expman usage digits/3
+    """
+    refresh(run := whole_run(id))
+    say(f"{run.id}: {provenance.held(run)}.")
 
 
 @click.command()

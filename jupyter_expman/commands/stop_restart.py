@@ -1,11 +1,12 @@
-"""The commands that steer a run or a trial: `stop`, `cancel`, `restart` and `discard`."""
+"""The commands that steer a run or a trial: `stop`, `cancel`, `scale`, `restart` and `discard`."""
 
 from __future__ import annotations
 
 import click
 
+from ..api.run import Run
 from ..api.trial_result import ask
-from .lookup import one_trial, run_or_trial
+from .lookup import one_trial, run_or_trial, whole_run
 
 
 @click.command()
@@ -36,6 +37,21 @@ def cancel(id: str) -> None:
     """
     run, trial = run_or_trial(id)
     ask(run, "cancel", trial)
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.option(
+    "--pool", type=int, required=True, metavar="N", help="How many trials run at the same time."
+)
+def scale(id: str, pool: int) -> None:
+    """Change the pool of a live run. When it shrinks, running trials finish.
+
+    \b
+    Example:
+      expman scale digits/3 --pool 16
+    """
+    Run(whole_run(id)).scale(pool)
 
 
 @click.command()

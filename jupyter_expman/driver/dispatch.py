@@ -1,12 +1,13 @@
-"""The driver's conversation with its workers: who runs what, who stops, who may go."""
+"""The driver's conversation with its jobs: who runs what, who stops, and which job may go."""
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass, field
 
 from ..link import messages
-from ..link.sockets import Line
+from ..link.sockets import Peer
 from ..model import events as ev
 from . import retries
 from .pool import Pool
@@ -16,80 +17,187 @@ _WHOLE_WALLTIME = 0.8  # start-up takes some of it
 
 
 @dataclass
-class _Member:
-    line: Line
+class _Worker:
     report: messages.Report
-    reported_at: float = field(default_factory=time.monotonic)
     told: messages.Message | None = None
 
-    def time_left_s(self) -> float | None:
-        left_s = self.report.time_left_s
-        return None if left_s is None else left_s - (time.monotonic() - self.reported_at)
+
+@dataclass
+class _Node:
+    """A job, on one of its nodes."""
+
+    line: Peer
+    report: messages.JobReport
+    ends: float = math.inf
+    workers: dict[str, _Worker] = field(default_factory=dict)  # those that are ready
+
+    def time_left_s(self) -> float:
+        return self.ends - time.monotonic()
 
 
 class Dispatcher:
     def __init__(self, queue: TrialQueue, pool: Pool) -> None:
         self._queue, self._pool = queue, pool
-        self._members: dict[str, _Member] = {}
+        self._nodes: dict[Peer, _Node] = {}
+        self._given: set[str] = {a.start.job_id for t in queue.state.trials for a in t.attempts}
         self.waiting = 0  # workers for which a search has yet to draw a trial
-        self._outbox: list[tuple[Line, messages.Message]] = []
+        self._outbox: list[tuple[Peer, messages.Message]] = []
+        self._sent_away: set[Peer] = set()
+        self._latest: dict[str, int] = {}  # by job, the rank of its last order among all
+        self._orders = 0
 
     @property
     def on_line(self) -> set[str]:
-        return set(self._members)
+        return {node.report.job_id for node in self._nodes.values()}
 
-    def hear(self, line: Line, report: messages.Message | None) -> None:
-        if not isinstance(report, messages.Report):  # the line has closed
-            self._members = {job_id: m for job_id, m in self._members.items() if m.line is not line}
-            self._pool.hurry()
-            return
-        known = self._members.get(report.job_id)
-        self._members[report.job_id] = _Member(line, report)
+    def time_left_s(self, job_id: str) -> float:
+        nodes = (node for node in self._nodes.values() if node.report.job_id == job_id)
+        return min((node.time_left_s() for node in nodes), default=math.inf)
+
+    def heir(self, own_id: str, least_s: float) -> str:
+        """Choose the job that should drive next: the driver's own, or else the last to be needed."""
+        state = self._queue.state
+        able = [
+            node.report
+            for node in self._nodes.values()
+            if node.report.job_id in state.holders
+            and not (node.report.job_id == own_id or node.report.node or node.report.leaving)
+            and node.time_left_s() > least_s
+        ]
+        best = max(
+            able, key=lambda r: (not r.capacity, self._latest.get(r.job_id, 0)), default=None
+        )
+        return best.job_id if best else ""
+
+    def hear(self, line: Peer, said: messages.Message | None) -> None:
+        node = self._nodes.get(line)
+        if isinstance(said, messages.JobReport):
+            self._hear_job(line, said)
+        elif isinstance(said, messages.Report) and node:
+            self._hear_worker(node, said)
+        elif said is None and node:
+            del self._nodes[line]
+            self._sent_away.discard(line)
+            self._pool.note_silent(node.report.job_id)
+
+    def _hear_job(self, line: Peer, report: messages.JobReport) -> None:
+        for old in [
+            n for n in self._nodes.values() if n.line is not line and _is_same(n.report, report)
+        ]:
+            del self._nodes[old.line]  # a line that was cut need not have closed
+        node = self._nodes.setdefault(line, _Node(line, report))
+        node.report = report
+        node.ends = (
+            math.inf if report.time_left_s is None else time.monotonic() + report.time_left_s
+        )
+        node.workers = {name: w for name, w in node.workers.items() if name in report.workers}
+        for start in self._queue.running():
+            is_here = start.job_id == report.job_id and start.worker.startswith(f"{report.node}.")
+            if is_here and start.worker not in report.workers and not self._queue.collect(start):
+                if not report.leaving:  # or else the scheduler will say why
+                    self._queue.end_unreported(retries.worker_died(start))
+
+    def _hear_worker(self, node: _Node, report: messages.Report) -> None:
+        is_first = report.worker not in node.workers
+        node.workers[report.worker] = _Worker(report)
         if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
             self._queue.end_attempt(end)
-            self._pool.note_outcome(report.job_id, report.slot, report.trouble)
-        if known is None or known.line is not line:
-            self._pool.note_connected(report.job_id, report.slot)
-            for start in self._queue.running():
-                if start.job_id == report.job_id and report.running != [start.trial, start.attempt]:
-                    if not self._queue.collect(start):
-                        self._queue.end_unreported(retries.never_began(start))
+        for start in self._queue.running() if is_first else ():
+            if start.worker == report.worker and report.running != [start.trial, start.attempt]:
+                if not self._queue.collect(start):
+                    self._queue.end_unreported(retries.never_began(start))
         if report.running and report.rung:
-            self._judge(line, report.running, report.rung)
+            (trial, attempt), points, pruned = report.running, int(report.rung[0]), ""
+            if self._queue.is_running(trial, attempt):
+                self._queue.record(
+                    judged := ev.Judged(trial=trial, points=points, score=report.rung[1])
+                )
+                pruned = self._queue.judge.why_pruned(judged)
+            answer = messages.Judgement(trial, attempt, points, pruned, report.worker)
+            self._outbox.append((node.line, answer))
 
-    def _judge(self, line: Line, running: list[int], rung: list[float]) -> None:
-        (trial, attempt), points, score, pruned = running, int(rung[0]), rung[1], ""
-        if self._queue.is_running(trial, attempt):
-            self._queue.record(judged := ev.Judged(trial=trial, points=points, score=score))
-            pruned = self._queue.judge.why_pruned(judged)
-        self._outbox.append((line, messages.Judgement(trial, attempt, points, pruned)))
+    def tell_time_left(self, seconds_by_job: dict[str, float]) -> None:
+        for node in self._nodes.values():
+            if (
+                left_s := seconds_by_job.get(node.report.job_id, math.inf)
+            ) < node.time_left_s() - 2:
+                node.ends = time.monotonic() + left_s
+                self._outbox.append((node.line, messages.TimeLeft(left_s)))
 
     def plan(self) -> None:
-        """Decide what to tell each worker. Nothing is said until `send`, after the journal has it."""
-        assigned = {start.job_id: start for start in self._queue.running()}
-        self.waiting = 0
-        for job_id, member in self._members.items():
-            if start := assigned.get(job_id):
-                if asked := self._queue.state.trials[start.trial].asked:
-                    self._tell(
-                        member, messages.End(start.trial, start.attempt, kill=asked != "stop")
-                    )
-            elif running := member.report.running:  # an attempt that no longer counts
-                self._tell(member, messages.End(running[0], running[1], kill=True))
-            elif job_id in self._pool.dismissed or not self._assign(member):
-                self._tell(member, messages.Leave())
-                self._pool.dismissed.add(job_id)
+        """Decide what to tell each job. Nothing is said until `send`, after the journal has it."""
+        state, self.waiting = self._queue.state, 0
+        by_job: dict[str, list[_Node]] = {}
+        for node in self._nodes.values():
+            by_job.setdefault(node.report.job_id, []).append(node)
+            self._pool.note_report(node.report)
+        assigned: dict[str, dict[str, ev.AttemptStarted]] = {job_id: {} for job_id in by_job}
+        for start in self._queue.running():
+            assigned.setdefault(start.job_id, {})[start.worker] = start
+        # The fullest jobs come first, so that a pool with room to spare holds as few as it can.
+        room = state.pool
+        for job_id in sorted(by_job, key=lambda job_id: -len(assigned[job_id])):
+            nodes, head = by_job[job_id], by_job[job_id][0].report
+            may_work = job_id in state.holders and not head.leaving and room > 0
+            is_needed = self._plan_job(nodes, assigned[job_id], room if may_work else 0)
+            room -= head.capacity if may_work and is_needed else 0
+            if not is_needed and not head.leaving and head.capacity:
+                self._pool.dismiss(job_id)
+            for node in nodes if job_id in state.ended_jobs else ():
+                if node.line not in self._sent_away:
+                    self._sent_away.add(node.line)
+                    self._outbox.append((node.line, messages.Leave()))
 
-    def _assign(self, member: _Member) -> bool:
-        """Give a free worker an attempt, or let it wait for one. Return False if it may go."""
-        queue, launch, report = self._queue, self._queue.launch, member.report
-        is_new = report.ended is None
-        left_s = member.time_left_s()
-        too_late = not is_new and left_s is not None and left_s < queue.least_useful_time_s()
-        if report.leaving or too_late:
+    def _plan_job(
+        self, nodes: list[_Node], assigned: dict[str, ev.AttemptStarted], room: int
+    ) -> bool:
+        """Keep up to `room` of a job's workers busy. Return whether the job is still needed."""
+        state, busy, is_needed = self._queue.state, len(assigned), bool(assigned)
+        for node in nodes:
+            for name, worker in node.workers.items():
+                if start := assigned.get(name):
+                    if asked := state.trials[start.trial].asked:
+                        self._tell(
+                            node,
+                            worker,
+                            messages.End(start.trial, start.attempt, asked != "stop", name),
+                        )
+                elif running := worker.report.running:  # an attempt that no longer counts
+                    self._tell(node, worker, messages.End(running[0], running[1], True, name))
+                elif busy < room and not worker.report.leaving and self._assign(node, worker):
+                    busy, is_needed = busy + 1, True
+        # A worker that is starting, or being replaced, will take a trial.
+        is_ready = sum(not w.report.leaving for n in nodes for w in n.workers.values())
+        may_start = not is_ready and room > 0 and not self._is_too_late(nodes[0])
+        return is_needed or (may_start and bool(state.queued or state.to_draw))
+
+    def _is_too_late(self, node: _Node) -> bool:
+        """A job gets at least one trial, so that a walltime that is too short shows."""
+        left_s = node.time_left_s()
+        return (
+            node.report.job_id in self._given
+            and left_s < math.inf
+            and not self._is_fresh(node)
+            and left_s < self._queue.least_useful_time_s()
+        )
+
+    def _is_fresh(self, node: _Node) -> bool:
+        return node.time_left_s() >= _WHOLE_WALLTIME * (self._queue.launch.walltime_s or 0)
+
+    def _assign(self, node: _Node, worker: _Worker) -> bool:
+        """Give a free worker an attempt, or let it wait for one. Return False if it has no use."""
+        queue, launch, report, job_id = (
+            self._queue,
+            self._queue.launch,
+            worker.report,
+            node.report.job_id,
+        )
+        if self._is_too_late(node):
             return False
-        if (sets_up := queue.awaits_setup) and queue.state.running:
-            return True
+        sets_up = queue.awaits_setup
+        if len(queue.state.running) >= (1 if sets_up else queue.state.pool):
+            return bool(queue.state.queued or queue.state.to_draw)
+        is_new = report.ended is None and (job_id not in self._given or self._is_fresh(node))
         number = queue.take_next(lambda trial: is_new or not retries.needs_whole_walltime(trial))
         if number is None:
             is_needed = self.waiting < queue.state.to_draw
@@ -104,28 +212,39 @@ class Dispatcher:
             queue.spec.trial_seed(number, trial.drawn),
             trial.drawn,
             sets_up,
+            worker=report.worker,
         )
         queue.record(
             ev.AttemptStarted(
                 trial=number,
                 attempt=order.attempt,
                 version=launch.version,
-                job_id=report.job_id,
+                job_id=job_id,
+                worker=report.worker,
                 host=report.host,
                 device=report.device,
-                whole_walltime=is_new
-                and (left_s or 0) >= _WHOLE_WALLTIME * (launch.walltime_s or 0),
+                whole_walltime=is_new and self._is_fresh(node),
             )
         )
-        self._tell(member, order)
+        self._given.add(job_id)
+        self._latest[job_id] = self._orders = self._orders + 1
+        self._tell(node, worker, order)
         return True
 
-    def _tell(self, member: _Member, message: messages.Message) -> None:
-        if member.told != message:
-            member.told = message
-            self._outbox.append((member.line, message))
+    def _tell(self, node: _Node, worker: _Worker, message: messages.Message) -> None:
+        if worker.told != message:
+            worker.told = message
+            self._outbox.append((node.line, message))
 
     def send(self) -> None:
         for line, message in self._outbox:
             line.send(message)
         self._outbox.clear()
+
+    def tell_all(self, message: messages.Message) -> None:
+        for line in self._nodes:
+            line.send(message)
+
+
+def _is_same(one: messages.JobReport, other: messages.JobReport) -> bool:
+    return (one.job_id, one.node) == (other.job_id, other.node)

@@ -1,4 +1,4 @@
-"""A driver's life: claim the run, drive it, and close it or hand it over."""
+"""A driver's life: drive the run from beside a job's workers, then close it or hand it over."""
 
 from __future__ import annotations
 
@@ -7,41 +7,44 @@ import signal
 import socket
 import sys
 import time
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 
+from ..background import in_background
 from ..clusters import schedulers
-from ..clusters.schedulers.allocation import Allocation
-from ..clusters.schedulers.base import JobControl
-from ..link.sockets import Switchboard
+from ..clusters.schedulers.base import JobState
+from ..link import messages
+from ..link.sockets import Line, Switchboard, most_lines
 from ..log import logged, logger
 from ..model import events as ev
 from ..model.errors import ExpmanError, is_disk_full
-from ..store.job_folder import HEARTBEAT_EVERY_S, JobFolder
+from ..store import logs
+from ..store.job_folder import HEARTBEAT_EVERY_S, Contact, JobFolder
 from ..store.journal import Journal
 from ..trial import staging
-from . import run_endings, takeover
+from . import pool_size, run_endings, takeover
 from .dispatch import Dispatcher
 from .pool import Pool
 from .search import Searcher
 from .trial_queue import TrialQueue
 
-DISK_PATIENCE_S = 30.0
 _TICK_S = 0.1
 _BUSY_TICK_S = 0.005
-_CANCEL_PATIENCE_S = 5.0
+_PATIENCE_S = (
+    5.0  # for jobs to obey, or for the scheduler to answer, when nothing else is left to do
+)
 _HANDOVER_S = 60.0  # before the walltime
+_IDLE_S = 600.0  # for a job of the driver's own, while no other runs
+_IDLE_AT_LIMIT_S = 30.0
 
 
-def main(path: str, chapter: str, *after_and_name: str) -> None:
-    folder = JobFolder(Path(path))
-    code = 0
+def main(path: str, chapter: str, generation: str, job_id: str) -> None:
+    """The standard input is the line to its own job."""
+    folder, code = JobFolder(Path(path)), 0
     try:
         launch = folder.read_launch(int(chapter))
-        if len(after_and_name) == 2:
-            schedulers.of(launch).wait_for_end(*after_and_name)
-        if not folder.chapter_dir(launch.chapter + 1).exists():
-            Driver(folder, launch).run()
+        Driver(folder, launch, int(generation), job_id).run(Line(socket.socket(fileno=os.dup(0))))
     except BaseException:
         logger.exception("The driver failed.")
         code = 1
@@ -51,104 +54,164 @@ def main(path: str, chapter: str, *after_and_name: str) -> None:
 
 
 class Driver:
-    def __init__(self, folder: JobFolder, launch: ev.Launched) -> None:
-        self._started = time.monotonic()
-        self._folder, self._launch = folder, launch
+    def __init__(
+        self, folder: JobFolder, launch: ev.Launched, generation: int, job_id: str
+    ) -> None:
+        self._folder, self._launch, self._job_id = folder, launch, job_id
+        self._terminated = self._superseded = False
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
+        self._job_pid = os.getppid()
         self._scheduler = schedulers.of(launch)
-        self._jobs: JobControl = self._scheduler
-        if (batch := schedulers.batch_of(launch)) and schedulers.is_single(launch):
-            self._jobs = Allocation(batch, launch)
-        self._journal = Journal(folder, launch.chapter)
+        self._journal = Journal(folder, launch.chapter, generation)
         self._queue = TrialQueue(folder, launch, self._journal)
-        self._pool = Pool(self._queue, self._jobs)
+        self._pool = Pool(self._queue, job_id)
         self._dispatcher = Dispatcher(self._queue, self._pool)
         self._searcher = Searcher(self._queue)
-        self._terminated = self._superseded = False
-        self._address = ""
+        self._switchboard = Switchboard(f"{launch.name}.driver")
+        self._most_lines = most_lines(launch)
+        self._opening: Future[str] | None = None
+        self._address: str | None = None
         self._heartbeat_due = self._requests_due = 0.0
+        self._needed_at = time.monotonic()
         self._cancel_due: float | None = None
+        self._leave_due: float | None = None
 
-    def run(self) -> None:
-        queue = self._queue
-        if not queue.state.live:
-            return
-        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
-        end = takeover.reason_to_end(queue, self._pool, self._jobs)
-        generation = self._journal.generation
-        queue.record(
-            ev.DriverStarted(
-                generation=generation, job_id=self._pool.own_id, host=socket.gethostname()
-            )
-        )
-        switchboard = Switchboard(self._launch.name)
+    def run(self, own_line: Line) -> None:
+        state = self._queue.state
         try:
-            end = end or self._drive(switchboard)
-        except ExpmanError as error:
-            end = run_endings.driver_failed(error)
-        except OSError as error:
-            if not is_disk_full(error):
-                raise
-            end = run_endings.disk_full(self._folder)
+            if not state.live:
+                return self._announce("")
+            end = self._after_too_many_drivers()
+            generation, host = self._journal.generation, socket.gethostname()
+            self._queue.record(
+                ev.DriverStarted(generation=generation, job_id=self._job_id, host=host)
+            )
+            self._switchboard.add(own_line)
+            try:
+                end = end or self._drive()
+            except ExpmanError as error:
+                end = run_endings.driver_failed(error)
+            except OSError as error:
+                if not is_disk_full(error):
+                    raise
+                end = run_endings.disk_full(self._folder)
+            if end:
+                self._close(end)
         finally:
-            switchboard.close()
-        if end:
-            self._close(end)
-        elif self._terminated:  # on Torque, only a death by this signal tells of a qdel
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTERM)
+            self._switchboard.close()
 
-    def _drive(self, switchboard: Switchboard) -> ev.RunEnded | None:
+    def _after_too_many_drivers(self) -> ev.RunEnded | None:
+        state = self._queue.state
+        if (
+            not state.driver
+            or state.drivers_without_progress < takeover.MAX_DRIVERS_WITHOUT_PROGRESS
+        ):
+            return None
+        log = self._folder.job_log(self._launch.chapter, "driver", state.driver.job_id)
+        return run_endings.drivers_keep_dying(state.drivers_without_progress, logs.last_lines(log))
+
+    def _drive(self) -> ev.RunEnded | None:
         """Return how the run ends, or None if it is left to another driver."""
         queue, pool, dispatcher = self._queue, self._pool, self._dispatcher
-        self._flush()
-        pool.watch(set())  # which queues the successor, before anything slow
-        self._flush()
-        self._address = switchboard.open(self._folder, self._launch)
-        handover_at = self._handover_time()
+        queue.flush()
+        self._opening = in_background(lambda: self._switchboard.open(self._folder, self._launch))
         while True:
-            if self._terminated or time.monotonic() > handover_at:
-                queue.record(ev.DriverLeft(signaled=self._terminated))
-                self._flush(sync=True)
-                return None
             self._tend_files()
-            if self._superseded:
+            if self._superseded or os.getppid() != self._job_pid:
                 return None
-            pool.watch(dispatcher.on_line)
+            if self._terminated:
+                self._hand_over(signaled=True)
+                return None
             self._searcher.tend(dispatcher.waiting)
-            dispatcher.plan()
-            # Workers on other nodes would outlive a crash of this one, with orders that it forgot.
-            self._flush(sync=self._scheduler.spans_hosts)
+            if pool.may_dispatch:
+                dispatcher.plan()
+            is_settled = pool.tend(dispatcher.on_line)
+            dispatcher.tell_time_left(pool.time_left)
+            pool.time_left = {}
+            # Jobs on other nodes would outlive a crash of this one, with orders that it forgot.
+            queue.flush(sync=self._scheduler.spans_hosts)
             dispatcher.send()
-            jobs_before = len(queue.state.jobs)
-            if end := self._ending() or pool.resize():
+            if end := self._ending() or pool.end:
                 return end
-            is_busy = len(queue.state.jobs) > jobs_before or dispatcher.waiting
-            for line, report in switchboard.listen(_BUSY_TICK_S if is_busy else _TICK_S):
-                dispatcher.hear(line, report)
+            if self._should_leave():
+                # The last thing that a driver owes the run is a job to go on with.
+                self._leave_due = self._leave_due or time.monotonic() + 2 * _PATIENCE_S
+                if is_settled or time.monotonic() > self._leave_due:
+                    if not (end := pool.last_words()):
+                        self._hand_over(signaled=False)
+                    return end
+            is_busy = dispatcher.waiting or (not is_settled and not self._scheduler.has_queue)
+            self._listen(_BUSY_TICK_S if is_busy else _TICK_S)
 
-    def _handover_time(self) -> float:
-        own = (job for job in self._pool.listing if job.id == self._pool.own_id)
-        left_s = next((job.time_left_s for job in own), None) or self._launch.driver_walltime_s
-        if not left_s or schedulers.is_single(self._launch):
-            return float("inf")
-        return (
-            self._started
-            + left_s
-            - min(_HANDOVER_S, (self._launch.driver_walltime_s or left_s) / 5)
-        )
+    def _listen(self, timeout_s: float) -> None:
+        for line, said in self._switchboard.listen(timeout_s):
+            self._dispatcher.hear(line, said)
+
+    def _should_leave(self) -> bool:
+        """Driving never holds a job, and is left to another while the walltime is still some way off."""
+        state, dispatcher = self._queue.state, self._dispatcher
+        own = state.holders.get(self._job_id)
+        if own is None:
+            return self._job_id in state.ended_jobs
+        margin_s = self._margin_s(is_own=not own.workers)
+        is_late = dispatcher.time_left_s(self._job_id) < margin_s
+        if not own.workers:
+            if is_late or self._is_in_the_way():
+                has_served = bool(state.useful_jobs or state.running)
+                self._pool.dismiss(
+                    self._job_id, "" if has_served and is_late else "It had nothing to drive."
+                )
+            return False
+        if not is_late and not self._launch.has_driver_job:
+            return False
+        heir = dispatcher.heir(self._job_id, 2 * margin_s)
+        return bool(heir) and (is_late or not state.holders[heir].workers)
+
+    def _margin_s(self, *, is_own: bool) -> float:
+        walltime_s = self._launch.driver_walltime_s if is_own else self._launch.walltime_s
+        return min(_HANDOVER_S, walltime_s / 5) if walltime_s else _HANDOVER_S
+
+    def _is_in_the_way(self) -> bool:
+        """A job of the driver's own may be what keeps the pool waiting. Any job can drive."""
+        pool = pool_size.in_pool(self._pool.jobs)
+        if not pool or any(job.state is not JobState.PENDING for job in pool):
+            self._needed_at = time.monotonic()
+        is_at_limit = any(self._scheduler.is_at_limit(job.why_pending) for job in pool)
+        return time.monotonic() > self._needed_at + (_IDLE_AT_LIMIT_S if is_at_limit else _IDLE_S)
+
+    def _hand_over(self, *, signaled: bool) -> None:
+        preempted = False
+        if signaled:
+            asking = in_background(lambda: self._scheduler.is_preempted(self._job_id))
+            preempted = bool(wait([asking], _PATIENCE_S).done) and asking.result()
+        heir = self._dispatcher.heir(self._job_id, 2 * self._margin_s(is_own=False))
+        self._queue.record(ev.DriverLeft(signaled=signaled, preempted=preempted))
+        self._queue.flush(sync=True)
+        self._announce(None, has_left=True, heir=heir)
+        self._dispatcher.tell_all(messages.DriverLeaves(heir))
+        if self._dispatcher.on_line - {self._job_id} and self._scheduler.spans_hosts:
+            time.sleep(_TICK_S)  # for Dask to send that
+
+    def _announce(self, address: str | None, *, has_left: bool = False, heir: str = "") -> None:
+        with logged("tell the jobs where the driver is", OSError):
+            if self._folder.marker_file.exists():
+                contact = Contact(self._job_id, address, has_left, heir)
+                self._folder.announce(self._launch.chapter, self._journal.generation, contact)
 
     def _tend_files(self) -> None:
         now = time.monotonic()
         if now >= self._requests_due:
-            self._requests_due = now + self._jobs.poll_s / 20
+            self._requests_due = now + self._scheduler.tick_s
             if not self._folder.segment(self._launch.chapter, self._journal.generation).exists():
                 raise ExpmanError(f"Its job folder {self._folder.path} was deleted while it ran.")
             self._superseded = self._journal.superseded
             self._read_requests()
-        if now >= self._heartbeat_due:
+            self._pool.keep_within(self._most_lines)
+        if self._opening and self._opening.done():
+            self._address, self._opening, self._heartbeat_due = self._opening.result(), None, now
+        if now >= self._heartbeat_due and not self._superseded:
             self._heartbeat_due = now + HEARTBEAT_EVERY_S
-            with logged("write the heartbeat", OSError):
-                self._folder.announce(self._launch.chapter, self._journal.generation, self._address)
+            self._announce(self._address)
 
     def _read_requests(self) -> None:
         for request in self._folder.requests(self._launch.chapter, self._queue.state.requests):
@@ -157,36 +220,30 @@ class Driver:
     def _ending(self) -> ev.RunEnded | None:
         state = self._queue.state
         if state.asked == "cancel":
-            self._cancel_due = self._cancel_due or time.monotonic() + _CANCEL_PATIENCE_S
+            self._cancel_due = self._cancel_due or time.monotonic() + _PATIENCE_S
             if time.monotonic() > self._cancel_due:
                 return run_endings.on_request("cancel")
-        elif self._pool.owes_epilogue:
-            return None
         if run_endings.natural_end(state):
             self._read_requests()  # a restart may have come just now
         return run_endings.natural_end(state)
 
-    def _flush(self, *, sync: bool = False) -> None:
-        """Write the journal, waiting out a disk that a trial has filled for a moment."""
-        give_up = time.monotonic() + DISK_PATIENCE_S
-        while True:
-            try:
-                return self._journal.flush(sync=sync)
-            except OSError as error:
-                if not is_disk_full(error) or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.5)
-
     def _close(self, end: ev.RunEnded) -> None:
-        """End the other jobs first: once the journal says that the run is over, it may be deleted."""
+        """End the jobs first: once the journal says that the run is over, it may be deleted."""
+        queue, state = self._queue, self._queue.state
         self._journal.give_up_reserve()
-        if self._folder.marker_file.exists():
-            with logged("tell the workers that the run is closed", OSError):
-                self._folder.announce(self._launch.chapter, self._journal.generation, "")
-        for start in self._queue.running():
-            self._queue.collect(start)
-        self._pool.cancel_all()
+        self._announce("")
+        self._dispatcher.tell_all(messages.Leave())
+        has_epilogue = self._launch.has_epilogue and end.status in ("complete", "stopped")
+        spared = self._dispatcher.on_line | (state.holders.keys() if has_epilogue else set())
+        canceling = self._pool.cancel_all(spared)
+        give_up = time.monotonic() + _PATIENCE_S
+        while (self._dispatcher.on_line or not canceling.done()) and time.monotonic() < give_up:
+            self._listen(_BUSY_TICK_S)
+        for start in queue.running():
+            queue.collect(start)
         if not self._scheduler.cleans_up_jobs:
-            staging.remove_after_kill(self._queue.spec.uid, {**os.environ, **self._launch.env})
-        self._queue.record(end)
-        self._flush(sync=True)
+            staging.remove_after_kill(queue.spec.uid, {**os.environ, **self._launch.env})
+        # This job's own epilogue is still to come, so a refresh ends the run.
+        queue.record(ev.DriverLeft(is_done=True) if has_epilogue else end)
+        queue.flush(sync=True)
+        canceling.result()

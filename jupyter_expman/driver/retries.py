@@ -116,11 +116,15 @@ def lost(start: ev.AttemptStarted, job: Job, launch: ev.Launched) -> ev.AttemptE
     else:
         by_state = {JobState.NODE_FAILED: Cause.NODE, JobState.PREEMPTED: Cause.PREEMPTED}
         what = schedulers.of(launch).describe_end(job)
-        fields = {
-            "status": Status.INTERRUPTED,
-            "cause": by_state.get(job.state, Cause.SIGNAL).value,
-            "reason": f"Its worker (job {job.id} on {start.host}) {what}.",
-        }
+        fields = exit_status.worker_lost(
+            job.id, start.host, what, by_state.get(job.state, Cause.SIGNAL)
+        )
+    return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
+
+
+def worker_died(start: ev.AttemptStarted) -> ev.AttemptEnded:
+    """Likewise, where the job goes on."""
+    fields = exit_status.worker_lost(start.job_id, start.host, "was killed")
     return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
 
 

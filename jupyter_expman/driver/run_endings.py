@@ -5,6 +5,7 @@ A driver records most of them. A refresh finds the others, when no driver is lef
 
 from __future__ import annotations
 
+from ..clusters import schedulers
 from ..clusters.schedulers.base import Job
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -21,6 +22,17 @@ def _error(reason: str) -> ev.RunEnded:
 
 def _interrupted(reason: str) -> ev.RunEnded:
     return ev.RunEnded(status=Status.INTERRUPTED, reason=reason)
+
+
+def _named(job: Job) -> str:
+    return f"Its driver (job {job.id})" if job.role == "driver" else f"Its job {job.id}"
+
+
+def refusal_from_node(said: str) -> str:
+    return (
+        f"{said}\nIf jobs may not submit jobs at this site, set `successors` in the cluster's "
+        "profile. That many jobs are then queued with the run, and each takes over from one that ends."
+    )
 
 
 # Its work is done, or the user has ended it.
@@ -41,8 +53,8 @@ def on_request(action: ev.Action) -> ev.RunEnded:
     return ev.RunEnded(status=Status.CANCELED if action == "cancel" else Status.STOPPED)
 
 
-def canceled_by_hand(job_id: str) -> ev.RunEnded:
-    reason = f"Its driver (job {job_id}) was canceled in the scheduler."
+def canceled_by_hand(job: Job) -> ev.RunEnded:
+    reason = f"{_named(job)} was canceled in the scheduler."
     return ev.RunEnded(status=Status.CANCELED, reason=reason)
 
 
@@ -57,10 +69,15 @@ def resume_failed(error: Exception) -> ev.RunEnded:
     return _error(f"It could not be resumed. {str(error).partition(chr(10))[0]}")
 
 
-def driver_cannot_start(job_id: str, log: str) -> ev.RunEnded:
+def never_starts(reasons: str, settings: str) -> ev.RunEnded:
     return _error(
-        f"Its driver (job {job_id}) could not start. Fix the cause, then resume. It printed:\n{log}"
+        f"Its jobs were waiting in the queue ({reasons}). That request can never be met, so they "
+        f"were taken out. Change {settings}, then resume."
     )
+
+
+def job_cannot_start(job: Job, log: str) -> ev.RunEnded:
+    return _error(f"{_named(job)} could not start. Fix the cause, then resume. It printed:\n{log}")
 
 
 def workers_cannot_start(last_failure: str) -> ev.RunEnded:
@@ -89,14 +106,28 @@ def driver_terminated(job_id: str) -> ev.RunEnded:
     )
 
 
-def out_of_walltime(launch: ev.Launched) -> ev.RunEnded:
-    return _interrupted(f"{exit_status.walltime(launch)['reason']} Resume to go on.")
+def out_of_walltime(launch: ev.Launched, refusal: str) -> ev.RunEnded:
+    """Its last job is over, and could queue no other."""
+    reason = f"{exit_status.walltime(launch)['reason']} Resume to go on."
+    if schedulers.is_single(launch):
+        return _interrupted(reason)
+    if "successors" in launch.profile:
+        return _interrupted(
+            f"{reason} All its `successors` are used: more of them carry it further."
+        )
+    if refusal:
+        return _interrupted(
+            f"{reason} No further job could be queued: {refusal_from_node(refusal)}"
+        )
+    return _interrupted(
+        f"{reason} With `successors` in the cluster's profile, it goes on by itself."
+    )
 
 
 def no_driver_left(job: Job, unseen: JobFolder | None) -> ev.RunEnded:
     hint = f" It left no log: can the nodes see {unseen}?" if unseen else ""
     return _interrupted(
-        f"Its driver (job {job.id}) {job.state.value}, and no other took over.{hint} Resume to go on."
+        f"{_named(job)} {job.state.value}, and no other took over.{hint} Resume to go on."
     )
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
-from typing import TYPE_CHECKING
+from concurrent.futures import Future
 
+from ..background import in_background
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.spec import Drawn
@@ -14,10 +14,6 @@ from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
 from .trial_queue import TrialQueue
-
-# A grid needs none of the search, and starts sooner without it.
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 
 class Searcher:
@@ -50,22 +46,11 @@ class Searcher:
             self._coming = self._draw()
 
     def _draw(self) -> Future[list[Drawn]]:
-        from concurrent.futures import Future
+        from ..search.sampling import Tried, suggest  # which a grid never needs
 
-        from ..search.sampling import Tried, suggest
-
-        coming: Future[list[Drawn]] = Future()
         tried = [Tried(t.drawn, self._score(t), t.status in LIVE) for t in self._queue.state.trials]
-
-        def think() -> None:
-            try:
-                coming.set_result(suggest(self._queue.spec, tried, 1))
-            except Exception as error:
-                coming.set_exception(error)
-
         # A fit can take seconds, in which the workers must still be heard.
-        threading.Thread(target=think, daemon=True).start()
-        return coming
+        return in_background(lambda: suggest(self._queue.spec, tried, 1))
 
     def _score(self, trial: TrialState) -> float | None:
         objective, end = self._queue.spec.objective, trial.result

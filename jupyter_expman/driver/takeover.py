@@ -1,49 +1,76 @@
-"""Whether a new driver carries on, which depends on what became of the one before."""
+"""Whether a run goes on after its driver, or some of its jobs, have ended. All are pure functions.
+
+Canceling some of a run's jobs by hand shrinks its pool. Canceling all that run, or a job that
+the driver has to itself, cancels the run.
+"""
 
 from __future__ import annotations
 
-import time
-
-from ..clusters.schedulers.base import JobControl, JobState, look_up
+from ..clusters import schedulers
+from ..clusters.schedulers.base import Job, JobState, Scheduler
 from ..model import events as ev
-from ..store import logs
-from . import run_endings
-from .pool import Pool
-from .trial_queue import TrialQueue
+from ..model.state import RunState
+from . import pool_size, run_endings
 
 MAX_DRIVERS_WITHOUT_PROGRESS = 5
-_PAUSE_S = 3.0
-_PATIENCE_S = 60.0  # for the scheduler to say how a job ended
+
+Before = tuple[ev.DriverStarted | None, ev.DriverLeft | None]
 
 
-def reason_to_end(queue: TrialQueue, pool: Pool, scheduler: JobControl) -> ev.RunEnded | None:
-    state, launch = queue.state, queue.launch
-    before, left = state.driver, state.driver_left
-    if before is None or (left and not left.signaled):
-        return None
-    if state.drivers_without_progress >= MAX_DRIVERS_WITHOUT_PROGRESS:
-        log = logs.last_lines(queue.folder.job_log(launch.chapter, "driver", before.job_id))
-        return run_endings.drivers_keep_dying(state.drivers_without_progress, log)
-    if before.job_id == pool.own_id:  # requeued
-        return None
-    fate = _fate(before.job_id, launch, pool, scheduler, must_know=left is not None)
-    if fate is JobState.CANCELED:
-        return run_endings.canceled_by_hand(before.job_id)
-    if left and fate in (JobState.GONE, JobState.ENDING):
-        return run_endings.driver_terminated(before.job_id)
+def must_ask_first(state: RunState, own_id: str) -> bool:
+    """A job that was not working yet may have started only because the others were canceled."""
+    if state.driver is None or own_id in state.holders or state.driver.job_id == own_id:
+        return False
+    return bool(state.holders) or state.driver_left is None or state.driver_left.signaled
+
+
+def awaits_fate(state: RunState, jobs: list[Job], own_id: str) -> bool:
+    held = {job.state for job in jobs if job.id in state.holders and job.id != own_id}
+    return JobState.ENDING in held and JobState.RUNNING not in held
+
+
+def canceled_by_hand(state: RunState, jobs: list[Job]) -> Job | None:
+    """Return a job whose cancel was that of the whole run."""
+    jobs = [job for job in jobs if job.id not in state.ended_jobs]
+    canceled = [job for job in jobs if job.state is JobState.CANCELED]
+    if drivers := [job for job in canceled if job.role == "driver"]:
+        return drivers[0]
+    if held := [job for job in jobs if job.id in state.holders and job.role == "worker"]:
+        goes_on = any(job.state is JobState.RUNNING for job in held)
+    else:  # none has started. A successor does not count while the job before it does.
+        before = {job.id for job in jobs if job.live or job in canceled}
+        held = [job for job in jobs if job.role == "worker" and job.after not in before]
+        goes_on = any(job.live for job in held)
+    return None if goes_on else next((job for job in canceled if job in held), None)
+
+
+def never_starts(scheduler: Scheduler, jobs: list[Job]) -> ev.RunEnded | None:
+    """Return how the run ends if all of its pool waits for what will never come."""
+    pool = pool_size.in_pool({job.id: job for job in jobs if job.live})
+    if pool and all(scheduler.why_never(job.why_pending) for job in pool):
+        return run_endings.never_starts(
+            pool[0].why_pending, scheduler.why_never(pool[0].why_pending)
+        )
     return None
 
 
-def _fate(
-    job_id: str, launch: ev.Launched, pool: Pool, scheduler: JobControl, *, must_know: bool
-) -> JobState:
-    waited_s = 0.0
-    while True:
-        if pool.look():
-            fate = look_up(scheduler, pool.listing, job_id, launch.job_name()).state
-            if fate is not JobState.ENDING or waited_s > _PATIENCE_S:
-                return fate
-            waited_s += _PAUSE_S
-        elif not must_know:
-            return JobState.GONE
-        time.sleep(_PAUSE_S)  # a scheduler that cannot be reached ends nothing
+def reason_to_end(
+    state: RunState, launch: ev.Launched, jobs: list[Job], before: Before
+) -> ev.RunEnded | None:
+    """`before` is the last driver, with how it left, until the next has looked at the jobs once."""
+    if job := canceled_by_hand(state, jobs):
+        return run_endings.canceled_by_hand(job)
+    if end := never_starts(schedulers.of(launch), jobs):
+        return end
+    driver, left = before
+    if (
+        not (driver and left and left.signaled and schedulers.of(launch).has_queue)
+        or left.preempted
+    ):
+        return None
+    is_unknown = any(job.id == driver.job_id and job.state is JobState.GONE for job in jobs)
+    others_run = any(job.id in state.holders and job.state is JobState.RUNNING for job in jobs)
+    is_drivers_own = any(job.id == driver.job_id and job.role == "driver" for job in jobs)
+    if is_unknown and (is_drivers_own or not others_run):
+        return run_endings.driver_terminated(driver.job_id)
+    return None

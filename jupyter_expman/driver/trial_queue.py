@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import heapq
+import statistics
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
 from ..model import events as ev
+from ..model.errors import is_disk_full
 from ..model.state import RunState, TrialState
 from ..model.status import Status
 from ..store.attempt_summary import summarized
@@ -15,6 +18,8 @@ from ..store.job_folder import JobFolder
 from ..store.journal import Journal
 from . import retries
 from .pruning import Judge
+
+DISK_PATIENCE_S = 30.0
 
 
 class TrialQueue:
@@ -42,6 +47,17 @@ class TrialQueue:
         for number in numbers:
             if number in self.state.queued:
                 heapq.heappush(self._heap, number)
+
+    def flush(self, *, sync: bool = False) -> None:
+        """Write the journal, waiting out a disk that a trial has filled for a moment."""
+        give_up = time.monotonic() + DISK_PATIENCE_S
+        while True:
+            try:
+                return self.journal.flush(sync=sync)
+            except OSError as error:
+                if not is_disk_full(error) or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.5)
 
     @property
     def awaits_setup(self) -> bool:
@@ -97,8 +113,6 @@ class TrialQueue:
 
     def least_useful_time_s(self) -> float:
         """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
-        import statistics  # which a run with no walltime never needs
-
         return max(self.launch.grace_s, statistics.median(self._durations or [0]))
 
     def _note_duration(self, trial: TrialState) -> None:

@@ -1,7 +1,7 @@
 """Carries the lines between nodes, through Dask and over TLS.
 
-The driver has a Dask scheduler in a thread. Each worker has a Dask worker, its relay, in a process
-beside it. All share one key, which only the run's owner can read.
+A switchboard has a Dask scheduler in a thread. Whoever dials it is a Dask client, and each
+message is an event. All share one key, which only the run's owner can read.
 """
 
 from __future__ import annotations
@@ -12,47 +12,44 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dask.config
-from distributed import Scheduler, SchedulerPlugin, Security, Worker
+from distributed import Client, Scheduler, SchedulerPlugin, Security
 
 from .. import files
 from ..files import remove_tree
 from ..model import events as ev
-from . import addresses
+from . import addresses, messages
 
 _CONNECT_TIMEOUT_S = 30
-MAX_LINE_BYTES = 1 << 28
-# Both ends are quiet unless something is wrong, and neither manages memory or profiles itself.
+_MAX_LINE_BYTES = 1 << 28
+_TICK_S = 0.1
+_UP = "expman"  # the topic of all that is said to the switchboard. Each client has its own, by its id.
+# Both ends are quiet unless something is wrong, and neither keeps events or measures itself.
 _CONFIG: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
     "distributed.scheduler.idle-timeout": None,
     "distributed.worker.profile.enabled": False,
+    "distributed.client.scheduler-info-interval": "1h",
+    "distributed.admin.low-level-log-length": 1,
     "distributed.admin.tick.limit": "1h",
     "distributed.admin.tick.interval": "1s",
 }
-CHANNEL = "expman"
 
 
-class WithoutHttp:
-    """Dask opens an HTTP port even with TLS on and its dashboard off, unless this is overridden."""
-
-    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-
-def configure() -> None:
-    logging.getLogger("distributed").setLevel(logging.ERROR)
+def _configure() -> None:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logging.getLogger("tornado").setLevel(logging.ERROR)
     dask.config.set(_CONFIG)
 
 
-def create_keys(folder: Path) -> None:
+def _create_keys(folder: Path) -> None:
     """Make the key, unless an earlier driver of this launch has."""
     if not folder.exists():
         made = Security.temporary()
@@ -65,7 +62,7 @@ def create_keys(folder: Path) -> None:
         remove_tree(staged)
 
 
-def security(folder: Path) -> Security:
+def _security(folder: Path) -> Security:
     key, cert = str(folder / "key.pem"), str(folder / "cert.pem")
     return Security(
         require_encryption=True,
@@ -77,25 +74,57 @@ def security(folder: Path) -> Security:
     )
 
 
-class _Scheduler(WithoutHttp, Scheduler):
-    pass
+class _Scheduler(Scheduler):
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Dask has no setting to keep its HTTP port closed, even with TLS on and its dashboard off."""
 
 
-def start_scheduler(switchboard: str, keys: Path, launch: ev.Launched) -> str:
-    """Start the scheduler in a thread of its own, and return the address that workers dial."""
-    configure()
-    create_keys(keys)
+class FarPeer:
+    def __init__(self, scheduler: Scheduler, client: str) -> None:
+        self._scheduler, self._client, self._loop = scheduler, client, asyncio.get_running_loop()
+
+    def send(self, message: messages.Message) -> None:
+        text = messages.encode(message).decode()
+        self._loop.call_soon_threadsafe(self._scheduler.log_event, f"{_UP} {self._client}", text)
+
+
+Hear = Callable[[FarPeer, messages.Message | None], None]
+
+
+class _Listener(SchedulerPlugin):
+    def __init__(self, scheduler: Scheduler, hear: Hear) -> None:
+        self._scheduler, self._hear = scheduler, hear
+        self._peers: dict[str, FarPeer] = {}
+
+    def add_client(self, scheduler: Scheduler, client: str) -> None:
+        self._peers[client] = FarPeer(scheduler, client)
+
+    def log_event(self, topic: str, msg: Any) -> None:
+        if topic == _UP and msg[0] in self._peers:
+            client, line = msg
+            if line:
+                self._hear(self._peers[client], messages.decode(line.encode()))
+            else:  # a greeting
+                self._scheduler.log_event(f"{_UP} {client}", "\n")
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if peer := self._peers.pop(client, None):
+            self._hear(peer, None)
+
+
+def start_scheduler(hear: Hear, keys: Path, launch: ev.Launched) -> str:
+    """Start the scheduler in a thread of its own, and return the address to dial."""
     listen_on, known_as = addresses.hosts(launch)
+    _configure()
+    _create_keys(keys)
     port: Future[int] = Future()
 
     async def serve() -> None:
         try:
             scheduler = _Scheduler(
-                host=listen_on, port=0, protocol="tls", security=security(keys), dashboard=False
+                host=listen_on, port=0, protocol="tls", security=_security(keys), dashboard=False
             )
-            calls = _Calls(scheduler, switchboard)
-            scheduler.add_plugin(calls)
-            scheduler.stream_handlers[CHANNEL] = calls.pass_on
+            scheduler.add_plugin(_Listener(scheduler, hear))
             await scheduler
             port.set_result(scheduler.port)
         except Exception as error:
@@ -107,76 +136,54 @@ def start_scheduler(switchboard: str, keys: Path, launch: ev.Launched) -> str:
     return f"tls://{f'[{known_as}]' if ':' in known_as else known_as}:{port.result()}"
 
 
-class _Calls(SchedulerPlugin):
-    def __init__(self, scheduler: Scheduler, switchboard: str) -> None:
-        self._scheduler, self._switchboard = scheduler, switchboard
-        self._outboxes: dict[str, asyncio.Queue[str]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+def relay(connection: socket.socket, address: str, keys: Path) -> None:
+    """Carry lines between a socket and a scheduler, until either closes."""
+    _configure()
+    # Dask would knock for the whole of its timeout where nobody listens any more.
+    target = urlsplit(address)
+    socket.create_connection((target.hostname, target.port or 0), _CONNECT_TIMEOUT_S).close()
+    asyncio.run(_relay(connection, address, keys))
 
-    def pass_on(self, line: str, worker: str) -> None:
-        if worker not in self._outboxes:
-            self._outboxes[worker] = asyncio.Queue()
-            task = asyncio.create_task(self._connect(worker, self._outboxes[worker]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        self._outboxes[worker].put_nowait(line)
 
-    def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
-        if outbox := self._outboxes.pop(worker, None):
-            outbox.put_nowait("")
+async def _relay(connection: socket.socket, address: str, keys: Path) -> None:
+    reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_MAX_LINE_BYTES)
+    greeted = asyncio.Event()
 
-    async def _connect(self, worker: str, outbox: asyncio.Queue[str]) -> None:
-        reader, writer = await asyncio.open_unix_connection(self._switchboard, limit=MAX_LINE_BYTES)
+    def pass_down(event: tuple[float, str]) -> None:
+        greeted.set()
+        writer.write(event[1].encode())
 
-        async def answer() -> None:
-            while line := await reader.readline():
-                self._scheduler.worker_send(worker, {"op": CHANNEL, "line": line.decode()})
+    async def pass_up() -> None:
+        while not greeted.is_set():  # an answer is lost until the subscription has arrived
+            await client.log_event(_UP, [client.id, ""])
+            await asyncio.sleep(_TICK_S)
+        while line := await reader.readline():
+            await client.log_event(_UP, [client.id, line.decode()])
 
-        answering = asyncio.create_task(answer())
-        while line := await outbox.get():
-            writer.write(line.encode())
-        answering.cancel()
+    async def watch() -> None:
+        while client.status == "running":
+            await asyncio.sleep(_TICK_S)
+
+    options = {"asynchronous": True, "set_as_default": False, "timeout": _CONNECT_TIMEOUT_S}
+    client = await Client(address, security=_security(keys), **options)
+    client.subscribe_topic(f"{_UP} {client.id}", pass_down)
+    tasks = [asyncio.create_task(step()) for step in (pass_up, watch)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
         writer.close()
-
-
-class _Worker(WithoutHttp, Worker):
-    pass
+        await client.close()
+    for task in done:
+        task.result()
 
 
 def main(address: str, keys: str) -> None:
-    # A scheduler's TERM reaches every process, and the worker has yet to report on its attempt.
+    """The relay as a program, for the socket that is its standard input."""
+    # A scheduler's TERM reaches every process, and the rank has yet to report on its attempt.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    configure()
     try:
-        asyncio.run(_relay(address, Path(keys)))
+        relay(socket.socket(fileno=0), address, Path(keys))
     except (OSError, RuntimeError, asyncio.TimeoutError) as error:
-        sys.exit(f"Could not reach the driver at {address}: {error.__cause__ or error}")
-
-
-async def _relay(address: str, keys: Path) -> None:
-    reader, writer = await asyncio.open_unix_connection(
-        sock=socket.socket(fileno=0), limit=MAX_LINE_BYTES
-    )
-    worker = _Worker(
-        address,
-        security=security(keys),
-        # Nobody dials a worker. Should two nodes pick one port, the later is refused and redials.
-        host="127.0.0.1",
-        protocol="tls",
-        nthreads=1,
-        memory_limit=0,
-        death_timeout=_CONNECT_TIMEOUT_S,
-        local_directory=os.path.join(tempfile.gettempdir(), f"expman-dask-{os.getuid()}"),
-    )
-    worker.stream_handlers[CHANNEL] = lambda line: writer.write(line.encode())
-
-    async def forward() -> None:
-        await worker
-        while line := await reader.readline():
-            worker.batched_send({"op": CHANNEL, "line": line.decode()})
-        await worker.close()
-
-    tasks = [asyncio.ensure_future(step) for step in (forward(), worker.finished())]  # type: ignore[no-untyped-call]
-    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in done:
-        task.result()
+        sys.exit(f"Could not reach {address}: {error.__cause__ or error}")

@@ -1,9 +1,13 @@
-"""What a driver and a worker, or a leader and a rank, say to each other: one line of JSON each."""
+"""What a run's processes say to each other: one line of JSON each.
+
+A driver talks to jobs, a job to its workers, and a leader to its ranks. A job passes on what
+its driver and its workers have to say about trials.
+"""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from ..model.spec import Drawn
@@ -21,6 +25,7 @@ class Start:
     rank: int = 0
     ranks: int = 1
     meet: str = ""  # host:port, where the ranks find each other
+    worker: str = ""
 
 
 @dataclass
@@ -30,6 +35,7 @@ class End:
     trial: int
     attempt: int
     kill: bool
+    worker: str = ""
 
 
 @dataclass
@@ -40,6 +46,7 @@ class Judgement:
     attempt: int
     points: int
     pruned: str  # why; empty if it may go on
+    worker: str = ""
 
 
 @dataclass
@@ -61,21 +68,39 @@ class Printed:
 
 
 @dataclass
+class TimeLeft:
+    """Of the job's walltime, as the scheduler has it."""
+
+    seconds: float
+
+
+@dataclass
+class ReportAgain:
+    """To a worker, when its job has reached a new driver."""
+
+
+@dataclass
 class Leave:
-    pass
+    """There is nothing more to do here. An attempt that still runs is killed."""
+
+    is_preempted: bool = False  # or else that attempt is canceled
+
+
+@dataclass
+class DriverLeaves:
+    heir: str  # the job that should drive next
 
 
 @dataclass
 class Report:
     """A worker's whole state, sent when it connects and whenever it changes."""
 
-    job_id: str
-    slot: int
+    worker: str
+    slot: int  # of a rank, its number
     host: str
     device: str
     running: list[int] | None  # trial, attempt
     ended: dict[str, Any] | None  # the exit record of its last attempt
-    time_left_s: float | None
     leaving: bool
     trouble: str  # why it cannot start attempts, as on a node with a stale mount
     rung: list[float] | None = None  # points and score, while its attempt waits to be judged
@@ -83,7 +108,25 @@ class Report:
     meet: str = ""  # of rank 0
 
 
-Message = Start | End | Judgement | Halt | JobIsEnding | Printed | Leave | Report
+@dataclass
+class JobReport:
+    """The state of a job on one of its nodes, sent when it connects and whenever it changes."""
+
+    job_id: str
+    node: int
+    capacity: int  # the workers of the whole job
+    workers: list[str] = field(default_factory=list)  # those that are alive on this node
+    time_left_s: float | None = None
+    leaving: bool = False  # the scheduler is ending it
+    trouble: str = ""  # why some of its workers cannot run
+    is_useless: bool = False  # none of them can
+    warning: str = ""  # about a line of its prologue that failed
+
+
+Message = (
+    Start | End | Judgement | Halt | JobIsEnding | Printed | TimeLeft | ReportAgain | Leave
+    | DriverLeaves | Report | JobReport
+)  # fmt: skip
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 
 

@@ -1,15 +1,22 @@
-"""The lines between a driver and its workers: Unix sockets in a private folder, so no port is opened."""
+"""The lines between a run's processes: Unix sockets in a private folder, so no port is opened."""
 
 from __future__ import annotations
 
+import glob
 import selectors
 import shutil
 import socket
+import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Protocol
 
-from ..clusters import schedulers
+from ..background import in_background
+from ..clusters import runtime, schedulers
+from ..log import logged
 from ..model import events as ev
 from ..store.job_folder import JobFolder
 from . import messages
@@ -19,7 +26,7 @@ _MAX_FOLDER_LENGTH = 40  # a socket's whole path can have about 100 bytes
 
 
 class Line:
-    """One connection between a driver and a worker."""
+    """One connection between two of a run's processes."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
@@ -55,37 +62,59 @@ class Line:
         self._socket.close()
 
 
+class Peer(Protocol):
+    """The far end of a line, on this node or on another."""
+
+    def send(self, message: Message) -> None: ...
+
+
+Heard = tuple[Peer, Message | None]  # with None, its line has closed
+
+
 class Switchboard:
-    """Where the workers reach their driver."""
+    """Where others reach this process."""
 
     def __init__(self, name: str) -> None:
         base = tempfile.gettempdir()
         base = base if len(base.encode()) <= _MAX_FOLDER_LENGTH else "/tmp"
-        for left_by_predecessor in Path(base).glob(f"{name}-*"):
+        for left_by_predecessor in Path(base).glob(f"{glob.escape(name)}-*"):
             shutil.rmtree(left_by_predecessor, ignore_errors=True)
         self._folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=base))
-        self._address = str(self._folder / "driver")
+        self.address = str(self._folder / "line")  # for this node
         self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(self._address)
+        self._listener.bind(self.address)
         self._listener.listen(1024)
+        self._from_afar: SimpleQueue[Heard] = SimpleQueue()
+        self._bell, self._rung = socket.socketpair()
+        self._bell.setblocking(False)
         self._selector = selectors.DefaultSelector()
-        self._selector.register(self._listener, selectors.EVENT_READ)
+        for own in (self._listener, self._rung):
+            self._selector.register(own, selectors.EVENT_READ)
 
     def open(self, folder: JobFolder, launch: ev.Launched) -> str:
-        """Return the address to dial. On a cluster, Dask carries the lines from the other nodes."""
+        """Return the address for any node. On a cluster, Dask carries the lines from the others."""
         if not schedulers.of(launch).spans_hosts:
-            return self._address
+            return self.address
         from . import dask_relay
 
-        return dask_relay.start_scheduler(self._address, folder.keys_dir(launch.chapter), launch)
+        return dask_relay.start_scheduler(self._hear, folder.keys_dir(launch.chapter), launch)
+
+    def _hear(self, peer: Peer, message: Message | None) -> None:
+        """In Dask's thread."""
+        self._from_afar.put((peer, message))
+        with suppress(BlockingIOError):  # it has been rung already
+            self._bell.send(b"!")
+
+    def add(self, line: Line) -> None:
+        line.greet()
+        self._selector.register(line, selectors.EVENT_READ)
 
     def fileno(self) -> int:
         """It is readable when there is something to listen to."""
         return int(self._selector.fileno())
 
-    def listen(self, timeout_s: float) -> list[tuple[Line, Message | None]]:
-        """Return the messages that came in, and a None for each line that closed."""
-        heard: list[tuple[Line, Message | None]] = []
+    def listen(self, timeout_s: float) -> list[Heard]:
+        heard: list[Heard] = []
         for key, _ in self._selector.select(timeout_s):
             line = key.fileobj
             if isinstance(line, Line):
@@ -94,11 +123,51 @@ class Switchboard:
                     self._selector.unregister(line)
                     line.close()
                     heard.append((line, None))
+            elif line is self._rung:
+                self._rung.recv(1 << 16)
             else:
-                line = Line(self._listener.accept()[0])
-                line.greet()
-                self._selector.register(line, selectors.EVENT_READ)
+                self.add(Line(self._listener.accept()[0]))
+        while not self._from_afar.empty():
+            heard.append(self._from_afar.get())
         return heard
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def dial(address: str, keys: Path, *, may_have_threads: bool) -> Line:
+    """Open a line to a switchboard. It has `heard` once the other end has answered."""
+    if not address.startswith("tls://"):
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(address)
+        except OSError:
+            connection.close()
+            raise
+        return Line(connection)
+    ours, theirs = socket.socketpair()
+    if may_have_threads:
+        in_background(lambda: _relay(theirs, address, keys))
+    else:  # a process that forks cannot have Dask's threads, so Dask gets its own process
+        with theirs:
+            command = [sys.executable, str(runtime.IMPORT_ROOT), "relay", address, str(keys)]
+            subprocess.Popen(command, stdin=theirs.fileno())
+    return Line(ours)
+
+
+def _relay(connection: socket.socket, address: str, keys: Path) -> None:
+    with connection, logged(f"reach {address}", Exception):
+        from . import dask_relay
+
+        dask_relay.relay(connection, address, keys)
+
+
+def most_lines(launch: ev.Launched) -> int:
+    """Raise the limit on open files as far as allowed, and return how many lines fit in it."""
+    import resource
+
+    with logged("raise the limit on open files", OSError, ValueError):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0] % (1 << 31)  # no limit is -1
+    return max(1, (limit - 64) // 2 if schedulers.of(launch).spans_hosts else limit - 24)

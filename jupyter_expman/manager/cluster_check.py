@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..clusters import places, profiles, schedulers
+from ..clusters import places, profiles, resources, schedulers
 from ..clusters.schedulers.base import SchedulerError
+from ..clusters.schedulers.batch import BatchScheduler
+from ..driver.pool import CANNOT_SUBMIT, PROLOGUE_FAILED
 from ..log import logged
 from ..model import events as ev
-from ..model.errors import ExpmanError, explaining
+from ..model.errors import ExpmanError, explaining, suggest
 from ..model.manifest import minor
 from ..model.state import RunState
 from ..model.units import plural
+from ..store import leases
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
 from ..worker import probe
-from . import cleanup, control, launch, submit
+from . import check_cleanup, control, first_jobs, launch, submit
 from .wait import wait_until
 
 
 class Stage(NamedTuple):
     name: str
-    problem: str | None  # with the setting that mends it
+    problem: str | None  # with the setting that fixes it
+    advice: str = ""  # what the site is like, and the profile's lines that suit it
+
+
+_PROBE_WAITS_S = 90
 
 
 def diagnose(
@@ -37,7 +45,7 @@ def diagnose(
 
     `on_waiting` is told again and again why the check waits, if that is known. It may raise.
     """
-    given = {"cluster": cluster, "pool": pool, "experiment": "expman check"}
+    given = {"cluster": cluster, "pool": pool, "experiment": check_cleanup.EXPERIMENT}
     settings = profiles.resolve(cluster, project.root, {}).model_dump(exclude_unset=True)
     if (transport := places.trusted_transport_of(settings)).host:
         try:
@@ -47,19 +55,33 @@ def diagnose(
             return
         yield Stage(f"ssh logs in to {transport.host}, and starts Python", None)
     workdir = str(project.root)  # the server's own folder is not the user's
-    # A single allocation is no larger than its sweep.
-    trials = {"seed": range(pool if settings.get("allocation") == "single" else 1)}
+    has_queue = schedulers.named(settings["scheduler"]).has_queue
+    submits = has_queue and settings.get("allocation") != "single" and "successors" not in settings
+    # A job is no larger than its sweep.
+    trials = {"seed": range(pool), "wait_s": _PROBE_WAITS_S * submits}
     prepared = submit.prepare(project, probe.check, trials, given, workdir)
-    for stages in (_before_queueing(prepared.planned), _by_running(project, prepared, on_waiting)):
-        with closing(stages):
-            for stage in stages:
-                yield stage
-                if stage.problem:
-                    return
+    uid, planned = prepared.spec.uid, prepared.planned
+    # One job is tried, and its driver has to queue the successor.
+    planned = replace(
+        planned, launch=replace(planned.launch, pool=planned.launch.per_job), successors=0
+    )
+    running = _by_running(project, replace(prepared, planned=planned), on_waiting, submits=submits)
+    with check_cleanup.leaving_nothing(project, uid, planned.launch):
+        for stages in (_before_queueing(prepared.planned, uid), running):
+            with closing(stages):
+                for stage in stages:
+                    yield stage
+                    if stage.problem:
+                        return
 
 
-def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
-    scheduler = places.batch_scheduler_of(planned.launch.profile)
+def _lines(started: ev.Launched, what: str, *lines: str) -> str:
+    return "\n".join([f"{what} Add this to expman.toml:", f"[clusters.{started.cluster}]", *lines])
+
+
+def _before_queueing(planned: launch.Plan, uid: str) -> Generator[Stage, None, None]:
+    started = planned.launch
+    scheduler = places.batch_scheduler_of(started.profile, started.server)
     if scheduler is None:
         return
     missing = ", ".join(scheduler.missing_commands())
@@ -67,78 +89,128 @@ def _before_queueing(planned: launch.Plan) -> Generator[Stage, None, None]:
     yield Stage("The commands are found", f"Not on PATH: {missing}. {advice}" if missing else None)
 
     for role, script in planned.jobs.items():
-        keys = (
-            "under [clusters.NAME.driver]"
-            if role == "driver" and not schedulers.is_single(planned.launch)
-            else "or `gpus`"
-        )
-        problem = None
+        name = "The driver's own job is accepted" if role == "driver" else "The request is accepted"
         try:
-            scheduler.check(script)
+            notes = [scheduler.check(script), _about_nodes(started) if role == "worker" else ""]
         except SchedulerError as error:
-            problem = (
-                f"{error}\nChange `queue`, `account`, `cores`, `memory`, `walltime` {keys}, or leave a "
-                f"directive out with `job_directives_skip`. The script was:\n{script}"
-            )
-        yield Stage(f"The {role}'s request is accepted", problem)
+            queue = _unknown_queue(scheduler, started, role)
+            yield Stage(name, f"{error}\n{queue or resources.advice(started, role, error, script)}")
+        else:
+            yield Stage(name, None, "\n".join(filter(None, notes)))
+    if not schedulers.is_single(started):
+        yield _room(scheduler, planned, uid)
 
-    if schedulers.is_single(planned.launch):
-        return
-    scripts = [planned.scripts["driver"]] * 2 + [planned.scripts["worker"]] * planned.launch.pool
+
+def _unknown_queue(scheduler: BatchScheduler, started: ev.Launched, role: ev.Role) -> str:
+    table = f"clusters.{started.cluster}{'.driver' * (role == 'driver')}"
+    settings = started.profile["driver"] if role == "driver" else started.profile
+    with logged("list the queues", SchedulerError):
+        known = [queue.name for queue in scheduler.queues()]
+        for name in str(settings.get("queue", "")).partition("@")[0].split(","):
+            if name and known and name not in known:
+                return f"There is no queue {name!r}.{suggest(name, known)} Set `queue` under [{table}] to one of: {', '.join(known)}."
+    return ""
+
+
+def _about_nodes(started: ev.Launched) -> str:
+    if not started.whole_nodes:
+        return ""
+    if started.gpus or "cores" in started.profile:
+        return "This queue gives whole nodes. A job runs as many workers as fit on its node."
+    what = "This queue gives whole nodes. To fill them, say what one worker needs."
+    return _lines(started, what, "gpus = 1  # or, with no GPUs, cores = 4")
+
+
+def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:
+    started = planned.launch
+    jobs = first_jobs.count(started, planned.trials)
+    name = f"There is room for a pool of {started.pool}, in {plural(jobs, 'job')}"
     held: list[str] = []
-    problem = None
+    refusal = ""
     try:
-        held.extend(map(scheduler.hold, scripts))
+        for _ in range(jobs + planned.successors):
+            held.append(scheduler.hold(planned.scripts["worker"], check_cleanup.held_job_name(uid)))
     except SchedulerError as error:
-        problem = f"Only {plural(len(held), 'job')} could be queued. {error}\nUse a smaller `pool`, another `queue`, or `allocation = 'single'`."
+        refusal = f"Only {plural(len(held), 'job')} could be queued. {error}"
     finally:
         scheduler.cancel(held)
-    yield Stage(f"There is room for the pool of {planned.launch.pool} and two more jobs", problem)
+
+    def in_fewer_jobs(what: str, most: int) -> str:
+        per_job = (
+            f"per_job = {math.ceil(started.pool / most)}  # if that many workers fit on one node"
+        )
+        return _lines(started, f"{what}\nFewer, larger jobs hold the same pool.", per_job)
+
+    if len(held) < jobs:
+        return Stage(name, in_fewer_jobs(refusal, max(1, len(held) - 1)) if held else refusal)
+    limit = scheduler.running_limit(started.profile)
+    limited = f"You may run {plural(limit, 'job')} at a time." if limit else ""
+    if limit and limit < jobs:
+        limited = in_fewer_jobs(limited, limit)
+    no_successor = refusal and f"There is no room for all its successors. {refusal}"
+    return Stage(name, None, "\n".join(filter(None, [limited, no_successor])))
 
 
 def _by_running(
-    project: Project, prepared: submit.Prepared, on_waiting: Callable[[str], None]
+    project: Project, prepared: submit.Prepared, on_waiting: Callable[[str], None], *, submits: bool
 ) -> Generator[Stage, None, None]:
-    try:
-        run = submit.submit(project, prepared)
-    except ExpmanError as error:
-        yield Stage("The run is submitted", str(error))
-        return
-    is_single = schedulers.is_single(prepared.planned.launch)
+    started = prepared.planned.launch
+    project.create_store()
+    with leases.holding(project.store, prepared.spec.uid, "check"):
+        try:
+            run = submit.submit(project, prepared)
+        except ExpmanError as error:
+            yield Stage("The run is submitted", str(error))
+            return
 
-    def reached(sign: Callable[[RunState], object], name: str, advice: str) -> Stage:
-        def settled(snapshot: Snapshot) -> bool:
-            on_waiting(snapshot.refreshed.error or snapshot.refreshed.note)
-            return bool(sign(snapshot.state)) or not snapshot.state.live
+        def reached(sign: Callable[[RunState], object]) -> RunState:
+            def settled(snapshot: Snapshot) -> bool:
+                on_waiting(snapshot.refreshed.error or snapshot.refreshed.note)
+                return bool(sign(snapshot.state)) or not snapshot.state.live
 
-        state = wait_until(run, settled).state
-        return Stage(
-            name, None if sign(state) else f"{state.reason or state.trials[0].reason}\n{advice}"
-        )
+            return wait_until(run, settled).state
 
-    try:
-        yield reached(
+        def stage(name: str, sign: Callable[[RunState], object], advice: str) -> Stage:
+            state = reached(sign)
+            return Stage(
+                name, None if sign(state) else f"{state.reason or state.trials[0].reason}\n{advice}"
+            )
+
+        yield stage(
+            "A job starts, and sees the job folder and this Python",
             lambda state: state.driver,
-            "The nodes see the job folder and this Python",
-            "Set `scratch` to storage that the nodes share, and check `job_script_prologue`.",
+            "Check `job_script_prologue`, and that the nodes share the project's folder or `scratch`.",
         )
-        yield reached(
-            lambda state: len(state.jobs) > 1,
-            "The job can start workers" if is_single else "A job can submit jobs",
-            "Load the scheduler's module in `job_script_prologue`."
-            + ("" if is_single else " If the site forbids this, set `allocation = 'single'`."),
-        )
-        yield reached(
-            lambda state: state.trials[0].result,
-            "A worker connects and runs a trial",
-            "Set `interface` to a network that all nodes share, and check `job_script_prologue`.",
-        )
-        yield from _compare(run, prepared.planned.launch, on_waiting)
-    finally:
-        control.ask(run, "cancel")
-        with logged(f"remove {run.id}", ExpmanError):
-            cleanup.cleanup(run, force=True)
-            project.withdraw(run)
+        works = "A worker runs a trial", "Check `job_script_prologue`, `python` and `interface`."
+        state = reached(lambda state: state.trials[0].attempts)
+        if "job_script_prologue" in started.profile or _warning(state, PROLOGUE_FAILED):
+            yield Stage("The prologue runs", _warning(state, PROLOGUE_FAILED) or None)
+        if submits and state.live:
+            state = reached(
+                lambda s: _has_successor(s) or _warning(s, CANNOT_SUBMIT) or s.trials[0].result
+            )
+            if state.live or state.trials[0].result:
+                yield _submitting(started, state)
+            control.ask(run, "stop")
+        yield stage(works[0], lambda state: state.trials[0].result, works[1])
+        yield from _compare(run, started, on_waiting)
+
+
+def _warning(state: RunState, begins: str) -> str:
+    return next((text for text in state.warnings if text.startswith(begins)), "")
+
+
+def _has_successor(state: RunState) -> bool:
+    return any(job.after for job in state.jobs.values())
+
+
+def _submitting(started: ev.Launched, state: RunState) -> Stage:
+    if _has_successor(state):
+        return Stage("A job can submit jobs", None)
+    said = _warning(state, CANNOT_SUBMIT).removeprefix(CANNOT_SUBMIT).strip().partition("\n")[0]
+    what = f"A job could not submit another. {said}".strip()
+    what += "\nA run that outlasts its walltime then needs its later jobs queued at the start."
+    return Stage("Jobs can be queued from here only", None, _lines(started, what, "successors = 3"))
 
 
 def _compare(

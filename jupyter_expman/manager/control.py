@@ -6,10 +6,12 @@ import time
 
 from .. import files
 from ..clusters import schedulers
+from ..clusters.schedulers.base import SchedulerError
 from ..driver import run_endings
 from ..log import logged
 from ..model import events as ev
-from ..model.errors import explaining, is_disk_full
+from ..model.errors import ExpmanError, explaining, is_disk_full
+from ..model.state import RunState
 from ..store import table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
@@ -20,21 +22,36 @@ from .refresh import refresh
 from .resume import relaunch
 from .wait import wait_until
 
-_ANSWER_S = 10.0
+ANSWER_S = 10.0
+
+
+def request_name() -> str:
+    """Requests are read in the order of their names."""
+    return f"{time.time_ns()}-{files.random_name()}"
+
+
+def has_driver(state: RunState, launch: ev.Launched) -> bool:
+    """Tell whether an answer is worth waiting for."""
+    if not schedulers.of(launch).has_queue:
+        return True
+    return bool(state.driver) and (not state.driver_left or bool(state.holders))
 
 
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
     """Make a request. Return False if it still waits for a driver to read it."""
     trial = None if trial is None else guards.check_trial(run, trial)
-    # Requests are read in the order of their names.
-    request = ev.Asked(
-        request=f"{time.time_ns()}-{files.random_name()}", action=action, trial=trial
-    )
+    request = ev.Asked(request=request_name(), action=action, trial=trial)
     with explaining(f"{action} {run.id}"):
         snapshot = refresh(run)
         if action == "restart" and trial is not None:
             transfer.set_aside(run, trial, snapshot.state.trials[trial].restarts)
         while request.request not in snapshot.state.requests:
+            if snapshot.state.is_in_epilogue and (action, trial) != ("cancel", None):
+                if action in ("stop", "cancel"):
+                    break
+                raise ExpmanError(
+                    f"{run.id} is running the profile's job_script_epilogue. Wait for it to end, then {action} the trial."
+                )
             if snapshot.state.live:
                 snapshot = _ask_driver(run, snapshot, request)
                 if snapshot.state.live:
@@ -72,13 +89,20 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
             return not cancels_run and winds_down(now)
         return request.action == "stop" or not now.state.trials[request.trial].asked
 
-    has_driver = not schedulers.of(launch).has_queue or (state.driver and not state.driver_left)
-    if has_driver:
-        snapshot = wait_until(run, answered, _ANSWER_S)
+    if has_driver(state, launch) and not state.is_in_epilogue:
+        snapshot = wait_until(run, answered, ANSWER_S)
     if request.trial is None and (cancels_run or not winds_down(snapshot)):
-        while snapshot.state.live:
-            snapshot = _close_without_driver(run, snapshot, folder, request)
-        guards.end_jobs(launch)
+        try:
+            while snapshot.state.live:
+                snapshot = _close_without_driver(run, snapshot, folder, request)
+        except SchedulerError as error:
+            raise ExpmanError(
+                f"The request to {request.action} {run.id} is stored, and its jobs will obey it as soon as one runs. "
+                f"They could not be taken out of the queue: {error}\nTo do that, {request.action} it again later."
+            ) from None
+        # The run has ended, so any job that is left leaves as soon as it starts.
+        with logged(f"cancel the jobs that {run.id} has left", SchedulerError):
+            guards.end_jobs(launch)
     return snapshot
 
 
@@ -93,7 +117,7 @@ def _close_without_driver(
         run_endings.on_request(request.action),
     ]
     if run.add_chapter(snapshot.chapter + 1, events):
-        _fence(run, folder)
+        guards.fence(run, folder)
     return refresh(run, ask_scheduler=False)
 
 
@@ -107,13 +131,6 @@ def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
     elif run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, request]) and snapshot.verdict:
         folder = guards.folder_of(run, guards.launch_of(run, snapshot.state))
         if not run.original(folder):
-            _fence(run, folder)
+            guards.fence(run, folder)
     table_cache.keep(run, snapshot := run.snapshot())
     return snapshot
-
-
-def _fence(run: RunFolder, folder: JobFolder) -> None:
-    """Show any driver or worker that is still alive, out of sight, that the run has ended."""
-    with logged(f"tell the jobs of {run.id} that it has ended", OSError):
-        if folder.exists():
-            transfer.upload_chapters(run, folder)

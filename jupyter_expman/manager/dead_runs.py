@@ -5,23 +5,22 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .. import files
 from ..clusters import schedulers
 from ..clusters.places import scheduler_of
 from ..clusters.schedulers.base import Job, JobState, look_up
-from ..driver import retries, run_endings
+from ..driver import pool_size, retries, run_endings, takeover
 from ..log import logged
 from ..model import events as ev
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import plural
 from ..store import logs
-from ..store.job_folder import JobFolder
+from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.layout import Layout
 
-STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
-LONG_WAIT_S = 600.0
 _NEARLY_FULL_BYTES = 1 << 20
 _IN_EPILOGUE = "Its trials have ended, and it waits for the profile's job_script_epilogue."
 
@@ -32,6 +31,9 @@ class Verdict:
     note: str = ""
     doubt: str | None = None  # why nothing can be said
     leftovers: list[str] = field(default_factory=list)  # jobs that would wait for nothing
+    is_final: bool = (
+        False  # its events go into the journal, as the scheduler will not tell them again
+    )
 
 
 def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
@@ -53,16 +55,20 @@ def judge(
     run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]
 ) -> Verdict:
     """`run` has just been given the ends of the jobs' logs."""
-    scheduler = scheduler_of(launch.profile)
     live = [job for job in jobs if job.live]
-    drivers = [job for job in live if job.slot is None]
-    workers = [job for job in live if job.slot is not None]
-    if active := [job for job in drivers if job.state is not JobState.PENDING]:
-        return Verdict(
-            note="" if state.running else _why_idle(run, state, launch, active[0], workers)
-        )
-    suspects = _suspects(state, has_successor=bool(drivers))
-    fates = [look_up(scheduler, jobs, job_id, launch.job_name()) for job_id in suspects]
+    waiting = [job for job in live if job.state is JobState.PENDING]
+    # In a launch of format 1, only a job of the driver's own can drive.
+    able = [job for job in live if launch.per_job or job.role == "driver"]
+    if state.is_in_epilogue and (end := run_endings.natural_end(state)):
+        if waiting != live:
+            return Verdict(note=_IN_EPILOGUE)
+        return Verdict([end], leftovers=[job.id for job in waiting], is_final=True)
+    if launch.per_job and (end := takeover.never_starts(schedulers.of(launch), jobs)):
+        ends = unreported_ends(folder, state, state.running)
+        return Verdict([*ends, end], leftovers=[job.id for job in live], is_final=True)
+    if any(job.state is not JobState.PENDING for job in able):
+        return Verdict(note="" if state.running else _why_idle(run, state, launch, live))
+    fates = look_up(scheduler_of(launch), jobs, _suspects(state, launch, has_successor=bool(able)))
     if not jobs and all(job.state is JobState.GONE for job in fates):
         if unsure := _out_of_sight(folder, state, launch):
             return unsure
@@ -70,18 +76,21 @@ def judge(
     ends = unreported_ends(folder, state, state.running)
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
-    has_mail = drivers and folder.requests(launch.chapter, state.requests)
-    by_hand = (
-        run_endings.canceled_by_hand(job.id) for job in fates if job.state is JobState.CANCELED
-    )
-    end = (None if has_mail else run_endings.natural_end(state)) or next(by_hand, None)
-    if not end and drivers:
-        return Verdict(ends, _waiting("Its driver is", drivers, launch))
-    may_be_in_epilogue = launch.has_epilogue and any(j.state is JobState.RUNNING for j in workers)
+    has_mail = able and folder.requests(launch.chapter, state.requests)
+    end = None if has_mail else run_endings.natural_end(state)
+    if not end and (
+        canceled := takeover.canceled_by_hand(
+            state, list({j.id: j for j in (*able, *fates)}.values())
+        )
+    ):
+        end = run_endings.canceled_by_hand(canceled)
+    if not end and able:
+        return Verdict([*ends, *_lost_attempts(state, launch, fates)], _waiting(able, launch))
+    may_be_in_epilogue = launch.has_epilogue and any(j.state is JobState.RUNNING for j in live)
     if end and end.status is not Status.CANCELED and may_be_in_epilogue:
         return Verdict(ends, _IN_EPILOGUE)
     busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}
-    if not end and (finishing := [job for job in workers if job.id in busy]):
+    if not end and (finishing := [job for job in live if job.id in busy]):
         note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
         return Verdict(ends, note)
     end = end or _death(run, folder, state, launch, fates)
@@ -90,9 +99,19 @@ def judge(
     )
 
 
+def _lost_attempts(state: RunState, launch: ev.Launched, fates: list[Job]) -> list[ev.Event]:
+    """The next driver will record these, but may wait in the queue for hours."""
+    over = {job.id: job for job in fates if not job.live}
+    return [
+        retries.decide(trial, retries.lost(start, over[start.job_id], launch), launch)
+        for trial in (state.trials[number] for number in sorted(state.running))
+        if (start := trial.attempts[-1].start).job_id in over
+    ]
+
+
 def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Verdict | None:
     """The scheduler knows none of the run's jobs. Say so if they may be alive all the same."""
-    is_elsewhere = scheduler_of(launch.profile).site() != launch.site
+    is_elsewhere = scheduler_of(launch).site() != launch.site
     has_pulse = _silent_for_s(folder, launch) < STALE_HEARTBEAT_S
     if not schedulers.of(launch).spans_hosts:  # only its own host can list its jobs
         return Verdict() if is_elsewhere and has_pulse else None
@@ -107,45 +126,42 @@ def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Ve
     return None
 
 
-def _why_idle(
-    run: Layout, state: RunState, launch: ev.Launched, driver: Job, workers: list[Job]
-) -> str:
-    if not workers and (
-        said := logs.last_lines(run.job_log(launch.chapter, "driver", driver.id), 2)
-    ):
-        return f"It has no worker yet. Its driver says: {said}"
+def _why_idle(run: Layout, state: RunState, launch: ev.Launched, live: list[Job]) -> str:
     if launch.has_epilogue and run_endings.natural_end(state):
         return _IN_EPILOGUE
-    note = _waiting("Its workers are", workers, launch)
-    scheduler = schedulers.of(launch)
-    has_waited = state.driver and time.time() - state.driver.time > LONG_WAIT_S
-    if note and not scheduler.never_starts(note) and (scheduler.is_at_limit(note) or has_waited):
-        note += ' If there is no room for a worker beside the driver, cancel the run, and set allocation = "single" in the profile.'
-    return note
+    workers = pool_size.in_pool({job.id: job for job in live})
+    if not workers and state.driver:
+        if said := logs.last_lines(run.job_log(launch.chapter, "driver", state.driver.job_id), 2):
+            return f"It has no worker yet. Its driver says: {said}"
+    return _waiting(workers, launch)
 
 
-def _waiting(who: str, jobs: list[Job], launch: ev.Launched) -> str:
+def _waiting(jobs: list[Job], launch: ev.Launched) -> str:
     if not jobs or any(job.state is not JobState.PENDING for job in jobs):
         return ""
-    reasons = ", ".join(sorted({job.why_pending for job in jobs} - {""}))
-    note = f"{who} waiting in the queue{f' ({reasons})' if reasons else ''}."
-    if schedulers.of(launch).never_starts(reasons):
-        note += " That request can never be met: cancel the run, and resume it with less, or in another queue."
+    first = pool_size.in_pool({job.id: job for job in jobs}) or jobs
+    reasons = sorted({job.why_pending for job in first} - {""})
+    note = "Its job is" if len(first) == 1 else f"Its {len(first)} jobs are"
+    note += f" waiting in the queue{' (' + ', '.join(reasons) + ')' if reasons else ''}."
+    if keys := next(filter(None, map(schedulers.of(launch).why_never, reasons)), ""):
+        note += f" That request can never be met: cancel the run, change {keys}, then resume it."
     return note
 
 
 def _silent_for_s(folder: JobFolder, launch: ev.Launched) -> float:
-    contact = folder.contact(launch.chapter)
-    return time.time() - float(contact["time"] if contact else launch.time)
+    contact = folder.contact(launch.chapter)[1]
+    return time.time() - (contact.time if contact else launch.time)
 
 
-def _suspects(state: RunState, *, has_successor: bool) -> list[str]:
-    """Return the drivers that ended, or were to start, without a word: the earlier first."""
+def _suspects(state: RunState, launch: ev.Launched, *, has_successor: bool) -> dict[str, str]:
+    """Return the jobs that could drive, and have not been seen to end: their names, by id."""
+    if launch.per_job:
+        return pool_size.counting(state, launch)
     handed_over = state.driver_left is not None and not state.driver_left.signaled
     ids = [state.driver.job_id] if state.driver and not handed_over else []
     if not has_successor:
-        ids += [job.job_id for job in state.jobs if job.role == "driver"][-1:]
-    return list(dict.fromkeys(ids))
+        ids += [job.job_id for job in state.jobs.values() if job.role == "driver"][-1:]
+    return dict.fromkeys(ids, launch.job_name("driver"))
 
 
 def _death(
@@ -158,22 +174,32 @@ def _death(
     with logged(f"find the free space at {folder}", OSError):
         if folder.call(files.free_bytes, folder.path) < _NEARLY_FULL_BYTES:
             return run_endings.disk_full(folder)
-    if not fates:
+    if not fates and not state.driver:
         return run_endings.submission_cut_short()
-    last = fates[-1]
-    log_file = run.job_log(launch.chapter, "driver", last.id)
-    never_claimed = state.driver is None or state.driver.job_id != last.id
-    if never_claimed and (log := logs.last_lines(log_file)):
-        return run_endings.driver_cannot_start(last.id, log)
+
+    def log_of(job: Job) -> Path:
+        return run.job_log(launch.chapter, job.role, job.id)
+
+    has_run = state.holders.keys() | ({state.driver.job_id} if state.driver else set())
+    for job in (
+        job for job in fates if job.id not in has_run and job.state is not JobState.CANCELED
+    ):
+        if log := logs.last_lines(log_of(job)):
+            return run_endings.job_cannot_start(job, log)
     if not schedulers.of(launch).has_queue:
-        is_elsewhere = launch.site != scheduler_of(launch.profile).site()
+        is_elsewhere = launch.site != scheduler_of(launch).site()
         return run_endings.processes_gone(
             launch.site.rpartition("@")[2],
-            terminated=state.driver_left is not None,
+            terminated=state.driver_left is not None and state.driver_left.signaled,
             silent_for_s=_silent_for_s(folder, launch) if is_elsewhere else None,
         )
-    if state.driver and state.driver_left and state.driver_left.signaled and not log_file.exists():
+    if not fates or (schedulers.is_single(launch) and fates[0].state is JobState.TIMEOUT):
+        return run_endings.out_of_walltime(launch, "")
+    never_started = [job for job in fates if not log_of(job).exists()]
+    if state.driver and state.driver_left and state.driver_left.signaled and never_started:
         # Only a cancel ends a driver and also takes its successor out of the queue.
-        return run_endings.canceled_by_hand(state.driver.job_id)
-    told = next((job for job in fates if job.state is not JobState.GONE), last)
-    return run_endings.no_driver_left(told, None if state.driver or log_file.exists() else folder)
+        return run_endings.canceled_by_hand(next((j for j in fates if j.id in has_run), fates[0]))
+    told = next((job for job in fates if job.state is not JobState.GONE), fates[-1])
+    return run_endings.no_driver_left(
+        told, folder if never_started == fates and not state.driver else None
+    )

@@ -10,6 +10,7 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.state import RunState
+from ..store import transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 
@@ -63,12 +64,12 @@ def own_folder(run: RunFolder, state: RunState) -> JobFolder:
 
 
 def live_jobs(launch: ev.Launched) -> set[str]:
-    return {job.id for job in of_launch(scheduler_of(launch.profile).jobs(), launch) if job.live}
+    return {job.id for job in of_launch(scheduler_of(launch).jobs(), launch) if job.live}
 
 
 def end_jobs(launch: ev.Launched) -> None:
     """Cancel whatever jobs a launch still has, and wait until they have let go of its folder."""
-    scheduler = scheduler_of(launch.profile)
+    scheduler = scheduler_of(launch)
     give_up = time.monotonic() + _JOBS_GONE_S
     pause_s = scheduler.poll_s / 100
     canceled: set[str] = set()
@@ -83,3 +84,10 @@ def end_leftover_jobs(run: RunFolder, state: RunState) -> None:
     with logged(f"cancel any jobs that {run.id} has left", *NO_ANSWER):
         if state.launch and not state.cleaned and not run.original(folder_of(run, state.launch)):
             end_jobs(state.launch)
+
+
+def fence(run: RunFolder, folder: JobFolder) -> None:
+    """Show any job that is still alive, out of sight, that the run has ended."""
+    with logged(f"tell the jobs of {run.id} that it has ended", OSError):
+        if folder.exists():
+            transfer.upload_chapters(run, folder)

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 
 from ..clusters import schedulers
-from ..clusters.places import scheduler_of, transport_of
+from ..clusters.places import Server, scheduler_of, transport_of
 from ..clusters.schedulers.base import NO_ANSWER, Job, of_launch
 from ..model import events as ev
 from ..model.errors import ExpmanError
@@ -17,21 +17,21 @@ SHARED_FOR_S = 3.0
 _SURELY_LISTED_AFTER_S = 3600.0
 
 Listing = list[Job] | ExpmanError
-Place = tuple[Transport, str]  # with the scheduler's name
+Place = tuple[Transport, Server]
 
 _last: dict[Place, tuple[float, Listing]] = {}
 turns: defaultdict[Transport, threading.Lock] = defaultdict(threading.Lock)
 
 
 def place_of(launch: ev.Launched) -> Place:
-    return transport_of(launch.profile), launch.scheduler
+    return transport_of(launch.profile), Server.of(launch)
 
 
 def ask(launch: ev.Launched) -> Listing:
     """Ask the scheduler that has this launch's jobs, about all of this user's."""
     listing: Listing
     try:
-        listing = scheduler_of(launch.profile).jobs()
+        listing = scheduler_of(launch).jobs()
     except NO_ANSWER as error:
         listing = error
     _last[place_of(launch)] = time.monotonic(), listing

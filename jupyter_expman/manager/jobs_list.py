@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from ..clusters.schedulers.base import Job, JobState
+from ..driver import pool_size
 from ..files import NewerFormatError
 from ..log import logged
 from ..model.errors import ExpmanError
@@ -73,10 +74,12 @@ def _holding(
 ) -> Holding:
     snapshot = run.snapshot()
     launch = snapshot.state.launch
+    live = {job.id: job for job in jobs if job.live}
     driver = snapshot.state.driver
-    if driver and any(job.id == driver.job_id and job.state is JobState.RUNNING for job in jobs):
-        # Its successor is meant to wait, and is left out.
-        jobs = [job for job in jobs if job.slot is not None or job.id == driver.job_id]
+    # A successor is meant to wait, and is left out. In format 1 it was a second driver.
+    jobs = [job for job in jobs if not pool_size.is_blocked(job, live)]
+    if driver and launch and not launch.per_job and driver.job_id in live:
+        jobs = [job for job in jobs if job.role == "worker" or job.id == driver.job_id]
     running = [job for job in jobs if job.state is JobState.RUNNING]
     queued = [job for job in jobs if job.state is JobState.PENDING]
     return Holding(

@@ -1,4 +1,4 @@
-"""Starts a driver: the step that a submission, a resume and a restart have in common."""
+"""Queues a run's jobs: the step that a submission, a resume and a restart have in common."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
-from ..model.spec import MAX_TRIALS, RunSpec, is_batch, shares_trials
+from ..model.spec import MAX_TRIALS, RunSpec, is_batch
 from ..model.state import RunState
 from ..model.units import parse_duration
 from ..parameters.combinations import Space
@@ -26,7 +26,7 @@ from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
 from ..worker import exit_status
-from . import guards
+from . import first_jobs, guards
 from .options import LaunchOptions, Resources
 
 _KNOWS_RANKS = re.compile(
@@ -40,11 +40,13 @@ class Plan:
     launch: ev.Launched
     scripts: resources.Scripts
     warnings: list[str]
+    trials: int
+    successors: int
 
     @property
     def jobs(self) -> resources.Scripts:
-        """The scripts that the scheduler gets. The others are run inside those jobs."""
-        return {r: s for r, s in self.scripts.items() if r in resources.jobs_of(self.launch)}
+        """The scripts that the scheduler gets. A rank's is run inside a job."""
+        return {role: script for role, script in self.scripts.items() if role != "rank"}
 
 
 def plan(
@@ -61,7 +63,7 @@ def plan(
     folder: str | None = None,
     version: int = 1,
 ) -> Plan:
-    """Work out a launch for this many trials. No run is written, and no scheduler is asked."""
+    """Work out a launch for this many trials. Nothing is written or queued."""
     mode, pool = options.mode_and_pool()
     cluster = options.cluster or schedulers.DEFAULT.name
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
@@ -78,9 +80,7 @@ def plan(
         folder=folder or f"{job_folders}/{uid}-{chapter}",
         version=version,
         mode=mode,
-        pool=min(pool, trials)
-        if profile.allocation == "single" and not shares_trials(mode)
-        else pool,
+        pool=pool,
         cluster=cluster,
         scheduler=profile.scheduler,
         site="",
@@ -102,14 +102,14 @@ def plan(
         profile=settings,
     )
     job_folder = JobFolder.of(launch, project.store, transport)
-    launch, scripts = transport.call(resources.settle, launch, job_folder)
-    found = list(_misfits(manifest, launch))
+    launch, scripts, found = transport.call(resources.settle, launch, job_folder, trials)
+    found += _misfits(manifest, launch)
     if profile.unused:
         found.append(
             f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be "
             "removed: it has no effect here."
         )
-    return Plan(launch, scripts, found)
+    return Plan(launch, scripts, found, trials, first_jobs.successors(launch))
 
 
 def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
@@ -136,23 +136,23 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
 
 def approved(planned: Plan) -> Plan:
     """Ask the scheduler whether it would take the jobs, and note whose they will be."""
-    settings = planned.launch.profile
-    if batch := places.batch_scheduler_of(settings):
-        for role, script in sorted(planned.jobs.items(), reverse=True):
+    launch, warned = planned.launch, list(planned.warnings)
+    if batch := places.batch_scheduler_of(launch.profile, launch.server):
+        for role, script in planned.jobs.items():
             try:
-                batch.check(script)
+                warned += filter(None, [batch.check(script)])
             except SchedulerError as error:
-                raise resources.refused(planned.launch, role, error, script) from None
-    site = places.scheduler_of(settings).site()
-    return replace(planned, launch=replace(planned.launch, site=site))
+                raise resources.refused(launch, role, error, script) from None
+    site = places.scheduler_of(launch).site()
+    return replace(planned, launch=replace(launch, site=site), warnings=warned)
 
 
 class MaybeQueuedError(UnreachableError):
-    """The connection was lost just as the driver was being queued."""
+    """The connection was lost just as the jobs were being queued."""
 
 
 def start(run: RunFolder, planned: Plan) -> None:
-    """Fill the job folder and queue the driver. The caller holds the run's submit lease."""
+    """Fill the job folder and queue the jobs. The caller holds the run's submit lease."""
     launch = planned.launch
     folder = guards.folder_of(run, launch)
     folder.mark(run.spec.uid, run.path)
@@ -167,16 +167,18 @@ def start(run: RunFolder, planned: Plan) -> None:
         warned = warned + folder.call(preflight.load_once, folder, launch)
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
+    jobs = first_jobs.count(launch, planned.trials)
+    if run.spec.setup and "successors" not in launch.profile:
+        jobs = jobs if folder.is_set_up(launch.version) else 1  # the others would only hold GPUs
     try:
-        job_id = places.scheduler_of(launch.profile).submit(folder, launch)
+        first_jobs.queue(run, folder, launch, jobs, planned.successors)
     except SchedulerError as error:
-        script = planned.scripts.get("driver", "")
-        raise resources.refused(launch, "driver", error, script) if script else error from None
+        script = planned.scripts.get("worker", "")
+        raise resources.refused(launch, "worker", error, script) if script else error from None
     except UnreachableError as error:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to see; resume it if not."
         ) from None
-    run.extend_chapter(launch.chapter, ev.JobSubmitted(job_id=job_id, role="driver"))
 
 
 def warnings(run: RunFolder, state: RunState) -> list[str]:

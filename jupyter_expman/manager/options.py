@@ -91,7 +91,17 @@ class Resources(BaseModel):
 
     cores: Annotated[Count | None, Option("Cores for each worker.", "N")] = None
     memory: Annotated[Size | None, Option("Memory for each worker, such as 16GB.", "SIZE")] = None
-    gpus: Annotated[Gpus | None, Option("GPUs for each worker, such as 1 or a100:2.", "N")] = None
+    gpus: Annotated[
+        Gpus | None,
+        Option(
+            "GPUs for each worker, such as 1 or a100:2; 0.25 lets four share one.",
+            "N",
+            accepts=float | str,
+        ),
+    ] = None
+    per_job: Annotated[
+        Count | None, Option("Workers in each job. Default: 1, or all that fit a whole node.", "N")
+    ] = None
     walltime: Annotated[Duration | None, Option("Time limit of each job, such as 4h.", "TIME")] = (
         None
     )

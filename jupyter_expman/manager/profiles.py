@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import files
 from ..clusters import places, profiles
+from ..clusters.jobqueue_yaml import standard_key
 from ..clusters.schedulers.batch import Queue
 from ..log import logged
 from ..model.errors import ExpmanError, explaining
@@ -70,7 +71,7 @@ def save(root: Path, name: str, changes: dict[str, Any]) -> Path:
         clusters[name] = tomlkit.inline_table() if is_inline else tomlkit.table()
     table = clusters[name]
     for key, value in changes.items():
-        spelled = next((known for known in table if profiles.standard_key(known) == key), key)
+        spelled = next((known for known in table if standard_key(known) == key), key)
         if value is not None:
             table[spelled] = value
         elif spelled in table:

@@ -98,10 +98,10 @@ def _plan(run: RunFolder, before: Snapshot, ask_scheduler: bool, verify: bool) -
 def _surveyed(visits: list[Visit], shared: bool) -> Iterator[None]:
     """Give one machine's runs their listings. What they then read has come in the same round trip."""
     transport = visits[0].transport
-    asking: dict[str, list[ev.Launched]] = {}
+    asking: dict[places.Server, list[ev.Launched]] = {}
     for visit in visits:
         if visit.source and visit.wants_listing:
-            asking.setdefault(visit.source[0].scheduler, []).append(visit.source[0])
+            asking.setdefault(places.Server.of(visit.source[0]), []).append(visit.source[0])
     with job_listings.turns[transport] if shared else nullcontext():
         known = {name: job_listings.recent(asking[name]) if shared else None for name in asking}
         unknown = [name for name in known if known[name] is None]
@@ -110,7 +110,7 @@ def _surveyed(visits: list[Visit], shared: bool) -> Iterator[None]:
             known |= {name: job_listings.ask(asking[name][0]) for name in unknown}
             for visit in visits:
                 if visit.source and visit.wants_listing:
-                    visit.listing = known[visit.source[0].scheduler]
+                    visit.listing = known[places.Server.of(visit.source[0])]
             yield
 
 
@@ -175,9 +175,13 @@ def _look(
     verdict = judge(run, folder, state, launch, jobs)
     if verdict.doubt:
         return replace(found, error=verdict.doubt, note="", verdict=[])
+    is_ours = not run.original(folder)
+    if verdict.is_final and is_ours and run.add_chapter(now.chapter + 1, verdict.events):
+        guards.fence(run, folder)
+        verdict.events = []
     with logged(f"cancel the jobs that {run.id} has left", *NO_ANSWER):
-        if verdict.leftovers and not run.original(folder):
-            places.scheduler_of(launch.profile).cancel(verdict.leftovers)
+        if verdict.leftovers and is_ours:
+            places.scheduler_of(launch).cancel(verdict.leftovers)
     events = verdict.events
     if events and len(events) == len(now.verdict) and now.state.status == "canceled":
         events = now.verdict  # the scheduler has since forgotten the cancel

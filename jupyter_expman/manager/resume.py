@@ -50,7 +50,7 @@ def resume(
     snapshot = refresh(run, verify=True)
     guards.check_ended(run, snapshot, "resumed")
     state = snapshot.state
-    options = _merged(guards.launch_of(run, state), changes)
+    options = _merged(guards.launch_of(run, state), state.scaled_to, changes)
     if changes.max_trials and not (run.spec.is_search and changes.max_trials >= len(state.trials)):
         raise ExpmanError(
             f"max_trials counts all of a search's trials, and {run.id} has {len(state.trials):,}. Give a higher number."
@@ -107,11 +107,12 @@ def _as_frozen(run: RunFolder) -> str:
     )
 
 
-def _merged(last: ev.Launched, changes: LaunchOptions) -> LaunchOptions:
+def _merged(last: ev.Launched, scaled_to: int, changes: LaunchOptions) -> LaunchOptions:
     # A pool of separate trials does not turn into one that shares each trial, unless it is given.
     begins_to_share = shares_trials(changes.mode or "") and not shares_trials(last.mode)
     given = {**({"pool": None} if begins_to_share else {}), **changes.given(LaunchOptions)}
-    return check(LaunchOptions, {**last.options, **given})
+    scaled = {"pool": scaled_to} if scaled_to else {}
+    return check(LaunchOptions, {**last.options, **scaled, **given})
 
 
 def relaunch(
@@ -127,7 +128,7 @@ def relaunch(
     last = guards.launch_of(run, state)
     with explaining(f"resume {run.id}"):
         guards.own_folder(run, state)
-        options = _merged(last, changes)
+        options = _merged(last, state.scaled_to, changes)
         frozen = _freeze_again(run, last, function, changes.include) if function else None
         manifest = frozen.manifest if frozen else run.manifest(last.version)
         planned = launch.plan(

@@ -47,7 +47,7 @@ def prepare(
     given: Mapping[str, Any],
     workdir: str | None = None,
 ) -> Prepared:
-    """Check and freeze everything. Nothing is written, and no scheduler is asked."""
+    """Check and freeze everything. Nothing is written or queued."""
     options = check(RunOptions, given)
     seed = options.seed_or_new()
     sweep = sweep_of(project, function, params, options)
@@ -158,7 +158,7 @@ def _output_path(project: Project, experiment: str, given: str | None) -> str:
 
 
 def submit(project: Project, prepared: Prepared) -> RunFolder:
-    """Store the run and queue its driver. A failure leaves nothing."""
+    """Store the run and queue its jobs. A failure leaves nothing."""
     spec, frozen = prepared.spec, prepared.frozen
     with explaining(f"submit {spec.function}"):
         planned = launch.approved(prepared.planned)
@@ -182,7 +182,7 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
 def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
     with logged(
         f"cancel the jobs of {run.id}", ExpmanError
-    ):  # an interrupt may have come just after the driver was queued
+    ):  # an interrupt may have come just after they were queued
         guards.end_jobs(planned.launch)
     with logged(f"remove the job folder of {run.id}", ExpmanError, OSError):
         guards.folder_of(run, planned.launch).remove(run.spec.uid)

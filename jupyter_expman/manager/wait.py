@@ -5,13 +5,38 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from ..clusters import schedulers
+from ..model.errors import ExpmanError
+from ..store.job_folder import HEARTBEAT_EVERY_S, Contact
 from ..store.run_folder import RunFolder, Snapshot
+from . import guards
 from .refresh import refresh
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
+
+
+class _Pulse:
+    """While a run's driver beats and its trials run, the scheduler has nothing to add."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self._run = run
+        self._last: Contact | None = None
+        self._changed_at = -math.inf
+
+    def beats(self) -> bool:
+        state = self._run.snapshot().state
+        if not (state.running and state.launch and schedulers.of(state.launch).has_queue):
+            return False
+        with suppress(ExpmanError, OSError):  # the refresh meets it too, and reports it
+            contact = guards.folder_of(self._run, state.launch).contact(state.launch.chapter)[1]
+            if contact != self._last:
+                self._last, self._changed_at = contact, time.monotonic()
+            is_fresh = time.monotonic() < self._changed_at + 1.5 * HEARTBEAT_EVERY_S
+            return is_fresh and contact is not None and bool(contact.address)
+        return False
 
 
 def wait_for_end(
@@ -34,15 +59,15 @@ def wait_until(
     """Return the first snapshot that is `done`, or the last one before the time is up."""
     started = time.monotonic()
     give_up = math.inf if timeout_s is None else started + timeout_s
-    ask_due = started
+    ask_due, pulse = started, _Pulse(run)
     while True:
-        ask = time.monotonic() >= ask_due
+        ask = time.monotonic() >= ask_due and not pulse.beats()
         snapshot = refresh(run, ask_scheduler=ask)
         now = time.monotonic()
         if done(snapshot) or now >= give_up:
             return snapshot
         # Both pauses grow with the time waited: a short run returns at once, a long one costs little.
-        if ask and (launch := snapshot.state.launch):
-            ask_due = now + min(schedulers.of(launch).poll_s, 1 + (now - started) / 4)
+        if now >= ask_due and (launch := snapshot.state.launch):
+            ask_due = now + min(schedulers.of(launch).poll_s, 1 + (now - started) / 2)
         pause_s = min(_SHORTEST_PAUSE_S + (now - started) / 30, _LONGEST_PAUSE_S)
         time.sleep(min(pause_s, give_up - now))

@@ -41,7 +41,7 @@ class Launched(Event):
     python: str
     workdir: str
     cores: int
-    gpus: int = 0
+    gpus: int = 0  # that each worker sees
     memory_bytes: int | None = None
     walltime_s: float | None = None
     driver_walltime_s: float | None = None
@@ -57,7 +57,15 @@ class Launched(Event):
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
     worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`
-    has_epilogue: bool = False  # the workers' scripts go on after the worker has left
+    has_epilogue: bool = False  # the jobs' scripts go on after their workers have left
+    per_job: int = 0  # workers; 0 in format 1, where each was a job and none could drive
+    gpu_sharers: int = 0  # workers on each GPU, if they share
+    fills_node: bool = False  # a job has a worker for each share of the GPUs that it finds
+    whole_nodes: bool = False  # a job is billed for all of its nodes
+    warns_steps: bool = False  # notice of a preemption does not reach the job's own script
+    has_driver_job: bool = False
+    server: str = ""  # where the scheduler has several: the one that has its jobs
+    poll_s: float = 0  # how often the scheduler is asked, unless as is usual for it
 
     @property
     def has_other_python(self) -> bool:
@@ -74,9 +82,20 @@ class Launched(Event):
         """How many trials run at a time."""
         return self.pool // self.ranks
 
-    def job_name(self, slot: int | None = None) -> str:
-        """Name the driver's job, or that of the worker in one slot of the pool."""
-        return f"{self.name}-driver" if slot is None else f"{self.name}-worker{slot}"
+    @property
+    def pool_may_grow(self) -> bool:
+        """With no pool given, it is as large as one job makes it."""
+        return "pool" not in self.options and not shares_trials(self.mode)
+
+    @property
+    def chunks(self) -> int:
+        """Of a job that holds the whole pool: its parts, each of which must be on one node."""
+        return -(-self.pool // (self.gpu_sharers or 1))
+
+    def job_name(self, role: Role = "worker", slot: int | None = None, after: str = "") -> str:
+        """A successor's name says which job it waits for. A slot is a local job's place in the pool."""
+        waits = f"-after{after}" if after else ""
+        return f"{self.name}{waits}-{role}{'' if slot is None else slot}"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -115,6 +134,32 @@ class Judged(Event):
 class JobSubmitted(Event):
     job_id: str
     role: Role
+    after: str = ""  # of a successor, the job that it waits for
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JobStarted(Event):
+    """A job has reached a driver."""
+
+    job_id: str
+    workers: int  # how many trials it can run at a time; 0 for the driver's own job
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JobEnded(Event):
+    """A job no longer counts. It may have been told to go, and not yet be gone."""
+
+    job_id: str
+    role: Role
+    failure: str = ""  # why it ran no trial, if it was needed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Scaled(Event):
+    """The pool has this size from now on: on request, or as jobs were canceled by hand."""
+
+    pool: int
+    request: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -126,9 +171,11 @@ class DriverStarted(Event):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DriverLeft(Event):
-    """The driver left a live run to its successor: at its deadline, or on a signal."""
+    """The driver left a live run to another job."""
 
     signaled: bool = False
+    preempted: bool = False  # which is then why it got the signal
+    is_done: bool = False  # the run ends once the jobs' epilogues have
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -155,7 +202,8 @@ class AttemptStarted(Event):
     job_id: str
     host: str
     device: str = ""
-    whole_walltime: bool = False  # it is the first attempt in its worker's job
+    whole_walltime: bool = False  # it began with its job
+    worker: str = ""  # which of the job's
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -225,6 +273,16 @@ _BLANKS = {kind: _blanks(kind) for kind in _KINDS.values()}
 
 class UnknownRecordError(ValueError):
     """It names what a later release has added."""
+
+
+# A record that has none of these is in format 1, which the jobs of a sweep from then can read.
+_KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled"}
+_FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker"}
+FORMAT = 2
+
+
+def format_of(record: dict[str, Any]) -> int:
+    return 2 if record["event"] in _KINDS_OF_FORMAT_2 or record.keys() & _FIELDS_OF_FORMAT_2 else 1
 
 
 def to_dict(event: Event) -> dict[str, Any]:

@@ -13,6 +13,10 @@ from .status import LIVE, WITH_RESULT, Cause, Status
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
 _SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
+_MUTABLE = (
+    *("trials", "queued", "running", "requests", "writers"),
+    *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
+)
 
 
 class AttemptState(NamedTuple):
@@ -67,7 +71,15 @@ class RunState:
         self.running: set[int] = set()
         self.launch: ev.Launched | None = None
         self.versions = 0
-        self.jobs: list[ev.JobSubmitted] = []  # of the latest launch, as are the next five
+        self.pool = 0  # this and all down to `asked` are of the latest launch
+        self.per_job = 0
+        self.scaled_to = 0  # on request
+        self.jobs: dict[str, ev.JobSubmitted] = {}
+        self.holders: dict[str, ev.JobStarted] = {}  # the jobs that have started, and not ended
+        self.ended_jobs: set[str] = set()
+        self.useful_jobs: set[str] = set()  # those in which an attempt has run to some end
+        self.failed_starts: dict[ev.Role, int] = {}  # of jobs, in a row
+        self.last_failure = ""
         self.warnings: tuple[str, ...] = ()
         self.driver: ev.DriverStarted | None = None
         self.driver_left: ev.DriverLeft | None = None
@@ -85,11 +97,21 @@ class RunState:
         return self.status in LIVE
 
     @property
+    def is_in_epilogue(self) -> bool:
+        """Its last driver has left, and the run ends when its jobs have."""
+        return self.live and self.driver_left is not None and self.driver_left.is_done
+
+    @property
     def to_draw(self) -> int:
         """How many more trials its driver may draw."""
         if not self.live or self.asked or self.search_end or not self.launch:
             return 0
         return max(0, self.launch.max_trials - len(self.trials))
+
+    @property
+    def unfinished(self) -> int:
+        """How many trials run, wait, or may yet be drawn."""
+        return len(self.queued) + len(self.running) + self.to_draw
 
     @property
     def planned(self) -> int:
@@ -116,7 +138,7 @@ class RunState:
     def after(self, events: Iterable[ev.Event]) -> RunState:
         """Return the state that these events lead to, leaving this one as it is."""
         state = copy.copy(self)
-        for name in ("trials", "queued", "running", "jobs", "requests", "writers"):
+        for name in _MUTABLE:
             setattr(state, name, copy.copy(getattr(self, name)))
         for event in events:
             state.apply(event)
@@ -136,7 +158,16 @@ class RunState:
                 for number in filter(self._has, event.trials):
                     self._requeue(number)
             case ev.JobSubmitted():
-                self.jobs.append(event)
+                self.jobs.setdefault(event.job_id, event)
+            case ev.JobStarted() if event.job_id not in self.ended_jobs:
+                self.holders[event.job_id] = event
+                self.per_job = event.workers or self.per_job
+            case ev.JobEnded() if event.job_id not in self.ended_jobs:
+                self._end_job(event)
+            case ev.Scaled():
+                self.pool = event.pool
+                self.scaled_to = event.pool if event.request else self.scaled_to
+                self.requests.add(event.request)
             case ev.Warned() if event.text not in self.warnings:
                 self.warnings += (event.text,)
             case ev.DriverStarted():
@@ -189,9 +220,19 @@ class RunState:
     def _launch(self, event: ev.Launched) -> None:
         self.launch, self.versions = event, max(self.versions, event.version)
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
-        self.jobs, self.warnings, self.driver, self.driver_left = [], (), None, None
+        self.pool, self.per_job, self.scaled_to = event.slots, event.per_job or 1, 0
+        self.jobs, self.holders, self.ended_jobs, self.useful_jobs = {}, {}, set(), set()
+        self.failed_starts, self.last_failure = {}, ""
+        self.warnings, self.driver, self.driver_left = (), None, None
         self.drivers_without_progress = 0
         self.search_end, self._spent_s, self._busy = None, self.spent_s(), None
+
+    def _end_job(self, event: ev.JobEnded) -> None:
+        self.ended_jobs.add(event.job_id)
+        self.holders.pop(event.job_id, None)
+        if event.failure:
+            self.failed_starts[event.role] = self.failed_starts.get(event.role, 0) + 1
+            self.last_failure = event.failure if event.role == "worker" else self.last_failure
 
     def _take_over(self, event: ev.DriverStarted) -> None:
         if self.driver and event.time - self.driver.time > _HEALTHY_DRIVER_S:
@@ -234,6 +275,9 @@ class RunState:
         if last is None or last.start.attempt != event.attempt or last.end is not None:
             return
         self.drivers_without_progress = 0
+        if event.cause != Cause.NEVER_BEGAN and last.start.job_id not in self.useful_jobs:
+            self.useful_jobs.add(last.start.job_id)
+            self.failed_starts.pop("worker", None)
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
         asked = trial.asked

@@ -13,7 +13,7 @@ _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
 _SPAN = re.compile(
     _NUMBER + r"\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 )
-_GPUS = re.compile(r"(?:gpu:)?(?:([\w.-]+):)?(\d{1,4})")
+_GPUS = re.compile(r"(?:gpu:)?(?:([\w.-]+):)?(\d{1,4}(?:\.0*)?|0?\.\d+)")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -42,14 +42,22 @@ def parse_duration(name: str, value: object) -> float:
     return seconds
 
 
-def parse_gpus(value: object) -> tuple[str, int]:
-    """Return the kind, if one is named, and the count: of `2`, `a100:2` or `gpu:a100:2`."""
+def parse_gpus(value: object) -> tuple[str, float]:
+    """Return the kind, if one is named, and the amount: of `2`, `0.25`, `a100:2` or `gpu:a100:2`."""
     match = _GPUS.fullmatch(str(value).strip())
     if not match:
         raise ExpmanError(
-            f"gpus={value!r} is not a clear number of GPUs. Write it like 2, or with their kind, like 'a100:2'."
+            f"gpus={value!r} is not a clear number of GPUs. Write it like 2; with their kind, like "
+            "'a100:2'; or like 0.25, for 4 workers on each GPU."
         )
-    return match[1] or "", int(match[2])
+    amount = float(match[2])
+    return match[1] or "", int(amount) if amount.is_integer() else amount
+
+
+def gpu_shares(amount: float) -> tuple[int, int]:
+    """Return how many GPUs a worker sees, and how many workers share them, or else 0."""
+    sharers = int(1 / amount + 0.01) if 0 < amount < 1 else 0  # so that 0.334 means a third too
+    return math.ceil(amount), sharers if sharers > 1 else 0
 
 
 def format_size(size: float) -> str:

@@ -1,31 +1,42 @@
-"""Starts a local job in a session of its own, and prints its process id.
+"""Starts local jobs, each in a session of its own, and prints their process ids.
 
-The job is not left as a child of the caller, since editors end a kernel's whole process tree.
+A job is not left as a child of the caller, since editors end a kernel's whole process tree.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+from typing import NoReturn
 
 
-def main(log: str, waits: str, *command: str) -> None:
-    """If it `waits`, the command starts once the standard input closes. `job=` gets the job's id."""
+def main(log: str, names: str, *command: str) -> None:
+    """Each job's name ends its command line, in which the word `job=` gets its id."""
+    for count, name in enumerate(names.split(",")):
+        try:
+            print(_start(log, [*command, name]), flush=True)
+        except OSError as error:
+            sys.exit(0 if count else str(error))
+
+
+def _start(log: str, command: list[str]) -> int:
     ready, close_on_exec = os.pipe()
-    if pid := os.fork():
-        os.close(close_on_exec)
-        if failure := os.read(ready, 4096):
-            sys.exit(failure.decode())
-        print(pid)
-        return
+    if not (pid := os.fork()):
+        _become(log, command, close_on_exec)
+    os.close(close_on_exec)
+    with open(ready, "rb") as pipe:
+        if failure := pipe.read():
+            raise OSError(failure.decode())
+    return pid
+
+
+def _become(log: str, command: list[str], failures: int) -> NoReturn:
     try:
         os.setsid()
         out = os.open(f"{log}-{os.getpid()}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         os.dup2(out, 1)
         os.dup2(out, 2)
-        if waits:
-            os.close(close_on_exec)
-            os.read(0, 1)
         os.execvp(command[0], [f"job={os.getpid()}" if w == "job=" else w for w in command])
     except OSError as error:
-        os.write(close_on_exec, str(error).encode())
+        os.write(failures, str(error).encode())
+    os._exit(1)

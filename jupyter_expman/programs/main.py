@@ -14,6 +14,8 @@ def find(program: str) -> Callable[..., None]:
     match program:
         case "detach":
             from jupyter_expman.programs.detach import main
+        case "job" | "driver-job":
+            from jupyter_expman.job.main import main
         case "driver":
             from jupyter_expman.driver.main import main
         case "worker":

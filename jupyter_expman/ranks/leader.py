@@ -8,10 +8,9 @@ import time
 from contextlib import suppress
 
 from ..clusters import schedulers
-from ..clusters.schedulers.allocation import start_in_job
+from ..clusters.steps import start_on_node
 from ..link import messages
-from ..link.sockets import Line, Switchboard
-from ..link.uplink import Uplink
+from ..link.sockets import Peer, Switchboard
 from ..log import logger
 from ..model.errors import ExpmanError
 from ..store import logs
@@ -25,7 +24,7 @@ _FAREWELL_S = 5.0
 
 def main(*words: str) -> None:
     arguments, code = Arguments.read(*words), 1
-    switchboard = Switchboard(f"{arguments.work.launch.name}.ranks")
+    switchboard = Switchboard(f"{arguments.work.launch.name}.{arguments.job_id}.ranks")
     try:
         Leader(arguments, switchboard).run()
         code = 0
@@ -42,23 +41,30 @@ def main(*words: str) -> None:
 class Leader(Worker):
     def __init__(self, arguments: Arguments, switchboard: Switchboard) -> None:
         folder, launch = arguments.work.folder, arguments.work.launch
-        super().__init__(arguments, Uplink(folder, launch))
+        super().__init__(arguments)
         self._switchboard = switchboard
-        self._ranks: dict[Line, messages.Report] = {}
+        self._ranks: dict[Peer, messages.Report] = {}
         self._shared: SharedAttempt | None = None
         self._lost: set[int] = set()
         address = switchboard.open(folder, launch)
-        self._processes = [
-            start_in_job(
-                schedulers.of(launch),
-                folder,
-                launch,
-                "rank",
-                rank,
-                {"job": self._id_of(rank), "leader": address},
-            )
-            for rank in range(launch.ranks)
+        self._processes = []
+        scheduler = schedulers.of(launch)
+        spots = [
+            (node, place, count)
+            for node, count in enumerate(scheduler.chunks(launch))
+            for place in range(count)
         ]
+        for rank, (node, place, count) in enumerate(spots[: launch.ranks]):
+            told = {
+                "job": arguments.job_id,
+                "worker": rank,
+                "rank": rank,
+                "to": address,
+                "place": place,
+                "of": count,
+            }
+            log = folder.job_log(launch.chapter, "rank", self._id_of(rank))
+            self._processes.append(start_on_node(folder, launch, "rank", node, told, log))
 
     def _id_of(self, rank: int) -> str:
         return f"{self._arguments.job_id}r{rank}"
@@ -111,9 +117,6 @@ class Leader(Worker):
         leaving = any(report.leaving for report in self._ranks.values())
         return super()._is_leaving or leaving or bool(self._lost)
 
-    def _should_leave(self) -> bool:
-        return super()._should_leave() or bool(self._lost)
-
     def _begin(self, order: messages.Start) -> SharedAttempt:
         lines = sorted(self._ranks, key=lambda line: self._ranks[line].slot)
         hosts = [self._ranks[line].host for line in lines]
@@ -121,6 +124,8 @@ class Leader(Worker):
         return self._shared
 
     def _dismiss(self) -> None:
+        if self._line:
+            self._line.close()
         for line in self._ranks:
             line.send(messages.Leave())
         patience_s = _FAREWELL_S * bool(self._ranks)

@@ -61,7 +61,12 @@ class ProcessGroup(Peers):
         dist, (host, _, port) = torch.distributed, order.meet.rpartition(":")
         if not dist.is_available():
             return
-        own = {"master_listen_fd": os.dup(self._listener.fileno())} if self._listener else {}
+        own: dict[str, Any] = {}
+        if self._listener:
+            own["master_listen_fd"] = os.dup(self._listener.fileno())
+        # From 2.4 to 2.7, the default server takes no socket. Before, there was no other.
+        if (2, 4) <= tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) <= (2, 7):
+            own["use_libuv"] = False
         store = dist.TCPStore(
             host,
             int(port),
@@ -72,8 +77,10 @@ class ProcessGroup(Peers):
             **own,
         )
         # NCCL refuses two ranks on one GPU, which a local pool larger than the machine has.
-        has_own_gpu = torch.cuda.is_available() and (
-            not launch.devices or len(launch.devices) >= order.ranks * launch.gpus
+        has_own_gpu = (
+            torch.cuda.is_available()
+            and not launch.gpu_sharers
+            and (not launch.devices or len(launch.devices) >= order.ranks * launch.gpus)
         )
         dist.init_process_group(
             "cpu:gloo,cuda:nccl" if has_own_gpu and dist.is_nccl_available() else "gloo",

@@ -1,11 +1,11 @@
-"""The program of a worker that shares its trials. It answers to a leader in place of the driver."""
+"""The program of a worker that shares its trials. It answers to a leader in place of its job."""
 
 from __future__ import annotations
 
 import time
 
 from ..link import messages
-from ..link.uplink import Uplink
+from ..link.sockets import Line
 from ..model import events as ev
 from ..store.logs import TAIL_BYTES
 from ..trial.stop_flags import Stop
@@ -21,31 +21,13 @@ def main(*words: str) -> None:
     _Rank(Arguments.read(*words)).run()
 
 
-class _ToLeader(Uplink):
-    def __init__(self, arguments: Arguments) -> None:
-        super().__init__(arguments.work.folder, arguments.work.launch)
-        self._leader = arguments.leader
-        self._has_heard = False
-
-    def tend(self) -> bool:
-        self._has_heard |= self.connected
-        return super().tend()
-
-    def _find(self) -> str | None:
-        self.run_is_closed = self._has_heard and self.line is None  # a leader has no successor
-        return self._leader
-
-    def driver_may_come(self) -> bool:
-        return True
-
-
 class _Forwarded:
     """A log that the leader writes, so that the file has one writer."""
 
     failure: OSError | None = None
 
-    def __init__(self, uplink: Uplink) -> None:
-        self._uplink, self._held, self._due = uplink, bytearray(), 0.0
+    def __init__(self, line: Line) -> None:
+        self._line, self._held, self._due = line, bytearray(), 0.0
 
     def write(self, data: bytes) -> None:
         self._held += data
@@ -57,8 +39,8 @@ class _Forwarded:
             self.close()
 
     def close(self) -> None:
-        if self._held and self._uplink.line:
-            self._uplink.line.send(messages.Printed(self._held.decode("latin-1")))
+        if self._held:
+            self._line.send(messages.Printed(self._held.decode("latin-1")))
             self._held, self._due = bytearray(), time.monotonic() + _FORWARD_EVERY_S
 
 
@@ -67,11 +49,9 @@ class _Rank(ForkingWorker):
         super().__init__(arguments, group := ProcessGroup())
         self.meet = group.prepare(arguments.work.launch, arguments.slot)
 
-    def _make_uplink(self, arguments: Arguments) -> Uplink:
-        return _ToLeader(arguments)
-
     def _log_of(self, order: messages.Start) -> _Forwarded:
-        return _Forwarded(self._uplink)
+        assert self._line
+        return _Forwarded(self._line)
 
     def _obey(self, message: messages.Message) -> None:
         attempt = self._attempt

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 from ..link import messages
-from ..link.sockets import Line
+from ..link.sockets import Peer
 from ..model import events as ev
 from ..model.errors import lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
@@ -31,7 +31,7 @@ class SharedAttempt:
         self,
         work: Assignment,
         order: messages.Start,
-        lines: list[Line],
+        lines: list[Peer],
         hosts: list[str],
         meet: str,
     ) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,18 @@ from .layout import Layout
 from .transport import Transport
 
 HEARTBEAT_EVERY_S = 10.0
+STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
+
+
+@dataclass(frozen=True)
+class Contact:
+    """What a driver tells the run's jobs."""
+
+    job: str = ""
+    address: str | None = None  # None until it listens, and "" once the run is closed
+    has_left: bool = False
+    heir: str = ""  # the job that should drive next
+    time: float = field(default_factory=time.time)
 
 
 class JobFolder(Layout):
@@ -44,9 +57,8 @@ class JobFolder(Layout):
 
     def is_set_up(self, version: int) -> bool:
         path = self.data_file(version)
-        return path.name in files.names_in(
-            path.parent
-        )  # a listing is fresher than a look-up on NFS
+        # A listing is fresher than a look-up on NFS.
+        return path.name in self.call(files.names_in, path.parent)
 
     def _requests_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "requests"
@@ -83,7 +95,7 @@ class JobFolder(Layout):
         self.check_marker(uid)
         self.call(_remove_large_files, self)
 
-    def send_request(self, chapter: int, request: ev.Asked) -> None:
+    def send_request(self, chapter: int, request: ev.Asked | ev.Scaled) -> None:
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))
 
@@ -95,18 +107,32 @@ class JobFolder(Layout):
     def _events_in(self, path: Path) -> list[ev.Event]:
         return records.scan(self.call(files.read, path), path).events
 
-    def announce(self, chapter: int, generation: int, address: str) -> None:
-        """Say where the driver listens. Written again and again, this is also its heartbeat."""
-        fields = {"address": address, "time": time.time()}
-        files.write_json(self._contact_file(chapter, generation), fields)
+    def claim_generation(self, chapter: int, generation: int, job_id: str) -> bool:
+        """Make a job the run's driver. Of the jobs that try at once, exactly one gets True."""
+        target = self._contact_file(chapter, generation)
+        staged = files.temporary_in(self.chapter_dir(chapter))
+        staged.mkdir()
+        try:
+            files.write_json(staged / target.name, asdict(Contact(job=job_id)))
+            return files.claim(staged, target.parent)
+        finally:
+            remove_tree(staged)
 
-    def contact(self, chapter: int) -> dict[str, Any] | None:
-        """Return the newest announcement."""
-        for generation in reversed(self.generations(chapter)):
-            with logged("read a driver's address", files.DamagedError):
-                if fields := self.call(files.read_json, self._contact_file(chapter, generation)):
-                    return fields
-        return None
+    def announce(self, chapter: int, generation: int, contact: Contact) -> None:
+        """Written again and again, this is also the driver's heartbeat."""
+        files.write_json(self._contact_file(chapter, generation), asdict(contact))
+
+    def contact(self, chapter: int) -> tuple[int, Contact | None]:
+        """Return the newest generation, and its driver's announcement if that can be read."""
+        generation = max(self.generations(chapter), default=0)
+        with logged("read a driver's address", files.DamagedError):
+            if generation and (
+                given := self.call(files.read_json, self._contact_file(chapter, generation))
+            ):
+                return generation, Contact(
+                    **{f.name: given[f.name] for f in fields(Contact) if f.name in given}
+                )
+        return generation, None
 
     def write_exit(self, end: ev.AttemptEnded) -> None:
         """A record checks itself, so it needs no renaming into place."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import suppress
 
 from ..log import logged
 from ..model import events as ev
@@ -16,17 +15,11 @@ _SYNC_EVERY_S = 1.0
 
 
 class Journal:
-    """Claims the next generation of a chapter by `mkdir`, and appends to it."""
+    """Appends to the generation that its job has claimed."""
 
-    def __init__(self, folder: Layout, chapter: int) -> None:
-        self._folder, self._chapter = folder, chapter
-        self.generation = max(folder.generations(chapter), default=0)
-        while True:
-            self.generation += 1
-            path = folder.segment(chapter, self.generation)
-            with suppress(FileExistsError):
-                path.parent.mkdir()
-                break
+    def __init__(self, folder: Layout, chapter: int, generation: int) -> None:
+        self._folder, self._chapter, self.generation = folder, chapter, generation
+        path = folder.segment(chapter, generation)
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
         self._durable = 0  # bytes of the file
         self._held = bytearray()  # what follows them

@@ -74,6 +74,10 @@ class Layout:
     def job_log(self, chapter: int, role: ev.Role, job_id: str) -> Path:
         return self.job_logs_dir(chapter) / f"{role}-{job_id}.log"
 
+    def job_usage(self, chapter: int, job_id: str, part: str) -> Path:
+        """Beside the logs, so that a refresh copies it with them."""
+        return self.job_logs_dir(chapter) / f"usage-{job_id}-{part}.json"
+
     def trial_dir(self, trial: int) -> Path:
         return _below(self.path, f"trials/{trial:d}")
 

@@ -16,7 +16,7 @@ import psutil
 from .. import files
 from ..log import logged
 
-Work = Literal["submit", "download", "cleanup"]
+Work = Literal["submit", "download", "cleanup", "check"]
 
 FOLDER = ".leases"
 STALE_AFTER_S = 120.0

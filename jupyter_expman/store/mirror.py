@@ -186,7 +186,8 @@ def _job_log_news(job: JobFolder, cursor: Cursor) -> Iterator[tuple[files.Entry,
     for entry in job.call(files.entries, [job.job_logs_dir(cursor.chapter)]):
         size, mtime_ns = cursor.whole.get(_name(job, entry.path), (-1, 0))
         start = max(0, entry.size - _JOB_LOG_BYTES)
-        if entry.size - start != size or (start and entry.mtime_ns > mtime_ns):
+        is_rewritten = start or entry.path.suffix != ".log"  # its copy can change at the same size
+        if entry.size - start != size or (is_rewritten and entry.mtime_ns > mtime_ns):
             yield entry, job.call(files.read, entry.path, start, _JOB_LOG_BYTES)
 
 

@@ -93,15 +93,18 @@ class Project:
             return RunFolder(path)
         return _shared(path, stat.st_ino, stat.st_mtime_ns)
 
-    @contextmanager
-    def staging(self) -> Iterator[Layout]:
-        """Lend a folder in which to build a run out of sight."""
+    def create_store(self) -> None:
         self._check_format()
         if not self._format_file.exists():
             self.store.mkdir(exist_ok=True)
             files.write(self.store / ".gitignore", b"*\n")
             (self.store / leases.FOLDER).mkdir(exist_ok=True)
             files.write_json(self._format_file, {})
+
+    @contextmanager
+    def staging(self) -> Iterator[Layout]:
+        """Lend a folder in which to build a run out of sight."""
+        self.create_store()
         staged = files.temporary_in(self.store)
         staged.mkdir()
         try:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..files import FORMAT, NewerFormatError
+from ..files import NewerFormatError
 from ..model import events as ev
 
 # JSON escapes the record separator, so a reader finds the next record after any damage.
@@ -25,8 +25,8 @@ class Scan(NamedTuple):
 def encode(events: Iterable[ev.Event]) -> bytes:
     lines = []
     for event in events:
-        payload = json.dumps(ev.to_dict(event), separators=(",", ":")).encode()
-        body = b"%d %d %s" % (FORMAT, len(payload), payload)
+        payload = json.dumps(record := ev.to_dict(event), separators=(",", ":")).encode()
+        body = b"%d %d %s" % (ev.format_of(record), len(payload), payload)
         lines.append(b"\x1e%08x %s\n" % (zlib.crc32(body), body))
     return b"".join(lines)
 
@@ -59,8 +59,8 @@ def scan(data: bytes, path: Path) -> Scan:
     payloads = []
     good_bytes = 0
     for start, end, version, payload in _good(data):
-        if version > FORMAT:
-            raise NewerFormatError.of_version(path, version)
+        if version > ev.FORMAT:
+            raise NewerFormatError.of_version(path, version, ev.FORMAT)
         payloads.append(payload)
         if start == good_bytes:
             good_bytes = end

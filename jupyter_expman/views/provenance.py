@@ -14,6 +14,7 @@ from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_duration, format_size, plural
+from ..store import usage as job_usage
 from ..store.run_folder import RunFolder
 from . import reply_types as rt
 from .trial_details import LOG_TAIL
@@ -25,15 +26,17 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
     manifest = run.manifest(launch.version)
     share: list[Any] = [
         plural(launch.cores, "core"),
-        launch.gpus and plural(launch.gpus, "GPU"),
+        launch.gpus
+        and (f"1/{launch.gpu_sharers} GPU" if launch.gpu_sharers else plural(launch.gpus, "GPU")),
         launch.memory_bytes and format_size(launch.memory_bytes),
         launch.walltime_s and format_duration(launch.walltime_s),
     ]
     git = manifest.git or {}
     facts = {
-        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {launch.pool}",
+        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {state.pool * launch.ranks}",
         "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
         "Each worker": ", ".join(filter(None, share)),
+        "Each job": launch.per_job > 1 and plural(state.per_job, "worker"),
         "Seed": str(run.spec.seed),
         "Git": git
         and f"{str(git['commit'])[:12]} on {git['branch']}{', with uncommitted changes' * git['dirty']}",
@@ -57,9 +60,15 @@ def usage(state: RunState, events: Iterable[ev.Event], refreshed: float | None) 
             seconds = max(0.0, (until or 0) - start.time)
             wall_s += seconds
             core_s += seconds * launch.cores * launch.ranks
-            gpu_s += seconds * launch.gpus * launch.ranks
+            gpu_s += seconds * launch.gpus * launch.ranks / (launch.gpu_sharers or 1)
     hours = f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours"
     return f"{hours}, in {format_duration(wall_s)} of trials{' so far' * state.live}"
+
+
+def held(run: RunFolder) -> str:
+    total = job_usage.total(run)
+    hours = f"{total['core_hours']:,.2f} core hours and {total['gpu_hours']:,.2f} GPU hours"
+    return f"{hours} held by its jobs, {total['busy_share']:.0%} of that in trials"
 
 
 def sources(manifest: Manifest) -> dict[str, str]:
@@ -78,7 +87,7 @@ def details(run: RunFolder) -> rt.RunDetails:
     launch = guards.launch_of(run, run.snapshot().state)
     manifest = run.manifest(launch.version)
     return {
-        "facts": provenance(run),
+        "facts": [*provenance(run), ("Usage", held(run))],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + list(_job_texts(run, launch.chapter)),
     }
@@ -91,7 +100,7 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
             yield f"Job script: {role}", script.decode(errors="replace")
     for entry in files.entries([run.job_logs_dir(chapter)]):
         kind, _, job_id = entry.path.stem.partition("-")
-        if not entry.link and (entry.size or kind == "driver"):
+        if not entry.link and kind != "usage" and (entry.size or kind == "driver"):
             log = files.read(entry.path).decode(errors="replace")[-LOG_TAIL:]
             yield f"Log: {kind}, job {job_id}", log or "It printed nothing."
 

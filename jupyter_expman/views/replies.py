@@ -194,7 +194,7 @@ def again_form(run: RunFolder) -> rt.AgainForm:
         ],
         "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
         "cluster": launch.cluster,
-        "pool": launch.pool,
+        "pool": run.snapshot().state.scaled_to or launch.pool,
         "max_trials": launch.options.get("max_trials") if run.spec.is_search else None,
         "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
         "strategy": run.spec.strategy,
@@ -259,7 +259,9 @@ def _settings(settings: dict[str, Any]) -> rt.Settings:
 def check(found: Check | None) -> rt.Check:
     found = found or Check(running=False)
     return {
-        "stages": [{"name": stage.name, "problem": stage.problem} for stage in found.stages],
+        "stages": [
+            {"name": s.name, "problem": s.problem, "advice": s.advice} for s in found.stages
+        ],
         "note": found.note,
         "running": found.running,
         "given_up": found.given_up,

@@ -416,6 +416,7 @@ class Clusters(TypedDict):
 class Stage(TypedDict):
     name: str
     problem: str | None
+    advice: str
 
 
 class Check(TypedDict):

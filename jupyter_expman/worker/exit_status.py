@@ -141,3 +141,7 @@ def canceled() -> Fields:
 def not_started(error: OSError) -> Fields:
     reason = f"Its worker could not start it: {describe_os_error(error)}"
     return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
+
+
+def worker_lost(job_id: str, host: str, what: str, cause: Cause = Cause.SIGNAL) -> Fields:
+    return _fields(Status.INTERRUPTED, cause, f"Its worker (job {job_id} on {host}) {what}.")

@@ -1,4 +1,4 @@
-"""A worker's loop: take an attempt from the driver, supervise it, report, and again."""
+"""A worker's loop: take an attempt, supervise it, report, and again."""
 
 from __future__ import annotations
 
@@ -6,24 +6,24 @@ import os
 import select
 import signal
 import socket
+import sys
 import time
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from ..clusters.hardware import describe_share
 from ..link import messages
-from ..link.sockets import Line
-from ..link.uplink import Uplink
-from ..log import logged, logger
+from ..link.sockets import Line, dial
+from ..log import logged
 from ..model import events as ev
 from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
 from . import exit_status
-from .startup import Arguments
+from .startup import Arguments, deadline_in
 
-# Slurm holds a requeued driver back for two minutes.
-WAIT_FOR_DRIVER_S = 180.0
+_REDIAL_S = 5.0
+_ANSWER_WITHIN_S = 180.0
 _TICK_S = 0.1
 
 
@@ -48,8 +48,10 @@ class Running(Protocol):
 class Worker(ABC):
     meet = ""
 
-    def __init__(self, arguments: Arguments, uplink: Uplink) -> None:
-        self._arguments, self._work, self._uplink = arguments, arguments.work, uplink
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments, self._work = arguments, arguments.work
+        self._deadline = arguments.deadline
+        self._line: Line | None = None  # to its job; of a rank, to its leader
         self._attempt: Running | None = None
         self._reported = _awaited(None)  # what the attempt was waiting for at the last report
         self._ended: ev.AttemptEnded | None = None
@@ -64,28 +66,32 @@ class Worker(ABC):
         signal.set_wakeup_fd(self._wakeup[1], warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, self._on_termination)
-        needed_at = time.monotonic()
-        while True:
-            if self._uplink.tend():
-                self._report()
+        self._line = line = self._dial()
+        self._report()
+        while self._attempt or not self._should_leave():
+            self._wait(line)
             self._tend()
             if self._attempt:
-                self._supervise(self._attempt)
-            if self._attempt or self._uplink.connected:
-                needed_at = time.monotonic()
-            if not self._attempt and self._should_leave():
-                break
-            if time.monotonic() > needed_at + WAIT_FOR_DRIVER_S:
-                logger.error(
-                    "No driver answered at %s for %g s. If one is running, the nodes cannot reach "
-                    "each other there: set `interface` in the cluster's profile.",
-                    self._uplink.address or "any address",
-                    WAIT_FOR_DRIVER_S,
-                )
-                break
-            self._wait()
+                self._supervise(self._attempt, line)
         staging.release()
-        self._uplink.hang_up(patience_s=0 if self._dismissed else 2)
+        line.close()
+
+    def _dial(self) -> Line:
+        """A rank's leader may be on another node, which may not see the run's key yet."""
+        address, give_up = self._arguments.address, time.monotonic() + _ANSWER_WITHIN_S
+        keys = self._work.folder.keys_dir(self._work.launch.chapter)
+        while not self._terminated and time.monotonic() < give_up:
+            line = dial(address, keys, may_have_threads=False)
+            if select.select([line], [], [], _ANSWER_WITHIN_S)[0]:
+                line.receive()
+            if line.heard:
+                return line
+            line.close()
+            time.sleep(_REDIAL_S)
+        sys.exit(
+            f"Nobody answered at {address}. If the nodes cannot reach each other there, "
+            "set `interface` in the cluster's profile."
+        )
 
     def _tend(self) -> None:  # noqa: B027
         """Do what is due, and look after whatever `_watched` returns."""
@@ -99,28 +105,21 @@ class Worker(ABC):
 
     def _on_termination(self, *_: object) -> None:
         self._terminated = True
-        self._uplink.hurry()
 
     def _should_leave(self) -> bool:
-        uplink = self._uplink
-        return (
-            self._dismissed
-            or self._terminated
-            or uplink.run_is_closed
-            or not uplink.driver_may_come()
-        )
+        return self._dismissed or self._is_leaving or not (self._line and self._line.open)
 
-    def _wait(self) -> None:
-        line = self._uplink.line
+    def _wait(self, line: Line) -> None:
         watched: list[int | Line] = [
             self._wakeup[0],
             *self._watched(),
             *(self._attempt.pipes if self._attempt else []),
+            *([line] if line.open else []),
         ]
-        ready, _, _ = select.select([*watched, line] if line else watched, [], [], _TICK_S)
+        ready, _, _ = select.select(watched, [], [], _TICK_S)
         if self._wakeup[0] in ready:
             os.read(self._wakeup[0], 4096)
-        if line and line in ready:
+        if line in ready:
             for message in line.receive():
                 self._obey(message)
 
@@ -139,8 +138,16 @@ class Worker(ABC):
                     attempt.kill(exit_status.canceled())
                 else:
                     attempt.ask_to_stop(Stop.REQUESTED)
+            case messages.TimeLeft():
+                self._deadline = deadline_in(message.seconds, self._work.launch)
+            case messages.ReportAgain():
+                self._report()
             case messages.Leave():
                 self._dismissed = True
+                if attempt:
+                    attempt.kill(
+                        exit_status.preempted() if message.is_preempted else exit_status.canceled()
+                    )
 
     def _start(self, order: messages.Start) -> None:
         try:
@@ -159,8 +166,8 @@ class Worker(ABC):
     @abstractmethod
     def _begin(self, order: messages.Start) -> Running: ...
 
-    def _supervise(self, attempt: Running) -> None:
-        left_s = self._time_left_s()
+    def _supervise(self, attempt: Running, line: Line) -> None:
+        left_s = None if self._deadline is None else self._deadline - time.monotonic()
         near_walltime = left_s is not None and left_s < self._work.launch.grace_s
         if near_walltime:
             attempt.job_is_ending(Stop.WALLTIME)
@@ -168,15 +175,13 @@ class Worker(ABC):
             attempt.job_is_ending(Stop.PREEMPTED)
         if left_s is not None and left_s <= 0:
             attempt.kill(exit_status.walltime(self._work.launch))
-        if self._uplink.run_is_closed or (self._terminated and not self._uplink.driver_may_come()):
+        if not line.open:
             attempt.kill(
-                exit_status.canceled() if self._uplink.run_is_closed else exit_status.preempted()
+                exit_status.worker_lost(self._arguments.job_id, socket.gethostname(), "was killed")
             )
         if end := attempt.poll():
             self._attempt, self._ended = None, self._recorded(end, attempt.order)
             self._report()
-        elif (rung := attempt.rung) and not self._uplink.connected:
-            attempt.judged(int(rung[0]), "")  # with no driver to compare it, it trains on
         elif self._reported != _awaited(attempt):
             self._report()
 
@@ -188,28 +193,23 @@ class Worker(ABC):
                 self._work.folder.write_exit(end)
         return end
 
-    def _time_left_s(self) -> float | None:
-        deadline = self._arguments.deadline
-        return None if deadline is None else deadline - time.monotonic()
-
     def _report(self) -> None:
         self._reported = rung, halted = _awaited(self._attempt)
-        if self._uplink.line:
+        if self._line:
             report = messages.Report(
-                job_id=self._arguments.job_id,
+                worker=self._arguments.worker,
                 slot=self._arguments.slot,
                 host=socket.gethostname(),
                 device=self._device,
                 running=list(_numbers(self._attempt)) if self._attempt else None,
                 ended=ev.to_dict(self._ended) if self._ended else None,
-                time_left_s=self._time_left_s(),
                 leaving=self._is_leaving,
                 trouble=self._trouble,
                 rung=rung,
                 halted=halted,
                 meet=self.meet,
             )
-            self._uplink.line.send(report)
+            self._line.send(report)
 
 
 def _awaited(attempt: Running | None) -> tuple[list[float] | None, list[int] | None]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ..link import messages
-from ..link.uplink import Uplink
 from ..store.logs import LogWriter
 from . import startup
 from .fork import Fork
@@ -22,11 +21,7 @@ class ForkingWorker(Worker):
 
     def __init__(self, arguments: Arguments, peers: Peers) -> None:
         self._preloaded = startup.prepare(arguments, peers)
-        # Only now, as an uplink counts its wait for the driver from its making.
-        super().__init__(arguments, self._make_uplink(arguments))
-
-    def _make_uplink(self, arguments: Arguments) -> Uplink:
-        return Uplink(arguments.work.folder, arguments.work.launch)
+        super().__init__(arguments)
 
     def _begin(self, order: messages.Start) -> Running:
         log = self._log_of(order)
@@ -36,6 +31,6 @@ class ForkingWorker(Worker):
         return LogWriter(self._work.folder, order.trial, order.attempt)
 
     def _close_in_child(self) -> None:
-        # An attempt that held the line open would hide this worker's death from the driver.
-        if self._uplink.line:
-            self._uplink.line.close()
+        # An attempt that held the line open would hide this worker's death from its job.
+        if self._line:
+            self._line.close()

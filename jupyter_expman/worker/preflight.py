@@ -37,7 +37,7 @@ def main(folder: str, chapter: str) -> None:
 
 
 def _load(work: Assignment) -> list[str]:
-    startup.set_up_environment(work, 0, None)
+    startup.set_up_environment(work, None)
     restore.furnish(work.manifest)
     work.enter()
     grid = examples(work.spec.grid)

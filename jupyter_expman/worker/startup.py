@@ -9,13 +9,12 @@ import os
 import signal
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..clusters import schedulers
-from ..clusters.hardware import visible_gpus
-from ..clusters.schedulers.base import slot_in
+from ..clusters import hardware, schedulers
+from ..clusters.hardware import Share
 from ..freezing import restore
 from ..freezing.after_import import after_import
 from ..log import logged
@@ -34,36 +33,32 @@ from .written_files import Writes, watch_torch
 class Arguments:
     work: Assignment
     job_id: str
+    worker: str  # its name in the job; a replacement has another
+    address: str  # of its job; of a rank, that of its leader
     slot: int  # of a rank, its number
-    place: int | None  # among the workers on its node, where it has to pick its own GPUs
-    deadline: float | None  # when an attempt must be over, on the monotonic clock
-    leader: str  # of a rank: the address to dial
+    share: Share | None  # of the node, if it has to pick its own cores and GPUs
+    deadline: float | None  # on the monotonic clock; a rank leaves that to its leader
 
     @classmethod
-    def read(cls, folder: str, chapter: str, *told_and_name: str) -> Arguments:
-        started = time.monotonic()
-        *words, name = told_and_name
+    def read(cls, folder: str, chapter: str, *words: str) -> Arguments:
         told = dict(word.split("=", 1) for word in words)
         work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-        place = int(told["place"]) if "place" in told else None
-        deadline = _find_deadline(work.launch, told, started)
-        return cls(work, told["job"], slot_in(name) or 0, place, deadline, told.get("leader", ""))
+        launch = replace(work.launch, cores=int(told.get("cores", work.launch.cores)))
+        return cls(
+            replace(work, launch=launch),
+            told["job"],
+            told["worker"],
+            told["to"],
+            int(told.get("rank", 0)),
+            Share(int(told["place"]), int(told["of"])) if "place" in told else None,
+            # The job's clock is this node's too.
+            deadline_in(float(told["ends"]) - time.time(), launch) if "ends" in told else None,
+        )
 
 
-def _find_deadline(launch: ev.Launched, told: dict[str, str], started: float) -> float | None:
+def deadline_in(left_s: float, launch: ev.Launched) -> float:
     """Return when an attempt must be over, leaving a moment to report it."""
-    if "leader" in told:  # whose deadline it is, and who ends the ranks' attempts
-        return None
-    if "left" in told:
-        end = started + float(told["left"])
-    # The job's prologue may have used some of the walltime.
-    elif (left_s := schedulers.of(launch).time_left_s(told["job"])) is not None:
-        end = time.monotonic() + left_s
-    elif launch.walltime_s:
-        end = started + launch.walltime_s
-    else:
-        return None
-    return end - min(10, launch.grace_s / 10)
+    return time.monotonic() + left_s - min(10, launch.grace_s / 10)
 
 
 class Preloaded(NamedTuple):
@@ -107,19 +102,16 @@ _THREAD_COUNTS = (
 )
 
 
-def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
-    """`place` counts the workers on this node, where the scheduler shows them all the same GPUs."""
+def set_up_environment(work: Assignment, share: Share | None) -> None:
     launch, manifest = work.launch, work.manifest
-    share = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
-    devices = launch.devices
-    if place is not None and launch.gpus:
-        devices, slot = visible_gpus(), place
-    if devices:
-        mine = (
-            devices[(slot * launch.gpus + index) % len(devices)] for index in range(launch.gpus)
-        )
-        share["CUDA_VISIBLE_DEVICES"] = ",".join(mine)
-    os.environ.update({**share, **manifest.variables, **launch.env})
+    if share:
+        hardware.take_gpus(launch, share)
+        scheduler = schedulers.of(launch)
+        if scheduler.has_queue:
+            hardware.take_cores(share, scheduler.cores_here() or launch.cores * share.of)
+        os.environ.update(scheduler.worker_variables(launch.cores))
+    threads = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
+    os.environ.update({**threads, **manifest.variables, **launch.env})
     runtime, *default = sys.path
     sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
 
@@ -127,7 +119,7 @@ def set_up_environment(work: Assignment, slot: int, place: int | None) -> None:
 def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
     if problem := (work := arguments.work).wrong_python():
         sys.exit(problem)
-    set_up_environment(work, arguments.slot, arguments.place)
+    set_up_environment(work, arguments.share)
     preloaded = _watch_attempts(work, peers)
     after_import("multiprocessing", _start_by_forking)
     gc.disable()  # it would go through a library's many new objects again and again

@@ -24,7 +24,7 @@ def test_a_cluster_is_added_checked_and_mended_from_the_sidebar(slurm, lab, own_
     hpc = View(sidebar.root.get_by_label("Cluster hpc"))
     expect(hpc.root).to_contain_text("slurm, queue other, 9 GPUs, 10m")
     hpc.button("Check").click()
-    expect(hpc.root).to_contain_text("✕The worker's request is accepted")
+    expect(hpc.root).to_contain_text("✕The request is accepted")
     hpc.button("Edit").click()
     hpc.root.get_by_label("gpus").fill("1")
     hpc.button("Save").click()

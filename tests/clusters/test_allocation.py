@@ -43,7 +43,7 @@ def test_a_sweep_runs_where_jobs_may_not_submit_and_a_killed_worker_is_replaced(
     assert [trial.output() for trial in run.wait().trials] == ["a b"] * 3
     assert len(run.job_ids) == 1
     execute(["check", cluster, "--pool", "2"], Console(), "expman")
-    assert "✓  The job can start workers" in capsys.readouterr().out
+    assert "✓  A worker runs a trial" in capsys.readouterr().out
 
 
 def test_the_pool_spans_nodes_with_its_own_gpus_and_a_scancel_reads_as_canceled(slurm):
@@ -94,7 +94,7 @@ def test_a_launcher_stands_around_each_worker_and_nothing_else(cluster):
     Path("expman.toml").write_text(f'[clusters.{cluster}]\nlauncher = ["./the box", "it\'s.sif"]')
     run = expman.run(lambda: gate() or os.environ["IMAGE"], cluster=cluster)
     until_status(run, "running")
-    assert run.trials[0].attempts[0].job_id == run.job_ids[-1]
+    assert run.trials[0].attempts[0].job_id == run.job_ids[0]
     drivers = [p for p in inside.processes_under(Path.cwd()) if "driver" in p.cmdline()]
     assert {"IMAGE" in driver.environ() for driver in drivers} == {False}
     open_gate()

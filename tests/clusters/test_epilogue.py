@@ -1,16 +1,14 @@
 """A profile's last lines may copy results off the node, so they run to their end."""
 
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import jupyter_expman as expman
 
-from ..support.waiting import open_gate, until, until_status
+from ..support import inside
+from ..support.waiting import gate, open_gate, until, until_status
 
 
 @pytest.fixture
@@ -65,31 +63,11 @@ def test_a_cancel_leaves_an_epilogue_the_time_until_the_kill(epilogue, slurm):
     until(lambda: count("ended"))
 
 
-def test_a_successor_waits_for_an_epilogue_too(epilogue, slurm):
-    epilogue(HELD)
-    run = expman.run(lambda: 1, cluster="slurm")
-    until(lambda: count("begun"))
-    (first,), (worker,) = slurm.ids("driver", "RUNNING"), slurm.ids("worker", "RUNNING")
-    (second,) = slurm.ids("driver", "PENDING")
-    for pid in slurm.pids(first):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    until(
-        lambda: set(slurm.ids("driver", "PENDING")) - {second} or run.refresh().status != "running"
-    )
-    open_gate()
-    assert (run.wait().status, count("ended")) == ("complete", 1)
-    assert "JobState=CANCELLED" not in slurm.run("scontrol", "show", "job", worker)
-
-
-def test_an_epilogue_runs_after_its_worker_was_killed(epilogue):
+def test_an_epilogue_runs_after_its_job_was_killed(epilogue):
     epilogue("true")
-
-    def train(trial):
-        if not Path("begun").exists():
-            os.kill(os.getppid(), signal.SIGKILL)
-
-    run = expman.run(train, cluster="slurm")
+    run = expman.run(lambda: gate(), cluster="slurm")
+    until_status(run, "running")
+    inside.programs(run, "job")[0].kill()
     until(lambda: count("ended"))
     run.cancel()
 
@@ -97,8 +75,10 @@ def test_an_epilogue_runs_after_its_worker_was_killed(epilogue):
 def test_a_stop_lets_an_epilogue_finish(epilogue, slurm):
     epilogue(HELD)
     run = expman.run(lambda: 1, cluster="slurm")
-    until(lambda: count("begun"))
+    until(lambda: count("begun") and inside.state(run.refresh()).is_in_epilogue)
     run.stop()
+    with pytest.raises(expman.ExpmanError, match="Wait for it to end, then restart the trial"):
+        run.trials[0].restart()
     assert len(slurm.ids("worker", "RUNNING")) == 1
     open_gate()
-    assert (run.wait().status, count("ended")) == ("stopped", 1)
+    assert (run.wait().status, count("ended")) == ("complete", 1)

@@ -8,7 +8,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.clusters.schedulers import pbs
-from jupyter_expman.clusters.schedulers.base import JobState, SchedulerError
+from jupyter_expman.clusters.schedulers.base import JobState, SchedulerError, look_up
 
 REPLIES = json.loads((Path(__file__).parents[1] / "data" / "openpbs-replies.json").read_text())[
     "replies"
@@ -72,7 +72,7 @@ def test_jobs_that_have_just_ended_do_not_spoil_a_listing_or_a_cancel(replay, mo
 )
 def test_with_no_history_a_jobs_end_is_unknown(replay, case):
     replay("qstat", case)
-    assert pbs.Pbs().past("1000", "name").state is JobState.GONE
+    assert look_up(pbs.Pbs(), [], {"1000": "name"})[0].state is JobState.GONE
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import re
 import socket
 import ssl
 import stat
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -20,7 +19,7 @@ def test_every_port_of_a_run_wants_its_tls_key_and_none_speaks_http(slurm):
     assert len({trial.attempts[0].job_id for trial in run.trials}) == 2
     pids = [pid for job, _, _ in slurm.queue() for pid in slurm.pids(job)]
     ports = [c.laddr for c in psutil.net_connections() if c.pid in pids and c.status == "LISTEN"]
-    assert len(ports) == 3  # Dask's scheduler, and its two workers
+    assert len(ports) == 1  # Dask's scheduler
     keys = inside.job_folder(run).keys_dir(1)
     assert stat.S_IMODE(keys.stat().st_mode) == 0o700
 
@@ -78,8 +77,9 @@ queue = "main"
         monkeypatch.setenv(name, value)
     run = expman.run(lambda: gate() or os.environ["FROM_PROLOGUE"], cluster="hpc")
     until_status(run, "running")
+    until(lambda: slurm.ids("driver", "RUNNING"))
     asked = slurm.run(
-        "squeue", "--noheader", "--states=RUNNING", "--sort=i", "--format=%P %C %m %l %b %k"
+        "squeue", "--noheader", "--states=RUNNING", "--sort=-i", "--format=%P %C %m %l %b %k"
     )
     assert asked.replace("gres/", "gres:").splitlines() == [
         "main 1 1G 2:00:00 N/A both",
@@ -98,14 +98,15 @@ queue = "main"
         ),
         (
             "job_script_prologue = ['echo no such module; exit 1']",
-            "driver .* could not start.*\nno such module",
+            "Its job .* could not start.*\nno such module",
         ),
         ("interface = 'ib9'", "cannot use interface 'ib9'"),
     ],
 )
 def test_jobs_that_cannot_start_end_the_run_with_their_own_words(slurm, project, profile, words):
     (project / "expman.toml").write_text(f"[clusters.slurm]\n{profile}")
-    run = expman.run(lambda: 1, cluster="slurm").wait()
+    run = expman.run(lambda: gate(), cluster="slurm").wait()
+    open_gate()
     assert run.status == "error"
     assert re.search(words, run.reason), run.reason
     until(lambda: not slurm.queue())
@@ -118,12 +119,7 @@ def test_workers_are_released_as_the_sweep_drains(slurm):
     until_status(run, "running", "running")
     assert len(slurm.ids("worker", "RUNNING")) == 2
     open_gate("gate0")
-    until(
-        lambda: (
-            [job for job, role, _ in slurm.queue() if role == "worker"]
-            == [run.trials[1].attempts[0].job_id]
-        )
-    )
+    until(lambda: slurm.ids("worker", "RUNNING") == [run.trials[1].attempts[0].job_id])
     run.cancel()
 
 
@@ -139,24 +135,23 @@ def test_an_sbatch_that_prints_banners_or_times_out_starts_each_job_once(slurm, 
     run = expman.run(lambda: gate(), cluster="slurm")
     until_status(run, "running")
     assert sorted(run.job_ids) == sorted(job for job, _, _ in slurm.queue())
-    assert len(run.job_ids) == 3
+    assert len(run.job_ids) == 2
     run.cancel()
 
 
-def test_a_running_sweep_waits_out_a_limit_on_submissions_and_says_so(slurm, wrap, project):
+def test_a_running_sweep_waits_out_a_limit_on_submissions(slurm, wrap, project):
     refusals = project / "refusals"
     wrap(
         "sbatch",
         f'[ -e {refusals} ] && echo >>{refusals} && echo "QOSMaxSubmitJobPerUserLimit" >&2 && exit 1; exec "$REAL" "$@"',
     )
-    run = expman.run(lambda: print("training") or gate(), cluster="slurm")
-    until(lambda: run.refresh().trials[0].logs())
+    (project / "expman.toml").write_text("[clusters.slurm]\npoll = '2s'")
+    run = expman.run(lambda n: gate(), {"n": range(2)}, cluster="slurm", pool=1)
+    until_status(run, "running", "queued")
     refusals.touch()
-    for pid in slurm.pids(run.trials[0].attempts[0].job_id):
-        with suppress(ProcessLookupError):
-            os.kill(pid, 9)
-    until(lambda: len(refusals.read_text()) >= 4)
-    assert "QOSMaxSubmitJobPerUserLimit" in run.refresh().reason
+    run.scale(pool=2)
+    until(lambda: len(refusals.read_text()) >= 2)
+    assert len(run.refresh().job_ids) == 2
     refusals.unlink()
-    open_gate()
-    assert run.wait().trials[0].status == "complete"
+    until_status(run, "running", "running")
+    run.cancel()

@@ -14,7 +14,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.clusters.schedulers import batch
-from jupyter_expman.manager import dead_runs, job_listings
+from jupyter_expman.manager import job_listings
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import protocol
 
@@ -27,16 +27,19 @@ def profile(text):
 
 
 @pytest.mark.parametrize("squeue_works", [True, False])
-def test_an_sbatch_that_hangs_after_the_job_was_accepted_never_makes_two_drivers(
+def test_an_sbatch_that_hangs_after_the_job_was_accepted_runs_no_trial_twice(
     slurm, wrap, monkeypatch, squeue_works
 ):
     slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
     with monkeypatch.context() as patch:
         patch.setattr(batch, "COMMAND_TIMEOUT_S", 3)
-        wrap("sbatch", '"$REAL" "$@"; case "$*" in *=singleton*) exec sleep 600;; esac', patch)
+        wrap("sbatch", '"$REAL" "$@"; case "$*" in *--chdir=*) exec sleep 600;; esac', patch)
         if not squeue_works:
             wrap("squeue", "exit 1", patch)
-            with pytest.raises(expman.ExpmanError, match="sbatch did not answer within 3 s"):
+            with pytest.raises(
+                expman.ExpmanError,
+                match=r"sbatch did not answer within 3 s.\n.*says nothing about the request",
+            ):
                 expman.run(lambda: open("ran", "a").write("x"), cluster="slurm", queue="other")  # noqa: SIM115
     run = expman.run(lambda: open("ran", "a").write("x"), cluster="slurm", queue="other")  # noqa: SIM115
     slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
@@ -90,38 +93,29 @@ def test_a_trial_costs_few_inodes():
     assert count(20) == 20 * 4  # its folder, metrics, log and exit record
 
 
-def test_a_pool_that_cannot_start_beside_its_driver_says_why_and_what_to_do(slurm, monkeypatch):
-    run = expman.run(
-        lambda: 1, cluster="slurm", queue="second", cores=16
-    )  # the whole of its one node
-    until(lambda: run.refresh().reason == "Its workers are waiting in the queue (Resources).")
-    monkeypatch.setattr(dead_runs, "LONG_WAIT_S", 0)
-    assert 'allocation = "single"' in run.refresh().reason
-    run.cancel()
-    profile('allocation = "single"')
-    assert run.resume().wait().trials[0].status == "complete"
+def test_a_worker_that_takes_the_only_node_leaves_room_for_its_driver(slurm):
+    run = expman.run(lambda: 1, cluster="slurm", queue="second", cores=16)
+    assert run.wait().trials[0].status == "complete"
 
 
-def test_a_request_that_a_queues_new_limit_rules_out_says_so(slurm):
+def test_a_request_that_a_queues_new_limit_rules_out_ends_the_run_with_the_setting(slurm):
     slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
     run = expman.run(lambda: 1, cluster="slurm", queue="other", walltime="2h")
+    assert until(lambda: "PartitionDown" in run.refresh().reason)
     try:
         slurm.run("scontrol", "update", "PartitionName=other", "MaxTime=10", "State=UP")
-        until(
-            lambda: (
-                "(PartitionTimeLimit). That request can never be met"
-                in (run.refresh().reason or "")
-            )
-        )
-        run.cancel()
+        assert run.wait().status == "error"
+        assert "(PartitionTimeLimit). That request can never be met" in run.reason
+        assert "Change `walltime` or `queue`" in run.reason
+        until(lambda: not slurm.queue())
+        assert run.refresh().status == "error"
+        assert run.resume(walltime="5m").wait().trials[0].output() == 1
     finally:
         slurm.run("scontrol", "update", "PartitionName=other", "MaxTime=INFINITE")
 
 
-def test_a_pool_that_loses_a_slot_for_good_says_so(slurm):
-    profile(
-        """job_script_prologue = 'case "$SLURM_JOB_NAME" in *worker1) echo bad node; exit 1;; esac'"""
-    )
+def test_a_pool_whose_further_jobs_cannot_start_goes_on_and_says_so(slurm):
+    profile("""poll = '1s'\njob_script_prologue = 'mkdir first || { echo bad node; exit 1; }'""")
     run = expman.run(lambda n: gate(), {"n": [0, 1]}, cluster="slurm", pool=2)
     until(lambda: inside.state(run.refresh()).warnings)
     table = protocol.answer(Project.find(), "run", {"run": run.id})

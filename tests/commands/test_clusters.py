@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,10 +34,11 @@ def test_clusters_lists_profiles_queues_and_what_is_wrong(slurm, capsys):
 
 
 def test_a_dry_run_prints_the_trials_and_both_scripts_and_needs_no_scheduler(project, capsys):
-    profile("gpus = 1")
+    profile("gpus = 1\ndriver.queue = 'cpu'")
     assert expman.run(lambda lr: lr, {"lr": [0.1, 0.2]}, cluster="hpc", dry_run=True) is None
-    trials, driver, worker = capsys.readouterr().out.split("'s script:")
+    trials, worker, driver = capsys.readouterr().out.split("'s script:")
     assert trials.splitlines()[1:4] == ["trial  lr", "0      0.1", "1      0.2"]
+    assert "1 job with 1 worker and a walltime of 30m (the default" in trials
     assert ("--gres=gpu:1" in driver, "--gres=gpu:1" in worker) == (False, True)
     assert [path.name for path in project.iterdir()] == ["expman.toml"]
 
@@ -43,7 +46,7 @@ def test_a_dry_run_prints_the_trials_and_both_scripts_and_needs_no_scheduler(pro
 def test_a_sound_cluster_passes_every_stage_and_the_check_leaves_nothing(cluster, capsys):
     command(f"check {cluster} --pool 2")
     printed = capsys.readouterr().out
-    assert printed.count("✓") == (4 if cluster == "local" else 8)
+    assert printed.count("✓") == (3 if cluster == "local" else 7)
     assert printed.endswith("works.\n")
     assert (
         [name for name in os.listdir("expman_runs") if name[0] != "."]
@@ -52,39 +55,37 @@ def test_a_sound_cluster_passes_every_stage_and_the_check_leaves_nothing(cluster
     )
 
 
-LIMIT = '[ "$(squeue -h | wc -l)" -ge 3 ] && echo QOSMaxSubmitJobPerUserLimit >&2 && exit 1; exec "$REAL" "$@"'
+LIMIT = '[ "$(squeue -h | wc -l)" -ge 1 ] && echo QOSMaxSubmitJobPerUserLimit >&2 && exit 1; exec "$REAL" "$@"'
 NOT_FROM_A_JOB = '[ -n "$IN_A_JOB" ] && echo "Access denied" >&2 && exit 1; exec "$REAL" "$@"'
+STARTS = "A job starts, and sees the job folder and this Python"
 
 
 @pytest.mark.parametrize(
     ("settings", "sbatch", "stage", "words"),
     [
-        ("gpus = 9", None, "The worker's request is accepted", "`gpus`"),
+        ("gpus = 9", None, "The request is accepted", "`gpus`"),
+        ("cores = 9\nper_job = 2", None, "The request is accepted", "`per_job`"),
+        (
+            'queue = "mian"',
+            None,
+            "The request is accepted",
+            "Did you mean 'main'? Set `queue` under [clusters.hpc] to",
+        ),
         (
             'driver.queue = "nowhere"',
             None,
-            "The driver's request is accepted",
-            "[clusters.NAME.driver]",
+            "The driver's own job is accepted",
+            "[clusters.hpc.driver]",
         ),
+        ("", LIMIT, "There is room for a pool of 2, in 2 jobs", "per_job = 2"),
+        ("job_script_prologue = ['exit 1']", None, STARTS, "`scratch`"),
         (
-            "",
-            LIMIT,
-            "There is room for the pool of 2 and two more jobs",
-            "Only 3 jobs could be queued",
-        ),
-        (
-            "job_script_prologue = ['exit 1']",
+            "job_script_prologue = ['true', 'no-module load cuda', 'true']",
             None,
-            "The nodes see the job folder and this Python",
-            "`scratch`",
+            "The prologue runs",
+            "went on after: no-module load cuda",
         ),
-        (
-            "job_script_prologue = ['export IN_A_JOB=1']",
-            NOT_FROM_A_JOB,
-            "A job can submit jobs",
-            "Access denied",
-        ),
-        ("interface = 'ib9'", None, "A worker connects and runs a trial", "`interface`"),
+        ("interface = 'ib9'", None, "A worker runs a trial", "`interface`"),
         ("gpus = 1\nenv.CUDA_VISIBLE_DEVICES = ''", None, "The GPUs are visible", "sees 0 of 1"),
     ],
 )
@@ -100,6 +101,28 @@ def test_a_check_ends_at_the_stage_that_fails_and_names_the_setting(
     assert words in str(caught.value)
     assert expman.runs() == []
     until(lambda: not slurm.queue())
+
+
+def test_a_check_notices_that_jobs_may_not_submit_and_prints_the_line_for_it(slurm, wrap, capsys):
+    profile("job_script_prologue = ['export IN_A_JOB=1']")
+    wrap("sbatch", NOT_FROM_A_JOB)
+    command("check hpc")
+    printed = capsys.readouterr().out
+    assert "Access denied" in printed
+    assert "   [clusters.hpc]\n   successors = 3\n" in printed
+    assert printed.endswith("works.\n")
+
+
+def test_a_check_whose_process_is_killed_leaves_no_job_and_no_experiment(slurm):
+    slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    profile('queue = "other"')
+    words = [sys.executable, "-m", "jupyter_expman", "check", "hpc"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as check:
+        assert any("waiting in the queue" in line for line in check.stdout)
+        assert (len(slurm.queue()), len(expman.runs())) == (1, 1)
+        check.kill()
+    until(lambda: not slurm.queue() and not os.path.exists("expman_runs/expman check"))
+    assert os.listdir("expman_runs/.jobs") == []
 
 
 def test_a_check_names_a_package_that_differs_on_the_nodes(monkeypatch):
@@ -139,7 +162,7 @@ def test_jobs_lists_what_runs_hold_across_projects_with_one_question(
     assert table[
         ["project", "run", "status", "running_jobs", "queued_jobs"]
     ].to_numpy().tolist() == [
-        [str(other), "busy/1", "running", 3, 1],
+        [str(other), "busy/1", "running", 2, 1],
         [str(other), "waiting/1", "queued", 0, 1],
         [str(project), "finished/1", "complete", 0, 0],
     ]

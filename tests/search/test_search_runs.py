@@ -43,7 +43,6 @@ def test_max_trials_bounds_a_search_in_every_mode(train, mode, capsys):
 def test_a_successor_and_a_resume_carry_on_the_same_search(train):
     run = expman.run(train, X | {"hold_from": 9}, cluster="local", max_trials=11, **BAYES)
     until_status(run, *["complete"] * 9, "running")
-    until(lambda: sum(job.role == "driver" for job in inside.state(run.refresh()).jobs) == 2)
     os.kill(inside.driver_pid(run), signal.SIGKILL)
     open_gate()
     assert len(run.wait().trials) == 11

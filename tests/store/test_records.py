@@ -51,9 +51,9 @@ def test_nan_and_the_infinities_survive():
 
 def test_a_record_of_a_newer_format_is_refused_by_name(monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(records, "FORMAT", 2)
+        patched.setattr(records.ev, "format_of", lambda record: 3)
         newer = records.encode(EVENTS)
-    with pytest.raises(ExpmanError, match=r"events is in storage format 2.*Upgrade"):
+    with pytest.raises(ExpmanError, match=r"events is in storage format 3.*Upgrade"):
         records.scan(newer, PATH)
 
 

@@ -95,6 +95,7 @@ DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
     "clusters.md": Givens(TRAIN),
+    "queues.md": Givens(TRAIN),
     "failures.md": Givens(
         "def train(lr):\n    return 1 / lr\n\nrun = expman.run(train, {'lr': 0})\n" + TRAIN
     ),

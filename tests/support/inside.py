@@ -8,9 +8,12 @@ from pathlib import Path
 
 import psutil
 
+from jupyter_expman.clusters import schedulers
 from jupyter_expman.clusters.schedulers.base import of_launch
 from jupyter_expman.clusters.schedulers.local import Local
 from jupyter_expman.manager.guards import folder_of
+
+from .waiting import until
 
 # The tests start no PBS. They use a real one wherever its commands are on PATH.
 BATCH_CLUSTERS = ["slurm", *(["pbs"] if shutil.which("qselect") else [])]
@@ -32,8 +35,23 @@ def local_jobs(run):
     return of_launch(Local().jobs(), state(run).launch)
 
 
+def listed(run):
+    launch = state(run).launch
+    return of_launch(schedulers.of(launch).jobs(), launch)
+
+
+def programs(run, name):
+    """Return the run's processes that are this program, the oldest first. Forks look like their worker."""
+    found = []
+    for process in processes_under(job_folder(run).path):
+        with suppress(psutil.Error):
+            if process.cmdline()[2] == name:
+                found.append(process)
+    return sorted(found, key=lambda process: (process.create_time(), process.pid))
+
+
 def driver_pid(run):
-    return int(state(run.refresh()).driver.job_id)
+    return until(lambda: programs(run, "driver"))[-1].pid
 
 
 def kill_everything(run):

@@ -103,9 +103,7 @@ def test_before_a_walltime_a_trial_is_asked_to_stop_and_goes_on_in_a_new_job(
     assert run.trials[0].attempts[0].reason == "Its job reached the walltime of 8s."
 
 
-def test_on_slurm_a_sweep_outlasts_the_walltime_of_both_its_worker_and_its_driver(
-    counting, slurm, project
-):
+def test_on_slurm_a_sweep_outlasts_the_walltime_of_its_job(counting, slurm, project):
     (project / "expman.toml").write_text('[clusters.slurm]\nwalltime = "1m"\ngrace = "6s"')
     run = expman.run(counting, {"until_attempts": 2}, cluster="slurm").wait()
     assert_continued(run, "walltime", 2)
@@ -116,7 +114,8 @@ def test_on_slurm_a_sweep_outlasts_the_walltime_of_both_its_worker_and_its_drive
 def test_on_preemption_a_trial_checkpoints_and_goes_on_in_a_new_job(counting, slurm):
     run = expman.run(counting, {"until_attempts": 2}, cluster="slurm")
     until(lambda: run.refresh().trials[0].metrics)
-    slurm.run("scancel", run.trials[0].attempts[0].job_id)
+    slurm.run("scontrol", "update", f"JobId={run.job_ids[0]}", "Requeue=1")
+    slurm.run("scontrol", "requeue", run.job_ids[0])
     assert_continued(run.wait(), "preempted", 2)
     assert "preempted or canceled" in run.trials[0].attempts[0].reason
 
@@ -129,7 +128,8 @@ def test_a_trial_with_no_checkpoints_is_left_to_finish_when_its_job_is_told_to_e
 
     run = expman.run(train, cluster="slurm")
     until(lambda: run.refresh().trials[0].logs())
-    slurm.run("scancel", run.trials[0].attempts[0].job_id)
+    slurm.run("scontrol", "update", f"JobId={run.job_ids[0]}", "Requeue=1")
+    slurm.run("scontrol", "requeue", run.job_ids[0])
     until(lambda: slurm.ids("worker", "COMPLETING"))
     open_gate()
     (trial,) = run.wait().trials

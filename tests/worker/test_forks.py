@@ -56,4 +56,4 @@ def test_a_checkpoint_folder_that_cannot_be_read_fails_its_trial_and_not_the_wor
     run = expman.run(train, {"n": [0, 1]}, cluster="local", retries=1).wait()
     assert [trial.status for trial in run.trials] == ["error", "complete"]
     assert "File name too long" in run.trials[0].logs()
-    assert len(run.job_ids) == 3
+    assert len({a.job_id for trial in run.trials for a in trial.attempts}) == 1

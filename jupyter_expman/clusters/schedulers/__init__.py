@@ -25,7 +25,7 @@ def named(name: str) -> Scheduler:
 
 def of(launch: ev.Launched) -> Scheduler:
     """Its commands run on this machine. `places.scheduler_of` also reaches one behind SSH."""
-    return named(launch.scheduler)
+    return named(launch.scheduler).as_for(launch.server, launch.poll_s)
 
 
 def batch_of(launch: ev.Launched) -> BatchScheduler | None:
@@ -34,5 +34,5 @@ def batch_of(launch: ev.Launched) -> BatchScheduler | None:
 
 
 def is_single(launch: ev.Launched) -> bool:
-    """Tell whether the driver and the pool share one job."""
-    return launch.profile.get("allocation") == "single" and batch_of(launch) is not None
+    """Tell whether one job holds the whole pool, and submits no other."""
+    return launch.profile.get("allocation") == "single" and named(launch.scheduler).has_queue

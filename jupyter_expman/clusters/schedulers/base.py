@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
+import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import TypeVar
 
 from ...model import events as ev
 from ...model.errors import ExpmanError
@@ -50,46 +53,35 @@ class Job:
         return self.state in (JobState.PENDING, JobState.RUNNING, JobState.ENDING)
 
     @property
+    def role(self) -> ev.Role:
+        return "driver" if self.name.endswith("-driver") else "worker"
+
+    @property
     def slot(self) -> int | None:
-        return slot_in(self.name)
+        """Its place in the pool, where the scheduler does not keep the jobs apart."""
+        match = re.search(r"-worker(\d+)$", self.name)
+        return int(match[1]) if match else None
+
+    @property
+    def after(self) -> str:
+        """Of a successor, the job that it waits for."""
+        match = re.search(r"-after([^-]+)-worker\d*$", self.name)
+        return match[1] if match else ""
 
 
-class JobControl(Protocol):
-    """Starts, lists and ends the jobs of a pool."""
-
-    poll_s: float  # how often it may be asked when nothing seems wrong
-
-    def own_job_id(self) -> str:
-        """Return the id of the job that this process is."""
-
-    def submit(
-        self,
-        folder: JobFolder,
-        launch: ev.Launched,
-        slot: int | None = None,
-        after: str | None = None,
-    ) -> str:
-        """Queue the worker of a slot, or a driver, which waits for the job `after` to end."""
-
-    def jobs(self) -> list[Job]:
-        """List this user's jobs of ours, with any that ended a short while ago."""
-
-    def time_left_s(self, job_id: str) -> float | None:
-        """Return what a running job has left of its walltime, if that can be found out."""
-
-    def past(self, job_id: str, name: str) -> Job:
-        """Say how a job ended that `jobs` no longer lists."""
-
-    def cancel(self, job_ids: Collection[str]) -> None:
-        """End jobs, with any processes that they left."""
+Own = TypeVar("Own", bound="Scheduler")
 
 
-class Scheduler(JobControl, ABC):
+class Scheduler(ABC):
     """The defaults are those of a cluster's batch scheduler."""
 
     name: str  # in a profile
     # With this command on PATH, or with "" always, `name` is a cluster that needs no profile.
     found_by: str | None = None
+
+    poll_s = 20.0  # how often it is asked when nothing seems wrong
+    tick_s = 1.0  # how often the job folder is looked at, by one who waits for something there
+    server = ""  # which of a site's several it is
 
     has_queue = True  # jobs may wait, and asking about them is a load on the site
     spans_hosts = True  # so orders go over TLS, and a file may show late
@@ -100,6 +92,40 @@ class Scheduler(JobControl, ABC):
     scratch_variable = ""  # names a disk of the node's own
     job_variables: tuple[str, ...] = ()  # the prefixes of those that describe the enclosing job
     site_variables: tuple[str, ...] = ()  # of those, the ones that its commands need
+
+    def as_for(self: Own, server: str, poll_s: float = 0) -> Own:
+        own = copy.copy(self)
+        own.server, own.poll_s = server, poll_s or self.poll_s
+        return own
+
+    @abstractmethod
+    def submit(
+        self,
+        folder: JobFolder,
+        launch: ev.Launched,
+        role: ev.Role,
+        slots: Sequence[int],
+        after: str = "",
+    ) -> list[str]:
+        """Queue a job for each slot, which waits for the job `after` to end. Return their ids.
+
+        They are fewer if a limit was met on the way. It raises only if it knows of none.
+        """
+
+    def name_of(self, launch: ev.Launched, role: ev.Role, slot: int, after: str) -> str:
+        return launch.job_name(role, after=after)
+
+    @abstractmethod
+    def jobs(self) -> list[Job]:
+        """List this user's jobs of ours, with any that ended a short while ago."""
+
+    def past(self, names: dict[str, str]) -> list[Job]:
+        """Say how jobs ended that `jobs` no longer lists, as far as is known. Their names are by id."""
+        return []
+
+    @abstractmethod
+    def cancel(self, job_ids: Collection[str]) -> None:
+        """End jobs, with any processes that they left."""
 
     @abstractmethod
     def site(self) -> str:
@@ -117,29 +143,49 @@ class Scheduler(JobControl, ABC):
         """Fill in what this scheduler decides about a launch, or refuse the launch."""
         return launch
 
-    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
-        """Return what starts a program on a slot's share of this job.
+    def chunks(self, launch: ev.Launched) -> list[int]:
+        """In a job that can span nodes: return how many of its chunks are on each, the first first."""
+        return [launch.chunks]
 
-        With it comes the slot's place among those of its node, if it has to pick its own GPUs.
-        """
-        return [], None
+    def starter(self, launch: ev.Launched, node: int) -> list[str]:
+        """In a job: return the words that start a program on a node, with all that the job has there."""
+        return []
+
+    def step_environment(self) -> dict[str, str]:
+        return dict(os.environ)
+
+    def cores_here(self) -> int | None:
+        """In a job: return how many of this node's cores it holds."""
+        return None
+
+    def worker_variables(self, cores: int) -> dict[str, str]:
+        """Return those of its variables that would tell a worker of more than its own share."""
+        return {}
+
+    def is_preempted(self, job_id: str) -> bool:
+        """In a job that is being ended: tell whether that is why."""
+        return False
 
     @abstractmethod
     def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
         """Return what runs a role inside one of the launch's jobs."""
 
-    def wait_for_end(self, job_id: str, name: str) -> None:
+    def wait_for_turn(self, own: Job) -> None:  # noqa: B027
         """In a successor: wait for the job before it, unless the scheduler has done that."""
 
     def describe_end(self, job: Job) -> str:
         return job.state.value
 
-    def never_starts(self, why_pending: str) -> bool:
-        """Tell whether a job waits for something that no amount of waiting brings."""
+    def why_never(self, why_pending: str) -> str:
+        """If a job waits for what no amount of waiting brings, name the settings to change."""
+        return ""
+
+    def is_unreachable(self, error: SchedulerError) -> bool:
+        """Tell a scheduler that did not answer from one that refused."""
         return False
 
     def is_at_limit(self, why_pending: str) -> bool:
-        """Tell whether a job waits because the user has too many."""
+        """Tell whether a job waits, or was refused, because the user has too many."""
         return False
 
 
@@ -150,15 +196,13 @@ def register(*schedulers: Scheduler) -> None:
     SCHEDULERS.update((scheduler.name, scheduler) for scheduler in schedulers)
 
 
-def slot_in(name: str) -> int | None:
-    """Return the slot of the pool that a job's name stands for; None for a driver."""
-    role = name.rpartition("-")[2]
-    return int(role.removeprefix("worker")) if role.startswith("worker") else None
-
-
 def of_launch(jobs: Iterable[Job], launch: ev.Launched) -> list[Job]:
     return [job for job in jobs if job.name.startswith(f"{launch.name}-")]
 
 
-def look_up(scheduler: JobControl, listed: Iterable[Job], job_id: str, name: str) -> Job:
-    return next((job for job in listed if job.id == job_id), None) or scheduler.past(job_id, name)
+def look_up(scheduler: Scheduler, listed: Iterable[Job], names: dict[str, str]) -> list[Job]:
+    """Return these jobs, whose names are given by id, whether or not they are still listed."""
+    found = {job.id: job for job in listed}
+    if unlisted := {job_id: name for job_id, name in names.items() if job_id not in found}:
+        found |= {job.id: job for job in scheduler.past(unlisted)}
+    return [found.get(job_id) or Job(job_id, name, JobState.GONE) for job_id, name in names.items()]

@@ -1,4 +1,4 @@
-"""What the batch schedulers share: commands with a time limit, and a submit that never doubles."""
+"""What the batch schedulers share: job scripts, job arrays, and commands with a time limit."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import shutil
 import socket
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from ...log import logged
 from ...model import events as ev
 from ...store.job_folder import JobFolder
 from . import environment
-from .base import JobState, Scheduler, SchedulerError
+from .base import Scheduler, SchedulerError
 
 COMMAND_TIMEOUT_S = 60.0
 HELD_JOB_NAME = "expman_check"
@@ -29,41 +29,57 @@ class Queue(NamedTuple):
     gpus: str
 
 
+class Node(NamedTuple):
+    cores: int
+    megabytes: int
+    gpus: int
+
+
+class Site(NamedTuple):
+    """What a scheduler says of the queue that a profile names."""
+
+    nodes: tuple[Node, ...] = ()  # one of each kind, where they are given whole
+    whole_nodes: bool = False
+    counts_gpus: bool = True  # or else it may refuse to be asked for any
+    counts_memory: bool = True  # likewise
+    warns_steps: bool = False  # notice of a preemption does not reach the job's own script
+
+
 class Request(NamedTuple):
-    """What one job asks for."""
+    """What one job asks for: chunks, each of which lies on one node."""
 
     settings: dict[str, Any]  # the profile, over dask-jobqueue's own configuration
-    tasks: int  # the workers that it starts inside itself; 0 if it is one itself
-    cores: int  # these three for each of them
+    chunks: int  # 0 for a job that has to be on one node
+    workers: int  # this and the next three are of each chunk
+    cores: int
     megabytes: int
     gpus: int
     gpu_kind: str
+    per_node: int = 0  # chunks, where the nodes have to be counted
 
     def skips(self, directive: str) -> bool:
         return any(skip in directive for skip in self.settings.get("job_directives_skip") or ())
 
 
 class BatchScheduler(Scheduler, ABC):
-    poll_s = 20.0
     commands: tuple[str, ...]
 
     jobqueue_section: str  # of dask-jobqueue's configuration
     jobqueue_cluster: str  # the name of its class for this scheduler
     directive_prefix: str
-    sizing_directives: re.Pattern[str]  # a driver's job does not inherit these from the workers'
     walltime_directive: str
     walltime_unit_s = 1
     job_id_in_shell: str
-    job_name_in_shell = '"$@"'
-    starter_reports_failure = True  # its exit code is that of the program that it started
-    no_answer: re.Pattern[str]  # what its commands print when they cannot reach it
+    job_name_in_shell: str
+    has_arrays = False
+    no_answer: str  # a pattern for what its commands print when they cannot reach it
 
     @abstractmethod
     def header_options(self, request: Request) -> dict[str, Any]:
         """Return the arguments of dask-jobqueue's job class that ask for these resources."""
 
     def first_lines(self, log: str | None) -> list[str]:
-        """Return what a script runs first. `log` is a shell word, unless a job starts the script."""
+        """Return what a script runs first. `log` is a shell word, for a script that is a job."""
         return []
 
     def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
@@ -75,47 +91,61 @@ class BatchScheduler(Scheduler, ABC):
         return "limit" in why_pending.lower()
 
     def is_unreachable(self, error: SchedulerError) -> bool:
-        return _TIMED_OUT in str(error) or bool(self.no_answer.search(str(error)))
+        return bool(re.search(f"{_TIMED_OUT}|timed out|{self.no_answer}", str(error)))
+
+    @abstractmethod
+    def server_in(self, settings: dict[str, Any]) -> str:
+        """Return the server that a profile sends its jobs to, unless that is the default one."""
+
+    @abstractmethod
+    def survey(self, settings: dict[str, Any]) -> Site: ...
+
+    @abstractmethod
+    def running_limit(self, settings: dict[str, Any]) -> int | None:
+        """Return how many of this user's jobs may run at a time, if a limit can be found."""
+
+    @abstractmethod
+    def without_sizes(self, directive: str) -> str:
+        """Return what a driver's own job inherits of a worker's directive."""
 
     def submit(
         self,
         folder: JobFolder,
         launch: ev.Launched,
-        slot: int | None = None,
-        after: str | None = None,
-    ) -> str:
-        name = launch.job_name(slot)
-        try:
-            return self._submit(folder, launch, "driver" if slot is None else "worker", name, after)
-        except SchedulerError:
-            # The command can time out although the job was accepted.
-            with logged(f"look for {name} in the queue", SchedulerError):
-                for job in self.jobs():
-                    waits_or_runs = job.state in (JobState.PENDING, JobState.RUNNING)
-                    if job.name == name and job.id != after and waits_or_runs:
-                        return job.id
-            raise
+        role: ev.Role,
+        slots: Sequence[int],
+        after: str = "",
+    ) -> list[str]:
+        if len(slots) > 1 and self.has_arrays and unless_skipped(launch, "--array"):
+            try:
+                return self._submit(folder, launch, role, len(slots), after)
+            except SchedulerError as error:
+                may_fit_singly = "array" in str(error).lower() or self.is_at_limit(str(error))
+                if self.is_unreachable(error) or not may_fit_singly:
+                    raise
+        ids = self._submit(folder, launch, role, 1, after)
+        with logged(f"queue all of {len(slots)} jobs", SchedulerError):
+            for _ in slots[1:]:
+                ids += self._submit(folder, launch, role, 1, after)
+        return ids
 
     @abstractmethod
     def _submit(
-        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
-    ) -> str: ...
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
+    ) -> list[str]:
+        """Make one call. It is for several jobs only where the scheduler `has_arrays`."""
 
     @abstractmethod
-    def hold(self, script: str) -> str:
+    def hold(self, script: str, name: str = HELD_JOB_NAME) -> str:
         """Queue a job that meets the scheduler's limits, but is held and never starts."""
 
-    def check(self, script: str) -> None:
-        """Raise if the scheduler would refuse a script. Nothing is run."""
+    def check(self, script: str) -> str:
+        """Raise if the scheduler would refuse a script, and return any warning. Nothing is run."""
         self.cancel([self.hold(script)])
+        return ""
 
     def missing_commands(self) -> list[str]:
         return [command for command in self.commands if not shutil.which(command)]
-
-    def time_left_s(self, job_id: str) -> float | None:
-        with logged(f"ask how long job {job_id} has left", SchedulerError):
-            return next((job.time_left_s for job in self.jobs() if job.id == job_id), None)
-        return None
 
     @abstractmethod
     def queues(self) -> list[Queue]: ...

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 
 import psutil
 
+from ..hardware import GPU_VARIABLES
 from .base import SCHEDULERS
 
 # Jupyter's tokens and its inline plotting backend must not reach a job.
 _JUPYTER = ("JUPYTER", "JPY_", "MPLBACKEND")
-_ENCLOSING_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 
 
 def for_local_job() -> dict[str, str]:
@@ -26,7 +26,7 @@ def for_batch_job() -> dict[str, str]:
     env = {
         name: value
         for name, value in for_local_job().items()
-        if name in needed or not name.startswith(dropped + _ENCLOSING_GPUS)
+        if name in needed or not name.startswith(dropped + GPU_VARIABLES)
     }
     if (job_id := enclosing_job()) and job_id in env.get("TMPDIR", ""):
         del env["TMPDIR"]  # it goes when that job ends

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,24 @@ from typing import Any
 from ...log import logged
 from ...model import events as ev
 from ...model.errors import ExpmanError
+from ...model.units import parse_size
 from ...store.job_folder import JobFolder
 from . import environment
 from .base import NAME_PREFIX, Job, JobState, SchedulerError
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, Request, clock_seconds, run, unless_skipped
+from .batch import (
+    HELD_JOB_NAME,
+    BatchScheduler,
+    Node,
+    Queue,
+    Request,
+    Site,
+    clock_seconds,
+    run,
+    unless_skipped,
+)
 
 _SIGTERM_EXIT = 256 + 15
+_SIZES = re.compile(r"(select|nodes|procs|ncpus|n?gpus|p?v?mem|place)=")
 _DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have the exit status 0
 
 
@@ -33,11 +46,9 @@ class Pbs(BatchScheduler):
 
     jobqueue_section, jobqueue_cluster = "pbs", "PBSCluster"
     directive_prefix = "#PBS"
-    sizing_directives = re.compile(r"\s*(-c|-n|-N|-l\s*(select|nodes|ncpus|n?gpus|p?v?mem|place)=)")
     walltime_directive = "-l walltime="
     job_id_in_shell, job_name_in_shell = '"${PBS_JOBID%%.*}"', '"$PBS_JOBNAME"'
-    starter_reports_failure = False  # pbsdsh exits with 0 however its program ended
-    no_answer = re.compile("cannot connect to server")
+    no_answer = "cannot connect to server"
 
     # These commands go on past a job that is over, and exit with its error: finished, unknown, or exiting.
     _JOB_IS_OVER: Collection[int] = (35, 153, 168)
@@ -58,10 +69,12 @@ class Pbs(BatchScheduler):
                 return Torque.name
         return Pbs.name
 
+    # What a job asks for.
+
     def header_options(self, request: Request) -> dict[str, Any]:
-        given, count = request.settings.get("resource_spec"), request.tasks or 1
-        if given:  # it describes one worker
-            return {"resource_spec": re.sub(r"\b(select|nodes)=1\b", rf"\1={count}", given)}
+        given, count = request.settings.get("resource_spec"), request.chunks or 1
+        if given:
+            return {"resource_spec": _multiplied(given, count, request)}
         if request.gpu_kind:
             raise ExpmanError(
                 f"gpus={request.settings['gpus']!r} names a kind, and each PBS site has its own word for that. "
@@ -77,39 +90,73 @@ class Pbs(BatchScheduler):
         parts = {f":ngpus={gpus}": gpus, f":mem={megabytes}mb": megabytes}
         return f"select={count}:ncpus={request.cores}", parts
 
+    def without_sizes(self, directive: str) -> str:
+        def without(resources: re.Match[str]) -> str:
+            kept = ",".join(item for item in resources[1].split(",") if not _SIZES.match(item))
+            return kept and f"-l {kept}"
+
+        return re.sub(r"(?<!\S)-l\s*(\S+)", without, directive).strip()
+
     def first_lines(self, log: str | None) -> list[str]:
         # PBS delivers a job's output only at its end, and starts it in a login shell, which resets PATH.
-        return [f"exec >>{log} 2>&1"] * bool(log) + ['export PATH="${PBS_O_PATH:-$PATH}"']
+        # With arguments, the script was started on a further node, and has its log already.
+        to_log = [f"[ $# -gt 0 ] || exec >>{log} 2>&1"] * bool(log)
+        return [*to_log, 'export PATH="${PBS_O_PATH:-$PATH}"']
 
-    def never_starts(self, why_pending: str) -> bool:
-        return "Can Never Run" in why_pending
+    # The site.
+
+    def _run(self, *command: str, stdin: str = "", fine: Collection[int] = ()) -> str:
+        # -V cannot carry a line break, as in a shell's exported functions.
+        env = {
+            key: value for key, value in environment.for_batch_job().items() if "\n" not in value
+        }
+        env |= dict.fromkeys(("PBS_DEFAULT", "PBS_SERVER"), self.server) if self.server else {}
+        return run(list(command), env=env, stdin=stdin, fine=fine).stdout
+
+    def server_in(self, settings: dict[str, Any]) -> str:
+        return _queue_in(settings).partition("@")[2]
 
     def site(self) -> str:
-        name = re.search(r"^Server: ([^.\s]+)", run(["qstat", "-B", "-f"]).stdout, re.MULTILINE)
+        name = re.search(r"^Server: ([^.\s]+)", self._run("qstat", "-B", "-f"), re.MULTILINE)
         return f"{environment.user()}@{name[1] if name else 'pbs'}"
 
-    def own_job_id(self) -> str:
-        return _number(os.environ["PBS_JOBID"])
-
-    def _submit(
-        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
-    ) -> str:
-        # Only a driver names a job to wait for, and that is its own. PBS wants the id in full.
-        waits = ["-W", f"depend=afterany:{os.environ.get('PBS_JOBID', after)}"] if after else []
-        options = [*unless_skipped(launch, "-V", "-r n", "-m n"), *waits]
-        return _qsub(name, options, folder.script(launch.chapter, role).read_text("utf-8"))
-
-    def hold(self, script: str) -> str:
-        return _qsub(HELD_JOB_NAME, ["-h", "-m", "n"], script)
-
-    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
-        # The file has a line for each chunk, or on Torque for each core. pbsdsh counts those.
-        hosts = Path(os.environ["PBS_NODEFILE"]).read_text("utf-8").split()
-        each = max(1, len(hosts) // launch.pool)
-        index = slot * each % len(hosts)
-        return ["pbsdsh", "-n", str(index), *self._END_OF_OPTIONS], hosts[:index:each].count(
-            hosts[index]
+    def _rules(self, settings: dict[str, Any]) -> tuple[str, list[dict[str, str]]]:
+        """Return the queue's name, and the attributes of that queue and of its server."""
+        server = next(
+            (fields for _, fields in _blocks(self._run("qstat", "-B", "-f"), "Server")), {}
         )
+        name = _queue_in(settings).partition("@")[0] or server.get("default_queue", "")
+        queues = dict(_blocks(self._run("qstat", "-Q", "-f"), "Queue"))
+        return name, [queues.get(name, {}), server]
+
+    def survey(self, settings: dict[str, Any]) -> Site:
+        queue, rules = self._rules(settings)
+        asked = re.findall(r"\bplace=(\S+)", " ".join(settings.get("job_extra_directives", [])))
+        places = [*asked, *(fields.get("resources_default.place", "") for fields in rules)]
+        if "excl" not in next(filter(None, places), ""):
+            return Site()
+        nodes = {
+            Node(
+                int(n["resources_available.ncpus"]),
+                _megabytes(n.get("resources_available.mem", "")),
+                int(n.get("resources_available.ngpus", 0)),
+            )
+            for _, n in _blocks(
+                re.sub(r"(?m)^(?=\S)", "Node: ", self._run("pbsnodes", "-a")), "Node"
+            )
+            if n.get("queue", queue) == queue and n.get("resources_available.ncpus", "").isdecimal()
+        }
+        return Site(tuple(nodes), whole_nodes=True, counts_gpus=any(node.gpus for node in nodes))
+
+    def running_limit(self, settings: dict[str, Any]) -> int | None:
+        limits = []
+        for fields in self._rules(settings)[1]:
+            by_user = dict(re.findall(r"u:([^=]+)=(\d+)", fields.get("max_run", "")))
+            limits += [
+                by_user.get(environment.user()) or by_user.get("PBS_GENERIC"),
+                fields.get("max_user_run"),
+            ]
+        return min((int(limit) for limit in limits if limit), default=None)
 
     def queues(self) -> list[Queue]:
         return [
@@ -119,25 +166,70 @@ class Pbs(BatchScheduler):
                 fields.get("resources_max.walltime", ""),
                 fields.get("resources_max.ngpus", ""),
             )
-            for name, fields in _blocks(run(["qstat", "-Q", "-f"]).stdout, "Queue")
+            for name, fields in _blocks(self._run("qstat", "-Q", "-f"), "Queue")
         ]
 
+    # Submitting. An array is no use here: its jobs must be rerunnable, and none can be waited for.
+
+    def _submit(
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
+    ) -> list[str]:
+        options = unless_skipped(launch, "-V", "-r n", "-m n")
+        if after:  # PBS wants that id in full
+            full_id = next(
+                (name for name, _ in _blocks(self._run("qstat", "-f", after), "Job Id")), after
+            )
+            options += ["-W", f"depend=afterany:{full_id}"]
+        script = folder.script(launch.chapter, role).read_text("utf-8")
+        return [self._qsub(launch.job_name(role, after=after), options, script)]
+
+    def hold(self, script: str, name: str = HELD_JOB_NAME) -> str:
+        return self._qsub(name, ["-h", "-m", "n"], script)
+
+    def _qsub(self, name: str, options: list[str], script: str) -> str:
+        printed = self._run(
+            "qsub", "-N", name, "-j", "oe", "-o", "/dev/null", *options, stdin=script
+        )
+        # Sites wrap qsub in scripts that print banners around the id.
+        if ids := re.findall(r"^(\d+)(?:\.\S+)?\s*$", printed, re.MULTILINE):
+            return str(ids[-1])
+        raise SchedulerError(f"qsub printed no job id: {printed.strip()}")
+
+    # Inside a job.
+
+    def chunks(self, launch: ev.Launched) -> list[int]:
+        hosts = _hosts()
+        return list(Counter(hosts[:: max(1, len(hosts) // launch.chunks)]).values())
+
+    def starter(self, launch: ev.Launched, node: int) -> list[str]:
+        hosts = _hosts()
+        return [
+            "pbsdsh",
+            "-n",
+            str(hosts.index([*dict.fromkeys(hosts)][node])),
+            *self._END_OF_OPTIONS,
+        ]
+
+    # Its jobs.
+
     def jobs(self) -> list[Job]:
-        selected = run(["qselect", "-u", environment.user()]).stdout
+        selected = self._run("qselect", "-u", environment.user())
         ids = re.findall(r"^\d+(?:\.\S+)?$", selected, re.MULTILINE)
-        found = self.parse(run(["qstat", "-f", *ids], fine=self._JOB_IS_OVER).stdout) if ids else []
+        found = self.parse(self._run("qstat", "-f", *ids, fine=self._JOB_IS_OVER)) if ids else []
         return [job for job in found if job.name.startswith(NAME_PREFIX)]
 
-    def past(self, job_id: str, name: str) -> Job:
-        with logged(f"ask the history, which may be off, about job {job_id}", SchedulerError):
-            for job in self.parse(run(["qstat", "-x", "-f", job_id]).stdout):
-                if not job.live:
-                    return job
-        return Job(job_id, name, JobState.GONE)
+    def past(self, names: dict[str, str]) -> list[Job]:
+        with logged("ask the history, which may be off, about past jobs", SchedulerError):
+            printed = self._run("qstat", "-x", "-f", *names, fine=self._JOB_IS_OVER)
+            return [job for job in self.parse(printed) if not job.live]
+        return []
 
     def cancel(self, job_ids: Collection[str]) -> None:
         if job_ids:
-            run(["qdel", *job_ids], fine=self._JOB_IS_OVER)
+            self._run("qdel", *job_ids, fine=self._JOB_IS_OVER)
+
+    def why_never(self, why_pending: str) -> str:
+        return "`per_job`, `gpus`, `cores`, `memory` or `queue`" * ("Can Never Run" in why_pending)
 
     def parse(self, text: str) -> list[Job]:
         """Read `qstat -f`. Its JSON can be invalid, so this reads the text."""
@@ -183,9 +275,9 @@ class Torque(Pbs):
         _SIGTERM_EXIT: JobState.CANCELED,
     }
 
-    def past(self, job_id: str, name: str) -> Job:
+    def past(self, names: dict[str, str]) -> list[Job]:
         # Torque lists a finished job for as long as it keeps one, and to it `-x` means XML.
-        return Job(job_id, name, JobState.GONE)
+        return []
 
     def _resources(self, request: Request, count: int) -> tuple[str, dict[str, int]]:
         gpus, megabytes = request.gpus, request.megabytes  # its mem is that of the whole job
@@ -205,13 +297,33 @@ def _number(job_id: str) -> str:
     return job_id.partition(".")[0]
 
 
-def _qsub(name: str, options: list[str], script: str) -> str:
-    # A job's own output arrives only at its end, so the script writes its log itself.
-    quiet = ["-j", "oe", "-o", "/dev/null"]
-    # -V cannot carry a line break, as in a shell's exported functions.
-    env = {key: value for key, value in environment.for_batch_job().items() if "\n" not in value}
-    printed = run(["qsub", "-N", name, *quiet, *options], env=env, stdin=script).stdout
-    # Sites wrap qsub in scripts that print banners around the id.
-    if ids := re.findall(r"^(\d+)(?:\.\S+)?\s*$", printed, re.MULTILINE):
-        return str(ids[-1])
-    raise SchedulerError(f"qsub printed no job id: {printed.strip()}")
+def _hosts() -> list[str]:
+    """The file has a line for each chunk, or on Torque for each core. pbsdsh counts those."""
+    return Path(os.environ["PBS_NODEFILE"]).read_text("utf-8").split()
+
+
+def _queue_in(settings: dict[str, Any]) -> str:
+    named = re.findall(r"(?<!\S)-q\s*(\S+)", " ".join(settings.get("job_extra_directives", [])))
+    return str(named[-1] if named else settings.get("queue") or "")
+
+
+def _megabytes(size: str) -> int:
+    return parse_size("mem", size) >> 20 if re.fullmatch(r"[1-9]\d*[kmgt]b", size) else 0
+
+
+def _multiplied(spec: str, chunks: int, request: Request) -> str:
+    """Turn a `resource_spec`, which describes one worker, into that of a job."""
+
+    def times(text: str, names: str, factor: int) -> str:
+        return re.sub(rf"\b({names})=(\d+)", lambda n: f"{n[1]}={int(n[2]) * factor}", text)
+
+    shares_gpus = 0 < request.gpus < request.workers
+    items = []
+    for item in spec.split(","):
+        has_chunks = item.startswith(("select=", "nodes="))
+        item = re.sub(r"^select=(?!\d)", "select=1:", item)
+        whole = 1 if has_chunks else chunks  # any other amount is that of the whole job
+        item = times(item, "ncpus|ppn|procs|v?mem", request.workers * whole)
+        item = times(item, "n?gpus", (request.gpus if shares_gpus else request.workers) * whole)
+        items.append(times(item, "select|nodes", chunks))
+    return ",".join(items)

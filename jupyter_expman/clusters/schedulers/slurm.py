@@ -12,9 +12,20 @@ from ...log import logged
 from ...model import events as ev
 from ...model.errors import ExpmanError
 from ...store.job_folder import JobFolder
+from ..hardware import GPU_VARIABLES
 from . import environment
 from .base import NAME_PREFIX, Job, JobState, SchedulerError
-from .batch import HELD_JOB_NAME, BatchScheduler, Queue, Request, clock_seconds, run, unless_skipped
+from .batch import (
+    HELD_JOB_NAME,
+    BatchScheduler,
+    Node,
+    Queue,
+    Request,
+    Site,
+    clock_seconds,
+    run,
+    unless_skipped,
+)
 
 # Any state that is not here (SUSPENDED, CONFIGURING, one yet to be invented) counts as running.
 _STATES = {
@@ -45,11 +56,24 @@ _DEFAULTS = {
     "SBATCH_RESERVATION": r"--reservation",
 }
 
-# Why a job waits: it is too large by itself, or there are too many at once.
-_NEVER = re.compile(
-    r"BadConstraints|Partition(Config|NodeLimit|TimeLimit)|PerJob(Limit)?\b|Invalid(Account|QOS)"
+# Reasons to wait that never clear, each with what to change. InvalidAccount is not one: Slurm
+# also shows it for sound jobs where accounting is off.
+_NEVER = {
+    r"PartitionTimeLimit|\w+WallDurationPerJobLimit": "`walltime` or `queue`",
+    r"QOSMin\w+": "`gpus`, `cores` or `memory` to the least that this queue takes, or `queue`",
+    r"QOSNotAllowed|InvalidQOS|AccountNotAllowed": "`queue`, `account`, or --qos in `job_extra_directives`",
+    r"MaxMemPerLimit": "`memory`, `cores` or `per_job`",
+    r"BadConstraints|PartitionConfig|\w+Per(Job|Node)(Limit)?": "`per_job`, `gpus`, `cores`, `memory` or `queue`",
+}
+_LIMIT = re.compile(r"PerUser|PerAccount|(QOS|Assoc)Grp|MaxSubmit")
+_SIZES = re.compile(
+    r"(?<!\S)(--(gres|gpu|mem|cpus|ntasks|nodes|tres|mincpus)[\w-]*[= ]\S+|-[GcnN] ?\S+|--exclusive\S*)"
 )
-_LIMIT = re.compile(r"PerUser|(QOS|Assoc)Grp")
+# A step would take these from its job as its own request, and then see only part of the node.
+_STEP_REQUESTS = (
+    *("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_CPUS_PER_", "SLURM_CPU_BIND", "SLURM_MEM_PER_"),
+    *("SLURM_GPUS", "SLURM_GPU_BIND", "SLURM_TRES_", "SLURM_GRES", "SRUN_", *GPU_VARIABLES),
+)
 
 
 class Slurm(BatchScheduler):
@@ -57,17 +81,20 @@ class Slurm(BatchScheduler):
     commands = ("sbatch", "squeue", "scancel", "scontrol")
 
     job_id_variable, scratch_variable = "SLURM_JOB_ID", "SLURM_TMPDIR"
-    job_variables = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SACCT_")
+    job_variables = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_")
     site_variables = ("SLURM_CONF", "SLURM_CONF_SERVER")
 
     jobqueue_section, jobqueue_cluster = "slurm", "SLURMCluster"
     directive_prefix = "#SBATCH"
-    sizing_directives = re.compile(
-        r"\s*(--gres|--gpu|-G|--mem|--cpus|-c|--exclusive|--ntasks|-n|--nodes|-N)"
-    )
     walltime_directive, walltime_unit_s = "-t ", 60
-    job_id_in_shell = '"$SLURM_JOB_ID"'
-    no_answer = re.compile("Unable to contact|configuration source|process configuration file")
+    job_id_in_shell = (
+        '"${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"'
+    )
+    job_name_in_shell = '"$SLURM_JOB_NAME"'
+    has_arrays = True
+    no_answer = "Unable to contact|configuration source|process configuration file|Zero Bytes"
+
+    # What a job asks for.
 
     def fit(self, launch: ev.Launched, folder: JobFolder) -> ev.Launched:
         if "\\" in str(folder.path):
@@ -79,17 +106,21 @@ class Slurm(BatchScheduler):
 
     def header_options(self, request: Request) -> dict[str, Any]:
         """Memory is asked for in exact MiB, or else left to the site."""
-        settings, tasks, megabytes = request.settings, request.tasks, request.megabytes
+        settings, chunks, megabytes = request.settings, request.chunks, request.megabytes
         gpus = f"{request.gpu_kind}:{request.gpus}".lstrip(":")
-        cores = settings.get("job_cpu") or request.cores
-        ours = [f"--gpus-per-task={gpus}" if tasks else f"--gres=gpu:{gpus}"] * bool(request.gpus)
-        skipped = ["--mem="] if tasks or not megabytes else []
-        if tasks:
+        ours = [f"--gpus-per-task={gpus}" if chunks else f"--gres=gpu:{gpus}"] * bool(request.gpus)
+        skipped = ["--mem="] if chunks or not megabytes else []
+        if chunks:
             skipped.append("-n 1")
-            ours.append(f"--ntasks={tasks}")
-            ours += [f"--mem-per-cpu={math.ceil(megabytes / cores)}M"] if megabytes else []
+            ours.append(f"--ntasks={chunks}")
+            ours += [f"--mem-per-cpu={math.ceil(megabytes / request.cores)}M"] if megabytes else []
+        if request.per_node:
+            ours.append(f"--nodes={math.ceil(chunks / request.per_node)}")
+            ours.append(f"--ntasks-per-node={request.per_node}")
+        elif not chunks:
+            ours.append("--nodes=1")
         return {
-            "job_cpu": cores,
+            "job_cpu": request.cores,
             "job_mem": f"{megabytes}M",
             "job_extra_directives": [
                 *(directive for directive in ours if not request.skips(directive)),
@@ -98,52 +129,109 @@ class Slurm(BatchScheduler):
             "job_directives_skip": [*(settings.get("job_directives_skip") or []), *skipped],
         }
 
-    def never_starts(self, why_pending: str) -> bool:
-        return bool(_NEVER.search(why_pending))
+    def without_sizes(self, directive: str) -> str:
+        return _SIZES.sub("", directive).strip()
 
-    def is_at_limit(self, why_pending: str) -> bool:
-        return super().is_at_limit(why_pending) or bool(_LIMIT.search(why_pending))
+    # The site.
+
+    def _run(self, command: str, *arguments: str) -> str:
+        done = run([command, *self._on_server(), *arguments])
+        if command == "squeue" and "error" in done.stderr.lower():  # it can fail with exit code 0
+            raise SchedulerError(f"squeue failed: {done.stderr.strip()}")
+        return done.stdout
+
+    def _on_server(self) -> list[str]:
+        return [f"--clusters={self.server}"] if self.server else []
+
+    def server_in(self, settings: dict[str, Any]) -> str:
+        by_default = os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS", "")
+        server = _option(settings, "-M|--clusters?") or by_default
+        if "," in server or server == "all":
+            raise ExpmanError(
+                f"The jobs would go to any of the clusters {server}, and a run's jobs must be on one. "
+                'Name it in the profile, as in job_extra_directives = ["--clusters=NAME"].'
+            )
+        return server
+
+    def _config(self) -> dict[str, str]:
+        return dict(
+            re.findall(r"^(\w+) += (.*)$", self._run("scontrol", "show", "config"), re.MULTILINE)
+        )
 
     def site(self) -> str:
-        name = re.search(
-            r"^ClusterName\s*= (\S+)", run(["scontrol", "show", "config"]).stdout, re.MULTILINE
+        return f"{environment.user()}@{self._config().get('ClusterName', 'slurm')}"
+
+    def _partitions(self, settings: dict[str, Any]) -> list[dict[str, str]]:
+        """Return those that the jobs can go to."""
+        named = (
+            _option(settings, "-p|--partition")
+            or settings.get("queue")
+            or os.environ.get("SBATCH_PARTITION")
         )
-        return f"{environment.user()}@{name[1] if name else 'slurm'}"
-
-    def own_job_id(self) -> str:
-        return os.environ[self.job_id_variable]
-
-    def _submit(
-        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, name: str, after: str | None
-    ) -> str:
-        script, logs = folder.script(launch.chapter, role), folder.job_logs_dir(launch.chapter)
-        # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
-        log = f"{str(logs).replace('%', '%%')}/{role}-%j.log"
-        options = [
-            "--parsable",
-            *unless_skipped(launch, "--no-requeue", "--export=ALL", "--open-mode=append"),
-            f"--job-name={name}",
-            f"--chdir={logs}",
-            f"--output={log}",
-            f"--error={log}",
+        lines = self._run("scontrol", "--oneliner", "--all", "show", "partition").splitlines()
+        return [
+            partition
+            for partition in (dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines)
+            if (
+                partition.get("PartitionName") in str(named).split(",")
+                if named
+                else partition.get("Default") == "YES"
+            )
         ]
-        if role == "driver":
-            options.append(f"--dependency={f'afterany:{after},' if after else ''}singleton")
-        return _sbatch([*options, str(script), name], script.read_text("utf-8"))
 
-    def hold(self, script: str) -> str:
-        return _sbatch(["--parsable", "--hold", f"--job-name={HELD_JOB_NAME}"], script)
+    def survey(self, settings: dict[str, Any]) -> Site:
+        if not (partitions := self._partitions(settings)):
+            return Site()
+        config = self._config()
+        has_grace = any(p.get("GraceTime", "0") != "0" for p in partitions)
+        site = Site(warns_steps=has_grace or config.get("PreemptType") == "preempt/qos")
+        is_policy = config.get("SelectType") == "select/linear" or all(
+            p.get("OverSubscribe") == "EXCLUSIVE" for p in partitions
+        )
+        if (
+            not is_policy
+            and "--exclusive" not in " ".join(settings.get("job_extra_directives", [])).split()
+        ):
+            return site
+        names = ",".join(p["PartitionName"] for p in partitions)
+        listed = self._run(
+            "sinfo", "--noheader", "--exact", f"--partition={names}", "--format=%c|%m|%G"
+        )
+        kind = str(settings.get("gpu_kind") or "")
+        nodes = tuple(
+            Node(int(cores), int(megabytes), _gpus_in(gres, kind))
+            for cores, megabytes, gres in re.findall(
+                r"^(\d+)\+?\|(\d+)\+?\|(.*)$", listed, re.MULTILINE
+            )
+        )
+        return site._replace(
+            nodes=nodes,
+            whole_nodes=True,
+            counts_gpus=not is_policy or "gpu" in listed or "gpu" in config.get("GresTypes", ""),
+            counts_memory=not is_policy
+            or "MEMORY" in config.get("SelectTypeParameters", "").upper(),
+        )
 
-    def starter(self, launch: ev.Launched, slot: int) -> tuple[list[str], int | None]:
-        # Without --exact the first step takes all that the job has on its node.
-        step = ["srun", "--exact", "--ntasks=1", "--nodes=1", "--export=ALL", "--mpi=none"]
-        cores = os.environ.get("SLURM_CPUS_PER_TASK", launch.cores)
-        gpus = [f"--gpus-per-task={launch.gpus}"] if launch.gpus else []
-        return [*step, f"--cpus-per-task={cores}", *gpus], None
+    def running_limit(self, settings: dict[str, Any]) -> int | None:
+        def show(*words: str) -> list[list[str]]:
+            printed = run(["sacctmgr", "--noheader", "--parsable2", "show", *words]).stdout
+            return [line.split("|") for line in printed.splitlines() if "|" in line]
+
+        with logged("ask the accounting, which may be off, about limits", SchedulerError):
+            whose = [f"user={environment.user()}", f"cluster={self.site().partition('@')[2]}"]
+            whose += [f"account={settings['account']}"] if settings.get("account") else []
+            own = show("association", *whose, "format=MaxJobs,DefaultQOS")[:1] or [["", ""]]
+            applying = {_option(settings, "-q|--qos") or own[0][1] or "normal"}
+            applying |= {partition.get("QoS", "") for partition in self._partitions(settings)}
+            limits = [
+                row[1] for row in show("qos", "format=Name,MaxJobsPerUser") if row[0] in applying
+            ]
+            return min((int(n) for n in (own[0][0], *limits) if n.isdecimal()), default=None)
+        return None
 
     def queues(self) -> list[Queue]:
         found: dict[str, Queue] = {}
-        for line in run(["sinfo", "--noheader", "--format=%R|%a|%l|%G"]).stdout.splitlines():
+        for line in self._run("sinfo", "--noheader", "--format=%R|%a|%l|%G").splitlines():
             if line.count("|") == 3:
                 name, state, limit, gres = line.split("|")
                 # A partition has a line for each kind of node.
@@ -154,49 +242,130 @@ class Slurm(BatchScheduler):
                 found[name] = Queue(name, state, limit, " ".join(sorted(kinds)))
         return list(found.values())
 
-    def check(self, script: str) -> None:
-        # This also refuses what Slurm would accept, and leave pending for ever.
-        run(["sbatch", "--test-only"], env=_sbatch_env(script), stdin=script)
+    # Submitting.
+
+    def _submit(
+        self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
+    ) -> list[str]:
+        script, logs = folder.script(launch.chapter, role), folder.job_logs_dir(launch.chapter)
+        # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
+        log = f"{str(logs).replace('%', '%%')}/{role}-{'%A_%a' if count > 1 else '%j'}.log"
+        options = [
+            *unless_skipped(launch, "--no-requeue", "--export=ALL", "--open-mode=append"),
+            f"--job-name={launch.job_name(role, after=after)}",
+            f"--chdir={logs}",
+            f"--output={log}",
+            f"--error={log}",
+            *([f"--array=0-{count - 1}"] if count > 1 else []),
+            *([f"--dependency=afterany:{after}"] if after else []),
+        ]
+        job_id = self._sbatch([*options, str(script)], script.read_text("utf-8"))
+        return [f"{job_id}_{task}" for task in range(count)] if count > 1 else [job_id]
+
+    def _sbatch(self, arguments: list[str], script: str) -> str:
+        command = ["sbatch", "--parsable", *self._on_server(), *arguments]
+        printed = run(command, env=_sbatch_env(script), stdin=script).stdout
+        # Sites wrap sbatch in scripts that print banners around the id.
+        with_id = r"^(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?\s*$"
+        if ids := re.findall(with_id, printed, re.MULTILINE):
+            return str(ids[-1])
+        raise SchedulerError(f"sbatch printed no job id: {printed.strip()}")
+
+    def hold(self, script: str, name: str = HELD_JOB_NAME) -> str:
+        return self._sbatch(["--hold", f"--job-name={name}"], script)
+
+    def check(self, script: str) -> str:
+        """The dry run also refuses what Slurm would leave pending for ever, or until nodes are back."""
+        try:
+            run(
+                ["sbatch", "--test-only", *self._on_server()], env=_sbatch_env(script), stdin=script
+            )
+        except SchedulerError as error:
+            if "not available" not in str(error) or not (why := self._why_nodes_are_out()):
+                raise
+            super().check(script)
+            return f"Its jobs must wait for nodes that are drained or down ({why})."
+        return ""
+
+    def _why_nodes_are_out(self) -> str:
+        reasons = self._run("sinfo", "--noheader", "--list-reasons", "--format=%E").splitlines()
+        return ", ".join(
+            sorted({line.strip() for line in reasons if not line.startswith("CLUSTER:")})[:3]
+        )
+
+    # Its jobs.
 
     def jobs(self) -> list[Job]:
-        reply = run(
-            [
-                "squeue",
-                "--noheader",
-                "--all",
-                "--states=all",
-                f"--user={os.getuid()}",
-                "--format=%i|%T|%L|%j|%r",
-            ]
-        )
-        if "error" in reply.stderr.lower():  # squeue can fail with exit code 0
-            raise SchedulerError(f"squeue failed: {reply.stderr.strip()}")
-        return parse_queue(reply.stdout)
+        options = ["--noheader", "--all", "--array", "--states=all", f"--user={os.getuid()}"]
+        return parse_queue(self._run("squeue", *options, "--format=%i|%T|%L|%j|%P|%r"))
 
-    def past(self, job_id: str, name: str) -> Job:
-        with logged(f"ask the accounting, which may be off, about job {job_id}", SchedulerError):
-            query = [
-                "sacct",
-                "--noheader",
-                "--parsable2",
-                "--allocations",
-                "--format=JobName,State",
-            ]
-            for line in reversed(run([*query, f"--jobs={job_id}"]).stdout.splitlines()):
-                found, _, state = line.partition("|")
-                job = Job(job_id, name, _STATES.get(state.partition(" ")[0], JobState.GONE))
-                if found == name and not job.live:  # ids wrap around, and the records can lag
-                    return job
-        return Job(job_id, name, JobState.GONE)
+    def past(self, names: dict[str, str]) -> list[Job]:
+        found: dict[str, Job] = {}
+        with logged("ask the accounting, which may be off, about past jobs", SchedulerError):
+            ids = ",".join({job_id.partition("_")[0] for job_id in names})
+            options = ["--noheader", "--parsable2", "--allocations", "--format=JobID,JobName,State"]
+            printed = self._run("sacct", *options, f"--jobs={ids}")
+            for record in (
+                line.split("|") for line in printed.splitlines() if line.count("|") == 2
+            ):
+                state = _STATES.get(record[2].partition(" ")[0], JobState.RUNNING)
+                for job_id in _tasks_in(record[0]):
+                    found[job_id] = Job(job_id, record[1], state)
+        # Ids wrap around, and the records can lag.
+        return [job for job in found.values() if names.get(job.id) == job.name and not job.live]
 
     def cancel(self, job_ids: Collection[str]) -> None:
-        if job_ids:
-            run(["scancel", "--quiet", "--", *job_ids])
+        # Slurm takes the tasks of one array in one request, if they are written as one word.
+        arrays: dict[str, list[str]] = {}
+        for job_id in job_ids:
+            array, _, task = job_id.partition("_")
+            arrays.setdefault(array, []).extend([task] if task else [])
+        if words := [f"{a}_[{','.join(tasks)}]" if tasks else a for a, tasks in arrays.items()]:
+            self._run("scancel", "--quiet", "--", *words)
+
+    def why_never(self, why_pending: str) -> str:
+        return next((keys for why, keys in _NEVER.items() if re.fullmatch(why, why_pending)), "")
+
+    def is_at_limit(self, why_pending: str) -> bool:
+        return super().is_at_limit(why_pending) or bool(_LIMIT.search(why_pending))
+
+    # Inside a job.
+
+    def chunks(self, launch: ev.Launched) -> list[int]:
+        counts = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ["SLURM_TASKS_PER_NODE"])
+        return [int(tasks) for tasks, nodes in counts for _ in range(int(nodes or 1))]
+
+    def starter(self, launch: ev.Launched, node: int) -> list[str]:
+        """Steps that each ask for a share wait on hyperthreads and on memory, and hide GPUs from NCCL."""
+        step = ["srun", "--overlap", "--whole", "--ntasks=1", "--nodes=1", f"--relative={node}"]
+        return [*step, "--export=ALL", "--mpi=none", "--cpu-bind=none"]
+
+    def step_environment(self) -> dict[str, str]:
+        kept = {
+            name: value for name, value in os.environ.items() if not name.startswith(_STEP_REQUESTS)
+        }
+        return {
+            **kept,
+            "SLURM_MEM_PER_NODE": "0",
+        }  # all of the job's, and none kept from other steps
+
+    def cores_here(self) -> int | None:
+        return int(os.environ.get("SLURM_CPUS_ON_NODE", 0)) or None
+
+    def worker_variables(self, cores: int) -> dict[str, str]:
+        return {"SLURM_CPUS_PER_TASK": str(cores), "SLURM_NTASKS": "1", "SLURM_NPROCS": "1"}
+
+    def is_preempted(self, job_id: str) -> bool:
+        with logged("ask whether this job was preempted", SchedulerError):
+            return bool(
+                re.search(r"\bPreemptTime=\d", self._run("scontrol", "show", "job", job_id))
+            )
+        return False
 
     def node_address(self) -> str:
         with logged("ask for this node's address", SchedulerError, KeyError):
-            reply = run(["scontrol", "show", "node", os.environ["SLURMD_NODENAME"]])
-            if match := re.search(r"\bNodeAddr=(\S+)", reply.stdout):
+            reply = self._run("scontrol", "show", "node", os.environ["SLURMD_NODENAME"])
+            if match := re.search(r"\bNodeAddr=(\S+)", reply):
                 return match[1]
         return super().node_address()
 
@@ -204,21 +373,37 @@ class Slurm(BatchScheduler):
 def parse_queue(text: str) -> list[Job]:
     jobs = []
     for line in text.splitlines():
-        fields = line.strip().split("|", 4)
-        if len(fields) == 5 and fields[3].startswith(NAME_PREFIX):
-            job_id, state, left, name, reason = fields
+        fields = line.strip().split("|", 5)
+        if len(fields) == 6 and fields[3].startswith(NAME_PREFIX):
+            ids, state, left, name, partitions, reason = fields
             known = _STATES.get(state, JobState.RUNNING)
             why = reason if known is JobState.PENDING and reason != "None" else ""
-            jobs.append(Job(job_id, name, known, why, clock_seconds(left)))
+            if why and "," in partitions:  # the job may still start in another
+                why += f" in one of {partitions}"
+            jobs += [
+                Job(job_id, name, known, why, clock_seconds(left)) for job_id in _tasks_in(ids)
+            ]
     return jobs
 
 
-def _sbatch(arguments: list[str], script: str) -> str:
-    printed = run(["sbatch", *arguments], env=_sbatch_env(script), stdin=script).stdout
-    # Sites wrap sbatch in scripts that print banners around the id.
-    if ids := re.findall(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$", printed, re.MULTILINE):
-        return str(ids[-1])
-    raise SchedulerError(f"sbatch printed no job id: {printed.strip()}")
+def _tasks_in(ids: str) -> list[str]:
+    """Spell out an array's `12_[0-3,7]`."""
+    array, bracket, tasks = ids.partition("_[")
+    spans = re.findall(r"(\d+)(?:-(\d+))?", tasks.partition("%")[0])
+    each = (n for first, last in spans for n in range(int(first), int(last or first) + 1))
+    return [f"{array}_{task}" for task in each] if bracket else [ids]
+
+
+def _gpus_in(gres: str, kind: str) -> int:
+    found = re.findall(r"\bgpu:(?:([^:,(]+):)?(\d+)(?=[,(]|$)", gres)
+    return sum(int(count) for its_kind, count in found if kind in ("", its_kind))
+
+
+def _option(settings: dict[str, Any], names: str) -> str:
+    """Return the value that the profile's own directives give an option."""
+    text = " ".join(settings.get("job_extra_directives") or [])
+    values: list[str] = re.findall(rf"(?<!\S)(?:{names})(?:[= ]+|(?<!\w\w))(\S+)", text)
+    return values[-1] if values else ""
 
 
 def _sbatch_env(script: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ import inspect
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -133,10 +134,12 @@ class Connection:
         if self._is_ready:
             return UnreachableError(f"The connection to {self._host} was cut. {said}".strip())
         if code == 255:  # ssh's own failures
+            # Windows' OpenSSH cannot share a connection.
+            other_way = "start Jupyter under WSL and there " * (sys.platform == "win32")
             return UnreachableError(
                 f"ssh could not log in to {self._host}: {said}\nCheck `ssh` in the profile. "
-                f"`ssh {self._host}` must work without a question: use a key in an agent, or keep a "
-                "connection open with ControlMaster."
+                f"`ssh {self._host}` must work without a question: use a key in an agent, or "
+                f"{other_way}keep a connection open with ControlMaster."
             )
         return UnreachableError(
             f"{self._python} could not start on {self._host}: {said}\nSet `python` in the profile to "

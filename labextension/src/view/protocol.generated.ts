@@ -353,7 +353,7 @@ export type Cluster = {
 
 export type Clusters = { file: string; schedulers: string[]; clusters: Cluster[] };
 
-export type Stage = { name: string; problem: string | null };
+export type Stage = { name: string; problem: string | null; advice: string };
 
 export type Check = { stages: Stage[]; note: string; running: boolean; given_up: boolean };
 

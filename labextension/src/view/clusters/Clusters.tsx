@@ -105,12 +105,15 @@ export function ClusterCheck({ check }: { check: Check }) {
   return (
     <div role="status">
       {stages.map((stage) => (
-        <p key={stage.name} class="expman-stage">
-          <span class={`expman-glyph expman-${stage.problem ? 'error' : 'complete'}`}>
-            {stage.problem ? '✕' : '✓'}
-          </span>
-          {stage.name}
-        </p>
+        <div key={stage.name}>
+          <p class="expman-stage">
+            <span class={`expman-glyph expman-${stage.problem ? 'error' : 'complete'}`}>
+              {stage.problem ? '✕' : '✓'}
+            </span>
+            {stage.name}
+          </p>
+          {stage.advice && <pre class="expman-advice">{stage.advice}</pre>}
+        </div>
       ))}
       <Problems texts={[problem]} />
       {running ? (

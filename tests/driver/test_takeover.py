@@ -30,23 +30,24 @@ def train():
 
 
 def until_steady(run, generation=1):
-    """Wait for a driver whose successor is queued, with a trial in training."""
+    """Wait for a driver whose successor is queued, with a trial in training. Return its job."""
 
     def steady():
         state = inside.state(run.refresh())
-        drivers = [job for job in state.jobs if job.role == "driver"]
-        has_successor = (
+        return (
             state.driver
             and state.driver.generation >= generation
-            and drivers[-1].job_id != state.driver.job_id
-        )
-        return (
-            has_successor
+            and any(job.after for job in state.jobs.values())
             and any(t.metrics and t.status == "running" for t in run.trials)
             and state.driver.job_id
         )
 
     return until(steady)
+
+
+def kill_driver(run, generation):
+    until_steady(run, generation)
+    os.kill(inside.driver_pid(run), signal.SIGKILL)
 
 
 def assert_undisturbed(run):
@@ -64,48 +65,68 @@ def test_a_killed_local_driver_is_replaced_and_its_trials_go_on(train):
     run = expman.run(train, {"n": range(4)}, cluster="local", pool=2)
     until(lambda: Path("starts").exists() and len(Path("starts").read_text().split()) == 2)
     for generation in (1, 2):
-        os.kill(int(until_steady(run, generation)), signal.SIGKILL)
+        kill_driver(run, generation)
     until_steady(run, 3)
-    assert sum(job.role == "worker" for job in inside.state(run).jobs) == 2
+    assert len(run.job_ids) == 3
     assert_undisturbed(run)
 
 
-def test_a_killed_slurm_driver_is_replaced_and_a_queued_worker_keeps_its_place(train, slurm):
-    # The node has two GPUs, so the third worker waits.
+def test_when_the_drivers_job_dies_another_drives_and_a_queued_job_keeps_its_place(train, slurm):
+    # The node has two GPUs, so the third job waits.
     run = expman.run(train, {"n": range(4)}, cluster="slurm", queue="second", pool=3, gpus=1)
     driver = until_steady(run)
-    until_status(run, "running", "running", "queued", "queued")
     until(lambda: run.refresh().trials[0].metrics and run.trials[1].metrics)
-    workers = [job for job in slurm.queue() if job[1] == "worker"]
-    assert sorted(state for _, _, state in workers) == ["PENDING", "RUNNING", "RUNNING"]
-    for pid in slurm.pids(driver):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    open_gate("gate0")  # which ends while no driver listens
-    until_status(run, "complete", "running", "running", "queued")
-    assert [job for job in slurm.queue() if job[1] == "worker"] == workers
-    assert_undisturbed(run)
+    (waiting,) = set(run.job_ids[:3]) - set(slurm.ids("worker", "RUNNING"))
+    slurm.kill(driver)
+    until(lambda: waiting in [a.job_id for t in run.refresh().trials for a in t.attempts])
+    open_gate()
+    assert [trial.output() for trial in run.wait().trials] == [[n] for n in range(4)]
+    again = [t.attempts[0].job_id for t in run.trials if len(t.attempts) > 1]
+    assert again == [driver]
     until(lambda: not slurm.queue())
 
 
-def test_a_requeued_driver_carries_on_with_one_successor(train, slurm):
+def test_a_requeued_job_of_the_drivers_own_disturbs_no_trial(train, slurm, project):
+    (project / "expman.toml").write_text('[clusters.slurm.driver]\nqueue = "other"')
     run = expman.run(train, {"n": range(2)}, cluster="slurm")
-    driver = until_steady(run)
+    driver = until(lambda: slurm.ids("driver", "RUNNING"))[0]
+    until(lambda: until_steady(run) == driver)
+    generation = inside.state(run).driver.generation
     slurm.run("scontrol", "update", f"JobId={driver}", "Requeue=1")
     slurm.run("scontrol", "requeue", driver)
-    until_steady(run, 2)
-    assert sorted(state for _, role, state in slurm.queue() if role == "driver") == [
-        "PENDING",
-        "RUNNING",
-    ]
+    until_steady(run, generation + 1)
     assert_undisturbed(run)
     until(lambda: not slurm.queue())
+
+
+def test_a_cancel_of_the_drivers_own_job_cancels_the_run(train, slurm, project):
+    (project / "expman.toml").write_text('[clusters.slurm.driver]\nqueue = "other"')
+    run = expman.run(train, {"n": range(2)}, cluster="slurm")
+    driver = until(lambda: slurm.ids("driver", "RUNNING"))[0]
+    until(lambda: until_steady(run) == driver)
+    slurm.run("scancel", driver)
+    until(lambda: not slurm.queue())
+    assert (run.refresh().status, run.reason) == (
+        "canceled",
+        f"Its driver (job {driver}) was canceled in the scheduler.",
+    )
+
+
+def test_a_job_with_nothing_left_to_do_hands_the_run_over_and_ends(train, cluster):
+    run = expman.run(train, {"n": range(2)}, cluster=cluster, pool=2)
+    until_status(run, "running", "running")
+    driver = until_steady(run)
+    (own,) = [t.number for t in run.trials if t.attempts[0].job_id == driver]
+    open_gate(f"gate{own}")
+    assert until_steady(run, 2) == run.trials[1 - own].attempts[0].job_id
+    until(lambda: driver not in [job.id for job in inside.listed(run) if job.live])
+    assert_undisturbed(run)
 
 
 def test_drivers_that_die_with_no_progress_are_replaced_only_up_to_a_cap(train):
     run = expman.run(train, {"n": 0}, cluster="local")
     for generation in range(1, MAX_DRIVERS_WITHOUT_PROGRESS + 1):
-        os.kill(int(until_steady(run, generation)), signal.SIGKILL)
+        kill_driver(run, generation)
     assert run.wait().status == "error"
     assert "died 5 times in a row with no progress" in run.reason
     until(lambda: not inside.processes_under(Path.cwd()))
@@ -114,7 +135,7 @@ def test_drivers_that_die_with_no_progress_are_replaced_only_up_to_a_cap(train):
 def test_a_killed_worker_takes_its_attempt_along_and_is_replaced(train):
     run = expman.run(train, {"n": 0}, cluster="local")
     until_steady(run)
-    os.kill(int(run.trials[0].attempts[0].job_id), signal.SIGKILL)
+    inside.programs(run, "worker")[0].kill()
     until(lambda: Path("starts").read_text() == "0\n0\n")
     open_gate()
     first, second = run.wait().trials[0].attempts
@@ -124,10 +145,7 @@ def test_a_killed_worker_takes_its_attempt_along_and_is_replaced(train):
 
 
 def test_a_failed_node_is_named_and_its_trial_moves_on(train, slurm, project):
-    (project / "expman.toml").write_text(
-        '[clusters.slurm]\nqueue = "second"\n[clusters.slurm.driver]\nqueue = "main"\njob_extra_directives = ["--nodelist=n1"]'
-    )
-    run = expman.run(train, {"n": 0}, cluster="slurm")
+    run = expman.run(train, {"n": 0}, cluster="slurm", queue="second")
     until_steady(run)
     pids = slurm.pids(run.trials[0].attempts[0].job_id)
     for pid in pids:  # a node that fails says nothing more
@@ -162,12 +180,10 @@ def test_after_a_reboot_a_local_run_reads_as_interrupted_and_resumes(train):
 def test_a_trial_that_finished_with_no_driver_left_is_kept_and_never_run_again(train):
     run = expman.run(train, {"n": range(2)}, cluster="local")
     until_steady(run)
-    drivers = [int(job.id) for job in inside.local_jobs(run) if job.slot is None]
-    for how in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in drivers:
-            os.kill(pid, how)
-    until(lambda: "1 trial will still finish" in (run.refresh().reason or ""))
+    os.kill(inside.driver_pid(run), signal.SIGSTOP)
     open_gate()
+    until(inside.job_folder(run).attempt_file(0, 1, "exit").exists)
+    inside.kill_everything(run)
     assert [trial.status for trial in run.wait().trials] == ["complete", "interrupted"]
     assert_undisturbed(run.resume())
 
@@ -194,10 +210,10 @@ def test_a_local_batch_run_inside_a_job_warns_that_it_ends_with_it(monkeypatch, 
 
 def test_a_finished_trial_does_not_run_again_after_its_start_record_was_torn(train):
     run = expman.run(train, {"n": 0}, cluster="local")
-    driver = int(until_steady(run))
-    os.kill(driver, signal.SIGSTOP)
+    until_steady(run)
+    os.kill(driver := inside.driver_pid(run), signal.SIGSTOP)
     folder = inside.job_folder(run)
-    os.truncate(folder.segment(1, 1), folder.segment(1, 1).stat().st_size - 10)
+    os.truncate(folder.segment(1, 1), folder.segment(1, 1).read_bytes().index(b"AttemptStarted"))
     open_gate()
     until(folder.attempt_file(0, 1, "exit").exists)
     os.kill(driver, signal.SIGKILL)
@@ -207,7 +223,7 @@ def test_a_finished_trial_does_not_run_again_after_its_start_record_was_torn(tra
 def test_a_worker_that_cannot_start_attempts_is_replaced_and_costs_no_trial(train):
     run = expman.run(train, {"n": range(8)}, cluster="local")
     until_steady(run)
-    worker = psutil.Process(int(run.trials[0].attempts[0].job_id))
+    worker = inside.programs(run, "worker")[0]
     # Enough descriptors to finish this attempt, and too few for the pipes of the next.
     worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds(),) * 2)
     open_gate()
@@ -216,21 +232,16 @@ def test_a_worker_that_cannot_start_attempts_is_replaced_and_costs_no_trial(trai
     assert sum(len(trial.attempts) for trial in run.trials) == 9
 
 
-def test_a_refresh_leaves_a_retry_to_the_successor_that_is_still_queued(slurm, project):
-    def train():
-        print("training")
-        gate()
-        assert Path("second").exists()
-
-    (project / "expman.toml").write_text('[clusters.slurm.driver]\nqueue = "other"')
-    run = expman.run(train, cluster="slurm", retries=1)
-    until(lambda: run.refresh().trials[0].logs())
+def test_while_the_successor_waits_a_lost_trial_reads_as_queued_and_the_run_says_why(train, slurm):
+    run = expman.run(train, {"n": 0}, cluster="slurm", queue="other")
+    driver = until_steady(run)
     slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
-    for pid in slurm.pids(inside.state(run).driver.job_id):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    open_gate()
+    slurm.kill(driver)
     until_status(run, "queued")
-    Path("second").touch()
+    assert run.reason.startswith("Its job is waiting in the queue")
+    open_gate()
     slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
-    assert [attempt.status for attempt in run.wait().trials[0].attempts] == ["error", "complete"]
+    assert [attempt.status for attempt in run.wait().trials[0].attempts] == [
+        "interrupted",
+        "complete",
+    ]

@@ -1,0 +1,35 @@
+"""The trials of `queues.py`. As a program, this is one task of the job array."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+
+
+def with_torch(n: int) -> float:
+    """It sleeps where a real one would wait for its GPU, so that two cores can hold a whole pool."""
+    import torch
+
+    model = torch.nn.Linear(4, 1)
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(10):
+        (loss := model(torch.ones(n + 1, 4)).sum()).backward()
+        optimizer.step()
+        time.sleep(1)
+    return float(loss.item())
+
+
+def half_minute(n: int) -> dict[str, float]:
+    began = time.time()
+    time.sleep(30)
+    return {"began": began, "ended": time.time()}
+
+
+def endless(n: int) -> None:
+    Path(f"began-{n}").touch()
+    time.sleep(3600)
+
+
+if __name__ == "__main__":
+    with_torch(int(sys.argv[1]))

@@ -1,0 +1,132 @@
+"""What a sweep is billed beside a plain job array, on private Slurms with the rules of real sites.
+
+python -m benchmarks.queues [billed [SITE…] | busy | calls]
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import jupyter_expman as expman
+from tests.support.sites import SITES, Site
+from tests.support.slurm import private_slurm
+from tests.support.waiting import until
+from tests.support.wrappers import counting_calls
+
+from . import queue_trials
+
+TRIALS, POOL = 8, 4
+# What each site needs beyond `--gpus 1`: in the profile, and on the array's command line.
+NEEDS: dict[str, tuple[str, list[str]]] = {
+    **{
+        name: ("", ["--gres=gpu:1"])
+        for name in (
+            *("friendly", "long_wait", "one_slot", "two_slots", "gpu_minimum_denied"),
+            *("whole_nodes", "hyperthreads", "memory_by_node", "grace_time"),
+        )
+    },
+    "no_gres": ("", []),
+    "two_clusters": ("job_extra_directives = ['-M far']", ["--gres=gpu:1", "-M", "far"]),
+}
+
+
+@contextmanager
+def _working(env: dict[str, str]) -> Iterator[None]:
+    before = os.getcwd()
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(None):
+        os.chdir(folder)
+        try:
+            with patch.dict(os.environ, env, XDG_STATE_HOME=folder):
+                yield
+        finally:
+            os.chdir(before)
+
+
+def _sweep(site: Site, function: Callable[..., Any], trials: int, pool: int) -> expman.Run:
+    run = expman.run(
+        function, {"n": range(trials)}, cluster="slurm", queue="gpu", gpus=1, pool=pool
+    )
+    until(lambda: not site.slurm.queue(), 900)
+    if run.refresh().table()["status"].ne("complete").any():
+        raise RuntimeError(f"{run!r} {run.reason}")
+    return run
+
+
+def billed(name: str, pool: int) -> dict[str, float]:
+    """Both run the same trials, with as many at a time."""
+    profile, options = NEEDS[name]
+    with SITES[name]() as site, _working(site.env):
+        Path("expman.toml").write_text(f"[clusters.slurm]\n{profile}")
+        _sweep(site, queue_trials.with_torch, TRIALS, pool)
+        ours = site.billed()
+        command = (
+            f"{shlex.join([sys.executable, inspect.getfile(queue_trials)])} $SLURM_ARRAY_TASK_ID"
+        )
+        array = [f"--array=0-{TRIALS - 1}%{pool}", "--nodes=1", f"--wrap={command}"]
+        subprocess.run(["sbatch", *options, *array], check=True, capture_output=True)
+        until(lambda: not site.slurm.queue(), 900)
+        both = site.billed()
+    if [charge.state for charge in both[len(ours) :]] != ["COMPLETED"] * TRIALS:
+        raise RuntimeError(f"The array failed: {both[len(ours) :]}")
+    return {
+        "core s": ours.core_seconds,
+        "array's core s": both.core_seconds - ours.core_seconds,
+        "GPU s": ours.gpu_seconds,
+        "array's GPU s": both.gpu_seconds - ours.gpu_seconds,
+    }
+
+
+def busy(name: str, trials: int) -> dict[str, float]:
+    """From each job's start until the last trial has begun: the share of its GPUs' time in the function."""
+    with SITES[name]() as site, _working(site.env):
+        spans = [
+            trial.output() for trial in _sweep(site, queue_trials.half_minute, trials, POOL).trials
+        ]
+        last = max(span["began"] for span in spans)
+        held_s = sum(c.gpus * max(0, min(c.end, last) - c.start) for c in site.billed())
+    return {"busy share": round(sum(min(s["ended"], last) - s["began"] for s in spans) / held_s, 4)}
+
+
+def calls(pool: int = 60, minutes: int = 2) -> dict[str, float]:
+    nodes = dict.fromkeys(("n1", "n2"), f"CPUs={pool // 2} RealMemory=64000 Gres=gpu:2")
+    with private_slurm(nodes=nodes) as slurm, counting_calls(slurm.env) as counted:
+        slurm.env["PATH"] = os.environ["PATH"]
+        with _working(counted.env):
+            run = expman.run(queue_trials.endless, {"n": range(pool)}, cluster="slurm", pool=pool)
+            until(lambda: len(os.listdir()) > pool, 600)
+            at_start = len(counted.made())
+            time.sleep(60 * minutes)
+            later = len(counted.made()) - at_start
+            run.cancel()
+    return {"to start": at_start, "each minute": later / minutes}
+
+
+def main(part: str = "", *names: str) -> None:
+    def show(label: str, figures: dict[str, float]) -> None:
+        print(label, json.dumps(figures), flush=True)
+
+    if part in ("", "billed"):
+        for name in names or NEEDS:
+            for pool in (POOL, TRIALS) if name == "friendly" else (POOL,):
+                show(f"{name}, pool of {pool}", billed(name, pool))
+    if part in ("", "busy"):
+        for name in ("friendly", "whole_nodes"):
+            show(f"{name}, 20 trials of 30 s", busy(name, 20))
+    if part in ("", "calls"):
+        show("scheduler calls, pool of 60", calls())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,98 @@
+"""How many workers a job holds, and what it asks for. All are pure functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from ..model.errors import ExpmanError
+from ..model.units import gpu_shares, parse_gpus, parse_size
+from .schedulers.batch import Request, Site
+
+Settings = dict[str, Any]
+
+
+class Worker(NamedTuple):
+    """What one needs."""
+
+    cores: int  # as the scheduler is asked for them
+    megabytes: int
+    gpus: int
+    sharers: int  # of those GPUs
+    gpu_kind: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Worker:
+        kind, amount = parse_gpus(settings["gpus"])
+        memory = settings.get("job_mem") or settings.get("memory") or 0
+        size = memory if isinstance(memory, int) else parse_size("memory", memory)
+        gpus, sharers = gpu_shares(amount)
+        cores = settings.get("job_cpu") or settings["cores"]
+        return cls(cores, math.ceil(size / (1 << 20)), gpus, sharers or 1, kind)
+
+
+class Wish(NamedTuple):
+    pool: int
+    may_grow: bool  # the user named no pool
+    trials: int
+    has_ranks: bool
+    is_single: bool
+
+
+class Size(NamedTuple):
+    pool: int
+    per_job: int
+    fills_node: bool
+    request: Request
+
+
+def _room_on_node(worker: Worker, site: Site) -> int:
+    """Return how many workers fit on each kind of node that can take one, or 0 if that is unknown."""
+    counts = [
+        min(
+            node.cores // worker.cores,
+            node.megabytes // worker.megabytes
+            if worker.megabytes and site.counts_memory
+            else node.cores,
+            node.gpus // worker.gpus * worker.sharers if worker.gpus else node.cores,
+        )
+        for node in site.nodes
+    ]
+    return min(filter(None, counts), default=0)
+
+
+def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -> Request:
+    worker = Worker.of(settings)
+    gpus = worker.gpus * math.ceil(workers / worker.sharers) if site.counts_gpus else 0
+    megabytes = worker.megabytes * workers if site.counts_memory else 0
+    return Request(
+        settings, chunks, workers, worker.cores * workers, megabytes, gpus, worker.gpu_kind
+    )
+
+
+def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -> Size:
+    worker, given = Worker.of(settings), settings.get("per_job")
+    room = _room_on_node(worker, site)
+    if wish.has_ranks and worker.sharers > 1:
+        raise ExpmanError(
+            f"gpus={settings['gpus']} would put several ranks of one trial on a GPU, which NCCL "
+            "refuses. Give each a whole GPU, or choose a simultaneous mode."
+        )
+    if wish.has_ranks or wish.is_single:
+        pool = wish.pool if wish.has_ranks else min(wish.pool, wish.trials)
+        workers = min(worker.sharers, pool)
+        request = request_for(settings, site, workers, math.ceil(pool / workers))
+        if site.whole_nodes:
+            per_node = min(max(1, (given or room) // workers), request.chunks)
+            request = request._replace(per_node=per_node)
+        return Size(pool, 1 if wish.has_ranks else pool, False, request)
+    if site.whole_nodes and worker.gpus and not site.counts_gpus and not given:
+        return Size(wish.pool, wish.pool, True, request_for(settings, site, 1))
+    is_sized = bool(worker.gpus) or cores_are_given
+    natural = given or (room if is_sized else min(room, wish.pool)) or worker.sharers
+    pool = natural if wish.may_grow else wish.pool
+    # A whole node's GPUs are paid for, so each gets a worker, ready for a larger pool.
+    per_job = (
+        natural if site.whole_nodes and worker.gpus else max(1, min(natural, pool, wish.trials))
+    )
+    return Size(pool, per_job, False, request_for(settings, site, per_job))

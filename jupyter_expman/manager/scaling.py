@@ -1,0 +1,83 @@
+"""Changes the pool of a live run."""
+
+from __future__ import annotations
+
+from ..clusters import places, schedulers
+from ..clusters.schedulers.base import JobState, SchedulerError, of_launch
+from ..driver import pool_size
+from ..model import events as ev
+from ..model.errors import ExpmanError, explaining
+from ..model.spec import shares_trials
+from ..model.state import RunState
+from ..model.units import plural
+from ..store.run_folder import RunFolder
+from . import control, first_jobs, guards
+from .options import LaunchOptions, check
+from .refresh import refresh
+from .wait import wait_until
+
+
+def scale(run: RunFolder, pool: int) -> str:
+    """Return what to tell the user."""
+    if not (size := check(LaunchOptions, {"pool": pool}).pool):
+        raise ExpmanError(f"pool={pool!r} is wrong. Give 1 or more. To end the run, stop it.")
+    request = ev.Scaled(pool=size, request=control.request_name())
+    with explaining(f"scale {run.id}"):
+        state = refresh(run).state
+        launch = guards.launch_of(run, state)
+        _check_possible(run, state, launch)
+        folder = guards.own_folder(run, state)
+        folder.send_request(launch.chapter, request)
+        has_driver = control.has_driver(state, launch)
+        if has_driver:
+            state = wait_until(
+                run,
+                lambda now: request.request in now.state.requests or not now.state.live,
+                control.ANSWER_S,
+            ).state
+        said = (
+            f"{run.id} now has a pool of {size}."
+            if request.request in state.requests
+            else f"{run.id} will have a pool of {size} once a driver reads the request."
+        )
+        if len(state.running) > size:
+            said += f" Its {plural(len(state.running), 'running trial')} will finish first."
+        # A driver does this itself, unless there is none yet or its node may not submit.
+        if (
+            state.live
+            and schedulers.of(launch).has_queue
+            and (not has_driver or "successors" in launch.profile)
+        ):
+            try:
+                _queue_more(run, state, launch, size)
+            except SchedulerError as error:
+                said += f" Its further jobs could not be queued yet: {error}"
+    return said
+
+
+def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> None:
+    if not state.live or state.is_in_epilogue:
+        raise ExpmanError(
+            f"{run.id} has no trial left to run. To give it another pool, resume it with `pool`."
+        )
+    if not launch.per_job:
+        why = "it was started by an earlier version of jupyter-expman"
+    elif shares_trials(launch.mode):
+        why = f"in the mode {launch.mode!r} all workers share each trial"
+    elif schedulers.is_single(launch):
+        why = 'with allocation = "single" one job holds the whole pool'
+    else:
+        return
+    raise ExpmanError(
+        f"The pool of {run.id} cannot change while it runs, as {why}. Cancel it, and resume it with `pool`."
+    )
+
+
+def _queue_more(run: RunFolder, state: RunState, launch: ev.Launched, size: int) -> None:
+    listed = of_launch(places.scheduler_of(launch).jobs(), launch)
+    counting = (JobState.PENDING, JobState.RUNNING)
+    jobs = {
+        job.id: job for job in listed if job.state in counting and job.id not in state.ended_jobs
+    }
+    if lacking := pool_size.missing(state, jobs, min(size, state.unfinished)):
+        first_jobs.submit(run, guards.folder_of(run, launch), launch, "worker", range(lacking))

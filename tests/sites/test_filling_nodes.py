@@ -1,0 +1,88 @@
+"""Several workers in one job, each with its own share of what is billed."""
+
+import os
+
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.commands.console import Console
+from jupyter_expman.commands.main import execute
+
+from ..support.waiting import open_gate, until
+from .trials import places, where
+
+slow = pytest.mark.slow_site
+ON_GPU = {"cluster": "slurm", "queue": "gpu", "gpus": 1}
+ALL_GPUS = [f"n{node}:{gpu}" for node in (1, 2) for gpu in range(4)]
+
+
+@pytest.mark.parametrize("name", ["whole_nodes", "no_gres"])
+def test_a_whole_node_is_filled_with_no_profile_and_no_pool(site, name, capsys):
+    started = site(name)
+    run = expman.run(where, {"n": range(6)}, **ON_GPU)
+    assert "gives whole nodes, so each job fills one" in capsys.readouterr().out
+    assert places(run, 4) == ALL_GPUS[:4]
+    open_gate()
+    assert run.wait().table()["status"].tolist() == ["complete"] * 6
+    until(lambda: not started.slurm.queue())
+    (charge,), usage = started.billed(), run.refresh().usage()
+    assert usage["core_hours"] == pytest.approx(4 * usage["gpu_hours"])
+    assert usage["gpu_hours"] * 3600 == pytest.approx(charge.gpu_seconds, abs=4 * 3)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    [
+        ("whole_nodes", ""),
+        ("no_gres", "per_job = 4"),
+        ("hyperthreads", "per_job = 4"),
+        ("memory_by_node", "per_job = 4"),
+        ("whole_nodes", "allocation = 'single'"),
+        ("no_gres", "allocation = 'single'\nper_job = 4"),
+        ("hyperthreads", "allocation = 'single'"),
+        ("memory_by_node", "allocation = 'single'"),
+        ("friendly", "allocation = 'single'\njob_extra_directives = ['--mem=4G']"),
+    ],
+)
+def test_a_pool_of_eight_has_a_gpu_each(site, name, profile):
+    site(name, profile)
+    run = expman.run(
+        where, {"n": range(8)}, pool=8, memory="1G" if name == "no_gres" else None, **ON_GPU
+    )
+    assert places(run, 8) == ALL_GPUS
+    open_gate()
+    assert run.wait().table()["status"].tolist() == ["complete"] * 8
+
+
+@slow
+@pytest.mark.parametrize("name", ["hyperthreads", "memory_by_node", "whole_nodes", "no_gres"])
+def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
+    def train(trial):
+        (
+            trial.dir / f"{os.environ['SLURMD_NODENAME']}:{os.environ['CUDA_VISIBLE_DEVICES']}"
+        ).touch()
+        return trial.rank
+
+    started = site(name)
+    run = expman.run(train, mode="batch-sequential", pool=4, per_job=4, **ON_GPU).wait()
+    assert sorted(path.name for path in run.trials[0].files()) == ALL_GPUS[:4]
+    # A step that asks for GPUs is cut off from the others', and NCCL then fails between them.
+    steps = [" ".join(call.arguments) for call in started.calls.made("srun")]
+    assert [("--overlap" in step, "--gpus" in step) for step in steps] == [(True, False)] * 4
+
+
+@slow
+def test_a_node_that_turns_out_to_have_too_few_gpus_ends_the_run_with_the_setting(site):
+    site("no_gres")
+    run = expman.run(lambda n: n, {"n": range(8)}, per_job=8, **ON_GPU).wait()
+    assert run.status == "error"
+    assert "needs 8 GPUs, and its node shows 4. Change `queue`, `gpus` or `per_job`" in run.reason
+
+
+@slow
+def test_a_check_notices_whole_nodes_that_may_not_submit(site, capsys):
+    site("no_gres")
+    execute(["check", "slurm"], Console(), "expman")
+    printed = capsys.readouterr().out
+    assert ("gives whole nodes" in printed, "successors = 3" in printed) == (True, True)
