@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..link import messages
 from ..link.sockets import Peer
 from ..model import events as ev
+from ..model.status import Cause
 from . import retries
 from .pool import Pool
 from .trial_queue import TrialQueue
@@ -42,6 +43,7 @@ class Dispatcher:
         self._given: set[str] = {a.start.job_id for t in queue.state.trials for a in t.attempts}
         self.waiting = 0  # workers for which a search has yet to draw a trial
         self._outbox: list[tuple[Peer, messages.Message]] = []
+        self._out_of_time: set[str] = set()  # jobs
         self._sent_away: set[Peer] = set()
         self._latest: dict[str, int] = {}  # by job, the rank of its last order among all
         self._orders = 0
@@ -102,6 +104,8 @@ class Dispatcher:
         node.workers[report.worker] = _Worker(report)
         if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
             self._queue.end_attempt(end)
+            if end.cause == Cause.WALLTIME:
+                self._out_of_time.add(node.report.job_id)
         for start in self._queue.running() if is_first else ():
             if start.worker == report.worker and report.running != [start.trial, start.attempt]:
                 if not self._queue.collect(start):
@@ -173,13 +177,11 @@ class Dispatcher:
 
     def _is_too_late(self, node: _Node) -> bool:
         """A job gets at least one trial, so that a walltime that is too short shows."""
-        left_s = node.time_left_s()
-        return (
-            node.report.job_id in self._given
-            and left_s < math.inf
-            and not self._is_fresh(node)
-            and left_s < self._queue.least_useful_time_s()
-        )
+        job_id, left_s = node.report.job_id, node.time_left_s()
+        if job_id in self._out_of_time:
+            return True
+        may_be = job_id in self._given and left_s < math.inf and not self._is_fresh(node)
+        return may_be and left_s < self._queue.least_useful_time_s()
 
     def _is_fresh(self, node: _Node) -> bool:
         return node.time_left_s() >= _WHOLE_WALLTIME * (self._queue.launch.walltime_s or 0)

@@ -113,7 +113,8 @@ class TrialQueue:
 
     def least_useful_time_s(self) -> float:
         """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
-        return max(self.launch.grace_s, statistics.median(self._durations or [0]))
+        needed_s = max(self.launch.grace_s, statistics.median(self._durations or [0]))
+        return needed_s + self.launch.report_margin_s
 
     def _note_duration(self, trial: TrialState) -> None:
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:

@@ -69,8 +69,8 @@ def _security(folder: Path) -> Security:
         tls_ca_file=cert,
         tls_scheduler_cert=cert,
         tls_scheduler_key=key,
-        tls_worker_cert=cert,
-        tls_worker_key=key,
+        tls_client_cert=cert,
+        tls_client_key=key,
     )
 
 
@@ -165,10 +165,12 @@ async def _relay(connection: socket.socket, address: str, keys: Path) -> None:
             await asyncio.sleep(_TICK_S)
 
     options = {"asynchronous": True, "set_as_default": False, "timeout": _CONNECT_TIMEOUT_S}
-    client = await Client(address, security=_security(keys), **options)
-    client.subscribe_topic(f"{_UP} {client.id}", pass_down)
-    tasks = [asyncio.create_task(step()) for step in (pass_up, watch)]
+    tasks: list[asyncio.Task[None]] = []
+    client = Client(address, security=_security(keys), **options)
     try:
+        await client
+        client.subscribe_topic(f"{_UP} {client.id}", pass_down)
+        tasks = [asyncio.create_task(step()) for step in (pass_up, watch)]
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:

@@ -83,6 +83,11 @@ class Launched(Event):
         return self.pool // self.ranks
 
     @property
+    def report_margin_s(self) -> float:
+        """How long before the walltime an attempt must be over, so that it can be reported."""
+        return min(10, self.grace_s / 10)
+
+    @property
     def pool_may_grow(self) -> bool:
         """With no pool given, it is as large as one job makes it."""
         return "pool" not in self.options and not shares_trials(self.mode)

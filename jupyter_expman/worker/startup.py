@@ -58,7 +58,7 @@ class Arguments:
 
 def deadline_in(left_s: float, launch: ev.Launched) -> float:
     """Return when an attempt must be over, leaving a moment to report it."""
-    return time.monotonic() + left_s - min(10, launch.grace_s / 10)
+    return time.monotonic() + left_s - launch.report_margin_s
 
 
 class Preloaded(NamedTuple):

@@ -68,7 +68,7 @@ def test_on_an_amd_node_only_rocrs_variable_is_left_to_choose(monkeypatch, tmp_p
     monkeypatch.setattr(os, "environ", dict(os.environ))
     assert hardware.visible_gpus() == ["0", "1"]
     os.environ.update(ROCR_VISIBLE_DEVICES="2,3", CUDA_VISIBLE_DEVICES="2,3")  # as Slurm sets them
-    launch = inside.state(expman.run(lambda: 1)).launch
+    launch = inside.state(expman.run(lambda: 1, pool=2)).launch
     hardware.take_gpus(launch, hardware.Share(1, 2))
     assert (os.environ["ROCR_VISIBLE_DEVICES"], "CUDA_VISIBLE_DEVICES" in os.environ) == (
         "3",

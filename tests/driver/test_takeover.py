@@ -225,7 +225,7 @@ def test_a_worker_that_cannot_start_attempts_is_replaced_and_costs_no_trial(trai
     until_steady(run)
     worker = inside.programs(run, "worker")[0]
     # Enough descriptors to finish this attempt, and too few for the pipes of the next.
-    worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds(),) * 2)
+    worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds() - 2,) * 2)
     open_gate()
     assert run.wait().table()["status"].tolist() == ["complete"] * 8
     assert "Its worker could not start it: Too many open files" in run.trials[1].attempts[0].reason

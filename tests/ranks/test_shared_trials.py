@@ -94,7 +94,7 @@ def test_every_rank_sees_a_stop_at_the_same_turn_of_its_loop():
     assert [(t.status, len(set(t.output()))) for t in run.wait("2m").trials] == [("stopped", 1)] * 4
 
 
-def test_a_lost_rank_costs_the_job_and_each_rank_goes_on_with_its_own_random_numbers(cluster):
+def test_a_lost_rank_costs_the_attempt_and_each_rank_goes_on_with_its_own_random_numbers(cluster):
     def train(trial, kill):
         torch.manual_seed(trial.rank)
         done, total = trial.restore() or (0, 0.0)
@@ -111,7 +111,7 @@ def test_a_lost_rank_costs_the_job_and_each_rank_goes_on_with_its_own_random_num
 
     calm, hit = expman.run(train, {"kill": [False, True]}, cluster=cluster, **SHARED).trials
     first, second = hit.attempts
-    assert (first.status, second.status, first.job_id != second.job_id) == (
+    assert (first.status, second.status, first.job_id == second.job_id) == (
         "interrupted",
         "complete",
         True,

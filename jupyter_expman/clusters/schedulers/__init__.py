@@ -10,9 +10,9 @@ from .batch import BatchScheduler
 
 __all__ = ["DEFAULT", "SCHEDULERS", "batch_of", "is_single", "named", "of"]
 
-register(DEFAULT := local.Local())
 register(slurm.Slurm())
 register(pbs.Pbs(), pbs.Torque())
+register(DEFAULT := local.Local())
 
 
 def named(name: str) -> Scheduler:
