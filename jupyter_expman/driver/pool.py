@@ -162,10 +162,20 @@ class Pool:
                 if time.monotonic() > since + _STUCK_ENDING_S
                 else job
             )
+        if job.state is JobState.GONE and self._vanished_while_waiting(job):
+            return replace(job, state=JobState.CANCELED)
         if job.id in self._on_line or job.state is JobState.PENDING:
             self._unsettled.pop(job.id, None)
         is_late = job.id in self._on_line and job.state is JobState.PENDING
         return replace(job, state=JobState.RUNNING) if is_late else job
+
+    def _vanished_while_waiting(self, job: Job) -> bool:
+        """Slurm keeps no trace of an array's task that was canceled in the queue, nor may PBS of any job."""
+        if job.id not in self.jobs or self.jobs[job.id].state is not JobState.PENDING:
+            return False
+        log = self._queue.folder.job_log(self._launch.chapter, job.role, job.id)
+        others_work = any(held.workers for held in self._queue.state.holders.values())
+        return job.role == "worker" and others_work and log.name not in files.names_in(log.parent)
 
     def _take_jobs(self, listing: list[Job], running_before: set[tuple[int, int]]) -> None:
         state = self._queue.state
@@ -247,6 +257,10 @@ class Pool:
         jobs = pool_size.jobs_for(state.pool, state.per_job) - 1
         if jobs:
             self._queue.record(ev.Scaled(pool=jobs * state.per_job))
+            self._warn(
+                "Its pool has shrunk, as a job was canceled in the scheduler.",
+                "`expman scale` enlarges it again.",
+            )
         elif not any(j.id != canceled.id and not j.after for j in pool_size.in_pool(self.jobs)):
             self.end = run_endings.canceled_by_hand(canceled)
 

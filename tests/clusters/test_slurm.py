@@ -105,7 +105,7 @@ queue = "main"
 )
 def test_jobs_that_cannot_start_end_the_run_with_their_own_words(slurm, project, profile, words):
     (project / "expman.toml").write_text(f"[clusters.slurm]\n{profile}")
-    run = expman.run(lambda: gate(), cluster="slurm").wait()
+    run = expman.run(lambda: gate() or 1, cluster="slurm").wait()
     open_gate()
     assert run.status == "error"
     assert re.search(words, run.reason), run.reason

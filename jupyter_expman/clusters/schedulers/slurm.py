@@ -338,6 +338,10 @@ class Slurm(BatchScheduler):
     def starter(self, launch: ev.Launched, node: int) -> list[str]:
         """Steps that each ask for a share wait on hyperthreads and on memory, and hide GPUs from NCCL."""
         step = ["srun", "--overlap", "--whole", "--ntasks=1", "--nodes=1", f"--relative={node}"]
+        kind, _, each = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")
+        if each.isdecimal():  # or the step would get only one task's
+            gpus = f"{kind}:{int(each) * self.chunks(launch)[node]}".lstrip(":")
+            step.append(f"--gpus-per-task={gpus}")
         return [*step, "--export=ALL", "--mpi=none", "--cpu-bind=none"]
 
     def step_environment(self) -> dict[str, str]:
