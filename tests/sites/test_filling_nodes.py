@@ -68,8 +68,8 @@ def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
     run = expman.run(train, mode="batch-sequential", pool=4, per_job=4, **ON_GPU).wait()
     assert sorted(path.name for path in run.trials[0].files()) == ALL_GPUS[:4]
     # A step that asks for only its own GPU is cut off from the others, and NCCL then fails between them.
-    asked = [w for call in started.calls.made("srun") for w in call.arguments if "--gpus" in w]
-    assert asked == ([] if name == "no_gres" else ["--gpus-per-task=4"] * 4)
+    asked = [w for call in started.calls.made("srun") for w in call.arguments if "--g" in w]
+    assert asked == ([] if name == "no_gres" else ["--gres=gpu:4"] * 4)
 
 
 @slow

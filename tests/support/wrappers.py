@@ -47,7 +47,7 @@ NVIDIA_SMI = r"""
 for word; do case "$word" in --query-gpu=*) fields=${word#*=} ;; esac; done
 for n in 0 1 2 3; do
   if [ -z "$fields" ]; then echo "GPU $n: Fake GPU (UUID: GPU-$n)"; continue; fi
-  echo "$fields" | sed -E "s/,/, /g; s/index/$n/; s/(gpu_)?uuid/GPU-$n/; s/(gpu_)?name/Fake GPU/
+  echo "$fields" | sed -E "s/,/, /g; s/index/$n/; s/(gpu_)?uuid/$n/; s/(gpu_)?name/Fake GPU/
     s/memory\.(total|free)/16384/g; s/[a-z_]+\.[a-z_.]+|driver_version/0/g"
 done
 """

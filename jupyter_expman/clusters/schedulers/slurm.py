@@ -341,8 +341,8 @@ class Slurm(BatchScheduler):
         kind, _, each = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")
         if each.isdecimal():  # or the step would get only one task's
             gpus = f"{kind}:{int(each) * self.chunks(launch)[node]}".lstrip(":")
-            step.append(f"--gpus-per-task={gpus}")
-        return [*step, "--export=ALL", "--mpi=none", "--cpu-bind=none"]
+            step.append(f"--gres=gpu:{gpus}")
+        return [*step, "--export=ALL", "--mpi=none"]
 
     def step_environment(self) -> dict[str, str]:
         kept = {
