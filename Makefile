@@ -22,12 +22,13 @@ test: ## Everything that CI runs
 	pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
 sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
-	pytest --numprocesses 3 --dist worksteal -m "" tests/sites $(PYTEST_ARGS)
+	pytest --numprocesses 3 --dist worksteal -m "" tests/sites tests/hosts $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
 	python -m benchmarks.race $(PEERS)/bin/python
 	python -m tests.support.slurm python -m benchmarks.scale
 	python -m benchmarks.queues
+	python -m benchmarks.file_server
 	python -m benchmarks.view
 
 programs:

@@ -1,7 +1,7 @@
 """Runs a sweep under random faults, and checks that it ends as an undisturbed one does.
 
-python -m benchmarks.chaos --cluster local
-python -m tests.support.slurm python -m benchmarks.chaos --cluster slurm
+python -m benchmarks.chaos local
+python -m benchmarks.chaos nfs       # or bindfs: on Slurm, over four hosts that each cache the disk
 """
 
 from __future__ import annotations
@@ -19,12 +19,16 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import jupyter_expman as expman
+from jupyter_expman.files import LATE_FILE_S
+from tests.support.hosts.site import run_on_site
 
-from .faults import Saboteur
+from .faults import OnHosts, OnThisMachine, Saboteur
 
 EPOCHS = 10
+_LIVE = ("queued", "running")
 
 
 @dataclass
@@ -45,8 +49,7 @@ def _make_train() -> Callable[..., object]:
     def train(trial: expman.Trial, n: int, epoch_s: float) -> object:
         import numpy as np
 
-        with Path("starts").open("a") as starts:
-            starts.write(f"{n} {time.time()} {os.getpid()}\n")
+        Path("starts", f"{n}-{os.urandom(6).hex()}").touch()
         done, weight = trial.restore() or (0, 0.0)
         for epoch in range(done, EPOCHS):
             time.sleep(epoch_s)
@@ -54,6 +57,7 @@ def _make_train() -> Callable[..., object]:
             trial.log(weight=weight, epoch=epoch)
             # Every other epoch, so that a kill makes the next attempt log some points again.
             if epoch % 2 or trial.should_stop:
+                (trial.dir / "weight.txt").write_text(repr(weight))
                 trial.checkpoint((epoch + 1, weight))
                 if trial.should_stop:
                     break
@@ -63,38 +67,56 @@ def _make_train() -> Callable[..., object]:
 
 
 def chaos(
-    cluster: str, trials: int, faults: int, seed: int, epoch_s: float, pool: int, walltime: str
+    saboteur: Saboteur,
+    trials: int,
+    faults: int,
+    seed: int,
+    epoch_s: float,
+    pool: int,
+    walltime: str,
 ) -> Result:
     """Work in the current folder, which should be empty."""
+    Path("starts").mkdir()
     with redirect_stdout(io.StringIO()):
         calm = expman.run(_make_train(), {"n": range(trials), "epoch_s": 0}, seed=seed, pool=2)
-        Path("starts").write_text("")
+        for start in Path("starts").iterdir():
+            start.unlink()
         started = time.monotonic()
         params = {"n": range(trials), "epoch_s": epoch_s}
         run = expman.run(
-            _make_train(), params, seed=seed, pool=pool, cluster=cluster, walltime=walltime
+            _make_train(), params, seed=seed, pool=pool, cluster=saboteur.cluster, walltime=walltime
         )
     rng = random.Random(seed)
-    saboteur = Saboteur(run, cluster, rng)
     struck: Counter[str] = Counter()
-    # Each fault is due when a drawn number of trials is complete, which spreads them over the sweep.
-    due = sorted(rng.randrange(max(1, trials - 3 * pool)) for _ in range(faults))
+    finals: set[tuple[int | None, str]] = set()  # all that a refresh has shown; None is the run
+    # Each fault is due when a drawn number of starts has been seen, which spreads them over the sweep.
+    due = sorted(rng.randrange(1, max(2, trials - 3 * pool)) for _ in range(faults))
     kinds = [saboteur.kinds[index % len(saboteur.kinds)] for index in range(faults)]
     rng.shuffle(kinds)
-    with saboteur:
-        while due and (table := run.table())["status"].isin(["queued", "running"]).any():
-            time.sleep(rng.uniform(0.05, 0.3))
-            if (table["status"] == "complete").sum() >= due[0] and saboteur.strike(kinds[-1]):
-                struck[kinds.pop()] += 1
-                due.pop(0)
-        run.wait()
+    with saboteur.against(run, rng):
+        while saboteur.has_jobs() or run.status in _LIVE:
+            time.sleep(rng.uniform(0.1, saboteur.longest_pause_s))
+            statuses = [(None, run.refresh().status), *((t.number, t.status) for t in run.trials)]
+            finals |= {(number, status) for number, status in statuses if status not in _LIVE}
+            begun = len({name.partition("-")[0] for name in os.listdir("starts")})
+            if due and begun >= due[0] and begun < trials:
+                # One that cannot strike now goes to the back.
+                if saboteur.strike(kind := kinds.pop()):
+                    struck[kind] += 1
+                    due.pop(0)
+                else:
+                    kinds.insert(0, kind)
     seconds = round(time.monotonic() - started)
+    with redirect_stdout(None):
+        run.download()
     attempts = [attempt for trial in run.trials for attempt in trial.attempts]
-    violations = [*_differences(calm, run), *saboteur.leftovers()]
-    if due:
-        violations.append(f"the sweep ended with {len(due)} faults still to come")
+    false = [
+        f"{'the run' if number is None else f'trial {number}'} once read as {status}"
+        for number, status in finals
+        if status != "complete"
+    ]
     return Result(
-        cluster=cluster,
+        cluster=saboteur.cluster,
         trials=trials,
         faults=dict(sorted(struck.items())),
         attempts=len(attempts),
@@ -103,31 +125,31 @@ def chaos(
         jobs=len({attempt.job_id for attempt in attempts}),
         points=len(run.curves()),
         seconds=seconds,
-        violations=violations,
+        violations=[*_differences(calm, run), *false, *saboteur.reruns(), *saboteur.leftovers()],
     )
 
 
 def _differences(calm: expman.Run, run: expman.Run) -> list[str]:
-    found = []
     if run.status != "complete":
-        found.append(f"the run is {run.status}: {run.reason}")
+        return [f"the run is {run.status}: {run.reason}"]
+    found = []
     # The trials' own record of their starts, which owes nothing to the journal.
-    last_start = {
-        int(n): float(at) for n, at, _ in map(str.split, Path("starts").read_text().splitlines())
-    }
+    starts = Counter(int(name.partition("-")[0]) for name in os.listdir("starts"))
     for expected, trial in zip(calm.trials, run.trials, strict=True):
-        finished = [attempt.ended for attempt in trial.attempts if attempt.status == "complete"]
         if trial.status != "complete":
-            found.append(f"trial {trial.number} is {trial.status}: {trial.reason}")
-        elif trial.output() != expected.output():
+            found.append(f"trial {trial.number} is {trial.status}: {trial.reason} {trial.error}")
+        elif trial.output() != expected.output() or trial.metrics != expected.metrics:
             found.append(f"trial {trial.number} has another result")
-        elif (
-            len(finished) != 1
-            or not finished[0]
-            or last_start[trial.number] > finished[0].timestamp()
-        ):
-            found.append(f"trial {trial.number} ran again after it had finished")
+        elif [f.read_text() for f in trial.files()] != [f.read_text() for f in expected.files()]:
+            found.append(f"trial {trial.number} has other files")
+        elif starts[trial.number] > len(trial.attempts):
+            found.append(f"trial {trial.number} began more often than its attempts say")
     columns = ["trial", "metric", "step", "value"]
+    # A cache may hold back the last points.
+    give_up = time.monotonic() + LATE_FILE_S
+    while run._folder.snapshot().behind() and time.monotonic() < give_up:
+        time.sleep(1)
+        run.refresh()
     if len(calm.curves()) != 2 * EPOCHS * len(calm.trials) or not run.curves()[columns].equals(
         calm.curves()[columns]
     ):
@@ -135,21 +157,33 @@ def _differences(calm: expman.Run, run: expman.Run) -> list[str]:
     return found
 
 
+def on_hosts(cache: str, seed: int, trials: int, faults: int, cache_s: int = 30) -> Result:
+    arguments = {"seed": seed, "trials": trials, "faults": faults}
+    return Result(**run_on_site("benchmarks.chaos:from_login_host", cache, cache_s, **arguments))
+
+
+def from_login_host(site: Any, seed: int, trials: int, faults: int) -> dict[str, Any]:
+    """Slurm's shortest walltime is a minute, so these trials are longer, to run into it."""
+    return asdict(chaos(OnHosts(site), trials, faults, seed, 0.3, 4, "1m"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cluster", choices=["local", "slurm"], default="local")
+    parser.add_argument("where", choices=["local", "nfs", "bindfs"])
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--faults", type=int, default=60)
+    parser.add_argument("--faults", type=int, default=80)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    # Slurm's shortest walltime is a minute, so its trials are longer, to run into it.
-    epoch_s, walltime = (0.15, "10s") if options.cluster == "local" else (0.4, "1m")
-    os.chdir(folder := tempfile.mkdtemp(prefix="chaos-"))
-    os.environ["XDG_STATE_HOME"] = folder  # which keeps these runs out of `expman jobs`
-    result = chaos(
-        options.cluster, options.trials, options.faults, options.seed, epoch_s, 4, walltime
-    )
-    print(json.dumps(asdict(result), indent=2), f"The project is in {folder}", sep="\n")
+    if options.where == "local":
+        os.chdir(folder := tempfile.mkdtemp(prefix="chaos-"))
+        os.environ["XDG_STATE_HOME"] = folder  # which keeps these runs out of `expman jobs`
+        print(f"The project is in {folder}")
+        result = chaos(
+            OnThisMachine(), options.trials, options.faults, options.seed, 0.15, 4, "10s"
+        )
+    else:
+        result = on_hosts(options.where, options.seed, options.trials, options.faults)
+    print(json.dumps(asdict(result), indent=2))
     sys.exit(bool(result.violations))
 
 

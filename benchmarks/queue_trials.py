@@ -1,10 +1,11 @@
-"""The trials of `queues.py`. As a program, this is one task of the job array."""
+"""The trials of `queues.py` and `file_server.py`. As a program, this is one task of the job array."""
 
 from __future__ import annotations
 
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 
 def with_torch(n: int) -> float:
@@ -26,9 +27,11 @@ def half_minute(n: int) -> dict[str, float]:
     return {"began": began, "ended": time.time()}
 
 
-def endless(n: int) -> None:
+def endless(trial: Any, n: int) -> float:
     Path(f"began-{n}").touch()
-    time.sleep(3600)
+    while not trial.should_stop:
+        time.sleep(0.2)
+    return time.time()
 
 
 if __name__ == "__main__":

@@ -183,11 +183,12 @@ def claim(staged: Path, target: Path) -> bool:
     try:
         staged.rename(target)
     except OSError:
-        if not staged.exists() and target.exists():
-            return True  # NFS repeated a rename whose reply was lost.
-        if target.exists():
-            return False
-        raise
+        # A look-up of either name may be answered from a cache.
+        if target.name not in os.listdir(target.parent):
+            raise
+        return staged.name not in os.listdir(
+            staged.parent
+        )  # NFS repeats a rename whose reply was lost
     return True
 
 

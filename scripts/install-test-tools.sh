@@ -6,9 +6,11 @@ export PATH="$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive
 
 missing=()
 for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge slurmdbd:slurmdbd \
-  mariadbd:mariadb-server sshd:openssh-server ssh:openssh-client; do
+  mariadbd:mariadb-server sshd:openssh-server ssh:openssh-client \
+  bindfs:bindfs fusermount3:fuse3 ip:iproute2 gcc:gcc pkg-config:pkg-config; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
+[ -e /usr/include/fuse3/fuse.h ] || missing+=(libfuse3-dev libc6-dev)
 command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium fonts-dejavu-core)
 [ ${#missing[@]} -eq 0 ] && exit 0
 

@@ -29,7 +29,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") == "true" and not item.get_closest_marker("gpu"):
+    needs_hardware = item.get_closest_marker("gpu") or "cannot be installed" in str(report.longrepr)
+    if report.skipped and os.environ.get("CI") == "true" and not needs_hardware:
         report.outcome = "failed"
         report.longrepr = f"With CI=true a skip fails. {report.longrepr[-1]}"
     return report

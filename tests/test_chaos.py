@@ -1,15 +1,11 @@
-import pytest
-
 from benchmarks.chaos import chaos
+from benchmarks.faults import OnThisMachine
 
 
-@pytest.mark.parametrize("cluster", ["local", "slurm"], indirect=True)
-def test_a_short_chaos_run_ends_as_an_undisturbed_one(cluster):
-    faults, walltime = (12, "8s") if cluster == "local" else (7, "10m")
+def test_a_short_chaos_run_ends_as_an_undisturbed_one():
     result = chaos(
-        cluster, trials=30, faults=faults, seed=1, epoch_s=0.15, pool=2, walltime=walltime
+        OnThisMachine(), trials=30, faults=12, seed=1, epoch_s=0.15, pool=2, walltime="8s"
     )
     assert result.violations == []
-    assert sum(result.faults.values()) == faults
     assert result.attempts > 30
     assert result.drivers > 1

@@ -81,6 +81,8 @@ def _bring_home(run: RunFolder) -> None:
             wait_until(run, lambda snapshot: not snapshot.behind(), LATE_FILE_S)
         with download_bar(run) as progress:
             download.download(run, progress=progress)
+        if run.recorded().live:
+            raise ExpmanError("The run did not record its own end, so nothing is deleted unasked.")
         cleanup.cleanup(run)
     except ExpmanError as error:
         say(f"The job folder of {run.id} is kept. {error}", file=sys.stderr)

@@ -7,7 +7,7 @@ import textwrap
 import click
 
 from ..manager.cluster_check import diagnose
-from ..manager.jobs_list import holdings
+from ..manager.jobs_list import cancel_stray, holdings
 from ..manager.profiles import clusters_of, queues_of
 from ..manager.refresh import refresh
 from ..model.errors import ExpmanError
@@ -92,13 +92,21 @@ def usage(id: str) -> None:
 
 
 @click.command()
-def jobs() -> None:
+@click.option(
+    "--cancel",
+    "key",
+    metavar="KEY",
+    help="End the jobs of a run whose project was moved or deleted.",
+)
+def jobs(key: str | None) -> None:
     """List your runs that still hold a job or a job folder, in every project.
 
     \b
     Example:
       expman jobs
     """
+    if key is not None:
+        return say(cancel_stray(key))
     if not (held := holdings()):
         return say("No run holds a job or a job folder.")
     say(

@@ -50,7 +50,7 @@ def _print_runs(runs: list[RunFolder]) -> None:
         cells.append(
             [
                 run.id,
-                state.status,
+                summary.standing(state),
                 summary.tally(state),
                 cluster,
                 kept,

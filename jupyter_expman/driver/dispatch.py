@@ -214,6 +214,7 @@ class Dispatcher:
             queue.spec.trial_seed(number, trial.drawn),
             trial.drawn,
             sets_up,
+            home=retries.least_home(trial, launch),
             worker=report.worker,
         )
         queue.record(

@@ -20,7 +20,7 @@ from ..log import logged, logger
 from ..model import events as ev
 from ..model.errors import ExpmanError, is_disk_full
 from ..store import logs
-from ..store.job_folder import HEARTBEAT_EVERY_S, Contact, JobFolder
+from ..store.job_folder import HEARTBEAT_EVERY_S, Contact, FolderMovedError, JobFolder
 from ..store.journal import Journal
 from ..trial import staging
 from . import pool_size, run_endings, takeover
@@ -31,6 +31,7 @@ from .trial_queue import TrialQueue
 
 _TICK_S = 0.1
 _BUSY_TICK_S = 0.005
+_REQUESTS_EVERY_S = 2.0
 _PATIENCE_S = (
     5.0  # for jobs to obey, or for the scheduler to answer, when nothing else is left to do
 )
@@ -72,7 +73,7 @@ class Driver:
         self._opening: Future[str] | None = None
         self._address: str | None = None
         self._heartbeat_due = self._requests_due = 0.0
-        self._needed_at = time.monotonic()
+        self._needed_at = self._started = time.monotonic()
         self._cancel_due: float | None = None
         self._leave_due: float | None = None
 
@@ -84,11 +85,18 @@ class Driver:
             end = self._after_too_many_drivers()
             generation, host = self._journal.generation, socket.gethostname()
             self._queue.record(
-                ev.DriverStarted(generation=generation, job_id=self._job_id, host=host)
+                ev.DriverStarted(
+                    generation=generation,
+                    job_id=self._job_id,
+                    host=host,
+                    follows=self._queue.follows,
+                )
             )
             self._switchboard.add(own_line)
             try:
                 end = end or self._drive()
+            except FolderMovedError:
+                end = run_endings.folder_moved(self._folder)
             except ExpmanError as error:
                 end = run_endings.driver_failed(error)
             except OSError as error:
@@ -201,9 +209,12 @@ class Driver:
     def _tend_files(self) -> None:
         now = time.monotonic()
         if now >= self._requests_due:
-            self._requests_due = now + self._scheduler.tick_s
-            if not self._folder.segment(self._launch.chapter, self._journal.generation).exists():
-                raise ExpmanError(f"Its job folder {self._folder.path} was deleted while it ran.")
+            # A short run answers at once, and a long one costs the file server little.
+            age_s = now - self._started
+            self._requests_due = now + min(
+                max(self._scheduler.tick_s, age_s / 30), _REQUESTS_EVERY_S
+            )
+            self._folder.check_in_place(self._launch.chapter, self._journal.generation)
             self._superseded = self._journal.superseded
             self._read_requests()
             self._pool.keep_within(self._most_lines)

@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
-from .. import files
+from .. import files, shared_disk
 from ..background import in_background
 from ..clusters import schedulers
 from ..clusters.schedulers.base import Job, JobState, SchedulerError, look_up, of_launch
@@ -175,7 +176,7 @@ class Pool:
             return False
         log = self._queue.folder.job_log(self._launch.chapter, job.role, job.id)
         others_work = any(held.workers for held in self._queue.state.holders.values())
-        return job.role == "worker" and others_work and log.name not in files.names_in(log.parent)
+        return job.role == "worker" and others_work and not shared_disk.shows(log)
 
     def _take_jobs(self, listing: list[Job], running_before: set[tuple[int, int]]) -> None:
         state = self._queue.state
@@ -227,9 +228,15 @@ class Pool:
             ):
                 continue
             missed_for_s = time.monotonic() - self._unsettled.setdefault(job.id, time.monotonic())
-            has_begun = queue.folder.attempt_file(start.trial, start.attempt, "log").exists()
-            if job.state is JobState.COMPLETED and has_begun and missed_for_s < files.LATE_FILE_S:
-                is_done = False  # A job that left by itself has written an exit record.
+            has_file = partial(queue.folder.has_attempt_file, start.trial, start.attempt)
+            # A job that left by itself has written an exit record. One that is listed may still look empty.
+            is_owed = (
+                has_file("log")
+                if job.state is JobState.COMPLETED
+                else has_file("exit") and queue.folder.may_lag()
+            )
+            if is_owed and missed_for_s < files.LATE_FILE_S:
+                is_done = False
             else:
                 queue.end_unreported(retries.lost(start, job, self._launch))
         return is_done

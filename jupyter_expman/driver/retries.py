@@ -94,8 +94,16 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
         if end and end.status is Status.ERROR:
             used_s = 0.0
         elif end and _made_progress(trial.attempts, index, trial):
-            used_s += end.time - start.time - end.setup_s
+            # A lost attempt's end is when that was noticed. Its work ends with its checkpoint.
+            used_s += max(0.0, min(end.time, end.checkpoint / 1e9) - start.time - end.setup_s)
     return max(0.0, launch.trial_timeout_s - used_s)
+
+
+def least_home(trial: TrialState, launch: ev.Launched) -> int:
+    """Return the first attempt after the last one that may still be writing, or 0."""
+    spans_hosts = schedulers.of(launch).spans_hosts
+    unsure = (start for start, end in trial.attempts if (end.may_still_run if end else spans_hosts))
+    return max((start.attempt + 1 for start in unsure), default=0)
 
 
 def needs_whole_walltime(trial: TrialState) -> bool:
@@ -119,6 +127,14 @@ def lost(start: ev.AttemptStarted, job: Job, launch: ev.Launched) -> ev.AttemptE
         fields = exit_status.worker_lost(
             job.id, start.host, what, by_state.get(job.state, Cause.SIGNAL)
         )
+    # In any other state, its node has told the scheduler that the job's processes are gone.
+    is_unsure = job.state in (
+        JobState.NODE_FAILED,
+        JobState.GONE,
+        JobState.PENDING,
+        JobState.RUNNING,
+    )
+    fields["may_still_run"] = is_unsure and schedulers.of(launch).spans_hosts
     return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
 
 

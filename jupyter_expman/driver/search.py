@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import time
 from concurrent.futures import Future
 
 from ..background import in_background
+from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.spec import Drawn
@@ -30,7 +30,7 @@ class Searcher:
         """Draw only for a worker that waits, so that each draw knows all the results so far."""
         queue, state = self._queue, self._queue.state
         limit_s = queue.launch.max_time_s
-        if limit_s and not state.search_end and state.spent_s(time.time()) >= limit_s:
+        if limit_s and not state.search_end and state.spent_s(clock.now()) >= limit_s:
             self._end(
                 f"It reached its max_time of {format_duration(limit_s)}, and began no trial after that."
             )

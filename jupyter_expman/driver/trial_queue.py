@@ -13,6 +13,7 @@ from ..model import events as ev
 from ..model.errors import is_disk_full
 from ..model.state import RunState, TrialState
 from ..model.status import Status
+from ..store import records
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
 from ..store.journal import Journal
@@ -25,7 +26,14 @@ DISK_PATIENCE_S = 30.0
 class TrialQueue:
     def __init__(self, folder: JobFolder, launch: ev.Launched, journal: Journal) -> None:
         self.folder, self.launch, self.journal = folder, launch, journal
-        self.spec, events = folder.read_spec(), folder.read_events()
+        self.spec, self.follows = folder.read_spec(), [0, 0]
+        events = []
+        for path, scan in zip(
+            segments := folder.segments(), records.scan_journal(segments), strict=True
+        ):
+            events += scan.events
+            if path.parent.parent == folder.chapter_dir(launch.chapter) and scan.events:
+                self.follows = [int(path.parent.name), scan.size]
         self.state = RunState(self.spec.size).after(events)
         self.judge = Judge(self.spec)
         for event in events:

@@ -56,7 +56,7 @@ def _attempt_of(trial: Trial) -> _Attempt:
 
 def _next_folder(trial: Trial) -> Path:
     # Not by `checkpoint_dir`, which would tell the worker that the trial keeps checkpoints.
-    folder = trial._folder.checkpoint_dir(trial.number, trial._order.restarts)
+    folder = trial._home.checkpoint_dir(trial.number, trial._order.restarts)
     return folder / f"training-{trial._writer.steps.get(_LOOPS, 0)}"
 
 

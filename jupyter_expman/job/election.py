@@ -23,7 +23,8 @@ from ..model import events as ev
 from ..store.job_folder import HEARTBEAT_EVERY_S, STALE_HEARTBEAT_S, Contact, JobFolder
 
 MAX_CRASHES = 3  # in a row, of drivers of this job that never answered
-_LOOK_WHEN_CONNECTED_S = 15.0
+_LOOK_WHEN_CONNECTED_S = 60.0
+_LONGEST_PAUSE_S = 12.0
 _REDIAL_S = 2.0
 _ANSWER_S = 45.0  # for a driver that listens
 
@@ -46,6 +47,7 @@ class Election:
         self._heir: str | None = None  # once that generation's driver has left
         self._beat_at = self._left_at = self._dialed_at = time.monotonic()
         self._look_due = self._redial_due = 0.0
+        self._news_at = time.monotonic()
         self._ask_due, self._asked_about = math.inf, 0
         self._listing: Future[list[Job]] | None = None
 
@@ -61,6 +63,7 @@ class Election:
         """The driver has said so on the line, which is sooner than a shared disk may."""
         if self._heir is None:
             self._heir, self._left_at = heir, time.monotonic()
+            self._news_at = self._left_at
 
     def tend(self) -> None:
         now = time.monotonic()
@@ -76,13 +79,17 @@ class Election:
         if self.driver and not self.line and self.driver.poll() is not None:
             self.driver = None
             self._look_due = 0.0
+        if self.connected:
+            self._ask_due = math.inf
+        elif self.may_drive and self._contact and self._heir is None:
+            if self._listing.done() if self._listing else now >= self._ask_due:
+                self._look_due = 0.0
         if now < self._look_due or self.driver:
             return
-        self._look_due = now + (
-            _LOOK_WHEN_CONNECTED_S if self.connected else self._scheduler.tick_s
-        )
+        self._look_due = now + self._pause_s(now)
         with logged("look for the driver", OSError):
             self._look()
+            self._look_due = now + self._pause_s(now)
             if self.run_is_closed:
                 return
             if self.may_drive and not self.connected and self._is_gone():
@@ -90,12 +97,22 @@ class Election:
             elif not self.line and self.address and self._heir is None and now >= self._redial_due:
                 self._dial(self.address)
 
+    def _pause_s(self, now: float) -> float:
+        """Each look is a load on the file server, so they grow rare while nothing changes."""
+        if self.connected:
+            return _LOOK_WHEN_CONNECTED_S
+        is_starting = self._contact is not None and self.address is None and self._heir is None
+        share = 0.25 if is_starting else 1
+        return min(self._scheduler.tick_s / 4 + share * (now - self._news_at), _LONGEST_PAUSE_S)
+
     def _lose_line(self, line: Line) -> None:
         line.close()
         if self.driver:
             self.crashes = 0 if line.heard else self.crashes + 1
             self.may_drive &= self.crashes < MAX_CRASHES
-        self.line, self._look_due = None, 0.0
+        if line.heard:
+            self._look_due, self._news_at = 0.0, time.monotonic()
+        self.line = None
         self._suspect()
 
     def _suspect(self) -> None:
@@ -107,17 +124,21 @@ class Election:
     def _look(self) -> None:
         chapter, now = self._launch.chapter, time.monotonic()
         generation, contact = self._folder.contact(chapter)
-        is_superseded = self._folder.chapter_dir(chapter + 1).exists()
+        is_superseded = self._folder.has_chapter_after(chapter)
         self.run_is_closed = is_superseded or (contact is not None and contact.address == "")
         if generation > self._generation:
             self._generation, self._heir, self._redial_due = generation, None, 0.0
+            self._news_at, self._ask_due = now, math.inf
             if self._contact:  # a job that was over may have been requeued
                 self._over &= {self._job_id}
             if self.line:
                 self.line.close()
                 self.line = None
-        if contact != self._contact:
-            self._contact, self._beat_at, self._ask_due = contact, now, math.inf
+        # A heartbeat that cannot be read just now is no change.
+        if contact != self._contact and (contact or self._news_at == now):
+            self._contact, self._beat_at = contact, now
+        elif self.line and self.connected and now > self._beat_at + STALE_HEARTBEAT_S:
+            self.line.close()  # its driver hangs
         elif not self.connected and now > self._beat_at + 3 * HEARTBEAT_EVERY_S:
             self._suspect()
         if contact and contact.has_left:

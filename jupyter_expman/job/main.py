@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .. import shared_disk
 from ..background import in_background
 from ..clusters import hardware, schedulers
 from ..clusters.schedulers.base import Job, JobState, SchedulerError, of_launch
@@ -30,7 +31,7 @@ from .workers import MAX_FAILED_STARTS, Workers
 
 WAIT_FOR_DRIVER_S = 180.0
 _TICK_S = 0.05
-_USAGE_EVERY_S = 30.0
+_USAGE_EVERY_S = 60.0
 _FAREWELL_S = 5.0
 
 
@@ -40,6 +41,7 @@ def main(path: str, chapter: str, *words: str) -> None:
     told = dict(word.split("=", 1) for word in words if "=" in word)
     own = Job(told["job"], next(word for word in words if "=" not in word), JobState.RUNNING)
     schedulers.of(launch).wait_for_turn(own)
+    shared_disk.follow_clock_of(folder.job_logs_dir(launch.chapter))
     code = _Node(folder, launch, own, told).run()
     with suppress(OSError):
         sys.stderr.flush()

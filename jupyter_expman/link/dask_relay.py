@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import signal
 import socket
 import sys
@@ -22,10 +21,8 @@ from urllib.parse import urlsplit
 import dask.config
 from distributed import Client, Scheduler, SchedulerPlugin, Security
 
-from .. import files
-from ..files import remove_tree
 from ..model import events as ev
-from . import addresses, messages
+from . import addresses, messages, tls_keys
 
 _CONNECT_TIMEOUT_S = 30
 _MAX_LINE_BYTES = 1 << 28
@@ -49,21 +46,8 @@ def _configure() -> None:
     dask.config.set(_CONFIG)
 
 
-def _create_keys(folder: Path) -> None:
-    """Make the key, unless an earlier driver of this launch has."""
-    if not folder.exists():
-        made = Security.temporary()
-        staged = files.temporary_in(folder.parent)
-        staged.mkdir(mode=0o700)
-        for name, text in (("key.pem", made.tls_worker_key), ("cert.pem", made.tls_worker_cert)):
-            with open(os.open(staged / name, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
-                file.write(text)
-        files.claim(staged, folder)
-        remove_tree(staged)
-
-
 def _security(folder: Path) -> Security:
-    key, cert = str(folder / "key.pem"), str(folder / "cert.pem")
+    key, cert = map(str, tls_keys.paths(folder))
     return Security(
         require_encryption=True,
         tls_ca_file=cert,
@@ -116,7 +100,7 @@ def start_scheduler(hear: Hear, keys: Path, launch: ev.Launched) -> str:
     """Start the scheduler in a thread of its own, and return the address to dial."""
     listen_on, known_as = addresses.hosts(launch)
     _configure()
-    _create_keys(keys)
+    tls_keys.create(keys)
     port: Future[int] = Future()
 
     async def serve() -> None:

@@ -25,6 +25,7 @@ class Start:
     rank: int = 0
     ranks: int = 1
     meet: str = ""  # host:port, where the ranks find each other
+    home: int = 0  # of its files and checkpoints; see `store.homes`
     worker: str = ""
 
 

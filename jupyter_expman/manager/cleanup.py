@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -13,7 +12,6 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
-from ..model.status import Status
 from ..model.units import format_size, plural
 from ..store import leases, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
@@ -138,26 +136,19 @@ def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]
     losses = []
     state, exists = snapshot.state, folder.exists()
     behind = snapshot.behind() if exists else {}
-    # Listing a folder also makes an NFS client forget what it found missing there.
+    # For a while, a file that the journal knows of may be there though it cannot be seen.
+    may_be_late = exists and snapshot.refreshed.unchanged_for_s() < LATE_FILE_S
     held = transfer.items(folder, run, state, (n for n, t in enumerate(state.trials) if t.attempts))
     for number, found in held.items():
-        trial = state.trials[number]
-        end = trial.attempts[-1].end
-        # For a while, a file that the journal knows of may be there though it cannot be seen.
-        may_be_late = end and time.time() - end.time < LATE_FILE_S and exists
-        items = [
-            i for i in found if (may_be_late or i.source) and not transfer.is_copied(i, folder, run)
-        ]
+        items = [i for i in found if (may_be_late or i.source) and not transfer.is_copied(i, run)]
         parts = [
             _describe(kind, list(group)) for kind, group in groupby(items, lambda item: item.kind)
         ]
         size = sum(item.size for item in items)
-        if end and may_be_late and trial.status is not Status.DISCARDED:
-            if (
-                unseen := end.sizes.get("files", 0) - sum(i.size for i in found if i.kind == "file")
-            ) > 0:
-                parts.append("files that cannot be seen yet")
-                size += unseen
+        if may_be_late and (
+            late := [k for k in transfer.unseen(state.trials[number], found) if k != "output"]
+        ):
+            parts.append(f"{' and '.join(late)} that cannot be seen yet")
         if number in behind:
             parts.append("logged points or lines that are late or damaged")
         if parts:

@@ -13,10 +13,10 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..store import table_cache, transfer
-from ..store.job_folder import JobFolder
+from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
-from .dead_runs import unreported_ends
+from .dead_runs import is_up_to_date, unreported_ends
 from .options import LaunchOptions
 from .refresh import refresh
 from .resume import relaunch
@@ -93,16 +93,16 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
         snapshot = wait_until(run, answered, ANSWER_S)
     if request.trial is None and (cancels_run or not winds_down(snapshot)):
         try:
-            while snapshot.state.live:
-                snapshot = _close_without_driver(run, snapshot, folder, request)
+            snapshot = _close_without_driver(run, snapshot, folder, request)
         except SchedulerError as error:
             raise ExpmanError(
                 f"The request to {request.action} {run.id} is stored, and its jobs will obey it as soon as one runs. "
                 f"They could not be taken out of the queue: {error}\nTo do that, {request.action} it again later."
             ) from None
-        # The run has ended, so any job that is left leaves as soon as it starts.
+        # Once the run has ended, any job that is left leaves as soon as it starts.
         with logged(f"cancel the jobs that {run.id} has left", SchedulerError):
-            guards.end_jobs(launch)
+            if not snapshot.state.live:
+                guards.end_jobs(launch)
     return snapshot
 
 
@@ -110,15 +110,25 @@ def _close_without_driver(
     run: RunFolder, snapshot: Snapshot, folder: JobFolder, request: ev.Asked
 ) -> Snapshot:
     launch = guards.launch_of(run, snapshot.state)
-    guards.live_jobs(launch)  # raises unless the jobs can be ended too
-    events = [
-        *unreported_ends(folder, snapshot.recorded, snapshot.recorded.running),
-        request,
-        run_endings.on_request(request.action),
-    ]
-    if run.add_chapter(snapshot.chapter + 1, events):
-        guards.fence(run, folder)
-    return refresh(run, ask_scheduler=False)
+    while snapshot.state.live:
+        jobs = guards.listed_jobs(launch)  # raises unless the jobs can be ended too
+        if not (snapshot := refresh(run, ask_scheduler=False)).state.live:
+            break
+        if not is_up_to_date(folder, snapshot.recorded, launch, jobs):
+            # A driver may have answered, or the run may have ended, where this host cannot see it yet.
+            if request.action == "stop":
+                break
+            guards.end_jobs(launch)
+            return wait_until(run, lambda now: not now.state.live, 2 * STALE_HEARTBEAT_S)
+        events = [
+            *unreported_ends(folder, snapshot.recorded, snapshot.recorded.running),
+            request,
+            run_endings.on_request(request.action),
+        ]
+        if run.add_chapter(snapshot.chapter + 1, events):
+            guards.fence(run, folder)
+        snapshot = refresh(run, ask_scheduler=False)
+    return snapshot
 
 
 def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:

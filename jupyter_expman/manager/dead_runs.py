@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,10 +51,55 @@ def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -
     return ends
 
 
+def sight(folder: JobFolder, launch: ev.Launched, jobs: list[Job]) -> str:
+    """Return a text that stays the same only while no job of the launch can have written anything."""
+    live = sorted((job.id, job.state.name) for job in jobs if job.live)
+    contact = (
+        None if jobs else folder.contact(launch.chapter)
+    )  # all that shows of jobs out of sight
+    return hashlib.sha256(repr([launch.chapter, live, contact]).encode()).hexdigest()[:16]
+
+
+def is_up_to_date(folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]) -> bool:
+    """Tell whether the journal, as it was read here, can lack nothing that a job has written."""
+    if not schedulers.of(launch).spans_hosts or not folder.may_lag():
+        return True
+    # Or else its last driver has left, and no job has started that could have followed it.
+    waiting = {job.id for job in jobs if job.state is JobState.PENDING}
+    expected = pool_size.counting(state, launch).keys()
+    others = {job.id for job in jobs} - waiting - state.ended_jobs
+    has_driver = state.driver is not None and state.driver_left is None
+    return bool(waiting) and expected <= waiting and not others and not has_driver
+
+
 def judge(
-    run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, jobs: list[Job]
+    run: Layout,
+    folder: JobFolder,
+    state: RunState,
+    launch: ev.Launched,
+    jobs: list[Job],
+    unchanged_s: float,
 ) -> Verdict:
-    """`run` has just been given the ends of the jobs' logs."""
+    """`run` has just been given the ends of the jobs' logs. The `sight` has been the same for `unchanged_s`."""
+    verdict = _judge(run, folder, state, launch, jobs, unchanged_s)
+    ends_run = any(isinstance(event, ev.RunEnded) for event in verdict.events)
+    if ends_run and not state.is_in_epilogue and unchanged_s < files.LATE_FILE_S:
+        if not is_up_to_date(folder, state, launch, jobs):
+            return Verdict(
+                doubt="No job of it is running, and it has not been seen to end. A shared disk can show "
+                "that late, so refresh again in two minutes."
+            )
+    return verdict
+
+
+def _judge(
+    run: Layout,
+    folder: JobFolder,
+    state: RunState,
+    launch: ev.Launched,
+    jobs: list[Job],
+    unchanged_s: float,
+) -> Verdict:
     live = [job for job in jobs if job.live]
     waiting = [job for job in live if job.state is JobState.PENDING]
     # In a launch of format 1, only a job of the driver's own can drive.
@@ -70,14 +115,16 @@ def judge(
         return Verdict(note="" if state.running else _why_idle(run, state, launch, live))
     fates = look_up(scheduler_of(launch), jobs, _suspects(state, launch, has_successor=bool(able)))
     if not jobs and all(job.state is JobState.GONE for job in fates):
-        if unsure := _out_of_sight(folder, state, launch):
+        if unsure := _out_of_sight(state, launch, unchanged_s):
             return unsure
 
     ends = unreported_ends(folder, state, state.running)
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
-    has_mail = able and folder.requests(launch.chapter, state.requests)
-    end = None if has_mail else run_endings.natural_end(state)
+    mail = folder.requests(launch.chapter, state.requests)
+    end = None if able and mail else run_endings.natural_end(state)
+    if not end and not able and state.after(mail).asked == "cancel":
+        end = run_endings.on_request("cancel")
     if not end and (
         canceled := takeover.canceled_by_hand(
             state, list({j.id: j for j in (*able, *fates)}.values())
@@ -93,7 +140,7 @@ def judge(
     if not end and (finishing := [job for job in live if job.id in busy]):
         note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
         return Verdict(ends, note)
-    end = end or _death(run, folder, state, launch, fates)
+    end = end or _death(run, folder, state, launch, fates, unchanged_s)
     return Verdict(
         [*ends, end], leftovers=[job.id for job in live if job.state is not JobState.ENDING]
     )
@@ -109,10 +156,10 @@ def _lost_attempts(state: RunState, launch: ev.Launched, fates: list[Job]) -> li
     ]
 
 
-def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Verdict | None:
+def _out_of_sight(state: RunState, launch: ev.Launched, unchanged_s: float) -> Verdict | None:
     """The scheduler knows none of the run's jobs. Say so if they may be alive all the same."""
     is_elsewhere = scheduler_of(launch).site() != launch.site
-    has_pulse = _silent_for_s(folder, launch) < STALE_HEARTBEAT_S
+    has_pulse = unchanged_s < STALE_HEARTBEAT_S
     if not schedulers.of(launch).spans_hosts:  # only its own host can list its jobs
         return Verdict() if is_elsewhere and has_pulse else None
     if is_elsewhere:
@@ -121,7 +168,7 @@ def _out_of_sight(folder: JobFolder, state: RunState, launch: ev.Launched) -> Ve
         )
     if has_pulse and state.driver and not state.driver_left:
         return Verdict(
-            doubt="The scheduler lists none of its jobs, though its driver was alive a moment ago. Refresh again in two minutes."
+            doubt="The scheduler lists none of its jobs, though its driver has not said that it left. Refresh again in two minutes."
         )
     return None
 
@@ -148,11 +195,6 @@ def _waiting(jobs: list[Job], launch: ev.Launched) -> str:
     return note
 
 
-def _silent_for_s(folder: JobFolder, launch: ev.Launched) -> float:
-    contact = folder.contact(launch.chapter)[1]
-    return time.time() - (contact.time if contact else launch.time)
-
-
 def _suspects(state: RunState, launch: ev.Launched, *, has_successor: bool) -> dict[str, str]:
     """Return the jobs that could drive, and have not been seen to end: their names, by id."""
     if launch.per_job:
@@ -165,10 +207,13 @@ def _suspects(state: RunState, launch: ev.Launched, *, has_successor: bool) -> d
 
 
 def _death(
-    run: Layout, folder: JobFolder, state: RunState, launch: ev.Launched, fates: list[Job]
+    run: Layout,
+    folder: JobFolder,
+    state: RunState,
+    launch: ev.Launched,
+    fates: list[Job],
+    unchanged_s: float,
 ) -> ev.RunEnded:
-    if state.asked == "cancel":
-        return run_endings.on_request("cancel")
     if not folder.exists():
         return run_endings.folder_gone(folder)
     with logged(f"find the free space at {folder}", OSError):
@@ -191,7 +236,7 @@ def _death(
         return run_endings.processes_gone(
             launch.site.rpartition("@")[2],
             terminated=state.driver_left is not None and state.driver_left.signaled,
-            silent_for_s=_silent_for_s(folder, launch) if is_elsewhere else None,
+            silent_for_s=unchanged_s if is_elsewhere else None,
         )
     if not fates or (schedulers.is_single(launch) and fates[0].state is JobState.TIMEOUT):
         return run_endings.out_of_walltime(launch, "")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..files import DamagedError
+from ..files import LATE_FILE_S, DamagedError
 from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
@@ -19,6 +19,8 @@ from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
 from . import guards
 from .refresh import refresh
+
+_LOOK_AGAIN_S = 2.0
 
 Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
 
@@ -51,7 +53,7 @@ def download(
             if numbers is None
             else numbers
         )
-        held = transfer.items(folder, run, state, chosen)
+        held = _once_seen(run, folder, state, chosen)
         found = [(n, item) for n, items in held.items() for item in items]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
         if patterns is not None and found and not wanted and not state.cleaned:
@@ -59,10 +61,10 @@ def download(
             raise ExpmanError(
                 f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
             )
-        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, folder, run)]
+        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, run)]
         if missing:
             claim_output_folder(run)
-        problems = _copy(run, folder, state, missing, progress)
+        problems = _copy(run, state, missing, progress)
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems):
             if state.trials[number].status not in LIVE:
@@ -73,6 +75,21 @@ def download(
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
         raise ExpmanError("\n".join([*lines[:10], *more, *rest]))
     return Downloaded(len(missing), sum(item.size for _, item in missing))
+
+
+def _once_seen(
+    run: RunFolder, folder: JobFolder, state: RunState, numbers: list[int]
+) -> dict[int, list[transfer.Item]]:
+    """List these trials' items, waiting out a cache that shows them as they were before they ended."""
+    held = transfer.items(folder, run, state, numbers)
+    seen_for_s = 0 if state.live else run.snapshot().refreshed.unchanged_for_s()
+    give_up = time.monotonic() + LATE_FILE_S - seen_for_s
+    while late := [n for n in held if transfer.unseen(state.trials[n], held[n])]:
+        if state.cleaned or time.monotonic() > give_up or not folder.may_lag():
+            break
+        time.sleep(_LOOK_AGAIN_S)
+        held |= transfer.items(folder, run, state, late)
+    return held
 
 
 def claim_output_folder(run: RunFolder) -> None:
@@ -97,7 +114,6 @@ def describe(run: RunFolder, done: Downloaded) -> str:
 
 def _copy(
     run: RunFolder,
-    folder: JobFolder,
     state: RunState,
     missing: list[tuple[int, transfer.Item]],
     progress: Progress | None,
@@ -115,7 +131,7 @@ def _copy(
         try:
             if item.source is None:
                 raise FileNotFoundError
-            copying.copy(item.source, folder, run.kept, item.sha256, advance)
+            copying.copy(item.source, item.origin, run.kept, item.sha256, advance)
         except UnreachableError as error:
             raise UnreachableError(
                 f"{error}\nWhat has arrived is kept: download again to go on."

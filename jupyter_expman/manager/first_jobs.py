@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..clusters import places, schedulers
-from ..clusters.schedulers.base import SchedulerError, of_launch
+from ..clusters.schedulers.base import SchedulerError
 from ..driver.pool_size import jobs_for
 from ..log import logged
 from ..model import events as ev
 from ..model.units import format_duration, plural
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
+from . import guards
 
 
 def count(launch: ev.Launched, trials: int) -> int:
@@ -67,7 +68,7 @@ def submit(
         ids, known = [], run.snapshot().state.jobs
         if schedulers.of(launch).is_unreachable(error):  # it may have taken them all the same
             with logged("look for jobs whose submission timed out", SchedulerError):
-                listed = of_launch(scheduler.jobs(), launch)
+                listed = guards.listed_jobs(launch)
                 ids = [
                     j.id for j in listed if (j.role, j.after) == (role, after) and j.id not in known
                 ]

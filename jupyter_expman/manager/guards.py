@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..clusters.places import scheduler_of, transport_of
-from ..clusters.schedulers.base import NO_ANSWER, of_launch
+from ..clusters.schedulers.base import NO_ANSWER, Job, of_launch
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
@@ -63,8 +63,12 @@ def own_folder(run: RunFolder, state: RunState) -> JobFolder:
     return folder
 
 
+def listed_jobs(launch: ev.Launched) -> list[Job]:
+    return of_launch(scheduler_of(launch).jobs(), launch)
+
+
 def live_jobs(launch: ev.Launched) -> set[str]:
-    return {job.id for job in of_launch(scheduler_of(launch).jobs(), launch) if job.live}
+    return {job.id for job in listed_jobs(launch) if job.live}
 
 
 def end_jobs(launch: ev.Launched) -> None:

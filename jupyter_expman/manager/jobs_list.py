@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ..clusters.schedulers.base import Job, JobState
+from ..clusters.places import transport_of
+from ..clusters.schedulers.base import Job, JobState, of_launch
 from ..driver import pool_size
 from ..files import NewerFormatError
 from ..log import logged
-from ..model.errors import ExpmanError
+from ..model import events as ev
+from ..model.errors import ExpmanError, NotFoundError
 from ..model.status import Status
 from ..store import registry
+from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import Transport, UnreachableError
-from . import guards
+from . import control, guards, job_listings
 from .refresh import refresh_all
 
 
@@ -21,7 +24,7 @@ class Holding(NamedTuple):
     key: str
     project: str
     run: str
-    status: Status | Literal["unreadable"]
+    status: Status | Literal["unreadable", "moved"]
     cluster: str = ""
     running_jobs: int = 0
     queued_jobs: int = 0
@@ -47,7 +50,44 @@ def holdings(*, shared: bool = False) -> list[Holding]:
             except NewerFormatError as newer:
                 project = str(run.store.parent)
                 found.append(Holding(key, project, run.id, "unreadable", problem=str(newer)))
+    for key, stray in registry.strays().items():
+        found += _held_by_stray(key, stray)
     return found
+
+
+def _held_by_stray(key: str, stray: registry.Stray) -> list[Holding]:
+    run, launch = stray
+    listing = job_listings.recent([launch]) or job_listings.ask(launch)
+    folder = JobFolder.of(launch, run.store, transport_of(launch.profile))
+    held = Holding(key, str(run.store.parent), run.id, "moved", launch.cluster)
+    problem = "Its project is no longer there. If it was moved, refresh the run in its new place."
+    if isinstance(listing, ExpmanError):
+        return [held._replace(problem=f"{problem} {listing}")]
+    jobs, size = [job for job in of_launch(listing, launch) if job.live], 0
+    with logged(f"measure {folder}", ExpmanError, OSError):
+        size = folder.size()
+    if jobs:
+        problem += f" To end its jobs: `expman jobs --cancel {key}`."
+    elif size:
+        problem += f" Or else you can delete its job folder, {folder}."
+    return [_with_jobs(held, jobs)._replace(size=size, problem=problem)] if jobs or size else []
+
+
+def cancel_stray(key: str) -> str:
+    """End the jobs of a run whose project is gone. Return what to tell the user."""
+    if not (stray := registry.strays().get(key)):
+        raise NotFoundError(
+            f"{key!r} names no run whose project is gone. `expman jobs` lists those. Cancel any other run in its project."
+        )
+    run, launch = stray
+    folder = JobFolder.of(launch, run.store, transport_of(launch.profile))
+    with logged(f"ask {run.id} to end", OSError):
+        if folder.exists():  # then the run reads as canceled, should its project turn up
+            folder.send_request(
+                launch.chapter, ev.Asked(request=control.request_name(), action="cancel")
+            )
+    guards.end_jobs(launch)
+    return f"The jobs of {run.id} were canceled."
 
 
 def _created(run: RunFolder) -> float:
@@ -74,26 +114,32 @@ def _holding(
 ) -> Holding:
     snapshot = run.snapshot()
     launch = snapshot.state.launch
-    live = {job.id: job for job in jobs if job.live}
     driver = snapshot.state.driver
-    # A successor is meant to wait, and is left out. In format 1 it was a second driver.
-    jobs = [job for job in jobs if not pool_size.is_blocked(job, live)]
-    if driver and launch and not launch.per_job and driver.job_id in live:
+    if (
+        driver
+        and launch
+        and not launch.per_job
+        and any(j.id == driver.job_id and j.live for j in jobs)
+    ):
+        # In format 1 the successor is a second driver.
         jobs = [job for job in jobs if job.role == "worker" or job.id == driver.job_id]
+    problem = str(error or snapshot.refreshed.error or "")
+    held = Holding(
+        key, str(run.store.parent), run.id, snapshot.state.status, launch.cluster if launch else ""
+    )
+    return _with_jobs(held, jobs)._replace(size=size, problem=problem)
+
+
+def _with_jobs(held: Holding, jobs: list[Job]) -> Holding:
+    """A successor is meant to wait, and is left out."""
+    live = {job.id: job for job in jobs if job.live}
     running = [job for job in jobs if job.state is JobState.RUNNING]
-    queued = [job for job in jobs if job.state is JobState.PENDING]
-    return Holding(
-        key=key,
-        project=str(run.store.parent),
-        run=run.id,
-        status=snapshot.state.status,
-        cluster=launch.cluster if launch else "",
+    queued = [j for j in jobs if j.state is JobState.PENDING and not pool_size.is_blocked(j, live)]
+    return held._replace(
         running_jobs=len(running),
         queued_jobs=len(queued),
         why_pending=", ".join(sorted({job.why_pending for job in queued} - {""})),
         time_left_s=min(
             (job.time_left_s for job in running if job.time_left_s is not None), default=None
         ),
-        size=size,
-        problem=str(error or snapshot.refreshed.error or ""),
     )

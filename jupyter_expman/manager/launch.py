@@ -156,12 +156,12 @@ def start(run: RunFolder, planned: Plan) -> None:
     launch = planned.launch
     folder = guards.folder_of(run, launch)
     folder.mark(run.spec.uid, run.path)
-    registry.remember(run)
+    registry.remember(run, launch)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))
-    folder.call(files.make_folder, folder.job_logs_dir(launch.chapter))
+    folder.make_launch_folders(launch.chapter)
     warned = planned.warnings
     if schedulers.of(launch).has_queue or launch.has_other_python:
         warned = warned + folder.call(preflight.load_once, folder, launch)

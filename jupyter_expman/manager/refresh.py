@@ -12,13 +12,13 @@ from ..clusters.schedulers.base import NO_ANSWER, Job, SchedulerError, of_launch
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..store import leases, table_cache
+from ..store import leases, registry, table_cache
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
 from ..store.transport import HERE, Transport, UnreachableError
 from . import guards, job_listings
-from .dead_runs import judge, unreported_ends
+from .dead_runs import judge, sight, unreported_ends
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Visit:
     before: Snapshot
     source: tuple[ev.Launched, JobFolder, Cursor] | None = None  # unless there is nothing to copy
     wants_listing: bool = False
+    only_ended: bool = False
     listing: job_listings.Listing | None = None
     error: ExpmanError | None = None
 
@@ -44,14 +45,20 @@ class Visit:
 
 
 def refresh(
-    run: RunFolder, *, ask_scheduler: bool = True, verify: bool = False, shared: bool = False
+    run: RunFolder,
+    *,
+    ask_scheduler: bool = True,
+    verify: bool = False,
+    shared: bool = False,
+    only_ended: bool = False,
 ) -> Snapshot:
     """Refresh one run.
 
     `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
-    another caller in the last few seconds will do.
+    another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials.
     """
     visit = _plan(run, run.snapshot(), ask_scheduler, verify)
+    visit.only_ended = only_ended
     with _surveyed([visit], shared):
         return _refresh(visit)
 
@@ -126,7 +133,7 @@ def _refresh(visit: Visit) -> Snapshot:
         elif visit.source:
             launch, folder, cursor = visit.source
             try:
-                found = mirror(folder, run, cursor, found)
+                found = mirror(folder, run, cursor, found, only_ended=visit.only_ended)
                 found = _look(run, folder, launch, cursor, found, visit.listing)
             except SchedulerError as error:
                 found.error = (
@@ -161,6 +168,7 @@ def _look(
         mirror_job_logs(folder, run, cursor)
         gone = f"Its job folder {folder} is gone, with all that was not downloaded."
         late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
+        found = found.having_seen(f"the end of {launch.chapter}")
         return _judged(found, now, late, "" if folder.exists() else gone)
     if isinstance(listing, ExpmanError):
         raise listing
@@ -171,11 +179,14 @@ def _look(
     if any(job.live for job in jobs) and not folder.exists():
         error = f"Its jobs are alive, but its job folder {folder} cannot be seen from here."
         return replace(found, error=error)
+    if jobs and not registry.knows(run) and not run.original(folder):  # its project was moved
+        registry.remember(run, launch)
     mirror_job_logs(folder, run, cursor)
-    verdict = judge(run, folder, state, launch, jobs)
+    found = found.having_seen(sight(folder, launch, jobs))
+    verdict = judge(run, folder, state, launch, jobs, found.unchanged_for_s())
     if verdict.doubt:
-        return replace(found, error=verdict.doubt, note="", verdict=[])
-    is_ours = not run.original(folder)
+        return _judged(replace(found, error=verdict.doubt), now, verdict.events, "")
+    is_ours = bool(verdict.is_final or verdict.leftovers) and not run.original(folder)
     if verdict.is_final and is_ours and run.add_chapter(now.chapter + 1, verdict.events):
         guards.fence(run, folder)
         verdict.events = []

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..clusters import places, schedulers
-from ..clusters.schedulers.base import JobState, SchedulerError, of_launch
+from ..clusters import schedulers
+from ..clusters.schedulers.base import JobState, SchedulerError
 from ..driver import pool_size
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
@@ -74,7 +74,7 @@ def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> Non
 
 
 def _queue_more(run: RunFolder, state: RunState, launch: ev.Launched, size: int) -> None:
-    listed = of_launch(places.scheduler_of(launch).jobs(), launch)
+    listed = guards.listed_jobs(launch)
     counting = (JobState.PENDING, JobState.RUNNING)
     jobs = {
         job.id: job for job in listed if job.state in counting and job.id not in state.ended_jobs

@@ -14,8 +14,7 @@ from ..store.run_folder import RunFolder, Snapshot
 from . import guards
 from .refresh import refresh
 
-_SHORTEST_PAUSE_S = 0.02
-_LONGEST_PAUSE_S = 1.0
+_PAUSE_PER_TRIAL_S = 0.7  # between two looks at all the running trials' files
 
 
 class _Pulse:
@@ -59,15 +58,25 @@ def wait_until(
     """Return the first snapshot that is `done`, or the last one before the time is up."""
     started = time.monotonic()
     give_up = math.inf if timeout_s is None else started + timeout_s
-    ask_due, pulse = started, _Pulse(run)
+    ask_due, curves_due, pulse = started, started, _Pulse(run)
     while True:
-        ask = time.monotonic() >= ask_due and not pulse.beats()
-        snapshot = refresh(run, ask_scheduler=ask)
         now = time.monotonic()
-        if done(snapshot) or now >= give_up:
-            return snapshot
-        # Both pauses grow with the time waited: a short run returns at once, a long one costs little.
-        if now >= ask_due and (launch := snapshot.state.launch):
-            ask_due = now + min(schedulers.of(launch).poll_s, 1 + (now - started) / 2)
-        pause_s = min(_SHORTEST_PAUSE_S + (now - started) / 30, _LONGEST_PAUSE_S)
-        time.sleep(min(pause_s, give_up - now))
+        is_ask_due, is_whole = now >= ask_due, now >= min(curves_due, give_up)
+        snapshot = refresh(
+            run, ask_scheduler=is_ask_due and not pulse.beats(), only_ended=not is_whole
+        )
+        now, launch = time.monotonic(), snapshot.state.launch
+        if done(snapshot) or (now >= give_up and is_whole) or not launch:
+            is_behind = snapshot.refreshed.open_attempts and not is_whole
+            return refresh(run, ask_scheduler=False) if is_behind else snapshot
+        # The pauses grow with the time waited: a short run returns at once, a long one costs little.
+        scheduler, waited_s = schedulers.of(launch), now - started
+        if is_ask_due:
+            ask_due = now + min(scheduler.poll_s, 1 + waited_s / 2)
+        if is_whole:
+            curves_due = now + _PAUSE_PER_TRIAL_S * (snapshot.state.pool - 1)
+        if scheduler.has_queue:
+            pause_s = min(0.3 + waited_s / 8, 4.0)
+        else:
+            pause_s = min(0.02 + waited_s / 30, 1.0)
+        time.sleep(max(0, min(pause_s, give_up - now)))

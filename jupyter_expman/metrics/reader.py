@@ -58,6 +58,12 @@ class History:
     continues: bool = True  # from the attempts before; so does an attempt that left no file
     kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
 
+    @property
+    def restored(self) -> list[int]:
+        """The attempt whose checkpoint the last one went on from, and the bytes of its file by then."""
+        attempt, cell = divmod(self.kept, 1 << 40)
+        return [attempt, cell * cells.CELL_BYTES] if cell else []
+
     def summary(self) -> dict[str, list[float]]:
         """Return each metric's last value, minimum and maximum. The extremes skip NaN."""
         return {
@@ -102,7 +108,7 @@ def _extend(history: History, later: History) -> None:
     history.progress = later.progress or history.progress
     history.warnings += [text for text in later.warnings if text not in history.warnings]
     history.reads_should_stop |= later.reads_should_stop
-    history.ignored_checkpoint = later.ignored_checkpoint
+    history.ignored_checkpoint, history.kept = later.ignored_checkpoint, later.kept
     history.damaged |= later.damaged
 
 

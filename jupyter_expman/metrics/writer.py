@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from ..files import FORMAT
 from ..log import logged
+from ..model import clock
 from .format import (
     CELL_BYTES,
     FIRST_COPIED_KEY,
@@ -47,7 +47,7 @@ class MetricsWriter:
         self._is_guest = True
 
     def points(self, values: Mapping[str, float], step: int | None) -> None:
-        now, steps, named = time.time(), self.steps, self._named
+        now, steps, named = clock.now(), self.steps, self._named
         data = b""
         for name, value in values.items():
             try:
@@ -78,7 +78,7 @@ class MetricsWriter:
 
     def restored(self, attempt: int, cells: int) -> None:
         """Mark that history goes on from the first `cells` cells of an attempt's file."""
-        self._write(sealed(pack(RESTORED, 0, cells, time.time(), attempt)))
+        self._write(sealed(pack(RESTORED, 0, cells, clock.now(), attempt)))
 
     def sync(self) -> int:
         """Create the file if need be, make it durable, and return its number of cells."""
@@ -133,7 +133,7 @@ class MetricsWriter:
         try:
             if self._fd < 0:
                 self._fd = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-                data = sealed(pack(HEADER, FORMAT, self._continues, time.time(), 0)) + data
+                data = sealed(pack(HEADER, FORMAT, self._continues, clock.now(), 0)) + data
             while (count := os.write(self._fd, data)) < len(data):
                 data = data[count:]
         except OSError as error:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time as clock
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
+from . import clock
 from .spec import Drawn, Scalar, shares_trials
 from .status import Status
 
@@ -15,7 +15,7 @@ Role = Literal["driver", "worker", "rank"]
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Event:
-    time: float = field(default_factory=clock.time)
+    time: float = field(default_factory=clock.now)
 
     # Generated for each kind, these two would be compiled at the start of every job.
     def __eq__(self, other: object) -> bool:
@@ -172,6 +172,8 @@ class DriverStarted(Event):
     generation: int
     job_id: str
     host: str
+    # The last generation that it read, and how many bytes of it. What that driver wrote later is void.
+    follows: list[int] = field(default_factory=list)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -241,6 +243,9 @@ class AttemptEnded(Event):
     # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
     usage: dict[str, float] = field(default_factory=dict)
     retry: bool = False  # the driver's decision
+    may_still_run: bool = False  # it was given up, on a node that could not be reached
+    files_stamp: int = 0  # when the newest file in `trial.dir` was written
+    goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
 
     def __post_init__(self) -> None:
         self.status = _STATUSES[self.status]
@@ -282,7 +287,8 @@ class UnknownRecordError(ValueError):
 
 # A record that has none of these is in format 1, which the jobs of a sweep from then can read.
 _KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled"}
-_FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker"}
+_FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker", "follows"}
+_FIELDS_OF_FORMAT_2 |= {"may_still_run", "files_stamp", "goes_on_from"}
 FORMAT = 2
 
 

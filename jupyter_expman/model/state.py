@@ -53,6 +53,14 @@ class TrialState(NamedTuple):
         """As `_replace` would, in a third of the time. No request is left waiting."""
         return TrialState(status, reason, attempts, None, *self[4:])
 
+    def size_of(self, attempt: int, suffix: str) -> int:
+        """Return how long an ended attempt's file is known to be. A later attempt may know more."""
+        end = self.end_of(attempt)
+        later = (e.goes_on_from for _, e in self.attempts if e and suffix == "metrics")
+        return max(
+            [end.sizes.get(suffix, 0) if end else 0, *(n[1] for n in later if n[:1] == [attempt])]
+        )
+
     def end_of(self, attempt: int) -> ev.AttemptEnded | None:
         return next((end for start, end in self.attempts if start.attempt == attempt), None)
 

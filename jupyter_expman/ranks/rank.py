@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from .. import shared_disk
 from ..link import messages
 from ..link.sockets import Line
 from ..model import events as ev
@@ -18,7 +19,9 @@ _FORWARD_EVERY_S = 0.2
 
 
 def main(*words: str) -> None:
-    _Rank(Arguments.read(*words)).run()
+    arguments = Arguments.read(*words)
+    shared_disk.follow_clock_of(arguments.work.folder.path)
+    _Rank(arguments).run()
 
 
 class _Forwarded:

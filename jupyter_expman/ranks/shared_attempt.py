@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..link import messages
 from ..link.sockets import Peer
+from ..model import clock
 from ..model import events as ev
 from ..model.errors import lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
@@ -134,7 +135,7 @@ class SharedAttempt:
 
     def _merged(self) -> ev.AttemptEnded:
         ends = self._ends
-        end = replace(ends[0], **self._outcome(), time=time.time())
+        end = replace(ends[0], **self._outcome(), time=clock.now())
         if end.status not in WITH_RESULT:
             end = replace(end, returned={}, output="none", output_sha256="")
         warnings = [text for rank in sorted(ends) for text in ends[rank].warnings]

@@ -6,8 +6,9 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from .. import files
+from .. import files, shared_disk
 from ..files import remove_tree
 from ..log import logged
 from ..model import events as ev
@@ -36,28 +37,43 @@ def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attemp
 def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.AttemptEnded:
     # One listing spares a network disk a look-up for each file that is not there.
     names = []
+    if end.may_still_run:  # the driver's host may remember that the folder was missing
+        shared_disk.shows(folder.trial_dir(end.trial))
     with suppress(FileNotFoundError, NotADirectoryError):
         names = os.listdir(folder.in_trial(end.trial))
-    for half_written in (name for name in names if name.startswith(files.TEMPORARY_PREFIX)):
+    # Where another attempt may be at work, nothing is removed.
+    is_alone = not end.may_still_run and f"{end.attempt + 1}.log" not in names
+    for half_written in (
+        name for name in names if is_alone and name.startswith(files.TEMPORARY_PREFIX)
+    ):
         with logged(f"remove {half_written} of trial {end.trial}", OSError):
             remove_tree(folder.trial_dir(end.trial) / half_written)
-    if end.status not in WITH_RESULT:
+    if end.status not in WITH_RESULT and f"{end.attempt}.output" in names:
         folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
     sizes = {
         suffix: size
         for suffix in ("metrics", "log", "tail", "output", "figures")
         if f"{end.attempt}.{suffix}" in names and (size := _size(folder, end, suffix))
     }
-    has_more = any(not name[0].isdigit() for name in names)  # than its attempts' own files
-    if has_more and (own := files.entries([folder.files_dir(end.trial)])):
+    home = folder.home_of(end.trial) if end.attempt > 1 else folder
+    # Names that begin with a digit are its attempts' own files.
+    has_more = home is not folder or any(not name[0].isdigit() for name in names)
+    if has_more and (own := files.entries([home.files_dir(end.trial)])):
         sizes["files"] = sum(entry.size for entry in own)
-    stamp = folder.checkpoint_stamp(end.trial, restarts) if has_more else 0
+        end = replace(end, files_stamp=max(entry.mtime_ns for entry in own))
+    stamp = home.checkpoint_stamp(end.trial, restarts) if has_more else 0
     if (sizes, stamp) != (end.sizes, end.checkpoint):
         end = replace(end, sizes=sizes, checkpoint=stamp)
     if "metrics" in sizes or end.attempt > 1:
         from ..metrics.reader import read_history  # NumPy, which empty trials need not wait for
 
         history = read_history(folder, end.trial, end.attempt)
+        if restored := history.restored:
+            earlier = folder.attempt_file(end.trial, restored[0], "metrics")
+            if files.size_of(earlier) < restored[1] and shared_disk.may_lag(earlier):
+                with logged(f"read all of {earlier}", files.DamagedError):
+                    shared_disk.patiently(earlier, lambda: _check_size(earlier, restored[1]))
+                history = read_history(folder, end.trial, end.attempt)
         end = replace(
             end,
             metrics=history.summary(),
@@ -65,9 +81,15 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
             ignored_checkpoint=history.ignored_checkpoint,
             points=max((len(series.step) for series in history.series.values()), default=0),
             progress=history.progress,
+            goes_on_from=restored,
             warnings=list(dict.fromkeys(history.warnings + end.warnings)),
         )
     return end
+
+
+def _check_size(path: Path, size: int) -> None:
+    if not files.read(path, size - 1, 1):
+        raise files.DamagedError(f"{path} ends before the checkpoint that was made from it.")
 
 
 def _size(folder: Layout, end: ev.AttemptEnded, suffix: str) -> int:

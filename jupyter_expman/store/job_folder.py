@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import time
+import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from .. import files
+from .. import files, shared_disk
 from ..files import remove_tree
 from ..log import logged
+from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from . import records
-from .layout import Layout
+from .layout import MOVED, Layout
 from .transport import Transport
 
+_CONTACT_BYTES = 512
 HEARTBEAT_EVERY_S = 10.0
 STALE_HEARTBEAT_S = 120.0  # NFS can take a minute to show a change
 
@@ -28,7 +30,11 @@ class Contact:
     address: str | None = None  # None until it listens, and "" once the run is closed
     has_left: bool = False
     heir: str = ""  # the job that should drive next
-    time: float = field(default_factory=time.time)
+    time: float = field(default_factory=clock.now)
+
+
+class FolderMovedError(ExpmanError):
+    pass
 
 
 class JobFolder(Layout):
@@ -56,9 +62,7 @@ class JobFolder(Layout):
         return self.path / "data" / f"{version}.pkl"
 
     def is_set_up(self, version: int) -> bool:
-        path = self.data_file(version)
-        # A listing is fresher than a look-up on NFS.
-        return path.name in self.call(files.names_in, path.parent)
+        return self.call(shared_disk.shows, self.data_file(version))
 
     def _requests_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "requests"
@@ -69,6 +73,19 @@ class JobFolder(Layout):
     def mark(self, uid: str, owner: Path) -> None:
         """Create the folder, naming its run and that run's folder in the store that owns it."""
         self.call(files.write_json, self.marker_file, {"uid": uid, "owner": str(owner)}, True)
+
+    def make_launch_folders(self, chapter: int) -> None:
+        """They are looked at from the start, and a host would remember that one was missing."""
+        for path in (self.job_logs_dir(chapter), self._requests_dir(chapter), self.path / "trials"):
+            self.call(files.make_folder, path)
+
+    def check_in_place(self, chapter: int, generation: int) -> None:
+        """In a driver."""
+        if generation not in self.generations(chapter):
+            raise FolderMovedError(str(self))
+
+    def may_lag(self) -> bool:
+        return self.call(shared_disk.may_lag, self.path)
 
     def marker(self) -> dict[str, Any]:
         with logged("read a job folder's marker", files.DamagedError):
@@ -113,14 +130,15 @@ class JobFolder(Layout):
         staged = files.temporary_in(self.chapter_dir(chapter))
         staged.mkdir()
         try:
-            files.write_json(staged / target.name, asdict(Contact(job=job_id)))
+            _write_contact(staged / target.name, Contact(job=job_id))
+            (staged / self.segment(chapter, generation).name).touch()
             return files.claim(staged, target.parent)
         finally:
             remove_tree(staged)
 
     def announce(self, chapter: int, generation: int, contact: Contact) -> None:
         """Written again and again, this is also the driver's heartbeat."""
-        files.write_json(self._contact_file(chapter, generation), asdict(contact))
+        _write_contact(self._contact_file(chapter, generation), contact)
 
     def contact(self, chapter: int) -> tuple[int, Contact | None]:
         """Return the newest generation, and its driver's announcement if that can be read."""
@@ -138,13 +156,19 @@ class JobFolder(Layout):
         """A record checks itself, so it needs no renaming into place."""
         files.write_at(self.in_trial(end.trial, f"{end.attempt}.exit"), 0, records.encode([end]))
 
+    def has_attempt_file(self, trial: int, attempt: int, suffix: str) -> bool:
+        return self.call(shared_disk.shows, self.attempt_file(trial, attempt, suffix))
+
     def read_exit(self, trial: int, attempt: int) -> ev.AttemptEnded | None:
-        path = self.attempt_file(trial, attempt, "exit")
-        self.call(
-            files.names_in, path.parent
-        )  # makes an NFS client forget that the file was missing
-        found = self._events_in(path)
+        is_there = self.has_attempt_file(trial, attempt, "exit")
+        found = self._events_in(self.attempt_file(trial, attempt, "exit")) if is_there else []
         return found[0] if found and isinstance(found[0], ev.AttemptEnded) else None
+
+
+def _write_contact(path: Path, contact: Contact) -> None:
+    """It keeps one length, since some mounts go on reading a replaced file at its old length."""
+    text = json.dumps({"format": files.FORMAT, **asdict(contact)})
+    files.write(path, text.ljust(_CONTACT_BYTES).encode())
 
 
 def _remove_marker_last(folder: JobFolder) -> None:
@@ -156,6 +180,7 @@ def _remove_marker_last(folder: JobFolder) -> None:
 
 
 def _remove_large_files(folder: JobFolder) -> None:
+    remove_tree(folder.path / MOVED)
     for pattern in ("files", "checkpoint-*", "*.output"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)

@@ -33,8 +33,8 @@ class Journal:
     @property
     def superseded(self) -> bool:
         """Whether a later driver, or a user's later act, has taken the run over."""
-        later_driver = self._folder.segment(self._chapter, self.generation + 1).parent
-        return later_driver.exists() or self._folder.chapter_dir(self._chapter + 1).exists()
+        latest = max(self._folder.generations(self._chapter), default=0)
+        return latest > self.generation or self._folder.has_chapter_after(self._chapter)
 
     def append(self, event: ev.Event) -> None:
         """Hold an event until the next `flush`."""

@@ -7,13 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .. import files
+from .. import files, shared_disk
 from ..model import events as ev
 from ..model.spec import Objective, RunSpec
 from . import records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
+MOVED = "moved"
 FILES = "files"  # the folder that a trial has as its `dir`
 
 
@@ -105,11 +106,22 @@ class Layout:
         places = self.checkpoint_file, self.checkpoint_dir, self.ranks_dir
         return [place(trial, restarts) for place in places]
 
+    def home(self, number: int) -> Layout:
+        """A trial's files and checkpoints are in home 0, until `homes.move` gives it another."""
+        return Layout(self.path / MOVED / str(number), self.transport) if number else self
+
+    def homes(self) -> dict[int, int]:
+        """Return the present home of each trial that has moved."""
+        return dict(self.call(_homes, self.path))
+
+    def home_of(self, trial: int) -> Layout:
+        return self.home(self.homes().get(trial, 0))
+
     def checkpoint_stamp(self, trial: int, restarts: int) -> int:
         """Return a number that changes whenever the trial's checkpoint does, or 0 for none."""
-        found = files.entries(
-            [self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)]
-        )
+        names = shared_disk.listing(self.trial_dir(trial))
+        places = self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)
+        found = files.entries(place for place in places if place.name in names)
         return max((entry.mtime_ns for entry in found), default=0)
 
     def twin(self, path: Path, other: Layout) -> Path:
@@ -118,6 +130,9 @@ class Layout:
 
     def chapters(self) -> list[int]:
         return files.numbers_in(self.journal_dir)
+
+    def has_chapter_after(self, chapter: int) -> bool:
+        return max(self.chapters(), default=0) > chapter
 
     def generations(self, chapter: int) -> list[int]:
         return self.call(files.numbers_in, self.chapter_dir(chapter))
@@ -128,7 +143,7 @@ class Layout:
         ]
 
     def read_events(self) -> list[ev.Event]:
-        return [e for path in self.segments() for e in records.scan(files.read(path), path).events]
+        return [event for scan in records.scan_journal(self.segments()) for event in scan.events]
 
     def write_chapter(self, chapter: int, events: list[ev.Event]) -> None:
         files.write(self.segment(chapter, 0), records.encode(events), durable=True)
@@ -151,9 +166,22 @@ class Layout:
 
     def read_launch(self, chapter: int) -> ev.Launched:
         path = self.segment(chapter, 0)
-        for event in records.scan(files.read(path), path).events:
-            if isinstance(event, ev.Launched):
-                return event
-        raise files.DamagedError(
-            f"{path} is missing or damaged, so this job cannot tell what to run."
-        )
+
+        def read() -> ev.Launched:
+            for event in records.scan(files.read(path), path).events:
+                if isinstance(event, ev.Launched):
+                    return event
+            raise files.DamagedError(
+                f"{path} is missing or damaged, so this job cannot tell what to run."
+            )
+
+        return shared_disk.patiently(path, read)
+
+
+def _homes(folder: Path) -> list[tuple[int, int]]:
+    numbers = files.numbers_in(folder / MOVED) if shared_disk.shows(folder / MOVED) else []
+    return [
+        (int(trial), number)
+        for number in numbers
+        for trial in shared_disk.listing(folder / MOVED / str(number) / "trials")
+    ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import socket
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Literal
 
 import psutil
 
-from .. import files
+from .. import files, shared_disk
 from ..log import logged
 
 Work = Literal["submit", "download", "cleanup", "check"]
@@ -53,10 +52,16 @@ def held(store: Path, uid: str, work: Work) -> bool:
     return any(_alive(store / FOLDER / name) for name in names if name.startswith(f"{uid}-{work}-"))
 
 
+def _now_at(folder: Path) -> float:
+    with logged("read the file server's clock", OSError):
+        return shared_disk.time_at(folder)
+    return 0
+
+
 def _alive(path: Path) -> bool:
     try:
         _, pid, host = path.name.split("@", 2)
-        if time.time() - path.stat().st_mtime > STALE_AFTER_S:
+        if _now_at(path.parent) - path.stat().st_mtime > STALE_AFTER_S:
             return False
         return (
             host != socket.gethostname()

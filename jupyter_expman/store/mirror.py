@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import files
+from .. import files, shared_disk
 from ..metrics.format import good_spans
 from ..model import events as ev
 from ..model.state import RunState
@@ -60,7 +60,7 @@ def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) ->
         attempts |= _attempts_in(scan.events)
     state, still_open = run.snapshot().recorded, []
     for trial, attempt in sorted(attempts):
-        if (end := state.trials[trial].end_of(attempt)) and not end.sizes:
+        if (end := state.trials[trial].end_of(attempt)) and not end.sizes and not end.may_still_run:
             continue
         for suffix, spans in _SPANS.items():
             path = run.attempt_file(trial, attempt, suffix)
@@ -71,8 +71,10 @@ def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) ->
     return Cursor(chapter, offsets, still_open, whole)
 
 
-def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> Refreshed:
-    """Copy on from the cursor.
+def mirror(
+    job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed, *, only_ended: bool = False
+) -> Refreshed:
+    """Copy on from the cursor. With `only_ended`, attempts that still run are left for later.
 
     Only good records are written, each at its offset in the source. So a copy can be repeated,
     or made twice at once, and the cursor waits at a hole until NFS has filled it.
@@ -87,18 +89,24 @@ def mirror(job: JobFolder, run: RunFolder, cursor: Cursor, last: Refreshed) -> R
                 if start + begin == offsets.get(name, 0):
                     offsets[name] = start + end
 
-    news, attempts = _journal_news(job, cursor)
+    news, attempts, ended = _journal_news(job, cursor)
+    due = attempts
+    if only_ended:
+        before = run.recorded()
+        running = {(n, before.trials[n].next_attempt - 1) for n in before.running}
+        begun = set(attempts) - {(trial, attempt) for trial, attempt in cursor.open_attempts}
+        due = sorted(set(attempts) - ((running | begun) - ended))
     # The attempts' files go first: whoever sees an attempt end also finds all that it logged.
-    for pair in attempts:
+    for pair in due:
         for path, start, data in _attempt_news(job, cursor, *pair):
             if spans := _SPANS.get(path.suffix[1:]):
                 keep(path, start, data, spans)
             else:
                 files.write(job.twin(path, run), data)
-    _keep_whole(job, run, _figure_news(job, cursor, attempts))
+    _keep_whole(job, run, _figure_news(job, cursor, due))
     for path, start, data in news:
         keep(path, start, data, records.good_spans)
-    state = run.snapshot().recorded
+    state = run.recorded()
     still_open = [list(pair) for pair in attempts if not _finish(run, state, offsets, *pair)]
     return replace(last, offsets=offsets, open_attempts=still_open)
 
@@ -117,9 +125,7 @@ def _keep_whole(job: JobFolder, run: RunFolder, news: Iterable[tuple[files.Entry
 
 def rehearse(job: JobFolder, cursor: Cursor) -> None:
     """Read all that a refresh of a healthy run will, and keep none of it."""
-    news, attempts = _journal_news(job, cursor)
-    events = (event for path, _, data in news for event in records.scan(data, path).events)
-    ended = _attempts_in(event for event in events if isinstance(event, ev.AttemptEnded))
+    _, attempts, ended = _journal_news(job, cursor)
     for pair in attempts:
         for _ in _attempt_news(job, cursor, *pair):
             pass
@@ -143,22 +149,35 @@ def _attempts_in(events: Iterable[ev.Event]) -> set[tuple[int, int]]:
     return {(event.trial, event.attempt) for event in events if isinstance(event, kinds)}
 
 
+def _ended_in(events: Iterable[ev.Event]) -> set[tuple[int, int]]:
+    """An attempt that was given up may have written more by the time that a later one went on from it."""
+    ends = [event for event in events if isinstance(event, ev.AttemptEnded)]
+    return _attempts_in(ends) | {(e.trial, e.goes_on_from[0]) for e in ends if e.goes_on_from}
+
+
 def _journal_news(
     job: JobFolder, cursor: Cursor
-) -> tuple[list[tuple[Path, int, bytes]], list[tuple[int, int]]]:
-    """Return the journal's new bytes, and the attempts whose files may have grown."""
-    news, attempts = [], {(trial, attempt) for trial, attempt in cursor.open_attempts}
+) -> tuple[list[tuple[Path, int, bytes]], list[tuple[int, int]], set[tuple[int, int]]]:
+    """Return the journal's new bytes, the attempts whose files may have grown, and those that have just ended."""
+    news, events, sizes = [], [], dict[int, int]()
     for path in _segments(job, cursor.chapter):
         start = cursor.offsets.get(_name(job, path), 0)
-        news.append((path, start, data := job.call(files.read, path, start)))
-        attempts |= _attempts_in(records.scan(data, path).events)
-    return news, sorted(attempts)
+        scan = records.scan(data := job.call(files.read, path, start), path)
+        generation, size = records.follows(scan.events) or (0, 0)
+        if generation and sizes.get(generation, 0) < size:
+            break  # this driver knew more than the disk shows here yet
+        news.append((path, start, data))
+        events += scan.events
+        sizes[int(path.parent.name)] = start + scan.size
+    attempts = {(trial, attempt) for trial, attempt in cursor.open_attempts} | _attempts_in(events)
+    return news, sorted(attempts | (ended := _ended_in(events))), ended
 
 
 def _attempt_news(
     job: JobFolder, cursor: Cursor, trial: int, attempt: int
 ) -> Iterator[tuple[Path, int, bytes]]:
-    for suffix in _SPANS:
+    names, start = job.call(shared_disk.listing, job.trial_dir(trial)), 0
+    for suffix in (suffix for suffix in _SPANS if f"{attempt}.{suffix}" in names):
         path = job.attempt_file(trial, attempt, suffix)
         start = cursor.offsets.get(attempt_name(trial, attempt, suffix), 0)
         while data := job.call(files.read, path, start, _STEP_BYTES):
@@ -166,7 +185,7 @@ def _attempt_news(
             start += len(data)
             if len(data) < _STEP_BYTES:
                 break
-    if start >= logs.HEAD_BYTES:  # the log came last
+    if start >= logs.HEAD_BYTES and f"{attempt}.tail" in names:  # the log came last
         if data := job.call(files.read, tail := job.attempt_file(trial, attempt, "tail")):
             yield tail, 0, data
 
@@ -203,7 +222,7 @@ def _finish(
         if files.total_size(run.attempt_file(trial, attempt, suffix)) != end.sizes[suffix]:
             return False
     for suffix, name in names.items():
-        if offsets.get(name, 0) < (size := end.sizes.get(suffix, 0)):
+        if offsets.get(name, 0) < (size := state.trials[trial].size_of(attempt, suffix)):
             # The source may have been purged or damaged since an earlier refresh copied it whole.
             first = next(iter(_SPANS[suffix](files.read(run.path / name))), (0, 0))
             if first[0] or first[1] < size:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import files
 from ..files import NewerFormatError
 from ..model import events as ev
 
@@ -20,6 +21,7 @@ class Scan(NamedTuple):
     events: list[ev.Event]
     good_bytes: int  # up to the first byte that is not part of a good record
     damaged: bool  # something other than a torn last record was passed over
+    size: int  # up to the end of the last good record
 
 
 def encode(events: Iterable[ev.Event]) -> bytes:
@@ -57,7 +59,7 @@ def decode(records: Iterable[dict[str, Any]], path: Path) -> list[ev.Event]:
 
 def scan(data: bytes, path: Path) -> Scan:
     payloads = []
-    good_bytes = 0
+    good_bytes = end = 0
     for start, end, version, payload in _good(data):
         if version > ev.FORMAT:
             raise NewerFormatError.of_version(path, version, ev.FORMAT)
@@ -65,4 +67,24 @@ def scan(data: bytes, path: Path) -> Scan:
         if start == good_bytes:
             good_bytes = end
     events = decode(json.loads(b"[%s]" % b",".join(payloads)), path)
-    return Scan(events, good_bytes, damaged=b"\n" in data[good_bytes:])
+    return Scan(events, good_bytes, damaged=b"\n" in data[good_bytes:], size=end)
+
+
+def follows(events: list[ev.Event]) -> list[int]:
+    """Return the generation before these events' own, and how many bytes of it their driver read."""
+    return next((e.follows for e in events[:1] if isinstance(e, ev.DriverStarted)), [])
+
+
+def scan_journal(segments: list[Path]) -> list[Scan]:
+    """Scan a journal's segments, without what a driver wrote after another had taken its place."""
+    scans: list[Scan] = []
+    chapter, fence = None, list[int]()
+    for path in reversed(segments):
+        generation, size = int(path.parent.name), -1
+        if path.parent.parent != chapter:
+            chapter, fence = path.parent.parent, []
+        if fence and generation >= max(1, fence[0]):
+            size = fence[1] if generation == fence[0] else 0
+        scans.append(found := scan(files.read(path, 0, size), path))
+        fence = follows(found.events) or fence
+    return scans[::-1]

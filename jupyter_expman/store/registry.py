@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from .. import files
 from ..log import logged
+from ..model import events as ev
 from ..model.errors import ExpmanError
 from .run_folder import RunFolder
 
@@ -22,11 +25,19 @@ def key_of(run: RunFolder) -> str:
     return hashlib.sha256(os.fsencode(run.path)).hexdigest()[:16]
 
 
-def remember(run: RunFolder) -> None:
-    with logged(
-        f"note {run.id} for `expman jobs`", OSError
-    ):  # a home that is full or read-only must not keep a run from starting
-        files.write_json(_folder() / key_of(run), {"path": str(run.path)})
+def remember(run: RunFolder, launch: ev.Launched) -> None:
+    """With its launch, by which its jobs can be found even if the project no longer can."""
+    # A home that is full or read-only must not keep a run from starting.
+    with logged(f"note {run.id} for `expman jobs`", OSError):
+        bare = replace(
+            launch,
+            env={},
+            options={},
+            profile={k: v for k, v in launch.profile.items() if k != "env"},
+        )
+        files.write_json(
+            _folder() / key_of(run), {"path": str(run.path), "launch": ev.to_dict(bare)}
+        )
 
 
 def forget(run: RunFolder) -> None:
@@ -48,3 +59,30 @@ def remembered() -> dict[str, RunFolder]:
             except files.NewerFormatError:  # it may well hold jobs
                 found[key] = run
     return found
+
+
+class Stray(NamedTuple):
+    """A run that is no longer where it was submitted."""
+
+    run: RunFolder  # which is not there
+    launch: ev.Launched
+
+
+def strays() -> dict[str, Stray]:
+    """Return them by key. One that has been found again, in a project that was moved, is left out."""
+    found, placed = {}, set()
+    for key in sorted(files.names_in(_folder())):
+        with logged(f"read {_folder() / key}", ExpmanError, OSError, KeyError, ValueError):
+            given = files.read_json(_folder() / key) or {}
+            if "launch" in given and isinstance(
+                launch := ev.from_dict(given["launch"]), ev.Launched
+            ):
+                if (run := RunFolder(Path(given["path"]))).exists:
+                    placed.add(launch.name)
+                else:
+                    found[key] = Stray(run, launch)
+    return {key: stray for key, stray in found.items() if stray.launch.name not in placed}
+
+
+def knows(run: RunFolder) -> bool:
+    return (_folder() / key_of(run)).exists()

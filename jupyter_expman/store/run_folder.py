@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import socket
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,6 +47,17 @@ class Refreshed:
     journal_bytes: int = 0
     offsets: dict[str, int] = field(default_factory=dict)  # of the files still followed
     open_attempts: list[list[int]] = field(default_factory=list)
+    # By host: what it has seen unchanged, and since when by its own clock.
+    unchanged: dict[str, tuple[str, float]] = field(default_factory=dict)
+
+    def having_seen(self, sight: str) -> Refreshed:
+        host = socket.gethostname()
+        before, since = self.unchanged.get(host, (None, 0))
+        kept = sight, since if before == sight else time.time()
+        return replace(self, unchanged={**self.unchanged, host: kept})
+
+    def unchanged_for_s(self) -> float:
+        return time.time() - self.unchanged.get(socket.gethostname(), ("", time.time()))[1]
 
 
 @dataclass(frozen=True)
@@ -64,10 +77,9 @@ class Snapshot:
         """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
         missing: Counter[int] = Counter()
         for trial, attempt in self.refreshed.open_attempts:
-            end = self.state.trials[trial].end_of(attempt)
             for suffix in ("metrics", "log"):
                 copied = self.refreshed.offsets.get(attempt_name(trial, attempt, suffix), 0)
-                missing[trial] += max(0, end.sizes.get(suffix, 0) - copied) if end else 0
+                missing[trial] += max(0, self.state.trials[trial].size_of(attempt, suffix) - copied)
         return +missing
 
 
@@ -155,24 +167,22 @@ class RunFolder(Layout):
         """Bring the state up to date, reading only what was appended since the last call."""
         if self._folded is not None and seen == self._seen:
             return self._folded
-        state, first, offset, damaged = self._folded, len(self._seen) - 1, self._good_bytes, False
         only_grew = (
-            0 <= first < len(seen)
-            and seen[:first] == self._seen[:first]
-            and seen[first][0] == self._seen[first][0]
-            and (seen[first] == self._seen[first] or seen[first][1] > self._seen[first][1])
+            self._good_bytes  # or else its first record, which bounds the segment before, is new
+            and len(seen) == len(self._seen)
+            and seen[:-1] == self._seen[:-1]
+            and seen[-1][0] == self._seen[-1][0]
+            and seen[-1][1] > self._seen[-1][1]
         )
-        if state is None or self._damaged or not only_grew:
-            state, first, offset = RunState(self.spec.size), 0, 0
-        events = []
-        good_bytes = 0
-        for path, _, _ in seen[first:]:
-            scan = records.scan(files.read(path, offset), path)
-            events += scan.events
-            damaged |= scan.damaged
-            good_bytes, offset = offset + scan.good_bytes, 0
-        self._folded = state.after(events)
-        self._seen, self._good_bytes, self._damaged = seen, good_bytes, damaged
+        if self._folded is not None and only_grew and not self._damaged:
+            state, offset, path = self._folded, self._good_bytes, seen[-1][0]
+            scans = [records.scan(files.read(path, offset), path)]
+        else:
+            state, offset = RunState(self.spec.size), 0
+            scans = records.scan_journal([path for path, _, _ in seen])
+        self._folded = state.after(event for scan in scans for event in scan.events)
+        self._seen, self._damaged = seen, any(scan.damaged for scan in scans)
+        self._good_bytes = offset + scans[-1].good_bytes if scans else 0
         return self._folded
 
     def _read_refreshed(self) -> Refreshed:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .. import files
+from .. import files, shared_disk
 from ..files import Entry
 from ..model.state import RunState, TrialState
 from ..model.status import Status
 from . import copying
 from .job_folder import JobFolder
-from .layout import Layout
+from .layout import FILES, Layout
 from .run_folder import RunFolder
 
 
@@ -25,6 +25,7 @@ class Item(NamedTuple):
     source: Entry | None  # an output is listed even if it is gone
     target: Path
     size: int
+    origin: Layout  # the job folder, or the trial's home in it
     sha256: str = ""  # known beforehand for an output
 
 
@@ -33,24 +34,34 @@ def items(
 ) -> dict[int, list[Item]]:
     """List what the job folder holds of each of these trials, asking it once."""
     held: dict[int, list[Entry]] = {number: [] for number in numbers}
+    homes = (
+        {} if state.cleaned else {n: job.home(home) for n, home in job.homes().items() if n in held}
+    )
     if not state.cleaned:
-        for entry in job.call(_held, job, list(held)):
-            held[int(entry.path.parts[len(job.path.parts) + 1])].append(entry)
-    return {n: list(_items(job, run, n, state.trials[n], entries)) for n, entries in held.items()}
+        for root, own in [(job, list(held)), *((home, [n]) for n, home in homes.items())]:
+            for entry in job.call(_held, root.path, own):
+                held[int(entry.path.parts[len(root.path.parts) + 1])].append(entry)
+    return {n: list(_items(job, homes.get(n, job), run, n, state.trials[n], held[n])) for n in held}
 
 
-def _held(job: JobFolder, numbers: list[int]) -> list[Entry]:
+def _held(root: Path, numbers: list[int]) -> list[Entry]:
     """An attempt's files begin with its number. Of those, Download takes only the output."""
+    folder = Layout(root)
     return files.entries(
-        job.trial_dir(number) / name
+        folder.trial_dir(number) / name
         for number in numbers
-        for name in sorted(files.names_in(job.in_trial(number)))
+        for name in sorted(shared_disk.listing(folder.trial_dir(number)))
         if not name[0].isdigit() or name.endswith(".output")
     )
 
 
 def _items(
-    job: JobFolder, run: RunFolder, number: int, trial: TrialState, entries: list[Entry]
+    job: JobFolder,
+    home: Layout,
+    run: RunFolder,
+    number: int,
+    trial: TrialState,
+    entries: list[Entry],
 ) -> Iterator[Item]:
     if trial.status is Status.DISCARDED:
         return
@@ -58,26 +69,58 @@ def _items(
         path = job.attempt_file(number, end.attempt, "output")
         source = next((entry for entry in entries if entry.path == path), None)
         size = end.sizes.get("output", 0)
-        yield Item("output", "output", source, job.twin(path, run.kept), size, end.output_sha256)
-    depth = len(job.path.parts) + 2
-    for entry in entries:
-        top, *rest = entry.path.parts[depth:]
-        if top == job.files_dir(number).name:
-            yield Item("file", "/".join(rest), entry, job.twin(entry.path, run.kept), entry.size)
-    for entry in entries:
-        parts = entry.path.parts[depth:]
-        if parts[0] in (place.name for place in job.checkpoint_places(number, trial.restarts)):
+        yield Item(
+            "output", "output", source, job.twin(path, run.kept), size, job, end.output_sha256
+        )
+    inside = home.trial_dir(number).parts
+    own = [
+        (e, e.path.parts[len(inside) :]) for e in entries if e.path.parts[: len(inside)] == inside
+    ]
+    for entry, (top, *rest) in own:
+        if top == FILES:
             yield Item(
-                "checkpoint", "/".join(parts), entry, job.twin(entry.path, run.kept), entry.size
+                "file", "/".join(rest), entry, home.twin(entry.path, run.kept), entry.size, home
+            )
+    checkpoints = {place.name for place in home.checkpoint_places(number, trial.restarts)}
+    for entry, parts in own:
+        if parts[0] in checkpoints:
+            yield Item(
+                "checkpoint",
+                "/".join(parts),
+                entry,
+                home.twin(entry.path, run.kept),
+                entry.size,
+                home,
             )
 
 
-def is_copied(item: Item, job: JobFolder, run: RunFolder) -> bool:
+def unseen(trial: TrialState, found: list[Item]) -> list[str]:
+    """Name what a trial's last attempt left, and the job folder does not show as it left it."""
+    end = trial.attempts[-1].end if trial.attempts else None
+    if end is None or end.may_still_run or trial.status is Status.DISCARDED:
+        return []
+
+    def is_older(kind: str, stamp: int) -> bool:
+        newest = max((i.source.mtime_ns for i in found if i.kind == kind and i.source), default=0)
+        return newest < stamp
+
+    lacks_files = sum(i.size for i in found if i.kind == "file") < end.sizes.get("files", 0)
+    late = {
+        "output": any(
+            i.kind == "output" and (not i.source or i.source.size < i.size) for i in found
+        ),
+        "files": lacks_files or is_older("file", end.files_stamp),
+        "checkpoint": trial.current is not None and is_older("checkpoint", end.checkpoint),
+    }
+    return [name for name in late if late[name]]
+
+
+def is_copied(item: Item, run: RunFolder) -> bool:
     """Tell whether the project holds a good copy."""
     if item.sha256 or item.source is None:
         return item.target.is_file() and files.checksum(item.target) == item.sha256
     return copying.is_copied(
-        item.source, job, next(iter(files.entries([item.target])), None), run.kept
+        item.source, item.origin, next(iter(files.entries([item.target])), None), run.kept
     )
 
 
@@ -92,18 +135,20 @@ def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     frozen = [run.spec_file, run.objects_file, run.version_dir(state.launch.version)]
     _upload(run, job, [*frozen, run.launch_dir(state.launch.chapter)], replace=True)
     # A trial gets back its downloaded checkpoints and files, with the curves that they continue.
-    kept, curves = [], []
+    kept: dict[int, list[Path]] = {}  # by home
+    curves, homes = [], job.homes()
     for number in state.queued:
         if attempts := state.trials[number].attempts:
-            kept += run.kept.checkpoint_places(number, state.trials[number].restarts)
-            kept.append(run.kept.files_dir(number))
+            places = run.kept.checkpoint_places(number, state.trials[number].restarts)
+            kept.setdefault(homes.get(number, 0), []).extend([*places, run.kept.files_dir(number)])
             curves += [run.attempt_file(number, start.attempt, "metrics") for start, _ in attempts]
-    _upload(run.kept, job, kept, replace=False)
+    for home, places in kept.items():
+        _upload(run.kept, job.home(home), places, replace=False)
     _upload(run, job, curves, replace=False)
     _upload(run, job, run.segments(), replace=True)
 
 
-def _upload(run: Layout, job: JobFolder, places: list[Path], *, replace: bool) -> None:
+def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> None:
     there = job.call(files.entries, [run.twin(place, job) for place in places])
     held = {job.twin(entry.path, run): entry for entry in there}
     for entry in files.entries(places):

@@ -21,6 +21,7 @@ from .. import files
 from ..log import logged
 from ..metrics.format import CELL_BYTES, FIRST_COPIED_KEY, MAX_METRICS, RESIDUE, TEXT
 from ..metrics.writer import MetricsWriter
+from ..model import clock
 from . import curve_names
 from .curve_names import Source
 from .reader import Event, EventReader
@@ -64,6 +65,10 @@ class Summaries:
         self._walk: Iterator[None] | None = None
         self._unnamed: set[str] = set()  # the plain names that have a new source
         self._warned: set[str] = set()
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self._files or self._walk)
 
     def pass_over_present(self) -> None:
         """Just before an attempt starts: what is in `files_dir` by then is not its own."""
@@ -136,7 +141,7 @@ class Summaries:
     def _take(self, file: _File, event: Event) -> int:
         """Return how many points the event adds."""
         file.is_earlier, count = False, 0
-        when = event.time if 0 < event.time < math.inf else time.time()
+        when = event.time if 0 < event.time < math.inf else clock.now()
         for tag, value in event.values:
             if tag == "_hparams_/session_end_info" and not file.has_scalars:
                 # add_hparams repeats the final metrics in a file of its own, below its writer's.

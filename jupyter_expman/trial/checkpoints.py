@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .. import files
+from .. import files, shared_disk
 from ..freezing import pickling, result_pickles
 from ..log import logged
 
@@ -34,12 +34,16 @@ def read_rank(path: Path) -> dict[int, Any]:
 
 def read(path: Path) -> dict[str, Any] | None:
     """Return the last checkpoint, or None. A damaged one raises `DamagedError`."""
-    if path.name not in files.names_in(path.parent):  # a listing is fresher than a look-up on NFS
+    if not shared_disk.shows(path):
         return None
-    with path.open("rb") as file:
-        size = max(0, file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES)
-        if files.sha256_of(file, size).encode() != file.read():
-            raise files.DamagedError(f"{path.name} does not match its checksum")
+
+    def check() -> None:
+        with path.open("rb") as file:
+            size = max(0, file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES)
+            if files.sha256_of(file, size).encode() != file.read():
+                raise files.DamagedError(f"{path.name} does not match its checksum")
+
+    shared_disk.patiently(path, check)
     contents: dict[str, Any] = pickling.load(path, to_cpu=False)
     if contents["format"] > files.FORMAT:
         raise files.NewerFormatError.of_version(path, contents["format"])

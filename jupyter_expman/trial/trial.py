@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
+from .. import shared_disk
 from ..files import DamagedError, names_in
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
@@ -58,7 +59,7 @@ class Trial:
     ) -> None:
         self.number, self.params, self.seed = order.trial, params, order.seed
         self._folder, self._order, self._flags = folder, order, flags
-        self._writer, self._warnings = writer, warnings
+        self._home, self._writer, self._warnings = folder.home(order.home), writer, warnings
         self._knows_checkpoint = self._counts_on = False
         self._run, self._pruner, self._checkpoints = run, run.pruner, 0
 
@@ -207,7 +208,7 @@ class Trial:
     @property
     def dir(self) -> Path:
         """A folder for the trial's own files. It lasts across attempts, and Download copies it."""
-        path = self._folder.files_dir(self.number)
+        path = self._home.files_dir(self.number)
         path.mkdir(parents=True, exist_ok=True)
         return path
 
@@ -246,7 +247,7 @@ class Trial:
     def checkpoint_dir(self) -> Path:
         """A folder for a library's own checkpoints. The next attempt finds them there."""
         self._flags.uses_checkpoints = True
-        path = self._folder.checkpoint_dir(self.number, self._order.restarts)
+        path = self._home.checkpoint_dir(self.number, self._order.restarts)
         if not self._counts_on and self._order.attempt > 1 and names_in(path):
             from ..metrics.reader import read_history
 
@@ -279,7 +280,11 @@ class Trial:
             )
 
     def _write_checkpoint(self, state: Any) -> None:
-        if not self._knows_checkpoint and self._checkpoint_file.exists():
+        if (
+            not self._knows_checkpoint
+            and self._order.attempt > 1
+            and shared_disk.shows(self._checkpoint_file)
+        ):
             self._writer.note(ignored_checkpoint=True)
             self._warn(
                 "The trial started over, as it saves checkpoints but never calls trial.restore()."
@@ -320,11 +325,11 @@ class Trial:
 
     @property
     def _checkpoint_file(self) -> Path:
-        return self._folder.checkpoint_file(self.number, self._order.restarts)
+        return self._home.checkpoint_file(self.number, self._order.restarts)
 
     @property
     def _rank_file(self) -> Path:
-        return self._folder.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
+        return self._home.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:

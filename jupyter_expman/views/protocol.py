@@ -26,6 +26,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
 from ..model.units import format_size
 from ..parameters import grid
+from ..store import registry
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from . import bands, curves, exports, provenance, replies, summary, trial_details
@@ -185,6 +186,8 @@ def _stop(project: Project, request: rq.AboutRunOrTrial) -> rt.Message:
 
 
 def _cancel(project: Project, request: rq.Cancel) -> rt.Message:
+    if request.key and request.trial is None and request.key in registry.strays():
+        return {"message": jobs_list.cancel_stray(request.key)}
     return _ask(request.folder(project), "cancel", request.trial)
 
 

@@ -210,6 +210,7 @@ def jobs(holdings: list[Holding]) -> rt.Jobs:
                 "project": held.project,
                 "run": held.run,
                 "status": held.status,
+                "has_jobs": bool(held.running_jobs or held.queued_jobs),
                 "problem": held.problem,
                 "summary": summary.holding(held),
             }

@@ -386,7 +386,8 @@ class Holding(TypedDict):
     key: str  # names the run in any project, for `cancel` and `cleanup`
     project: str
     run: str
-    status: Status | Literal["unreadable"]
+    status: Status | Literal["unreadable", "moved"]
+    has_jobs: bool
     problem: str
     summary: str
 

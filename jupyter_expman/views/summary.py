@@ -12,7 +12,7 @@ from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
-from ..model.status import FAILED, LIVE, WITH_RESULT, Status
+from ..model.status import FAILED, LIVE, RESUMABLE, WITH_RESULT, Status
 from ..model.units import format_duration, format_size, plural
 from ..store import rows
 from ..store.run_folder import RunFolder, Snapshot
@@ -37,8 +37,26 @@ def _is(status: Status) -> str:
     return "has failed" if status is Status.ERROR else f"is {status}"
 
 
+def shortfall(state: RunState) -> str:
+    """Of a run whose status is complete: word the trials that have no result, if there are any."""
+    lacking = (
+        sum(trial.status in RESUMABLE for trial in state.trials)
+        if state.status is Status.COMPLETE
+        else 0
+    )
+    if not lacking:
+        return ""
+    return "no result" if lacking == len(state.trials) else f"{lacking:,} without a result"
+
+
+def standing(state: RunState) -> str:
+    """Return a run's status, as people are to read it."""
+    return f"ended, {lacks}" if (lacks := shortfall(state)) else state.status.value
+
+
 def headline(run: RunFolder, state: RunState) -> str:
-    return f"{run.id} {_is(state.status)} ({tally(state)})"
+    how = f"has {standing(state)}" if shortfall(state) else _is(state.status)
+    return f"{run.id} {how} ({tally(state)})"
 
 
 def unreadable(run: RunFolder) -> str:

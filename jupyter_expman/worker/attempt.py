@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from ..freezing import restore
 from ..link.messages import Start
 from ..log import logged
+from ..model import clock
 from ..model.errors import ExpmanError, lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
 from ..tensorboard import trial_scalars
@@ -72,7 +73,9 @@ class _Attempt:
         spec = work.spec
         self._work, self._start, self._flags, self._flags_path = work, start, flags, flags_path
         self._warnings: list[str] = []
-        stamp = start.attempt > 1 and work.folder.checkpoint_stamp(start.trial, start.restarts)
+        stamp = start.attempt > 1 and work.folder.home(start.home).checkpoint_stamp(
+            start.trial, start.restarts
+        )
         file = work.folder.in_trial(start.trial, f"{start.attempt}.metrics")
         self._writer = current.writer_for(file, start, flags, continues=bool(stamp))
         run = preloaded.context
@@ -112,7 +115,7 @@ class _Attempt:
             **fields,
             "wrote": self._writes.lasting(),
             "warnings": warnings,
-            "time": time.time(),
+            "time": clock.now(),
         }
 
     def _prepare(self) -> Callable[[], Any]:

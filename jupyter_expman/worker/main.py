@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..link import messages
+from ..store import homes
 from ..store.logs import LogWriter
 from . import startup
 from .fork import Fork
@@ -25,6 +28,10 @@ class ForkingWorker(Worker):
 
     def _begin(self, order: messages.Start) -> Running:
         log = self._log_of(order)
+        if order.attempt > 1:
+            order = replace(
+                order, home=homes.move(self._work.folder, order.trial, order.restarts, order.home)
+            )
         return Supervisor(self._work, order, log, Fork(self._preloaded, self._close_in_child))
 
     def _log_of(self, order: messages.Start) -> Log:

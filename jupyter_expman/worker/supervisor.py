@@ -32,6 +32,7 @@ _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _MEMORY_EVERY_S = 0.5
 _SUMMARIES_EVERY_S = 3.0
+_SEARCH_EVERY_S = 30.0
 _OOM_WINDOW_S = 10.0
 _CRASH_MARK = "Fatal Python error"
 
@@ -47,7 +48,7 @@ class Log(Protocol):
 class Supervisor:
     def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
-        self._fork, self._flags = fork, fork.flags
+        self._fork, self._flags, self._home = fork, fork.flags, work.folder.home(order.home)
         self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
@@ -55,7 +56,7 @@ class Supervisor:
         self._guest = current.guest_writer(work.folder, order, self._flags)
         self._health = HealthMonitor(work, order, self._flags, self._guest, log.write, attempt.run)
         self._summaries: Summaries | None = None
-        if self._has_files():
+        if order.attempt > 1 and self._has_files():
             self._summaries = self._follow_summaries()
             self._summaries.pass_over_present()
         self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
@@ -120,7 +121,12 @@ class Supervisor:
             self._health.check(self._fork.pid)
             if time.monotonic() > self._summaries_due:
                 self._collect_summaries(last=False)
-                self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
+                # Most trials write no event files, and each look is a load on the file server.
+                has_any = self._summaries is not None and self._summaries.has_files
+                pause_s = (
+                    0 if has_any else min((time.monotonic() - self._started) * 2, _SEARCH_EVERY_S)
+                )
+                self._summaries_due = time.monotonic() + max(_SUMMARIES_EVERY_S, pause_s)
             return None
         self._fork.kill()  # whatever it left running
         self._read_pipes()
@@ -131,11 +137,11 @@ class Supervisor:
         return self._health.conclude(self._exit_record(wait_status), used)
 
     def _has_files(self) -> bool:
-        files_dir = self._work.folder.in_trial(self.order.trial, FILES)
+        files_dir = self._home.in_trial(self.order.trial, FILES)
         return not self.order.rank and os.access(files_dir, os.F_OK)
 
     def _follow_summaries(self) -> Summaries:
-        return Summaries(self._work.folder.files_dir(self.order.trial), self._guest)
+        return Summaries(self._home.files_dir(self.order.trial), self._guest)
 
     def _collect_summaries(self, *, last: bool) -> None:
         if not self._summaries and self._has_files():

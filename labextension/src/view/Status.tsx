@@ -12,15 +12,29 @@ const GLYPHS: Record<Status, string> = {
   discarded: '–',
 };
 
-export function StatusLabel({ status }: { status: Status }) {
+export function StatusLabel({ status, words = status }: { status: Status; words?: string }) {
   return (
-    <span class={`expman-status expman-${status}`} title={status}>
+    <span class={`expman-status expman-${status}`} title={words}>
       <span class="expman-glyph" aria-hidden="true">
         {GLYPHS[status]}
       </span>
-      <span class="expman-word">{status}</span>
+      <span class="expman-word">{words}</span>
     </span>
   );
+}
+
+/** How many trials of a run failed or were canceled. */
+export function lacking({ counts }: RunHeading): number {
+  return (counts.error ?? 0) + (counts.interrupted ?? 0) + (counts.canceled ?? 0);
+}
+
+/** A run is complete when no trial is left to run. It gets the green mark only if none lacks a result. */
+export function RunStatus({ run }: { run: RunHeading }) {
+  if (run.status !== 'complete' || !lacking(run)) return <StatusLabel status={run.status} />;
+  const hasNone = lacking(run) === finished(run);
+  const look = hasNone ? 'error' : 'interrupted';
+  const words = `ended, ${hasNone ? 'no result' : `${lacking(run).toLocaleString()} without a result`}`;
+  return <StatusLabel status={look} words={words} />;
 }
 
 const BAR_ORDER: Status[] = [

@@ -322,7 +322,8 @@ export type Holding = {
   key: string;
   project: string;
   run: string;
-  status: Status | 'unreadable';
+  status: Status | 'unreadable' | 'moved';
+  has_jobs: boolean;
   problem: string;
   summary: string;
 };

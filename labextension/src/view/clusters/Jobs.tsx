@@ -33,25 +33,22 @@ export function Jobs({ source, revision, onChanged }: Props) {
 
 function Item({ source, holding, onChanged }: Omit<Props, 'revision'> & { holding: Holding }) {
   const actions = useActions(source, holding.run, onChanged, holding.key);
-  const status = holding.status === 'unreadable' ? null : holding.status;
-  const action = status && isLive(status) ? 'cancel' : 'cleanup';
+  const { status } = holding;
+  const isKnown = status !== 'unreadable' && status !== 'moved';
+  const action = !isKnown || isLive(status) ? 'cancel' : 'cleanup';
   return (
     <section aria-label={`${holding.run} in ${holding.project}`}>
       <div class="expman-line">
         <span class="expman-name">{holding.run}</span>
-        {status ? (
-          <>
-            <StatusLabel status={status} />
-            <button disabled={!!actions.busy} onClick={() => actions.onRun(action)}>
-              {LABELS[action]}
-            </button>
-          </>
-        ) : (
-          <span class="expman-error">unreadable</span>
+        {isKnown ? <StatusLabel status={status} /> : <span class="expman-error">{status}</span>}
+        {(isKnown || holding.has_jobs) && (
+          <button disabled={!!actions.busy} onClick={() => actions.onRun(action)}>
+            {LABELS[action]}
+          </button>
         )}
       </div>
       <p class="expman-quiet">{holding.project}</p>
-      {status && <p>{holding.summary}</p>}
+      {status !== 'unreadable' && <p>{holding.summary}</p>}
       <Problems texts={[holding.problem]} />
       <Feedback actions={actions} />
     </section>

@@ -7,7 +7,7 @@ import { ExportMenu } from '../exports';
 import { formatDuration, formatPlan, formatRefreshed, formatValue } from '../format';
 import { isLive, type RunTable, type Source } from '../protocol';
 import { useServices } from '../services';
-import { ProgressBar, StatusLabel, tally } from '../Status';
+import { ProgressBar, RunStatus, tally } from '../Status';
 import { RunAgain } from './RunAgain';
 
 const HINTS: Record<RunAction, string> = {
@@ -55,7 +55,7 @@ export function RunHeader({ source, run, onChanged, onChoose, children }: Props)
     <header class="expman-stack">
       <div class="expman-line">
         <h3 title={run.id}>{run.id}</h3>
-        <StatusLabel status={run.status} />
+        <RunStatus run={run} />
         {children}
       </div>
       <ProgressBar run={run} />

@@ -2,7 +2,7 @@
 import { Fragment } from 'preact';
 import type { Experiment, RunHeading } from '../protocol';
 import { useServices } from '../services';
-import { finished, StatusLabel } from '../Status';
+import { finished, lacking, RunStatus } from '../Status';
 
 export const createdAt = (run: Experiment['runs'][number]) => ('created' in run ? run.created : 0);
 
@@ -86,11 +86,11 @@ function Standing({ run }: { run: RunHeading }) {
         <span class="expman-error">{failed} failed</span>
       ) : (
         <span class="expman-quiet">
-          {finished(run)}
+          {finished(run) - lacking(run)}
           {run.time_limit?.alone ? ' done' : `/${run.size}`}
         </span>
       )}
-      <StatusLabel status={run.status} />
+      <RunStatus run={run} />
     </>
   );
 }

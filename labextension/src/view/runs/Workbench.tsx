@@ -10,7 +10,7 @@ import { ExportMenu } from '../exports';
 import { formatPlan, formatValue, messageOf } from '../format';
 import type { RunTable, Source, Update } from '../protocol';
 import { useReply } from '../requests';
-import { StatusLabel } from '../Status';
+import { RunStatus } from '../Status';
 import { Results } from '../table/Results';
 import { useSelection, useSheet } from '../table/useSheet';
 import { Seeds, TrialPanel, useNotes } from '../trial/TrialPanel';
@@ -168,7 +168,7 @@ function Compared({
         <div key={run.id}>
           <p class="expman-standing">
             <span>
-              <strong>{run.id}</strong> <StatusLabel status={run.status} />
+              <strong>{run.id}</strong> <RunStatus run={run} />
             </span>
             <span class="expman-quiet">{formatPlan(run)}.</span>
             {run.best !== null && (

@@ -1,0 +1,58 @@
+"""Moves a trial's files and checkpoints out of reach of an attempt that was given up.
+
+On a node that is cut off, such an attempt may go on for hours, and nothing can stop its writes.
+So it keeps its paths, and the next attempt works on a copy, in a new home.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from .. import files, shared_disk
+from . import copying
+from .layout import Layout
+
+
+def move(folder: Layout, trial: int, restarts: int, at_least: int) -> int:
+    """Return the number of the trial's home, after moving it there if it was in a lower one."""
+    if (present := folder.homes().get(trial, 0)) >= at_least:
+        return present
+    old, new = folder.home(present), folder.home(at_least)
+    staged = Layout(files.temporary_in(folder.path))
+    try:
+        files.make_folder(staged.trial_dir(trial))
+        for place in (old.files_dir(trial), *old.checkpoint_places(trial, restarts)):
+            if shared_disk.shows(place):
+                _copy(place, old, staged)
+        files.make_folder(new.trial_dir(trial).parent)
+        files.claim(staged.trial_dir(trial), new.trial_dir(trial))  # or another rank has
+    finally:
+        files.remove_tree(staged.path)
+    return at_least
+
+
+def _copy(place: Path, old: Layout, new: Layout) -> None:
+    """The old attempt may be writing. What is copied is as a kill at that moment would leave it."""
+    for below, _, _ in os.walk(place):
+        files.make_folder(old.twin(Path(below), new))
+    for entry in files.entries([place]):
+        with suppress(FileNotFoundError):
+            if entry.link:
+                copying.copy(entry, old, new)
+            else:
+                _copy_file(entry.path, old.twin(entry.path, new))
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    """One open file is read, so a checkpoint that is replaced meanwhile is not mixed with the next."""
+    for tries_left in range(9, -1, -1):
+        try:
+            shutil.copy2(source, target)
+            return
+        except OSError as error:
+            if error.errno != errno.ESTALE or not tries_left:
+                raise
