@@ -12,6 +12,7 @@ from jupyter_expman.commands.main import execute
 from jupyter_expman.views import provenance, replies
 
 from ..support.inside import stored
+from ..support.waiting import gate, until_status
 
 
 def train(lr, seed=0):
@@ -122,3 +123,19 @@ def test_a_scheduler_out_of_reach_is_not_blamed_on_the_request(say, slurm, wrap)
     wrap("sbatch", "echo 'sbatch: error: Unable to contact slurm controller' >&2; exit 1")
     with pytest.raises(expman.ExpmanError, match="cannot be reached from here"):
         say("run train lr=1 --cluster slurm")
+
+
+def test_a_complete_run_whose_trials_lack_results_does_not_read_as_complete(capsys):
+    failed = expman.run(lambda: 1 / 0, experiment="failed")
+    half = expman.run(
+        lambda n: n < 2 or gate(), {"n": range(4)}, cluster="local", experiment="half"
+    )
+    until_status(half, "complete", "complete", "running", "queued")
+    half.cancel()
+    half.trials[0].restart()
+    assert (failed.status, half.wait().status) == ("complete", "complete")
+    assert repr(failed) == "<Run failed/1 has ended, no result (1 error)>"
+    assert repr(half) == "<Run half/1 has ended, 2 without a result (2 complete, 2 canceled)>"
+    capsys.readouterr()
+    execute(["list"], Console(), "expman")
+    assert "half/1    ended, 2 without a result" in capsys.readouterr().out

@@ -194,9 +194,13 @@ def test_from_another_login_node_a_run_is_live_until_its_heartbeat_is_stale(trai
     inside.kill_everything(run)
     monkeypatch.setattr(socket, "gethostname", lambda: "another-login-node")
     assert run.refresh().status == "running"
+    # The heartbeat's own time decides nothing, as that is another host's.
     contact = inside.job_folder(run).segment(1, 1).with_name("contact.json")
     contact.write_text(json.dumps({**json.loads(contact.read_text()), "time": time.time() - 600}))
-    assert run.refresh().status == "interrupted"
+    assert run.refresh().status == "running"
+    with monkeypatch.context() as later:
+        later.setattr(time, "time", lambda now=time.time: now() + 600)
+        assert run.refresh().status == "interrupted"
     assert "no sign of life for 10m" in run.reason
     open_gate()
     assert run.resume().wait().status == "complete"

@@ -75,14 +75,15 @@ def test_a_waiting_sweep_is_complete_and_has_all_its_outputs(site):
 def test_a_run_never_shows_an_end_that_is_not_its_own(site, action, seconds, status, trials):
     def train(trial, n, seconds):
         Path(f"began{n}").touch()
-        give_up = time.monotonic() + 2 + seconds
+        give_up = time.monotonic() + 4 + seconds
         while time.monotonic() < give_up and not trial.should_stop:
             time.sleep(0.1)
         return [n]
 
     run = expman.run(train, {"n": range(2), "seconds": seconds}, cluster="slurm")
     until(lambda: "began0" in os.listdir())
-    seen = {run.refresh().status}  # from here on, this host has the journal's size in its cache
+    # A read that finds nothing new leaves the journal's size in this host's cache.
+    seen = {run.refresh().status for _ in range(5)}
     if not seconds:
         until(lambda: not any(job.live for job in inside.listed(run)))
         assert run.refresh().refresh_error.startswith(

@@ -9,6 +9,8 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.trial import checkpoints
 
+from ..support import inside
+
 
 @pytest.fixture(autouse=True)
 def _format_1(project):
@@ -85,3 +87,20 @@ def test_a_checkpoint_of_a_later_format_is_refused_by_name(project):
     checkpoints.write(project / "checkpoint.pkl", {"format": 2, "state": 1})
     with pytest.raises(expman.ExpmanError, match="is in storage format 2"):
         checkpoints.read(project / "checkpoint.pkl")
+
+
+def test_a_store_of_format_2_opens_whole(project):
+    """Its pool was scaled, its driver was replaced, and trial 1 moved its files after a lost attempt."""
+    shutil.rmtree(project / "expman_runs")
+    shutil.copytree(Path(__file__).parents[1] / "data" / "format-2", project / "expman_runs")
+    run = expman.get("train/1").refresh()
+    assert run.table()["status"].tolist() == ["complete", "complete", "complete", "error"]
+    assert [len(trial.attempts) for trial in run.trials] == [1, 2, 1, 2]
+    assert run.curves().query("trial == 1")["value"].tolist() == [1, 2]
+    assert [trial.files()[0].read_text() for trial in run.trials[:3]] == [
+        "first",
+        "second",
+        "first",
+    ]
+    assert (inside.state(run).pool, inside.state(run).per_job) == (3, 2)
+    assert run.usage()["core_hours"] > 0
