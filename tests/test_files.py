@@ -6,7 +6,7 @@ import pytest
 
 from jupyter_expman import files
 from jupyter_expman.model import events as ev
-from jupyter_expman.store.job_folder import JobFolder
+from jupyter_expman.store.job_folder import Contact, JobFolder
 from jupyter_expman.trial import checkpoints
 
 from .support.events import ended
@@ -54,7 +54,7 @@ def test_no_small_file_of_a_job_folder_reads_as_whole_when_cut_at_any_byte(proje
     folder = JobFolder(project)
     request = ev.Asked(request="r", action="stop")
     folder.mark("uid", project)
-    folder.announce(1, 1, "address")
+    folder.announce(1, 1, Contact("7", "address"))
     folder.write_exit(ended(0, 1, "complete"))
     folder.send_request(1, request)
     checkpoints.write(folder.checkpoint_file(0, 0), {"state": [1, 2]})
@@ -65,7 +65,7 @@ def test_no_small_file_of_a_job_folder_reads_as_whole_when_cut_at_any_byte(proje
 
     readers = {
         "marker.json": folder.marker,
-        "contact.json": lambda: folder.contact(1),
+        "contact.json": lambda: folder.contact(1)[1],
         "1.exit": lambda: folder.read_exit(0, 1),
         "r": lambda: folder.requests(1, set()),
         "checkpoint-0.pkl": read_checkpoint,
@@ -74,7 +74,7 @@ def test_no_small_file_of_a_job_folder_reads_as_whole_when_cut_at_any_byte(proje
         read = readers.pop(path.name)
         data, whole = path.read_bytes(), read()
         assert whole
-        for cut in range(len(data.rstrip(b"\n"))):
+        for cut in range(len(data.rstrip(b" \n"))):
             path.write_bytes(data[:cut])
             assert not read()
     assert readers == {}

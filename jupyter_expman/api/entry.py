@@ -156,7 +156,7 @@ def _preview(prepared: Prepared) -> str:
             ),
             *(
                 f"\nThe {role}'s script:\n{script}"
-                for role, script in prepared.planned.scripts.items()
+                for role, script in sorted(prepared.planned.scripts.items())
             ),
             *(
                 f"Warning: {warning}"

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..background import in_background
 from ..clusters import schedulers
 from ..clusters.schedulers.base import JobState
-from ..link import messages
+from ..link import addresses, messages
 from ..link.sockets import Line, Switchboard, most_lines
 from ..log import logged, logger
 from ..model import events as ev
@@ -96,7 +96,7 @@ class Driver:
             try:
                 end = end or self._drive()
             except FolderMovedError:
-                end = run_endings.folder_moved(self._folder)
+                end = run_endings.folder_moved()
             except ExpmanError as error:
                 end = run_endings.driver_failed(error)
             except OSError as error:
@@ -122,6 +122,8 @@ class Driver:
         """Return how the run ends, or None if it is left to another driver."""
         queue, pool, dispatcher = self._queue, self._pool, self._dispatcher
         queue.flush()
+        if self._launch.interface and self._scheduler.spans_hosts:
+            addresses.hosts(self._launch)  # a wrong one ends the run before any trial has begun
         self._opening = in_background(lambda: self._switchboard.open(self._folder, self._launch))
         while True:
             self._tend_files()

@@ -149,10 +149,10 @@ def disk_full(folder: JobFolder) -> ev.RunEnded:
     return _error(f"The disk or your quota is full at {folder}. Free some space, then resume.")
 
 
-def folder_moved(folder: JobFolder) -> ev.RunEnded:
+def folder_moved() -> ev.RunEnded:
     return _interrupted(
-        f"Its job folder is no longer at {folder}, as the project was moved, renamed or deleted "
-        "while it ran. Resume to go on from where the project is now."
+        "Its jobs lost their job folder, as that or the project was moved, renamed or deleted "
+        "while they ran. Resume to go on from where the project is now."
     )
 
 

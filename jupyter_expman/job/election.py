@@ -26,6 +26,7 @@ MAX_CRASHES = 3  # in a row, of drivers of this job that never answered
 _LOOK_WHEN_CONNECTED_S = 60.0
 _LONGEST_PAUSE_S = 12.0
 _REDIAL_S = 2.0
+_FOLDER_GONE_S = 10.0
 _ANSWER_S = 45.0  # for a driver that listens
 
 
@@ -47,7 +48,7 @@ class Election:
         self._heir: str | None = None  # once that generation's driver has left
         self._beat_at = self._left_at = self._dialed_at = time.monotonic()
         self._look_due = self._redial_due = 0.0
-        self._news_at = time.monotonic()
+        self._news_at = self._seen_folder_at = time.monotonic()
         self._ask_due, self._asked_about = math.inf, 0
         self._listing: Future[list[Job]] | None = None
 
@@ -125,7 +126,14 @@ class Election:
         chapter, now = self._launch.chapter, time.monotonic()
         generation, contact = self._folder.contact(chapter)
         is_superseded = self._folder.has_chapter_after(chapter)
-        self.run_is_closed = is_superseded or (contact is not None and contact.address == "")
+        # Its project was moved or deleted, if that still seems so a while later.
+        self._seen_folder_at = now if generation >= self._generation else self._seen_folder_at
+        is_gone = (
+            not self.connected and now > max(self._seen_folder_at, self._news_at) + _FOLDER_GONE_S
+        )
+        self.run_is_closed = (
+            is_superseded or is_gone or (contact is not None and contact.address == "")
+        )
         if generation > self._generation:
             self._generation, self._heir, self._redial_due = generation, None, 0.0
             self._news_at, self._ask_due = now, math.inf

@@ -50,7 +50,7 @@ def leaving_nothing(project: Project, uid: str, launch: ev.Launched) -> Iterator
             yield
         finally:
             _remove_runs(project, uid)
-            guard.kill()
+            guard.terminate()
 
 
 def _remove_runs(project: Project, uid: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..clusters import places, profiles, resources, schedulers
-from ..clusters.schedulers.base import SchedulerError
+from ..clusters.schedulers.base import JobState, SchedulerError
 from ..clusters.schedulers.batch import BatchScheduler
 from ..driver.pool import CANNOT_SUBMIT, PROLOGUE_FAILED
 from ..log import logged
@@ -25,7 +25,7 @@ from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
 from ..worker import probe
-from . import check_cleanup, control, first_jobs, launch, submit
+from . import check_cleanup, control, first_jobs, guards, launch, submit
 from .wait import wait_until
 
 
@@ -35,7 +35,7 @@ class Stage(NamedTuple):
     advice: str = ""  # what the site is like, and the profile's lines that suit it
 
 
-_PROBE_WAITS_S = 90
+_PROBE_WAITS_S = 60
 
 
 def diagnose(
@@ -56,16 +56,22 @@ def diagnose(
         yield Stage(f"ssh logs in to {transport.host}, and starts Python", None)
     workdir = str(project.root)  # the server's own folder is not the user's
     has_queue = schedulers.named(settings["scheduler"]).has_queue
-    submits = has_queue and settings.get("allocation") != "single" and "successors" not in settings
+    has_jobs = has_queue and settings.get("allocation") != "single"
     # A job is no larger than its sweep.
-    trials = {"seed": range(pool), "wait_s": _PROBE_WAITS_S * submits}
+    trials = {
+        "seed": range(2 * max(pool, settings.get("per_job", 1), 16) if has_jobs else pool),
+        "wait_s": _PROBE_WAITS_S * has_jobs,
+    }
     prepared = submit.prepare(project, probe.check, trials, given, workdir)
     uid, planned = prepared.spec.uid, prepared.planned
-    # One job is tried, and its driver has to queue the successor.
-    planned = replace(
-        planned, launch=replace(planned.launch, pool=planned.launch.per_job), successors=0
+    if has_jobs:  # two are tried, and their driver has to queue the successor
+        two_jobs = replace(
+            planned.launch, pool=_jobs_to_try(planned.launch) * planned.launch.per_job
+        )
+        planned = replace(planned, launch=two_jobs, successors=0)
+    running = _by_running(
+        project, replace(prepared, planned=planned), on_waiting, has_jobs=has_jobs
     )
-    running = _by_running(project, replace(prepared, planned=planned), on_waiting, submits=submits)
     with check_cleanup.leaving_nothing(project, uid, planned.launch):
         for stages in (_before_queueing(prepared.planned, uid), running):
             with closing(stages):
@@ -73,6 +79,11 @@ def diagnose(
                     yield stage
                     if stage.problem:
                         return
+
+
+def _jobs_to_try(started: ev.Launched) -> int:
+    """A job of unknown size might take the whole pool, and the second would then be sent away."""
+    return 1 if started.fills_node else 2
 
 
 def _lines(started: ev.Launched, what: str, *lines: str) -> str:
@@ -152,7 +163,11 @@ def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:
 
 
 def _by_running(
-    project: Project, prepared: submit.Prepared, on_waiting: Callable[[str], None], *, submits: bool
+    project: Project,
+    prepared: submit.Prepared,
+    on_waiting: Callable[[str], None],
+    *,
+    has_jobs: bool,
 ) -> Generator[Stage, None, None]:
     started = prepared.planned.launch
     project.create_store()
@@ -185,11 +200,17 @@ def _by_running(
         state = reached(lambda state: state.trials[0].attempts)
         if "job_script_prologue" in started.profile or _warning(state, PROLOGUE_FAILED):
             yield Stage("The prologue runs", _warning(state, PROLOGUE_FAILED) or None)
-        if submits and state.live:
+        if has_jobs and state.live and _jobs_to_try(started) > 1:
+            # While the second job waits, the driver has no need to queue another.
             state = reached(
-                lambda s: _has_successor(s) or _warning(s, CANNOT_SUBMIT) or s.trials[0].result
+                lambda s: len(s.holders) > started.has_driver_job + 1 or s.trials[0].result
             )
-            if state.live or state.trials[0].result:
+            yield _second_job(started, state)
+        if has_jobs and state.live:
+            if "successors" not in started.profile and not state.trials[0].result:
+                state = reached(
+                    lambda s: _has_successor(s) or _warning(s, CANNOT_SUBMIT) or s.trials[0].result
+                )
                 yield _submitting(started, state)
             control.ask(run, "stop")
         yield stage(works[0], lambda state: state.trials[0].result, works[1])
@@ -202,6 +223,20 @@ def _warning(state: RunState, begins: str) -> str:
 
 def _has_successor(state: RunState) -> bool:
     return any(job.after for job in state.jobs.values())
+
+
+def _second_job(started: ev.Launched, state: RunState) -> Stage:
+    name = "A second job reaches the driver"
+    if sum(bool(job.workers) for job in state.holders.values()) > 1:
+        return Stage(name, None)
+    running = [job for job in guards.listed_jobs(started) if job.state is JobState.RUNNING]
+    if any(job.id not in state.holders and job.id not in state.ended_jobs for job in running):
+        return Stage(
+            name,
+            "It runs, and has not been heard. Set `interface` to a network that all nodes share.",
+        )
+    untried = "No second job started in time. So it is not known whether jobs reach each other, or may submit jobs."
+    return Stage("One job runs by itself", None, untried)
 
 
 def _submitting(started: ev.Launched, state: RunState) -> Stage:

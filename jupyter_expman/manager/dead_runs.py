@@ -216,6 +216,9 @@ def _death(
 ) -> ev.RunEnded:
     if not folder.exists():
         return run_endings.folder_gone(folder)
+    owner = folder.marker().get("owner")
+    if owner and not folder.transport.host and not Path(owner).exists():
+        return run_endings.folder_moved()
     with logged(f"find the free space at {folder}", OSError):
         if folder.call(files.free_bytes, folder.path) < _NEARLY_FULL_BYTES:
             return run_endings.disk_full(folder)

@@ -51,13 +51,13 @@ def holdings(*, shared: bool = False) -> list[Holding]:
                 project = str(run.store.parent)
                 found.append(Holding(key, project, run.id, "unreadable", problem=str(newer)))
     for key, stray in registry.strays().items():
-        found += _held_by_stray(key, stray)
+        found += _held_by_stray(key, stray, shared=shared)
     return found
 
 
-def _held_by_stray(key: str, stray: registry.Stray) -> list[Holding]:
+def _held_by_stray(key: str, stray: registry.Stray, *, shared: bool) -> list[Holding]:
     run, launch = stray
-    listing = job_listings.recent([launch]) or job_listings.ask(launch)
+    listing = (job_listings.recent([launch]) if shared else None) or job_listings.ask(launch)
     folder = JobFolder.of(launch, run.store, transport_of(launch.profile))
     held = Holding(key, str(run.store.parent), run.id, "moved", launch.cluster)
     problem = "Its project is no longer there. If it was moved, refresh the run in its new place."

@@ -68,7 +68,8 @@ class Project:
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""
         for number in reversed(self._numbers(experiment)):
-            with suppress(files.DamagedError, files.NewerFormatError):  # a listing shows that run
+            # A listing shows such a run.
+            with suppress(files.DamagedError, files.NewerFormatError, OSError):
                 return self._open(experiment, number).spec.output_path
         return None
 

@@ -43,8 +43,12 @@ def export(project: Project, experiment: str) -> Path:
         files.make_folder(folder)
         wanted = set()
         for run in project.runs(experiment):
+            trials = []
+            with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError, OSError):
+                trials = run.snapshot().state.trials
+            # A failure to write is no fault of one run, and is raised.
             with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError):
-                for number, trial in enumerate(run.snapshot().state.trials):
+                for number, trial in enumerate(trials):
                     # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
                     if trial.attempts and trial.status is not Status.DISCARDED:
                         name = re.sub(

@@ -68,7 +68,7 @@ def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monito
     lab.visit(own_server)
     sidebar = lab.open_sidebar()
     sidebar.root.get_by_text("Jobs in all projects").click()
-    expect(sidebar.root.get_by_label(f"far/1 in {other}")).to_contain_text("local: 2 jobs running")
+    expect(sidebar.root.get_by_label(f"far/1 in {other}")).to_contain_text("local: 1 job running")
     lab.screenshot("monitor")
     sidebar.button("Cancel").click()
     lab.answer("Cancel far/1")

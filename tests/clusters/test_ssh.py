@@ -259,9 +259,9 @@ def test_a_host_that_says_nothing_is_given_up(laptop, monkeypatch):
         expman.run(lambda: 1, cluster="hpc")
 
 
-def test_a_cut_just_as_the_driver_is_queued_keeps_the_run_and_starts_it_once(slurm, laptop):
+def test_a_cut_just_as_the_job_is_queued_keeps_the_run_and_starts_it_once(slurm, laptop):
     laptop.profile(scheduler="slurm")
-    wrapper = f'{shutil.which("sbatch")} "$@"; case "$*" in *=singleton*) kill -9 $PPID;; esac'
+    wrapper = f'{shutil.which("sbatch")} "$@"; case "$*" in *--chdir=*) kill -9 $PPID;; esac'
     laptop.there(f"printf '#!/bin/sh\\n%s' {shlex.quote(wrapper)} > sbatch; chmod +x sbatch")
     laptop.there("""echo 'PATH="$(echo ~/it*)":$PATH' >> ../.bash_profile""")
     with pytest.raises(expman.ExpmanError, match="lambda/1 may or may not have been queued"):

@@ -36,7 +36,7 @@ def test_clusters_lists_profiles_queues_and_what_is_wrong(slurm, capsys):
 def test_a_dry_run_prints_the_trials_and_both_scripts_and_needs_no_scheduler(project, capsys):
     profile("gpus = 1\ndriver.queue = 'cpu'")
     assert expman.run(lambda lr: lr, {"lr": [0.1, 0.2]}, cluster="hpc", dry_run=True) is None
-    trials, worker, driver = capsys.readouterr().out.split("'s script:")
+    trials, driver, worker = capsys.readouterr().out.split("'s script:")
     assert trials.splitlines()[1:4] == ["trial  lr", "0      0.1", "1      0.2"]
     assert "1 job with 1 worker and a walltime of 30m (the default" in trials
     assert ("--gres=gpu:1" in driver, "--gres=gpu:1" in worker) == (False, True)
@@ -46,7 +46,7 @@ def test_a_dry_run_prints_the_trials_and_both_scripts_and_needs_no_scheduler(pro
 def test_a_sound_cluster_passes_every_stage_and_the_check_leaves_nothing(cluster, capsys):
     command(f"check {cluster} --pool 2")
     printed = capsys.readouterr().out
-    assert printed.count("✓") == (3 if cluster == "local" else 7)
+    assert printed.count("✓") == (3 if cluster == "local" else 8)
     assert printed.endswith("works.\n")
     assert (
         [name for name in os.listdir("expman_runs") if name[0] != "."]

@@ -26,7 +26,7 @@ def _second_run_is_newer(request, project, monkeypatch, capsys):
 
         def snapshot(run, *arguments):
             if run.path == newer.path:
-                raise files.NewerFormatError(run.path, 2)
+                raise files.NewerFormatError.of_version(run.path, 99)
             return read(run, *arguments)
 
         monkeypatch.setattr(RunFolder, "snapshot", snapshot)

@@ -58,7 +58,9 @@ def test_a_trial_cannot_fit_only_once_it_has_had_a_whole_job():
 def test_only_attempts_whose_work_was_kept_use_up_the_timeout():
     launch = launched(trial_timeout_s=100)
     trial = play(
-        launch, {**KILLED, "checkpoint": 1, "time": 30}, {**KILLED, "checkpoint": 1, "time": 50}
+        launch,
+        {**KILLED, "checkpoint": 30 * 10**9, "time": 45},
+        {**KILLED, "checkpoint": 30 * 10**9, "time": 50},
     )
     assert retries.time_allowed_s(trial, launch) == 70
 

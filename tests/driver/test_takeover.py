@@ -198,9 +198,8 @@ def test_from_another_login_node_a_run_is_live_until_its_heartbeat_is_stale(trai
     contact = inside.job_folder(run).segment(1, 1).with_name("contact.json")
     contact.write_text(json.dumps({**json.loads(contact.read_text()), "time": time.time() - 600}))
     assert run.refresh().status == "running"
-    with monkeypatch.context() as later:
-        later.setattr(time, "time", lambda now=time.time: now() + 600)
-        assert run.refresh().status == "interrupted"
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 600)
+    assert run.refresh().status == "interrupted"
     assert "no sign of life for 10m" in run.reason
     open_gate()
     assert run.resume().wait().status == "complete"

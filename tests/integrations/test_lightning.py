@@ -205,7 +205,7 @@ def test_on_slurm_a_preempted_fit_goes_on_in_the_middle_of_its_epoch(
     Path("hpc_ckpt_1.ckpt").write_text("Left by another job, and no trial's.")
     run = expman.run(train, {"seed": 1}, cluster="slurm")
     until(lambda: "waiting" in run.refresh().trials[0].logs())
-    slurm.run("scancel", run.trials[0].attempts[0].job_id)
+    slurm.terminate(run.trials[0].attempts[0].job_id)
     (trial,) = run.wait().trials
     assert statuses(trial) == ["interrupted", "complete"], trial.logs()
     assert curve(run, "seen") == [(step, step) for step in range(16)]

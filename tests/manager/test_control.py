@@ -52,7 +52,7 @@ def test_a_run_that_still_waits_in_the_queue_can_be_ended_and_resumed(train, slu
     run = expman.run(train, {"kind": "quick"}, cluster="slurm", queue="other")
     assert (
         until(lambda: "PartitionDown" in (run.refresh().reason or "") and run.reason)
-        == "Its driver is waiting in the queue (PartitionDown)."
+        == "Its job is waiting in the queue (PartitionDown)."
     )
     getattr(run, action)()
     assert (run.status, run.trials[0].status, slurm.queue()) == (status, "canceled", [])

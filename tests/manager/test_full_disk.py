@@ -1,4 +1,4 @@
-"""Each test runs a script on a real file system of 4 MB, mounted in a namespace of its own."""
+"""Each test runs a script on a real file system of 8 MB, mounted in a namespace of its own."""
 
 import subprocess
 import sys
@@ -34,7 +34,7 @@ def on_small_disk(project):
         "--mount",
         "sh",
         "-ec",
-        'mount -t tmpfs -o size=4m,nr_inodes=2000 none "$0"; cd "$0"; exec "$@"',
+        'mount -t tmpfs -o size=8m,nr_inodes=2000 none "$0"; cd "$0"; exec "$@"',
         project,
     ]
     if subprocess.run([*private, "true"], check=False).returncode:

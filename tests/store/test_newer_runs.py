@@ -56,7 +56,8 @@ def test_it_is_named_in_every_list_and_left_as_it_is(plant, named, capsys):
         printed = capsys.readouterr().out
         assert {"complete", "unreadable"} <= set(printed.split())
         assert f"newer jupyter-expman: this one does not know {named}. Upgrade" in printed
-    for route in ("runs", "refresh", "jobs"):
+    assert protocol.answer(Project.find(), "refresh", {}) == {}
+    for route in ("runs", "jobs"):
         reply = json.dumps(protocol.answer(Project.find(), route, {}))
         assert (older.id in reply, named in reply) == (True, True)
     for command in (["show"], ["resume"], ["cleanup", "--force"], ["delete", "--force"]):

@@ -27,6 +27,7 @@ def test_a_journal_cut_at_any_byte_gives_its_whole_records():
             EVENTS[: len(whole)],
             max(whole, default=0),
             False,
+            max(whole, default=0),
         )
 
 
@@ -59,8 +60,8 @@ def test_a_record_of_a_newer_format_is_refused_by_name(monkeypatch):
 
 def test_records_that_a_full_nfs_quota_dropped_are_written_again(project, monkeypatch):
     folder = Layout(project)
-    folder.chapter_dir(1).mkdir(parents=True)
-    journal = Journal(folder, 1)
+    folder.segment(1, 1).parent.mkdir(parents=True)
+    journal = Journal(folder, 1, 1)
     journal.append(EVENTS[0])
 
     def drop_and_fail(fd):

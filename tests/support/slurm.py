@@ -133,6 +133,10 @@ class Slurm:
                 with suppress(ProcessLookupError):
                     os.kill(pid, how)
 
+    def terminate(self, job):
+        """Send a job the TERM of a preemption. A plain scancel would cancel its run."""
+        self.run("scancel", "--full", "--signal=TERM", job)
+
     def empty(self):
         if jobs := [job for job, _, _ in self.queue()]:
             self.run("scancel", "--quiet", *jobs)

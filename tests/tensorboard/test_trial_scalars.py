@@ -259,8 +259,8 @@ def test_the_worker_needs_no_library_and_keeps_no_file_open(attempt):
     code = """
 import os, sys
 from pathlib import Path
-from jupyter_expman.store.cells import MetricsWriter
-from jupyter_expman.worker.summaries import Summaries
+from jupyter_expman.metrics.writer import MetricsWriter
+from jupyter_expman.tensorboard.trial_scalars import Summaries
 before = len(os.listdir("/dev/fd"))
 summaries = Summaries(Path("files"), MetricsWriter(Path("1.metrics"), continues=False))
 os.rename("later", "files")

@@ -114,8 +114,7 @@ def test_on_slurm_a_sweep_outlasts_the_walltime_of_its_job(counting, slurm, proj
 def test_on_preemption_a_trial_checkpoints_and_goes_on_in_a_new_job(counting, slurm):
     run = expman.run(counting, {"until_attempts": 2}, cluster="slurm")
     until(lambda: run.refresh().trials[0].metrics)
-    slurm.run("scontrol", "update", f"JobId={run.job_ids[0]}", "Requeue=1")
-    slurm.run("scontrol", "requeue", run.job_ids[0])
+    slurm.terminate(run.job_ids[0])
     assert_continued(run.wait(), "preempted", 2)
     assert "preempted or canceled" in run.trials[0].attempts[0].reason
 
@@ -187,7 +186,7 @@ def test_a_return_that_the_jobs_term_may_have_caused_is_no_result(slurm, how):
 
     run = expman.run(train, cluster="slurm")
     until(lambda: run.refresh().trials[0].logs())
-    slurm.run("scancel", run.trials[0].attempts[0].job_id)
+    slurm.terminate(run.trials[0].attempts[0].job_id)
     (trial,) = run.wait().trials
     assert ([attempt.status for attempt in trial.attempts], trial.output()) == (
         ["interrupted", "complete"],

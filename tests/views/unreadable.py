@@ -16,7 +16,7 @@ def newer_spec(run):
 
 
 def newer_record(run):
-    body = b"2 2 {}"
+    body = b"99 2 {}"
     with stored(run).segment(stored(run).chapters()[-1], 0).open("ab") as journal:
         journal.write(b"\x1e%08x %s\n" % (zlib.crc32(body), body))
 
