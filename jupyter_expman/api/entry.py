@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -157,6 +158,10 @@ def _preview(prepared: Prepared) -> str:
             *(
                 f"\nThe {role}'s script:\n{script}"
                 for role, script in sorted(prepared.planned.scripts.items())
+            ),
+            *(
+                [f"Each worker starts as: {shlex.join(launch.worker_python)} …"]
+                * ("launcher" in launch.profile)
             ),
             *(
                 f"Warning: {warning}"

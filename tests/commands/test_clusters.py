@@ -119,7 +119,7 @@ def test_a_check_whose_process_is_killed_leaves_no_job_and_no_experiment(slurm):
     words = [sys.executable, "-m", "jupyter_expman", "check", "hpc"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as check:
         assert any("waiting in the queue" in line for line in check.stdout)
-        assert (len(slurm.queue()), len(expman.runs())) == (1, 1)
+        assert (len(slurm.queue()), len(expman.runs())) == (2, 1)
         check.kill()
     until(lambda: not slurm.queue() and not os.path.exists("expman_runs/expman check"))
     assert os.listdir("expman_runs/.jobs") == []

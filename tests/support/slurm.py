@@ -135,7 +135,9 @@ class Slurm:
 
     def terminate(self, job):
         """Send a job the TERM of a preemption. A plain scancel would cancel its run."""
-        self.run("scancel", "--full", "--signal=TERM", job)
+        for pid in self.pids(job):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
 
     def empty(self):
         if jobs := [job for job, _, _ in self.queue()]:
