@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError
-from ..model.units import gpu_shares, parse_gpus, parse_size
+from ..model.units import gpu_shares, parse_gpus, parse_size, plural
 from .schedulers.batch import Request, Site
 
 Settings = dict[str, Any]
@@ -46,8 +46,8 @@ class Size(NamedTuple):
     request: Request
 
 
-def _room_on_node(worker: Worker, site: Site) -> int:
-    """Return how many workers fit on each kind of node that can take one, or 0 if that is unknown."""
+def _rooms(worker: Worker, site: Site) -> list[int]:
+    """Return how many workers fit on each kind of node that is known to take any."""
     counts = [
         min(
             node.cores // worker.cores,
@@ -58,7 +58,7 @@ def _room_on_node(worker: Worker, site: Site) -> int:
         )
         for node in site.nodes
     ]
-    return min(filter(None, counts), default=0)
+    return list(filter(None, counts))
 
 
 def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -> Request:
@@ -72,7 +72,8 @@ def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -
 
 def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -> Size:
     worker, given = Worker.of(settings), settings.get("per_job")
-    room = _room_on_node(worker, site)
+    rooms = _rooms(worker, site)
+    room = min(rooms, default=0) if site.whole_nodes else 0
     if wish.has_ranks and worker.sharers > 1:
         raise ExpmanError(
             f"gpus={settings['gpus']} would put several ranks of one trial on a GPU, which NCCL "
@@ -95,4 +96,9 @@ def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -
     per_job = (
         natural if site.whole_nodes and worker.gpus else max(1, min(natural, pool, wish.trials))
     )
+    if given and rooms and per_job > max(rooms):  # which PBS would accept, and never start
+        raise ExpmanError(
+            f"per_job={given} fits no node: the largest has room for {plural(max(rooms), 'such worker')}. "
+            "Lower `per_job`, or each worker's `gpus`, `cores` or `memory`."
+        )
     return Size(pool, per_job, False, request_for(settings, site, per_job))

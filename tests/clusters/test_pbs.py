@@ -111,3 +111,14 @@ def test_a_refusal_shows_qsubs_words_and_the_script_in_the_sites_dialect(
 def test_queues_are_discovered(replay):
     replay("qstat", "queues")
     assert pbs.Pbs().queues() == [("workq", "up", "", "")]
+
+
+def test_a_per_job_that_fits_no_host_is_refused_though_pbs_would_queue_it(replay, wrap, project):
+    replay("qstat", "queues")
+    vnode = "     resources_available.host = a\n     resources_available.ncpus = 8\n     resources_available.ngpus = 2\n"
+    wrap("pbsnodes", f"echo 'a[0]\n{vnode}\na[1]\n{vnode}'")
+    (project / "expman.toml").write_text('[clusters.hpc]\nscheduler = "pbs"')
+    with pytest.raises(
+        expman.ExpmanError, match="per_job=5 fits no node: the largest has room for 4"
+    ):
+        expman.run(lambda n: n, {"n": range(8)}, cluster="hpc", gpus=1, per_job=5)

@@ -38,7 +38,7 @@ class Node(NamedTuple):
 class Site(NamedTuple):
     """What a scheduler says of the queue that a profile names."""
 
-    nodes: tuple[Node, ...] = ()  # one of each kind, where they are given whole
+    nodes: tuple[Node, ...] = ()  # one of each kind, where the size of a job depends on them
     whole_nodes: bool = False
     counts_gpus: bool = True  # or else it may refuse to be asked for any
     counts_memory: bool = True  # likewise

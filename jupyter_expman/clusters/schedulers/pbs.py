@@ -133,20 +133,24 @@ class Pbs(BatchScheduler):
         queue, rules = self._rules(settings)
         asked = re.findall(r"\bplace=(\S+)", " ".join(settings.get("job_extra_directives", [])))
         places = [*asked, *(fields.get("resources_default.place", "") for fields in rules)]
-        if "excl" not in next(filter(None, places), ""):
-            return Site()
-        nodes = {
-            Node(
-                int(n["resources_available.ncpus"]),
-                _megabytes(n.get("resources_available.mem", "")),
-                int(n.get("resources_available.ngpus", 0)),
-            )
-            for _, n in _blocks(
-                re.sub(r"(?m)^(?=\S)", "Node: ", self._run("pbsnodes", "-a")), "Node"
-            )
-            if n.get("queue", queue) == queue and n.get("resources_available.ncpus", "").isdecimal()
-        }
-        return Site(tuple(nodes), whole_nodes=True, counts_gpus=any(node.gpus for node in nodes))
+        is_whole = "excl" in next(filter(None, places), "")
+        nodes = self._nodes(queue) if is_whole or settings.get("per_job", 1) > 1 else ()
+        return Site(nodes, is_whole, counts_gpus=not is_whole or any(node.gpus for node in nodes))
+
+    def _nodes(self, queue: str) -> tuple[Node, ...]:
+        """A chunk may span the virtual nodes of one host."""
+        hosts: dict[str, Node] = {}
+        for name, fields in _blocks(
+            re.sub(r"(?m)^(?=\S)", "Node: ", self._run("pbsnodes", "-a")), "Node"
+        ):
+            has = {key.removeprefix("resources_available."): value for key, value in fields.items()}
+            if has.get("queue", queue) == queue and has.get("ncpus", "").isdecimal():
+                cores, megabytes, gpus = hosts.get(host := has.get("host", name), (0, 0, 0))
+                gpus += int(has["ngpus"]) if has.get("ngpus", "").isdecimal() else 0
+                hosts[host] = Node(
+                    cores + int(has["ncpus"]), megabytes + _megabytes(has.get("mem", "")), gpus
+                )
+        return tuple(set(hosts.values()))
 
     def running_limit(self, settings: dict[str, Any]) -> int | None:
         limits = []
