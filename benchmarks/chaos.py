@@ -115,6 +115,9 @@ def chaos(
         for number, status in finals
         if status != "complete"
     ]
+    violations = [*_differences(calm, run), *false, *saboteur.reruns(), *saboteur.leftovers()]
+    if violations:
+        print("The journal ends with:", *run._folder.read_events()[-40:], sep="\n", file=sys.stderr)
     return Result(
         cluster=saboteur.cluster,
         trials=trials,
@@ -125,7 +128,7 @@ def chaos(
         jobs=len({attempt.job_id for attempt in attempts}),
         points=len(run.curves()),
         seconds=seconds,
-        violations=[*_differences(calm, run), *false, *saboteur.reruns(), *saboteur.leftovers()],
+        violations=violations,
     )
 
 

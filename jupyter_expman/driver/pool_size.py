@@ -75,9 +75,9 @@ def next_order(
     if not running or not state.unfinished or state.asked == "cancel":
         return None
     if not any(job.state is JobState.PENDING and job.role == "worker" for job in jobs.values()):
-        before = next((job for job in running if job.id == own_id), None)
-        if before := before or (running[0] if own_id in jobs else None):  # or the next driver will
-            return Order("worker", [before.slot or 0], before.id)
+        # Also by a driver that is leaving: the next may be on a node that is already cut off.
+        before = next((job for job in running if job.id == own_id), running[0])
+        return Order("worker", [before.slot or 0], before.id)
     lacks_driver_job = launch.has_driver_job and all(job.role != "driver" for job in jobs.values())
     if lacks_driver_job and state.failed_starts.get("driver", 0) < _MAX_IDLE_DRIVER_JOBS:
         return Order("driver", [0])

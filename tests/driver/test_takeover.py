@@ -11,6 +11,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.driver.takeover import MAX_DRIVERS_WITHOUT_PROGRESS
+from jupyter_expman.store import records
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
@@ -119,6 +120,10 @@ def test_a_job_with_nothing_left_to_do_hands_the_run_over_and_ends(train, cluste
     (own,) = [t.number for t in run.trials if t.attempts[0].job_id == driver]
     open_gate(f"gate{own}")
     assert until_steady(run, 2) == run.trials[1 - own].attempts[0].job_id
+    journal = records.scan(inside.job_folder(run).segment(1, 1).read_bytes(), Path()).events
+    assert run.trials[1 - own].attempts[0].job_id in [
+        getattr(event, "after", "") for event in journal
+    ]
     until(lambda: driver not in [job.id for job in inside.listed(run) if job.live])
     assert_undisturbed(run)
 
