@@ -21,10 +21,11 @@ from tests.support.waiting import until
 from . import queue_trials
 
 
-def _calls_in_a_minute(site: Any, host: str) -> int:
-    before = site.calls(host)
-    time.sleep(60)
-    return int(site.calls(host) - before)
+def _calls_each_minute(site: Any, minutes: int) -> tuple[int, ...]:
+    """Return those of c1 and of c2."""
+    before = {host: site.calls(host) for host in ("c1", "c2")}
+    time.sleep(60 * minutes)
+    return tuple(round((site.calls(host) - before[host]) / minutes) for host in before)
 
 
 def _seconds(act: Callable[[], object]) -> float:
@@ -45,13 +46,13 @@ def worker(site: Any) -> dict[str, int]:
     _until_begun(1)
     until(lambda: (driver := run.refresh()._folder.recorded().driver) and driver.host == "c1")
     time.sleep(10)
-    before = site.calls("c1")
-    figures = {"a worker": _calls_in_a_minute(site, "c2"), "the driver": site.calls("c1") - before}
+    driver_calls, worker_calls = _calls_each_minute(site, 2)
     # With its job frozen too, the scheduler says that it runs, and nothing starts another driver.
     for name in ("driver-job", "driver"):
         pid = max(pid for pid, _, words in site.programs() if words[2] == name)
         site.signal(pid, signal.SIGKILL if name == "driver" else signal.SIGSTOP)
-    return {**figures, "a worker with no driver": _calls_in_a_minute(site, "c2")}
+    alone = _calls_each_minute(site, 1)[1]
+    return {"a worker": worker_calls, "the driver": driver_calls, "a worker with no driver": alone}
 
 
 def waiting(site: Any) -> dict[str, int]:

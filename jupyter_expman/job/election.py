@@ -23,8 +23,8 @@ from ..model import events as ev
 from ..store.job_folder import HEARTBEAT_EVERY_S, STALE_HEARTBEAT_S, Contact, JobFolder
 
 MAX_CRASHES = 3  # in a row, of drivers of this job that never answered
-_LOOK_WHEN_CONNECTED_S = 60.0
-_LONGEST_PAUSE_S = 12.0
+_LOOK_WHEN_CONNECTED_S = 120.0
+_LONGEST_PAUSE_S = 20.0
 _REDIAL_S = 2.0
 _FOLDER_GONE_S = 10.0
 _ANSWER_S = 45.0  # for a driver that listens
@@ -103,8 +103,8 @@ class Election:
         if self.connected:
             return _LOOK_WHEN_CONNECTED_S
         is_starting = self._contact is not None and self.address is None and self._heir is None
-        share = 0.25 if is_starting else 1
-        return min(self._scheduler.tick_s / 4 + share * (now - self._news_at), _LONGEST_PAUSE_S)
+        pause_s = self._scheduler.tick_s / 2 + 2 * (now - self._news_at)
+        return min(pause_s / 8 if is_starting else pause_s, _LONGEST_PAUSE_S)
 
     def _lose_line(self, line: Line) -> None:
         line.close()

@@ -31,7 +31,7 @@ from .workers import MAX_FAILED_STARTS, Workers
 
 WAIT_FOR_DRIVER_S = 180.0
 _TICK_S = 0.05
-_USAGE_EVERY_S = 60.0
+_USAGE_EVERY_S = 120.0
 _FAREWELL_S = 5.0
 
 

@@ -32,7 +32,7 @@ _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _MEMORY_EVERY_S = 0.5
 _SUMMARIES_EVERY_S = 3.0
-_SEARCH_EVERY_S = 30.0
+_SEARCH_EVERY_S = 120.0
 _OOM_WINDOW_S = 10.0
 _CRASH_MARK = "Fatal Python error"
 

@@ -48,7 +48,7 @@ class HealthMonitor:
         self._warnings: dict[str, str] = {}  # by kind
         self._has_ended = self._was_silent = False
         self._started = self._looked_at = self._busy_at = self._alive_at = time.monotonic()
-        self._ready_at = self._started
+        self._ready_at = self._size_due = self._started
         self._due = self._started + _FIRST_LOOK_S
         self._cpu_s, self._peak_bytes, self._crowded = 0.0, 0, 0
         self._signs, self._stirrings, self._longest_gap_s = (0, 0, 0), 0, 0.0
@@ -97,7 +97,13 @@ class HealthMonitor:
 
     def _check_silence(self, family: list[psutil.Process], now: float) -> None:
         flags = self._flags
-        signs = self.printed, files.size_of(self._writer.path), flags.beats + flags.reads
+        logged_bytes = self._signs[1]
+        if now >= self._size_due:  # each look is a load on the file server
+            logged_bytes, self._size_due = (
+                files.size_of(self._writer.path),
+                now + self._silence_s / 5,
+            )
+        signs = self.printed, logged_bytes, flags.beats + flags.reads
         if signs != self._signs or flags.is_staging or (flags.is_setting_up and self._order.rank):
             self._longest_gap_s = max(self._longest_gap_s, now - self._alive_at)
             self._signs, self._alive_at, self._stirrings = signs, now, self._stirrings + 1
