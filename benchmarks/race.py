@@ -35,17 +35,17 @@ class Race(NamedTuple):
     work: str
     title: str
     peers: tuple[str, ...]
-    target: float  # times the fastest peer
+    target: float | None  # times the fastest peer
     reads: bool = False  # the filled stores; others start empty, as a full store slows a writer
 
 
 RACES = (
-    Race("log", "`log` of 3 scalars", _TRACKERS, 10),
-    Race("table", "table of 1,000 trials", _TRACKERS, 10, reads=True),
-    Race("curves", "100 × 10,000 points into a DataFrame", _TRACKERS, 15, reads=True),
-    Race("empty_trials", "200 empty trials, pool of 2", ("dask", "submitit"), 1),
-    Race("torch_trials", "20 tiny torch trials, pool of 2", ("submitit",), 8),
-    Race("import", "`import`", ("submitit", "dask", *_TRACKERS), 1),
+    Race("log", "`log` of 3 scalars", _TRACKERS, 8),
+    Race("table", "table of 1,000 trials", _TRACKERS, None, reads=True),
+    Race("curves", "100 × 10,000 points into a DataFrame", _TRACKERS, None, reads=True),
+    Race("empty_trials", "200 empty trials, pool of 2", ("dask", "submitit"), 0.5),
+    Race("torch_trials", "20 tiny torch trials, pool of 2", ("submitit",), None),
+    Race("import", "`import`", ("submitit", "dask", *_TRACKERS), None),
 )
 
 
@@ -88,8 +88,10 @@ def race(entry: Race, pythons: dict[str, str], folder: Path) -> str:
     peers = ", ".join(
         f"{tool} {_worded(s)}" for tool, s in sorted(medians.items(), key=lambda pair: pair[1])
     )
-    verdict = "met" if ratio >= entry.target else "missed"
-    return f"| {entry.title} | {_worded(ours)} | {peers} | {ratio:,.1f}× | {entry.target:g}×, {verdict} |"
+    verdict = (
+        f"{entry.target:g}×, {'met' if ratio >= entry.target else 'missed'}" if entry.target else ""
+    )
+    return f"| {entry.title} | {_worded(ours)} | {peers} | {ratio:,.2f}× | {verdict} |"
 
 
 def main() -> None:

@@ -103,7 +103,11 @@ class Dispatcher:
         is_first = report.worker not in node.workers
         node.workers[report.worker] = _Worker(report)
         if report.ended and isinstance(end := ev.from_dict(report.ended), ev.AttemptEnded):
-            self._queue.end_attempt(end)
+            # Another worker may have run the same attempt, for a driver that had been replaced.
+            if any(
+                (s.trial, s.worker) == (end.trial, report.worker) for s in self._queue.running()
+            ):
+                self._queue.end_attempt(end)
             if end.cause == Cause.WALLTIME:
                 self._out_of_time.add(node.report.job_id)
         for start in self._queue.running() if is_first else ():

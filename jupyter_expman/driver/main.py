@@ -38,6 +38,7 @@ _PATIENCE_S = (
 _HANDOVER_S = 60.0  # before the walltime
 _IDLE_S = 600.0  # for a job of the driver's own, while no other runs
 _IDLE_AT_LIMIT_S = 30.0
+_NO_TIME = "The last job's walltime passed before a worker was ready. Ask for a longer `walltime`."
 
 
 def main(path: str, chapter: str, generation: str, job_id: str) -> None:
@@ -94,7 +95,7 @@ class Driver:
             )
             self._switchboard.add(own_line)
             try:
-                end = end or self._drive()
+                end = end or self._drive(own_line)
             except FolderMovedError:
                 end = run_endings.folder_moved()
             except ExpmanError as error:
@@ -118,7 +119,7 @@ class Driver:
         log = self._folder.job_log(self._launch.chapter, "driver", state.driver.job_id)
         return run_endings.drivers_keep_dying(state.drivers_without_progress, logs.last_lines(log))
 
-    def _drive(self) -> ev.RunEnded | None:
+    def _drive(self, own_line: Line) -> ev.RunEnded | None:
         """Return how the run ends, or None if it is left to another driver."""
         queue, pool, dispatcher = self._queue, self._pool, self._dispatcher
         queue.flush()
@@ -132,6 +133,9 @@ class Driver:
             if self._terminated:
                 self._hand_over(signaled=True)
                 return None
+            if not own_line.open and all(s.job_id != self._job_id for s in queue.running()):
+                is_useful = self._job_id in queue.state.useful_jobs
+                pool.dismiss(self._job_id, "" if is_useful else _NO_TIME)
             self._searcher.tend(dispatcher.waiting)
             if pool.may_dispatch:
                 dispatcher.plan()
@@ -146,7 +150,7 @@ class Driver:
             if self._should_leave():
                 # The last thing that a driver owes the run is a job to go on with.
                 self._leave_due = self._leave_due or time.monotonic() + 2 * _PATIENCE_S
-                if is_settled or time.monotonic() > self._leave_due:
+                if (is_settled and not pool.insists()) or time.monotonic() > self._leave_due:
                     if not (end := pool.last_words()):
                         self._hand_over(signaled=False)
                     return end

@@ -49,7 +49,7 @@ class Pool:
         self._unsettled: dict[str, float] = {}  # jobs whose end is awaited, each since when
         self._on_line: set[str] = set()
         self._refusal, self._refusals = "", 0
-        self._submit_due = self._look_due = 0.0
+        self._submit_due = self._look_due = self._refused_at = 0.0
         self._interval_s = self._scheduler.tick_s
 
     def note_report(self, report: messages.JobReport) -> None:
@@ -144,7 +144,8 @@ class Pool:
         except SchedulerError as error:
             logger.warning("%s", error)
             # A scheduler that cannot be reached ends nothing. A crash was no cancel, so work goes on.
-            self.may_dispatch |= self._before[1] is None
+            left = self._before[1]
+            self.may_dispatch |= left is None or left.preempted or not left.signaled
         else:
             self._is_listed = True
             self._take_jobs([self._settled(job) for job in listing], running_before)
@@ -324,6 +325,7 @@ class Pool:
     def _note_refusal(self, error: SchedulerError) -> None:
         logger.warning("%s", error)
         self._refusal, self._refusals = str(error), self._refusals + 1
+        self._refused_at = time.monotonic()
         pause_s = min(self._scheduler.tick_s * 2 ** min(self._refusals, 20), _RETRY_REFUSED_S)
         if self._scheduler.is_unreachable(error):  # it may have been accepted all the same
             self._is_listed, self._look_due = False, time.monotonic() + pause_s
@@ -334,6 +336,13 @@ class Pool:
         else:
             self._warn(CANNOT_SUBMIT, run_endings.refusal_from_node(str(error)))
         self._submit_due = time.monotonic() + pause_s
+
+    def insists(self) -> bool:
+        """As the driver's job goes: tell whether it still tries to queue a job, in a place that another has just left."""
+        if self.jobs or not self._scheduler.is_at_limit(self._refusal):
+            return False
+        self._submit_due = min(self._submit_due, self._refused_at + 1.5 * self._scheduler.tick_s)
+        return True
 
     def last_words(self) -> ev.RunEnded | None:
         """As the driver's job goes: return how the run ends, if it leaves no job behind."""

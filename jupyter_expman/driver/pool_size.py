@@ -31,6 +31,10 @@ def jobs_for(workers: int, per_job: int) -> int:
 
 def is_blocked(job: Job, jobs: Jobs) -> bool:
     """A successor joins the pool once the job before it no longer counts."""
+    if job.after == ev.AFTER_ALL:
+        return job.state is JobState.PENDING and any(
+            j.role == "worker" and not j.after for j in jobs.values()
+        )
     return job.state is JobState.PENDING and job.after in jobs
 
 

@@ -115,6 +115,11 @@ def out_of_walltime(launch: ev.Launched, refusal: str) -> ev.RunEnded:
         return _interrupted(
             f"{reason} All its `successors` are used: more of them carry it further."
         )
+    if schedulers.of(launch).is_at_limit(refusal):
+        return _interrupted(
+            f"{reason} No further job could be queued: {refusal}\nA run needs room for one waiting job "
+            "beside a running one. Ask for a longer `walltime`, or another `queue`."
+        )
     if refusal:
         return _interrupted(
             f"{reason} No further job could be queued: {refusal_from_node(refusal)}"

@@ -6,6 +6,8 @@ the driver has to itself, cancels the run.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..clusters import schedulers
 from ..clusters.schedulers.base import Job, JobState, Scheduler
 from ..model import events as ev
@@ -38,8 +40,10 @@ def canceled_by_hand(state: RunState, jobs: list[Job]) -> Job | None:
     if held := [job for job in jobs if job.id in state.holders and job.role == "worker"]:
         goes_on = any(job.state is JobState.RUNNING for job in held)
     else:  # none has started. A successor does not count while the job before it does.
-        before = {job.id for job in jobs if job.live or job in canceled}
-        held = [job for job in jobs if job.role == "worker" and job.after not in before]
+        before = {job.id: job for job in jobs if job.live or job in canceled}
+        as_waiting = (replace(job, state=JobState.PENDING) for job in jobs)
+        behind = {job.id for job in as_waiting if pool_size.is_blocked(job, before)}
+        held = [job for job in jobs if job.role == "worker" and job.id not in behind]
         goes_on = any(job.live for job in held)
     return None if goes_on else next((job for job in canceled if job in held), None)
 

@@ -49,7 +49,9 @@ class Workers:
     ) -> None:
         """Each is `told` this, with its place. Its name begins with the prefix."""
         self._folder, self._launch, self._told, self._prefix = folder, launch, told, prefix
-        self.switchboard = Switchboard(f"{launch.name}.{told['job']}.{prefix}")
+        self.switchboard = Switchboard(
+            f"{launch.name}.{told['job']}.{prefix}", for_container="launcher" in launch.profile
+        )
         self._all = [_Worker(place) for place in places]
         self._is_ending = False
         self._farewell: messages.Leave | None = None

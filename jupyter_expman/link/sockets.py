@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import glob
+import os
 import selectors
 import shutil
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Protocol
 
+from .. import files
 from ..background import in_background
 from ..clusters import runtime, schedulers
 from ..log import logged
@@ -74,15 +77,16 @@ Heard = tuple[Peer, Message | None]  # with None, its line has closed
 class Switchboard:
     """Where others reach this process."""
 
-    def __init__(self, name: str) -> None:
-        base = tempfile.gettempdir()
-        base = base if len(base.encode()) <= _MAX_FOLDER_LENGTH else "/tmp"
-        for left_by_predecessor in Path(base).glob(f"{glob.escape(name)}-*"):
-            shutil.rmtree(left_by_predecessor, ignore_errors=True)
-        self._folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=base))
-        self.address = str(self._folder / "line")  # for this node
+    def __init__(self, name: str, *, for_container: bool = False) -> None:
+        """A container may not see this node's temporary folder, but it shares Linux's abstract sockets."""
+        self._folder: Path | None = None
+        if for_container and sys.platform == "linux":
+            self.address = f"@{name}-{files.random_name()}"
+        else:
+            self._folder = _private_folder(name)
+            self.address = str(self._folder / "line")  # for this node
         self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(self.address)
+        self._listener.bind(_as_bound(self.address))
         self._listener.listen(1024)
         self._from_afar: SimpleQueue[Heard] = SimpleQueue()
         self._bell, self._rung = socket.socketpair()
@@ -126,13 +130,42 @@ class Switchboard:
             elif line is self._rung:
                 self._rung.recv(1 << 16)
             else:
-                self.add(Line(self._listener.accept()[0]))
+                self._accept()
         while not self._from_afar.empty():
             heard.append(self._from_afar.get())
         return heard
 
+    def _accept(self) -> None:
+        connection = self._listener.accept()[0]
+        if (
+            self._folder or _user_at(connection) == os.geteuid()
+        ):  # any user can dial an abstract socket
+            self.add(Line(connection))
+        else:
+            connection.close()
+
     def close(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _private_folder(name: str) -> Path:
+    base = tempfile.gettempdir()
+    base = base if len(base.encode()) <= _MAX_FOLDER_LENGTH else "/tmp"
+    for left_by_predecessor in Path(base).glob(f"{glob.escape(name)}-*"):
+        shutil.rmtree(left_by_predecessor, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix=f"{name}-", dir=base))
+
+
+def _as_bound(address: str) -> str:
+    return "\0" + address[1:] if address.startswith("@") else address
+
+
+def _user_at(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(
+        socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII")
+    )
+    return int(struct.unpack("iII", credentials)[1])
 
 
 def dial(address: str, keys: Path, *, may_have_threads: bool) -> Line:
@@ -140,7 +173,7 @@ def dial(address: str, keys: Path, *, may_have_threads: bool) -> Line:
     if not address.startswith("tls://"):
         connection = socket.socket(socket.AF_UNIX)
         try:
-            connection.connect(address)
+            connection.connect(_as_bound(address))
         except OSError:
             connection.close()
             raise

@@ -146,7 +146,7 @@ def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]
         ]
         size = sum(item.size for item in items)
         if may_be_late and (
-            late := [k for k in transfer.unseen(state.trials[number], found) if k != "output"]
+            late := [k for k in transfer.unseen(state, number, found) if k != "output"]
         ):
             parts.append(f"{' and '.join(late)} that cannot be seen yet")
         if number in behind:

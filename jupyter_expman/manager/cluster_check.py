@@ -242,6 +242,11 @@ def _second_job(started: ev.Launched, state: RunState) -> Stage:
 def _submitting(started: ev.Launched, state: RunState) -> Stage:
     if _has_successor(state):
         return Stage("A job can submit jobs", None)
+    if not _warning(state, CANNOT_SUBMIT):
+        what = "A third job could not be queued beside these two, so you seem to be at a limit on queued jobs."
+        return Stage(
+            "Two jobs run", None, f"{what} Keep the pool's jobs below that limit, with `per_job`."
+        )
     said = _warning(state, CANNOT_SUBMIT).removeprefix(CANNOT_SUBMIT).strip().partition("\n")[0]
     what = f"A job could not submit another. {said}".strip()
     what += "\nA run that outlasts its walltime then needs its later jobs queued at the start."

@@ -84,7 +84,7 @@ def _once_seen(
     held = transfer.items(folder, run, state, numbers)
     seen_for_s = 0 if state.live else run.snapshot().refreshed.unchanged_for_s()
     give_up = time.monotonic() + LATE_FILE_S - seen_for_s
-    while late := [n for n in held if transfer.unseen(state.trials[n], held[n])]:
+    while late := [n for n in held if transfer.unseen(state, n, held[n])]:
         if state.cleaned or time.monotonic() > give_up or not folder.may_lag():
             break
         time.sleep(_LOOK_AGAIN_S)

@@ -36,16 +36,18 @@ def queue(run: RunFolder, folder: JobFolder, launch: ev.Launched, jobs: int, beh
         )
         return ids
 
-    lanes = add("worker", jobs)
-    if len(lanes) < jobs:
-        text = f"The scheduler took only {len(lanes)} of its {jobs} jobs. The others are queued when it allows."
+    pool = add("worker", jobs)
+    if len(pool) < jobs:
+        text = f"The scheduler took only {len(pool)} of its {jobs} jobs. The others are queued when it allows."
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     if launch.has_driver_job:
         with logged("queue the driver's own job", SchedulerError):
             add("driver")
-    for number in range(behind):  # each takes the place of one job, in turns
+    # Where none can be queued later, they must outlast whichever job ends last.
+    before = pool if "successors" in launch.profile else pool[:1]
+    for number in range(behind):
         try:
-            lanes += add("worker", after=lanes[number])
+            before = add("worker", after=":".join(before))
         except SchedulerError as error:
             if "successors" in launch.profile:
                 text = f"Only {number} of its {behind} `successors` could be queued. {error}"
@@ -70,7 +72,9 @@ def submit(
             with logged("look for jobs whose submission timed out", SchedulerError):
                 listed = guards.listed_jobs(launch)
                 ids = [
-                    j.id for j in listed if (j.role, j.after) == (role, after) and j.id not in known
+                    j.id
+                    for j in listed
+                    if (j.role, bool(j.after)) == (role, bool(after)) and j.id not in known
                 ]
         if not ids:
             raise

@@ -11,6 +11,7 @@ from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
 Role = Literal["driver", "worker", "rank"]
+AFTER_ALL = "all"  # in a job's name, in place of several ids that are joined by colons
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -99,7 +100,7 @@ class Launched(Event):
 
     def job_name(self, role: Role = "worker", slot: int | None = None, after: str = "") -> str:
         """A successor's name says which job it waits for. A slot is a local job's place in the pool."""
-        waits = f"-after{after}" if after else ""
+        waits = f"-after{AFTER_ALL if ':' in after else after}" if after else ""
         return f"{self.name}{waits}-{role}{'' if slot is None else slot}"
 
 

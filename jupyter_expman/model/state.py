@@ -95,6 +95,7 @@ class RunState:
         self.asked: ev.Action | None = None
         self.requests: set[str] = set()
         self.cleaned = False
+        self.attempts_cleaned: list[int] = []  # how many each trial had at the last cleanup
         self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
         self.search_end: ev.SearchEnded | None = None  # of the latest launch
         self._spent_s = 0.0  # by the launches before it
@@ -190,6 +191,7 @@ class RunState:
                 self._close(event)
             case ev.CleanedUp():
                 self.cleaned = True
+                self.attempts_cleaned = [len(trial.attempts) for trial in self.trials]
 
     def _has(self, number: int) -> bool:
         return 0 <= number < len(self.trials)
@@ -238,6 +240,8 @@ class RunState:
     def _end_job(self, event: ev.JobEnded) -> None:
         self.ended_jobs.add(event.job_id)
         self.holders.pop(event.job_id, None)
+        if event.job_id in self.useful_jobs:  # the job that replaces it gets its own chances
+            self.failed_starts.pop("worker", None)
         if event.failure:
             self.failed_starts[event.role] = self.failed_starts.get(event.role, 0) + 1
             self.last_failure = event.failure if event.role == "worker" else self.last_failure

@@ -24,7 +24,10 @@ _FAREWELL_S = 5.0
 
 def main(*words: str) -> None:
     arguments, code = Arguments.read(*words), 1
-    switchboard = Switchboard(f"{arguments.work.launch.name}.{arguments.job_id}.ranks")
+    launch = arguments.work.launch
+    switchboard = Switchboard(
+        f"{launch.name}.{arguments.job_id}.ranks", for_container="launcher" in launch.profile
+    )
     try:
         Leader(arguments, switchboard).run()
         code = 0

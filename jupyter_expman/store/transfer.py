@@ -94,9 +94,11 @@ def _items(
             )
 
 
-def unseen(trial: TrialState, found: list[Item]) -> list[str]:
+def unseen(state: RunState, number: int, found: list[Item]) -> list[str]:
     """Name what a trial's last attempt left, and the job folder does not show as it left it."""
-    end = trial.attempts[-1].end if trial.attempts else None
+    trial = state.trials[number]
+    was_cleaned = state.attempts_cleaned[number : number + 1] == [len(trial.attempts)]
+    end = trial.attempts[-1].end if trial.attempts and not was_cleaned else None
     if end is None or end.may_still_run or trial.status is Status.DISCARDED:
         return []
 

@@ -16,6 +16,7 @@ from ..link import messages
 from ..link.sockets import Line, dial
 from ..log import logged
 from ..model import events as ev
+from ..model.status import Status
 from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
@@ -157,8 +158,10 @@ class Worker(ABC):
                 trial=order.trial, attempt=order.attempt, **exit_status.not_started(error)
             )
             if isinstance(error, FileExistsError):
-                # The journal lost this attempt's start. If it ran to its end, that end counts.
-                self._ended = self._work.folder.read_exit(order.trial, order.attempt) or self._ended
+                # The journal lost this attempt's start. If it ran to its own end, that end counts.
+                end = self._work.folder.read_exit(order.trial, order.attempt)
+                self._ended.may_still_run = end is None
+                self._ended = end if end and end.status is not Status.CANCELED else self._ended
             else:
                 self._trouble = self._ended.reason
             self._report()

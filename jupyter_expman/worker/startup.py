@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -145,7 +146,8 @@ def _import_libraries(manifest: Manifest) -> None:
     if has_torch and any("optim" in text or "Training" in text for text in texts):
         names.append("torch._dynamo")  # which an optimizer's first step would import, in 2 s
     for name in names:
-        with logged(f"preload {name}", Exception):
+        # Of `from a import b`, it is not known whether b is a module.
+        with logged(f"preload {name}", Exception), suppress(ModuleNotFoundError):
             importlib.import_module(name)
     if has_torch and any("Training" in text for text in texts):
         with logged("preload the built-in trainer", Exception):

@@ -95,6 +95,8 @@ def test_a_launcher_stands_around_each_worker_and_nothing_else(cluster):
     run = expman.run(lambda: gate() or os.environ["IMAGE"], cluster=cluster)
     until_status(run, "running")
     assert run.trials[0].attempts[0].job_id == run.job_ids[0]
+    # It need not see the node's temporary folder.
+    assert any(word.startswith("to=@") for word in inside.programs(run, "worker")[0].cmdline())
     drivers = [p for p in inside.processes_under(Path.cwd()) if "driver" in p.cmdline()]
     assert {"IMAGE" in driver.environ() for driver in drivers} == {False}
     open_gate()

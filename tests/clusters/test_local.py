@@ -80,3 +80,11 @@ def test_a_job_of_the_first_release_keeps_its_name_behind_words_that_an_emulator
             assert (str(job.pid), words[-1]) in [(j.id, j.name) for j in local.Local().jobs()]
         finally:
             job.kill()
+
+
+def test_a_walltime_that_passes_before_a_worker_is_ready_ends_the_run_with_the_setting(train):
+    Path("slow").write_text('#!/bin/sh\ncase "$*" in *" worker "*) sleep 600;; esac; exec "$@"')
+    Path("slow").chmod(0o755)
+    Path("expman.toml").write_text('[clusters.local]\nlauncher = "./slow"\nwalltime = "2s"')
+    run = expman.run(train, {"n": 0}, cluster="local").wait(120)
+    assert (run.status, "longer `walltime`" in run.reason) == ("error", True)

@@ -182,3 +182,11 @@ def test_a_restart_never_overwrites_what_was_downloaded():
         "bad",
         "good",
     )
+
+
+def test_after_a_cleanup_a_restart_of_one_trial_waits_for_no_other_trials_files():
+    run = expman.run(lambda trial, n: trial.save("a.txt", "text").name, {"n": range(2)})
+    run.trials[0].restart()
+    run.wait().download()
+    run.cleanup()
+    assert [trial.files()[0].read_text() for trial in run.trials] == ["text"] * 2

@@ -104,3 +104,12 @@ def test_a_run_that_dies_leaves_no_trial_live():
     state = fold(started(0, 1), ev.RunEnded(status=Status.ERROR, reason="why"))
     assert not any(trial.status in LIVE for trial in state.trials)
     assert (state.status, state.reason) == ("error", "why")
+
+
+def test_failed_starts_do_not_count_against_the_job_that_replaces_a_useful_one():
+    state = RunState(1)
+    state.useful_jobs.add("1")
+    failures = [ev.JobEnded(job_id=str(n), role="worker", failure="bad node") for n in range(2, 6)]
+    state = state.after(failures)
+    assert state.failed_starts == {"worker": 4}
+    assert state.after([ev.JobEnded(job_id="1", role="worker")]).failed_starts == {}

@@ -195,3 +195,18 @@ def test_a_run_goes_on_after_a_preemption_that_the_scheduler_has_forgotten(site)
     assert run.refresh().status == "running"
     started.slurm.run("scancel", "--partition=urgent")
     assert run.wait().trials[0].output() == 0
+
+
+@slow
+def test_successors_wait_for_whichever_job_ends_last(site):
+    site("no_gres", "successors = 2\nper_job = 1")
+    run = expman.run(steps, {"n": 0, "seconds": [5, 60]}, pool=2, walltime="1m", **ON_GPU).wait()
+    assert [(t.status, len(t.attempts)) for t in run.trials] == [("complete", 1), ("complete", 2)]
+    assert len(run.job_ids) == 4
+
+
+@slow
+def test_a_pool_that_takes_all_of_a_limit_on_submissions_outlasts_its_walltime(site):
+    site("submit_limit", jobs=2, epilogue_s=1)
+    run = expman.run(steps, {"n": range(2), "seconds": 55}, pool=2, walltime="1m", **ON_GPU).wait()
+    assert [(t.status, len(t.attempts)) for t in run.trials] == [("complete", 2)] * 2

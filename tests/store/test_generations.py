@@ -1,5 +1,7 @@
 """A driver that was replaced may write on, and a cache may show a later driver's records first."""
 
+import pytest
+
 import jupyter_expman as expman
 from jupyter_expman import files
 from jupyter_expman.model import events as ev
@@ -39,3 +41,14 @@ def test_a_later_drivers_records_wait_for_those_that_it_had_read():
     assert inside.stored(run).recorded().live
     folder.segment(1, 1).write_bytes(whole)
     assert (run.refresh().status, run.trials[0].metrics) == ("complete", {"x": 1})
+
+
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_an_attempt_that_a_replaced_driver_began_is_not_taken_for_the_trials_end(was_killed):
+    run = expman.run(lambda trial, n: gate() or str(trial.dir), {"n": range(2)}, cluster="local")
+    folder = inside.job_folder(run)
+    files.write(folder.attempt_file(1, 1, "log"), b"")
+    if was_killed:
+        folder.write_exit(ev.AttemptEnded(trial=1, attempt=1, status="canceled"))
+    open_gate()
+    assert ("/moved/" in run.wait().trials[1].output()) is not was_killed

@@ -107,7 +107,7 @@ class Scheduler(ABC):
         slots: Sequence[int],
         after: str = "",
     ) -> list[str]:
-        """Queue a job for each slot, which waits for the job `after` to end. Return their ids.
+        """Queue a job for each slot, which waits for the jobs `after` to end (ids joined by colons). Return their ids.
 
         They are fewer if a limit was met on the way. It raises only if it knows of none.
         """

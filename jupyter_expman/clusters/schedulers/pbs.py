@@ -179,11 +179,12 @@ class Pbs(BatchScheduler):
         self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
     ) -> list[str]:
         options = unless_skipped(launch, "-V", "-r n", "-m n")
-        if after:  # PBS wants that id in full
-            full_id = next(
-                (name for name, _ in _blocks(self._run("qstat", "-f", after), "Job Id")), after
+        if after:  # PBS wants the ids in full
+            listed = _blocks(
+                self._run("qstat", "-f", *after.split(":"), fine=self._JOB_IS_OVER), "Job Id"
             )
-            options += ["-W", f"depend=afterany:{full_id}"]
+            if full_ids := ":".join(name for name, _ in listed):
+                options += ["-W", f"depend=afterany:{full_ids}"]
         script = folder.script(launch.chapter, role).read_text("utf-8")
         return [self._qsub(launch.job_name(role, after=after), options, script)]
 

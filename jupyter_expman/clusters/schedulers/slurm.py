@@ -248,6 +248,10 @@ class Slurm(BatchScheduler):
         self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
     ) -> list[str]:
         script, logs = folder.script(launch.chapter, role), folder.job_logs_dir(launch.chapter)
+        if ":" in after:  # an array's own id stands for all its tasks
+            waits_for = ":".join(dict.fromkeys(job.partition("_")[0] for job in after.split(":")))
+        else:
+            waits_for = after
         # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
         log = f"{str(logs).replace('%', '%%')}/{role}-{'%A_%a' if count > 1 else '%j'}.log"
         options = [
@@ -257,7 +261,7 @@ class Slurm(BatchScheduler):
             f"--output={log}",
             f"--error={log}",
             *([f"--array=0-{count - 1}"] if count > 1 else []),
-            *([f"--dependency=afterany:{after}"] if after else []),
+            *([f"--dependency=afterany:{waits_for}"] if after else []),
         ]
         job_id = self._sbatch([*options, str(script)], script.read_text("utf-8"))
         return [f"{job_id}_{task}" for task in range(count)] if count > 1 else [job_id]
