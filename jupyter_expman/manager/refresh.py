@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from ..clusters import places
-from ..clusters.schedulers.base import NO_ANSWER, Job, SchedulerError, of_launch
+from ..clusters.schedulers.base import NO_ANSWER, Job, JobState, SchedulerError, of_launch
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
@@ -55,7 +55,7 @@ def refresh(
     """Refresh one run.
 
     `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
-    another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials.
+    another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials and jobs.
     """
     visit = _plan(run, run.snapshot(), ask_scheduler, verify)
     visit.only_ended = only_ended
@@ -131,10 +131,10 @@ def _refresh(visit: Visit) -> Snapshot:
                 "The record of its submission is damaged, so its job folder cannot be found."
             )
         elif visit.source:
-            launch, folder, cursor = visit.source
+            _, folder, cursor = visit.source
             try:
                 found = mirror(folder, run, cursor, found, only_ended=visit.only_ended)
-                found = _look(run, folder, launch, cursor, found, visit.listing)
+                found = _look(visit, found)
             except SchedulerError as error:
                 found.error = (
                     f"The scheduler could not be asked, so the run may have ended. {error}"
@@ -152,14 +152,9 @@ def _refresh(visit: Visit) -> Snapshot:
         return snapshot
 
 
-def _look(
-    run: RunFolder,
-    folder: JobFolder,
-    launch: ev.Launched,
-    cursor: Cursor,
-    found: Refreshed,
-    listing: job_listings.Listing | None,
-) -> Refreshed:
+def _look(visit: Visit, found: Refreshed) -> Refreshed:
+    assert visit.source
+    run, listing, (launch, folder, cursor) = visit.run, visit.listing, visit.source
     now = run.snapshot()
     state = now.recorded
     if state.launch is None or state.launch.chapter != launch.chapter or state.cleaned:
@@ -181,7 +176,9 @@ def _look(
         return replace(found, error=error)
     if jobs and not registry.knows(run) and not run.original(folder):  # its project was moved
         registry.remember(run, launch)
-    mirror_job_logs(folder, run, cursor)
+    is_at_work = state.running and any(job.state is JobState.RUNNING for job in jobs)
+    if not (visit.only_ended and is_at_work):
+        mirror_job_logs(folder, run, cursor)
     found = found.having_seen(sight(folder, launch, jobs))
     verdict = judge(run, folder, state, launch, jobs, found.unchanged_for_s())
     if verdict.doubt:

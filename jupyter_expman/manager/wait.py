@@ -14,7 +14,7 @@ from ..store.run_folder import RunFolder, Snapshot
 from . import guards
 from .refresh import refresh
 
-_PAUSE_PER_TRIAL_S = 0.7  # between two looks at all the running trials' files
+_PAUSE_PER_TRIAL_S = 1.2  # between two looks at all the running trials' files
 
 
 class _Pulse:
@@ -58,9 +58,11 @@ def wait_until(
     """Return the first snapshot that is `done`, or the last one before the time is up."""
     started = time.monotonic()
     give_up = math.inf if timeout_s is None else started + timeout_s
-    ask_due, curves_due, pulse = started, started, _Pulse(run)
+    ask_due, curves_at, pulse = started, started, _Pulse(run)
+    pool = run.recorded().pool
     while True:
         now = time.monotonic()
+        curves_due = curves_at + _PAUSE_PER_TRIAL_S * (pool - 1)
         is_ask_due, is_whole = now >= ask_due, now >= min(curves_due, give_up)
         snapshot = refresh(
             run, ask_scheduler=is_ask_due and not pulse.beats(), only_ended=not is_whole
@@ -73,8 +75,7 @@ def wait_until(
         scheduler, waited_s = schedulers.of(launch), now - started
         if is_ask_due:
             ask_due = now + min(scheduler.poll_s, 1 + waited_s / 2)
-        if is_whole:
-            curves_due = now + _PAUSE_PER_TRIAL_S * (snapshot.state.pool - 1)
+        curves_at, pool = now if is_whole else curves_at, snapshot.state.pool
         if scheduler.has_queue:
             pause_s = min(0.3 + waited_s / 8, 4.0)
         else:
