@@ -19,10 +19,10 @@ demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the qui
 test: ## Everything that CI runs
 	$(MAKE) --jobs 3 --output-sync programs build $(VENV)/.torch lint
 	npm test
-	pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
+	pytest --numprocesses 4 --dist worksteal $(PYTEST_ARGS)
 
 sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
-	pytest --numprocesses 3 --dist worksteal -m "" tests/sites tests/hosts $(PYTEST_ARGS)
+	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
 	python -m benchmarks.race $(PEERS)/bin/python

@@ -117,3 +117,22 @@ def test_a_run_from_a_newer_version_says_so_and_costs_no_other(lab, own_server):
     expect(sidebar.root.get_by_label("train/2 in ")).to_contain_text("Upgrade jupyter-expman")
     expect(sidebar.root.get_by_label("train/1 in ")).to_contain_text("Clean up")
     lab.screenshot("newer-run-jobs")
+
+
+def test_a_complete_run_that_lacks_results_has_no_green_mark(lab, own_server):
+    half = expman.run(
+        lambda n: n < 2 or gate(), {"n": range(4)}, cluster="local", experiment="half"
+    )
+    until_status(half, "complete", "complete", "running", "queued")
+    half.cancel()
+    half.trials[0].restart()
+    half.wait()
+    expman.run(lambda: 1 / 0, experiment="failed")
+    lab.visit(own_server)
+    runs = lab.open_sidebar().root.get_by_label("Runs", exact=True)
+    expect(runs).to_contain_text("2/4!partial")
+    expect(runs).to_contain_text("✕no result")
+    expect(runs).not_to_contain_text("✓")
+    runs.get_by_text("half/1").click()
+    expect(lab.page.get_by_text("ended, 2 without a result")).to_be_visible()
+    lab.screenshot("runs-without-results")

@@ -29,12 +29,13 @@ export function lacking({ counts }: RunHeading): number {
 }
 
 /** A run is complete when no trial is left to run. It gets the green mark only if none lacks a result. */
-export function RunStatus({ run }: { run: RunHeading }) {
+export function RunStatus({ run, brief = false }: { run: RunHeading; brief?: boolean }) {
   if (run.status !== 'complete' || !lacking(run)) return <StatusLabel status={run.status} />;
   const hasNone = lacking(run) === finished(run);
   const look = hasNone ? 'error' : 'interrupted';
   const words = `ended, ${hasNone ? 'no result' : `${lacking(run).toLocaleString()} without a result`}`;
-  return <StatusLabel status={look} words={words} />;
+  const short = hasNone ? 'no result' : 'partial';
+  return <StatusLabel status={look} words={brief ? short : words} />;
 }
 
 const BAR_ORDER: Status[] = [

@@ -90,7 +90,7 @@ function Standing({ run }: { run: RunHeading }) {
           {run.time_limit?.alone ? ' done' : `/${run.size}`}
         </span>
       )}
-      <RunStatus run={run} />
+      <RunStatus run={run} brief />
     </>
   );
 }
