@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..model.errors import ExpmanError
 from .schedulers.batch import BatchScheduler
 
 # dask-jobqueue's earlier names, which sites' recipes still have.
@@ -39,7 +40,10 @@ def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str,
 
     It leaves dask-jobqueue with its built-in defaults, so that a header has only what it is given.
     """
-    import dask.config
+    try:
+        import dask.config
+    except ValueError as error:  # it reads its files as it is imported
+        raise ExpmanError(" ".join(str(error).split())) from None
     import dask_jobqueue  # noqa: F401  (which adds those defaults)
 
     path = f"jobqueue.{scheduler.jobqueue_section}"

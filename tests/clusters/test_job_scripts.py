@@ -156,3 +156,8 @@ def test_a_pool_that_leaves_a_jobs_worker_idle_is_told_its_better_size(dry_run):
     printed = dry_run(pool=4, per_job=3, walltime="2h")
     assert "2 jobs, each with 3 workers and a walltime of 2h." in printed
     assert "leaves 2 workers idle: give a pool of 6" in printed
+
+
+def test_a_yaml_that_cannot_be_read_is_named_with_its_line(dry_run):
+    with pytest.raises(expman.ExpmanError, match=r"DASK_CONFIG.* is malformed.*line 1"):
+        dry_run("queue: [gpu")
