@@ -22,11 +22,14 @@ slow = pytest.mark.slow_site
 def test_an_attempt_on_a_node_that_is_cut_off_changes_nothing_that_counts(site, profile):
     def train(trial):
         host, first = socket.gethostname(), trial.restore()
+        beats = len(os.listdir())
         for step in range(first or 0, 10**6):
             trial.log(step_again=step)
             trial.checkpoint(step + 1)
             (trial.dir / "weights.txt").write_text(host)
-            if first and step > first + 5:
+            if not first:
+                Path(f"beat-{step}").touch()
+            elif len(os.listdir()) > beats + 5:  # so the first attempt has gone on writing
                 return [step]
             time.sleep(0.2)
 
@@ -40,9 +43,6 @@ def test_an_attempt_on_a_node_that_is_cut_off_changes_nothing_that_counts(site, 
         ("interrupted", True),
         ("complete", False),
     ]
-    old = inside.job_folder(run).files_dir(0) / "weights.txt"
-    old.unlink()
-    until(lambda: os.listdir(old.parent))  # the first attempt is still writing
     assert [path.read_text() for path in trial.files()] == [trial.attempts[1].host]
     assert run.curves()["value"].tolist() == list(range(trial.output()[0] + 1))
     assert run.refresh().status == "complete"

@@ -45,7 +45,7 @@ def programs(run, name):
     found = []
     for process in processes_under(job_folder(run).path):
         with suppress(psutil.Error):
-            if process.cmdline()[2] == name:
+            if process.cmdline()[2:3] == [name]:
                 found.append(process)
     return sorted(found, key=lambda process: (process.create_time(), process.pid))
 
