@@ -43,7 +43,7 @@ class Election:
         self.driver: subprocess.Popen[bytes] | None = None  # this job's own
         self.run_is_closed = False
         self.crashes = 0
-        self._generation = 0
+        self._generation = self._claimed = 0
         self._contact: Contact | None = None
         self._heir: str | None = None  # once that generation's driver has left
         self._beat_at = self._left_at = self._dialed_at = time.monotonic()
@@ -127,7 +127,8 @@ class Election:
         generation, contact = self._folder.contact(chapter)
         is_superseded = self._folder.has_chapter_after(chapter)
         # Its project was moved or deleted, if that still seems so a while later.
-        self._seen_folder_at = now if generation >= self._generation else self._seen_folder_at
+        if generation >= max(self._generation, self._claimed):
+            self._seen_folder_at = now
         is_gone = (
             not self.connected and now > max(self._seen_folder_at, self._news_at) + _FOLDER_GONE_S
         )
@@ -181,6 +182,7 @@ class Election:
         folder, launch, generation = self._folder, self._launch, self._generation + 1
         if not folder.claim_generation(launch.chapter, generation, self._job_id):
             return
+        self._claimed = generation
         ours, theirs = socketpair()
         self.line = Line(ours)
         command = [*runtime.command(folder, launch, "driver"), str(generation), self._job_id]

@@ -11,6 +11,7 @@ from jupyter_expman.commands.main import execute
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import protocol
 
+from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
 
 
@@ -66,11 +67,15 @@ def test_a_refresh_in_the_new_place_lists_the_run_there_once(live, project, tmp_
     run.cancel()
 
 
+@pytest.mark.parametrize("has_driver", [True, False])
 def test_a_run_whose_job_folder_moved_along_says_so_and_resumes(
-    live, slurm, project, tmp_path, monkeypatch
+    has_driver, live, slurm, project, tmp_path, monkeypatch
 ):
     live("")
+    (driver,) = [p for p in inside.processes_under(project) if "driver" in p.cmdline()]
+    driver.suspend()
     monkeypatch.chdir(project.rename(tmp_path / "renamed"))
+    driver.resume() if has_driver else driver.kill()
     until(lambda: not slurm.queue())
     run = expman.get("a").refresh()
     assert (run.status, "moved, renamed or deleted" in run.reason) == ("interrupted", True)
