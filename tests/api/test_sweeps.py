@@ -85,7 +85,7 @@ def test_a_batch_run_changes_only_on_refresh(cluster):
     assert run.trials[1].metrics == {"loss": 0.5}
     seen_at = run.refreshed_at
     open_gate()
-    until(lambda: b"RunEnded" in inside.job_folder(run).segment(1, 1).read_bytes())
+    until(lambda: inside.has_ended_unseen(run))
     assert (expman.get("train").status, run.refreshed_at) == ("running", seen_at)
     assert run.refresh().status == "complete"
     assert run.refreshed_at > seen_at

@@ -40,7 +40,7 @@ def unseen_sweep():
         return [n]
 
     run = expman.run(train, {"n": range(3)}, cluster="local", again=True)
-    until(lambda: b"RunEnded" in files.read(inside.job_folder(run).segment(1, 1)))
+    until(lambda: inside.has_ended_unseen(run))
     return run
 
 
@@ -177,7 +177,7 @@ def test_clean_up_waits_for_what_nfs_has_yet_to_show(name):
         cluster="local",
         again=True,
     )
-    until(lambda: b"RunEnded" in files.read(inside.job_folder(run).segment(1, 1)))
+    until(lambda: inside.has_ended_unseen(run))
     late = inside.job_folder(run).trial_dir(0) / name
     late.rename("unseen")
     with suppress(expman.ExpmanError):

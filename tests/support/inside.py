@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from jupyter_expman import files
 from jupyter_expman.clusters import schedulers
 from jupyter_expman.clusters.schedulers.base import of_launch
 from jupyter_expman.clusters.schedulers.local import Local
@@ -29,6 +30,11 @@ def state(run):
 
 def job_folder(run):
     return folder_of(stored(run), state(run).launch)
+
+
+def has_ended_unseen(run):
+    """Ask the job folder, with no refresh. Any of the run's drivers may have been its last."""
+    return any(b"RunEnded" in files.read(path) for path in job_folder(run).segments())
 
 
 def local_jobs(run):
