@@ -17,6 +17,7 @@ __all__ = [
     "Training",
     "Trial",
     "TrialResult",
+    "command",
     "compare",
     "current_trial",
     "fixed",
@@ -37,6 +38,7 @@ _HOMES = {
     "Training": "training.plan",
     "Trial": "trial.trial",
     "TrialResult": "api.trial_result",
+    "command": "freezing.commands",
     "compare": "api.comparison",
     "current_trial": "trial.current",
     "fixed": "parameters.grid",
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from .api.entry import get, jobs, run, runs
     from .api.run import Run
     from .api.trial_result import TrialResult
+    from .freezing.commands import command
     from .freezing.scripts import script
     from .model.errors import ExpmanError
     from .parameters.distributions import loguniform, randint, uniform

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
-import os
 import signal
 import sys
 import threading
@@ -64,7 +63,7 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
         super().__init__()
         self._curves = library_loop.Logger()
         if current_trial():
-            _hide_slurm()
+            warnings.filterwarnings("ignore", "The `srun` command is available")
             for package in filter(None, map(sys.modules.get, _PACKAGES)):
                 _extend_fit(package)
 
@@ -78,15 +77,6 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """The table already has the trial's parameters."""
-
-
-def _hide_slurm() -> None:
-    """Lightning would take the worker's job for its own: count its tasks, requeue it, and start
-    every trial from any `hpc_ckpt_*` in the working folder. This job name is its switch for all that.
-    """
-    if "SLURM_JOB_ID" in os.environ:
-        os.environ["SLURM_JOB_NAME"] = "interactive"
-    warnings.filterwarnings("ignore", "The `srun` command is available")
 
 
 @functools.cache

@@ -45,11 +45,7 @@ def test_only_a_schedulers_module_has_its_name_its_variables_and_its_directives(
     found = files_with(
         lambda node: isinstance(node, ast.Constant) and dialect.fullmatch(str(node.value))
     )
-    # Lightning has its own idea of Slurm, which its adapter turns off.
-    assert found == {
-        "lightning.py",
-        *(f"clusters/schedulers/{n}.py" for n in ("local", "slurm", "pbs")),
-    }
+    assert found == {f"clusters/schedulers/{n}.py" for n in ("local", "slurm", "pbs")}
 
 
 def test_no_code_is_run_from_text_except_the_users_own():

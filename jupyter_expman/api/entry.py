@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-from ..manager import duplicate_runs, first_jobs
+from ..manager import duplicate_runs, first_jobs, sweep_files
 from ..manager.jobs_list import Holding, holdings
 from ..manager.options import FilePath, RunOptions, check, documented
 from ..manager.submit import Prepared, prepare, submit
@@ -39,15 +39,23 @@ Params: TypeAlias = (
 # Editors read the last overload. It repeats the names and types of `RunOptions`, and a test compares them.
 @overload
 def run(  # type: ignore[overload-overlap]  # a flag that is only known to be a bool gives a Run
-    function: Callable[..., Any], params: Params = None, *, dry_run: Literal[True], **options: Any
+    function: Callable[..., Any] | None = None,
+    params: Params = None,
+    *,
+    dry_run: Literal[True],
+    **options: Any,
 ) -> None: ...
 @overload
 def run(  # type: ignore[overload-overlap]  # a flag that is only known to be a bool gives a Run
-    function: Callable[..., Any], params: Params = None, *, debug: Literal[True], **options: Any
+    function: Callable[..., Any] | None = None,
+    params: Params = None,
+    *,
+    debug: Literal[True],
+    **options: Any,
 ) -> None: ...
 @overload
 def run(
-    function: Callable[..., Any],
+    function: Callable[..., Any] | None = None,
     params: Params = None,
     *,
     cluster: str | None = None,
@@ -75,17 +83,22 @@ def run(
     strategy: str | None = None,
     where: str | None = None,
     prune: str | None = None,
+    parse: str | Sequence[str] | None = None,
+    capture: bool | None = None,
     setup: Callable[[], Any] | None = None,
     again: bool | None = None,
     debug: bool | None = None,
     dry_run: bool | None = None,
 ) -> Run: ...
 @documented(RunOptions)
-def run(function: Callable[..., Any], params: Params = None, **options: Any) -> Run | None:
+def run(
+    function: Callable[..., Any] | None = None, params: Params = None, **options: Any
+) -> Run | None:
     """Run a function once for each combination of parameters.
 
     In `params`, a list, range or 1-d array is swept, and anything else is a constant. A list
     of dicts, a DataFrame, or the path of a CSV or Excel (.xlsx) file gives the trials row by row.
+    The path of a W&B sweep file gives a search, and its program if `function` is left out.
     The call waits and shows progress, unless `cluster` or a batch mode is given: then it returns
     at once. With `dry_run` or `debug` it returns None. An option that is None has its default.
 
@@ -93,6 +106,7 @@ def run(function: Callable[..., Any], params: Params = None, **options: Any) -> 
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2]}, cluster="slurm", pool=2, gpus=1)
     """
     project = Project.find()
+    function, params, options = sweep_files.applied(function, params, options)
     if (checked := check(RunOptions, options)).debug and not checked.dry_run:
         from ..manager.debug import debug
 

@@ -84,8 +84,8 @@ class TrialResult:
     @property
     def params(self) -> dict[str, Any]:
         """Its parameters. One that is not a Python literal, such as a class, shows as its label."""
-        params = self._run.spec.params(self.number, self._state.drawn)
-        return {name: readable(value) for name, value in params.items()}
+        params = self._run.spec.params(self.number, self._row.drawn)
+        return self._run.spec.assembled({name: readable(value) for name, value in params.items()})
 
     @property
     def metrics(self) -> dict[str, Scalar]:

@@ -15,8 +15,11 @@ MARK = "expman preflight: "
 TIMEOUT_S = 120.0
 
 
-def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
-    """On the cluster: raise if the function cannot be loaded. Return warnings if that is not sure."""
+def load_once(folder: JobFolder, launch: ev.Launched) -> tuple[list[str], dict[str, str]]:
+    """On the cluster: raise if the function cannot be loaded.
+
+    Return warnings if that is not sure, and the versions of what the workers' Python has installed.
+    """
     untried = "The function could not be test-loaded before queueing, as"
     command = runtime.command(folder, launch, "preflight")
     has_launcher = len(launch.worker_python) > 1  # which only the nodes may be able to run
@@ -33,7 +36,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return [f"{untried} that took over {TIMEOUT_S:g} s."]
+        return [f"{untried} that took over {TIMEOUT_S:g} s."], {}
     except OSError as error:
         done = subprocess.CompletedProcess(command, 1, "", str(error))
     said = "\n".join(done.stderr.strip().splitlines()[-5:])
@@ -42,7 +45,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
     may_differ = "job_script_prologue" in launch.profile
     if not reports:
         if has_launcher or may_differ:
-            return [f"{untried} {command[0]} did not start it here: {said}"]
+            return [f"{untried} {command[0]} did not start it here: {said}"], {}
         raise ExpmanError(
             f"{command[0]} cannot run a worker: {said}\nCorrect `python` in the profile."
         )
@@ -52,7 +55,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> list[str]:
             f"A fresh process died (exit code {done.returncode}) while it loaded the function, as a "
             f"trial would. Create what needs compiled code inside the function. {said}"
         )
-    problem, lacks_something, warnings = report
+    problem, lacks_something, warnings, packages = report
     if problem and not (lacks_something and may_differ):
         raise ExpmanError(problem)
-    return [f"Unless job_script_prologue mends it, {problem}"] if problem else list(warnings)
+    return [f"Unless job_script_prologue mends it, {problem}"] if problem else warnings, packages

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from ..api import entry
 from ..api.run import Run
-from ..freezing.scripts import STYLES
+from ..freezing import argument_checks
+from ..freezing.commands import command
+from ..freezing.freeze import on_path
+from ..freezing.script_reading import ScriptReading
+from ..freezing.scripts import STYLES, Script
 from ..manager.options import (
     OTHER_NAMES,
     SAME_PARAMETERS,
@@ -26,23 +33,30 @@ from . import lookup
 from .console import Console, pass_console
 from .lookup import whole_run
 
+_AFTER_DASHES = "expman.after_dashes"
+_SETTING = re.compile(r"[^-=\s][^=\s]*=")
+
 
 class _Starting(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if self.name == "run" and "--" in args:
+            args, ctx.meta[_AFTER_DASHES] = args[: args.index("--")], args[args.index("--") + 1 :]
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             name = error.option_name.lstrip("-").replace("-", "_")
             if self.name == "resume" and name in RunOptions.model_fields:
                 raise no_such_option(LaunchOptions, name) from None
-            if name in OTHER_NAMES:
+            if name in ("m", "multirun"):
+                advice = "Values with commas are swept without it, as in lr=0.1,0.01."
+            elif name in OTHER_NAMES:
                 advice = f"Did you mean --{OTHER_NAMES[name]}?"
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):
                 raise  # click names the near ones
             elif self.name == "resume":
                 advice = SAME_PARAMETERS
             else:
-                advice = f"A parameter has no dashes: {name}=VALUE."
+                advice = f"A parameter has no dashes: {name}=VALUE. A script's fixed arguments go last, after --."
             raise click.UsageError(f"No such option: {error.option_name}. {advice}", ctx) from None
 
 
@@ -80,14 +94,52 @@ def _pairs(name: str, words: tuple[str, ...]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
+def _target(
+    words: list[str], tail: list[str], style: str | None, console: Console, has_table: bool
+) -> tuple[Callable[..., Any] | None, list[str]]:
+    """Return what is to be run, and the words that are its parameters. `tail` came after --."""
+    # A plain -- may also just end the options.
+    names_function = not words and tail and re.search(r"\.py$|^[\w./]+:\w+$", tail[0])
+    if all(map(_SETTING.match, tail[1:] if names_function else tail)):
+        words, tail = [*words, *tail], []
+    if not words or _SETTING.match(words[0]):
+        if tail or has_table:
+            return command(tail) if tail else None, words
+        if not words:
+            raise click.UsageError(
+                "Name a function or a script, or give a command after --.",
+                click.get_current_context(),
+            )
+    target = lookup.find(words[0], console.namespace, style)
+    removed = [
+        word for word in words[1:] if word.startswith("~") and "=" not in word
+    ]  # as Hydra has it
+    if not isinstance(target, Script):
+        if tail:
+            raise ExpmanError(
+                f"The words after -- are for a script, and {words[0]} is a function. Give it parameters, as in lr=0.1."
+            )
+        return target, words[1:]
+    return replace(target, args=(*tail, *removed)), [
+        word for word in words[1:] if word not in removed
+    ]
+
+
+def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
+    if not isinstance(target, Script):
+        return False
+    with on_path(*(reading := ScriptReading(target)).import_path()):
+        return argument_checks.takes_text(name, reading.arguments())
+
+
 @click.command(cls=_Starting, params=[*map(_click_option, declared(RunOptions))])
-@click.argument("function")
-@click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
+@click.argument("function", required=False)
+@click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]... [-- WORDS]")
 @click.option(
     "--params",
     "table",
     metavar="FILE",
-    help="Take the trials from the rows of a CSV or Excel (.xlsx) file, or of a notebook's $table.",
+    help="Take the trials from the rows of a CSV or Excel (.xlsx) file, or of a notebook's $table; or a search from a W&B sweep file (.yaml).",
 )
 @click.option(
     "--style",
@@ -99,16 +151,17 @@ def _pairs(name: str, words: tuple[str, ...]) -> dict[str, str]:
 def run(
     console: Console,
     /,
-    function: str,
+    function: str | None,
     params: tuple[str, ...],
     table: str | None,
     style: str | None,
     **options: Any,
 ) -> Run | None:
-    """Run a function or a script for each combination of parameters.
+    """Run a function, a script or a command for each combination of parameters.
 
     Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
     range(5), 0..4, a distribution such as loguniform:1e-4:1e-1, or in a notebook $name for a variable.
+    After -- come a script's fixed arguments, or a whole command with {name} for each value.
 
     \b
     Examples:
@@ -117,14 +170,21 @@ def run(
       expman run train.py:train lr=0.1,0.01 --pool 2
       expman run train.py optim.lr=loguniform:1e-4:1e-1 --max-trials 20
       expman run train.py:train --params trials.csv seed=0..2
+      expman run train.py lr=0.1,0.01 out={trial.dir} --parse "val loss {loss}" -- fit --quiet
+      expman run k=0.1,0.2 --parse "energy = {energy}" -- ./sim --k {k}
+      expman run --params sweep.yaml
     """
-    grid: Any = values.parse_params(params, console.namespace)
+    tail = click.get_current_context().meta.get(_AFTER_DASHES, [])
+    target, settings = _target(
+        [*filter(None, [function]), *params], tail, style, console, bool(table)
+    )
+    grid: Any = values.parse_params(
+        settings, console.namespace, functools.cache(lambda name: _takes_text(target, name))
+    )
     if table is not None:
         rows = values.look_up(table[1:], console.namespace) if table.startswith("$") else table
         grid = Crossed(rows, grid)
-    started: Run | None = entry.run(
-        lookup.find(function, console.namespace, style), grid, **_keywords(options, console)
-    )
+    started: Run | None = entry.run(target, grid, **_keywords(options, console))
     return started
 
 

@@ -117,9 +117,9 @@ class Dispatcher:
         if report.running and report.rung:
             (trial, attempt), points, pruned = report.running, int(report.rung[0]), ""
             if self._queue.is_running(trial, attempt):
-                self._queue.record(
-                    judged := ev.Judged(trial=trial, points=points, score=report.rung[1])
-                )
+                _, score, step = report.rung
+                judged = ev.Judged(trial=trial, points=points, score=score, step=int(step))
+                self._queue.record(judged)
                 pruned = self._queue.judge.why_pruned(judged)
             answer = messages.Judgement(trial, attempt, points, pruned, report.worker)
             self._outbox.append((node.line, answer))

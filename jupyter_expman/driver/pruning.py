@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.errors import suggest
-from ..model.spec import UNSEEN, RunSpec
+from ..model.spec import UNSEEN, Objective, RunSpec
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
 from ..search import pruning
@@ -14,12 +14,42 @@ from ..search import pruning
 _MAX_BLIND_RESULTS = 3
 
 
+class Extent(NamedTuple):
+    points: int = 0
+    step: int = 0
+
+    def at_least(self, points: int, step: int | None) -> Extent:
+        return Extent(max(self.points, points), max(self.step, step or 0))
+
+
+def _as_far(rungs: list[ev.Judged], judged: ev.Judged) -> ev.Judged | None:
+    """Return another trial's last score that is no further on, in points or in steps, if it came as far.
+
+    Trials may log at different intervals, or take different numbers of steps for an epoch. Either
+    way, none is compared with a score that had more training behind it.
+    """
+
+    def steps_ahead(rung: ev.Judged) -> int:
+        return (
+            rung.points - judged.points
+            if rung.step is None or judged.step is None
+            else rung.step - judged.step
+        )
+
+    if rungs[-1].points < judged.points and steps_ahead(rungs[-1]) < 0:
+        return None
+    return next(
+        (r for r in reversed(rungs) if r.points <= judged.points and steps_ahead(r) <= 0), None
+    )
+
+
 class Judge:
     def __init__(self, spec: RunSpec) -> None:
         self._pruner, self._objective = spec.prune, spec.objective
-        # By points, then by trial.
-        self._scores: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        self._lengths: set[int] = set()  # of the curves that ran to their end
+        self._objectives = spec.objectives
+        self._scores: dict[int, list[ev.Judged]] = {}  # by trial, in the order of their points
+        self._whole = Extent()  # of the longest curve that ran to its end
+        self._longest = Extent()
         self._version = 0
         self._names: dict[str, None] = {}  # of that version's results, until the objective is one
         self._blind = 0  # its complete trials, while that lasts
@@ -27,31 +57,47 @@ class Judge:
     def learn(self, event: ev.Event) -> None:
         match event:
             case ev.Judged():
-                self._scores[event.points][event.trial] = event.score
+                earlier = [j for j in self._scores.get(event.trial, ()) if j.points < event.points]
+                self._scores[event.trial] = [*earlier, event]
+                self._longest = self._longest.at_least(event.points, event.step)
             case ev.AttemptEnded() if event.status in WITH_RESULT:
                 self._learn_result(event)
             case ev.Launched() if event.version != self._version:
                 self._version, self._names, self._blind = event.version, {}, 0
             case ev.Asked(action="restart" | "discard", trial=int(trial)):
-                for scores in self._scores.values():
-                    scores.pop(trial, None)
+                self._scores.pop(trial, None)
 
     def _learn_result(self, end: ev.AttemptEnded) -> None:
         if is_whole := end.status is Status.COMPLETE:
-            self._lengths.add(end.judged_points)
-        if self._objective and self._objective.metric not in self._names:
+            self._whole = self._whole.at_least(end.judged_points, end.judged_step)
+            self._longest = self._longest.at_least(*self._whole)
+        if self._unseen():
             self._names |= dict.fromkeys([*end.metrics, *end.returned])
-            self._blind = 0 if self._objective.metric in self._names else self._blind + is_whole
+            self._blind = self._blind + is_whole if self._unseen() else 0
+
+    def _unseen(self) -> Objective | None:
+        return next((o for o in self._objectives if o.metric not in self._names), None)
 
     def why_pruned(self, judged: ev.Judged) -> str:
         """Say why the trial is pruned, or nothing."""
         # At the end of its curve, pruning a trial would only cost its output.
-        if not self._objective or judged.points == max(self._lengths, default=0):
+        is_at_end = judged.points == self._whole.points or (
+            judged.step and judged.step == self._whole.step
+        )
+        if not self._objective or is_at_end:
             return ""
-        others = [s for trial, s in self._scores[judged.points].items() if trial != judged.trial]
-        longest = max([*self._scores, *self._lengths])
+        others = (
+            _as_far(js, judged) for trial, js in self._scores.items() if trial != judged.trial
+        )
+        longest = self._longest.points
+        if judged.step and judged.step >= judged.points and self._longest.step:
+            # By its own spacing, as many points would take it to the last step.
+            longest = min(
+                longest, max(judged.points, round(judged.points * self._longest.step / judged.step))
+            )
+        scores = [other.score for other in others if other]
         return pruning.why_pruned(
-            self._pruner, self._objective, judged.points, judged.score, others, longest
+            self._pruner, self._objective, judged.points, judged.score, scores, longest
         )
 
     def complaint(self, end: ev.AttemptEnded) -> str:
@@ -59,20 +105,20 @@ class Judge:
         if not self._objective or end.status is not Status.COMPLETE:
             return ""
         metric = self._objective.metric
-        if self._pruner and not any(self._lengths):
+        if self._pruner and not self._whole.points:
             hint = "" if metric in end.metrics else suggest(metric, end.metrics)
             return (
                 f"Nothing can be pruned, as the function does not log {metric!r} while it trains.{hint} "
                 "Log it once an epoch, with trial.log."
             )
-        is_first = self._blind == 1
-        return f"{UNSEEN} {self._objective.not_among(self._names)}" if is_first else ""
+        unseen = self._unseen()
+        return f"{UNSEEN} {unseen.not_among(self._names)}" if unseen and self._blind == 1 else ""
 
     def why_blind(self) -> str:
         """Say why a Bayesian search would only burn hours, or nothing."""
-        if not self._objective or self._blind < _MAX_BLIND_RESULTS:
+        if not (unseen := self._unseen()) or self._blind < _MAX_BLIND_RESULTS:
             return ""
         return (
             f"The search ended, as {plural(self._blind, 'trial')} finished and none logged or returned its objective "
-            f"{self._objective.not_among(self._names)} Submit it with the right name, or resume it with a function that logs it."
+            f"{unseen.not_among(self._names)} Give the right name to `expman rank` and resume it, or resume it with a function that logs it."
         )

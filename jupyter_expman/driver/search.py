@@ -9,7 +9,7 @@ from ..background import in_background
 from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import Drawn
+from ..model.spec import Drawn, Objective
 from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
@@ -48,18 +48,16 @@ class Searcher:
     def _draw(self) -> Future[list[Drawn]]:
         from ..search.sampling import Tried, suggest  # which a grid never needs
 
-        tried = [Tried(t.drawn, self._score(t), t.status in LIVE) for t in self._queue.state.trials]
+        spec, tried = self._queue.spec, []
+        for trial in self._queue.state.trials:
+            first, second, *_ = *(_score(trial, o) for o in spec.objectives), None, None
+            tried.append(
+                Tried(
+                    trial.drawn, first, trial.status in LIVE, math.nan if second is None else second
+                )
+            )
         # A fit can take seconds, in which the workers must still be heard.
-        return in_background(lambda: suggest(self._queue.spec, tried, 1))
-
-    def _score(self, trial: TrialState) -> float | None:
-        objective, end = self._queue.spec.objective, trial.result
-        score = objective.score(end.metrics, end.returned) if objective and end else None
-        if score is None and trial.status in (Status.COMPLETE, Status.ERROR):
-            score = math.nan
-        elif score is None and objective and end and objective.metric in end.metrics:
-            score = math.nan  # it was stopped at a NaN
-        return score
+        return in_background(lambda: suggest(spec, tried, 1))
 
     def _add(self, coming: Future[list[Drawn]]) -> None:
         if error := coming.exception():
@@ -72,3 +70,15 @@ class Searcher:
 
     def _end(self, reason: str, *, is_fault: bool = False) -> None:
         self._queue.record(ev.SearchEnded(reason=reason, is_fault=is_fault))
+
+
+def _score(trial: TrialState, objective: Objective) -> float | None:
+    end = trial.result
+    score = objective.score(end.metrics, end.returned) if end else None
+    has_failed = trial.status in (Status.COMPLETE, Status.ERROR)
+    # One that was stopped at a NaN has failed too.
+    return (
+        math.nan
+        if score is None and (has_failed or (end and objective.metric in end.metrics))
+        else score
+    )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import inspect
 import sys
 import types
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError, suggest
 from ..model.manifest import FrozenModule
@@ -17,12 +18,48 @@ from . import bytecode
 from .modules import is_users
 
 _Kind = inspect.Parameter
+_SUGGESTS = {
+    f"suggest_{kind}"
+    for kind in ("float", "int", "categorical", "uniform", "loguniform", "discrete_uniform")
+}
+
+
+class Calling(NamedTuple):
+    """How a function is called. A manifest has the same fields."""
+
+    takes_trial: bool
+    takes_seed: bool
+    trial_name: str = "trial"
+    passed: list[str] | None = None
+
+
+def names_used(function: Callable[..., Any]) -> set[str]:
+    """Return the globals, attributes and modules that the user's code names, from this function on."""
+    return {
+        name
+        for reached in _reachable([function], is_thorough=True)
+        for part in bytecode.nested(reached.__code__)
+        for name in part.co_names
+    }
+
+
+def is_optunas(function: Callable[..., Any]) -> bool:
+    """Tell whether it asks its trial for values. One that runs a study of its own does not."""
+    named, used = Signature.of(function).named, names_used(function)
+    has_trial = "trial" in named or any(p.default is p.empty for p in named.values())
+    return has_trial and bool(used & _SUGGESTS) and not used & {"create_study", "load_study"}
+
+
+def reads_wandb_config(function: Callable[..., Any]) -> bool:
+    """Tell whether it is written for `wandb.agent`, which calls it with no arguments."""
+    offered = [p.name for p in Signature.of(function).offered]
+    return offered in ([], ["config"]) and {"wandb", "init"} <= names_used(function)
 
 
 def check_call(
-    function: Callable[..., Any], name: str, given: Collection[str]
-) -> tuple[bool, bool]:
-    """Check that a call with these parameters works. Return whether it takes `trial`, and `seed`."""
+    function: Callable[..., Any], name: str, given: Collection[str], suggests: bool = False
+) -> Calling:
+    """Check that a call with these parameters works."""
     plain = inspect.unwrap(function)
     if inspect.iscoroutinefunction(plain) or inspect.isgeneratorfunction(plain):
         raise ExpmanError(
@@ -30,13 +67,19 @@ def check_call(
             "Sweep a plain function that runs it to its end."
         )
     named, takes_any = signature = Signature.of(function)
-    offered = [p.name for p in signature.offered]
+    offered, trial_name = [p.name for p in signature.offered], "trial"
+    if suggests and "trial" not in named:  # Optuna passes it by position, so it can have any name
+        trial_name = next(
+            (n for n in offered if named[n].default is _Kind.empty and n not in given), "trial"
+        )
+        offered = [n for n in offered if n != trial_name]
+    reads_the_rest = not takes_any and (suggests or reads_wandb_config(function))
     for parameter in given:
         if parameter == "trial":
             raise ExpmanError(
                 "'trial' cannot be a parameter: the trial itself is passed under that name."
             )
-        if parameter not in named and not takes_any and parameter != "seed":
+        if parameter not in named and not (takes_any or reads_the_rest) and parameter != "seed":
             hint = suggest(parameter, [n for n in offered if n not in given])
             raise ExpmanError(
                 f"{name} has no parameter {parameter!r}.{hint} It takes: {', '.join(offered) or 'none'}."
@@ -54,7 +97,12 @@ def check_call(
             f"{name} still needs {', '.join(map(repr, missing))}. "
             f"Give a value, as in {missing[0]}=…, or a default in its definition."
         )
-    return "trial" in named, "seed" in named or takes_any
+    return Calling(
+        trial_name in named,
+        "seed" in named or takes_any,
+        trial_name,
+        offered if reads_the_rest else None,
+    )
 
 
 def check_setup(setup: Callable[..., Any], name: str) -> None:
@@ -123,7 +171,7 @@ def _undefined(function: types.FunctionType, name: str) -> ExpmanError:
     )
 
 
-def _reachable(roots: Iterable[Any]) -> list[types.FunctionType]:
+def _reachable(roots: Iterable[Any], *, is_thorough: bool = False) -> list[types.FunctionType]:
     """Return the user's functions among `roots`, and those that they name, and so on."""
     found: dict[int, types.FunctionType] = {}
     seen = set()
@@ -141,6 +189,8 @@ def _reachable(roots: Iterable[Any]) -> list[types.FunctionType]:
             getattr(sys.modules.get(item.__module__), "__dict__", {})
         ):
             todo += vars(item).values()
+        if is_thorough:
+            todo += _wrapped_by(item)
     return list(found.values())
 
 
@@ -151,3 +201,16 @@ def _named_by(function: types.FunctionType) -> Iterator[Any]:
         yield value
         if isinstance(value, types.ModuleType):
             yield from (vars(value).get(attribute) for attribute in sorted(attributes))
+
+
+def _wrapped_by(item: Any) -> Iterator[Any]:
+    if isinstance(item, types.FunctionType):
+        for cell in item.__closure__ or ():
+            with suppress(ValueError):  # an empty one
+                yield cell.cell_contents
+    elif isinstance(item, functools.partial):
+        yield item.func
+    elif isinstance(item, types.MethodType):
+        yield from (item.__func__, type(item.__self__))
+    elif callable(item):
+        yield type(item)

@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from ..model.errors import ExpmanError, suggest
-
-# With these, a program takes more arguments than its own add_argument calls show.
-_OPEN_ENDED = re.compile(
-    r"parse_known_args|add_subparsers|parents\s*=|fromfile_prefix|\w+ArgumentParser|add_argparse_args"
-    r"|jsonargparse|configargparse|simple_parsing|\(\s*(parser|ap)\s*[,)]"
-)
 
 
 @dataclass(frozen=True)
@@ -24,152 +14,93 @@ class Argument:
 
     dest: str
     flags: tuple[str, ...]  # none for a positional one
-    action: str = "store"
+    action: str = "store"  # argparse's; or "bool" for type=bool, "command", or "field" for tyro's
     takes_many: bool = False
     is_required: bool = False
-    literals: Mapping[str, Any] = field(default_factory=dict, hash=False)  # const, default, choices
+    # Those of const, default, choices and nargs that the source spells out, and the type's name.
+    literals: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    is_before_command: bool = False  # the program has subcommands, and this is none's
 
     @property
     def names(self) -> set[str]:
         return {self.dest, *(flag.lstrip("-").replace("-", "_") for flag in self.flags)}
 
-
-def declared(sources: Iterable[str]) -> tuple[list[Argument], bool]:
-    """Read a program's arguments from its source. Also tell whether those are surely all."""
-    found, is_whole, parsers = [], True, 0
-    for index, source in enumerate(sources):
-        try:
-            tree = ast.parse(source)
-        except (SyntaxError, ValueError):
-            if index:  # a package is frozen whole, with modules that the script may never import
-                continue
-            raise
-        if index:  # a module's own command line is not the script's
-            tree.body = [
-                s
-                for s in tree.body
-                if not (isinstance(s, ast.If) and "__main__" in ast.unparse(s.test))
-            ]
-        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-        for node in calls:
-            called = ast.unparse(node.func)
-            parsers += called.endswith("ArgumentParser")
-            if called.endswith((".add_argument", "click.option", "click.argument")):
-                words = [
-                    a.value
-                    for a in node.args
-                    if isinstance(a, ast.Constant) and isinstance(a.value, str)
-                ]
-                is_whole &= (
-                    len(words) == len(node.args)
-                    and not _OPEN_ENDED.search(source)
-                    and "click" not in called
-                )
-                found += [_argument(words, node.keywords)] if any(words) else []
-    return found, is_whole and parsers == 1 and bool(found)
+    @property
+    def is_switch(self) -> bool:
+        return self.action.startswith("store_") or self.action == "BooleanOptionalAction"
 
 
-def _argument(words: list[str], keywords: list[ast.keyword]) -> Argument:
-    given, literals = {k.arg: ast.unparse(k.value).strip("'") for k in keywords}, {}
-    for keyword in (k for k in keywords if k.arg in ("const", "default", "choices")):
-        with suppress(ValueError, TypeError):
-            literals[str(keyword.arg)] = ast.literal_eval(keyword.value)
-    flags = tuple(
-        sorted(
-            (word.partition("/")[0] for word in words if word[:1] == "-"),
-            key=lambda f: f[:2] != "--",
-        )
-    )
-    dest = given.get("dest", (flags or words)[0].lstrip("-").replace("-", "_"))
-    action = given.get("action", "store").rpartition(".")[2]
-    if given.get("is_flag") == "True":
-        action = "store_true"
-    elif any("/--no-" in word for word in words):
-        action = "BooleanOptionalAction"
-    elif given.get("type") == "bool":
-        action = "bool"
-    nargs = given.get("nargs", "")
-    is_required = given.get("required") == "True" if flags else nargs not in ("?", "*")
-    return Argument(dest, flags, action, nargs not in ("", "?"), is_required, literals)
-
-
-def _matching(name: str, arguments: Iterable[Argument]) -> list[Argument]:
-    return [a for a in arguments if name.replace("-", "_") in a.names]
-
-
-def check(
-    script: str, given: Collection[str], arguments: list[Argument], fixed: Collection[str]
-) -> None:
-    """Refuse what the program's parser would. `fixed` are the words that every trial gets."""
-    known = [argument.dest for argument in arguments]
-    for name in unknown(given, arguments):
-        raise ExpmanError(
-            f"{script} has no argument {name!r}.{suggest(name, known)} It takes: {', '.join(known)}."
-        )
-    covered = {argument for name in given for argument in _matching(name, arguments)}
-    if not fixed and (missing := [a.dest for a in arguments if a.is_required and a not in covered]):
-        raise ExpmanError(
-            f"{script} still needs {', '.join(map(repr, missing))}. Give a value, as in {missing[0]}=…."
-        )
-
-
-def check_values(
-    script: str, params: Mapping[str, Iterable[Any]], arguments: list[Argument]
-) -> None:
-    """Refuse a value that the program would refuse, or would not get as the table shows it."""
-    for name, values in params.items():
-        for value in values if (matches := _matching(name, arguments)) else ():
-            first, accepted = matches[0], None
-            if first.action == "store_const" and name.replace("-", "_") == first.dest:
-                accepted = [
-                    *(a.literals.get("const") for a in matches),
-                    first.literals.get("default"),
-                ]
-            elif first.action in ("bool", "BooleanOptionalAction") or first.action.startswith(
-                "store_"
-            ):
-                accepted = [True, False]
-            elif value is None and first.literals.get("default") is not None:
-                raise ExpmanError(
-                    f"{script} cannot be given None for {name}: without a value it takes {first.literals['default']!r}."
-                )
-            elif value is not None and not first.takes_many:
-                accepted = first.literals.get("choices")
-            if accepted and value not in accepted and str(value) not in accepted:
-                raise ExpmanError(
-                    f"{script} takes for {name} one of {', '.join(map(repr, accepted))}; not {value!r}."
-                )
-
-
-def unknown(params: Iterable[str], arguments: list[Argument]) -> list[str]:
-    return [name for name in params if name != "seed" and not _matching(name, arguments)]
+def matching(name: str, arguments: Iterable[Argument]) -> list[Argument]:
+    """A subcommand's own come first, as its defaults replace what came before it."""
+    plain = name.replace("-", "_")
+    found = [
+        a
+        for a in arguments
+        if plain in a.names or (a.action == "field" and plain.rpartition(".")[2] == a.dest)
+    ]
+    return sorted(found, key=lambda argument: argument.is_before_command)
 
 
 def for_argparse(
-    params: Mapping[str, Any], arguments: list[Argument], takes_seed: bool
+    params: Mapping[str, Any],
+    arguments: list[Argument],
+    takes_seed: bool,
+    fixed: Sequence[str] = (),
 ) -> list[str]:
-    options, positional = [], {}
+    # Before and after the subcommand: the positional words, by their argument's place; and the options.
+    positional: dict[bool, dict[int, list[str]]] = {True: {}, False: {}}
+    options: dict[bool, list[str]] = {True: [], False: []}
     for name, value in params.items():
-        many = [str(v) for v in value] if isinstance(value, list | tuple) else [str(value)]
-        matches = _matching(name, arguments)
-        if value is None or (name == "seed" and not takes_seed):
+        if name == "seed" and not takes_seed:
             continue
-        argument = (
-            matches[0] if matches else Argument(name, (f"--{name}",), takes_many=len(many) > 1)
-        )
-        if argument.action.startswith("store_") or argument.action == "BooleanOptionalAction":
-            options += _switch(name, value, matches)
-        elif not argument.flags:
-            positional[arguments.index(argument)] = many
-        elif argument.takes_many:
-            options += [argument.flags[0], *many]
-        elif argument.action == "append":
-            options += [f"{argument.flags[0]}={word}" for word in many]
-        else:  # to type=bool, any text but the empty one is true
-            options.append(
-                f"{argument.flags[0]}={'' if argument.action == 'bool' and not value else value}"
-            )
-    return [word for _, words in sorted(positional.items()) for word in words] + options
+        matches = matching(name, arguments)
+        is_early = bool(matches) and matches[0].is_before_command
+        if matches and not matches[0].flags:
+            positional[is_early][arguments.index(matches[0])] = words_for(name, value, matches)
+        else:
+            options[is_early] += words_for(name, value, matches)
+    early, late = (
+        [word for _, words in sorted(positional[key].items()) for word in words]
+        for key in (True, False)
+    )
+    # An option that takes several words would take the subcommand too, unless another comes between.
+    starts = [n for n, word in enumerate(options[True]) if word.startswith("-")]
+    groups = [options[True][a:b] for a, b in zip(starts, [*starts[1:], None], strict=False)]
+    first = [word for group in sorted(groups, key=len, reverse=True) for word in group]
+    return [*first, *early, *fixed, *late, *options[False]]
+
+
+def words_for(name: str, value: Any, matches: list[Argument]) -> list[str]:
+    is_many = isinstance(value, list | tuple)
+    argument = (
+        matches[0]
+        if matches
+        else Argument(name, (f"--{name}",), takes_many=is_many and len(value) > 1)
+    )
+    many = [_text(item, argument) for item in value] if is_many else [_text(value, argument)]
+    if argument.action == "field":
+        return _for_tyro(name, value, many, matches)
+    if value is None:
+        return []
+    if argument.is_switch:
+        return _switch(name, value, matches)
+    if not argument.flags:
+        return many
+    flag = argument.flags[0]
+    if argument.action == "count":
+        return [flag] * value if isinstance(value, int) else [f"{flag}={value}"]
+    if argument.action == "append" and not argument.takes_many:
+        return [f"{flag}={word}" for word in many]
+    if argument.takes_many:
+        return [flag, *many]
+    # To type=bool, any text but the empty one is true.
+    return [f"{flag}={'' if argument.action == 'bool' and not value else _text(value, argument)}"]
+
+
+def _text(value: Any, argument: Argument) -> str:
+    """1e5 is a whole number, and `int` does not read "100000.0"."""
+    is_whole = isinstance(value, float) and value.is_integer()
+    return str(int(value) if is_whole and argument.literals.get("type") == "int" else value)
 
 
 def _switch(name: str, value: Any, matches: list[Argument]) -> list[str]:
@@ -188,10 +119,21 @@ def _switch(name: str, value: Any, matches: list[Argument]) -> list[str]:
     return []
 
 
+def _for_tyro(name: str, value: Any, many: list[str], matches: list[Argument]) -> list[str]:
+    """A `bool` that has a default is a pair of switches. Any other value follows its flag."""
+    if isinstance(value, bool) and any(a.literals.get("is_switch") for a in matches):
+        above, dot, own = name.rpartition(".")
+        return [f"--{above}{dot}{'' if value else 'no-'}{own}"]
+    return [f"--{name}", *many] if isinstance(value, list | tuple) else [f"--{name}={many[0]}"]
+
+
 def for_hydra(params: Mapping[str, Any]) -> list[str]:
     # A seed is the trial's too, so the configuration need not have one.
     return [
-        f"{'++' * (name == 'seed')}{name}={hydra_value(value)}" for name, value in params.items()
+        name
+        if name.startswith("~") and value is None
+        else f"{'++' * (name == 'seed')}{name}={hydra_value(value)}"
+        for name, value in params.items()
     ]
 
 

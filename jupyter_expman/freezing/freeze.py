@@ -22,9 +22,12 @@ from ..model.signatures import Signature
 from ..model.units import format_size
 from ..store.frozen_code import Code
 from . import (
+    bytecode,
     checks,
     included,
     modules,
+    named_files,
+    notebook_imports,
     process_settings,
     provenance,
     rebuild,
@@ -33,7 +36,8 @@ from . import (
     unpicklable,
 )
 from .capture import Capture
-from .script_reading import ScriptReading
+from .commands import Command
+from .script_reading import ScriptReading, reading_of
 from .scripts import Script
 
 
@@ -64,6 +68,7 @@ def freeze(
     objects: list[tuple[str, Any]],
     include: Iterable[str] = (),
     libraries: Iterable[str] = (),
+    suggests: bool = False,
 ) -> Frozen:
     """Check and capture a function. `objects` pairs each pickled value with its parameter's name."""
     if not callable(function):
@@ -73,13 +78,13 @@ def freeze(
         )
     name = name_of(function)
     warnings: list[str] = []
-    script = ScriptReading(function) if isinstance(function, Script) else None
-    with _on_path(*script.import_path()) if script else nullcontext():
+    given = include = list(include)
+    script = reading_of(function)
+    with on_path(*script.import_path()) if script else nullcontext():
         if script:
             function, configs, wanted = script.prepare(params)
             include, libraries = [*configs, *include], [*wanted, *libraries]
-        takes_trial, takes_seed = checks.check_call(function, name, params)
-        files = _included_files(include)
+        calling = checks.check_call(function, name, params, suggests)
         capture = Capture(words_in(params))
         if named := _by_name(function):
             capture.imported.add(named.module)
@@ -88,9 +93,16 @@ def freeze(
         function_bytes = capture.dump(
             (named or function, capture), {f"The function {name}": function}
         )
-        local, installed = modules.collect(
-            [*capture.imported, *libraries, *_module_names(files)], warnings.append
-        )
+        files = _included_files(include)
+        libraries = [*capture.imported, *libraries, *_module_names(_included_files(given))]
+        if not script:
+            named_code = _named_code(words_in(params), capture)
+            files += [path for path in named_code if path not in files]
+            libraries += named_files.imports(named_code.values())
+            libraries += named_files.own_modules(words_in(params))
+        local, installed = modules.collect(libraries, warnings.append)
+        imported = [] if script else notebook_imports.find(_innermost(function))
+        only_imported = {n: m for n, m in modules.collect(imported)[0].items() if n not in local}
         sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
     top, definitions = _innermost(function), list(capture.definitions.values())
     checks.check_names([top, *definitions], local)
@@ -99,17 +111,24 @@ def freeze(
         name=name,
         source=script.source if script else _source(function),
         signature="" if script else _signature(function),
-        takes_trial=takes_trial,
-        takes_seed=takes_seed,
+        **calling._asdict(),
         python_version=platform.python_version(),
         python=sys.executable,
-        parameters=_parameters(function),
+        parameters=_parameters(function, calling),
         workdir=os.getcwd(),
         sys_path=sys_path,
         own_path=[entry for entry in sys_path if os.path.isdir(entry) and modules.is_local(entry)],
         has_code=bool(definitions),
         cells=capture.cells,
-        modules={**local, SCRIPT_MODULE: script.module} if script else local,
+        modules={
+            **local,
+            **only_imported,
+            **({SCRIPT_MODULE: script.module} if isinstance(script, ScriptReading) else {}),
+        },
+        notebook_imports=imported,
+        only_imported=list(only_imported),
+        is_command=isinstance(function, Command),
+        packages=provenance.packages(),
         libraries=installed,
         included=files,
         versions=provenance.versions(installed),
@@ -124,6 +143,13 @@ def freeze(
     return Frozen(manifest, function_bytes, object_bytes)
 
 
+def _named_code(words: list[str], capture: Capture) -> dict[str, str]:
+    """Return the Python files that a function's code or its parameters name, with their source."""
+    codes = (d.__code__ for d in capture.definitions.values() if inspect.isfunction(d))
+    texts = [text for code in codes for part in bytecode.nested(code) for text in part.co_consts]
+    return named_files.find([*words, *texts], Path.cwd(), named_files.CODE)
+
+
 def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
     return [
         f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
@@ -134,7 +160,7 @@ def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
 
 
 @contextmanager
-def _on_path(before: list[str], after: list[str]) -> Iterator[None]:
+def on_path(before: list[str], after: list[str]) -> Iterator[None]:
     own = list(sys.path)
     sys.path[:] = [*before, *own, *after]
     try:
@@ -182,15 +208,19 @@ def _signature(function: Callable[..., Any]) -> str:
         return ""
 
 
-def _parameters(function: Callable[..., Any]) -> dict[str, str | None]:
+def _parameters(function: Callable[..., Any], calling: checks.Calling) -> dict[str, str | None]:
     if isinstance(function, Script) and function.is_whole:
         return {
             a.dest: None if a.is_required and not function.args else "" for a in function.arguments
         }
     signature = Signature.of(function)
-    named = (p for p in signature.offered if p.kind is not p.POSITIONAL_ONLY)
+    named = (
+        p
+        for p in signature.offered
+        if p.kind is not p.POSITIONAL_ONLY and p.name != calling.trial_name
+    )
     found = {p.name: None if p.default is p.empty else reprlib.repr(p.default) for p in named}
-    return {**found, **({"**": ""} if signature.takes_any else {})}
+    return {**found, **({"**": ""} if signature.takes_any or calling.passed is not None else {})}
 
 
 def _included_files(patterns: Iterable[str]) -> list[str]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import builtins
 import filecmp
+import functools
 import glob
 import io
 import os
 import pathlib
 from collections.abc import Callable, Iterable, Mapping
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -47,69 +49,80 @@ def changed(copies: Mapping[str, Path]) -> list[str]:
     ]
 
 
-def redirect(copies: Mapping[str, Path]) -> None:
+def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> None:
+    """Like a built-in, the replacement does not become a method when a class keeps it."""
+    old, new = getattr(owners[0], name), staticmethod(function)
+    # shutil asks these sets whether it may use a function on descriptors.
+    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        abilities.update([new] if old in abilities else [])
+    for owner in owners:
+        setattr(owner, name, new)
+    if hasattr(accessor := getattr(pathlib, "_normal_accessor", None), name):
+        setattr(accessor, name, new)  # Python 3.10 keeps its own references
+
+
+def _key(path: Any) -> str:
+    return os.path.abspath(os.fsdecode(path)) if isinstance(path, str | bytes | os.PathLike) else ""
+
+
+def redirect(copies: Mapping[str, Path], *, is_changed: bool) -> None:
     """Make this process read the frozen copies under the originals' paths.
 
     A trial works in the notebook's folder, so that its data paths hold. The copies cannot lie
-    there, and so Python's `open`, `stat` and `listdir` are pointed at them.
+    there, and so Python's ways to open a file, or to run it, are pointed at them.
     """
     copies = {**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies}
-    real_open, real_stat, real_listdir = io.open, os.stat, os.listdir
+    names = {os.path.basename(path) for path in copies}
+    real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
+
+    @functools.wraps(real_open)
+    def frozen_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if type(file) is bytes or str(file).rpartition("/")[2] in names:
+            if set(mode) & set("wax+"):
+                copies.pop(_key(file), None)  # what the trial writes, it reads back
+            file = copies.get(_key(file), file)
+        return real_open(file, mode, *args, **kwargs)
+
+    def frozen_open_code(path: str) -> Any:
+        return real_open_code(str(copies.get(_key(path), path)))
+
+    def frozen_get_code(loader: SourceFileLoader, fullname: str) -> Any:
+        if os.path.basename(loader.path) in names and (copy := copies.get(_key(loader.path))):
+            return loader.source_to_code(copy.read_bytes(), loader.path)
+        return real_get_code(loader, fullname)
+
+    replace_built_in("open", frozen_open, builtins, io)
+    replace_built_in("open_code", frozen_open_code, io)  # for runpy, and so for `spawn`
+    SourceFileLoader.get_code = frozen_get_code  # type: ignore[method-assign, assignment]
+    if is_changed:
+        _redirect_listings(copies)
+
+
+def _redirect_listings(copies: Mapping[str, Path]) -> None:
+    """Let an original seem to be there, though it is gone. That slows every `stat`."""
+    real_stat, real_listdir = os.stat, os.listdir
     folders: dict[str, set[str]] = {}  # which may be gone too, or be on another machine
     for original in map(Path, copies):
         for child in (original, *original.parents[:-1]):
             folders.setdefault(str(child.parent), set()).add(child.name)
     any_folder = next(iter(copies.values())).parent
 
-    def key(path: Any) -> str:
-        return (
-            os.path.abspath(os.fsdecode(path))
-            if isinstance(path, str | bytes | os.PathLike)
-            else ""
-        )
-
-    def frozen_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if set(mode) & set("wax+"):
-            copies.pop(key(file), None)  # what the trial writes, it reads back
-        return real_open(copies.get(key(file), file), mode, *args, **kwargs)
-
     def frozen_stat(path: Any, **kwargs: Any) -> os.stat_result:
         if kwargs.get("dir_fd"):
             return real_stat(path, **kwargs)
         try:
-            return real_stat(copies.get(key(path), path), **kwargs)
+            return real_stat(copies.get(_key(path), path), **kwargs)
         except FileNotFoundError:
-            if key(path) not in folders:
+            if _key(path) not in folders:
                 raise
             return real_stat(any_folder)
 
     def frozen_listdir(path: Any = ".") -> list[Any]:
-        if isinstance(path, bytes) or key(path) not in folders:
+        if isinstance(path, bytes) or _key(path) not in folders:
             return real_listdir(path)
         return sorted(
-            {*folders[key(path)], *(real_listdir(path) if os.access(path, os.F_OK) else ())}
+            {*folders[_key(path)], *(real_listdir(path) if os.access(path, os.F_OK) else ())}
         )
 
-    # shutil asks these sets whether it may use `stat` on descriptors.
-    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        abilities.update(
-            new
-            for old, new in ((real_stat, frozen_stat), (real_listdir, frozen_listdir))
-            if old in abilities
-        )
-    replacements: dict[str, Callable[..., Any]] = {
-        "open": frozen_open,
-        "stat": frozen_stat,
-        "listdir": frozen_listdir,
-    }
-    accessor = getattr(pathlib, "_normal_accessor", None)  # Python 3.10 keeps its own references
-    for owner, name in (
-        (builtins, "open"),
-        (io, "open"),
-        (os, "stat"),
-        (os, "listdir"),
-        (accessor, "open"),
-        (accessor, "stat"),
-    ):
-        if owner is not None:
-            setattr(owner, name, replacements[name])
+    replace_built_in("stat", frozen_stat, os)
+    replace_built_in("listdir", frozen_listdir, os)

@@ -49,7 +49,7 @@ def collect(
         if not name or name in seen or top in _OWN:
             continue
         seen.add(name)
-        if not _is_local_package(top):
+        if not is_local_package(top):
             if top not in sys.stdlib_module_names:
                 libraries.add(name)
         elif (spec := _find(name)) and (module := _read(spec, warn)):
@@ -58,7 +58,7 @@ def collect(
     return dict(sorted(modules.items())), sorted(libraries)
 
 
-def _is_local_package(top: str) -> bool:
+def is_local_package(top: str) -> bool:
     spec = _find(top)
     if spec is None:
         return False

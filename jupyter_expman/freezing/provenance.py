@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from .. import files
 from ..log import logged, logger
+
+_METADATA = re.compile(r"([^-]+)(?:-([^-]+?)(?:-.*)?)?\.(?:dist|egg)-info")
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
@@ -19,6 +24,8 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
         "cloudpickle",
         __name__.partition(".")[0],
     }
+    if tops & {"transformers", "lightning", "pytorch_lightning", "keras"}:
+        tops |= {"torch", "tensorflow", "jax"}  # whichever of them does the work
     return {top: version for top in sorted(tops) if (version := _version(top))}
 
 
@@ -30,14 +37,40 @@ def _version(library: str) -> str | None:
         with suppress(Exception):
             if version := sys.modules[library].__version__:
                 return str(version)
-        from importlib import metadata  # Slow to import, and seldom needed.
+    return _installed_version(library)
 
-        with (
-            logged(f"find the version of {library}", Exception),
-            suppress(metadata.PackageNotFoundError),
-        ):
-            return metadata.version(library)
+
+def _installed_version(library: str) -> str | None:
+    """`sklearn` is in scikit-learn, which only that distribution's list of files says."""
+    distributions = _distributions()
+    if library in distributions:
+        return distributions[library][0]
+    with logged(f"find the version of {library}", OSError):
+        for version, folder in distributions.values():
+            record = b"\n" + files.read(Path(folder, "RECORD"))
+            if (
+                f"\n{library}/__init__.py,".encode() in record
+                or f"\n{library}.py,".encode() in record
+            ):
+                return version
     return None
+
+
+def packages() -> dict[str, str]:
+    """Return the version of every installed distribution."""
+    return {name.replace("_", "-"): found[0] for name, found in sorted(_distributions().items())}
+
+
+def _distributions() -> dict[str, tuple[str, str]]:
+    """Return each one's version and folder. The folders' names tell, without a file being opened."""
+    found: dict[str, tuple[str, str]] = {}
+    for entry in sys.path:
+        with suppress(OSError, TypeError):  # an entry need not be a folder
+            for folder in os.listdir(entry or "."):
+                if named := _METADATA.fullmatch(folder):
+                    name = re.sub(r"[-_.]+", "_", named[1]).lower()
+                    found.setdefault(name, (named[2] or "", os.path.join(entry, folder)))
+    return found
 
 
 def installed_at(libraries: Iterable[str]) -> dict[str, int]:

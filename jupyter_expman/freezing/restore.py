@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import importlib
 import os
 import sys
 import types
@@ -26,26 +27,40 @@ def furnish(manifest: Manifest) -> None:
         remember_source(filename, text)
 
 
-def enter(manifest: Manifest, workdir: str, copies: Mapping[str, Path]) -> None:
+def enter(
+    manifest: Manifest, workdir: str, copies: Mapping[str, Path], *, is_changed: bool
+) -> None:
     """Set up the working folder, the imports and the included files."""
     os.chdir(workdir)
+    sys.argv, sys.orig_argv = [manifest.name], [sys.executable, manifest.name]
     if manifest.modules:
         sys.meta_path.insert(0, FrozenImporter(manifest.modules))
     sys.modules["__main__"] = types.ModuleType("__main__")
     if manifest.modes:
         process_settings.put_back(manifest.modes)
     if copies:
-        included.redirect(copies)
+        included.redirect(copies, is_changed=is_changed)
 
 
-def edited(manifest: Manifest, copies: Mapping[str, Path]) -> list[str]:
-    sources = {module["path"] for module in manifest.modules.values()}
+def edited(manifest: Manifest, changed: list[str]) -> list[str]:
     return [
         f"{os.path.relpath(path, manifest.workdir)} changed after the run was submitted. Python's open() read the "
         "frozen copy, but another program or a compiled reader would have seen the change."
-        for path in included.changed(copies)
-        if path not in sources
+        for path in changed
+        if not path.endswith(".py")
     ]
+
+
+def import_as_the_notebook_did(manifest: Manifest) -> None:
+    """An import can register an environment, a file format or a method that the function needs."""
+    for name in manifest.notebook_imports:
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            print(
+                f"The notebook imports {name}, and this trial goes on without it: {error!r}",
+                file=sys.stderr,
+            )
 
 
 def load(

@@ -1,27 +1,42 @@
-"""Works out from a script's source how it takes parameters, and what must be frozen with it."""
+"""Works out how a script or a command takes parameters, and what must be frozen with it."""
 
 from __future__ import annotations
 
 import ast
 import importlib.util
+import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .. import files
 from ..model.errors import ExpmanError
 from ..model.manifest import FrozenModule
-from ..store.layout import STORE_NAME
-from . import bytecode, command_lines, modules, requirements
+from ..model.spec import readable
+from . import (
+    argument_checks,
+    argument_reading,
+    bytecode,
+    commands,
+    modules,
+    named_files,
+    placeholders,
+    requirements,
+)
+from .command_lines import Argument
+from .commands import Command
 from .scripts import STYLES, Script
 
-_CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin")
 _HYDRA_KEYS = ("config_path", "config_name")
-_LARGEST_CONFIG_BYTES = 1 << 20  # a larger JSON file is data
-_NOT_CONFIGS = {"outputs", "multirun", STORE_NAME, "node_modules", "site-packages", "wandb"}
+_SCRIPTS = (".sh", ".R", ".jl", ".m", ".pl", ".js")
+# It decides only whether there is a warning.
+_SIGNS_OF_READING = re.compile(
+    r"argv|[aA]rg(ument)?_?[pP]arse|optparse|click|typer|fire|tyro|absl|docopt|CLI|from_cli|parse_args|current_trial|wandb"
+)
 
 
 class ScriptReading:
@@ -39,6 +54,9 @@ class ScriptReading:
             ) from None
         self.module: FrozenModule = {"path": self.path, "source": self.source, "package_dirs": None}
         self.warnings: list[str] = []
+        self.uses_hydra = "hydra" in {
+            name.partition(".")[0] for name in bytecode.imports(self._code)
+        }
 
     def import_path(self) -> tuple[list[str], list[str]]:
         """Return what goes before `sys.path`, and after it: the likely places, where the script adds its own."""
@@ -47,7 +65,7 @@ class ScriptReading:
         named = [
             base / text
             for base in (folder, *added)
-            for text in _strings(self.source)
+            for text in named_files.strings(self.source)
             if added and 0 < len(text) < 100
         ]
         return [str(folder)], [
@@ -57,69 +75,86 @@ class ScriptReading:
     def imports(self) -> dict[str, bool]:
         return dict.fromkeys(requirements.unconditional_imports(self._tree.body), True)
 
+    def _sources(self, given: list[Any]) -> tuple[list[str], dict[str, str], list[str]]:
+        """Return all its code, the files that this or the `given` values name, and what it may import."""
+        wanted = [*bytecode.imports(self._code), *named_files.own_modules(given)]
+        sources = [self.source, *(m["source"] for m in modules.collect(wanted)[0].values())]
+        texts = [*given, *(text for source in sources for text in named_files.strings(source))]
+        named = named_files.find(texts, Path(self.path).parent, named_files.CONFIGURATION)
+        return sources, named, [*wanted, *named_files.imports(named.values())]
+
+    def arguments(self) -> list[Argument]:
+        sources, _, wanted = self._sources([])
+        return _arguments(sources, wanted)[0]
+
     def prepare(self, params: Mapping[str, Sequence[Any]]) -> tuple[Script, list[str], list[str]]:
         """Return the script ready to run, its configuration files, and the modules that it may import."""
-        name, wanted = os.path.basename(self.path), list(bytecode.imports(self._code))
-        uses_hydra = any(module.partition(".")[0] == "hydra" for module in wanted)
-        ready = replace(self._given, style=self._given.style or STYLES[uses_hydra])
-        sources = [self.source, *(m["source"] for m in modules.collect(wanted)[0].values())]
-        texts: list[Any] = [text for source in sources for text in _strings(source)]
-        texts += [*ready.args, *(value for values in params.values() for value in values)]
-        configs = {*self._named_configs({text for text in texts if isinstance(text, str)})}
+        given = [*self._given.args, *(value for values in params.values() for value in values)]
+        placeholders.check_values(given)
+        sources, named, wanted = self._sources(given)
+        ready = replace(self._given, style=self._given.style or STYLES[self.uses_hydra])
+        configs = set(map(Path, named))
         if ready.style == "hydra":
-            given = self._hydra_arguments()
-            configs.update(
-                _configs_under(
-                    Path(self.path).parent / given.get("config_path", ""), (".yaml", ".yml")
-                )
-            )
-            # A configuration that the script builds itself exists only once it runs.
-            if (
-                len(given) == 2
-                and not ready.args
-                and not any("ConfigStore" in s or "add_config" in s for s in sources)
-            ):
-                ready = replace(ready, hydra_config=(given["config_path"], given["config_name"]))
-            for config in configs:  # which name classes that Hydra imports for the script
-                for target in re.findall(
-                    r"_target_:\s*[\"']?([\w.]+)", config.read_text(errors="replace")
-                ):
-                    wanted += [
-                        target.rsplit(".", cut)[0] for cut in range(1, target.count(".") + 1)
-                    ]
+            ready = self._for_hydra(ready, sources, configs, wanted)
         else:
-            arguments, is_whole = command_lines.declared(sources)
-            if is_whole:
-                command_lines.check(name, params, arguments, ready.args)
-            elif set(params) - {"seed"} and not _reads_arguments(sources):
-                raise ExpmanError(
-                    f"{name} reads no command line, so the parameters would not reach it. "
-                    f"To sweep one of its functions, name that: {name}:train."
-                )
-            elif arguments and (names := command_lines.unknown(params, arguments)):
-                self.warnings.append(
-                    f"The source of {name} shows no argument {', '.join(names)}. It is passed as --{names[0]}=…: make sure that it is read."
-                )
-            plain = {
-                key: [v for v in values if not isinstance(v, dict)]
-                for key, values in params.items()
-            }
-            command_lines.check_values(name, plain, arguments)
-            takes_seed = any("seed" in a.names for a in arguments) or (
-                not arguments and "seed" in self.source
-            )
-            ready = replace(ready, arguments=arguments, is_whole=is_whole, takes_seed=takes_seed)
+            ready = self._for_argparse(ready, params, sources, [*named.values()], wanted)
         return ready, [self.path, *sorted(map(str, configs))], wanted
 
-    def _named_configs(self, texts: set[str]) -> Iterator[Path]:
-        for text in (text for text in texts if 0 < len(text) < 300 and "\0" not in text):
-            for path in (Path(text), Path(self.path).parent / text):
-                if text.endswith(_CONFIG_SUFFIXES) and _is_small(path):
-                    yield path
-                elif re.search("conf|cfg|setting|param", text, re.IGNORECASE) and os.path.isdir(
-                    path
-                ):
-                    yield from _configs_under(path, _CONFIG_SUFFIXES)
+    def _for_hydra(
+        self, ready: Script, sources: list[str], configs: set[Path], wanted: list[str]
+    ) -> Script:
+        """Add to `configs` and `wanted`."""
+        given = self._hydra_arguments()
+        if sweeping := {"-m", "--multirun"} & {*ready.args}:
+            raise ExpmanError(
+                f"Leave out Hydra's {sweeping.pop()}: values with commas are swept without it, as in lr=0.1,0.01."
+            )
+        configs.update(
+            named_files.under(
+                Path(self.path).parent / given.get("config_path", ""), (".yaml", ".yml")
+            )
+        )
+        for config in configs:  # which name classes that Hydra imports for the script
+            for target in re.findall(
+                r"_target_:\s*[\"']?([\w.]+)", config.read_text(errors="replace")
+            ):
+                wanted += [target.rsplit(".", cut)[0] for cut in range(1, target.count(".") + 1)]
+        # A configuration that the script builds itself exists only once it runs.
+        is_built = any("ConfigStore" in source or "add_config" in source for source in sources)
+        if len(given) < 2 or is_built or any(word.startswith("-") for word in ready.args):
+            return ready
+        return replace(ready, hydra_config=(given["config_path"], given["config_name"]))
+
+    def _for_argparse(
+        self,
+        ready: Script,
+        params: Mapping[str, Sequence[Any]],
+        sources: list[str],
+        also_run: list[str],
+        wanted: list[str],
+    ) -> Script:
+        name = os.path.basename(self.path)
+        arguments, is_whole = _arguments(sources, wanted)
+        # Code that it runs from a file may add arguments, or be another program.
+        is_whole &= not argument_reading.declared(also_run)[0]
+        if is_whole:
+            argument_checks.check_names(name, params, arguments, ready.args)
+        elif set(params) - {"seed"} and not _SIGNS_OF_READING.search(
+            "".join([*sources, *also_run])
+        ):
+            self.warnings.append(
+                f"{name} does not seem to read its command line, so its trials may all be alike. "
+                f"To sweep one of its functions, name that: {name}:train."
+            )
+        elif arguments and (names := argument_checks.unknown(params, arguments)):
+            self.warnings.append(
+                f"The source of {name} shows no argument {', '.join(names)}. It is passed as --{names[0]}=…: make sure that it is read."
+            )
+        argument_checks.check_values(name, _plain_values(params), arguments)
+        takes_seed = any("seed" in a.names for a in arguments) or (
+            not arguments and argument_reading.has_a_seed([self.source, *also_run])
+        )
+        return replace(ready, arguments=arguments, is_whole=is_whole, takes_seed=takes_seed)
 
     def _hydra_arguments(self) -> dict[str, str]:
         """Return `config_path` and `config_name`, where the source spells them out."""
@@ -136,29 +171,78 @@ class ScriptReading:
         }
 
 
-def _strings(source: str) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):
-        nodes = ast.walk(ast.parse(source))
-        yield from (
-            n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)
+def _arguments(sources: list[str], wanted: list[str]) -> tuple[list[Argument], bool]:
+    if "tyro" in {*wanted, *named_files.imports(sources[1:])} or "tyro.cli" in wanted:
+        return argument_reading.fields(sources), False
+    return argument_reading.declared(sources)
+
+
+def _plain_values(params: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    """Leave out the objects, of which only a label is known."""
+    return {
+        name: [readable(v) for v in values if not isinstance(v, dict) or v.get("literal")]
+        for name, values in params.items()
+    }
+
+
+class CommandReading:
+    """A command's own program is not frozen. The Python code and the configuration that it names are."""
+
+    def __init__(self, given: Command) -> None:
+        self._given, self.source = given, shlex.join(given.words)
+        self.warnings: list[str] = []
+
+    def import_path(self) -> tuple[list[str], list[str]]:
+        scripts = [word for word in self._given.words if word.endswith(".py")]
+        return [os.path.dirname(os.path.abspath(word)) for word in scripts[:1]], [os.getcwd()]
+
+    def imports(self) -> dict[str, bool]:
+        return {}  # its Python may be another
+
+    def prepare(self, params: Mapping[str, Sequence[Any]]) -> tuple[Command, list[str], list[str]]:
+        words, values = self._given.words, [v for given in params.values() for v in given]
+        placeholders.check(words, params)
+        placeholders.check_values(values)
+        programs = [w for n, w in enumerate(words) if (not n and "/" in w) or w.endswith(_SCRIPTS)]
+        in_scripts = [word for path in programs for word in _words_of_script(path)]
+        named = named_files.find(
+            [*words, *values, *in_scripts], Path.cwd(), named_files.CONFIGURATION
         )
-
-
-def _is_small(path: Path) -> bool:
-    return os.path.isfile(path) and path.stat().st_size <= _LARGEST_CONFIG_BYTES
-
-
-def _configs_under(top: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    for folder, children, names in os.walk(top):
-        children[:] = [
-            c for c in children if c[0] != "." and c not in _NOT_CONFIGS and len(names) < 1000
-        ]
-        paths = (
-            Path(folder, name) for name in names if name.endswith(suffixes) and len(names) < 1000
+        wanted = [*named_files.imports(named.values())]
+        for option, module in itertools.pairwise(words):
+            wanted += [module, f"{module}.__main__"] * (
+                option == "-m" and modules.is_local_package(module.partition(".")[0])
+            )
+        self._check_all_are_used(
+            params, {name.partition(".")[0] for name in modules.collect(wanted)[1]} | {*wanted}
         )
-        yield from filter(_is_small, paths)
+        stamps = {path: found for path in programs if (found := commands.stamp(path))}
+        return replace(self._given, stamps=stamps), list(named), wanted
+
+    def _check_all_are_used(self, params: Collection[str], imported: set[str]) -> None:
+        words = self._given.words
+        used = {"seed", *(name for word in words for name in placeholders.names_in(word))}
+        reads_them = (
+            imported & {"wandb", __name__.partition(".")[0]}
+            or commands.ALL_PARAMETERS.keys() & words
+        )
+        for name in () if reads_them else (name for name in params if name not in used):
+            raise ExpmanError(
+                f"The command does not use {name}, so its trials would all be alike. Put {{{name}}} where the value goes."
+            )
+        if "seed" in params and not reads_them and not any("seed}" in word for word in words):
+            self.warnings.append(
+                "The command does not use seed. To pass it on, put {seed} where the program takes one."
+            )
 
 
-def _reads_arguments(sources: list[str]) -> bool:
-    signs = r"argv|[aA]rg(ument)?_?[pP]arse|optparse|click|typer|fire|tyro|absl|docopt|CLI|from_cli|parse_args|current_trial"
-    return any(re.search(signs, source) for source in sources)
+def _words_of_script(path: str) -> list[str]:
+    """A shell script that starts `python train.py` has that frozen too."""
+    text = files.read(Path(path), 0, 1 << 16) if os.path.isfile(path) else b""
+    return [] if b"\0" in text else re.findall(r"[\w./-]+\.\w+", text.decode(errors="replace"))
+
+
+def reading_of(function: Any) -> ScriptReading | CommandReading | None:
+    if isinstance(function, Command):
+        return CommandReading(function)
+    return ScriptReading(function) if isinstance(function, Script) else None

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..model.errors import ExpmanError, ScriptFailedError, no_such_file
 from ..model.manifest import SCRIPT_MODULE
-from ..model.spec import Param, shown
-from . import command_lines
+from ..model.spec import Param, readable
+from . import argument_checks, command_lines, placeholders
 
 STYLES = ("argparse", "hydra")
 
@@ -37,18 +37,22 @@ class Script:
     def __call__(self, trial: Any, **params: Any) -> None:
         """Run the frozen script in this process, as `python script.py` would."""
         spec: Any = importlib.util.find_spec(SCRIPT_MODULE)
+        params = placeholders.in_params(params, trial)
+        fixed = [str(placeholders.in_value(word, trial)) for word in self.args]
         if self.style == "hydra":
             # Or trials that start in the same second would share Hydra's output folder.
             folder = str(trial.dir).replace("${", "\\${")
-            words = command_lines.for_hydra({"hydra.run.dir": folder, **params})
+            words = [*fixed, *command_lines.for_hydra({"hydra.run.dir": folder, **params})]
             os.environ.setdefault("HYDRA_FULL_ERROR", "1")
         else:
-            words = command_lines.for_argparse(params, self.arguments, self.takes_seed)
-        sys.argv = [spec.origin, *self.args, *words]
+            words = command_lines.for_argparse(params, self.arguments, self.takes_seed, fixed)
+        sys.argv = [spec.origin, *words]
+        sys.orig_argv = [sys.executable, *sys.argv]
         namespace = vars(sys.modules["__main__"])
         namespace["__file__"] = spec.origin
         try:
-            exec(spec.loader.get_code(SCRIPT_MODULE), namespace)
+            with argument_checks.watching_switches(params, self.arguments):
+                exec(spec.loader.get_code(SCRIPT_MODULE), namespace)
         except SystemExit as end:
             if isinstance(end.code, int) and end.code:
                 raise ScriptFailedError(f"The script exited with code {end.code}.") from None
@@ -63,20 +67,21 @@ class Script:
 
         spec: Any = importlib.util.find_spec(SCRIPT_MODULE)
         folder, name = self.hydra_config
-        first = {key: shown(values[0]) for key, values in grid.items()}
+        first = {key: readable(values[0]) for key, values in grid.items()}
         # A word may name a file of a group. Numbers are all alike to Hydra.
         words = [
             {key: v}
             for key, values in grid.items()
-            for v in dict.fromkeys(map(shown, values))
-            if isinstance(v, str)
+            for v in dict.fromkeys(v for v in values if isinstance(v, str))
         ]
         with initialize_config_dir(
             os.path.join(os.path.dirname(spec.origin), folder), version_base=None
         ):
             for change in [{}, *words[:20]]:
                 try:
-                    compose(name, [*self.args, *command_lines.for_hydra({**first, **change})])
+                    given = placeholders.in_params({**first, **change}, placeholders.Example)
+                    fixed = placeholders.in_value(self.args, placeholders.Example)
+                    compose(name, [*fixed, *command_lines.for_hydra(given)])
                 except Exception as error:
                     raise ExpmanError(f"Hydra refuses these parameters: {error}") from None
 
@@ -84,10 +89,13 @@ class Script:
 def script(
     path: str | os.PathLike[str], style: str | None = None, args: Sequence[str] = ()
 ) -> Script:
-    """Stand for an existing argparse or Hydra program, which `run` then sweeps unchanged.
+    """Stand for an existing Python program, which `run` then sweeps unchanged.
 
-    `style` is "argparse" or "hydra"; by default the script's imports decide. Every trial's command
-    line starts with `args`.
+    Args:
+        path: The script.
+        style: How it takes parameters: "argparse", which is `--name=value`, or "hydra". By default
+            the script's imports decide.
+        args: Words that every trial's command line has, such as a subcommand.
 
     >>> expman.run(expman.script("train.py"), {"optim.lr": [0.1, 0.01]})
     """

@@ -104,7 +104,7 @@ class Report:
     ended: dict[str, Any] | None  # the exit record of its last attempt
     leaving: bool
     trouble: str  # why it cannot start attempts, as on a node with a stale mount
-    rung: list[float] | None = None  # points and score, while its attempt waits to be judged
+    rung: list[float] | None = None  # points, score and step, while its attempt waits to be judged
     halted: list[int] | None = None  # of a rank: why it is to stop, and how often it has looked
     meet: str = ""  # of rank 0
 

@@ -13,19 +13,20 @@ from typing import Any, NamedTuple
 
 from ..freezing import checks, freeze, restore
 from ..freezing.importer import FrozenImporter
-from ..freezing.script_reading import ScriptReading
+from ..freezing.script_reading import ScriptReading, reading_of
 from ..freezing.scripts import Script
+from ..integrations import trackers
 from ..link.messages import Start
 from ..metrics.reader import read_history
 from ..metrics.writer import MetricsWriter
 from ..model.manifest import SCRIPT_MODULE
-from ..model.spec import Param, Scalar, examples, shown
+from ..model.spec import Param, Scalar, shown, with_notes
 from ..search import sampling
 from ..store.job_folder import JobFolder
 from ..store.project import Project
 from ..trial import current, output, random_states
 from ..trial.stop_flags import Flags
-from ..trial.trial import RunContext, Trial
+from ..trial.trial import Trial
 from ..worker import calling
 from . import submit
 from .options import RunOptions
@@ -41,17 +42,24 @@ def debug(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> Debugged:
     """Nothing is frozen or kept, and an exception passes through as it is."""
+    options = submit.for_optuna(function, options)
     name, sweep = freeze.name_of(function), submit.sweep_of(project, function, params, options)
     spec = submit.new_spec(project, name, name, sweep, options.seed_or_new(), options)
-    script = ScriptReading(function) if isinstance(function, Script) else None
-    takes = checks.check_call(function, name, examples(sweep.grid))
+    script = reading_of(function)
+    how = checks.check_call(function, name, spec.examples(), spec.suggests)
     drawn = sampling.suggest(spec, [], 1)[0] if spec.is_search else None
-    stored, objects = spec.params(0, drawn), [value for _, value in sweep.objects]
-    given = {key: restore.value_of(param, objects) for key, param in stored.items()}
+    stored, objects = spec.arguments(0, drawn), [value for _, value in sweep.objects]
+    given = spec.assembled({key: restore.value_of(param, objects) for key, param in stored.items()})
     remarks: list[str] = []
     with tempfile.TemporaryDirectory(prefix="expman-debug-") as scratch, _left_as_it_was():
-        if script:
-            function = _as_main(script, examples(sweep.grid))
+        if isinstance(script, ScriptReading):
+            function = _as_main(script, spec.examples())
+        elif script:
+            function = script.prepare(spec.examples())[0]
+        if spec.capture:
+            trackers.watch()
+        if spec.parse:
+            remarks.append("Printed lines are read by a worker, so `parse` did nothing here.")
         folder, flags = JobFolder(Path(scratch)), Flags()
         order = Start(0, 1, 0, None, spec.trial_seed(0, drawn))
         folder.trial_dir(0).mkdir(parents=True)
@@ -59,18 +67,21 @@ def debug(
         random_states.seed(spec.seed, only_imported=True)
         data = options.setup() if options.setup else None
         writer = MetricsWriter(folder.attempt_file(0, 1, "metrics"), continues=False)
-        run = RunContext(data=(lambda: data) if options.setup else None)
+        run = current.context_of(spec)._replace(data=(lambda: data) if options.setup else None)
         trial = Trial(folder, order, given, flags, writer, remarks, run)
         random_states.seed(trial.seed, only_imported=True)
         try:
             with current.standing_in(trial):
-                outcome = calling.outcome_of(calling.bound(function, trial, *takes)(), trial)
+                outcome = calling.outcome_of(calling.bound(function, trial, how)(), trial)
         finally:
             writer.close()
         logged = {key: values[0] for key, values in read_history(folder, 0, 1).summary().items()}
     return Debugged(
-        {key: shown(param) for key, param in stored.items()},
-        {**logged, **output.columns(outcome.output)},
+        {
+            key: shown(param)
+            for key, param in spec.params(0, with_notes(drawn, suggested=trial._suggested)).items()
+        },
+        {**logged, **output.columns(outcome.output, spec.suggests)},
         [*filter(None, [outcome.reason]), *remarks],
     )
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import files
 from ..clusters.places import transport_of
-from ..freezing import bytecode, provenance
+from ..freezing import bytecode, modules, provenance
 from ..freezing.data_stamps import stamps
 from ..freezing.fingerprint import Fingerprint
 from ..freezing.freeze import words_in
@@ -47,7 +47,7 @@ def identified(
     if not of_values:
         return spec
     texts = list(fingerprint.texts)
-    for module in manifest.modules.values():
+    for module in manifest.needed_modules.values():
         with suppress(SyntaxError, ValueError):
             code = compile(module["source"], "", "exec", dont_inherit=True)
             texts += [
@@ -62,7 +62,7 @@ def identified(
             repr(
                 [
                     manifest.source,
-                    manifest.modules,
+                    manifest.needed_modules,
                     manifest.warnings,
                     manifest.modes,
                     manifest.variables,
@@ -106,4 +106,7 @@ def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
         stands = state.status is Status.COMPLETE and any(
             t.status not in FAILED for t in state.trials
         )
-    return stands and state.versions == 1 and same_data
+    # What a notebook imports differs from one Run All to the next, so it is not in the fingerprint.
+    frozen = run.manifest(1)
+    is_edited = any(modules.is_edited(frozen.modules[name]) for name in frozen.only_imported)
+    return stands and state.versions == 1 and same_data and not is_edited

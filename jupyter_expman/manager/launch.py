@@ -18,7 +18,6 @@ from ..model.manifest import Manifest
 from ..model.spec import MAX_TRIALS, RunSpec, is_batch
 from ..model.state import RunState
 from ..model.units import parse_duration
-from ..parameters.combinations import Space
 from ..search import sampling
 from ..store import registry, transfer
 from ..store.job_folder import JobFolder
@@ -42,6 +41,7 @@ class Plan:
     warnings: list[str]
     trials: int
     successors: int
+    is_command: bool = False
 
     @property
     def jobs(self) -> resources.Scripts:
@@ -109,7 +109,7 @@ def plan(
             f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be "
             "removed: it has no effect here."
         )
-    return Plan(launch, scripts, found, trials, first_jobs.successors(launch))
+    return Plan(launch, scripts, found, trials, first_jobs.successors(launch), manifest.is_command)
 
 
 def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
@@ -123,8 +123,10 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
             )
         if kind == "cuda" and not launch.gpus:
             yield f"{variable} is a GPU, and `gpus` asks for none. {remedy}"
-    if launch.ranks > 1 and not any(
-        map(_KNOWS_RANKS.search, [*manifest.texts, *manifest.libraries])
+    if (
+        launch.ranks > 1
+        and not manifest.is_command
+        and not any(map(_KNOWS_RANKS.search, [*manifest.texts, *manifest.libraries]))
     ):
         yield exit_status.IGNORED_RANK
     if manifest.secrets and "ssh" in launch.profile:
@@ -163,8 +165,11 @@ def start(run: RunFolder, planned: Plan) -> None:
     folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.make_launch_folders(launch.chapter)
     warned = planned.warnings
-    if schedulers.of(launch).has_queue or launch.has_other_python:
-        warned = warned + folder.call(preflight.load_once, folder, launch)
+    if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_command:
+        doubts, packages = folder.call(preflight.load_once, folder, launch)
+        warned = warned + doubts
+        if packages and launch.has_other_python:
+            files.write_json(run.packages_file(launch.chapter), {"packages": packages})
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     jobs = first_jobs.count(launch, planned.trials)
@@ -201,7 +206,7 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
             raise ExpmanError(
                 f"A {spec.strategy} search needs an end. Give max_trials or max_time, as in --max-trials 20."
             )
-        return min(options.max_trials or MAX_TRIALS, Space(spec).size() or MAX_TRIALS)
+        return min(options.max_trials or MAX_TRIALS, sampling.most_trials(spec))
     if options.max_trials and options.max_trials < spec.size:
         advice = f"To draw {options.max_trials:,} of them, add --strategy random."
         raise ExpmanError(

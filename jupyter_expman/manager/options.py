@@ -26,6 +26,7 @@ from pydantic import (
 )
 
 from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
+from ..metrics.patterns import Pattern
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective, shares_trials
 from ..search.pruning import PRUNERS
@@ -72,6 +73,13 @@ def _paths(value: object) -> object:
     if isinstance(values, list | tuple):
         return [_path(item) for item in values]
     return values
+
+
+def _patterns(value: object) -> object:
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple):
+        return [Pattern(text).text if isinstance(text, str) else text for text in texts]
+    return texts
 
 
 def _seconds_or_text(value: object) -> object:
@@ -231,6 +239,18 @@ class RunOptions(LaunchOptions):
         str | None,
         Option("Stops hopeless trials early.", "NAME", choices=PRUNERS, noun="way to prune"),
     ] = None
+    parse: Annotated[
+        list[str],
+        BeforeValidator(_patterns),
+        Option(
+            "Read metrics from printed lines, such as 'step {step}: loss {loss}'.",
+            "PATTERN",
+            accepts=str | Sequence[str],
+        ),
+    ] = []
+    capture: Annotated[
+        bool, Option("Make curves of what goes to wandb, MLflow or a SummaryWriter. On by default.")
+    ] = True
     # The fingerprint takes its code, with the function's.
     setup: Annotated[
         Callable[[], Any] | None,
@@ -267,15 +287,24 @@ class RunOptions(LaunchOptions):
     def seed_or_new(self) -> int:
         return new_seed() if self.seed is None else self.seed
 
-    def objective(self) -> Objective | None:
-        if self.maximize and self.minimize:
-            raise ExpmanError("A run has one objective. Give maximize or minimize, not both.")
-        if not (text := self.maximize or self.minimize):
-            return None
-        metric, _, statistic = text.rpartition(":")
-        if not metric or statistic not in STATISTICS:
-            metric, statistic = text, "last"
-        return Objective(metric, bool(self.maximize), statistic)
+    def objectives(self) -> list[Objective]:
+        return objectives_of(self.maximize, self.minimize)
+
+
+def objectives_of(maximize: str | None, minimize: str | None) -> list[Objective]:
+    found = []
+    for text, is_high in ((maximize, True), (minimize, False)):
+        if text:
+            metric, _, statistic = text.rpartition(":")
+            is_plain = not metric or statistic not in STATISTICS
+            found.append(
+                Objective(text, is_high) if is_plain else Objective(metric, is_high, statistic)
+            )
+    if len(found) == 2 and found[0].label == found[1].label:
+        raise ExpmanError(
+            f"{found[0].label} cannot be both maximized and minimized. Give one of the two."
+        )
+    return found
 
 
 Options = TypeVar("Options", bound=LaunchOptions)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import platform
 import shlex
@@ -19,10 +18,10 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest, minor
-from ..model.spec import examples, shares_trials
+from ..model.spec import shares_trials
 from ..model.status import RESUMABLE
 from ..model.units import format_duration, parse_duration, plural
-from ..parameters.combinations import Space
+from ..search import sampling
 from ..store import leases, transfer
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
@@ -83,7 +82,7 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
     state = run.snapshot().state
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
         return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
-    if run.spec.is_search and len(state.trials) >= (Space(run.spec).size() or math.inf):
+    if run.spec.is_search and len(state.trials) >= sampling.most_trials(run.spec):
         return f"{run.id} has tried every combination that there is. To search on, submit a new run with more values."
     advice = (
         "To search on, resume it with a higher max_trials."
@@ -186,7 +185,7 @@ def _freeze_again(
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not
             carried = [*before.modules, *before.libraries]
-    return freeze.freeze(function, examples(run.spec.grid), [], include, carried)
+    return freeze.freeze(function, run.spec.examples(), [], include, carried, run.spec.suggests)
 
 
 def workdir(run: RunFolder, manifest: Manifest) -> str:

@@ -71,14 +71,18 @@ def run_again(
     manifest = code.manifest()
     typed = {name: text for name, text in typed.items() if text.strip()}
     _check_names(manifest, old, typed)
-    ranked = {}
-    if objective := old.objective:
-        ranked = {
-            "maximize"
-            if objective.maximize
-            else "minimize": f"{objective.metric}:{objective.statistic}"
-        }
-    kept = {"where": old.where, "prune": old.prune or None}
+    ranked = {
+        "maximize"
+        if objective.maximize
+        else "minimize": f"{objective.metric}:{objective.statistic}"
+        for objective in old.objectives
+    }
+    kept = {
+        "where": old.where,
+        "prune": old.prune or None,
+        "parse": old.parse,
+        "capture": old.capture,
+    }
     options = check(RunOptions, {**last.options, **ranked, **kept, **changes})
     seed = options.seed_or_new()
     params = _params(old, run.id, typed)
@@ -87,7 +91,8 @@ def run_again(
     sweep = grid.build(params, strategy, options.where, callee)
     sweep.check_gaps(manifest.name, manifest.parameters)
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
-    spec = replace(spec, setup=old.setup)
+    nested = [name for name in old.nested if name in sweep.grid]
+    spec = replace(spec, setup=old.setup, nested=nested, suggests=old.suggests)
     limit = launch.max_trials(spec, options)
     with explaining(f"run {run.id} again"):
         frozen = Frozen(

@@ -16,7 +16,8 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.names import check_experiment
-from ..model.spec import RunSpec, examples, is_batch
+from ..model.signatures import Signature
+from ..model.spec import RunSpec, is_batch, is_distribution
 from ..model.state import RunState
 from ..parameters import grid as grids
 from ..parameters.tables.sheet import Callee
@@ -48,7 +49,7 @@ def prepare(
     workdir: str | None = None,
 ) -> Prepared:
     """Check and freeze everything. Nothing is written or queued."""
-    options = check(RunOptions, given)
+    options = for_optuna(function, check(RunOptions, given))
     seed = options.seed_or_new()
     sweep = sweep_of(project, function, params, options)
     name = freeze.name_of(function)
@@ -61,7 +62,9 @@ def prepare(
         objects.append(("setup", options.setup))
     limit = launch.max_trials(spec, options)
     with explaining(f"submit {name}"):
-        frozen = freeze.freeze(function, examples(sweep.grid), objects, options.include)
+        frozen = freeze.freeze(
+            function, spec.examples(), objects, options.include, (), spec.suggests
+        )
         sweep.check_gaps(name, frozen.manifest.parameters)
         planned = launch.plan(
             project,
@@ -87,10 +90,26 @@ def prepare(
     return Prepared(experiment, spec, frozen, planned, options)
 
 
+def for_optuna(function: Callable[..., Any], options: RunOptions) -> RunOptions:
+    """An Optuna objective gets what Optuna would give it: a Bayesian search, and median pruning."""
+    if not checks.is_optunas(function) or options.strategy == "grid":
+        return options
+    if not options.objectives() and not options.strategy:
+        raise ExpmanError(
+            f"{freeze.name_of(function)} is an Optuna objective, so say which way is better: "
+            "--minimize result or --maximize result, with --max-trials."
+        )
+    may_prune = "should_prune" in checks.names_used(function) and len(options.objectives()) == 1
+    prune = options.prune or ("median" if may_prune else None)
+    return options.model_copy(update={"strategy": options.strategy or "bayes", "prune": prune})
+
+
 def sweep_of(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> grids.Sweep:
     callee = Callee.of(function, freeze.name_of(function))
+    if (suggests := checks.is_optunas(function)) or checks.reads_wandb_config(function):
+        callee = replace(callee, takes_any=True)
     sweep = grids.build(params, options.strategy, options.where, callee, project.runs)
     for name in sweep.grid:
         if name in RunOptions.model_fields and not callee.takes(name):
@@ -98,7 +117,13 @@ def sweep_of(
                 f"{callee.name} has no parameter {name!r}. The option of that name is written "
                 f"--{name.replace('_', '-')} on a command line, and as a keyword of run() in Python."
             )
-    return sweep
+    # Its suggestions may be made by a library, where they cannot be seen.
+    has_no_other_space = sweep.strategy == "bayes" and all(
+        len(v) == 1 and not is_distribution(v[0]) for v in sweep.grid.values()
+    )
+    return replace(
+        sweep, suggests=suggests or (has_no_other_space and "trial" in Signature.of(function).named)
+    )
 
 
 def new_spec(
@@ -109,8 +134,12 @@ def new_spec(
     seed: int,
     options: RunOptions,
 ) -> RunSpec:
-    objective = options.objective()
-    if not objective and (options.prune or sweep.strategy == "bayes"):
+    objectives = options.objectives()
+    if options.prune and len(objectives) > 1:
+        raise ExpmanError(
+            "Pruning goes by one objective, and would cut off trials that are good at the other. Leave prune out."
+        )
+    if not objectives and (options.prune or sweep.strategy == "bayes"):
         raise ExpmanError(
             f"{'Pruning' if options.prune else 'A Bayesian search'} needs an objective to go by. "
             "Name a metric, as in --maximize val_acc or --minimize loss."
@@ -121,14 +150,17 @@ def new_spec(
         function=function,
         grid=sweep.grid,
         seed=seed,
-        objective=objective,
         note=options.note,
         output_path=_output_path(project, experiment, options.output_path),
         strategy=sweep.strategy,
         rows=sweep.rows,
         where=options.where.strip(),
         prune=options.prune or "",
-    )
+        parse=options.parse,
+        capture=options.capture,
+        nested=sweep.nested,
+        suggests=sweep.suggests,
+    ).ranked_by(objectives)
 
 
 def _output_path(project: Project, experiment: str, given: str | None) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import files
-from ..model.spec import Scalar
+from ..model.spec import Scalar, Suggestions
 from . import format as cells
 
 _CELL = np.dtype(
@@ -51,6 +51,7 @@ class History:
     info: dict[str, Scalar] = field(default_factory=dict)
     progress: list[float] | None = None
     warnings: list[str] = field(default_factory=list)
+    suggested: Suggestions = field(default_factory=dict)  # in the last attempt that asked
     reads_should_stop: bool = False
     ignored_checkpoint: bool = False  # in the last attempt
     guests: dict[str, None] = field(default_factory=dict)  # the metrics that children have claimed
@@ -105,6 +106,7 @@ def _extend(history: History, later: History) -> None:
         else:
             history.series[name] = new
     history.info.update(later.info)
+    history.suggested = later.suggested or history.suggested
     history.progress = later.progress or history.progress
     history.warnings += [text for text in later.warnings if text not in history.warnings]
     history.reads_should_stop |= later.reads_should_stop
@@ -145,7 +147,7 @@ def read_attempt(
     )
     by_name: dict[str, list[int]] = {}  # an attempt and its children have different keys
     for key, name in _read_notes(b"".join(text), history).items():
-        if only is None or name in only:
+        if name and (only is None or name in only):
             by_name.setdefault(name, []).append(key)
     history.series = _gather(path, first, all_keys, by_name, attempt if placed else None)
     return history
@@ -216,5 +218,6 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
                 history.warnings.append(note["warning"])
             history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
             history.info.update(note.get("info", {}))
+            history.suggested.update(note.get("suggested", {}))
             history.reads_should_stop |= note.get("reads_should_stop", False)
     return names

@@ -70,6 +70,18 @@ class MetricsWriter:
         if data := data + b"".join(sealed(pack(POINT, key, *point)) for point in points):
             self._write(data)
 
+    def rename(self, name: str, new: str | None) -> None:
+        """Give a curve's points so far another name, or with None take them out. Its name is then free."""
+        if name in self._keys and not self._is_guest:
+            self._keys[new or f"\0{len(self._keys)}:{name}"] = key = self._keys.pop(name)
+            self._named.pop(name, None)
+            if (step := self.steps.pop(name, None)) is not None and new:
+                self.steps[new] = step
+            self._write(text_cells({"key": key, "name": new}))
+
+    def has_logged(self, name: str) -> bool:
+        return name in self._keys
+
     def progress(self, done: float, total: float) -> None:
         self._write(sealed(pack(PROGRESS, 0, 0, done, total)))
 

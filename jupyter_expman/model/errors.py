@@ -31,7 +31,15 @@ class WaitTimeoutError(ExpmanError, TimeoutError):
 
 
 class ScriptFailedError(Exception):
-    """In a trial: its script exited with a failure."""
+    """In a trial: its script or its command exited with a failure."""
+
+
+class ProgramKilledError(Exception):
+    """In a trial: its command was ended by a signal, whose number is the argument."""
+
+
+class MissingProgramError(ExpmanError):
+    """A command's program is not there, which a job's prologue may yet change."""
 
 
 def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:

@@ -6,7 +6,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 from . import clock
-from .spec import Drawn, Scalar, shares_trials
+from .spec import Drawn, Scalar, Suggestions, shares_trials
 from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
@@ -134,6 +134,7 @@ class Judged(Event):
     trial: int
     points: int
     score: float
+    step: int | None = None  # of the last of those points; format 1 does not have it
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -247,6 +248,8 @@ class AttemptEnded(Event):
     may_still_run: bool = False  # it was given up, on a node that could not be reached
     files_stamp: int = 0  # when the newest file in `trial.dir` was written
     goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
+    judged_step: int | None = None  # of the last of its `judged_points`
+    suggested: Suggestions = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.status = _STATUSES[self.status]
@@ -289,7 +292,14 @@ class UnknownRecordError(ValueError):
 # A record that has none of these is in format 1, which the jobs of a sweep from then can read.
 _KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled"}
 _FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker", "follows"}
-_FIELDS_OF_FORMAT_2 |= {"may_still_run", "files_stamp", "goes_on_from"}
+_FIELDS_OF_FORMAT_2 |= {
+    "may_still_run",
+    "files_stamp",
+    "goes_on_from",
+    "step",
+    "judged_step",
+    "suggested",
+}
 FORMAT = 2
 
 

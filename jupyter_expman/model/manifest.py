@@ -47,11 +47,27 @@ class Manifest:
     # What it takes by name, each with its default as text or None. "**" stands for any other name.
     parameters: dict[str, str | None] = field(default_factory=lambda: {"**": ""})
     devices: dict[str, str] = field(default_factory=dict)  # "cpu" or "cuda", by captured variable
+    packages: dict[str, str] = field(default_factory=dict)  # every installed distribution's version
+    # What the notebook had imported, for whatever that sets up; and the user's modules among
+    # `modules` that are there for no other reason.
+    notebook_imports: list[str] = field(default_factory=list)
+    only_imported: list[str] = field(default_factory=list)
+    trial_name: str = "trial"  # the parameter that gets the trial
+    # Where it reads the others itself, from `wandb.config` or `trial.suggest_*`: the ones it is called with.
+    passed: list[str] | None = None
+    is_command: bool = False
+
+    @property
+    def needed_modules(self) -> dict[str, FrozenModule]:
+        return {name: m for name, m in self.modules.items() if name not in self.only_imported}
 
     @property
     def texts(self) -> list[str]:
         """All of the user's source that was frozen."""
-        return [*self.cells.values(), *(module["source"] for module in self.modules.values())]
+        return [
+            *self.cells.values(),
+            *(module["source"] for module in self.needed_modules.values()),
+        ]
 
     @property
     def is_script(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,8 @@ Scalar = bool | int | float | str | None
 
 # A scalar stands for itself. Any other value is {"show": label, "object": index into the
 # run's pickled objects}, with "literal": true where the label is the value's Python literal.
-# Such a literal need not have an object. A distribution is {"show", "draw": kind, "low", "high"}.
+# Such a literal need not have an object. A distribution is {"show", "draw": kind, "low", "high"},
+# with a "step" if its draws are rounded.
 Param = Scalar | dict[str, Any]
 
 MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
@@ -27,6 +28,21 @@ STATISTICS = ("last", "min", "max")
 UNSEEN = "A trial finished, and neither logged nor returned the objective"
 
 Drawn = dict[str, Param]  # what a search chose for one trial: all but the constants
+# No parameter can have this name, so a `Drawn` keeps its notes under it. "whole" is true if it has
+# every parameter. "proposed" has values for the function's `suggest_*` calls, and "suggested" what
+# those calls returned.
+NOTES = "trial"
+Suggestions = dict[str, dict[str, Any]]  # by name: the "value", and the range that it is from
+
+
+def note_in(drawn: Drawn | None, name: str) -> Any:
+    notes = drawn.get(NOTES) if drawn else None
+    return notes.get(name) if isinstance(notes, dict) else None
+
+
+def with_notes(drawn: Drawn | None, **notes: Any) -> Drawn:
+    before = (drawn or {}).get(NOTES)
+    return {**(drawn or {}), NOTES: {**(before if isinstance(before, dict) else {}), **notes}}
 
 
 def is_batch(mode: str) -> bool:
@@ -43,11 +59,20 @@ def is_distribution(param: Param) -> bool:
 
 
 def examples(grid: Mapping[str, Sequence[Param]]) -> dict[str, list[Param]]:
-    """Return values to check a function with. A distribution's lower end stands for it."""
+    """Return values to check a function with. One or two of a distribution's stand for it."""
     return {
-        name: [value.get("low", value) if isinstance(value, dict) else value for value in values]
-        for name, values in grid.items()
+        name: [one for value in values for one in _examples(value)] for name, values in grid.items()
     }
+
+
+def _examples(value: Param) -> list[Param]:
+    if not (isinstance(value, dict) and is_distribution(value)):
+        return [value]
+    low, high = value["low"], value["high"]
+    if step := value.get("step"):
+        return [(round(low / step) + more) * step for more in (0, 1)]
+    # Ends such as 1.0 would pass for whole numbers.
+    return [low, low + (high - low) / math.pi] if isinstance(low, float) else [low]
 
 
 def shown(param: Param) -> Scalar:
@@ -109,6 +134,31 @@ class RunSpec:
     setup: Param = None
     fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
     data: dict[str, str] = field(default_factory=dict)  # a stamp of each file that its code names
+    parse: list[str] = field(default_factory=list)  # patterns of printed lines
+    capture: bool = True
+    nested: list[str] = field(default_factory=list)  # parameters that go inside another's dict
+    suggests: bool = False  # the function names its own search space, as an Optuna objective does
+    second_objective: Objective | None = None
+    # Only in `Snapshot.spec`, and never stored: what came later. The values that were added to each
+    # parameter, and the parameters that have come to differ between trials.
+    added: dict[str, list[Param]] = field(default_factory=dict)
+    varied: list[str] = field(default_factory=list)
+
+    @property
+    def objectives(self) -> list[Objective]:
+        return [objective for objective in (self.objective, self.second_objective) if objective]
+
+    def ranked_by(self, objectives: Sequence[Objective]) -> RunSpec:
+        first, second, *_ = *objectives, None, None
+        return replace(self, objective=first, second_objective=second)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every parameter that any trial has."""
+        return list(dict.fromkeys([*self.grid, *self.added, *self.varied]))
+
+    def values(self, name: str) -> list[Param]:
+        return [*self.grid.get(name, ()), *self.added.get(name, ())]
 
     @property
     def is_search(self) -> bool:
@@ -124,26 +174,61 @@ class RunSpec:
     @cached_property
     def swept(self) -> list[str]:
         """The parameters that can differ between trials."""
-        return [
+        at_first = {
             name
             for column, (name, values) in enumerate(self.grid.items())
             if len(values) > 1
             or is_distribution(values[0])
             or any(row[column] is None for row in self.rows or ())
-        ]
+        }
+        return [name for name in self.names if name in at_first or name in self.varied]
 
     def params(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:
-        """Return one trial's parameters. In a grid the last one changes fastest, as in nested loops."""
+        """Return one trial's parameters: those that it was given, and those that it asked for."""
+        given = self.arguments(trial, drawn)
+        if asked := note_in(drawn, "suggested"):
+            return {**{name: record["value"] for name, record in asked.items()}, **given}
+        return given
+
+    def arguments(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:
+        """Return what a trial is given. In a grid the last one changes fastest, as in nested loops."""
+        if drawn and note_in(drawn, "whole"):
+            return {name: value for name, value in drawn.items() if name != NOTES}
         if self.is_search:
             return {
                 name: (drawn or {}).get(name, values[0])
                 for name, values in self.grid.items()
-                if name in (drawn or ()) or name not in self.swept
+                if name in (drawn or ()) or (len(values) == 1 and not is_distribution(values[0]))
             }
+        if trial >= self.size:
+            return {}  # it was added, and the record of that is damaged
         if self.rows is not None:
             pairs = zip(self.grid.items(), self.rows[trial], strict=True)
             return {name: values[place] for (name, values), place in pairs if place is not None}
         return {name: values[trial // stride % count] for name, values, stride, count in self._axes}
+
+    def examples(self) -> dict[str, list[Param]]:
+        """Return values for each parameter that the function is called with, to check it by."""
+        return examples(
+            {
+                name: self.values(name)
+                for name in (*self.grid, *self.added)
+                if name not in self.nested
+            }
+        )
+
+    def assembled(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Put each nested parameter in its place, which holds its name in braces."""
+        inner = {f"{{{name}}}": params[name] for name in self.nested if name in params}
+
+        def filled(value: Any) -> Any:
+            if type(value) is dict:
+                return {key: filled(item) for key, item in value.items()}
+            if type(value) in (list, tuple):
+                return type(value)(map(filled, value))
+            return inner.get(value, value) if type(value) is str else value
+
+        return {n: filled(v) if inner else v for n, v in params.items() if n not in self.nested}
 
     @cached_property
     def _axes(self) -> list[tuple[str, list[Param], int, int]]:
@@ -154,7 +239,7 @@ class RunSpec:
         ]
 
     def trial_seed(self, trial: int, drawn: Drawn | None) -> int:
-        given = shown(self.params(trial, drawn).get("seed"))
+        given = shown(self.arguments(trial, drawn).get("seed"))
         if isinstance(given, int) and not isinstance(given, bool):
             return given
         import hashlib

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from . import events as ev
-from .spec import MAX_TRIALS, Drawn
+from .spec import MAX_TRIALS, Drawn, with_notes
 from .status import LIVE, WITH_RESULT, Cause, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
@@ -305,6 +305,8 @@ class RunState:
         trial = trial.moved_on(
             status, reason, (*trial.attempts[:-1], AttemptState(last.start, event))
         )
+        if event.suggested:
+            trial = trial._replace(drawn=with_notes(trial.drawn, suggested=event.suggested))
         self._set(number, _asked(trial, asked) if asked else trial)
 
     def _ask(self, event: ev.Asked) -> None:

@@ -56,7 +56,16 @@ def arguments_of(line: str) -> list[str]:
 
 def install(shell: Any) -> None:
     def magic(line: str, cell: str = "", *, local_ns: dict[str, Any]) -> Any:
-        arguments = arguments_of(line) + arguments_of(words.cell_as_line(cell))
+        (line, tail), (cell, cells_tail) = (
+            words.split_off_command(line),
+            words.split_off_command(cell),
+        )
+        arguments = [
+            *arguments_of(line),
+            *arguments_of(words.cell_as_line(cell)),
+            *tail,
+            *cells_tail,
+        ]
         return execute(arguments, _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
 
     commands = "\n".join(

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ..log import logger
 from ..model.errors import ExpmanError
-from ..model.spec import MAX_TRIALS, Drawn, Param, RunSpec, is_distribution
-from .distributions import Distribution
+from ..model.spec import MAX_TRIALS, NOTES, Drawn, Param, RunSpec, is_distribution, note_in
+from .distributions import Distribution, of_stored
 from .labels import identity
 from .where import Where
 
@@ -110,6 +110,15 @@ class Space:
     def key(self, drawn: Drawn) -> Hashable:
         return tuple(identity(drawn.get(name)) for name in self.choices)
 
+    def holds(self, drawn: Drawn) -> bool:
+        """A trial that was added by hand may lie outside, or change what the search keeps constant."""
+        if not note_in(drawn, "whole"):
+            return True
+        return drawn.keys() - {NOTES} == self._constants.keys() and all(
+            any(_is_among(drawn[name], choice) for choice in self.choices.get(name, [constant]))
+            for name, constant in self._constants.items()
+        )
+
     def allows(self, drawn: Drawn) -> bool:
         try:
             return not self._where or self._where.passes(self._constants | drawn)
@@ -168,10 +177,16 @@ def _choices(values: list[Param]) -> list[Choice]:
     for value in {identity(value): value for value in values}.values():
         if isinstance(value, dict) and is_distribution(value):
             low, high = value["low"], value["high"]
-            found.append(Distribution(value["draw"], low, high) if low < high else low)
+            found.append(of_stored(value) if low < high else low)
         else:
             found.append(value)
     return found
+
+
+def _is_among(value: Param, choice: Choice) -> bool:
+    if isinstance(choice, Distribution):
+        return isinstance(value, int | float) and choice.holds(value)
+    return identity(value) == identity(choice)
 
 
 def _count(choice: Choice) -> float:

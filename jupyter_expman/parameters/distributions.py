@@ -6,6 +6,7 @@ import math
 import numbers
 import random
 from dataclasses import dataclass
+from typing import Any
 
 from ..model.errors import ExpmanError
 from ..model.spec import Param
@@ -70,6 +71,51 @@ class Distribution:
 
     def holds(self, value: float) -> bool:
         return isinstance(value, int) == (self.kind == "randint") and self.low <= value <= self.high
+
+
+@dataclass(frozen=True, repr=False)
+class Rounded(Distribution):
+    """Its draws are rounded to multiples of `step`, as those of W&B's q_uniform are."""
+
+    step: float
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({self.low!r}, {self.high!r}, {self.step!r})"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (
+            self.kind == "randint"
+            or not isinstance(self.step, numbers.Real)
+            or not 0 < self.step < math.inf
+        ):
+            raise ExpmanError(
+                f"{self!r} cannot be sampled. Only uniform and loguniform take a step, above zero."
+            )
+
+    def stored(self) -> Param:
+        return {
+            "show": repr(self),
+            "draw": self.kind,
+            "low": self.low,
+            "high": self.high,
+            "step": self.step,
+        }
+
+    def at(self, share: float) -> float:
+        value = round(super().at(share) / self.step) * self.step
+        return value if isinstance(self.step, int) else float(f"{value:.12g}")
+
+    def share(self, value: float, source: random.Random) -> float:
+        return super().share(min(max(value, self.low), self.high), source)
+
+    def holds(self, value: float) -> bool:
+        return self.at(0) <= value <= self.at(1)
+
+
+def of_stored(param: dict[str, Any]) -> Distribution:
+    ends = param["draw"], param["low"], param["high"]
+    return Rounded(*ends, param["step"]) if "step" in param else Distribution(*ends)
 
 
 def uniform(low: float, high: float) -> Distribution:

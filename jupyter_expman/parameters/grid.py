@@ -19,6 +19,7 @@ from .tables import exported, sources
 from .tables.sheet import EMPTY, Callee, Sheet
 from .where import Where
 
+_LONGEST_SEARCHED = 1000  # of a list in which a distribution is looked for
 _NEARLY_A_NUMBER = re.compile(r"(?=.*\d)(?=.*[OolI])[\d.eEOolI+-]+")
 
 
@@ -76,6 +77,8 @@ class Sweep:
     given: dict[str, Sequence[Any]]
     warnings: list[str]
     gaps: dict[str, str] = field(default_factory=dict)  # where each column is first empty
+    nested: list[str] = field(default_factory=list)  # as in RunSpec
+    suggests: bool = False
 
     def check_gaps(self, function: str, parameters: Mapping[str, str | None]) -> None:
         """Refuse an empty cell that no default fills. `parameters` is as in a manifest."""
@@ -101,8 +104,8 @@ def build(
         if not isinstance(sheet, Sheet):
             sheet = sources.read(sheet, callee, runs, params.params)
         return _table(sheet, _axes(params.params), strategy, where.strip(), callee)
-    axes = _axes(params)
-    sweep = _encoded(axes, _strategy(axes, strategy))
+    axes, nested = _unnested(_axes(params))
+    sweep = replace(_encoded(axes, _strategy(axes, strategy)), nested=nested)
     if sweep.strategy in SEARCHES:
         spec = RunSpec("", 0, "", sweep.grid, 0, strategy=sweep.strategy, where=where.strip())
         Space(spec).check()
@@ -131,7 +134,66 @@ def _axes(params: Any) -> dict[str, Sequence[Any]]:
     return axes
 
 
+class Inner(NamedTuple):
+    """Values to sweep inside a dict, where a plain list is one value."""
+
+    values: list[Any]
+
+
+def _unnested(axes: dict[str, Sequence[Any]]) -> tuple[dict[str, Sequence[Any]], list[str]]:
+    """Make a parameter, such as optim.lr, of each distribution inside a dict. Return their names too."""
+    found: dict[str, Sequence[Any]] = {}
+    nested: list[str] = []
+    for name, values in axes.items():
+        inner: dict[str, Sequence[Any]] = {}
+        value = _unwrapped(values[0]) if len(values) == 1 else None
+        outer = _marked(name, value, inner) if type(value) in (dict, list, tuple) else None
+        if taken := inner.keys() & axes.keys():
+            raise ExpmanError(
+                f"{taken.pop()} is given twice: by itself, and inside {name}. Leave one out."
+            )
+        found |= {name: [outer], **inner} if inner else {name: values}
+        nested += inner
+    return found, nested
+
+
+def _marked(path: str, value: Any, inner: dict[str, Sequence[Any]], depth: int = 8) -> Any:
+    """Return a copy with "{path}" in place of what is swept, which goes into `inner`."""
+    if isinstance(value, Distribution | Inner):
+        inner[path] = value.values if isinstance(value, Inner) else [value]
+        return f"{{{path}}}"
+    if depth and type(value) is dict and len(value) <= _LONGEST_SEARCHED:
+        return {
+            key: _marked(f"{path}.{key}", item, inner, depth - 1) for key, item in value.items()
+        }
+    if depth and type(value) in (list, tuple) and len(value) <= _LONGEST_SEARCHED:
+        return type(value)(
+            _marked(f"{path}.{n}", item, inner, depth - 1) for n, item in enumerate(value)
+        )
+    return value
+
+
+def _check_value(name: str, value: Any) -> None:
+    if type(value) not in (dict, list, tuple):
+        return
+    if name == "seed" and type(value) is not dict:
+        raise ExpmanError(
+            f"A trial has one seed, and {value!r} is several. To sweep them, write seed=0,1,2 "
+            "on a command line, or {'seed': [0, 1, 2]} in Python."
+        )
+    inner: dict[str, Sequence[Any]] = {}
+    _marked(name, value, inner)
+    if inner:
+        raise ExpmanError(
+            f"{next(iter(inner))} is a distribution inside one of several values of {name}, so it cannot be sampled. "
+            "Make it a parameter of its own, or choose with trial.suggest_categorical and trial.suggest_float."
+        )
+
+
 def _encoded(axes: dict[str, Sequence[Any]], strategy: str) -> Sweep:
+    for name, values in axes.items():
+        for value in values if not isinstance(values, range) else ():
+            _check_value(name, _unwrapped(value))
     objects: list[tuple[str, Any]] = []
     grid = {
         name: labels.encode(name, [_unwrapped(v) for v in values], objects)

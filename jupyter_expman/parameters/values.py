@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..model.errors import ExpmanError, suggest
@@ -22,14 +22,23 @@ _WORDS = {
 }
 _SPAN = re.compile(r"(-?\d+)\.\.(-?\d+)")
 _DISTRIBUTION = re.compile(r"(\w+)(?:\((.*)\)|:(.*))", re.DOTALL)
+_INTERVAL = re.compile(
+    r"(?P<log>tag\(log,)?(?P<int>int\()?interval\((?P<ends>[^()]*)\)(?(int)\))(?(log)\))"
+)
+_OF_TRIAL = re.compile(r"\{trial\.\w+\}")
 _STEP = re.compile(r"\.(\w+)|\[([^\]]+)\]")
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 
 
 def parse_params(
-    settings: Sequence[str], namespace: Mapping[str, Any] | None
+    settings: Sequence[str],
+    namespace: Mapping[str, Any] | None,
+    takes_text: Callable[[str], bool] = lambda _: False,
 ) -> dict[str, list[Any]]:
-    """Return each parameter's values. `namespace` holds a notebook's variables."""
+    """Return each parameter's values. `namespace` holds a notebook's variables.
+
+    Where a script `takes_text`, what only looks like a number keeps its digits.
+    """
     params: dict[str, list[Any]] = {}
     for setting in settings:
         name, equals, text = setting.partition("=")
@@ -48,7 +57,9 @@ def parse_params(
         for item in filter(None, words.split_commas(text)):
             at = setting.index(item, at)
             try:
-                parts.append(_values(name, item, namespace))
+                found = _values(name, item, namespace)
+                is_respelled = _is_respelled(item, found) and takes_text(name)
+                parts.append([item] if is_respelled else found)
                 if not grid.count(parts[-1]):
                     raise ExpmanError(f"The sweep is empty here: {item} has no values.")
             except ExpmanError as error:
@@ -60,6 +71,11 @@ def parse_params(
     return params
 
 
+def _is_respelled(item: str, found: Sequence[Any]) -> bool:
+    is_one = isinstance(found, list) and len(found) == 1 and not item.startswith("$")
+    return is_one and isinstance(found[0], int | float) and str(found[0]) != item
+
+
 def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequence[Any]:
     if item.startswith("$"):
         return grid.values_of(look_up(item[1:], namespace))
@@ -67,6 +83,14 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
         return range(int(span[1]), int(span[2]) + 1)
     if item in _WORDS:
         return [_WORDS[item]]
+    # 80_10_10 is a split or a date. Only 10_000 is a number.
+    is_digits = re.fullmatch(r"\d+(_\d+)+", item) and not re.fullmatch(r"\d{1,3}(_\d{3})+", item)
+    if is_digits or (
+        item[0] not in "'\"[(" and _OF_TRIAL.search(item) and not re.match(r"\{[^{}]*:", item)
+    ):
+        return [item]
+    if (of_hydra := _in_hydras_spelling(name, item, namespace)) is not None:
+        return of_hydra
     try:
         if (drawn := _DISTRIBUTION.fullmatch(item)) and drawn[1] in distributions.KINDS:
             ends = drawn[2] if drawn[3] is None else drawn[3].replace(":", ",")
@@ -97,6 +121,34 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
         return [item]
 
 
+def _in_hydras_spelling(
+    name: str, item: str, namespace: Mapping[str, Any] | None
+) -> Sequence[Any] | None:
+    if chosen := re.fullmatch(r"choice\((.*)\)", item, re.DOTALL):
+        return [
+            v
+            for part in words.split_commas(chosen[1])
+            if part
+            for v in _values(name, part, namespace)
+        ]
+    if found := _INTERVAL.fullmatch("".join(item.split())):
+        is_log, is_int = bool(found["log"]), bool(found["int"])
+        drawn = _distribution(
+            "loguniform" if is_log else "randint" if is_int else "uniform", found["ends"]
+        )
+        return [
+            distributions.Rounded(drawn.kind, drawn.low, drawn.high, 1)
+            if is_log and is_int
+            else drawn
+        ]
+    if re.match(r"(glob|sort|shuffle|tag|interval)\(", item):
+        raise ExpmanError(
+            f"In {name}, Hydra's {item} cannot be swept. List the values with commas, "
+            "or write uniform(0, 1), loguniform(1e-4, 1) or randint(1, 8)."
+        )
+    return None
+
+
 def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
     """Inside brackets too, a bare word is text; unless it looks like a notebook's variable."""
 
@@ -110,8 +162,10 @@ def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
 
 def _distribution(kind: str, ends: str) -> distributions.Distribution:
     try:
-        low, high = ast.literal_eval(f"[{ends}]")
-    except (ValueError, SyntaxError):
+        low, high, *step = ast.literal_eval(f"[{ends}]")
+        if step:
+            return distributions.Rounded(kind, low, high, *step)
+    except (ValueError, SyntaxError, TypeError):
         raise ExpmanError(
             f"{kind} needs its two ends, as in {kind}:1:10 or {kind}(1, 10)."
         ) from None

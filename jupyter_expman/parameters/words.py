@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
+import shlex
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from ..model.errors import ExpmanError
@@ -66,6 +68,21 @@ def split_line(line: str) -> list[str]:
     line = _without_comments(line)
     words = _split(line, lambda at: line[at].isspace() and not line[:at].rstrip().endswith(","))
     return [word for word in words if word]
+
+
+def split_off_command(text: str) -> tuple[str, list[str]]:
+    """Return the text before a plain --, and the words from there on, as a shell would split them."""
+    for dashes in re.finditer(r"(?<!\S)--(?!\S)", text):
+        with suppress(ExpmanError):  # they are inside quotes or brackets
+            if dict(_scan(text[: dashes.end()])).get(dashes.start()) != "top":
+                continue
+            break
+    else:
+        return text, []
+    try:
+        return text[: dashes.start()], shlex.split(re.sub(r"\s# .*", "", text[dashes.start() :]))
+    except ValueError as error:
+        raise ExpmanError(f"The words after -- cannot be read: {error}.") from None
 
 
 def cell_as_line(cell: str) -> str:

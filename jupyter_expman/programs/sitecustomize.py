@@ -1,7 +1,6 @@
-"""Python runs this as it starts, in each child of a trial that has modules of its own.
+"""Python runs this as it starts, in each child of a trial.
 
-It serves the run's frozen modules to joblib's and `spawn`'s processes. The child may be any
-Python 3, with no library installed.
+The child may be any Python 3, with no library installed.
 """
 
 import importlib.machinery
@@ -20,6 +19,6 @@ def run_the_sites_own() -> None:
 if __name__ == "sitecustomize":
     run_the_sites_own()
     if sys.version_info >= (3, 10):  # noqa: UP036
-        from jupyter_expman.worker.children import use_frozen_modules
+        from jupyter_expman.worker.children import use_frozen_code
 
-        use_frozen_modules()
+        use_frozen_code("jupyter_expman.programs.frozen_script")

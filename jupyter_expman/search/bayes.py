@@ -8,17 +8,19 @@ import random
 import statistics
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..log import logger
+from ..model import fronts
 from ..model.spec import Drawn, Objective, Param, shown
 from ..parameters.combinations import Choice, Space
 from ..parameters.distributions import Distribution
 from ..parameters.labels import identity
 
-_Result = tuple[Drawn, float | None]  # with its loss, or None while it is open
+Losses = tuple[float, ...]  # one for each objective
+_Result = tuple[Drawn, Losses | None]  # None while it is open
 
 RANDOM_FIRST = 10  # trials
 _FEWEST_SCORES = 3
@@ -111,24 +113,49 @@ def has_gaussian_process() -> bool:
     return True
 
 
-def proposals(
-    space: Space,
-    objective: Objective,
-    tried: Sequence[tuple[Drawn | None, float | None, bool]],
-    seed: str,
-) -> Iterator[Drawn]:
-    """Yield proposals until one is taken. There are none while too little is known."""
-    ended = [(d, objective.loss(score)) for d, score, _ in tried if d and score is not None]
-    finite = [loss for _, loss in ended if math.isfinite(loss)]
+class Tried(NamedTuple):
+    drawn: Drawn | None  # None if its record is damaged
+    score: float | None  # NaN if it failed; None if it says nothing, as a canceled one does
+    is_open: bool  # it is queued or running
+    second_score: float = math.nan
+
+
+def results(
+    objectives: Sequence[Objective], tried: Sequence[Tried], source: random.Random
+) -> list[_Result]:
+    """Return what a model is to be told. That is nothing while too little is known."""
+    ended = [
+        (t.drawn, tuple(map(Objective.loss, objectives, (t.score, t.second_score))))
+        for t in tried
+        if t.drawn and t.score is not None
+    ]
+    finite = [losses for _, losses in ended if all(map(math.isfinite, losses))]
     if len(tried) < RANDOM_FIRST or len(finite) < _FEWEST_SCORES:
-        return
+        return []
     if len(finite) == len(ended) and min(finite) == max(finite):
-        return
+        return []
+    scales = [_scale(column) for column in zip(*finite, strict=True)]
+    told: list[_Result] = [
+        (drawn, tuple(scale(loss) for scale, loss in zip(scales, losses, strict=True)))
+        for drawn, losses in _telling(ended, source)
+    ]
+    return told + [(t.drawn, None) for t in tried if t.drawn and t.is_open][-_MOST_OPEN:]
+
+
+def suits_gaussian_process(told: list[_Result]) -> bool:
+    return sum(losses is not None for _, losses in told) <= _MOST_FOR_GP and has_gaussian_process()
+
+
+def proposals(
+    space: Space, objectives: Sequence[Objective], tried: Sequence[Tried], seed: str
+) -> Iterator[Drawn]:
+    """Yield proposals until one is taken."""
     source = random.Random(seed)
-    told: list[_Result] = [*_tamed(_telling(ended, source), finite)]
-    told += [(drawn, None) for drawn, _, is_open in tried if drawn and is_open][-_MOST_OPEN:]
-    samplers = _optuna().samplers
-    if len(ended) <= _MOST_FOR_GP and has_gaussian_process():
+    inside = [t if t.drawn and space.holds(t.drawn) else t._replace(drawn=None) for t in tried]
+    if not (told := results(objectives, inside, source)):
+        return
+    samplers = optuna_module().samplers
+    if suits_gaussian_process(told):
         try:
             sampler = samplers.GPSampler(seed=source.getrandbits(32), n_startup_trials=1)
             fence = _fence(space, told, source)
@@ -141,23 +168,47 @@ def proposals(
     yield from _ask(sampler, space, told, source, _TPE_ASKS)
 
 
-def _telling(ended: list[tuple[Drawn, float]], source: random.Random) -> list[tuple[Drawn, float]]:
+def _telling(
+    ended: list[tuple[Drawn, Losses]], source: random.Random
+) -> list[tuple[Drawn, Losses]]:
     """Of very many results, keep the best and a sample of the others."""
     if len(ended) <= _MOST_FOR_TPE:
         return ended
-    ranked = sorted(ended, key=lambda result: result[1] if math.isfinite(result[1]) else math.inf)
+    finite = [result for result in ended if all(map(math.isfinite, result[1]))]
+    depths = fronts.depths([losses for _, losses in finite])
+    ranked = [finite[n] for n in sorted(range(len(finite)), key=depths.__getitem__)]
+    ranked += [result for result in ended if not all(map(math.isfinite, result[1]))]
     best = _MOST_FOR_TPE // 3
     return ranked[:best] + source.sample(ranked[best:], _MOST_FOR_TPE - best)
 
 
-def _tamed(ended: list[tuple[Drawn, float]], finite: list[float]) -> Iterator[_Result]:
+def _scale(finite: Sequence[float]) -> Callable[[float], float]:
     """A failure counts as the worst result, and a diverged loss may not flatten all the others."""
     best, median, worst = min(finite), statistics.median_low(finite), max(finite)
     if median > best:
         worst = min(worst, median + _OUTLIER * (median - best))
     span = worst / 2 - best / 2 or 1  # halves cannot overflow
-    for drawn, loss in ended:
-        yield drawn, (min(loss, worst) / 2 - best / 2) / span if math.isfinite(loss) else 1.0
+    return lambda loss: (min(loss, worst) / 2 - best / 2) / span if math.isfinite(loss) else 1.0
+
+
+def study_of(
+    sampler: Any, told: Iterable[tuple[dict[str, Any], dict[str, Any], Losses | None]]
+) -> Any:
+    """Each result has its values, their distributions and its losses."""
+    optuna, known = optuna_module(), list(told)
+    states = optuna.trial.TrialState
+    count = max(len(losses or ()) for _, _, losses in known)
+    study = optuna.create_study(sampler=sampler, directions=["minimize"] * count)
+    study.add_trials(
+        optuna.trial.create_trial(
+            params=values,
+            distributions=distributions,
+            values=losses and list(losses),
+            state=states.COMPLETE if losses else states.RUNNING,
+        )
+        for values, distributions, losses in known
+    )
+    return study
 
 
 def _fence(space: Space, told: list[_Result], source: random.Random) -> list[_Result]:
@@ -190,21 +241,23 @@ def _ask(
     For half of the trials, one that `where` excludes is moved towards the best trial, up to the
     border. Always doing so would neglect the inside, and never doing so the border.
     """
-    optuna = _optuna()
     axes = {name: Axis(choices) for name, choices in space.choices.items()}
     distributions = {name: axis.distribution() for name, axis in axes.items()}
-    states = optuna.trial.TrialState
-    study = optuna.create_study(sampler=sampler)
-    study.add_trials(
-        optuna.trial.create_trial(
-            params={name: axis.position(drawn[name], source) for name, axis in axes.items()},
-            distributions=distributions,
-            value=loss,
-            state=states.RUNNING if loss is None else states.COMPLETE,
-        )
-        for drawn, loss in told
+    study = study_of(
+        sampler,
+        (
+            (
+                {name: axis.position(drawn[name], source) for name, axis in axes.items()},
+                distributions,
+                losses,
+            )
+            for drawn, losses in told
+        ),
     )
-    best, steps = study.best_params, source.choice([1, _STEPS_BACK])
+    best = (
+        source.choice(study.best_trials).params if len(study.directions) > 1 else study.best_params
+    )
+    steps = source.choice([1, _STEPS_BACK])
     for _ in range(asks):
         positions = study.ask(distributions).params
         for step in range(steps):
@@ -220,7 +273,7 @@ def _between(
 
 
 @cache
-def _optuna() -> Any:
+def optuna_module() -> Any:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)

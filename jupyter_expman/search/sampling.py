@@ -5,31 +5,33 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from ..model.spec import Drawn, RunSpec
+from ..model.spec import MAX_TRIALS, Drawn, RunSpec
 from ..parameters.combinations import Space
-from . import bayes
+from . import bayes, suggested
+from .bayes import Tried
+
+__all__ = ["Tried", "most_trials", "suggest"]
 
 _QUICK_DRAWS = 100
 
 
-class Tried(NamedTuple):
-    drawn: Drawn | None  # None if its record is damaged
-    score: float | None  # NaN if it failed; None if it says nothing, as a canceled one does
-    is_open: bool  # it is queued or running
+def most_trials(spec: RunSpec) -> int:
+    return (None if spec.suggests else Space(spec).size()) or MAX_TRIALS
 
 
 def suggest(spec: RunSpec, tried: Sequence[Tried], count: int) -> list[Drawn]:
     """Return the next `count` trials, or fewer if the search has no more to offer."""
+    if spec.suggests:
+        return suggested.next_trials(spec, tried, count)
     space, known = Space(spec), list(tried)
-    taken = {space.key(trial.drawn) for trial in tried if trial.drawn is not None}
+    taken = {space.key(t.drawn) for t in tried if t.drawn is not None and space.holds(t.drawn)}
     shuffled: Iterator[Drawn] | None = None
 
     def candidates(source: random.Random) -> Iterator[Drawn]:
         nonlocal shuffled
         if spec.strategy == "bayes" and spec.objective:
-            yield from bayes.proposals(space, spec.objective, known, f"{spec.seed}:{len(known)}:")
+            yield from bayes.proposals(space, spec.objectives, known, f"{spec.seed}:{len(known)}:")
         yield from (space.draw(source) for _ in range(_QUICK_DRAWS))
         # Little is left. One pass over it serves all the trials that are drawn together.
         shuffled = shuffled or space.candidates(random.Random(spec.seed))

@@ -78,6 +78,7 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
             end,
             metrics=history.summary(),
             info=history.info,
+            suggested=history.suggested,
             ignored_checkpoint=history.ignored_checkpoint,
             points=max((len(series.step) for series in history.series.values()), default=0),
             progress=history.progress,

@@ -18,6 +18,10 @@ class Code:
     def included_file(self, index: int) -> Path:
         return self.path / "included" / str(index)
 
+    def copies(self, manifest: Manifest) -> dict[str, Path]:
+        """Return the copy of each included file, by the original's path."""
+        return {path: self.included_file(number) for number, path in enumerate(manifest.included)}
+
     def write(self, manifest: Manifest, function: bytes, other: Code | None = None) -> None:
         files.write(self.function_file, function, durable=True)
         for index, original in enumerate(manifest.included):

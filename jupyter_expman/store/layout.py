@@ -16,6 +16,15 @@ from .transport import HERE, Transport
 STORE_NAME = "expman_runs"
 MOVED = "moved"
 FILES = "files"  # the folder that a trial has as its `dir`
+_SPEC_OF_FORMAT_2 = (
+    "parse",
+    "capture",
+    "nested",
+    "suggests",
+    "second_objective",
+    "added",
+    "varied",
+)
 
 
 @lru_cache(maxsize=4096)
@@ -68,6 +77,10 @@ class Layout:
 
     def script(self, chapter: int, role: ev.Role) -> Path:
         return self.launch_dir(chapter) / f"{role}.sh"
+
+    def packages_file(self, chapter: int) -> Path:
+        """What the workers' Python has installed, where that is not the one that submitted."""
+        return self.launch_dir(chapter) / "packages.json"
 
     def job_logs_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "logs"
@@ -149,17 +162,21 @@ class Layout:
         files.write(self.segment(chapter, 0), records.encode(events), durable=True)
 
     def write_spec(self, spec: RunSpec) -> None:
-        files.write_json(self.spec_file, asdict(spec), durable=True)
+        """A run that uses nothing of format 2 has a file that format 1's readers know."""
+        plain = RunSpec("", 0, "", {}, 0)
+        unused = {name for name in _SPEC_OF_FORMAT_2 if getattr(spec, name) == getattr(plain, name)}
+        fields = {name: value for name, value in asdict(spec).items() if name not in unused}
+        files.write_json(self.spec_file, fields, durable=True)
 
     def read_spec(self) -> RunSpec:
         fields: dict[str, Any] = files.read_json(self.spec_file) or {}
         files.check_known(self.spec_file, RunSpec, fields)
         try:
-            files.check_known(
-                self.spec_file, Objective, (objective := fields.pop("objective")) or ()
-            )
-            return RunSpec(**fields, objective=objective and Objective(**objective))
-        except (KeyError, TypeError):
+            for name in filter(fields.get, ("objective", "second_objective")):
+                files.check_known(self.spec_file, Objective, fields[name])
+                fields[name] = Objective(**fields[name])
+            return RunSpec(**fields)
+        except TypeError:
             raise files.DamagedError(
                 f"{self.spec_file} is missing or damaged. Restore it from a backup if you have one."
             ) from None

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from .. import files
-from ..model.spec import Drawn, Objective, Scalar
+from ..model.spec import Drawn, Objective, Scalar, Suggestions, with_notes
 from ..model.state import TrialState
 from ..model.status import Status
 from .layout import Layout
@@ -29,6 +29,7 @@ class Row:
     elapsed_s: float | None = None
     reads_should_stop: bool = False
     drawn: Drawn | None = None
+    suggested: Suggestions = field(default_factory=dict)  # by an attempt that has not ended
 
     @property
     def metrics(self) -> dict[str, Scalar]:
@@ -59,7 +60,8 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
             end.progress,
             end.warnings
             + [
-                f"Several trials write {path}, so they may spoil or replace each other's. Write it in trial.dir."
+                f"Several trials write {path}, so they may spoil or replace each other's. Write it in trial.dir. "
+                "Give a script or a command a path that has {trial.dir} or {trial.number} in it."
                 for path in end.wrote
                 if len(snapshot.state.writers.get(path, ())) > 1
             ],
@@ -70,6 +72,8 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
         known = Row(**{**vars(so_far), "status": trial.status})
         known.reason = trial.reason or _pending_request(trial, known)
     known.version, known.drawn = start.version, trial.drawn
+    if known.suggested:
+        known.drawn = with_notes(trial.drawn, suggested=known.suggested)
     known.elapsed_s = _elapsed_s(trial, snapshot)
     if trial.status is Status.QUEUED and trial.reason:
         known.reason = f"It will run again. {trial.reason}"
@@ -90,6 +94,7 @@ def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> R
         progress=history.progress,
         warnings=history.warnings,
         reads_should_stop=history.reads_should_stop,
+        suggested=history.suggested,
     )
 
 

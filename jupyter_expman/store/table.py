@@ -35,7 +35,7 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
     found = []
     for kind, cells in groups.items():
         names = (name for cell in cells for name in cell)
-        for name in spec.grid if kind == "param" else dict.fromkeys(names):
+        for name in dict.fromkeys([*spec.names, *names] if kind == "param" else names):
             unique = name
             while unique in taken:
                 unique = f"{'run' if kind == 'version' else kind}:{unique}"

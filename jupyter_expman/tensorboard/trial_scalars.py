@@ -78,6 +78,11 @@ class Summaries:
             with logged(f"pass over {file.reader.path}", OSError):
                 file.reader.skip_to_end()
 
+    def follow(self, path: str) -> None:
+        """Also read this file, from outside `files_dir`."""
+        if path not in self._files:
+            self._files[path] = _File(EventReader(Path(path)), Path(path).parent.parts[1:], "")
+
     def collect(self, last: bool = False) -> None:
         """Take what is new, for a fraction of a second. The `last` call takes all, and closes the writer."""
         try:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ..link.messages import Start
+from ..metrics.patterns import Pattern
 from ..metrics.writer import MetricsWriter
-from ..model.spec import RunSpec, shown
+from ..model.spec import RunSpec, readable
 from ..store.job_folder import JobFolder
 from . import run_setup
 from .stop_flags import Flags, flags_at
@@ -55,9 +56,18 @@ def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter
 
 
 def context(folder: JobFolder, spec: RunSpec, version: int) -> RunContext:
-    if spec.setup is None:
-        return RunContext(spec.uid)
-    return RunContext(spec.uid, functools.partial(run_setup.data, folder.data_file(version)))
+    data = (
+        None if spec.setup is None else functools.partial(run_setup.data, folder.data_file(version))
+    )
+    return context_of(spec)._replace(uid=spec.uid, data=data)
+
+
+def context_of(spec: RunSpec) -> RunContext:
+    return RunContext(
+        captures=spec.capture,
+        parsed={name for text in spec.parse for name in Pattern(text).names},
+        objective=spec.objective.metric if spec.objective else "result",
+    )
 
 
 @contextmanager
@@ -74,7 +84,8 @@ def _of_parent() -> Trial:
     path, version, fields, flags_path = json.loads(os.environ[_VARIABLE])
     folder, order, flags = JobFolder(Path(path)), Start(**fields), flags_at(flags_path)
     spec = folder.read_spec()
-    params = {name: shown(value) for name, value in spec.params(order.trial, order.drawn).items()}
+    given = spec.arguments(order.trial, order.drawn)
+    params = spec.assembled({name: readable(value) for name, value in given.items()})
     writer = guest_writer(folder, order, flags)
     return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
 

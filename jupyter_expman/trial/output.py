@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,14 @@ from . import scalars
 
 _MAX_COLUMNS = 1000
 _MAX_FOLDS = 50
+_MAX_NESTED = 200  # items in one dict
+_MAX_DEPTH = 4
 _PLAIN = (float, int, type(None))
 
 
-def columns(value: Any) -> dict[str, Scalar]:
+def columns(value: Any, is_optunas: bool = False) -> dict[str, Scalar]:
+    if is_optunas and isinstance(value, tuple | list):  # one value for each objective
+        value = {f"result_{number}": item for number, item in enumerate(value)}
     found: dict[str, Scalar] = {}
     # The plain cases first, as a fork's first check against an abstract class is slow.
     is_named = type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping))
@@ -34,7 +39,23 @@ def columns(value: Any) -> dict[str, Scalar]:
                     found[name] = mean = sum(scores) / len(scores)
                     spread = math.sqrt(sum((x - mean) * (x - mean) for x in scores) / len(scores))
                     found.setdefault(f"{name}_std", spread)
+    for name, item in value.items() if is_named else ():
+        for inner, number in _nested(name, item, _MAX_DEPTH) if type(item) not in _PLAIN else ():
+            if len(found) < _MAX_COLUMNS:
+                found.setdefault(inner, number)
     return found
+
+
+def _nested(name: Any, value: Any, depth: int) -> Iterator[tuple[str, Scalar]]:
+    """Yield the scalars in a dict of results. A vocabulary or a model's weights are none."""
+    if not (depth and isinstance(name, str) and isinstance(value, Mapping)):
+        return
+    for key, item in value.items() if len(value) <= _MAX_NESTED else ():
+        if isinstance(key, str) and not key.endswith("num_batches_tracked"):
+            yield from _nested(f"{name}/{key}", item, depth - 1)
+            with suppress(scalars.NotScalarError):
+                if item is not None and not getattr(item, "shape", ()):
+                    yield f"{name}/{key}", scalars.scalar(item)
 
 
 def _short_array(value: Any) -> list[float]:

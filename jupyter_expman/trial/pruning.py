@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 import os
 import signal
+import threading
 import time
 
 from ..link.messages import Start
 from ..model.manifest import Manifest
-from ..model.spec import RunSpec
+from ..model.spec import Objective
 from ..search import pruning
 from ..store.layout import Layout
 from .stop_flags import Flags, Stop
 
-_ANSWER_S = 10.0
+ANSWER_S = 10.0
 _PATIENCE = 3  # times the points at which it was pruned, for a function that has yet to look
 
 
@@ -24,26 +25,35 @@ class Pruned(BaseException):
 
 class Pruner:
     def __init__(
-        self, folder: Layout, spec: RunSpec, manifest: Manifest, order: Start, flags: Flags
+        self,
+        folder: Layout,
+        rule: str,
+        objective: Objective,
+        manifest: Manifest,
+        order: Start,
+        flags: Flags,
     ) -> None:
-        objective = spec.objective
-        assert objective
-        self.metric, self._pick = (
-            objective.metric,
-            {"min": min, "max": max}.get(objective.statistic),
-        )
-        self._folder, self._rule, self._order, self._flags = folder, spec.prune, order, flags
+        self.metric = objective.metric
+        self._pick = {"min": min, "max": max}.get(objective.statistic)
+        self._folder, self._rule, self._order, self._flags = folder, rule, order, flags
         self._pid, self._worker = os.getpid(), os.getppid()
         self._score, self._rung, self._pruned_at = math.nan, 0, 0
         self._may_look = any(
             "should_stop" in text or "stop_reason" in text for text in manifest.texts
         )
 
-    def logged(self, value: float) -> None:
+    def start_over(self) -> None:
+        """The points so far were another curve's."""
+        self._score, self._rung = math.nan, 0
+        self._flags.points = self._flags.rung = self._flags.judged = 0
+
+    def logged(self, value: float, step: int) -> None:
         flags = self._flags
-        if os.getpid() != self._pid:
-            return
-        values = self._so_far() if not self._rung and self._order.attempt > 1 else [value]
+        if os.getpid() != self._pid or (not flags.is_judged_inside and not is_main_thread()):
+            return  # the worker judges it, and can end it
+        values = self._so_far() if not self._rung and self._order.attempt > 1 else []
+        values = values or [value]
+        flags.is_judged_inside, flags.step = True, step
         flags.points += len(values)
         numbers = [number for number in (self._score, *values) if not math.isnan(number)]
         self._score = self._pick(numbers, default=math.nan) if self._pick else value
@@ -68,6 +78,10 @@ class Pruner:
         flags.score, flags.rung = self._score, flags.points
         self._rung = pruning.next_rung(self._rule, flags.points)
         os.kill(self._worker, signal.SIGCHLD)  # which only wakes it
-        give_up = time.monotonic() + _ANSWER_S
+        give_up = time.monotonic() + ANSWER_S
         while flags.judged < flags.rung and time.monotonic() < give_up:
             time.sleep(0.001)
+
+
+def is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()

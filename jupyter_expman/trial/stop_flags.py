@@ -35,11 +35,13 @@ class Flags(ctypes.Structure):
     reads: int  # of `should_stop`
     rung: int  # the number of points at which it asks to be judged
     score: float
+    step: int  # of the objective's last point
     points: int  # of the objective, where trials are pruned
     beats: int  # the signs of life that leave no trace in its files
     data_wait_s: float
     uses_checkpoints: bool
     knows_rank: bool
+    is_judged_inside: bool  # or else its worker follows the objective's curve
     is_setting_up: bool
     is_staging: bool
     has_staged: bool

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import operator
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -17,8 +18,10 @@ from ..model.errors import ExpmanError, is_disk_full, lost_writes
 from ..store.figures import write as write_figure
 from ..store.layout import Layout
 from . import checkpoints, data_wait, figures, random_states, saving, scalars, staging
+from .captured import Captured
 from .pruning import Pruner
 from .stop_flags import Flags, Stop
+from .suggestions import Suggesting
 
 Loader = TypeVar("Loader", bound=Iterable[Any])
 
@@ -29,9 +32,12 @@ class RunContext(NamedTuple):
     uid: str = ""
     data: Callable[[], Any] | None = None
     pruner: Pruner | None = None
+    captures: bool = False  # what it gives to other trackers
+    parsed: Collection[str] = ()  # the metrics that are read from its printed lines
+    objective: str = "result"  # the curve that `report` adds to
 
 
-class Trial:
+class Trial(Suggesting):
     """One set of parameters being trained. Name a parameter `trial` to receive it.
 
     >>> def train(trial, lr):
@@ -45,6 +51,7 @@ class Trial:
         number: Its number in the run, from 0.
         params: Its parameters.
         seed: What Python, NumPy and torch were seeded with.
+        user_attrs: What `set_user_attr` has set.
     """
 
     def __init__(
@@ -62,6 +69,8 @@ class Trial:
         self._home, self._writer, self._warnings = folder.home(order.home), writer, warnings
         self._knows_checkpoint = self._counts_on = False
         self._run, self._pruner, self._checkpoints = run, run.pruner, 0
+        self._captured, self._suggested = Captured(writer, run.pruner, run.parsed), {}
+        self.user_attrs: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"
@@ -99,11 +108,26 @@ class Trial:
             if type(value) is not float:
                 metrics = scalars.numbers_of(metrics)
                 break
+        if self._captured.owners:
+            self._captured.make_way(metrics)
         self._writer.points(metrics, step)
         if (pruner := self._pruner) and pruner.metric in metrics:
-            pruner.logged(metrics[pruner.metric])
+            pruner.logged(metrics[pruner.metric], self._writer.steps[pruner.metric] - 1)
 
-    def info(self, **columns: Any) -> None:
+    def report(self, value: float, step: int) -> None:
+        """Add a point to the objective's curve, by which the trial can be pruned."""
+        self.log({self._run.objective: float(value)}, operator.index(step))
+
+    def should_prune(self) -> bool:
+        """Whether the function should end now, as by `raise optuna.TrialPruned()`."""
+        return self.should_stop
+
+    def set_user_attr(self, key: str, value: Any) -> None:
+        """Set a column of the results table."""
+        self.user_attrs[key] = value
+        self.info(**{key: value})
+
+    def info(self, /, **columns: Any) -> None:
         """Set columns of the results table that are not curves.
 
         >>> trial.info(weights=sum(p.numel() for p in model.parameters()), phase="warm-up")

@@ -77,10 +77,19 @@ def sources(manifest: Manifest) -> dict[str, str]:
         text.replace(manifest.source, "").strip() + "\n" for text in manifest.cells.values()
     )
     found = {manifest.name: manifest.source, "the rest of its cells": cells}
-    for name, module in manifest.modules.items():
+    for name, module in manifest.needed_modules.items():
         if name != SCRIPT_MODULE and module["path"]:
             found[f"{name} ({os.path.basename(module['path'])})"] = module["source"]
     return {name: text for name, text in found.items() if text.strip()}
+
+
+def requirements(run: RunFolder, launch: ev.Launched) -> str:
+    """List every distribution that the workers' Python has, as a requirements file does."""
+    there = files.read_json(run.packages_file(launch.chapter))
+    packages = there["packages"] if there else run.manifest(launch.version).packages
+    return "".join(
+        f"{name}=={version}\n" if version else f"{name}\n" for name, version in packages.items()
+    )
 
 
 def details(run: RunFolder) -> rt.RunDetails:
@@ -89,6 +98,7 @@ def details(run: RunFolder) -> rt.RunDetails:
     return {
         "facts": [*provenance(run), ("Usage", held(run))],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
+        + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),
     }
 

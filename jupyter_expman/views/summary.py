@@ -8,17 +8,21 @@ from datetime import datetime
 
 from ..log import logger
 from ..manager.jobs_list import Holding
+from ..metrics import patterns
 from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
+from ..model.secrets import redacted
 from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, RESUMABLE, WITH_RESULT, Status
 from ..model.units import format_duration, format_size, plural
 from ..store import rows
+from ..store.logs import read_log
 from ..store.run_folder import RunFolder, Snapshot
 from . import ranking, seeds
 
 DRAWN_TRIALS = 20
+_READ_FOR_A_PATTERN = 50_000  # characters, from the end of a log
 
 
 def counts(state: RunState) -> dict[Status, int]:
@@ -87,7 +91,24 @@ def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[
     return [
         *filter(None, [snapshot.refreshed.error, note]),
         *lasting_problems(run, snapshot, known),
+        *filter(None, [how_to_get_metrics(run, snapshot, known)]),
     ]
+
+
+def how_to_get_metrics(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> str:
+    """Say so if whole trials gave no metric and no output, with a pattern for what they printed."""
+    ends = [t.result for t in snapshot.state.trials if t.result and t.status is Status.COMPLETE]
+    if not ends or run.spec.parse or any(r.logged or r.returned or r.info for r in known):
+        return ""
+    printed = read_log(run, ends[0].trial, ends[0].attempt)[-_READ_FOR_A_PATTERN:]
+    if offer := patterns.made_from(redacted(printed)):
+        return f"It has no metric. To read lines such as {offer.line!r}, run it with --parse {offer.pattern!r}"
+    if ends[0].output != "none":
+        return ""
+    return (
+        "It has no metric. Return a number or a dict, call trial.log, wandb.log or a SummaryWriter, "
+        "or print a line such as 'loss 0.25' and add --parse 'loss {loss}'."
+    )
 
 
 def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[str]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import platform
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..clusters.runtime import CHILDREN
-from ..freezing import relocation, restore
+from ..freezing import included, relocation, restore
+from ..log import logged
 from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
@@ -39,21 +41,47 @@ class Assignment:
 
     def enter(self) -> list[str]:
         """Make this process the place where the function was frozen. Return any warnings."""
-        copies = {path: self.code.included_file(n) for n, path in enumerate(self.manifest.included)}
+        copies = self.code.copies(self.manifest)
         # Over SSH, the originals are on another machine.
         is_near = "ssh" not in self.launch.profile
-        warnings = restore.edited(self.manifest, copies) if copies and is_near else []
-        restore.enter(self.manifest, self.launch.workdir, copies)
-        return warnings
+        changed = included.changed(copies)
+        restore.enter(self.manifest, self.launch.workdir, copies, is_changed=bool(changed))
+        return restore.edited(self.manifest, changed) if is_near else []
+
+    def unfrozen(self, names: Iterable[str]) -> list[str]:
+        """Warn of those among these imported modules that are the user's, and newer than the run."""
+        paths = (
+            getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            for name in names
+            if name not in self.manifest.modules
+        )
+        theirs = sorted(
+            path
+            for path in paths
+            if isinstance(path, str)
+            and path.startswith(f"{self.launch.workdir}/")
+            and not path.startswith(f"{self.folder.path}/")
+            and "-packages/" not in path
+            and path not in self.manifest.included
+        )
+        with logged("check which modules were edited", OSError):
+            return [
+                f"{os.path.relpath(path, self.launch.workdir)} is not frozen, as the code does not spell out its name, and it "
+                "changed after the run was submitted. The trial ran the changed file. To freeze it, name it in `include`."
+                for path in theirs
+                if os.path.getmtime(path) > os.path.getmtime(self.code.function_file)
+            ]
+        return []
 
     def variables(self) -> dict[str, str]:
         """Return those that give a Python started by a trial this package and the frozen modules."""
         # That Python may lack this package, or have another version. The run's own comes first.
-        found, entries = {}, [self.runtime, os.environ.get("PYTHONPATH")]
-        if self.manifest.modules:
-            found[children.VARIABLE] = f"{self.code.path}\n{self.manifest.workdir}"
-            entries.insert(0, f"{self.runtime}/{CHILDREN}")
-        return {**found, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
+        entries = [f"{self.runtime}/{CHILDREN}", self.runtime, os.environ.get("PYTHONPATH")]
+        return {
+            children.VARIABLE: f"{self.code.path}\n{self.manifest.workdir}",
+            children.CAPTURES: "1" * self.spec.capture,
+            "PYTHONPATH": os.pathsep.join(filter(None, entries)),
+        }
 
     def wrong_python(self) -> str | None:
         """Say so if this Python cannot load the function."""

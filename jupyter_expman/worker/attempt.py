@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import ctypes
 import json
 import os
@@ -20,7 +19,7 @@ from ..freezing import restore
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
-from ..model.errors import ExpmanError, lost_writes
+from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
 from ..model.status import WITH_RESULT, Cause, Status
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
@@ -29,7 +28,7 @@ from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
 from . import exit_status
-from .calling import bound, outcome_of
+from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
 
@@ -47,7 +46,10 @@ def run(
     log: int,
     report: int,
 ) -> NoReturn:
-    """The report is one line, with the fields of the exit record."""
+    """The report is one line, with the fields of the exit record.
+
+    Then the process ends as any Python does, so threads finish and open files are written.
+    """
     try:
         _leave_worker(flags, worker, log)
         pid = os.getpid()
@@ -57,14 +59,10 @@ def run(
             data = json.dumps(fields).encode() + b"\n"
             while data:
                 data = data[os.write(report, data) :]
-        # As at the end of a script: background savers finish, and libraries flush their files.
-        threading._shutdown()  # type: ignore[attr-defined]
-        atexit._run_exitfuncs()
     except BaseException:
         traceback.print_exc()
-    finally:
-        _flush()
-        os._exit(1)
+        sys.exit(1)
+    sys.exit(0)
 
 
 class _Attempt:
@@ -80,7 +78,8 @@ class _Attempt:
         self._writer = current.writer_for(file, start, flags, continues=bool(stamp))
         run = preloaded.context
         if spec.prune and spec.objective and start.rank == 0:
-            run = run._replace(pruner=Pruner(work.folder, spec, work.manifest, start, flags))
+            pruner = Pruner(work.folder, spec.prune, spec.objective, work.manifest, start, flags)
+            run = run._replace(pruner=pruner)
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         self._trial = Trial(work.folder, start, {}, flags, self._writer, self._warnings, run)
 
@@ -95,12 +94,14 @@ class _Attempt:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             warnings += work.enter()
             os.environ.update(work.variables() | self._peers.variables(work.launch, start))
+            imported = set(sys.modules)
             current.announce(self._trial, work.launch.version, self._flags_path)
             call = self._prepare()
             outcome = outcome_of(call(), self._trial)
             fields = self._returned(outcome)
+            warnings += work.unfrozen(sys.modules.keys() - imported)
             if fields["status"] in WITH_RESULT and start.rank == 0:
-                fields["returned"] = returned = output.columns(outcome.output)
+                fields["returned"] = returned = output.columns(outcome.output, work.spec.suggests)
                 fields |= output.keep(outcome.output, returned, work.folder, start, warnings)
         except Pruned:
             fields = exit_status.pruned(exit_status.ENDED_IN_LOG)
@@ -115,6 +116,11 @@ class _Attempt:
             **fields,
             "wrote": self._writes.lasting(),
             "warnings": warnings,
+            "threads": [
+                thread.name
+                for thread in threading.enumerate()
+                if not thread.daemon and thread is not threading.main_thread()
+            ],
             "time": clock.now(),
         }
 
@@ -125,17 +131,18 @@ class _Attempt:
             raise ExpmanError("The record of its parameters is damaged. Discard it.")
         random_states.seed(trial.seed)  # for what the user's modules draw as they are imported
         # No parameter can have the name "trial", so the setup goes under that.
-        stored = work.spec.params(start.trial, start.drawn)
+        stored = work.spec.arguments(start.trial, start.drawn)
         stored["trial"] = work.spec.setup if start.sets_up else None
+        restore.import_as_the_notebook_did(work.manifest)
         function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
         setup = params.pop("trial")
-        trial.params.update(params)
+        trial.params.update(work.spec.assembled(params))
         if work.spec.setup is not None:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
         self._peers.join(work.launch, start)
         random_states.seed(trial.seed)
-        return bound(function, trial, work.manifest.takes_trial, work.manifest.takes_seed)
+        return bound(function, trial, work.manifest)
 
     def _returned(self, outcome: Outcome) -> exit_status.Fields:
         work, flags = self._work, self._flags
@@ -152,6 +159,8 @@ class _Attempt:
 
     def _failed(self, error: BaseException) -> exit_status.Fields:
         launch, seen = self._work.launch, self._flags.stop_seen
+        if is_optunas_pruning(error):
+            return exit_status.of_return(seen, launch) if seen else exit_status.pruned()
         fields = {**exit_status.of_exception(error, launch), "error": _traceback(error)}
         if seen in (Stop.WALLTIME, Stop.PREEMPTED) and fields["cause"] == Cause.EXCEPTION:
             # What follows a loop may well need all of its epochs. The next attempt will tell.
@@ -161,7 +170,7 @@ class _Attempt:
             fields |= exit_status.of_return(seen, launch)
         _flush()
         with logged("print the trial's traceback", Exception):
-            if fields["cause"] != Cause.EXIT:
+            if fields["cause"] != Cause.EXIT and not isinstance(error, ProgramKilledError):
                 print(fields["error"], file=sys.stderr)
         return fields
 

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from ..freezing.checks import Calling
+from ..model.manifest import Manifest
 from ..training.plan import Outcome, Training
 from ..trial.trial import Trial
 
 
-def bound(
-    function: Callable[..., Any], trial: Trial, takes_trial: bool, takes_seed: bool
-) -> Callable[[], Any]:
+def bound(function: Callable[..., Any], trial: Trial, how: Calling | Manifest) -> Callable[[], Any]:
     """The caller makes the call, so that a traceback has no frame of ours above the function's."""
-    arguments = {name: v for name, v in trial.params.items() if name != "seed" or takes_seed}
-    return functools.partial(function, **arguments, **({"trial": trial} if takes_trial else {}))
+    arguments = {
+        name: value
+        for name, value in trial.params.items()
+        if (name != "seed" or how.takes_seed) and (how.passed is None or name in how.passed)
+    }
+    if how.takes_trial:
+        arguments[how.trial_name] = trial
+    return functools.partial(function, **arguments)
 
 
 def outcome_of(returned: Any, trial: Trial) -> Outcome:
     if not isinstance(returned, Training):
-        return Outcome(returned)
+        return Outcome(trial._captured.result if returned is None else returned)
     from ..training.loop import Loop  # which imports torch
 
     return Loop(returned, trial).run()
+
+
+def is_optunas_pruning(error: BaseException) -> bool:
+    exceptions = sys.modules.get("optuna.exceptions")
+    return exceptions is not None and isinstance(error, exceptions.TrialPruned)

@@ -8,8 +8,9 @@ import signal
 import traceback
 from typing import Any
 
+from ..metrics.patterns import plain
 from ..model import events as ev
-from ..model.errors import ScriptFailedError, describe_os_error, is_disk_full
+from ..model.errors import ProgramKilledError, ScriptFailedError, describe_os_error, is_disk_full
 from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
@@ -31,9 +32,9 @@ IGNORED_RANK = (
     "trial.rank and trial.world_size, or return an expman.Training; or use a simultaneous mode, "
     "which gives each worker its own trial."
 )
-ENDED_IN_LOG = (
-    "It was ended inside trial.log, so it has no output; to keep one, read trial.should_stop."
-)
+ENDED_IN_LOG = "It was ended as it logged that point, so it has no output; to keep one, read trial.should_stop."
+ENDED_FROM_OUTSIDE = "It was killed there."
+_BOX = re.compile("[\u2500-\u257f]+")
 
 
 def _fields(status: Status, cause: Cause | None = None, reason: str = "") -> Fields:
@@ -65,6 +66,8 @@ def pruned(remark: str = "") -> Fields:
 
 
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
+    if isinstance(error, ProgramKilledError):
+        return of_signal(error.args[0])
     summary = " ".join(
         redacted("".join(traceback.format_exception_only(type(error), error))).split()
     )
@@ -145,3 +148,26 @@ def not_started(error: OSError) -> Fields:
 
 def worker_lost(job_id: str, host: str, what: str, cause: Cause = Cause.SIGNAL) -> Fields:
     return _fields(Status.INTERRUPTED, cause, f"Its worker (job {job_id} on {host}) {what}.")
+
+
+def last_words(printed: str) -> str:
+    """Return what a program said of its failure: its last line, or the text in its last box."""
+    lines = [line for line in plain(printed).splitlines() if line.strip()]
+    if lines and not _BOX.sub("", lines[-1]).strip():
+        tops = [n for n, line in enumerate(lines) if line.lstrip().startswith(("╭", "┌", "┏"))]
+        lines = [" ".join(_BOX.sub(" ", " ".join(lines[tops[-1] if tops else -2 :])).split())]
+    return lines[-1].strip()[:300] if lines else ""
+
+
+def left_threads(names: list[str], idle_s: float) -> str:
+    return (
+        f"It returned, but a thread that it left ({', '.join(names[:3])}) did nothing for {format_duration(idle_s)}, and "
+        "was killed. What it had yet to write is lost. Join the thread, or start it with daemon=True."
+    )
+
+
+def crashed_at_exit(number: int) -> str:
+    return (
+        f"It returned, and was then ended by a signal ({signal.strsignal(number)}) as Python shut down. "
+        "A file that it had not closed may be incomplete."
+    )

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
+import struct
+import termios
+import tty
 from collections.abc import Callable
 from contextlib import suppress
 
 from ..link.messages import Start
+from ..log import logged
 from ..trial.stop_flags import path_of, shared_flags
 from . import attempt
 from .startup import Preloaded
@@ -23,8 +28,9 @@ class Fork:
         self.flags, self._flags_fd = shared_flags()
         self._ends = [self._flags_fd] if self._flags_fd >= 0 else []
         try:
-            for _ in range(2):
-                self._ends += os.pipe()
+            work = preloaded.work
+            self._ends += _terminal() if work.manifest.is_command and work.spec.parse else os.pipe()
+            self._ends += os.pipe()
         except OSError:
             self.close()
             raise
@@ -55,3 +61,13 @@ class Fork:
     def close(self) -> None:
         while self._ends:
             os.close(self._ends.pop())
+
+
+def _terminal() -> tuple[int, int]:
+    """Into a pipe, a compiled program prints nothing until it has 4 KB. To a terminal it prints each line."""
+    with logged("open a terminal for the command, whose lines may therefore come late", OSError):
+        ours, theirs = os.openpty()
+        tty.setraw(theirs)
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
+        return ours, theirs
+    return os.pipe()

@@ -10,10 +10,11 @@ import traceback
 from pathlib import Path
 
 from ..clusters.preflight import MARK
-from ..freezing import restore
+from ..freezing import provenance, restore
+from ..freezing.commands import Command
 from ..freezing.scripts import Script
-from ..model.errors import ExpmanError
-from ..model.spec import Param, examples
+from ..model.errors import ExpmanError, MissingProgramError
+from ..model.spec import Param
 from ..store.job_folder import JobFolder
 from . import startup
 from .assignment import Assignment
@@ -27,12 +28,15 @@ def main(folder: str, chapter: str) -> None:
         if not problem:
             warnings = _load(work)
     except ExpmanError as error:
-        problem = str(error)
+        problem, lacks_something = str(error), isinstance(error, MissingProgramError)
     except BaseException as error:
         # A module, a variable or a file that is not there.
         lacks_something = isinstance(error, ImportError | KeyError | OSError)
         problem = _describe(work, error)
-    os.write(1, f"\n{MARK}{json.dumps([problem, lacks_something, warnings])}\n".encode())
+    os.write(
+        1,
+        f"\n{MARK}{json.dumps([problem, lacks_something, warnings, provenance.packages()])}\n".encode(),
+    )
     os._exit(0)  # without waiting for threads that a module has started
 
 
@@ -40,7 +44,7 @@ def _load(work: Assignment) -> list[str]:
     startup.set_up_environment(work, None)
     restore.furnish(work.manifest)
     work.enter()
-    grid = examples(work.spec.grid)
+    grid = work.spec.examples()
     # The objects of all trials are in one file, and each parameter's first object loads it.
     objects: dict[str, Param] = {
         name: value for name, values in grid.items() for value in values if isinstance(value, dict)
@@ -57,7 +61,7 @@ def _load(work: Assignment) -> list[str]:
             warnings.append(
                 f"A helper imports {name}, and a trial that calls it will fail: {error}"
             )
-    if isinstance(function, Script):
+    if isinstance(function, Script | Command):
         function.rehearse(grid)
     return warnings
 

@@ -16,8 +16,10 @@ from typing import Any, NamedTuple
 
 from ..clusters import hardware, schedulers
 from ..clusters.hardware import Share
+from ..clusters.schedulers import environment
 from ..freezing import restore
 from ..freezing.after_import import after_import
+from ..integrations import trackers
 from ..log import logged
 from ..model import events as ev
 from ..model.manifest import Manifest
@@ -83,6 +85,8 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
     restore.furnish(work.manifest)
     loaders.check_crowding(work.launch.cores, lambda text: current.current_trial()._warn(text))
     watch_torch()
+    if work.spec.capture:
+        trackers.watch()
     folder, launch = work.folder, work.launch
     return Preloaded(
         work,
@@ -95,11 +99,13 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
 # Importing these starts no GPU context and no work in threads, either of which a fork would
 # break. Every other library is imported by each attempt for itself.
 _FORK_SAFE = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "torch", "torchvision"}
+_FORK_SAFE |= {"seaborn", "plotly", "tqdm", "optuna"}
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "NUMEXPR_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # what joblib's n_jobs=-1 comes to
 )
 
 
@@ -110,11 +116,12 @@ def set_up_environment(work: Assignment, share: Share | None) -> None:
         scheduler = schedulers.of(launch)
         if scheduler.has_queue:
             hardware.take_cores(share, scheduler.cores_here() or launch.cores * share.of)
-        os.environ.update(scheduler.worker_variables(launch.cores))
+    environment.show_only_own_share(launch)
     threads = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
     os.environ.update({**threads, **manifest.variables, **launch.env})
     runtime, *default = sys.path
-    sys.path[:] = dict.fromkeys([runtime, *manifest.sys_path, *default])
+    own = manifest.sys_path[: manifest.is_script]  # a script's folder is first, as under `python`
+    sys.path[:] = dict.fromkeys([*own, runtime, *manifest.sys_path, *default])
 
 
 def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
@@ -140,7 +147,11 @@ def _start_by_forking(multiprocessing: Any) -> None:
 
 def _import_libraries(manifest: Manifest) -> None:
     """An attempt meets any failure again, and reports it."""
-    names = [name for name in manifest.libraries if name.partition(".")[0] in _FORK_SAFE]
+    if manifest.is_command:
+        return
+    wanted = [*manifest.libraries, *manifest.notebook_imports]
+    safe = _FORK_SAFE - manifest.modules.keys()
+    names = [name for name in wanted if name.partition(".")[0] in safe]
     texts = [*manifest.texts, *names]
     has_torch = any(name.partition(".")[0] == "torch" for name in names)
     if has_torch and any("optim" in text or "Training" in text for text in texts):

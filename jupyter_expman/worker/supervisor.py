@@ -13,26 +13,27 @@ from typing import Protocol
 
 from ..clusters import schedulers
 from ..link.messages import Start
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import lost_writes
 from ..model.secrets import redacted
 from ..model.status import WITH_RESULT, Cause, Status
-from ..store.layout import FILES
-from ..tensorboard.trial_scalars import Summaries
 from ..trial import current, staging
 from ..trial.stop_flags import Stop
 from . import attempt, exit_status
 from .assignment import Assignment
+from .curve_watch import CurveWatch
 from .fork import Fork
 from .health import memory, stacks
 from .health.monitor import HealthMonitor
+from .other_curves import OtherCurves
+from .written_files import Writes, open_for_writing
 
-_LINGER_S = 60.0  # for a process to exit once it has reported
+_LINGER_S = 60.0  # for a process with no result to exit, once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _MEMORY_EVERY_S = 0.5
-_SUMMARIES_EVERY_S = 3.0
-_SEARCH_EVERY_S = 120.0
+_OPEN_FILES_EVERY_S = 2.0
 _OOM_WINDOW_S = 10.0
 _CRASH_MARK = "Fatal Python error"
 
@@ -48,31 +49,38 @@ class Log(Protocol):
 class Supervisor:
     def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
-        self._fork, self._flags, self._home = fork, fork.flags, work.folder.home(order.home)
+        self._fork, self._flags = fork, fork.flags
         self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
         self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
         self._guest = current.guest_writer(work.folder, order, self._flags)
         self._health = HealthMonitor(work, order, self._flags, self._guest, log.write, attempt.run)
-        self._summaries: Summaries | None = None
-        if order.attempt > 1 and self._has_files():
-            self._summaries = self._follow_summaries()
-            self._summaries.pass_over_present()
-        self._summaries_due = time.monotonic() + _SUMMARIES_EVERY_S
+        self._curves = OtherCurves(work, order, self._guest)
+        spec = work.spec
+        self._watch = None
+        if spec.prune and spec.objective and not order.rank:
+            self._watch = CurveWatch(work.folder, spec.prune, spec.objective, order)
+        self._writes = Writes(work.folder.path, work.launch.workdir, is_shared=order.ranks > 1)
+        self._end: ev.AttemptEnded | None = None
+        self._fields: exit_status.Fields = {}  # of its report
+        self._threads: list[str] = []  # that were still running when it reported
+        self._was_idle = False
         self._started = time.monotonic()
         self._report = self._last_printed = b""
         self._reported_at: float | None = None
         self._terminated_at: float | None = None
         self._preempted_at: float | None = None
         self._killed_as: exit_status.Fields | None = None
-        self._memory_due = self._started + _MEMORY_EVERY_S
+        self._memory_due = self._open_files_due = self._started + _MEMORY_EVERY_S
         self._oom_kills = [(self._started, memory.oom_kills(not_older_s=_MEMORY_EVERY_S))]
         fork.start(order)
 
     @property
     def pipes(self) -> list[int]:
         """A report waits for the exit or the next tick. Once it has begun, the rest does not."""
+        if self._end:
+            return []
         return [self._fork.log, self._fork.report] if self._report else [self._fork.log]
 
     def ask_to_stop(self, why: Stop) -> None:
@@ -89,16 +97,25 @@ class Supervisor:
     @property
     def rung(self) -> list[float] | None:
         flags = self._flags
+        if self._watch and not flags.is_judged_inside:
+            return self._watch.rung
         if flags.rung <= flags.judged:
             return None
         # With one NaN object, two answers compare equal.
-        return [flags.rung, math.nan if math.isnan(flags.score) else flags.score]
+        return [flags.rung, math.nan if math.isnan(flags.score) else flags.score, flags.step]
 
     def judged(self, points: int, pruned: str) -> None:
-        if pruned:
+        flags = self._flags
+        # One that has ended by itself in the meantime keeps its result.
+        if pruned and not self._end and not self._report:
             self._pruned = pruned
             self.ask_to_stop(Stop.PRUNED)
-        self._flags.judged = max(self._flags.judged, points)
+            if not flags.is_judged_inside and not flags.reads:
+                self.kill(exit_status.pruned(exit_status.ENDED_FROM_OUTSIDE))
+        if self._watch and not flags.is_judged_inside:
+            self._watch.judged(points, bool(self._pruned))
+        else:
+            flags.judged = max(flags.judged, points)
 
     def job_is_ending(self, why: Stop) -> None:
         """Ask for a checkpoint. A trial that keeps none is left to finish, if it can."""
@@ -107,67 +124,78 @@ class Supervisor:
         self._job_ends = max(self._job_ends, why)
 
     def kill(self, fields: exit_status.Fields) -> None:
-        self._killed_as = self._killed_as or fields
-        self._fork.kill()
+        if not self._end:
+            self._killed_as = self._killed_as or fields
+            self._fork.kill()
 
     def poll(self) -> ev.AttemptEnded | None:
         """Do what is due. Return the exit record once the process has ended."""
+        self._end = self._end or self._tend()
+        # Later trials are compared with its last rungs.
+        is_awaited = self._watch and self._watch.rung and not self._flags.is_judged_inside
+        return None if is_awaited else self._end
+
+    def _tend(self) -> ev.AttemptEnded | None:
         pid, wait_status, used = os.wait4(self._fork.pid, os.WNOHANG)
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
         if not pid:
-            self._read_pipes()
+            self._read_pipes(16)  # so that a trial that never stops printing can still be ended
             self._enforce(time.monotonic())
             self._health.check(self._fork.pid)
-            if time.monotonic() > self._summaries_due:
-                self._collect_summaries(last=False)
-                # Most trials write no event files, and each look is a load on the file server.
-                has_any = self._summaries is not None and self._summaries.has_files
-                pause_s = (
-                    0 if has_any else min((time.monotonic() - self._started) * 2, _SEARCH_EVERY_S)
-                )
-                self._summaries_due = time.monotonic() + max(_SUMMARIES_EVERY_S, pause_s)
+            self._see_open_files()
+            self._curves.tend(self._last_printed)
+            self._watch_curve(now=False)
             return None
         self._fork.kill()  # whatever it left running
-        self._read_pipes()
+        self._read_pipes(1024)
         self._fork.close()
         self._log.close()
-        self._collect_summaries(last=True)
+        self._curves.finish()
         self._guest.close()
+        self._watch_curve(now=True)
         return self._health.conclude(self._exit_record(wait_status), used)
 
-    def _has_files(self) -> bool:
-        files_dir = self._home.in_trial(self.order.trial, FILES)
-        return not self.order.rank and os.access(files_dir, os.F_OK)
+    def _watch_curve(self, *, now: bool) -> None:
+        if self._watch and not self._flags.is_judged_inside and not self._pruned:
+            with logged("read the objective's curve", OSError):
+                self._watch.look(now=now)
 
-    def _follow_summaries(self) -> Summaries:
-        return Summaries(self._home.files_dir(self.order.trial), self._guest)
+    def _see_open_files(self) -> None:
+        if time.monotonic() > self._open_files_due:
+            self._open_files_due = time.monotonic() + _OPEN_FILES_EVERY_S
+            for path in open_for_writing(memory.family_of(self._fork.pid)):
+                self._writes.note(path)
+                self._curves.see_written(path)
 
-    def _collect_summaries(self, *, last: bool) -> None:
-        if not self._summaries and self._has_files():
-            self._summaries = self._follow_summaries()
-        if self._summaries:
-            self._summaries.collect(last)
-
-    def _read_pipes(self) -> None:
-        for _ in range(16):  # so that a trial that never stops printing can still be ended
+    def _read_pipes(self, most: int) -> None:
+        for _ in range(most):
             ready, _, _ = select.select([self._fork.log, self._fork.report], [], [], 0)
             if not ready:
                 break
             if self._fork.report in ready:
                 self._report += os.read(self._fork.report, 1 << 16)
+                if self._report.endswith(b"\n"):
+                    self._fields = json.loads(self._report.decode())
+                    self._threads = self._fields.pop("threads")
             if self._fork.log in ready:
                 self._log.write(data := os.read(self._fork.log, 1 << 16))
+                self._curves.hear(data)
                 self._health.printed += len(data)
                 self._last_printed = (self._last_printed + data)[-8000:]
         self._log.flush()
 
     def _enforce(self, now: float) -> None:
         flags, launch = self._flags, self._work.launch
-        if self._report.endswith(b"\n"):
+        if self._fields:
             self._reported_at = self._reported_at or now
-            if now > self._reported_at + _LINGER_S:
-                self.kill(exit_status.canceled())
+            # Python would wait for ever for a thread. That would hold the job for ever, too.
+            self._was_idle = self._health.is_idle
+            is_failed = self._fields["status"] not in WITH_RESULT or "output" not in self._fields
+            if self._was_idle or (
+                is_failed and not self.order.rank and now > self._reported_at + _LINGER_S
+            ):
+                self._fork.kill()
         if flags.terminated and not self._preempted_at:
             self._terminated_at = self._terminated_at or now
             if now > self._terminated_at + _LONE_TERM_S:
@@ -176,7 +204,7 @@ class Supervisor:
             self.ask_to_stop(self._job_ends)
         if flags.is_setting_up:
             self._setup_s, self._started = self._setup_s + now - self._started, now
-        if self.order.timeout_s is not None and not flags.returned_at:
+        if self.order.timeout_s is not None and (self._threads or not flags.returned_at):
             over_s = now - self._started - self.order.timeout_s
             if over_s > 0:
                 self.ask_to_stop(Stop.TIMEOUT)
@@ -198,9 +226,10 @@ class Supervisor:
                 self.kill(exit_status.out_of_memory(launch))
 
     def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
-        reported = self._report.endswith(b"\n")
-        if reported:
-            fields = json.loads(self._report.decode())
+        # A thread that was cut off may have been training, or saving the model.
+        was_cut_off = self._threads and self._killed_as and self._fields["status"] in WITH_RESULT
+        if reported := bool(self._fields) and not was_cut_off:
+            fields = self._fields
         else:
             error = _crash_stack(self._last_printed.decode(errors="replace"))
             fields = {"error": error, **(self._killed_as or self._silent_end(wait_status))}
@@ -212,7 +241,7 @@ class Supervisor:
         if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
             said = redacted(self._last_printed.decode(errors="replace")).strip()
             end = replace(
-                end, error=said, reason=f"{end.reason} {said.rpartition(chr(10))[2][:300]}".strip()
+                end, error=said, reason=f"{end.reason} {exit_status.last_words(said)}".strip()
             )
         if end.cause == Cause.PRUNED:
             end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
@@ -221,7 +250,21 @@ class Supervisor:
             warnings.append(exit_status.NEVER_LOOKED)
         if self._log.failure:
             warnings.append(lost_writes("printed lines", self._log.failure))
-        end.warnings, end.judged_points = warnings, self._flags.points
+        if end.status is Status.COMPLETE:
+            warnings += self._curves.complaints(self._last_printed)
+            if self._was_idle and self._threads:
+                warnings.append(
+                    exit_status.left_threads(self._threads, self._work.launch.silence_s)
+                )
+            elif os.WIFSIGNALED(wait_status):
+                warnings.append(exit_status.crashed_at_exit(os.WTERMSIG(wait_status)))
+        end.warnings = warnings
+        end.wrote = list(dict.fromkeys([*end.wrote, *self._writes.lasting()]))
+        if (
+            self._watch
+            and (judged := self._flags if self._flags.is_judged_inside else self._watch).points
+        ):
+            end.judged_points, end.judged_step = judged.points, judged.step
         end.setup_s = round(self._setup_s, 1)
         return end
 

@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
+import io
 import os
 import re
-import sys
+import stat
 import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from .. import files
 from ..freezing.after_import import after_import
+from ..freezing.included import replace_built_in
 
 _MAX_FILES = 20
-_WRITING = os.O_WRONLY | os.O_RDWR
+_MAX_SEEN = 100 * _MAX_FILES
+_READING = frozenset({"r", "rb", "rt"})
 # Libraries keep their caches and locks in such places, and expect company there.
-_SHARED_ON_PURPOSE = re.compile(r"/\.[^/]|/__pycache__/|/site-packages/|\.lock$")
+_SHARED_ON_PURPOSE = re.compile(
+    r"/\.[^/]|/__pycache__/|/site-packages/|\.lock$|/(wandb|mlruns)/|/mlflow\.db"
+)
 
 
 _watching: list[Writes] = []  # in an attempt
 
 
 def watch_torch() -> None:
-    """It opens its files in C++, which raises no audit event."""
+    """It opens its files in C++, and not with `open`."""
 
     def wrap(torch: Any) -> None:
         @functools.wraps(real := torch.save)
@@ -46,23 +56,41 @@ class Writes:
         self.is_shared = is_shared
         self._own, self._workdir = f"{job_folder}/", f"{workdir}/"
         self._paths: dict[str, None] = {}
+        self._seen: set[str] = set()  # as they were named
 
     def watch(self) -> None:
-        """In the attempt, for the rest of its life."""
+        """In the attempt, for the rest of its life. An audit hook would see more, and slow all code."""
         _watching.append(self)
-        sys.addaudithook(self._audit)
+        real_open, seen = io.open, self._seen
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            if (arguments[2] or 0) & _WRITING:
-                self.note(arguments[0])
-        elif event == "os.rename" and not (
-            self.is_shared and files.TEMPORARY_PREFIX in str(arguments[0])
-        ):
-            self.note(arguments[1])
+        @functools.wraps(real_open)
+        def noting_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+            if mode not in _READING and len(seen) < _MAX_SEEN:
+                self._see(file)
+            return real_open(file, mode, *args, **kwargs)
+
+        def noting(real: Callable[..., None]) -> Callable[..., None]:
+            @functools.wraps(real)
+            def rename(src: Any, dst: Any, **kwargs: Any) -> None:
+                real(src, dst, **kwargs)
+                if len(seen) < _MAX_SEEN and not (
+                    self.is_shared and files.TEMPORARY_PREFIX in str(src)
+                ):
+                    self._see(dst)
+
+            return rename
+
+        replace_built_in("open", noting_open, builtins, io)
+        replace_built_in("rename", noting(os.rename), os)
+        replace_built_in("replace", noting(os.replace), os)
+
+    def _see(self, file: Any) -> None:
+        if (name := str(file)) not in self._seen:
+            self._seen.add(name)
+            self.note(file)
 
     def note(self, file: Any) -> None:
-        if isinstance(file, str | bytes | os.PathLike) and len(self._paths) < 100 * _MAX_FILES:
+        if isinstance(file, str | bytes | os.PathLike) and len(self._paths) < _MAX_SEEN:
             path = os.path.abspath(os.fsdecode(file))
             # Ranks have company in their own trial's folder too.
             is_own = path.startswith(self._own) and not (self.is_shared and "/files/" in path)
@@ -87,3 +115,19 @@ class Writes:
             )
             and os.path.isfile(path)
         ][:_MAX_FILES]
+
+
+def open_for_writing(family: Iterable[psutil.Process]) -> set[str]:
+    """Return what an attempt's processes have open just now, which finds compiled writers too."""
+    return {path for process in family for path in _open_in(process.pid)} - _open_in(os.getpid())
+
+
+def _open_in(pid: int) -> set[str]:
+    """psutil would look each file up, on the file server. Linux's links tell without that."""
+    found = set()
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
+        for link in links:
+            with suppress(OSError):  # it has just been closed
+                if link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                    found.add(os.readlink(link))
+    return {path for path in found if path.startswith("/")}

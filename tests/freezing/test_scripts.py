@@ -58,10 +58,10 @@ def command(line):
 
 def test_an_argparse_program_gets_each_value_and_its_exit_code_is_the_status(program):
     run = command(
-        "run src/train.py data=a;b lr=-0.5,2,oops batch_size=8 optim.name=adam layers=[4,5] fast=true "
+        "run src/train.py data=a;b lr=-0.5,2 batch_size=8 optim.name=adam layers=[4,5] fast=true "
         "bias=false shuffle=false amp=false opt=lion seed=1 --minimize loss"
     )
-    good, failed, refused = run.trials
+    good, failed = run.trials
     assert json.loads(good.logs()) == {
         "data": "a;b",
         "lr": -0.5,
@@ -84,7 +84,6 @@ def test_an_argparse_program_gets_each_value_and_its_exit_code_is_the_status(pro
         ARGPARSE,
     )
     assert (failed.status, failed.reason[:30]) == ("error", "The script exited with code 3.")
-    assert refused.reason.endswith("invalid float value: 'oops'")
 
 
 def test_a_script_is_frozen_with_its_modules_and_configuration_and_runs_alone_too(program):
@@ -111,7 +110,10 @@ def test_a_script_is_frozen_with_its_modules_and_configuration_and_runs_alone_to
         ("src/train.py data=x lr=1 act=tanh", "one of 'relu'"),
         ("src/train.py data=x lr=1 batch_size=None", "without a value it takes 1"),
         ("src/train.py lr=1", "train.py still needs 'data'"),
-        ("src/neighbour.py lr=1", "reads no command line.*neighbour.py:train"),
+        ("src/train.py data=x lr=1,oops", "would refuse lr='oops'.*invalid float value"),
+        ("src/train.py data=x lr=1 batch_size=uniform(1,9)", "invalid int value"),
+        ("src/train.py data={trial.folder} lr=1", "no {trial.folder}.*trial.dir, trial.number"),
+        ("src/train.py data=x lr=1 seed=[1,2]", "A trial has one seed.*seed=0,1,2"),
         ("src/trian.py", "Did you mean 'train.py'?"),
         ("src/train.py --style fire", "There is no style 'fire'"),
         ("broken.py", "broken.py is not valid Python.*line 1"),
@@ -162,11 +164,12 @@ def main(cfg):
     while not os.path.exists("gate"): time.sleep(0.02)
     expman.current_trial().info(name=cfg.optim.name, net=hydra.utils.instantiate(cfg.net).word, tag=cfg.tag)
     expman.current_trial().log(loss=1 / cfg.optim.lr)
+    return {"eval": {"acc": 0.5}, "extra": "extra" in cfg}
 
 main()
 """,
     "app/nets.py": "class Net:\n    word = 'frozen'",
-    "app/conf/config.yaml": "defaults:\n  - optim: sgd\n  - _self_\ntag: none\nnet:\n  _target_: nets.Net",
+    "app/conf/config.yaml": "defaults:\n  - optim: sgd\n  - _self_\ntag: none\nextra: 1\nnet:\n  _target_: nets.Net",
     "app/conf/optim/sgd.yaml": "name: sgd\nlr: 1",
     "app/conf/optim/adam.yaml": "name: adam\nlr: 1",
 }
@@ -174,7 +177,7 @@ main()
 
 def test_a_hydra_program_takes_dotted_names_and_groups_from_its_frozen_configuration(slurm):
     write(HYDRA)
-    params = {"optim": "adam", "optim.lr": [0.5, 0], "tag": "it's a=1,2", "seed": 1}
+    params = {"optim": "adam", "optim.lr": [0.5, 0], "tag": "it's a=1,2", "seed": 1, "~extra": None}
     for wrong in ({"optim.rate": 1}, {"optim": ["adam", "rate"]}):
         with pytest.raises(expman.ExpmanError, match="(?s)Hydra refuses.*rate"):
             expman.run(expman.script("app/main.py"), wrong, cluster="slurm")
@@ -189,6 +192,7 @@ def test_a_hydra_program_takes_dotted_names_and_groups_from_its_frozen_configura
         "frozen",
         "it's a=1,2",
     ]
+    assert (good.metrics["eval/acc"], good.metrics["extra"]) == (0.5, False)
     assert "config.yaml" in [path.name for path in good.files()]  # Hydra's own output
     assert failed.reason == "ZeroDivisionError: division by zero"
     assert "log(loss=1 / cfg.optim.lr)" in failed.error

@@ -110,3 +110,24 @@ def test_a_trial_that_swallows_its_pruning_is_stopped_and_short_trials_spare_no_
     run = expman.run(train, {"row": rows}, prune="halving", maximize="accuracy")
     assert [trial.status for trial in run.trials] == ["complete"] * 3 + ["stopped"]
     assert run.trials[3].reason.startswith("Pruned after 3 points")
+
+
+def test_trials_that_log_at_different_intervals_are_compared_at_the_same_step():
+    def train(trial, row):
+        level, every = row
+        for step in range(every, 301, every):
+            trial.log(loss=level / step, step=step)
+
+    rows = [(3, 10), (2.5, 10), (2, 2), (50, 2)]
+    run = expman.run(train, {"row": rows}, prune="halving", minimize="loss")
+    assert [trial.status for trial in run.trials] == ["complete"] * 3 + ["stopped"]
+
+
+def test_a_trial_with_fewer_steps_to_an_epoch_is_not_held_against_later_epochs():
+    def train(trial, row):
+        level, steps = row
+        for epoch in range(1, 31):
+            trial.log(loss=level / epoch, step=epoch * steps)
+
+    run = expman.run(train, {"row": [(2, 10), (1, 80)]}, prune="halving", minimize="loss")
+    assert [trial.status for trial in run.trials] == ["complete"] * 2

@@ -158,8 +158,9 @@ class Scheduler(ABC):
         """In a job: return how many of this node's cores it holds."""
         return None
 
-    def worker_variables(self, cores: int) -> dict[str, str]:
-        """Return those of its variables that would tell a worker of more than its own share."""
+    @staticmethod
+    def trial_variables(launch: ev.Launched) -> dict[str, str | None]:
+        """Return what its variables should say to a trial. None removes one."""
         return {}
 
     def is_preempted(self, job_id: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import psutil
 
+from ...model import events as ev
 from ..hardware import GPU_VARIABLES
 from .base import SCHEDULERS
 
@@ -31,6 +32,17 @@ def for_batch_job() -> dict[str, str]:
     if (job_id := enclosing_job()) and job_id in env.get("TMPDIR", ""):
         del env["TMPDIR"]  # it goes when that job ends
     return env
+
+
+def show_only_own_share(launch: ev.Launched) -> None:
+    """In a worker: change the variables by which a library would take the whole job for the trial's."""
+    for scheduler in SCHEDULERS.values():
+        if scheduler.job_id_variable in os.environ:
+            for name, value in scheduler.trial_variables(launch).items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
 
 
 def user() -> str:

@@ -202,6 +202,10 @@ class Pbs(BatchScheduler):
 
     # Inside a job.
 
+    @staticmethod
+    def trial_variables(launch: ev.Launched) -> dict[str, str | None]:
+        return {"NCPUS": str(launch.cores), "PBS_ARRAY_INDEX": None, "PBS_ARRAYID": None}
+
     def chunks(self, launch: ev.Launched) -> list[int]:
         hosts = _hosts()
         return list(Counter(hosts[:: max(1, len(hosts) // launch.chunks)]).values())

@@ -360,8 +360,23 @@ class Slurm(BatchScheduler):
     def cores_here(self) -> int | None:
         return int(os.environ.get("SLURM_CPUS_ON_NODE", 0)) or None
 
-    def worker_variables(self, cores: int) -> dict[str, str]:
-        return {"SLURM_CPUS_PER_TASK": str(cores), "SLURM_NTASKS": "1", "SLURM_NPROCS": "1"}
+    @staticmethod
+    def trial_variables(launch: ev.Launched) -> dict[str, str | None]:
+        # Under this name, Lightning neither requeues the job nor resumes from any `hpc_ckpt_*`.
+        own: dict[str, str | None] = {"SLURM_JOB_NAME": "interactive"}
+        own |= {name: None for name in os.environ if name.startswith("SLURM_ARRAY_")}
+        own["SLURM_CPUS_PER_TASK"] = str(launch.cores)
+        if launch.ranks == 1:
+            own |= dict.fromkeys(
+                ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_JOB_NUM_NODES"), "1"
+            )
+            own |= dict.fromkeys(("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"), "0")
+            own |= dict.fromkeys(
+                ("SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE"), str(launch.cores)
+            )
+            own |= {"SLURM_TASKS_PER_NODE": "1", "SLURM_NTASKS_PER_NODE": None}
+            own["SLURM_GPUS_ON_NODE"] = str(launch.gpus) if launch.gpus else None
+        return own
 
     def is_preempted(self, job_id: str) -> bool:
         with logged("ask whether this job was preempted", SchedulerError):

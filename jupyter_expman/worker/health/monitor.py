@@ -46,7 +46,7 @@ class HealthMonitor:
         self._silence_s = work.launch.silence_s
         self.printed = 0  # bytes
         self._warnings: dict[str, str] = {}  # by kind
-        self._has_ended = self._was_silent = False
+        self._has_ended = self._was_silent = self.is_idle = False
         self._started = self._looked_at = self._busy_at = self._alive_at = time.monotonic()
         self._ready_at = self._size_due = self._started
         self._due = self._started + _FIRST_LOOK_S
@@ -108,7 +108,7 @@ class HealthMonitor:
             self._longest_gap_s = max(self._longest_gap_s, now - self._alive_at)
             self._signs, self._alive_at, self._stirrings = signs, now, self._stirrings + 1
         silent_s = now - self._alive_at
-        is_idle = min(silent_s, now - self._busy_at) > self._silence_s
+        self.is_idle = is_idle = min(silent_s, now - self._busy_at) > self._silence_s
         # One long call, such as a fit, is silent and healthy. A loop that has fallen silent is not.
         had_a_beat = self._stirrings > 2 or signs[1] > 10 * CELL_BYTES or signs[2] > 10
         has_lost_beat = had_a_beat and silent_s > max(3 * self._silence_s, 10 * self._longest_gap_s)

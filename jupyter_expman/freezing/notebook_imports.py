@@ -1,0 +1,51 @@
+"""Finds what the notebook has imported, which can matter to a function that never names it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+# These serve the kernel, and a worker imports no Jupyter.
+_OF_JUPYTER = ("IPython", "ipy", "jupyter", "anywidget", "traitlets", "google.colab", "__")
+
+
+def find(function: Any) -> list[str]:
+    """Of a program that is no notebook, it is the imports of the file that defines the function."""
+    main = vars(sys.modules["__main__"])
+    if "get_ipython" in main:
+        sources = [cell for cell in main.get("_ih", ()) if isinstance(cell, str)]
+    elif getattr(function, "__module__", "") == "__main__":
+        sources = ["".join(linecache.getlines(str(main.get("__file__"))))]
+    else:
+        sources = []
+    names = dict.fromkeys(name for source in sources for name in _imports_in(source))
+    return [
+        name
+        for name in names
+        if name in sys.modules
+        and name.partition(".")[0] not in sys.stdlib_module_names
+        and not name.startswith(_OF_JUPYTER)
+    ]
+
+
+@functools.lru_cache(maxsize=4096)
+def _imports_in(source: str) -> list[str]:
+    with suppress(SyntaxError, ValueError):  # a cell that failed
+        return list(_outside_functions(ast.parse(source))) if "import" in source else []
+    return []
+
+
+def _outside_functions(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Import(names=aliases):
+            yield from (alias.name for alias in aliases)
+        case ast.ImportFrom(module=str(name), level=0, names=aliases):
+            yield from (name, *(f"{name}.{alias.name}" for alias in aliases))
+        case ast.Module() | ast.If() | ast.Try() | ast.ExceptHandler() | ast.With():
+            for child in ast.iter_child_nodes(node):
+                yield from _outside_functions(child)

@@ -1,0 +1,241 @@
+"""The wrappers around other trackers' calls. Each lets the library do its work first."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from .. import files
+from ..freezing import placeholders
+from ..tensorboard import curve_names
+from ..trial import scalars
+from ..trial.current import current_trial
+from ..trial.trial import Trial
+
+_SWEEP_FILE = "WANDB_SWEEP_PARAM_PATH"
+
+
+@dataclass
+class _Seen:
+    """Of one trial."""
+
+    wandb_step: int = 0
+    mlflow_names: set[str] = field(default_factory=set)
+    # By plain name, the tags of that name and what each is called.
+    tags: dict[str, dict[curve_names.Source, str]] = field(default_factory=dict)
+
+
+_seen: WeakKeyDictionary[Trial, _Seen] = WeakKeyDictionary()
+
+
+def _capturing() -> Trial | None:
+    trial = current_trial()
+    # Of the processes that a trial starts for its own GPUs, the first speaks for all.
+    is_first = {os.environ.get("RANK", "0"), os.environ.get("LOCAL_RANK", "0")} <= {"0", "-1"}
+    return trial if trial and trial._run.captures and is_first else None
+
+
+@contextmanager
+def _warning(trial: Trial, library: str) -> Iterator[_Seen]:
+    """A call that cannot be read costs its points, and not the training."""
+    try:
+        yield _seen.setdefault(trial, _Seen())
+    except Exception as error:
+        trial._warn(f"Some of what it gave to {library} is not in its curves: {error!r}")
+
+
+def _after(real: Callable[..., Any], library: str, read: Callable[..., None]) -> Callable[..., Any]:
+    """`read` gets the trial, what has been seen of it, and then the call's own arguments."""
+
+    @functools.wraps(real)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = real(*args, **kwargs)
+        if trial := _capturing():
+            with _warning(trial, library) as seen:
+                read(trial, seen, *args, **kwargs)
+        return result
+
+    return call
+
+
+def _numbers(values: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
+    found: dict[str, float] = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            found |= _numbers(value, f"{prefix}{name}/")
+        else:
+            with suppress(TypeError):  # a picture, a table or text
+                found[f"{prefix}{name}"] = scalars.number(name, value)
+    return found
+
+
+def wrap_wandb(wandb: Any) -> None:
+    """The parameters are offered as `wandb agent` does it, so they win over the code's own defaults."""
+    real_init, wrapped, sweep_file = wandb.init, WeakSet[Any](), None
+    if (attempt := current_trial()) and attempt._run.uid:
+        # The worker removes a file with such a name when the attempt has ended.
+        sweep_file = files.temporary_in(attempt._folder.trial_dir(attempt.number))
+        sweep_file.write_text("{}")
+        os.environ[_SWEEP_FILE] = str(sweep_file)
+
+    @functools.wraps(real_init)
+    def init(*args: Any, **kwargs: Any) -> Any:
+        import yaml  # which wandb needs too
+
+        trial, config = current_trial(), {}
+        for name, value in placeholders.in_params(trial.params, trial).items():
+            with suppress(yaml.YAMLError):  # an object
+                config[name] = yaml.safe_load(yaml.safe_dump(value))
+        if sweep_file:
+            with _warning(trial, "wandb.init"):
+                files.write(
+                    sweep_file,
+                    yaml.safe_dump({n: {"value": v} for n, v in config.items()}).encode(),
+                )
+        run = real_init(*args, **kwargs)
+        if _capturing() and run not in wrapped:
+            with _warning(trial, "wandb") as seen:
+                wrapped.add(run)
+                # A run that wandb resumes counts on, and so does the second run of one trial.
+                seen.wandb_step = max(seen.wandb_step, getattr(run, "starting_step", 0))
+                run.log = _after(run.log, "wandb", _read_wandb)
+                if wandb.run is run:
+                    wandb.log = run.log
+                if not sweep_file:  # in a notebook, where wandb may have read its settings long ago
+                    run.config.update(config, allow_val_change=True)
+        return run
+
+    wandb.init = init
+
+
+def _read_wandb(
+    trial: Trial,
+    seen: _Seen,
+    data: Mapping[str, Any],
+    step: int | None = None,
+    commit: bool | None = None,
+    *_: Any,
+    **__: Any,
+) -> None:
+    """All of wandb's metrics share one step, which a call without `step` moves on."""
+    at = seen.wandb_step if step is None else int(step)
+    seen.wandb_step = max(seen.wandb_step, at) + bool(step is None if commit is None else commit)
+    trial._captured.log("wandb", _numbers(data), at)
+
+
+def wrap_mlflow(module: Any) -> None:
+    """`mlflow.log_metric`, `log_metrics` and autologging all go through its client."""
+    client = module.MlflowClient
+    one, many = inspect.signature(client.log_metric), inspect.signature(client.log_batch)
+
+    def read_one(trial: Trial, seen: _Seen, *args: Any, **kwargs: Any) -> None:
+        given = one.bind(*args, **kwargs).arguments
+        _log_mlflow(trial, seen, given["key"], given["value"], given.get("step"))
+
+    def read_many(trial: Trial, seen: _Seen, *args: Any, **kwargs: Any) -> None:
+        metrics = many.bind(*args, **kwargs).arguments.get("metrics") or ()
+        # The objective comes last, as its point may end the trial.
+        for metric in sorted(metrics, key=lambda metric: metric.key == trial._run.objective):
+            _log_mlflow(trial, seen, metric.key, metric.value, metric.step)
+
+    client.log_metric = _after(client.log_metric, "MLflow", read_one)
+    client.log_batch = _after(client.log_batch, "MLflow", read_many)
+
+
+def _log_mlflow(trial: Trial, seen: _Seen, name: str, value: Any, step: int | None) -> None:
+    """MLflow gives step 0 to every point that has none."""
+    at = int(step or 0) if step or name not in seen.mlflow_names else None
+    seen.mlflow_names.add(name)
+    trial._captured.log("mlflow", _numbers({name: value}), at)
+
+
+def wrap_summary_writer(module: Any) -> None:
+    in_hparams: set[threading.Thread] = set()  # `add_hparams` repeats the final metrics
+
+    def read(
+        trial: Trial,
+        seen: _Seen,
+        writer: Any,
+        summary: Any,
+        global_step: Any = None,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        for value in () if threading.current_thread() in in_hparams else summary.value:
+            if (number := _scalar_in(value)) is not None:
+                _log_tag(
+                    trial, seen, str(writer.get_logdir()), value.tag, number, int(global_step or 0)
+                )
+
+    @functools.wraps(real := module.SummaryWriter.add_hparams)
+    def add_hparams(*args: Any, **kwargs: Any) -> Any:
+        in_hparams.add(threading.current_thread())
+        try:
+            return real(*args, **kwargs)
+        finally:
+            in_hparams.discard(threading.current_thread())
+
+    module.FileWriter.add_summary = _after(module.FileWriter.add_summary, "TensorBoard", read)
+    module.SummaryWriter.add_hparams = add_hparams
+
+
+def _scalar_in(value: Any) -> float | None:
+    if value.HasField("simple_value"):
+        number = float(value.simple_value)
+        # Lightning logs that only so that TensorBoard lists the hyperparameters.
+        return None if (value.tag, number) == ("hp_metric", -1) else number
+    if value.metadata.plugin_data.plugin_name == "scalars":
+        return next(itertools.chain(value.tensor.float_val, value.tensor.double_val), None)
+    return None
+
+
+def _log_tag(trial: Trial, seen: _Seen, folder: str, tag: str, value: float, step: int) -> None:
+    is_own, parts = _place_of(folder, trial._home.files_dir(trial.number))
+    source = curve_names.Source(parts, tag)
+    namesakes = seen.tags.setdefault(curve_names.plain_name(source), {})
+    if source not in namesakes:
+        for other, name in curve_names.names([*namesakes, source], ()).items():
+            if namesakes.setdefault(other, name) != name:
+                trial._captured.rename(namesakes[other], name)
+                namesakes[other] = name
+    if is_own:  # the worker reads the files there
+        trial._captured.only_judge(namesakes[source], value, step)
+    else:
+        trial._captured.log("tensorboard", {namesakes[source]: value}, step)
+
+
+@functools.cache
+def _place_of(folder: str, files_dir: Path) -> tuple[bool, curve_names.Folder]:
+    path = Path(os.path.abspath(folder))
+    top = next((top for top in (files_dir, Path.cwd()) if path.is_relative_to(top)), path.parent)
+    return top == files_dir, path.relative_to(top).parts
+
+
+def wrap_hydra(hydra: Any) -> None:
+    """Hydra drops what the function under `@hydra.main` returns."""
+
+    def remembering(task: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(task)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            result = task(*args, **kwargs)
+            if trial := _capturing():
+                trial._captured.result = result
+            return result
+
+        return run
+
+    @functools.wraps(real := hydra.main)
+    def main(*args: Any, **kwargs: Any) -> Callable[..., Any]:
+        decorate = real(*args, **kwargs)
+        return lambda task: decorate(remembering(task))
+
+    hydra.main = main

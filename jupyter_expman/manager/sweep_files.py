@@ -1,0 +1,83 @@
+"""Turns a W&B sweep file into the function, the parameters and the options of a run."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..freezing import commands, placeholders
+from ..freezing.script_reading import ScriptReading
+from ..freezing.scripts import script
+from ..model.errors import ExpmanError
+from ..model.terminal import say
+from ..parameters.grid import Crossed
+
+_DEFAULT_COMMAND = ["${env}", commands.INTERPRETER, "${program}", "${args}"]
+# A script gets its parameters as its own parser takes them, which is what each of these is for.
+_STYLES = {
+    "${args}": "argparse",
+    "${args_no_boolean_flags}": "argparse",
+    "${args_no_equals}": "argparse",
+}
+
+
+def applied(
+    function: Callable[..., Any] | None, params: Any, options: dict[str, Any]
+) -> tuple[Callable[..., Any], Any, dict[str, Any]]:
+    """What is given beside the file wins over it. Without such a file, nothing changes."""
+    source, more = params if isinstance(params, Crossed) else (params, {})
+    if not (
+        isinstance(source, str | os.PathLike) and str(source).lower().endswith((".yaml", ".yml"))
+    ):
+        if function is None:
+            raise ExpmanError(
+                "Name a function or a script to run, as in run(train, {'lr': [0.1, 0.01]})."
+            )
+        return function, params, options
+    from ..parameters import wandb_sweeps  # which imports PyYAML
+
+    sweep = wandb_sweeps.read(path := Path(source).expanduser())
+    given = {name: value for name, value in options.items() if value is not None}
+    dropped = ("maximize", "minimize") if given.keys() & {"maximize", "minimize"} else ()
+    own = {name: value for name, value in sweep.options.items() if value and name not in dropped}
+    if "env" in own and isinstance(given.get("env"), dict):
+        given["env"] = {**own["env"], **given["env"]}
+    function = function or _program(sweep.program, sweep.command or _DEFAULT_COMMAND, path)
+    for warning in sweep.warnings:
+        say(f"Warning: {warning}", file=sys.stderr)
+    return function, {**sweep.params, **more}, {**own, **given}
+
+
+def _program(program: str, command: list[str], path: Path) -> Callable[..., Any]:
+    if not program and "${program}" in " ".join(command):
+        raise ExpmanError(
+            f"{path.name} names no program. Add one, or name a function or a script before --params."
+        )
+    beside = path.parent / program
+    program = str(beside) if not os.path.exists(program) and beside.is_file() else program
+    words = [word.replace("${program}", program) for word in command if word != "${env}"]
+    words = [
+        re.sub(r"\$\{envvar:(\w+)\}", lambda m: os.environ.get(m[1], m[0]), word) for word in words
+    ]
+    for word in words:
+        if re.search(r"\$\{(args|envvar:|interpreter)", word) and word not in (
+            *commands.ALL_PARAMETERS,
+            commands.INTERPRETER,
+        ):
+            raise ExpmanError(
+                f"In {path.name}, {word} in command cannot be honoured. It can have: {', '.join(commands.ALL_PARAMETERS)}, "
+                "and ${envvar:NAME} of a variable that is set."
+            )
+    if words[0] in ("python", "python3"):
+        words[0] = commands.INTERPRETER
+    is_script = words[0] == commands.INTERPRETER and len(words) > 2 and words[1].endswith(".py")
+    if is_script and not commands.ALL_PARAMETERS.keys() & words[2:-1]:
+        if words[-1] in _STYLES:
+            return script(words[1], _STYLES[words[-1]], words[2:-1])
+        if words[-1] == "${args_no_hyphens}" and ScriptReading(script(words[1])).uses_hydra:
+            return script(words[1], "hydra", words[2:-1])
+    return commands.command([placeholders.escaped(word) for word in words])

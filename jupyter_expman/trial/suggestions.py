@@ -1,0 +1,78 @@
+"""The `suggest_*` calls, by which an Optuna objective names its search space as it runs."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from ..link.messages import Start
+from ..metrics.writer import MetricsWriter
+from ..model.spec import Suggestions, note_in, shown
+from ..parameters import labels, ranges
+
+Choice = TypeVar("Choice")
+
+
+class Suggesting:
+    """A value is the one that the run fixes, or the one that its driver proposes, or else a random one.
+
+    Each of those depends only on the trial, so a later attempt and every rank get the same.
+    """
+
+    params: dict[str, Any]
+    _suggested: Suggestions
+    _order: Start
+    _writer: MetricsWriter
+
+    def suggest_float(
+        self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
+    ) -> float:
+        """Return this trial's value of a parameter, from `low` to `high`.
+
+        >>> lr = trial.suggest_float("lr", 1e-5, 1e-1, log=True)
+        """
+        return float(self._suggest(name, ranges.of_floats(name, low, high, step, log)))
+
+    def suggest_int(self, name: str, low: int, high: int, step: int = 1, log: bool = False) -> int:
+        """Return this trial's value of a whole number. Both ends are included."""
+        return int(self._suggest(name, ranges.of_ints(name, low, high, step, log)))
+
+    def suggest_categorical(self, name: str, choices: Sequence[Choice]) -> Choice:
+        """Return this trial's choice."""
+        if not (options := list(choices)):
+            raise ValueError(f"{name} has no choices. Give it at least one.")
+        names = [shown(label) for label in labels.encode(name, options, [])]
+        is_fixed = name in self.params and name not in self._suggested
+        value = self._suggest(name, {"choices": names})
+        if not is_fixed:
+            self.params[name] = options[ranges.place_of(value, names)]
+        chosen: Choice = self.params[name]
+        return chosen
+
+    # Optuna has deprecated these three, and much code still has them.
+    def suggest_uniform(self, name: str, low: float, high: float) -> float:
+        return self.suggest_float(name, low, high)
+
+    def suggest_loguniform(self, name: str, low: float, high: float) -> float:
+        return self.suggest_float(name, low, high, log=True)
+
+    def suggest_discrete_uniform(self, name: str, low: float, high: float, q: float) -> float:
+        return self.suggest_float(name, low, high, step=q)
+
+    def _suggest(self, name: str, within: ranges.Range) -> Any:
+        if name == "trial":
+            raise ValueError("'trial' cannot be a parameter's name. Choose another.")
+        if name in self._suggested:
+            return self._suggested[name]["value"]
+        if name not in self.params:
+            proposed = note_in(self._order.drawn, "proposed") or {}
+            if name in proposed and ranges.holds(within, proposed[name]):
+                value = proposed[name]
+            else:
+                value = ranges.draw(
+                    within, random.Random(f"{self._order.seed}:{self._order.trial}:{name}")
+                )
+            self.params[name], self._suggested[name] = value, {**within, "value": value}
+            self._writer.note(suggested={name: self._suggested[name]})
+        return self.params[name]

@@ -1,0 +1,83 @@
+"""The curves that a worker gathers for an attempt: from its printed lines, and from TensorBoard's files."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from ..link.messages import Start
+from ..metrics.patterns import LineReader, why_unmatched
+from ..metrics.writer import MetricsWriter
+from ..model.secrets import redacted
+from ..model.units import format_duration
+from ..store.layout import FILES
+from ..tensorboard.trial_scalars import Summaries
+from .assignment import Assignment
+
+_SUMMARIES_EVERY_S = 3.0
+_SEARCH_EVERY_S = 120.0
+
+
+class OtherCurves:
+    def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
+        self._order, self._writer, self._home = order, writer, work.folder.home(order.home)
+        self._captures = work.spec.capture and not order.rank
+        self._lines = LineReader(() if order.rank else work.spec.parse)
+        self._summaries: Summaries | None = None
+        if order.attempt > 1 and self._has_files():
+            self._followed().pass_over_present()
+        self._started, self._patience_s = time.monotonic(), work.launch.silence_s
+        self._summaries_due = self._started + _SUMMARIES_EVERY_S
+        self._has_warned = False
+
+    def hear(self, printed: bytes, *, is_last: bool = False) -> None:
+        for values, step in (
+            self._lines.feed(printed, is_last=is_last) if self._lines.patterns else ()
+        ):
+            self._writer.points(values, step)
+
+    def see_written(self, path: str) -> None:
+        """TensorFlow writes from compiled code, which no wrapper in the trial's process sees."""
+        name = os.path.basename(path)
+        is_elsewhere = not path.startswith(f"{self._home.path}/")
+        if self._captures and is_elsewhere and "tfevents" in name and name.endswith(".v2"):
+            self._followed().follow(path)
+
+    def tend(self, last_printed: bytes) -> None:
+        now = time.monotonic()
+        if now > self._summaries_due:
+            self._collect(last=False)
+            # Most trials write no event files, and each look is a load on the file server.
+            has_any = self._summaries is not None and self._summaries.has_files
+            pause_s = 0 if has_any else min((now - self._started) * 2, _SEARCH_EVERY_S)
+            self._summaries_due = time.monotonic() + max(_SUMMARIES_EVERY_S, pause_s)
+        if not self._has_warned and now > self._started + self._patience_s:
+            self._has_warned = True
+            for text in self.complaints(last_printed):
+                self._writer.note(
+                    warning=f"In its first {format_duration(self._patience_s)}: {text}"
+                )
+
+    def finish(self) -> None:
+        self.hear(b"", is_last=True)
+        self._collect(last=True)
+
+    def complaints(self, last_printed: bytes) -> list[str]:
+        """They leave out the trial's own numbers, so that trials share one line in a table's notes."""
+        return [
+            why_unmatched(pattern, redacted(last_printed.decode(errors="replace")))
+            for pattern in self._lines.unmatched
+        ]
+
+    def _has_files(self) -> bool:
+        return self._captures and os.access(self._home.in_trial(self._order.trial, FILES), os.F_OK)
+
+    def _followed(self) -> Summaries:
+        self._summaries = self._summaries or Summaries(
+            self._home.files_dir(self._order.trial), self._writer
+        )
+        return self._summaries
+
+    def _collect(self, *, last: bool) -> None:
+        if self._summaries or self._has_files():
+            self._followed().collect(last)

@@ -1,0 +1,118 @@
+"""What a trial gives to the real wandb, MLflow and SummaryWriter becomes its curves."""
+
+from pathlib import Path
+
+import pytest
+
+import jupyter_expman as expman
+
+from ..support.commands import curve, shell, write
+
+
+@pytest.fixture(autouse=True)
+def _nothing_leaves_this_machine(monkeypatch, tmp_path):
+    quiet = {"WANDB_MODE": "disabled", "WANDB_ERROR_REPORTING": "false", "DO_NOT_TRACK": "true"}
+    quiet |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+    quiet |= {f"WANDB_{kind}_DIR": str(tmp_path) for kind in ("CACHE", "CONFIG", "DATA")}
+    for name, value in {**quiet, "MLFLOW_TRACKING_URI": (tmp_path / "mlruns").as_uri()}.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.mark.parametrize("mode", ["disabled", "offline"])
+def test_a_function_for_wandbs_agent_gets_its_config_gives_curves_and_is_pruned(mode):
+    def train():
+        import wandb
+
+        with wandb.init(mode=mode, config={"level": 0, "other": 5}) as run:
+            for epoch in range(10):
+                wandb.log({"val": {"loss": wandb.config.level}, "text": "x"}, commit=False)
+                run.log({"other": run.config["other"] + epoch})
+            wandb.log({"last": 1}, step=50)
+
+    run = expman.run(train, {"level": [1, 2]}, minimize="val/loss", prune="halving")
+    good, pruned = run.trials
+    assert (good.metrics, good.warnings) == ({"val/loss": 1, "other": 14, "last": 1}, []), (
+        good.error
+    )
+    assert (curve(good, "other")[:2], curve(good, "last")) == ([(0, 5), (1, 6)], [(50, 1)])
+    assert (pruned.status, curve(pruned, "val/loss")) == ("stopped", [(0, 2), (1, 2), (2, 2)])
+    assert len(list(Path().glob("wandb/offline-run-*/*.wandb"))) == 2 * (mode == "offline")
+
+
+def test_mlflow_keeps_its_own_record_and_its_metrics_are_curves(tmp_path):
+    def train(level):
+        import mlflow
+
+        for epoch in range(10):
+            mlflow.log_metrics({"acc": level, "other": epoch}, step=10 * epoch)
+            mlflow.log_metric("no_step", epoch)
+
+    good, pruned = expman.run(train, {"level": [2, 1]}, maximize="acc", prune="halving").trials
+    assert (curve(good, "other")[-1], curve(good, "no_step")[-1]) == ((90, 9), (9, 9)), good.error
+    assert (pruned.status, len(curve(pruned, "acc")), len(curve(pruned, "other"))) == (
+        "stopped",
+        3,
+        3,
+    )
+    kept = sorted(
+        len(path.read_text().splitlines()) for path in tmp_path.glob("mlruns/*/*/metrics/acc")
+    )
+    assert kept == [3, 10]
+
+
+def summaries(folder):
+    def train(trial, level):
+        from torch.utils.tensorboard import SummaryWriter
+
+        writer = SummaryWriter(folder or trial.dir)
+        for step in range(10):
+            writer.add_scalar("loss", level, 5 * step)
+            writer.add_scalars("pair", {"a": 1, "b": 2}, step)
+            writer.add_scalar("both", 1, step, new_style=True)
+            trial.log(both=7)
+        writer.add_hparams({"level": level}, {"loss": 99})
+
+    return train
+
+
+@pytest.mark.parametrize("folder", ["runs/shared", None])
+def test_a_summary_writer_in_any_folder_gives_each_trial_its_own_curves_and_prunes(folder):
+    good, pruned = expman.run(
+        summaries(folder), {"level": [1, 2]}, minimize="loss", prune="halving"
+    ).trials
+    assert good.metrics == {"loss": 1, "pair/a": 1, "pair/b": 2, "both": 7}
+    assert curve(good, "loss") == [(5 * step, 1) for step in range(10)]
+    assert len(good.history()["both"].dropna()) == 10
+    assert (pruned.status, curve(pruned, "loss")) == ("stopped", [(0, 2), (5, 2), (10, 2)])
+
+
+def test_capture_can_be_turned_off():
+    run = expman.run(summaries("runs"), {"level": 1}, capture=False)
+    assert run.trials[0].metrics == {"both": 7}
+    assert list(Path("runs").glob("*tfevents*"))
+
+
+def test_a_sweep_files_own_command_is_captured_and_pruned_from_outside():
+    write(
+        {
+            "train.py": "import json, sys, time, wandb\nwandb.init()\nassert json.loads(sys.argv[1]) == dict(wandb.config)\n"
+            "for epoch in range(10):\n    wandb.log({'loss': wandb.config.optim['level']})\n"
+            "    time.sleep(600 * (epoch == 4 and wandb.config.optim['level'] > 1))",
+            "sweep.yaml": """
+program: train.py
+method: grid
+metric: {name: loss, goal: minimize}
+early_terminate: {type: hyperband, min_iter: 3}
+command: ["${env}", python, "${program}", "${args_json}"]
+parameters:
+  optim:
+    parameters:
+      level: {values: [1, 2]}
+      name: {value: adam}
+""",
+        }
+    )
+    run = shell("run --params sweep.yaml")
+    assert [t.status for t in run.trials] == ["complete", "stopped"], run.trials[0].error
+    assert (run.id, run.table()["optim.level"].tolist()) == ("train/1", [1, 2])
+    assert run.best.params == {"optim": {"level": 1, "name": "adam"}}
