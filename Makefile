@@ -28,6 +28,7 @@ bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/
 	python -m benchmarks.race $(PEERS)/bin/python
 	python -m tests.support.slurm python -m benchmarks.scale
 	python -m benchmarks.queues
+	python -m benchmarks.plain_python
 	python -m benchmarks.file_server
 	python -m benchmarks.view
 

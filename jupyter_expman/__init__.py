@@ -28,6 +28,7 @@ __all__ = [
     "run",
     "runs",
     "script",
+    "track",
     "uniform",
 ]
 
@@ -45,6 +46,7 @@ _HOMES = {
     "loguniform": "parameters.distributions",
     "randint": "parameters.distributions",
     "script": "freezing.scripts",
+    "track": "manager.track",
     "uniform": "parameters.distributions",
     "get": "api.entry",
     "jobs": "api.entry",
@@ -63,6 +65,7 @@ if TYPE_CHECKING:
     from .api.trial_result import TrialResult
     from .freezing.commands import command
     from .freezing.scripts import script
+    from .manager.track import track
     from .model.errors import ExpmanError
     from .parameters.distributions import loguniform, randint, uniform
     from .parameters.grid import fixed

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from ..model.errors import ExpmanError
 from ..store.run_folder import RunFolder
 from . import report as reports
+from .best import best_of
 from .entry import get
 from .run import Run
+from .trial_result import TrialResult
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +34,17 @@ class Comparison:
         from . import dataframes
 
         return pd.concat({run.id: dataframes.results(run) for run in self._runs}, names=["run"])
+
+    @property
+    def best(self) -> TrialResult:
+        """The best trial of all these runs, which need the same objective."""
+        return best_of(self._runs)
+
+    def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
+        """Return each metric's mean, std and count for each run and setting, as `Run.summary` does."""
+        from . import dataframes
+
+        return dataframes.summaries(self._runs, over)
 
     def curves(self, *metrics: str) -> pd.DataFrame:
         """Return every logged point: run, trial, metric, step, time, value."""

@@ -10,20 +10,77 @@ import numpy as np
 import pandas as pd
 
 from ..model.errors import ExpmanError, suggest
+from ..model.spec import value_key
 from ..store import rows, table, table_cache
 from ..store.run_folder import RunFolder
-from ..views import seeds
+from ..views import ranking, seeds
 from ..views.curves import Curves
 
 
 def results(run: RunFolder) -> pd.DataFrame:
-    values = table_cache.read(run) or table.values(run.spec, rows.rows(run, run.snapshot()))
+    if not (values := table_cache.read(run)):
+        known = rows.rows(run, run.snapshot())
+        values = table.values(run.spec, known)
     return pd.DataFrame(values, index=pd.RangeIndex(len(values["status"]), name="trial"))
 
 
+def front(run: RunFolder) -> pd.DataFrame:
+    snapshot = run.snapshot()
+    known, spec = rows.rows(run, snapshot), run.spec
+    if not spec.second_objective:
+        raise ExpmanError(
+            f"pareto needs two objectives, and {run.id} has {'one' if spec.objective else 'none'}. "
+            "Give it both, as in rank(maximize='accuracy', minimize='size')."
+        )
+    if not (found := ranking.front(spec.objectives, known)):
+        raise ranking.why_no_best(run, snapshot, known)
+    peaks = {column.name: column.values for column in table.peaks(spec, known)}
+    return results(run).assign(**peaks).loc[[r.number for r in found]]  # type: ignore[arg-type]
+
+
 def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
-    spec, snapshot = run.spec, run.snapshot()
+    run.snapshot()
     names = _swept(run, over)
+    settings, cells = _summary(run, names, run.spec.swept)
+    return (
+        cells.set_axis(settings.set_index(list(settings)).index) if len(settings.columns) else cells
+    )
+
+
+def summaries(runs: Sequence[RunFolder], over: str | Sequence[str]) -> pd.DataFrame:
+    """They are indexed by run, and by each parameter that differs within or between the runs."""
+    names = list(over) if isinstance(over, list | tuple) else [str(over)]
+    for run in runs:
+        run.snapshot()  # which brings its spec up to date
+    specs = [run.spec for run in runs]
+    known = dict.fromkeys(name for spec in specs for name in spec.names)
+    for name in (name for name in names if name not in known and name != seeds.SEED):
+        raise ExpmanError(
+            f"None of these runs has a parameter {name!r}.{suggest(str(name), known)}"
+        )
+    differing = [
+        name
+        for name in known
+        if any(name in spec.swept for spec in specs)
+        or len({value_key(spec.values(name)[0]) if spec.values(name) else None for spec in specs})
+        > 1
+    ]
+    parts = [_summary(run, names, differing) for run in runs]
+    ids = [run.id for run, (_, cells) in zip(runs, parts, strict=True) for _ in cells.index]
+    settings = pd.concat([part for part, _ in parts], ignore_index=True)
+    index = pd.MultiIndex.from_arrays(
+        [ids, *(settings[name] for name in settings)], names=["run", *settings]
+    )
+    return pd.concat([cells for _, cells in parts]).set_axis(
+        index if len(settings.columns) else index.get_level_values(0)
+    )
+
+
+def _summary(
+    run: RunFolder, names: list[str], shown: Collection[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each group's values of the `shown` parameters, and its statistics."""
+    snapshot, spec = run.snapshot(), run.spec
     known = rows.rows(run, snapshot)
     columns = table.columns(spec, known)
     measured = {
@@ -31,11 +88,10 @@ def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
         for c in columns
         if c.kind in ("metric", "info") and any(isinstance(v, int | float) for v in c.values)
     }
-    if (objective := spec.objective) and objective.statistic != "last":
-        measured = {objective.label: [r.score(objective) for r in known], **measured}
+    measured = {**{c.name: c.values for c in table.peaks(spec, known)}, **measured}
     groups = seeds.groups(spec, snapshot.state, names)
     if mixed := seeds.mixed_versions(groups, known):
-        warnings.warn(mixed, stacklevel=3)
+        warnings.warn(mixed, stacklevel=4)
     counted = [[r.number for r in seeds.counted(group, known)] for group in groups]
     statistics = ["mean", "std", "count"]
     cells = [
@@ -45,10 +101,10 @@ def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
     settings = {
         c.key: [c.values[group[0]] for group in groups]
         for c in columns
-        if c.kind == "param" and c.key in spec.swept and c.key not in names
+        if c.kind == "param" and c.key in shown and c.key not in names
     }
-    index = pd.DataFrame(settings).set_index(list(settings)).index if settings else None
-    return pd.DataFrame(cells, index, pd.MultiIndex.from_product([list(measured), statistics]))
+    headings = pd.MultiIndex.from_product([list(measured), statistics])
+    return pd.DataFrame(settings, pd.RangeIndex(len(groups))), pd.DataFrame(cells, None, headings)
 
 
 def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:

@@ -66,6 +66,7 @@ def run(
     max_trials: int | None = None,
     max_time: str | float | None = None,
     include: FilePath | Sequence[FilePath] | None = None,
+    notify: str | Sequence[str] | None = None,
     cores: int | None = None,
     memory: str | None = None,
     gpus: float | str | None = None,
@@ -113,8 +114,11 @@ def run(
         say(_after_debugging(debug(project, function, params, checked)))
         return None
     prepared = prepare(project, function, params, options)
+    saving = duplicate_runs.widened(
+        project, prepared.experiment, prepared.spec, prepared.frozen.manifest
+    )
     if prepared.options.dry_run:
-        say(_preview(prepared))
+        say(*filter(None, [saving, _preview(prepared)]), sep="\n")
         return None
     same = (
         None
@@ -133,6 +137,8 @@ def run(
         return Run(same)
     folder = submit(project, prepared)
     say(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
+    if saving:
+        say(saving, flush=True)
     follow(folder)
     return Run(folder)
 

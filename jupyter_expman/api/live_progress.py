@@ -16,7 +16,7 @@ from ..manager.wait import wait_for_end, wait_until
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.run_folder import RunFolder, Snapshot
-from ..views import summary
+from ..views import summary, time_left
 from ..views.static_table import Still
 
 
@@ -35,7 +35,10 @@ class _Bar:
     def update(self, snapshot: Snapshot) -> None:
         state = snapshot.state
         self._bar.total = state.planned
-        self._bar.set_postfix_str(summary.reason(snapshot) or summary.tally(state), refresh=False)
+        left = time_left.text(time_left.seconds(state, snapshot.refreshed.time))
+        self._bar.set_postfix_str(
+            summary.reason(snapshot) or summary.tally(state) + (left and f", {left}"), refresh=False
+        )
         self._bar.update(len(state.trials) - len(state.queued) - len(state.running) - self._bar.n)
 
     def finish(self) -> None:

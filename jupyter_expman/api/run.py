@@ -5,25 +5,38 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ..clusters import schedulers
-from ..manager import cleanup, download, first_jobs, guards, launch, resume, scaling
+from ..manager import (
+    cleanup,
+    download,
+    evaluate,
+    extend,
+    first_jobs,
+    guards,
+    launch,
+    rank,
+    resume,
+    scaling,
+)
 from ..manager.options import FilePath, LaunchOptions, documented
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
-from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError
+from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
 from ..model.spec import is_batch
 from ..model.status import Status
 from ..model.terminal import say
-from ..model.units import parse_duration
-from ..store import rows, usage
+from ..model.units import parse_duration, plural
+from ..store import evaluations, rows, usage
 from ..store.run_folder import RunFolder
-from ..views import ranking, summary
+from ..views import seeds, summary
 from . import live_progress
 from . import report as reports
+from .best import best_of
 from .trial_result import TrialResult, ask, moment
 
 if TYPE_CHECKING:
@@ -109,12 +122,21 @@ class Run:
 
     @property
     def best(self) -> TrialResult:
-        """The complete or stopped trial with the best objective."""
-        snapshot = self._folder.snapshot()
-        known = rows.rows(self._folder, snapshot)
-        if (found := ranking.best(self._folder.spec.objective, known)) is None:
-            raise ranking.why_no_best(self._folder, snapshot, known)
-        return TrialResult(self._folder, found.number)
+        """The complete or stopped trial with the best objective.
+
+        With seeds, it warns if that is not a trial of the setting with the best mean.
+        """
+        return best_of([self._folder])
+
+    @property
+    def note(self) -> str:
+        """Your remark on the run. Assign to it to change it."""
+        return self._folder.changes().applied(self._folder.submitted).note
+
+    @note.setter
+    def note(self, text: str) -> None:
+        with explaining(f"keep the note on {self.id}"):
+            self._folder.write_run_note(str(text or "").strip())
 
     @property
     def job_ids(self) -> list[str]:
@@ -145,9 +167,12 @@ class Run:
         return self
 
     def wait(self, timeout: float | str | None = None) -> Run:
-        """Refresh until the run has ended. After `timeout` (seconds, or "2h"), raise `TimeoutError`."""
+        """Refresh until the run, and any evaluation of it, has ended. After `timeout` (seconds, or "2h"), raise `TimeoutError`."""
         timeout = parse_duration("timeout", timeout) if isinstance(timeout, str) else timeout
+        began = time.monotonic()
         state = wait_for_end(self._folder, timeout).state
+        for scoring in [] if state.live else evaluations.live(self._folder, self._folder.changes()):
+            Run(scoring).wait(timeout and max(0.001, timeout - (time.monotonic() - began)))
         if state.live:
             raise WaitTimeoutError(
                 f"After {timeout:g} s, {summary.headline(self._folder, state)}. It goes on."
@@ -171,6 +196,77 @@ class Run:
         from . import dataframes
 
         return dataframes.summary(self._folder, over)
+
+    def pareto(self) -> pd.DataFrame:
+        """Return the rows of `table()` that no other trial beats in both objectives.
+
+        The best in the maximized one comes first.
+
+        >>> expman.run(train, space, maximize="accuracy", minimize="size").pareto()
+        """
+        from . import dataframes
+
+        return dataframes.front(self._folder)
+
+    def rank(self, *, maximize: str | None = None, minimize: str | None = None) -> Run:
+        """Change or set the objective. With both, the run has two.
+
+        Args:
+            maximize: A metric, where higher is better. "val_acc:max" goes by its peak.
+            minimize: A metric, where lower is better.
+
+        >>> run.rank(minimize="val_loss:min").best
+        """
+        rank.rank(self._folder, maximize, minimize)
+        snapshot = self._folder.snapshot()
+        lead = seeds.lead(self._folder.spec, snapshot.state, rows.rows(self._folder, snapshot))
+        say(
+            f"{self.id} is now ranked by {' and '.join(o.label for o in self._folder.spec.objectives)}. {lead}".strip()
+        )
+        return self
+
+    def extend(self, params: Any, *, top: int | None = None, **options: Any) -> Run:
+        """Add trials, which run with the frozen function. Only what the run lacks is run.
+
+        Args:
+            params: Values, which are crossed with the run's other parameters; or rows, as for `run`.
+            top: Extend only this many of the best settings, by their mean where there are seeds.
+            options: Those of `resume`, for a run that has ended.
+
+        >>> run.extend({"lr": [3e-2, 1e-1]})
+        >>> run.extend({"seed": range(5)}, top=3)
+        """
+        done = extend.extend(self._folder, params, top, options)
+        say(extend.describe(self._folder, done), flush=True)
+        if done.is_launched:
+            follow(self._folder)
+        return self
+
+    def evaluate(self, function: Callable[[Any], Any], **options: Any) -> Run:
+        """Call a function on each finished trial, and keep its scalars as new columns.
+
+        It does only what is missing, unless the function has changed. It waits, unless `cluster` is given.
+
+        Args:
+            function: It gets the trial, with `params`, `model()`, `output()`, `files()` and `dir`.
+            options: Those of `resume`. On the run's own cluster, the resources default to the run's.
+
+        >>> run.evaluate(lambda t: {"test_acc": score(t.model())}, cluster="hpc")
+        """
+        scoring, count, done = evaluate.begin(self._folder, function, options)
+        if scoring is None:
+            say(
+                f"{self.id} has nothing left for this function: {plural(done, 'trial')} had it already."
+            )
+            return self
+        say(
+            f"{scoring.id}: evaluating {plural(count, 'trial')} of {self.id}.{f' {done:,} had it already.' * bool(done)}",
+            flush=True,
+        )
+        follow(scoring)
+        if not scoring.snapshot().state.live:
+            evaluate.check_kept(self._folder, scoring)
+        return self
 
     def curves(self, *metrics: str) -> pd.DataFrame:
         """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
@@ -243,6 +339,7 @@ class Run:
         max_trials: int | None = None,
         max_time: str | float | None = None,
         include: FilePath | Sequence[FilePath] | None = None,
+        notify: str | Sequence[str] | None = None,
         cores: int | None = None,
         memory: str | None = None,
         gpus: float | str | None = None,

@@ -84,7 +84,8 @@ class TrialResult:
     @property
     def params(self) -> dict[str, Any]:
         """Its parameters. One that is not a Python literal, such as a class, shows as its label."""
-        params = self._run.spec.params(self.number, self._row.drawn)
+        drawn = self._row.drawn
+        params = self._run.spec.params(self.number, drawn)
         return self._run.spec.assembled({name: readable(value) for name, value in params.items()})
 
     @property

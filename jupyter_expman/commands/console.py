@@ -47,6 +47,11 @@ class Console:
         if len(runs) > 1:
             say(difference_text(runs))
 
+    def run_tracked(self, experiment: str, params: dict[str, Any], options: dict[str, Any]) -> None:
+        raise ExpmanError(
+            "Give the command to track after --. In a notebook, put the code below a first line of %%expman track NAME."
+        )
+
     def confirm(self, question: str) -> bool | None:
         """Return the user's answer, or None if there is nobody to ask."""
         try:

@@ -32,7 +32,7 @@ def newest_readable(runs: list[RunFolder]) -> RunFolder:
     dated = []
     for run in runs:
         try:
-            dated.append((run.spec.created, run))
+            dated.append((run.submitted.created, run))
         except ExpmanError as error:
             errors[run.id] = error
     for _, run in sorted(dated, key=lambda pair: pair[0], reverse=True):

@@ -10,10 +10,11 @@ from typing import Any
 import click
 
 from ..api.run import Run
-from ..model.errors import ExpmanError, explaining, suggest
-from ..model.status import FAILED, LIVE
-from ..model.terminal import AS_ASCII
-from . import clusters, download_cleanup, export, run_resume, show, stop_restart
+from ..model.errors import ExpmanError, WaitTimeoutError, explaining, suggest
+from ..model.status import FAILED, LIVE, Status
+from ..model.terminal import AS_ASCII, say
+from ..store.run_folder import Snapshot
+from . import after_a_sweep, clusters, download_cleanup, export, run_resume, show, stop_restart
 from .console import Console
 from .lookup import whole_run
 
@@ -37,10 +38,17 @@ class _Group(click.Group):
     cls=_Group,
     commands=[
         run_resume.run,
+        run_resume.track,
         show.list_runs,
         show.show,
         show.compare,
         show.refresh,
+        show.wait,
+        after_a_sweep.extend,
+        after_a_sweep.evaluate,
+        after_a_sweep.rank,
+        after_a_sweep.pareto,
+        after_a_sweep.note,
         stop_restart.stop,
         stop_restart.cancel,
         stop_restart.scale,
@@ -107,13 +115,22 @@ def main() -> None:
     _allow_any_text()
     try:
         result = execute(sys.argv[1:], Console(), "expman")
+    except WaitTimeoutError as error:
+        say(error, file=sys.stderr)
+        sys.exit(124)
     except ExpmanError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt as interrupt:
         print(interrupt, file=sys.stderr)
         sys.exit(130)
     if isinstance(result, Run) and result.status not in LIVE:
-        state = whole_run(result.id).snapshot().state
-        sys.exit(
-            int(state.status in FAILED or any(trial.status in FAILED for trial in state.trials))
-        )
+        sys.exit(_exit_code(sys.argv[1], whole_run(result.id).snapshot()))
+
+
+def _exit_code(command: str, snapshot: Snapshot) -> int:
+    state, cells = snapshot.state, snapshot.changes.cells.values()
+    if command == "evaluate":
+        return int(any(cell.error for own in cells for cell in own.values()))
+    if state.status in FAILED or any(trial.status in FAILED for trial in state.trials):
+        return 1
+    return 3 if command == "wait" and state.status is Status.CANCELED else 0

@@ -1,4 +1,4 @@
-"""The commands that start a driver: `run` and `resume`."""
+"""The commands that start a driver: `run`, `resume` and `track`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from ..manager.options import (
 )
 from ..model.errors import ExpmanError, suggest
 from ..parameters import values
-from ..parameters.grid import Crossed
+from ..parameters.grid import Crossed, fixed
 from . import lookup
 from .console import Console, pass_console
 from .lookup import whole_run
@@ -37,15 +37,15 @@ _AFTER_DASHES = "expman.after_dashes"
 _SETTING = re.compile(r"[^-=\s][^=\s]*=")
 
 
-class _Starting(click.Command):
+class Starting(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if self.name == "run" and "--" in args:
+        if self.name in ("run", "track") and "--" in args:
             args, ctx.meta[_AFTER_DASHES] = args[: args.index("--")], args[args.index("--") + 1 :]
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             name = error.option_name.lstrip("-").replace("-", "_")
-            if self.name == "resume" and name in RunOptions.model_fields:
+            if self.name in ("resume", "extend", "evaluate") and name in RunOptions.model_fields:
                 raise no_such_option(LaunchOptions, name) from None
             if name in ("m", "multirun"):
                 advice = "Values with commas are swept without it, as in lr=0.1,0.01."
@@ -53,14 +53,14 @@ class _Starting(click.Command):
                 advice = f"Did you mean --{OTHER_NAMES[name]}?"
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):
                 raise  # click names the near ones
-            elif self.name == "resume":
+            elif self.name in ("resume", "evaluate"):
                 advice = SAME_PARAMETERS
             else:
                 advice = f"A parameter has no dashes: {name}=VALUE. A script's fixed arguments go last, after --."
             raise click.UsageError(f"No such option: {error.option_name}. {advice}", ctx) from None
 
 
-def _click_option(option: Declared) -> click.Option:
+def click_option(option: Declared) -> click.Option:
     """An option that is not on the line comes as None, or as () if it can be repeated."""
     flag = option.name.replace("_", "-")
     if option.kind is bool:
@@ -77,7 +77,7 @@ def _click_option(option: Declared) -> click.Option:
     )
 
 
-def _keywords(options: dict[str, Any], console: Console) -> dict[str, Any]:
+def keywords(options: dict[str, Any], console: Console) -> dict[str, Any]:
     """Turn what click has parsed into the keywords of a Python call."""
     given = {name: value for name, value in options.items() if value not in (None, ())}
     for option in declared(RunOptions):
@@ -125,6 +125,14 @@ def _target(
     ]
 
 
+def with_table(grid: dict[str, list[Any]], table: str | None, console: Console) -> Any:
+    if table is None:
+        return grid
+    return Crossed(
+        values.look_up(table[1:], console.namespace) if table.startswith("$") else table, grid
+    )
+
+
 def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
     if not isinstance(target, Script):
         return False
@@ -132,7 +140,7 @@ def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
         return argument_checks.takes_text(name, reading.arguments())
 
 
-@click.command(cls=_Starting, params=[*map(_click_option, declared(RunOptions))])
+@click.command(cls=Starting, params=[*map(click_option, declared(RunOptions))])
 @click.argument("function", required=False)
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]... [-- WORDS]")
 @click.option(
@@ -181,14 +189,13 @@ def run(
     grid: Any = values.parse_params(
         settings, console.namespace, functools.cache(lambda name: _takes_text(target, name))
     )
-    if table is not None:
-        rows = values.look_up(table[1:], console.namespace) if table.startswith("$") else table
-        grid = Crossed(rows, grid)
-    started: Run | None = entry.run(target, grid, **_keywords(options, console))
+    started: Run | None = entry.run(
+        target, with_table(grid, table, console), **keywords(options, console)
+    )
     return started
 
 
-@click.command(cls=_Starting, params=[*map(_click_option, declared(LaunchOptions))])
+@click.command(cls=Starting, params=[*map(click_option, declared(LaunchOptions))])
 @click.argument("id", metavar="RUN")
 @click.argument("function", required=False)
 @pass_console
@@ -205,4 +212,44 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
     if function and "=" in function:
         raise ExpmanError(f"{function} names no function. {SAME_PARAMETERS}")
     corrected = lookup.find(function, console.namespace) if function else None
-    return Run(whole_run(id)).resume(corrected, **_keywords(options, console))
+    return Run(whole_run(id)).resume(corrected, **keywords(options, console))
+
+
+@click.command(cls=Starting)
+@click.argument("experiment")
+@click.argument("params", nargs=-1, metavar="[NAME=VALUE]... [-- COMMAND]")
+@click.option("--maximize", metavar="METRIC", help="The metric to rank it by.")
+@click.option("--minimize", metavar="METRIC", help="The same, where lower is better.")
+@click.option("--note", metavar="TEXT", help="A remark to keep with the run.")
+@click.option(
+    "--parse", metavar="PATTERN", multiple=True, help="Read metrics from a command's printed lines."
+)
+@pass_console
+def track(
+    console: Console, /, experiment: str, params: tuple[str, ...], **options: Any
+) -> Run | None:
+    """Record one training: a command, or the rest of a %%expman cell.
+
+    The cell runs in the notebook itself, where it finds `trial`.
+
+    \b
+    Examples:
+      %%expman track baseline lr=0.1
+      expman track baseline lr=0.1 --parse "loss {loss}" -- python train.py --lr {lr}
+    """
+    given = values.parse_params(params, console.namespace)
+    if several := [name for name, own in given.items() if len(own) > 1]:
+        raise ExpmanError(
+            f"track records one training, and {several[0]} has several values. To sweep them, use run."
+        )
+    settings = {name: own[0] for name, own in given.items()}
+    if tail := click.get_current_context().meta.get(_AFTER_DASHES):
+        grid = {name: fixed(value) for name, value in settings.items()}
+        started: Run = entry.run(
+            command(tail), grid, experiment=experiment, **keywords(options, console)
+        )
+        return started
+    if options.pop("parse"):
+        raise ExpmanError("--parse reads a command's lines. In a cell, call trial.log.")
+    console.run_tracked(experiment, settings, keywords(options, console))
+    return None

@@ -4,62 +4,72 @@ from __future__ import annotations
 
 import click
 
+from ..api.run import Run
 from ..api.trial_result import TrialResult
 from ..manager import refresh as refreshing
-from ..model.errors import ExpmanError
 from ..model.terminal import say
+from ..model.units import plural
 from ..store.project import Project
-from ..store.run_folder import RunFolder
-from ..views import summary, trial_details
+from ..views import run_list, summary, time_left, trial_details
 from ..views.static_table import Still, aligned
 from .console import Console, pass_console
 from .lookup import no_runs, run_or_trial, whole_run, whole_runs
 
+_NOTE_LENGTH = 60
+
 
 @click.command("list")
 @click.argument("experiment", required=False)
-def list_runs(experiment: str | None) -> None:
+@click.option(
+    "--since", metavar="WHEN", help="Only runs since a date, or within a time such as 3d."
+)
+@click.option(
+    "--status",
+    "statuses",
+    multiple=True,
+    metavar="NAME",
+    help="Only runs with this status. Repeatable.",
+)
+@click.option(
+    "--search", metavar="WORDS", help="Only runs whose name, notes or parameters have each word."
+)
+def list_runs(
+    experiment: str | None, since: str | None, statuses: tuple[str, ...], search: str | None
+) -> None:
     """List the project's runs, as of their last refresh.
 
     \b
     Examples:
       expman list
-      expman list digits
+      expman list digits --since 2w --status complete
+      expman list --search "paper lr=0.01"
     """
-    _print_runs(Project.find().runs(experiment))
+    every = run_list.listed(Project.find(), experiment)
+    found = run_list.matching(every, since, statuses, search)
+    if every and not found:
+        return say(f"None of the {plural(len(every), 'run')} matches.")
+    _print_runs(found)
 
 
-def _print_runs(runs: list[RunFolder]) -> None:
+def _print_runs(runs: list[run_list.Listed]) -> None:
     if not runs:
         say(no_runs(Project.find()))
         return
-    cells = [["run", "status", "trials", "cluster", "job folder", "refreshed"]]
-    notes = []
-    for run in runs:
-        try:
-            snapshot = run.snapshot()
-        except ExpmanError as error:
-            cells.append([run.id, "unreadable", "", "", "", ""])
-            notes.append(f"{run.id}: {error}")
-            continue
-        state, refreshed = snapshot.state, snapshot.refreshed
-        cluster, kept = (
-            state.launch.cluster if state.launch else "",
-            "cleaned up" if state.cleaned else "kept",
-        )
-        cells.append(
-            [
-                run.id,
-                summary.standing(state),
-                summary.tally(state),
-                cluster,
-                kept,
-                summary.format_time(refreshed.time),
-            ]
-        )
-        notes += [
-            f"{run.id}: {text}" for text in (summary.reason(snapshot), refreshed.error) if text
+    cells = [
+        ["run", "status", "trials", "cluster", "job folder", "refreshed", "date", "best", "note"]
+    ]
+    notes = [f"{one.id}: {text}" for one in runs for text in (one.unreadable, *one.remarks) if text]
+    for one in runs:
+        facts = [
+            ", ".join(filter(None, [one.tally, time_left.text(one.left_s)])),
+            one.cluster,
+            "cleaned up" if one.is_cleaned else "kept",
+            summary.format_time(one.refreshed_at)[:16],
+            summary.format_time(one.created)[:16],
+            one.lead.short if one.lead else "",
+            one.note if len(one.note) <= _NOTE_LENGTH else one.note[: _NOTE_LENGTH - 1] + "…",
         ]
+        cells.append([one.id, one.standing, *([""] * len(facts) if one.unreadable else facts)])
     say(aligned(cells), *notes, sep="\n")
 
 
@@ -120,6 +130,26 @@ def refresh(id: str | None) -> None:
     if id is not None:
         refreshing.refresh(run := whole_run(id))
         return say(Still.of(run).text())
-    visits = refreshing.refresh_all(runs := Project.find().runs())
-    _print_runs(runs)
+    visits = refreshing.refresh_all(Project.find().runs())
+    _print_runs(run_list.listed(Project.find()))
     refreshing.raise_failures(visits)
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.option(
+    "--timeout", metavar="TIME", help="Give up after this long, such as 2h. The run goes on."
+)
+def wait(id: str, timeout: str | None) -> Run:
+    """Wait until a run has ended, then show it.
+
+    The exit code is 0 if it is complete or stopped, 1 if it or a trial failed, 3 if it was
+    canceled, and 124 after the timeout.
+
+    \b
+    Example:
+      expman wait digits/3 && expman download digits/3
+    """
+    waited = Run(run := whole_run(id)).wait(timeout)
+    say(Still.of(run).text())
+    return waited

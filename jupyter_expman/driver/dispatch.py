@@ -116,7 +116,7 @@ class Dispatcher:
                     self._queue.end_unreported(retries.never_began(start))
         if report.running and report.rung:
             (trial, attempt), points, pruned = report.running, int(report.rung[0]), ""
-            if self._queue.is_running(trial, attempt):
+            if self._queue.is_running(trial, attempt) and self._queue.judge.can_judge(trial):
                 _, score, step = report.rung
                 judged = ev.Judged(trial=trial, points=points, score=score, step=int(step))
                 self._queue.record(judged)
@@ -220,6 +220,7 @@ class Dispatcher:
             sets_up,
             home=retries.least_home(trial, launch),
             worker=report.worker,
+            objective=vars(queue.spec.objective) if queue.spec.objective else None,
         )
         queue.record(
             ev.AttemptStarted(

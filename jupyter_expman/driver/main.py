@@ -23,7 +23,7 @@ from ..store import logs
 from ..store.job_folder import HEARTBEAT_EVERY_S, Contact, FolderMovedError, JobFolder
 from ..store.journal import Journal
 from ..trial import staging
-from . import pool_size, run_endings, takeover
+from . import notices, pool_size, run_endings, takeover
 from .dispatch import Dispatcher
 from .pool import Pool
 from .search import Searcher
@@ -260,7 +260,20 @@ class Driver:
             queue.collect(start)
         if not self._scheduler.cleans_up_jobs:
             staging.remove_after_kill(queue.spec.uid, {**os.environ, **self._launch.env})
+        self._notify(end)
         # This job's own epilogue is still to come, so a refresh ends the run.
         queue.record(ev.DriverLeft(is_done=True) if has_epilogue else end)
         queue.flush(sync=True)
         canceling.result()
+
+    def _notify(self, end: ev.RunEnded) -> None:
+        """Before the end is recorded, as the job folder may go once it is."""
+        queue, launch = self._queue, self._launch
+        with logged("run the notify command", OSError):
+            if (command := launch.options.get("notify")) and notices.claim(self._folder, launch):
+                id = "/".join(Path(self._folder.marker().get("owner", "")).parts[-2:])
+                state = queue.state.after([end])
+                if failure := notices.send(
+                    command, id, state.spec_now(queue.spec), state, launch.workdir
+                ):
+                    queue.record(ev.Warned(text=failure))

@@ -51,6 +51,7 @@ class Judge:
         self._whole = Extent()  # of the longest curve that ran to its end
         self._longest = Extent()
         self._version = 0
+        self._begun_since_ranked: set[int] | None = None
         self._names: dict[str, None] = {}  # of that version's results, until the objective is one
         self._blind = 0  # its complete trials, while that lasts
 
@@ -64,11 +65,26 @@ class Judge:
                 self._learn_result(event)
             case ev.Launched() if event.version != self._version:
                 self._version, self._names, self._blind = event.version, {}, 0
+            case ev.Ranked():
+                self._rank([Objective(**fields) for fields in event.objectives])
+            case ev.AttemptStarted() if self._begun_since_ranked is not None:
+                self._begun_since_ranked.add(event.trial)
             case ev.Asked(action="restart" | "discard", trial=int(trial)):
                 self._scores.pop(trial, None)
 
+    def _rank(self, objectives: list[Objective]) -> None:
+        if objectives != self._objectives:
+            self._objectives, self._objective = objectives, objectives[0]
+            self._scores, self._whole, self._longest = {}, Extent(), Extent()
+            self._blind, self._begun_since_ranked = 0, set()
+
+    def can_judge(self, trial: int) -> bool:
+        """An attempt reports the objective that the run had when it began."""
+        is_current = self._begun_since_ranked is None or trial in self._begun_since_ranked
+        return is_current and len(self._objectives) == 1
+
     def _learn_result(self, end: ev.AttemptEnded) -> None:
-        if is_whole := end.status is Status.COMPLETE:
+        if (is_whole := end.status is Status.COMPLETE) and self.can_judge(end.trial):
             self._whole = self._whole.at_least(end.judged_points, end.judged_step)
             self._longest = self._longest.at_least(*self._whole)
         if self._unseen():
@@ -105,7 +121,7 @@ class Judge:
         if not self._objective or end.status is not Status.COMPLETE:
             return ""
         metric = self._objective.metric
-        if self._pruner and not self._whole.points:
+        if self._pruner and not self._whole.points and self.can_judge(end.trial):
             hint = "" if metric in end.metrics else suggest(metric, end.metrics)
             return (
                 f"Nothing can be pruned, as the function does not log {metric!r} while it trains.{hint} "

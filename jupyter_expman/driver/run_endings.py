@@ -147,6 +147,19 @@ def processes_gone(host: str, *, terminated: bool, silent_for_s: float | None) -
     return _interrupted(f"Its processes on {host} {what}. Resume to go on.")
 
 
+# It was tracked in the user's own process.
+
+
+def tracked(status: Status, reason: str) -> ev.RunEnded:
+    return ev.RunEnded(status=status, reason=reason)
+
+
+def tracked_process_gone() -> ev.RunEnded:
+    return _interrupted(
+        "The kernel or process that ran it is gone, as after a restart or a crash. What it had logged is kept."
+    )
+
+
 # Its job folder failed it.
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ..model import events as ev
 from ..model.errors import is_disk_full
+from ..model.spec import MAX_TRIALS
 from ..model.state import RunState, TrialState
 from ..model.status import Status
 from ..store import records
@@ -38,6 +39,7 @@ class TrialQueue:
         self.judge = Judge(self.spec)
         for event in events:
             self.judge.learn(event)
+        self._follow_ranking()
         self._is_set_up = self.spec.setup is None
         # Lowest number first, so that an interrupted trial is finished before a new one begins.
         self._heap = sorted(self.state.queued)
@@ -46,15 +48,30 @@ class TrialQueue:
             self._note_duration(trial)
 
     def record(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Extended):
+            event = self.state.only_new(self.spec, event)
+            if len(self.state.trials) + len(event.trials) > MAX_TRIALS:  # as two came at once
+                self.record(
+                    ev.Warned(
+                        text=f"An extension was left out, as a run holds at most {MAX_TRIALS:,} trials."
+                    )
+                )
+                event.trials = []
         self.journal.append(event)
         self.state.apply(event)
+        if isinstance(event, ev.Ranked):
+            self._follow_ranking()
         self.judge.learn(event)
         numbers = [getattr(event, "trial", -1)]
-        if isinstance(event, ev.Suggested):
-            numbers = [*range(event.first, len(self.state.trials))]
+        if isinstance(event, ev.Suggested | ev.Extended):
+            numbers = [*range(event.first or 0, len(self.state.trials))]
         for number in numbers:
             if number in self.state.queued:
                 heapq.heappush(self._heap, number)
+
+    def _follow_ranking(self) -> None:
+        if self.state.objectives is not None:
+            self.spec = self.spec.ranked_by(self.state.objectives)
 
     def flush(self, *, sync: bool = False) -> None:
         """Write the journal, waiting out a disk that a trial has filled for a moment."""

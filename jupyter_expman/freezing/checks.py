@@ -37,7 +37,7 @@ def names_used(function: Callable[..., Any]) -> set[str]:
     """Return the globals, attributes and modules that the user's code names, from this function on."""
     return {
         name
-        for reached in _reachable([function], is_thorough=True)
+        for reached in reachable([function], is_thorough=True)
         for part in bytecode.nested(reached.__code__)
         for name in part.co_names
     }
@@ -119,7 +119,7 @@ def check_setup(setup: Callable[..., Any], name: str) -> None:
 
 def check_names(functions: Iterable[Any], modules: Mapping[str, FrozenModule]) -> None:
     """Check that every global that the user's code reads is defined."""
-    reached = _reachable(functions)
+    reached = reachable(functions)
     assigned: set[str] = set()
     for function in reached:
         assigned |= bytecode.globals_assigned(function.__code__)
@@ -171,7 +171,7 @@ def _undefined(function: types.FunctionType, name: str) -> ExpmanError:
     )
 
 
-def _reachable(roots: Iterable[Any], *, is_thorough: bool = False) -> list[types.FunctionType]:
+def reachable(roots: Iterable[Any], *, is_thorough: bool = False) -> list[types.FunctionType]:
     """Return the user's functions among `roots`, and those that they name, and so on."""
     found: dict[int, types.FunctionType] = {}
     seen = set()

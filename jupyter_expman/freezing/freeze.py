@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..files import checksum
 from ..log import logged
 from ..model.errors import ExpmanError
 from ..model.manifest import SCRIPT_MODULE, FrozenModule, Manifest
@@ -36,7 +37,9 @@ from . import (
     unpicklable,
 )
 from .capture import Capture
+from .command_lines import Argument
 from .commands import Command
+from .fingerprint import Fingerprint
 from .script_reading import ScriptReading, reading_of
 from .scripts import Script
 
@@ -129,6 +132,7 @@ def freeze(
         only_imported=list(only_imported),
         is_command=isinstance(function, Command),
         packages=provenance.packages(),
+        fingerprint=_fingerprint(function, script.source if script else "", local, files),
         libraries=installed,
         included=files,
         versions=provenance.versions(installed),
@@ -148,6 +152,17 @@ def _named_code(words: list[str], capture: Capture) -> dict[str, str]:
     codes = (d.__code__ for d in capture.definitions.values() if inspect.isfunction(d))
     texts = [text for code in codes for part in bytecode.nested(code) for text in part.co_consts]
     return named_files.find([*words, *texts], Path.cwd(), named_files.CODE)
+
+
+def _fingerprint(
+    function: Any, source: str, local: Mapping[str, FrozenModule], files: list[str]
+) -> str:
+    if not (of_function := Fingerprint().of(function)):
+        return ""
+    sources = {name: module["source"] for name, module in local.items()}
+    return Fingerprint().of(
+        [of_function, source, sources, [checksum(Path(path)) for path in files]]
+    )
 
 
 def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
@@ -211,7 +226,8 @@ def _signature(function: Callable[..., Any]) -> str:
 def _parameters(function: Callable[..., Any], calling: checks.Calling) -> dict[str, str | None]:
     if isinstance(function, Script) and function.is_whole:
         return {
-            a.dest: None if a.is_required and not function.args else "" for a in function.arguments
+            a.dest: None if a.is_required and not function.args else _default_of(a)
+            for a in function.arguments
         }
     signature = Signature.of(function)
     named = (
@@ -221,6 +237,17 @@ def _parameters(function: Callable[..., Any], calling: checks.Calling) -> dict[s
     )
     found = {p.name: None if p.default is p.empty else reprlib.repr(p.default) for p in named}
     return {**found, **({"**": ""} if signature.takes_any or calling.passed is not None else {})}
+
+
+def _default_of(argument: Argument) -> str:
+    switched = {"store_true": False, "store_false": True}
+    given = {"default": switched[argument.action]} if argument.action in switched else {}
+    literals = {**given, **argument.literals}
+    return (
+        repr(literals["default"])
+        if "default" in literals and "computed_default" not in literals
+        else ""
+    )
 
 
 def _included_files(patterns: Iterable[str]) -> list[str]:

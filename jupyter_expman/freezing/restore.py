@@ -11,8 +11,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .. import shared_disk
 from ..model.manifest import Manifest
 from ..model.spec import Param, readable
+from ..store.layout import ADDED_OBJECTS
 from . import included, pickling, process_settings
 from .after_import import after_import
 from .importer import FrozenImporter, remember_source
@@ -67,13 +69,24 @@ def load(
     function_file: Path, objects_file: Path, params: Mapping[str, Param]
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Return the function and one trial's parameters."""
-    needed = any(isinstance(param, dict) and "object" in param for param in params.values())
+    needed = {p.get("file", "") for p in params.values() if isinstance(p, dict) and "object" in p}
+    paths = {
+        name: objects_file.with_name(ADDED_OBJECTS) / name if name else objects_file
+        for name in needed
+    }
+    for path in (path for name, path in paths.items() if name):
+        shared_disk.shows(path)  # it may be newer than what this host knows of its folder
     # The objects go first, so that a corrected function's classes replace those stored with them.
-    objects = pickling.load(objects_file, to_cpu=False) if needed else []
+    objects = {name: pickling.load(path, to_cpu=False) for name, path in paths.items()}
     function, definitions = pickling.load(function_file, to_cpu=False)
     # With these in `__main__`, plain pickle and torch.save work on notebook classes.
     vars(sys.modules["__main__"]).update(definitions)
-    return function, {name: value_of(param, objects) for name, param in params.items()}
+    return function, {
+        name: value_of(
+            param, objects.get(param.get("file", ""), []) if isinstance(param, dict) else []
+        )
+        for name, param in params.items()
+    }
 
 
 def value_of(param: Param, objects: list[Any]) -> Any:

@@ -27,6 +27,7 @@ class Start:
     meet: str = ""  # host:port, where the ranks find each other
     home: int = 0  # of its files and checkpoints; see `store.homes`
     worker: str = ""
+    objective: dict[str, Any] | None = None  # the first; it can change while the run goes on
 
 
 @dataclass

@@ -58,7 +58,9 @@ def _remove_runs(project: Project, uid: str) -> None:
     with suppress(NotFoundError):
         for run in project.runs(EXPERIMENT):
             with logged(f"remove {run.id}", ExpmanError):
-                if run.spec.uid == uid or not leases.held(project.store, run.spec.uid, "check"):
+                if run.submitted.uid == uid or not leases.held(
+                    project.store, run.submitted.uid, "check"
+                ):
                     control.ask(run, "cancel")
                     cleanup.cleanup(run, force=True)
                     project.withdraw(run)

@@ -13,7 +13,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..model.units import format_size, plural
-from ..store import leases, registry, table_cache, transfer
+from ..store import evaluations, leases, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
@@ -53,14 +53,18 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
     with explaining(f"clean up {run.id}"), _safe_from_downloads(run):
         while not (snapshot := _last_refresh(run, force=force)).state.cleaned:
             guards.check_ended(run, snapshot, "cleaned up")
+            if not force and (scoring := evaluations.live(run, snapshot.changes)):
+                raise ExpmanError(
+                    f"{scoring[0].id} is still evaluating {run.id}, and reads its job folder. Wait for that run, or cancel it."
+                )
             folder = guards.own_folder(run, snapshot.state)
-            folder.check_marker(run.spec.uid)
+            folder.check_marker(run.submitted.uid)
             guards.end_leftover_jobs(run, snapshot.state)
             if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
-                folder.remove(run.spec.uid)
+                folder.remove(run.submitted.uid)
                 table_cache.keep(run, run.snapshot())
                 return registry.forget(run)
         _remove_if_ours(run, snapshot.state)  # an earlier cleanup may have been cut short
@@ -87,7 +91,7 @@ def _remove(run: RunFolder) -> None:
     with logged(
         f"find the event files of {run.id}", DamagedError
     ):  # the run's record says where they are
-        folder = event_files.path(run.store, run.experiment, run.spec.output_path)
+        folder = event_files.path(run.store, run.experiment, run.submitted.output_path)
         event_files.remove(folder, run.number)
     run.delete()
 
@@ -119,7 +123,7 @@ def _make_room(run: RunFolder) -> None:
         raise ExpmanError(
             f"The disk or your quota is full, and {run.id} is still in use. Cancel it first."
         )
-    folder.remove_large_files(run.spec.uid)
+    folder.remove_large_files(run.submitted.uid)
 
 
 def _is_shared_with_original(run: RunFolder, folder: JobFolder) -> bool:
@@ -129,7 +133,7 @@ def _is_shared_with_original(run: RunFolder, folder: JobFolder) -> bool:
 def _remove_if_ours(run: RunFolder, state: RunState) -> None:
     folder = guards.folder_of(run, guards.launch_of(run, state))
     if not _is_shared_with_original(run, folder):
-        folder.remove(run.spec.uid)
+        folder.remove(run.submitted.uid)
 
 
 def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]:
@@ -164,8 +168,8 @@ def _describe(kind: str, items: list[transfer.Item]) -> str:
 
 @contextmanager
 def _safe_from_downloads(run: RunFolder) -> Iterator[None]:
-    with leases.holding(run.store, run.spec.uid, "cleanup"):
-        if leases.held(run.store, run.spec.uid, "download"):
+    with leases.holding(run.store, run.submitted.uid, "cleanup"):
+        if leases.held(run.store, run.submitted.uid, "download"):
             raise ExpmanError(
                 f"A download from {run.id} is under way. Try again when it has ended."
             )

@@ -43,6 +43,15 @@ def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
     request = ev.Asked(request=request_name(), action=action, trial=trial)
     with explaining(f"{action} {run.id}"):
         snapshot = refresh(run)
+        if (
+            snapshot.state.live
+            and guards.launch_of(run, snapshot.state).is_tracked
+            and action == "stop"
+        ):
+            run.stop_file.touch()
+            return True
+        if action == "restart" or snapshot.state.live:
+            guards.check_not_tracked(run, snapshot.state, f"{action}ed")
         if action == "restart" and trial is not None:
             transfer.set_aside(run, trial, snapshot.state.trials[trial].restarts)
         while request.request not in snapshot.state.requests:

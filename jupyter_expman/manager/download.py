@@ -95,7 +95,7 @@ def _once_seen(
 def claim_output_folder(run: RunFolder) -> None:
     """Nothing is deleted without a marker, so the folder gets one before anything else."""
     if isinstance(run.kept, JobFolder) and not run.kept.marker():
-        run.kept.mark(run.spec.uid, run.path)
+        run.kept.mark(run.submitted.uid, run.path)
 
 
 def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None) -> bool:
@@ -163,8 +163,8 @@ def _why(error: DamagedError | OSError, item: transfer.Item, state: RunState) ->
 
 @contextmanager
 def _safe_from_cleanup(run: RunFolder) -> Iterator[None]:
-    with leases.holding(run.store, run.spec.uid, "download"):
+    with leases.holding(run.store, run.submitted.uid, "download"):
         # A cleanup that began first either gives way on seeing this lease, or is past that point.
-        while leases.held(run.store, run.spec.uid, "cleanup"):
+        while leases.held(run.store, run.submitted.uid, "cleanup"):
             time.sleep(0.05)
         yield

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,15 +22,19 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
-from ..model.spec import RunSpec
-from ..model.status import FAILED, Status
+from ..model.spec import RunSpec, setting_key, value_key
+from ..model.status import FAILED, LIVE, Status
+from ..model.units import format_duration
+from ..parameters import labels
 from ..parameters.grid import Sweep
+from ..parameters.tables.sheet import Callee
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from .options import RunOptions
 from .refresh import refresh
 
 _LONGEST_PATH = 300
+_RUNS_COMPARED = 10
 _LARGEST_SCANNED_BYTES = 1 << 20
 
 
@@ -88,13 +93,13 @@ def find(project: Project, experiment: str, spec: RunSpec) -> RunFolder | None:
     with suppress(NotFoundError):
         for run in reversed(project.runs(experiment) if spec.fingerprint else []):
             with logged(f"compare the submission with {run.id}", ExpmanError):
-                if run.spec.fingerprint == spec.fingerprint and _still_stands(run, spec):
+                if run.submitted.fingerprint == spec.fingerprint and _still_stands(run, spec):
                     return run
     return None
 
 
 def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
-    state, before = refresh(run).state, run.spec.data
+    state, before = refresh(run).state, run.submitted.data
     # What its own trials have written is no change to its data, and a live run has not said yet.
     paths = before.keys() if state.live else before.keys() | spec.data.keys()
     same_data = all(
@@ -110,3 +115,54 @@ def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
     frozen = run.manifest(1)
     is_edited = any(modules.is_edited(frozen.modules[name]) for name in frozen.only_imported)
     return stands and state.versions == 1 and same_data and not is_edited
+
+
+def widened(project: Project, experiment: str, spec: RunSpec, manifest: Manifest) -> str:
+    """Say how much `extend` would save, if the submission has all of an earlier run's trials and more."""
+    with suppress(NotFoundError):
+        for run in [] if spec.is_search else project.runs(experiment)[: -_RUNS_COMPARED - 1 : -1]:
+            with logged(f"compare the submission with {run.id}", ExpmanError):
+                if 0 < run.submitted.size < spec.size and (text := _saving(run, spec, manifest)):
+                    return text
+    return ""
+
+
+def _saving(run: RunFolder, spec: RunSpec, manifest: Manifest) -> str:
+    state = run.snapshot().state
+    before, old = run.manifest(state.versions or 1), run.spec
+    if before.fingerprint:
+        is_same = before.fingerprint == manifest.fingerprint
+    else:  # format 1
+        is_same = (before.source, before.modules) == (manifest.source, manifest.needed_modules)
+    if not is_same or not state.launch or state.launch.is_tracked or old.evaluates:
+        return ""
+    given = Callee.frozen("", manifest.parameters).defaults
+    defaults = {name: labels.encode(name, [value], [])[0] for name, value in given.items()}
+    new = {setting_key(spec.params(number, None), defaults) for number in range(spec.size)}
+    had = [
+        setting_key(old.params(n, trial.drawn), defaults) for n, trial in enumerate(state.trials)
+    ]
+    kept = [t for t in state.trials if t.result or t.status in LIVE]
+    if not kept or not {*had} < new:
+        return ""
+    spent_s = sum(end.time - start.time for t in kept for start, end in t.attempts if end)
+    more = {
+        name: [v for v in values if value_key(v) not in map(value_key, old.values(name))]
+        for name, values in spec.grid.items()
+    }
+    grown = [name for name in more if more[name]]
+    # With one parameter grown, its new values say it all.
+    words = [
+        f"{n}={','.join(map(labels.as_typed, spec.grid[n] if grown[1:] else more[n]))}"
+        for n in grown
+    ]
+    line = shlex.join(["expman", "extend", run.id, *words])
+    how = (
+        f"`{line}`"
+        if words and len(line) < 200 and "<" not in line and spec.strategy == "grid"
+        else "Its extend()"
+    )
+    return (
+        f"{len(kept):,} of these {spec.size:,} trials are in {run.id} already, with the same code, and took {format_duration(spent_s)}. "
+        f"{how} would run only the {len(new) - len({*had}):,} new ones."
+    )

@@ -31,7 +31,7 @@ def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:
 
 
 def check_trial(run: RunFolder, number: object) -> int:
-    size = len(run.snapshot().state.trials) if run.spec.is_search else run.spec.size
+    size = len(run.snapshot().state.trials)
     if (
         isinstance(number, bool)
         or not hasattr(number, "__index__")
@@ -48,6 +48,18 @@ def check_ended(run: RunFolder, snapshot: Snapshot, doing: str) -> None:
         raise ExpmanError(
             f"{run.id} is still {snapshot.state.status}, so it cannot be {doing}. "
             f"Wait for it to end, or cancel it.{unsure}"
+        )
+
+
+def check_not_tracked(run: RunFolder, state: RunState, doing: str) -> None:
+    if state.launch and state.launch.is_tracked:
+        remedy = (
+            "To end it, stop it, or interrupt its cell."
+            if state.live
+            else "To train again, run its code again."
+        )
+        raise ExpmanError(
+            f"{run.id} was recorded by expman.track, in a process of your own, so it cannot be {doing}. {remedy}"
         )
 
 

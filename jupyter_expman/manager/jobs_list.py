@@ -92,7 +92,7 @@ def cancel_stray(key: str) -> str:
 
 def _created(run: RunFolder) -> float:
     try:
-        return run.spec.created
+        return run.submitted.created
     except NewerFormatError:
         return 0
 

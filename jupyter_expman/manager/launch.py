@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,6 +43,7 @@ class Plan:
     trials: int
     successors: int
     is_command: bool = False
+    supply: Callable[[JobFolder], None] | None = None  # puts more into the job folder
 
     @property
     def jobs(self) -> resources.Scripts:
@@ -129,6 +131,9 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
         and not any(map(_KNOWS_RANKS.search, [*manifest.texts, *manifest.libraries]))
     ):
         yield exit_status.IGNORED_RANK
+    notify = launch.options.get("notify")
+    if notify and "ssh" not in launch.profile and not shutil.which(os.path.expanduser(notify[0])):
+        yield f"There is no program {notify[0]!r} here. Unless the nodes have it, notify will fail."
     if manifest.secrets and "ssh" in launch.profile:
         yield (
             f"{', '.join(manifest.secrets)} may be secret, and so is not sent to {launch.profile['ssh']}. "
@@ -157,13 +162,15 @@ def start(run: RunFolder, planned: Plan) -> None:
     """Fill the job folder and queue the jobs. The caller holds the run's submit lease."""
     launch = planned.launch
     folder = guards.folder_of(run, launch)
-    folder.mark(run.spec.uid, run.path)
+    folder.mark(run.submitted.uid, run.path)
     registry.remember(run, launch)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())
     transfer.upload(run, folder, run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.make_launch_folders(launch.chapter)
+    if planned.supply:
+        planned.supply(folder)
     warned = planned.warnings
     if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_command:
         doubts, packages = folder.call(preflight.load_once, folder, launch)
@@ -218,7 +225,7 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
 
 def drawn_ahead(spec: RunSpec, launch: ev.Launched, state: RunState) -> list[ev.Event]:
     """A random search of a known size is drawn at once, so that its table is whole from the start."""
-    wanted = launch.max_trials - len(state.trials)
+    wanted = launch.max_trials - state.drawn
     if spec.strategy != "random" or launch.max_time_s or wanted <= 0:
         return []
     tried = [sampling.Tried(trial.drawn, None, is_open=False) for trial in state.trials]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import shlex
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +29,14 @@ from pydantic import (
 from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
 from ..metrics.patterns import Pattern
 from ..model.errors import ExpmanError, suggest
-from ..model.spec import MAX_TRIALS, MODES, SEARCHES, STATISTICS, Objective, shares_trials
+from ..model.spec import (
+    MAX_TRIALS,
+    MODES,
+    SEARCHES,
+    Objective,
+    objectives_of,
+    shares_trials,
+)
 from ..search.pruning import PRUNERS
 
 MAX_POOL = 1000
@@ -80,6 +88,11 @@ def _patterns(value: object) -> object:
     if isinstance(texts, list | tuple):
         return [Pattern(text).text if isinstance(text, str) else text for text in texts]
     return texts
+
+
+def _command(value: object) -> object:
+    """Text is split as a shell would split it. No shell runs it."""
+    return shlex.split(value) if isinstance(value, str) else _paths(value)
 
 
 def _seconds_or_text(value: object) -> object:
@@ -178,6 +191,17 @@ class LaunchOptions(Resources):
             accepts=FilePath | Sequence[FilePath],
         ),
     ] = []
+
+    notify: Annotated[
+        tuple[str, ...] | None,
+        BeforeValidator(_command),
+        Option(
+            "Run this command when the run ends, with a summary on its input.",
+            "COMMAND",
+            accepts=str | Sequence[str],
+            in_fingerprint=False,
+        ),
+    ] = None
 
     def given(self, model: type[BaseModel]) -> dict[str, Any]:
         return self.model_dump(include=set(model.model_fields), exclude_unset=True)
@@ -289,22 +313,6 @@ class RunOptions(LaunchOptions):
 
     def objectives(self) -> list[Objective]:
         return objectives_of(self.maximize, self.minimize)
-
-
-def objectives_of(maximize: str | None, minimize: str | None) -> list[Objective]:
-    found = []
-    for text, is_high in ((maximize, True), (minimize, False)):
-        if text:
-            metric, _, statistic = text.rpartition(":")
-            is_plain = not metric or statistic not in STATISTICS
-            found.append(
-                Objective(text, is_high) if is_plain else Objective(metric, is_high, statistic)
-            )
-    if len(found) == 2 and found[0].label == found[1].label:
-        raise ExpmanError(
-            f"{found[0].label} cannot be both maximized and minimized. Give one of the two."
-        )
-    return found
 
 
 Options = TypeVar("Options", bound=LaunchOptions)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +10,7 @@ from ..freezing import result_pickles
 from ..model.errors import ExpmanError
 from ..model.status import LIVE
 from ..store.run_folder import RunFolder
+from ..trial import output
 from .download import download
 
 
@@ -25,9 +25,7 @@ def load_output(run: RunFolder, number: int) -> Any:
             f"{run.id}:{number} has no output: its status is {trial.status}. {advice}".strip()
         )
     if end.output != "file":
-        if end.output == "dropped":
-            raise ExpmanError(f"{run.id}:{number} has no output. {' '.join(end.warnings)}")
-        return {"dict": dict(end.returned), "number": end.returned.get("result")}.get(end.output)
+        return output.from_columns(end, f"{run.id}:{number}")
     path = run.kept.attempt_file(number, end.attempt, "output")
     is_good = False
     with suppress(FileNotFoundError):
@@ -46,20 +44,4 @@ def load_output(run: RunFolder, number: int) -> Any:
 
 
 def load_model(run: RunFolder, number: int) -> Any:
-    output = load_output(run, number)
-    parts = (
-        output.values()
-        if isinstance(output, Mapping)
-        else output
-        if isinstance(output, tuple | list)
-        else [output]
-    )
-    if isinstance(output, Mapping) and "model" in output:
-        return output["model"]
-    models = [part for part in parts if hasattr(part, "forward") or hasattr(part, "predict")]
-    if len(models) != 1:
-        raise ExpmanError(
-            f"The output of {run.id}:{number} holds {len(models) or 'no'} models. Take what you need "
-            "from output(), or return {'model': model}."
-        )
-    return models[0]
+    return output.model_in(load_output(run, number), f"{run.id}:{number}")

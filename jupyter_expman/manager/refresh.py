@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from ..clusters import places
 from ..clusters.schedulers.base import NO_ANSWER, Job, JobState, SchedulerError, of_launch
+from ..driver import notices, run_endings
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..store import leases, registry, table_cache
+from ..store import changes, evaluations, leases, registry, table_cache
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
@@ -57,6 +58,9 @@ def refresh(
     `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
     another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials and jobs.
     """
+    for scoring in evaluations.live(run, run.changes()):
+        with logged(f"refresh {scoring.id}", ExpmanError):  # it shows there
+            refresh(scoring, ask_scheduler=ask_scheduler, shared=shared, only_ended=only_ended)
     visit = _plan(run, run.snapshot(), ask_scheduler, verify)
     visit.only_ended = only_ended
     with _surveyed([visit], shared):
@@ -97,7 +101,9 @@ def _plan(run: RunFolder, before: Snapshot, ask_scheduler: bool, verify: bool) -
             run, state.launch.chapter, before.refreshed, verify=verify or before.damaged
         )
         # While a run is being submitted, it is live and has no job yet.
-        wants = ask_scheduler and state.live and not leases.held(run.store, run.spec.uid, "submit")
+        wants = (
+            ask_scheduler and state.live and not leases.held(run.store, run.submitted.uid, "submit")
+        )
     return Visit(run, before, (state.launch, folder, cursor), wants)
 
 
@@ -130,6 +136,8 @@ def _refresh(visit: Visit) -> Snapshot:
             found.error = (
                 "The record of its submission is damaged, so its job folder cannot be found."
             )
+        elif visit.before.recorded.launch.is_tracked:
+            found = _look_at_tracked(run, found)
         elif visit.source:
             _, folder, cursor = visit.source
             try:
@@ -148,8 +156,39 @@ def _refresh(visit: Visit) -> Snapshot:
                 found.error = f"Its files could not be copied: {describe_os_error(error)}"
         if run.exists:
             run.write_refreshed(found)
-        table_cache.keep(run, snapshot := run.snapshot(found))
+        snapshot = run.snapshot(found)
+        if visit.source and not snapshot.state.live and _notify(run, snapshot, visit.source[1]):
+            snapshot = run.snapshot(found)
+        table_cache.keep(run, snapshot)
+        evaluations.hand_over(run, snapshot.state)
         return snapshot
+
+
+def _look_at_tracked(run: RunFolder, found: Refreshed) -> Refreshed:
+    """Its process records the end before it lets go of the lease."""
+    is_held = leases.held(run.store, run.submitted.uid, "track")
+    now = run.snapshot()
+    return _judged(
+        found,
+        now,
+        [] if is_held or not now.recorded.live else [run_endings.tracked_process_gone()],
+        "",
+    )
+
+
+def _notify(run: RunFolder, snapshot: Snapshot, folder: JobFolder) -> bool:
+    """Tell of an end that no driver was left to tell of. Return whether that failed."""
+    state, launch = snapshot.state, guards.launch_of(run, snapshot.state)
+    if not launch.options.get("notify") or not (command := registry.notify_command(run, launch)):
+        return False
+    with logged(f"tell of the end of {run.id}", OSError, UnreachableError):
+        # With its job folder gone, only a verdict shows that no driver has told of it.
+        is_untold = notices.claim(folder, launch) if folder.exists() else bool(snapshot.verdict)
+        if notices.claim(run, launch) and is_untold:
+            if failure := notices.send(command, run.id, run.spec, state, str(run.store.parent)):
+                changes.write_warning(run.path, f"notify-{launch.chapter}", failure)
+                return True
+    return False
 
 
 def _look(visit: Visit, found: Refreshed) -> Refreshed:

@@ -7,7 +7,7 @@ import platform
 import shlex
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from .. import files
@@ -18,7 +18,7 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest, minor
-from ..model.spec import shares_trials
+from ..model.spec import note_in, shares_trials
 from ..model.status import RESUMABLE
 from ..model.units import format_duration, parse_duration, plural
 from ..search import sampling
@@ -47,12 +47,13 @@ def resume(
             "include is frozen with the function. Give the function too, as in resume(train, include=…)."
         )
     snapshot = refresh(run, verify=True)
+    guards.check_not_tracked(run, snapshot.state, "resumed")
     guards.check_ended(run, snapshot, "resumed")
     state = snapshot.state
     options = _merged(guards.launch_of(run, state), state.scaled_to, changes)
-    if changes.max_trials and not (run.spec.is_search and changes.max_trials >= len(state.trials)):
+    if changes.max_trials and not (run.spec.is_search and changes.max_trials >= state.drawn):
         raise ExpmanError(
-            f"max_trials counts all of a search's trials, and {run.id} has {len(state.trials):,}. Give a higher number."
+            f"max_trials counts all of a search's trials, and {run.id} has {state.drawn:,}. Give a higher number."
             if run.spec.is_search
             else f"max_trials extends a search, and {run.id} is a {run.spec.strategy}. Submit a new run."
         )
@@ -60,11 +61,12 @@ def resume(
     trials = [
         number
         for number, trial in enumerate(state.trials)
-        if trial.status in RESUMABLE and (has_time or trial.attempts)
+        if trial.status in RESUMABLE
+        and (has_time or trial.attempts or note_in(trial.drawn, "whole"))
     ]
-    limit = launch.max_trials(run.spec, options) if has_time else 0
+    limit = launch.max_trials(run.submitted, options) if has_time else 0
     same_code = not function and bool(state.failed_by_code())
-    resumed = Resumed(len(trials), limit > len(state.trials), same_code)
+    resumed = Resumed(len(trials), limit > state.drawn, same_code)
     if any(resumed) and not relaunch(
         run, snapshot, ev.Requeued(trials=trials), changes, function, limit
     ):
@@ -82,12 +84,12 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
     state = run.snapshot().state
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
         return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
-    if run.spec.is_search and len(state.trials) >= sampling.most_trials(run.spec):
+    if run.spec.is_search and state.drawn >= sampling.most_trials(run.submitted):
         return f"{run.id} has tried every combination that there is. To search on, submit a new run with more values."
     advice = (
         "To search on, resume it with a higher max_trials."
         if run.spec.is_search
-        else "To run those with changed code, submit a new run."
+        else "To add values, extend it. To run those with changed code, submit a new run."
     )
     return (
         f"{run.id} has nothing to resume: every trial is complete, stopped or discarded. {advice}"
@@ -134,10 +136,10 @@ def relaunch(
             Project(run.store.parent),
             options,
             manifest,
-            uid=run.spec.uid,
+            uid=run.submitted.uid,
             chapter=chapter,
-            trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued) else 1)
-            + max(0, max_trials - len(state.trials)),
+            trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued | ev.Extended) else 1)
+            + max(0, max_trials - state.drawn),
             max_trials=max_trials,
             python=sys.executable if frozen else interpreter(run, last, manifest),
             workdir=workdir(run, manifest),
@@ -151,11 +153,13 @@ def relaunch(
             )
         planned = launch.approved(planned)
         guards.end_leftover_jobs(run, state)
-        with leases.holding(run.store, run.spec.uid, "submit"):
+        with leases.holding(run.store, run.submitted.uid, "submit"):
             if frozen:
                 version = run.add_version(frozen.manifest, frozen.function)
                 planned = replace(planned, launch=replace(planned.launch, version=version))
-            drawn = launch.drawn_ahead(run.spec, planned.launch, state)
+            drawn = launch.drawn_ahead(run.submitted, planned.launch, state)
+            if ranked := snapshot.changes.objectives:
+                drawn.append(ev.Ranked(objectives=[asdict(objective) for objective in ranked]))
             if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue, *drawn]):
                 if frozen:
                     remove_tree(run.version_dir(planned.launch.version))

@@ -66,7 +66,8 @@ def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] |
 def run_again(
     project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
 ) -> RunFolder:
-    last, old = guards.launch_of(run, run.snapshot().state), run.spec
+    guards.check_not_tracked(run, state := run.snapshot().state, "run again")
+    last, old = guards.launch_of(run, state), run.spec
     code = Code(run.version_dir(last.version))
     manifest = code.manifest()
     typed = {name: text for name, text in typed.items() if text.strip()}

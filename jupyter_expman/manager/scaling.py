@@ -56,6 +56,7 @@ def scale(run: RunFolder, pool: int) -> str:
 
 
 def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> None:
+    guards.check_not_tracked(run, state, "scaled")
     if not state.live or state.is_in_epilogue:
         raise ExpmanError(
             f"{run.id} has no trial left to run. To give it another pool, resume it with `pool`."

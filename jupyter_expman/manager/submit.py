@@ -217,6 +217,6 @@ def _withdraw(project: Project, run: RunFolder, planned: launch.Plan) -> None:
     ):  # an interrupt may have come just after they were queued
         guards.end_jobs(planned.launch)
     with logged(f"remove the job folder of {run.id}", ExpmanError, OSError):
-        guards.folder_of(run, planned.launch).remove(run.spec.uid)
+        guards.folder_of(run, planned.launch).remove(run.submitted.uid)
     registry.forget(run)
     project.withdraw(run)

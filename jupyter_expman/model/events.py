@@ -6,7 +6,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 from . import clock
-from .spec import Drawn, Scalar, Suggestions, shares_trials
+from .spec import Drawn, Param, Scalar, Suggestions, shares_trials
 from .status import Status
 
 Action = Literal["stop", "cancel", "restart", "discard"]
@@ -67,6 +67,7 @@ class Launched(Event):
     has_driver_job: bool = False
     server: str = ""  # where the scheduler has several: the one that has its jobs
     poll_s: float = 0  # how often the scheduler is asked, unless as is usual for it
+    is_tracked: bool = False  # it has no job: its one trial runs in the user's own process
 
     @property
     def has_other_python(self) -> bool:
@@ -117,6 +118,25 @@ class Suggested(Event):
 
     first: int
     trials: list[Drawn]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Extended(Event):
+    """A user added trials, each with all its parameters. In a request they have no numbers yet."""
+
+    request: str
+    key: str  # the same for the same call
+    trials: list[Drawn]
+    first: int | None = None
+    defaults: dict[str, Param] = field(default_factory=dict)  # of the function, for what it varies
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Ranked(Event):
+    """From now on, pruning and the search go by these objectives."""
+
+    objectives: list[dict[str, Any]]
+    request: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -290,7 +310,7 @@ class UnknownRecordError(ValueError):
 
 
 # A record that has none of these is in format 1, which the jobs of a sweep from then can read.
-_KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled"}
+_KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled", "Extended", "Ranked"}
 _FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker", "follows"}
 _FIELDS_OF_FORMAT_2 |= {
     "may_still_run",
@@ -299,6 +319,7 @@ _FIELDS_OF_FORMAT_2 |= {
     "step",
     "judged_step",
     "suggested",
+    "is_tracked",
 }
 FORMAT = 2
 

@@ -56,6 +56,7 @@ class Manifest:
     # Where it reads the others itself, from `wandb.config` or `trial.suggest_*`: the ones it is called with.
     passed: list[str] | None = None
     is_command: bool = False
+    fingerprint: str = ""  # of the function, its values and its modules; empty if in doubt
 
     @property
     def needed_modules(self) -> dict[str, FrozenModule]:

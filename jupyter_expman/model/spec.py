@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from .errors import suggest
+from .errors import ExpmanError, suggest
 
 Scalar = bool | int | float | str | None
 
@@ -87,6 +87,19 @@ def readable(param: Param) -> Any:
     return ast.literal_eval(str(shown(param))) if is_literal else shown(param)
 
 
+def value_key(param: Param) -> Hashable:
+    """Return what tells a value from others. 1 is 1.0, and `np.logspace`'s 0.010000000000000002 is 0.01."""
+    value = shown(param)
+    if isinstance(value, float) and not value.is_integer():
+        return float(f"{value:.12g}") if value == value else ("nan",)
+    return (value,) * 2 if isinstance(value, bool) else value
+
+
+def setting_key(params: Mapping[str, Param], defaults: Mapping[str, Param]) -> Hashable:
+    """Two trials that have the same key would do the same."""
+    return frozenset((n, value_key(v)) for n, v in {**defaults, **params}.items() if n != NOTES)
+
+
 @dataclass(frozen=True)
 class Objective:
     metric: str
@@ -115,6 +128,22 @@ class Objective:
         return value if isinstance(value, int | float) and not math.isnan(value) else None
 
 
+def objectives_of(maximize: str | None, minimize: str | None) -> list[Objective]:
+    found = []
+    for text, is_high in ((maximize, True), (minimize, False)):
+        if text:
+            metric, _, statistic = text.rpartition(":")
+            is_plain = not metric or statistic not in STATISTICS
+            found.append(
+                Objective(text, is_high) if is_plain else Objective(metric, is_high, statistic)
+            )
+    if len(found) == 2 and found[0].label == found[1].label:
+        raise ExpmanError(
+            f"{found[0].label} cannot be both maximized and minimized. Give one of the two."
+        )
+    return found
+
+
 @dataclass(frozen=True)
 class RunSpec:
     uid: str
@@ -139,8 +168,12 @@ class RunSpec:
     nested: list[str] = field(default_factory=list)  # parameters that go inside another's dict
     suggests: bool = False  # the function names its own search space, as an Optuna objective does
     second_objective: Objective | None = None
-    # Only in `Snapshot.spec`, and never stored: what came later. The values that were added to each
-    # parameter, and the parameters that have come to differ between trials.
+    # Of a run that scores another's trials: that one's "run" and "uid", the function's "name" and
+    # "fingerprint", and by trial the "attempts" that it scores.
+    evaluates: dict[str, Any] = field(default_factory=dict)
+    # Never stored, but worked out from the journal: the values that were added to each parameter,
+    # the parameters that have come to differ between trials, and the defaults of those.
+    defaults: dict[str, Param] = field(default_factory=dict)
     added: dict[str, list[Param]] = field(default_factory=dict)
     varied: list[str] = field(default_factory=list)
 
@@ -186,9 +219,10 @@ class RunSpec:
     def params(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:
         """Return one trial's parameters: those that it was given, and those that it asked for."""
         given = self.arguments(trial, drawn)
-        if asked := note_in(drawn, "suggested"):
-            return {**{name: record["value"] for name, record in asked.items()}, **given}
-        return given
+        if not (asked := note_in(drawn, "suggested") or {}) and not self.defaults:
+            return given
+        more = {**self.defaults, **{name: record["value"] for name, record in asked.items()}}
+        return {**given, **{name: value for name, value in more.items() if name not in given}}
 
     def arguments(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:
         """Return what a trial is given. In a grid the last one changes fastest, as in nested loops."""

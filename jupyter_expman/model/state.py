@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from . import events as ev
-from .spec import MAX_TRIALS, Drawn, with_notes
+from .spec import (
+    MAX_TRIALS,
+    NOTES,
+    Drawn,
+    Objective,
+    Param,
+    RunSpec,
+    note_in,
+    setting_key,
+    value_key,
+    with_notes,
+)
 from .status import LIVE, WITH_RESULT, Cause, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
 _SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
 _MUTABLE = (
-    *("trials", "queued", "running", "requests", "writers"),
+    *("trials", "queued", "running", "requests", "writers", "extensions", "defaults"),
     *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
 )
 
@@ -98,6 +110,11 @@ class RunState:
         self.attempts_cleaned: list[int] = []  # how many each trial had at the last cleanup
         self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
         self.search_end: ev.SearchEnded | None = None  # of the latest launch
+        self.extensions: set[str] = set()  # their keys
+        self.added = 0  # trials, by those
+        self.defaults: dict[str, Param] = {}
+        self.objectives: list[Objective] | None = None  # once the run has been ranked again
+        self._has_suggested = False
         self._spent_s = 0.0  # by the launches before it
         self._busy: tuple[float, float] | None = None  # its first and its latest attempt's event
 
@@ -115,7 +132,12 @@ class RunState:
         """How many more trials its driver may draw."""
         if not self.live or self.asked or self.search_end or not self.launch:
             return 0
-        return max(0, self.launch.max_trials - len(self.trials))
+        return max(0, min(self.launch.max_trials - self.drawn, MAX_TRIALS - len(self.trials)))
+
+    @property
+    def drawn(self) -> int:
+        """How many trials count against max_trials."""
+        return len(self.trials) - self.added
 
     @property
     def unfinished(self) -> int:
@@ -144,6 +166,35 @@ class RunState:
         first, latest = self._busy or (0, 0)
         return self._spent_s + ((now or latest) - first if self._busy else 0)
 
+    def spec_now(self, submitted: RunSpec) -> RunSpec:
+        """Return the spec with the values and the parameters that have come since."""
+        if not (self.added or self._has_suggested):
+            return submitted
+        keys = {name: {value_key(v) for v in values} for name, values in submitted.grid.items()}
+        added: dict[str, list[Param]] = {}
+        varied: dict[str, None] = {}
+        for drawn in (trial.drawn for trial in self.trials if trial.drawn):
+            varied |= dict.fromkeys(note_in(drawn, "suggested") or ())
+            if note_in(drawn, "whole"):
+                varied |= dict.fromkeys(submitted.grid.keys() - drawn.keys())
+                for name, value in drawn.items():
+                    if name != NOTES and value_key(value) not in keys.setdefault(name, set()):
+                        keys[name].add(value_key(value))
+                        added.setdefault(name, []).append(value)
+        return replace(submitted, added=added, varied=[*varied, *added], defaults=self.defaults)
+
+    def only_new(self, submitted: RunSpec, event: ev.Extended) -> ev.Extended:
+        """Number an extension's trials, less those that the run has by now."""
+        defaults, trials = {**self.defaults, **event.defaults}, []
+        known = {
+            setting_key(submitted.params(n, t.drawn), defaults) for n, t in enumerate(self.trials)
+        }
+        for drawn in () if event.key in self.extensions else event.trials:
+            if (key := setting_key(drawn, defaults)) not in known:
+                known.add(key)
+                trials.append(drawn)
+        return replace(event, trials=trials, first=len(self.trials))
+
     def after(self, events: Iterable[ev.Event]) -> RunState:
         """Return the state that these events lead to, leaving this one as it is."""
         state = copy.copy(self)
@@ -158,7 +209,12 @@ class RunState:
             case ev.AttemptStarted() | ev.AttemptEnded():
                 self._attempt(event)
             case ev.Suggested():
-                self._add(event)
+                self._add(event.first, event.trials)
+            case ev.Extended() if event.request not in self.requests:
+                self._extend(event)
+            case ev.Ranked():
+                self.objectives = [Objective(**fields) for fields in event.objectives]
+                self.requests.add(event.request)
             case ev.SearchEnded():
                 self._end_search(event)
             case ev.Launched():
@@ -203,17 +259,28 @@ class RunState:
             self._busy = self._busy[0] if self._busy else event.time, event.time
             self._start(event) if isinstance(event, ev.AttemptStarted) else self._end(event)
 
-    def _add(self, event: ev.Suggested) -> None:
-        self.trials += [_LOST] * (event.first + len(event.trials) - len(self.trials))
+    def _add(self, first: int, trials: list[Drawn]) -> None:
+        self.trials += [_LOST] * (first + len(trials) - len(self.trials))
         status = Status.QUEUED if self.live and not self.asked else Status.CANCELED
-        for number, drawn in enumerate(event.trials, event.first):
+        for number, drawn in enumerate(trials, first):
             if self.trials[number] is _LOST:
                 self._set(number, TrialState(status, drawn=drawn))
+
+    def _extend(self, event: ev.Extended) -> None:
+        self.requests.add(event.request)
+        if event.trials:
+            self.extensions.add(event.key)
+            self.defaults |= event.defaults
+            self.added += len(event.trials)
+            first = len(self.trials) if event.first is None else event.first
+            self._add(first, [with_notes(drawn, whole=True) for drawn in event.trials])
 
     def _end_search(self, event: ev.SearchEnded) -> None:
         self.search_end, self._busy = event, self._busy and (self._busy[0], event.time)
         for number, trial in [(number, self.trials[number]) for number in self.queued]:
-            if event.is_fault or not (trial.attempts or trial.restarts):
+            if event.is_fault or not (
+                trial.attempts or trial.restarts or note_in(trial.drawn, "whole")
+            ):
                 self._set(number, trial._replace(status=Status.CANCELED))
 
     def _set(self, number: int, trial: TrialState) -> None:
@@ -306,6 +373,7 @@ class RunState:
             status, reason, (*trial.attempts[:-1], AttemptState(last.start, event))
         )
         if event.suggested:
+            self._has_suggested = True
             trial = trial._replace(drawn=with_notes(trial.drawn, suggested=event.suggested))
         self._set(number, _asked(trial, asked) if asked else trial)
 

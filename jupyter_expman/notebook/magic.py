@@ -18,6 +18,7 @@ from ..commands.main import execute, expman
 from ..parameters import words
 from ..store.run_folder import RunFolder
 from . import completion, live
+from .tracked_cells import TrackedCell
 
 _PARAMETER = re.compile(r"[^-'\"][^=]*=")
 
@@ -56,6 +57,8 @@ def arguments_of(line: str) -> list[str]:
 
 def install(shell: Any) -> None:
     def magic(line: str, cell: str = "", *, local_ns: dict[str, Any]) -> Any:
+        if cell and line.split()[:1] == ["track"]:
+            return execute(arguments_of(line), TrackedCell(shell, cell), "%%expman")
         (line, tail), (cell, cells_tail) = (
             words.split_off_command(line),
             words.split_off_command(cell),

@@ -49,12 +49,13 @@ class _Loader(yaml.SafeLoader):
     """As in W&B, 1e-3 is a number. A key that is given twice would lose its first values."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        seen: list[Any] = []
         for key, _ in node.value:
-            if key.value != "<<" and keys.count(key.value) > 1:
+            if key.value in seen and key.value != "<<":
                 raise yaml.MarkedYAMLError(
                     problem=f"{key.value} is given twice", problem_mark=key.start_mark
                 )
+            seen.append(key.value)
         return super().construct_mapping(node, deep)
 
 

@@ -112,7 +112,9 @@ class JobFolder(Layout):
         self.check_marker(uid)
         self.call(_remove_large_files, self)
 
-    def send_request(self, chapter: int, request: ev.Asked | ev.Scaled) -> None:
+    def send_request(
+        self, chapter: int, request: ev.Asked | ev.Scaled | ev.Extended | ev.Ranked
+    ) -> None:
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))
 

@@ -15,6 +15,8 @@ from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
 MOVED = "moved"
+LENT = "lent"  # in an evaluation's job folder: what it scores, if that was on another machine
+ADDED_OBJECTS = "objects"  # beside objects.pkl: one such file for each extension that has any
 FILES = "files"  # the folder that a trial has as its `dir`
 _SPEC_OF_FORMAT_2 = (
     "parse",
@@ -22,6 +24,8 @@ _SPEC_OF_FORMAT_2 = (
     "nested",
     "suggests",
     "second_objective",
+    "evaluates",
+    "defaults",
     "added",
     "varied",
 )
@@ -50,6 +54,10 @@ class Layout:
     def __str__(self) -> str:
         host = self.transport.host
         return f"{host}:{self.path.as_posix()}" if host else str(self.path)
+
+    @property
+    def added_objects_dir(self) -> Path:
+        return self.path / ADDED_OBJECTS
 
     @property
     def spec_file(self) -> Path:

@@ -15,7 +15,7 @@ import psutil
 from .. import files, shared_disk
 from ..log import logged
 
-Work = Literal["submit", "download", "cleanup", "check"]
+Work = Literal["submit", "download", "cleanup", "check", "track"]
 
 FOLDER = ".leases"
 STALE_AFTER_S = 120.0

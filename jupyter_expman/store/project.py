@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -49,12 +50,18 @@ class Project:
 
     def _numbers(self, experiment: str) -> list[int]:
         folder = self.store / experiment
-        return [n for n in files.numbers_in(folder) if not (folder / str(n) / TOMBSTONE).exists()]
+        return [
+            n for n in files.numbers_in(folder) if not os.path.lexists(f"{folder}/{n}/{TOMBSTONE}")
+        ]
+
+    def numbered(self, experiment: str | None = None) -> list[tuple[str, int]]:
+        """Return each run's experiment and number, without opening it."""
+        names = self.experiments() if experiment is None else [self._known(experiment)]
+        return [(name, number) for name in names for number in self._numbers(name)]
 
     def runs(self, experiment: str | None = None) -> list[RunFolder]:
         """Return runs, by experiment and then oldest first."""
-        names = self.experiments() if experiment is None else [self._known(experiment)]
-        return [self._open(name, number) for name in names for number in self._numbers(name)]
+        return [self.open(name, number) for name, number in self.numbered(experiment)]
 
     def run(self, named: Id) -> RunFolder:
         numbers = self._numbers(self._known(named.experiment))
@@ -63,14 +70,14 @@ class Project:
                 f"There is no run {named.experiment}/{named.run}. "
                 f"The latest is {named.experiment}/{numbers[-1]}; `expman list` shows them all."
             )
-        return self._open(named.experiment, numbers[-1] if named.run is None else named.run)
+        return self.open(named.experiment, numbers[-1] if named.run is None else named.run)
 
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""
         for number in reversed(self._numbers(experiment)):
             # A listing shows such a run.
             with suppress(files.DamagedError, files.NewerFormatError, OSError):
-                return self._open(experiment, number).spec.output_path
+                return self.open(experiment, number).submitted.output_path
         return None
 
     def _known(self, experiment: str) -> str:
@@ -86,7 +93,7 @@ class Project:
             raise NotFoundError(f"There is no experiment {experiment!r} in {self.root}.{advice}")
         return experiment
 
-    def _open(self, experiment: str, number: int) -> RunFolder:
+    def open(self, experiment: str, number: int) -> RunFolder:
         path = self.store / experiment / str(number)
         try:
             stat = Layout(path).spec_file.stat()
@@ -120,7 +127,7 @@ class Project:
         number = max(files.numbers_in(folder), default=0) + 1
         while not files.claim(staged.path, folder / str(number)):
             number += 1
-        return self._open(experiment, number)
+        return self.open(experiment, number)
 
     def withdraw(self, run: RunFolder) -> None:
         """Remove a run whose submission failed, and whose id nobody was given."""
@@ -129,7 +136,7 @@ class Project:
             run.path.parent.rmdir()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _shared(path: Path, *identity: int) -> RunFolder:
     """Share one object per run, so that its journal is not folded again for each request."""
     return RunFolder(path)

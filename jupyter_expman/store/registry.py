@@ -32,7 +32,7 @@ def remember(run: RunFolder, launch: ev.Launched) -> None:
         bare = replace(
             launch,
             env={},
-            options={},
+            options={name: launch.options[name] for name in launch.options.keys() & {"notify"}},
             profile={k: v for k, v in launch.profile.items() if k != "env"},
         )
         files.write_json(
@@ -82,6 +82,15 @@ def strays() -> dict[str, Stray]:
                 else:
                     found[key] = Stray(run, launch)
     return {key: stray for key, stray in found.items() if stray.launch.name not in placed}
+
+
+def notify_command(run: RunFolder, launch: ev.Launched) -> list[str]:
+    """From the user's own record, as a project can come from anyone."""
+    with logged(f"read what was noted of {run.id}", ExpmanError, OSError):
+        noted = (files.read_json(_folder() / key_of(run)) or {}).get("launch", {})
+        if noted.get("name") == launch.name:
+            return list(noted.get("options", {}).get("notify") or ())
+    return []
 
 
 def knows(run: RunFolder) -> bool:

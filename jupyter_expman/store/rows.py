@@ -68,9 +68,12 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
         )
     else:
         path = run.attempt_file(number, start.attempt, "metrics")
-        so_far = _so_far(run.path, run.spec.uid, number, start.attempt, files.size_of(path))
+        so_far = _so_far(run.path, run.submitted.uid, number, start.attempt, files.size_of(path))
         known = Row(**{**vars(so_far), "status": trial.status})
         known.reason = trial.reason or _pending_request(trial, known)
+    for cell in snapshot.changes.of_trial(number, start.attempt) if trial.result else ():
+        known.returned = {**known.returned, **cell.values}
+        known.warnings = [*known.warnings, *filter(None, [cell.error])]
     known.version, known.drawn = start.version, trial.drawn
     if known.suggested:
         known.drawn = with_notes(trial.drawn, suggested=known.suggested)

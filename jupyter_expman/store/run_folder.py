@@ -23,7 +23,9 @@ from ..model.errors import NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
 from ..model.state import RunState
+from . import changes as stored_changes
 from . import records
+from .changes import Changes
 from .frozen_code import Code
 from .job_folder import JobFolder
 from .layout import Layout, attempt_name
@@ -72,6 +74,7 @@ class Snapshot:
     journal_bytes: int
     damaged: bool
     stamp: str  # as `RunFolder.stamp` gave it
+    changes: Changes
 
     def behind(self) -> dict[int, int]:
         """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
@@ -89,25 +92,45 @@ class RunFolder(Layout):
         self.experiment, self.number = path.parent.name, int(path.name)
         self.id = f"{self.experiment}/{self.number}"
         self.store = path.parent.parent
-        self._tombstone, self._refreshed_file = path / TOMBSTONE, path / "refreshed.json"
+        self._tombstone, self.refreshed_file = path / TOMBSTONE, path / "refreshed.json"
         self._lock = threading.Lock()
         self._folded: RunState | None = None
         self._seen: list[_Segment] = []
         self._good_bytes = 0  # of the last segment
         self._damaged = False
+        self._changes = Changes()
+        self._latest: tuple[RunState, Changes] | None = None
+        self._spec_now: tuple[RunState, Changes, RunSpec] | None = None
 
     @cached_property
-    def spec(self) -> RunSpec:
+    def submitted(self) -> RunSpec:
         return self.read_spec()
+
+    @property
+    def spec(self) -> RunSpec:
+        """As of the last snapshot: with what was added, ranked or noted since the submission."""
+        state, changes = self._latest or (self.snapshot().state, self._changes)
+        made = self._spec_now
+        if made is None or made[0] is not state or made[1] is not changes:
+            made = self._spec_now = state, changes, changes.applied(state.spec_now(self.submitted))
+        return made[2]
+
+    def changes(self) -> Changes:
+        self._changes = stored_changes.read(self.path, self._changes)
+        return self._changes
+
+    def write_run_note(self, text: str) -> None:
+        self._check_exists()
+        stored_changes.write_note(self.path, text)
 
     @cached_property
     def kept(self) -> Layout:
         """Where Download puts outputs, files and checkpoints."""
-        if not self.spec.output_path:
+        if not self.submitted.output_path:
             return self
         # With the uid in its name, it can be no other run's, whatever a project's files say.
-        name = f"{self.number}-{re.sub(r'[^0-9a-f]', '', self.spec.uid)}"
-        return JobFolder(self.store.parent / self.spec.output_path / name)
+        name = f"{self.number}-{re.sub(r'[^0-9a-f]', '', self.submitted.uid)}"
+        return JobFolder(self.store.parent / self.submitted.output_path / name)
 
     def shown(self, path: Path) -> str:
         """Shorten a path that lies in the project."""
@@ -128,10 +151,13 @@ class RunFolder(Layout):
             damaged = self._damaged
         length = sum(size for _, size, _ in seen)
         holds = refreshed.journal_bytes == length
-        verdict = records.decode(refreshed.verdict, self._refreshed_file) if holds else []
+        verdict = records.decode(refreshed.verdict, self.refreshed_file) if holds else []
         state = recorded.after(verdict) if verdict else recorded
-        stamp = self._stamp(seen, refreshed)
-        return Snapshot(state, recorded, verdict, refreshed, chapter, length, damaged, stamp)
+        self._latest = state, (changes := self.changes())
+        stamp = self._stamp(seen, refreshed, changes)
+        return Snapshot(
+            state, recorded, verdict, refreshed, chapter, length, damaged, stamp, changes
+        )
 
     def recorded(self) -> RunState:
         """Return what the journal says, in half the time of a snapshot."""
@@ -142,11 +168,15 @@ class RunFolder(Layout):
     def stamp(self) -> str:
         """Return a text that changes whenever a snapshot's state may, without reading the journal."""
         self._check_exists()
-        return self._stamp(self._segments_now(self.chapters()), self._read_refreshed())
+        return self._stamp(
+            self._segments_now(self.chapters()), self._read_refreshed(), self.changes()
+        )
 
-    def _stamp(self, seen: list[_Segment], refreshed: Refreshed) -> str:
+    def _stamp(self, seen: list[_Segment], refreshed: Refreshed, changes: Changes) -> str:
         verdict = (refreshed.journal_bytes, refreshed.verdict) if refreshed.verdict else None
-        facts = repr([self.spec.uid, [segment[1:] for segment in seen], verdict])
+        facts = repr(
+            [self.submitted.uid, [segment[1:] for segment in seen], verdict, *changes.stamp]
+        )
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
     def _check_exists(self) -> None:
@@ -178,7 +208,7 @@ class RunFolder(Layout):
             state, offset, path = self._folded, self._good_bytes, seen[-1][0]
             scans = [records.scan(files.read(path, offset), path)]
         else:
-            state, offset = RunState(self.spec.size), 0
+            state, offset = RunState(self.submitted.size), 0
             scans = records.scan_journal([path for path, _, _ in seen])
         self._folded = state.after(event for scan in scans for event in scan.events)
         self._seen, self._damaged = seen, any(scan.damaged for scan in scans)
@@ -187,7 +217,7 @@ class RunFolder(Layout):
 
     def _read_refreshed(self) -> Refreshed:
         with logged(f"read the last refresh of {self.id}", files.DamagedError):
-            given = files.read_json(self._refreshed_file) or {}
+            given = files.read_json(self.refreshed_file) or {}
             # What a later release adds here, it can work out again.
             return Refreshed(
                 **{f.name: given[f.name] for f in fields(Refreshed) if f.name in given}
@@ -195,7 +225,7 @@ class RunFolder(Layout):
         return Refreshed()
 
     def write_refreshed(self, refreshed: Refreshed) -> None:
-        files.write_json(self._refreshed_file, asdict(refreshed))
+        files.write_json(self.refreshed_file, asdict(refreshed))
 
     def add_chapter(self, chapter: int, events: list[ev.Event]) -> bool:
         """Record a user's act on a run that has no driver. False if someone else acted first."""
@@ -228,7 +258,7 @@ class RunFolder(Layout):
     def job_folder(self, launch: ev.Launched, transport: Transport) -> JobFolder:
         folder = JobFolder.of(launch, self.store, transport)
         # A project can come from anyone, and must not reach another run's folder or jobs.
-        uid = self.spec.uid
+        uid = self.submitted.uid
         if not folder.path.name.startswith(f"{uid}-") or launch.name.split("-")[1:-1] != [uid]:
             raise files.DamagedError(
                 f"{self.id} names jobs or a job folder that are not its own: {folder}."
@@ -244,12 +274,21 @@ class RunFolder(Layout):
         owner = folder.marker().get("owner")
         try:
             if owner and not self.path.samefile(owner):
-                return Path(owner) if Layout(Path(owner)).read_spec().uid == self.spec.uid else None
+                return (
+                    Path(owner)
+                    if Layout(Path(owner)).read_spec().uid == self.submitted.uid
+                    else None
+                )
         except PermissionError:
             return Path(str(owner))
         except (OSError, files.DamagedError):
             pass  # The project was moved, and its runs moved with it.
         return None
+
+    @property
+    def stop_file(self) -> Path:
+        """Asks a tracked training to stop."""
+        return self.path / "stop"
 
     def mark_downloaded(self, trial: int, attempt: int) -> None:
         files.write(self.path / "downloaded" / f"{trial}.{attempt}", b"")
@@ -277,7 +316,7 @@ class RunFolder(Layout):
         """Empty the folder. A tombstone stays, so that the id is never used again."""
         with logged(f"remove the downloads of {self.id}", files.DamagedError):
             if isinstance(self.kept, JobFolder) and not self.original(self.kept):
-                self.kept.remove(self.spec.uid)
+                self.kept.remove(self.submitted.uid)
         self._tombstone.touch()
         for child in self.path.iterdir():
             if child.name != TOMBSTONE:

@@ -45,6 +45,15 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
     return found
 
 
+def peaks(spec: RunSpec, known: list[Row]) -> list[Column]:
+    """Return the objectives that are not a metric's last value, and so are in no other column."""
+    return [
+        Column(objective.label, "metric", [r.score(objective) for r in known], objective.label)
+        for objective in spec.objectives
+        if objective.statistic != "last" and any(objective.metric in r.logged for r in known)
+    ]
+
+
 def values(spec: RunSpec, known: list[Row]) -> dict[str, list[Scalar]]:
     """Return the whole table, by column."""
     statuses: list[Scalar] = [r.status.value for r in known]

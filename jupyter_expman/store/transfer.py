@@ -13,7 +13,7 @@ from ..model.state import RunState, TrialState
 from ..model.status import Status
 from . import copying
 from .job_folder import JobFolder
-from .layout import FILES, Layout
+from .layout import FILES, LENT, Layout
 from .run_folder import RunFolder
 
 
@@ -131,10 +131,24 @@ def upload_chapters(run: RunFolder, job: JobFolder) -> None:
     _upload(run, job, [run.segment(chapter, 0) for chapter in run.chapters()], replace=True)
 
 
+def upload_added_objects(run: RunFolder, job: JobFolder) -> None:
+    _upload(run, job, [run.added_objects_dir], replace=False)
+
+
+def lend(run: RunFolder, job: JobFolder, places: list[Path]) -> None:
+    """Give another run's job folder some of what was downloaded of this one."""
+    _upload(run.kept, Layout(job.path / LENT, job.transport), places, replace=True)
+
+
 def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     """Give a job folder, which may be new or partly purged, all that the queued trials need."""
     assert state.launch
-    frozen = [run.spec_file, run.objects_file, run.version_dir(state.launch.version)]
+    frozen = [
+        run.spec_file,
+        run.objects_file,
+        run.added_objects_dir,
+        run.version_dir(state.launch.version),
+    ]
     _upload(run, job, [*frozen, run.launch_dir(state.launch.chapter)], replace=True)
     # A trial gets back its downloaded checkpoints and files, with the curves that they continue.
     kept: dict[int, list[Path]] = {}  # by home

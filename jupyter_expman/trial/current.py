@@ -44,7 +44,7 @@ def current_trial() -> Trial:
 
 def writer_for(file: str, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
     """Of a shared trial's ranks, only the first writes."""
-    return _Silent(flags) if order.rank else MetricsWriter(file, continues=continues)
+    return Silent(flags) if order.rank else MetricsWriter(file, continues=continues)
 
 
 def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter:
@@ -90,7 +90,7 @@ def _of_parent() -> Trial:
     return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
 
 
-class _Silent(MetricsWriter):
+class Silent(MetricsWriter):
     def __init__(self, flags: Flags) -> None:
         super().__init__(Path(os.devnull), continues=False)
         self._flags = flags
@@ -106,7 +106,7 @@ class _NoTrial(Trial):
     def __init__(self) -> None:
         flags = Flags()
         super().__init__(
-            JobFolder(Path()), Start(0, 1, 0, None), {}, flags, _Silent(flags), [], RunContext()
+            JobFolder(Path()), Start(0, 1, 0, None), {}, flags, Silent(flags), [], RunContext()
         )
 
     def __bool__(self) -> bool:

@@ -12,7 +12,8 @@ from typing import Any
 from .. import files
 from ..freezing import result_pickles
 from ..link.messages import Start
-from ..model.errors import is_disk_full
+from ..model.errors import ExpmanError, is_disk_full
+from ..model.events import AttemptEnded
 from ..model.spec import Scalar
 from ..store.layout import Layout
 from . import scalars
@@ -125,3 +126,29 @@ def _can_pickle(value: Any, path: Path) -> bool:
             raise
         return False
     return True
+
+
+def from_columns(end: AttemptEnded, id: str) -> Any:
+    """Return an output that has no file."""
+    if end.output == "dropped":
+        raise ExpmanError(f"{id} has no output. {' '.join(end.warnings)}")
+    return {"dict": dict(end.returned), "number": end.returned.get("result")}.get(end.output)
+
+
+def model_in(output: Any, id: str) -> Any:
+    parts = (
+        output.values()
+        if isinstance(output, Mapping)
+        else output
+        if isinstance(output, tuple | list)
+        else [output]
+    )
+    if isinstance(output, Mapping) and "model" in output:
+        return output["model"]
+    models = [part for part in parts if hasattr(part, "forward") or hasattr(part, "predict")]
+    if len(models) != 1:
+        raise ExpmanError(
+            f"The output of {id} holds {len(models) or 'no'} models. Take what you need "
+            "from output(), or return {'model': model}."
+        )
+    return models[0]

@@ -5,15 +5,20 @@ from __future__ import annotations
 import difflib
 import re
 import shlex
+from collections.abc import Iterable, Sequence
 
+from ..model import standings
 from ..model.errors import ExpmanError
-from ..model.spec import Objective
+from ..model.spec import Objective, RunSpec
+from ..model.state import RunState
 from ..model.status import WITH_RESULT
+from ..model.units import plural
 from ..store.rows import Row
 from ..store.run_folder import RunFolder, Snapshot
 
 _LOW_IS_GOOD = re.compile(
-    r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|fid)(\b|_)", re.IGNORECASE
+    r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|cer|bpc|bpb|bpd|fid|mape|ece)(\b|_)",
+    re.IGNORECASE,
 )
 
 
@@ -23,6 +28,20 @@ def best(objective: Objective | None, known: list[Row]) -> Row | None:
     scores = ((r.score(objective), r) for r in known if r.status in WITH_RESULT)
     ranked = [(objective.loss(score), r.number, r) for score, r in scores if score is not None]
     return min(ranked)[2] if ranked else None
+
+
+def scores(objectives: Sequence[Objective], known: Iterable[Row]) -> standings.Scores:
+    return {r.number: [r.score(o) for o in objectives] for r in known if r.status in WITH_RESULT}
+
+
+def front(objectives: Sequence[Objective], known: list[Row]) -> list[Row]:
+    """Return the trials that no other beats in every objective, from the best in the first on."""
+    by_number = {r.number: r for r in known}
+    return [by_number[n] for n in standings.front(objectives, scores(objectives, known))]
+
+
+def lead(spec: RunSpec, state: RunState, known: Iterable[Row]) -> standings.Lead | None:
+    return standings.lead(spec, state, scores(spec.objectives, known))
 
 
 def ranked(objective: Objective | None, known: list[Row]) -> list[Row]:
@@ -43,14 +62,14 @@ def is_better_low(metric: str, objective: Objective | None) -> bool:
 
 
 def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:
-    objective = run.spec.objective
+    objectives = run.spec.objectives
+    objective = next((o for o in objectives if not best(o, known)), run.spec.objective)
     finished = [r for r in known if r.status in WITH_RESULT]
     names = list(dict.fromkeys(name for r in finished for name in r.metrics))
     if objective is None:
         example = names[0] if names else "accuracy"
         return ExpmanError(
-            f"{run.id} has no objective, so no trial is best. Submit with --maximize {example} "
-            f"or --minimize; or choose now, {_by_hand(run, example)}."
+            f"{run.id} has no objective, so no trial is best. Give it one, {_by_ranking(run, example, None)}."
         )
     if not finished and snapshot.state.live:
         return ExpmanError(
@@ -67,11 +86,24 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
     meant = next(iter(difflib.get_close_matches(objective.metric, names, cutoff=0)), None)
     return ExpmanError(
         f"No finished trial of {run.id} logged or returned its objective {objective.not_among(names)}"
-        + (f" Its results are whole: choose the best {_by_hand(run, meant)}." if meant else "")
+        + (
+            f" Its results are whole: rank them again, {_by_ranking(run, meant, objective)}."
+            if meant
+            else ""
+        )
     )
 
 
-def _by_hand(run: RunFolder, metric: str) -> str:
-    objective = run.spec.objective
+def _by_ranking(run: RunFolder, metric: str, objective: Objective | None) -> str:
     is_low = not objective.maximize if objective else is_better_low(metric, None)
-    return f"as in run.trials[run.table()[{metric!r}].{'idxmin' if is_low else 'idxmax'}()]"
+    way = "minimize" if is_low else "maximize"
+    return f"as with run.rank({way}={metric!r}), or `expman rank {shlex.quote(run.id)} --{way} {shlex.quote(metric)}`"
+
+
+def how_to_choose(run: RunFolder, known: list[Row]) -> ExpmanError:
+    one, other = run.spec.objectives
+    return ExpmanError(
+        f"{run.id} has two objectives, so no one trial is best. pareto() has the {plural(len(front([one, other], known)), 'trial')} "
+        f"that no other beats in both {one.label} and {other.label}. Choose one of them, as in "
+        f"run.trials[run.pareto().index[0]]; or keep one objective, {_by_ranking(run, one.metric, one)}."
+    )

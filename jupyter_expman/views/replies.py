@@ -2,78 +2,68 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from typing import Any, Literal, NamedTuple, cast
-from weakref import WeakKeyDictionary
+from typing import Any, Literal, cast
 
 from ..clusters.schedulers import SCHEDULERS
 from ..clusters.schedulers.batch import BatchScheduler
 from ..manager import guards, profiles, run_again
 from ..manager.cluster_check import Check
 from ..manager.jobs_list import Holding
-from ..model.spec import Objective
-from ..model.state import RunState, TrialState
+from ..model.state import TrialState
 from ..model.status import LIVE, Cause, Status
-from ..model.units import format_duration, format_value
+from ..model.units import format_duration
 from ..parameters import grid
 from ..store import rows, table
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking, search_progress, seeds, summary
+from . import ranking, run_list, search_progress, seeds, summary
 from . import reply_types as rt
 from .reply_types import wire
 
 
-class _Best(NamedTuple):
-    objective: Objective
-    loss: float
-    text: str
-    trial_id: str
-
-
-_bests: WeakKeyDictionary[RunState, _Best | None] = WeakKeyDictionary()  # a state never changes
-
-
 def runs(project: Project) -> rt.Runs:
-    experiments = [_experiment(project, name) for name in project.experiments()]
+    by_name = itertools.groupby(run_list.listed(project), key=lambda one: one.experiment)
+    experiments = [_experiment(project, name, list(own)) for name, own in by_name]
     return {"project": project.root.name, "experiments": experiments}
 
 
-def _experiment(project: Project, name: str) -> rt.Experiment:
-    listed: list[rt.ListedRun | rt.UnreadableRun] = []
-    bests: list[_Best] = []
-    output_path = ""
-    for run in project.runs(name):
-        try:
-            output_path, snapshot = run.spec.output_path, run.snapshot()
-            best = _best(run, snapshot)
-            listed.append({**_heading(run, snapshot), "best": best.text if best else None})
-            bests += [best] if best else []
-        except Exception as error:  # whatever is wrong with one run, the others are listed
-            why = summary.why_unreadable(run, error)
-            listed.append({"id": run.id, "experiment": run.experiment, "unreadable": why})
+def _experiment(project: Project, name: str, own: list[run_list.Listed]) -> rt.Experiment:
+    leads = [(one, one.lead) for one in own if one.lead and one.lead.loss is not None]
     # Only runs with the latest one's objective can be compared with it.
-    alike = (best for best in bests if best.objective == bests[-1].objective)
-    winner = min(alike, key=lambda best: best.loss, default=None)
+    alike = (pair for pair in leads if pair[0].objective == leads[-1][0].objective)
+    best = None
+    if winner := min(alike, key=lambda pair: pair[1].loss or 0, default=None):
+        one, lead = winner
+        best = f"{lead.short} ({one.id}{'' if lead.trials[1:] else f':{lead.trials[0]}'})"
+    output_path = next((one.output_path for one in reversed(own) if not one.unreadable), "")
     return {
         "name": name,
         "output_path": output_path or f"{project.store.name}/{name}",
-        "best": f"{winner.text} ({winner.trial_id})" if winner else None,
-        "runs": listed,
+        "best": best,
+        "runs": [_listed(project, one) for one in own],
     }
 
 
-def _best(run: RunFolder, snapshot: Snapshot) -> _Best | None:
-    state, objective = snapshot.state, run.spec.objective
-    if objective and state not in _bests:
-        ended = (n for n, trial in enumerate(state.trials) if trial.result)
-        found = None
-        if row := ranking.best(objective, [rows.row(run, snapshot, number) for number in ended]):
-            score = row.score(objective)
-            text = f"{objective.label} {format_value(score)}"
-            found = _Best(objective, objective.loss(score or 0), text, f"{run.id}:{row.number}")
-        _bests[state] = found
-    return _bests.get(state)
+def _listed(project: Project, one: run_list.Listed) -> rt.ListedRun | rt.UnreadableRun:
+    if one.unreadable:
+        return {"id": one.id, "experiment": one.experiment, "unreadable": one.unreadable}
+    is_live = one.status in LIVE
+    return {
+        "id": one.id,
+        "uid": one.uid,
+        "experiment": one.experiment,
+        "created": one.created,
+        "status": one.status,
+        "size": one.size,
+        "time_limit": _time_limit(project.open(one.experiment, one.number).snapshot())
+        if is_live
+        else None,
+        "counts": dict(one.counts),
+        "refreshed_at": one.refreshed_at,
+        "best": one.lead.short if one.lead else None,
+    }
 
 
 def _heading(run: RunFolder, snapshot: Snapshot) -> rt.RunHeading:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from ..model.spec import Objective, RunSpec, Scalar, shown
+from ..model import standings
+from ..model.spec import Objective, RunSpec, Scalar
+from ..model.standings import SEED, Spread, groups, repeated
 from ..model.state import RunState
 from ..model.status import WITH_RESULT, Status
-from ..model.units import format_value, plural
 from ..store.rows import Row
 from ..store.table import Column
+from . import ranking
 from . import reply_types as rt
 from .reply_types import wire
 
-SEED = "seed"
+__all__ = ["SEED", "Spread", "groups", "repeated"]  # which the views take from here
+
 DRAWN_GROUPS = 8
 
 # A group has the first of these that any of its trials has, so that no pruned seed goes unseen.
@@ -23,49 +24,6 @@ _STATUSES = (
     *(Status.RUNNING, Status.QUEUED, Status.STOPPED, Status.COMPLETE),
     *(Status.ERROR, Status.INTERRUPTED, Status.CANCELED),
 )
-
-
-class Spread(NamedTuple):
-    mean: float
-    deviation: float  # of the sample; NaN for one value
-    n: int
-
-    @classmethod
-    def of(cls, values: Iterable[Scalar]) -> Spread:
-        """Only finite numbers count."""
-        finite = [v for v in values if isinstance(v, int | float) and abs(v) < 1e308]
-        if not (n := len(finite)):
-            return cls(math.nan, math.nan, 0)
-        mean = finite[0] if len(set(finite)) == 1 else math.fsum(v / n for v in finite)
-        deviation = math.hypot(*(v - mean for v in finite)) / math.sqrt(n - 1 or math.nan)
-        return cls(float(mean), deviation, n)
-
-    def text(self) -> str:
-        """Give both to the deviation's second digit where that is short, as the view does."""
-        if self.n < 2:
-            return format_value(self.mean)
-        if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:
-            decimals = max(0, 1 - math.floor(math.log10(self.deviation)))
-            return f"{self.mean:.{decimals}f} ± {self.deviation:.{decimals}f}"
-        return f"{format_value(self.mean)} ± {self.deviation:.2g}"
-
-
-def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> list[list[int]]:
-    """Return the trials that are alike in all other parameters. A discarded one is in no group."""
-    others = [name for name in spec.swept if name not in over]
-    found: dict[tuple[str, ...], list[int]] = {}
-    for number, trial in enumerate(state.trials):
-        if trial.status is not Status.DISCARDED:
-            params = spec.params(number, trial.drawn)
-            key = tuple(repr(shown(params[name])) if name in params else "" for name in others)
-            found.setdefault(key, []).append(number)
-    return list(found.values())
-
-
-def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:
-    """Return the groups over the seed, or none if no setting has several seeds."""
-    found = groups(spec, state) if SEED in spec.swept else []
-    return found if any(len(group) > 1 for group in found) else []
 
 
 def counted(group: list[int], known: list[Row]) -> list[Row]:
@@ -91,34 +49,18 @@ def ranked(
     objective: Objective | None, found: list[list[int]], known: list[Row]
 ) -> list[tuple[list[int], Spread]]:
     """Return each group with its objective, the best mean first and those with none last."""
-    scored = [
-        (group, Spread.of(r.score(objective) for r in counted(group, known) if objective))
-        for group in found
-    ]
-    return sorted(
-        scored,
-        key=lambda pair: objective.loss(pair[1].mean) if objective and pair[1].n else math.inf,
-    )
+    scores = ranking.scores([objective] if objective else [], known)
+    return standings.ranked_settings(objective, found, scores)
 
 
 def label(spec: RunSpec, known: Row) -> str:
-    """Name a group by the parameters that set it apart."""
-    params = spec.params(known.number, known.drawn)
-    names = (name for name in spec.swept if name != SEED and name in params)
-    return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
+    return standings.label(spec, known.number, known.drawn)
 
 
-def best_mean(spec: RunSpec, state: RunState, known: list[Row]) -> str:
-    """Word which group is best, if one is."""
-    order = ranked(spec.objective, repeated(spec, state), known)
-    if not (spec.objective and order and order[0][1].n):
-        return ""
-    group, score = order[0]
-    settings = label(spec, known[group[0]])
-    return (
-        f"★ {'Best mean' if settings else 'Mean'}: {spec.objective.label} = {score.text()} "
-        f"over {plural(score.n, 'seed')}{settings and f', at {settings}'}."
-    )
+def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
+    """Word what leads the run, if anything does."""
+    found = ranking.lead(spec, state, known)
+    return found.text if found else ""
 
 
 def worth_drawing(order: list[list[int]], known: list[Row]) -> list[list[int]]:

@@ -26,15 +26,21 @@ class Still:
     def of(cls, run: RunFolder, limit: int | None = MAX_ROWS) -> Still:
         snapshot = run.snapshot()
         state, known = snapshot.state, rows.rows(run, snapshot)
-        best = ranking.best(run.spec.objective, known)
-        columns = table.columns(run.spec, known)
+        lead = ranking.lead(run.spec, state, known)
+        starred = set(lead.trials if lead else ())
+        columns = [*table.columns(run.spec, known), *table.peaks(run.spec, known)]
         # Where not all fit, the best and the failed are among those shown.
-        shown = sorted(known, key=lambda r: (r is not best, r.status not in FAILED))[:limit]
+        shown = sorted(known, key=lambda r: (r.number not in starred, r.status not in FAILED))[
+            :limit
+        ]
         cells = [["trial", "status", *(column.name for column in columns)]]
         for r in sorted(shown, key=lambda r: r.number):
             texts = [_text(column, r.number) for column in columns]
-            cells.append([f"{r.number}{' ★' if r is best else ''}", str(r.status), *texts])
+            cells.append(
+                [f"{r.number}{' ★' if r.number in starred else ''}", str(r.status), *texts]
+            )
         notes = [
+            run.spec.note and f"Note: {run.spec.note}",
             summary.reason(snapshot),
             *summary.problems(run, snapshot, known),
             *summary.remarks(known),
@@ -44,13 +50,20 @@ class Still:
             notes.append(
                 f"{len(known) - len(shown):,} more trials are in expman.get({run.id!r}).table()."
             )
-        if best and (objective := run.spec.objective):
-            score = format_value(best.score(objective))
-            notes.append(f"★ Best: trial {best.number}, with {objective.label} = {score}.")
-        notes.append(seeds.best_mean(run.spec, state, known))
+        if lead:
+            notes.append(lead.text)
+        objective = run.spec.objective
+        if lead and lead.loss is not None and objective and seeds.repeated(run.spec, state):
+            if best := ranking.best(objective, known):
+                notes.append(
+                    f"The best single trial is {best.number}, with {format_value(best.score(objective))}."
+                )
         if state.live:
             notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
-        return cls(summary.headline(run, state), cells, [note for note in notes if note])
+        title = ", ".join(
+            filter(None, [summary.headline(run, state), summary.time_needed(snapshot, known)])
+        )
+        return cls(title, cells, [note for note in notes if note])
 
     def text(self) -> str:
         return "\n".join([self.title, *[aligned(self.cells)] * (len(self.cells) > 1), *self.notes])

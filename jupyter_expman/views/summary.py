@@ -16,10 +16,10 @@ from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, RESUMABLE, WITH_RESULT, Status
 from ..model.units import format_duration, format_size, plural
-from ..store import rows
+from ..store import evaluations, rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking, seeds
+from . import ranking, seeds, time_left
 
 DRAWN_TRIALS = 20
 _READ_FOR_A_PATTERN = 50_000  # characters, from the end of a log
@@ -92,13 +92,23 @@ def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[
         *filter(None, [snapshot.refreshed.error, note]),
         *lasting_problems(run, snapshot, known),
         *filter(None, [how_to_get_metrics(run, snapshot, known)]),
+        *(
+            f"{one.id} is evaluating it. Its scores come with a refresh."
+            for one in evaluations.live(run, snapshot.changes)
+        ),
     ]
 
 
 def how_to_get_metrics(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> str:
     """Say so if whole trials gave no metric and no output, with a pattern for what they printed."""
     ends = [t.result for t in snapshot.state.trials if t.result and t.status is Status.COMPLETE]
-    if not ends or run.spec.parse or any(r.logged or r.returned or r.info for r in known):
+    is_tracked = snapshot.state.launch and snapshot.state.launch.is_tracked
+    if (
+        not ends
+        or is_tracked
+        or run.spec.parse
+        or any(r.logged or r.returned or r.info for r in known)
+    ):
         return ""
     printed = read_log(run, ends[0].trial, ends[0].attempt)[-_READ_FOR_A_PATTERN:]
     if offer := patterns.made_from(redacted(printed)):
@@ -122,14 +132,17 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
         found += filter(
             None, [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), known)]
         )
-    objective = run.spec.objective
-    if (
-        objective
-        and any(r.status in WITH_RESULT for r in known)
-        and not ranking.best(objective, known)
-    ):
-        found = [text for text in found if not text.startswith(UNSEEN)]  # which this repeats
-        found.append(str(ranking.why_no_best(run, snapshot, known)))
+    found += snapshot.changes.warnings
+    found += [
+        f"{one.run} could not evaluate it. {one.refusal}"
+        for one in snapshot.changes.evaluations[-1:]
+        if one.refusal
+    ]
+    if any(r.status in WITH_RESULT for r in known):
+        # This says the same in more detail, and goes once the run is ranked by a metric that it has.
+        found = [text for text in found if not text.startswith(UNSEEN)]
+        if not all(ranking.best(objective, known) for objective in run.spec.objectives):
+            found.append(str(ranking.why_no_best(run, snapshot, known)))
     return found
 
 
@@ -212,8 +225,21 @@ def holding(held: Holding) -> str:
     return f"{held.cluster}: {', '.join(jobs) or 'no job'}; {format_size(held.size)}"
 
 
+def time_needed(snapshot: Snapshot, known: list[rows.Row]) -> str:
+    shares = {
+        r.number: min(1.0, r.progress[0] / r.progress[1])
+        for r in known
+        if r.progress and r.progress[1] > 0
+    }
+    return time_left.text(time_left.seconds(snapshot.state, snapshot.refreshed.time, shares))
+
+
 def after_errors(run: RunFolder, state: RunState) -> str:
-    if state.live or not (numbers := state.failed_by_code()):
+    if (
+        state.live
+        or (state.launch and state.launch.is_tracked)
+        or not (numbers := state.failed_by_code())
+    ):
         return ""
     first = shlex.quote(f"{run.id}:{numbers[0]}")
     return (

@@ -20,6 +20,7 @@ from ..link.messages import Start
 from ..log import logged
 from ..model import clock
 from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
+from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
@@ -77,9 +78,12 @@ class _Attempt:
         file = work.folder.in_trial(start.trial, f"{start.attempt}.metrics")
         self._writer = current.writer_for(file, start, flags, continues=bool(stamp))
         run = preloaded.context
-        if spec.prune and spec.objective and start.rank == 0:
-            pruner = Pruner(work.folder, spec.prune, spec.objective, work.manifest, start, flags)
-            run = run._replace(pruner=pruner)
+        if start.objective:
+            run = run._replace(objective=(objective := Objective(**start.objective)).metric)
+            if spec.prune and start.rank == 0:
+                run = run._replace(
+                    pruner=Pruner(work.folder, spec.prune, objective, work.manifest, start, flags)
+                )
         # A module may ask for the trial as it is imported, before its parameters can be loaded.
         self._trial = Trial(work.folder, start, {}, flags, self._writer, self._warnings, run)
 

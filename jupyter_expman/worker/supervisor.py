@@ -17,6 +17,7 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import lost_writes
 from ..model.secrets import redacted
+from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
 from ..trial import current, staging
 from ..trial.stop_flags import Stop
@@ -57,10 +58,11 @@ class Supervisor:
         self._guest = current.guest_writer(work.folder, order, self._flags)
         self._health = HealthMonitor(work, order, self._flags, self._guest, log.write, attempt.run)
         self._curves = OtherCurves(work, order, self._guest)
-        spec = work.spec
         self._watch = None
-        if spec.prune and spec.objective and not order.rank:
-            self._watch = CurveWatch(work.folder, spec.prune, spec.objective, order)
+        if work.spec.prune and order.objective and not order.rank:
+            self._watch = CurveWatch(
+                work.folder, work.spec.prune, Objective(**order.objective), order
+            )
         self._writes = Writes(work.folder.path, work.launch.workdir, is_shared=order.ranks > 1)
         self._end: ev.AttemptEnded | None = None
         self._fields: exit_status.Fields = {}  # of its report

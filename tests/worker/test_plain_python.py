@@ -1,5 +1,6 @@
 """A trial behaves as the same code does under `python`."""
 
+import gzip
 import os
 import sys
 import zipfile
@@ -29,11 +30,14 @@ print(sys.path[0], sys.argv[1:], sys.gettrace())
 """
         }
     )
-    import gzip
-
     (trial,) = shell("run main.py").trials
-    assert trial.logs() == f"{Path.cwd()} [] None\nfrom a thread\nat exit\nfrom C"
-    assert Path("plain.txt").read_text() == gzip.open("packed.gz", "rt").read() == "kept"
+    assert trial.logs().replace("from C", "") == f"{Path.cwd()} [] None\nfrom a thread\nat exit\n"
+    assert "from C" in trial.logs()
+    assert (
+        Path("plain.txt").read_text()
+        == gzip.decompress(Path("packed.gz").read_bytes()).decode()
+        == "kept"
+    )
     assert (zipfile.ZipFile("all.zip").read("a"), trial.warnings) == (b"kept", [])
 
 

@@ -152,7 +152,7 @@ def _origins(sheet: Sheet, callee: Callee, runs: Runs, numbers: list[Any]) -> It
     for run in runs():
         with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
             if shared := len(run.spec.grid.keys() & sheet.columns.keys()):
-                related.append((shared, run.spec.created, run))
+                related.append((shared, run.submitted.created, run))
     for *_, run in sorted(related, key=lambda found: found[:2], reverse=True)[:_RUNS_COMPARED]:
         with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
             origin = _Origin(run, sheet, numbers)

@@ -1,0 +1,117 @@
+"""The commands that build on a run: `extend`, `evaluate`, `rank`, `pareto` and `note`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ..api.run import Run
+from ..api.trial_result import TrialResult
+from ..manager.options import LaunchOptions, declared
+from ..model.terminal import say
+from ..parameters import values
+from . import lookup
+from .console import Console, pass_console
+from .lookup import run_or_trial, whole_run
+from .run_resume import Starting, click_option, keywords, with_table
+
+_WHERE_TO_RUN = [
+    option for option in declared(LaunchOptions) if option.name not in ("max_trials", "max_time")
+]
+
+
+@click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "include"])
+@click.argument("id", metavar="RUN")
+@click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
+@click.option("--top", type=int, metavar="N", help="Extend only this many of the best settings.")
+@click.option(
+    "--params",
+    "table",
+    metavar="FILE",
+    help="Add the rows of a CSV or Excel file, or of a notebook's $table.",
+)
+@pass_console
+def extend(
+    console: Console,
+    /,
+    id: str,
+    params: tuple[str, ...],
+    top: int | None,
+    table: str | None,
+    **options: Any,
+) -> Run:
+    """Add values, seeds or rows to a run. Only what it lacks is run.
+
+    \b
+    Examples:
+      expman extend digits/3 lr=3e-2,1e-1
+      expman extend digits/3 seed=0..4 --top 3
+    """
+    added = with_table(values.parse_params(params, console.namespace), table, console)
+    return Run(whole_run(id)).extend(added, top=top, **keywords(options, console))
+
+
+@click.command(cls=Starting, params=[*map(click_option, _WHERE_TO_RUN)])
+@click.argument("id", metavar="RUN")
+@click.argument("function")
+@pass_console
+def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run:
+    """Call a function on each finished trial, and keep its scalars as new columns.
+
+    \b
+    Examples:
+      %expman evaluate digits/3 test_scores
+      expman evaluate digits/3 scoring.py:test_scores --cluster slurm
+    """
+    return Run(whole_run(id)).evaluate(
+        lookup.find(function, console.namespace), **keywords(options, console)
+    )
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+@click.option(
+    "--maximize", metavar="METRIC", help="Higher is better. METRIC:max ranks by its peak."
+)
+@click.option("--minimize", metavar="METRIC", help="Lower is better.")
+def rank(id: str, maximize: str | None, minimize: str | None) -> None:
+    """Change or set a run's objective. With both options it has two.
+
+    \b
+    Examples:
+      expman rank digits/3 --minimize val_loss:min
+      expman rank digits/3 --maximize accuracy --minimize size
+    """
+    Run(whole_run(id)).rank(maximize=maximize, minimize=minimize)
+
+
+@click.command()
+@click.argument("id", metavar="RUN")
+def pareto(id: str) -> None:
+    """Show the trials that no other beats in both objectives.
+
+    \b
+    Example:
+      expman pareto digits/3
+    """
+    say(Run(whole_run(id)).pareto().to_string())
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text", required=False)
+def note(id: str, text: str | None) -> None:
+    """Show or change the note on a run or a trial.
+
+    \b
+    Examples:
+      expman note digits/3 "for the paper"
+      expman note digits/3:7
+    """
+    run, trial = run_or_trial(id)
+    noted = Run(run) if trial is None else TrialResult(run, trial)
+    if text is None:
+        say(noted.note)
+    else:
+        noted.note = text

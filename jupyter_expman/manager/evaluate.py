@@ -1,0 +1,201 @@
+"""Scores a run's finished trials with a new function. That is a run of its own, with one trial for each."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..clusters import profiles, schedulers
+from ..freezing import freeze
+from ..model import events as ev
+from ..model.errors import ExpmanError, explaining
+from ..model.manifest import Manifest
+from ..model.names import MAX_NAME_BYTES
+from ..model.spec import readable
+from ..model.status import Cause
+from ..store import changes, evaluations, rows, table, transfer
+from ..store.job_folder import JobFolder
+from ..store.project import Project
+from ..store.run_folder import RunFolder, Snapshot
+from ..trial import finished
+from . import cleanup, download, guards, submit
+from .options import LaunchOptions, Resources, check
+from .refresh import refresh
+
+_OF_OUTPUT = (
+    "attempt",
+    "status",
+    "output",
+    "output_has_code",
+    "python_version",
+    "returned",
+    "warnings",
+)
+
+
+class Begun(NamedTuple):
+    run: RunFolder | None  # None if nothing is missing
+    missing: int
+    done: int  # before, or by a run that is still going
+
+
+def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]) -> Begun:
+    """Submit what is missing."""
+    options = check(LaunchOptions, given)
+    name = _checked_name(function)
+    with explaining(f"evaluate {run.id}"):
+        snapshot = refresh(run)
+        # A trial that was ended by pruning has no output.
+        ended = {
+            number: end
+            for number, trial in enumerate(snapshot.state.trials)
+            if (end := trial.result) and not (end.cause == Cause.PRUNED and end.output == "none")
+        }
+        if not ended:
+            raise ExpmanError(
+                f"No trial of {run.id} is complete or stopped, so there is nothing to evaluate yet."
+            )
+        alone = functools.partial(finished.score, function, name, {}, ())
+        fingerprint = freeze.freeze(
+            alone, {evaluations.SCORED: [0]}, [], options.include
+        ).manifest.fingerprint
+        missing = _missing(run, snapshot, ended, fingerprint)
+        if not missing:
+            return Begun(None, 0, len(ended))
+        scoring = _submit(
+            run, snapshot, function, missing, _options(run, snapshot, options), fingerprint
+        )
+        evaluations.hand_over(scoring, scoring.snapshot().state)
+    return Begun(scoring, len(missing), len(ended) - len(missing))
+
+
+def _checked_name(function: Callable[..., Any]) -> str:
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        raise ExpmanError(
+            "evaluate needs a function of one argument, the finished trial, as in "
+            "lambda t: {'test_acc': score(t.model())}."
+        ) from None
+    return "evaluated" if (name := freeze.name_of(function)) == "lambda" else name
+
+
+def _missing(
+    run: RunFolder, snapshot: Snapshot, ended: dict[int, ev.AttemptEnded], fingerprint: str
+) -> dict[int, ev.AttemptEnded]:
+    known, going = snapshot.changes, {one.id for one in evaluations.live(run, snapshot.changes)}
+    done = {
+        (n, cell.attempt) for n, cell in known.cells.get(fingerprint, {}).items() if not cell.error
+    }
+    for one in known.evaluations:
+        if one.run in going and fingerprint and one.fingerprint == fingerprint:
+            done |= {(int(number), attempt) for number, attempt in one.attempts.items()}
+    return {number: end for number, end in ended.items() if (number, end.attempt) not in done}
+
+
+def _options(run: RunFolder, snapshot: Snapshot, options: LaunchOptions) -> dict[str, Any]:
+    """On the run's own cluster it has the run's resources. What is behind SSH is scored there."""
+    last, given = guards.launch_of(run, snapshot.state), options.given(LaunchOptions)
+    if not options.cluster and "ssh" in last.profile and not snapshot.state.cleaned:
+        given = {"cluster": last.cluster, "mode": "simultaneous", **given}
+    if given.get("cluster", schedulers.DEFAULT.name) != last.cluster:
+        return given
+    inherited = [*Resources.model_fields, *["pool"] * (last.ranks == 1)]
+    return {**{name: last.options[name] for name in inherited if name in last.options}, **given}
+
+
+def _submit(
+    run: RunFolder,
+    snapshot: Snapshot,
+    function: Callable[..., Any],
+    missing: dict[int, ev.AttemptEnded],
+    options: dict[str, Any],
+    fingerprint: str,
+) -> RunFolder:
+    project, name, known = (
+        Project(run.store.parent),
+        _checked_name(function),
+        rows.rows(run, snapshot),
+    )
+    host = profiles.resolve(options.get("cluster") or schedulers.DEFAULT.name, project.root, {}).ssh
+    places, lent = _places(run, snapshot, missing, host)
+    manifest_of: Callable[[int], Manifest] = functools.cache(run.manifest)
+    sources = {
+        number: finished.Source(
+            f"{run.id}:{number}",
+            run.spec.assembled(
+                {n: readable(v) for n, v in run.spec.params(number, known[number].drawn).items()}
+            ),
+            known[number].metrics,
+            run.spec.trial_seed(number, known[number].drawn),
+            {field: getattr(end, field) for field in _OF_OUTPUT},
+            manifest_of(known[number].version or 1),
+            *places[number],
+        )
+        for number, end in missing.items()
+    }
+    own = rows.rows(run, replace(snapshot, changes=changes.Changes()))
+    taken = {"status", "trial", *(column.key for column in table.columns(run.spec, own))}
+    experiment = (
+        run.experiment.encode()[: MAX_NAME_BYTES - 20].decode(errors="ignore") + ".evaluate"
+    )
+    prepared = submit.prepare(
+        project,
+        functools.partial(finished.score, function, name, sources, taken),
+        {evaluations.SCORED: list(missing)},
+        {**options, "experiment": experiment, "note": f"Evaluates {run.id} with {name}."},
+    )
+    about: dict[str, Any] = {
+        "run": run.id,
+        "uid": run.submitted.uid,
+        "name": name,
+        "fingerprint": fingerprint,
+    }
+    about |= {"attempts": {str(number): end.attempt for number, end in missing.items()}}
+
+    def supply(folder: JobFolder) -> None:
+        transfer.lend(run, folder, lent)
+
+    return submit.submit(
+        project,
+        replace(
+            prepared,
+            spec=replace(prepared.spec, evaluates=about),
+            planned=replace(prepared.planned, supply=supply if lent else None),
+        ),
+    )
+
+
+def _places(
+    run: RunFolder, snapshot: Snapshot, missing: dict[int, ev.AttemptEnded], host: str | None
+) -> tuple[dict[int, tuple[str, str]], list[Path]]:
+    """Return where a job on this host finds each trial's output and files, and what it must be lent."""
+    last = guards.launch_of(run, snapshot.state)
+    folder = guards.folder_of(run, last)
+    is_there = not snapshot.state.cleaned and folder.exists()
+    if is_there and last.profile.get("ssh") == host:
+        homes = folder.homes()
+        return {
+            n: (folder.path.as_posix(), folder.home(homes.get(n, 0)).path.as_posix())
+            for n in missing
+        }, []
+    if is_there:  # the two machines meet only here
+        for kind in ("output", "file"):
+            download.download(run, list(missing), kind=kind)
+    if not host:
+        return dict.fromkeys(missing, (str(run.kept.path), str(run.kept.path))), []
+    lent = [run.kept.attempt_file(n, end.attempt, "output") for n, end in missing.items()]
+    return dict.fromkeys(missing, ("", "")), [*lent, *map(run.kept.files_dir, missing)]
+
+
+def check_kept(run: RunFolder, scoring: RunFolder) -> None:
+    """After a wait: if a name was taken, leave no trace of the evaluation, and raise."""
+    uid = scoring.submitted.uid
+    if refusal := next((one.refusal for one in run.changes().evaluations if one.uid == uid), ""):
+        cleanup.delete(scoring)
+        changes.forget_evaluation(run.path, uid)
+        raise ExpmanError(f"{run.id} was not evaluated. {refusal}")

@@ -1,0 +1,288 @@
+"""Adds trials to a run that has ended or is live."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .. import files
+from ..freezing import argument_checks, argument_reading
+from ..freezing.capture import Capture
+from ..model import events as ev
+from ..model import standings
+from ..model.errors import ExpmanError, explaining, suggest
+from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.spec import MAX_TRIALS, Drawn, Param, RunSpec, readable, setting_key, value_key
+from ..model.state import RunState
+from ..model.status import Status
+from ..model.units import plural
+from ..parameters import grid, labels, values
+from ..parameters.tables.sheet import Callee
+from ..parameters.where import Where
+from ..store import rows, transfer
+from ..store.project import Project
+from ..store.run_folder import RunFolder, Snapshot
+from . import control, guards
+from .options import LaunchOptions, check
+from .refresh import refresh
+from .resume import relaunch
+from .wait import wait_until
+
+
+class Extended(NamedTuple):
+    added: range  # the new trials' numbers
+    asked: int = 0  # how many trials the call names, new or not
+    left_out: int = 0  # by `where`
+    is_launched: bool = False  # the run had ended
+    is_waiting: bool = False  # for a driver to read it; `added` then has only the right length
+    is_repeat: bool = False
+
+
+def extend_typed(run: RunFolder, typed: Mapping[str, str], top: int | None) -> Extended:
+    """For a form. Nothing is pickled, and the caller does not wait for the trials."""
+    settings = [f"{name}={text}" for name, text in typed.items() if text.strip()]
+    return extend(run, values.parse_params(settings, None), top, {})
+
+
+def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any]) -> Extended:
+    changes = check(LaunchOptions, given)
+    if top is not None and (isinstance(top, bool) or not isinstance(top, int) or top < 1):
+        raise ExpmanError(
+            f"top={top!r} is wrong. Give how many of the best settings to extend, such as 3."
+        )
+    with explaining(f"extend {run.id}"):
+        snapshot = refresh(run, verify=not run.snapshot().state.live)
+        guards.check_not_tracked(run, snapshot.state, "extended")
+        plan = _Plan(run, snapshot, params, top)
+        if plan.key in snapshot.state.extensions:
+            return Extended(range(0), is_repeat=True)
+        request = plan.request()
+        told = Extended(range(0), len(request.trials), plan.left_out)
+        while request.request not in (state := snapshot.state).requests:
+            if not (new := state.only_new(run.submitted, request)).trials:
+                return told
+            if (size := len(state.trials) + len(new.trials)) > MAX_TRIALS:
+                raise _too_many(run, size)
+            numbers = range(len(state.trials), size)
+            if state.live:
+                _check_live(run, state, changes)
+                plan.store_objects()
+                snapshot = _ask_driver(run, state, request)
+                if snapshot.state.live and request.request not in snapshot.state.requests:
+                    return told._replace(added=numbers, is_waiting=True)
+                continue
+            plan.store_objects()
+            if relaunch(run, snapshot, new, changes):
+                return told._replace(added=numbers, is_launched=True)
+            snapshot = refresh(run)  # someone else acted first
+        done = next(
+            e
+            for e in run.read_events()
+            if isinstance(e, ev.Extended) and e.request == request.request
+        )
+        return told._replace(added=range(done.first or 0, (done.first or 0) + len(done.trials)))
+
+
+def _too_many(run: RunFolder, size: int) -> ExpmanError:
+    return ExpmanError(
+        f"{run.id} would have {size:,} trials, and a run holds at most {MAX_TRIALS:,}. Add fewer values, or give `top`."
+    )
+
+
+def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None:
+    if not guards.launch_of(run, state).per_job:
+        why = "was started by an earlier version of jupyter-expman"
+    elif state.asked or state.is_in_epilogue:
+        why = "is just ending"
+    elif names := changes.given(LaunchOptions):
+        why = f"is live, so its {', '.join(names)} cannot change here"
+    else:
+        return
+    raise ExpmanError(f"{run.id} {why}. Wait for it to end, then extend it.")
+
+
+def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended) -> Snapshot:
+    launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
+    transfer.upload_added_objects(run, folder)
+    folder.send_request(launch.chapter, request)
+    return wait_until(
+        run,
+        lambda now: request.request in now.state.requests or not now.state.live,
+        control.ANSWER_S if control.has_driver(state, launch) else 0,
+    )
+
+
+class _Plan:
+    """The trials that a call names: each of its rows, with the run's values of the other parameters."""
+
+    def __init__(self, run: RunFolder, snapshot: Snapshot, params: Any, top: int | None) -> None:
+        self._run, self._snapshot, self._spec, self._top = run, snapshot, run.spec, top
+        self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
+        self._callee = Callee.frozen(self._manifest.name, self._manifest.parameters)
+        is_table = not isinstance(params, Mapping)
+        sweep = grid.build(params, None, "", self._callee, Project(run.store.parent).runs)
+        if sweep.strategy not in ("grid", "table") or not sweep.grid:
+            raise ExpmanError(
+                "Give the values to add, as in lr=0.03,0.1. To let a search sample more, resume it with a higher max_trials."
+            )
+        _check_values(self._manifest, self._spec, sweep.grid)
+        self._objects_name, self._objects = f"{files.random_name()}.pkl", list[Any]()
+        stored = {
+            name: [self._stored(name, v, sweep) for v in given]
+            for name, given in sweep.grid.items()
+        }
+        own = RunSpec("", 0, "", stored, 0, strategy=sweep.strategy, rows=sweep.rows)
+        self._rows = [own.params(number, None) for number in range(own.size)]
+        self._pickled = (
+            Capture([]).dump(self._objects, {"A new value": self._objects})
+            if self._objects
+            else b""
+        )
+        text = repr(
+            [
+                sorted(
+                    sorted((n, repr(value_key(v))) for n, v in row.items()) for row in self._rows
+                ),
+                top,
+            ]
+        )
+        self.key, self.left_out = hashlib.sha256(text.encode()).hexdigest()[:16], 0
+        self._where = self._spec.where if not is_table else ""
+
+    def _stored(self, name: str, param: Param, sweep: grid.Sweep) -> Param:
+        """An object with the label of one that the run has is that one."""
+        if not isinstance(param, dict) or "object" not in param:
+            return param
+        if param.get("literal"):
+            return {"show": param["show"], "literal": True}
+        value = sweep.objects[param["object"]][1]
+        if getattr(value, "ndim", None) == 0:
+            return labels.encode(name, [value.item()], [])[0]
+        for known in self._spec.values(name):
+            if isinstance(known, dict) and known["show"] == param["show"]:
+                return known
+        self._objects.append(value)
+        return {"show": param["show"], "object": len(self._objects) - 1, "file": self._objects_name}
+
+    def store_objects(self) -> None:
+        if self._pickled:
+            files.write(
+                self._run.added_objects_dir / self._objects_name, self._pickled, durable=True
+            )
+
+    def request(self) -> ev.Extended:
+        names = {name for row in self._rows for name in row}
+        defaults = {
+            name: self._default(name)
+            for name in names - {standings.SEED}
+            if name.replace("-", "_") in self._callee.defaults
+        }
+        trials = list(self._trials())
+        if self._where:
+            known = {**defaults, **{n: self._spec.values(n)[0] for n in self._spec.grid}}
+            test = Where(self._where, {n: [v] for n, v in known.items()})
+            kept = [trial for trial in trials if test.passes({**known, **defaults, **trial})]
+            trials, self.left_out = kept, len(trials) - len(kept)
+        return ev.Extended(
+            request=control.request_name(), key=self.key, trials=trials, defaults=defaults
+        )
+
+    def _default(self, name: str) -> Param:
+        param = labels.encode(name, [self._callee.defaults[name.replace("-", "_")]], [])[0]
+        return {"show": param["show"], "literal": True} if isinstance(param, dict) else param
+
+    def _trials(self) -> Iterator[Drawn]:
+        state, settings = self._snapshot.state, self._settings()
+        others = {
+            names: self._without(settings, names)
+            for names in {frozenset(row) for row in self._rows}
+        }
+        if (size := sum(len(others[frozenset(row)]) for row in self._rows)) > 2 * MAX_TRIALS:
+            raise _too_many(self._run, max(size, len(state.trials)))
+        for row in self._rows:
+            yield from ({**rest, **row} for rest in others[frozenset(row)])
+
+    def _without(self, settings: list[Drawn], names: frozenset[str]) -> list[Drawn]:
+        spec = self._run.submitted
+        if spec.is_search and not self._top and names & {*self._spec.swept} - {standings.SEED}:
+            # A search gets just these points. An Optuna objective asks for what they leave open.
+            if lacking := [name for name in spec.swept if name not in names]:
+                raise ExpmanError(
+                    f"{self._run.id} is a search, so a new point needs {', '.join(lacking)} too. "
+                    "Or give `top`, to take those from its best trials."
+                )
+            return [{name: given[0] for name, given in spec.grid.items() if name not in names}]
+        found: dict[Hashable, Drawn] = {}
+        for setting in settings:
+            rest = {name: value for name, value in setting.items() if name not in names}
+            found.setdefault(setting_key(rest, self._spec.defaults), rest)
+        return list(found.values())
+
+    def _settings(self) -> list[Drawn]:
+        state = self._snapshot.state
+        numbers = self._best() if self._top else range(len(state.trials))
+        return [
+            self._run.submitted.params(number, state.trials[number].drawn)
+            for number in numbers
+            if state.trials[number].status is not Status.DISCARDED
+        ]
+
+    def _best(self) -> list[int]:
+        run, spec, state = self._run, self._spec, self._snapshot.state
+        if not spec.objective or spec.second_objective:
+            raise ExpmanError(
+                f"`top` needs one objective, and {run.id} has {'two' if spec.objective else 'none'}. "
+                "Give it one with rank first, or name the settings as rows."
+            )
+        scores = {
+            r.number: [r.score(spec.objective)]
+            for r in rows.rows(run, self._snapshot)
+            if state.trials[r.number].result
+        }
+        order = standings.ranked_settings(spec.objective, standings.groups(spec, state), scores)
+        if not (best := [group for group, mean in order[: self._top] if math.isfinite(mean.mean)]):
+            raise ExpmanError(
+                f"No trial of {run.id} has a score for {spec.objective.label} so far, so none is at the top."
+            )
+        return list(itertools.chain(*best))
+
+
+def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Param]]) -> None:
+    known = [*spec.names, *(name for name in manifest.parameters if name != "**")]
+    # What a command or an Optuna objective does not name, it would not read.
+    takes_any = "**" in manifest.parameters and not manifest.is_command and not spec.suggests
+    for name in given:
+        if name == "trial" or not (takes_any or {name, name.replace("-", "_")} & {*known, "seed"}):
+            raise ExpmanError(
+                f"{manifest.name} has no parameter {name!r}.{suggest(name, known)} It takes: {', '.join(dict.fromkeys(known)) or 'none'}."
+            )
+        if twin := next(
+            (n for n in spec.names if n != name and n.replace("-", "_") == name.replace("-", "_")),
+            None,
+        ):
+            raise ExpmanError(f"This run spells {name} as {twin}. Write it so.")
+    if manifest.is_script:
+        sources = [
+            manifest.modules[SCRIPT_MODULE]["source"],
+            *(m["source"] for n, m in manifest.modules.items() if n != SCRIPT_MODULE),
+        ]
+        plain = {name: [readable(value) for value in own] for name, own in given.items()}
+        argument_checks.check_values(manifest.name, plain, argument_reading.declared(sources)[0])
+
+
+def describe(run: RunFolder, done: Extended) -> str:
+    if done.is_repeat:
+        return f"{run.id} was extended in just this way before. Nothing was added."
+    where = f" `where` leaves out {done.left_out:,}." * bool(done.left_out)
+    if not done.added:
+        return f"{run.id} has {'all of these trials already' if done.asked else 'no new trial'}. Nothing was added.{where}"
+    had = f" It had {done.asked - len(done.added):,} of them already." * (
+        done.asked > len(done.added)
+    )
+    if done.is_waiting:
+        return f"{plural(len(done.added), 'trial')} will join {run.id} as soon as one of its jobs reads the request.{had}{where}"
+    first, last = done.added[0], done.added[-1]
+    return f"Extended {run.id} by {plural(len(done.added), 'trial')}: {first}{f' to {last}' * (last > first)}.{had}{where}"

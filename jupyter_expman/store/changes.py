@@ -1,0 +1,141 @@
+"""What a user has changed about a run beside its journal: its note, its objectives, and later scores."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .. import files
+from ..log import logged
+from ..model.spec import Objective, RunSpec, Scalar
+
+FOLDER = "changes"
+_NOTE, _OBJECTIVES, _EVALUATED, _WARNING = "note", "objectives.json", "evaluated-", "warning-"
+Stamp = tuple[tuple[str, int, int, int], ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What one call of `evaluate` has found so far. Its own run, if that is still there, has the logs."""
+
+    run: str
+    uid: str
+    created: float
+    name: str
+    fingerprint: str
+    is_live: bool
+    attempts: dict[str, int]  # by trial: the attempt whose result it scores
+    values: dict[str, dict[str, Scalar]] = field(default_factory=dict)  # by trial
+    errors: dict[str, str] = field(default_factory=dict)  # by trial
+    refusal: str = ""  # why none of it counts
+
+
+@dataclass
+class Cell:
+    """What one function gave for one trial."""
+
+    attempt: int
+    values: dict[str, Scalar]
+    error: str = ""
+
+
+@dataclass
+class Changes:
+    stamp: Stamp = ()
+    note: str | None = None
+    objectives: list[Objective] | None = None
+    evaluations: list[Evaluation] = field(default_factory=list)  # the oldest first
+    warnings: list[str] = field(default_factory=list)
+
+    def applied(self, spec: RunSpec) -> RunSpec:
+        spec = spec if self.note is None else replace(spec, note=self.note)
+        return spec if self.objectives is None else spec.ranked_by(self.objectives)
+
+    @cached_property
+    def cells(self) -> dict[str, dict[int, Cell]]:
+        """By function, then by trial. A function replaces an earlier one that gave any of its columns."""
+        found: dict[str, dict[int, Cell]] = {}
+        columns: dict[str, set[str]] = {}
+        names: dict[str, str] = {}
+        for one in (one for one in self.evaluations if not one.refusal):
+            key = one.fingerprint or one.uid
+            own = columns.setdefault(key, set())
+            own.update(name for values in one.values.values() for name in values)
+            for other in [other for other in found if other != key]:
+                # One that only ever failed has no columns, and is known by its name.
+                if columns[other] & own or (names[other] == one.name and not columns[other]):
+                    del found[other], columns[other]
+            cells, names[key] = found.setdefault(key, {}), one.name
+            for trial, values in one.values.items():
+                cells[int(trial)] = Cell(one.attempts[trial], values)
+            for trial, error in one.errors.items():
+                cells[int(trial)] = Cell(one.attempts[trial], {}, error)
+        return found
+
+    def of_trial(self, trial: int, attempt: int) -> list[Cell]:
+        """A trial that was restarted has another model, so its earlier scores go."""
+        found = (cells.get(trial) for cells in self.cells.values())
+        return [cell for cell in found if cell and cell.attempt == attempt]
+
+
+def stamp(run: Path | str) -> Stamp:
+    found = []
+    with suppress(FileNotFoundError), os.scandir(f"{run}/{FOLDER}") as entries:
+        for entry in entries:
+            if not entry.name.startswith(files.TEMPORARY_PREFIX):
+                with suppress(FileNotFoundError):
+                    found.append((entry.name, (s := entry.stat()).st_ino, s.st_size, s.st_mtime_ns))
+    return tuple(sorted(found))
+
+
+def read(run: Path, known: Changes) -> Changes:
+    """Return what is `known` itself, unless a file has changed."""
+    if (now := stamp(run)) == known.stamp:
+        return known
+    found = Changes(now)
+    for path in (run / FOLDER / name for name, *_ in now):
+        try:
+            _read_into(found, path)
+        except (files.DamagedError, KeyError, TypeError):
+            found.warnings.append(f"{path} is damaged, so what it says of the run is left out.")
+    found.evaluations.sort(key=lambda one: one.created)
+    return found
+
+
+def _read_into(found: Changes, path: Path) -> None:
+    if path.name == _NOTE:
+        found.note = files.read(path).decode(errors="replace")
+    elif path.name.startswith(_WARNING):
+        found.warnings.append(files.read(path).decode(errors="replace"))
+    elif path.name == _OBJECTIVES:
+        found.objectives = [Objective(**one) for one in (files.read_json(path) or {})["objectives"]]
+    elif path.name.startswith(_EVALUATED) and (fields := files.read_json(path)):
+        files.check_known(path, Evaluation, fields)
+        found.evaluations.append(Evaluation(**fields))
+
+
+def write_note(run: Path, text: str) -> None:
+    files.write(run / FOLDER / _NOTE, text.encode(errors="replace"), durable=True)
+
+
+def write_objectives(run: Path, objectives: Sequence[Objective]) -> None:
+    fields: dict[str, Any] = {"objectives": [asdict(one) for one in objectives]}
+    files.write_json(run / FOLDER / _OBJECTIVES, fields, durable=True)
+
+
+def write_evaluation(run: Path, one: Evaluation) -> None:
+    files.write_json(run / FOLDER / f"{_EVALUATED}{one.uid}.json", asdict(one), durable=True)
+
+
+def forget_evaluation(run: Path, uid: str) -> None:
+    (run / FOLDER / f"{_EVALUATED}{uid}.json").unlink(missing_ok=True)
+
+
+def write_warning(run: Path, name: str, text: str) -> None:
+    with logged("keep a warning", OSError):
+        files.write(run / FOLDER / f"{_WARNING}{name}", text.encode(errors="replace"))

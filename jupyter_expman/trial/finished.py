@@ -1,0 +1,113 @@
+"""A finished trial, as the function that evaluates it gets it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import files, shared_disk
+from ..freezing import result_pickles
+from ..model.errors import ExpmanError
+from ..model.events import AttemptEnded
+from ..model.manifest import Manifest
+from ..model.spec import Scalar
+from ..store.evaluations import CLASH
+from ..store.layout import LENT, Layout
+from . import output
+from .trial import Trial
+
+
+@dataclass
+class Source:
+    """Pickles name this class, so it is part of the storage format."""
+
+    id: str
+    params: dict[str, Any]
+    metrics: dict[str, Scalar]
+    seed: int
+    end: dict[str, Any]  # the fields of its exit record that describe its output
+    manifest: Manifest
+    # The folders that have its output, and its files. "" is the one that was lent to this run.
+    output_in: str
+    files_in: str
+
+
+class FinishedTrial:
+    """It has the `number`, `params`, `metrics` and `seed` of the trial that is evaluated."""
+
+    def __init__(self, number: int, source: Source, scoring: Trial) -> None:
+        self.number, self.params, self.metrics, self.seed = (
+            number,
+            source.params,
+            source.metrics,
+            source.seed,
+        )
+        self._source, self._scoring = source, scoring
+        self._end = AttemptEnded(trial=number, **source.end)
+
+    def __repr__(self) -> str:
+        return f"<Trial {self._source.id}>"
+
+    def _folder(self, path: str) -> Layout:
+        return Layout(Path(path) if path else self._scoring._folder.path / LENT)
+
+    @property
+    def device(self) -> Any:
+        """The `torch.device` of this evaluation."""
+        return self._scoring.device
+
+    @property
+    def dir(self) -> Path:
+        """The folder that the trial had as its `dir`, to read."""
+        return self._folder(self._source.files_in).files_dir(self.number)
+
+    def files(self) -> list[Path]:
+        """Return the files in `dir`."""
+        shared_disk.shows(self.dir)
+        return list(files.walk(self.dir))
+
+    def output(self) -> Any:
+        """Return what its function returned. Tensors are on the CPU."""
+        if self._end.output != "file":
+            return output.from_columns(self._end, self._source.id)
+        path = self._folder(self._source.output_in).attempt_file(
+            self.number, self._end.attempt, "output"
+        )
+        if not shared_disk.shows(path):
+            raise ExpmanError(
+                f"Its output is not at {path}. It was given up or purged, or this cluster cannot see it."
+            )
+        return result_pickles.load_output(path, self._source.manifest, self._end)
+
+    def model(self) -> Any:
+        """Return the trained model: the output itself, or the one model in it. It is on the CPU."""
+        return output.model_in(self.output(), self._source.id)
+
+
+def score(
+    function: Callable[[FinishedTrial], Any],
+    name: str,
+    sources: Mapping[int, Source],
+    taken: Collection[str],
+    trial: Trial,
+    of_trial: int,
+) -> dict[str, Scalar]:
+    """The function of an evaluation's own run. Pickles name it."""
+    # Once one trial has met a name that is taken, the others do not spend their time.
+    clash = trial._folder.path / "clash"
+    if not shared_disk.shows(clash):
+        returned = function(FinishedTrial(of_trial, sources[of_trial], trial))
+        columns = output.columns(returned if isinstance(returned, Mapping) else {name: returned})
+        if returned is None or not columns:
+            raise ExpmanError(
+                f"{name} returned no number. Return one, or a dict such as {{'test_acc': 0.9}}."
+            )
+        if not (names := [column for column in columns if column in taken]):
+            return columns
+        files.write(clash, ", ".join(names[:3]).encode(errors="replace"))
+    names_taken = files.read(clash).decode(errors="replace")
+    raise ExpmanError(
+        f"{CLASH}The table has {names_taken} already. Let {name} return another name."
+    )
