@@ -13,6 +13,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.clusters import profiles
 
+from .support.commands import write
 from .support.example_givens import GIVENS, Givens
 from .support.examples import CHECKOUT, examples
 from .support.kernel import started_kernel
@@ -88,13 +89,12 @@ def failures():
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("page", dict.fromkeys(example.page for example in RUNNABLE))
-def test_the_examples_run(page, shared_kernel, project, request):
+def test_the_examples_run(page, shared_kernel, wrap, request):
     on_page, givens = [e for e in RUNNABLE if e.page == page], GIVENS.get(page, Givens())
     if any("slurm" in example.code for example in on_page):
         request.getfixturevalue("slurm")
-    for name, text in givens.files.items():
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text(text)
+    write(givens.files)
+    wrap("mail", "cat > mailed")
     as_new(shared_kernel)
     shared_kernel.run(givens.names)
     assert all(any(words in example.code for example in on_page) for words in givens.then)

@@ -77,7 +77,8 @@ parser = argparse.ArgumentParser()
 parser.add_argument("command", nargs="?")
 parser.add_argument("--lr", type=float)
 parser.add_argument("--batch-size", type=int)
-print(parser.parse_args())
+parser.add_argument("--out")
+print(parser.parse_args(), "val loss 0.5")
 """
 
 HYDRA = """
@@ -94,6 +95,7 @@ main()
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
+    "after-a-sweep.md": Givens(TRAIN + SCORES + "score = lambda model: model['weights'][0]"),
     "clusters.md": Givens(TRAIN),
     "queues.md": Givens(TRAIN),
     "failures.md": Givens(
@@ -117,6 +119,8 @@ GIVENS = {
         {
             "train.py": ARGPARSE,
             "main.py": HYDRA,
+            "sim": "#!/bin/sh\necho energy = $2",
+            "sweep.yaml": "program: train.py\nmethod: random\nparameters: {lr: {min: 0.0, max: 1.0}}",
             "conf/config.yaml": "defaults: [{optim: adam}, _self_]",
             "conf/optim/adam.yaml": "lr: 0.001",
             "conf/optim/sgd.yaml": "lr: 0.1",
