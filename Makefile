@@ -25,10 +25,11 @@ sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of i
 	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
-	python -m benchmarks.race $(PEERS)/bin/python
-	python -m tests.support.slurm python -m benchmarks.scale
 	python -m benchmarks.queues
 	python -m benchmarks.plain_python
+	python -m benchmarks.race $(PEERS)/bin/python
+	python -m tests.support.slurm python -m benchmarks.scale
+	python -m benchmarks.growth
 	python -m benchmarks.file_server
 	python -m benchmarks.view
 

@@ -43,6 +43,8 @@ from .fingerprint import Fingerprint
 from .script_reading import ScriptReading, reading_of
 from .scripts import Script
 
+_MOST_DIGESTS = 1000
+
 
 @dataclass(frozen=True)
 class Frozen:
@@ -96,11 +98,13 @@ def freeze(
         function_bytes = capture.dump(
             (named or function, capture), {f"The function {name}": function}
         )
-        files = _included_files(include)
-        libraries = [*capture.imported, *libraries, *_module_names(_included_files(given))]
+        files, surely = _included_files(include), _included_files(given)
+        named_only = script.guessed if script else set()
+        libraries = [*capture.imported, *libraries, *_module_names(surely)]
         if not script:
             named_code = _named_code(words_in(params), capture)
             files += [path for path in named_code if path not in files]
+            named_only = set(named_code)
             libraries += named_files.imports(named_code.values())
             libraries += named_files.own_modules(words_in(params))
         local, installed = modules.collect(libraries, warnings.append)
@@ -135,6 +139,8 @@ def freeze(
         fingerprint=_fingerprint(function, script.source if script else "", local, files),
         libraries=installed,
         included=files,
+        guessed=[n for n, path in enumerate(files) if path in named_only and path not in surely],
+        object_digests=[Fingerprint().of(value) for _, value in objects[:_MOST_DIGESTS]],
         versions=provenance.versions(installed),
         git=provenance.git_state(),
         modes={} if script else process_settings.modes(),

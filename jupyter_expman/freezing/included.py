@@ -10,6 +10,7 @@ import io
 import os
 import pathlib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
@@ -65,29 +66,41 @@ def _key(path: Any) -> str:
     return os.path.abspath(os.fsdecode(path)) if isinstance(path, str | bytes | os.PathLike) else ""
 
 
-def redirect(copies: Mapping[str, Path], *, is_changed: bool) -> None:
+def stamp(path: str) -> int:
+    with suppress(OSError):
+        return os.lstat(os.path.realpath(path)).st_mtime_ns
+    return 0
+
+
+def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_changed: bool) -> None:
     """Make this process read the frozen copies under the originals' paths.
 
     A trial works in the notebook's folder, so that its data paths hold. The copies cannot lie
-    there, and so Python's ways to open a file, or to run it, are pointed at them.
+    there, and so Python's ways to open a file, or to run it, are pointed at them. A file that
+    has one of the `stamps` counts as the trial's own output once that has changed, whoever wrote it.
     """
     copies = {**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies}
     names = {os.path.basename(path) for path in copies}
     real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
+
+    def copy_of(file: Any) -> Path | None:
+        if (key := _key(file)) in stamps and stamp(key) not in (stamps[key], 0):
+            copies.pop(key, None)
+        return copies.get(key)
 
     @functools.wraps(real_open)
     def frozen_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if type(file) is bytes or str(file).rpartition("/")[2] in names:
             if set(mode) & set("wax+"):
                 copies.pop(_key(file), None)  # what the trial writes, it reads back
-            file = copies.get(_key(file), file)
+            file = copy_of(file) or file
         return real_open(file, mode, *args, **kwargs)
 
     def frozen_open_code(path: str) -> Any:
-        return real_open_code(str(copies.get(_key(path), path)))
+        return real_open_code(str(copy_of(path) or path))
 
     def frozen_get_code(loader: SourceFileLoader, fullname: str) -> Any:
-        if os.path.basename(loader.path) in names and (copy := copies.get(_key(loader.path))):
+        if os.path.basename(loader.path) in names and (copy := copy_of(loader.path)):
             return loader.source_to_code(copy.read_bytes(), loader.path)
         return real_get_code(loader, fullname)
 

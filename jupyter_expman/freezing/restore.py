@@ -30,7 +30,12 @@ def furnish(manifest: Manifest) -> None:
 
 
 def enter(
-    manifest: Manifest, workdir: str, copies: Mapping[str, Path], *, is_changed: bool
+    manifest: Manifest,
+    workdir: str,
+    copies: Mapping[str, Path],
+    stamps: Mapping[str, int],
+    *,
+    is_changed: bool,
 ) -> None:
     """Set up the working folder, the imports and the included files."""
     os.chdir(workdir)
@@ -41,7 +46,7 @@ def enter(
     if manifest.modes:
         process_settings.put_back(manifest.modes)
     if copies:
-        included.redirect(copies, is_changed=is_changed)
+        included.redirect(copies, stamps, is_changed=is_changed)
 
 
 def edited(manifest: Manifest, changed: list[str]) -> list[str]:
@@ -69,23 +74,28 @@ def load(
     function_file: Path, objects_file: Path, params: Mapping[str, Param]
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Return the function and one trial's parameters."""
-    needed = {p.get("file", "") for p in params.values() if isinstance(p, dict) and "object" in p}
-    paths = {
-        name: objects_file.with_name(ADDED_OBJECTS) / name if name else objects_file
-        for name in needed
-    }
-    for path in (path for name, path in paths.items() if name):
-        shared_disk.shows(path)  # it may be newer than what this host knows of its folder
     # The objects go first, so that a corrected function's classes replace those stored with them.
-    objects = {name: pickling.load(path, to_cpu=False) for name, path in paths.items()}
+    given = values(objects_file, params)
     function, definitions = pickling.load(function_file, to_cpu=False)
     # With these in `__main__`, plain pickle and torch.save work on notebook classes.
     vars(sys.modules["__main__"]).update(definitions)
-    return function, {
-        name: value_of(
-            param, objects.get(param.get("file", ""), []) if isinstance(param, dict) else []
-        )
-        for name, param in params.items()
+    return function, given
+
+
+def values(objects_file: Path, params: Mapping[str, Param]) -> dict[str, Any]:
+    homes = {
+        name: p.get("file", "")
+        for name, p in params.items()
+        if isinstance(p, dict) and "object" in p
+    }
+    objects = {}
+    for home in set(homes.values()):
+        path = objects_file.with_name(ADDED_OBJECTS) / home if home else objects_file
+        if home:  # it may be newer than what this host knows of its folder
+            shared_disk.shows(path)
+        objects[home] = pickling.load(path, to_cpu=False)
+    return {
+        name: value_of(param, objects.get(homes.get(name), [])) for name, param in params.items()
     }
 
 

@@ -54,6 +54,7 @@ class ScriptReading:
             ) from None
         self.module: FrozenModule = {"path": self.path, "source": self.source, "package_dirs": None}
         self.warnings: list[str] = []
+        self.guessed: set[str] = set()  # the files that a text names, which may be outputs
         self.uses_hydra = "hydra" in {
             name.partition(".")[0] for name in bytecode.imports(self._code)
         }
@@ -93,7 +94,7 @@ class ScriptReading:
         placeholders.check_values(given)
         sources, named, wanted = self._sources(given)
         ready = replace(self._given, style=self._given.style or STYLES[self.uses_hydra])
-        configs = set(map(Path, named))
+        configs, self.guessed = set(map(Path, named)), named.keys() - {self.path}
         if ready.style == "hydra":
             ready = self._for_hydra(ready, sources, configs, wanted)
         else:
@@ -191,6 +192,7 @@ class CommandReading:
     def __init__(self, given: Command) -> None:
         self._given, self.source = given, shlex.join(given.words)
         self.warnings: list[str] = []
+        self.guessed: set[str] = set()  # the files that a text names, which may be outputs
 
     def import_path(self) -> tuple[list[str], list[str]]:
         scripts = [word for word in self._given.words if word.endswith(".py")]
@@ -209,6 +211,7 @@ class CommandReading:
             [*words, *values, *in_scripts], Path.cwd(), named_files.CONFIGURATION
         )
         wanted = [*named_files.imports(named.values())]
+        self.guessed = {path for path in named if not path.endswith(".py")}
         for option, module in itertools.pairwise(words):
             wanted += [module, f"{module}.__main__"] * (
                 option == "-m" and modules.is_local_package(module.partition(".")[0])

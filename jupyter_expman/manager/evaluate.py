@@ -15,7 +15,6 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest
 from ..model.names import MAX_NAME_BYTES
-from ..model.spec import readable
 from ..model.status import Cause
 from ..store import changes, evaluations, rows, table, transfer
 from ..store.job_folder import JobFolder
@@ -127,9 +126,8 @@ def _submit(
     sources = {
         number: finished.Source(
             f"{run.id}:{number}",
-            run.spec.assembled(
-                {n: readable(v) for n, v in run.spec.params(number, known[number].drawn).items()}
-            ),
+            run.spec.params(number, known[number].drawn),
+            run.spec.nested,
             known[number].metrics,
             run.spec.trial_seed(number, known[number].drawn),
             {field: getattr(end, field) for field in _OF_OUTPUT},
@@ -140,6 +138,8 @@ def _submit(
     }
     own = rows.rows(run, replace(snapshot, changes=changes.Changes()))
     taken = {"status", "trial", *(column.key for column in table.columns(run.spec, own))}
+    others = (one for one in snapshot.changes.evaluations if one.name != name)
+    taken |= {column for one in others for values in one.values.values() for column in values}
     experiment = (
         run.experiment.encode()[: MAX_NAME_BYTES - 20].decode(errors="ignore") + ".evaluate"
     )
@@ -172,24 +172,21 @@ def _submit(
 
 def _places(
     run: RunFolder, snapshot: Snapshot, missing: dict[int, ev.AttemptEnded], host: str | None
-) -> tuple[dict[int, tuple[str, str]], list[Path]]:
-    """Return where a job on this host finds each trial's output and files, and what it must be lent."""
+) -> tuple[dict[int, tuple[str, str, str]], list[Path]]:
+    """Return where a job on this host finds each trial's objects, output and files, and what it must be lent."""
     last = guards.launch_of(run, snapshot.state)
     folder = guards.folder_of(run, last)
     is_there = not snapshot.state.cleaned and folder.exists()
     if is_there and last.profile.get("ssh") == host:
-        homes = folder.homes()
-        return {
-            n: (folder.path.as_posix(), folder.home(homes.get(n, 0)).path.as_posix())
-            for n in missing
-        }, []
+        homes, top = folder.homes(), folder.path.as_posix()
+        return {n: (top, top, folder.home(homes.get(n, 0)).path.as_posix()) for n in missing}, []
     if is_there:  # the two machines meet only here
         for kind in ("output", "file"):
             download.download(run, list(missing), kind=kind)
     if not host:
-        return dict.fromkeys(missing, (str(run.kept.path), str(run.kept.path))), []
+        return dict.fromkeys(missing, (str(run.path), str(run.kept.path), str(run.kept.path))), []
     lent = [run.kept.attempt_file(n, end.attempt, "output") for n, end in missing.items()]
-    return dict.fromkeys(missing, ("", "")), [*lent, *map(run.kept.files_dir, missing)]
+    return dict.fromkeys(missing, ("", "", "")), [*lent, *map(run.kept.files_dir, missing)]
 
 
 def check_kept(run: RunFolder, scoring: RunFolder) -> None:

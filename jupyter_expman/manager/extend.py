@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import files
 from ..freezing import argument_checks, argument_reading
 from ..freezing.capture import Capture
+from ..freezing.fingerprint import Fingerprint
 from ..model import events as ev
 from ..model import standings
 from ..model.errors import ExpmanError, explaining, suggest
@@ -22,7 +24,9 @@ from ..model.units import plural
 from ..parameters import grid, labels, values
 from ..parameters.tables.sheet import Callee
 from ..parameters.where import Where
+from ..store import changes as stored_changes
 from ..store import rows, transfer
+from ..store.job_folder import STALE_HEARTBEAT_S
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from . import control, guards
@@ -72,6 +76,7 @@ def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any
                 plan.store_objects()
                 snapshot = _ask_driver(run, state, request)
                 if snapshot.state.live and request.request not in snapshot.state.requests:
+                    stored_changes.write_unread(run.path, request.request, request.key)
                     return told._replace(added=numbers, is_waiting=True)
                 continue
             plan.store_objects()
@@ -108,11 +113,21 @@ def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended) -> Snapsh
     launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
     transfer.upload_added_objects(run, folder)
     folder.send_request(launch.chapter, request)
-    return wait_until(
-        run,
-        lambda now: request.request in now.state.requests or not now.state.live,
-        control.ANSWER_S if control.has_driver(state, launch) else 0,
+
+    def is_settled(now: Snapshot) -> bool:
+        return request.request in now.state.requests or not now.state.live
+
+    snapshot = wait_until(
+        run, is_settled, control.ANSWER_S if control.has_driver(state, launch) else 0
     )
+    # A driver that is closing the run reads no more requests, and may wait for `notify`.
+    if (
+        not is_settled(snapshot)
+        and (contact := folder.contact(launch.chapter)[1])
+        and contact.address == ""
+    ):
+        return wait_until(run, is_settled, STALE_HEARTBEAT_S)
+    return snapshot
 
 
 class _Plan:
@@ -129,6 +144,8 @@ class _Plan:
                 "Give the values to add, as in lr=0.03,0.1. To let a search sample more, resume it with a higher max_trials."
             )
         _check_values(self._manifest, self._spec, sweep.grid)
+        self._known: dict[str, dict[Hashable, Param]] = {}
+        self._alike: dict[tuple[str, str], list[dict[str, Any]]] = {}
         self._objects_name, self._objects = f"{files.random_name()}.pkl", list[Any]()
         stored = {
             name: [self._stored(name, v, sweep) for v in given]
@@ -153,19 +170,50 @@ class _Plan:
         self._where = self._spec.where if not is_table else ""
 
     def _stored(self, name: str, param: Param, sweep: grid.Sweep) -> Param:
-        """An object with the label of one that the run has is that one."""
-        if not isinstance(param, dict) or "object" not in param:
-            return param
-        if param.get("literal"):
-            return {"show": param["show"], "literal": True}
-        value = sweep.objects[param["object"]][1]
-        if getattr(value, "ndim", None) == 0:
-            return labels.encode(name, [value.item()], [])[0]
-        for known in self._spec.values(name):
-            if isinstance(known, dict) and known["show"] == param["show"]:
+        """A value that the run has already is stored as the run has it."""
+        if isinstance(param, dict) and "object" in param:
+            value = sweep.objects[param["object"]][1]
+            if getattr(value, "ndim", None) == 0:
+                param = labels.encode(name, [value.item()], [])[0]
+            elif not param.get("literal"):
+                return self._stored_object(name, str(param["show"]), value)
+            else:
+                param = {"show": param["show"], "literal": True}
+        if name not in self._known:
+            self._known[name] = {
+                value_key(known): known for known in reversed(self._spec.values(name))
+            }
+        return self._known[name].get(value_key(param), param)
+
+    def _stored_object(self, name: str, label: str, value: Any) -> Param:
+        """Where the run has no digest of an object, as in format 1, only its label can tell."""
+        stem, digest = re.sub(r" #\d+$", "", label), Fingerprint().of(value)
+        digests = dict(enumerate(self._run.manifest(1).object_digests))
+        alike = self._alike.setdefault(
+            (name, stem),
+            [
+                v
+                for v in self._spec.values(name)
+                if isinstance(v, dict) and re.sub(r" #\d+$", "", str(v["show"])) == stem
+            ],
+        )
+        for known in alike:
+            theirs = (
+                known.get("digest") if "file" in known else digests.get(known.get("object", -1))
+            )
+            if theirs == digest if theirs and digest else known["show"] == label:
                 return known
         self._objects.append(value)
-        return {"show": param["show"], "object": len(self._objects) - 1, "file": self._objects_name}
+        shown = f"{stem} #{len(alike) + 1}" if alike else stem
+        alike.append(
+            {
+                "show": shown,
+                "object": len(self._objects) - 1,
+                "file": self._objects_name,
+                "digest": digest,
+            }
+        )
+        return alike[-1]
 
     def store_objects(self) -> None:
         if self._pickled:

@@ -46,6 +46,10 @@ def resume(
         raise ExpmanError(
             "include is frozen with the function. Give the function too, as in resume(train, include=…)."
         )
+    if function and (scored := run.submitted.evaluates):
+        raise ExpmanError(
+            f"{run.id} is an evaluation. To use another function, evaluate {scored['run']} with it."
+        )
     snapshot = refresh(run, verify=True)
     guards.check_not_tracked(run, snapshot.state, "resumed")
     guards.check_ended(run, snapshot, "resumed")

@@ -56,6 +56,7 @@ from ..trial.trial import Trial
 from ..worker import exit_status
 
 _LOOK_EVERY_S = 1.0
+_under_way: list[str] = []
 
 
 def track(
@@ -103,6 +104,8 @@ def spec_of(
         )
     if bad := [name for name in params or () if not isinstance(name, str) or name == "trial"]:
         raise ExpmanError(f"{bad[0]!r} cannot name a parameter. Use text, other than 'trial'.")
+    if isinstance(seed := (params or {}).get("seed"), list | tuple):
+        raise ExpmanError(f"A trial has one seed, and {seed!r} is several. Track each by itself.")
     return RunSpec(
         files.random_name(),
         time.time(),
@@ -126,10 +129,17 @@ def _recorded(name: str, value: Any) -> Param:
 
 @contextmanager
 def tracked(spec: RunSpec, params: dict[str, Any], manifest: Manifest) -> Iterator[Trial]:
+    if _under_way:
+        raise ExpmanError(
+            f"{_under_way[0]} is being tracked, and a process can track one training at a time. "
+            "End that block first, or run the trainings side by side with expman.run."
+        )
     if outer := current.current_trial():  # code that tracks itself is being swept
         yield outer
         return
     with ExitStack() as stack:
+        _under_way.append(spec.function)
+        stack.callback(_under_way.clear)
         with explaining(f"track {spec.function}"):
             project = Project.find()
             project.create_store()

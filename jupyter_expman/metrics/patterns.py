@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from ..model.errors import ExpmanError
 
 STEP = "step"
 _ANY_TEXT = "..."
-_NUMBER = (
-    r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?(?!\.?\d)"
-    r"|[-+]?(?i:nan|inf(?:inity)?)\b"
+_ANY_NUMBER = (
+    r"[-+]?(?:(?:{})(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?(?!\.?\d)|[-+]?(?i:nan|inf(?:inity)?)\b"
 )
+# 12,000 is one number and 0,5 is none, unless the pattern has a comma right beside it.
+_NUMBER = _ANY_NUMBER.format(r"[1-9]\d{0,2}(?:,\d{3})+|\d+(?!,\d)")
+_NUMBER_IN_A_LIST = _ANY_NUMBER.format(r"\d+")
 _SLOT = re.compile(r"\{([^{}'\"]*)\}")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\)|[@-Z\\-_])")
 _MOVES_CURSOR = re.compile(r"\x1b\[\d*[AFGK]")
@@ -43,7 +46,14 @@ class Pattern:
             raise ExpmanError(f"The pattern {text!r} {problem}")
         # So that "loss {loss}" leaves val_loss alone, and "{n} steps" takes all of its number.
         start = r"(?<![\w/])" if re.match(r"\w", pieces[0]) else "" if pieces[0] else r"(?<![\w.])"
-        self._search = re.compile(start + f"({_NUMBER})".join(_literals(pieces[::2]))).search
+        literals = pieces[::2]
+        numbers = (
+            _NUMBER_IN_A_LIST if before.endswith(",") or re.match(r",(?!\s)", after) else _NUMBER
+            for before, after in itertools.pairwise(literals)
+        )
+        first, *others = _literals(literals)
+        rest = "".join(f"({number}){after}" for number, after in zip(numbers, others, strict=True))
+        self._search = re.compile(start + first + rest).search
 
     def _problem(self, literals: list[str]) -> str:
         if not self.names:

@@ -166,30 +166,41 @@ def _cells(data: bytes) -> tuple[NDArray[Any], NDArray[np.uint16]]:
 def _gather(
     path: Path, first: bytes, keys: NDArray[Any], by_name: dict[str, list[int]], attempt: int | None
 ) -> dict[str, Series]:
-    def rows_of(own: list[int], among: NDArray[Any]) -> Any:
-        return among == own[0] if len(own) == 1 else np.isin(among, own)
-
-    found, filled = {}, dict.fromkeys(by_name, 0)
-    for name, own in by_name.items():
-        if count := int(np.count_nonzero(rows := rows_of(own, keys))):
-            place = (
-                np.broadcast_to(0, count)
-                if attempt is None
-                else _place(attempt, np.flatnonzero(rows))
-            )
-            found[name] = Series(np.empty(count, np.int64), np.empty(count), np.empty(count), place)
-    for offset in range(0, len(keys) * cells.CELL_BYTES if found else 0, _BLOCK_BYTES):
-        among = keys[offset // cells.CELL_BYTES : (offset + _BLOCK_BYTES) // cells.CELL_BYTES]
-        table = np.frombuffer(
-            files.read(path, offset, _BLOCK_BYTES) if offset else first, _CELL, len(among)
-        )
-        for name, series in found.items():
-            rows = np.flatnonzero(rows_of(by_name[name], among))
-            span = slice(filled[name], filled[name] + len(rows))
-            for column in ("step", "time", "value"):
-                getattr(series, column)[span] = table[column][rows]
-            filled[name] = span.stop
-    return found
+    """Each block's points are sorted by curve once, so the time does not grow with the number of curves."""
+    curve_of = np.full(1 << 16, len(by_name), np.uint16)  # by key; the last is for all other cells
+    for curve, own in enumerate(by_name.values()):
+        curve_of[own] = curve
+    per_block = _BLOCK_BYTES // cells.CELL_BYTES
+    blocks = {
+        start: curve_of[keys[start : start + per_block]] for start in range(0, len(keys), per_block)
+    }
+    counts = {
+        start: np.bincount(block, minlength=len(by_name) + 1)[:-1]
+        for start, block in blocks.items()
+    }
+    totals = sum(counts.values(), np.zeros(len(by_name), np.int64))
+    ends, size = np.cumsum(totals), int(totals.sum())
+    place = np.broadcast_to(0, size) if attempt is None else np.empty(size, np.int64)
+    joined, filled = (
+        Series(np.empty(size, np.int64), np.empty(size), np.empty(size), place),
+        ends - totals,
+    )
+    for start, block in blocks.items() if size else ():
+        here = counts[start]
+        rows = np.argsort(block, kind="stable")[: here.sum()]
+        targets = np.arange(len(rows)) + np.repeat(filled - (np.cumsum(here) - here), here)
+        data = files.read(path, start * cells.CELL_BYTES, _BLOCK_BYTES) if start else first
+        table = np.frombuffer(data, _CELL, len(block))
+        for column in ("step", "time", "value"):
+            getattr(joined, column)[targets] = table[column][rows]
+        if attempt is not None:
+            joined.place[targets] = _place(attempt, start + rows)
+        filled += here
+    return {
+        name: Series(*(array[end - total : end] for array in joined.arrays()))
+        for name, total, end in zip(by_name, totals.tolist(), ends.tolist(), strict=True)
+        if total
+    }
 
 
 def _text(data: bytes, kind: NDArray[np.uint16]) -> list[bytes]:

@@ -56,7 +56,14 @@ class Manifest:
     # Where it reads the others itself, from `wandb.config` or `trial.suggest_*`: the ones it is called with.
     passed: list[str] | None = None
     is_command: bool = False
+    # The places in `included` of files that are there only because a text names them. Such a file may be an output.
+    guessed: list[int] = field(default_factory=list)
+    object_digests: list[str] = field(default_factory=list)  # of the first values in objects.pkl
     fingerprint: str = ""  # of the function, its values and its modules; empty if in doubt
+
+    @property
+    def guessed_files(self) -> list[str]:
+        return [self.included[place] for place in self.guessed]
 
     @property
     def needed_modules(self) -> dict[str, FrozenModule]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from . import fronts
+from .events import AttemptEnded
 from .spec import Drawn, Objective, RunSpec, Scalar, shown, value_key
 from .state import RunState
 from .status import FAILED, LIVE, Cause, Status
@@ -66,6 +67,11 @@ def label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
     params = spec.params(number, drawn)
     names = (name for name in spec.swept if name != SEED and name in params)
     return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
+
+
+def is_ranked(spec: RunSpec, end: AttemptEnded) -> bool:
+    """What an Optuna objective reports as it trains need not be on the scale of what it returns."""
+    return not (spec.suggests and end.cause == Cause.PRUNED and not end.returned)
 
 
 def front(objectives: Sequence[Objective], scores: Scores) -> list[int]:
@@ -158,5 +164,5 @@ def recorded_scores(spec: RunSpec, state: RunState) -> Scores:
     return {
         number: [objective.score(end.metrics, end.returned) for objective in spec.objectives]
         for number, trial in enumerate(state.trials)
-        if (end := trial.result)
+        if (end := trial.result) and is_ranked(spec, end)
     }

@@ -16,6 +16,7 @@ from ..model.spec import Objective, RunSpec, Scalar
 
 FOLDER = "changes"
 _NOTE, _OBJECTIVES, _EVALUATED, _WARNING = "note", "objectives.json", "evaluated-", "warning-"
+_UNREAD = "extension-"
 Stamp = tuple[tuple[str, int, int, int], ...]
 
 
@@ -51,6 +52,9 @@ class Changes:
     objectives: list[Objective] | None = None
     evaluations: list[Evaluation] = field(default_factory=list)  # the oldest first
     warnings: list[str] = field(default_factory=list)
+    unread: dict[str, str] = field(
+        default_factory=dict
+    )  # the keys of extensions that no driver answered, by request
 
     def applied(self, spec: RunSpec) -> RunSpec:
         spec = spec if self.note is None else replace(spec, note=self.note)
@@ -58,18 +62,26 @@ class Changes:
 
     @cached_property
     def cells(self) -> dict[str, dict[int, Cell]]:
-        """By function, then by trial. A function replaces an earlier one that gave any of its columns."""
+        """By function, then by trial. A changed function takes its columns over from the one before."""
         found: dict[str, dict[int, Cell]] = {}
-        columns: dict[str, set[str]] = {}
         names: dict[str, str] = {}
         for one in (one for one in self.evaluations if not one.refusal):
-            key = one.fingerprint or one.uid
-            own = columns.setdefault(key, set())
-            own.update(name for values in one.values.values() for name in values)
+            key, own = (
+                one.fingerprint or one.uid,
+                {name for values in one.values.values() for name in values},
+            )
             for other in [other for other in found if other != key]:
+                theirs = {name for cell in found[other].values() for name in cell.values}
                 # One that only ever failed has no columns, and is known by its name.
-                if columns[other] & own or (names[other] == one.name and not columns[other]):
-                    del found[other], columns[other]
+                if theirs & own or (names[other] == one.name and not theirs):
+                    # What is left of it stays, under a key by which it no longer counts as done.
+                    rest = {
+                        n: replace(
+                            c, values={k: v for k, v in c.values.items() if k not in own}, error=""
+                        )
+                        for n, c in found.pop(other).items()
+                    }
+                    found[f"{other}-{one.uid}"], names[f"{other}-{one.uid}"] = rest, names[other]
             cells, names[key] = found.setdefault(key, {}), one.name
             for trial, values in one.values.items():
                 cells[int(trial)] = Cell(one.attempts[trial], values)
@@ -112,6 +124,8 @@ def _read_into(found: Changes, path: Path) -> None:
         found.note = files.read(path).decode(errors="replace")
     elif path.name.startswith(_WARNING):
         found.warnings.append(files.read(path).decode(errors="replace"))
+    elif path.name.startswith(_UNREAD):
+        found.unread[path.name.removeprefix(_UNREAD)] = files.read(path).decode(errors="replace")
     elif path.name == _OBJECTIVES:
         found.objectives = [Objective(**one) for one in (files.read_json(path) or {})["objectives"]]
     elif path.name.startswith(_EVALUATED) and (fields := files.read_json(path)):
@@ -134,6 +148,10 @@ def write_evaluation(run: Path, one: Evaluation) -> None:
 
 def forget_evaluation(run: Path, uid: str) -> None:
     (run / FOLDER / f"{_EVALUATED}{uid}.json").unlink(missing_ok=True)
+
+
+def write_unread(run: Path, request: str, key: str) -> None:
+    files.write(run / FOLDER / f"{_UNREAD}{request}", key.encode())
 
 
 def write_warning(run: Path, name: str, text: str) -> None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from .. import files
+from ..model import standings
 from ..model.spec import Drawn, Objective, Scalar, Suggestions, with_notes
 from ..model.state import TrialState
 from ..model.status import Status
@@ -28,6 +29,7 @@ class Row:
     version: int | None = None
     elapsed_s: float | None = None
     reads_should_stop: bool = False
+    is_ranked: bool = True
     drawn: Drawn | None = None
     suggested: Suggestions = field(default_factory=dict)  # by an attempt that has not ended
 
@@ -37,7 +39,7 @@ class Row:
         return {**{name: values[0] for name, values in self.logged.items()}, **self.returned}
 
     def score(self, objective: Objective) -> float | None:
-        return objective.score(self.logged, self.returned)
+        return objective.score(self.logged, self.returned) if self.is_ranked else None
 
 
 def rows(run: RunFolder, snapshot: Snapshot) -> list[Row]:
@@ -74,6 +76,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
     for cell in snapshot.changes.of_trial(number, start.attempt) if trial.result else ():
         known.returned = {**known.returned, **cell.values}
         known.warnings = [*known.warnings, *filter(None, [cell.error])]
+    known.is_ranked = not end or standings.is_ranked(run.submitted, end)
     known.version, known.drawn = start.version, trial.drawn
     if known.suggested:
         known.drawn = with_notes(trial.drawn, suggested=known.suggested)

@@ -137,7 +137,8 @@ def upload_added_objects(run: RunFolder, job: JobFolder) -> None:
 
 def lend(run: RunFolder, job: JobFolder, places: list[Path]) -> None:
     """Give another run's job folder some of what was downloaded of this one."""
-    _upload(run.kept, Layout(job.path / LENT, job.transport), places, replace=True)
+    _upload(run.kept, lent := Layout(job.path / LENT, job.transport), places, replace=True)
+    _upload(run, lent, [run.objects_file, run.added_objects_dir], replace=True)
 
 
 def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:

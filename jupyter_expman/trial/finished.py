@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import files, shared_disk
-from ..freezing import result_pickles
+from ..freezing import importer, restore, result_pickles
 from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.manifest import Manifest
-from ..model.spec import Scalar
+from ..model.spec import Param, RunSpec, Scalar
 from ..store.evaluations import CLASH
 from ..store.layout import LENT, Layout
 from . import output
@@ -24,26 +25,23 @@ class Source:
     """Pickles name this class, so it is part of the storage format."""
 
     id: str
-    params: dict[str, Any]
+    params: dict[str, Param]
+    nested: list[str]
     metrics: dict[str, Scalar]
     seed: int
     end: dict[str, Any]  # the fields of its exit record that describe its output
     manifest: Manifest
-    # The folders that have its output, and its files. "" is the one that was lent to this run.
+    # The folders that have its parameters' objects, its output, and its files. "" is the one that was lent to this run.
+    objects_in: str
     output_in: str
     files_in: str
 
 
 class FinishedTrial:
-    """It has the `number`, `params`, `metrics` and `seed` of the trial that is evaluated."""
+    """It has the `number`, `metrics` and `seed` of the trial that is evaluated."""
 
     def __init__(self, number: int, source: Source, scoring: Trial) -> None:
-        self.number, self.params, self.metrics, self.seed = (
-            number,
-            source.params,
-            source.metrics,
-            source.seed,
-        )
+        self.number, self.metrics, self.seed = number, source.metrics, source.seed
         self._source, self._scoring = source, scoring
         self._end = AttemptEnded(trial=number, **source.end)
 
@@ -52,6 +50,14 @@ class FinishedTrial:
 
     def _folder(self, path: str) -> Layout:
         return Layout(Path(path) if path else self._scoring._folder.path / LENT)
+
+    @functools.cached_property
+    def params(self) -> dict[str, Any]:
+        """Its parameters, as its function got them."""
+        source = self._source
+        with importer.Borrowed(source.manifest.modules):
+            given = restore.values(self._folder(source.objects_in).objects_file, source.params)
+        return RunSpec("", 0, "", {}, 0, nested=source.nested).assembled(given)
 
     @property
     def device(self) -> Any:

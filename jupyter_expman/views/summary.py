@@ -133,6 +133,15 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
             None, [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), known)]
         )
     found += snapshot.changes.warnings
+    state, unread = snapshot.state, snapshot.changes.unread.items()
+    if any(
+        request not in state.requests and key not in state.extensions for request, key in unread
+    ):
+        found.append(
+            "An extension waits for one of its jobs to read it."
+            if state.live
+            else "It ended before an extension was read, so those trials were not added. Extend it again."
+        )
     found += [
         f"{one.run} could not evaluate it. {one.refusal}"
         for one in snapshot.changes.evaluations[-1:]
@@ -248,6 +257,8 @@ def after_errors(run: RunFolder, state: RunState) -> str:
 
 
 def mending(run: RunFolder, reason: str) -> str:
+    if scored := run.submitted.evaluates:
+        return f"Once the cause is fixed, evaluate {scored['run']} again."
     advice = (
         f"Once the code is mended, name it in `expman resume {shlex.quote(run.id)} FUNCTION`, "
         "which runs the failed trials with it."

@@ -45,7 +45,9 @@ class Assignment:
         # Over SSH, the originals are on another machine.
         is_near = "ssh" not in self.launch.profile
         changed = included.changed(copies)
-        restore.enter(self.manifest, self.launch.workdir, copies, is_changed=bool(changed))
+        stamps = {path: included.stamp(path) for path in self.manifest.guessed_files}
+        os.environ[children.STAMPS] = " ".join(map(str, stamps.values()))
+        restore.enter(self.manifest, self.launch.workdir, copies, stamps, is_changed=bool(changed))
         return restore.edited(self.manifest, changed) if is_near else []
 
     def unfrozen(self, names: Iterable[str]) -> list[str]:

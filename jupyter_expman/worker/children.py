@@ -14,7 +14,7 @@ from ..freezing.importer import FrozenImporter
 from ..integrations import trackers
 from ..store.frozen_code import Code
 
-VARIABLE, CAPTURES = "EXPMAN_CODE", "EXPMAN_CAPTURE"
+VARIABLE, CAPTURES, STAMPS = "EXPMAN_CODE", "EXPMAN_CAPTURE", "EXPMAN_STAMPS"
 
 
 def use_frozen_code(runner: str) -> None:
@@ -24,13 +24,17 @@ def use_frozen_code(runner: str) -> None:
     path, workdir = os.environ[VARIABLE].split("\n")
     manifest = relocation.moved((code := Code(Path(path))).manifest(), workdir)
     copies = code.copies(manifest)
+    stamps = dict(
+        zip(manifest.guessed_files, map(int, os.environ.get(STAMPS, "").split()), strict=False)
+    )
     script = os.path.abspath(sys.argv[0])
-    if script in copies and included.changed({script: copies[script]}):
+    is_rewritten = script in stamps and included.stamp(script) not in (stamps[script], 0)
+    if script in copies and not is_rewritten and included.changed({script: copies[script]}):
         # Python opens a script itself, where nothing can stand in for the file.
         start = sys.orig_argv[: -len(sys.argv)]
         os.execv(sys.executable, [*start, "-m", runner, *sys.argv])
     sys.meta_path.insert(0, FrozenImporter(manifest.modules))
     if copies:
-        included.redirect(copies, is_changed=not all(map(os.path.exists, copies)))
+        included.redirect(copies, stamps, is_changed=not all(map(os.path.exists, copies)))
     if os.environ.get(CAPTURES):
         trackers.watch()

@@ -135,3 +135,15 @@ def test_in_the_magic_the_words_after_the_dashes_are_a_shells():
 def test_dashes_that_only_end_the_options_still_do():
     write({"fit.py": "def fit(x):\n    return x"})
     assert shell("run --pool 1 -- fit.py:fit x=1,2").table()["result"].tolist() == [1, 2]
+
+
+def test_a_named_file_that_the_trial_writes_is_read_back_as_written():
+    write(
+        {
+            "go.sh": f"#!/bin/sh\necho $1 > model.json\n{sys.executable} score.py model.json\n",
+            "score.py": "import sys\nprint('score', open(sys.argv[1]).read())",
+            "model.json": "99",
+        }
+    )
+    run = expman.run(expman.command(["./go.sh", "{k}"]), {"k": [1, 2]}, parse="score {score}")
+    assert run.table()["score"].tolist() == [1, 2]

@@ -84,3 +84,17 @@ def test_a_name_that_the_table_has_is_refused_and_changes_nothing(train):
         [run],
         "x",
     )
+
+
+def test_it_gets_real_parameters_and_takes_no_other_functions_columns():
+    def first(t):
+        return {"built": t.params["kind"](4), "n": 1}
+
+    def second(t):
+        return {"other": 1, "n": 2}
+
+    run = expman.run(lambda kind: 0, {"kind": [float]}).evaluate(first)
+    with pytest.raises(expman.ExpmanError, match="The table has n already"):
+        run.evaluate(second)
+    run.evaluate(lambda t: {"a": 1, "b": 1}).evaluate(lambda t: {"b": 2})
+    assert run.trials[0].metrics == {"result": 0, "built": 4.0, "n": 1, "a": 1, "b": 2}

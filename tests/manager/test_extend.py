@@ -174,3 +174,22 @@ def test_a_run_of_format_1_is_extended_evaluated_and_ranked(project):
     assert (run.table()["twice"].tolist(), run.best.number) == ([204, 230], 0)
     if sys.version_info[:2] == (3, 11):  # which its function was frozen by
         assert run.extend([{"a": 5, "b": 1}]).wait().trials[2].status == "complete"
+
+
+def test_an_extension_that_no_job_read_is_named_and_can_be_made_again(slurm, capsys):
+    slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    run = expman.run(lambda x: x, {"x": [1]}, cluster="slurm", queue="other").extend({"x": [2]})
+    run.cancel()
+    shell(f"show {run.id}")
+    assert "ended before an extension was read" in capsys.readouterr().out
+    run.extend({"x": [2]}, cluster="local", mode="simultaneous")
+    assert ("before an extension" in capsys.readouterr().out, run.trials[1].output()) == (False, 2)
+
+
+def test_objects_that_look_alike_are_told_apart():
+    run = expman.run(lambda w: float(w.sum()), {"w": np.zeros((2, 2))})
+    run.extend({"w": [np.ones((2, 2)), np.zeros((2, 2))]}).extend({"w": [np.ones((2, 2))]})
+    assert run.table()[["w", "result"]].to_numpy().tolist() == [
+        ["ndarray 2×2", 0],
+        ["ndarray 2×2 #2", 4],
+    ]

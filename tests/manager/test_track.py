@@ -76,6 +76,11 @@ def test_an_exception_is_recorded_and_passes_on(error, status):
 
 def test_it_can_be_stopped_from_elsewhere():
     with expman.track("fit") as trial:
+        with (
+            pytest.raises(expman.ExpmanError, match="one training at a time"),
+            expman.track("other"),
+        ):
+            pass
         expman.get("fit").stop()
         until(lambda: trial.should_stop)
     assert expman.get("fit").status == "stopped"

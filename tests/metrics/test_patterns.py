@@ -24,6 +24,7 @@ def read(pattern, *pieces):
         ("E = {val/e}", " E = -0.125D+02", {"val/e": -12.5}, None),
         ("it {step} x {x}", "it 12,000 x inf", {"x": math.inf}, 12000),
         ("{step},{a},{b}", "1,234,0.5", {"a": 234, "b": 0.5}, 1),
+        ("{step},{a}", "5,100,0.3", {"a": 100}, 5),
         ("{n} samples", "took 1250 samples", {"n": 1250}, None),
         ("{}/{} ... val {v}", "3/10 eval 1 (slow) val 2", {"v": 2}, None),
         ("{'loss': {loss},", "{'loss': 0.25, 'epoch': 1.0}", {"loss": 0.25}, None),
@@ -86,6 +87,10 @@ def test_a_pattern_that_cannot_work_is_refused(pattern, words):
 def test_a_pattern_is_made_from_a_trials_own_output(output, pattern):
     assert made_from(output).pattern == pattern
     assert read(pattern, output.encode())
+
+
+def test_a_decimal_comma_is_not_misread():
+    assert read("loss {loss}", b"loss 0,123") == []
 
 
 def test_output_with_no_named_number_gives_no_pattern():

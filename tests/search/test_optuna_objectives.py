@@ -65,7 +65,7 @@ def test_report_draws_a_curve_and_should_prune_follows_the_median():
         [(0, 1), (1, 1), (2, 1)],
         "Pruned.",
     )
-    assert run.trials[0].output() == 0.25
+    assert (run.trials[0].output(), run.best.number) == (0.25, 0)  # though trial 5 reported 0
 
 
 def test_it_needs_a_direction_and_a_function_with_its_own_study_is_no_objective():

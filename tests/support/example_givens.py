@@ -15,6 +15,8 @@ class Givens:
 
 SCORES = "loss, val_loss, accuracy, acc, model = 0.5, 0.6, 0.9, 0.9, {'weights': [1.0]}\n"
 
+SCORE = "score = lambda model: model['weights'][0]"
+
 TRAIN = """
 def train(trial, lr=0.1, hidden=32, heads=1, layers=(), epochs=3):
     for epoch in range(epochs):
@@ -95,7 +97,8 @@ main()
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
-    "after-a-sweep.md": Givens(TRAIN + SCORES + "score = lambda model: model['weights'][0]"),
+    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE}),
+    "after-a-sweep.md": Givens(TRAIN + SCORES + SCORE),
     "clusters.md": Givens(TRAIN),
     "queues.md": Givens(TRAIN),
     "failures.md": Givens(
