@@ -304,18 +304,30 @@ class Check:
     note: str = ""
     running: bool = True
     given_up: bool = False
+    profile: object = None  # as it was when the check began
 
 
 _checks: dict[tuple[Path, str], Check] = {}
 
 
 def latest(project: Project, cluster: str) -> Check | None:
-    return _checks.get((project.root, cluster))
+    """A check that has ended counts only while its profile stays as it was."""
+    check = _checks.get((project.root, cluster))
+    return (
+        check if check and (check.running or check.profile == _profile(project, cluster)) else None
+    )
+
+
+def _profile(project: Project, cluster: str) -> object:
+    try:
+        return profiles.resolve(cluster, project.root, {})
+    except ExpmanError as error:
+        return str(error)
 
 
 def start(project: Project, cluster: str) -> None:
     if not ((going := latest(project, cluster)) and going.running):
-        _checks[project.root, cluster] = check = Check()
+        _checks[project.root, cluster] = check = Check(profile=_profile(project, cluster))
         threading.Thread(target=_work, args=(project, cluster, check), daemon=True).start()
 
 

@@ -61,8 +61,7 @@ def save(root: Path, name: str, changes: dict[str, Any]) -> Path:
     """Set some keys of a profile, or with None remove them. All else in the file stays as it is."""
     import tomlkit
 
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise ExpmanError(f"{name!r} cannot name a cluster. Use one word, such as hpc.")
+    _check_name(name)
     path = file_for(name, root)
     document = tomlkit.parse(profiles.read_text(path))
     clusters = document.setdefault("clusters", tomlkit.table(is_super_table=True))
@@ -82,6 +81,60 @@ def save(root: Path, name: str, changes: dict[str, Any]) -> Path:
         return profiles.parse(text, path) if other == path else profiles.defined_in(other)
 
     profiles.resolve(name, root, {}, as_changed)
+    _write(path, text)
+    return path
+
+
+def remove(root: Path, name: str) -> Path:
+    """Take a profile out of the file where its changes are saved."""
+    import tomlkit
+
+    path = _defining_file(root, name)
+    document = tomlkit.parse(profiles.read_text(path))
+    del document.setdefault("clusters", {})[name]
+    _write(path, tomlkit.dumps(document))
+    return path
+
+
+def rename(root: Path, name: str, to: str) -> Path:
+    import tomlkit
+
+    _check_name(to)
+    path = _defining_file(root, name)
+    if to in profiles.names(root):
+        raise ExpmanError(f"There is a cluster {to} already. Choose another name.")
+    for other in profiles.config_files(root):
+        if other != path and name in profiles.defined_in(other):
+            raise ExpmanError(f"Part of {name} is in {other}. Rename it by hand, in both files.")
+    document = tomlkit.parse(profiles.read_text(path))
+    clusters = document.setdefault("clusters", {})
+    table = clusters.pop(name)
+    if "scheduler" not in table:  # a built-in name stood for it
+        table["scheduler"] = profiles.resolve(name, root, {}).scheduler
+    clusters[to] = table
+    # A table keeps the header that it was read with.
+    table.invalidate_display_name()
+    _write(path, tomlkit.dumps(document))
+    return path
+
+
+def is_editable(cluster: Cluster) -> bool:
+    """Whether its own file defines it, so that it can be renamed or removed there."""
+    return cluster.name in profiles.defined_in(cluster.file)
+
+
+def _defining_file(root: Path, name: str) -> Path:
+    if name not in profiles.defined_in(path := file_for(name, root)):
+        raise ExpmanError(f"{path} has no cluster {name!r}, so it cannot be changed here.")
+    return path
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ExpmanError(f"{name!r} cannot name a cluster. Use one word, such as hpc.")
+
+
+def _write(path: Path, text: str) -> None:
     with explaining(f"save {path}"):
         real = path.resolve()  # people keep their configuration elsewhere, and link to it
         mode = real.stat().st_mode if real.exists() else None
@@ -89,4 +142,3 @@ def save(root: Path, name: str, changes: dict[str, Any]) -> Path:
         with logged(f"keep the permissions of {real}", OSError):
             if mode:
                 real.chmod(mode)
-    return path

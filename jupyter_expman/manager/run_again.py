@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 
 from .. import files
 from ..freezing.freeze import Frozen
+from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec, is_distribution
@@ -24,6 +26,9 @@ from .options import RunOptions, check
 
 _BY_ROW = "<by row: "
 _LABEL_LENGTH = 50
+# These suit one cluster, so a run on another takes that profile's own.
+RESOURCES = ("cores", "memory", "gpus", "per_job", "walltime", "queue", "account")
+EDITABLE = (*RESOURCES, "retries", "trial_timeout", "where", "prune")
 
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
@@ -63,6 +68,21 @@ def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] |
     return grid.Crossed(sheet if len(kept) == len(columns) else sheet.without_repeats(), params)
 
 
+def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
+    """Return the options that a new run takes over, unless they are changed."""
+    ranked = {
+        "maximize" if o.maximize else "minimize": f"{o.metric}:{o.statistic}"
+        for o in old.objectives
+    }
+    kept = {
+        "where": old.where,
+        "prune": old.prune or None,
+        "parse": old.parse,
+        "capture": old.capture,
+    }
+    return {**last.options, **ranked, **kept}
+
+
 def run_again(
     project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
 ) -> RunFolder:
@@ -71,19 +91,10 @@ def run_again(
     manifest = code.manifest()
     typed = {name: text for name, text in typed.items() if text.strip()}
     _check_names(manifest, old, typed)
-    ranked = {
-        "maximize"
-        if objective.maximize
-        else "minimize": f"{objective.metric}:{objective.statistic}"
-        for objective in old.objectives
-    }
-    kept = {
-        "where": old.where,
-        "prune": old.prune or None,
-        "parse": old.parse,
-        "capture": old.capture,
-    }
-    options = check(RunOptions, {**last.options, **ranked, **kept, **changes})
+    kept = carried(old, last)
+    if changes.get("cluster", last.cluster) != last.cluster:
+        kept = {name: value for name, value in kept.items() if name not in RESOURCES}
+    options = check(RunOptions, {**kept, **changes})
     seed = options.seed_or_new()
     params = _params(old, run.id, typed)
     strategy = _strategy(old, params, options)
@@ -139,6 +150,16 @@ def _check_names(manifest: Manifest, old: RunSpec, typed: Mapping[str, str]) -> 
         raise ExpmanError(f"{manifest.name} still needs {', '.join(missing)}. Give it a value.")
 
 
+def check_commas(name: str, text: str) -> None:
+    """A form's field is one word however many spaces it has, so `0.1 0.2` would be one text."""
+    for item in words.split_commas(text):
+        if re.fullmatch(r"[\w.+-]+(\s+[\w.+-]+)+", item):
+            raise ExpmanError(
+                f"In {name}, put commas between the values: {','.join(item.split())}. "
+                f"If it is one text, put it in quotes: {item!r}."
+            )
+
+
 def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     """A label in angle brackets stands for the earlier run's object, which stays pickled."""
     if _BY_ROW in text:
@@ -155,6 +176,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
         text = text.replace(label, f"$object{index}")
         variables[f"object{index}"] = labels.Stored(objects[label])
     items = words.split_commas(text)
+    check_commas(name, text)
     if unknown := [item for item in items if item[:1] in ("<", "$") and item[1:] not in variables]:
         raise ExpmanError(
             f"In {name}, {unknown[0]} is none of this run's objects. A new one needs a notebook."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -56,6 +57,7 @@ class History:
     ignored_checkpoint: bool = False  # in the last attempt
     guests: dict[str, None] = field(default_factory=dict)  # the metrics that children have claimed
     damaged: bool = False
+    began: float = math.inf  # the time of its first point, of any metric
     continues: bool = True  # from the attempts before; so does an attempt that left no file
     kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
 
@@ -112,6 +114,7 @@ def _extend(history: History, later: History) -> None:
     history.reads_should_stop |= later.reads_should_stop
     history.ignored_checkpoint, history.kept = later.ignored_checkpoint, later.kept
     history.damaged |= later.damaged
+    history.began = min(history.began, later.began)
 
 
 def read_attempt(
@@ -136,6 +139,8 @@ def read_attempt(
         if not history.kept and len(marks := np.flatnonzero(kind == cells.RESTORED)):
             history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
             restored_at = offset // cells.CELL_BYTES + int(marks[0])
+        if not offset:
+            history.began = float(table["time"][kind == cells.POINT].min(initial=math.inf))
         text += _text(data, kind)
         keys.append(np.where(kind == cells.POINT, table["key"], _NO_POINT))
         if len(data) < _BLOCK_BYTES:

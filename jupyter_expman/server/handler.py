@@ -78,7 +78,7 @@ class Handler(APIHandler):
             project = await asyncio.to_thread(self._project, path)
             if name == "file" and "offset" not in arguments:
                 return await self._send_file(
-                    await asyncio.to_thread(_find_file, project, arguments)
+                    *await asyncio.to_thread(_find_file, project, arguments)
                 )
             body = await asyncio.to_thread(
                 lambda: json.dumps(
@@ -93,9 +93,9 @@ class Handler(APIHandler):
             body = json.dumps({"message": str(error)})
         await self.finish(body)
 
-    async def _send_file(self, path: Path) -> None:
+    async def _send_file(self, path: Path, name: str) -> None:
         """As an attachment, which no browser shows or runs."""
-        self.set_attachment_header(path.name)
+        self.set_attachment_header(name)
         self.set_header("Content-Type", "application/octet-stream")
         # The stream closes when the user cancels the download.
         with await asyncio.to_thread(path.open, "rb") as file, suppress(StreamClosedError):
@@ -116,13 +116,13 @@ class Handler(APIHandler):
         return Project.find(folder)
 
 
-def _find_file(project: Project, arguments: dict[str, Any]) -> Path:
+def _find_file(project: Project, arguments: dict[str, Any]) -> tuple[Path, str]:
     from ..views import protocol
-    from ..views.trial_details import downloaded_file
+    from ..views.trial_details import downloaded_file, saved_name
 
     request = protocol.read("file", arguments)
     run, number = request.found(project)
-    return downloaded_file(run, number, request.name)
+    return downloaded_file(run, number, request.name), saved_name(run, number, request.name)
 
 
 def import_protocol() -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..metrics.reader import Series
 from ..model.status import WITH_RESULT, Status
 from ..store.run_folder import RunFolder
 from . import reply_types as rt
@@ -15,6 +16,7 @@ from . import seeds
 from .curves import BUCKETS, Buckets, Curves, bucketed, window_of, wire_all
 
 MAX_SEEDS = 100
+_SAMPLED_POINTS = 4096  # of each seed, from which a long curve's deviation is taken
 _DRAWN = WITH_RESULT | {Status.RUNNING}
 
 
@@ -45,6 +47,8 @@ def band(lines: list[Buckets], limit: int, merged: float = 1) -> Band:
     counts = np.isfinite(values).sum(axis=0)
     with np.errstate(all="ignore"):
         mean = np.nansum(values, axis=0) / counts
+        # The rounding of a sum must not move a mean off a constant value.
+        mean = np.clip(mean, np.fmin.reduce(values), np.fmax.reduce(values))
         deviation = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / np.maximum(1, counts - 1))
     points = max(len(line.step) for line in lines)
     return Band(
@@ -57,6 +61,40 @@ def band(lines: list[Buckets], limit: int, merged: float = 1) -> Band:
     )
 
 
+class _Sample(NamedTuple):
+    """Every `stride`th point of a curve. Strides are powers of 2, so seeds can share their steps."""
+
+    stride: int
+    step: NDArray[np.int64]
+    value: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, series: Series, window: slice) -> _Sample:
+        step, value = series.step[window], series.value[window]
+        stride = 1 << ((len(step) - 1) // _SAMPLED_POINTS).bit_length()
+        return cls(stride, step[::stride].copy(), value[::stride].copy())
+
+    def line(self, stride: int) -> Buckets:
+        every = slice(None, None, stride // self.stride)
+        return Buckets(
+            self.step[every], np.empty(0), self.value[every], None, None, np.empty(0, np.intp)
+        )
+
+
+def _with_deviation_of_points(merged: Band, samples: list[_Sample]) -> Band:
+    """Merging averages the noise away. So each bucket gets the mean of its own steps' deviations."""
+    stride = max(sample.stride for sample in samples)
+    fine = band([sample.line(stride) for sample in samples], 2 * _SAMPLED_POINTS)
+    is_spread = fine.counts > 1
+    nearest = np.searchsorted((merged.step[1:] + merged.step[:-1]) / 2, fine.step[is_spread])
+    counts = np.bincount(nearest, minlength=len(merged.step))
+    sums = np.bincount(nearest, fine.deviation[is_spread], minlength=len(merged.step))
+    if not (known := counts > 0).any():
+        return merged
+    deviation = np.interp(merged.step, merged.step[known], sums[known] / counts[known])
+    return merged._replace(deviation=np.where(merged.counts > 1, deviation, 0.0))
+
+
 def read(
     source: Curves,
     group: list[int],
@@ -67,15 +105,22 @@ def read(
     """Yield each metric's band, and whether zooming would show more. A failed seed is left out."""
     trials = source.snapshot.state.trials
     drawn = [number for number in group if trials[number].status in _DRAWN][:MAX_SEEDS]
-    lines: dict[str, list[tuple[Buckets, int]]] = {}
+    lines: dict[str, list[tuple[Buckets, int, _Sample]]] = {}
     for _, name, series in source.read(drawn, metrics):
         window = window_of(series, "step", *stretch) if stretch else slice(None)
-        own = bucketed(series, window, buckets), len(series.step[window])
+        own = (
+            bucketed(series, window, buckets),
+            len(series.step[window]),
+            _Sample.of(series, window),
+        )
         lines.setdefault(name, []).append(own)
     for name, found in lines.items():
-        parts, points = [line for line, _ in found], max(length for _, length in found)
+        parts, points = [line for line, _, _ in found], max(length for _, length, _ in found)
         merged = points / max(len(line.step) for line in parts)
-        yield name, band(parts, 2 * buckets, merged), merged > 1
+        whole = band(parts, 2 * buckets, merged)
+        if merged > 1:
+            whole = _with_deviation_of_points(whole, [sample for _, _, sample in found])
+        yield name, whole, merged > 1
 
 
 def as_json(

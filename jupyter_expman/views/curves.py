@@ -38,6 +38,7 @@ class Curves:
     run: RunFolder
     snapshot: Snapshot
     incomplete: list[int] = field(default_factory=list)
+    began: dict[int, float] = field(default_factory=dict)  # each trial's first point, of any metric
 
     def read(
         self, trials: Iterable[int] | None = None, metrics: Collection[str] = ()
@@ -51,6 +52,7 @@ class Curves:
             if end and not end.metrics:
                 continue
             history = read_history(self.run, number, start.attempt, set(metrics) or None)
+            self.began[number] = history.began
             copied = files.size_of(self.run.attempt_file(number, start.attempt, "metrics"))
             if end and (history.damaged or copied < end.sizes.get("metrics", 0)):
                 self.incomplete.append(number)
@@ -118,15 +120,17 @@ def bucketed(series: Series, window: slice, count: int) -> Buckets:
                 if len(rest)
                 else (value[starts[n]], np.nan, np.nan)
             )
+        # The rounding of a sum must not move a mean off a constant value.
+        mean = np.where(np.isfinite(low), np.clip(mean, low, high), mean)
     return Buckets(step[middles], time[middles], mean, low, high, broken)
 
 
-def window_of(series: Series, axis: str, low: float, high: float) -> slice:
-    """Return the points within a stretch of an axis, with one more on each side."""
-    along, zero = (
-        series.step if axis == "step" else series.time,
-        series.time[0] if axis == "relative" else 0,
-    )
+def window_of(series: Series, axis: str, low: float, high: float, zero: float = 0) -> slice:
+    """Return the points within a stretch of an axis, with one more on each side.
+
+    The axis "relative" counts from the time `zero`.
+    """
+    along, zero = series.step if axis == "step" else series.time, zero * (axis == "relative")
     after, before = along >= low + zero, along <= high + zero
     first = int(after.argmax()) if after.any() else len(along)
     last = len(along) - 1 - int(before[::-1].argmax()) if before.any() else -1
@@ -144,9 +148,9 @@ def as_json(
     source = Curves(run, run.snapshot())
     lines: list[rt.Curve] = []
     for number, name, series in source.read(trials, metrics):
-        window = window_of(series, *stretch) if stretch else slice(None)
+        started = min(source.began[number], float(series.time[0]))
+        window = window_of(series, *stretch, started) if stretch else slice(None)
         drawn = bucketed(series, window, buckets)
-        started = float(series.time[0])
         lines.append(
             {
                 "trial": number,

@@ -38,12 +38,14 @@ def lines_of(
     first_color = 0
     for index, reader in enumerate(readers):
         prefix = f"{reader.run.id}:" if len(readers) > 1 else ""
-        for number, name, series in reader.read(trials[index] if trials else None, metrics):
+        wanted = trials[index] if trials else None
+        places = {number: place for place, number in enumerate(wanted or ())}
+        for number, name, series in reader.read(wanted, metrics):
             chosen = thinned(series.value)
             values = series.value[chosen]
             drawn = reader.snapshot.state.trials[number].drawn
             label = trial_label(reader.run.spec, number, drawn, prefix)
-            color = color_of(first_color + number)
+            color = color_of(first_color + places.get(number, number))
             line = Line(
                 label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
             )
@@ -56,11 +58,11 @@ def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) ->
     spec = curves.run.spec
     order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
     lines: Lines = {}
-    for group in seeds.worth_drawing(order, known):
+    for place, group in enumerate(seeds.worth_drawing(order, known)):
         label = seeds.label(spec, known[group[0]]) or "mean ± deviation"
         for name, band, _ in bands.read(curves, group):
             edges = band.mean - band.deviation, band.mean + band.deviation
-            line = Line(label, color_of(groups.index(group)), band.step, band.mean, edges)
+            line = Line(label, color_of(place), band.step, band.mean, edges)
             lines.setdefault(name, []).append(line)
     return lines
 

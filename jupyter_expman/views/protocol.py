@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple, get_type_hints
 
 from pydantic import ValidationError
@@ -21,6 +22,7 @@ from ..manager import (
     refresh,
     resume,
     run_again,
+    scaling,
 )
 from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError, explaining
@@ -74,6 +76,17 @@ def _save_profile(project: Project, request: rq.Profile) -> rt.Message:
     return {"message": f"Saved {request.name} in {path}."}
 
 
+def _rename_profile(project: Project, request: rq.Rename) -> rt.Message:
+    path = profiles.rename(project.root, request.name, request.to)
+    return {"message": f"Renamed {request.name} to {request.to} in {path}."}
+
+
+def _remove_profile(project: Project, request: rq.AboutCluster) -> rt.Message:
+    return {
+        "message": f"Removed {request.name} from {profiles.remove(project.root, request.name)}."
+    }
+
+
 def _checking(
     act: Callable[[Project, str], object],
 ) -> Callable[[Project, rq.AboutCluster], rt.Check]:
@@ -103,10 +116,55 @@ def _file(project: Project, request: rq.File) -> rt.FileChunk:
     return {"data": base64.b64encode(chunk).decode(), "size": files.size_of(path)}
 
 
-def _note(project: Project, request: rq.Note) -> rt.Done:
+def _note(project: Project, request: rq.Note) -> rt.SavedNote:
     run, number = request.found(project)
-    run.write_note(number, request.text.strip())
-    return {}
+    return _save_note(request, run.notes().get(number, ""), partial(run.write_note, number))
+
+
+def _save_note(request: rq.RunNote, now: str, write: Callable[[str], None]) -> rt.SavedNote:
+    text = request.text.strip()
+    if request.before is not None and now not in (request.before, text):
+        return {"saved": False, "text": now}
+    write(text)
+    return {"saved": True, "text": text}
+
+
+def _follow(project: Project, request: rq.AboutTrial) -> rt.Log:
+    run, number = request.found(project)
+    trial = refresh.refresh(run, shared=True).state.trials[number]
+    return {"log": trial_details.log_tail(run, number, trial), "status": trial.status}
+
+
+def _usage(project: Project, request: rq.AboutRun) -> rt.Message:
+    return {"message": provenance.held(request.folder(project))}
+
+
+def _annotate(project: Project, request: rq.RunNote) -> rt.SavedNote:
+    run = request.folder(project)
+    return _save_note(request, run.spec.note, run.write_run_note)
+
+
+def _extend(project: Project, request: rq.Extend) -> rt.Message:
+    from ..manager import extend
+
+    run = request.folder(project)
+    typed = {name: text for name, text in request.params.items() if text.strip()}
+    for name, text in typed.items():
+        run_again.check_commas(name, text)
+    return {"message": extend.describe(run, extend.extend_typed(run, typed, request.top))}
+
+
+def _rank(project: Project, request: rq.Rank) -> rt.Message:
+    from ..manager import rank
+
+    rank.rank(run := request.folder(project), request.maximize, request.minimize)
+    return {
+        "message": f"{run.id} is now ranked by {' and '.join(o.label for o in run.spec.objectives)}."
+    }
+
+
+def _scale(project: Project, request: rq.Scale) -> rt.Message:
+    return {"message": scaling.scale(request.folder(project), request.pool)}
 
 
 def _code(project: Project, request: rq.Code) -> rt.Code:
@@ -129,7 +187,13 @@ def _report(project: Project, request: rq.Report) -> rt.ReportCell | rt.ReportPa
 
 
 def _again(project: Project, request: rq.Again) -> rt.Submitted:
-    changes = request.model_dump(exclude={"run", "params"})
+    changes = request.model_dump(exclude={"run", "params", "options"})
+    for name, text in request.options.items():
+        if name not in run_again.EDITABLE:
+            raise BadRequestError(
+                f"options can have {', '.join(run_again.EDITABLE)}, not {name!r}."
+            )
+        changes[name] = text.strip() or None
     if "max_time" not in request.model_fields_set:
         del changes["max_time"]
     run = run_again.run_again(project, request.folder(project), request.params, changes)
@@ -237,6 +301,12 @@ ROUTES = {
     "code": Route("read", _code),
     "report": Route("read", _report),
     "note": Route("write", _note),
+    "follow": Route("write", _follow),
+    "usage": Route("read", _usage),
+    "annotate": Route("write", _annotate),
+    "rank": Route("write", _rank),
+    "extend": Route("execute", _extend),
+    "scale": Route("execute", _scale),
     "again": Route("execute", _again),
     "refresh": Route("write", _refresh),
     "jobs": Route("write", _jobs),
@@ -252,6 +322,8 @@ ROUTES = {
     "tensorboard": Route("execute", _tensorboard),
     "clusters": Route("read", _clusters),
     "profile": Route("execute", _save_profile),  # which can hold commands
+    "rename": Route("execute", _rename_profile),
+    "remove": Route("execute", _remove_profile),
     "check": Route("execute", _checking(cluster_check.start)),
     "uncheck": Route("execute", _checking(cluster_check.give_up)),
     "checking": Route("read", _checking(cluster_check.latest)),

@@ -71,11 +71,15 @@ def held(run: RunFolder) -> str:
     return f"{hours} held by its jobs, {total['busy_share']:.0%} of that in trials"
 
 
-def sources(manifest: Manifest) -> dict[str, str]:
-    """Return the function as it was, the rest of the cells that it uses, and its modules."""
-    cells = "\n".join(
-        text.replace(manifest.source, "").strip() + "\n" for text in manifest.cells.values()
-    )
+def sources(manifest: Manifest, others: Iterable[str] = ()) -> dict[str, str]:
+    """Return the function as it was, the rest of the cells that it uses, and its modules.
+
+    The rest also leaves out `others`, the sources of the functions that it is compared with.
+    """
+    rests = list(manifest.cells.values())
+    for source in sorted({manifest.source, *others}, key=lambda text: (-len(text), text)):
+        rests = [text.replace(source, "") for text in rests]
+    cells = "\n".join(text.strip() + "\n" for text in rests)
     found = {manifest.name: manifest.source, "the rest of its cells": cells}
     for name, module in manifest.needed_modules.items():
         if name != SCRIPT_MODULE and module["path"]:
@@ -115,18 +119,31 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
             yield f"Log: {kind}, job {job_id}", log or "It printed nothing."
 
 
+def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[str]]:
+    """Yield each parameter that a run was given, and each whose default differs."""
+    typed = [run_again.as_typed(run.spec) for run in runs]
+    defaults = [{k: v for k, v in m.parameters.items() if v} for m in manifests]
+    for name in dict.fromkeys(name for params in (*typed, *defaults) for name in params):
+        given = [params.get(name, "") for params in typed]
+        used = [text or own.get(name, "") for text, own in zip(given, defaults, strict=True)]
+        if len({text.strip("'") for text in used}) > 1:
+            marks = (" (default)" * bool(u and not g) for u, g in zip(used, given, strict=True))
+            yield [name, *(text + mark for text, mark in zip(used, marks, strict=True))]
+        elif any(given):
+            yield [name, *[next(filter(None, given))] * len(runs)]
+
+
 def difference(runs: list[RunFolder]) -> rt.Difference:
     """Compare each run with the first."""
-    typed = [run_again.as_typed(run.spec) for run in runs]
-    names = dict.fromkeys(name for params in typed for name in params)
-    texts, versions = [], [run.snapshot().state.versions or 1 for run in runs]
-    for run, version in zip(runs, versions, strict=True):
-        manifest = run.manifest(version)
-        texts.append(
-            {"function" if k == manifest.name else k: v for k, v in sources(manifest).items()}
-        )
+    versions = [run.snapshot().state.versions or 1 for run in runs]
+    manifests = [run.manifest(version) for run, version in zip(runs, versions, strict=True)]
+    functions = [manifest.source for manifest in manifests]
+    texts = [
+        {"function" if k == m.name else k: v for k, v in sources(m, functions).items()}
+        for m in manifests
+    ]
     return {
-        "params": [[name, *(params.get(name, "") for params in typed)] for name in names]
+        "params": list(_params(runs, manifests))
         + [["(code version compared)", *map(str, versions)]] * (max(versions) > 1),
         "sources": [
             {"run": run.id, "name": name, "lines": lines}

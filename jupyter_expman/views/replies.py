@@ -47,7 +47,14 @@ def _experiment(project: Project, name: str) -> rt.Experiment:
         try:
             output_path, snapshot = run.spec.output_path, run.snapshot()
             best = _best(run, snapshot)
-            listed.append({**_heading(run, snapshot), "best": best.text if best else None})
+            listed.append(
+                {
+                    **_heading(run, snapshot),
+                    "best": best.text if best else None,
+                    "note": run.spec.note,
+                    "text": "",
+                }
+            )
             bests += [best] if best else []
         except Exception as error:  # whatever is wrong with one run, the others are listed
             why = summary.why_unreadable(run, error)
@@ -161,7 +168,14 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "metrics": logged,
         "trials": [trial_row(r) for r in known],
         "seeds": seeds.as_json(run.spec, state, known, columns, logged),
-        "search": search_progress.as_json(run.spec, known, columns),
+        "search": search_progress.as_json(run, state, known, columns),
+        "objectives": [
+            {"metric": o.metric, "maximize": o.maximize, "statistic": o.statistic}
+            for o in run.spec.objectives
+        ],
+        "pool": state.pool,
+        "tracked": False,
+        "failed_by_code": len(state.failed_by_code()),
     }
 
 
@@ -186,6 +200,7 @@ def _download(
 def again_form(run: RunFolder) -> rt.AgainForm:
     launch = guards.launch_of(run, run.snapshot().state)
     typed, accepted = run_again.as_typed(run.spec), run.manifest(launch.version).parameters
+    carried = run_again.carried(run.spec, launch)
     return {
         "params": [
             (name, typed.get(name, ""), accepted.get(name) or "")
@@ -199,7 +214,29 @@ def again_form(run: RunFolder) -> rt.AgainForm:
         "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
         "strategy": run.spec.strategy,
         "seed": str(run.spec.seed),
+        "options": [
+            (name, _option_text(carried.get(name)), name in run_again.RESOURCES)
+            for name in run_again.EDITABLE
+        ],
+        "kept": _kept(run, carried),
     }
+
+
+def _option_text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
+    on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "max_trials", "max_time"}
+    texts = {
+        **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
+        **{"maximize" if o.maximize else "minimize": o.label for o in run.spec.objectives},
+        "env": ", ".join(carried.get("env") or ()),  # their values can be secrets
+        "parse": "\n".join(run.spec.parse),
+        "capture": "" if run.spec.capture else "off",
+        "setup": "the same function" * bool(run.spec.setup),
+    }
+    return [(name, text) for name, text in texts.items() if text]
 
 
 def jobs(holdings: list[Holding]) -> rt.Jobs:
@@ -214,9 +251,13 @@ def jobs(holdings: list[Holding]) -> rt.Jobs:
                 "problem": held.problem,
                 "summary": summary.holding(held),
             }
-            for held in holdings
+            for held in sorted(holdings, key=lambda held: not _is_live(held))
         ]
     }
+
+
+def _is_live(held: Holding) -> bool:
+    return bool(held.status in LIVE or held.running_jobs or held.queued_jobs)
 
 
 def clusters(project: Project) -> rt.Clusters:
@@ -231,6 +272,7 @@ def clusters(project: Project) -> rt.Clusters:
                 "problem": cluster.problem,
                 "file": str(cluster.file),
                 "own": _settings(cluster.own),
+                "removable": profiles.is_editable(cluster),
             }
             for cluster in profiles.clusters_of(project.root)
         ],

@@ -77,6 +77,8 @@ class RunHeading(TypedDict):
 
 class ListedRun(RunHeading):
     best: str | None
+    note: str
+    text: str  # what a search looks in
 
 
 class UnreadableRun(TypedDict):
@@ -161,6 +163,21 @@ class Search(TypedDict):
     verdict: str
 
 
+class Front(TypedDict):
+    """The trials of a run with two objectives."""
+
+    labels: list[str]
+    maximize: list[bool]
+    points: list[tuple[int, Value, Value]]  # a trial with its two scores; all, or a sample
+    best: list[int]  # the trials that no other beats in both
+
+
+class Ranking(TypedDict):
+    metric: str
+    maximize: bool
+    statistic: str
+
+
 class RunTable(RunHeading):
     plan: str
     note: str
@@ -180,6 +197,14 @@ class RunTable(RunHeading):
     trials: list[TrialRow]
     seeds: SeedGroups | None
     search: Search | None
+    # An older report lacks these.
+    objectives: NotRequired[list[Ranking]]
+    lead: NotRequired[str]  # the best trial, or the best mean, in words
+    front: NotRequired[Front | None]
+    time_left_s: NotRequired[float | None]  # as of the last refresh
+    pool: NotRequired[int]
+    tracked: NotRequired[bool]  # recorded in the user's own process, so it cannot run again
+    failed_by_code: NotRequired[int]  # how many trials would most likely fail again
 
 
 # Curves
@@ -199,7 +224,7 @@ class Curve(TypedDict):
 
     trial: int
     metric: str
-    started: float
+    started: float  # when the trial logged its first point, of any metric
     steps: list[int]
     seconds: list[float]
     values: list[Value]
@@ -265,6 +290,11 @@ class TrialDetails(TypedDict):
     figures: list[Figure]
 
 
+class Log(TypedDict):
+    log: str
+    status: Status
+
+
 class FileChunk(TypedDict):
     data: str  # in base64
     size: int  # of the whole file
@@ -303,6 +333,8 @@ class AgainForm(TypedDict):
     max_time: str | None
     strategy: str
     seed: str  # as text, as it can be too large for JavaScript
+    options: list[tuple[str, str, bool]]  # each one's name, value, and whether it is a resource
+    kept: list[tuple[str, str]]  # what is carried over and cannot be changed here
 
 
 # The outcomes of actions
@@ -314,6 +346,11 @@ class Done(TypedDict):
 
 class Message(TypedDict):
     message: str
+
+
+class SavedNote(TypedDict):
+    saved: bool
+    text: str  # the note as it stands now
 
 
 class Submitted(Message):
@@ -406,6 +443,7 @@ class Cluster(TypedDict):
     problem: str
     file: str  # where a change is saved
     own: Settings  # what that file says now
+    removable: bool  # whether that file defines it
 
 
 class Clusters(TypedDict):

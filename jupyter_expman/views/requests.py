@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ..manager import guards
 from ..model.errors import ExpmanError, NotFoundError
@@ -108,8 +108,27 @@ class File(AboutTrial):
     offset: Annotated[int, Field(ge=0, lt=1 << 60)] = 0
 
 
-class Note(AboutTrial):
+class RunNote(AboutRun):
     text: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
+    before: str | None = None  # the note that was edited. If it has changed since, nothing is saved
+
+
+class Note(AboutTrial, RunNote):
+    pass
+
+
+class Extend(AboutRun):
+    params: dict[str, str]  # the further values, as typed. An empty one adds none
+    top: int | None = None
+
+
+class Rank(AboutRun):
+    maximize: str | None = None
+    minimize: str | None = None
+
+
+class Scale(AboutRun):
+    pool: int
 
 
 class Code(AboutTrial):
@@ -124,6 +143,17 @@ class Again(AboutRun):
     max_trials: int | None = None
     max_time: str | float | None = None  # if it is not given, the earlier run's
     seed: IntegerOrText | None = None
+    options: dict[str, str] = {}  # those of the form's `options`. An empty one is not given
+
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _whole_number(cls, seed: object) -> object:
+        if seed is not None and not str(seed).strip().isdecimal():
+            raise BadRequestError(
+                f"The seed must be a whole number, 0 or more, and not {seed!r}. "
+                "Leave it empty for a new one."
+            )
+        return seed
 
 
 class Refresh(Request):
@@ -132,6 +162,10 @@ class Refresh(Request):
 
 class AboutCluster(Request):
     name: str
+
+
+class Rename(AboutCluster):
+    to: str
 
 
 class Profile(AboutCluster):

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ..model.spec import RunSpec
-from ..model.status import WITH_RESULT, Status
+from ..model import events as ev
+from ..model.spec import Objective
+from ..model.state import RunState
+from ..model.status import WITH_RESULT, Cause, Status
 from ..model.units import plural
 from ..store.rows import Row
+from ..store.run_folder import RunFolder
 from ..store.table import Column
 from . import reply_types as rt
 from .reply_types import wire
@@ -24,8 +27,11 @@ _OVERLAP = 0.25
 T = TypeVar("T")
 
 
-def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Search | None:
+def as_json(
+    run: RunFolder, state: RunState, known: list[Row], columns: Sequence[Column]
+) -> rt.Search | None:
     """A run with no objective has none, nor has a grid that one can take in at a glance."""
+    spec = run.spec
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
         return None
@@ -46,7 +52,12 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Se
         ]
 
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
-    effects, verdict = _importance(params, scores)
+    ends = ((number, state.trials[number].result) for number in scores)
+    pruned = {number for number, end in ends if end and end.cause == Cause.PRUNED}
+    ranked = _places(objective, scores, pruned, run.read_events()) if pruned else scores
+    effects, verdict = _importance(params, ranked)
+    if pruned and effects:
+        verdict += " A pruned trial is compared with the others at the point where it was pruned."
     return {
         "maximize": objective.maximize,
         "scored": len(scores),
@@ -55,6 +66,36 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Se
         "effects": effects,
         "verdict": verdict,
     }
+
+
+def _places(
+    objective: Objective, scores: dict[int, float], pruned: set[int], events: Iterable[ev.Event]
+) -> dict[int, float]:
+    """Rank trials that ran for different lengths, comparing only scores after as many points.
+
+    The first rung orders all the trials. Each later one, and at last the final score, reorders the
+    trials that came so far among the places that they already hold.
+    """
+    rungs: dict[int, dict[int, float]] = {}  # by trial, then by points
+    for event in events:
+        if isinstance(event, ev.Judged) and event.trial in scores:
+            earlier = {p: s for p, s in rungs.get(event.trial, {}).items() if p < event.points}
+            rungs[event.trial] = {**earlier, event.points: event.score}
+    rounds: dict[float, dict[int, float]] = {}
+    for number, own in rungs.items():
+        for points, score in own.items():
+            rounds.setdefault(points, {})[number] = score
+    rounds[math.inf] = {n: score for n, score in scores.items() if n not in pruned}
+
+    def by_merit(some: dict[int, float]) -> list[int]:
+        return sorted(
+            some, key=lambda n: math.inf if math.isnan(some[n]) else objective.loss(some[n])
+        )
+
+    places = {number: float(place) for place, number in enumerate(by_merit(scores))}
+    for _, some in sorted(rounds.items()):
+        places.update(zip(by_merit(some), sorted(places[number] for number in some), strict=True))
+    return places
 
 
 def some_of(items: list[T], limit: int) -> list[T]:

@@ -24,8 +24,7 @@ _MAX_FILES = 500
 def trial(run: RunFolder, number: int) -> rt.TrialDetails:
     snapshot = run.snapshot()
     known, state = rows.row(run, snapshot, number), snapshot.state.trials[number]
-    start, end = state.attempts[-1] if state.attempts else (None, None)
-    log = read_log(run, number, start.attempt) if start else ""
+    end = state.attempts[-1].end if state.attempts else None
     return {
         "params": params(run, number, state),
         "seed": wire(run.spec.trial_seed(number, state.drawn)),
@@ -46,13 +45,18 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
             }
             for start, end in state.attempts
         ],
-        "log": as_on_screen(log[-LOG_TAIL:]),
+        "log": log_tail(run, number, state),
         "files": [
             {"name": name, "size": format_size(files.size_of(path))}
             for name, path in list(downloaded_files(run, number).items())[:_MAX_FILES]
         ],
         "figures": [figure(name, path) for name, path in figures_of(run, number, state).items()],
     }
+
+
+def log_tail(run: RunFolder, number: int, state: TrialState) -> str:
+    log = read_log(run, number, state.attempts[-1].start.attempt) if state.attempts else ""
+    return as_on_screen(log[-LOG_TAIL:])
 
 
 def params(run: RunFolder, number: int, state: TrialState) -> rt.Params:
@@ -97,3 +101,10 @@ def downloaded_file(run: RunFolder, number: int, name: str) -> Path:
     raise NotFoundError(
         f"The project has no file {name!r} of {run.id}:{number}. Download the trial first."
     )
+
+
+def saved_name(run: RunFolder, number: int, name: str) -> str:
+    """Name a downloaded file for the user's own computer. An output says whose it is."""
+    if name == "output":
+        return f"{run.id.replace('/', '-')}-{number}.output"
+    return name.rpartition("/")[2]

@@ -21,4 +21,4 @@ def test_buckets_keep_the_mean_the_extremes_and_the_ends_and_a_zoom_keeps_its_ne
     assert found.mean[[0, 1, 2, -1]].tolist() == [0, 5000 / 99, 150.5, 1001]
     assert (found.low[5], found.high[5], found.broken.tolist()) == (401, 9999, [1])
     for axis, low, high in [("step", 10, 12), ("relative", 5, 6), ("wall", 105, 106)]:
-        assert steps[window_of(series, axis, low, high)].tolist() == [9, 10, 11, 12, 13]
+        assert steps[window_of(series, axis, low, high, 100)].tolist() == [9, 10, 11, 12, 13]

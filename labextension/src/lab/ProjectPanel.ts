@@ -3,12 +3,15 @@ import type { ServerConnection } from '@jupyterlab/services';
 import { Widget } from '@lumino/widgets';
 import { mountProject } from '../view/mount';
 import type { Services } from '../view/services';
+import { load, store } from '../view/storage';
 import { flaskIcon } from './icon';
 import { restSource } from './rest';
 
 export class ProjectPanel extends Widget {
   onChosen: (() => void) | undefined;
   private visits = 0;
+  private starts = 0;
+  private remembers = false;
   private unmount: (() => void) | undefined;
 
   constructor(
@@ -26,8 +29,25 @@ export class ProjectPanel extends Widget {
   follow(folder: string): void {
     if (folder === this.folder) return;
     this.folder = folder;
-    this.chosen = [];
+    this.chosen = this.remembers ? load(this.storageKey, [], 'sessionStorage') : [];
     this.update();
+  }
+
+  /** From now on, each folder's chosen runs last until the browser's tab is closed. */
+  remember(): void {
+    this.remembers = true;
+    this.chosen = load(this.storageKey, [], 'sessionStorage');
+    this.onChosen = () => store(this.storageKey, this.chosen, 'sessionStorage');
+  }
+
+  /** Shows the runs as they were last left, in whichever panel that was. */
+  restart(): void {
+    this.starts++;
+    this.update();
+  }
+
+  private get storageKey(): string {
+    return `chosen ${this.settings.baseUrl}${this.folder}`;
   }
 
   refresh(): void {
@@ -62,6 +82,11 @@ export class ProjectPanel extends Widget {
       chosen,
       onChosen,
     };
-    this.unmount = mountProject(this.node, folder, props, this.servicesFor(folder));
+    this.unmount = mountProject(
+      this.node,
+      `${this.starts} ${folder}`,
+      props,
+      this.servicesFor(folder),
+    );
   }
 }

@@ -19,7 +19,7 @@ import { Dock } from './Dock';
 import { ProjectPanel } from './ProjectPanel';
 import { addReportRenderer } from './renderer';
 import { onlyFor, restSource } from './rest';
-import { confirm, insertCell, notify, showTensorBoard } from './services';
+import { confirm, icons, insertCell, menuFor, notify, showTensorBoard } from './services';
 import { addTabs, OPEN_TAB } from './tabs';
 
 const ID = 'jupyter-expman:plugin';
@@ -39,11 +39,14 @@ async function activate(
   const folderOf = (notebook: NotebookPanel) =>
     PathExt.dirname(contents.localPath(notebook.context.path));
   const settings = await registry?.load(ID).catch(() => undefined);
+  const showMenu = menuFor(app);
 
   /** A cell that names a run belongs in a notebook of that run's folder. */
   const servicesFor = (folder: string): Services => ({
     confirm,
     notify,
+    icons,
+    showMenu,
     get preferences() {
       return settings?.composite as unknown as Preferences | undefined;
     },
@@ -66,11 +69,15 @@ async function activate(
     Object.assign(
       servicesFor(folder),
       labShell && {
-        openInTab: (runs: string[]) => app.commands.execute(OPEN_TAB, { folder, runs }),
+        openInTab(runs: string[]) {
+          labShell.collapseLeft();
+          void app.commands.execute(OPEN_TAB, { folder, runs });
+        },
       },
     ),
   );
   sidebar.id = 'jupyter-expman';
+  sidebar.remember();
   app.shell.add(sidebar, 'left', { rank: 250 });
   restorer?.add(sidebar, sidebar.id);
   const tabs = labShell && addTabs(app, restorer, sidebar, servicesFor);
@@ -101,6 +108,15 @@ async function activate(
     labShell || !notebooks?.currentWidget ? sidebar.follow(contents.localPath(path)) : follow(),
   );
   notebooks?.currentChanged.connect(follow);
+  // After a visit to the file browser the notebook is still the current one, so that gives no signal.
+  for (const type of ['focusin', 'pointerdown'])
+    app.shell.node.addEventListener(
+      type,
+      ({ target }) => {
+        if (notebooks?.currentWidget?.node.contains(target as Node)) follow();
+      },
+      true,
+    );
   follow();
   NotebookActions.executed.connect((_, { cell }) => {
     if (cell.model.sharedModel.getSource().includes('expman')) eachPanel((panel) => panel.update());

@@ -21,7 +21,8 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
       const sent = READ_REQUESTS.includes(name)
         ? ServerConnection.makeRequest(urlOf(name, args), {}, settings)
         : ServerConnection.makeRequest(
-            urlOf(name),
+            // A log that is left open must not keep an idle server alive.
+            `${urlOf(name)}${name === 'follow' ? '?no_track_activity=1' : ''}`,
             { method: 'POST', body: JSON.stringify({ ...args, path }) },
             settings,
           );

@@ -1,11 +1,58 @@
-/** JupyterLab's own dialogs, notifications and cells, for the view. */
+/** JupyterLab's own dialogs, menus, icons, notifications and cells, for the view. */
+import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
 import type { ICodeCellModel } from '@jupyterlab/cells';
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
+import {
+  caretLeftIcon,
+  closeIcon,
+  ellipsesIcon,
+  launchIcon,
+  MenuSvg,
+  refreshIcon,
+} from '@jupyterlab/ui-components';
 import { Widget } from '@lumino/widgets';
 import { mountQuestion, mountTensorBoard } from '../view/mount';
 import type { Bundle, Source } from '../view/protocol';
-import type { Question } from '../view/services';
+import type { Item, Question, Services } from '../view/services';
+
+export const icons: Services['icons'] = {
+  back: caretLeftIcon.svgstr,
+  close: closeIcon.svgstr,
+  more: ellipsesIcon.svgstr,
+  refresh: refreshIcon.svgstr,
+  tab: launchIcon.svgstr,
+};
+
+/** A menu holds only commands. So one command, which is in no palette, stands for every item. */
+export function menuFor({ commands }: JupyterFrontEnd): Services['showMenu'] {
+  const command = 'jupyter-expman:menu-item';
+  const menu = new MenuSvg({ commands });
+  let items: Item[] = [];
+  const itemAt = (index: unknown): Item => items[Number(index)] ?? ['', false];
+  commands.addCommand(command, {
+    label: ({ index }) => itemAt(index)[0],
+    isEnabled: ({ index }) => !!itemAt(index)[1],
+    execute({ index }) {
+      const [, act] = itemAt(index);
+      if (act) act();
+    },
+  });
+  return (groups, below) => {
+    items = groups.flat();
+    menu.clearItems();
+    for (const group of groups) {
+      menu.addItem({ type: 'separator' });
+      for (const item of group) menu.addItem({ command, args: { index: items.indexOf(item) } });
+    }
+    const giveBack = () => (menu.aboutToClose.disconnect(giveBack), below.focus());
+    const { left, bottom } = below.getBoundingClientRect();
+    const open = () => (menu.open(left, bottom), menu.aboutToClose.connect(giveBack));
+    // Nothing else shows in front of a chart that fills the screen.
+    if (document.fullscreenElement) void document.exitFullscreen().then(open);
+    else open();
+  };
+}
 
 export async function confirm(question: Question): Promise<boolean> {
   const body = new Widget();

@@ -50,7 +50,7 @@ const BAR_ORDER: Status[] = [
 
 export function ProgressBar({ run }: { run: RunHeading }) {
   return (
-    <div
+    <span
       class="expman-bar"
       role="progressbar"
       aria-label={`Trials of ${run.id}`}
@@ -64,7 +64,7 @@ export function ProgressBar({ run }: { run: RunHeading }) {
           style={{ width: `${100 * (run.counts[status] ?? 0) * shareOfTrial(run)}%` }}
         />
       ))}
-    </div>
+    </span>
   );
 }
 

@@ -34,19 +34,26 @@ export interface Actions {
   dismiss(): void;
   /** Do some work, showing that it goes on and then how it went. */
   attempt(busy: string, work: () => Promise<unknown>): void;
+  /** Ask first, and do the work only on a yes. */
+  confirmed(question: Question, work: () => Promise<unknown>): void;
   /** Put a cell in the notebook, or else show its code. */
   insert(cell: () => Promise<{ code: string; bundle?: Bundle }>): void;
+  tell(text: string): void;
   onRun(action: RunAction): void;
+  /** Resume, after saying that so many trials would fail again, and how to use a fix. */
+  resumeUnfixed(failed: number): void;
   onTrial(action: TrialAction, trial: number): void;
 }
 
-/** `key` names a run that may be in another project. It can be canceled or cleaned up. */
+/** `held` names a run that may be in another project. It can be canceled or cleaned up. */
 export function useActions(
   source: Source,
   run: string,
   onChanged: () => void,
-  key?: string,
+  held?: { key: string; project: string },
 ): Actions {
+  const key = held?.key;
+  const place = held ? ` in ${held.project}` : '';
   const [busy, setBusy] = useState('');
   const [outcome, setOutcome] = useState<Actions['outcome']>(null);
   const [question, setQuestion] = useState<Actions['question']>(null);
@@ -59,14 +66,18 @@ export function useActions(
       setQuestion(null),
     );
 
+  function tell(text: string) {
+    // A notification is cut short and soon goes, so a long text stays in the view.
+    if (notify && text.length <= LONGEST_NOTIFICATION) notify(text);
+    else setOutcome({ text });
+  }
+
   async function attempt(label: string, work: () => Promise<unknown>) {
     setOutcome(null);
     setBusy(label);
     try {
       const text = ((await work()) as { message?: string } | undefined)?.message;
-      // A notification is cut short and soon goes, so a failure or a long text stays in the view.
-      if (text && notify && text.length <= LONGEST_NOTIFICATION) notify(text);
-      else if (text) setOutcome({ text });
+      if (text) tell(text);
     } catch (error) {
       setOutcome({ text: messageOf(error), failed: true });
     } finally {
@@ -83,7 +94,7 @@ export function useActions(
     const what = `${LABELS[action]} ${subject}`;
     const detail = WARNINGS[action];
     return attempt(`${what}…`, async () =>
-      !detail || (await ask({ title: `${what}?`, detail, accept: what })) ? work() : {},
+      !detail || (await ask({ title: `${what}${place}?`, detail, accept: what })) ? work() : {},
     );
   }
 
@@ -91,18 +102,33 @@ export function useActions(
     const { cleaned, losses, total } = await source.request('cleanup', { run, key });
     if (!cleaned) {
       const detail = `This has not been downloaded, and would be lost (${total}). The table, curves and logs stay.`;
-      const title = `Clean up ${run}?`;
+      const title = `Clean up ${run}${place}?`;
       if (!(await ask({ title, detail, items: losses, accept: 'Delete job folder' }))) return {};
       await source.request('cleanup', { run, key, force: true });
     }
-    return { message: `Cleaned up ${run}: its job folder is deleted.` };
+    return { message: `Cleaned up ${run}${place}: its job folder is deleted.` };
+  }
+
+  async function resumeUnfixed(failed: number) {
+    const name = /^[\w./-]+$/.test(run) ? run : JSON.stringify(run);
+    const detail =
+      `${failed} trial${failed > 1 ? 's' : ''} failed in your code. Resume runs the code as it was frozen, ` +
+      'so the same error is likely. To use a fix, correct the function and run this in its notebook:';
+    const code = `%expman resume ${name} FUNCTION`;
+    const title = `Resume ${run} with the same code?`;
+    const isSure = await ask({ title, detail, code, accept: 'Resume with the same code' });
+    return isSure ? source.request('resume', { run }) : {};
   }
 
   return {
+    tell,
+    resumeUnfixed: (failed) => void attempt(`Resume ${run}…`, () => resumeUnfixed(failed)),
     busy,
     outcome,
     question,
     attempt,
+    confirmed: (asked, work) =>
+      void attempt(`${asked.accept}…`, async () => ((await ask(asked)) ? work() : {})),
     dismiss: () => setOutcome(null),
     insert: (get) =>
       attempt('Exporting…', async () => {
@@ -131,10 +157,11 @@ export function useActions(
 
 const LISTED_ITEMS = 200;
 
-export function QuestionBody({ detail, items = [] }: Question) {
+export function QuestionBody({ detail, code, items = [] }: Question) {
   return (
     <>
       <p>{detail}</p>
+      {code && <pre class="expman-copy">{code}</pre>}
       {items.length > 0 && (
         <ul class="expman-items">
           {items.slice(0, LISTED_ITEMS).map((item) => (
@@ -164,7 +191,7 @@ export function Feedback({ actions }: { actions: Actions }) {
         class="expman-question"
         role="alertdialog"
         aria-label={title}
-        onKeyDown={(event) => event.key === 'Escape' && answer(false)}
+        onKeyDown={(event) => event.key === 'Escape' && (event.stopPropagation(), answer(false))}
       >
         <strong>{title}</strong>
         <QuestionBody {...question} />

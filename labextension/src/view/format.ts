@@ -46,16 +46,28 @@ export function formatDuration(seconds: number | null): string {
     : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
+/** An estimate, so it has no more digits than it deserves. */
+export function formatTimeLeft(seconds: number): string {
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 1) return 'under a minute left';
+  if (minutes < 90) return `about ${minutes} min left`;
+  const hours = Math.round(minutes / 60);
+  return hours < 48 ? `about ${hours} h left` : `about ${Math.round(hours / 24)} days left`;
+}
+
+const DATE = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' } as const;
+const dates = new Intl.DateTimeFormat(undefined, DATE);
+const olderDates = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
+
+export function formatDate(seconds: number): string {
+  const date = new Date(seconds * 1000);
+  return (date.getFullYear() === new Date().getFullYear() ? dates : olderDates).format(date);
+}
+
 export function formatRefreshed(seconds: number | null): string {
   if (seconds === null) return 'Not refreshed yet';
   // With the date, since the page may stay open overnight.
-  const parts = {
-    month: 'short',
-    day: 'numeric',
-    hour: '2-digit',
-    minute: '2-digit',
-    second: '2-digit',
-  } as const;
+  const parts = { ...DATE, second: '2-digit' } as const;
   return `Refreshed ${new Date(seconds * 1000).toLocaleString(undefined, parts)}`;
 }
 

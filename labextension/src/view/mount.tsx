@@ -3,7 +3,6 @@ import { type ComponentChild, render } from 'preact';
 import { useState } from 'preact/hooks';
 import { QuestionBody } from './actions';
 import { TensorBoard } from './charts/TensorBoard';
-import { Problems } from './controls';
 import type { Source } from './protocol';
 import { useRefresh } from './requests';
 import { type ProjectProps, ProjectView } from './runs/ProjectView';
@@ -36,12 +35,14 @@ function SomeRuns({ source, first }: { source: Source; first: string[] }) {
     await Promise.all(refreshes);
   });
   return (
-    <>
-      <Problems texts={[error]} />
-      <Workbench key={ids.join('\n')} {...{ source, ids, revision, onChoose }} onChanged={reload}>
-        {!source.subscribe && button}
-      </Workbench>
-    </>
+    <Workbench
+      key={ids.join('\n')}
+      {...{ source, ids, revision, onChoose }}
+      problems={[error]}
+      onChanged={reload}
+    >
+      {!source.subscribe && button}
+    </Workbench>
   );
 }
 

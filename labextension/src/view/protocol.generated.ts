@@ -15,6 +15,7 @@ export const READ_REQUESTS = [
   'csv',
   'code',
   'report',
+  'usage',
   'board',
   'clusters',
   'checking',
@@ -75,7 +76,13 @@ export interface Requests {
   csv: [{ run: string }, Csv];
   code: [{ run: string; trial: number; what: Loadable }, Code];
   report: [{ runs: string[]; html?: boolean }, ReportCell | ReportPage];
-  note: [{ run: string; trial: number; text: string }, Done];
+  note: [{ run: string; text: string; before?: string | null; trial: number }, SavedNote];
+  follow: [{ run: string; trial: number }, Log];
+  usage: [{ run: string }, Message];
+  annotate: [{ run: string; text: string; before?: string | null }, SavedNote];
+  rank: [{ run: string; maximize?: string | null; minimize?: string | null }, Message];
+  extend: [{ run: string; params: Record<string, string>; top?: number | null }, Message];
+  scale: [{ run: string; pool: number }, Message];
   again: [
     {
       run: string;
@@ -86,6 +93,7 @@ export interface Requests {
       max_trials?: number | null;
       max_time?: string | number | null;
       seed?: number | string | null;
+      options?: Record<string, string>;
     },
     Submitted,
   ];
@@ -103,6 +111,8 @@ export interface Requests {
   tensorboard: [{ experiment: string; action: 'start' | 'stop' | 'delete' }, Board];
   clusters: [Record<string, never>, Clusters];
   profile: [{ name: string; changes: Record<string, string | number | string[] | null> }, Message];
+  rename: [{ name: string; to: string }, Message];
+  remove: [{ name: string }, Message];
   check: [{ name: string }, Check];
   uncheck: [{ name: string }, Check];
   checking: [{ name: string }, Check];
@@ -131,6 +141,8 @@ export type ListedRun = {
   counts: Partial<Record<Status, number>>;
   refreshed_at: number | null;
   best: string | null;
+  note: string;
+  text: string;
 };
 
 /** A run that is damaged, or from a newer version. `unreadable` says which, and what to do. */
@@ -198,6 +210,16 @@ export type Search = {
   verdict: string;
 };
 
+export type Ranking = { metric: string; maximize: boolean; statistic: string };
+
+/** The trials of a run with two objectives. */
+export type Front = {
+  labels: string[];
+  maximize: boolean[];
+  points: [number, Value, Value][];
+  best: number[];
+};
+
 export type RunTable = {
   id: string;
   uid: string;
@@ -226,6 +248,13 @@ export type RunTable = {
   trials: TrialRow[];
   seeds: SeedGroups | null;
   search: Search | null;
+  objectives?: Ranking[];
+  lead?: string;
+  front?: Front | null;
+  time_left_s?: number | null;
+  pool?: number;
+  tracked?: boolean;
+  failed_by_code?: number;
 };
 
 export type Axis = 'step' | 'relative' | 'wall';
@@ -292,6 +321,8 @@ export type AgainForm = {
   max_time: string | null;
   strategy: string;
   seed: string;
+  options: [string, string, boolean][];
+  kept: [string, string][];
 };
 
 export type SourceDifference = { run: string; name: string; lines: string[] };
@@ -314,9 +345,15 @@ export type ReportCell = { code: string; bundle: Bundle };
 
 export type ReportPage = { page: string };
 
-export type Done = Record<string, never>;
+export type SavedNote = { saved: boolean; text: string };
+
+export type Log = { log: string; status: Status };
+
+export type Message = { message: string };
 
 export type Submitted = { message: string; id: string };
+
+export type Done = Record<string, never>;
 
 export type Holding = {
   key: string;
@@ -329,8 +366,6 @@ export type Holding = {
 };
 
 export type Jobs = { jobs: Holding[] };
-
-export type Message = { message: string };
 
 export type Cleanup = { cleaned: boolean; losses: string[]; total: string };
 
@@ -350,6 +385,7 @@ export type Cluster = {
   problem: string;
   file: string;
   own: Record<string, string | string[]>;
+  removable: boolean;
 };
 
 export type Clusters = { file: string; schedulers: string[]; clusters: Cluster[] };
@@ -401,6 +437,13 @@ export type ReportTable = {
   trials: TrialRow[];
   seeds: SeedGroups | null;
   search: Search | null;
+  objectives?: Ranking[];
+  lead?: string;
+  front?: Front | null;
+  time_left_s?: number | null;
+  pool?: number;
+  tracked?: boolean;
+  failed_by_code?: number;
   drawable: number[];
 };
 

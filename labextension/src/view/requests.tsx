@@ -1,5 +1,6 @@
 /** Keeps what components show in step with their source. */
 import { useEffect, useState } from 'preact/hooks';
+import { IconButton } from './controls';
 import { messageOf } from './format';
 
 /** Ask again whenever `inputs` change. A failure keeps the last reply, and a late reply is dropped. */
@@ -41,14 +42,14 @@ export function useRefresh(refresh: () => Promise<unknown>) {
   }
 
   const button = (
-    <button
+    <IconButton
+      icon="refresh"
+      label="Refresh"
       class="expman-refresh"
-      title="Fetch what is new from the cluster"
-      disabled={busy}
-      onClick={onClick}
-    >
-      {busy ? 'Refreshing…' : 'Refresh'}
-    </button>
+      title="Refresh: fetch what is new from the cluster"
+      aria-busy={busy}
+      onClick={() => busy || onClick()}
+    />
   );
   return { revision, reload, error, button };
 }

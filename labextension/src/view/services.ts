@@ -6,6 +6,7 @@ import type { Axis, Bundle } from './protocol';
 export interface Question {
   title: string;
   detail: string;
+  code?: string;
   items?: string[];
   accept: string;
 }
@@ -17,7 +18,15 @@ export interface Preferences {
   foldConstants: boolean;
 }
 
+export type IconName = 'back' | 'close' | 'more' | 'refresh' | 'tab';
+
+/** An item of a menu. Without an action it is disabled. */
+export type Item = [label: string, act: (() => void) | false];
+
 export interface Services {
+  /** As SVG. */
+  icons?: Record<IconName, string>;
+  showMenu?: (groups: Item[][], below: HTMLElement) => void;
   preferences?: Preferences;
   confirm?: (question: Question) => Promise<boolean>;
   notify?: (text: string) => void;

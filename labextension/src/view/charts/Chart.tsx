@@ -1,33 +1,58 @@
 /** The chart of one metric, or of a pair. */
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { Problems } from '../controls';
+import { Menu, Problems } from '../controls';
 import { messageOf } from '../format';
 import type { Axis } from '../protocol';
 import { useReply } from '../requests';
+import type { Item } from '../services';
+import type { Lit } from '../table/lit';
+import { type Frame, LitLines, type Pointed, Reading } from './Hover';
 import type { Group } from './metricPairs';
-import { AXIS, LAYOUT, loadPlotly, Plot } from './Plot';
+import { savePicture } from './picture';
+import { AXIS, LAYOUT, Plot } from './Plot';
 import {
-  asText,
+  aroundConstant,
   bandTraces,
   fitted,
+  fromDateText,
   type Line,
-  PATTERNS,
   type Range,
+  type Smoothing,
+  toDateText,
   toSeconds,
   tracesOf,
+  weightFor,
+  withDates,
   withFaintAsOne,
+  xsOf,
 } from './traces';
 
 const TITLES: Record<Axis, string> = {
   step: 'step',
-  relative: 'seconds since the first point',
+  relative: 'seconds since the trial’s first point',
   wall: 'clock time',
+};
+
+const CLOCK_TICKS = [
+  { dtickrange: [null, 999], value: '%H:%M:%S.%L' },
+  { dtickrange: [1000, 59_999], value: '%H:%M:%S' },
+  { dtickrange: [60_000, 10_800_000], value: '%H:%M' },
+  { dtickrange: [10_800_001, null], value: '%b %-d %H:%M' },
+];
+
+/** How a key changes the stretch in sight: its new ends, as shares of the old stretch. */
+const KEYS: Partial<Record<string, Range>> = {
+  '+': [0.25, 0.75],
+  '=': [0.25, 0.75],
+  '-': [-0.5, 1.5],
+  ArrowLeft: [-0.25, 0.75],
+  ArrowRight: [0.25, 1.25],
 };
 
 export interface Look {
   axis: Axis;
-  smoothing: number;
+  smoothing: Smoothing;
   logScale: boolean;
 }
 
@@ -35,6 +60,7 @@ interface Props {
   group: Group;
   lines: Line[];
   look: Look;
+  lit: Lit;
   /** Fetches a stretch of these lines in more detail, where there is more. */
   detail?: (low: number, high: number) => Promise<Line[]>;
 }
@@ -44,15 +70,24 @@ interface Zoom {
   y: Range | null;
 }
 
-export function Chart({ group, lines: whole, look, detail }: Props) {
+const WHOLE: Zoom = { x: null, y: null };
+
+const rangeOf = (plot: PlotlyHTMLElement, name: 'xaxis' | 'yaxis') =>
+  (plot.layout[name].range ?? []).map((end) =>
+    typeof end === 'string' ? fromDateText(end) : end,
+  ) as Range;
+
+export function Chart({ group, lines: whole, look, lit, detail }: Props) {
   const { axis, smoothing, logScale } = look;
   const figure = useRef<HTMLElement>(null);
-  const [zoom, setZoom] = useState<Zoom>({ x: null, y: null });
+  const plotted = useRef<PlotlyHTMLElement>();
+  const [zoom, setZoom] = useState(WHOLE);
   const [fits, setFits] = useState(false);
-  const [left, setLeft] = useState(36);
+  const [left, setLeft] = useState(30);
   const [failure, setFailure] = useState('');
-  useEffect(() => setZoom({ x: null, y: null }), [axis]);
-  useEffect(() => setZoom((before) => ({ ...before, y: null })), [logScale]);
+  const [pointed, setPointed] = useState<Pointed | null>(null);
+  useEffect(() => setZoom(WHOLE), [axis]);
+  useEffect(() => setZoom((before) => (before.y ? { ...before, y: null } : before)), [logScale]);
 
   const [closer, error] = useReply(() => {
     const [low, high] = (axis === 'wall' ? zoom.x?.map(toSeconds) : zoom.x) ?? [];
@@ -64,40 +99,52 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
   }, [whole, zoom.x]);
   const lines = (zoom.x && closer) || whole;
 
-  const traces = useMemo(
-    () =>
-      lines.flatMap((line) =>
-        line.curve.band
-          ? bandTraces(line, line.curve.band, smoothing)
-          : tracesOf(line, axis, smoothing, line.curve.metric),
-      ),
-    [lines, axis, smoothing],
-  );
+  const traces = useMemo(() => {
+    const all = lines.flatMap((line) => {
+      const weight = weightFor(line.curve, smoothing);
+      return line.curve.band
+        ? bandTraces(line, line.curve.band, weight)
+        : tracesOf(line, axis, weight);
+    });
+    return axis === 'wall' ? withDates(all) : all;
+  }, [lines, axis, smoothing.weight, smoothing.fromPoints]);
   const data = useMemo(() => withFaintAsOne(traces) as Data[], [traces]);
+  const margin = { l: left, r: 12, t: 6, b: 32 };
   const layout = useMemo((): Partial<Layout> => {
-    const ranged = (range: Range | null) => (range ? { range } : { autorange: true });
-    const y = zoom.y ?? (fits ? fitted(lines, axis, zoom.x, logScale) : null);
+    const ranged = (range?: unknown[] | null) => (range ? { range } : { autorange: true });
+    const fit = fits ? fitted(lines, axis, zoom.x, logScale) : null;
+    const isWall = axis === 'wall';
     return {
       ...LAYOUT,
-      margin: { ...LAYOUT.margin, l: left, r: 14, b: 36 },
+      margin,
       xaxis: {
         ...AXIS,
-        automargin: axis === 'wall',
-        ...ranged(zoom.x),
-        type: axis === 'wall' ? 'date' : 'linear',
+        ...ranged(isWall ? zoom.x?.map(toDateText) : zoom.x),
+        ...(isWall && { tickformatstops: CLOCK_TICKS, tickangle: 0 }),
+        automargin: false,
+        type: isWall ? 'date' : 'linear',
         exponentformat: 'SI',
         title: { text: TITLES[axis], standoff: 2 },
       },
       yaxis: {
         ...AXIS,
-        ...ranged(y),
+        ...ranged(zoom.y ?? aroundConstant(lines, logScale) ?? fit),
         automargin: false,
         type: logScale ? 'log' : 'linear',
       },
-    };
+    } as Partial<Layout>;
   }, [lines, zoom, fits, axis, logScale, left]);
 
+  const frame = (): Frame | null =>
+    plotted.current
+      ? { x: rangeOf(plotted.current, 'xaxis'), y: rangeOf(plotted.current, 'yaxis'), margin }
+      : null;
+  // Plotly's listeners are added once, and need the lines of the latest render.
+  const latest = useRef({ lines, axis });
+  latest.current = { lines, axis };
+
   function listen(plot: PlotlyHTMLElement) {
+    plotted.current = plot;
     // Plotly's own automargin would draw the chart a second time within the same task.
     const makeRoom = () =>
       requestAnimationFrame(() => {
@@ -105,107 +152,89 @@ export function Chart({ group, lines: whole, look, detail }: Props) {
         const widest = Math.max(0, ...labels.map((label) => label.getBBox().width));
         setLeft((before) => Math.max(before, Math.ceil(widest) + 4));
       });
+    const unhover = () => (setPointed(null), lit.set(null));
     makeRoom();
     plot.on('plotly_afterplot', makeRoom);
     plot.on('plotly_relayout', (changes) => {
-      const rangeOf = (name: 'xaxis' | 'yaxis', before: Range | null) => {
+      const changed = (name: 'xaxis' | 'yaxis', before: Range | null) => {
         if (!Object.keys(changes).some((key) => key.startsWith(name))) return before;
-        const { autorange, range = [] } = plot.layout[name];
-        const ends = range.map((end) =>
-          typeof end === 'string'
-            ? Date.parse(`${end.replace(' ', 'T')}${end.includes(':') ? 'Z' : ''}`)
-            : end,
-        );
-        return autorange ? null : (ends as Range);
+        return plot.layout[name].autorange ? null : rangeOf(plot, name);
       };
-      setZoom((before) => ({ x: rangeOf('xaxis', before.x), y: rangeOf('yaxis', before.y) }));
+      setZoom((before) => ({ x: changed('xaxis', before.x), y: changed('yaxis', before.y) }));
+      unhover();
     });
+    plot.on('plotly_hover', ({ points: [point] }) => {
+      if (!point) return;
+      const { meta, mode } = point.data as { meta?: string[]; mode?: string };
+      const [id = '', metric = ''] = meta ?? [];
+      const { lines, axis } = latest.current;
+      const line = lines.find((one) => one.id === id && one.curve.metric === metric);
+      if (!line) return;
+      const isMarker = mode === 'markers';
+      const at = typeof point.x === 'string' ? fromDateText(point.x) : Number(point.x);
+      const index = isMarker
+        ? xsOf(line.curve, axis).findIndex((x) => x >= at - 1e-9)
+        : point.pointNumber;
+      setPointed({ id, metric, index, remark: isMarker && line.curve.band ? point.text : '' });
+      lit.set(id, true);
+    });
+    plot.on('plotly_unhover', unhover);
   }
 
-  async function save(format: 'png' | 'svg') {
-    const title =
-      group.members.length > 1
-        ? group.members.map((m) => `${m.metric} (${m.dash})`).join(', ')
-        : group.title;
-    const paper = {
-      paper_bgcolor: '#fff',
-      plot_bgcolor: '#fff',
-      showlegend: true,
-      font: { size: 12 },
-      margin: { t: 50 },
-    };
-    const picture = {
-      data: traces as Data[],
-      layout: structuredClone({ ...layout, ...paper, title: { text: asText(title) } }),
-    };
-    const options = {
-      format,
-      filename: group.title.replace(/[^\w.-]+/g, '_'),
-      width: 900,
-      height: 500,
-      scale: format === 'png' ? 2 : 1,
-    };
-    await (await loadPlotly()).downloadImage(picture, options);
+  function onKeyDown(event: KeyboardEvent) {
+    const [ends, [low = 0, high = 0] = []] = [KEYS[event.key], zoom.x ?? frame()?.x];
+    if (event.ctrlKey || event.metaKey || event.altKey || !(ends || event.key === '0')) return;
+    event.preventDefault();
+    event.stopPropagation();
+    setZoom(ends ? { ...zoom, x: ends.map((end) => low + end * (high - low)) as Range } : WHOLE);
   }
+
   const attempt = (work: () => Promise<unknown> | undefined) => () =>
-    work()?.catch((reason) => setFailure(messageOf(reason)));
+    void work()?.catch((reason) => setFailure(messageOf(reason)));
+  const items: Item[] = [
+    ['Save as PNG', attempt(() => savePicture('png', group, traces, layout))],
+    ['Save as SVG', attempt(() => savePicture('svg', group, traces, layout))],
+  ];
 
   return (
     <figure ref={figure} class="expman-chart" aria-label={`Curves of ${group.title}`}>
-      <div class="expman-line">
+      <div class="expman-line expman-tools">
         <figcaption title={group.title}>{group.title}</figcaption>
-        <div class="expman-tools">
-          {(zoom.x ?? zoom.y) && (
-            <button onClick={() => setZoom({ x: null, y: null })}>Reset</button>
+        {(zoom.x ?? zoom.y) && <button onClick={() => setZoom(WHOLE)}>Reset</button>}
+        <button
+          title="Zoom to where the curves differ, leaving out the outliers"
+          aria-pressed={fits}
+          onClick={() => (setFits(!fits), setZoom({ ...zoom, y: null }))}
+        >
+          Fit
+        </button>
+        <button
+          title="Full screen"
+          aria-label="Full screen"
+          onClick={attempt(() =>
+            document.fullscreenElement
+              ? document.exitFullscreen()
+              : figure.current?.requestFullscreen(),
           )}
-          <button
-            title="Zoom to where the curves differ, leaving out the outliers"
-            aria-pressed={fits}
-            onClick={() => (setFits(!fits), setZoom({ ...zoom, y: null }))}
-          >
-            Fit
-          </button>
-          <button title="Save as PNG" onClick={attempt(() => save('png'))}>
-            PNG
-          </button>
-          <button title="Save as SVG" onClick={attempt(() => save('svg'))}>
-            SVG
-          </button>
-          <button
-            title="Full screen"
-            aria-label="Full screen"
-            onClick={attempt(() =>
-              document.fullscreenElement
-                ? document.exitFullscreen()
-                : figure.current?.requestFullscreen(),
-            )}
-          >
-            <svg
-              width="10"
-              height="10"
-              viewBox="0 0 10 10"
-              fill="none"
-              stroke="currentColor"
-              aria-hidden="true"
-            >
-              <path d="M.5 3.5v-3h3M6.5.5h3v3M9.5 6.5v3h-3M3.5 9.5h-3v-3" />
-            </svg>
-          </button>
-        </div>
+        >
+          <svg width="10" height="10" fill="none" stroke="currentColor" aria-hidden="true">
+            <path d="M.5 3.5v-3h3M6.5.5h3v3M9.5 6.5v3h-3M3.5 9.5h-3v-3" />
+          </svg>
+        </button>
+        <Menu label="Save the chart" groups={[items]} />
       </div>
       <Problems texts={[error, failure]} />
-      <Plot data={data} layout={layout} onReady={listen} />
-      <small class="expman-key">
-        {group.members.length > 1 &&
-          group.members.map(({ metric, dash }) => (
-            <span key={metric}>
-              <svg width="22" height="6" stroke="currentColor" aria-hidden="true">
-                <path d="M0 3h18" stroke-width="1.6" stroke-dasharray={PATTERNS[dash]} />
-              </svg>
-              {metric}
-            </span>
-          ))}
-      </small>
+      <div
+        class="expman-canvas"
+        role="group"
+        tabIndex={0}
+        aria-label="The chart. Plus and minus zoom, the arrow keys move, and 0 shows all."
+        onKeyDown={onKeyDown}
+      >
+        <Plot data={data} layout={layout} onReady={listen} />
+        <LitLines {...{ lit, lines, look, frame, pointed }} />
+      </div>
+      <Reading {...{ group, lines, pointed }} />
     </figure>
   );
 }

@@ -1,59 +1,180 @@
-/** The drawn trials' curves, a chart for each metric. */
+/** The plotted trials' curves: a chart for each metric, with the objective's first. */
 import { useMemo, useState } from 'preact/hooks';
 import { Problems } from '../controls';
 import type { Axis, Curves, Requests, Source, Update } from '../protocol';
 import { useReply } from '../requests';
 import { usePreferences } from '../services';
-import { labelOf } from '../table/sheet';
+import { useKept } from '../storage';
+import { useLit } from '../table/lit';
+import { FiltersInForce } from '../table/Results';
+import { labelOf, numbersOf, type Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
 import { Chart, type Look } from './Chart';
 import { type Group, groupsOf } from './metricPairs';
 import type { Line } from './traces';
 
-const CHARTS_AT_FIRST = 8;
+const CHARTS_AT_FIRST = 6;
+/** A moving average of fewer points lags so far that it misleads. */
+const SMOOTHED_FROM_POINTS = 50;
 
 type Fetched = Curves & { run: string };
+
+export type Controls = ReturnType<typeof useControls>;
+
+/** How all the charts of a run are drawn. */
+export function useControls({ runs }: Sheet) {
+  const preferences = usePreferences();
+  const [axis, setAxis] = useKept('axis', preferences.axis);
+  const [logScale, setLogScale] = useKept('log', preferences.logScale);
+  const [weight, setWeight] = useKept<number | null>('smoothing', null);
+  // Seeds run at different times, so only their steps can be laid over each other.
+  const hasBands = runs.some((run) => run.grouped);
+  const smoothing = {
+    weight: weight ?? preferences.smoothing,
+    fromPoints: weight === null ? SMOOTHED_FROM_POINTS : 0,
+  };
+  const look: Look = { axis: hasBands ? 'step' : axis, logScale, smoothing };
+  return { look, hasBands, setAxis, setLogScale, setWeight };
+}
 
 interface Props {
   source: Source;
   sheet: Sheet;
+  controls: Controls;
   /** What a waiting cell has sent unasked. */
   pushed?: Update;
 }
 
-export function CurvesPane({ source, sheet, pushed }: Props) {
-  const { runs } = sheet;
-  const { axis, smoothing, logScale } = usePreferences();
-  const [chosen, setLook] = useState<Look>({ axis, smoothing, logScale });
-  // Seeds run at different times, so only their steps can be laid over each other.
-  const hasBands = runs.some((run) => run.grouped);
-  const look: Look = hasBands ? { ...chosen, axis: 'step' } : chosen;
+function useGroups({ runs }: Sheet): Group[] {
+  return useMemo(() => {
+    const objectives = runs.flatMap((run) => [run.objective, run.objectives?.[1]?.metric]);
+    const metrics = runs.flatMap((run) => run.metrics);
+    const first = objectives.filter((name): name is string => metrics.includes(name ?? ''));
+    return groupsOf([...new Set([...first, ...metrics])]);
+  }, [runs]);
+}
+
+/** The one chart of a narrow screen: the objective's, or else the first. */
+export function FirstChart(props: Props) {
+  const groups = useGroups(props.sheet);
+  const shown = useMemo((): Group[] => {
+    const metric = props.sheet.runs[0]?.objective;
+    return metric && groups[0]?.members.some((member) => member.metric === metric)
+      ? [{ title: metric, members: [{ metric, dash: 'solid' }] }]
+      : groups.slice(0, 1);
+  }, [groups]);
+  return <Charts {...props} shown={shown} />;
+}
+
+export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row) => void }) {
+  const { sheet, controls } = props;
+  const { look, hasBands } = controls;
   const [search, setSearch] = useState('');
   const [limit, setLimit] = useState(CHARTS_AT_FIRST);
-  const groups = useMemo(() => groupsOf([...new Set(runs.flatMap((run) => run.metrics))]), [runs]);
+  const groups = useGroups(sheet);
   const found = groups.filter(({ members }) =>
     members.some(({ metric }) => metric.toLowerCase().includes(search.toLowerCase())),
   );
-  const shown = found.slice(0, limit);
-  const metricsOf = (some: Group[]) =>
-    some.flatMap(({ members }) => members.map(({ metric }) => metric));
+  const shown = useMemo(() => found.slice(0, limit), [groups, search, limit]);
+  const { weight, fromPoints } = look.smoothing;
+  const short = `Until you move it, a curve of under ${fromPoints} points is not smoothed.`;
+  return (
+    <div class="expman-stack">
+      <div class="expman-stack expman-pinned">
+        <div class="expman-buttons expman-tools">
+          <select
+            aria-label="Horizontal axis"
+            value={look.axis}
+            disabled={hasBands}
+            title={hasBands ? 'Grouped seeds are plotted against the step' : undefined}
+            onChange={(event) => controls.setAxis(event.currentTarget.value as Axis)}
+          >
+            <option>step</option>
+            <option>relative</option>
+            <option>wall</option>
+          </select>
+          <button
+            aria-pressed={look.logScale}
+            title="A logarithmic vertical axis"
+            onClick={() => controls.setLogScale(!look.logScale)}
+          >
+            Log
+          </button>
+          <label class="expman-slider" title={fromPoints ? `Smoothing. ${short}` : 'Smoothing'}>
+            <input
+              type="range"
+              aria-label="Smoothing"
+              {...{ min: 0, max: 0.99, step: 0.01, value: weight }}
+              onInput={(event) => controls.setWeight(event.currentTarget.valueAsNumber)}
+            />
+            <small>smooth {fromPoints && weight ? 'auto' : weight}</small>
+          </label>
+          {groups.length > CHARTS_AT_FIRST && (
+            <input
+              type="search"
+              placeholder="Find a metric"
+              aria-label="Find a metric"
+              onInput={(event) => setSearch(event.currentTarget.value)}
+            />
+          )}
+        </div>
+        <Legend sheet={sheet} onSelect={props.onSelect} />
+        {props.alone && <FiltersInForce sheet={sheet} />}
+      </div>
+      <Charts {...props} shown={shown} />
+      {found.length > limit && (
+        <button onClick={() => setLimit(limit + CHARTS_AT_FIRST)}>
+          Show more of the {found.length} charts
+        </button>
+      )}
+    </div>
+  );
+}
 
+function Legend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => void }) {
+  const { drawn, colors, swept, runs, lit } = sheet;
+  const litId = useLit(lit);
+  const withRun = runs.length > 1;
+  return (
+    <div class="expman-legend" role="group" aria-label="Legend">
+      {drawn.map((row) => {
+        const [name = '', ...settings] = labelOf(row, swept, withRun);
+        const isShort = drawn.length <= 8 && settings.join().length <= 28;
+        return (
+          <button
+            key={row.id}
+            tabIndex={-1}
+            title={[name, ...settings].join('\n')}
+            class={row.id === litId ? 'expman-lit' : ''}
+            onPointerEnter={() => lit.set(row.id, true)}
+            onPointerLeave={() => lit.set(null)}
+            onClick={() => (lit.set(null), onSelect(row))}
+          >
+            <span style={{ background: colors.get(row.id) }} />
+            {withRun ? name : numbersOf(row.trial)}
+            {isShort && settings.length > 0 && <small>{settings.join(', ')}</small>}
+          </button>
+        );
+      })}
+    </div>
+  );
+}
+
+const metricsOf = (groups: Group[]) =>
+  groups.flatMap(({ members }) => members.map(({ metric }) => metric));
+
+function Charts({ source, sheet, controls, pushed, shown }: Props & { shown: Group[] }) {
+  const { runs, lit } = sheet;
+  const { look, hasBands } = controls;
   const fetch = (args: Omit<Requests['curves'][0], 'run' | 'trials'>): Promise<Fetched[]> =>
     Promise.all(
       runs.flatMap((run) => {
         const trials = sheet.drawn.filter((row) => row.run === run).map((row) => row.trial.number);
-        return trials.length && args.metrics?.length
-          ? [
-              source
-                .request('curves', {
-                  ...args,
-                  run: run.id,
-                  trials,
-                  ...(run.grouped && { grouped: true }),
-                })
-                .then((reply) => ({ ...reply, run: run.id })),
-            ]
-          : [];
+        const about = { run: run.id, trials, ...(run.grouped && { grouped: true }) };
+        if (!trials.length || !args.metrics?.length) return [];
+        return source
+          .request('curves', { ...args, ...about })
+          .then((reply) => ({ ...reply, run: run.id }));
       }),
     );
   const drawnIds = sheet.drawn.map((row) => row.id).join('\n');
@@ -70,75 +191,36 @@ export function CurvesPane({ source, sheet, pushed }: Props) {
 
   function linesOf(group: Group, fetched: Fetched[]): Line[] {
     const rows = new Map(sheet.drawn.map((row) => [row.id, row]));
-    return fetched.flatMap(({ run, curves }) =>
+    const lines = fetched.flatMap(({ run, curves }) =>
       curves.flatMap((curve) => {
         const row = rows.get(`${run}:${curve.trial}`);
         const member = group.members.find(({ metric }) => metric === curve.metric);
-        return row && member
-          ? [
-              {
-                curve,
-                label: labelOf(row, sheet.swept, runs.length > 1),
-                color: row.color,
-                dash: member.dash,
-              },
-            ]
-          : [];
+        if (!row || !member) return [];
+        const label = labelOf(row, sheet.swept, runs.length > 1);
+        return {
+          id: row.id,
+          curve,
+          label,
+          color: sheet.colors.get(row.id) ?? '',
+          dash: member.dash,
+        };
       }),
     );
+    return lines.sort((a, b) => Number(a.dash !== 'solid') - Number(b.dash !== 'solid'));
   }
   const charts = useMemo(
     () => shown.map((group) => ({ group, lines: linesOf(group, replies ?? []) })),
-    [replies, pushed && drawnIds, search, limit],
+    [replies, pushed && drawnIds, metricsOf(shown).join('\n')],
   );
+  const hasDetail = !pushed && !source.readOnly;
+  const detailOf = (group: Group) => async (low: number, high: number) =>
+    linesOf(group, await fetch({ metrics: metricsOf([group]), axis: look.axis, low, high }));
 
   return (
-    <div class="expman-stack">
-      <div class="expman-buttons">
-        <select
-          aria-label="Horizontal axis"
-          value={look.axis}
-          disabled={hasBands}
-          title={hasBands ? 'Grouped seeds are drawn against the step' : undefined}
-          onChange={(event) => setLook({ ...chosen, axis: event.currentTarget.value as Axis })}
-        >
-          <option>step</option>
-          <option>relative</option>
-          <option>wall</option>
-        </select>
-        <button
-          aria-pressed={look.logScale}
-          title="A logarithmic vertical axis"
-          onClick={() => setLook({ ...chosen, logScale: !look.logScale })}
-        >
-          Log
-        </button>
-        <label class="expman-slider" title="Smoothing">
-          <input
-            type="range"
-            aria-label="Smoothing"
-            min={0}
-            max={0.99}
-            step={0.01}
-            value={look.smoothing}
-            onInput={(event) =>
-              setLook({ ...chosen, smoothing: event.currentTarget.valueAsNumber })
-            }
-          />
-          <small>smooth {look.smoothing}</small>
-        </label>
-        {groups.length > CHARTS_AT_FIRST && (
-          <input
-            type="search"
-            placeholder="Find a metric"
-            aria-label="Find a metric"
-            onInput={(event) => setSearch(event.currentTarget.value)}
-          />
-        )}
-      </div>
+    <>
       <Problems texts={[error, ...(replies ?? []).map((reply) => reply.problem)]} />
       {!sheet.drawn.length && sheet.rows.length > 0 && (
-        <p class="expman-quiet">Tick a trial in the table to draw it.</p>
+        <p class="expman-quiet">Select a trial’s checkbox in the table to plot it.</p>
       )}
       <div class="expman-charts" hidden={!sheet.drawn.length}>
         {charts
@@ -146,24 +228,11 @@ export function CurvesPane({ source, sheet, pushed }: Props) {
           .map(({ group, lines }) => (
             <Chart
               key={group.title}
-              {...{ group, lines, look }}
-              detail={
-                pushed || source.readOnly
-                  ? undefined
-                  : async (low, high) =>
-                      linesOf(
-                        group,
-                        await fetch({ metrics: metricsOf([group]), axis: look.axis, low, high }),
-                      )
-              }
+              {...{ group, lines, look, lit }}
+              detail={hasDetail ? detailOf(group) : undefined}
             />
           ))}
       </div>
-      {found.length > limit && (
-        <button onClick={() => setLimit(limit + CHARTS_AT_FIRST)}>
-          Show more of the {found.length} charts
-        </button>
-      )}
-    </div>
+    </>
   );
 }

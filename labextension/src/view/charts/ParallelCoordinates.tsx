@@ -1,11 +1,15 @@
 /** Parallel coordinates. Dragging along an axis filters the table. It needs no WebGL. */
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
+import { Breakable } from '../controls';
+import { useSize } from '../layout';
 import { rangeIn } from '../table/filterAndSort';
 import type { Column, Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
 import { type Scale, scaleOf } from './scales';
 
-const [HEIGHT, TOP, BOTTOM, SIDE, NARROWEST] = [230, 26, 220, 42, 68];
+const [HEIGHT, TOP, BOTTOM, NARROWEST] = [206, 12, 172, 96];
+/** Below each axis, for the trials that have no value on it. */
+const NOT_SET = 196;
 const SHADES = ['#9e9ac8', '#6baed6', '#41b6a6', '#e6ab02', '#e6550d'];
 export const MAX_LINES = 1000;
 
@@ -28,34 +32,32 @@ function brushOf(scale: Scale, filter: string | string[] | undefined): number[] 
 
 export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns: Column[] }) {
   const box = useRef<HTMLDivElement>(null);
-  const [room, setRoom] = useState(0);
+  const picture = useRef<SVGSVGElement>(null);
+  const [room] = useSize(box);
   const [drag, setDrag] = useState<{ index: number; from: number; to: number } | null>(null);
-  useEffect(() => {
-    const observer = new ResizeObserver(([entry]) => setRoom(entry?.contentRect.width ?? 0));
-    observer.observe(box.current as HTMLDivElement);
-    return () => observer.disconnect();
-  }, []);
   const scales = useMemo(() => columns.map((column) => scaleOf(column, sheet.all)), [columns]);
-  const gap = Math.max(NARROWEST, (room - 2 * SIDE) / (columns.length - 1));
-  const xOf = (index: number) => SIDE + index * gap;
+  const gap = Math.max(NARROWEST, Math.floor(room / columns.length));
+  const xOf = (index: number) => (index + 0.5) * gap;
+  const isLacking = useMemo(
+    () => scales.map((scale) => sheet.all.some((row) => !Number.isFinite(scale.place(row)))),
+    [scales],
+  );
 
-  // A line breaks at an axis for which its trial has no value.
   const pathOf = (rows: Row[]) =>
     rows
-      .map((row) => scales.map((scale) => scale.place(row)))
-      .flatMap((places) =>
-        places.map((place, n) =>
-          Number.isFinite(place)
-            ? `${Number.isFinite(places[n - 1]) ? 'L' : 'M'}${xOf(n).toFixed(0)} ${yOf(place).toFixed(0)}h1`
-            : '',
-        ),
+      .flatMap((row) =>
+        scales.map((scale, n) => {
+          const place = scale.place(row);
+          const y = Number.isFinite(place) ? yOf(place) : NOT_SET;
+          return `${n ? 'L' : 'M'}${xOf(n).toFixed(0)} ${y.toFixed(0)}`;
+        }),
       )
       .join('');
   const behind = useMemo(() => pathOf(sampled(sheet.all)), [scales, gap]);
   const shades = useMemo(() => {
-    // The better the metric on the last axis, the warmer the line.
+    // The better the metric on the first axis, the warmer the line.
     const goodness = (row: Row) =>
-      Math.abs((columns.at(-1)?.lower ? 1 : 0) - (scales.at(-1)?.place(row) ?? 0)) || 0;
+      Math.abs((columns[0]?.lower ? 1 : 0) - (scales[0]?.place(row) ?? 0)) || 0;
     const rows = sampled(sheet.rows);
     return SHADES.map((_, n) =>
       pathOf(
@@ -67,7 +69,7 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
   }, [scales, gap, sheet.rows]);
 
   const placeAt = (event: PointerEvent) =>
-    (BOTTOM - event.clientY + (box.current?.getBoundingClientRect().top ?? 0)) / (BOTTOM - TOP);
+    (BOTTOM - event.clientY + (picture.current?.getBoundingClientRect().top ?? 0)) / (BOTTOM - TOP);
   function release(column: Column, scale: Scale) {
     const [low, high] = [drag?.from ?? 0, drag?.to ?? 0].sort((a, b) => a - b) as [number, number];
     sheet.filter(column.id, high - low < 0.02 ? undefined : scale.between(low, high));
@@ -76,8 +78,16 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
 
   return (
     <div ref={box} class="expman-parallel">
+      <div class="expman-axes" style={{ gridAutoColumns: `${gap}px` }}>
+        {columns.map(({ id, name }) => (
+          <span key={id}>
+            <Breakable name={String(name)} />
+          </span>
+        ))}
+      </div>
       <svg
-        width={xOf(columns.length - 1) + SIDE}
+        ref={picture}
+        width={gap * columns.length}
         height={HEIGHT}
         role="img"
         aria-label="Parallel coordinates"
@@ -97,9 +107,11 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
           const ys = (
             drag?.index === index ? [drag.from, drag.to] : brushOf(scale, sheet.filters[column.id])
           ).map(yOf);
-          const longest = Math.floor(Math.min(gap, 2 * SIDE + 10) / 6.5);
+          const longest = Math.floor(gap / 5.6);
           const short = (text: string) =>
-            text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
+            text.length > longest
+              ? `${text.slice(0, longest / 2 - 1)}…${text.slice(-Math.floor(longest / 2))}`
+              : text;
           return (
             <g key={column.id} transform={`translate(${xOf(index)})`}>
               <line y1={TOP} y2={BOTTOM} />
@@ -112,13 +124,11 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
                   height={Math.max(...ys) - Math.min(...ys) + 4}
                 />
               )}
-              <text y={11} font-weight="600">
-                <title>{column.name}</title>
-                {short(column.name)}
-              </text>
+              {isLacking[index] && <text y={NOT_SET + 3}>{index ? 'not set' : 'no value'}</text>}
               {scale.ticks.map(([place, text]) => (
                 <text key={place} y={yOf(place) + 3}>
                   {short(text)}
+                  {text !== short(text) && <title>{text}</title>}
                 </text>
               ))}
               <rect

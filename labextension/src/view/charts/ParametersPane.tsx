@@ -2,6 +2,7 @@
 import type { Data, Layout } from 'plotly.js';
 import { useMemo, useState } from 'preact/hooks';
 import { isMean, toNumber } from '../format';
+import { FiltersInForce } from '../table/Results';
 import { type Column, labelOf, textOf } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
 import { MAX_LINES, ParallelCoordinates, sampled } from './ParallelCoordinates';
@@ -30,7 +31,14 @@ function Choice(props: {
   );
 }
 
-export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: boolean }) {
+interface Props {
+  sheet: Sheet;
+  withRun: boolean;
+  /** The table is not in sight. */
+  alone: boolean;
+}
+
+export function ParametersPane({ sheet, withRun, alone }: Props) {
   const { all, rows, swept } = sheet;
   const metrics = sheet.columns.filter(({ kind }) => kind === 'metric');
   const [metricId, setMetric] = useState('');
@@ -38,7 +46,7 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
   const metric = (metrics.find(({ id }) => id === metricId) ?? metrics[0]) as Column;
   const param = (swept.find(({ id }) => id === paramId) ?? swept[0]) as Column;
   const axes = useMemo(
-    () => [...swept.filter(({ id }) => !sheet.hidden.has(id) || id === param.id), metric],
+    () => [metric, ...swept.filter(({ id }) => !sheet.hidden.includes(id) || id === param.id)],
     [swept, metric, param, sheet.hidden],
   );
 
@@ -57,7 +65,7 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
       ),
       y: points.map((row) => toNumber(metric.valueOf(row))),
       text: points.map((row) =>
-        [...labelOf(row, swept, withRun), `${metric.name} = ${textOf(metric, row)}`]
+        [`${textOf(metric, row)} at ${textOf(param, row)}`, ...labelOf(row, [], withRun)]
           .map(asText)
           .join('<br>'),
       ),
@@ -69,7 +77,10 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
         thickness: 1,
         width: 0,
       },
-      marker: { color: points.map((row) => row.color), size: points.length > 200 ? 5 : 8 },
+      marker: {
+        color: points.map((row) => sheet.colors.get(row.id) ?? 'gray'),
+        size: points.length > 200 ? 5 : 8,
+      },
     } as Data;
     const axis = (column: Column) => ({
       ...AXIS,
@@ -89,7 +100,7 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
         uirevision: param.id + metric.id,
       } as Partial<Layout>,
     ];
-  }, [rows, param, metric]);
+  }, [rows, param, metric, sheet.colors]);
 
   return (
     <div class="expman-stack">
@@ -98,7 +109,8 @@ export function ParametersPane({ sheet, withRun }: { sheet: Sheet; withRun: bool
         against
         <Choice label="Parameter" columns={swept} chosen={param} onChoose={setParam} />
       </div>
-      <div class="expman-charts">
+      {alone && <FiltersInForce sheet={sheet} />}
+      <div class="expman-stack">
         <div>
           <ParallelCoordinates sheet={sheet} columns={axes} />
           <small>

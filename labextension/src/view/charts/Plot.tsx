@@ -2,6 +2,7 @@
 import type { Config, Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../format';
+import { useSize } from '../layout';
 
 const CONFIG = {
   displayModeBar: false,
@@ -48,15 +49,12 @@ export function Plot({ data, layout, anyKind, onReady }: Props) {
   const load = anyKind ? loadWholePlotly : loadPlotly;
   const box = useRef<HTMLDivElement>(null);
   const isReady = useRef(false);
-  const [[width, height], setSize] = useState([0, 0]);
+  const [width, height] = useSize(box);
   const [error, setError] = useState('');
 
   useEffect(() => {
     const element = box.current as HTMLDivElement;
-    const observer = new ResizeObserver(() => setSize([element.clientWidth, element.clientHeight]));
-    observer.observe(element);
     return () => {
-      observer.disconnect();
       if (isReady.current) void load().then((plotly) => plotly.purge(element));
     };
   }, []);

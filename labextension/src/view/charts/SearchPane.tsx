@@ -1,18 +1,16 @@
 /** How a sweep went: the best score so far after each trial, and the parameters that decide it. */
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useMemo } from 'preact/hooks';
+import { Breakable } from '../controls';
 import { formatValue, toNumber } from '../format';
 import { LOG_FROM_RATIO, type RunTable, type Scored, type Search } from '../protocol';
-import { colorOf, type Column, labelOf, type Row } from '../table/sheet';
+import { colorOf } from '../table/sheet';
+import { FrontChart } from './FrontChart';
 import { AXIS, LAYOUT, Plot } from './Plot';
 import { asText } from './traces';
 
-/** The same as in jupyter_expman/views/report/pictures.py. */
-
 interface Props {
   runs: RunTable[];
-  trials: Map<string, Row>;
-  swept: Column[];
   onSelect: (id: string) => void;
 }
 
@@ -20,34 +18,26 @@ export function SearchPane({ runs, ...props }: Props) {
   return (
     <div class="expman-charts">
       {runs.map((run) => {
-        const { search } = run;
+        const { search, front } = run;
         const suffix = runs.length > 1 ? ` in ${run.id}` : '';
-        return (
-          search && [
-            <BestSoFar key={run.id} {...{ run, search, suffix, ...props }} />,
-            <Importance key={`${run.id} importance`} {...{ search, suffix }} />,
-          ]
-        );
+        return [
+          front && <FrontChart key={`${run.id} front`} {...{ run, front, suffix, ...props }} />,
+          search && <BestSoFar key={run.id} {...{ run, search, suffix, ...props }} />,
+          search && <Importance key={`${run.id} importance`} {...{ search, suffix }} />,
+        ];
       })}
     </div>
   );
 }
 
 function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search; suffix: string }) {
-  const { run, search, suffix, trials, swept, onSelect } = props;
+  const { run, search, suffix, onSelect } = props;
   const [data, layout] = useMemo(() => {
     const finite = (some: Scored[]) => some.filter(([, score]) => Number.isFinite(toNumber(score)));
     const [points, records] = [finite(search.points), finite(search.records)];
     const scores = [...points, ...records].map(([, score]) => toNumber(score));
-    const hover = ([number, score, isStopped]: Scored) => {
-      const row = trials.get(`${run.id}:${number}`);
-      return [
-        ...(row ? labelOf(row, swept, false) : [`trial ${number}`]),
-        `${run.objective_label} = ${formatValue(score)}${isStopped ? ', stopped early' : ''}`,
-      ]
-        .map(asText)
-        .join('<br>');
-    };
+    const hover = ([number, score, isStopped]: Scored) =>
+      asText(`${formatValue(score)}, trial ${number}${isStopped ? ', stopped early' : ''}`);
     const dots = (some: Scored[], color: string, size: number) => ({
       type: 'scatter',
       mode: 'markers',
@@ -83,7 +73,7 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
         uirevision: run.id,
       } as Partial<Layout>,
     ];
-  }, [search, trials]);
+  }, [search]);
   const listen = (plot: PlotlyHTMLElement) =>
     plot.on('plotly_click', ({ points }) => onSelect(`${run.id}:${points[0]?.x}`));
 
@@ -121,8 +111,8 @@ function Importance({ search: { effects, verdict }, suffix }: { search: Search; 
       <ul class="expman-effects">
         {effects.map(({ name, share, clear }) => (
           <li key={name} class={clear ? 'expman-clear' : 'expman-quiet'}>
-            <span class="expman-name" title={name}>
-              {name}
+            <span>
+              <Breakable name={String(name)} />
             </span>
             <span class="expman-bar">
               <span style={{ width: `${100 * share}%` }} />

@@ -8,11 +8,22 @@ export type Trace = Partial<ScatterData>;
 export type Range = [number, number];
 
 export interface Line {
+  /** Of its row. */
+  id: string;
   curve: Curve;
   label: string[];
   color: string;
   dash: Member['dash'];
 }
+
+export interface Smoothing {
+  weight: number;
+  /** A shorter curve is left as it is. */
+  fromPoints: number;
+}
+
+export const weightFor = ({ values, merged }: Curve, { weight, fromPoints }: Smoothing) =>
+  values.length * merged < fromPoints ? 0 : weight;
 
 const FAINT = 0.3;
 const MAX_COLOURED_FAINT = 12;
@@ -34,29 +45,59 @@ export function smoothed(values: number[], weight: number): number[] {
   let bias = 1;
   return values.map((value) => {
     if (!Number.isFinite(value)) return value;
-    average = weight * average + (1 - weight) * value;
     bias *= weight;
-    return average / (1 - bias);
+    // In this form, rounding cannot move it off a constant value.
+    average = weight ? average + ((value - average) * (1 - weight)) / (1 - bias) : value;
+    return average;
   });
 }
 
-/** Plotly knows no time zones, so the wall axis is in local milliseconds. */
-const zoneOffsetMs = () => new Date().getTimezoneOffset() * 60_000;
+/** Plotly knows no time zones. So the wall axis counts milliseconds as if local time were UTC. */
+const zoneOffsetMs = (ms: number) => new Date(ms).getTimezoneOffset() * 60_000;
 
-export const toSeconds = (plotted: number) => (plotted + zoneOffsetMs()) / 1000;
+export const toSeconds = (plotted: number) =>
+  (plotted + zoneOffsetMs(plotted + zoneOffsetMs(plotted))) / 1000;
 
-function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
-  if (axis === 'wall') return seconds.map((second) => (started + second) * 1000 - zoneOffsetMs());
-  return axis === 'step' ? steps : seconds;
+/** Plotly would shift a number by the time zone once more. It takes a text as it is. */
+export const toDateText = (plotted: number) =>
+  new Date(plotted).toISOString().slice(0, -1).replace('T', ' ');
+
+export const fromDateText = (text: string) =>
+  Date.parse(
+    `${text.replace(' ', 'T').replace(/T\d\d$/, '$&:00')}${text.includes(' ') ? 'Z' : ''}`,
+  );
+
+export function withDates(traces: Trace[]): Trace[] {
+  const dated = (at: number | null) => (at === null ? null : toDateText(at));
+  return traces.map((trace) => ({ ...trace, x: (trace.x as (number | null)[]).map(dated) }));
+}
+
+export function xsOf({ steps, seconds, started }: Curve, axis: Axis): number[] {
+  if (axis !== 'wall') return axis === 'step' ? steps : seconds;
+  return seconds.map((second) => (started + second) * 1000).map((ms) => ms - zoneOffsetMs(ms));
 }
 
 // A null breaks the line where a value is NaN or infinite.
 export const drawable = (values: number[]) =>
   values.map((value) => (Number.isFinite(value) ? value : null));
 
-/** What a hover starts with. It goes in as data, since a template would read a %{…} in it. */
-export const metaOf = ([first = '', ...settings]: string[], metric: string) =>
-  [`<b>${asText(first)}</b>`, ...settings.map(asText), asText(metric)].join('<br>');
+/** The line itself, as it is drawn. */
+export function strokeValues({ curve }: Line, weight: number): (number | null)[] {
+  return drawable(smoothed(curve.values.map(toNumber), weight ** curve.merged));
+}
+
+/** What a chart says of the point under the pointer. The value comes first, so that it is never cut. */
+export function readingAt({ curve }: Line, index: number): string {
+  const { values, band, lows, broken } = curve;
+  const value = toNumber(values[index]);
+  const text = Number.isFinite(value)
+    ? String(Number(value.toPrecision(5)))
+    : formatValue(values[index]);
+  const spread = band && ` ± ${Number(toNumber(band.deviations[index]).toPrecision(2))}`;
+  const seeds = band && `, ${band.counts[index]} of ${band.size} seeds`;
+  const odd = broken.includes(index) && Number.isFinite(value) ? ', with a NaN or ∞' : '';
+  return `${lows ? '≈ ' : ''}${text}${spread ?? ''} at step ${curve.steps[index]}${seeds ?? ''}${odd}`;
+}
 
 export function strokeOf({ color, dash }: Line, y: (number | null)[]) {
   const isAlone = (index: number) =>
@@ -69,13 +110,34 @@ export function strokeOf({ color, dash }: Line, y: (number | null)[]) {
   };
 }
 
-export function tracesOf(given: Line, axis: Axis, weight: number, metric: string): Trace[] {
-  const { curve, label, color } = given;
+/** Plotly shows no label of its own on a hover. `meta` tells the chart whose trace it was. */
+const commonOf = ({ id, curve, label }: Line) =>
+  ({
+    type: 'scatter',
+    showlegend: false,
+    name: legendOf(label),
+    meta: [id, curve.metric],
+    hoverinfo: 'none',
+  }) as Trace;
+
+const LONGEST_LEGEND = 42;
+
+/** The trial, and as many of its settings as leave the chart its room. */
+export function legendOf([first = '', ...settings]: string[]): string {
+  let text = first.slice(-LONGEST_LEGEND);
+  for (const setting of settings.map((whole) => whole.replace(/^[^=]*[./]/, ''))) {
+    if (text.length + setting.length + 2 > LONGEST_LEGEND) return asText(`${text}, …`);
+    text += `, ${setting}`;
+  }
+  return asText(text);
+}
+
+export function tracesOf(given: Line, axis: Axis, weight: number): Trace[] {
+  const { curve, color } = given;
   const x = xsOf(curve, axis);
   const values = curve.values.map(toNumber);
-  const y = drawable(smoothed(values, weight ** curve.merged));
-  const [name, meta] = [asText(label.join(', ')), metaOf(label, metric)];
-  const common: Trace = { type: 'scatter', showlegend: false, name };
+  const y = strokeValues(given, weight);
+  const common = commonOf(given);
   const traces: Trace[] = [];
 
   const { lows, highs } = curve;
@@ -97,10 +159,9 @@ export function tracesOf(given: Line, axis: Axis, weight: number, metric: string
   }
   traces.push({
     ...common,
-    ...{ x, y, meta },
+    ...{ x, y },
     ...strokeOf(given, y),
     customdata: drawable(values),
-    hovertemplate: `%{meta} ${lows ? '≈' : '='} %{customdata:.5~g}${weight ? ' (smoothed %{y:.4~g})' : ''}<br>at %{x}<extra></extra>`,
   } as Trace);
   if (curve.broken.length) {
     // A marker sits at the height of the nearest finite point before it.
@@ -110,7 +171,6 @@ export function tracesOf(given: Line, axis: Axis, weight: number, metric: string
       0;
     traces.push({
       ...common,
-      meta,
       mode: 'markers',
       x: curve.broken.map((index) => x[index] ?? 0),
       y: curve.broken.map(height),
@@ -118,7 +178,6 @@ export function tracesOf(given: Line, axis: Axis, weight: number, metric: string
         y[index] === null ? asText(formatValue(curve.values[index])) : 'NaN or ∞',
       ),
       marker: { color, symbol: 'x-thin', size: 7, line: { color, width: 2 } },
-      hovertemplate: '%{meta} = %{text}<br>at %{x}<extra></extra>',
     } as Trace);
   }
   return traces;
@@ -158,6 +217,20 @@ export function fitted(
   return [low - (high - low) / 20, high + (high - low) / 20];
 }
 
+/** Room around a constant. Plotly would go from 1 below it to 1 above, or zoom in on its rounding. */
+export function aroundConstant(lines: Line[], log: boolean): Range | null {
+  let [low, high] = [Infinity, -Infinity];
+  for (const { curve } of lines) {
+    if (curve.band?.deviations.some((deviation) => toNumber(deviation) > 1e-12)) return null;
+    for (const values of [curve.values, curve.lows ?? [], curve.highs ?? []])
+      for (const value of values.map(toNumber).filter(Number.isFinite))
+        [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  if (!low || low > high || high - low > 1e-12 * Math.abs(high) || (log && low < 0)) return null;
+  const room = Math.abs(low) / 2;
+  return log ? [Math.log10(low) - 1, Math.log10(low) + 1] : [low - room, low + room];
+}
+
 /** One outline for each stretch that has a deviation. A null parts them. */
 function outline(x: number[], means: number[], deviations: number[]) {
   const stretches: number[][] = [[]];
@@ -176,18 +249,13 @@ function outline(x: number[], means: number[], deviations: number[]) {
   return { x: corners.map(([at = null]) => at), y: corners.map(([, at = null]) => at) };
 }
 
-export function bandTraces(
-  line: Line,
-  { deviations, counts, size }: Band,
-  weight: number,
-): Trace[] {
-  const { curve, label, color, dash } = line;
+export function bandTraces(line: Line, { deviations, counts }: Band, weight: number): Trace[] {
+  const { curve, color, dash } = line;
   const [means, spreads] = [curve.values.map(toNumber), deviations.map(toNumber)];
   const smooth = (values: number[]) => smoothed(values, weight ** curve.merged);
   const middle = smooth(means);
   const widths = smooth(spreads.map((spread, at) => ((counts[at] ?? 0) > 1 ? spread : NaN)));
-  const [x, y, meta] = [curve.steps, drawable(middle), metaOf(label, curve.metric)];
-  const common = { type: 'scatter', showlegend: false, name: asText(label.join(', ')), meta };
+  const [x, y, common] = [curve.steps, drawable(middle), commonOf(line)];
 
   // The mean can jump where a seed drops out, so the reason is marked.
   const ends = x
@@ -210,8 +278,6 @@ export function bandTraces(
       ...common,
       ...{ x, y },
       ...strokeOf(line, y),
-      customdata: means.map((mean, at) => [mean, spreads[at], counts[at]]),
-      hovertemplate: `%{meta} = %{customdata[0]:.5~g} ± %{customdata[1]:.2~g}<br>%{customdata[2]} of ${Number(size)} seeds, at %{x}<extra></extra>`,
     },
     marks.length > 0 && {
       ...common,
@@ -224,7 +290,6 @@ export function bandTraces(
         size: 7,
         line: { color, width: 2 },
       },
-      hovertemplate: '%{meta}: %{text} at %{x}<extra></extra>',
     },
   ].filter(Boolean) as Trace[];
 }

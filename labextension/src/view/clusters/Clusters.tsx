@@ -1,29 +1,26 @@
 /** The clusters that a run can name, each to be edited or checked. */
 import { useEffect, useState } from 'preact/hooks';
-import { Problems } from '../controls';
+import { Feedback, useActions } from '../actions';
+import { Menu, Problems } from '../controls';
 import { messageOf } from '../format';
 import type { Check, Cluster, Source } from '../protocol';
 import { useReply } from '../requests';
+import { Field, Form } from '../runs/Form';
 import { ProfileForm } from './ProfileForm';
 
 export function Clusters({ source, revision }: { source: Source; revision: number }) {
-  const [open, setOpen] = useState(false);
   const [saves, setSaves] = useState(0);
   const [adding, setAdding] = useState(false);
-  const [reply, error] = useReply(
-    () => (open ? source.request('clusters', {}) : null),
-    [open, revision, saves],
-  );
-  const onSaved = () => setSaves(saves + 1);
+  const [reply, error] = useReply(() => source.request('clusters', {}), [revision, saves]);
+  const onSaved = () => setSaves((count) => count + 1);
   return (
-    <details class="expman-fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>Clusters</summary>
+    <>
       <Problems texts={[error]} />
       {reply?.clusters.map((cluster) => (
         <Item key={cluster.name} {...{ source, cluster, onSaved }} schedulers={reply.schedulers} />
       ))}
       {reply && adding && (
-        <section aria-label="New cluster">
+        <section class="expman-card" aria-label="New cluster">
           <ProfileForm
             {...{ source, onSaved }}
             file={reply.file}
@@ -34,7 +31,7 @@ export function Clusters({ source, revision }: { source: Source; revision: numbe
         </section>
       )}
       {reply && !adding && <button onClick={() => setAdding(true)}>Add a cluster</button>}
-    </details>
+    </>
   );
 }
 
@@ -58,9 +55,25 @@ function Item(props: {
 }) {
   const { source, cluster } = props;
   const [editing, setEditing] = useState(false);
-  const checking = useCheck(source, cluster.name);
+  const [renaming, setRenaming] = useState(false);
+  const checking = useCheck(source, cluster);
+  const actions = useActions(source, '', props.onSaved);
+  const { name, file, removable } = cluster;
+  const remove = () =>
+    actions.confirmed(
+      {
+        title: `Remove ${name}?`,
+        detail: `Its profile is taken out of ${file}. Runs that are on it go on, but need another cluster to be resumed.`,
+        accept: `Remove ${name}`,
+      },
+      () => source.request('remove', { name }),
+    );
+  async function rename(typed: (field: string) => string) {
+    actions.tell((await source.request('rename', { name, to: typed('to') })).message);
+    props.onSaved();
+  }
   return (
-    <section aria-label={`Cluster ${cluster.name}`}>
+    <section class="expman-card" aria-label={`Cluster ${cluster.name}`}>
       <div class="expman-line">
         <strong class="expman-name">{cluster.name}</strong>
         {!editing && <button onClick={() => setEditing(true)}>Edit</button>}
@@ -69,9 +82,24 @@ function Item(props: {
             {checking.check?.running ? 'Stop checking' : 'Check'}
           </button>
         )}
+        <Menu
+          label={`More for ${name}`}
+          groups={[
+            [
+              ['Rename…', removable && (() => setRenaming(true))],
+              ['Remove', removable && remove],
+            ],
+          ]}
+        />
       </div>
       <p class="expman-quiet">{summary(cluster)}</p>
       <Problems texts={[cluster.problem, checking.error]} />
+      <Feedback actions={actions} />
+      {renaming && (
+        <Form label="Rename" onSubmit={rename} onClose={() => setRenaming(false)}>
+          <Field label="New name" name="to" defaultValue={name} required />
+        </Form>
+      )}
       {editing && <ProfileForm {...props} file={cluster.file} onClose={() => setEditing(false)} />}
       {checking.check && <ClusterCheck check={checking.check} />}
     </section>
@@ -81,7 +109,8 @@ function Item(props: {
 const LOOK_EVERY_MS = 700;
 
 /** A cluster's check, stage by stage. It runs in the server, and goes on with the page closed. */
-export function useCheck(source: Source, name: string) {
+export function useCheck(source: Source, cluster: Cluster) {
+  const { name } = cluster;
   const [check, setCheck] = useState<Check | null>(null);
   const [error, setError] = useState('');
   const send = (request: 'check' | 'uncheck' | 'checking') =>
@@ -89,7 +118,8 @@ export function useCheck(source: Source, name: string) {
       (reply) => (setCheck(reply), setError('')),
       (failure) => setError(messageOf(failure)),
     );
-  useEffect(() => void send('checking'), [name]);
+  // The server drops a verdict once its profile has changed.
+  useEffect(() => void send('checking'), [cluster]);
   useEffect(() => {
     if (!check?.running) return;
     const timer = setInterval(() => send('checking'), LOOK_EVERY_MS);

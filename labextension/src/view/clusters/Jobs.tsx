@@ -1,5 +1,4 @@
 /** What the user's runs hold on the clusters, in every project. It asks only while it is open. */
-import { useState } from 'preact/hooks';
 import { Feedback, LABELS, useActions } from '../actions';
 import { Problems } from '../controls';
 import { type Holding, isLive, type Source } from '../protocol';
@@ -12,32 +11,27 @@ interface Props {
   onChanged: () => void;
 }
 
-export function Jobs({ source, revision, onChanged }: Props) {
-  const [open, setOpen] = useState(false);
-  const [reply, error] = useReply(
-    () => (open ? source.request('jobs', {}) : null),
-    [open, revision],
-  );
+export function Jobs({ source, revision, onChanged, onListed }: Props & { onListed: () => void }) {
+  const [reply, error] = useReply(() => source.request('jobs', {}).finally(onListed), [revision]);
   return (
-    <details class="expman-fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>Jobs in all projects</summary>
+    <>
       <Problems texts={[error]} />
       {!reply && !error && <p class="expman-quiet">Asking…</p>}
       {reply?.jobs.length === 0 && <p class="expman-quiet">No run holds a job or a job folder.</p>}
       {reply?.jobs.map((holding) => (
         <Item key={holding.key} {...{ source, holding, onChanged }} />
       ))}
-    </details>
+    </>
   );
 }
 
 function Item({ source, holding, onChanged }: Omit<Props, 'revision'> & { holding: Holding }) {
-  const actions = useActions(source, holding.run, onChanged, holding.key);
+  const actions = useActions(source, holding.run, onChanged, holding);
   const { status } = holding;
   const isKnown = status !== 'unreadable' && status !== 'moved';
   const action = !isKnown || isLive(status) ? 'cancel' : 'cleanup';
   return (
-    <section aria-label={`${holding.run} in ${holding.project}`}>
+    <section class="expman-card" aria-label={`${holding.run} in ${holding.project}`}>
       <div class="expman-line">
         <span class="expman-name">{holding.run}</span>
         {isKnown ? <StatusLabel status={status} /> : <span class="expman-error">{status}</span>}

@@ -84,7 +84,7 @@ export function ProfileForm(props: Props) {
         const inherited = (!own && asText(cluster?.settings[key])) || hint;
         const input = { name: key, defaultValue: own, placeholder: inherited, spellcheck: false };
         return (
-          <label key={key} class={lines ? 'expman-wide' : ''}>
+          <label key={key} class={lines ? 'expman-lines' : ''}>
             {key}
             {choices ? (
               <select name={key}>

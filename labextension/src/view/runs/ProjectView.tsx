@@ -1,14 +1,17 @@
-/** A project's runs, beside or above those that are chosen. */
-import { useEffect, useState } from 'preact/hooks';
+/** A project: its runs, the chosen ones, Jobs and Clusters. Where it is narrow, one screen at a time. */
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { loadPlotly } from '../charts/Plot';
 import { Clusters } from '../clusters/Clusters';
 import { Jobs } from '../clusters/Jobs';
-import { Problems } from '../controls';
+import { Back, IconButton, Problems } from '../controls';
+import { Panel, useIsWide } from '../layout';
 import { isLive, type Source } from '../protocol';
 import { useRefresh, useReply } from '../requests';
 import { useServices } from '../services';
 import { RunList, createdAt } from './RunList';
 import { Workbench } from './Workbench';
+
+const WIDE_FROM_PX = 860;
 
 export interface ProjectProps {
   source: Source;
@@ -19,9 +22,16 @@ export interface ProjectProps {
   onChosen?: (ids: string[]) => void;
 }
 
+type Screen = 'run' | 'list' | 'jobs' | 'clusters';
+
 export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps) {
+  const root = useRef<HTMLDivElement>(null);
+  const isWide = useIsWide(root, WIDE_FROM_PX);
   const [chosen, setChosen] = useState(props.chosen ?? []);
   const [chosenFrom, setChosenFrom] = useState<unknown>();
+  const [wanted, setScreen] = useState<Screen>('run');
+  // Jobs refreshes every run that it lists, so the rest is read again after it.
+  const [jobReplies, setJobReplies] = useState(0);
   const { openInTab } = useServices();
   const { revision, reload, error, button } = useRefresh(async () => {
     await source.request('refresh', {});
@@ -31,65 +41,96 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
   });
   // Fetched while the server reads the runs. Should that fail, a chart says so.
   useEffect(() => void loadPlotly().catch(() => undefined), []);
-  const [listing, listError] = useReply(
-    () => source.request('runs', {}),
-    [source, revision, visits],
+  const reads = revision + visits + jobReplies;
+  const [listing, listError] = useReply(() => source.request('runs', {}), [source, reads]);
+  const runs = useMemo(
+    () =>
+      (listing?.experiments ?? [])
+        .flatMap((experiment) => experiment.runs)
+        .sort((a, b) => createdAt(b) - createdAt(a)),
+    [listing],
   );
-  const runs =
-    listing?.experiments
-      .flatMap((experiment) => experiment.runs)
-      .sort((a, b) => createdAt(b) - createdAt(a)) ?? [];
   // A run that was just submitted is chosen before the list has it.
   const found = chosen.filter((id) => listing === chosenFrom || runs.some((run) => run.id === id));
   const ids = found.length ? found : runs.slice(0, 1).map(({ id }) => id);
   const onChoose = (next: string[]) => (setChosen(next), setChosenFrom(listing), onChosen?.(next));
 
+  const home = isWide ? 'run' : 'list';
+  const asked = wanted === 'list' ? home : wanted;
+  const screen = asked === 'run' && !ids.length ? 'list' : asked;
+  const focusSoon = (selector: string) =>
+    setTimeout(() => root.current?.querySelector<HTMLElement>(selector)?.focus());
+  function showRuns() {
+    setScreen('run');
+    if (!isWide) focusSoon('.expman-main');
+  }
+  const showList = () => (setScreen('list'), focusSoon('.expman-runs'));
+  const panel = { back: !isWide && 'Runs', tools: button, onClose: () => setScreen(home) };
+
   return (
-    <div class="expman-project">
-      <div class="expman-stack">
-        <div class="expman-line">
-          <h2 class="expman-name" title={listing?.project}>
+    <div ref={root} class={`expman-project ${isWide ? 'expman-beside' : ''}`}>
+      <div class="expman-list" hidden={!isWide && screen !== 'list'}>
+        <div class="expman-toolbar">
+          <h2 title={listing?.project}>
             Experiments {listing && <span class="expman-quiet">in {listing.project}</span>}
           </h2>
-          {openInTab && (
-            <button
-              class="expman-icon"
-              title="Open in a tab"
-              aria-label="Open in a tab"
-              onClick={() => openInTab(ids)}
-            >
-              <svg
-                width="12"
-                height="12"
-                viewBox="0 0 12 12"
-                fill="none"
-                stroke="currentColor"
-                aria-hidden="true"
-              >
-                <path d="M5 1.5H1.5v9h9V7M7 1h4v4M11 1 5.5 6.5" />
-              </svg>
-            </button>
+          {openInTab && screen === 'list' && (
+            <IconButton icon="tab" label="Open in a tab" onClick={() => openInTab(ids)} />
           )}
-          {button}
+          {screen === 'list' && button}
         </div>
-        <Problems texts={[error, listError]} />
+        {screen !== 'run' && <Problems texts={[error, listError]} />}
         {listing && ids.length > 0 && (
-          <RunList experiments={listing.experiments} chosen={ids} onChoose={onChoose} />
+          <RunList
+            experiments={listing.experiments}
+            chosen={ids}
+            onShow={(id) => (onChoose([id]), showRuns())}
+            onCompare={(next) => (onChoose(next), isWide && setScreen('run'))}
+          />
         )}
         {listing && !ids.length && <GettingStarted />}
-        <div class="expman-folds">
-          <Jobs source={source} revision={revision} onChanged={reload} />
-          <Clusters source={source} revision={revision} />
+        {!isWide && ids.length > 1 && (
+          <button class="expman-primary" onClick={showRuns}>
+            Compare {ids.length} runs
+          </button>
+        )}
+        <div class="expman-footer">
+          <button aria-pressed={screen === 'jobs'} onClick={() => setScreen('jobs')}>
+            Jobs in all projects
+          </button>
+          <button aria-pressed={screen === 'clusters'} onClick={() => setScreen('clusters')}>
+            Clusters
+          </button>
         </div>
       </div>
+      {screen === 'jobs' && (
+        <Panel label="Jobs" {...panel}>
+          <Jobs
+            {...{ source, revision }}
+            onChanged={reload}
+            onListed={() => setJobReplies((count) => count + 1)}
+          />
+        </Panel>
+      )}
+      {screen === 'clusters' && (
+        <Panel label="Clusters" {...panel}>
+          <Clusters {...{ source, revision }} />
+        </Panel>
+      )}
       {ids.length > 0 && (
-        <Workbench
-          key={ids.join('\n')}
-          {...{ source, ids, onChoose }}
-          revision={revision + visits}
-          onChanged={reload}
-          onTouched={() => chosen.length || onChoose(ids)}
-        />
+        <div class="expman-main" tabIndex={-1} hidden={screen !== 'run'}>
+          <Workbench
+            key={ids.join('\n')}
+            {...{ source, ids, onChoose }}
+            revision={reads}
+            problems={screen === 'run' ? [error, listError] : []}
+            back={!isWide && <Back to="Runs" onClick={showList} />}
+            onChanged={reload}
+            onTouched={() => chosen.length || onChoose(ids)}
+          >
+            {screen === 'run' && button}
+          </Workbench>
+        </div>
       )}
     </div>
   );
@@ -97,7 +138,7 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
 
 function GettingStarted() {
   return (
-    <div>
+    <div class="expman-body">
       <p>No runs in this folder yet. In a notebook, define a function and sweep it:</p>
       <pre class="expman-copy">
         {

@@ -1,14 +1,18 @@
 /** How a run was made, and how several runs differ in their parameters and their source. */
 import { Facts, Problems } from '../controls';
+import { formatPlan } from '../format';
 import type { RunTable, Source } from '../protocol';
 import { useReply } from '../requests';
+import { tally } from '../Status';
 
 export function DetailsPane({ source, run }: { source: Source; run: RunTable }) {
   const [details, error] = useReply(() => source.request('details', { run: run.id }), [run]);
   return (
     <div class="expman-stack">
       <Problems texts={[error]} />
-      {details && <Facts facts={details.facts} />}
+      {details && (
+        <Facts facts={[['Trials', `${formatPlan(run)}: ${tally(run)}`], ...details.facts]} />
+      )}
       {details?.texts.map(([title, text], index) => (
         <details key={title} open={index === 0}>
           <summary>{title}</summary>

@@ -1,128 +1,211 @@
-/** A run's standing, with the buttons that act on all of it. */
+/** The standing of a run, or of several, with the buttons and the menu that act on all of it. */
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
 import { Feedback, LABELS, type RunAction, useActions } from '../actions';
-import { Problems } from '../controls';
-import { ExportMenu } from '../exports';
-import { formatDuration, formatPlan, formatRefreshed, formatValue } from '../format';
+import { Menu, Problems } from '../controls';
+import { exportItems } from '../exports';
+import {
+  formatDuration,
+  formatPlan,
+  formatRefreshed,
+  formatTimeLeft,
+  formatValue,
+} from '../format';
 import { isLive, type RunTable, type Source } from '../protocol';
-import { useServices } from '../services';
-import { ProgressBar, RunStatus, tally } from '../Status';
-import { RunAgain } from './RunAgain';
+import { type Item, useServices } from '../services';
+import { finished, ProgressBar, RunStatus, tally } from '../Status';
+import type { FormName } from './RunForms';
 
-const HINTS: Record<RunAction, string> = {
+const HINTS: Partial<Record<RunAction, string>> = {
   download: 'Copy every finished trial’s output and files into the project',
   cleanup: 'Delete the job folder. It first lists what has not been downloaded',
   stop: 'Ask the running trials to end early, keeping their results',
   cancel: 'Kill the running trials, and keep the finished ones',
   resume: 'Run again the trials that have no result',
-  delete: 'Delete the run from the project',
 };
-
-function offered(run: RunTable): RunAction[] {
-  const live = isLive(run.status);
-  const { canceled, error, interrupted } = run.counts;
-  const actions: Record<RunAction, boolean> = {
-    download: run.trials.some((trial) => trial.download === 'available'),
-    stop: live,
-    cancel: live,
-    resume: !live && !!(canceled ?? error ?? interrupted),
-    cleanup: !live && !run.cleaned,
-    delete: !live,
-  };
-  return (Object.keys(actions) as RunAction[]).filter((action) => actions[action]);
-}
 
 interface Props {
   source: Source;
-  run: RunTable;
-  onChanged: () => void;
-  /** Show these runs instead. */
-  onChoose: (ids: string[]) => void;
+  /** The way back to the list of runs. */
+  back?: ComponentChildren;
+  problems: (string | undefined)[];
+  /** The Refresh button. */
   children?: ComponentChildren;
 }
 
-export function RunHeader({ source, run, onChanged, onChoose, children }: Props) {
+function useHostItems(ids: string[], experiment?: string): Item[] {
+  const { openInTab, openTensorBoard } = useServices();
+  const items: (Item | undefined | false)[] = [
+    openInTab && ['Open in a tab', () => openInTab(ids)],
+    openTensorBoard && !!experiment && ['TensorBoard', () => openTensorBoard(experiment)],
+  ];
+  return items.filter((item) => !!item);
+}
+
+/** The best trial, or where there are seeds the best mean. */
+function Lead({ run }: { run: RunTable }) {
+  const text =
+    run.lead?.replace(/^★ /, '') ||
+    (run.best !== null &&
+      `Trial ${run.best}: ${run.objective_label} ${formatValue(run.best_score)}`);
+  return text ? (
+    <p class="expman-lead" title={text}>
+      <span class="expman-star">★</span> {text}
+    </p>
+  ) : null;
+}
+
+function progressOf(run: RunTable): string {
+  const count = `${finished(run).toLocaleString()}${run.time_limit?.alone ? ' done' : `/${run.size.toLocaleString()}`}`;
+  const left = isLive(run.status) ? (run.time_left_s ?? null) : null;
+  return left === null ? count : `${count}, ${formatTimeLeft(left)}`;
+}
+
+export function RunHeader(
+  props: Props & { run: RunTable; onChanged: () => void; onForm: (name: FormName) => void },
+) {
+  const { source, run, back, onChanged, onForm, children } = props;
   const actions = useActions(source, run.id, onChanged);
-  const [repeating, setRepeating] = useState(false);
-  const { notify } = useServices();
   const canAct = !source.subscribe && !source.readOnly;
+  const live = isLive(run.status);
+  const { canceled, error, interrupted } = run.counts;
   const best = run.trials.find(({ number }) => number === run.best);
-  const when = source.subscribe
-    ? 'Live: interrupt the kernel to cancel'
-    : formatRefreshed(run.refreshed_at);
+  const hasBest = best?.download === 'available';
+  const hasFiles = run.trials.some((trial) => trial.download === 'available');
+  const buttons: Partial<Record<RunAction, boolean>> = {
+    download: hasFiles && !hasBest,
+    stop: live,
+    cancel: live,
+    resume: !live && !run.tracked && !!(canceled ?? error ?? interrupted),
+    cleanup: !live && !run.cleaned,
+  };
+  const form = (name: FormName, isPossible = true): Item => [
+    `${name}…`,
+    isPossible && (() => onForm(name)),
+  ];
+  const menu: Item[][] = [
+    [
+      form('Extend', !run.tracked),
+      form('Scale', live && !run.tracked),
+      form(
+        'Rank',
+        run.columns.some(({ kind }) => kind === 'metric'),
+      ),
+      form('Run again', !run.tracked),
+      form('Note'),
+    ],
+    useHostItems([run.id], run.experiment),
+    [
+      ['Download all', hasFiles && (() => actions.onRun('download'))],
+      ...exportItems(source, [run.id], actions),
+    ],
+    [['Delete', !live && (() => actions.onRun('delete'))]],
+  ];
+  const press = (action: RunAction) =>
+    action === 'resume' && run.failed_by_code
+      ? actions.resumeUnfixed(run.failed_by_code)
+      : actions.onRun(action);
+  const facts = [
+    source.subscribe && 'Live: interrupt the kernel to cancel.',
+    canAct && `${formatRefreshed(run.refreshed_at)}.`,
+    run.cleaned && !source.readOnly && 'Cleaned up.',
+    `${tally(run)}.`,
+    run.time_limit && `${formatDuration(run.time_limit.spent_s)} used.`,
+    `${formatPlan(run)}, on ${run.cluster}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+
   return (
-    <header class="expman-stack">
-      <div class="expman-line">
+    <header>
+      <div class="expman-toolbar">
+        {back}
         <h3 title={run.id}>{run.id}</h3>
-        <RunStatus run={run} />
         {children}
+        {canAct && <Menu label="More actions" groups={menu} />}
       </div>
-      <ProgressBar run={run} />
-      <p class="expman-quiet expman-standing">
-        <span>
-          {formatPlan(run)}, on {run.cluster}.
-        </span>
-        <span>{tally(run)}.</span>
-        {run.time_limit && <span>{formatDuration(run.time_limit.spent_s)} used.</span>}
-        {!source.readOnly && (
-          <span>
-            {when}.{run.cleaned && ' Cleaned up.'}
-          </span>
-        )}
-      </p>
-      {run.note && <p>{run.note}</p>}
-      {run.reason && (
-        <p class={isLive(run.status) ? 'expman-notice' : 'expman-problem'}>{run.reason}</p>
-      )}
-      {best && !source.readOnly && (
-        <p class="expman-line expman-best">
-          <span>
-            <span class="expman-star">★</span> Trial {best.number}: {run.objective_label}{' '}
-            {formatValue(run.best_score)}
-          </span>
-          {best.download === 'available' && canAct && (
-            <button
-              disabled={!!actions.busy}
-              onClick={() => actions.onTrial('download', best.number)}
-            >
-              Download best
-            </button>
-          )}
+      <div class="expman-standing">
+        <p class="expman-progress">
+          <RunStatus run={run} /> <span>{progressOf(run)}</span>
+          <ProgressBar run={run} />
         </p>
-      )}
-      {canAct && (
-        <div class="expman-buttons">
-          {offered(run).map((action) => (
-            <button
-              key={action}
-              title={HINTS[action]}
-              disabled={!!actions.busy}
-              onClick={() => actions.onRun(action)}
-            >
-              {action === 'download' ? 'Download all' : LABELS[action]}
-            </button>
-          ))}
-          <button
-            aria-pressed={repeating}
-            title="Submit its frozen function with other parameters"
-            onClick={() => setRepeating(!repeating)}
-          >
-            Run again
-          </button>
-          <ExportMenu source={source} runs={[run.id]} actions={actions} />
-        </div>
-      )}
-      {repeating && (
-        <RunAgain
-          source={source}
-          run={run.id}
-          onClose={() => setRepeating(false)}
-          onSubmitted={(id, message) => (notify?.(message), onChanged(), onChoose([id]))}
-        />
-      )}
+        {!source.readOnly && <Lead run={run} />}
+        {canAct && (
+          <div class="expman-buttons">
+            {hasBest && (
+              <button
+                disabled={!!actions.busy}
+                onClick={() => actions.onTrial('download', best.number)}
+              >
+                Download best
+              </button>
+            )}
+            {(Object.keys(buttons) as RunAction[])
+              .filter((action) => buttons[action])
+              .map((action) => (
+                <button
+                  key={action}
+                  title={HINTS[action]}
+                  disabled={!!actions.busy}
+                  onClick={() => press(action)}
+                >
+                  {action === 'download' ? 'Download all' : LABELS[action]}
+                </button>
+              ))}
+          </div>
+        )}
+        <p class="expman-quiet expman-small expman-about" title={facts}>
+          {facts}
+        </p>
+        {run.note && (
+          <p class="expman-about" title={run.note}>
+            <span class="expman-noted">✎</span> {run.note}
+          </p>
+        )}
+      </div>
       <Feedback actions={actions} />
-      <Problems texts={[...run.problems, ...run.remarks]} />
+      <div class="expman-remarks">
+        <Problems texts={props.problems} />
+        {run.reason && <p class={live ? 'expman-notice' : 'expman-problem'}>{run.reason}</p>}
+        <Problems texts={[...run.problems, ...run.remarks]} />
+      </div>
+    </header>
+  );
+}
+
+export function ComparisonHeader({
+  source,
+  runs,
+  back,
+  problems,
+  children,
+}: Props & { runs: RunTable[] }) {
+  const actions = useActions(source, '', () => undefined);
+  const ids = runs.map(({ id }) => id);
+  const menu = [useHostItems(ids), exportItems(source, ids, actions)];
+  return (
+    <header>
+      <div class="expman-toolbar">
+        {back}
+        <h3>Comparing {runs.length} runs</h3>
+        {children}
+        {!source.readOnly && <Menu label="More actions" groups={menu} />}
+      </div>
+      <Feedback actions={actions} />
+      <div class="expman-remarks expman-compared">
+        <Problems texts={problems} />
+        {runs.map((run) => (
+          <div key={run.id}>
+            <div class="expman-standing" title={formatPlan(run)}>
+              <p>
+                <strong>{run.id}</strong> <RunStatus run={run} />
+              </p>
+              <Lead run={run} />
+              {run.note && <p class="expman-quiet">{run.note}</p>}
+            </div>
+            <Problems texts={[run.reason, ...run.problems, ...run.remarks]} />
+          </div>
+        ))}
+      </div>
     </header>
   );
 }

@@ -1,94 +1,210 @@
-/** A project's experiments, each with its runs. A click shows a run, and checkboxes compare several. */
-import { Fragment } from 'preact';
-import type { Experiment, RunHeading } from '../protocol';
+/** A project's experiments, each with its runs. Only the entries in sight are in the page. */
+import { useMemo, useRef, useState } from 'preact/hooks';
+import { formatDate } from '../format';
+import { useSize } from '../layout';
+import type { Experiment, ListedRun } from '../protocol';
 import { useServices } from '../services';
 import { finished, lacking, RunStatus } from '../Status';
 
-export const createdAt = (run: Experiment['runs'][number]) => ('created' in run ? run.created : 0);
+type Run = Experiment['runs'][number];
+
+export const createdAt = (run: Run) => ('created' in run ? run.created : 0);
+
+const [LINE, PADDING, SPARE] = [17, 8, 300];
+
+interface Entry {
+  experiment: Experiment;
+  /** Without one, it is the experiment's heading. */
+  run?: Run;
+  top: number;
+  height: number;
+}
+
+function textOf(run: Run): string {
+  if (!('status' in run)) return `${run.id} unreadable`;
+  return [run.id, run.status, formatDate(run.created), run.best, run.note, run.text].join(' ');
+}
+
+function linesOf({ best }: Experiment, run?: Run): number {
+  if (!run) return best ? 3 : 2;
+  return 'status' in run ? (run.best ? 3 : 2) : 5;
+}
+
+function entriesOf(experiments: Experiment[], passes: (run: Run) => boolean, folded: string[]) {
+  const newest = ({ runs }: Experiment) =>
+    runs.reduce((most, run) => Math.max(most, createdAt(run)), 0);
+  const entries: Entry[] = [];
+  let top = 0;
+  for (const experiment of experiments.toSorted((a, b) => newest(b) - newest(a))) {
+    const runs = experiment.runs.filter(passes).reverse();
+    for (const run of runs.length
+      ? [undefined, ...(folded.includes(experiment.name) ? [] : runs)]
+      : []) {
+      const height = linesOf(experiment, run) * LINE + PADDING;
+      entries.push({ experiment, run, top, height });
+      top += height;
+    }
+  }
+  return { entries, total: top };
+}
 
 interface Props {
   experiments: Experiment[];
   chosen: string[];
-  onChoose: (ids: string[]) => void;
+  onShow: (id: string) => void;
+  onCompare: (ids: string[]) => void;
 }
 
-export function RunList({ experiments, chosen, onChoose }: Props) {
-  const { openTensorBoard } = useServices();
-  const newest = ({ runs }: Experiment) => Math.max(...runs.map(createdAt));
-  const toggle = (id: string) =>
-    onChoose(chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id]);
+export function RunList({ experiments, chosen, onShow, onCompare }: Props) {
+  const scroller = useRef<HTMLElement>(null);
+  const [search, setSearch] = useState('');
+  const [folded, setFolded] = useState<string[]>([]);
+  const [scrolled, setScrolled] = useState(0);
+  const [, room] = useSize(scroller);
+  const texts = useMemo(() => new Map<Run, string>(), [experiments]);
+  const { entries, total } = useMemo(() => {
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const passes = (run: Run) =>
+      words.every((word) => {
+        if (!texts.has(run)) texts.set(run, textOf(run).toLowerCase());
+        return texts.get(run)?.includes(word);
+      });
+    return entriesOf(experiments, passes, words.length ? [] : folded);
+  }, [experiments, search, folded]);
+  const from = Math.min(scrolled, total - room) - SPARE;
+  const inSight = entries.filter(({ top }) => top >= from && top < from + room + 2 * SPARE);
+  const toggled = (all: string[], one: string) =>
+    all.includes(one) ? all.filter((other) => other !== one) : [...all, one];
+
   return (
-    <nav class="expman-runs" aria-label="Runs">
-      {experiments
-        .toSorted((a, b) => newest(b) - newest(a))
-        .map(({ name, output_path, best, runs }) => (
-          <details key={name} open aria-label={`Experiment ${name}`}>
-            <summary>
-              <strong>{name}</strong> {runs.length} run{runs.length > 1 && 's'}
-            </summary>
-            {openTensorBoard && (
-              <button
-                class="expman-board"
-                aria-label={`TensorBoard for ${name}`}
-                onClick={() => openTensorBoard(name)}
-              >
-                TensorBoard
-              </button>
-            )}
-            <p class="expman-quiet expman-about">
-              {best && (
-                <span title={`Its best result: ${best}`}>
-                  <span class="expman-star">★</span> {best}
-                </span>
-              )}
-              <span title={`Its output path: ${output_path}`}>Outputs in {output_path}</span>
-            </p>
-            {runs.toReversed().map((run) => (
-              <Fragment key={run.id}>
-                <div class="expman-line" aria-current={chosen.includes(run.id)}>
-                  <input
-                    type="checkbox"
-                    aria-label={`Compare ${run.id}`}
-                    title="Select runs to compare them"
-                    checked={chosen.includes(run.id)}
-                    disabled={chosen.length === 1 && chosen[0] === run.id}
-                    onChange={() => toggle(run.id)}
-                  />
-                  <button
-                    aria-label={`Show ${run.id}`}
-                    title={('best' in run && run.best) || undefined}
-                    onClick={() => onChoose([run.id])}
-                  >
-                    <span class="expman-name">{run.id}</span>
-                    {'status' in run ? (
-                      <Standing run={run} />
-                    ) : (
-                      <span class="expman-error">unreadable</span>
-                    )}
-                  </button>
-                </div>
-                {'unreadable' in run && (
-                  <p class="expman-quiet expman-unreadable">{run.unreadable}</p>
-                )}
-              </Fragment>
-            ))}
-          </details>
-        ))}
-    </nav>
+    <>
+      <input
+        type="search"
+        aria-label="Find a run"
+        placeholder="Find by name, note, date or parameter"
+        onInput={(event) => setSearch(event.currentTarget.value)}
+      />
+      <nav
+        ref={scroller}
+        class="expman-runs"
+        aria-label="Runs"
+        tabIndex={-1}
+        onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}
+      >
+        {!entries.length && <p class="expman-quiet expman-empty">No run matches.</p>}
+        <div style={{ height: total, lineHeight: `${LINE}px` }}>
+          {inSight.map(({ experiment, run, top, height }) =>
+            run ? (
+              <div key={run.id} style={{ top, height }} aria-current={chosen.includes(run.id)}>
+                <input
+                  type="checkbox"
+                  aria-label={`Compare ${run.id}`}
+                  title="Select runs to compare them"
+                  checked={chosen.includes(run.id)}
+                  disabled={chosen.length === 1 && chosen[0] === run.id}
+                  onChange={() => onCompare(toggled(chosen, run.id))}
+                />
+                <button aria-label={`Show ${run.id}`} onClick={() => onShow(run.id)}>
+                  <About run={run} />
+                </button>
+              </div>
+            ) : (
+              <Heading
+                key={`${experiment.name}/`}
+                {...{ experiment, top, height }}
+                isFolded={!search && folded.includes(experiment.name)}
+                onFold={() => setFolded(toggled(folded, experiment.name))}
+              />
+            ),
+          )}
+        </div>
+      </nav>
+    </>
   );
 }
 
-function Standing({ run }: { run: RunHeading }) {
+function Heading(props: Omit<Entry, 'run'> & { isFolded: boolean; onFold: () => void }) {
+  const { experiment, top, height, isFolded, onFold } = props;
+  const { name, runs, best, output_path } = experiment;
+  const { openTensorBoard } = useServices();
+  return (
+    <div
+      class="expman-heading"
+      role="group"
+      aria-label={`Experiment ${name}`}
+      style={{ top, height }}
+    >
+      <span class="expman-line">
+        <button class="expman-name" aria-expanded={!isFolded} title={name} onClick={onFold}>
+          <strong>{name}</strong>{' '}
+          <small>
+            {runs.length} run{runs.length > 1 && 's'}
+          </small>
+        </button>
+        {openTensorBoard && (
+          <button
+            class="expman-link"
+            aria-label={`TensorBoard for ${name}`}
+            onClick={() => openTensorBoard(name)}
+          >
+            TensorBoard
+          </button>
+        )}
+      </span>
+      {best && (
+        <small class="expman-name" title={`Its best result: ${best}`}>
+          <span class="expman-star">★</span> {best}
+        </small>
+      )}
+      <small class="expman-name" title={`Its output path: ${output_path}`}>
+        Outputs in {output_path}
+      </small>
+    </div>
+  );
+}
+
+function About({ run }: { run: Run }) {
+  const isRead = 'status' in run;
+  return (
+    <>
+      <span class="expman-line">
+        <span class="expman-name" title={run.id}>
+          {run.id}
+        </span>
+        {isRead ? <Standing run={run} /> : <span class="expman-error">unreadable</span>}
+      </span>
+      {isRead ? (
+        <>
+          {run.best && (
+            <small class="expman-name" title={run.best}>
+              <span class="expman-star">★</span> {run.best}
+            </small>
+          )}
+          <small class="expman-name" title={run.note}>
+            {formatDate(run.created)}
+            {run.note && <em> {run.note}</em>}
+          </small>
+        </>
+      ) : (
+        <small class="expman-unreadable" title={run.unreadable}>
+          {run.unreadable}
+        </small>
+      )}
+    </>
+  );
+}
+
+function Standing({ run }: { run: ListedRun }) {
   const failed = (run.counts.error ?? 0) + (run.counts.interrupted ?? 0);
   return (
     <>
       {failed > 0 ? (
-        <span class="expman-error">{failed} failed</span>
+        <small class="expman-error">{failed} failed</small>
       ) : (
-        <span class="expman-quiet">
+        <small>
           {finished(run) - lacking(run)}
           {run.time_limit?.alone ? ' done' : `/${run.size}`}
-        </span>
+        </small>
       )}
       <RunStatus run={run} brief />
     </>

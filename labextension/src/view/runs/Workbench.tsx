@@ -1,30 +1,39 @@
-/** One run or several: their standing, their table, and the panes below it. */
+/** One run or several: their standing, table and panes. Side by side, or else one screen at a time. */
 import type { ComponentChildren } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Feedback, useActions } from '../actions';
-import { CurvesPane } from '../charts/CurvesPane';
+import { CurvesPane, FirstChart, useControls } from '../charts/CurvesPane';
 import { ParametersPane } from '../charts/ParametersPane';
 import { SearchPane } from '../charts/SearchPane';
 import { Problems } from '../controls';
-import { ExportMenu } from '../exports';
-import { formatPlan, formatValue, messageOf } from '../format';
+import { messageOf } from '../format';
+import { Divider, Panel, Tabs, useIsWide } from '../layout';
 import type { RunTable, Source, Update } from '../protocol';
 import { useReply } from '../requests';
-import { RunStatus } from '../Status';
+import { Scope, useKept } from '../storage';
 import { Results } from '../table/Results';
+import type { Row } from '../table/sheet';
 import { useSelection, useSheet } from '../table/useSheet';
-import { Seeds, TrialPanel, useNotes } from '../trial/TrialPanel';
+import { useNotes } from '../trial/notes';
+import { Seeds, TrialPanel } from '../trial/TrialPanel';
 import { DetailsPane, DifferencePane } from './Provenance';
-import { RunHeader } from './RunHeader';
+import { type FormName, RunForm } from './RunForms';
+import { ComparisonHeader, RunHeader } from './RunHeader';
+
+const WIDE_FROM_PX = 600;
 
 interface Props {
   source: Source;
   ids: string[];
   /** Raise it to have everything read again. */
   revision: number;
+  problems?: string[];
+  /** The way back to the list of runs. */
+  back?: ComponentChildren;
   onChanged: () => void;
   onChoose: (ids: string[]) => void;
   onTouched?: () => void;
+  /** The Refresh button. */
   children?: ComponentChildren;
 }
 
@@ -39,98 +48,153 @@ async function readRuns(source: Source, ids: string[]) {
 
 export function Workbench(props: Props) {
   const { source, ids, revision } = props;
-  const [pushed, setPushed] = useState<Update | null>(null);
+  const root = useRef<HTMLElement>(null);
+  const isWide = useIsWide(root, WIDE_FROM_PX);
+  const [pushed, setPushed] = useState<Update>();
   useEffect(() => source.subscribe?.(setPushed), [source]);
   const [fetched, error] = useReply(
     () => (source.subscribe ? null : readRuns(source, ids)),
     [source, revision],
   );
   const runs = useMemo(() => (pushed ? [pushed.run] : fetched?.runs), [pushed, fetched]);
-  const errors = [error, ...(fetched?.errors ?? [])];
-  if (runs) return <Opened {...props} {...{ runs, errors }} pushed={pushed ?? undefined} />;
-  return error ? (
-    <Problems texts={[error]} />
-  ) : (
-    <p class="expman-quiet">Opening {ids.join(', ')}…</p>
+  const problems = [...(props.problems ?? []), error, ...(fetched?.errors ?? [])];
+  const isKept = !source.readOnly && !source.subscribe;
+  // A run that the user has begun to work with does not give way to a newer one.
+  const keepShown = () => props.onTouched?.();
+  return (
+    <section
+      ref={root}
+      class={`expman-run ${isWide ? 'expman-wide' : 'expman-narrow'}`}
+      aria-label={`Run ${ids.join(', ')}`}
+      onPointerDown={keepShown}
+      onKeyDown={keepShown}
+    >
+      {runs && isWide !== null ? (
+        <Scope.Provider value={isKept ? runs.map(({ uid }) => uid).join() : null}>
+          <Opened {...props} {...{ runs, problems, pushed, isWide }} />
+        </Scope.Provider>
+      ) : (
+        <header>
+          <div class="expman-toolbar">
+            {props.back}
+            <p class="expman-quiet expman-name">
+              {error ? ids.join(', ') : `Opening ${ids.join(', ')}…`}
+            </p>
+            {props.children}
+          </div>
+          <Problems texts={problems} />
+        </header>
+      )}
+    </section>
   );
 }
 
-function Opened(props: Props & { runs: RunTable[]; errors: string[]; pushed?: Update }) {
-  const { source, runs, onChanged, onChoose, children } = props;
-  const ids = runs.map(({ id }) => id);
+function Opened(props: Props & { runs: RunTable[]; pushed?: Update; isWide: boolean }) {
+  const { source, runs, pushed, isWide, back, onChanged, onChoose, children } = props;
   const sheet = useSheet(runs);
-  const notes = useNotes(source, onChanged);
-  const [visited, setVisited] = useState<string[]>([]);
+  const controls = useControls(sheet);
+  const notes = useNotes(source, runs, onChanged);
+  const selection = useSelection(runs, sheet);
   const first = runs[0] as RunTable;
+  const outcomes = useActions(source, first.id, onChanged);
+  const [form, setForm] = useState<FormName | null>(null);
+  const [share, setShare] = useKept('share', 42);
   const withRun = runs.length > 1;
   const hasCurves = runs.some((run) => run.metrics.length);
-  const selection = useSelection(runs, sheet);
-  const { row, group, select } = selection;
+  const { row, group } = selection;
+  const select = (id: string | null) => (setForm(null), selection.select(id));
+  const open = (chosen: Row) => select(selection.firstOf(chosen));
+  const charts = { source, sheet, controls, pushed };
+  const problems = [...(props.problems ?? []), ...notes.problems];
+  const isCovered = !isWide && !!(form ?? row);
+  // A trial that covers the header takes these over.
+  const above = isCovered && !form ? { problems: [] } : { problems, children };
 
-  // A run that the user has begun to work with does not give way to a newer one.
-  const keepShown = () => props.onTouched?.();
-
+  const table = (
+    <Results
+      label={`Results of ${runs.map(({ id }) => id).join(', ')}`}
+      {...{ sheet, hasCurves }}
+      selected={(group ?? row)?.id ?? null}
+      onSelect={open}
+    />
+  );
   const panes: Record<string, ComponentChildren> = {
-    Curves: hasCurves && <CurvesPane {...{ source, sheet }} pushed={props.pushed} />,
-    Search: runs.some((run) => run.search) && (
-      <SearchPane runs={runs} trials={selection.trials} swept={sheet.swept} onSelect={select} />
+    Trials: !isWide && [hasCurves && <FirstChart key="chart" {...charts} />, table],
+    Charts: hasCurves && <CurvesPane {...charts} alone={!isWide} onSelect={open} />,
+    Search: runs.some((run) => run.search ?? run.front) && (
+      <SearchPane runs={runs} onSelect={select} />
     ),
     Parameters: sheet.all.length > 1 &&
       sheet.swept.length > 0 &&
       sheet.columns.some(({ kind }) => kind === 'metric') && (
-        <ParametersPane {...{ sheet, withRun }} />
+        <ParametersPane {...{ sheet, withRun }} alone={!isWide} />
       ),
     Differences: withRun && <DifferencePane {...{ source, runs }} />,
     Details: !withRun && !source.subscribe && !source.readOnly && (
       <DetailsPane source={source} run={first} />
     ),
   };
-  const names = Object.keys(panes).filter((name) => panes[name]);
-  const current = visited.findLast((name) => names.includes(name)) ?? names[0];
 
   return (
-    <section
-      class="expman-run expman-stack"
-      aria-label={`Run ${ids.join(', ')}`}
-      onPointerDown={keepShown}
-      onKeyDown={keepShown}
-    >
-      {withRun ? (
-        <Compared {...{ source, runs }}>{children}</Compared>
+    <>
+      <div class="expman-top" hidden={isCovered}>
+        {withRun ? (
+          <ComparisonHeader {...{ source, runs, back, ...above }} />
+        ) : (
+          <RunHeader {...{ source, back, onChanged, ...above }} run={first} onForm={setForm} />
+        )}
+        <Feedback actions={outcomes} />
+      </div>
+      <div class="expman-middle" hidden={isCovered} style={{ '--expman-share': `${share}%` }}>
+        {isWide && table}
+        {isWide && <Divider share={share} onMove={setShare} />}
+        <Panes panes={panes} />
+      </div>
+      {form ? (
+        <Panel key={form} label={form} back={!isWide && first.id} onClose={() => setForm(null)}>
+          <RunForm
+            {...{ source, notes }}
+            name={form}
+            run={first}
+            onClose={() => setForm(null)}
+            onDone={(message, id) => {
+              setForm(null);
+              outcomes.tell(message);
+              onChanged();
+              if (id) onChoose([id]);
+            }}
+          />
+        </Panel>
       ) : (
-        <RunHeader {...{ source, onChanged, onChoose, children }} run={first} />
-      )}
-      <Problems texts={[...props.errors, ...notes.problems]} />
-      <div class="expman-results">
-        <Results
-          label={`Results of ${ids.join(', ')}`}
-          {...{ sheet, hasCurves }}
-          selected={(group ?? row)?.id ?? null}
-          onSelect={selection.open}
-        />
-        {row && (
+        row && (
           <TrialPanel
             key={row.id}
-            {...{ source, withRun, notes, onChanged }}
-            row={{ ...row, color: (group ?? row).color }}
+            {...{ source, row, withRun, notes, onChanged }}
+            color={sheet.colors.get((group ?? row).id)}
+            back={!isWide && 'Trials'}
+            tools={isCovered && children}
+            problems={isCovered ? problems : []}
             onClose={() => select(null)}
           >
             {group && <Seeds members={selection.members} selected={row.id} onSelect={select} />}
           </TrialPanel>
-        )}
-      </div>
-      <div class="expman-tabs" role="tablist">
-        {names.map((name) => (
-          <button
-            key={name}
-            role="tab"
-            aria-selected={name === current}
-            onClick={() => setVisited([...visited, current ?? '', name])}
-          >
-            {name}
-          </button>
-        ))}
-      </div>
+        )
+      )}
+    </>
+  );
+}
+
+function Panes({ panes }: { panes: Record<string, ComponentChildren> }) {
+  const [visited, setVisited] = useState<string[]>([]);
+  const names = Object.keys(panes).filter((name) => panes[name]);
+  const current = visited.findLast((name) => names.includes(name)) ?? names[0];
+  const onChoose = (name: string) =>
+    setVisited(
+      [...new Set([...visited, current ?? ''])].filter((other) => other !== name).concat(name),
+    );
+  return (
+    <div class="expman-panes">
+      <Tabs {...{ names, current, onChoose }} />
       {names.map(
         // A pane that has been seen stays, hidden, so that it keeps its zoom.
         (name) =>
@@ -140,48 +204,6 @@ function Opened(props: Props & { runs: RunTable[]; errors: string[]; pushed?: Up
             </div>
           ),
       )}
-    </section>
-  );
-}
-
-function Compared({
-  source,
-  runs,
-  children,
-}: {
-  source: Source;
-  runs: RunTable[];
-  children: ComponentChildren;
-}) {
-  const actions = useActions(source, '', () => undefined);
-  return (
-    <header class="expman-stack">
-      <div class="expman-line">
-        <h3>Comparing {runs.length} runs</h3>
-        {!source.readOnly && (
-          <ExportMenu {...{ source, actions }} runs={runs.map(({ id }) => id)} />
-        )}
-        {children}
-      </div>
-      <Feedback actions={actions} />
-      {runs.map((run) => (
-        <div key={run.id}>
-          <p class="expman-standing">
-            <span>
-              <strong>{run.id}</strong> <RunStatus run={run} />
-            </span>
-            <span class="expman-quiet">{formatPlan(run)}.</span>
-            {run.best !== null && (
-              <span>
-                <span class="expman-star">★</span> Trial {run.best}: {run.objective_label}{' '}
-                {formatValue(run.best_score)}
-              </span>
-            )}
-          </p>
-          {run.note && <p>{run.note}</p>}
-          <Problems texts={[run.reason, ...run.problems, ...run.remarks]} />
-        </div>
-      ))}
-    </header>
+    </div>
   );
 }

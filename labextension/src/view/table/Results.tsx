@@ -1,5 +1,6 @@
 /** The results table, with the controls that shape it. */
 import { useMemo, useState } from 'preact/hooks';
+import { hintFor } from './filterAndSort';
 import { type Row, type Statistic, textOf } from './sheet';
 import { Table } from './Table';
 import type { Sheet } from './useSheet';
@@ -15,19 +16,20 @@ interface Props {
 }
 
 export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) {
-  const { all, rows, columns, constants, filters, hidden, folds } = sheet;
+  const { all, rows, columns, constants, filters, folds, lit } = sheet;
   const [filtering, setFiltering] = useState(false);
   const [choosing, setChoosing] = useState(false);
-  const isFiltered = Object.values(filters).some(Boolean);
-  const drawn = useMemo(() => new Set(sheet.drawn.map((row) => row.id)), [sheet.drawn]);
-  const toggle = (id: string) =>
-    sheet.setHidden(
-      new Set(hidden.has(id) ? [...hidden].filter((other) => other !== id) : [...hidden, id]),
-    );
+  const isFiltered = columns.some(({ id }) => filters[id]);
+  const objective = columns.find(({ isObjective }) => isObjective);
+  const merit = objective && { id: objective.id, descending: !objective.lower };
+  const constant = useMemo(
+    () => constants.map((c) => `${c.name}=${textOf(c, all[0] as Row)}`).join(', '),
+    [constants],
+  );
 
   return (
-    <div class="expman-stack">
-      <div class="expman-buttons">
+    <div class="expman-results">
+      <div class="expman-buttons expman-tools">
         <button
           aria-pressed={filtering || isFiltered}
           onClick={() => (sheet.setFilters({}), setFiltering(!filtering && !isFiltered))}
@@ -40,12 +42,13 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
         {sheet.runs.some((run) => run.seeds) && (
           <button
             aria-pressed={sheet.groups}
-            title="Take the trials that differ only in their seed together, as mean ± deviation"
+            title="Join the trials that differ only in their seed, as mean ± standard deviation"
             onClick={() => sheet.group(!sheet.groups)}
           >
             Group seeds
           </button>
         )}
+        {sheet.sort && merit && <button onClick={() => sheet.setSort(null)}>Best first</button>}
         {hasCurves && (
           <select
             aria-label="Value of each metric"
@@ -58,50 +61,83 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
             ))}
           </select>
         )}
-        {isFiltered && (
-          <span class="expman-quiet" role="status">
-            {rows.length.toLocaleString()} of {all.length.toLocaleString()}
-          </span>
-        )}
       </div>
-      {choosing && (
-        <fieldset class="expman-choices" aria-label="Columns">
-          {columns.slice(1).map((column) => (
-            <label key={column.id}>
-              <input
-                type="checkbox"
-                checked={sheet.shown.includes(column)}
-                disabled={folds && constants.includes(column)}
-                onChange={() => toggle(column.id)}
-              />
-              {column.name}
-            </label>
-          ))}
-          {constants.length > 0 && (
-            <label>
-              <input type="checkbox" checked={folds} onChange={() => sheet.setFolds(!folds)} />
-              <em>fold away constants</em>
-            </label>
-          )}
-        </fieldset>
-      )}
+      {choosing && <Choices sheet={sheet} />}
       <Table
-        {...{ label, rows, selected, onSelect }}
+        {...{ label, rows, selected, onSelect, lit }}
         columns={sheet.shown}
         emptiness={all.length ? 'No trial passes the filters.' : 'No trial yet.'}
-        sort={sheet.sort}
+        sort={sheet.sort ?? merit}
         filters={filtering || isFiltered ? filters : null}
-        drawn={hasCurves ? drawn : null}
+        colors={hasCurves ? sheet.colors : null}
         onSort={sheet.setSort}
         onFilter={(id, text) => (setFiltering(true), sheet.filter(id, text))}
         onDraw={sheet.draw}
       />
-      {folds && constants.length > 0 && (
-        <p class="expman-quiet">
-          In every trial:{' '}
-          {constants.map((column) => `${column.name}=${textOf(column, all[0] as Row)}`).join(', ')}
+      <FiltersInForce sheet={sheet} />
+      {folds && constant && (
+        <p class="expman-quiet expman-small expman-name" title={constant}>
+          In every trial: {constant}
         </p>
       )}
+    </div>
+  );
+}
+
+function Choices({ sheet }: { sheet: Sheet }) {
+  const { columns, constants, hidden, folds } = sheet;
+  const toggle = (id: string) =>
+    sheet.setHidden(hidden.includes(id) ? hidden.filter((other) => other !== id) : [...hidden, id]);
+  return (
+    <fieldset class="expman-choices" aria-label="Columns">
+      {columns.slice(1).map((column) => (
+        <label key={column.id}>
+          <input
+            type="checkbox"
+            checked={sheet.shown.includes(column)}
+            disabled={folds && constants.includes(column)}
+            onChange={() => toggle(column.id)}
+          />
+          {column.name}
+        </label>
+      ))}
+      {constants.length > 0 && (
+        <label>
+          <input type="checkbox" checked={folds} onChange={() => sheet.setFolds(!folds)} />
+          <em>fold away constants</em>
+        </label>
+      )}
+    </fieldset>
+  );
+}
+
+/** Every filter, since its own column can be hidden or out of sight. */
+export function FiltersInForce({ sheet }: { sheet: Sheet }) {
+  const { all, rows, filters } = sheet;
+  const filtered = sheet.columns.filter(({ id }) => filters[id]);
+  if (!filtered.length) return null;
+  return (
+    <div
+      class="expman-buttons expman-small expman-chips"
+      role="group"
+      aria-label="Filters in force"
+    >
+      <span class="expman-quiet" role="status">
+        {rows.length.toLocaleString()} of {all.length.toLocaleString()}
+      </span>
+      {filtered.map(({ id, name }) => (
+        <button
+          key={id}
+          title="Remove this filter"
+          aria-label={`Remove the filter on ${name}`}
+          onClick={() => sheet.filter(id, undefined)}
+        >
+          <span class="expman-name">{name}</span>: {[filters[id]].flat().join(', ')} ×
+        </button>
+      ))}
+      <span class="expman-warned">
+        {filtered.map(({ id }) => hintFor(filters[id] ?? '')).find(Boolean)}
+      </span>
     </div>
   );
 }

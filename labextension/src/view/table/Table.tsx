@@ -1,22 +1,17 @@
 /** The results table. Only the rows in sight are in the page. */
-import { useRef, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { Breakable } from '../controls';
 import { formatMean, isMean } from '../format';
+import { useSize } from '../layout';
 import { isLive } from '../protocol';
 import { StatusLabel } from '../Status';
 import type { Filters } from './filterAndSort';
+import { type Lit, useLit } from './lit';
 import { type Column, numbersOf, type Row, textOf } from './sheet';
 
-const ROW_HEIGHT = 26;
-const VISIBLE_ROWS = 11;
-const SPARE_ROWS = 4;
-const MOVES: Partial<Record<string, number>> = {
-  ArrowDown: 1,
-  ArrowUp: -1,
-  PageDown: VISIBLE_ROWS - 1,
-  PageUp: 1 - VISIBLE_ROWS,
-  End: Infinity,
-  Home: -Infinity,
-};
+const ROW_HEIGHT = 24;
+const SPARE_ROWS = 3;
+const MAX_ROWS_IN_SIGHT = 100;
 
 export interface Sort {
   id: string;
@@ -29,11 +24,12 @@ interface Props {
   columns: Column[];
   /** What to say while there is no row. */
   emptiness: string;
-  sort: Sort;
+  sort: Sort | undefined;
   /** Null while the row of filters is hidden. */
   filters: Filters | null;
-  /** Null if there are no curves. */
-  drawn: Set<string> | null;
+  /** Of the plotted rows. Null if there are no curves. */
+  colors: Map<string, string> | null;
+  lit: Lit;
   selected: string | null;
   onSort: (sort: Sort) => void;
   onFilter: (column: string, text: string) => void;
@@ -42,29 +38,43 @@ interface Props {
 }
 
 export function Table(props: Props) {
-  const { label, rows, columns, drawn, onDraw, onSelect } = props;
+  const { label, rows, columns, colors, lit, onDraw, onSelect } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const [scrolledRows, setScrolledRows] = useState(0);
   const [cursor, setCursor] = useState(0);
-  const top = Math.max(0, Math.min(scrolledRows, rows.length - VISIBLE_ROWS));
+  const litId = useLit(lit);
+  const [, height] = useSize(scroller);
+  const inSight = Math.min(MAX_ROWS_IN_SIGHT, Math.ceil(height / ROW_HEIGHT));
+  const top = Math.max(0, Math.min(scrolledRows, rows.length - inSight));
   const first = Math.max(0, top - SPARE_ROWS);
-  const end = Math.min(rows.length, top + VISIBLE_ROWS + SPARE_ROWS);
+  const end = Math.min(rows.length, top + inSight + SPARE_ROWS);
+
+  function reveal(index: number) {
+    const element = scroller.current;
+    if (!element || index < 0) return;
+    const room = element.clientHeight - (element.querySelector('thead')?.offsetHeight ?? 0);
+    const highest = index * ROW_HEIGHT;
+    element.scrollTop = Math.min(highest, Math.max(element.scrollTop, highest + ROW_HEIGHT - room));
+  }
+  useEffect(() => {
+    if (litId && lit.reveals) reveal(rows.findIndex(({ id }) => id === litId));
+  }, [litId]);
 
   function onKeyDown(event: KeyboardEvent) {
-    const element = scroller.current;
     const row = rows[Math.min(cursor, rows.length - 1)];
-    const move = MOVES[event.key];
-    if (event.target !== element || !element || !row) return;
+    const page = Math.max(1, inSight - 3);
+    const move = {
+      ...{ ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page },
+      ...{ End: Infinity, Home: -Infinity },
+    }[event.key];
+    if (event.target !== scroller.current || !row) return;
     if (move) {
       const next = Math.max(0, Math.min(rows.length - 1, cursor + move));
-      const highest = next * ROW_HEIGHT;
-      element.scrollTop = Math.min(
-        highest,
-        Math.max(element.scrollTop, highest - (VISIBLE_ROWS - 2) * ROW_HEIGHT),
-      );
+      reveal(next);
       setCursor(next);
+      lit.set(rows[next]?.id ?? null);
     } else if (event.key === 'Enter') onSelect(row);
-    else if (event.key === ' ') onDraw([row], !drawn?.has(row.id));
+    else if (event.key === ' ') onDraw([row], !colors?.has(row.id));
     else return;
     event.preventDefault();
     event.stopPropagation();
@@ -76,15 +86,16 @@ export function Table(props: Props) {
       class="expman-table"
       role="group"
       tabIndex={0}
-      aria-label={`${label}. The arrow keys move, Enter opens a trial, and Space draws it.`}
+      aria-label={`${label}. The arrow keys move, Enter opens a trial, and Space plots it.`}
       data-lm-suppress-shortcuts
-      style={{ maxHeight: (VISIBLE_ROWS + 1.5) * ROW_HEIGHT, '--expman-row': `${ROW_HEIGHT}px` }}
+      style={{ '--expman-row': `${ROW_HEIGHT}px` }}
       onScroll={(event) => setScrolledRows(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
       onKeyDown={onKeyDown}
+      onBlur={() => lit.set(null)}
     >
       <table aria-label={label} aria-rowcount={rows.length + 1}>
         <Head {...props} />
-        <tbody>
+        <tbody onPointerLeave={() => lit.set(null)}>
           <tr aria-hidden="true" style={{ height: first * ROW_HEIGHT }} />
           {rows.slice(first, end).map((row, index) => (
             <tr
@@ -92,11 +103,17 @@ export function Table(props: Props) {
               data-trial={row.trial.number}
               aria-rowindex={first + index + 2}
               aria-selected={row.id === props.selected}
-              class={first + index === cursor ? 'expman-cursor' : ''}
-              onClick={() => (setCursor(first + index), onSelect(row))}
+              class={`${first + index === cursor ? 'expman-cursor' : ''} ${row.id === litId ? 'expman-lit' : ''}`}
+              onPointerMove={() => row.id === litId || lit.set(row.id)}
+              onClick={() => {
+                scroller.current?.focus({ preventScroll: true });
+                setCursor(first + index);
+                lit.set(null);
+                onSelect(row);
+              }}
             >
               {columns.map((column) => (
-                <Cell key={column.id} {...{ row, column, drawn, onDraw }} />
+                <Cell key={column.id} {...{ row, column, colors, onDraw }} />
               ))}
             </tr>
           ))}
@@ -108,9 +125,9 @@ export function Table(props: Props) {
   );
 }
 
-function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }: Props) {
+function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, onDraw }: Props) {
   const anyDrawn = !!drawn && rows.some((row) => drawn.has(row.id));
-  const direction = sort.descending ? 'descending' : 'ascending';
+  const direction = sort?.descending ? 'descending' : 'ascending';
   return (
     <thead>
       <tr>
@@ -118,7 +135,7 @@ function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }:
           <th
             key={id}
             class={`expman-is-${kind}`}
-            aria-sort={id === sort.id ? direction : undefined}
+            aria-sort={id === sort?.id ? direction : undefined}
           >
             {kind === 'trial' && drawn && (
               <input
@@ -131,9 +148,9 @@ function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }:
             )}
             <button
               title={`Sort by ${name}`}
-              onClick={() => onSort({ id, descending: id === sort.id && !sort.descending })}
+              onClick={() => onSort({ id, descending: id === sort?.id && !sort.descending })}
             >
-              {name}
+              <Breakable name={String(name)} />
             </button>
           </th>
         ))}
@@ -144,7 +161,7 @@ function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }:
             <th key={id} class={`expman-is-${kind}`}>
               <input
                 aria-label={`Filter ${name}`}
-                title="Such as >0.9, or 1e-4..1e-2, or adam, sgd, or !error"
+                title="Such as >0.9, or ==8, or 1e-4..1e-2, or adam, sgd, or !error"
                 size={1}
                 value={[filters[id] ?? ''].flat().join(', ')}
                 onInput={(event) => onFilter(id, event.currentTarget.value)}
@@ -160,10 +177,10 @@ function Head({ rows, columns, sort, filters, drawn, onSort, onFilter, onDraw }:
 function Cell({
   row,
   column,
-  drawn,
+  colors: drawn,
   onDraw,
-}: Pick<Props, 'drawn' | 'onDraw'> & { row: Row; column: Column }) {
-  const { number, status, progress, warned, download, pruned, size, counted } = row.trial;
+}: Pick<Props, 'colors' | 'onDraw'> & { row: Row; column: Column }) {
+  const { number, status, progress, warned, download, pruned, size, counted, note } = row.trial;
   if (column.kind === 'trial')
     return (
       <td class="expman-is-trial">
@@ -174,7 +191,7 @@ function Cell({
             aria-label={`Draw trial ${number}`}
             disabled={row.run.drawable?.includes(number) === false}
             checked={drawn.has(row.id)}
-            style={{ accentColor: row.color }}
+            style={{ accentColor: drawn.get(row.id) }}
             onClick={(event) => event.stopPropagation()}
             onChange={(event) => onDraw([row], event.currentTarget.checked)}
           />
@@ -185,6 +202,16 @@ function Cell({
         {number === row.run.best && (
           <span class="expman-star" title={size ? 'The best mean' : 'The best trial'}>
             ★
+          </span>
+        )}
+        {number !== row.run.best && !size && row.run.front?.best.includes(number) && (
+          <span class="expman-star" title="No other trial beats it in both objectives">
+            ◆
+          </span>
+        )}
+        {note && (
+          <span class="expman-noted" role="img" aria-label="It has a note" title={note}>
+            ✎
           </span>
         )}
       </td>

@@ -18,39 +18,67 @@ export function rangeIn(filter: string): [number, number] | null {
   return low === undefined || ends.some(Number.isNaN) ? null : ends;
 }
 
-function testOf(column: Column, part: string): Test {
+/** Commas part a filter, and so does a space between two comparisons. */
+const partsOf = (filter: string) =>
+  filter
+    .split(/,|(?<=\d)\s+(?=[<>])/)
+    .map((part) => part.trim())
+    .filter(Boolean);
+
+function read(part: string) {
+  const [, sign = '', rest = ''] = /^([<>]=?|==?)?\s*(.*)$/s.exec(part) ?? [];
+  return { sign, rest, bound: numberIn(rest, NaN) };
+}
+
+/** What is wrong with a filter, if it compares with something that is no number. */
+export function hintFor(filter: string | string[]): string {
+  const wrong = (Array.isArray(filter) ? [] : partsOf(filter))
+    .map((part) => read(part.replace(/^!/, '')))
+    .find(
+      ({ sign, rest, bound }) => rest && Number.isNaN(bound) && /^[<>]|^=[<>]/.test(sign + rest),
+    );
+  return wrong ? 'Compare with a number, as in >0.9 or <=1e-3.' : '';
+}
+
+function testOf(column: Column, part: string, rows: Row[]): Test {
   const number = (row: Row) => toNumber(column.valueOf(row));
   const text = (row: Row) => textOf(column, row).toLowerCase();
   const range = rangeIn(part);
   if (range) return (row) => number(row) >= range[0] && number(row) <= range[1];
-  const [, sign = '', rest = ''] = /^([<>]=?|=)?\s*(.*)$/s.exec(part) ?? [];
-  const bound = numberIn(rest, NaN);
+  const { sign, rest, bound } = read(part);
   if (sign.startsWith('<'))
     return (row) => number(row) < bound || (sign === '<=' && number(row) === bound);
   if (sign.startsWith('>'))
     return (row) => number(row) > bound || (sign === '>=' && number(row) === bound);
   const wanted = rest.toLowerCase();
   if (sign || !Number.isNaN(bound)) return (row) => number(row) === bound || text(row) === wanted;
-  return (row) => text(row).includes(wanted);
+  // A word that is a whole value means that value. Any other finds the values that it is part of.
+  return rows.some((row) => text(row) === wanted)
+    ? (row) => text(row) === wanted
+    : (row) => text(row).includes(wanted);
 }
 
-function filterOf(column: Column, filter: string | string[]): Test {
+function filterOf(column: Column, filter: string | string[], rows: Row[]): Test {
   if (Array.isArray(filter)) return (row) => filter.includes(textOf(column, row));
-  const parts = filter.split(',').map((part) => part.trim());
-  const wanted = parts
-    .filter((part) => part && !part.startsWith('!'))
-    .map((part) => testOf(column, part));
-  const unwanted = parts
-    .filter((part) => /^!./.test(part))
-    .map((part) => testOf(column, part.slice(1)));
+  const parts = partsOf(filter).filter((part) => !/^[!<>=]+$/.test(part));
+  const test = (part: string) => testOf(column, part, rows);
+  const plain = parts.filter((part) => !part.startsWith('!'));
+  const [above, below] = ['>', '<'].map((sign) => plain.find((part) => part.startsWith(sign)));
+  // `>1, <5` is the range between them. `<1, >5` is all that lies outside it.
+  const ends = above && below && read(above).bound <= read(below).bound ? [above, below] : [];
+  const wanted = plain.filter((part) => !ends.includes(part)).map(test);
+  const within = ends.map(test);
+  if (within.length) wanted.push((row) => within.every((passes) => passes(row)));
+  const unwanted = parts.filter((part) => part.startsWith('!')).map((part) => test(part.slice(1)));
   return (row) =>
-    (!wanted.length || wanted.some((test) => test(row))) && !unwanted.some((test) => test(row));
+    (!wanted.length || wanted.some((passes) => passes(row))) &&
+    !unwanted.some((passes) => passes(row));
 }
 
 export function filterRows(rows: Row[], columns: Column[], filters: Filters): Row[] {
   const tests = columns.flatMap((column) => {
     const filter = filters[column.id];
-    return filter ? [filterOf(column, filter)] : [];
+    return filter ? [filterOf(column, filter, rows)] : [];
   });
   return tests.length ? rows.filter((row) => tests.every((test) => test(row))) : rows;
 }

@@ -1,5 +1,5 @@
 /** The trials of one run or of several, as one table. */
-import { formatDuration, formatParam, formatValue } from '../format';
+import { formatDuration, formatParam, formatValue, toNumber } from '../format';
 import { COLORS, type Kind, type RunTable, type TrialRow, type Value } from '../protocol';
 
 export type Statistic = 'last' | 'best' | 'min' | 'max';
@@ -19,7 +19,6 @@ export interface Row {
   id: string;
   run: ShownRun;
   trial: TrialRow;
-  color: string;
 }
 
 export interface Column {
@@ -38,20 +37,24 @@ export function grouped(run: RunTable): ShownRun {
 }
 
 export function rowsOf(runs: ShownRun[]): Row[] {
-  let firstColor = 0;
-  return runs.flatMap((run) => {
-    const first = firstColor;
-    firstColor += colorsTaken(run.grouped ? run.trials.length : run.size);
-    return run.trials.map((trial, index) => ({
-      id: `${run.id}:${trial.number}`,
-      run,
-      trial,
-      color:
-        run.drawable?.includes(trial.number) === false
-          ? 'gray'
-          : colorOf(first + (run.drawable?.indexOf(trial.number) ?? index)),
-    }));
+  return runs.flatMap((run) =>
+    run.trials.map((trial) => ({ id: `${run.id}:${trial.number}`, run, trial })),
+  );
+}
+
+/** The trials with a result come first, and among them the best. Then those that have begun. */
+export function bestFirst(rows: Row[], runs: ShownRun[]): Row[] {
+  const statistic = runs.some((run) => run.statistic !== 'last') ? 'best' : 'last';
+  const objective = columnsOf(runs, statistic).find(({ isObjective }) => isObjective);
+  if (!objective) return rows;
+  const keyed = rows.map((row) => {
+    const { status, counted, number } = row.trial;
+    const loss = toNumber(objective.valueOf(row)) * (objective.lower ? 1 : -1);
+    const hasResult = !!counted || status === 'complete' || status === 'stopped';
+    const isBest = runs.length === 1 && number === row.run.best;
+    return { row, loss, tier: isBest ? 0 : Number.isNaN(loss) ? 3 : hasResult ? 1 : 2 };
   });
+  return keyed.sort((a, b) => a.tier - b.tier || a.loss - b.loss || 0).map(({ row }) => row);
 }
 
 function readerOf(run: RunTable, index: number, statistic: Statistic) {
@@ -73,6 +76,7 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
     string,
     Column & { readers: Map<RunTable, (trial: TrialRow) => Value | undefined> }
   >();
+  const seconds = new Set<string>(); // the second of two objectives
   for (const run of runs)
     run.columns.forEach(({ name, kind, key, lower, swept }, index) => {
       const id = `${kind} ${key}`;
@@ -80,6 +84,7 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
       const readers = own.get(id)?.readers ?? new Map();
       readers.set(run, readerOf(run, index, statistic));
       const isObjective = own.get(id)?.isObjective || (kind === 'metric' && key === run.objective);
+      if (kind === 'metric' && key === run.objectives?.[1]?.metric) seconds.add(id);
       own.set(id, {
         id,
         name,
@@ -92,8 +97,8 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
       });
     });
   // In a narrow sidebar the objective has to be in sight without scrolling.
-  const place = ({ kind, isObjective }: Column) =>
-    isObjective ? -1 : ['param', 'metric', 'info', 'version'].indexOf(kind);
+  const place = ({ id, kind, isObjective }: Column) =>
+    isObjective ? -2 : seconds.has(id) ? -1 : ['param', 'metric', 'info', 'version'].indexOf(kind);
   const fixed = (kind: Column['kind'], valueOf: Column['valueOf']): Column => ({
     id: kind,
     name: kind,
@@ -150,10 +155,21 @@ export function labelOf(row: Row, swept: Column[], withRun: boolean): string[] {
   ];
 }
 
-/** Each round starts one further on, or a grid's every tenth trial would look the same. */
-export function colorOf(index: number): string {
-  return COLORS[(index + Math.floor(index / COLORS.length)) % COLORS.length] as string;
-}
+export const colorOf = (slot: number) => COLORS[slot % COLORS.length] as string;
 
-/** In a comparison, each run's colours start this far after those of the run before. */
-export const colorsTaken = (size: number) => Math.min(size, 10);
+/** Gives each plotted row the first colour that is free. A row keeps its own while it is plotted. */
+export function slotsOf(drawn: Row[], before: Map<string, number>): Map<string, number> {
+  const room = Math.max(COLORS.length, drawn.length);
+  const slots = new Map<string, number>();
+  for (const { id } of drawn) {
+    const slot = before.get(id) ?? room;
+    if (slot < room) slots.set(id, slot);
+  }
+  const taken = new Set(slots.values());
+  let free = 0;
+  for (const { id } of drawn.filter((row) => !slots.has(row.id))) {
+    while (taken.has(free)) free++;
+    slots.set(id, free++);
+  }
+  return slots;
+}

@@ -1,9 +1,13 @@
 /** What the user has made of the table: its order, filters and columns, and the trials that are plotted or open. */
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
 import { MAX_DRAWN_TRIALS, type RunTable } from '../protocol';
 import { usePreferences } from '../services';
+import { useKept } from '../storage';
 import { filterRows, type Filters, sortRows } from './filterAndSort';
+import { Lit } from './lit';
 import {
+  bestFirst,
+  colorOf,
   columnsOf,
   constantsOf,
   grouped,
@@ -11,6 +15,7 @@ import {
   rowsOf,
   SEED_COLUMN,
   type ShownRun,
+  slotsOf,
   type Statistic,
 } from './sheet';
 import type { Sort } from './Table';
@@ -20,19 +25,22 @@ const DRAWN_AT_FIRST = 20;
 export type Sheet = ReturnType<typeof useSheet>;
 
 export function useSheet(given: RunTable[]) {
-  const [groups, setGroups] = useState(true);
+  const [groups, setGroups] = useKept('groups', true);
   const runs = useMemo<ShownRun[]>(() => (groups ? given.map(grouped) : given), [given, groups]);
-  const [statistic, setStatistic] = useState<Statistic>(
-    runs.some((run) => run.statistic !== 'last') ? 'best' : 'last',
-  );
-  const [sort, setSort] = useState<Sort>({ id: '', descending: false });
-  const [filters, setFilters] = useState<Filters>({});
-  const [hidden, setHidden] = useState(new Set<string>());
-  const [folds, setFolds] = useState(usePreferences().foldConstants);
-  // Until the user ticks something, the drawn trials follow the runs and the filters.
-  const [ticked, setTicked] = useState<Set<string> | null>(null);
+  const [chosenStatistic, setStatistic] = useKept<Statistic | null>('statistic', null);
+  const statistic =
+    chosenStatistic ?? (runs.some((run) => run.statistic !== 'last') ? 'best' : 'last');
+  // Until the user sorts, the best comes first.
+  const [sort, setSort] = useKept<Sort | null>('sort', null);
+  const [filters, setFilters] = useKept<Filters>('filters', {});
+  const [hidden, setHidden] = useKept<string[]>('hidden', []);
+  const [folds, setFolds] = useKept('folds', usePreferences().foldConstants);
+  // Until the user selects something, the plotted trials follow the runs and the filters.
+  const [selected, setSelected] = useKept<string[] | null>('plotted', null);
+  const [lit] = useState(() => new Lit());
 
   const all = useMemo(() => rowsOf(runs), [runs]);
+  const ranked = useMemo(() => bestFirst(all, runs), [all]);
   const columns = useMemo(() => columnsOf(runs, statistic), [runs, statistic]);
   const constants = useMemo(() => constantsOf(columns, all), [columns]);
   const swept = useMemo(
@@ -40,62 +48,57 @@ export function useSheet(given: RunTable[]) {
     [constants],
   );
   const sorted = useMemo(() => {
-    const column = columns.find(({ id }) => id === sort.id);
-    return column ? sortRows(all, column.valueOf, sort.descending) : all;
+    const column = columns.find(({ id }) => id === sort?.id);
+    return column && sort ? sortRows(all, column.valueOf, sort.descending) : ranked;
   }, [columns, sort]);
-  const passing = useMemo(() => filterRows(all, columns, filters), [columns, filters]);
+  const passing = useMemo(() => filterRows(ranked, columns, filters), [columns, filters]);
   const rows = useMemo(() => {
-    if (passing === all || sorted === all) return passing === all ? sorted : passing;
+    if (passing === ranked || sorted === ranked) return passing === ranked ? sorted : passing;
     const passes = new Set(passing);
     return sorted.filter((row) => passes.has(row));
   }, [sorted, passing]);
 
   const drawn = useMemo(() => {
-    if (ticked) return passing.filter((row) => ticked.has(row.id));
+    const ids = new Set(selected);
+    if (selected) return passing.filter((row) => ids.has(row.id));
     const worthy = (row: Row) => row.run.drawn.includes(row.trial.number);
-    if (passing.length === all.length) return all.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
+    if (passing.length === all.length) return passing.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
     return [...passing.filter(worthy), ...passing.filter((row) => !worthy(row))].slice(
       0,
       DRAWN_AT_FIRST,
     );
-  }, [passing, ticked]);
+  }, [passing, selected]);
+  const slots = useRef(new Map<string, number>());
+  const colors = useMemo(() => {
+    slots.current = slotsOf(drawn, slots.current);
+    return new Map([...slots.current].map(([id, slot]) => [id, colorOf(slot)]));
+  }, [drawn]);
 
   function draw(changed: Row[], on: boolean) {
-    const next = new Set(ticked ?? drawn.map((row) => row.id));
+    const next = new Set(selected ?? drawn.map((row) => row.id));
     for (const { id } of changed.filter(
       ({ run, trial }) => run.drawable?.includes(trial.number) !== false,
     ))
       if (!on) next.delete(id);
       else if (next.size < MAX_DRAWN_TRIALS) next.add(id);
-    setTicked(next);
+    setSelected([...next]);
   }
 
   function group(on: boolean) {
     setGroups(on);
-    setTicked(null);
-    setFilters((before) => ({ ...before, [SEED_COLUMN]: undefined }));
+    setSelected(null);
+    setFilters({ ...filters, [SEED_COLUMN]: undefined });
   }
 
   return {
-    ...{ runs, groups, group },
-    ...{ all, rows, columns, constants, swept, drawn, draw },
-    ...{
-      statistic,
-      setStatistic,
-      sort,
-      setSort,
-      filters,
-      setFilters,
-      hidden,
-      setHidden,
-      folds,
-      setFolds,
-    },
+    ...{ runs, groups, group, lit },
+    ...{ all, rows, columns, constants, swept, drawn, draw, colors },
+    ...{ statistic, setStatistic, sort, setSort, filters, setFilters },
+    ...{ hidden, setHidden, folds, setFolds },
     shown: columns.filter(
-      (column) => !hidden.has(column.id) && !(folds && constants.includes(column)),
+      (column) => !hidden.includes(column.id) && !(folds && constants.includes(column)),
     ),
-    filter: (id: string, filter: Filters[string]) =>
-      setFilters((before) => ({ ...before, [id]: filter })),
+    filter: (id: string, filter: Filters[string]) => setFilters({ ...filters, [id]: filter }),
   };
 }
 
@@ -103,7 +106,7 @@ const MAX_LISTED_SEEDS = 100;
 
 /** The trial whose details are open, and the group of seeds that stands for it in the table. */
 export function useSelection(runs: RunTable[], { all }: Sheet) {
-  const [selected, select] = useState<string | null>(null);
+  const [selected, select] = useKept<string | null>('open', null);
   const trials = useMemo(() => new Map(rowsOf(runs).map((row) => [row.id, row])), [runs]);
   const row = selected === null ? undefined : trials.get(selected);
   const group = useMemo(
@@ -122,6 +125,6 @@ export function useSelection(runs: RunTable[], { all }: Sheet) {
   return {
     ...{ trials, row, group, select },
     members: group ? membersOf(group) : [],
-    open: (chosen: Row) => select(membersOf(chosen)[0]?.id ?? null),
+    firstOf: (chosen: Row) => membersOf(chosen)[0]?.id ?? null,
   };
 }

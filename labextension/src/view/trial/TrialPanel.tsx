@@ -1,15 +1,17 @@
 /** One trial: what can be done with it, how it went, and what it made. */
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
 import { Feedback, LABELS, type TrialAction, useActions } from '../actions';
 import { Facts, Menu, Problems } from '../controls';
 import { saveFile } from '../exports';
-import { formatDuration, formatParam, formatValue, messageOf } from '../format';
-import { isLive, type Loadable, type Source, type TrialDetails, type TrialRow } from '../protocol';
+import { formatDuration, formatParam, formatValue } from '../format';
+import { Panel } from '../layout';
+import { isLive, type Loadable, type Source, type TrialDetails } from '../protocol';
 import { useReply } from '../requests';
 import { StatusLabel } from '../Status';
 import type { Row } from '../table/sheet';
 import { Figures } from './Figures';
+import { Log } from './Log';
+import { NoteBox, type Notes } from './notes';
 
 const EXPORTS: [Loadable, string][] = [
   ['model', 'Trained network'],
@@ -17,30 +19,34 @@ const EXPORTS: [Loadable, string][] = [
   ['output', 'Training output'],
 ];
 
-function offered({ status, download }: TrialRow): TrialAction[] {
+function offered({ run, trial: { status, download } }: Row): TrialAction[] {
   const actions: Record<TrialAction, boolean> = {
     download: download === 'available',
     stop: status === 'running',
     cancel: isLive(status),
-    restart: status !== 'queued',
+    restart: status !== 'queued' && !run.tracked,
     discard: !isLive(status) && status !== 'discarded',
   };
   return (Object.keys(actions) as TrialAction[]).filter((action) => actions[action]);
 }
 
-const toEnd = (log: Element | null) => void (log && (log.scrollTop = log.scrollHeight));
-
 interface Props {
   source: Source;
   row: Row;
+  /** That of its line, if it is plotted. */
+  color: string | undefined;
   withRun: boolean;
   notes: Notes;
+  back: string | false;
+  tools: ComponentChildren;
+  problems: (string | undefined)[];
   onChanged: () => void;
   onClose: () => void;
   children?: ComponentChildren;
 }
 
-export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, children }: Props) {
+export function TrialPanel(props: Props) {
+  const { source, row, color, withRun, notes, back, tools, onChanged, onClose, children } = props;
   const about = { run: row.run.id, trial: row.trial.number };
   const { status, download, note } = row.trial;
   const actions = useActions(source, about.run, onChanged);
@@ -52,27 +58,20 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, ch
   const hasResult = status === 'complete' || status === 'stopped';
 
   return (
-    <section
-      class="expman-trial"
-      aria-label={`Trial ${about.trial}`}
-      onKeyDown={(event) => {
-        if (event.key !== 'Escape') return;
-        // That saves a note. Firefox does not blur an element that is removed.
-        (event.target as HTMLElement).blur();
-        onClose();
-      }}
+    <Panel
+      label={`Trial ${about.trial}`}
+      {...{ back, tools, onClose }}
+      title={
+        <>
+          {color && <span style={{ color }}>● </span>}
+          {withRun ? row.id : `Trial ${about.trial}`} <StatusLabel status={status} />
+        </>
+      }
     >
-      <button class="expman-close" aria-label="Close" onClick={onClose}>
-        ×
-      </button>
-      <h4>
-        <span style={{ color: row.color }}>● </span>
-        {withRun ? row.id : `Trial ${about.trial}`} <StatusLabel status={status} />
-      </h4>
       {children}
       {!source.readOnly && (
         <div class="expman-buttons">
-          {offered(row.trial).map((action) => (
+          {offered(row).map((action) => (
             <button
               key={action}
               disabled={!!actions.busy}
@@ -83,35 +82,36 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, ch
           ))}
           <Menu
             label="Export"
-            items={EXPORTS.map(([what, label]) => [
-              label,
-              (hasResult || what === 'history') &&
-                (() => actions.insert(() => source.request('code', { ...about, what }))),
-            ])}
+            worded
+            groups={[
+              EXPORTS.map(([what, label]) => [
+                label,
+                (hasResult || what === 'history') &&
+                  (() => actions.insert(() => source.request('code', { ...about, what }))),
+              ]),
+            ]}
           />
         </div>
       )}
       <Feedback actions={actions} />
-      <Problems texts={[error, ...(details?.warnings ?? [])]} />
+      <Problems texts={[...props.problems, error, ...(details?.warnings ?? [])]} />
       {details?.reason && <p>{details.reason}</p>}
       {details?.error && (
         <pre aria-label="Traceback" tabIndex={0}>
           {details.error}
         </pre>
       )}
-      {details && <Facts facts={factsOf(details)} />}
-      {source.readOnly ? (
-        note && <p>{note}</p>
-      ) : (
-        <textarea
-          aria-label="Note"
-          placeholder="Add a note"
-          rows={1}
-          defaultValue={notes.of(row)}
-          maxLength={10_000}
-          onBlur={(event) => notes.save(row, event.currentTarget.value)}
+      {source.readOnly ? note && <p>{note}</p> : <NoteBox notes={notes} subject={row} />}
+      {details && (
+        <Log
+          {...{ source, about }}
+          log={details.log}
+          isRunning={status === 'running' && !source.readOnly}
+          open={!details.error}
+          onEnded={onChanged}
         />
       )}
+      {details && <Facts facts={factsOf(details)} />}
       {download === 'gone' && (
         <p class="expman-quiet">It was cleaned up before all of it was downloaded.</p>
       )}
@@ -140,18 +140,7 @@ export function TrialPanel({ source, row, withRun, notes, onChanged, onClose, ch
         </details>
       )}
       {!!details?.figures.length && <Figures figures={details.figures} />}
-      {details?.log && (
-        <details
-          open={!details.error}
-          onToggle={(event) => toEnd(event.currentTarget.lastElementChild)}
-        >
-          <summary>Log</summary>
-          <pre aria-label="Log" tabIndex={0} ref={toEnd}>
-            {details.log}
-          </pre>
-        </details>
-      )}
-    </section>
+    </Panel>
   );
 }
 
@@ -211,30 +200,4 @@ export function Seeds({ members, selected, onSelect }: SeedsProps) {
       ))}
     </div>
   );
-}
-
-export type Notes = ReturnType<typeof useNotes>;
-
-/** Saves trials' notes. One that could not be saved is kept, and said so, even once its trial is closed. */
-export function useNotes(source: Source, onChanged: () => void) {
-  const [unsaved, setUnsaved] = useState<
-    Partial<Record<string, { text: string; problem: string }>>
-  >({});
-  const keep = (id: string, draft?: { text: string; problem: string }) =>
-    setUnsaved((before) => ({ ...before, [id]: draft }));
-  return {
-    problems: Object.values(unsaved).map((draft) => draft?.problem),
-    of: (row: Row) => unsaved[row.id]?.text ?? row.trial.note,
-    save({ id, run, trial }: Row, text: string) {
-      if (text.trim() === trial.note) return keep(id);
-      source.request('note', { run: run.id, trial: trial.number, text }).then(
-        () => (keep(id), onChanged()),
-        (failure) =>
-          keep(id, {
-            text,
-            problem: `The note on ${id} is not saved yet. Open that trial, and leave its note again. ${messageOf(failure)}`,
-          }),
-      );
-    },
-  };
 }

@@ -1,21 +1,13 @@
 /** Takes things out of the view: a report, a table or a trial's file. */
 import type { Actions } from './actions';
-import { type Item, Menu } from './controls';
 import type { AboutFile, ReportCell, ReportPage, Source } from './protocol';
+import type { Item } from './services';
 
-export function ExportMenu({
-  source,
-  runs,
-  actions,
-}: {
-  source: Source;
-  runs: string[];
-  actions: Actions;
-}) {
+export function exportItems(source: Source, runs: string[], actions: Actions): Item[] {
   const [run = ''] = runs;
   const saving = (name: string, get: () => Promise<string>) => () =>
     actions.attempt('Exporting…', async () => saveAs(name, [await get()]));
-  const items: Item[] = [
+  return [
     [
       'Report, into the notebook',
       () => actions.insert(() => source.request('report', { runs }) as Promise<ReportCell>),
@@ -33,7 +25,6 @@ export function ExportMenu({
         saving(`${run}.csv`, async () => `\ufeff${(await source.request('csv', { run })).text}`),
     ],
   ];
-  return <Menu label="Report" items={items} />;
 }
 
 function follow(href: string, name: string): void {

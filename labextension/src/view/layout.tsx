@@ -1,0 +1,143 @@
+/** The parts that screens are built from: panels, tabs, and a divider to drag. */
+import type { ComponentChildren, RefObject } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { Back, IconButton } from './controls';
+
+/** An element's width and height. While it is hidden, they stay as they last were. */
+export function useSize(element: RefObject<HTMLElement>): [number, number] {
+  const [width, setWidth] = useState(0);
+  const [height, setHeight] = useState(0);
+  useLayoutEffect(() => {
+    const box = element.current as HTMLElement;
+    const measure = () =>
+      box.clientWidth && (setWidth(box.clientWidth), setHeight(box.clientHeight));
+    const observer = new ResizeObserver(measure);
+    measure();
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, []);
+  return [width, height];
+}
+
+/** Whether an element has room for parts side by side. Null until that is known. */
+export function useIsWide(element: RefObject<HTMLElement>, from: number): boolean | null {
+  const [isWide, setWide] = useState<boolean | null>(null);
+  useLayoutEffect(() => {
+    const box = element.current as HTMLElement;
+    const measure = () => box.clientWidth && setWide(box.clientWidth >= from);
+    const observer = new ResizeObserver(measure);
+    measure();
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, []);
+  return isWide;
+}
+
+interface PanelProps {
+  label: string;
+  title?: ComponentChildren;
+  /** Where it covers another screen: that screen's name. */
+  back?: string | false;
+  tools?: ComponentChildren;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+/** It takes the focus if the user opened it, closes on Escape, and then gives the focus back. */
+export function Panel({ label, title = label, back, tools, onClose, children }: PanelProps) {
+  const panel = useRef<HTMLElement>(null);
+  const [opener] = useState(() => document.activeElement as HTMLElement | null);
+  useLayoutEffect(() => {
+    const view = panel.current?.closest<HTMLElement>('.expman');
+    if (!view || !(view.contains(opener) || opener?.closest('.expman-side'))) return;
+    panel.current?.focus({ preventScroll: true });
+    panel.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
+    return () =>
+      void setTimeout(() => {
+        const isLost = () => !document.activeElement || document.activeElement === document.body;
+        if (isLost()) opener?.focus({ preventScroll: true });
+        if (isLost()) view.querySelector<HTMLElement>('.expman-table, .expman-runs')?.focus();
+      });
+  }, []);
+  return (
+    <section
+      ref={panel}
+      class="expman-side"
+      aria-label={label}
+      tabIndex={-1}
+      onKeyDown={(event) => {
+        if (event.key !== 'Escape') return;
+        event.stopPropagation();
+        onClose();
+      }}
+    >
+      <div class="expman-toolbar">
+        {back && <Back to={back} onClick={onClose} />}
+        <h3>{title}</h3>
+        {tools}
+        {!back && <IconButton icon="close" label="Close" onClick={onClose} />}
+      </div>
+      <div class="expman-body expman-stack">{children}</div>
+    </section>
+  );
+}
+
+interface TabsProps {
+  names: string[];
+  current: string | undefined;
+  onChoose: (name: string) => void;
+}
+
+export function Tabs({ names, current, onChoose }: TabsProps) {
+  function onKeyDown(event: KeyboardEvent) {
+    const at = names.indexOf(current ?? '');
+    const next = { ArrowRight: at + 1, ArrowLeft: at - 1, Home: 0, End: -1 }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const index = (next + names.length) % names.length;
+    onChoose(names[index] as string);
+    ((event.currentTarget as HTMLElement).children[index] as HTMLElement).focus();
+  }
+  return (
+    <div class="expman-tabs" role="tablist" onKeyDown={onKeyDown}>
+      {names.map((name) => (
+        <button
+          key={name}
+          role="tab"
+          aria-selected={name === current}
+          tabIndex={name === current ? 0 : -1}
+          onClick={() => onChoose(name)}
+        >
+          {name}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+/** `share` is the percentage of its parent's height that lies above it. */
+export function Divider({ share, onMove }: { share: number; onMove: (share: number) => void }) {
+  const move = (to: number) => onMove(Math.round(Math.max(15, Math.min(85, to))));
+  return (
+    <div
+      class="expman-divider"
+      role="separator"
+      aria-label="Height of the table"
+      aria-valuenow={share}
+      tabIndex={0}
+      onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+      onPointerMove={({ currentTarget: divider, pointerId, clientY }) => {
+        if (!divider.hasPointerCapture(pointerId)) return;
+        const { top, height } = (divider.parentElement as HTMLElement).getBoundingClientRect();
+        move((100 * (clientY - top)) / height);
+      }}
+      onKeyDown={(event) => {
+        const step = { ArrowDown: 5, ArrowUp: -5 }[event.key];
+        if (!step) return;
+        event.preventDefault();
+        move(share + step);
+      }}
+    />
+  );
+}

@@ -1,0 +1,122 @@
+/** The forms that change a run: more values, another pool, or another objective. */
+import type { ComponentChildren } from 'preact';
+import { Problems } from '../controls';
+import type { RunTable, Source } from '../protocol';
+import { useReply } from '../requests';
+import { NoteBox, type Notes } from '../trial/notes';
+import { Field, Form } from './Form';
+import { RunAgain } from './RunAgain';
+
+export interface FormProps {
+  source: Source;
+  run: RunTable;
+  notes: Notes;
+  /** `id` is that of a new run. */
+  onDone: (message: string, id?: string) => void;
+  onClose: () => void;
+}
+
+function Extend({ source, run, onDone, onClose }: FormProps) {
+  const [form, error] = useReply(() => source.request('form', { run: run.id }), []);
+  if (!form) return <Problems texts={[error]} />;
+  const submit = async (typed: (name: string) => string) => {
+    const params = Object.fromEntries(form.params.map(([name]) => [name, typed(`param ${name}`)]));
+    const top = Number(typed('top')) || null;
+    onDone((await source.request('extend', { run: run.id, params, top })).message);
+  };
+  return (
+    <Form label="Extend" onSubmit={submit} onClose={onClose}>
+      <p class="expman-quiet">
+        Type further values. They are crossed with the other parameters, and only what is new runs.
+      </p>
+      {form.params.map(([name, values, fallback]) => (
+        <Field
+          key={name}
+          label={name}
+          name={`param ${name}`}
+          placeholder={values || fallback ? `so far ${values || fallback}` : ''}
+        />
+      ))}
+      <hr />
+      <Field
+        {...{ label: 'Only the best', name: 'top', type: 'number', min: 1, placeholder: 'all' }}
+        hint="How many of the best settings get the new values"
+        disabled={!run.objective}
+      />
+    </Form>
+  );
+}
+
+function Scale({ source, run, onDone, onClose }: FormProps) {
+  const submit = async (typed: (name: string) => string) =>
+    onDone((await source.request('scale', { run: run.id, pool: Number(typed('pool')) })).message);
+  return (
+    <Form label="Scale" onSubmit={submit} onClose={onClose}>
+      <p class="expman-quiet">If the pool shrinks, the running trials finish first.</p>
+      <Field
+        {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, required: true }}
+        defaultValue={run.pool}
+        hint="Trials at the same time"
+      />
+      <Usage {...{ source, run }} />
+    </Form>
+  );
+}
+
+function Usage({ source, run }: Pick<FormProps, 'source' | 'run'>) {
+  const [usage, error] = useReply(() => source.request('usage', { run: run.id }), [run]);
+  return <p class="expman-quiet">{usage ? `So far, ${usage.message}.` : error}</p>;
+}
+
+function Rank({ source, run, onDone, onClose }: FormProps) {
+  const metrics = run.columns.filter(({ kind }) => kind === 'metric').map(({ key }) => key);
+  const submit = async (typed: (name: string) => string) => {
+    const [maximize, minimize] = ['Maximize', 'Minimize'].map(
+      (name) => (typed(name) && `${typed(name)}:${typed(`${name} by`)}`) || null,
+    );
+    onDone((await source.request('rank', { run: run.id, maximize, minimize })).message);
+  };
+  const fields = (name: string, maximize: boolean) => {
+    const now = run.objectives?.find((objective) => objective.maximize === maximize);
+    return (
+      <>
+        <label>
+          {name}
+          <select name={name} aria-label={name}>
+            {[...new Set([now?.metric ?? '', '', ...metrics])].map((metric) => (
+              <option key={metric} value={metric}>
+                {metric || 'nothing'}
+              </option>
+            ))}
+          </select>
+        </label>
+        <label>
+          <span class="expman-quiet">by its</span>
+          <select name={`${name} by`} aria-label={`${name} by its`}>
+            {[...new Set([now?.statistic ?? 'last', 'last', 'max', 'min'])].map((statistic) => (
+              <option key={statistic}>{statistic}</option>
+            ))}
+          </select>
+        </label>
+      </>
+    );
+  };
+  return (
+    <Form label="Rank" onSubmit={submit} onClose={onClose}>
+      <p class="expman-quiet">Choose which trial is best. With both, Search shows their front.</p>
+      {fields('Maximize', true)}
+      {fields('Minimize', false)}
+    </Form>
+  );
+}
+
+const Note = ({ run, notes }: FormProps) => <NoteBox notes={notes} subject={{ run }} />;
+
+const FORMS = { Extend, Scale, Rank, 'Run again': RunAgain, Note };
+
+export type FormName = keyof typeof FORMS;
+
+export function RunForm({ name, ...props }: FormProps & { name: FormName }): ComponentChildren {
+  const Chosen = FORMS[name];
+  return <Chosen {...props} />;
+}
