@@ -33,7 +33,8 @@ EDITABLE = (*RESOURCES, "retries", "trial_timeout", "where", "prune")
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
     """Return each parameter's values as the form shows them."""
-    typed = {name: ",".join(map(labels.as_typed, given)) for name, given in spec.grid.items()}
+    names = {**spec.grid, **spec.added}
+    typed = {name: ",".join(map(labels.as_typed, spec.values(name))) for name in names}
     return typed | {name: _column_label(cells) for name, cells in _columns(spec).items()}
 
 
@@ -86,7 +87,8 @@ def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
 def run_again(
     project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
 ) -> RunFolder:
-    last, old = guards.launch_of(run, run.snapshot().state), run.spec
+    guards.check_not_tracked(run, state := run.snapshot().state, "run again")
+    last, old = guards.launch_of(run, state), run.spec
     code = Code(run.version_dir(last.version))
     manifest = code.manifest()
     typed = {name: text for name, text in typed.items() if text.strip()}
@@ -139,7 +141,7 @@ def _strategy(
 def _check_names(manifest: Manifest, old: RunSpec, typed: Mapping[str, str]) -> None:
     accepted = manifest.parameters
     for name in typed:
-        if name == "trial" or not {name, "**"} & {*accepted, *old.grid, "seed"}:
+        if name == "trial" or not {name, "**"} & {*accepted, *old.names, "seed"}:
             raise ExpmanError(
                 f"{manifest.name} has no parameter {name!r}.{suggest(name, accepted)}"
             )
@@ -168,7 +170,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
         )
     objects = {
         labels.as_typed(p): p
-        for p in old.grid.get(name, [])
+        for p in old.values(name)
         if isinstance(p, dict) and not p.get("literal") and not is_distribution(p)
     }
     variables = {}

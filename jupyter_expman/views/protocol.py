@@ -16,9 +16,11 @@ from ..manager import (
     cluster_check,
     control,
     download,
+    extend,
     guards,
     jobs_list,
     profiles,
+    rank,
     refresh,
     resume,
     run_again,
@@ -141,12 +143,11 @@ def _usage(project: Project, request: rq.AboutRun) -> rt.Message:
 
 def _annotate(project: Project, request: rq.RunNote) -> rt.SavedNote:
     run = request.folder(project)
+    run.snapshot()  # which reads the note anew
     return _save_note(request, run.spec.note, run.write_run_note)
 
 
 def _extend(project: Project, request: rq.Extend) -> rt.Message:
-    from ..manager import extend
-
     run = request.folder(project)
     typed = {name: text for name, text in request.params.items() if text.strip()}
     for name, text in typed.items():
@@ -155,9 +156,8 @@ def _extend(project: Project, request: rq.Extend) -> rt.Message:
 
 
 def _rank(project: Project, request: rq.Rank) -> rt.Message:
-    from ..manager import rank
-
     rank.rank(run := request.folder(project), request.maximize, request.minimize)
+    run.snapshot()
     return {
         "message": f"{run.id} is now ranked by {' and '.join(o.label for o in run.spec.objectives)}."
     }

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from ..model import events as ev
-from ..model.spec import Objective
+from ..model.spec import Objective, RunSpec
 from ..model.state import RunState
 from ..model.status import WITH_RESULT, Cause, Status
 from ..model.units import plural
 from ..store.rows import Row
 from ..store.run_folder import RunFolder
 from ..store.table import Column
+from . import ranking
 from . import reply_types as rt
 from .reply_types import wire
 from .seeds import SEED
@@ -54,10 +55,14 @@ def as_json(
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
     ends = ((number, state.trials[number].result) for number in scores)
     pruned = {number for number, end in ends if end and end.cause == Cause.PRUNED}
-    ranked = _places(objective, scores, pruned, run.read_events()) if pruned else scores
+    if objective == run.submitted.objective:
+        ranked = _places(objective, scores, pruned, run.read_events()) if pruned else scores
+        remark = " A pruned trial is compared with the others at the point where it was pruned."
+    else:  # the rungs have the scores of another objective
+        ranked = {number: score for number, score in scores.items() if number not in pruned}
+        remark = " The pruned trials are left out, as they were judged by another objective."
     effects, verdict = _importance(params, ranked)
-    if pruned and effects:
-        verdict += " A pruned trial is compared with the others at the point where it was pruned."
+    verdict += remark * bool(pruned)
     return {
         "maximize": objective.maximize,
         "scored": len(scores),
@@ -65,6 +70,28 @@ def as_json(
         "records": points(records),
         "effects": effects,
         "verdict": verdict,
+    }
+
+
+def front(spec: RunSpec, known: list[Row]) -> rt.Front | None:
+    """Only a run with two objectives has one."""
+    if len(spec.objectives) != 2:
+        return None
+    first, second = spec.objectives
+    scores = {
+        r.number: (r.number, wire(a), wire(b))
+        for r in known
+        if r.status in WITH_RESULT
+        and (a := r.score(first)) is not None
+        and (b := r.score(second)) is not None
+    }
+    best = [r.number for r in ranking.front(spec.objectives, known)]
+    shown = {*some_of(list(scores), _MAX_POINTS // 2), *some_of(best, _MAX_POINTS // 2)}
+    return {
+        "labels": [first.label, second.label],
+        "maximize": [first.maximize, second.maximize],
+        "points": [point for number, point in scores.items() if number in shown],
+        "best": best,
     }
 
 

@@ -3,7 +3,7 @@ from playwright.sync_api import sync_playwright
 
 from ..support import chromium
 from ..support.jupyter import Server
-from .lab import Lab
+from .lab import WINDOW, ZONE, Lab
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def lab():
         pytest.skip("Chromium not found; scripts/install-test-tools.sh installs it")
     with sync_playwright() as playwright:
         browser = chromium.launch(playwright)
-        opened = Lab(browser.new_page(viewport={"width": 1280, "height": 900}))
+        opened = Lab(browser.new_page(viewport=WINDOW, timezone_id=ZONE))
         yield opened
         browser.close()
     assert opened.outside_requests == []

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from ..support.jupyter import TOKEN
 
 SCREENSHOTS = Path(__file__).parents[2] / "test-results"
+WINDOW = {"width": 1366, "height": 768}
+ZONE = "America/New_York"
 expect.set_options(timeout=90_000)
 
 
@@ -132,12 +134,30 @@ class View:
         return self.root.get_by_role("button", name=name, exact=True)
 
     def refresh(self):
-        with_text = self.root.locator(".expman-refresh")
-        with_text.click()
-        expect(with_text).to_have_text("Refresh")
+        button = self.root.locator(".expman-refresh")
+        button.click()
+        expect(button).to_have_attribute("aria-busy", "false")
+
+    def choose(self, item, menu="More actions"):
+        """Choose an item of a menu."""
+        self.button(menu).click()
+        self.root.page.get_by_role("menuitem", name=item, exact=True).click()
+
+    def form(self, name):
+        """Open one of the run's forms."""
+        self.choose(f"{name}…")
+        return View(self.root.get_by_role("region", name=name, exact=True))
+
+    def back(self, to="Trials"):
+        self.button(f"Back to {to}").click()
+
+    def open_list(self):
+        """Go to the list of runs, in a sidebar that shows a run."""
+        self.back("Runs")
+        return self.root.get_by_label("Runs", exact=True)
 
     def chart(self, title):
-        return View(self.root.get_by_label(f"Curves of {title}", exact=True))
+        return View(self.root.get_by_role("figure", name=f"Curves of {title}", exact=True))
 
     def plotted(self, expression):
         """Evaluate JavaScript on this chart's Plotly element, `plot`."""
@@ -162,5 +182,7 @@ class View:
         return self.rows.filter(has=self.root.page.locator(f".expman-{status}"))
 
     def open_trial(self, number):
+        if self.button("Back to Trials").is_visible():
+            self.back()
         self.button(f"Details of trial {number}").click()
         return View(self.root.get_by_role("region", name=f"Trial {number}", exact=True))

@@ -43,10 +43,8 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     lab.visit(server)
     lab.open_notebook("mine.ipynb", [""])
     sidebar = lab.open_sidebar()
-    Path("page.html").write_bytes(
-        lab.saved(lambda: sidebar.root.get_by_label("Report").select_option("Report, as HTML"))
-    )
-    sidebar.root.get_by_label("Report").select_option("Report, into the notebook")
+    Path("page.html").write_bytes(lab.saved(lambda: sidebar.choose("Report, as HTML")))
+    sidebar.choose("Report, into the notebook")
     expect(lab.output(0)).to_contain_text("Report on digits/1")
     lab.save()
     shutil.rmtree("expman_runs")

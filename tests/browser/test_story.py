@@ -56,7 +56,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
 
         sidebar.refresh()
         expect(sidebar.trials("complete")).to_have_count(4)
-        expect(sidebar.lines).to_have_count(8)
+        expect(sidebar.lines).to_have_count(4)
         expect(sidebar.root).to_contain_text("Refreshed ")
         lab.screenshot("story-refreshed")
 
@@ -73,7 +73,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         lab.answer("Delete job folder")
         lab.told("Cleaned up train/1")
         assert not job_folder.exists()
-        expect(sidebar.lines).to_have_count(8)
+        expect(sidebar.lines).to_have_count(4)
         assert server.request("api/kernels") == (200, [])
 
         lab.open_notebook("later.ipynb", [PREDICT])

@@ -39,7 +39,6 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
         expect(view.root.locator('tr[data-trial="12"]')).to_contain_text("(2)")
         view.root.get_by_label("Draw all").uncheck()
         row.get_by_role("checkbox").check()
-        view.root.get_by_label("Smoothing").fill("0")
         chart = view.chart("loss")
         at_10 = run.curves().query("6 <= trial <= 8 and step == 10")["value"]
         eventually(
@@ -55,6 +54,7 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
 
         view.open_trial(0).root.get_by_title("Trial 2").click()
         expect(view.root.get_by_role("region", name="Trial 2")).to_contain_text("seed2")
+        lab.page.keyboard.press("Escape")
         view.button("Group seeds").click()
         expect(view.root.get_by_role("table").first).to_have_attribute("aria-rowcount", "19")
         expect(chart.root.locator(".js-fill")).to_have_count(0)
@@ -74,6 +74,7 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
 
     lab.visit(server)
     sidebar = lab.open_sidebar()
+    expect(sidebar.root.locator(".expman-lead")).to_contain_text("Best mean")
     shows_groups_and_search(sidebar, "sidebar")
     assert sidebar.root.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
     lab.page.goto(Path("page.html").absolute().as_uri())
@@ -111,12 +112,14 @@ def test_a_search_with_only_a_time_limit_is_live_and_can_be_run_again_by_ranks(l
     expect(live.root.get_by_label("Best so far")).to_contain_text("stopped early")
     expect(live.root.get_by_label("Parameter importance")).to_contain_text("12 trials")
     sidebar = lab.open_sidebar()
-    expect(sidebar.button("Show train/1")).to_contain_text("12 done")
+    expect(sidebar.open_list()).to_contain_text("12 done")
+    sidebar.button("Show train/1").click()
     expect(sidebar.open_trial(0).root).to_contain_text("of memory")
     live.root.get_by_label("Parameter importance").scroll_into_view_if_needed()
     lab.screenshot("search-live")
 
-    sidebar.button("Run again").click()
+    sidebar.back()
+    sidebar.form("Run again")
     expect(sidebar.root.get_by_label("Time limit")).to_have_value("1h")
     for name, text in {"Time limit": "", "Draw": "1", "Pool size": "2"}.items():
         sidebar.root.get_by_label(name, exact=True).fill(text)
