@@ -12,6 +12,7 @@ for pair in slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge s
 done
 [ -e /usr/include/fuse3/fuse.h ] || missing+=(libfuse3-dev libc6-dev)
 command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium fonts-dejavu-core)
+command -v firefox-esr firefox >/dev/null || missing+=(firefox-esr)
 [ ${#missing[@]} -eq 0 ] && exit 0
 
 as_root=()

@@ -114,14 +114,19 @@ def _places(
             rounds.setdefault(points, {})[number] = score
     rounds[math.inf] = {n: score for n, score in scores.items() if n not in pruned}
 
-    def by_merit(some: dict[int, float]) -> list[int]:
-        return sorted(
-            some, key=lambda n: math.inf if math.isnan(some[n]) else objective.loss(some[n])
-        )
+    places: dict[int, float] = {}
 
-    places = {number: float(place) for place, number in enumerate(by_merit(scores))}
+    def reorder(some: dict[int, float], held: Iterable[float]) -> None:
+        losses = {n: math.inf if math.isnan(s) else objective.loss(s) for n, s in some.items()}
+        tied: dict[float, list[float]] = {}  # equal scores share their places
+        for loss, place in zip(sorted(losses.values()), sorted(held), strict=True):
+            tied.setdefault(loss, []).append(place)
+        means = {loss: sum(own) / len(own) for loss, own in tied.items()}
+        places.update((number, means[loss]) for number, loss in losses.items())
+
+    reorder(scores, range(len(scores)))
     for _, some in sorted(rounds.items()):
-        places.update(zip(by_merit(some), sorted(places[number] for number in some), strict=True))
+        reorder(some, [places[number] for number in some])
     return places
 
 

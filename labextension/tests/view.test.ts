@@ -1,12 +1,19 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { groupsOf } from '../src/view/charts/metricPairs';
-import { tracesOf, withFaintAsOne } from '../src/view/charts/traces';
+import {
+  fromDateText,
+  legendOf,
+  smoothed,
+  toDateText,
+  tracesOf,
+  withFaintAsOne,
+} from '../src/view/charts/traces';
 import { formatDuration, formatValue } from '../src/view/format';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { finished, shareOfTrial } from '../src/view/Status';
-import { filterRows, sortRows } from '../src/view/table/filterAndSort';
-import type { Column, Row } from '../src/view/table/sheet';
+import { filterRows, hintFor, sortRows } from '../src/view/table/filterAndSort';
+import { type Column, type Row, slotsOf } from '../src/view/table/sheet';
 
 test('values are short and never misleading', () => {
   const values = [0.001, 1e-5, 0.123456, 12345.6, 1e21, 20, { number: '-Infinity' }, null, false];
@@ -83,15 +90,23 @@ test('a NaN breaks the line, gets a marker, and advances the smoothing by nothin
     broken: [1],
   };
   const [raw, smooth, marker] = tracesOf(
-    { curve, label: ['<b>'], color: '', dash: 'solid' },
+    { id: '', curve, label: ['<b>'], color: '', dash: 'solid' },
     'step',
     0.5,
-    'm',
   );
   expect(raw).toMatchObject({ y: [1, null, 3], name: '&#60;b&#62;' });
-  expect(smooth).toMatchObject({ y: [1, null, 1.75 / 0.75], mode: 'lines+markers' });
-  const inPairs = { curve: { ...curve, merged: 2 }, label: [], color: '', dash: 'solid' as const };
-  expect(tracesOf(inPairs, 'step', 0.5, 'm')[1]?.y).toEqual([1, null, 2.6]);
+  expect(smooth).toMatchObject({
+    y: [1, null, expect.closeTo(1.75 / 0.75)],
+    mode: 'lines+markers',
+  });
+  const inPairs = {
+    id: '',
+    curve: { ...curve, merged: 2 },
+    label: [],
+    color: '',
+    dash: 'solid' as const,
+  };
+  expect(tracesOf(inPairs, 'step', 0.5)[1]?.y).toEqual([1, null, expect.closeTo(2.6)]);
   expect(marker).toMatchObject({ x: [1], y: [1], text: ['NaN'] });
 });
 
@@ -137,9 +152,15 @@ test.each([
   ['1e-3..1', [0.001, 1]],
   ['2..', [10]],
   ['1', [1]],
-  ['ADAM', ['adam', 'adamw']],
+  ['ADAM', ['adam']],
+  ['ada', ['adam', 'adamw']],
+  ['>1e-4, <5', [0.001, 1]],
+  ['>=1 <10', [1]],
+  ['<1, >5', [0.001, 10]],
+  ['==10', [10]],
+  ['!=1, !ada', [0.001, 10, null]],
   ['=adam, 10', [10, 'adam']],
-  ['!adam, !<5', [10, null]],
+  ['!adam, !<5', [10, 'adamw', null]],
   ['none', [null]],
 ])('the filter %s passes %j', (filter, passing) => {
   const values = [0.001, 1, 10, 'adam', 'adamw', null];
@@ -151,6 +172,40 @@ test.each([
     valueOf: (row) => values[row.trial.number],
   };
   expect(filterRows(rows, [column], { x: filter }).map(column.valueOf)).toEqual(passing);
+});
+
+test('a comparison with no number gets a hint', () => {
+  expect(['>big', '=>8', '>8', '>', 'adam'].map((filter) => !!hintFor(filter))).toEqual([
+    true,
+    true,
+    false,
+    false,
+    false,
+  ]);
+});
+
+test('smoothing leaves a constant exactly as it is', () => {
+  expect(new Set(smoothed(Array<number>(500).fill(3e-4), 0.6))).toEqual(new Set([3e-4]));
+});
+
+test('plotted rows differ in colour, and keep theirs while others come and go', () => {
+  const rows = (...numbers: number[]) => numbers.map((n) => ({ id: `${n}` }) as Row);
+  const first = slotsOf(rows(39, 29, 35, 0, 3), new Map());
+  expect([...first.values()]).toEqual([0, 1, 2, 3, 4]);
+  expect(Object.fromEntries(slotsOf(rows(7, 3, 39), first))).toEqual({ 39: 0, 7: 1, 3: 4 });
+});
+
+test('dates go to Plotly and back, in every length that it writes', () => {
+  const at = Date.UTC(2026, 0, 2, 15, 57);
+  expect(toDateText(at)).toBe('2026-01-02 15:57:00.000');
+  const texts = ['2026-01-02 15:57:00.5004', '2026-01-02 15:57', '2026-01-02 15', '2026-01-02'];
+  expect(texts.map((text) => (fromDateText(text) - at) / 1000)).toEqual([0.5, 0, -3420, -57420]);
+});
+
+test('a legend has only the settings that fit', () => {
+  expect(legendOf(['trial 3', 'optimizer.lr=0.1', 'act=relu', `name=${'x'.repeat(30)}`])).toBe(
+    'trial 3, lr=0.1, act=relu, …',
+  );
 });
 
 test('package.json has the version of the Python package', () => {

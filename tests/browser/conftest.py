@@ -1,17 +1,20 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ..support import chromium
+from ..support import chromium, firefox
 from ..support.jupyter import Server
 from .lab import WINDOW, ZONE, Lab
 
 
 @pytest.fixture
-def lab():
-    if not chromium.PATH:
-        pytest.skip("Chromium not found; scripts/install-test-tools.sh installs it")
+def lab(request):
+    """In Chromium, unless the test names the browsers as this fixture's parameter."""
+    name = getattr(request, "param", "Chromium")
+    program = {"Chromium": chromium, "Firefox": firefox}[name]
+    if not program.PATH:
+        pytest.skip(f"{name} not found; scripts/install-test-tools.sh installs it")
     with sync_playwright() as playwright:
-        browser = chromium.launch(playwright)
+        browser = program.launch(playwright)
         opened = Lab(browser.new_page(viewport=WINDOW, timezone_id=ZONE))
         yield opened
         browser.close()

@@ -37,6 +37,10 @@ class Lab:
                 str(self.folder),
             )
 
+    def reload(self):
+        self.page.reload()
+        self.wait_for_app()
+
     def wait_for_app(self):
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => null)")

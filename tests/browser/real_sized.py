@@ -55,7 +55,6 @@ def _rows():
 def make():
     """Make it in the working folder. The older runs are copies of one, as each takes seconds."""
     first = expman.run(finetune, list(_rows())[:3], maximize="eval/f1", experiment="baseline")
-    first.cleanup(force=True)
     store = Path("expman_runs")
     spec = (store / "baseline/1/run.json").read_text()
     uid, created = first._folder.spec.uid, first._folder.spec.created

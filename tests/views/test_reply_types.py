@@ -72,6 +72,10 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
 
     ask("download", run=seeds.id)
     ask("note", run=seeds.id, trial=0, text="a note")
+    ask("annotate", run=seeds.id, text="a note")
+    ask("usage", run=seeds.id)
+    ask("rank", run=search.id, minimize="loss", maximize="big")
+    assert ask("run", run=search.id)["front"]["best"]
     for run in (seeds.id, search.id):
         assert ask("run", run=run)["search"]["points"]
         for name in ("details", "form", "csv"):
@@ -91,6 +95,8 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     assert ask("run", run=live.id)["time_limit"]
     assert ask("trial", run=live.id, trial=0)["attempts"][0]["status"] is None
     assert len(ask("jobs")["jobs"]) == 3
+    assert ask("follow", run=live.id, trial=0)["status"] == "running"
+    ask("scale", run=live.id, pool=1)
     assert ask("runs")["experiments"][0]["best"]
     everything = [seeds.id, search.id, live.id]
     assert ask("diff", runs=everything)["sources"]
@@ -114,6 +120,8 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     live.wait()
     ask("resume", run=seeds.id)
     seeds.wait()
+    ask("extend", run=seeds.id, params={"lr": "5", "seed": ""})
+    assert ask("form", run=seeds.wait().id)["params"][0][:2] == ["lr", "1,2,3,4,5"]
     launch = {"mode": "batch-simultaneous", "cluster": "local", "pool": 1, "seed": str(2**32 - 1)}
     again = ask("again", run=seeds.id, params={"lr": "1", "seed": "2"}, **launch)
     assert ask("form", run=expman.get(again["id"]).wait().id)["seed"] == launch["seed"]
@@ -129,6 +137,8 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     until(lambda: ask("checking", name="mine")["stages"])
     ask("uncheck", name="mine")
     until(lambda: not ask("checking", name="mine")["running"])
+    ask("rename", name="mine", to="ours")
+    ask("remove", name="ours")
     assert not ask.unasked
 
 

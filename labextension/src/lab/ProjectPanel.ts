@@ -10,7 +10,6 @@ import { restSource } from './rest';
 export class ProjectPanel extends Widget {
   onChosen: (() => void) | undefined;
   private visits = 0;
-  private starts = 0;
   private remembers = false;
   private unmount: (() => void) | undefined;
 
@@ -24,6 +23,7 @@ export class ProjectPanel extends Widget {
     this.title.icon = flaskIcon;
     this.title.caption = 'Experiments';
     this.addClass('expman-panel');
+    this.node.tabIndex = -1;
   }
 
   follow(folder: string): void {
@@ -38,12 +38,6 @@ export class ProjectPanel extends Widget {
     this.remembers = true;
     this.chosen = load(this.storageKey, [], 'sessionStorage');
     this.onChosen = () => store(this.storageKey, this.chosen, 'sessionStorage');
-  }
-
-  /** Shows the runs as they were last left, in whichever panel that was. */
-  restart(): void {
-    this.starts++;
-    this.update();
   }
 
   private get storageKey(): string {
@@ -61,6 +55,10 @@ export class ProjectPanel extends Widget {
 
   protected override onCloseRequest(): void {
     this.dispose();
+  }
+
+  protected override onActivateRequest(): void {
+    if (!this.node.contains(document.activeElement)) this.node.focus();
   }
 
   protected override onAfterAttach(): void {
@@ -82,11 +80,6 @@ export class ProjectPanel extends Widget {
       chosen,
       onChosen,
     };
-    this.unmount = mountProject(
-      this.node,
-      `${this.starts} ${folder}`,
-      props,
-      this.servicesFor(folder),
-    );
+    this.unmount = mountProject(this.node, folder, props, this.servicesFor(folder));
   }
 }

@@ -19,7 +19,7 @@ export function addTabs(
       const folder = typeof args.folder === 'string' ? args.folder : sidebar.folder;
       const runs = Array.isArray(args.runs) ? args.runs.map(String) : sidebar.chosen;
       let tab = tabs.find((open) => open.folder === folder && open.chosen.join() === runs.join());
-      tab?.restart();
+      tab?.update();
       if (!tab) {
         const created = (tab = new ProjectPanel(
           app.serviceManager.serverSettings,

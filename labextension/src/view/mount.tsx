@@ -8,6 +8,7 @@ import { useRefresh } from './requests';
 import { type ProjectProps, ProjectView } from './runs/ProjectView';
 import { Workbench } from './runs/Workbench';
 import { type Question, type Services, ServicesContext } from './services';
+import { Visits } from './storage';
 
 /** Returns the function that takes it down. */
 export function mount(
@@ -74,7 +75,13 @@ export function mountProject(
   props: ProjectProps,
   services: Services,
 ): () => void {
-  return mount(element, <ProjectView key={key} {...props} />, services);
+  return mount(
+    element,
+    <Visits.Provider value={props.visits}>
+      <ProjectView key={key} {...props} />
+    </Visits.Provider>,
+    services,
+  );
 }
 
 export function mountQuestion(element: HTMLElement, question: Question): () => void {

@@ -1,6 +1,6 @@
 /** What the browser keeps of the view: how each run's table was left, and notes not saved yet. */
 import { createContext } from 'preact';
-import { useContext, useState } from 'preact/hooks';
+import { useContext, useEffect, useState } from 'preact/hooks';
 
 type Area = 'localStorage' | 'sessionStorage';
 
@@ -31,12 +31,19 @@ type Scopes = [scope: string, values: Record<string, unknown>][];
 /** Names the runs that are shown. Without one, as in a report, nothing is kept. */
 export const Scope = createContext<string | null>(null);
 
+/** The host raises it whenever the view comes back into sight. Another view may have changed things since. */
+export const Visits = createContext(0);
+
 /** Like `useState`, but it comes back whenever the same runs are shown again. */
 export function useKept<T>(name: string, initial: T): [T, (next: T) => void] {
   const scope = useContext(Scope);
   const scopes = () => load<Scopes>('views-1', []);
   const own = (all: Scopes) => all.find(([other]) => other === scope)?.[1] ?? {};
-  const [value, setValue] = useState(() => ((scope && own(scopes())[name]) as T | null) ?? initial);
+  const read = () => ((scope && own(scopes())[name]) as T | null) ?? initial;
+  const [value, setValue] = useState(read);
+  useEffect(() => {
+    if (scope) setValue((now) => (JSON.stringify(now) === JSON.stringify(read()) ? now : read()));
+  }, [useContext(Visits)]);
   return [
     value,
     (next) => {

@@ -81,7 +81,8 @@ export function RunList({ experiments, chosen, onShow, onCompare }: Props) {
       <input
         type="search"
         aria-label="Find a run"
-        placeholder="Find by name, note, date or parameter"
+        placeholder="Find a run"
+        title="By its name, notes, date, status or parameters"
         onInput={(event) => setSearch(event.currentTarget.value)}
       />
       <nav

@@ -1,6 +1,5 @@
 /** The results table. Only the rows in sight are in the page. */
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { Breakable } from '../controls';
 import { formatMean, isMean } from '../format';
 import { useSize } from '../layout';
 import { isLive } from '../protocol';
@@ -125,6 +124,14 @@ export function Table(props: Props) {
   );
 }
 
+/** A long name breaks after the dot, slash or underscore that is nearest to its middle. */
+function inTwoLines(name: string): string[] {
+  const longest = (at: number) => Math.max(at, name.length - at);
+  const breaks = [...name.matchAll(/[._/]/g)].map(({ index }) => index + 1);
+  const [at] = name.length > 12 ? breaks.sort((a, b) => longest(a) - longest(b)) : [];
+  return at ? [name.slice(0, at), name.slice(at)] : [name];
+}
+
 function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, onDraw }: Props) {
   const anyDrawn = !!drawn && rows.some((row) => drawn.has(row.id));
   const direction = sort?.descending ? 'descending' : 'ascending';
@@ -148,9 +155,12 @@ function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, o
             )}
             <button
               title={`Sort by ${name}`}
+              aria-label={name}
               onClick={() => onSort({ id, descending: id === sort?.id && !sort.descending })}
             >
-              <Breakable name={String(name)} />
+              {inTwoLines(String(name)).map((line, n) => (
+                <span key={n}>{line}</span>
+              ))}
             </button>
           </th>
         ))}

@@ -1,0 +1,313 @@
+"""The view on a laptop's screen, in New York, with a project of a real size."""
+
+import json
+import re
+from datetime import datetime
+from pathlib import Path
+from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+import jupyter_expman as expman
+
+from ..support.waiting import gate, open_gate, until, until_status
+from . import real_sized
+from .lab import ZONE, View
+from .real_sized import BATCH, OPTIMIZER, RATE
+from .test_workbench import eventually
+
+
+def shows_the_three_answers_at_once(lab, view, run):
+    chart = view.chart("eval/f1")
+    expect(chart.lines).to_have_count(20)
+    best = view.root.locator(".expman-lead")
+    expect(best).to_contain_text(f"trial {run.best.number}")
+    for part in (
+        view.root.get_by_role("progressbar"),
+        best,
+        chart.root,
+        view.root.get_by_role("tablist"),
+    ):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    expect(view.rows.nth(5).locator("td").nth(2)).to_be_in_viewport(ratio=0.9)
+    assert view.root.evaluate("panel => panel.clientWidth") <= 300
+    assert view.numbers()[:8] == run.table()["eval/f1"].nlargest(8).index.tolist()
+    lab.screenshot("sidebar")
+
+
+def lights_a_line_and_its_row_together(view):
+    chart, third = view.chart("eval/f1"), view.numbers()[2]
+    view.rows.nth(2).locator("td").first.hover()
+    expect(chart.root.locator("[data-lit]")).to_have_attribute("data-lit", f"finetune/1:{third}")
+    point = chart.lines.first.locator("path.js-line").evaluate(
+        "path => path.getPointAtLength(0).matrixTransform(path.getScreenCTM()).toJSON()"
+    )
+    reading = chart.root.locator(".expman-reading")
+
+    def is_read():
+        view.root.page.mouse.move(point["x"] + 3, point["y"] - 1)
+        view.root.page.mouse.move(point["x"] + 2, point["y"])
+        return reading.count()
+
+    until(is_read)
+    value, number = re.match(r"([\d.]+) at step 11, trial (\d+)", reading.text_content()).groups()
+    logged = expman.get("finetune").curves("eval/f1").query(f"trial == {number}")["value"].iloc[0]
+    assert float(value) == pytest.approx(logged, abs=1e-5)
+    lit = view.root.locator("tr.expman-lit")
+    expect(lit).to_have_attribute("data-trial", number)
+    expect(lit.locator("td").first).to_be_in_viewport(ratio=0.8)
+    expect(chart.root.locator(".hovertext")).to_have_count(0)
+
+
+def works_by_keyboard(view):
+    keyboard, table = view.root.page.keyboard, view.root.locator(".expman-table")
+    table.press("Home")
+    table.press("Enter")
+    trial = view.root.locator(".expman-side")
+    expect(trial).to_be_focused()
+    expect(trial).to_be_in_viewport(ratio=0.99)
+    keyboard.press("Escape")
+    expect(table).to_be_focused()
+
+    chart = view.chart("eval/f1")
+    span = "(([low, high]) => Math.round(high - low))(plot.layout.xaxis.range)"
+    for key, steps in (("+", 54), ("0", 108)):
+        chart.root.locator(".expman-canvas").press(key)
+        eventually(lambda: chart.plotted(span), steps)
+    view.root.get_by_role("tab", name="Trials").press("ArrowRight")
+    expect(view.root.get_by_role("tab", name="Charts", selected=True)).to_be_focused()
+
+
+def plots_the_true_values(lab, view, run):
+    chart, rate = view.chart("eval/f1"), view.chart("train/learning_rate")
+    expect(rate.lines).to_have_count(20)
+    assert rate.plotted("[...new Set(plot.data.flatMap(trace => trace.y).filter(Boolean))]") == [
+        3e-4
+    ]
+    expect(rate.root.locator(".ytick").filter(has_text="3e−4")).to_have_count(1)
+
+    picture = ElementTree.fromstring(
+        lab.saved(lambda: chart.choose("Save as SVG", "Save the chart"))
+    )
+    area = picture.find(".//*[@class='plotclip']/*")
+    legend = picture.find(".//*[@class='legend']")
+    left, top = map(float, re.findall(r"[\d.]+", legend.get("transform")))
+    assert float(area.get("width")) > 0.6 * 1280
+    assert (
+        left + float(legend[0].get("width")) <= 1280 and top + float(legend[0].get("height")) <= 720
+    )
+    assert len(legend.findall(".//*[@class='legendtext']")) == 20
+
+    view.root.get_by_label("Draw all").uncheck()
+    view.button("Filter").click()
+    view.root.get_by_label("Filter trial", exact=True).fill("39, 29, 35, 0, 3")
+    expect(view.rows).to_have_count(5)
+    view.root.get_by_label("Draw all").check()
+    view.button("Clear filters").click()
+    expect(chart.lines).to_have_count(5)
+    assert len(set(chart.plotted("plot.data.map(trace => trace.line.color)"))) == 5
+    expect(view.root.get_by_label("Legend").get_by_role("button")).to_have_count(5)
+    points = run.curves("eval/f1").query("trial == 0")
+    assert chart.plotted("plot.data[0].y") == points["value"].tolist()
+
+    view.root.get_by_label("Horizontal axis").select_option("wall")
+    eventually(lambda: chart.plotted("plot.layout.xaxis.type"), "date")
+    there = points["time"].iloc[0].tz_convert(ZoneInfo(ZONE)).tz_localize(None)
+
+    def in_sight():
+        ends = chart.plotted("plot.layout.xaxis.range")
+        return [(datetime.fromisoformat(end[:19]) - there).total_seconds() for end in ends]
+
+    low, high = in_sight()
+    assert -600 < low <= 0 < high < 600
+    view.drag(chart.root.locator(".nsewdrag"), (0.3, 0.5), (0.7, 0.5))
+    expect(chart.button("Reset")).to_be_visible()
+    until(lambda: chart.plotted("!plot.layout.xaxis.autorange"))
+    assert low <= in_sight()[0] <= in_sight()[1] <= high
+    view.root.get_by_label("Horizontal axis").select_option("step")
+
+    view.tab("Parameters")
+    axes = view.root.locator(".expman-axes > span")
+    expect(axes.first).to_have_text("eval/f1")
+    expect(axes.first).to_be_in_viewport(ratio=0.99)
+    expect(axes.filter(has_text="trainer.gradient_accumulation_steps")).to_have_count(1)
+    parallel = view.root.get_by_label("Parallel coordinates")
+    expect(parallel).to_contain_text("not set")
+    paths = "".join(
+        parallel.locator("path").evaluate_all("all => all.map(p => p.getAttribute('d'))")
+    )
+    assert (paths.count("M"), paths.count("L")) == (60, 60 * 12)
+
+
+def filters(view, run):
+    rates = run.table()[RATE]
+    view.button("Filter").click()
+    for column, text, count in [
+        (OPTIMIZER, "adam, sgd", 40),
+        (RATE, ">1e-4, <1e-3", ((rates > 1e-4) & (rates < 1e-3)).sum()),
+        (BATCH, "==8", 15),
+    ]:
+        view.root.get_by_label(f"Filter {column}").fill(text)
+        expect(view.root.get_by_label("Filters in force")).to_contain_text(f"{count} of 60")
+        if column != BATCH:
+            view.button(f"Remove the filter on {column}").click()
+    view.button("Columns").click()
+    view.root.get_by_role("checkbox", name=BATCH).uncheck()
+    view.button("Columns").click()
+    view.button(RATE).click()
+
+
+def is_as_it_was_left(view, run):
+    expect(view.root.get_by_label("Filters in force")).to_contain_text(f"15 of 60{BATCH}: ==8")
+    expect(view.button(BATCH)).to_have_count(0)
+    by_rate = run.table().query(f"`{BATCH}` == 8").sort_values(RATE)
+    eventually(lambda: view.numbers()[:4], by_rate.index[:4].tolist())
+    expect(view.chart("eval/f1").lines).to_have_count(1)  # of the five that are selected
+
+
+def keeps_notes(lab, view, run):
+    trial = run.trials[view.numbers()[0]]
+    note = view.open_trial(trial.number).root.get_by_role("textbox", name="Note")
+    lab.page.route("**/expman/v1/note", lambda route: route.abort())
+    note.fill("typed before a reload")
+    lab.reload()
+    lab.page.unroute("**/expman/v1/note")
+    expect(note).to_have_value("typed before a reload")
+    view.refresh()
+    until(lambda: trial.note == "typed before a reload")
+    expect(view.rows.first.get_by_label("It has a note")).to_be_attached()
+
+    lab.page.route("**/expman/v1/run?*", lambda route: route.abort())  # so that the box stays stale
+    trial.note = "from Python"
+    note.fill("from a stale box")
+    note.blur()
+    expect(view.root.get_by_label("A newer note")).to_contain_text("from Python")
+    assert trial.note == "from Python"
+    lab.page.unroute("**/expman/v1/run?*")
+    view.button("Keep both").click()
+    until(lambda: trial.note == "from Python\nfrom a stale box")
+
+
+def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_server):
+    run = real_sized.make()
+    lab.visit(own_server)
+    sidebar = lab.open_sidebar()
+    shows_the_three_answers_at_once(lab, sidebar, run)
+    lights_a_line_and_its_row_together(sidebar)
+    works_by_keyboard(sidebar)
+
+    sidebar.choose("Open in a tab")
+    tab = View(lab.page.locator(".expman-tab"))
+    expect(tab.chart("loss").lines).to_have_count(40)
+    expect(tab.chart("eval/f1").root).to_be_in_viewport(ratio=0.9)
+    lab.screenshot("real-tab")
+    plots_the_true_values(lab, tab, run)
+    filters(tab, run)
+
+    tab.root.get_by_label("Find a run").fill("REBUTTAL")
+    listed = tab.root.get_by_label("Runs", exact=True).get_by_label("Show ")
+    expect(listed).to_have_text([re.compile(r"baseline/4.*\w{3} \d+, .*for the rebuttal")])
+    listed.click()
+    expect(tab.rows).to_have_count(3)
+    tab.root.get_by_label("Find a run").fill("")
+    tab.button("Show finetune/1").click()
+    is_as_it_was_left(tab, run)
+
+    lab.open_sidebar()
+    is_as_it_was_left(sidebar, run)
+    until(lambda: '"current": "jupyter-expman"' in saved_layout(own_server))
+    lab.reload()
+    is_as_it_was_left(sidebar, run)
+    keeps_notes(lab, sidebar, run)
+
+
+def saved_layout(server):
+    return json.dumps(server.request("lab/api/workspaces/default")[1])
+
+
+def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
+    def train(trial, size):
+        trial.log(accuracy=min(size, 3) / 10, cost=size)
+        if size == 2:
+            print("waiting", flush=True)
+            gate(unless=lambda: Path("speak").exists())
+            print("a later line", flush=True)
+        if size > 1:
+            gate()
+        return [size]
+
+    run = expman.run(train, {"size": [1, 2, 3]}, cluster="local", maximize="accuracy", memory="1GB")
+    expman.run(lambda: [1], cluster="local", experiment="ended").wait()
+    until_status(run, "complete", "running", "queued")
+    Path("elsewhere").mkdir()
+    Path("elsewhere/expman.toml").touch()
+    Path("expman.toml").write_text('[clusters.desk]\nscheduler = "local"\nmemory = "3GB"\n')
+    lab.visit(own_server)
+    lab.open_notebook("a.ipynb", [""])
+    view = lab.open_sidebar()
+    view.open_list()
+    lab.command("filebrowser:go-to-path", path="elsewhere")
+    expect(lab.page.locator(".jp-BreadCrumbs")).to_contain_text("elsewhere")
+    lab.command("jupyter-expman:open")
+    expect(view.root).to_contain_text("in elsewhere")
+    lab.page.locator(".jp-Notebook .cm-content").click()
+    view.open_list()
+    view.button("Show train/1").click()
+    expect(view.root.locator(".expman-progress")).to_contain_text(re.compile(r"1/3, .* left"))
+    lab.screenshot("live-sidebar")
+
+    log = view.open_trial(1).root.get_by_label("Log", exact=True)
+    expect(log).to_contain_text("waiting")
+    Path("speak").touch()
+    expect(log).to_contain_text("a later line")
+    view.back()
+
+    form = view.form("Scale")
+    expect(form.root).to_contain_text("core hours")
+    form.root.get_by_label("Pool size").fill("2")
+    form.button("Scale").click()
+    until_status(run, "complete", "running", "running")
+    form = view.form("Extend")
+    form.root.get_by_label("size", exact=True).fill("4")
+    form.button("Extend").click()
+    expect(view.rows).to_have_count(4)
+
+    runs = view.open_list()
+    view.button("Jobs in all projects").click()
+    expect(view.root.locator(".expman-card .expman-name")).to_have_text(["train/1", "ended/1"])
+    view.back("Runs")
+    open_gate()
+    run.wait()
+    expect(runs.get_by_label("Show train/1")).to_contain_text("running")
+    view.button("Jobs in all projects").click()
+    expect(view.root.get_by_label("train/1 in ")).to_contain_text("complete")
+    view.back("Runs")
+    expect(runs.get_by_label("Show train/1")).to_contain_text("4/4✓complete")
+
+    view.button("Show train/1").click()
+    form = view.form("Rank")
+    form.root.get_by_label("Minimize", exact=True).select_option("cost")
+    form.button("Rank").click()
+    view.tab("Search")
+    front = View(view.root.get_by_label("Front", exact=True))
+    expect(front.root.locator(".point")).to_have_count(4)
+    assert front.plotted("plot.data.map(trace => trace.customdata)") == [[3], [0, 1, 2]]
+    lab.screenshot("front")
+
+    view.tab("Trials")
+    trial = view.open_trial(1)
+    trial.button("Download").click()
+    with lab.page.expect_download() as download:
+        trial.button("Save output").click()
+    assert download.value.suggested_filename == "train-1-1.output"
+    view.back()
+
+    form = view.form("Run again")
+    memory = form.root.get_by_label("memory")
+    expect(memory).to_have_value("1GB")
+    form.root.get_by_label("Cluster").select_option("desk")
+    expect(memory).to_have_value("")
+    expect(memory).to_have_attribute("placeholder", "3GB, from desk")
+    expect(form.root.get_by_label("Also carried over")).to_contain_text("minimizecost")
