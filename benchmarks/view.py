@@ -21,7 +21,8 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import jupyter_expman as expman
-from tests.browser.lab import Lab
+from tests.browser import real_sized
+from tests.browser.lab import WINDOW, Lab
 from tests.support import chromium
 from tests.support.jupyter import Server
 
@@ -55,7 +56,7 @@ print(len(nbformat.writes(nbformat.v4.new_notebook(cells=[cell])).encode()))
 def _lab(folder: Path) -> Iterator[Lab]:
     with Server(folder, folder / "jupyter") as server, sync_playwright() as playwright:
         browser = chromium.launch(playwright)
-        lab = Lab(browser.new_page(viewport={"width": 1600, "height": 1000}))
+        lab = Lab(browser.new_page(viewport=WINDOW))
         lab.visit(server)
         yield lab
 
@@ -127,6 +128,27 @@ def stalls(folder: Path) -> dict[str, int]:
         return {"scroll": longest(scroll), "sort": longest(sort), "filter": longest(narrow)}
 
 
+def long_list(folder: Path) -> int:
+    """Return the longest task, in ms, while a list of 1,000 runs is scrolled to its end and searched."""
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
+    if not Path("expman_runs").exists():
+        real_sized.older_runs(1000)
+    with _lab(folder) as lab:
+        view = lab.open_sidebar()
+        view.lines.first.wait_for(state="attached")
+        view.open_list().hover()
+        lab.page.wait_for_timeout(2000)
+        lab.page.evaluate(_WATCH)
+        while not view.button("Show baseline/1").count():
+            lab.page.mouse.wheel(0, 1500)
+        view.root.get_by_label("Find a run").press_sequentially("rebuttal", delay=100)
+        lab.page.wait_for_timeout(2000)
+        longest = round(float(lab.page.evaluate("Math.max(0, ...stalls)")))
+    os.chdir(folder.parent)
+    return longest
+
+
 def report() -> dict[str, float]:
     def train(trial: expman.Trial, n: int) -> None:
         for a, b, c in np.random.rand(10_000, 3).tolist():
@@ -148,6 +170,7 @@ def main() -> None:
         os.chdir(folder)
         print("first paint in s:", opening(Path.cwd() / "opening"), flush=True)
         print("longest stall in ms:", stalls(Path.cwd()), flush=True)
+        print("in a list of runs:", long_list(Path.cwd() / "list"), flush=True)
         print("report:", report())
 
 

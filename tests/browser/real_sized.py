@@ -52,15 +52,22 @@ def _rows():
         }
 
 
-def make():
-    """Make it in the working folder. The older runs are copies of one, as each takes seconds."""
+def older_runs(count: int) -> None:
+    """They are copies of one, as each would take seconds."""
     first = expman.run(finetune, list(_rows())[:3], maximize="eval/f1", experiment="baseline")
     store = Path("expman_runs")
     spec = (store / "baseline/1/run.json").read_text()
     uid, created = first._folder.spec.uid, first._folder.spec.created
-    for n in range(1, 19):
+    for n in range(1, count):
         copy = shutil.copytree(store / "baseline/1", store / f"baseline/{n + 1}")
-        changed = json.loads(spec.replace(uid, f"{n:02x}{uid[2:]}"))
-        changed |= {"created": created - (19 - n) * 40_000, "note": "for the rebuttal" * (n == 3)}
+        changed = json.loads(spec.replace(uid, f"{n:04x}{uid[4:]}"))
+        changed |= {
+            "created": created - (count - n) * 40_000,
+            "note": "for the rebuttal" * (n == 3),
+        }
         (copy / "run.json").write_text(json.dumps(changed))
+
+
+def make():
+    older_runs(19)
     return expman.run(finetune, list(_rows()), pool=2, maximize="eval/f1", note="A wider search.")

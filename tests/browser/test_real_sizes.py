@@ -42,7 +42,7 @@ def lights_a_line_and_its_row_together(view):
     view.rows.nth(2).locator("td").first.hover()
     expect(chart.root.locator("[data-lit]")).to_have_attribute("data-lit", f"finetune/1:{third}")
     point = chart.lines.first.locator("path.js-line").evaluate(
-        "path => path.getPointAtLength(0).matrixTransform(path.getScreenCTM()).toJSON()"
+        "path => DOMPoint.fromPoint(path.getPointAtLength(0)).matrixTransform(path.getScreenCTM()).toJSON()"
     )
     reading = chart.root.locator(".expman-reading")
 
@@ -86,7 +86,7 @@ def plots_the_true_values(lab, view, run):
     assert rate.plotted("[...new Set(plot.data.flatMap(trace => trace.y).filter(Boolean))]") == [
         3e-4
     ]
-    expect(rate.root.locator(".ytick").filter(has_text="3e−4")).to_have_count(1)
+    expect(rate.root.locator(".ytick").filter(has_text="3e\N{MINUS SIGN}4")).to_have_count(1)
 
     picture = ElementTree.fromstring(
         lab.saved(lambda: chart.choose("Save as SVG", "Save the chart"))
@@ -95,9 +95,8 @@ def plots_the_true_values(lab, view, run):
     legend = picture.find(".//*[@class='legend']")
     left, top = map(float, re.findall(r"[\d.]+", legend.get("transform")))
     assert float(area.get("width")) > 0.6 * 1280
-    assert (
-        left + float(legend[0].get("width")) <= 1280 and top + float(legend[0].get("height")) <= 720
-    )
+    assert left + float(legend[0].get("width")) <= 1280
+    assert top + float(legend[0].get("height")) <= 720
     assert len(legend.findall(".//*[@class='legendtext']")) == 20
 
     view.root.get_by_label("Draw all").uncheck()

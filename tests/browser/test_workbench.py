@@ -260,7 +260,7 @@ for n in (1, 2):
     expect(view.root.get_by_role("tab")).to_have_text(
         ["Parameters", "Differences"]
     )  # and no empty charts
-    view.rows.last.click()
+    view.rows.first.click()
     trial = View(view.root.locator(".expman-side"))
     expect(trial.root.locator("figcaption")).to_have_text(["a/plot", "heat", "image"])
     expect(trial.root.locator(".hm image")).to_have_count(1)

@@ -43,21 +43,30 @@ interface PanelProps {
   children: ComponentChildren;
 }
 
+/** What opened a panel that has only just closed. A panel that replaces it goes back there. */
+let lastOpener: HTMLElement | null = null;
+
 /** It takes the focus if the user opened it, closes on Escape, and then gives the focus back. */
 export function Panel({ label, title = label, back, tools, onClose, children }: PanelProps) {
   const panel = useRef<HTMLElement>(null);
-  const [opener] = useState(() => document.activeElement as HTMLElement | null);
+  const [opener] = useState(() => {
+    const active = document.activeElement as HTMLElement | null;
+    return active === document.body ? lastOpener : active;
+  });
   useLayoutEffect(() => {
     const view = panel.current?.closest<HTMLElement>('.expman');
-    if (!view || !(view.contains(opener) || opener?.closest('.expman-side'))) return;
+    if (!view?.contains(opener)) return;
     panel.current?.focus({ preventScroll: true });
     panel.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
-    return () =>
-      void setTimeout(() => {
+    return () => {
+      lastOpener = opener;
+      setTimeout(() => {
+        lastOpener = null;
         const isLost = () => !document.activeElement || document.activeElement === document.body;
         if (isLost()) opener?.focus({ preventScroll: true });
         if (isLost()) view.querySelector<HTMLElement>('.expman-table, .expman-runs')?.focus();
       });
+    };
   }, []);
   return (
     <section

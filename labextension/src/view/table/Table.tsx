@@ -155,7 +155,7 @@ function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, o
             )}
             <button
               title={`Sort by ${name}`}
-              aria-label={name}
+              aria-label={inTwoLines(String(name)).length > 1 ? name : undefined}
               onClick={() => onSort({ id, descending: id === sort?.id && !sort.descending })}
             >
               {inTwoLines(String(name)).map((line, n) => (
