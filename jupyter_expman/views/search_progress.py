@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ..model.spec import RunSpec
-from ..model.status import WITH_RESULT, Status
+from ..model import events as ev
+from ..model.spec import Objective, RunSpec
+from ..model.state import RunState
+from ..model.status import WITH_RESULT, Cause, Status
 from ..model.units import plural
 from ..store.rows import Row
+from ..store.run_folder import RunFolder
 from ..store.table import Column
+from . import ranking
 from . import reply_types as rt
 from .reply_types import wire
 from .seeds import SEED
@@ -24,8 +28,11 @@ _OVERLAP = 0.25
 T = TypeVar("T")
 
 
-def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Search | None:
+def as_json(
+    run: RunFolder, state: RunState, known: list[Row], columns: Sequence[Column]
+) -> rt.Search | None:
     """A run with no objective has none, nor has a grid that one can take in at a glance."""
+    spec = run.spec
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
         return None
@@ -46,7 +53,16 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Se
         ]
 
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
-    effects, verdict = _importance(params, scores)
+    ends = ((number, state.trials[number].result) for number in scores)
+    pruned = {number for number, end in ends if end and end.cause == Cause.PRUNED}
+    if objective == run.submitted.objective:
+        ranked = _places(objective, scores, pruned, run.read_events()) if pruned else scores
+        remark = " A pruned trial is compared with the others at the point where it was pruned."
+    else:  # the rungs have the scores of another objective
+        ranked = {number: score for number, score in scores.items() if number not in pruned}
+        remark = " The pruned trials are left out, as they were judged by another objective."
+    effects, verdict = _importance(params, ranked)
+    verdict += remark * bool(pruned)
     return {
         "maximize": objective.maximize,
         "scored": len(scores),
@@ -55,6 +71,63 @@ def as_json(spec: RunSpec, known: list[Row], columns: Sequence[Column]) -> rt.Se
         "effects": effects,
         "verdict": verdict,
     }
+
+
+def front(spec: RunSpec, known: list[Row]) -> rt.Front | None:
+    """Only a run with two objectives has one."""
+    if len(spec.objectives) != 2:
+        return None
+    first, second = spec.objectives
+    scores = {
+        r.number: (r.number, wire(a), wire(b))
+        for r in known
+        if r.status in WITH_RESULT
+        and (a := r.score(first)) is not None
+        and (b := r.score(second)) is not None
+    }
+    best = [r.number for r in ranking.front(spec.objectives, known)]
+    shown = {*some_of(list(scores), _MAX_POINTS // 2), *some_of(best, _MAX_POINTS // 2)}
+    return {
+        "labels": [first.label, second.label],
+        "maximize": [first.maximize, second.maximize],
+        "points": [point for number, point in scores.items() if number in shown],
+        "best": best,
+    }
+
+
+def _places(
+    objective: Objective, scores: dict[int, float], pruned: set[int], events: Iterable[ev.Event]
+) -> dict[int, float]:
+    """Rank trials that ran for different lengths, comparing only scores after as many points.
+
+    The first rung orders all the trials. Each later one, and at last the final score, reorders the
+    trials that came so far among the places that they already hold.
+    """
+    rungs: dict[int, dict[int, float]] = {}  # by trial, then by points
+    for event in events:
+        if isinstance(event, ev.Judged) and event.trial in scores:
+            earlier = {p: s for p, s in rungs.get(event.trial, {}).items() if p < event.points}
+            rungs[event.trial] = {**earlier, event.points: event.score}
+    rounds: dict[float, dict[int, float]] = {}
+    for number, own in rungs.items():
+        for points, score in own.items():
+            rounds.setdefault(points, {})[number] = score
+    rounds[math.inf] = {n: score for n, score in scores.items() if n not in pruned}
+
+    places: dict[int, float] = {}
+
+    def reorder(some: dict[int, float], held: Iterable[float]) -> None:
+        losses = {n: math.inf if math.isnan(s) else objective.loss(s) for n, s in some.items()}
+        tied: dict[float, list[float]] = {}  # equal scores share their places
+        for loss, place in zip(sorted(losses.values()), sorted(held), strict=True):
+            tied.setdefault(loss, []).append(place)
+        means = {loss: sum(own) / len(own) for loss, own in tied.items()}
+        places.update((number, means[loss]) for number, loss in losses.items())
+
+    reorder(scores, range(len(scores)))
+    for _, some in sorted(rounds.items()):
+        reorder(some, [places[number] for number in some])
+    return places
 
 
 def some_of(items: list[T], limit: int) -> list[T]:

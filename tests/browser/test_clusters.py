@@ -45,3 +45,17 @@ def test_a_cluster_is_added_checked_and_mended_from_the_sidebar(slurm, lab, own_
     ]
     assert expman.runs() == []
     until(lambda: not slurm.queue())
+
+    hpc.button("Edit").click()
+    hpc.root.get_by_label("gpus").fill("9")
+    hpc.button("Save").click()
+    expect(hpc.root).to_contain_text("9 GPUs")
+    expect(hpc.root).not_to_contain_text("It works.")
+
+    hpc.choose("Rename…", "More for hpc")
+    hpc.root.get_by_label("New name").fill("big")
+    hpc.button("Rename").click()
+    View(sidebar.root.get_by_label("Cluster big")).choose("Remove", "More for big")
+    lab.answer("Remove big")
+    expect(sidebar.root.get_by_label("Cluster big")).to_have_count(0)
+    assert (project / "expman.toml").read_text().strip() == "# mine"

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from ..support.jupyter import Server
@@ -22,6 +23,7 @@ print("predicts well:", (guesses == labels[1400:]).mean() > 0.85)
 """
 
 
+@pytest.mark.parametrize("lab", ["Chromium", "Firefox"], indirect=True)
 def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, project, tmp_path):
     cells = [
         "".join(c["source"])
@@ -56,7 +58,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
 
         sidebar.refresh()
         expect(sidebar.trials("complete")).to_have_count(4)
-        expect(sidebar.lines).to_have_count(8)
+        expect(sidebar.lines).to_have_count(4)
         expect(sidebar.root).to_contain_text("Refreshed ")
         lab.screenshot("story-refreshed")
 
@@ -73,7 +75,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         lab.answer("Delete job folder")
         lab.told("Cleaned up train/1")
         assert not job_folder.exists()
-        expect(sidebar.lines).to_have_count(8)
+        expect(sidebar.lines).to_have_count(4)
         assert server.request("api/kernels") == (200, [])
 
         lab.open_notebook("later.ipynb", [PREDICT])

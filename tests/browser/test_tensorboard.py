@@ -35,7 +35,9 @@ def test_the_magic_and_the_button_open_the_dialog_and_go_to_shows_the_real_tenso
     expect(lab.dialog).to_contain_text("Statusstopped")
     lab.answer("Close")
 
-    lab.open_sidebar().button("TensorBoard for digits").click()
+    sidebar = lab.open_sidebar()
+    sidebar.open_list()
+    sidebar.button("TensorBoard for digits").click()
     expect(lab.dialog).to_contain_text("Statusrunning")
     dialog.button("Delete").click()
     expect(dialog.button("Delete")).to_be_disabled()

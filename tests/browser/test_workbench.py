@@ -46,20 +46,25 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     run = sweep(output_path="results")
     lab.visit(server)
     view = lab.open_sidebar()
+    expect(view.root).to_contain_text("In every trial: act=relu")
+    view.tab("Charts")
+    expect(view.root.get_by_role("tabpanel").locator("figcaption")).to_have_text(
+        ["accuracy", "loss"]
+    )
+    expect(view.chart("loss").lines).to_have_count(12)
+    view.open_list()
     expect(view.root.get_by_label("Experiment digits")).to_contain_text("accuracy 0.9")
     expect(view.root.get_by_label("Experiment digits")).to_contain_text("results")
-    expect(view.root.locator("figcaption")).to_have_text(["loss", "accuracy"])
-    expect(view.chart("loss").lines).to_have_count(12)
-    expect(view.root).to_contain_text("In every trial: act=relu")
     assert view.root.evaluate(
         "panel => panel.clientWidth <= 300 && panel.scrollWidth <= panel.clientWidth"
     )
-    lab.screenshot("sidebar")
 
     view.button("Open in a tab").click()
     view = View(lab.page.locator(".expman-tab"))
-    for _ in range(2):
-        view.button("accuracy").click()
+    eventually(view.numbers, [5, 4, 3, 2, 1, 0])
+    view.button("accuracy").click()
+    eventually(view.numbers, [0, 1, 2, 3, 4, 5])
+    view.button("accuracy").click()
     eventually(view.numbers, [5, 4, 3, 2, 1, 0])
     expect(view.rows.first).to_contain_text("★")
     view.button("Filter").click()
@@ -94,17 +99,20 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     trial.root.get_by_role("textbox", name="Note").blur()
     expect(view.rows.nth(4)).to_contain_text("=worth a look")
     assert run.trials[1].note == "=worth a look"
-    saved = lab.saved(lambda: view.root.get_by_label("Report").select_option("Table, as CSV"))
+    saved = lab.saved(lambda: view.choose("Table, as CSV"))
     assert [row["note"] for row in csv.DictReader(io.StringIO(saved.decode("utf-8-sig")))][
         1
     ] == "'=worth a look"
 
     chart = view.chart("accuracy")
     expect(chart.lines).to_have_count(5)
+    view.root.get_by_label("Smoothing").fill("0.5")
     ticked = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
     expect(chart.lines.first.locator("path").first).to_have_css("stroke", ticked)
     first, second = run.curves("accuracy").query("trial == 0")["value"][:2]
-    assert chart.plotted("plot.data[1].y[1]") == pytest.approx((0.6 * first + second) / 1.6)
+    eventually(
+        lambda: chart.plotted("plot.data[1].y[1]"), pytest.approx((0.5 * first + second) / 1.5)
+    )
     view.root.get_by_label("Smoothing").fill("0")
     eventually(lambda: chart.plotted("plot.data[0].y[1]"), second)
     whole = chart.plotted("plot._fullLayout.yaxis.range")
@@ -117,8 +125,10 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     view.root.get_by_label("Horizontal axis").select_option("step")
     view.button("Log").click()
     eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")
-    assert lab.saved(chart.button("PNG").click).startswith(b"\x89PNG")
-    assert b"trial 0, lr=0.0001, hidden=32" in lab.saved(chart.button("SVG").click)
+    assert lab.saved(lambda: chart.choose("Save as PNG", "Save the chart")).startswith(b"\x89PNG")
+    assert b"trial 0, lr=0.0001, hidden=32" in lab.saved(
+        lambda: chart.choose("Save as SVG", "Save the chart")
+    )
     chart.button("Full screen").click()
     until(lambda: chart.plotted("plot._fullLayout.width") > 1200)
     chart.button("Full screen").click()
@@ -159,7 +169,7 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     )
     lab.visit(server)
     view = lab.open_tab()
-    view.button("Run again").click()
+    view.form("Run again")
     expect(view.root.get_by_label("optimizer", exact=True)).to_have_value("<dict>,<list>")
     view.root.get_by_label("Mode").select_option("batch-simultaneous")
     for name, text in {
@@ -243,14 +253,15 @@ for n in (1, 2):
     %expman run train n=$n --maximize score"""
     lab.open_notebook("sub/a.ipynb", [define, "%expman compare train/1 train/2"])
     lab.run_all()
+    sidebar.open_list()
     expect(sidebar.root).to_contain_text("in sub")
     expect(sidebar.root.get_by_label("Experiment train")).to_contain_text("2 runs")
     view = View(lab.output(1))
     expect(view.root.get_by_role("tab")).to_have_text(
         ["Parameters", "Differences"]
     )  # and no empty charts
-    view.rows.last.click()
-    trial = View(view.root.locator(".expman-trial"))
+    view.rows.first.click()
+    trial = View(view.root.locator(".expman-side"))
     expect(trial.root.locator("figcaption")).to_have_text(["a/plot", "heat", "image"])
     expect(trial.root.locator(".hm image")).to_have_count(1)
     assert (
@@ -258,7 +269,7 @@ for n in (1, 2):
         == [True] * 2
     )
     lab.screenshot("widget")
-    trial.root.get_by_label("Export").select_option("Trained network")
+    trial.choose("Trained network", "Export")
     cell = lab.page.locator(".jp-Notebook .jp-Cell.jp-mod-active")
     expect(cell).to_contain_text('model = expman.get("train/2").trials[0].model()')
     lab.page.evaluate(
@@ -298,23 +309,28 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
     assert view.plotted("plot.data[1].customdata[plot.data[1].x.indexOf(500001)]") == 99
     box = area.bounding_box()
     area.hover(position={"x": 12, "y": box["height"] * 0.94}, force=True)
-    expect(view.root.locator(".hovertext")).to_contain_text(f"tag={HTML}")
+    expect(view.root.locator(".expman-reading")).to_contain_text(f"tag={HTML}")
     expect(view.open_trial(0).root.get_by_label("Log", exact=True)).to_have_text(HTML)
+    view.back()
     view.tab("Parameters")
     expect(view.root.get_by_label("Scatter").locator(".xtick")).to_have_text([HTML, "$x$ %{y}"])
     assert view.root.locator("img, i").count() == 0
     assert lab.page.evaluate("window.hacked") is None
 
+    view.tab("Trials")
     assert view.rows.count() < 50
+    lab.page.route("**/expman/v1/**", lambda route: route.abort())
+    view.open_trial(0).root.get_by_role("textbox", name="Note").fill("not to be lost")
+    view.back()
     view.root.locator(".expman-table").evaluate("table => table.scrollTop = table.scrollHeight")
     expect(view.rows.last).to_have_attribute("data-trial", "99")
-    lab.page.route("**/expman/v1/**", lambda route: route.abort())
-    view.root.get_by_role("textbox", name="Note").fill("not to be lost")
-    view.rows.last.click()
     expect(view.root).to_contain_text("The note on <i>e/1:0 is not saved yet")
     view.refresh()
     expect(view.root).to_contain_text("The Jupyter server cannot be reached")
     expect(view.rows.last).to_have_attribute("data-trial", "99")
+    lab.page.unroute("**/expman/v1/**")
+    view.refresh()
+    until(lambda: run.trials[0].note == "not to be lost")
 
 
 def test_notebook_7_has_the_whole_sidebar(lab, project, tmp_path):
@@ -328,7 +344,10 @@ def test_notebook_7_has_the_whole_sidebar(lab, project, tmp_path):
         lab.command("jupyter-expman:open")
         view = View(lab.page.locator("#jupyter-expman"))
         expect(view.chart("accuracy").lines).to_have_count(6)
-        expect(view.button("Open in a tab")).to_have_count(0)
-        view.open_trial(0).root.get_by_label("Export").select_option("Training information")
+        view.button("More actions").click()
+        expect(lab.page.get_by_role("menuitem", name="TensorBoard")).to_be_visible()
+        expect(lab.page.get_by_role("menuitem", name="Open in a tab")).to_have_count(0)
+        lab.page.keyboard.press("Escape")
+        view.open_trial(0).choose("Training information", "Export")
         expect(lab.page.locator(".jp-Cell")).to_contain_text("trials[0].history()")
         lab.screenshot("notebook-7")

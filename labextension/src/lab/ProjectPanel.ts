@@ -3,12 +3,14 @@ import type { ServerConnection } from '@jupyterlab/services';
 import { Widget } from '@lumino/widgets';
 import { mountProject } from '../view/mount';
 import type { Services } from '../view/services';
+import { load, store } from '../view/storage';
 import { flaskIcon } from './icon';
 import { restSource } from './rest';
 
 export class ProjectPanel extends Widget {
   onChosen: (() => void) | undefined;
   private visits = 0;
+  private remembers = false;
   private unmount: (() => void) | undefined;
 
   constructor(
@@ -21,13 +23,25 @@ export class ProjectPanel extends Widget {
     this.title.icon = flaskIcon;
     this.title.caption = 'Experiments';
     this.addClass('expman-panel');
+    this.node.tabIndex = -1;
   }
 
   follow(folder: string): void {
     if (folder === this.folder) return;
     this.folder = folder;
-    this.chosen = [];
+    this.chosen = this.remembers ? load(this.storageKey, [], 'sessionStorage') : [];
     this.update();
+  }
+
+  /** From now on, each folder's chosen runs last until the browser's tab is closed. */
+  remember(): void {
+    this.remembers = true;
+    this.chosen = load(this.storageKey, [], 'sessionStorage');
+    this.onChosen = () => store(this.storageKey, this.chosen, 'sessionStorage');
+  }
+
+  private get storageKey(): string {
+    return `chosen ${this.settings.baseUrl}${this.folder}`;
   }
 
   refresh(): void {
@@ -41,6 +55,10 @@ export class ProjectPanel extends Widget {
 
   protected override onCloseRequest(): void {
     this.dispose();
+  }
+
+  protected override onActivateRequest(): void {
+    if (!this.node.contains(document.activeElement)) this.node.focus();
   }
 
   protected override onAfterAttach(): void {

@@ -3,12 +3,12 @@ import { type ComponentChild, render } from 'preact';
 import { useState } from 'preact/hooks';
 import { QuestionBody } from './actions';
 import { TensorBoard } from './charts/TensorBoard';
-import { Problems } from './controls';
 import type { Source } from './protocol';
 import { useRefresh } from './requests';
 import { type ProjectProps, ProjectView } from './runs/ProjectView';
 import { Workbench } from './runs/Workbench';
 import { type Question, type Services, ServicesContext } from './services';
+import { Visits } from './storage';
 
 /** Returns the function that takes it down. */
 export function mount(
@@ -36,12 +36,14 @@ function SomeRuns({ source, first }: { source: Source; first: string[] }) {
     await Promise.all(refreshes);
   });
   return (
-    <>
-      <Problems texts={[error]} />
-      <Workbench key={ids.join('\n')} {...{ source, ids, revision, onChoose }} onChanged={reload}>
-        {!source.subscribe && button}
-      </Workbench>
-    </>
+    <Workbench
+      key={ids.join('\n')}
+      {...{ source, ids, revision, onChoose }}
+      problems={[error]}
+      onChanged={reload}
+    >
+      {!source.subscribe && button}
+    </Workbench>
   );
 }
 
@@ -73,7 +75,13 @@ export function mountProject(
   props: ProjectProps,
   services: Services,
 ): () => void {
-  return mount(element, <ProjectView key={key} {...props} />, services);
+  return mount(
+    element,
+    <Visits.Provider value={props.visits}>
+      <ProjectView key={key} {...props} />
+    </Visits.Provider>,
+    services,
+  );
 }
 
 export function mountQuestion(element: HTMLElement, question: Question): () => void {
