@@ -58,9 +58,11 @@ class Comparison:
         metrics: str | Sequence[str] = (),
         top: int | None = None,
         source: bool = True,
+        unmask: str | Sequence[str] = (),
+        keep_figures: bool = False,
     ) -> reports.Report | None:
         """Return one report on all these runs, as `Run.report` does on one."""
-        return reports.make(self._runs, html, title, metrics, top, source)
+        return reports.make(self._runs, html, title, metrics, top, source, unmask, keep_figures)
 
 
 def compare(*ids: str | Run) -> Comparison:

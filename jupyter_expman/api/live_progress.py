@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 from tqdm import tqdm
@@ -18,10 +19,14 @@ from ..model.terminal import say
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import summary
 from ..views.static_table import Still
+from .interrupts import held_back
 
 
 class Watcher(Protocol):
     def update(self, snapshot: Snapshot) -> None: ...
+
+    def is_closing(self) -> bool:
+        """After an interrupt: tell whether it was only the first step of ending this process."""
 
     def finish(self) -> None:
         """Leave a still table in place of the live display."""
@@ -37,6 +42,9 @@ class _Bar:
         self._bar.total = state.planned
         self._bar.set_postfix_str(summary.reason(snapshot) or summary.tally(state), refresh=False)
         self._bar.update(len(state.trials) - len(state.queued) - len(state.running) - self._bar.n)
+
+    def is_closing(self) -> bool:
+        return False
 
     def finish(self) -> None:
         self._bar.close()
@@ -59,15 +67,29 @@ def see_through(run: RunFolder) -> None:
     interrupted = False
     try:
         try:
-            watcher = make_watcher(run)
+            with held_back():
+                watcher = make_watcher(run)
             wait_for_end(run, show=watcher.update)
         except KeyboardInterrupt:
-            interrupted = True
-            control.ask(run, "cancel")
-        _bring_home(run)
+            with held_back(then_raise=False):
+                if watcher and watcher.is_closing():
+                    watcher = None
+                    raise Canceled(
+                        f"The kernel was stopped, and {run.id} goes on. To see it: %expman refresh {shlex.quote(run.id)}"
+                    ) from None
+                interrupted = True
+                control.ask(run, "cancel")
+        try:
+            _bring_home(run)
+        except KeyboardInterrupt:
+            kept = f"Its job folder is kept. To fetch the rest: expman.get({run.id!r}).download()"
+            if not interrupted:
+                raise Canceled(f"Interrupted while downloading {run.id}. {kept}") from None
+            say(kept, file=sys.stderr)
     finally:
         if watcher:
-            watcher.finish()
+            with held_back(then_raise=False):
+                watcher.finish()
     if interrupted:
         raise Canceled(
             f"Interrupted, so {run.id} was canceled. Its finished trials are kept: "
@@ -88,10 +110,14 @@ def _bring_home(run: RunFolder) -> None:
         say(f"The job folder of {run.id} is kept. {error}", file=sys.stderr)
 
 
+def download_bar(run: RunFolder) -> AbstractContextManager[download.Progress]:
+    return bytes_bar(f"Downloading {run.id}")
+
+
 @contextmanager
-def download_bar(run: RunFolder) -> Iterator[download.Progress]:
-    """Show a bar, but only for a download that takes a while."""
-    with tqdm(desc=f"Downloading {run.id}", unit="B", unit_scale=True, delay=2, leave=False) as bar:
+def bytes_bar(doing: str) -> Iterator[download.Progress]:
+    """Show a bar, but only for a copy that takes a while."""
+    with tqdm(desc=doing, unit="B", unit_scale=True, delay=2, leave=False) as bar:
 
         def progress(done: int, total: int) -> None:
             bar.total = total

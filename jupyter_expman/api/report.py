@@ -40,12 +40,13 @@ def make(
     metrics: str | Sequence[str],
     top: int | None,
     source: bool,
+    unmask: str | Sequence[str],
+    keep_figures: bool,
 ) -> Report | None:
     from ..views.report import contents, formats
 
-    options = contents.Options(
-        title, [metrics] if isinstance(metrics, str) else metrics, top, source
-    )
+    metrics, unmask = ([names] if isinstance(names, str) else names for names in (metrics, unmask))
+    options = contents.Options(title, metrics, top, source, unmask, keep_figures)
     with explaining("make the report"):
         found = contents.contents(runs, options)
         if html is None:

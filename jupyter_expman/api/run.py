@@ -198,6 +198,8 @@ class Run:
         metrics: str | Sequence[str] = (),
         top: int | None = None,
         source: bool = True,
+        unmask: str | Sequence[str] = (),
+        keep_figures: bool = False,
     ) -> reports.Report | None:
         """Return a report that is saved with the notebook; or with `html`, write it as one page.
 
@@ -205,7 +207,7 @@ class Run:
 
         >>> run.report(title="Learning rates", top=5)
         """
-        return reports.make([self._folder], html, title, metrics, top, source)
+        return reports.make([self._folder], html, title, metrics, top, source, unmask, keep_figures)
 
     def stop(self) -> None:
         """Ask the running trials to return early, and cancel the queued ones."""

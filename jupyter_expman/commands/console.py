@@ -34,7 +34,7 @@ class Console:
         say(event_files_note(run, folder))
 
     def offer_code(self, code: str) -> None:
-        """Give the user code to run. In a notebook it becomes the next cell."""
+        """Give the user code to run. In a notebook it takes the command's place."""
         say(code)
 
     def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:

@@ -15,6 +15,7 @@ from ..model.terminal import say
 from ..store.project import Project
 from ..views import exports
 from .console import Console, pass_console
+from .handover import export_archive
 from .lookup import newest_readable, run_or_trial, whole_runs
 
 
@@ -23,18 +24,37 @@ from .lookup import newest_readable, run_or_trial, whole_runs
 @click.option(
     "--what",
     metavar="PART",
-    default="output",
-    help="What a cell loads: model, history or output.",
+    help="What a cell loads: model, history, or by default output. With --to: history.",
     shell_complete=lambda *_: list(exports.LOADABLE),
 )
 @click.option("--name", metavar="VARIABLE", help="What the cell calls it.")
-@click.option("--to", metavar="FILE", help="Write the run's table to this .csv or .json file.")
+@click.option(
+    "--to",
+    metavar="FILE",
+    help="Write the run's table to this .csv or .json file, or the whole run to this .zip.",
+)
 @click.option(
     "--points", is_flag=True, help="With --to: every logged point, in place of the table."
 )
+@click.option(
+    "--outputs/--no-outputs", default=True, help="For a .zip: with the trials' outputs, or without."
+)
+@click.option(
+    "--files/--no-files",
+    "trial_files",
+    default=True,
+    help="For a .zip: with their files and checkpoints, or without.",
+)
 @pass_console
 def export(
-    console: Console, id: str, what: str, name: str | None, to: str | None, points: bool
+    console: Console,
+    id: str,
+    what: str | None,
+    name: str | None,
+    to: str | None,
+    points: bool,
+    outputs: bool,
+    trial_files: bool,
 ) -> None:
     """Make a cell that loads a trial, or write a run's results to a file.
 
@@ -44,28 +64,41 @@ def export(
     Examples:
       %expman export digits/3:7 --what model
       expman export digits/3 --to results.csv
+      expman export digits/3 --to digits-3.zip
       expman export digits/3 --points --to curves.json
     """
     run, trial = run_or_trial(id)
+    path = Path(to or "").expanduser()
+    if path.suffix.lower() == ".zip":
+        if trial is not None or what or points:
+            raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
+        return export_archive(run, path, outputs=outputs, trial_files=trial_files)
+    if not (outputs and trial_files):
+        raise ExpmanError("--no-outputs and --no-files are for an archive, as in --to run.zip.")
     if to is None and not points:
         number = Run(run).best.number if trial is None else trial
-        return console.offer_code(exports.loading_code(run, number, what, name))
-    path = Path(to or "").expanduser()
-    if trial is not None or path.suffix.lower() not in (".csv", ".json"):
+        return console.offer_code(exports.loading_code(run, number, what or "output", name))
+    is_history = what == "history" and not points
+    is_of_a_trial = trial is not None or what is not None
+    if (is_of_a_trial and not is_history) or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(
             f"--to writes a whole run's table as .csv or .json, as in: export {run.id} --to results.csv. "
+            "With --what history it writes one trial's history, and to a .zip the whole run. "
             "For a model, export without --to, and save it in the cell that you get."
         )
     from ..views.curves import Curves
 
     curves = Curves(run, run.snapshot())
+    if is_history:
+        chosen = Run(run).best if trial is None else Run(run).trials[trial]
+        records = exports.history(chosen.history())
+    else:
+        records = exports.points(curves) if points else exports.results(run)
     is_csv = path.suffix.lower() == ".csv"
     with files.replacing(path) as file:
         # Without the byte-order mark, Excel misreads accents.
         text = io.TextIOWrapper(file, "utf-8-sig" if is_csv else "utf-8", "replace", newline="")
-        (exports.write_csv if is_csv else exports.write_json)(
-            exports.points(curves) if points else exports.results(run), text
-        )
+        (exports.write_csv if is_csv else exports.write_json)(records, text)
         text.detach()
     say(f"Wrote {to}. {curves.problem or ''}".strip())
 
@@ -77,6 +110,12 @@ def export(
 @click.option("--metrics", metavar="NAME,NAME", multiple=True, help="Only these metrics.")
 @click.option("--top", type=int, metavar="N", help="Only the best N trials of each run.")
 @click.option("--source/--no-source", default=True, help="With the function's source, or without.")
+@click.option(
+    "--unmask", metavar="NAME,NAME", multiple=True, help="Show these, though named like secrets."
+)
+@click.option(
+    "--keep-figures", is_flag=True, help="Keep the best trial's figures whole, whatever their size."
+)
 @pass_console
 def report(
     console: Console,
@@ -86,6 +125,8 @@ def report(
     metrics: tuple[str, ...],
     top: int | None,
     source: bool,
+    unmask: tuple[str, ...],
+    keep_figures: bool,
 ) -> None:
     """Put a report in the notebook, or write it as a page.
 
@@ -94,8 +135,11 @@ def report(
       %expman report digits/3 digits/4 --top 5 --title "Learning rates"
       expman report digits/3 --html digits.html
     """
-    names = [name for given in metrics for name in given.split(",") if name]
-    if made := reports.make(whole_runs(ids), html, title, names, top, source):
+    names, shown = (
+        [name for given in option for name in given.split(",") if name]
+        for option in (metrics, unmask)
+    )
+    if made := reports.make(whole_runs(ids), html, title, names, top, source, shown, keep_figures):
         console.show_report(made)
 
 

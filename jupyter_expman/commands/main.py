@@ -13,7 +13,7 @@ from ..api.run import Run
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.status import FAILED, LIVE
 from ..model.terminal import AS_ASCII
-from . import clusters, download_cleanup, export, run_resume, show, stop_restart
+from . import clusters, download_cleanup, export, handover, run_resume, show, stop_restart
 from .console import Console
 from .lookup import whole_run
 
@@ -49,6 +49,8 @@ class _Group(click.Group):
         stop_restart.discard,
         download_cleanup.download,
         export.export,
+        handover.import_run,
+        handover.attach,
         export.report,
         export.tensorboard,
         download_cleanup.cleanup,

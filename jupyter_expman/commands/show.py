@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from ..api.trial_result import TrialResult
+from ..manager import attach
 from ..manager import refresh as refreshing
 from ..model.errors import ExpmanError
 from ..model.terminal import say
@@ -120,6 +121,7 @@ def refresh(id: str | None) -> None:
     if id is not None:
         refreshing.refresh(run := whole_run(id))
         return say(Still.of(run).text())
-    visits = refreshing.refresh_all(runs := Project.find().runs())
+    problems = attach.look_for_new(project := Project.find())
+    visits = refreshing.refresh_all(runs := project.runs())
     _print_runs(runs)
-    refreshing.raise_failures(visits)
+    refreshing.raise_failures(visits, problems)

@@ -73,6 +73,8 @@ def delete(run: RunFolder) -> None:
             state = run.snapshot().state
         except DamagedError:
             return _remove(run)  # its job folder cannot be told from another run's, and stays
+        if run.is_attached:
+            return _remove(run)  # this copy, and nothing over there
         if state.launch and _is_shared_with_original(run, guards.folder_of(run, state.launch)):
             return _remove(run)
         if state.launch:

@@ -15,7 +15,7 @@ from ..model.state import RunState
 from ..store import table_cache, transfer
 from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.run_folder import RunFolder, Snapshot
-from . import guards
+from . import attached_runs, guards
 from .dead_runs import is_up_to_date, unreported_ends
 from .options import LaunchOptions
 from .refresh import refresh
@@ -40,6 +40,8 @@ def has_driver(state: RunState, launch: ev.Launched) -> bool:
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
     """Make a request. Return False if it still waits for a driver to read it."""
     trial = None if trial is None else guards.check_trial(run, trial)
+    if run.is_attached:
+        return attached_runs.ask(run, action, trial)
     request = ev.Asked(request=request_name(), action=action, trial=trial)
     with explaining(f"{action} {run.id}"):
         snapshot = refresh(run)

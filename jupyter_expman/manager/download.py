@@ -17,7 +17,7 @@ from ..store import copying, leases, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
-from . import guards
+from . import attached_runs, guards
 from .refresh import refresh
 
 _LOOK_AGAIN_S = 2.0
@@ -43,17 +43,19 @@ def download(
     """
     numbers = None if trials is None else [guards.check_trial(run, number) for number in trials]
     state = run.snapshot().state
-    if state.live and (numbers is None or any(state.trials[n].status in LIVE for n in numbers)):
+    is_live = state.live and (
+        numbers is None or any(state.trials[n].status in LIVE for n in numbers)
+    )
+    if is_live or run.is_attached:
         refresh(run)
     with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
         state = run.snapshot().state
-        folder = guards.folder_of(run, guards.launch_of(run, state))
         chosen = (
             [n for n, t in enumerate(state.trials) if t.attempts and t.status not in LIVE]
             if numbers is None
             else numbers
         )
-        held = _once_seen(run, folder, state, chosen)
+        held = (attached_runs.items if run.is_attached else _once_seen)(run, state, chosen)
         found = [(n, item) for n, items in held.items() for item in items]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
         if patterns is not None and found and not wanted and not state.cleaned:
@@ -78,14 +80,17 @@ def download(
 
 
 def _once_seen(
-    run: RunFolder, folder: JobFolder, state: RunState, numbers: list[int]
+    run: RunFolder, state: RunState, numbers: list[int]
 ) -> dict[int, list[transfer.Item]]:
     """List these trials' items, waiting out a cache that shows them as they were before they ended."""
+    folder = guards.folder_of(run, guards.launch_of(run, state))
     held = transfer.items(folder, run, state, numbers)
     seen_for_s = 0 if state.live else run.snapshot().refreshed.unchanged_for_s()
     give_up = time.monotonic() + LATE_FILE_S - seen_for_s
     while late := [n for n in held if transfer.unseen(state, n, held[n])]:
-        if state.cleaned or time.monotonic() > give_up or not folder.may_lag():
+        if state.cleaned or guards.left_behind(run, folder):
+            break
+        if time.monotonic() > give_up or not folder.may_lag():
             break
         time.sleep(_LOOK_AGAIN_S)
         held |= transfer.items(folder, run, state, late)
@@ -138,12 +143,14 @@ def _copy(
             ) from None
         except (DamagedError, OSError) as error:
             what = "output" if item.kind == "output" else f"{item.kind} {item.name!r}"
-            problem = f"The {what} of {run.id}:{number} {_why(error, item, state)}"
+            problem = f"The {what} of {run.id}:{number} {_why(error, item, run, state)}"
             problems.setdefault(number, []).append(problem)
     return problems
 
 
-def _why(error: DamagedError | OSError, item: transfer.Item, state: RunState) -> str:
+def _why(
+    error: DamagedError | OSError, item: transfer.Item, run: RunFolder, state: RunState
+) -> str:
     again = "Restart the trial to make it again."
     if isinstance(error, copying.ChangingError):
         return "is being written. Try again in a moment, or when the trial has ended."
@@ -153,8 +160,12 @@ def _why(error: DamagedError | OSError, item: transfer.Item, state: RunState) ->
         return f"could not be copied: {describe_os_error(error)}"
     if item.target.exists():
         return f"is damaged in the project, and the job folder no longer has it. {again}"
+    if run.origin and run.origin.archive and state.cleaned:
+        return f"is not in this project. If {run.origin.archive} left it out, ask its sender for an export with it. Or else: {again.lower()}"
     if state.cleaned:
         return f"was not downloaded before the run was cleaned up. {again}"
+    if isinstance(item.origin, JobFolder) and (copied := guards.left_behind(run, item.origin)):
+        return f"is not in this project. {copied}"
     return (
         "is not in the job folder. If the trial has only just ended, try again in a minute. "
         f"Otherwise it was purged or cleaned up. {again}"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
+from pathlib import Path
 
 from ..clusters.places import scheduler_of, transport_of
 from ..clusters.schedulers.base import NO_ANSWER, Job, of_launch
@@ -12,6 +14,7 @@ from ..model.errors import ExpmanError, NotFoundError
 from ..model.state import RunState
 from ..store import transfer
 from ..store.job_folder import JobFolder
+from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 
 _JOBS_GONE_S = 45.0  # Slurm kills a canceled job after 30 s
@@ -27,7 +30,23 @@ def launch_of(run: RunFolder, state: RunState) -> ev.Launched:
 
 
 def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:
+    if run.is_attached:
+        raise run.belongs_elsewhere()
     return run.job_folder(launch, transport_of(launch.profile))
+
+
+def was_frozen_here(run: RunFolder, workdir: str) -> bool:
+    """Tell whether the folder where a function was frozen is one of this run's project."""
+    return os.path.isdir(workdir) and Project.find(Path(workdir)).root == run.store.parent.resolve()
+
+
+def left_behind(run: RunFolder, folder: JobFolder) -> str:
+    """If the run was copied here without its job folder, say so: its owner may still have that."""
+    if run.origin or not run.contains(folder) or folder.exists():
+        return ""
+    if not was_frozen_here(run, workdir := run.manifest(1).workdir):
+        return f"The run was made in {workdir}, and its job folder did not come along. Ask its owner for `expman export`, which brings everything."
+    return ""
 
 
 def check_trial(run: RunFolder, number: object) -> int:

@@ -17,7 +17,7 @@ from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
 from ..store.transport import HERE, Transport, UnreachableError
-from . import guards, job_listings
+from . import attached_runs, guards, job_listings
 from .dead_runs import judge, sight, unreported_ends
 
 
@@ -57,6 +57,8 @@ def refresh(
     `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
     another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials and jobs.
     """
+    if run.is_attached:
+        return attached_runs.refresh(run, ask_scheduler=ask_scheduler, verify=verify)
     visit = _plan(run, run.snapshot(), ask_scheduler, verify)
     visit.only_ended = only_ended
     with _surveyed([visit], shared):
@@ -66,12 +68,16 @@ def refresh(
 def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visit]:
     """Refresh the runs that can still change. One's failure is noted, and holds up no other."""
     by_machine: dict[Transport, list[Visit]] = {}
+    attached = []
     for run in runs:
         with logged(f"refresh {run.id}", ExpmanError):  # a listing shows it
             before = run.snapshot()
-            if before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
+            if run.is_attached:  # which may have been resumed over there
+                attached.append(run)
+            elif before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
                 visit = _plan(run, before, ask_scheduler=True, verify=False)
                 by_machine.setdefault(visit.transport, []).append(visit)
+    attached_runs.refresh_all(attached)
     for visits in by_machine.values():
         with _surveyed(visits, shared):
             for visit in visits:
@@ -82,8 +88,8 @@ def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visi
     return [visit for visits in by_machine.values() for visit in visits]
 
 
-def raise_failures(visits: list[Visit]) -> None:
-    if errors := [str(visit.error) for visit in visits if visit.error]:
+def raise_failures(visits: list[Visit], others: Sequence[str] = ()) -> None:
+    if errors := [*others, *(str(visit.error) for visit in visits if visit.error)]:
         raise ExpmanError("\n".join(errors))
 
 
@@ -164,7 +170,9 @@ def _look(visit: Visit, found: Refreshed) -> Refreshed:
         gone = f"Its job folder {folder} is gone, with all that was not downloaded."
         late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
         found = found.having_seen(f"the end of {launch.chapter}")
-        return _judged(found, now, late, "" if folder.exists() else gone)
+        return _judged(
+            found, now, late, "" if folder.exists() else guards.left_behind(run, folder) or gone
+        )
     if isinstance(listing, ExpmanError):
         raise listing
     if listing is None:

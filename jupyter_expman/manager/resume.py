@@ -189,7 +189,10 @@ def _freeze_again(
 
 
 def workdir(run: RunFolder, manifest: Manifest) -> str:
-    return manifest.workdir if os.path.isdir(manifest.workdir) else str(run.store.parent)
+    """A run that was copied or moved works in the project where it now is."""
+    if guards.was_frozen_here(run, manifest.workdir):
+        return manifest.workdir
+    return str(run.store.parent)
 
 
 def interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:

@@ -10,6 +10,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from ..api import live_progress
+from ..api.interrupts import held_back
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import replies
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ..views.reply_types import Update
 
 _PUSH_EVERY_S = 0.5
+_SHUTDOWN_FOLLOWS_S = 1.0
 _SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
 
 
@@ -41,6 +43,17 @@ class Live:
         self._push_due = 0.0
 
     def update(self, snapshot: Snapshot) -> None:
+        with held_back():
+            self._push()
+
+    def is_closing(self) -> bool:
+        """Jupyter interrupts a kernel just before it asks it to shut down or to restart."""
+        shell, give_up = get_ipython(), time.monotonic() + _SHUTDOWN_FOLLOWS_S
+        while not (is_closing := getattr(shell, "exit_now", False)) and time.monotonic() < give_up:
+            time.sleep(0.02)
+        return is_closing
+
+    def _push(self) -> None:
         from ..views import bands, curves
 
         started = time.monotonic()

@@ -22,9 +22,18 @@ from . import completion, live
 _PARAMETER = re.compile(r"[^-'\"][^=]*=")
 
 
+class _Cell:
+    """The text of the cell that is running."""
+
+    text = ""
+
+    def note(self, info: Any) -> None:
+        self.text = info.raw_cell or ""
+
+
 class _Notebook(Console):
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self.namespace = namespace
+    def __init__(self, namespace: Mapping[str, Any], cell: _Cell, line: str) -> None:
+        self.namespace, self._cell, self._line = namespace, cell, line
 
     def show_report(self, report: object) -> None:
         display(report)  # type: ignore[no-untyped-call]
@@ -35,7 +44,11 @@ class _Notebook(Console):
         open_tensorboard(run, event_files_note(run, folder))
 
     def offer_code(self, code: str) -> None:
-        get_ipython().set_next_input(code)  # type: ignore[union-attr]
+        """The code takes the command's place, or else each Run All would add another cell."""
+        command = re.compile(rf"^%expman[ \t]+{re.escape(self._line.strip())}[ \t]*$", re.MULTILINE)
+        self._cell.text, found = command.subn(lambda m: f"# {m[0]}\n{code}", self._cell.text, 1)
+        text = self._cell.text if found else code
+        get_ipython().set_next_input(text, replace=bool(found))  # type: ignore[union-attr]
 
     def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:
         if not live.has_front_end():
@@ -55,7 +68,11 @@ def arguments_of(line: str) -> list[str]:
 
 
 def install(shell: Any) -> None:
+    running = _Cell()
+    shell.events.register("pre_run_cell", running.note)
+
     def magic(line: str, cell: str = "", *, local_ns: dict[str, Any]) -> Any:
+        console = _Notebook(ChainMap(local_ns, shell.user_ns), running, line)
         (line, tail), (cell, cells_tail) = (
             words.split_off_command(line),
             words.split_off_command(cell),
@@ -66,7 +83,7 @@ def install(shell: Any) -> None:
             *tail,
             *cells_tail,
         ]
-        return execute(arguments, _Notebook(ChainMap(local_ns, shell.user_ns)), "%expman")
+        return execute(arguments, console, "%expman")
 
     commands = "\n".join(
         f"  {name:<12} {c.get_short_help_str(80)}" for name, c in expman.commands.items()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import shlex
 import time
 from contextlib import suppress
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,18 @@ import traitlets.log
 from IPython.display import display
 
 from .. import __version__
+from ..files import random_name
 from ..log import logger
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from ..views import built_script, protocol, summary
 from ..views.reply_types import Update
-from ..views.static_table import Still
+from ..views.static_table import Still, without_formulas
 
 _CODE_UNASKED_AFTER_S = 3.0
+# The lab extension shows this in place of the widget, and so outlasts the widget's kernel and page.
+VIEW_MIME_TYPE = "application/vnd.jupyter-expman.view+json"
 
 
 class RunWidget(anywidget.AnyWidget):
@@ -33,6 +38,7 @@ class RunWidget(anywidget.AnyWidget):
 
     runs = traitlets.List(traitlets.Unicode()).tag(sync=True)
     uid = traitlets.Unicode().tag(sync=True)  # of the first that can be read
+    key = traitlets.Unicode().tag(sync=True)  # by which its cell's output finds it
     version = traitlets.Unicode(__version__).tag(sync=True)
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
@@ -45,6 +51,7 @@ class RunWidget(anywidget.AnyWidget):
         super().__init__(
             runs=[run.id for run in runs],
             uid=next((run.spec.uid for run in runs if not summary.unreadable(run)), ""),
+            key=random_name(),
             live=live,
             **state,
             kernel_id=_kernel_id(),
@@ -57,7 +64,16 @@ class RunWidget(anywidget.AnyWidget):
 
     def bundle(self) -> dict[str, Any]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        return {**still_bundle(*self._folders), "application/vnd.jupyter.widget-view+json": view}
+        plain = _how_to_see(self.runs[0]) if self.live else still_bundle(*self._folders)
+        origin = {
+            "key": self.key,
+            "ids": self.runs,
+            "uid": self.uid,
+            "kernelId": self.kernel_id,
+            "browse": self.browse,
+        }
+        in_cell = {} if self.docked or self.board else {VIEW_MIME_TYPE: origin}
+        return {**plain, **in_cell, "application/vnd.jupyter.widget-view+json": view}
 
     def push(self, update: Update) -> None:
         self.send({"update": update})
@@ -118,6 +134,12 @@ def _kernel_id() -> str:
 
         return Path(get_connection_file()).stem.removeprefix("kernel-")
     return ""
+
+
+def _how_to_see(id: str) -> dict[str, Any]:
+    """This is what is saved if the cell never gets its table. So it says nothing that can become untrue."""
+    text = f"{id} was started here. To see how it stands: %expman show {shlex.quote(id)}"
+    return {"text/html": without_formulas(f"<p>{escape(text)}</p>"), "text/plain": text}
 
 
 def _still(run: RunFolder) -> Still:

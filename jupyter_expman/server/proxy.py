@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 from typing import Any
+from urllib.parse import urlsplit
 
 from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import JupyterHandler
@@ -12,7 +13,7 @@ from tornado.httpclient import HTTPClientError
 from tornado.netutil import Resolver
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
-from .tensorboards import Boards
+from .tensorboards import Board, Boards
 
 # Jupyter's cookie and token are not among these.
 _PASSED_ON = (
@@ -40,6 +41,16 @@ class _ToSocket(Resolver):
         return [(socket.AF_UNIX, self._path)]
 
 
+def _why_not_running(board: Board | None) -> str:
+    if board and board.status == "creating":
+        return f"TensorBoard for {board.experiment} is starting. Reload this page in a moment."
+    which = f"TensorBoard for {board.experiment}" if board else "This TensorBoard"
+    return (
+        f"{which} is not running. To start it, press TensorBoard beside the experiment in "
+        f"JupyterLab's Experiments sidebar. Then reload this page.\n{board.problem if board else ''}"
+    )
+
+
 class Proxy(JupyterHandler):
     auth_resource = "expman"
 
@@ -48,20 +59,31 @@ class Proxy(JupyterHandler):
 
     def check_xsrf_cookie(self) -> None:
         """TensorBoard's page reads by POST too, and knows of no token. It is let in by its origin."""
-        try:
+        if not self._comes_from_a_board():
             super().check_xsrf_cookie()
-        except web.HTTPError as error:
-            if error.status_code != 403 or not self.check_referer():
-                raise
+
+    def _comes_from_a_board(self) -> bool:
+        """This must not ask who the user is: JupyterHub calls it while it finds that out.
+
+        All users of a Hub can share one host, so the page's path counts too.
+        """
+        headers = self.request.headers
+        page = urlsplit(headers.get("Referer", ""))
+        is_same_host = (
+            page.netloc == self.request.host or headers.get("Sec-Fetch-Site") == "same-origin"
+        )
+        return is_same_host and page.path.startswith(f"{self._boards.prefix}/")
 
     @web.authenticated
     @authorized(action="read")  # type: ignore[untyped-decorator]
     async def get(self, key: str) -> None:
         board = self._boards.by_key.get(key)
         if board is None or board.status != "running":
-            raise web.HTTPError(
-                404, "This TensorBoard is not running. Start it from the Experiments sidebar."
-            )
+            # Jupyter's own page for a 404 leaves the message out.
+            self.set_status(404)
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+            await self.finish(_why_not_running(board))
+            return
         request = self.request
         client = SimpleAsyncHTTPClient(
             force_instance=True, resolver=_ToSocket(board.socket_path), max_buffer_size=1 << 30

@@ -102,7 +102,7 @@ class Board:
 
 class Boards:
     def __init__(self, prefix: str, limit: int) -> None:
-        self._prefix, self._limit = prefix, limit
+        self.prefix, self._limit = prefix, limit
         self._lock = threading.Lock()
         self.by_key: dict[str, Board] = {}
 
@@ -112,7 +112,7 @@ class Boards:
 
         folder = event_files.folder_of(project, experiment)
         key = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
-        url = f"{self._prefix}/{key}"
+        url = f"{self.prefix}/{key}"
         with self._lock:
             live = {key: board for key, board in self.by_key.items() if board.status != "stopped"}
             if action == "start" and key not in live:

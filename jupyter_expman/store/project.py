@@ -70,7 +70,8 @@ class Project:
         for number in reversed(self._numbers(experiment)):
             # A listing shows such a run.
             with suppress(files.DamagedError, files.NewerFormatError, OSError):
-                return self._open(experiment, number).spec.output_path
+                if not (run := self._open(experiment, number)).origin:
+                    return run.spec.output_path
         return None
 
     def _known(self, experiment: str) -> str:

@@ -19,7 +19,7 @@ from .. import files
 from ..files import remove_tree
 from ..log import logged
 from ..model import events as ev
-from ..model.errors import NotFoundError
+from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec
 from ..model.state import RunState
@@ -27,6 +27,7 @@ from . import records
 from .frozen_code import Code
 from .job_folder import JobFolder
 from .layout import Layout, attempt_name
+from .origin import Origin
 from .transport import Transport
 
 TOMBSTONE = "deleted"
@@ -108,6 +109,19 @@ class RunFolder(Layout):
         # With the uid in its name, it can be no other run's, whatever a project's files say.
         name = f"{self.number}-{re.sub(r'[^0-9a-f]', '', self.spec.uid)}"
         return JobFolder(self.store.parent / self.spec.output_path / name)
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        return Origin.of(self.path)
+
+    @property
+    def is_attached(self) -> bool:
+        return bool(self.origin and self.origin.ssh)
+
+    def belongs_elsewhere(self) -> ExpmanError:
+        return ExpmanError(
+            f"{self.id} is attached from {self.origin}. From here you can refresh, download, stop and cancel it. Do this there."
+        )
 
     def shown(self, path: Path) -> str:
         """Shorten a path that lies in the project."""

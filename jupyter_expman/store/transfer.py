@@ -30,14 +30,21 @@ class Item(NamedTuple):
 
 
 def items(
-    job: JobFolder, run: RunFolder, state: RunState, numbers: Iterable[int]
+    job: JobFolder,
+    run: RunFolder,
+    state: RunState,
+    numbers: Iterable[int],
+    *,
+    is_there: bool = False,
 ) -> dict[int, list[Item]]:
-    """List what the job folder holds of each of these trials, asking it once."""
+    """List what the job folder holds of each of these trials, asking it once.
+
+    With `is_there`, the folder is one that a cleanup leaves.
+    """
+    is_gone = state.cleaned and not is_there
     held: dict[int, list[Entry]] = {number: [] for number in numbers}
-    homes = (
-        {} if state.cleaned else {n: job.home(home) for n, home in job.homes().items() if n in held}
-    )
-    if not state.cleaned:
+    homes = {} if is_gone else {n: job.home(home) for n, home in job.homes().items() if n in held}
+    if not is_gone:
         for root, own in [(job, list(held)), *((home, [n]) for n, home in homes.items())]:
             for entry in job.call(_held, root.path, own):
                 held[int(entry.path.parts[len(root.path.parts) + 1])].append(entry)

@@ -79,14 +79,12 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
     if offset and before["source"] == source:
         return
     curves = read_history(run, number, attempt).series
-    for name, value in end.returned.items() if end else ():
-        if end and name not in curves and isinstance(value, int | float):
-            curves[name] = Series(
-                np.zeros(1, np.int64),
-                np.array([end.time]),
-                np.array([float(value)]),
-                np.zeros(1, np.int64),
-            )
+    if end:
+        peaks = [objective for objective in run.spec.objectives if objective.statistic != "last"]
+        scores = {peak.label: peak.score(end.metrics, end.returned) for peak in peaks}
+        for name, value in {**scores, **end.returned}.items():
+            if isinstance(value, int | float):
+                curves[name] = _ending_in(curves.get(name), float(value), end.time)
     # A new attempt replaces points, and so can one that has just restored its checkpoint.
     goes_on = (
         offset
@@ -106,6 +104,20 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
     reached = {name: [len(series.time), float(series.time[-1])] for name, series in curves.items()}
     files.write_json(
         place / WRITTEN, {"source": source, "bytes": offset + len(data), "curves": reached}
+    )
+
+
+def _ending_in(curve: Series | None, value: float, time: float) -> Series:
+    """HParams shows a curve's last point, which has to be the value in the table."""
+    if curve is None:
+        return Series(*map(np.array, ([0], [time], [value], [0])))
+    if np.array_equal(curve.value[-1], value, equal_nan=True):
+        return curve
+    return Series(
+        np.append(curve.step, curve.step[-1]),
+        np.append(curve.time, max(time, curve.time[-1])),
+        np.append(curve.value, value),
+        np.append(curve.place, curve.place[-1]),
     )
 
 

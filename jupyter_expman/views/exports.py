@@ -15,6 +15,8 @@ from ..store import rows, table
 from ..store.run_folder import RunFolder
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .curves import Curves  # which loads NumPy
 
 LOADABLE = ("model", "history", "output")
@@ -33,6 +35,9 @@ class _Param(Enum):
 def results(run: RunFolder) -> Records:
     known, notes = rows.rows(run, run.snapshot()), run.notes()
     columns = [(column.name, _cells(column)) for column in table.columns(run.spec, known)]
+    for objective in run.spec.objectives:  # a peak ranks the trials, and no other column has it
+        if objective.statistic != "last" and objective.label not in dict(columns):
+            columns.append((objective.label, [r.score(objective) for r in known]))
     if notes:
         name = "trial:note" if "note" in dict(columns) else "note"
         columns.append((name, [notes.get(r.number) for r in known]))
@@ -57,6 +62,14 @@ def points(curves: Curves) -> Records:
             series.step.tolist(), series.time.tolist(), series.value.tolist(), strict=True
         ):
             yield [number, name, *point]
+
+
+def history(frame: pd.DataFrame) -> Records:
+    """Return a trial's history: a row for each step, and a column for each metric."""
+    yield ["step", *frame.columns]
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    for step, row in zip(frame.index.tolist(), cells, strict=True):
+        yield [step, *row]
 
 
 def write_csv(records: Iterable[Sequence[Any]], file: IO[str]) -> None:

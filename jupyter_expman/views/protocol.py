@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from .. import files
 from ..manager import (
+    attach,
     cleanup,
     cluster_check,
     control,
@@ -143,7 +144,8 @@ def _refresh(project: Project, request: rq.Refresh) -> rt.Done:
     if request.run is not None:
         refresh.refresh(rq.AboutRun(run=request.run).folder(project), shared=True)
     else:
-        refresh.raise_failures(refresh.refresh_all(_readable(project), shared=True))
+        problems = attach.look_for_new(project)
+        refresh.raise_failures(refresh.refresh_all(_readable(project), shared=True), problems)
     return {}
 
 

@@ -37,6 +37,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
         "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
         "Each worker": ", ".join(filter(None, share)),
         "Each job": launch.per_job > 1 and plural(state.per_job, "worker"),
+        "From": run.origin,
         "Seed": str(run.spec.seed),
         "Git": git
         and f"{str(git['commit'])[:12]} on {git['branch']}{', with uncommitted changes' * git['dirty']}",

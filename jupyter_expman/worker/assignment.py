@@ -33,7 +33,7 @@ class Assignment:
         launch = folder.read_launch(chapter)
         code = Code(folder.version_dir(launch.version))
         manifest = code.manifest()
-        if launch.profile.keys() & {"ssh", "workdir"}:
+        if launch.profile.keys() & {"ssh", "workdir"} or launch.workdir != manifest.workdir:
             manifest = relocation.moved(manifest, launch.workdir)
         if launch.profile.keys() & {"ssh", "python"}:
             manifest = relocation.without_libraries(manifest)

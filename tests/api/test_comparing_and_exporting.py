@@ -81,6 +81,8 @@ def test_an_export_is_a_cell_or_a_file_in_which_nothing_is_a_formula(kernel):
     assert reply["content"]["payload"][0]["text"].endswith(
         'net = expman.get("train/1").trials[0].model()'
     )
+    (payload,) = reply["content"]["payload"]  # in the command's place, so Run All adds no copy
+    assert (payload["replace"], payload["text"][:16]) == (True, "# %expman export")
     assert "Report on train/1" in kernel.run("%expman report train").displays[0]["text/html"]
 
 

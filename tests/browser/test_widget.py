@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import jupyter_expman as expman
 
+from ..support import inside
 from ..support.jupyter import Server
 from ..support.waiting import open_gate, until
 from .lab import View
@@ -134,3 +135,55 @@ def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, serve
     dock.refresh()
     expect(dock.trials("complete")).to_have_count(2)
     assert through_server
+
+
+def test_a_docked_view_and_a_cells_view_ask_the_server_while_a_cell_runs_or_the_kernel_is_gone(
+    lab, server
+):
+    lab.visit(server)
+    cells = [
+        "%expman run train lr=1,2 wait=true --cluster local",
+        "%expman show train",
+        "%expman show train --sidebar",
+        "open('busy', 'w').close()\nwhile True: time.sleep(0.05)",
+    ]
+    lab.open_notebook("a.ipynb", [TRAIN, *cells])
+    lab.start_all()
+    until(lambda: Path("busy").exists() and expman.get("train").refresh().trials[1].metrics)
+    dock = View(lab.page.locator("#jp-right-stack #jupyter-expman-dock"))
+    with lab.page.expect_request("**/expman/v1/refresh*"):
+        dock.refresh()
+    expect(dock.trials("running")).to_have_count(1)
+
+    lab.page.evaluate("notebook.sessionContext.shutdown()")
+    open_gate()
+    expman.get("train").wait()
+    in_cell = View(lab.output(2))
+    in_cell.refresh()
+    expect(in_cell.trials("complete")).to_have_count(2)
+
+
+def test_a_waiting_cell_stays_true_through_a_restart_and_a_reload(lab, server):
+    lab.visit(server)
+    lab.open_notebook("a.ipynb", [TRAIN + "%expman run train lr=1,2 wait=true"])
+    lab.start_all()
+    view = View(lab.output(0))
+    expect(view.lines).to_have_count(2)
+    lab.page.evaluate("notebook.sessionContext.restartKernel()")
+    view.refresh()
+    expect(view.trials("running")).to_have_count(1)
+    assert expman.get("train/1").refresh().status == "running"
+
+    lab.start_all()
+    until(lambda: len(expman.runs()) == 2 and expman.get("train/2").trials[1].metrics)
+    expect(view.root).to_contain_text("train/2")
+    expect(view.lines).to_have_count(2)
+    lab.save()
+    lab.visit(server)
+    open_gate()
+    until(lambda: inside.stored(expman.get("train/2")).snapshot().state.cleaned)
+    lab.command("docmanager:open", path=str(lab.folder / "a.ipynb"))
+    expect(view.trials("complete")).to_have_count(2)
+    expect(view.root).not_to_contain_text("model not found")
+    saved = json.dumps(json.loads(Path("a.ipynb").read_text())["cells"][0]["outputs"])
+    assert ("%expman show train/2" in saved, "queued" in saved) == (True, False)

@@ -47,6 +47,30 @@ def test_a_waiting_run_shows_a_widget_and_leaves_a_still_table(kernel):
         assert result["text/plain"].endswith("is complete (1 complete)>")
 
 
+def test_more_interrupts_still_leave_the_table_of_what_finished_and_a_whole_matplotlib(kernel):
+    kernel.run(TRAIN)
+    # Two more: while the run is being canceled, and in the middle of the picture's first import.
+    kernel.run(
+        "import signal, sys\n"
+        "def interrupt(event, arguments):\n"
+        "    is_import = event == 'import' and arguments[0] == 'matplotlib.ticker'\n"
+        "    if is_import or (event == 'os.mkdir' and str(arguments[0]).endswith('requests') and ready):\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "class Ready:\n"
+        "    __bool__ = lambda _: __import__('os').path.exists('ready')\n"
+        "ready = Ready(); sys.addaudithook(interrupt)"
+    )
+    request = kernel.send("%expman run train lr=1,forever,2")
+    until(lambda: expman.runs() and expman.get("train").trials[1].metrics)
+    Path("ready").touch()
+    kernel.manager.interrupt_kernel()
+    reply = kernel.receive(request)
+    assert reply.error.startswith("Interrupted, so train/1 was canceled")
+    assert "train/1 is canceled (1 complete, 2 canceled)" in reply.displays[-1]["text/plain"]
+    assert "<img" in reply.displays[-1]["text/html"]
+    kernel.run("expman.get('train').plot(backend='matplotlib')")
+
+
 def test_interrupting_the_cell_cancels_the_run_and_keeps_finished_trials(kernel, project):
     kernel.run(TRAIN)
     request = kernel.send("%expman run train lr=1,forever,2")

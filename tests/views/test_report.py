@@ -57,7 +57,7 @@ def test_a_report_tells_of_failures_and_provenance_and_holds_no_secret_or_folder
     run = expman.run(train, {"path": paths}, env={"GIVEN": "given-as-an-option"}, minimize="loss")
     monkeypatch.delenv("HF_TOKEN")  # as in a server, which lacks the kernel's variables
     bundle = run.report()._repr_mimebundle_()
-    assert sorted(bundle) == [MIME_TYPE, "text/html", "text/plain"]
+    assert sorted(bundle) == [MIME_TYPE, "text/html", "text/latex", "text/plain"]
     for form in (
         bundle["text/html"],
         json.dumps(json.loads(bundle[MIME_TYPE]["data"]), ensure_ascii=False),

@@ -49,15 +49,19 @@ class Ssh(Transport):
         self._thread = threading.local()
 
     def call(self, operation: Callable[..., Result], *arguments: Any) -> Result:
-        call = [calls.name_of(operation), arguments]
+        return cast(Result, self.call_named(calls.name_of(operation), *arguments))
+
+    def call_named(self, name: str, *arguments: Any) -> Any:
+        call = [name, arguments]
         try:
             outcome = self._thread.answers.get(call)
         except (AttributeError, KeyError):
-            patience_s = _CHECKSUM_PATIENCE_S if operation is files.checksum else PATIENCE_S
+            is_checksum = name == calls.name_of(files.checksum)
+            patience_s = _CHECKSUM_PATIENCE_S if is_checksum else PATIENCE_S
             outcome = self._ask([*call, False], patience_s)
         if isinstance(outcome, Exception):
             raise outcome
-        return cast(Result, outcome)
+        return outcome
 
     @contextmanager
     def ahead(self, rehearsal: Callable[..., object], *arguments: Any) -> Iterator[None]:

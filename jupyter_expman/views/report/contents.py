@@ -22,13 +22,13 @@ from .. import (
     trial_details,
 )
 from .. import reply_types as rt
-from .pictures import lightened
+from .pictures import lightened, size_of
 from .privacy import Scrubber
 
 FORMAT = 1
 DEFAULT_TOP = 10
 MAX_TOP = 50
-_MAX_BYTES = 370_000  # which leaves room for the pictures
+_MAX_BYTES = 330_000  # which leaves room for the pictures
 _MAX_CELL = 200
 _MAX_REMARK = 500
 _MAX_REMARKS = 40
@@ -40,6 +40,7 @@ _MAX_DOTS = 400
 _MAX_MEMBERS = 100
 _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
+_MAX_DIFFERING_LINES = 300
 
 T = TypeVar("T")
 
@@ -50,6 +51,8 @@ class Options:
     metrics: Sequence[str] = ()
     top: int | None = None
     source: bool = True
+    unmask: Sequence[str] = ()
+    keep_figures: bool = False
 
 
 def contents(runs: list[RunFolder], options: Options) -> rt.Report:
@@ -58,8 +61,8 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
         isinstance(options.top, int) and 1 <= options.top <= MAX_TOP
     ):
         raise ExpmanError(f"top={options.top!r} must be a number of trials from 1 to {MAX_TOP}.")
-    scrubber = Scrubber(runs)
-    tables = [scrubber.json(replies.run_table(run)) for run in runs]
+    scrubber = Scrubber(runs, options.unmask)
+    tables = [scrubber.table(replies.run_table(run)) for run in runs]
     known = list(
         dict.fromkeys(c["key"] for t in tables for c in t["columns"] if c["kind"] == "metric")
     )
@@ -68,28 +71,49 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
             raise ExpmanError(
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
-    difference = scrubber.json(provenance.difference(runs))
-    sources: list[rt.SourceDifference] = [
-        {**d, "lines": d["lines"][:100]} for d in difference["sources"] if d["name"] == "function"
-    ]
+    difference = _difference(runs, options, scrubber)
     for shares in (len(runs) * 2**tighter for tighter in range(5)):
         parts = [
             _Part(run, table, options, shares, scrubber).as_json()
             for run, table in zip(runs, tables, strict=True)
         ]
-        # All but the curves is there twice: as data, and in the HTML.
-        if (
-            sum(len(json.dumps([part, {**part, "curves": [], "bands": []}])) for part in parts)
-            < _MAX_BYTES
-        ):
+        if sum(_size(part, options) for part in parts) + 3 * len(str(difference)) < _MAX_BYTES:
             break
+    parts[-1]["left_out"] += scrubber.account()
     return {
         "title": options.title or f"Report on {', '.join(run.id for run in runs)}",
         "runs": parts,
-        "difference": {
-            "params": [[cell[:_MAX_CELL] for cell in row] for row in difference["params"]],
-            "sources": sources if options.source else [],
-        },
+        "difference": difference,
+    }
+
+
+def _size(part: rt.ReportPart, options: Options) -> int:
+    """All but the curves is there three times: as data, in the HTML and in the LaTeX."""
+    counted = {**part, "figures": []} if options.keep_figures else part
+    return len(json.dumps(counted)) + 2 * len(json.dumps({**counted, "curves": [], "bands": []}))
+
+
+def _difference(runs: list[RunFolder], options: Options, scrubber: Scrubber) -> rt.Difference:
+    found = provenance.difference(runs)
+    room = max(4, _MAX_DIFFERING_LINES // max(1, len(found["sources"])))
+
+    def param(name: str, *values: str) -> list[str]:
+        cells = [scrubber.named(name, value)[:_MAX_CELL] for value in values]
+        if len(set(cells)) < len(kinds := list(dict.fromkeys(values))):  # they must still differ
+            cells = [
+                f"{c} (value {kinds.index(v) + 1})" for c, v in zip(cells, values, strict=True)
+            ]
+        return [name, *cells]
+
+    def lines(every: list[str]) -> list[str]:
+        if not options.source:
+            return ["It differs. The source is left out."]
+        more = [f"…and {len(every) - room:,} more lines."] * (len(every) > room)
+        return [scrubber.json(line)[:_MAX_CELL] for line in every[:room]] + more
+
+    return {
+        "params": [param(*row) for row in found["params"]],
+        "sources": [{**source, "lines": lines(source["lines"])} for source in found["sources"]],
     }
 
 
@@ -117,7 +141,7 @@ class _Part:
         used = provenance.usage(
             self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
         )
-        facts = [*provenance.provenance(run), ("Used", used)]
+        facts = [*provenance.provenance(run), ("Used", used), ("Held", provenance.held(run))]
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"
@@ -127,7 +151,12 @@ class _Part:
             "notes",
         )
         params = (
-            self._scrubber.json(trial_details.params(run, best, self._snapshot.state.trials[best]))
+            [
+                (name, self._scrubber.named(name, value))
+                for name, value in trial_details.params(
+                    run, best, self._snapshot.state.trials[best]
+                )
+            ]
             if best is not None
             else None
         )
@@ -293,15 +322,19 @@ class _Part:
         for name, path in (
             trial_details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
         ):
-            figure = lightened(trial_details.figure(f"{name}, of trial {drew[0]}", path), path)
-            if (size := len(figure.get("png") or figure["plotly"])) > room:
-                self._left_out.append(f"The figure {name!r} is too large.")
+            figure = trial_details.figure(f"{name}, of trial {drew[0]}", path)
+            if self._options.keep_figures:
+                found.append(figure)
+            elif (size := size_of(figure := lightened(figure, path, room))) > room:
+                self._left_out.append(
+                    f"There is no room for the figure {name!r}. To keep it, make the report with --keep-figures (keep_figures=True)."
+                )
             else:
                 found.append(figure)
                 room -= size
         if len(drew) > 1:
             self._left_out.append(
-                f"Only trial {drew[0]}'s figures are here, of {len(drew):,} trials'."
+                f"Figures are shown for trial {drew[0]} only. {len(drew):,} trials have figures."
             )
         return found
 

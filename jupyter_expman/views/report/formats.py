@@ -11,11 +11,22 @@ from html import escape
 from .. import built_script
 from .. import reply_types as rt
 from ..static_table import aligned
-from . import static
+from . import latex, outline, static
 from .contents import FORMAT
 from .tables import cells, grouped
 
 MIME_TYPE = "application/vnd.jupyter-expman.report+json"
+# On a screen the interactive view takes the place of the plain page. On paper it is the other way round.
+_ON_PAPER = """
+@media screen { #expman-view ~ #expman-page { display: none } }
+@media print {
+  #expman-view { display: none }
+  #expman-page { font-size: 9pt; overflow-wrap: anywhere }
+  #expman-page pre { white-space: pre-wrap }
+  #expman-page td:first-child { white-space: nowrap }
+  #expman-page tr { break-inside: avoid }
+  #expman-page h3 { break-after: avoid }
+}"""
 
 
 def _packed(report: rt.Report) -> rt.PackedReport:
@@ -26,16 +37,19 @@ def _packed(report: rt.Report) -> rt.PackedReport:
 
 def text(report: rt.Report) -> str:
     parts = (
-        "\n".join([*static.headlines(part), aligned(cells(grouped(part["table"]))[:11])])
+        "\n".join([*outline.headlines(part), aligned(cells(grouped(part["table"]))[:11])])
         for part in report["runs"]
     )
-    return "\n\n".join([report["title"], *parts])
+    differing = [f"{d['name']} differs in {d['run']}." for d in report["difference"]["sources"]]
+    return "\n\n".join(["\n".join([report["title"], *differing]), *parts])
 
 
 def bundle(report: rt.Report) -> rt.Bundle:
+    blocks = outline.blocks(report)
     return {
         MIME_TYPE: _packed(report),
-        "text/html": static.html(report),
+        "text/html": static.html(blocks),
+        "text/latex": latex.latex(blocks),
         "text/plain": text(report),
     }
 
@@ -51,8 +65,9 @@ def page(report: rt.Report) -> str:
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(report["title"])}</title>
+<style>{_ON_PAPER}</style>
 <body style="max-width:1100px;margin:2em auto;padding:0 1em;font-family:system-ui,sans-serif">
-<main id="expman-page">{static.html(report)}</main>
+<main id="expman-page">{static.html(outline.blocks(report), on_paper=True)}</main>
 <script type="application/json" id="expman-report">{packed}</script>
 <script type="module">{script}</script>
 </body>

@@ -18,7 +18,7 @@ from ..curves import LOG_FROM_RATIO, color_of
 from ..reply_types import plain
 from . import tables
 
-_FIGURE_PIXELS = 560
+_FIGURE_PIXELS = (560, 400, 280)
 
 
 def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
@@ -92,7 +92,12 @@ def _finite(values: Any) -> Any:
     return np.where(np.isfinite(array), array, np.nan)
 
 
-def lightened(figure: rt.Figure, path: Path) -> rt.Figure:
+def size_of(figure: rt.Figure) -> int:
+    return len(figure.get("png") or figure["plotly"])
+
+
+def lightened(figure: rt.Figure, path: Path, room: int) -> rt.Figure:
+    """Shrink it, and further if it takes more than `room` bytes."""
     from PIL import Image
 
     # It then stays as it is, and the view says that it is damaged.
@@ -102,8 +107,11 @@ def lightened(figure: rt.Figure, path: Path) -> rt.Figure:
             parsed["layout"].pop("template", None)
             return {**figure, "plotly": json.dumps(parsed, separators=(",", ":"))}
         with Image.open(path) as image:
-            image.thumbnail((_FIGURE_PIXELS, _FIGURE_PIXELS))
-            return {**figure, "png": _small_png(image)}
+            for pixels in _FIGURE_PIXELS:
+                image.thumbnail((pixels, pixels))
+                if len(png := _small_png(image)) <= room:
+                    break
+            return {**figure, "png": png}
     return figure
 
 

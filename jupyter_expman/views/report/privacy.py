@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...model import secrets
+from ...model.spec import shown
 from ...model.status import Status
 from ...store.run_folder import RunFolder
+from .. import reply_types as rt
 
 T = TypeVar("T")
 
+MASK = "…"
+# A string that is assigned to a name, or that follows it in a call.
+_NAMED_STRING = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]{1,80})["'\]]*(?:\s*:\s*str)?\s*(?P<sign>[=:,])\s*"""
+    r"""(?=[rb]?(?P<quote>["'])(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote))"""
+)
+_SHORTEST_ARGUMENT = 12  # after a comma, a shorter string is more likely the next name in a list
 _TELLTALES = re.compile(
     "|".join(
         [
-            # A string that is assigned to a name like a secret's, or given for one.
-            rf"""((?:{secrets.SECRET.pattern})\w*["'\]]*(?:\s*:\s*str)?\s*[=:,]\s*["'])[^\s"']{{12,}}(?=["'])""",
             r"(\bBearer\s+)[\w.~+/=-]{8,}",
             r"(://[^\s/:@]+:)[^\s/@]+(?=@)",
             r"(\b(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA))[\w-]{16,}",
@@ -33,32 +41,77 @@ def _any_of(texts: Iterable[str], before: str = "", after: str = "") -> re.Patte
 
 
 class Scrubber:
-    def __init__(self, runs: list[RunFolder]) -> None:
-        hidden, values = secrets.in_environment(), set()
+    def __init__(self, runs: list[RunFolder], unmask: Collection[str] = ()) -> None:
+        self._unmask = unmask
+        self._masked: set[str] = set()
+        self._params: set[str] = set()
         self._short = {str(Path.home()): "~", str(Path.home().resolve()): "~"}
+        variables = list(os.environ.items())
+        names: dict[str, str] = {}  # of the secrets, by value
+        values: set[str] = set()
         for run in runs:
             self._short[str(run.store.parent)] = "."
-            named = [(name, value) for name, given in run.spec.grid.items() for value in given]
+            for name in run.spec.names:
+                for value in map(shown, run.spec.values(name)):
+                    if self._is_secret(name, value):
+                        self._params.add(name)
+                        names[str(value)] = name
             if launch := run.snapshot().state.launch:
-                variables = {**run.manifest(launch.version).variables, **launch.env}
-                named += variables.items()
-                values |= {value for value in variables.values() if len(value) >= secrets.SHORTEST}
+                own = {**run.manifest(launch.version).variables, **launch.env}
+                variables += own.items()
+                values |= {
+                    value
+                    for name, value in own.items()
+                    if len(value) >= secrets.SHORTEST and name not in unmask
+                }
                 if "ssh" in launch.profile or not Path(launch.workdir).is_relative_to(
                     run.store.parent
                 ):
                     self._short[launch.workdir] = "."
-            hidden |= {
-                value
-                for name, value in named
-                if isinstance(value, str)
-                and len(value) >= 2 * secrets.SHORTEST
-                and secrets.SECRET.search(name)
-            }
-        self._hidden = _any_of(hidden)
+        self._names = names | {
+            value: name
+            for name, value in variables
+            if name != "PWD" and self._is_secret(name, value)
+        }
+        # A short secret is taken out of messages alone. Elsewhere it may be a name or a result.
+        long = {value for value in self._names if len(value) >= secrets.SHORTEST}
+        self._hidden = _any_of(long)
         self._folders = _any_of(
             (folder for folder in self._short if len(folder) > 1), r"(?<![\w.])", r"(?![\w-])"
         )
-        self._values = _any_of(values, r"(?<![\w-])", r"(?![\w-])")
+        self._values = _any_of(values | self._names.keys() - long, r"(?<![\w-])", r"(?![\w-])")
+
+    def _is_secret(self, name: str, value: object) -> bool:
+        return name not in self._unmask and secrets.is_secret(name, value)
+
+    def account(self) -> list[str]:
+        """Say what has been masked so far, if anything."""
+        if not (names := sorted(self._masked)):
+            return []
+        return [
+            f"Masked as {MASK}: {', '.join(names)}. To show one, make the report with --unmask {names[0]} (unmask={names[0]!r})."
+        ]
+
+    def named(self, name: str, value: T) -> T | str:
+        """Mask a parameter's value, however short."""
+        if value is None or value == "" or name not in self._params:
+            return self.json(value)
+        self._masked.add(name)
+        return MASK
+
+    def table(self, table: rt.RunTable) -> rt.RunTable:
+        def cell(column: Any, value: Any) -> Any:
+            name = column["key"]
+            if column["kind"] == "param":
+                return self.named(name, value) if name in self._params else value
+            if isinstance(value, str) and self._is_secret(name, value):
+                self._masked.add(name)
+                return MASK
+            return value
+
+        for row in (*table["trials"], *(table["seeds"]["groups"] if table["seeds"] else ())):
+            row["values"] = list(map(cell, table["columns"], row["values"]))
+        return self.json(table)
 
     def json(self, value: T) -> T:
         """Clean every string in a piece of JSON."""
@@ -69,7 +122,8 @@ class Scrubber:
         if isinstance(value, Status):
             return value
         if isinstance(value, str):
-            text = _TELLTALES.sub(_start_of, self._hidden.sub("…", value))
+            text = self._without_named_strings(self._hidden.sub(self._mask, value))
+            text = _TELLTALES.sub(_start_of, text)
             return self._folders.sub(lambda match: self._short[match[0]], text)
         if isinstance(value, dict):
             return {
@@ -77,10 +131,25 @@ class Scrubber:
             }
         return type(value)(map(self._cleaned, value)) if isinstance(value, list | tuple) else value
 
+    def _mask(self, match: re.Match[str]) -> str:
+        self._masked.update(filter(None, [self._names.get(match[0])]))
+        return MASK
+
+    def _without_named_strings(self, text: str) -> str:
+        kept, end = [], 0
+        for match in _NAMED_STRING.finditer(text) if "'" in text or '"' in text else ():
+            name, value = match["name"].lstrip("-"), match["value"]
+            is_given = match["sign"] != "," or len(value) >= _SHORTEST_ARGUMENT
+            if match.start() >= end and is_given and self._is_secret(name, value):
+                self._masked.add(name)
+                kept.append(text[end : match.start("value")] + MASK)
+                end = match.end("value")
+        return "".join(kept) + text[end:]
+
     def message(self, text: str) -> str:
         """What a trial says may quote any variable. In a name or a result, the same word is no leak."""
-        return self._values.sub("…", self.json(text))
+        return self._values.sub(self._mask, self.json(text))
 
 
 def _start_of(match: re.Match[str]) -> str:
-    return next(group for group in match.groups() if group) + "…"
+    return next(group for group in match.groups() if group) + MASK

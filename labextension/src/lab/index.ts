@@ -15,6 +15,7 @@ import { mountRuns } from '../view/mount';
 import { VERSION } from '../view/protocol';
 import type { Preferences, Services } from '../view/services';
 import { lend, type Origin } from '../widget/host';
+import { CellViews } from './cellViews';
 import { Dock } from './Dock';
 import { ProjectPanel } from './ProjectPanel';
 import { addReportRenderer } from './renderer';
@@ -34,6 +35,7 @@ async function activate(
   palette: ICommandPalette | null,
   registry: ISettingRegistry | null,
   labShell: ILabShell | null,
+  rendermime: IRenderMimeRegistry | null,
 ): Promise<void> {
   const { serverSettings, contents } = app.serviceManager;
   const folderOf = (notebook: NotebookPanel) =>
@@ -114,18 +116,26 @@ async function activate(
   };
   const throughServer = (origin: Origin) =>
     onlyFor(restSource(serverSettings, folderAt(origin)), origin);
+  const cells = new CellViews(notebooks, {
+    notebookOf,
+    server: (notebook, origin) =>
+      onlyFor(restSource(serverSettings, notebook ? folderOf(notebook) : ''), origin),
+    services: (notebook) => servicesFor(notebook ? folderOf(notebook) : ''),
+  });
+  if (rendermime) cells.addRenderer(rendermime);
   const dock = new Dock();
   lend({
     version: VERSION,
     mountRuns: (element, source, origin) =>
       mountRuns(element, source, origin, servicesFor(folderAt(origin))),
     throughServer,
+    connect: (source, origin) => cells.connect(source, origin),
     openTensorBoard: (origin) =>
       void showTensorBoard(throughServer(origin), origin.ids[0]?.split('/')[0] ?? ''),
-    dock(source, origin) {
+    dock(_, origin) {
       dock.showRuns(
         origin,
-        [source, throughServer(origin)],
+        [cells.source(origin, () => notebookOf(origin)), throughServer(origin)],
         servicesFor(folderAt(origin)),
         notebookOf(origin)?.sessionContext,
       );
@@ -146,6 +156,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     ICommandPalette,
     ISettingRegistry,
     ILabShell,
+    IRenderMimeRegistry,
   ],
   activate,
 };

@@ -52,9 +52,8 @@ export function onlyFor(source: Source, { ids, uid }: Origin): Source {
         .flatMap(({ runs }) => runs)
         .some((run) => 'uid' in run && run.uid === uid);
       if (confirmed) return source.request(name, args);
-      throw new Error(
-        `${ids[0]} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`,
-      );
+      const advice = `${ids[0]} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`;
+      throw Object.assign(new Error(advice), { name: 'OtherProject' });
     },
   };
 }

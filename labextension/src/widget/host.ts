@@ -3,6 +3,8 @@ import type { Source } from '../view/protocol';
 
 /** Which runs a widget shows, and which kernel made it. */
 export interface Origin {
+  /** Its own, which its cell's output has too. */
+  key: string;
   ids: string[];
   /** Of the first. */
   uid: string;
@@ -13,8 +15,10 @@ export interface Origin {
 export interface Host {
   version: string;
   mountRuns(element: HTMLElement, source: Source, origin: Origin): () => void;
-  /** Show the run in the right sidebar. Only JupyterLab has this, and the next two. */
+  /** Show the run in the right sidebar. Only JupyterLab has this, and the next three. */
   dock?: (source: Source, origin: Origin) => void;
+  /** Offer the kernel's answers to the cell's output. Returns the function that takes that back. */
+  connect?: (source: Source, origin: Origin) => () => void;
   openTensorBoard?: (origin: Origin) => void;
   /** Reach the run through the Jupyter server, for when its kernel is busy or gone. */
   throughServer?: (origin: Origin) => Source;

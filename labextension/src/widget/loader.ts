@@ -22,6 +22,7 @@ function findHost(model: Model): Promise<Host> {
 
 function originOf(model: Model): Origin {
   return {
+    key: model.get('key'),
     ids: model.get('runs'),
     uid: model.get('uid'),
     kernelId: model.get('kernel_id'),
@@ -46,6 +47,8 @@ export default () => {
       found = findHost(model);
       if (opens) void found.then(({ openTensorBoard }) => openTensorBoard?.(originOf(model)));
       if (model.get('docked')) void found.then(({ dock }) => dock?.(comm, originOf(model)));
+      const connected = found.then(({ connect }) => connect?.(comm, originOf(model)));
+      return () => void connected.then((disconnect) => disconnect?.());
     },
     render({ model, el }: { model: Model; el: HTMLElement }) {
       const origin = originOf(model);

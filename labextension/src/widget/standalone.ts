@@ -7,14 +7,14 @@ import type { Host } from './host';
 
 document.head.append(Object.assign(document.createElement('style'), { textContent: css }));
 
-// In a report's own page, it takes the place of the plain HTML.
+// In a report's own page, it comes before the plain HTML, which is then only for printing.
 const plain = document.getElementById('expman-page');
 const packed = document.getElementById('expman-report')?.textContent;
 if (plain && packed) {
-  const view = document.createElement('main');
+  const view = Object.assign(document.createElement('main'), { id: 'expman-view' });
   const data: unknown = JSON.parse(packed);
-  plain.replaceWith(view);
-  mountReport(view, data, () => view.replaceWith(plain));
+  plain.before(view);
+  mountReport(view, data, () => view.remove());
 }
 
 export default {

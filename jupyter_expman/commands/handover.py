@@ -1,0 +1,88 @@
+"""The commands that bring runs from elsewhere, `attach` and `import`, and `export` to an archive."""
+
+from __future__ import annotations
+
+import io
+import shlex
+from pathlib import Path
+
+import click
+
+from .. import files
+from ..api.live_progress import bytes_bar
+from ..manager import attach as attaching
+from ..manager import guards, handover
+from ..manager import refresh as refreshing
+from ..model.terminal import say
+from ..model.units import format_size, plural
+from ..store.project import Project
+from ..store.run_folder import RunFolder
+from ..views import exports, provenance, summary
+
+
+def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bool) -> None:
+    def for_people() -> dict[str, bytes]:
+        exports.write_csv(exports.results(run), table := io.StringIO())
+        launch = guards.launch_of(run, run.snapshot().state)
+        python = run.manifest(launch.version).python_version
+        heading = f"# Its code was frozen by Python {python}. To rebuild: pip install -r requirements.txt\n"
+        return {
+            "table.csv": table.getvalue().encode("utf-8-sig", "replace"),
+            "requirements.txt": (heading + provenance.requirements(run, launch)).encode(),
+        }
+
+    kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]
+    with bytes_bar(f"Exporting {run.id}") as progress:
+        remarks = handover.export(run, path, kinds, for_people, progress)
+    say(
+        f"Wrote {path} ({format_size(files.size_of(path))}). It holds the run's code and logs, unmasked.",
+        *remarks,
+        f"To open it in another project: expman import {shlex.quote(path.name)}",
+        sep="\n",
+    )
+
+
+@click.command("import")
+@click.argument("file", metavar="FILE.zip")
+def import_run(file: str) -> None:
+    """Add an exported run to this project, under a free id. Nothing of it is run.
+
+    \b
+    Example:
+      expman import digits-3.zip
+    """
+    path = Path(file).expanduser()
+    with bytes_bar(f"Importing {path.name}") as progress:
+        run, remarks = handover.import_run(Project.find(), path, progress)
+    say(
+        f"Imported {path.name}: {summary.headline(run, run.snapshot().state)}.",
+        *remarks,
+        f"Its packages are listed in {run.shown(run.path / 'requirements.txt')}.",
+        "Loading an output or restarting a trial runs the sender's code. Do that only if you trust them.",
+        sep="\n",
+    )
+
+
+@click.command()
+@click.argument("cluster", metavar="PROFILE")
+@click.option("--off", is_flag=True, help="Stop looking for new runs there. Those here stay.")
+def attach(cluster: str, off: bool) -> None:
+    """Show here the runs that were started on a cluster, at its SSH profile's workdir.
+
+    \b
+    Example:
+      expman attach hpc
+    """
+    project = Project.find()
+    if off:
+        attaching.detach(project, cluster)
+        return say(f"A refresh no longer looks for new runs on {cluster}.")
+    new, known, problems = attaching.attach(project, cluster)
+    refreshing.raise_failures(refreshing.refresh_all(new))
+    say(
+        f"Attached {plural(len(new), 'run')} from {cluster}{f'; {known:,} more already here' * bool(known)}.",
+        *(f"  {summary.headline(run, run.snapshot().state)}, from {run.origin}" for run in new),
+        *problems,
+        "Refresh brings the runs that start there later.",
+        sep="\n",
+    )

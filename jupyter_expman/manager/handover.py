@@ -1,0 +1,230 @@
+"""Exports a whole run as an archive, and imports one as a run of this project."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import files
+from ..clusters import profiles, schedulers
+from ..clusters.schedulers.base import NAME_PREFIX
+from ..files import Entry
+from ..model import events as ev
+from ..model import secrets
+from ..model.errors import ExpmanError, explaining, no_such_file
+from ..model.names import parse_id
+from ..model.units import plural
+from ..store import archive, far_runs, origin, records
+from ..store.layout import Layout
+from ..store.project import JOBS_DIR, Project
+from ..store.run_folder import TOMBSTONE, RunFolder, Snapshot
+from . import download, guards
+from .options import Resources
+from .refresh import refresh
+
+KINDS = ("output", "file", "checkpoint")
+# These tell of one project's copy of a run, and not of the run.
+_OF_THIS_COPY = ("refreshed.json", "table", far_runs.RECORD, origin.FILE, TOMBSTONE)
+_OF_A_SITE = {*Resources.model_fields} - {"env"}
+
+
+def export(
+    run: RunFolder,
+    path: Path,
+    kinds: Collection[str],
+    extras: Callable[[], Mapping[str, bytes]],
+    progress: archive.Progress | None = None,
+) -> list[str]:
+    """Fetch these kinds of download, and write the archive. Return what to tell the user.
+
+    `extras` gives further files for it, once the run is up to date.
+    """
+    snapshot = refresh(run, verify=True)
+    guards.check_ended(run, snapshot, "exported")
+    remarks = [*filter(None, [snapshot.refreshed.error]), *_fetch(run, snapshot, kinds, progress)]
+    with explaining(f"export {run.id}"):
+        sources: dict[str, Entry | bytes] = {**_entries(run, kinds)}
+        unfit = [
+            name
+            for name, entry in sources.items()
+            if isinstance(entry, Entry) and not _can_travel(name, entry)
+        ]
+        sources = {name: source for name, source in sources.items() if name not in unfit}
+        if snapshot.verdict:
+            name = _name(run, run.segment(snapshot.chapter + 1, 0))
+            sources[name] = records.encode(snapshot.verdict)
+        rewritten, hidden = _without_secrets(run)
+        archive.write(path, run.id, {**sources, **rewritten, **extras()}, progress)
+    if unfit:
+        remarks.append(
+            f"Left out, as a link out of its trial's folder or for its name: {', '.join(map(ascii, unfit[:5]))}"
+            + f", and {len(unfit) - 5:,} more" * (len(unfit) > 5)
+            + "."
+        )
+    if hidden:
+        remarks.append(f"Left out of its `env`, as possibly secret: {', '.join(sorted(hidden))}.")
+    return remarks
+
+
+def _fetch(
+    run: RunFolder, snapshot: Snapshot, kinds: Collection[str], progress: archive.Progress | None
+) -> list[str]:
+    try:
+        for kind in [None] if set(kinds) == set(KINDS) else [*kinds]:
+            download.download(run, progress=progress, kind=kind)
+    except ExpmanError as error:
+        if snapshot.state.cleaned and not run.is_attached:  # there is no more to be had
+            return [f"The archive lacks what the project lacks:\n{error}"]
+        raise ExpmanError(
+            f"{error}\nNothing was exported. To do without, add --no-outputs or --no-files."
+        ) from None
+    return []
+
+
+def _name(folder: Layout, path: Path) -> str:
+    return path.relative_to(folder.path).as_posix()
+
+
+def kind_of(name: str) -> str | None:
+    """Return the kind of download that a file of a run's folder is, or None if a refresh brings it."""
+    top, *rest = name.split("/")
+    if top != "trials" or len(rest) < 2:
+        return None
+    if rest[1][:1].isdigit():
+        return "output" if rest[1].endswith(".output") else None
+    return "checkpoint" if rest[1].startswith("checkpoint") else "file"
+
+
+def _entries(run: RunFolder, kinds: Collection[str]) -> dict[str, Entry]:
+    is_whole = set(kinds) == set(KINDS)
+    skipped = (*_OF_THIS_COPY, *["downloaded"] * (not is_whole))
+    places = [run.path / name for name in sorted(files.names_in(run.path)) if name not in skipped]
+    found = {_name(run, entry.path): entry for entry in files.entries(places)}
+    if run.kept is not run:
+        found |= {_name(run.kept, e.path): e for e in files.entries([run.kept.path / "trials"])}
+    return {name: entry for name, entry in found.items() if kind_of(name) in (None, *kinds)}
+
+
+def _can_travel(name: str, entry: Entry) -> bool:
+    is_text = not re.search("[\ud800-\udfff]", name)
+    is_inside = not entry.link or archive.stays_in_its_trial(name, entry.link)
+    return is_text and is_inside and archive.is_plain(name)
+
+
+def _without_secrets(run: RunFolder) -> tuple[dict[str, bytes], set[str]]:
+    """Return the records and job scripts that hold a secret variable, without it; and the names."""
+    found: dict[str, bytes] = {}
+    hidden: dict[str, str] = {}
+
+    def cleaned(settings: dict[str, Any]) -> dict[str, Any]:
+        env = settings.get("env") or {}
+        secret = {k: str(v) for k, v in env.items() if secrets.is_secret(k, v)}
+        hidden.update(secret)
+        return {"env": {k: v for k, v in env.items() if k not in secret}} if secret else {}
+
+    def launch_without(launch: ev.Launched) -> ev.Launched:
+        return replace(
+            launch,
+            **cleaned({"env": launch.env}),
+            options=launch.options | cleaned(launch.options),
+            profile=launch.profile | cleaned(launch.profile),
+        )
+
+    for path, data in _with_launches(run, launch_without).items():
+        found[_name(run, path)] = data
+        for script in run.launch_dir(int(path.parent.parent.name)).glob("*.sh") if hidden else ():
+            lines = files.read(script).splitlines(keepends=True)
+            setting = re.compile(rf"\b({'|'.join(map(re.escape, hidden))})=".encode())
+            found[_name(run, script)] = b"".join(ln for ln in lines if not setting.search(ln))
+    return found, set(hidden)
+
+
+def _with_launches(run: Layout, change: Callable[[ev.Launched], ev.Launched]) -> dict[Path, bytes]:
+    """Return each part of the journal in which `change` alters a launch."""
+    found = {}
+    for path in (run.segment(chapter, 0) for chapter in run.chapters()):
+        events = records.scan(files.read(path), path).events
+        changed = [change(e) if isinstance(e, ev.Launched) else e for e in events]
+        if changed != events:
+            found[path] = records.encode(changed)
+    return found
+
+
+def import_run(
+    project: Project, path: Path, progress: archive.Progress | None = None
+) -> tuple[RunFolder, list[str]]:
+    """Verify an archive, and add its run under a free id. Nothing of it is run or unpickled."""
+    if not os.path.isfile(path):
+        raise ExpmanError(no_such_file(str(path), path.absolute(), "*.zip"))
+    with explaining(f"import {path}"), archive.opened(path) as found, project.staging() as place:
+        try:
+            experiment = parse_id(found.id).experiment
+        except ExpmanError:
+            raise found.damaged(f"{found.id[:80]!r} is not a run's id") from None
+        files.make_folder(folder := place.path / "0")
+        found.unpack(folder, progress)
+        try:
+            remarks = _adopt(project, folder)
+        except files.NewerFormatError as error:
+            said = str(error).replace(f"{folder}{os.sep}", "Its ")
+            raise files.NewerFormatError(f"{path} was not imported. {said}") from None
+        except (ExpmanError, TypeError, ValueError, LookupError, AttributeError) as error:
+            said = str(error).replace(f"{folder}{os.sep}", "").partition(". ")[0]
+            raise found.damaged(f"its run cannot be read ({said})") from None
+        origin.Origin(found.id, archive=path.name).write(folder)
+        return project.add_run(Layout(folder), experiment), remarks
+
+
+def keep_in_store(folder: Path, **changes: Any) -> None:
+    """Have a run from elsewhere keep its outputs in its own folder, whatever its sender chose."""
+    spec_file = Layout(folder).spec_file
+    fields = files.read_json(spec_file) or {}
+    files.write_json(spec_file, {**fields, "output_path": "", "fingerprint": "", **changes}, True)
+
+
+def _adopt(project: Project, folder: Path) -> list[str]:
+    """Cut a run's ties to the sender's jobs, job folders and logins, by a new uid."""
+    for name in _OF_THIS_COPY:
+        files.remove_tree(folder / name)
+    Layout(folder).read_spec()
+    keep_in_store(folder, uid=(uid := files.random_name()))
+    clusters, remarks = profiles.names(project.root), list[str]()
+
+    def own(launch: ev.Launched) -> ev.Launched:
+        options = launch.options
+        remarks.clear()  # only the last launch counts
+        if options.get("cluster", schedulers.DEFAULT.name) not in clusters:
+            options = {k: v for k, v in options.items() if k not in _OF_A_SITE}
+            options["cluster"] = schedulers.DEFAULT.name
+            remarks.append(
+                f"It ran on {launch.cluster!r}, which is no cluster here. A restart or a resume will run on this machine; "
+                "for another cluster, resume it with --cluster."
+            )
+        return replace(
+            launch,
+            name=f"{NAME_PREFIX}{uid}-0000",
+            folder=f"{JOBS_DIR}/{uid}-{launch.chapter:d}",
+            options=options,
+            profile={k: v for k, v in launch.profile.items() if k != "ssh"},
+        )
+
+    for path, data in _with_launches(Layout(folder), own).items():
+        files.write(path, data, durable=True)
+    run = RunFolder(folder)
+    state = (snapshot := run.snapshot()).state
+    if state.launch is None or state.live:
+        raise ExpmanError("it lacks the record of its start or of its end")
+    guards.folder_of(run, state.launch)
+    run.manifest(state.launch.version)
+    if not state.cleaned:
+        run.write_chapter(snapshot.chapter + 1, [ev.CleanedUp()])
+    lacking = sum(
+        not run.attempt_file(end.trial, end.attempt, "output").exists()
+        for trial in state.trials
+        if (end := trial.result) and end.output == "file"
+    )
+    return [f"The archive leaves out {plural(lacking, 'output')}."] * bool(lacking) + remarks
