@@ -92,7 +92,7 @@ def _uids(project: Project) -> set[str]:
     found = set()
     for run in project.runs():
         try:
-            found.add(run.spec.uid)
+            found.add(run.submitted.uid)
         except ExpmanError:
             continue  # a listing shows it
     return found
@@ -109,7 +109,7 @@ def _runs_there(settings: dict[str, Any]) -> tuple[str, list[tuple[str, str]], l
     for run in project.runs():
         try:
             if not run.is_attached and run.snapshot():
-                listed.append((run.id, run.spec.uid))
+                listed.append((run.id, run.submitted.uid))
         except ExpmanError as error:
             problems.append(f"{run.id} on {settings['ssh']} cannot be read. {error}")
     return str(project.root), listed, problems

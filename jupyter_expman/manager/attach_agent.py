@@ -29,7 +29,7 @@ def _with_libraries() -> Iterator[None]:
 
 def _run(path: Path, uid: str) -> RunFolder:
     run = RunFolder(path)
-    if not run.exists or run.spec.uid != uid:
+    if not run.exists or run.submitted.uid != uid:
         raise ExpmanError(f"It is no longer at {path} on the cluster. What was copied stays here.")
     return run
 

@@ -35,7 +35,7 @@ def _far(run: RunFolder) -> Layout:
 
 def _ask_owner(run: RunFolder, function: str, *arguments: Any) -> Any:
     far = _far(run)
-    return far.transport.call_named(f"{_OWNER}:{function}", far.path, run.spec.uid, *arguments)
+    return far.transport.call_named(f"{_OWNER}:{function}", far.path, run.submitted.uid, *arguments)
 
 
 def refresh(run: RunFolder, *, ask_scheduler: bool, verify: bool) -> Snapshot:

@@ -183,6 +183,7 @@ def keep_in_store(folder: Path, **changes: Any) -> None:
     """Have a run from elsewhere keep its outputs in its own folder, whatever its sender chose."""
     spec_file = Layout(folder).spec_file
     fields = files.read_json(spec_file) or {}
+    fields.pop("evaluates", None)  # or it would write scores into a run of this project
     files.write_json(spec_file, {**fields, "output_path": "", "fingerprint": "", **changes}, True)
 
 

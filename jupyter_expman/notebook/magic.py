@@ -18,6 +18,7 @@ from ..commands.main import execute, expman
 from ..parameters import words
 from ..store.run_folder import RunFolder
 from . import completion, live
+from .tracked_cells import TrackedCell
 
 _PARAMETER = re.compile(r"[^-'\"][^=]*=")
 
@@ -72,6 +73,8 @@ def install(shell: Any) -> None:
     shell.events.register("pre_run_cell", running.note)
 
     def magic(line: str, cell: str = "", *, local_ns: dict[str, Any]) -> Any:
+        if cell and line.split()[:1] == ["track"]:
+            return execute(arguments_of(line), TrackedCell(shell, cell), "%%expman")
         console = _Notebook(ChainMap(local_ns, shell.user_ns), running, line)
         (line, tail), (cell, cells_tail) = (
             words.split_off_command(line),

@@ -61,8 +61,8 @@ def mirror(far: Layout, here: Layout, entries: list[Entry]) -> None:
 
     def is_due(entry: Entry) -> bool:
         name, path = names[entry], here.path / names[entry]
-        # A note that was changed here stays, until it changes there.
-        is_whole = name.startswith("notes/") or (
+        # A note or an objective that was changed here stays, until it changes there.
+        is_whole = name.startswith(("notes/", "changes/")) or (
             path.exists() and files.size_of(path) == entry.size
         )
         return record.get(name) != [entry.size, entry.mtime_ns] or not is_whole

@@ -35,9 +35,7 @@ class _Param(Enum):
 def results(run: RunFolder) -> Records:
     known, notes = rows.rows(run, run.snapshot()), run.notes()
     columns = [(column.name, _cells(column)) for column in table.columns(run.spec, known)]
-    for objective in run.spec.objectives:  # a peak ranks the trials, and no other column has it
-        if objective.statistic != "last" and objective.label not in dict(columns):
-            columns.append((objective.label, [r.score(objective) for r in known]))
+    columns += [(peak.name, peak.values) for peak in table.peaks(run.spec, known)]
     if notes:
         name = "trial:note" if "note" in dict(columns) else "note"
         columns.append((name, [notes.get(r.number) for r in known]))

@@ -371,6 +371,7 @@ class ReportPart(TypedDict):
     figures: list[Figure]
     details: RunDetails
     left_out: list[str]
+    unbeaten: NotRequired[list[list[str]]]  # with two objectives: a header, then the best trials
 
 
 class Report(TypedDict):

@@ -146,3 +146,22 @@ def test_exports_have_the_peak_the_history_and_the_returned_value():
     events = EventAccumulator("expman_runs/train/tensorboard/1/trial 0").Reload()
     last = {tag: events.Scalars(tag)[-1].value for tag in events.Tags()["scalars"]}
     assert last == {"acc": 0.5, "acc (max)": 1.0, "loss": 3}
+
+
+def test_a_report_has_evaluated_columns_both_objectives_and_usage_and_an_archive_keeps_them():
+    run = expman.run(lambda n: {"size": n % 3, "model": [n]}, {"n": [1, 2, 3, 5]})
+    run.evaluate(lambda t: {"test_acc": t.model()[0] / 10})
+    run.rank(maximize="test_acc", minimize="size")
+    shell(f"export {run.id} --to run.zip")
+    shell("import run.zip")
+    bundle = expman.get(run.id.replace("/1", "/2")).report(top=2)._repr_mimebundle_()
+    (part,) = data_of(bundle)["runs"]
+    assert part["unbeaten"][1:] == [["3", "0.5", "2", "n=5"], ["2", "0.3", "0", "n=3"]]
+    for words in (
+        "beats in both objectives: 3, 2.",
+        "test_acc</th>",
+        "held by its jobs",
+        "run.zip",
+    ):
+        assert words in bundle["text/html"]
+    assert "★ Best" not in bundle["text/html"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from ...model.errors import ExpmanError, suggest
+from ...model.units import format_value
 from ...store import rows
 from ...store.run_folder import RunFolder
 from .. import (
@@ -24,6 +25,7 @@ from .. import (
 from .. import reply_types as rt
 from .pictures import lightened, size_of
 from .privacy import Scrubber
+from .tables import settings
 
 FORMAT = 1
 DEFAULT_TOP = 10
@@ -132,11 +134,18 @@ class _Part:
         self._scrubber, self._best = scrubber, "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
-        self._ranked = ranking.ranked(run.spec.objective, self._known)
+        objectives = run.spec.objectives
+        self._front = ranking.front(objectives, self._known) if len(objectives) > 1 else []
+        on_front = {r.number for r in self._front}
+        self._ranked = sorted(
+            ranking.ranked(run.spec.objective, self._known), key=lambda r: r.number not in on_front
+        )
         self._left_out: list[str] = []
 
     def as_json(self) -> rt.ReportPart:
         table, run = self._narrowed(), self._run
+        if self._front:  # no one trial is best
+            table["best"] = table["best_score"] = None
         drawn, best = self._curves(table), table["best"]
         used = provenance.usage(
             self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
@@ -170,8 +179,24 @@ class _Part:
             "notes": notes,
             "figures": self._scrubber.json(self._figures()),
             "details": {"facts": self._scrubber.json(facts), "texts": self._source()},
+            "unbeaten": self._unbeaten(),
             "left_out": list(dict.fromkeys(self._left_out)),
         }
+
+    def _unbeaten(self) -> list[list[str]]:
+        objectives, table = self._run.spec.objectives, self._table
+        if len(self._front) > (room := max(3, _MAX_REMARKS // self._shares)):
+            self._left_out.append(f"Of {len(self._front):,} unbeaten trials, {room} are listed.")
+        body = [
+            [
+                str(r.number),
+                *(format_value(r.score(objective)) for objective in objectives),
+                self._cut(settings(table, table["trials"][r.number]), _MAX_CELL),
+            ]
+            for r in self._front[:room]
+        ]
+        goals = (f"{o.label} ({'higher' if o.maximize else 'lower'} is better)" for o in objectives)
+        return body and [["trial", *goals, "parameters"], *body]
 
     def _cut(self, value: T, length: int) -> T | str:
         if not isinstance(value, str) or len(value) <= length:
@@ -186,10 +211,11 @@ class _Part:
 
     def _narrowed(self) -> rt.ReportTable:
         table, wanted = self._table, self._options.metrics
+        always = [objective.metric for objective in self._run.spec.objectives]
         columns = [
             n
             for n, c in enumerate(table["columns"])
-            if c["kind"] != "metric" or not wanted or c["key"] in (*wanted, table["objective"])
+            if c["kind"] != "metric" or not wanted or c["key"] in (*wanted, *always)
         ]
         room = self._options.top or max(
             1,
@@ -202,9 +228,7 @@ class _Part:
                 f"The table has the {self._best} {len(kept):,} of {len(self._known):,} trials."
             )
         logged = [
-            n
-            for n, name in enumerate(table["metrics"])
-            if not wanted or name in (*wanted, table["objective"])
+            n for n, name in enumerate(table["metrics"]) if not wanted or name in (*wanted, *always)
         ]
 
         def narrowed(row: rt.TrialRow) -> rt.TrialRow:

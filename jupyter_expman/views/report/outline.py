@@ -83,6 +83,9 @@ def headlines(part: rt.ReportPart) -> list[str]:
     if mean and part["best_mean"] is not None:
         score = f"{table['objective_label']} = {text_of(mean)} over {plural(mean['n'], 'seed')}"
         lines.append(f"★ Best mean: {score}{_at(part['best_mean'])}.")
+    if unbeaten := part.get("unbeaten"):
+        numbers = ", ".join(row[0] for row in unbeaten[1:])
+        lines.append(f"★ Trials that no other beats in both objectives: {numbers}.")
     return [line for line in lines if line]
 
 
@@ -98,6 +101,9 @@ def _rows(table: rt.ReportTable, heading: str, noun: str) -> list[Block]:
 
 def _results(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
     table = part["table"]
+    if unbeaten := part.get("unbeaten"):
+        yield Text(f"Unbeaten in both objectives{suffix}", "heading")
+        yield Table(unbeaten[0], unbeaten[1:], "trials")
     if table["seeds"]:
         yield from _rows(grouped(table), f"Mean ± deviation over seeds{suffix}", "groups")
     yield from _rows(table, f"Results{suffix}", "trials")

@@ -32,7 +32,7 @@ def grouped(table: rt.ReportTable) -> rt.ReportTable:
     }
 
 
-def settings(table: rt.ReportTable, row: rt.TrialRow) -> str:
+def settings(table: rt.RunTable, row: rt.TrialRow) -> str:
     return ", ".join(
         f"{column['name']}={text_of(row['values'][n]) or None}"
         for n, column in enumerate(table["columns"])

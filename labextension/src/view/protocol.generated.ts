@@ -416,6 +416,7 @@ export type ReportPart = {
   figures: Figure[];
   details: RunDetails;
   left_out: string[];
+  unbeaten?: string[][];
 };
 
 export type Report = { title: string; runs: ReportPart[]; difference: Difference };
