@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -122,7 +123,7 @@ def _without_secrets(run: RunFolder) -> tuple[dict[str, bytes], set[str]]:
 
     def cleaned(settings: dict[str, Any]) -> dict[str, Any]:
         env = settings.get("env") or {}
-        secret = {k: str(v) for k, v in env.items() if secrets.is_secret(k, v)}
+        secret = {k: str(v) for k, v in env.items() if secrets.is_secret_variable(k, str(v))}
         hidden.update(secret)
         return {"env": {k: v for k, v in env.items() if k not in secret}} if secret else {}
 
@@ -137,9 +138,10 @@ def _without_secrets(run: RunFolder) -> tuple[dict[str, bytes], set[str]]:
     for path, data in _with_launches(run, launch_without).items():
         found[_name(run, path)] = data
         for script in run.launch_dir(int(path.parent.parent.name)).glob("*.sh") if hidden else ():
-            lines = files.read(script).splitlines(keepends=True)
-            setting = re.compile(rf"\b({'|'.join(map(re.escape, hidden))})=".encode())
-            found[_name(run, script)] = b"".join(ln for ln in lines if not setting.search(ln))
+            text = files.read(script).decode(errors="replace")
+            for name, value in hidden.items():
+                text = text.replace(f"{name}={shlex.quote(value)}", f"{name}=")
+            found[_name(run, script)] = text.encode()
     return found, set(hidden)
 
 
@@ -196,7 +198,7 @@ def _adopt(project: Project, folder: Path) -> list[str]:
     clusters, remarks = profiles.names(project.root), list[str]()
 
     def own(launch: ev.Launched) -> ev.Launched:
-        options = launch.options
+        options = {k: v for k, v in launch.options.items() if k != "notify"}
         remarks.clear()  # only the last launch counts
         if options.get("cluster", schedulers.DEFAULT.name) not in clusters:
             options = {k: v for k, v in options.items() if k not in _OF_A_SITE}

@@ -35,6 +35,10 @@ _TOKEN_OF_A_TEXT = re.compile(
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 
 
+def is_secret_variable(name: str, value: str) -> bool:
+    return bool(SECRET.search(name)) and (len(value) >= SHORTEST or is_secret(name, value))
+
+
 def is_secret(name: str, value: object) -> bool:
     """Judge a parameter, more narrowly than a variable: `label_key` and `pad_token` are settings."""
     if value is None or value == "" or isinstance(value, bool | float):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..views.reply_types import Update
 
 _PUSH_EVERY_S = 0.5
-_SHUTDOWN_FOLLOWS_S = 1.0
+_SHUTDOWN_FOLLOWS_S = 2.0
 _SHARE_OF_TIME = 0.2  # that drawing may take, however large the run
 
 

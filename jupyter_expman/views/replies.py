@@ -101,6 +101,8 @@ def run_table(run: RunFolder) -> rt.RunTable:
     best = ranking.best(objective, known)
     downloaded, notes = run.downloaded(), run.notes()
 
+    is_gone = state.cleaned and not run.is_attached  # whose own project may have the files
+
     def trial_row(r: rows.Row) -> rt.TrialRow:
         trial = state.trials[r.number]
         row: rt.TrialRow = {
@@ -109,7 +111,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
             "progress": _fraction(r.progress),
             "elapsed_s": r.elapsed_s,
             "warned": bool(r.warnings),
-            "download": _download(r.number, trial, downloaded, state.cleaned),
+            "download": _download(r.number, trial, downloaded, is_gone),
             "note": notes.get(r.number, ""),
             "values": [wire(column.values[r.number]) for column in columns],
             "extremes": [[*map(wire, r.logged.get(name, ())[1:])] for name in logged],

@@ -54,30 +54,35 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
     sidebar = lab.open_sidebar()
     sidebar.refresh()
     expect(sidebar.trials("complete")).to_have_count(2)
-    page = lab.saved(lambda: sidebar.root.get_by_label("Report").select_option("Report, as HTML"))
-    assert b"Report on train/1" in page
     trial = sidebar.open_trial(1)
     trial.button("Download").click()
     assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [4]
 
-    lab.open_notebook("b.ipynb", ["%load_ext jupyter_expman\n%expman tensorboard train"])
+    lab.open_notebook(
+        "b.ipynb", ["%load_ext jupyter_expman\n%expman report train\n%expman tensorboard train"]
+    )
     lab.run_all()
     expect(lab.dialog).to_contain_text("Statusrunning")
+    expect(lab.page.locator(".expman-report")).to_contain_text("Report on train/1")
     with lab.page.context.expect_page() as opened:
         View(lab.dialog).button("Go to").click()
     board = opened.value
     board.on("request", lab._note_request)
     expect(board.get_by_text("1/1 lr=4").first).to_be_visible()
     expect(board.locator("scalar-card line-chart").first).to_be_visible()
+    expect(board.locator("scalar-card").first).to_contain_text("0.4")
     board.screenshot(path=SCREENSHOTS / "hub-tensorboard.png")
     address = board.url.partition("?")[0].partition("#")[0]
     assert board.evaluate(STATUS_OF, f"{address}data/runs") == 200
     # Another page of the same host has her cookie, but is not TensorBoard's.
     assert lab.page.evaluate(STATUS_OF, f"{address}data/runs") in (0, 403)
 
+    mine = f"{hub.url}/user/ada/expman/v1"
+    hers = lab.page.context.new_page()
+    assert "Report on train/1" in hers.goto(f"{mine}/report?runs=train/1&html=true").json()["page"]
+
     other = lab.page.context.browser.new_page()
     hub.log_in(other, "bob")
-    mine = f"{hub.url}/user/ada/expman/v1"
     for url in (
         f"{address}data/runs",
         f"{mine}/runs",

@@ -123,6 +123,11 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     lab.page.screenshot(path=SCREENSHOTS / "report-page.png", full_page=True)
     page.root.get_by_label("Draw trial 0").uncheck()
     expect(page.chart("loss").lines).to_have_count(10)
+    on_paper = lab.page.locator("#expman-page")
+    expect(on_paper).to_be_hidden()
+    lab.page.emulate_media(media="print")
+    expect(on_paper.get_by_role("cell", name="complete", exact=True)).to_have_count(6)
+    expect(lab.page.locator("#expman-view")).to_be_hidden()
 
 
 def test_without_the_extension_untrusted_and_through_nbconvert_it_is_a_table_and_a_picture(

@@ -1,6 +1,7 @@
 """Runs that were started on the cluster itself, seen from a laptop through a real sshd."""
 
 import sys
+import zipfile
 
 import pytest
 
@@ -41,9 +42,10 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(slur
     start_there(laptop, "lr=5 --output-path out")  # which waits, downloads and cleans up
     shell("attach hpc")
     assert "train/2 is complete (1 complete), from train/1 on hpc" in capsys.readouterr().out
+    assert sidebar("run", run="train/2")["trials"][0]["download"] == "available"
     assert (mine.trials[0].output(), expman.get("train/2").best.model()) == (7, [5])
 
-    start_there(laptop, "lr=1,2,3 wait=true --cluster slurm")
+    start_there(laptop, "lr=1,2,3 wait=true --cluster slurm --env API_KEY=hush")
     sidebar("refresh")
     live = expman.get("train/3")
     until_status(live, "running", "queued", "queued")
@@ -62,6 +64,9 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(slur
         with pytest.raises(expman.ExpmanError, match="attached from train/2 on hpc.*Do this there"):
             act()
     shell("export train/3 --to run.zip")
+    with zipfile.ZipFile("run.zip") as zipped:
+        assert b"export API_KEY=\n" in zipped.read("launches/1/worker.sh")
+        assert b"API_KEY" not in zipped.read("journal/1/0/events")
     live.delete()
     shell("refresh")
     assert [run.id for run in expman.runs()] == ["train/1", "train/2"]

@@ -108,6 +108,7 @@ GIVENS = {
             "trial.checkpoint": DEBUG,
         },
     ),
+    "handing-over.md": Givens(TRAIN + DIGITS),
     "libraries.md": Givens(SCORES + NET + LIBRARIES, then={"def train": DEBUG}),
     "matlab.md": Givens(SCORES),
     "parallel.md": Givens(

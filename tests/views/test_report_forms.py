@@ -20,6 +20,7 @@ from jupyter_expman.model.secrets import is_secret
 from jupyter_expman.views.report.formats import MIME_TYPE
 from jupyter_expman.views.report.privacy import Scrubber
 
+from ..support import inside
 from ..support.commands import shell
 
 
@@ -68,6 +69,8 @@ def test_secrets_of_any_length_are_masked_and_listed_and_can_be_unmasked():
     assert not re.search("Sup3r|qz~|wy~|(qz|wy).textascii", json.dumps(bundle))
     for words in ("coarse_label_name_v2", "Masked as …: db_password, password.", "… (value 2)"):
         assert words in bundle["text/html"]
+    said = Scrubber([inside.stored(first)]).json("Best at db_password=qz~, and qz~")
+    assert said == "Best at db_password=…, and qz~"
     html = first.report(unmask="password")._repr_mimebundle_()["text/html"]
     assert ("refused … and Sup3rS3cret!pw" in html, "as …: db_password." in html) == (True, True)
 
@@ -86,6 +89,15 @@ def test_two_runs_that_differ_in_a_helper_show_that_difference():
         True,
         False,
     )
+
+
+def test_two_runs_that_differ_in_a_class_of_another_cell_show_that_difference(kernel):
+    kernel.run("def train(x): return Net().forward(x)")
+    for factor in (2, 3):
+        kernel.run(f"class Net:\n    def forward(self, x): return {factor} * x")
+        kernel.run("%expman run train x=1 --cluster local")
+    html = expman.compare("train/1", "train/2").report()._repr_mimebundle_()["text/html"]
+    assert "return 2 * x\n+    def forward(self, x): return 3 * x" in html
 
 
 def in_new_process(*arguments):

@@ -46,7 +46,7 @@ class Scrubber:
         self._masked: set[str] = set()
         self._params: set[str] = set()
         self._short = {str(Path.home()): "~", str(Path.home().resolve()): "~"}
-        variables = list(os.environ.items())
+        variables = [pair for pair in os.environ.items() if len(pair[1]) >= secrets.SHORTEST]
         names: dict[str, str] = {}  # of the secrets, by value
         values: set[str] = set()
         for run in runs:
@@ -71,15 +71,21 @@ class Scrubber:
         self._names = names | {
             value: name
             for name, value in variables
-            if name != "PWD" and self._is_secret(name, value)
+            if name not in unmask and secrets.is_secret_variable(name, value)
         }
-        # A short secret is taken out of messages alone. Elsewhere it may be a name or a result.
+        # A short secret is taken out of messages, and after its name. Elsewhere it may be a result.
         long = {value for value in self._names if len(value) >= secrets.SHORTEST}
-        self._hidden = _any_of(long)
+        short = self._names.keys() - long
+        after_its_name = (
+            rf"(?<={re.escape(self._names[value])}=){re.escape(value)}(?![\w-])" for value in short
+        )
+        self._hidden = re.compile("|".join([_any_of(long).pattern, *after_its_name]))
         self._folders = _any_of(
             (folder for folder in self._short if len(folder) > 1), r"(?<![\w.])", r"(?![\w-])"
         )
-        self._values = _any_of(values | self._names.keys() - long, r"(?<![\w-])", r"(?![\w-])")
+        self._values = _any_of(
+            values | {value for value in short if len(value) > 2}, r"(?<![\w-])", r"(?![\w-])"
+        )
 
     def _is_secret(self, name: str, value: object) -> bool:
         return name not in self._unmask and secrets.is_secret(name, value)
