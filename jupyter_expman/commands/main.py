@@ -14,7 +14,16 @@ from ..model.errors import ExpmanError, WaitTimeoutError, explaining, suggest
 from ..model.status import FAILED, LIVE, Status
 from ..model.terminal import AS_ASCII, say
 from ..store.run_folder import Snapshot
-from . import after_a_sweep, clusters, download_cleanup, export, run_resume, show, stop_restart
+from . import (
+    after_a_sweep,
+    clusters,
+    download_cleanup,
+    export,
+    handover,
+    run_resume,
+    show,
+    stop_restart,
+)
 from .console import Console
 from .lookup import whole_run
 
@@ -57,6 +66,8 @@ class _Group(click.Group):
         stop_restart.discard,
         download_cleanup.download,
         export.export,
+        handover.import_run,
+        handover.attach,
         export.report,
         export.tensorboard,
         download_cleanup.cleanup,

@@ -6,6 +6,7 @@ import click
 
 from ..api.run import Run
 from ..api.trial_result import TrialResult
+from ..manager import attach
 from ..manager import refresh as refreshing
 from ..model.terminal import say
 from ..model.units import plural
@@ -130,9 +131,10 @@ def refresh(id: str | None) -> None:
     if id is not None:
         refreshing.refresh(run := whole_run(id))
         return say(Still.of(run).text())
+    problems = attach.look_for_new(Project.find())
     visits = refreshing.refresh_all(Project.find().runs())
     _print_runs(run_list.listed(Project.find()))
-    refreshing.raise_failures(visits)
+    refreshing.raise_failures(visits, problems)
 
 
 @click.command()

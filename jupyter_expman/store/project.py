@@ -77,7 +77,8 @@ class Project:
         for number in reversed(self._numbers(experiment)):
             # A listing shows such a run.
             with suppress(files.DamagedError, files.NewerFormatError, OSError):
-                return self.open(experiment, number).submitted.output_path
+                if not (run := self.open(experiment, number)).origin:
+                    return run.submitted.output_path
         return None
 
     def _known(self, experiment: str) -> str:

@@ -58,6 +58,19 @@ function BestMean({ part: { table, best_mean: params } }: { part: ReportPart }) 
   );
 }
 
+function Unbeaten({ part: { table, unbeaten = [] } }: { part: ReportPart }) {
+  const [header = [], ...rows] = unbeaten;
+  const scores = (cells: string[]) => [1, 2].map((n) => `${header[n]}: ${cells[n]}`).join(', ');
+  return rows.length ? (
+    <div class="expman-box expman-winner" aria-label={`The best of ${table.id}`}>
+      <p class="expman-quiet">
+        <span class="expman-star">★</span> Trials of {table.id} that no other beats in both
+      </p>
+      <Facts facts={rows.map((row) => [`Trial ${row[0]}`, `${scores(row)}. ${row[3]}`])} />
+    </div>
+  ) : null;
+}
+
 function Appendix({ part, suffix }: { part: ReportPart; suffix: string }) {
   return (
     <>
@@ -97,6 +110,7 @@ function ReportView({ report }: { report: Report }) {
         {report.runs.map((part) => [
           <BestMean key={`${part.table.id} mean`} part={part} />,
           <Best key={part.table.id} part={part} />,
+          <Unbeaten key={`${part.table.id} unbeaten`} part={part} />,
         ])}
       </div>
       <Workbench {...{ source, ids }} revision={0} onChanged={nothing} onChoose={nothing} />
