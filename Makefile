@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BUNDLE := jupyter_expman/static/view.js
 FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs scripts/notices.mjs
 
-.PHONY: demo test sites bench programs lint fmt watch build clean
+.PHONY: demo test oldest newest sites bench programs lint fmt watch build clean
 
 demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the quick start
 	cd notebooks && expman run digits.py:train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --pool 2 --experiment demo
@@ -20,6 +20,12 @@ test: ## Everything that CI runs
 	$(MAKE) --jobs 3 --output-sync programs build $(VENV)/.torch lint
 	npm test
 	pytest --numprocesses 4 --dist worksteal $(PYTEST_ARGS)
+
+oldest: programs build ## The lowest versions that pyproject.toml allows. Give PYTHON=python3.10
+	scripts/test-versions.sh $@ "$(PYTHON)" $(VENV)/$@ $(PYTEST_ARGS)
+
+newest: programs build ## The newest versions, on the newest Python, which PYTHON names
+	scripts/test-versions.sh $@ "$(PYTHON)" $(VENV)/$@ $(PYTEST_ARGS)
 
 sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
 	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts $(PYTEST_ARGS)

@@ -1,4 +1,4 @@
-"""What a sweep is billed beside a plain job array, on private Slurms with the rules of real sites.
+"""A sweep's bill and time beside a job array and submitit, on Slurms with the rules of real sites.
 
 python -m benchmarks.queues [billed [SITE…] | busy | calls]
 """
@@ -19,8 +19,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import submitit
+
 import jupyter_expman as expman
-from tests.support.sites import SITES, Site
+from tests.support.sites import SITES, Bill, Site
 from tests.support.slurm import private_slurm
 from tests.support.waiting import until
 from tests.support.wrappers import counting_calls
@@ -28,17 +30,17 @@ from tests.support.wrappers import counting_calls
 from . import queue_trials
 
 TRIALS, POOL = 8, 4
-# What each site needs beyond `--gpus 1`: in the profile, and on the array's command line.
-NEEDS: dict[str, tuple[str, list[str]]] = {
+# What each site needs beyond a profile with `gpus = 1`, and the same as options of `sbatch`.
+NEEDS: dict[str, tuple[str, dict[str, str]]] = {
     **{
-        name: ("", ["--gres=gpu:1"])
+        name: ("", {"gres": "gpu:1"})
         for name in (
             *("friendly", "long_wait", "one_slot", "two_slots", "gpu_minimum_denied"),
             *("whole_nodes", "hyperthreads", "memory_by_node", "grace_time"),
         )
     },
-    "no_gres": ("", []),
-    "two_clusters": ("job_extra_directives = ['-M far']", ["--gres=gpu:1", "-M", "far"]),
+    "no_gres": ("", {}),
+    "two_clusters": ("job_extra_directives = ['-M far']", {"gres": "gpu:1", "clusters": "far"}),
 }
 
 
@@ -64,28 +66,46 @@ def _sweep(site: Site, function: Callable[..., Any], trials: int, pool: int) -> 
     return run
 
 
+def _job_array(site: Site, pool: int, options: dict[str, str]) -> None:
+    command = f"{shlex.join([sys.executable, inspect.getfile(queue_trials)])} $SLURM_ARRAY_TASK_ID"
+    given = {**options, "array": f"0-{TRIALS - 1}%{pool}", "nodes": "1", "wrap": command}
+    flags = [f"--{name}={value}" for name, value in given.items()]
+    subprocess.run(["sbatch", *flags], check=True, capture_output=True)
+    until(lambda: not site.slurm.queue(), 900)
+    if {charge.state for charge in site.billed()[-TRIALS:]} != {"COMPLETED"}:
+        raise RuntimeError(f"The array failed: {site.billed()[-TRIALS:]}")
+
+
+def _submitit(site: Site, pool: int, options: dict[str, str]) -> None:
+    executor = submitit.SlurmExecutor("submitit")
+    executor.update_parameters(time=30, array_parallelism=pool, additional_parameters=options)
+    jobs = executor.map_array(queue_trials.with_torch, range(TRIALS))
+    until(lambda: not site.slurm.queue(), 900)
+    for job in jobs:
+        job.result()
+
+
 def billed(name: str, pool: int) -> dict[str, float]:
-    """Both run the same trials, with as many at a time."""
+    """All run the same trials, with as many at a time. A sweep is finished when its last job is."""
     profile, options = NEEDS[name]
+    figures = {}
     with SITES[name]() as site, _working(site.env):
         Path("expman.toml").write_text(f"[clusters.slurm]\n{profile}")
-        _sweep(site, queue_trials.with_torch, TRIALS, pool)
-        ours = site.billed()
-        command = (
-            f"{shlex.join([sys.executable, inspect.getfile(queue_trials)])} $SLURM_ARRAY_TASK_ID"
-        )
-        array = [f"--array=0-{TRIALS - 1}%{pool}", "--nodes=1", f"--wrap={command}"]
-        subprocess.run(["sbatch", *options, *array], check=True, capture_output=True)
-        until(lambda: not site.slurm.queue(), 900)
-        both = site.billed()
-    if [charge.state for charge in both[len(ours) :]] != ["COMPLETED"] * TRIALS:
-        raise RuntimeError(f"The array failed: {both[len(ours) :]}")
-    return {
-        "core s": ours.core_seconds,
-        "array's core s": both.core_seconds - ours.core_seconds,
-        "GPU s": ours.gpu_seconds,
-        "array's GPU s": both.gpu_seconds - ours.gpu_seconds,
-    }
+        tools: dict[str, Callable[[], object]] = {
+            "expman": lambda: _sweep(site, queue_trials.with_torch, TRIALS, pool),
+            "array": lambda: _job_array(site, pool, options),
+            "submitit": lambda: _submitit(site, pool, options),
+        }
+        for tool, sweep in tools.items():
+            earlier, began = len(site.billed()), time.time()
+            sweep()
+            bill = Bill(site.billed()[earlier:])
+            figures |= {
+                f"{tool}: GPU s": bill.gpu_seconds,
+                f"{tool}: core s": bill.core_seconds,
+                f"{tool}: s to finish": round(max(charge.end for charge in bill) - began),
+            }
+    return figures
 
 
 def busy(name: str, trials: int) -> dict[str, float]:

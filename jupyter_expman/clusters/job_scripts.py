@@ -40,13 +40,12 @@ _NOTE_FAILURE = (
 
 def write(order: dict[str, Any]) -> dict[str, Any]:
     """Return the scripts, the fields of the launch that they decide, and warnings."""
-    path = os.pathsep.join(filter(None, [str(runtime.IMPORT_ROOT), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as empty:  # the user's files could shadow a library
         done = subprocess.run(
             [sys.executable, "-m", __name__],
             input=json.dumps(order),
             cwd=empty,
-            env={**os.environ, "PYTHONPATH": path},
+            env=runtime.environment(),
             capture_output=True,
             text=True,
             check=False,

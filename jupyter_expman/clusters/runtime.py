@@ -22,6 +22,12 @@ IMPORT_ROOT = Path(__file__).parent.parent.parent
 CHILDREN = "children"  # a folder in the copy, for the path of the Pythons that a trial starts
 
 
+def environment() -> dict[str, str]:
+    """Return the variables under which a child Python imports this very package."""
+    entries = [str(IMPORT_ROOT), os.environ.get("PYTHONPATH")]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
+
+
 def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
     """Return a program's command line, to which what it is told is appended."""
     workers = launch.worker_python or [launch.python]

@@ -31,11 +31,10 @@ def held_job_name(uid: str) -> str:
 
 @contextmanager
 def leaving_nothing(project: Project, uid: str, launch: ev.Launched) -> Iterator[None]:
-    path = os.pathsep.join(filter(None, [str(runtime.IMPORT_ROOT), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
         cwd=Path(__file__).anchor,  # the user's files could shadow a library
-        env={**os.environ, "PYTHONPATH": path},
+        env=runtime.environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -31,9 +31,8 @@ class Verdict:
     note: str = ""
     doubt: str | None = None  # why nothing can be said
     leftovers: list[str] = field(default_factory=list)  # jobs that would wait for nothing
-    is_final: bool = (
-        False  # its events go into the journal, as the scheduler will not tell them again
-    )
+    # Its events go into the journal, as the scheduler will not tell them again.
+    is_final: bool = False
 
 
 def unreported_ends(folder: JobFolder, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
@@ -81,7 +80,7 @@ def judge(
     unchanged_s: float,
 ) -> Verdict:
     """`run` has just been given the ends of the jobs' logs. The `sight` has been the same for `unchanged_s`."""
-    verdict = _judge(run, folder, state, launch, jobs, unchanged_s)
+    verdict = _by_what_shows(run, folder, state, launch, jobs, unchanged_s)
     ends_run = any(isinstance(event, ev.RunEnded) for event in verdict.events)
     if ends_run and not state.is_in_epilogue and unchanged_s < files.LATE_FILE_S:
         if not is_up_to_date(folder, state, launch, jobs):
@@ -92,7 +91,7 @@ def judge(
     return verdict
 
 
-def _judge(
+def _by_what_shows(
     run: Layout,
     folder: JobFolder,
     state: RunState,

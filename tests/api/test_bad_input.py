@@ -32,7 +32,7 @@ def train(trial, lr, hidden=1):
         ({"lr": 1}, {"gpus": 99}, "gpus=99 was asked for"),
         ({"lr": 1}, {"queue": "a\n#SBATCH -x"}, "must be one word"),
         ({"lr": 1}, {"env": {"A;B": "1"}}, "cannot be an environment variable"),
-        ({"lr": 1}, {"maximize": "a", "minimize": "b"}, "not both"),
+        ({"lr": 1}, {"maximize": "a", "minimize": "a"}, "cannot be both maximized and minimized"),
         ({"lr": 1}, {"experiment": "../x"}, "'../x' cannot name an experiment"),
         ({"lr": 1}, {"include": "nowhere.yaml"}, "matches no file"),
         ({"lr": []}, {}, "The sweep is empty: lr has no values"),
