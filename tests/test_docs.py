@@ -17,6 +17,8 @@ from .support.commands import write
 from .support.example_givens import GIVENS, Givens
 from .support.examples import CHECKOUT, examples
 from .support.kernel import started_kernel
+from .support.slurm import which
+from .support.sshd import private_sshd
 
 NOT_RUN = {
     r"make (demo|test|bench)\b": "it builds what these tests run in, or runs for long",
@@ -87,12 +89,33 @@ def failures():
     ]
 
 
+@pytest.fixture
+def sshd(tmp_path, wrap):
+    if not which("sshd"):
+        pytest.skip("sshd not found; scripts/install-test-tools.sh installs it")
+    with private_sshd(tmp_path / "sshd") as started:
+        wrap("ssh", f'exec "$REAL" -F {started.config} "$@"')  # every name leads to it
+        yield started
+
+
+def cluster_of_the_recipes(sshd):
+    """Make what the page's profile describes, with a run in it."""
+    (profile,) = [e.code for e in EXAMPLES if (e.page, e.language) == ("recipes.md", "toml")]
+    write({"expman.toml": profile})
+    (sshd.home / "venv").symlink_to(sys.prefix)
+    (project := sshd.home / "digits").mkdir()
+    (project / "f.py").write_text("def started_there():\n    return 7")
+    assert not in_shell(f"cd {shlex.quote(str(project))} && expman run f.py:started_there")
+
+
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("page", dict.fromkeys(example.page for example in RUNNABLE))
 def test_the_examples_run(page, shared_kernel, wrap, request):
     on_page, givens = [e for e in RUNNABLE if e.page == page], GIVENS.get(page, Givens())
     if any("slurm" in example.code for example in on_page):
         request.getfixturevalue("slurm")
+    if page == "recipes.md":
+        cluster_of_the_recipes(request.getfixturevalue("sshd"))
     write(givens.files)
     wrap("mail", "cat > mailed")
     as_new(shared_kernel)
@@ -109,3 +132,5 @@ def test_the_examples_run(page, shared_kernel, wrap, request):
                 assert not reply.error, f"{example}\n{reply.error}"
                 assert "UsageError" not in reply.printed, example  # IPython only prints these
         assert not failures(), example
+        if "expman attach" in example.code:
+            assert expman.get("started_there").trials[0].output() == 7

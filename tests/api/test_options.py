@@ -110,7 +110,7 @@ def test_the_docs_list_each_option():
 
 def test_a_declaration_is_all_that_a_flag_needs():
     options = [o for o in declared(WithLaterOptions) if o.name.startswith("later")]
-    command = click.Command("run", params=[*map(run_resume._click_option, options)])
+    command = click.Command("run", params=[*map(run_resume.click_option, options)])
 
     def parsed(line):
         return list(map(command.make_context("run", line.split()).params.get, names))

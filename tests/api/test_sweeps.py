@@ -154,7 +154,7 @@ def test_best_follows_the_objective_and_is_never_nan_or_failed(objective, best):
 
 
 def test_best_says_what_is_missing(train, capsys):
-    with pytest.raises(expman.ExpmanError, match="no objective.*--maximize"):
+    with pytest.raises(expman.ExpmanError, match="no objective.*expman rank train/1"):
         _ = expman.run(train, {"lr": 1}).best
     run = expman.run(train, {"lr": 1}, maximize="acuracy")
     assert "Did you mean 'accuracy'?" in capsys.readouterr().out

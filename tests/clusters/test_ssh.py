@@ -339,3 +339,28 @@ def test_the_laptop_needs_no_posix_only_call(laptop):
         [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_models_are_evaluated_on_the_cluster_and_are_sent_back_to_it_after_a_clean_up(laptop):
+    def train(trial, n):
+        trial.save("n.txt", str(n))
+        return {"model": [n] * 100_000}
+
+    def there(t):
+        return {"sum": sum(t.model()) + int(t.files()[0].read_text()), "in": Path.cwd().name}
+
+    def again(t):
+        return {"twice": 2 * there(t)["sum"], "again_in": Path.cwd().name}
+
+    run = expman.run(train, {"n": [1, 2]}, cluster="hpc").wait()
+    run.evaluate(there)
+    assert run.table()[["sum", "in"]].values.tolist() == [[100_001, "it's é"], [200_002, "it's é"]]
+    assert not list(inside.stored(run).path.rglob("*.output"))
+    run.download()
+    run.cleanup()
+    run.evaluate(again, cluster="hpc")
+    until(lambda: "twice" in run.refresh().table() and run.table()["twice"].notna().all())
+    assert run.table()[["twice", "again_in"]].values.tolist() == [
+        [200_002, "it's é"],
+        [400_004, "it's é"],
+    ]

@@ -214,3 +214,26 @@ def test_on_slurm_a_preempted_fit_goes_on_in_the_middle_of_its_epoch(
     assert "training-0/checkpoint-2/lightning.ckpt" in trial.logs()
     torch.manual_seed(1)
     assert trial.output()["weights"] == fit(lightning)[1]
+
+
+def test_a_plain_trainer_on_slurm_does_not_resume_from_another_jobs_checkpoint(slurm):
+    def train():
+        class Net(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(2, 1)
+
+            def training_step(self, batch):
+                return self.layer(batch).sum()
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.01)
+
+        trainer = lightning.Trainer(max_steps=2, accelerator="cpu", logger=False)
+        trainer.fit(Net(), torch.utils.data.DataLoader(torch.ones(4, 2)))
+        return trainer.global_step
+
+    Path("hpc_ckpt_1.ckpt").write_text("Left by another job, and no trial's.")
+    (trial,) = expman.run(train, cluster="slurm").wait().trials
+    assert (trial.status, trial.error) == ("complete", None)
+    assert trial.output() == 2

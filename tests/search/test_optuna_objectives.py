@@ -2,9 +2,12 @@
 
 import json
 import math
+import os
 import random
+import signal
 import statistics
 from dataclasses import replace
+from pathlib import Path
 
 import optuna
 import pytest
@@ -17,6 +20,7 @@ from jupyter_expman.search.sampling import Tried, suggest
 from ..parameters.specs import spec_of
 from ..support import inside
 from ..support.commands import curve
+from ..support.waiting import gate, open_gate, until
 
 
 def test_conditional_parameters_are_columns_and_the_search_goes_on_after_a_resume(cluster):
@@ -148,3 +152,22 @@ def test_a_distribution_inside_a_dict_is_sampled_and_a_nested_result_gives_colum
         expman.ExpmanError, match="config.optim.lr is a distribution inside one of several"
     ):
         expman.run(train, {"config": [config, {}]}, max_trials=3)
+
+
+def test_the_search_goes_on_under_the_next_driver():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        if trial.number == 3:
+            Path("waiting").touch()
+            gate()
+        return x + trial.suggest_int("n", 1, 5)
+
+    run = expman.run(objective, max_trials=12, minimize="result", cluster="local")
+    until(Path("waiting").exists)
+    os.kill(inside.driver_pid(run), signal.SIGKILL)
+    until(lambda: inside.state(run.refresh()).driver.generation > 1)
+    open_gate()
+    table = run.wait().table()
+    assert [len(trial.attempts) for trial in run.trials] == [1] * 12
+    assert table["result"].tolist() == pytest.approx(table["x"] + table["n"])
+    assert table["x"].is_unique
