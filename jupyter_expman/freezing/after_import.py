@@ -19,6 +19,12 @@ def after_import(name: str, hook: Callable[[Any], object]) -> None:
         _FINDER.hooks.setdefault(name, []).append(hook)
 
 
+def import_first_with(finder: Any) -> None:
+    """The hooks also see what this finder imports, such as a frozen checkout of a library."""
+    others = [other for other in sys.meta_path if other is not _FINDER]
+    sys.meta_path[:] = [_FINDER, finder, *others]
+
+
 class _Finder:
     def __init__(self) -> None:
         self.hooks: dict[str, list[Callable[[Any], object]]] = {}

@@ -16,7 +16,7 @@ from ..model.manifest import Manifest
 from ..model.spec import Param, readable
 from ..store.layout import ADDED_OBJECTS
 from . import included, pickling, process_settings
-from .after_import import after_import
+from .after_import import after_import, import_first_with
 from .importer import FrozenImporter, remember_source
 
 
@@ -41,7 +41,7 @@ def enter(
     os.chdir(workdir)
     sys.argv, sys.orig_argv = [manifest.name], [sys.executable, manifest.name]
     if manifest.modules:
-        sys.meta_path.insert(0, FrozenImporter(manifest.modules))
+        import_first_with(FrozenImporter(manifest.modules))
     sys.modules["__main__"] = types.ModuleType("__main__")
     if manifest.modes:
         process_settings.put_back(manifest.modes)

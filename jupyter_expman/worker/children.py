@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ..freezing import included, relocation
+from ..freezing.after_import import import_first_with
 from ..freezing.importer import FrozenImporter
 from ..integrations import trackers
 from ..store.frozen_code import Code
@@ -33,7 +34,7 @@ def use_frozen_code(runner: str) -> None:
         # Python opens a script itself, where nothing can stand in for the file.
         start = sys.orig_argv[: -len(sys.argv)]
         os.execv(sys.executable, [*start, "-m", runner, *sys.argv])
-    sys.meta_path.insert(0, FrozenImporter(manifest.modules))
+    import_first_with(FrozenImporter(manifest.modules))
     if copies:
         included.redirect(copies, stamps, is_changed=not all(map(os.path.exists, copies)))
     if os.environ.get(CAPTURES):

@@ -1,5 +1,7 @@
 """What a trial gives to the real wandb, MLflow and SummaryWriter becomes its curves."""
 
+import importlib.util
+import shutil
 from pathlib import Path
 
 import pytest
@@ -84,6 +86,16 @@ def test_a_summary_writer_in_any_folder_gives_each_trial_its_own_curves_and_prun
     assert curve(good, "loss") == [(5 * step, 1) for step in range(10)]
     assert len(good.history()["both"].dropna()) == 10
     assert (pruned.status, curve(pruned, "loss")) == ("stopped", [(0, 2), (5, 2), (10, 2)])
+
+
+@pytest.mark.parametrize("is_checkout", [False, True])
+def test_tensorboardx_gives_curves_also_as_a_frozen_checkout_beside_the_script(is_checkout):
+    if is_checkout:
+        shutil.copytree(
+            Path(importlib.util.find_spec("tensorboardX").origin).parent, "tensorboardX"
+        )
+    write({"x.py": "import tensorboardX\ntensorboardX.SummaryWriter().add_scalar('loss', 2, 5)"})
+    assert curve(expman.run(expman.script("x.py")).trials[0], "loss") == [(5, 2)]
 
 
 def test_capture_can_be_turned_off():
