@@ -47,10 +47,10 @@ _Logger: Any = _lightning.loggers.Logger  # either package's Trainer takes the o
 
 
 class ExpmanLogger(_Logger):  # type: ignore[misc]
-    """Draws what a Lightning module logs as the trial's curves.
+    """A Lightning logger that records the logged metrics as the trial's curves.
 
-    In a run, `fit` then also shows its progress, stops on request, and goes on after a walltime.
-    Outside a run it logs nothing.
+    In a run, `fit` also shows its progress, stops on request, and continues after a walltime.
+    Outside a run, the logger records nothing.
 
     >>> trainer = L.Trainer(max_epochs=20, logger=ExpmanLogger())
     >>> trainer.fit(model, train_loader, val_loader)
@@ -69,14 +69,25 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
 
     @property
     def save_dir(self) -> str:
+        """The folder in which Lightning saves its files: `trial.dir`."""
         return str(current_trial().dir)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """Add a point to the curve of each metric. Lightning calls this.
+
+        Args:
+            metrics: Metric names and numbers. Only calls on rank 0 are recorded.
+            step: The point's step.
+        """
         if _lightning.utilities.rank_zero_only.rank == 0:
             self._curves.log(metrics, step)
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
-        """The table already has the trial's parameters."""
+        """Do nothing, because the table already has the trial's parameters. Lightning calls this.
+
+        Args:
+            args, kwargs: Ignored.
+        """
 
 
 @functools.cache

@@ -32,10 +32,10 @@ _TIMINGS = re.compile(r".*_(runtime|per_second|model_preparation_time|compilatio
 
 
 class ExpmanCallback(TrainerCallback):  # type: ignore[misc]
-    """Draws what a Transformers `Trainer` logs as the trial's curves.
+    """A callback that records what a Transformers `Trainer` logs as the trial's curves.
 
-    In a run, `train` then also shows its progress, stops on request, and goes on after a walltime.
-    Outside a run it does nothing.
+    In a run, `train` also shows its progress, stops on request, and continues after a walltime.
+    Outside a run, the callback does nothing.
 
     >>> trainer = Trainer(model, args, train_dataset=data, callbacks=[ExpmanCallback()])
     >>> trainer.train()
@@ -47,6 +47,14 @@ class ExpmanCallback(TrainerCallback):  # type: ignore[misc]
             _extend_train()
 
     def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        """Add a point to the curve of each logged metric. The `Trainer` calls this.
+
+        Args:
+            args: The `TrainingArguments`. They are not used.
+            state: The `TrainerState`, which gives the step.
+            control: The `TrainerControl`. It is not used.
+            kwargs: Its entry `logs` has the metrics.
+        """
         logs = kwargs.get("logs") or {}
         # The closing summary averages over this attempt alone.
         if state.is_world_process_zero and "total_flos" not in logs:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Comparison:
-    """Runs of any experiments, as of their last refresh."""
+    """Several runs side by side, as of their last refresh. `expman.compare` returns one."""
 
     def __init__(self, runs: list[RunFolder]) -> None:
         self._runs = runs
@@ -28,7 +28,7 @@ class Comparison:
         return f"<Comparison of {', '.join(run.id for run in self._runs)}>"
 
     def table(self) -> pd.DataFrame:
-        """Return one row per trial, indexed by run and trial."""
+        """Return a DataFrame with one row for each trial, indexed by run and trial."""
         import pandas as pd
 
         from . import dataframes
@@ -37,17 +37,25 @@ class Comparison:
 
     @property
     def best(self) -> TrialResult:
-        """The best trial of all these runs, which need the same objective."""
+        """The best trial of all these runs. The runs must have the same objective."""
         return best_of(self._runs)
 
     def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
-        """Return each metric's mean, std and count for each run and setting, as `Run.summary` does."""
+        """Return each metric's mean, standard deviation and count, for each run and setting.
+
+        Args:
+            over: The parameter to average over, or a list of them, as in `Run.summary`.
+        """
         from . import dataframes
 
         return dataframes.summaries(self._runs, over)
 
     def curves(self, *metrics: str) -> pd.DataFrame:
-        """Return every logged point: run, trial, metric, step, time, value."""
+        """Return a DataFrame of all logged points: run, trial, metric, step, time and value.
+
+        Args:
+            metrics: The names of the metrics to include. By default, all are included.
+        """
         import pandas as pd
 
         from . import dataframes
@@ -58,7 +66,12 @@ class Comparison:
         return pd.concat(parts, names=["run"]).reset_index("run").reset_index(drop=True)
 
     def plot(self, *metrics: str, backend: str = "plotly") -> Any:
-        """Return a figure in which the runs' curves lie over each other."""
+        """Return a figure with one chart for each metric. Each chart has the curves of all runs.
+
+        Args:
+            metrics: The names of the metrics to plot. By default, all are plotted.
+            backend: "plotly" or "matplotlib".
+        """
         from . import dataframes
 
         return dataframes.plot(self._runs, metrics, backend)
@@ -74,12 +87,25 @@ class Comparison:
         unmask: str | Sequence[str] = (),
         keep_figures: bool = False,
     ) -> reports.Report | None:
-        """Return one report on all these runs, as `Run.report` does on one."""
+        """Return one report on all these runs. When displayed, it is saved with the notebook.
+
+        Args:
+            html: Write the report to this file as one HTML page, and return None.
+            title: The report's heading.
+            metrics: Include only these metrics, and the objective.
+            top: Include only this many of the best trials of each run, up to 50.
+            source: Whether to include the source code.
+            unmask: Show the values of these names, although the names look like secrets.
+            keep_figures: Include the best trial's figures in full, however large they are.
+        """
         return reports.make(self._runs, html, title, metrics, top, source, unmask, keep_figures)
 
 
 def compare(*ids: str | Run) -> Comparison:
-    """Put runs side by side, from one experiment or from several.
+    """Return a `Comparison` of runs, from one experiment or from several.
+
+    Args:
+        ids: The runs. Each is a `Run`, or an id such as "digits/3".
 
     >>> expman.compare("digits/3", "digits/4").table()
     """

@@ -95,13 +95,18 @@ def run(
 def run(
     function: Callable[..., Any] | None = None, params: Params = None, **options: Any
 ) -> Run | None:
-    """Run a function once for each combination of parameters.
+    """Run a function once for each combination of parameters, and return the `Run`.
 
-    In `params`, a list, range or 1-d array is swept, and anything else is a constant. A list
-    of dicts, a DataFrame, or the path of a CSV or Excel (.xlsx) file gives the trials row by row.
-    The path of a W&B sweep file gives a search, and its program if `function` is left out.
-    The call waits and shows progress, unless `cluster` or a batch mode is given: then it returns
-    at once. With `dry_run` or `debug` it returns None. An option that is None has its default.
+    The call waits for the run and shows its progress. With `cluster` or a batch mode, it returns
+    at once. With `dry_run` or `debug`, it returns None. An option that is None has its default.
+
+    Args:
+        function: The function to call in each trial, or an `expman.script` or `expman.command`.
+            You can leave it out if `params` is a W&B sweep file that names its program.
+        params: The parameters. In a dict, a list, range or 1-d array is swept, a distribution is
+            sampled, and any other value is a constant. A list of dicts, a DataFrame, or the path
+            of a CSV or Excel (.xlsx) file gives one trial for each row. The path of a W&B sweep
+            file gives the search that the file describes.
 
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2], "hidden": 64}, maximize="accuracy")
     >>> run = expman.run(train, {"lr": [1e-3, 1e-2]}, cluster="slurm", pool=2, gpus=1)
@@ -193,7 +198,10 @@ def _preview(prepared: Prepared) -> str:
 
 
 def get(id: str) -> Run:
-    """Return a run as of its last refresh. An experiment's name stands for its latest run.
+    """Return a run, as of its last refresh.
+
+    Args:
+        id: A run's id, such as "digits/3". An experiment's name gives its latest run.
 
     >>> expman.get("digits/3"), expman.get("digits")
     """
@@ -209,7 +217,10 @@ def get(id: str) -> Run:
 
 
 def runs(experiment: str | None = None) -> list[Run]:
-    """Return the project's runs, or one experiment's, each experiment's oldest first.
+    """Return the project's runs. Within each experiment, the oldest run comes first.
+
+    Args:
+        experiment: Return only the runs of this experiment.
 
     >>> [run.id for run in expman.runs("digits")]
     """
@@ -218,7 +229,9 @@ def runs(experiment: str | None = None) -> list[Run]:
 
 
 def jobs() -> pd.DataFrame:
-    """Refresh and list your runs that still hold a job or a job folder, in every project.
+    """Return a DataFrame of your runs that still have a job or a job folder, in every project.
+
+    The runs are refreshed first.
 
     >>> expman.jobs()[["project", "run", "status", "size"]]
     """

@@ -78,7 +78,9 @@ class _Trials(Sequence[TrialResult]):
 
 
 class Run:
-    """One sweep of a frozen function. It shows the last refresh, and holds no state of its own.
+    """One sweep and its results, as of the last refresh. `expman.run` and `expman.get` return one.
+
+    It reads everything from the project's files, so it is safe to restart the kernel.
 
     >>> run = expman.get("digits/3").refresh()
     >>> run.table()
@@ -104,33 +106,38 @@ class Run:
 
     @property
     def id(self) -> str:
+        """The experiment's name and the run's number, such as "digits/3"."""
         return self._folder.id
 
     @property
     def status(self) -> Status:
-        """With failed trials a run is still complete. Error means that it could not go on."""
+        """The run's status, such as "running" or "complete".
+
+        A run with failed trials is still "complete". "error" means that the run could not continue.
+        """
         return self._folder.snapshot().state.status
 
     @property
     def reason(self) -> str | None:
-        """Why it ended early, or why it waits."""
+        """Why the run ended early, or why it is waiting. Otherwise None."""
         return summary.reason(self._folder.snapshot()) or None
 
     @property
     def trials(self) -> Sequence[TrialResult]:
+        """The run's trials, by number from 0."""
         return _Trials(self._folder)
 
     @property
     def best(self) -> TrialResult:
-        """The complete or stopped trial with the best objective.
+        """The complete or stopped trial with the best value of the objective.
 
-        With seeds, it warns if that is not a trial of the setting with the best mean.
+        In a run with several seeds, it warns if another setting has a better mean.
         """
         return best_of([self._folder])
 
     @property
     def note(self) -> str:
-        """Your remark on the run. Assign to it to change it."""
+        """Your note on the run. Assign to it to change it."""
         return self._folder.changes().applied(self._folder.submitted).note
 
     @note.setter
@@ -140,7 +147,7 @@ class Run:
 
     @property
     def job_ids(self) -> list[str]:
-        """The jobs of its latest launch, in the order of their submission. On `local`, process ids."""
+        """The job ids of the latest launch, in the order of submission. On `local`, process ids."""
         state = self._folder.snapshot().state
         # In format 1, the workers inside a single allocation were recorded as jobs too.
         has_steps = state.launch and not state.launch.per_job and schedulers.is_single(state.launch)
@@ -148,26 +155,32 @@ class Run:
 
     @property
     def source(self) -> str:
-        """The function's source, as last frozen."""
+        """The source code of the function's latest frozen version."""
         return self._folder.manifest(self._folder.snapshot().state.versions or 1).source
 
     @property
     def refreshed_at(self) -> datetime | None:
+        """When the run was last refreshed, or None if it never was."""
         seconds = self._folder.snapshot().refreshed.time
         return moment(seconds) if seconds else None
 
     @property
     def refresh_error(self) -> str | None:
-        """What the last refresh could not find out, such as with the scheduler down."""
+        """What went wrong in the last refresh, such as an unreachable scheduler. Otherwise None."""
         return self._folder.snapshot().refreshed.error
 
     def refresh(self) -> Run:
-        """Copy what is new from the job folder, and ask the scheduler once."""
+        """Copy new statuses, metrics and logs into the project, and return the run."""
         refresh(self._folder)
         return self
 
     def wait(self, timeout: float | str | None = None) -> Run:
-        """Refresh until the run, and any evaluation of it, has ended. After `timeout` (seconds, or "2h"), raise `TimeoutError`."""
+        """Wait until the run and its evaluations have ended, and return the run.
+
+        Args:
+            timeout: The longest time to wait, in seconds or as text such as "2h". After that
+                time, a `TimeoutError` is raised, and the run continues.
+        """
         timeout = parse_duration("timeout", timeout) if isinstance(timeout, str) else timeout
         began = time.monotonic()
         state = wait_for_end(self._folder, timeout).state
@@ -180,16 +193,19 @@ class Run:
         return self
 
     def table(self) -> pd.DataFrame:
-        """Return one row per trial: its status, parameters, metrics and info values."""
+        """Return a DataFrame with each trial's status, parameters, metrics and info values."""
         from . import dataframes
 
         return dataframes.results(self._folder)
 
     def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
-        """Return each metric's mean, std and count over the trials that differ only in `over`.
+        """Return each metric's mean, standard deviation and count, over the seeds by default.
 
-        It is indexed by the other swept parameters. Only finite values of complete and stopped
-        trials count.
+        The DataFrame is indexed by the other swept parameters. Only finite values of complete and
+        stopped trials are counted.
+
+        Args:
+            over: The parameter to average over, or a list of them.
 
         >>> run.summary()["accuracy"].sort_values("mean")
         """
@@ -198,9 +214,9 @@ class Run:
         return dataframes.summary(self._folder, over)
 
     def pareto(self) -> pd.DataFrame:
-        """Return the rows of `table()` that no other trial beats in both objectives.
+        """Return the Pareto front: the rows of `table()` that no trial beats in both objectives.
 
-        The best in the maximized one comes first.
+        The rows are sorted by the maximized objective, best first.
 
         >>> expman.run(train, space, maximize="accuracy", minimize="size").pareto()
         """
@@ -209,11 +225,13 @@ class Run:
         return dataframes.front(self._folder)
 
     def rank(self, *, maximize: str | None = None, minimize: str | None = None) -> Run:
-        """Change or set the objective. With both, the run has two.
+        """Set or change the objective by which trials are ranked, and return the run.
+
+        Give both arguments for a run with two objectives.
 
         Args:
-            maximize: A metric, where higher is better. "val_acc:max" goes by its peak.
-            minimize: A metric, where lower is better.
+            maximize: A metric where higher is better. "val_acc:max" uses its highest value.
+            minimize: A metric where lower is better. "val_loss:min" uses its lowest value.
 
         >>> run.rank(minimize="val_loss:min").best
         """
@@ -226,12 +244,15 @@ class Run:
         return self
 
     def extend(self, params: Any, *, top: int | None = None, **options: Any) -> Run:
-        """Add trials, which run with the frozen function. Only what the run lacks is run.
+        """Add trials to the run, and return the run. Trials that it already has are not repeated.
+
+        The new trials use the run's frozen function.
 
         Args:
-            params: Values, which are crossed with the run's other parameters; or rows, as for `run`.
-            top: Extend only this many of the best settings, by their mean where there are seeds.
-            options: Those of `resume`, for a run that has ended.
+            params: A dict of new values, which are combined with the run's other parameters.
+                Or rows of trials, as for `expman.run`.
+            top: Extend only this many of the best settings. With seeds, the mean ranks a setting.
+            options: The options of `resume`. They can be given only if the run has ended.
 
         >>> run.extend({"lr": [3e-2, 1e-1]})
         >>> run.extend({"seed": range(5)}, top=3)
@@ -243,13 +264,16 @@ class Run:
         return self
 
     def evaluate(self, function: Callable[[Any], Any], **options: Any) -> Run:
-        """Call a function on each finished trial, and keep its scalars as new columns.
+        """Call a function on each finished trial, and add the numbers it returns as new columns.
 
-        It does only what is missing, unless the function has changed. It waits, unless `cluster` is given.
+        Trials that were already evaluated are skipped, unless the function has changed. The call
+        waits, unless `cluster` is given. It returns the run.
 
         Args:
-            function: It gets the trial, with `params`, `model()`, `output()`, `files()` and `dir`.
-            options: Those of `resume`. On the run's own cluster, the resources default to the run's.
+            function: It takes one argument, the finished trial. That has `params`, `model()`,
+                `output()`, `files()` and `dir`. It returns a number, or a dict of numbers.
+            options: The options of `resume`. On the run's own cluster, the default resources are
+                the same as the run's.
 
         >>> run.evaluate(lambda t: {"test_acc": score(t.model())}, cluster="hpc")
         """
@@ -269,7 +293,11 @@ class Run:
         return self
 
     def curves(self, *metrics: str) -> pd.DataFrame:
-        """Return every logged point, of these metrics or of all: trial, metric, step, time, value."""
+        """Return a DataFrame of all logged points: trial, metric, step, time and value.
+
+        Args:
+            metrics: The names of the metrics to include. By default, all are included.
+        """
         from . import dataframes
 
         (curves,) = dataframes.curves_of([self._folder], metrics)
@@ -278,7 +306,11 @@ class Run:
         return points
 
     def plot(self, *metrics: str, backend: str = "plotly") -> Any:
-        """Return a figure with a chart for each of these metrics, or for all.
+        """Return a figure with one chart for each metric.
+
+        Args:
+            metrics: The names of the metrics to plot. By default, all are plotted.
+            backend: "plotly" or "matplotlib".
 
         >>> run.plot("loss", backend="matplotlib").savefig("loss.pdf")
         """
@@ -297,9 +329,16 @@ class Run:
         unmask: str | Sequence[str] = (),
         keep_figures: bool = False,
     ) -> reports.Report | None:
-        """Return a report that is saved with the notebook; or with `html`, write it as one page.
+        """Return a report on the run. When displayed, it is saved with the notebook.
 
-        `metrics` and `top` keep it to those metrics and to that many of the best trials.
+        Args:
+            html: Write the report to this file as one HTML page, and return None.
+            title: The report's heading.
+            metrics: Include only these metrics, and the objective.
+            top: Include only this many of the best trials, up to 50.
+            source: Whether to include the source code.
+            unmask: Show the values of these names, although the names look like secrets.
+            keep_figures: Include the best trial's figures in full, however large they are.
 
         >>> run.report(title="Learning rates", top=5)
         """
@@ -310,18 +349,23 @@ class Run:
         ask(self._folder, "stop")
 
     def cancel(self) -> None:
-        """Kill the running trials, cancel the queued ones, and keep those that have finished."""
+        """Kill the running trials and cancel the queued ones. Finished trials are kept."""
         ask(self._folder, "cancel")
 
     def scale(self, pool: int) -> None:
-        """Change how many trials of a live run go at a time. When it shrinks, running trials finish.
+        """Change the pool of a queued or running run. Running trials always finish.
+
+        Args:
+            pool: How many trials run at the same time.
 
         >>> run.scale(pool=16)
         """
         say(scaling.scale(self._folder, pool))
 
     def usage(self) -> dict[str, float]:
-        """Return `core_hours` and `gpu_hours` that its jobs held, and `busy_share`, the part in trials.
+        """Return a dict of the resources that the run's jobs have held.
+
+        `core_hours` and `gpu_hours` are the totals. `busy_share` is the fraction spent in trials.
 
         >>> run.refresh().usage()["gpu_hours"]
         """
@@ -352,13 +396,17 @@ class Run:
         env: dict[str, Any] | None = None,
         **unknown: NoReturn,  # a type checker rejects these, and the call says what was meant
     ) -> Run:
-        """Run again the trials that are not complete, stopped or discarded, from their checkpoints.
+        """Run the failed, canceled and interrupted trials again, and return the run.
 
-        An option that is left out, or None, stays as it was in the last launch.
+        The trials continue from their checkpoints. An option that is left out, or None, keeps its
+        value from the last launch.
+
+        Args:
+            function: A corrected version of the function. By default, the frozen function is used.
 
         >>> run.resume(memory="32GB")
         >>> run.resume(train)  # once the bug in train is fixed
-        >>> run.resume(max_trials=60)  # to search on
+        >>> run.resume(max_trials=60)  # to continue a search
         """
         arguments = locals()
         options = {name: arguments[name] for name in LaunchOptions.model_fields}
@@ -373,7 +421,13 @@ class Run:
         trials: int | TrialResult | Iterable[int | TrialResult] | None = None,
         files: str | Iterable[str] | None = None,
     ) -> None:
-        """Copy outputs, files and checkpoints into the project; by default all that have ended.
+        """Copy outputs, files and checkpoints from the job folder into the project.
+
+        Args:
+            trials: A trial's number or `TrialResult`, or a list of them. By default, all trials
+                that have ended are downloaded.
+            files: Download only what matches these patterns, such as "*.png". The name of the
+                function's return value is "output".
 
         >>> run.download(trials=[3, 7], files=["output", "*.png"])
         """
@@ -389,11 +443,16 @@ class Run:
         say(download.describe(self._folder, done))
 
     def cleanup(self, force: bool = False) -> None:
-        """Delete the job folder. If that would lose anything, raise and list it, unless `force`."""
+        """Delete the job folder. The table, curves, logs and downloads stay in the project.
+
+        Args:
+            force: Also delete results that were not downloaded. Without it, such results are
+                listed in an `ExpmanError`, and nothing is deleted.
+        """
         cleanup.cleanup(self._folder, force=force)
 
     def delete(self) -> None:
-        """Delete the run from the project, with its job folder and all that was downloaded."""
+        """Delete the run, its job folder and its downloads. It does not ask first."""
         cleanup.delete(self._folder)
 
 

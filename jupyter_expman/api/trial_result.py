@@ -29,7 +29,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One start of a trial. `version` counts the run's frozen functions from 1."""
+    """One start of a trial. A trial that is retried, resumed or restarted has several.
+
+    Attributes:
+        number: The attempt's number, from 1.
+        status: How the attempt ended, or its current status.
+        reason: Why it failed or stopped.
+        version: Which of the run's frozen functions it ran, from 1.
+        host: The machine that it ran on.
+        job_id: The job that it ran in.
+        device: The GPUs and cores that it had.
+        started: When it started.
+        ended: When it ended, or None if no end was recorded.
+    """
 
     number: int
     status: Status
@@ -47,7 +59,7 @@ def moment(seconds: float) -> datetime:
 
 
 class TrialResult:
-    """A trial as of the run's last refresh.
+    """One trial and its results, as of the run's last refresh.
 
     >>> best = run.best
     >>> best.params, best.metrics
@@ -74,44 +86,47 @@ class TrialResult:
 
     @property
     def status(self) -> Status:
+        """The trial's status, such as "running", "complete" or "error"."""
         return self._state.status
 
     @property
     def reason(self) -> str | None:
-        """Why it failed, stopped or waits, in words."""
+        """Why the trial failed, stopped or is waiting. Otherwise None."""
         return self._row.reason or None
 
     @property
     def params(self) -> dict[str, Any]:
-        """Its parameters. One that is not a Python literal, such as a class, shows as its label."""
+        """The trial's parameters. A value that is not a Python literal is shown as a text label."""
         drawn = self._row.drawn
         params = self._run.spec.params(self.number, drawn)
         return self._run.spec.assembled({name: readable(value) for name, value in params.items()})
 
     @property
     def metrics(self) -> dict[str, Scalar]:
-        """The last value of each metric, and the scalars that it returned."""
+        """The last value of each logged metric, and the scalars that the function returned."""
         return self._row.metrics
 
     @property
     def warnings(self) -> list[str]:
+        """The warnings about this trial, such as a GPU that it never used."""
         return list(self._row.warnings)
 
     @property
     def error(self) -> str | None:
-        """The traceback, if it failed."""
+        """The traceback if the trial failed. Otherwise None."""
         state = self._state
         end = state.current.end if state.current else None
         return (end.error if end else "") or state.reason if state.status in FAILED else None
 
     @property
     def attempts(self) -> list[Attempt]:
+        """One `Attempt` for each time that the trial was started, oldest first."""
         state = self._state
         return [_attempt(attempt, state) for attempt in state.attempts]
 
     @property
     def note(self) -> str:
-        """Your remark on it, which the view shows too. Assign to it to change it."""
+        """Your note on the trial, which the view also shows. Assign to it to change it."""
         return self._run.notes().get(self.number, "")
 
     @note.setter
@@ -120,7 +135,7 @@ class TrialResult:
             self._run.write_note(self.number, str(text or "").strip())
 
     def logs(self) -> str:
-        """Return what it printed, in all its attempts."""
+        """Return what the trial printed, in all its attempts."""
         numbers = [attempt.start.attempt for attempt in self._state.attempts]
         texts = {number: read_log(self._run, self.number, number) for number in numbers}
         return "".join(
@@ -128,26 +143,30 @@ class TrialResult:
         )
 
     def output(self) -> Any:
-        """Return what the function returned, downloading it first if need be. Tensors are on the CPU."""
+        """Download and return what the function returned. Tensors are loaded on the CPU."""
         return load_output(self._run, self.number)
 
     def model(self) -> Any:
-        """Return the trained model: the output itself, or the one model in it. It is on the CPU."""
+        """Return the trained model, on the CPU.
+
+        This is the output's "model" entry. Without that entry, it is the only object in the output
+        that has a `forward` or `predict` method.
+        """
         return load_model(self._run, self.number)
 
     def history(self) -> pd.DataFrame:
-        """Return what it logged, with a row for each step and a column for each metric."""
+        """Return a DataFrame of the logged values, with steps as rows and metrics as columns."""
         from . import dataframes
 
         return dataframes.history(self._run, self.number)
 
     def files(self) -> list[Path]:
-        """Return the project's copies of the files in `trial.dir`, downloading them first if need be."""
+        """Download the files in `trial.dir` if needed, and return their paths in the project."""
         download.download(self._run, [self.number], kind="file")
         return list(stored.walk(self._run.kept.files_dir(self.number)))
 
     def download(self) -> None:
-        """Copy its output, files and checkpoints into the project."""
+        """Copy the trial's output, files and checkpoints into the project."""
         with download_bar(self._run) as progress:
             say(
                 download.describe(
@@ -156,19 +175,22 @@ class TrialResult:
             )
 
     def stop(self) -> None:
-        """Ask the function to return early, by way of `trial.should_stop`. Its output is kept."""
+        """Ask the function to return early, by setting `trial.should_stop`. Its output is kept."""
         ask(self._run, "stop", self.number)
 
     def cancel(self) -> None:
-        """Kill it, or take it out of the queue. It has no output then."""
+        """Kill the trial, or remove it from the queue. A canceled trial has no output."""
         ask(self._run, "cancel", self.number)
 
     def restart(self) -> None:
-        """Run it again from the beginning, without its checkpoints. This returns at once."""
+        """Run the trial again from the beginning, without its checkpoints. It returns at once."""
         ask(self._run, "restart", self.number)
 
     def discard(self) -> None:
-        """Leave it out of the results. It is never best, and Clean up deletes its files unasked."""
+        """Leave the trial out of the results.
+
+        A discarded trial is never the best. Clean up deletes its files without asking.
+        """
         ask(self._run, "discard", self.number)
 
 

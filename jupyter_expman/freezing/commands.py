@@ -123,11 +123,11 @@ def _check_program(program: str) -> None:
 
 
 def command(words: Sequence[str | os.PathLike[str] | float]) -> Command:
-    """Stand for any program's command line, which `run` then sweeps. No shell reads it.
+    """Describe any program's command line, so that `run` can sweep it. It runs without a shell.
 
     Args:
-        words: The program and its arguments. In a word, `{name}` stands for that parameter's
-            value. `{trial.dir}`, `{trial.number}` and `{trial.seed}` work too.
+        words: The program and its arguments, as a list. `{name}` is replaced by the value of that
+            parameter. You can also use `{trial.dir}`, `{trial.number}` and `{trial.seed}`.
 
     >>> expman.run(expman.command(["./sim", "--k", "{k}"]), {"k": [0.1, 0.2]}, parse="energy = {energy}")
     """

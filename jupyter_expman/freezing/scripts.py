@@ -89,13 +89,13 @@ class Script:
 def script(
     path: str | os.PathLike[str], style: str | None = None, args: Sequence[str] = ()
 ) -> Script:
-    """Stand for an existing Python program, which `run` then sweeps unchanged.
+    """Describe an existing Python script, so that `run` can sweep it unchanged.
 
     Args:
-        path: The script.
-        style: How it takes parameters: "argparse", which is `--name=value`, or "hydra". By default
-            the script's imports decide.
-        args: Words that every trial's command line has, such as a subcommand.
+        path: The script's file.
+        style: How the script takes parameters: "argparse" (`--name=value`) or "hydra". The default
+            is "hydra" if the script imports Hydra.
+        args: Fixed arguments for every trial's command line, such as a subcommand.
 
     >>> expman.run(expman.script("train.py"), {"optim.lr": [0.1, 0.01]})
     """

@@ -68,15 +68,15 @@ def track(
     note: str = "",
     capture: bool = True,
 ) -> AbstractContextManager[Trial]:
-    """Record the training in a `with` block, which runs right here, as a run of one trial.
+    """Record the training in a `with` block as a run of one trial. The block runs in this process.
 
     Args:
-        experiment: The group that the run joins.
+        experiment: The name of the experiment that the run belongs to.
         params: The settings to record. Nothing is swept. A `seed` seeds Python, NumPy and torch.
-        maximize: The metric to rank it by, beside other runs.
-        minimize: The same, where lower is better.
-        note: A remark to keep with the run.
-        capture: Whether what goes to wandb, MLflow or a SummaryWriter becomes curves.
+        maximize: The metric to rank the run by, where higher is better.
+        minimize: The metric to rank the run by, where lower is better.
+        note: A note to keep with the run.
+        capture: Whether to also record metrics that are sent to wandb, MLflow or a SummaryWriter.
 
     >>> with expman.track("baseline", {"lr": 0.1}) as trial:
     ...     trial.log(loss=loss)

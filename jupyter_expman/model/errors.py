@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class ExpmanError(Exception):
-    """Something could not be done. The message says what, and what to do next.
+    """Raised for a mistake or failure outside a trial. The message says what to do next.
 
     >>> try:
     ...     run.cleanup()

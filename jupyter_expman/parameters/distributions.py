@@ -119,7 +119,11 @@ def of_stored(param: dict[str, Any]) -> Distribution:
 
 
 def uniform(low: float, high: float) -> Distribution:
-    """Draw a number evenly between two ends.
+    """Return a distribution that samples a parameter uniformly from a range.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
 
     >>> expman.run(train, {"dropout": expman.uniform(0, 0.5)}, max_trials=20)
     """
@@ -127,7 +131,13 @@ def uniform(low: float, high: float) -> Distribution:
 
 
 def loguniform(low: float, high: float) -> Distribution:
-    """Draw a number whose logarithm is even, so that each power of ten is as likely.
+    """Return a distribution that samples a parameter uniformly on a logarithmic scale.
+
+    Each power of ten is equally likely.
+
+    Args:
+        low: The lowest value, above zero. Give the value itself, not its exponent.
+        high: The highest value.
 
     >>> expman.run(train, {"lr": expman.loguniform(1e-4, 1e-1)}, max_trials=20)
     """
@@ -135,7 +145,11 @@ def loguniform(low: float, high: float) -> Distribution:
 
 
 def randint(low: int, high: int) -> Distribution:
-    """Draw a whole number. Both ends are included.
+    """Return a distribution that samples a whole number uniformly from a range.
+
+    Args:
+        low: The lowest value.
+        high: The highest value, which is included.
 
     >>> expman.run(train, {"layers": expman.randint(1, 4)}, max_trials=20)
     """

@@ -31,6 +31,9 @@ class Fixed:
 def fixed(value: Any) -> Fixed:
     """Mark a list, range or array as one value, so that it is not swept.
 
+    Args:
+        value: The value that every trial receives.
+
     >>> expman.run(train, {"lr": [0.1, 0.01], "layers": expman.fixed([64, 64])})
     """
     return Fixed(value)

@@ -19,10 +19,32 @@ class Outcome(NamedTuple):
 
 
 class Training:
-    """A model with its data. Return one from a function, and the trial trains it.
+    """A model with its data. Return one from your function, and the trial trains the model.
 
-    It logs each epoch, stops on request, and checkpoints and resumes by itself. Workers that
-    share the trial split each batch.
+    The trial logs each epoch, stops on request, saves checkpoints and resumes from them. If
+    several workers share the trial, they split each batch.
+
+    Args:
+        model: A `torch.nn.Module`.
+        train: The training data: a Dataset, a DataLoader, or a tuple or dict of tensors or arrays.
+        val: The validation data, in any of the same forms.
+        loss: Called as `loss(predictions, targets)`. Without it, the model must return its loss.
+        optimizer: An optimizer, or a class or function that makes one from the model's parameters.
+            The default is Adam.
+        epochs: The maximum number of passes over `train`.
+        batch_size: The batch size for data that is not yet in batches. The default is 32, or the
+            batch size of `train` if it has one.
+        metrics: A dict or a list of functions. Each is called with the predictions and the targets
+            for all of `val`.
+        schedule: A learning-rate scheduler, or a function that makes one from the optimizer.
+        schedule_every: When to step the scheduler: each "epoch" or each "step". The default is
+            "step" for OneCycleLR and CyclicLR, and otherwise "epoch".
+        patience: Stop early if `monitor` has not improved for this many epochs. The best weights
+            are kept.
+        monitor: The metric for `patience` and ReduceLROnPlateau, such as "val_loss" or
+            "val_f1:max".
+        mixed_precision: `torch.bfloat16`, `torch.float16`, or True to choose one for the device.
+        max_grad_norm: Clip the gradients to this total norm.
 
     >>> def train(lr):
     ...     model = Net()
@@ -31,22 +53,6 @@ class Training:
     ...         optimizer=torch.optim.Adam(model.parameters(), lr), epochs=20,
     ...     )
     >>> expman.run(train, {"lr": [1e-3, 1e-2]}, maximize="val_accuracy").best.model()
-
-    Args:
-        model: A `torch.nn.Module`.
-        train, val: A Dataset, a DataLoader, or a tuple or dict of tensors or arrays.
-        loss: Called as `loss(predictions, targets)`. Without it, the model returns its own loss.
-        optimizer: An optimizer, or a class or function that makes one from the parameters.
-            The default is Adam.
-        epochs: The most passes over `train`.
-        batch_size: For data that is not in batches yet. The default is `train`'s own, or 32.
-        metrics: Functions of all of `val`'s predictions and targets, in a dict or a list.
-        schedule: A learning-rate scheduler, or a function that makes one from the optimizer.
-        schedule_every: "epoch", or "step", which is the default for OneCycleLR and CyclicLR.
-        patience: End after this many epochs with no better `monitor`, and keep the best weights.
-        monitor: What `patience` and ReduceLROnPlateau watch: "val_loss", or say "val_f1:max".
-        mixed_precision: True for what suits the device, or `torch.bfloat16` or `torch.float16`.
-        max_grad_norm: Clip the gradients to this total norm.
     """
 
     def __init__(

@@ -31,9 +31,10 @@ def announce(trial: Trial, version: int, flags_path: str) -> None:
 
 
 def current_trial() -> Trial:
-    """Return the running trial, in a script, a helper or a child process.
+    """Return the running trial. Use it in a script, a helper function or a child process.
 
-    Outside a run it is a stand-in that is false, logs nothing, and has the working folder as `dir`.
+    Outside a run, it returns a placeholder. The placeholder is false in an `if`, it logs nothing,
+    and its `dir` is the working folder.
 
     >>> expman.current_trial().log(loss=loss)
     """

@@ -28,18 +28,38 @@ class Suggesting:
     def suggest_float(
         self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
     ) -> float:
-        """Return this trial's value of a parameter, from `low` to `high`.
+        """Return this trial's value of a float parameter, as in Optuna.
+
+        Args:
+            name: The parameter's name.
+            low: The lowest value.
+            high: The highest value.
+            step: The distance between possible values. By default, any value is possible.
+            log: Whether to sample on a logarithmic scale.
 
         >>> lr = trial.suggest_float("lr", 1e-5, 1e-1, log=True)
         """
         return float(self._suggest(name, ranges.of_floats(name, low, high, step, log)))
 
     def suggest_int(self, name: str, low: int, high: int, step: int = 1, log: bool = False) -> int:
-        """Return this trial's value of a whole number. Both ends are included."""
+        """Return this trial's value of an integer parameter, as in Optuna.
+
+        Args:
+            name: The parameter's name.
+            low: The lowest value.
+            high: The highest value, which is included.
+            step: The distance between possible values.
+            log: Whether to sample on a logarithmic scale.
+        """
         return int(self._suggest(name, ranges.of_ints(name, low, high, step, log)))
 
     def suggest_categorical(self, name: str, choices: Sequence[Choice]) -> Choice:
-        """Return this trial's choice."""
+        """Return this trial's choice from a list of values, as in Optuna.
+
+        Args:
+            name: The parameter's name.
+            choices: The possible values.
+        """
         if not (options := list(choices)):
             raise ValueError(f"{name} has no choices. Give it at least one.")
         names = [shown(label) for label in labels.encode(name, options, [])]
@@ -52,12 +72,34 @@ class Suggesting:
 
     # Optuna has deprecated these three, and much code still has them.
     def suggest_uniform(self, name: str, low: float, high: float) -> float:
+        """Return `suggest_float(name, low, high)`. This is Optuna's older name for it.
+
+        Args:
+            name: The parameter's name.
+            low: The lowest value.
+            high: The highest value.
+        """
         return self.suggest_float(name, low, high)
 
     def suggest_loguniform(self, name: str, low: float, high: float) -> float:
+        """Return `suggest_float(name, low, high, log=True)`. This is Optuna's older name for it.
+
+        Args:
+            name: The parameter's name.
+            low: The lowest value, above zero.
+            high: The highest value.
+        """
         return self.suggest_float(name, low, high, log=True)
 
     def suggest_discrete_uniform(self, name: str, low: float, high: float, q: float) -> float:
+        """Return `suggest_float(name, low, high, step=q)`. This is Optuna's older name for it.
+
+        Args:
+            name: The parameter's name.
+            low: The lowest value.
+            high: The highest value.
+            q: The distance between possible values.
+        """
         return self.suggest_float(name, low, high, step=q)
 
     def _suggest(self, name: str, within: ranges.Range) -> Any:

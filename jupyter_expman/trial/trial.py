@@ -38,7 +38,7 @@ class RunContext(NamedTuple):
 
 
 class Trial(Suggesting):
-    """One set of parameters being trained. Name a parameter `trial` to receive it.
+    """The running trial. To receive it, give your function a parameter named `trial`.
 
     >>> def train(trial, lr):
     ...     for epoch in range(20):
@@ -48,10 +48,10 @@ class Trial(Suggesting):
     ...             break
 
     Attributes:
-        number: Its number in the run, from 0.
-        params: Its parameters.
-        seed: What Python, NumPy and torch were seeded with.
-        user_attrs: What `set_user_attr` has set.
+        number: The trial's number in the run, from 0.
+        params: The trial's parameters.
+        seed: The seed that Python, NumPy and torch were given.
+        user_attrs: The values that were set with `set_user_attr`.
     """
 
     def __init__(
@@ -88,7 +88,12 @@ class Trial(Suggesting):
     def log(
         self, mapping: Mapping[str, Any] | None = None, step: int | None = None, **metrics: Any
     ) -> None:
-        """Add a point to each metric's curve. The default step counts from 0, per metric.
+        """Add a point to the curve of each given metric.
+
+        Args:
+            mapping: A dict of metric names and numbers. Use it for names such as "loss/train".
+            step: The point's step, a whole number. By default, each metric counts from 0.
+            metrics: Metric names and numbers, as keywords.
 
         >>> trial.log(loss=loss, val_acc=acc)
         >>> trial.log({"loss/train": loss}, step=batch)
@@ -115,20 +120,33 @@ class Trial(Suggesting):
             pruner.logged(metrics[pruner.metric], self._writer.steps[pruner.metric] - 1)
 
     def report(self, value: float, step: int) -> None:
-        """Add a point to the objective's curve, by which the trial can be pruned."""
+        """Add a point to the objective's curve, as in Optuna. Pruning uses this curve.
+
+        Args:
+            value: The objective's current value.
+            step: The point's step, such as the epoch.
+        """
         self.log({self._run.objective: float(value)}, operator.index(step))
 
     def should_prune(self) -> bool:
-        """Whether the function should end now, as by `raise optuna.TrialPruned()`."""
+        """Return whether the function should end now, as in Optuna."""
         return self.should_stop
 
     def set_user_attr(self, key: str, value: Any) -> None:
-        """Set a column of the results table."""
+        """Set a column of the results table, as in Optuna.
+
+        Args:
+            key: The column's name.
+            value: This trial's value in that column.
+        """
         self.user_attrs[key] = value
         self.info(**{key: value})
 
     def info(self, /, **columns: Any) -> None:
-        """Set columns of the results table that are not curves.
+        """Set columns of the results table. Unlike logged metrics, these have no curves.
+
+        Args:
+            columns: Column names and values. A value that is not a scalar is stored as text.
 
         >>> trial.info(weights=sum(p.numel() for p in model.parameters()), phase="warm-up")
         """
@@ -140,7 +158,11 @@ class Trial(Suggesting):
         self._writer.note(info=columns)
 
     def progress(self, done: float, total: float) -> None:
-        """Say how far the trial is.
+        """Report the trial's progress, for the progress bar and the estimate of the time left.
+
+        Args:
+            done: How much work is done, in any unit, such as epochs.
+            total: How much work there is in total, in the same unit.
 
         >>> trial.progress(epoch + 1, epochs)
         """
@@ -148,12 +170,15 @@ class Trial(Suggesting):
 
     @property
     def should_stop(self) -> bool:
-        """Whether the function should return now, after a checkpoint if it keeps them."""
+        """Whether the function should return now. If it uses checkpoints, save one first."""
         return self.stop_reason is not None
 
     @property
     def stop_reason(self) -> str | None:
-        """Why: "requested", "pruned", "timeout", "walltime" or "preempted". None while it may go on."""
+        """Why the function should return now, or None if it may continue.
+
+        The reasons are "requested", "pruned", "timeout", "walltime" and "preempted".
+        """
         flags = self._flags
         if not flags.reads:
             self._writer.note(reads_should_stop=True)
@@ -191,7 +216,10 @@ class Trial(Suggesting):
         return self._run.data()
 
     def watch(self, loader: Loader) -> Loader:
-        """Measure the time spent waiting for a loader, or for any iterable.
+        """Return the loader, wrapped to measure how long the trial waits for data.
+
+        Args:
+            loader: A DataLoader, or any other iterable.
 
         >>> for x, y in trial.watch(loader):
         """
@@ -205,7 +233,12 @@ class Trial(Suggesting):
         return data_wait.Waiting(self._flags, self._warn)
 
     def stage(self, path: str | os.PathLike[str]) -> Path:
-        """Copy a file or a folder to the node's own disk, once for each node. Return the copy, to read.
+        """Copy data to the node's local disk, and return the copy's path. Use it only for reading.
+
+        The data is copied once for each node.
+
+        Args:
+            path: The file or folder to copy.
 
         >>> images = ImageFolder(trial.stage("/project/data/train"))
         """
@@ -220,7 +253,7 @@ class Trial(Suggesting):
 
     @property
     def device(self) -> Any:
-        """The `torch.device` to train on: this trial's GPU if it has one, and else the CPU.
+        """The `torch.device` to train on: the trial's GPU if it has one, otherwise the CPU.
 
         >>> model.to(trial.device)
         """
@@ -231,13 +264,18 @@ class Trial(Suggesting):
 
     @property
     def dir(self) -> Path:
-        """A folder for the trial's own files. It lasts across attempts, and Download copies it."""
+        """A folder for the trial's own files. All attempts share it, and Download copies it."""
         path = self._home.files_dir(self.number)
         path.mkdir(parents=True, exist_ok=True)
         return path
 
     def save(self, name: str, obj: Any) -> Path:
-        """Write a file in `dir`, whole or not at all, in the form that its name suggests.
+        """Write a file in `trial.dir`, and return its path. The file is never left half written.
+
+        Args:
+            name: The file's name. Its extension chooses the format, such as .pt, .pkl, .json,
+                .npy, .csv or .png.
+            obj: The object to save. If no format fits it, it is pickled.
 
         >>> trial.save("weights.pt", model.state_dict())
         >>> trial.save("scores.json", {"f1": 0.9})
@@ -255,7 +293,11 @@ class Trial(Suggesting):
         return path
 
     def figure(self, name: str, fig: Any) -> None:
-        """Show a matplotlib or Plotly figure, or an image, with the trial. It replaces one of the same name.
+        """Add a figure to the trial, to be shown in the view.
+
+        Args:
+            name: A short name. The figure replaces an earlier figure with the same name.
+            fig: A matplotlib figure, a Plotly figure, or an image.
 
         >>> trial.figure("confusion", fig)
         """
@@ -285,7 +327,12 @@ class Trial(Suggesting):
         return path
 
     def checkpoint(self, state: Any) -> None:
-        """Replace the trial's checkpoint. The step counters and random states go with it.
+        """Save a checkpoint, which replaces the previous one.
+
+        The step counters and the states of the random generators are saved with it.
+
+        Args:
+            state: Any object that can be pickled. `restore` returns it.
 
         >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
         """
@@ -325,7 +372,7 @@ class Trial(Suggesting):
         checkpoints.write(self._checkpoint_file, contents)
 
     def restore(self) -> Any:
-        """Return the last checkpoint's state, or None. Call it once the model has been built.
+        """Return the state from the last checkpoint, or None. Call it after building the model.
 
         >>> state = trial.restore()
         >>> first_epoch = state["epoch"] + 1 if state else 0
