@@ -24,12 +24,14 @@ _WHERE_TO_RUN = [
 @click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "include"])
 @click.argument("id", metavar="RUN")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
-@click.option("--top", type=int, metavar="N", help="Extend only this many of the best settings.")
+@click.option(
+    "--top", type=int, metavar="N", help="Add the values only to this many of the best settings."
+)
 @click.option(
     "--params",
     "table",
     metavar="FILE",
-    help="Add the rows of a CSV or Excel file, or of a notebook's $table.",
+    help="Add one trial for each row of a CSV or Excel file, or of a notebook's $table.",
 )
 @pass_console
 def extend(
@@ -41,7 +43,7 @@ def extend(
     table: str | None,
     **options: Any,
 ) -> Run:
-    """Add values, seeds or rows to a run. Only what it lacks is run.
+    """Add values, seeds or rows to a run. Only the new trials are run.
 
     \b
     Examples:
@@ -57,7 +59,7 @@ def extend(
 @click.argument("function")
 @pass_console
 def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run:
-    """Call a function on each finished trial, and keep its scalars as new columns.
+    """Score each finished trial with a function, and add the scores as new columns.
 
     \b
     Examples:
@@ -72,11 +74,19 @@ def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run
 @click.command()
 @click.argument("id", metavar="RUN")
 @click.option(
-    "--maximize", metavar="METRIC", help="Higher is better. METRIC:max ranks by its peak."
+    "--maximize",
+    metavar="METRIC",
+    help="A metric where higher is better. METRIC:max uses its highest value.",
 )
-@click.option("--minimize", metavar="METRIC", help="Lower is better.")
+@click.option(
+    "--minimize",
+    metavar="METRIC",
+    help="A metric where lower is better. METRIC:min uses its lowest value.",
+)
 def rank(id: str, maximize: str | None, minimize: str | None) -> None:
-    """Change or set a run's objective. With both options it has two.
+    """Set or change the metric that ranks a run's trials.
+
+    Give both options for a run with two objectives.
 
     \b
     Examples:
@@ -89,7 +99,9 @@ def rank(id: str, maximize: str | None, minimize: str | None) -> None:
 @click.command()
 @click.argument("id", metavar="RUN")
 def pareto(id: str) -> None:
-    """Show the trials that no other beats in both objectives.
+    """Show the Pareto front of a run with two objectives.
+
+    These are the trials that no other trial beats in both objectives.
 
     \b
     Example:

@@ -22,7 +22,7 @@ _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 
 @click.command()
 def clusters() -> None:
-    """List the clusters that can be named, and the schedulers' queues.
+    """List the clusters that you can use, and their queues.
 
     \b
     Example:
@@ -49,10 +49,16 @@ def clusters() -> None:
 @click.command()
 @click.argument("cluster")
 @click.option(
-    "--pool", type=int, default=1, metavar="N", help="The pool that there should be room for."
+    "--pool",
+    type=int,
+    default=1,
+    metavar="N",
+    help="Check that the cluster accepts a pool of this size.",
 )
 def check(cluster: str, pool: int) -> None:
-    """Try a cluster with a tiny real run, and say which setting fixes what fails.
+    """Test a cluster with a tiny real run.
+
+    If a step fails, the command says which setting to change.
 
     \b
     Examples:
@@ -81,7 +87,7 @@ def check(cluster: str, pool: int) -> None:
 @click.command()
 @click.argument("id", metavar="RUN")
 def usage(id: str) -> None:
-    """Show the core and GPU hours that a run's jobs have held, and the share spent in trials.
+    """Show a run's core hours and GPU hours, and the share spent in trials.
 
     \b
     Example:
@@ -96,10 +102,10 @@ def usage(id: str) -> None:
     "--cancel",
     "key",
     metavar="KEY",
-    help="End the jobs of a run whose project was moved or deleted.",
+    help="Cancel the jobs of a run whose project was moved or deleted.",
 )
 def jobs(key: str | None) -> None:
-    """List your runs that still hold a job or a job folder, in every project.
+    """List your runs that still have a job or a job folder, in every project.
 
     \b
     Example:

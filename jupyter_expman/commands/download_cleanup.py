@@ -14,15 +14,15 @@ from .lookup import exact_run, run_or_trial
 
 @click.command()
 @click.argument("id")
-@click.option("--best", is_flag=True, help="Only the run's best trial.")
+@click.option("--best", is_flag=True, help="Download only the run's best trial.")
 @click.option(
     "--files",
     metavar="PATTERN",
     multiple=True,
-    help="Only these, such as output or '*.png'. Repeatable.",
+    help="Download only what matches, such as output or '*.png'. Repeatable.",
 )
 def download(id: str, best: bool, files: tuple[str, ...]) -> None:
-    """Copy outputs, files and checkpoints into the project, verified.
+    """Copy outputs, files and checkpoints into the project, and verify them.
 
     \b
     Examples:
@@ -39,12 +39,14 @@ def download(id: str, best: bool, files: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument("id", metavar="RUN")
-@click.option("--force", is_flag=True, help="Give up what was not downloaded, without asking.")
+@click.option(
+    "--force", is_flag=True, help="Also delete results that were not downloaded, without asking."
+)
 @pass_console
 def cleanup(console: Console, id: str, force: bool) -> None:
-    """Delete a run's job folder. Its table, curves, logs and downloads stay.
+    """Delete a run's job folder. The table, curves, logs and downloads are kept.
 
-    If anything was not downloaded, it is listed and you are asked first.
+    If any results were not downloaded, the command lists them and asks you first.
 
     \b
     Example:
@@ -63,7 +65,7 @@ def cleanup(console: Console, id: str, force: bool) -> None:
 
 @click.command()
 @click.argument("id", metavar="RUN")
-@click.option("--force", is_flag=True, help="Do not ask.")
+@click.option("--force", is_flag=True, help="Delete without asking.")
 @pass_console
 def delete(console: Console, id: str, force: bool) -> None:
     """Delete a run from the project, with all its results.

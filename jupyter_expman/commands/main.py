@@ -83,8 +83,8 @@ class _Group(click.Group):
 def expman() -> None:
     """Sweep a training function on this machine or on a cluster, and keep the results.
 
-    An id names an experiment's latest run (digits), a run (digits/3) or a trial (digits/3:7).
-    Each command has its own --help.
+    Commands take the id of a run (digits/3) or of a trial (digits/3:7). An experiment's name
+    (digits) means its latest run. Each command has its own --help.
 
     \b
     Examples:

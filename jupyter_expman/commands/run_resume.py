@@ -147,7 +147,8 @@ def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
     "--params",
     "table",
     metavar="FILE",
-    help="Take the trials from the rows of a CSV or Excel (.xlsx) file, or of a notebook's $table; or a search from a W&B sweep file (.yaml).",
+    help="Run one trial for each row of a CSV or Excel (.xlsx) file, or of a notebook's $table. "
+    "Or run the search in a W&B sweep file (.yaml).",
 )
 @click.option(
     "--style",
@@ -167,9 +168,13 @@ def run(
 ) -> Run | None:
     """Run a function, a script or a command for each combination of parameters.
 
-    Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
-    range(5), 0..4, a distribution such as loguniform:1e-4:1e-1, or in a notebook $name for a variable.
-    After -- come a script's fixed arguments, or a whole command with {name} for each value.
+    To sweep a parameter, put commas between its values. Commas inside brackets do not sweep.
+
+    A value can be a Python literal, true, false, a word, a range such as range(5) or 0..4, or a
+    distribution such as loguniform:1e-4:1e-1. In a notebook, $name gives the value of a variable.
+
+    After --, give a script's fixed arguments. Or give a whole command there, with {name} where
+    each parameter's value goes.
 
     \b
     Examples:
@@ -200,9 +205,10 @@ def run(
 @click.argument("function", required=False)
 @pass_console
 def resume(console: Console, /, id: str, function: str | None, **options: Any) -> Run:
-    """Run again the trials that failed, or were canceled or interrupted; and go on with a search.
+    """Run the failed, canceled and interrupted trials again, or continue a search.
 
-    They go on from their checkpoints. Name the function to use today's corrected version of it.
+    The trials continue from their checkpoints. They use the frozen code. To use corrected code,
+    name the function.
 
     \b
     Examples:
@@ -218,11 +224,18 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
 @click.command(cls=Starting)
 @click.argument("experiment")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE]... [-- COMMAND]")
-@click.option("--maximize", metavar="METRIC", help="The metric to rank it by.")
-@click.option("--minimize", metavar="METRIC", help="The same, where lower is better.")
-@click.option("--note", metavar="TEXT", help="A remark to keep with the run.")
 @click.option(
-    "--parse", metavar="PATTERN", multiple=True, help="Read metrics from a command's printed lines."
+    "--maximize", metavar="METRIC", help="The metric to rank the run by, where higher is better."
+)
+@click.option(
+    "--minimize", metavar="METRIC", help="The metric to rank the run by, where lower is better."
+)
+@click.option("--note", metavar="TEXT", help="A note to keep with the run.")
+@click.option(
+    "--parse",
+    metavar="PATTERN",
+    multiple=True,
+    help="Read metrics from the lines that the command prints. Repeatable.",
 )
 @pass_console
 def track(
@@ -230,7 +243,7 @@ def track(
 ) -> Run | None:
     """Record one training: a command, or the rest of a %%expman cell.
 
-    The cell runs in the notebook itself, where it finds `trial`.
+    The cell runs in the notebook's own kernel, and can use the variable `trial`.
 
     \b
     Examples:

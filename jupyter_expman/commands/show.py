@@ -22,17 +22,21 @@ _NOTE_LENGTH = 60
 @click.command("list")
 @click.argument("experiment", required=False)
 @click.option(
-    "--since", metavar="WHEN", help="Only runs since a date, or within a time such as 3d."
+    "--since",
+    metavar="WHEN",
+    help="List only runs since a date, or from a recent period such as 3d.",
 )
 @click.option(
     "--status",
     "statuses",
     multiple=True,
     metavar="NAME",
-    help="Only runs with this status. Repeatable.",
+    help="List only runs with this status. Repeatable.",
 )
 @click.option(
-    "--search", metavar="WORDS", help="Only runs whose name, notes or parameters have each word."
+    "--search",
+    metavar="WORDS",
+    help="List only runs that have all these words in their name, notes or parameters.",
 )
 def list_runs(
     experiment: str | None, since: str | None, statuses: tuple[str, ...], search: str | None
@@ -76,7 +80,7 @@ def _print_runs(runs: list[run_list.Listed]) -> None:
 
 @click.command()
 @click.argument("id", required=False)
-@click.option("--sidebar", is_flag=True, help="Dock the view beside the notebook.")
+@click.option("--sidebar", is_flag=True, help="Open the view beside the notebook.")
 @pass_console
 def show(console: Console, id: str | None, sidebar: bool) -> None:
     """Show a run's table and curves, or a trial's log, as of the last refresh.
@@ -106,10 +110,10 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
 
 @click.command()
 @click.argument("ids", nargs=-1, required=True, metavar="RUN...")
-@click.option("--sidebar", is_flag=True, help="Dock the view beside the notebook.")
+@click.option("--sidebar", is_flag=True, help="Open the view beside the notebook.")
 @pass_console
 def compare(console: Console, ids: tuple[str, ...], sidebar: bool) -> None:
-    """Show runs together, with how their parameters and source differ.
+    """Show runs side by side, with the differences in their parameters and code.
 
     \b
     Example:
@@ -121,7 +125,7 @@ def compare(console: Console, ids: tuple[str, ...], sidebar: bool) -> None:
 @click.command()
 @click.argument("id", required=False, metavar="[RUN]")
 def refresh(id: str | None) -> None:
-    """Fetch what is new from the cluster, for one run or for all.
+    """Fetch new statuses, metrics and logs, for one run or for all runs.
 
     \b
     Examples:
@@ -140,13 +144,13 @@ def refresh(id: str | None) -> None:
 @click.command()
 @click.argument("id", metavar="RUN")
 @click.option(
-    "--timeout", metavar="TIME", help="Give up after this long, such as 2h. The run goes on."
+    "--timeout", metavar="TIME", help="Stop waiting after this long, such as 2h. The run continues."
 )
 def wait(id: str, timeout: str | None) -> Run:
     """Wait until a run has ended, then show it.
 
-    The exit code is 0 if it is complete or stopped, 1 if it or a trial failed, 3 if it was
-    canceled, and 124 after the timeout.
+    The exit code is 0 if the run is complete or stopped. It is 1 if the run or a trial failed,
+    3 if the run was canceled, and 124 after the timeout.
 
     \b
     Example:

@@ -12,9 +12,9 @@ from .lookup import one_trial, run_or_trial, whole_run
 @click.command()
 @click.argument("id")
 def stop(id: str) -> None:
-    """Ask a run or a trial to end early, keeping what it returns.
+    """Ask a run or a trial to end early, and keep its results.
 
-    The function sees trial.should_stop. Queued trials are canceled.
+    The function must check trial.should_stop and return. Queued trials are canceled.
 
     \b
     Examples:
@@ -45,7 +45,9 @@ def cancel(id: str) -> None:
     "--pool", type=int, required=True, metavar="N", help="How many trials run at the same time."
 )
 def scale(id: str, pool: int) -> None:
-    """Change the pool of a live run. When it shrinks, running trials finish.
+    """Change how many trials of a run can run at the same time.
+
+    The run must be queued or running. If the pool shrinks, running trials still finish.
 
     \b
     Example:
@@ -72,7 +74,7 @@ def restart(id: str) -> None:
 def discard(id: str) -> None:
     """Leave a trial out of the results.
 
-    It is never best, and cleanup deletes its files without asking.
+    A discarded trial is never the best. `cleanup` deletes its files without asking.
 
     \b
     Example:

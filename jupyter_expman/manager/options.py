@@ -115,13 +115,16 @@ class Resources(BaseModel):
     gpus: Annotated[
         Gpus | None,
         Option(
-            "GPUs for each worker, such as 1 or a100:2; 0.25 lets four share one.",
+            "GPUs for each worker, such as 1 or a100:2. With 0.25, four workers share one GPU.",
             "N",
             accepts=float | str,
         ),
     ] = None
     per_job: Annotated[
-        Count | None, Option("Workers in each job. Default: 1, or all that fit a whole node.", "N")
+        Count | None,
+        Option(
+            "Workers in each job. Default: 1, or as many as share a GPU or fill a whole node.", "N"
+        ),
     ] = None
     walltime: Annotated[Duration | None, Option("Time limit of each job, such as 4h.", "TIME")] = (
         None
@@ -155,38 +158,48 @@ class LaunchOptions(Resources):
 
     cluster: Annotated[
         str | None,
-        Option("Where to run: local, slurm, pbs, or a profile. Returns at once.", "NAME"),
+        Option(
+            "Where to run: local, slurm, pbs, or a profile's name. By default, the call then returns at once.",
+            "NAME",
+        ),
     ] = None
     pool: Annotated[
         Annotated[int, Field(ge=0, le=MAX_POOL)] | None,
         Option(
-            "How many trials run at the same time; in a sequential mode, how many workers share each.",
+            "How many trials run at the same time. In a sequential mode, how many workers share each trial.",
             "N",
         ),
     ] = None
     mode: Annotated[
-        str | None, Option("The batch modes return at once.", "MODE", choices=MODES)
+        str | None,
+        Option(
+            "A sequential mode runs one trial at a time. A batch mode returns at once.",
+            "MODE",
+            choices=MODES,
+        ),
     ] = None
     retries: Annotated[
-        _NotNegative, Option("How often to run a failed trial again. Default 0.", "N")
+        _NotNegative, Option("How many times to retry a failed trial. Default: 0.", "N")
     ] = 0
     trial_timeout: Annotated[
         _TimeLimit | None,
-        Option("End a trial that runs longer, such as 90m.", "TIME", accepts=str | float),
+        Option("The time limit of each trial, such as 90m.", "TIME", accepts=str | float),
     ] = None
     max_trials: Annotated[
         Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None,
-        Option("How many trials a search has in all.", "N"),
+        Option("The total number of trials in a search.", "N"),
     ] = None
     max_time: Annotated[
         _TimeLimit | None,
-        Option("Begin no trial after this long, such as 12h.", "TIME", accepts=str | float),
+        Option(
+            "Start no new trial after this much time, such as 12h.", "TIME", accepts=str | float
+        ),
     ] = None
     include: Annotated[
         list[str],
         BeforeValidator(_paths),
         Option(
-            "Files, folders or patterns to freeze with the function.",
+            "Extra files, folders or patterns to freeze (copy) with the function.",
             "PATH",
             accepts=FilePath | Sequence[FilePath],
         ),
@@ -196,7 +209,7 @@ class LaunchOptions(Resources):
         tuple[str, ...] | None,
         BeforeValidator(_command),
         Option(
-            "Run this command when the run ends, with a summary on its input.",
+            "Run this command when the run ends. It gets a summary on its standard input.",
             "COMMAND",
             accepts=str | Sequence[str],
             in_fingerprint=False,
@@ -227,15 +240,22 @@ class RunOptions(LaunchOptions):
 
     maximize: Annotated[
         _Filled | None,
-        Option("Rank trials by this metric; METRIC:max ranks by its peak.", "METRIC"),
+        Option(
+            "Rank trials by this metric, where higher is better. METRIC:max uses its highest value.",
+            "METRIC",
+        ),
     ] = None
     minimize: Annotated[
-        _Filled | None, Option("Rank trials by this metric, where lower is better.", "METRIC")
+        _Filled | None,
+        Option(
+            "Rank trials by this metric, where lower is better. METRIC:min uses its lowest value.",
+            "METRIC",
+        ),
     ] = None
     experiment: Annotated[
         str | None,
         Option(
-            "The group that this run joins. Default: the function's name.",
+            "The experiment that this run belongs to. Default: the function's name.",
             "NAME",
             in_fingerprint=False,
         ),
@@ -243,25 +263,39 @@ class RunOptions(LaunchOptions):
     output_path: Annotated[
         Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None,
         Option(
-            "Where a new experiment's downloads go.",
+            "The folder for a new experiment's downloads.",
             "FOLDER",
             accepts=FilePath,
             in_fingerprint=False,
         ),
     ] = None
-    note: Annotated[str, Option("A remark to keep with the run.", "TEXT")] = ""
+    note: Annotated[str, Option("A note to keep with the run.", "TEXT")] = ""
     seed: Annotated[
-        _NotNegative | None, Option("The run's seed, from which each trial's is derived.", "N")
+        _NotNegative | None, Option("The run's seed. Each trial's seed is derived from it.", "N")
     ] = None
     strategy: Annotated[
-        str | None, Option("A distribution means random.", "NAME", choices=("grid", *SEARCHES))
+        str | None,
+        Option(
+            "How trials are chosen. Default: grid, or random if a parameter is a distribution.",
+            "NAME",
+            choices=("grid", *SEARCHES),
+        ),
     ] = None
     where: Annotated[
-        str, Option("Try only what passes, such as 'hidden >= heads * 8'.", "TEST")
+        str,
+        Option(
+            "Run only the combinations that meet this condition, such as 'hidden >= heads * 8'.",
+            "TEST",
+        ),
     ] = ""
     prune: Annotated[
         str | None,
-        Option("Stops hopeless trials early.", "NAME", choices=PRUNERS, noun="way to prune"),
+        Option(
+            "Stop trials early if they score worse than the others.",
+            "NAME",
+            choices=PRUNERS,
+            noun="way to prune",
+        ),
     ] = None
     parse: Annotated[
         list[str],
@@ -273,22 +307,29 @@ class RunOptions(LaunchOptions):
         ),
     ] = []
     capture: Annotated[
-        bool, Option("Make curves of what goes to wandb, MLflow or a SummaryWriter. On by default.")
+        bool,
+        Option(
+            "Also record metrics that are sent to wandb, MLflow or a SummaryWriter. On by default."
+        ),
     ] = True
     # The fingerprint takes its code, with the function's.
     setup: Annotated[
         Callable[[], Any] | None,
         Option(
-            "Run this function once, on the cluster. Its result is trial.data.",
+            "Run this function once, on the cluster. Each trial gets its result as trial.data.",
             "FUNCTION",
             in_fingerprint=False,
         ),
     ] = None
     again: Annotated[
-        bool, Option("Submit even if the same batch run exists.", in_fingerprint=False)
+        bool,
+        Option("Submit a new run even if an identical batch run exists.", in_fingerprint=False),
     ] = False
     debug: Annotated[
-        bool, Option("Run the first trial here, for breakpoints and %debug. Nothing is kept.")
+        bool,
+        Option(
+            "Run the first trial in this process, so that breakpoints and %debug work. Nothing is saved."
+        ),
     ] = False
     dry_run: Annotated[
         bool,
