@@ -137,9 +137,9 @@ def _check_processes(trainer: Any) -> None:
     )
     if relaunches and trainer.world_size > 1:
         raise ExpmanError(
-            f"To use {trainer.world_size} devices, Lightning would start this program again, and a "
-            "trial is not a program. Share the trial among workers, with mode='sequential' and a pool, "
-            "and give the Trainer num_nodes=trial.world_size and devices=1. Or use strategy='ddp_fork'."
+            f"To use {trainer.world_size} devices, Lightning would start this program again, which does not work inside a trial. "
+            "Share the trial among workers with mode='sequential' and a pool. "
+            "Then give the Trainer num_nodes=trial.world_size and devices=1. Or use strategy='ddp_fork'."
         )
 
 

@@ -43,8 +43,8 @@ def best_of(runs: Sequence[RunFolder]) -> TrialResult:
     )
     if has_seeds and (place != leading or number not in lead.trials):
         warnings.warn(
-            f"{runs[place].id}:{number} has the best single score, but its setting does not have the best mean, "
-            f"so it may have had a lucky seed. In {runs[leading].id}: {lead.text}",
+            f"{runs[place].id}:{number} has the best single score, but its setting does not have the best mean. "
+            f"The trial may have had a lucky seed. In {runs[leading].id}: {lead.text}",
             stacklevel=3,
         )
     return TrialResult(runs[place], number)

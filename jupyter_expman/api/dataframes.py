@@ -111,7 +111,11 @@ def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:
     names, swept = list(over) if isinstance(over, list | tuple) else [str(over)], run.spec.swept
     for name in names:
         if name not in swept:
-            choices = f"Give `over` one of: {', '.join(swept)}." if swept else "It sweeps nothing."
+            choices = (
+                f"Give `over` one of: {', '.join(swept)}."
+                if swept
+                else "The run sweeps no parameter."
+            )
             raise ExpmanError(
                 f"{run.id} does not sweep {name!r}, so there is nothing to average over."
                 f"{suggest(str(name), swept)} {choices}"

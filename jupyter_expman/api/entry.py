@@ -173,7 +173,7 @@ def _preview(prepared: Prepared) -> str:
             f"{prepared.experiment}: {grid.describe(spec, launch)}, on {launch.cluster} with a pool of {launch.pool}",
             aligned([["trial", *spec.grid], *rows])
             if rows
-            else "Its driver draws them as it goes.",
+            else "The search chooses its trials while it runs.",
             *([f"…and {len(trials) - len(rows):,} more."] if len(trials) > len(rows) else []),
             *(
                 [first_jobs.describe(launch, prepared.planned.trials)]

@@ -78,7 +78,7 @@ def see_through(run: RunFolder) -> None:
                 if watcher and watcher.is_closing():
                     watcher = None
                     raise Canceled(
-                        f"The kernel was stopped, and {run.id} goes on. To see it: %expman refresh {shlex.quote(run.id)}"
+                        f"The kernel was stopped, but {run.id} continues. To see it: %expman refresh {shlex.quote(run.id)}"
                     ) from None
                 interrupted = True
                 control.ask(run, "cancel")
@@ -95,8 +95,7 @@ def see_through(run: RunFolder) -> None:
                 watcher.finish()
     if interrupted:
         raise Canceled(
-            f"Interrupted, so {run.id} was canceled. Its finished trials are kept: "
-            f"expman.get({run.id!r}) has them, and its resume() runs the rest."
+            f"Interrupted, so {run.id} was canceled. Its finished trials are kept. To run the rest: expman.get({run.id!r}).resume()"
         )
 
 
@@ -107,7 +106,9 @@ def _bring_home(run: RunFolder) -> None:
         with download_bar(run) as progress:
             download.download(run, progress=progress)
         if run.recorded().live:
-            raise ExpmanError("The run did not record its own end, so nothing is deleted unasked.")
+            raise ExpmanError(
+                "The run did not record its own end, so its files are not deleted automatically."
+            )
         cleanup.cleanup(run)
     except ExpmanError as error:
         say(f"The job folder of {run.id} is kept. {error}", file=sys.stderr)

@@ -188,7 +188,7 @@ class Run:
             Run(scoring).wait(timeout and max(0.001, timeout - (time.monotonic() - began)))
         if state.live:
             raise WaitTimeoutError(
-                f"After {timeout:g} s, {summary.headline(self._folder, state)}. It goes on."
+                f"After {timeout:g} s, {summary.headline(self._folder, state)}. The wait timed out, but the run continues."
             )
         return self
 
@@ -280,11 +280,11 @@ class Run:
         scoring, count, done = evaluate.begin(self._folder, function, options)
         if scoring is None:
             say(
-                f"{self.id} has nothing left for this function: {plural(done, 'trial')} had it already."
+                f"{self.id} has nothing left to evaluate: this function has already scored {plural(done, 'trial')}."
             )
             return self
         say(
-            f"{scoring.id}: evaluating {plural(count, 'trial')} of {self.id}.{f' {done:,} had it already.' * bool(done)}",
+            f"{scoring.id}: evaluating {plural(count, 'trial')} of {self.id}.{f' Already evaluated: {done:,}.' * bool(done)}",
             flush=True,
         )
         follow(scoring)
@@ -468,6 +468,6 @@ def follow(run: RunFolder) -> None:
     if not is_batch(started.mode):
         return live_progress.see_through(run)
     say(
-        f"Submitted to {started.cluster}{job}. It goes on with Jupyter closed.\n"
+        f"Submitted to {started.cluster}{job}. The run continues if you close Jupyter.\n"
         f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."
     )

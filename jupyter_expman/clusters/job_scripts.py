@@ -143,7 +143,7 @@ def _survey(scheduler: BatchScheduler, settings: Settings, warnings: list[str]) 
     try:
         return scheduler.survey({**settings, "gpu_kind": parse_gpus(settings["gpus"])[0]})
     except SchedulerError as error:
-        warnings.append(f"It is not known whether the queue gives whole nodes. {error}")
+        warnings.append(f"Could not find out whether the queue gives whole nodes. {error}")
         return Site()
 
 
@@ -168,7 +168,7 @@ def _build(order: dict[str, Any]) -> dict[str, Any]:
         driver = _drivers_settings(scheduler, worker)
         if scheduler.server_in(driver) not in ("", scheduler.server):
             raise ExpmanError(
-                "The profile's `driver` table names another cluster than its workers'. Name the same one."
+                "The profile's `driver` table and its workers name different clusters. Use the same cluster for both."
             )
         request = job_sizes.request_for(driver, site._replace(counts_gpus=True), 1)
         scripts["driver"] = _script(scheduler, order, "driver", driver, request)

@@ -98,7 +98,7 @@ def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -
     )
     if given and rooms and per_job > max(rooms):  # which PBS would accept, and never start
         raise ExpmanError(
-            f"per_job={given} fits no node: the largest has room for {plural(max(rooms), 'such worker')}. "
-            "Lower `per_job`, or each worker's `gpus`, `cores` or `memory`."
+            f"per_job={given} fits no node: the largest node has room for {plural(max(rooms), 'such worker')}. "
+            "Lower `per_job`, or lower `gpus`, `cores` or `memory`."
         )
     return Size(pool, per_job, False, request_for(settings, site, per_job))

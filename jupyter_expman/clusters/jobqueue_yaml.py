@@ -84,6 +84,6 @@ def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str,
             )
     if unused:
         warnings.append(
-            f"In jobqueue.yaml, {', '.join(sorted(unused))} would shape Dask's own workers, and has no effect here."
+            f"In jobqueue.yaml, {', '.join(sorted(unused))} applies only to Dask's own workers, and has no effect here."
         )
     return {**values, **profile}, warnings

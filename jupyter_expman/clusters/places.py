@@ -109,7 +109,7 @@ def locate(settings: Settings, python: str, workdir: str, root: str) -> dict[str
         path = os.path.expandvars(os.path.expanduser(text))
         if re.search(r"\$[\w{]", path):
             raise ExpmanError(
-                f"The profile's {key} ({text}) uses a variable that is not set there."
+                f"The profile's {key} ({text}) uses an environment variable that is not set on the cluster."
             )
         return path
 
@@ -122,7 +122,7 @@ def locate(settings: Settings, python: str, workdir: str, root: str) -> dict[str
         workdir = os.path.normpath(os.path.join(root, spelled_out("workdir", given)))
         if not os.path.isdir(workdir):
             raise ExpmanError(
-                f"The profile's workdir, {workdir}, is no folder there. Create it, or correct `workdir`."
+                f"The profile's workdir, {workdir}, is not a folder on the cluster. Create it, or correct `workdir`."
             )
     scratch = settings.get("scratch") and os.path.join(
         root, spelled_out("scratch", settings["scratch"])

@@ -52,10 +52,10 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> tuple[list[str], dict[s
     report = json.loads(reports[-1].removeprefix(MARK))
     if report is None:
         raise ExpmanError(
-            f"A fresh process died (exit code {done.returncode}) while it loaded the function, as a "
-            f"trial would. Create what needs compiled code inside the function. {said}"
+            f"A fresh process died (exit code {done.returncode}) while it loaded the function, so the trials would die too. "
+            f"Create objects that need compiled code inside the function. {said}"
         )
     problem, lacks_something, warnings, packages = report
     if problem and not (lacks_something and may_differ):
         raise ExpmanError(problem)
-    return [f"Unless job_script_prologue mends it, {problem}"] if problem else warnings, packages
+    return [f"Unless job_script_prologue fixes it, {problem}"] if problem else warnings, packages

@@ -43,7 +43,10 @@ def settle(
 def advice(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: str) -> str:
     """Say what to do about a refused request."""
     if schedulers.of(launch).is_unreachable(error):
-        return "The scheduler did not answer, which says nothing about the request. Try again later, or where its own commands work."
+        return (
+            "The scheduler did not answer, so the request itself may be fine. "
+            "Try again later, or from a machine where the scheduler's commands work."
+        )
     keys, where = (
         "`queue`, `account`, `gpus`, `cores`, `memory` or `walltime`",
         "in the options or in the cluster's profile",
@@ -52,7 +55,7 @@ def advice(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: st
         where = f"under [clusters.{launch.cluster}.driver], or remove that table: any job can drive the run"
     elif launch.per_job > 1 and not schedulers.is_single(launch):
         keys = f"`per_job` (a job asks for {launch.per_job} workers' resources on one node), {keys}"
-    return f"Change {keys}, {where}. `job_directives_skip` leaves a directive out. The script was:\n\n{script}"
+    return f"Change {keys}, {where}. To remove a directive, use `job_directives_skip`. The script was:\n\n{script}"
 
 
 def refused(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: str) -> ExpmanError:

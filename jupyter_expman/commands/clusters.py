@@ -42,7 +42,7 @@ def clusters() -> None:
         else:
             heading = [f"{place} queue", "state", "longest walltime", "GPUs"]
             say(f"\n{aligned([heading, *map(list, queues)])}")
-    advice = f"Profiles go in {root / CONFIG_NAME}. `expman check NAME` tries one."
+    advice = f"Profiles go in {root / CONFIG_NAME}. To test one, run `expman check NAME`."
     say("", *notes, advice, sep="\n")
 
 
@@ -125,6 +125,6 @@ def jobs(key: str | None) -> None:
     )
     say(
         *(f"{h.run}: {h.problem}" for h in held if h.problem),
-        "Use cancel or cleanup in a run's project.",
+        "To free these, run `expman cancel` or `expman cleanup` in the run's project.",
         sep="\n",
     )

@@ -17,8 +17,9 @@ from ..views.static_table import Still, difference_text
 def event_files_note(run: RunFolder, folder: Path) -> str:
     """Return the message that says where the event files are, and how to view them safely."""
     return (
-        f"The event files are in {run.shown(folder)}. JupyterLab's Experiments sidebar opens a private TensorBoard on them. "
-        "One that you start yourself, with `tensorboard --logdir`, is open to every user of that machine."
+        f"The event files are in {run.shown(folder)}. "
+        "JupyterLab's Experiments sidebar opens a private TensorBoard on them. "
+        "If you start `tensorboard --logdir` yourself, every user of that machine can open it."
     )
 
 
@@ -28,7 +29,7 @@ class Console:
     namespace: Mapping[str, Any] | None = None  # a notebook's variables
 
     def show_report(self, report: object) -> None:
-        say(report, "For all of it, add --html FILE.", sep="\n")
+        say(report, "For the full report, add --html FILE.", sep="\n")
 
     def open_tensorboard(self, run: RunFolder, folder: Path) -> None:
         say(event_files_note(run, folder))
@@ -49,7 +50,7 @@ class Console:
 
     def run_tracked(self, experiment: str, params: dict[str, Any], options: dict[str, Any]) -> None:
         raise ExpmanError(
-            "Give the command to track after --. In a notebook, put the code below a first line of %%expman track NAME."
+            "Give the command to track after --. In a notebook, start the cell with the line %%expman track NAME."
         )
 
     def confirm(self, question: str) -> bool | None:

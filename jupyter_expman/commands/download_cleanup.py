@@ -57,7 +57,9 @@ def cleanup(console: Console, id: str, force: bool) -> None:
         run.cleanup(force)
     except WouldLoseError as error:
         say(error.listing)
-        if not _agreed(console, "Delete it?", "Download it first, or give it up with --force."):
+        if not _agreed(
+            console, "Delete it?", "Download it first, or add --force to delete it anyway."
+        ):
             return
         run.cleanup(force=True)
     say(f"Cleaned up {run.id}.")
@@ -76,7 +78,7 @@ def delete(console: Console, id: str, force: bool) -> None:
     """
     run = Run(exact_run(id))
     if force or _agreed(
-        console, f"Delete {run.id} for good, with all its results?", "To delete it, add --force."
+        console, f"Permanently delete {run.id}, with all its results?", "To delete it, add --force."
     ):
         run.delete()
         say(f"Deleted {run.id}.")
@@ -86,7 +88,7 @@ def _agreed(console: Console, question: str, otherwise: str) -> bool:
     answer = console.confirm(question)
     if answer is None:
         raise ExpmanError(
-            f"Nothing was deleted, as that needs a yes, and you cannot be asked here. {otherwise}"
+            f"Nothing was deleted. This needs your confirmation, and there is no way to ask for it here. {otherwise}"
         )
     if not answer:
         say("Nothing was deleted.")

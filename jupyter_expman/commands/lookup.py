@@ -63,7 +63,9 @@ def whole_run(text: str) -> RunFolder:
     """Return the run that an id names. A trial's id is refused."""
     run, trial = run_or_trial(text)
     if trial is not None:
-        raise ExpmanError(f"{text} is a trial, and this needs a whole run, such as {run.id}.")
+        raise ExpmanError(
+            f"{text} is a trial, but this command needs a whole run, such as {run.id}."
+        )
     return run
 
 
@@ -85,7 +87,7 @@ def one_trial(text: str) -> tuple[RunFolder, int]:
     """Return the run and the trial that an id names. A run's id is refused."""
     run, trial = run_or_trial(text)
     if trial is None:
-        raise ExpmanError(f"{text} is a run, and this needs one trial, such as {run.id}:0.")
+        raise ExpmanError(f"{text} is a run, but this command needs one trial, such as {run.id}:0.")
     return run, trial
 
 
@@ -99,7 +101,9 @@ def find(
     if target.endswith(".py") and "=" not in target:
         return script(target, style)
     if style:
-        raise ExpmanError(f"--style is for a script, such as train.py, and {target} is none.")
+        raise ExpmanError(
+            f"--style is for a script, such as train.py, but {target} is not a script."
+        )
     where, colon, name = target.rpartition(":")
     if colon:
         module = _import(where)

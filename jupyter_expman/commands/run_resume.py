@@ -48,7 +48,7 @@ class Starting(click.Command):
             if self.name in ("resume", "extend", "evaluate") and name in RunOptions.model_fields:
                 raise no_such_option(LaunchOptions, name) from None
             if name in ("m", "multirun"):
-                advice = "Values with commas are swept without it, as in lr=0.1,0.01."
+                advice = "This option is not needed. Values with commas are always swept, as in lr=0.1,0.01."
             elif name in OTHER_NAMES:
                 advice = f"Did you mean --{OTHER_NAMES[name]}?"
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):
@@ -216,7 +216,7 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
       %expman resume digits/3 train
     """
     if function and "=" in function:
-        raise ExpmanError(f"{function} names no function. {SAME_PARAMETERS}")
+        raise ExpmanError(f"{function} is not a function's name. {SAME_PARAMETERS}")
     corrected = lookup.find(function, console.namespace) if function else None
     return Run(whole_run(id)).resume(corrected, **keywords(options, console))
 
@@ -253,7 +253,7 @@ def track(
     given = values.parse_params(params, console.namespace)
     if several := [name for name, own in given.items() if len(own) > 1]:
         raise ExpmanError(
-            f"track records one training, and {several[0]} has several values. To sweep them, use run."
+            f"track records one training, but {several[0]} has several values. To sweep them, use run."
         )
     settings = {name: own[0] for name, own in given.items()}
     if tail := click.get_current_context().meta.get(_AFTER_DASHES):
@@ -263,6 +263,6 @@ def track(
         )
         return started
     if options.pop("parse"):
-        raise ExpmanError("--parse reads a command's lines. In a cell, call trial.log.")
+        raise ExpmanError("--parse works only with a command. In a cell, call trial.log.")
     console.run_tracked(experiment, settings, keywords(options, console))
     return None

@@ -173,7 +173,7 @@ class Driver:
             if is_late or self._is_in_the_way():
                 has_served = bool(state.useful_jobs or state.running)
                 self._pool.dismiss(
-                    self._job_id, "" if has_served and is_late else "It had nothing to drive."
+                    self._job_id, "" if has_served and is_late else "The driver had no work to do."
                 )
             return False
         if not is_late and not self._launch.has_driver_job:

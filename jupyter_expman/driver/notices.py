@@ -75,6 +75,5 @@ def send(command: Sequence[str], id: str, spec: RunSpec, state: RunState, workdi
         printed.seek(0)
         said = redacted(printed.read()[-300:].decode(errors="replace")).strip()
     return (
-        what
-        and f"Nobody was told of its end: the notify command {command[0]} {what}. {said}".strip()
+        what and f"No notification was sent: the notify command {command[0]} {what}. {said}".strip()
     )

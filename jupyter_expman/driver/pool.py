@@ -101,7 +101,7 @@ class Pool:
             self._queue.record(ev.Scaled(pool=lines * state.per_job))
             self._warn(
                 f"Its pool was cut to {state.pool}.",
-                f"The node's limit on open files (`ulimit -Hn`) lets a driver keep {lines} jobs. Raise `per_job`.",
+                f"The node's limit on open files (`ulimit -Hn`) allows the driver only {lines} jobs. Raise `per_job`.",
             )
 
     def tend(self, on_line: set[str]) -> bool:
@@ -131,7 +131,9 @@ class Pool:
         def list_jobs() -> list[Job]:
             listing = of_launch(self._scheduler.jobs(), launch)
             if self.own_id not in (job.id for job in listing):
-                raise SchedulerError("The scheduler's answer lacks even the driver's own job.")
+                raise SchedulerError(
+                    "The scheduler's list of jobs is incomplete: the driver's own job is missing."
+                )
             return look_up(self._scheduler, listing, {job.id: job.name for job in listing} | known)
 
         self._ask(list_jobs, lambda answer: self._take_listing(answer, running_before))
@@ -267,7 +269,7 @@ class Pool:
             self._queue.record(ev.Scaled(pool=jobs * state.per_job))
             self._warn(
                 "Its pool has shrunk, as a job was canceled in the scheduler.",
-                "`expman scale` enlarges it again.",
+                "To enlarge the pool again, use `expman scale`.",
             )
         elif not any(j.id != canceled.id and not j.after for j in pool_size.in_pool(self.jobs)):
             self.end = run_endings.canceled_by_hand(canceled)

@@ -135,6 +135,6 @@ class Judge:
         if not (unseen := self._unseen()) or self._blind < _MAX_BLIND_RESULTS:
             return ""
         return (
-            f"The search ended, as {plural(self._blind, 'trial')} finished and none logged or returned its objective "
-            f"{unseen.not_among(self._names)} Give the right name to `expman rank` and resume it, or resume it with a function that logs it."
+            f"The search ended, as {plural(self._blind, 'trial')} finished and none logged or returned its objective {unseen.not_among(self._names)} Set the right metric with `expman rank`, then resume. "
+            "Or resume with a function that logs this metric."
         )

@@ -32,20 +32,17 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
     had_its_chance = attempts[-1].start.whole_walltime or fruitless >= MAX_FRUITLESS_INTERRUPTIONS
     if end.cause == Cause.WALLTIME and fruitless and had_its_chance:
         reason = (
-            f"It cannot fit the walltime of {format_duration(launch.walltime_s or 0)}: a whole job "
-            "passed with no result and no new checkpoint. Resume with a longer walltime, or save "
-            "checkpoints with trial.checkpoint()."
+            f"The trial does not fit in the walltime of {format_duration(launch.walltime_s or 0)}: a whole job passed with no result and no new checkpoint. "
+            "Resume with a longer walltime, or save checkpoints with trial.checkpoint()."
         )
         return replace(end, status=Status.ERROR, reason=reason)
     if fruitless >= MAX_FRUITLESS_INTERRUPTIONS:
-        advice = (
-            f"That makes {fruitless} interruptions in a row with no progress. Resume to try again."
-        )
+        advice = f"The trial had {fruitless} interruptions in a row with no progress. Resume to try again."
         return replace(end, reason=f"{end.reason} {advice}")
     if stalled := _stalled(attempts[trial.since_resume :]):
         advice = (
-            f"That makes {stalled} interruptions in a row that added nothing to its curves. If its "
-            "checkpoints do get further each time, resume it, and let it log more often."
+            f"The trial had {stalled} interruptions in a row and logged no new point. "
+            "If its checkpoints do show progress, resume it, and make it log more often."
         )
         return replace(end, reason=f"{end.reason} {advice}")
     return replace(end, retry=True)
@@ -150,5 +147,5 @@ def never_began(start: ev.AttemptStarted) -> ev.AttemptEnded:
         attempt=start.attempt,
         status=Status.INTERRUPTED,
         cause=Cause.NEVER_BEGAN.value,
-        reason="The order to start it did not reach its worker.",
+        reason="The order to start the trial did not reach its worker.",
     )

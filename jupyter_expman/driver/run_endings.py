@@ -30,8 +30,9 @@ def _named(job: Job) -> str:
 
 def refusal_from_node(said: str) -> str:
     return (
-        f"{said}\nIf jobs may not submit jobs at this site, set `successors` in the cluster's "
-        "profile. That many jobs are then queued with the run, and each takes over from one that ends."
+        f"{said}\nIf jobs may not submit jobs at this site, set `successors` in the cluster's profile. "
+        "That many extra jobs are then queued with the run. "
+        "Each one takes over when an earlier job ends."
     )
 
 
@@ -62,17 +63,17 @@ def canceled_by_hand(job: Job) -> ev.RunEnded:
 
 
 def submission_cut_short() -> ev.RunEnded:
-    return _interrupted("Its submission was cut short. Resume to start it.")
+    return _interrupted("The run's submission was cut short. Resume to start it.")
 
 
 def resume_failed(error: Exception) -> ev.RunEnded:
-    return _error(f"It could not be resumed. {str(error).partition(chr(10))[0]}")
+    return _error(f"The run could not be resumed. {str(error).partition(chr(10))[0]}")
 
 
 def never_starts(reasons: str, settings: str) -> ev.RunEnded:
     return _error(
-        f"Its jobs were waiting in the queue ({reasons}). That request can never be met, so they "
-        f"were taken out. Change {settings}, then resume."
+        f"The run's jobs were waiting in the queue ({reasons}). "
+        f"That request can never be met, so the jobs were canceled. Change {settings}, then resume."
     )
 
 
@@ -101,19 +102,18 @@ def drivers_keep_dying(count: int, log: str) -> ev.RunEnded:
 def driver_terminated(job_id: str) -> ev.RunEnded:
     """A cancel and a preemption send the same signal."""
     return _interrupted(
-        f"Its driver (job {job_id}) was ended by signal SIGTERM, and nothing tells "
-        "whether that was meant. Resume to go on."
+        f"Its driver (job {job_id}) was ended by signal SIGTERM. The job may have been canceled or preempted. Resume to continue."
     )
 
 
 def out_of_walltime(launch: ev.Launched, refusal: str) -> ev.RunEnded:
     """Its last job is over, and could queue no other."""
-    reason = f"{exit_status.walltime(launch)['reason']} Resume to go on."
+    reason = f"{exit_status.walltime(launch)['reason']} Resume to continue."
     if schedulers.is_single(launch):
         return _interrupted(reason)
     if "successors" in launch.profile:
         return _interrupted(
-            f"{reason} All its `successors` are used: more of them carry it further."
+            f"{reason} The run has used all its `successors`. Raise that number to let it run longer."
         )
     if schedulers.of(launch).is_at_limit(refusal):
         return _interrupted(
@@ -125,14 +125,14 @@ def out_of_walltime(launch: ev.Launched, refusal: str) -> ev.RunEnded:
             f"{reason} No further job could be queued: {refusal_from_node(refusal)}"
         )
     return _interrupted(
-        f"{reason} With `successors` in the cluster's profile, it goes on by itself."
+        f"{reason} To continue automatically, set `successors` in the cluster's profile."
     )
 
 
 def no_driver_left(job: Job, unseen: JobFolder | None) -> ev.RunEnded:
-    hint = f" It left no log: can the nodes see {unseen}?" if unseen else ""
+    hint = f" It left no log. Check that the nodes can see {unseen}." if unseen else ""
     return _interrupted(
-        f"{_named(job)} {job.state.value}, and no other took over.{hint} Resume to go on."
+        f"{_named(job)} {job.state.value}, and no other job took over.{hint} Resume to continue."
     )
 
 
@@ -141,10 +141,10 @@ def processes_gone(host: str, *, terminated: bool, silent_for_s: float | None) -
     if silent_for_s is not None:
         what = f"have given no sign of life for {format_duration(silent_for_s)}"
     elif terminated:
-        what = "were ended by signal SIGTERM, as at a shutdown, a logout or the end of a job"
+        what = "were ended by signal SIGTERM, perhaps by a shutdown, a logout or the end of a job"
     else:
-        what = "are gone, as after a reboot or a kill"
-    return _interrupted(f"Its processes on {host} {what}. Resume to go on.")
+        what = "are gone, perhaps after a reboot or a kill"
+    return _interrupted(f"The run's processes on {host} {what}. Resume to continue.")
 
 
 # It was tracked in the user's own process.
@@ -156,7 +156,7 @@ def tracked(status: Status, reason: str) -> ev.RunEnded:
 
 def tracked_process_gone() -> ev.RunEnded:
     return _interrupted(
-        "The kernel or process that ran it is gone, as after a restart or a crash. What it had logged is kept."
+        "The kernel or process that ran it is gone, perhaps after a restart or a crash. Everything it logged is kept."
     )
 
 
@@ -169,13 +169,14 @@ def disk_full(folder: JobFolder) -> ev.RunEnded:
 
 def folder_moved() -> ev.RunEnded:
     return _interrupted(
-        "Its jobs lost their job folder, as that or the project was moved, renamed or deleted "
-        "while they ran. Resume to go on from where the project is now."
+        "The run's jobs lost their job folder. "
+        "That folder or the project was moved, renamed or deleted while they ran. "
+        "To continue, resume the run from the project's new location."
     )
 
 
 def folder_gone(folder: JobFolder) -> ev.RunEnded:
     return _error(
-        f"Its job folder {folder} is gone; scratch space may have been purged. "
-        "What was refreshed or downloaded is kept. Resume runs the rest."
+        f"Its job folder {folder} is gone. The scratch space may have been purged. "
+        "Everything that was refreshed or downloaded is kept. Resume to run the remaining trials."
     )

@@ -32,7 +32,7 @@ class Searcher:
         limit_s = queue.launch.max_time_s
         if limit_s and not state.search_end and state.spent_s(clock.now()) >= limit_s:
             self._end(
-                f"It reached its max_time of {format_duration(limit_s)}, and began no trial after that."
+                f"The run reached its max_time of {format_duration(limit_s)}, and started no trial after that."
             )
         if self._lacking and state.to_draw:
             self._end(self._lacking, is_fault=True)
@@ -62,7 +62,7 @@ class Searcher:
     def _add(self, coming: Future[list[Drawn]]) -> None:
         if error := coming.exception():
             said = error if isinstance(error, ExpmanError) else repr(error)
-            self._end(f"The search could not draw another trial: {said}", is_fault=True)
+            self._end(f"The search could not sample another trial: {said}", is_fault=True)
         elif drawn := coming.result():
             self._queue.record(ev.Suggested(first=len(self._queue.state.trials), trials=drawn))
         else:

@@ -64,18 +64,18 @@ def _problem(name: str, value: Any, matches: list[Argument]) -> str:
     if first.action == "field":
         kinds = {argument.literals["type"] for argument in matches}
         if kinds == {"int"} and not (isinstance(value, int | float) and float(value).is_integer()):
-            return f"takes a whole number for {name}; not {value!r}."
+            return f"takes a whole number for {name}, not {value!r}."
         accepted = [True, False] if kinds == {"bool"} else None
     elif first.action == "store_const" and is_by_dest:
         accepted = [*(a.literals.get("const") for a in matches), first.literals.get("default")]
     elif first.is_switch or first.action == "bool":
         accepted = [True, False]
     elif value is None and first.literals.get("default") is not None:
-        return f"cannot be given None for {name}: without a value it takes {first.literals['default']!r}."
+        return f"cannot be given None for {name}. Without a value, it uses its default {first.literals['default']!r}."
     elif value is not None and not first.takes_many and first.action != "append":
         accepted = first.literals.get("choices")
     if accepted and value not in accepted and str(value) not in accepted:
-        return f"takes for {name} one of {', '.join(map(repr, accepted))}; not {value!r}."
+        return f"does not accept {name}={value!r}. Choose from: {', '.join(map(repr, accepted))}."
     is_known = all(a.action in _ACTIONS and not a.literals.get("computed_default") for a in matches)
     # Subcommands can each have their own argument of one name.
     alike = matches if first.is_switch else matches[:1]
@@ -150,8 +150,9 @@ def watching_switches(params: Mapping[str, Any], arguments: list[Argument]) -> I
         for name, value in switches.items() if args is None else ():
             if getattr(parsed, name, None) is (not value):
                 raise ScriptFailedError(
-                    f"The script read {name} as {not value}, and the table says {value}. To argparse's type=bool any text "
-                    "is true, and a switch cannot undo its default. Use action=argparse.BooleanOptionalAction."
+                    f"The script read {name} as {not value}, but the trial's value is {value}. "
+                    "With argparse's type=bool, any text is true. A switch cannot undo its default either. "
+                    "Use action=argparse.BooleanOptionalAction."
                 )
         return parsed
 

@@ -64,7 +64,7 @@ def check_call(
     if inspect.iscoroutinefunction(plain) or inspect.isgeneratorfunction(plain):
         raise ExpmanError(
             f"{name} is a generator or an async function, so calling it would run nothing. "
-            "Sweep a plain function that runs it to its end."
+            "Wrap it in a plain function that runs it to the end, and sweep that function."
         )
     named, takes_any = signature = Signature.of(function)
     offered, trial_name = [p.name for p in signature.offered], "trial"
@@ -88,8 +88,7 @@ def check_call(
         needed = p.default is _Kind.empty
         if p.kind is _Kind.POSITIONAL_ONLY and (needed or parameter in given):
             raise ExpmanError(
-                f"{name} takes {parameter!r} by position only, and parameters are passed by name. "
-                "Remove the / from its signature."
+                f"{name} takes {parameter!r} by position only, but parameters are passed by name. Remove the / from its signature."
             )
     missing = [n for n in offered if named[n].default is _Kind.empty and n not in given]
     if missing:
@@ -110,8 +109,8 @@ def check_setup(setup: Callable[..., Any], name: str) -> None:
         inspect.signature(setup).bind()
     except TypeError:
         raise ExpmanError(
-            f"setup runs once for all trials, so it is called with no arguments, and {name} needs some. "
-            "Give them defaults, or bind them with functools.partial."
+            f"{name} needs arguments, but setup is called with no arguments, once for all trials. "
+            "Give the arguments defaults, or bind them with functools.partial."
         ) from None
     except ValueError:  # some built-ins do not say
         pass
@@ -154,7 +153,7 @@ def _check_ipython(function: types.FunctionType, *, expects_none: bool) -> None:
     else:
         what, remedy = "get_ipython()", "Put it in a try, with `except NameError`."
     raise ExpmanError(
-        f"{function.__qualname__} uses {what}, and a trial runs without IPython. {remedy}"
+        f"{function.__qualname__} uses {what}, but a trial runs without IPython. {remedy}"
     )
 
 

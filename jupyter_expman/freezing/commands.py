@@ -76,7 +76,7 @@ class Command:
         for path, before in self.stamps.items():
             if stamp(path) not in (before, ""):
                 trial._warn(
-                    f"{path} changed after the run was submitted, and this trial ran the changed one."
+                    f"{path} changed after the run was submitted, and this trial ran the changed file."
                 )
         try:
             _check_program(line[0])
@@ -116,7 +116,9 @@ def _check_program(program: str) -> None:
     if "/" in program:
         folder, name = os.path.split(program)
         hint = suggest(name, os.listdir(folder) if os.path.isdir(folder) else ())
-        raise MissingProgramError(f"There is no program {program}, seen from {os.getcwd()}.{hint}")
+        raise MissingProgramError(
+            f"There is no program {program}, relative to {os.getcwd()}.{hint}"
+        )
     raise MissingProgramError(
         f"There is no program {program!r} on the PATH. Give its full path, or load its module in the profile's job_script_prologue."
     )
@@ -143,7 +145,7 @@ def command(words: Sequence[str | os.PathLike[str] | float]) -> Command:
         (word for word in given if word in ("|", ">", ">>", "<", "&&", "2>&1")), None
     ):
         raise ExpmanError(
-            f"No shell reads the command, so {operator} would reach {given[0]} as a word. "
-            "Put the line in a shell script, and sweep that."
+            f"The command runs without a shell, so {given[0]} would get {operator} as a plain argument. "
+            "Put the line in a shell script, and sweep that script."
         )
     return Command((os.path.expanduser(given[0]), *given[1:]))

@@ -44,7 +44,11 @@ def stamps(workdir: str, texts: list[str]) -> dict[str, str]:
         except (OSError, ValueError) as error:
             # Most strings are no paths at all.
             if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
-                logger.warning("Could not stamp %s, so a change in it goes unseen. %s", text, error)
+                logger.warning(
+                    "Could not read the state of %s, so a change in it will not be noticed. %s",
+                    text,
+                    error,
+                )
             continue
         if len(listing) > _MAX_LISTED:
             listing = {str(path): hashlib.sha256(ascii(listing).encode()).hexdigest()}

@@ -173,8 +173,9 @@ def _fingerprint(
 
 def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
     return [
-        f"{os.path.relpath(module['path'])} differs from the {key} that is imported here, in {what}. "
-        "The trials use the file. Reload the module, or make the change in the file."
+        f"{os.path.relpath(module['path'])} differs from the module {key} that is imported here. "
+        f"The difference: {what}. The trials use the file. "
+        "Reload the module, or make the change in the file."
         for key, module in local.items()
         if (what := stale_modules.difference(key, module))
     ]
@@ -261,9 +262,9 @@ def _included_files(patterns: Iterable[str]) -> list[str]:
     if sum(sizes.values()) > unpicklable.limit_bytes():
         largest = max(sizes, key=sizes.__getitem__)
         raise ExpmanError(
-            f"The included files take {format_size(sum(sizes.values()))}, and a run can include "
-            f"{format_size(unpicklable.limit_bytes())}. The largest is {largest} "
-            f"({format_size(sizes[largest])}). Leave data out: trials read it where it is. {unpicklable.RAISE_LIMIT}"
+            f"The included files take {format_size(sum(sizes.values()))}, but a run can include at most {format_size(unpicklable.limit_bytes())}. "
+            f"The largest is {largest} ({format_size(sizes[largest])}). "
+            f"Do not include data: trials can read it where it is. {unpicklable.RAISE_LIMIT}"
         )
     return list(sizes)
 

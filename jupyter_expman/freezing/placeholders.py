@@ -36,8 +36,8 @@ def check(words: Iterable[str], params: Collection[str]) -> None:
             if name not in params and name not in OF_TRIAL:
                 known = [*params, *OF_TRIAL]
                 raise ExpmanError(
-                    f"The command has {{{name}}}, and there is no such parameter.{suggest(name, known)} "
-                    f"It can use: {', '.join(known)}. For the text itself, write {{{{{name}}}}}."
+                    f"The command has {{{name}}}, but there is no such parameter.{suggest(name, known)} It can use: {', '.join(known)}. "
+                    f"For literal braces, write {{{{{name}}}}}."
                 )
 
 

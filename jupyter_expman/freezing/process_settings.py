@@ -137,8 +137,9 @@ def variables(warn: Callable[[str], None]) -> dict[str, str]:
         at_first = psutil.Process().environ()
     except psutil.Error as error:
         warn(
-            f"Environment variables that were set in this process may not reach the trials, as its first ones could not be read ({error}). "
-            "Set them inside the function."
+            "Environment variables that were set in this process may not reach the trials. "
+            f"The process's original environment could not be read ({error}). "
+            "Set the variables inside the function."
         )
         return {}
     return {

@@ -65,7 +65,7 @@ def import_as_the_notebook_did(manifest: Manifest) -> None:
             importlib.import_module(name)
         except Exception as error:
             print(
-                f"The notebook imports {name}, and this trial goes on without it: {error!r}",
+                f"The notebook imports {name}, but this trial could not import it and continues without it: {error!r}",
                 file=sys.stderr,
             )
 

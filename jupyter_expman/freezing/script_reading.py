@@ -108,7 +108,7 @@ class ScriptReading:
         given = self._hydra_arguments()
         if sweeping := {"-m", "--multirun"} & {*ready.args}:
             raise ExpmanError(
-                f"Leave out Hydra's {sweeping.pop()}: values with commas are swept without it, as in lr=0.1,0.01."
+                f"Leave out Hydra's {sweeping.pop()}. Values with commas are always swept, as in lr=0.1,0.01."
             )
         configs.update(
             named_files.under(
@@ -145,11 +145,12 @@ class ScriptReading:
         ):
             self.warnings.append(
                 f"{name} does not seem to read its command line, so its trials may all be alike. "
-                f"To sweep one of its functions, name that: {name}:train."
+                f"To sweep one of its functions, name the function, as in {name}:train."
             )
         elif arguments and (names := argument_checks.unknown(params, arguments)):
             self.warnings.append(
-                f"The source of {name} shows no argument {', '.join(names)}. It is passed as --{names[0]}=…: make sure that it is read."
+                f"The source of {name} shows no argument {', '.join(names)}. "
+                f"It is passed as --{names[0]}=…, so make sure that the script reads it."
             )
         argument_checks.check_values(name, _plain_values(params), arguments)
         takes_seed = any("seed" in a.names for a in arguments) or (
@@ -235,7 +236,7 @@ class CommandReading:
             )
         if "seed" in params and not reads_them and not any("seed}" in word for word in words):
             self.warnings.append(
-                "The command does not use seed. To pass it on, put {seed} where the program takes one."
+                "The command does not use seed. To pass it, put {seed} where the program expects a seed."
             )
 
 

@@ -41,7 +41,7 @@ def difference(name: str, frozen: FrozenModule) -> str | None:
     for function in _functions(module):
         code = function.__code__
         if function.__globals__.get("__name__") == "__main__":
-            return f"that the notebook has put its {function.__qualname__} there"
+            return f"the notebook has put its own {function.__qualname__} into the module"
         if code.co_filename == module.__file__ and not on_disk >= set(
             map(_behaviour, bytecode.nested(code))
         ):

@@ -65,6 +65,6 @@ def blame(roots: dict[str, Any], problem: str) -> ExpmanError:
     if problem:
         return ExpmanError(f"The function cannot be frozen: {problem}")
     return ExpmanError(
-        f"{label} takes {format_size(size)}, and a run can freeze "
-        f"{format_size(limit_bytes())} in all. Save it to a file, and load that inside the function. {RAISE_LIMIT}"
+        f"{label} takes {format_size(size)}, but a run can freeze at most {format_size(limit_bytes())} in total. "
+        f"Save it to a file, and load the file inside the function. {RAISE_LIMIT}"
     )

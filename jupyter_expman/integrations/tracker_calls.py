@@ -50,7 +50,9 @@ def _warning(trial: Trial, library: str) -> Iterator[_Seen]:
     try:
         yield _seen.setdefault(trial, _Seen())
     except Exception as error:
-        trial._warn(f"Some of what it gave to {library} is not in its curves: {error!r}")
+        trial._warn(
+            f"Some values that the trial sent to {library} are missing from its curves: {error!r}"
+        )
 
 
 def _after(real: Callable[..., Any], library: str, read: Callable[..., None]) -> Callable[..., Any]:

@@ -83,7 +83,7 @@ class _Node:
             return ""
         script = self._folder.script(self._launch.chapter, self._own.role).read_text("utf-8")
         line = "".join(script.split("\n")[int(failed_line) - 1 :][:1])
-        return f"Job {self._own.id} went on after: {line}\n{self._last_words()}".strip()
+        return f"Job {self._own.id} continued after this line failed: {line}\n{self._last_words()}".strip()
 
     def _workers_by_node(self) -> list[int]:
         launch, sharers = self._launch, self._launch.gpu_sharers or 1
@@ -138,7 +138,7 @@ class _Node:
         needed = launch.gpus * math.ceil(self._count / (launch.gpu_sharers or 1))
         if is_short := (found := len(hardware.visible_gpus())) < needed:
             logger.error(
-                "The job needs %s, and its node shows %d. Change `queue`, `gpus` or `per_job`.",
+                "The job needs %s, but its node shows %d. Change `queue`, `gpus` or `per_job`.",
                 plural(needed, "GPU"),
                 found,
             )
@@ -277,9 +277,9 @@ class _Node:
         elif now > self._needed_at + WAIT_FOR_DRIVER_S and not self._is_dismissed:
             self._give_up(
                 workers,
-                f"No driver answered at {election.address or 'any address'} for "
-                f"{WAIT_FOR_DRIVER_S:g} s. If one is running, the nodes cannot reach each other "
-                "there: set `interface` in the cluster's profile.",
+                f"No driver answered at {election.address or 'any address'} for {WAIT_FOR_DRIVER_S:g} s. "
+                "If a driver is running, the nodes cannot reach each other at that address. "
+                "In that case, set `interface` in the cluster's profile.",
             )
 
     def _give_up(self, workers: Workers, why: str) -> None:

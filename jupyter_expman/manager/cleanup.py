@@ -44,7 +44,7 @@ class WouldLoseError(ExpmanError):
             [f"Cleaning up {run.id} would lose {total} that was not downloaded:", *lines]
         )
         super().__init__(
-            f"{self.listing}\nDownload it first, or give it up with force=True (--force)."
+            f"{self.listing}\nDownload it first, or delete it anyway with force=True (--force)."
         )
 
 

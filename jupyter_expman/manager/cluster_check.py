@@ -96,7 +96,7 @@ def _before_queueing(planned: launch.Plan, uid: str) -> Generator[Stage, None, N
     if scheduler is None:
         return
     missing = ", ".join(scheduler.missing_commands())
-    advice = "Correct `scheduler`; load the scheduler's module in your shell's profile; or set `ssh` to a login node."
+    advice = "Correct `scheduler`, or load the scheduler's module in your shell's profile, or set `ssh` to a login node."
     yield Stage("The commands are found", f"Not on PATH: {missing}. {advice}" if missing else None)
 
     for role, script in planned.jobs.items():
@@ -150,7 +150,7 @@ def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:
         per_job = (
             f"per_job = {math.ceil(started.pool / most)}  # if that many workers fit on one node"
         )
-        return _lines(started, f"{what}\nFewer, larger jobs hold the same pool.", per_job)
+        return _lines(started, f"{what}\nUse fewer, larger jobs for the same pool.", per_job)
 
     if len(held) < jobs:
         return Stage(name, in_fewer_jobs(refusal, max(1, len(held) - 1)) if held else refusal)
@@ -233,9 +233,9 @@ def _second_job(started: ev.Launched, state: RunState) -> Stage:
     if any(job.id not in state.holders and job.id not in state.ended_jobs for job in running):
         return Stage(
             name,
-            "It runs, and has not been heard. Set `interface` to a network that all nodes share.",
+            "The second job is running, but has not reached the driver. Set `interface` to a network that all nodes share.",
         )
-    untried = "No second job started in time. So it is not known whether jobs reach each other, or may submit jobs."
+    untried = "No second job started in time. So the check could not test whether jobs can reach each other, or can submit jobs."
     return Stage("One job runs by itself", None, untried)
 
 
@@ -245,11 +245,13 @@ def _submitting(started: ev.Launched, state: RunState) -> Stage:
     if not _warning(state, CANNOT_SUBMIT):
         what = "A third job could not be queued beside these two, so you seem to be at a limit on queued jobs."
         return Stage(
-            "Two jobs run", None, f"{what} Keep the pool's jobs below that limit, with `per_job`."
+            "Two jobs run",
+            None,
+            f"{what} Raise `per_job`, so that the pool needs fewer jobs than that limit.",
         )
     said = _warning(state, CANNOT_SUBMIT).removeprefix(CANNOT_SUBMIT).strip().partition("\n")[0]
     what = f"A job could not submit another. {said}".strip()
-    what += "\nA run that outlasts its walltime then needs its later jobs queued at the start."
+    what += "\nSo a run that lasts longer than its walltime must queue its later jobs at the start."
     return Stage("Jobs can be queued from here only", None, _lines(started, what, "successors = 3"))
 
 
@@ -269,7 +271,8 @@ def _compare(
         problem = " ".join([*differences, advice]) if differences else None
     elif minor(str(there.get("Python"))) != minor(probe.versions()["Python"]):
         on_note(
-            f"{differences[0]} Scripts and functions in .py files run there. For a notebook's, set `python` to the same version."
+            f"{differences[0]} Scripts and functions in .py files will work. "
+            "For a function defined in a notebook, set `python` to the same version."
         )
     elif differences:  # two machines rarely agree, and mostly need not
         on_note(

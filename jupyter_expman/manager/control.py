@@ -107,8 +107,9 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
             snapshot = _close_without_driver(run, snapshot, folder, request)
         except SchedulerError as error:
             raise ExpmanError(
-                f"The request to {request.action} {run.id} is stored, and its jobs will obey it as soon as one runs. "
-                f"They could not be taken out of the queue: {error}\nTo do that, {request.action} it again later."
+                f"The request to {request.action} {run.id} is stored, and takes effect as soon as one of its jobs runs. "
+                f"The jobs could not be removed from the queue: {error}\n"
+                f"To remove them, {request.action} the run again later."
             ) from None
         # Once the run has ended, any job that is left leaves as soon as it starts.
         with logged(f"cancel the jobs that {run.id} has left", SchedulerError):

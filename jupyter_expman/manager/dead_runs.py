@@ -86,8 +86,8 @@ def judge(
     if ends_run and not state.is_in_epilogue and unchanged_s < files.LATE_FILE_S:
         if not is_up_to_date(folder, state, launch, jobs):
             return Verdict(
-                doubt="No job of it is running, and it has not been seen to end. A shared disk can show "
-                "that late, so refresh again in two minutes."
+                doubt="None of the run's jobs is running, but its end has not been seen yet. "
+                "A shared disk can show files late, so refresh again in two minutes."
             )
     return verdict
 
@@ -138,7 +138,7 @@ def _judge(
         return Verdict(ends, _IN_EPILOGUE)
     busy = {state.trials[number].attempts[-1].start.job_id for number in state.running}
     if not end and (finishing := [job for job in live if job.id in busy]):
-        note = f"Its driver is gone, and {plural(len(finishing), 'trial')} will still finish. Then resume it."
+        note = f"The run's driver is gone, but {plural(len(finishing), 'trial')} will still finish. Resume the run after that."
         return Verdict(ends, note)
     end = end or _death(run, folder, state, launch, fates, unchanged_s)
     return Verdict(
@@ -164,11 +164,11 @@ def _out_of_sight(state: RunState, launch: ev.Launched, unchanged_s: float) -> V
         return Verdict() if is_elsewhere and has_pulse else None
     if is_elsewhere:
         return Verdict(
-            doubt=f"Its jobs are those of {launch.site}, and cannot be seen from here. It may have ended."
+            doubt=f"The run's jobs are on {launch.site}, and cannot be seen from here. The run may have ended."
         )
     if has_pulse and state.driver and not state.driver_left:
         return Verdict(
-            doubt="The scheduler lists none of its jobs, though its driver has not said that it left. Refresh again in two minutes."
+            doubt="The scheduler lists none of the run's jobs, but the driver has not recorded its exit. Refresh again in two minutes."
         )
     return None
 

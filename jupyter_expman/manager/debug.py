@@ -59,7 +59,9 @@ def debug(
         if spec.capture:
             trackers.watch()
         if spec.parse:
-            remarks.append("Printed lines are read by a worker, so `parse` did nothing here.")
+            remarks.append(
+                "`parse` has no effect with `debug`, because only a worker reads printed lines."
+            )
         folder, flags = JobFolder(Path(scratch)), Flags()
         order = Start(0, 1, 0, None, spec.trial_seed(0, drawn))
         folder.trial_dir(0).mkdir(parents=True)

@@ -113,7 +113,7 @@ def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None
 def describe(run: RunFolder, done: Downloaded) -> str:
     where = run.shown(run.kept.path / "trials")
     if not done.files:
-        return f"Nothing new to download from {run.id}. What it had is in {where}."
+        return f"Nothing new to download from {run.id}. Earlier downloads are in {where}."
     return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
 
 
@@ -139,7 +139,7 @@ def _copy(
             copying.copy(item.source, item.origin, run.kept, item.sha256, advance)
         except UnreachableError as error:
             raise UnreachableError(
-                f"{error}\nWhat has arrived is kept: download again to go on."
+                f"{error}\nThe files copied so far are kept. Download again to continue."
             ) from None
         except (DamagedError, OSError) as error:
             what = "output" if item.kind == "output" else f"{item.kind} {item.name!r}"
@@ -161,7 +161,11 @@ def _why(
     if item.target.exists():
         return f"is damaged in the project, and the job folder no longer has it. {again}"
     if run.origin and run.origin.archive and state.cleaned:
-        return f"is not in this project. If {run.origin.archive} left it out, ask its sender for an export with it. Or else: {again.lower()}"
+        return (
+            "is not in this project. "
+            f"If {run.origin.archive} left it out, ask its sender for an export that includes it. "
+            f"Otherwise, {again.lower()}"
+        )
     if state.cleaned:
         return f"was not downloaded before the run was cleaned up. {again}"
     if isinstance(item.origin, JobFolder) and (copied := guards.left_behind(run, item.origin)):

@@ -103,7 +103,7 @@ def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None
     elif state.asked or state.is_in_epilogue:
         why = "is just ending"
     elif names := changes.given(LaunchOptions):
-        why = f"is live, so its {', '.join(names)} cannot change here"
+        why = f"is live, so its {', '.join(names)} cannot be changed now"
     else:
         return
     raise ExpmanError(f"{run.id} {why}. Wait for it to end, then extend it.")
@@ -141,7 +141,7 @@ class _Plan:
         sweep = grid.build(params, None, "", self._callee, Project(run.store.parent).runs)
         if sweep.strategy not in ("grid", "table") or not sweep.grid:
             raise ExpmanError(
-                "Give the values to add, as in lr=0.03,0.1. To let a search sample more, resume it with a higher max_trials."
+                "Give the values to add, as in lr=0.03,0.1. To let a search sample more trials, resume it with a higher max_trials."
             )
         _check_values(self._manifest, self._spec, sweep.grid)
         self._known: dict[str, dict[Hashable, Param]] = {}
@@ -259,8 +259,8 @@ class _Plan:
             # A search gets just these points. An Optuna objective asks for what they leave open.
             if lacking := [name for name in spec.swept if name not in names]:
                 raise ExpmanError(
-                    f"{self._run.id} is a search, so a new point needs {', '.join(lacking)} too. "
-                    "Or give `top`, to take those from its best trials."
+                    f"{self._run.id} is a search, so a new trial needs {', '.join(lacking)} too. "
+                    "Or give `top`, to take the missing values from the best trials."
                 )
             return [{name: given[0] for name, given in spec.grid.items() if name not in names}]
         found: dict[Hashable, Drawn] = {}
@@ -282,8 +282,8 @@ class _Plan:
         run, spec, state = self._run, self._spec, self._snapshot.state
         if not spec.objective or spec.second_objective:
             raise ExpmanError(
-                f"`top` needs one objective, and {run.id} has {'two' if spec.objective else 'none'}. "
-                "Give it one with rank first, or name the settings as rows."
+                f"`top` needs one objective, but {run.id} has {'two' if spec.objective else 'none'}. "
+                "Set one with `rank` first, or give the settings as rows."
             )
         scores = {
             r.number: [r.score(spec.objective)]
@@ -293,7 +293,7 @@ class _Plan:
         order = standings.ranked_settings(spec.objective, standings.groups(spec, state), scores)
         if not (best := [group for group, mean in order[: self._top] if math.isfinite(mean.mean)]):
             raise ExpmanError(
-                f"No trial of {run.id} has a score for {spec.objective.label} so far, so none is at the top."
+                f"No trial of {run.id} has a score for {spec.objective.label} yet, so `top` cannot choose the best trials."
             )
         return list(itertools.chain(*best))
 
@@ -311,7 +311,7 @@ def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Pa
             (n for n in spec.names if n != name and n.replace("-", "_") == name.replace("-", "_")),
             None,
         ):
-            raise ExpmanError(f"This run spells {name} as {twin}. Write it so.")
+            raise ExpmanError(f"This run spells {name} as {twin}. Use that spelling.")
     if manifest.is_script:
         sources = [
             manifest.modules[SCRIPT_MODULE]["source"],
@@ -323,7 +323,7 @@ def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Pa
 
 def describe(run: RunFolder, done: Extended) -> str:
     if done.is_repeat:
-        return f"{run.id} was extended in just this way before. Nothing was added."
+        return f"{run.id} was already extended in the same way. Nothing was added."
     where = f" `where` leaves out {done.left_out:,}." * bool(done.left_out)
     if not done.added:
         return f"{run.id} has {'all of these trials already' if done.asked else 'no new trial'}. Nothing was added.{where}"

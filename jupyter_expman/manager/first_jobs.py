@@ -105,7 +105,7 @@ def describe(launch: ev.Launched, trials: int) -> str:
         said.append("This queue gives whole nodes, so each job fills one.")
     if launch.fills_node and not launch.pool_may_grow:
         said.append(
-            "The scheduler does not count its GPUs: give `per_job` to queue the whole pool at once."
+            "The scheduler does not report how many GPUs a node has. Give `per_job` to queue the whole pool at once."
         )
     elif (
         (idle := jobs * launch.per_job - launch.slots) > 0

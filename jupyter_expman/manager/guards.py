@@ -45,7 +45,10 @@ def left_behind(run: RunFolder, folder: JobFolder) -> str:
     if run.origin or not run.contains(folder) or folder.exists():
         return ""
     if not was_frozen_here(run, workdir := run.manifest(1).workdir):
-        return f"The run was made in {workdir}, and its job folder did not come along. Ask its owner for `expman export`, which brings everything."
+        return (
+            f"The run was made in {workdir}, and its job folder was not copied with it. "
+            "Ask its owner to send it with `expman export`, which includes everything."
+        )
     return ""
 
 
@@ -78,7 +81,7 @@ def check_not_tracked(run: RunFolder, state: RunState, doing: str) -> None:
             else "To train again, run its code again."
         )
         raise ExpmanError(
-            f"{run.id} was recorded by expman.track, in a process of your own, so it cannot be {doing}. {remedy}"
+            f"{run.id} was recorded by expman.track in your own process, so it cannot be {doing}. {remedy}"
         )
 
 
@@ -88,8 +91,9 @@ def own_folder(run: RunFolder, state: RunState) -> JobFolder:
     was_copied_along = run.contains(folder) and not state.live
     if not was_copied_along and not state.cleaned and (original := run.original(folder)):
         raise ExpmanError(
-            f"This project is a copy, and {run.id}'s job folder and jobs belong to the original, "
-            f"{original}. Do this there."
+            "This project is a copy. "
+            f"The job folder and jobs of {run.id} belong to the original, {original}. "
+            "Do this in the original project."
         )
     return folder
 

@@ -77,7 +77,8 @@ def cancel_stray(key: str) -> str:
     """End the jobs of a run whose project is gone. Return what to tell the user."""
     if not (stray := registry.strays().get(key)):
         raise NotFoundError(
-            f"{key!r} names no run whose project is gone. `expman jobs` lists those. Cancel any other run in its project."
+            f"{key!r} is not the key of a run whose project is gone. `expman jobs` lists those keys. "
+            "To cancel any other run, use `expman cancel` in its project."
         )
     run, launch = stray
     folder = JobFolder.of(launch, run.store, transport_of(launch.profile))

@@ -108,23 +108,23 @@ def plan(
     found += _misfits(manifest, launch)
     if profile.unused:
         found.append(
-            f"The profile's {', '.join(profile.unused)} would shape Dask's own workers, and can be "
-            "removed: it has no effect here."
+            f"The profile's {', '.join(profile.unused)} applies only to Dask's own workers, and has no effect here. You can remove it."
         )
     return Plan(launch, scripts, found, trials, first_jobs.successors(launch), manifest.is_command)
 
 
 def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
     """Yield warnings about what the function has brought along to this cluster, or raise."""
-    remedy = "Use trial.device inside the function, which is the GPU wherever there is one."
+    remedy = "Use trial.device inside the function. It is the GPU whenever the trial has one."
     for variable, kind in manifest.devices.items():
         if kind == "cpu" and launch.gpus and "gpus" in launch.profile:
             raise ExpmanError(
-                f"{variable} is the CPU, as chosen here, so the GPUs would stand idle. {remedy} "
-                "If the CPU is meant, give it a name without 'device'."
+                f"{variable} is the CPU, because it was chosen on this machine. "
+                "The trials would not use their GPUs. "
+                f"{remedy} If you do want the CPU, give the variable a name without 'device'."
             )
         if kind == "cuda" and not launch.gpus:
-            yield f"{variable} is a GPU, and `gpus` asks for none. {remedy}"
+            yield f"{variable} is a GPU, but `gpus` asks for none. {remedy}"
     if (
         launch.ranks > 1
         and not manifest.is_command
@@ -136,8 +136,8 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
         yield f"There is no program {notify[0]!r} here. Unless the nodes have it, notify will fail."
     if manifest.secrets and "ssh" in launch.profile:
         yield (
-            f"{', '.join(manifest.secrets)} may be secret, and so is not sent to {launch.profile['ssh']}. "
-            "Set it in your shell's profile there, or give it with `env`."
+            f"{', '.join(manifest.secrets)} may be secret, so it is not sent to {launch.profile['ssh']}. "
+            "Set it in your shell's profile on that host, or give it with `env`."
         )
 
 
@@ -189,7 +189,7 @@ def start(run: RunFolder, planned: Plan) -> None:
         raise resources.refused(launch, "worker", error, script) if script else error from None
     except UnreachableError as error:
         raise MaybeQueuedError(
-            f"{error}\n{run.id} may or may not have been queued. Refresh it to see; resume it if not."
+            f"{error}\n{run.id} may or may not have been queued. Refresh it to find out. If it was not queued, resume it."
         ) from None
 
 
@@ -200,8 +200,8 @@ def warnings(run: RunFolder, state: RunState) -> list[str]:
     is_here = not schedulers.of(launch).has_queue and "ssh" not in launch.profile
     if job_id and is_here and is_batch(launch.mode):
         found.append(
-            f"This local run lives inside the scheduler's job {job_id}, and ends with that job. "
-            "To outlast it, run on a cluster, as with --cluster slurm."
+            f"This local run is inside the scheduler's job {job_id}, and ends when that job ends. "
+            "To run for longer, submit to a cluster, for example with --cluster slurm."
         )
     return found
 
@@ -211,13 +211,13 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
     if spec.is_search:
         if not options.max_trials and not options.max_time:
             raise ExpmanError(
-                f"A {spec.strategy} search needs an end. Give max_trials or max_time, as in --max-trials 20."
+                f"A {spec.strategy} search needs a limit. Give max_trials or max_time, as in --max-trials 20."
             )
         return min(options.max_trials or MAX_TRIALS, sampling.most_trials(spec))
     if options.max_trials and options.max_trials < spec.size:
-        advice = f"To draw {options.max_trials:,} of them, add --strategy random."
+        advice = f"To sample {options.max_trials:,} of them, add --strategy random."
         raise ExpmanError(
-            f"The {spec.strategy} has {spec.size:,} trials, which is over max_trials. "
+            f"The {spec.strategy} has {spec.size:,} trials, which is more than max_trials. "
             + (advice if spec.strategy == "grid" else "Leave some rows out.")
         )
     return 0

@@ -40,7 +40,7 @@ from ..model.spec import (
 from ..search.pruning import PRUNERS
 
 MAX_POOL = 1000
-SAME_PARAMETERS = "A resume keeps the parameters: to change one, submit a new run."
+SAME_PARAMETERS = "A resume keeps the parameters. To change one, submit a new run."
 # What a scheduler or another tool calls them.
 OTHER_NAMES = {
     "partition": "queue",

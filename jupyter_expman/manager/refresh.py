@@ -154,7 +154,7 @@ def _refresh(visit: Visit) -> Snapshot:
                     f"The scheduler could not be asked, so the run may have ended. {error}"
                 )
             except UnreachableError as error:
-                found.error = f"This is as it was when it could last be reached. {error}"
+                found.error = f"This shows the run as it was when it could last be reached. {error}"
                 found.time = visit.before.refreshed.time
             except OSError as error:
                 if is_disk_full(error):

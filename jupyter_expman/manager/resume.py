@@ -48,7 +48,7 @@ def resume(
         )
     if function and (scored := run.submitted.evaluates):
         raise ExpmanError(
-            f"{run.id} is an evaluation. To use another function, evaluate {scored['run']} with it."
+            f"{run.id} is an evaluation. To use another function, evaluate {scored['run']} with that function."
         )
     snapshot = refresh(run, verify=True)
     guards.check_not_tracked(run, snapshot.state, "resumed")
@@ -57,9 +57,9 @@ def resume(
     options = _merged(guards.launch_of(run, state), state.scaled_to, changes)
     if changes.max_trials and not (run.spec.is_search and changes.max_trials >= state.drawn):
         raise ExpmanError(
-            f"max_trials counts all of a search's trials, and {run.id} has {state.drawn:,}. Give a higher number."
+            f"max_trials is the total for the whole search, and {run.id} already has {state.drawn:,}. Give a higher number."
             if run.spec.is_search
-            else f"max_trials extends a search, and {run.id} is a {run.spec.strategy}. Submit a new run."
+            else f"max_trials applies only to a search, but {run.id} is a {run.spec.strategy}. Submit a new run."
         )
     has_time = not options.max_time or state.spent_s() < parse_duration("", options.max_time)
     trials = [
@@ -83,17 +83,22 @@ def resume(
 def describe(run: RunFolder, resumed: Resumed) -> str:
     if any(resumed):
         again = [f"{plural(resumed.again, 'trial')} will run again"] * bool(resumed.again)
-        said = f"Resumed {run.id}: {', and '.join(again + ['the search goes on'] * resumed.draws)}."
+        said = (
+            f"Resumed {run.id}: {', and '.join(again + ['the search continues'] * resumed.draws)}."
+        )
         return f"{said}\n{_as_frozen(run)}" if resumed.same_code else said
     state = run.snapshot().state
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
-        return f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. To go on, resume it with a longer one."
+        return (
+            f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. "
+            "To continue, resume it with a longer max_time."
+        )
     if run.spec.is_search and state.drawn >= sampling.most_trials(run.submitted):
-        return f"{run.id} has tried every combination that there is. To search on, submit a new run with more values."
+        return f"{run.id} has tried every combination. To continue the search, submit a new run with more values."
     advice = (
-        "To search on, resume it with a higher max_trials."
+        "To continue the search, resume it with a higher max_trials."
         if run.spec.is_search
-        else "To add values, extend it. To run those with changed code, submit a new run."
+        else "To add values, extend it. To run the same trials with changed code, submit a new run."
     )
     return (
         f"{run.id} has nothing to resume: every trial is complete, stopped or discarded. {advice}"
@@ -107,8 +112,8 @@ def _as_frozen(run: RunFolder) -> str:
     ]
     without = f", without your changes to {', '.join(edited)}" if edited else ""
     return (
-        f"It runs the code as it was frozen{without}. To use mended code, cancel, and name the function: "
-        f"`expman resume {shlex.quote(run.id)} FUNCTION`."
+        f"The run uses the code as it was frozen{without}. "
+        f"To use fixed code, cancel the run, then name the function: `expman resume {shlex.quote(run.id)} FUNCTION`."
     )
 
 

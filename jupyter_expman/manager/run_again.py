@@ -181,7 +181,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     check_commas(name, text)
     if unknown := [item for item in items if item[:1] in ("<", "$") and item[1:] not in variables]:
         raise ExpmanError(
-            f"In {name}, {unknown[0]} is none of this run's objects. A new one needs a notebook."
+            f"In {name}, {unknown[0]} is none of this run's objects. To pass a new object, submit from a notebook."
         )
     return [
         _stored(name, value) for value in values.parse_params([f"{name}={text}"], variables)[name]

@@ -59,7 +59,7 @@ def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> Non
     guards.check_not_tracked(run, state, "scaled")
     if not state.live or state.is_in_epilogue:
         raise ExpmanError(
-            f"{run.id} has no trial left to run. To give it another pool, resume it with `pool`."
+            f"{run.id} has no trial left to run. To use another pool size, resume it with `pool`."
         )
     if not launch.per_job:
         why = "it was started by an earlier version of jupyter-expman"

@@ -84,8 +84,8 @@ def prepare(
             )
             if not spec.fingerprint:
                 planned.warnings.append(
-                    "This run cannot be compared with earlier ones, as one of its values cannot "
-                    "be read twice. Running the same cell again, as Run All does, submits it again."
+                    "This run cannot be compared with earlier runs, because one of its values cannot be read twice. "
+                    "So running this cell again, for example with Run All, submits a new run."
                 )
     return Prepared(experiment, spec, frozen, planned, options)
 
@@ -96,8 +96,8 @@ def for_optuna(function: Callable[..., Any], options: RunOptions) -> RunOptions:
         return options
     if not options.objectives() and not options.strategy:
         raise ExpmanError(
-            f"{freeze.name_of(function)} is an Optuna objective, so say which way is better: "
-            "--minimize result or --maximize result, with --max-trials."
+            f"{freeze.name_of(function)} is an Optuna objective, so it needs a direction. "
+            "Give --minimize result or --maximize result, and --max-trials."
         )
     may_prune = "should_prune" in checks.names_used(function) and len(options.objectives()) == 1
     prune = options.prune or ("median" if may_prune else None)
@@ -137,11 +137,11 @@ def new_spec(
     objectives = options.objectives()
     if options.prune and len(objectives) > 1:
         raise ExpmanError(
-            "Pruning goes by one objective, and would cut off trials that are good at the other. Leave prune out."
+            "Pruning uses only one objective, so it would stop trials that are good at the other objective. Leave prune out."
         )
     if not objectives and (options.prune or sweep.strategy == "bayes"):
         raise ExpmanError(
-            f"{'Pruning' if options.prune else 'A Bayesian search'} needs an objective to go by. "
+            f"{'Pruning' if options.prune else 'A Bayesian search'} needs an objective. "
             "Name a metric, as in --maximize val_acc or --minimize loss."
         )
     return RunSpec(

@@ -69,8 +69,8 @@ def _program(program: str, command: list[str], path: Path) -> Callable[..., Any]
             commands.INTERPRETER,
         ):
             raise ExpmanError(
-                f"In {path.name}, {word} in command cannot be honoured. It can have: {', '.join(commands.ALL_PARAMETERS)}, "
-                "and ${envvar:NAME} of a variable that is set."
+                f"In {path.name}, {word} in command is not supported. "
+                f"You can use: {', '.join(commands.ALL_PARAMETERS)}, and ${{envvar:NAME}} for a variable that is set."
             )
     if words[0] in ("python", "python3"):
         words[0] = commands.INTERPRETER

@@ -105,7 +105,9 @@ def spec_of(
     if bad := [name for name in params or () if not isinstance(name, str) or name == "trial"]:
         raise ExpmanError(f"{bad[0]!r} cannot name a parameter. Use text, other than 'trial'.")
     if isinstance(seed := (params or {}).get("seed"), list | tuple):
-        raise ExpmanError(f"A trial has one seed, and {seed!r} is several. Track each by itself.")
+        raise ExpmanError(
+            f"A trial has one seed, but {seed!r} has several values. Track each seed separately."
+        )
     return RunSpec(
         files.random_name(),
         time.time(),

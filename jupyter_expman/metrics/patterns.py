@@ -57,12 +57,12 @@ class Pattern:
 
     def _problem(self, literals: list[str]) -> str:
         if not self.names:
-            return 'names no metric. Put a name in braces where its number stands, as in "loss {loss}".'
+            return 'names no metric. Put a name in braces where the number appears, as in "loss {loss}".'
         for name in self._slots:
             if ":" in name or name.startswith("trial."):
                 return f"has {{{name}}}. Braces hold only a metric's name, as in {{loss}}."
             if name and self._slots.count(name) > 1:
-                return f"has {{{name}}} twice. Give each number its own name, or write {{}} to pass over one."
+                return f"has {{{name}}} twice. Give each number its own name, or write {{}} to skip a number."
         if opened := re.search(r"\{\w+", " ".join(literals)):
             return f"does not close {opened[0]}. Add a }}."
         return "" if all(literals[1:-1]) else "has two numbers with nothing between them."
@@ -145,7 +145,9 @@ def why_unmatched(pattern: Pattern, output: str) -> str:
         return f"The pattern {pattern.text!r} matched nothing, as the trial printed no number."
     better = made_from(nearest if pattern.likeness(nearest) else output)
     return f"The pattern {pattern.text!r} matched no line." + (
-        f" This one fits what the trial printed: --parse {better.pattern!r}" if better else ""
+        f" This pattern matches what the trial printed: --parse {better.pattern!r}"
+        if better
+        else ""
     )
 
 

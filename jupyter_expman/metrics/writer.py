@@ -123,8 +123,8 @@ class MetricsWriter:
         if len(self._keys) >= MAX_METRICS and name not in self._keys:
             self._named.clear()
             raise ValueError(
-                f"A trial can log {MAX_METRICS:,} different metrics, and {name!r} is one more. "
-                "Keep counters out of the names: pass them as step=."
+                f"A trial can log at most {MAX_METRICS:,} different metrics, so it cannot add {name!r}. "
+                "Do not put counters in metric names. Pass them as step=."
             )
         if self._is_guest and name not in self._keys:
             self._keys[name] = self._guest_key(name)

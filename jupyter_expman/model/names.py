@@ -33,8 +33,9 @@ def check_experiment(name: str) -> str:
         or any(character in name for character in "/\\:")
     ):
         raise ExpmanError(
-            f"{name[:80]!r} cannot name an experiment. Use up to {MAX_NAME_BYTES} bytes of text "
-            "without / \\ or :, and start with no dot, dash or space."
+            f"{name[:80]!r} cannot name an experiment. "
+            f"Use up to {MAX_NAME_BYTES} bytes of text without / \\ or :. "
+            "Do not start with a dot, a dash or a space."
         )
     return name
 

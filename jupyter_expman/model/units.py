@@ -47,8 +47,9 @@ def parse_gpus(value: object) -> tuple[str, float]:
     match = _GPUS.fullmatch(str(value).strip())
     if not match:
         raise ExpmanError(
-            f"gpus={value!r} is not a clear number of GPUs. Write it like 2; with their kind, like "
-            "'a100:2'; or like 0.25, for 4 workers on each GPU."
+            f"gpus={value!r} is not a clear number of GPUs. "
+            "Write a number such as 2, or a kind and a number such as 'a100:2'. "
+            "With 0.25, 4 workers share each GPU."
         )
     amount = float(match[2])
     return match[1] or "", int(amount) if amount.is_integer() else amount

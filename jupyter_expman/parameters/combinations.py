@@ -73,8 +73,8 @@ def _passing(
 ) -> Iterator[tuple[int, ...]]:
     if (size := math.prod(len(factor.rows) for factor in factors)) > _MOST_TESTED:
         raise ExpmanError(
-            f"where would have to test {size:,} combinations of {', '.join(where.names)}, and can test {_MOST_TESTED:,}. "
-            "Sweep fewer values, or draw from them with strategy random."
+            f"where would have to test {size:,} combinations of {', '.join(where.names)}, but can test at most {_MOST_TESTED:,}. "
+            "Sweep fewer values, or sample from them with strategy random."
         )
     settings = [
         [
@@ -135,7 +135,7 @@ class Space:
         source = random.Random(0)
         passed = [where.passes(self._constants | self.draw(source)) for _ in range(_PROBES)]
         if not any(passed) and not any(map(self.allows, self.candidates(source))):
-            tried = "combination" if self._axes is not None else f"one of {MAX_DRAWS:,} draws"
+            tried = "combination" if self._axes is not None else f"sample out of {MAX_DRAWS:,}"
             raise ExpmanError(
                 f"No {tried} passes where={where.text!r}. Loosen it, or widen the parameters."
             )

@@ -28,10 +28,10 @@ class Distribution:
                 f"{self!r} needs two {'whole' if self.kind == 'randint' else 'finite'} numbers."
             )
         if self.low > self.high:
-            raise ExpmanError(f"{self!r} has its ends reversed. Give the lower one first.")
+            raise ExpmanError(f"{self!r} has its limits reversed. Give the lower limit first.")
         if self.kind == "loguniform" and self.low <= 0:
             raise ExpmanError(
-                f"{self!r} needs ends above zero: the values, and not their exponents."
+                f"{self!r} needs limits above zero. Give the values themselves, not their exponents."
             )
 
     def stored(self) -> Param:
@@ -90,7 +90,7 @@ class Rounded(Distribution):
             or not 0 < self.step < math.inf
         ):
             raise ExpmanError(
-                f"{self!r} cannot be sampled. Only uniform and loguniform take a step, above zero."
+                f"{self!r} cannot be sampled. Only uniform and loguniform take a step, and it must be above zero."
             )
 
     def stored(self) -> Param:

@@ -181,8 +181,8 @@ def _check_value(name: str, value: Any) -> None:
         return
     if name == "seed" and type(value) is not dict:
         raise ExpmanError(
-            f"A trial has one seed, and {value!r} is several. To sweep them, write seed=0,1,2 "
-            "on a command line, or {'seed': [0, 1, 2]} in Python."
+            f"A trial has one seed, but {value!r} has several values. "
+            "To sweep them, write seed=0,1,2 on a command line, or {'seed': [0, 1, 2]} in Python."
         )
     inner: dict[str, Sequence[Any]] = {}
     _marked(name, value, inner)
@@ -230,7 +230,7 @@ def _sampled(axes: Mapping[str, Sequence[Any]]) -> str | None:
 def _strategy(axes: Mapping[str, Sequence[Any]], given: str | None) -> str:
     if (sampled := _sampled(axes)) and given == "grid":
         raise ExpmanError(
-            f"A grid cannot go through {sampled}'s distribution. List its values, or leave strategy out."
+            f"{sampled} is a distribution, which a grid cannot sweep. List its values, or leave strategy out."
         )
     return given or ("random" if sampled else "grid")
 
@@ -240,10 +240,12 @@ def _table(
 ) -> Sweep:
     if strategy in SEARCHES:
         raise ExpmanError(
-            f"A table names its trials, so a {strategy} search has nothing to choose. Leave strategy out."
+            f"A table lists all its trials, so a {strategy} search has nothing to choose. Leave strategy out."
         )
     if sampled := _sampled({**sheet.columns, **axes}):
-        raise ExpmanError(f"A table cannot draw from {sampled}'s distribution. Give its values.")
+        raise ExpmanError(
+            f"{sampled} is a distribution, which cannot be combined with a table. List its values."
+        )
     columns = {name: labels.distinct(cells, EMPTY) for name, cells in sheet.columns.items()}
     filled = {name: column for name, column in columns.items() if column.values}
     sweep = _encoded({**{name: c.values for name, c in filled.items()}, **axes}, "table")
@@ -282,7 +284,7 @@ def _repeats(sheet: Sheet, table: Factor, kept: list[int]) -> list[str]:
 
 
 def describe(spec: RunSpec, launch: Launched | None) -> str:
-    """Word the plan, such as "12 trials = 4 lr × 3 seed"."""
+    """Word the plan, such as "12 trials, over 4 values of lr × 3 values of seed"."""
     within = f" within {format_duration(launch.max_time_s)}" if launch and launch.max_time_s else ""
     trials, factors = plural(spec.size, "trial"), _factors(spec.grid)
     if spec.is_search:
@@ -290,16 +292,17 @@ def describe(spec: RunSpec, launch: Launched | None) -> str:
         # A launch draws no more than there are. One that only restarts a trial draws none.
         limit = (launch.max_trials if launch and asked else 0) or asked
         trials = f"{'up to ' * bool(within)}{plural(limit, 'trial')}" if limit else "trials"
-        how = "drawn at random" if spec.strategy == "random" else "chosen by Bayesian search"
-        plan = f"{trials}{' (all that there are)' * (limit != asked)}{within}, {how}"
+        how = "sampled at random" if spec.strategy == "random" else "chosen by Bayesian search"
+        plan = f"{trials}{' (all combinations)' * (limit != asked)}{within}, {how}"
     elif spec.strategy == "table":
         plan = f"{trials} from a table{within}"
     else:
-        plan = f"{trials} {'of' if spec.where else '='} {factors}" if factors else trials
-        plan += within
+        plan = f"{trials}{within}"
+        if factors:
+            plan += f", {'from' if spec.where else 'over'} {factors}"
     where = f", where {' '.join(spec.where.split())}" if spec.where else ""
     return plan + where + (f", with {spec.prune} pruning" if spec.prune else "")
 
 
 def _factors(axes: Mapping[str, Sequence[Any]]) -> str:
-    return " × ".join(f"{count(v):,} {name}" for name, v in axes.items() if count(v) > 1)
+    return " × ".join(f"{count(v):,} values of {name}" for name, v in axes.items() if count(v) > 1)

@@ -27,12 +27,12 @@ def of_ints(name: str, low: int, high: int, step: int, log: bool) -> Range:
 def _checked(name: str, low: float, high: float, step: float | None, log: bool) -> Range:
     if not -math.inf < low <= high < math.inf:
         raise ValueError(
-            f"{name} needs two finite ends, the lower one first; not {low} and {high}."
+            f"{name} needs two finite limits, with the lower one first. It has {low} and {high}."
         )
     if log and (low <= 0 or step is not None):
-        raise ValueError(f"With log=True, {name} needs ends above zero, and no step.")
+        raise ValueError(f"With log=True, {name} needs limits above zero, and no step.")
     if step is not None and step <= 0:
-        raise ValueError(f"The step of {name} must be above zero, and it is {step}.")
+        raise ValueError(f"The step of {name} must be above zero, but it is {step}.")
     return {"low": low, "high": high, "step": step, "log": bool(log)}
 
 

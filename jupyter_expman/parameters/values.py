@@ -110,7 +110,7 @@ def _values(name: str, item: str, namespace: Mapping[str, Any] | None) -> Sequen
             ) from None
         if re.fullmatch(r"[-\d.e]*\d\.\.-?\d[-\d.e]*", item):
             raise ExpmanError(
-                f"In {name}, {item} is no range: .. counts whole numbers. List the values, with commas."
+                f"In {name}, {item} is not a range: .. works only with whole numbers. List the values, with commas."
             ) from None
         meant = (namespace or {}).get(item)
         if isinstance(meant, list | range | int | float) or hasattr(meant, "ndim"):
@@ -167,7 +167,7 @@ def _distribution(kind: str, ends: str) -> distributions.Distribution:
             return distributions.Rounded(kind, low, high, *step)
     except (ValueError, SyntaxError, TypeError):
         raise ExpmanError(
-            f"{kind} needs its two ends, as in {kind}:1:10 or {kind}(1, 10)."
+            f"{kind} needs a lower and an upper limit, as in {kind}:1:10 or {kind}(1, 10)."
         ) from None
     return distributions.Distribution(kind, low, high)
 
@@ -181,7 +181,7 @@ def look_up(dotted: str, namespace: Mapping[str, Any] | None) -> Any:
     first = re.split(r"[.\[]", dotted)[0]
     if not first.isidentifier() or _STEP.sub("", dotted) != first:
         raise ExpmanError(
-            f"{dotted} is no variable, attribute or item. Compute it in a variable first."
+            f"{dotted} is not a variable, attribute or item. Compute it in a variable first."
         )
     if first not in namespace:
         hint = suggest(first, (name for name in namespace if not name.startswith("_")))

@@ -94,7 +94,7 @@ def _sweep(given: Any, name: str) -> SweepFile:
     if not isinstance(given, dict) or "parameters" not in given:
         hint = suggest("parameters", map(str, given), 0.7) if isinstance(given, dict) else ""
         raise ExpmanError(
-            f"there is no `parameters`, so it is no W&B sweep file.{hint and ' One of its keys is misspelled.'}"
+            f"there is no `parameters`, so it is not a W&B sweep file.{hint and ' One of its keys is misspelled.'}"
         )
     _check_keys("", given, [*_KEYS, *_OF_WANDBS_SERVERS])
     if (method := given.get("method")) not in _METHODS:
@@ -128,7 +128,7 @@ def _sweep(given: Any, name: str) -> SweepFile:
         goal = _mapping("metric", metric).get("goal", "minimize")
         if "name" not in metric or goal not in ("minimize", "maximize") or goal in sweep.options:
             raise ExpmanError(
-                "each metric needs a name and a goal. At most one can be to minimize, and one to maximize."
+                "each metric needs a name and a goal. You can minimize at most one metric, and maximize at most one."
             )
         sweep.options[goal] = str(metric["name"])
         passed_over += [f"metric.{key}" for key in metric if key not in ("name", "goal")]
@@ -153,7 +153,7 @@ def _sweep(given: Any, name: str) -> SweepFile:
 def _mapping(place: str, given: Any) -> dict[str, Any]:
     if not isinstance(given, dict) or not given:
         raise ExpmanError(
-            f"{place} must have keys below it, and it is {given!r}. Check the indentation."
+            f"{place} must have keys below it, but it is {given!r}. Check the indentation."
         )
     return {str(key): value for key, value in given.items()}
 
@@ -161,7 +161,7 @@ def _mapping(place: str, given: Any) -> dict[str, Any]:
 def _check_keys(place: str, given: dict[str, Any], known: list[str]) -> None:
     for key in (key for key in given if key not in known):
         raise ExpmanError(
-            f"the key {place}{key} cannot be honoured.{suggest(str(key), known, 0.7) or ' Remove it.'}"
+            f"the key {place}{key} is not supported.{suggest(str(key), known, 0.7) or ' Remove it.'}"
         )
 
 
@@ -191,7 +191,7 @@ def _range(name: str, given: dict[str, Any], method: str) -> Inner | Distributio
     )
     if written not in _RANGES:
         raise ExpmanError(
-            f"{name}.distribution is {written}, which cannot be honoured. Choose from: {', '.join(_RANGES)}."
+            f"{name}.distribution is {written}, which is not supported. Choose from: {', '.join(_RANGES)}."
         )
     _check_keys(
         f"{name}.", given, [*_RANGE_KEYS[: 3 + written.startswith("q_")], "value", "values"]
@@ -214,7 +214,7 @@ def _range(name: str, given: dict[str, Any], method: str) -> Inner | Distributio
         return drawn
     if written not in ("int_uniform", "q_uniform"):
         raise ExpmanError(
-            f"method is grid, and {name} is a range. List its values, or use method: random."
+            f"method is grid, but {name} is a range. List its values, or use method: random."
         )
     step = drawn.step if isinstance(drawn, Rounded) else 1
     count = min(int((high - low) / step + 1e-8) + 1, 1_000_000)

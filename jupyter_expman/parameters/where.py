@@ -76,8 +76,8 @@ class Where:
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             given = ", ".join(f"{name}={as_typed(values[name])}" for name in self.names)
             raise ExpmanError(
-                f"where={self.text!r} cannot be worked out for {given or 'any trial'}: {error}. "
-                "Rule that case out first, as in 'clip is None or clip < 5'."
+                f"where={self.text!r} cannot be evaluated for {given or 'any trial'}: {error}. "
+                "Check for that case first, as in 'clip is None or clip < 5'."
             ) from None
 
     def _parse(self) -> ast.expr:
@@ -126,7 +126,7 @@ class Where:
             case ast.Call(ast.Name() as name, arguments, []) if self._word(name) in _FUNCTIONS:
                 function, each = _FUNCTIONS[self._word(name)], parts(*arguments)
                 return lambda values: function(*(item(values) for item in each))
-        advice = "Write and for &, or for |, not for ~, and ** for ^."
+        advice = "Write `and` for &, `or` for |, `not` for ~, and ** for ^."
         is_bitwise = isinstance(node, ast.BinOp | ast.UnaryOp)
         raise self._error(self._span(node).start, advice if is_bitwise else _ALLOWED)
 

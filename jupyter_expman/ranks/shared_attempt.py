@@ -144,7 +144,7 @@ class SharedAttempt:
                 warnings = [other for other in warnings if other != text]
         wrote = [path for other in ends.values() for path in other.wrote]
         warnings += [
-            f"Several ranks wrote {path}, which may have spoiled it. Use trial.save, or write it only if trial.rank == 0."
+            f"Several ranks wrote {path}, which may have corrupted it. Use trial.save, or write it only if trial.rank == 0."
             for path in dict.fromkeys(wrote)
             if wrote.count(path) > 1
         ]

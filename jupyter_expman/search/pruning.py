@@ -43,9 +43,9 @@ def why_pruned(
         import statistics  # here, as workers need only the rungs
 
         if len(scores) >= _FEWEST_FOR_MEDIAN and loss(score) > loss(statistics.median(scores)):
-            return f"{said} {score:.5g} was worse than the median there, {statistics.median(scores):.5g}."
+            return f"{said} {score:.5g} was worse than the median at that point, {statistics.median(scores):.5g}."
         return ""
     better = sum(loss(other) < loss(score) for other in scores)
     if better < max(1, (len(others) + 1) // _KEEP_ONE_IN):
         return ""
-    return f"{said} {score:.5g} was not in the best third there: {better} of {len(others)} others did better."
+    return f"{said} {score:.5g} was not in the best third at that point: {better} of {len(others)} others did better."

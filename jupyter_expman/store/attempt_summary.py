@@ -27,10 +27,7 @@ def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attemp
     try:
         return _summarized(folder, end, restarts)
     except OSError as error:
-        text = (
-            f"Its row may lack metrics, as its files could not be read: {describe_os_error(error)} "
-            "What it logged is in its curves."
-        )
+        text = f"The trial's row may lack metrics, because its files could not be read: {describe_os_error(error)} The logged values are still in its curves."
         return replace(end, warnings=[*end.warnings, text])
 
 

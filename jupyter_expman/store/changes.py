@@ -114,7 +114,7 @@ def read(run: Path, known: Changes) -> Changes:
         try:
             _read_into(found, path)
         except (files.DamagedError, KeyError, TypeError):
-            found.warnings.append(f"{path} is damaged, so what it says of the run is left out.")
+            found.warnings.append(f"{path} is damaged, so the change that it records is ignored.")
     found.evaluations.sort(key=lambda one: one.created)
     return found
 

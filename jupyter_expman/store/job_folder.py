@@ -99,7 +99,7 @@ class JobFolder(Layout):
         """Raise unless the folder may be deleted for this run."""
         if self.call(files.names_in, self.path) and self.marker().get("uid") != uid:
             raise ExpmanError(
-                f"{self} lacks this run's marker, so it was left alone. "
+                f"{self} lacks this run's marker file, so it was left alone. "
                 "If it holds nothing that you need, delete it by hand and try again."
             )
 

@@ -62,8 +62,9 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
             end.progress,
             end.warnings
             + [
-                f"Several trials write {path}, so they may spoil or replace each other's. Write it in trial.dir. "
-                "Give a script or a command a path that has {trial.dir} or {trial.number} in it."
+                f"Several trials write {path}, so they may corrupt or overwrite each other's file. "
+                "Write it in trial.dir. "
+                "For a script or a command, use a path that contains {trial.dir} or {trial.number}."
                 for path in end.wrote
                 if len(snapshot.state.writers.get(path, ())) > 1
             ],
@@ -106,7 +107,7 @@ def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> R
 
 def _pending_request(trial: TrialState, known: Row) -> str:
     if trial.asked == "stop" and not known.reads_should_stop:
-        return "Asked to stop, but it has not read trial.should_stop so far, and may run on. Cancel ends it at once."
+        return "Asked to stop, but the function has not read trial.should_stop so far, and may keep running. Cancel ends it at once."
     return f"Asked to {trial.asked}." if trial.asked else ""
 
 

@@ -143,7 +143,8 @@ class RunFolder(Layout):
 
     def belongs_elsewhere(self) -> ExpmanError:
         return ExpmanError(
-            f"{self.id} is attached from {self.origin}. From here you can refresh, download, stop and cancel it. Do this there."
+            f"{self.id} is attached from {self.origin}. "
+            "From here you can only refresh, download, stop and cancel it. Do this there, in the original project."
         )
 
     def shown(self, path: Path) -> str:

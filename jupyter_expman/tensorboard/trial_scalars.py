@@ -167,8 +167,7 @@ class Summaries:
     def _add_curve(self, source: Source, file: _File) -> _Curve | None:
         if len(self._curves) >= MAX_METRICS:
             self._warn(
-                f"Only the first {MAX_METRICS:,} TensorBoard tags became curves. "
-                "Keep counters out of the tags: pass them as the step."
+                f"Only the first {MAX_METRICS:,} TensorBoard tags became curves. Do not put counters in tags. Pass them as the step."
             )
             return None
         self._curves[source] = _Curve(len(self._curves), file.process)

@@ -51,8 +51,8 @@ def model(given: Any) -> Any:
         raise wrong("model", given, "the plain model: Training splits batches over a pool itself")
     if not any(parameter.requires_grad for parameter in given.parameters()):
         raise ValueError(
-            f"Training's model, a {type(given).__name__}, has no parameters to train. Unfreeze "
-            "some, or, if its layers are in a plain list, put them in an nn.ModuleList."
+            f"Training's model, a {type(given).__name__}, has no parameters to train. "
+            "Unfreeze some parameters. If its layers are in a plain list, put them in an nn.ModuleList."
         )
     return given
 
@@ -72,7 +72,7 @@ def optimizer(given: Any, model: Any) -> Any:
     if not hasattr(made, "param_groups") and callable(made):
         made = _make("optimizer", made, model.parameters(), "the model's parameters")
     if not hasattr(made, "param_groups"):
-        wanted = "an optimizer, such as torch.optim.Adam(model.parameters(), lr), or make one"
+        wanted = "an optimizer, such as torch.optim.Adam(model.parameters(), lr), or a function that makes one"
         raise wrong("optimizer", made, wanted)
     own = {id(parameter) for parameter in model.parameters()}
     if not any(id(p) in own for group in made.param_groups for p in group["params"]):
@@ -89,7 +89,9 @@ def schedule(given: Any, optimizer: Any) -> Any:
     if callable(given) and (isinstance(given, type) or not hasattr(given, "step")):
         given = _make("schedule", given, optimizer, "the optimizer")
     if not hasattr(given, "step") or not hasattr(given, "optimizer"):
-        wanted = "a scheduler, or make one: lambda optimizer: StepLR(optimizer, 10)"
+        wanted = (
+            "a scheduler, or a function that makes one: lambda optimizer: StepLR(optimizer, 10)"
+        )
         raise wrong("schedule", given, wanted)
     if given.optimizer is not optimizer:
         raise ValueError(
@@ -120,7 +122,9 @@ def schedule_every(given: Any, schedule: Any) -> str:
     if given not in ("epoch", "step"):
         raise wrong("schedule_every", given, "'epoch' or 'step'")
     if schedule is None:
-        raise ValueError("Training has a schedule_every, but no schedule. Add one, or drop it.")
+        raise ValueError(
+            "Training has a schedule_every, but no schedule. Add a schedule, or remove schedule_every."
+        )
     if given == "step" and is_plateau(schedule):
         raise wrong("schedule_every", given, "'epoch' for ReduceLROnPlateau")
     return str(given)
@@ -145,7 +149,7 @@ def metrics(given: Any, *, has_val: bool) -> dict[str, Metric]:
             )
         found[name] = metric
     if found and not has_val:
-        raise ValueError("Training's metrics are measured on val, and there is none. Add val=.")
+        raise ValueError("Training's metrics are measured on val, but val is not given. Add val=.")
     return found
 
 
@@ -160,7 +164,9 @@ def monitor(
     elif not isinstance(given, str):
         raise wrong("monitor", given, "a metric's name, such as 'val_accuracy'")
     elif patience is None and not is_plateau(schedule):
-        raise ValueError("Training's monitor is for patience or ReduceLROnPlateau. Add one.")
+        raise ValueError(
+            "Training's monitor is used only with patience or ReduceLROnPlateau. Add one of them, or remove monitor."
+        )
     name, _, mode = given.rpartition(":") if given.endswith((":min", ":max")) else (given, "", "")
     if name not in modes:
         raise ValueError(
@@ -173,8 +179,8 @@ def monitor(
         )
     if is_plateau(schedule) and schedule.mode != mode:
         raise ValueError(
-            f"Training's schedule has mode={schedule.mode!r}, but it is given {name}, whose {mode} "
-            f"is best. Use mode={mode!r}, or name another metric with monitor=."
+            f"Training's schedule has mode={schedule.mode!r}, but it monitors {name}, which needs mode={mode!r}. "
+            "Change the mode, or name another metric with monitor=."
         )
     return Monitor(name, mode)
 

@@ -158,8 +158,8 @@ class Loop:
         is_custom = name == "val_accuracy" and "accuracy" in self._plan._metrics
         if name in ("train_accuracy", "val_accuracy") and not self._classifier and not is_custom:
             raise ValueError(
-                f"Training's monitor is {name!r}, but an output {batches.describe(result.predictions)} "
-                f"with targets {batches.describe(result.targets)} is no classifier's. Monitor a loss or a metric."
+                f"Training's monitor is {name!r}, but the model is not a classifier: its output is {batches.describe(result.predictions)} and the targets are {batches.describe(result.targets)}. "
+                "Monitor a loss or a metric."
             )
 
     def _give_up_on(self, batch: Any, loss: float) -> None:
@@ -250,7 +250,7 @@ class Loop:
                     part.load_state_dict(state["parts"][name])
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise ValueError(
-                "The trial's checkpoint is not one of this Training's model and optimizer. "
+                "The trial's checkpoint does not match this Training's model and optimizer. "
                 f"Use restart() to begin again. {type(error).__name__}: {error}"
             ) from error
         self._classifier = state["classifier"] and classes.Classifier(*state["classifier"])

@@ -48,7 +48,9 @@ class Task:
         except _MISFITS as error:
             if self._loss is None:
                 problem = f"loss is not given, so the model got the whole {split} batch"
-                _explain(error, f"{problem} {describe(inputs)} to return its own, and failed")
+                _explain(
+                    error, f"{problem} {describe(inputs)} to compute the loss itself, and failed"
+                )
             _explain(error, f"model failed on the {split} inputs {describe(inputs)}")
         if self._loss is None:
             result = Result(*_own_loss(output), targets)
@@ -128,16 +130,16 @@ class Task:
             classes = predictions.shape[1]
             if len(outside := labels[(labels < 0) | (labels >= classes)]):
                 raise ValueError(
-                    f"there is a label {outside[0].item()}, and the output has only the classes 0 to "
-                    f"{classes - 1}. Number the labels from 0, or widen the last layer."
+                    f"there is a label {outside[0].item()}, but the output has only the classes 0 to {classes - 1}. "
+                    "Number the labels from 0, or widen the last layer."
                 )
 
     def _check_loss(self, loss: Any, split: str) -> None:
         is_number = isinstance(loss, torch.Tensor) and loss.numel() == 1
         if not is_number and self._loss is None:
             raise TypeError(
-                f"Training has no loss, so the model must return its own, but it gave {describe(loss)}. "
-                "Add one, such as loss=nn.CrossEntropyLoss()."
+                f"Training has no loss, so the model must return its own loss, but it gave {describe(loss)}. "
+                "Add a loss, such as loss=nn.CrossEntropyLoss()."
             )
         if not is_number:
             raise TypeError(

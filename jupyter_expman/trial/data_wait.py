@@ -58,15 +58,16 @@ class Watched:
 
 
 def _advice(loader: Any) -> str:
-    said = "It spends most of its time waiting for data"
+    said = "The trial spends most of its time waiting for data"
     if found := next(filter(None, map(network_disk_of, _places(loader))), None):
         return (
             f"{said}, which is on a network disk ({found}). Copy it to the node's own disk first, "
             "with path = trial.stage(path)."
         )
     return (
-        f"{said}; none was found on a network disk. Give the loader more num_workers and the trial "
-        "as many `cores`, or prepare the data once, in `setup`."
+        f"{said}. No data was found on a network disk. "
+        "Give the loader more num_workers, and the trial the same number of `cores`. "
+        "Or prepare the data once, in `setup`."
     )
 
 

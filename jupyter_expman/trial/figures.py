@@ -25,7 +25,7 @@ def encode(figure: Any) -> tuple[str, bytes]:
         )
     if buffer.tell() > MAX_BYTES:
         raise ValueError(
-            f"A figure can take {MAX_BYTES >> 20} MB. Draw less, or keep it with trial.save."
+            f"A figure can take at most {MAX_BYTES >> 20} MB. Plot fewer points, or save it with trial.save."
         )
     return suffix, buffer.getvalue()
 

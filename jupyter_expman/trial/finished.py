@@ -83,7 +83,7 @@ class FinishedTrial:
         )
         if not shared_disk.shows(path):
             raise ExpmanError(
-                f"Its output is not at {path}. It was given up or purged, or this cluster cannot see it."
+                f"The trial's output is not at {path}. It was deleted or purged, or this cluster cannot see it."
             )
         return result_pickles.load_output(path, self._source.manifest, self._end)
 
@@ -115,5 +115,5 @@ def score(
         files.write(clash, ", ".join(names[:3]).encode(errors="replace"))
     names_taken = files.read(clash).decode(errors="replace")
     raise ExpmanError(
-        f"{CLASH}The table has {names_taken} already. Let {name} return another name."
+        f"{CLASH}The table has {names_taken} already. Make {name} return another name."
     )

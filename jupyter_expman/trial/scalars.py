@@ -33,7 +33,7 @@ def scalar(value: Any) -> Scalar:
 
 
 def numbers_of(metrics: dict[str, Any]) -> dict[str, float]:
-    advice = " Reduce it first, as with .mean(), or keep text with trial.info."
+    advice = " Reduce it first, for example with .mean(). To record text, use trial.info."
     return {
         name: float(value)
         if isinstance(value, float)
@@ -50,5 +50,5 @@ def number(what: str, value: Any, advice: str = "") -> float:
     if plain is None or isinstance(plain, str):
         shape = getattr(value, "shape", None)
         given = f"a {type(value).__name__}" + (f" of shape {tuple(shape)}" if shape else "")
-        raise TypeError(f"{what} must be one number, and it is {given}.{advice}")
+        raise TypeError(f"{what} must be one number, but it is {given}.{advice}")
     return float(plain)

@@ -107,7 +107,9 @@ class Trial(Suggesting):
         if step is not None and type(step) is not int:
             exact = scalars.number("step", step)
             if not exact.is_integer():
-                raise TypeError(f"step must be a whole number, not {exact}. Count batches, say.")
+                raise TypeError(
+                    f"step must be a whole number, not {exact}. For example, count batches."
+                )
             step = int(exact)
         for value in metrics.values():
             if type(value) is not float:
@@ -211,7 +213,7 @@ class Trial(Suggesting):
         """What the run's `setup` returned. Each attempt has its own copy."""
         if self._run.data is None:
             raise ExpmanError(
-                "trial.data is what `setup` returns, and this run has none. Name one, as in --setup load_data."
+                "trial.data is what `setup` returns, but this run has no `setup`. Name one, as in --setup load_data."
             )
         return self._run.data()
 
@@ -285,7 +287,7 @@ class Trial(Suggesting):
         relative = PurePath(name)
         if relative.is_absolute() or ".." in relative.parts or not relative.name:
             raise ValueError(
-                f"trial.save writes inside trial.dir, and {name!r} is not a name in it."
+                f"trial.save writes inside trial.dir, but {name!r} is not a path inside that folder."
             )
         path = self.dir / relative
         if self._order.rank == 0:
@@ -347,7 +349,7 @@ class Trial(Suggesting):
             if not is_disk_full(error):
                 raise
             self._warn(
-                "A checkpoint was skipped, as the disk or your quota was full. The one before is kept."
+                "A checkpoint was skipped, as the disk or your quota was full. The previous checkpoint is kept."
             )
 
     def _write_checkpoint(self, state: Any) -> None:

@@ -68,8 +68,9 @@ class Assignment:
         )
         with logged("check which modules were edited", OSError):
             return [
-                f"{os.path.relpath(path, self.launch.workdir)} is not frozen, as the code does not spell out its name, and it "
-                "changed after the run was submitted. The trial ran the changed file. To freeze it, name it in `include`."
+                f"{os.path.relpath(path, self.launch.workdir)} changed after the run was submitted, and the trial ran the changed file. "
+                "The file is not frozen, because the code does not spell out its name. "
+                "To freeze it, name it in `include`."
                 for path in theirs
                 if os.path.getmtime(path) > os.path.getmtime(self.code.function_file)
             ]
@@ -91,8 +92,8 @@ class Assignment:
         if not self.manifest.has_code or minor(frozen_by) == minor(this):
             return None
         return (
-            f"{self.manifest.name} was compiled by Python {frozen_by}, and the workers' Python "
-            f"({sys.executable}) is {this}. Set `python` in the profile to a Python "
-            f"{minor(frozen_by)}; or move the function, with all that it uses, into a .py "
-            "file and import it from there, which works with any version."
+            f"{self.manifest.name} was compiled by Python {frozen_by}, but the workers' Python ({sys.executable}) is {this}. "
+            f"Set `python` in the profile to a Python {minor(frozen_by)}. "
+            "Or move the function and all that it uses into a .py file, and import it from there. "
+            "That works with any version."
         )

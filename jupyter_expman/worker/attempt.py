@@ -169,7 +169,7 @@ class _Attempt:
         if seen in (Stop.WALLTIME, Stop.PREEMPTED) and fields["cause"] == Cause.EXCEPTION:
             # What follows a loop may well need all of its epochs. The next attempt will tell.
             self._warnings.append(
-                f"It failed after it was asked to stop for the end of its job. {fields['reason']}"
+                f"The trial was asked to stop because its job was ending, and then it failed. {fields['reason']}"
             )
             fields |= exit_status.of_return(seen, launch)
         _flush()

@@ -24,13 +24,13 @@ _NO_MEMORY = re.compile(
 )
 
 NEVER_LOOKED = (
-    "It was asked to stop, but the function never reads trial.should_stop, so it ran on. "
-    "Read it in the training loop, or use cancel to end a trial at once."
+    "The trial was asked to stop, but the function never reads trial.should_stop, so it kept running. "
+    "Read trial.should_stop in the training loop, or use cancel to end a trial at once."
 )
 IGNORED_RANK = (
-    "The function ignores its rank, so the pool only repeats the same work. Divide each batch by "
-    "trial.rank and trial.world_size, or return an expman.Training; or use a simultaneous mode, "
-    "which gives each worker its own trial."
+    "The function ignores its rank, so all workers repeat the same work. "
+    "Divide each batch by trial.rank and trial.world_size, or return an expman.Training. "
+    "Or use a simultaneous mode, which gives each worker its own trial."
 )
 ENDED_IN_LOG = "It was ended as it logged that point, so it has no output; to keep one, read trial.should_stop."
 ENDED_FROM_OUTSIDE = "It was killed there."
@@ -91,7 +91,7 @@ def of_exit(wait_status: int) -> Fields:
     """The process ended with no report."""
     code = os.waitstatus_to_exitcode(wait_status)
     if code >= 0:
-        reason = f"Its process exited with code {code} before the function returned, as os._exit does. See its log."
+        reason = f"The trial's process exited with code {code} before the function returned, perhaps through os._exit. See its log."
         return _fields(Status.ERROR, Cause.CRASH, reason)
     return of_signal(-code)
 
@@ -110,7 +110,7 @@ def of_signal(number: int) -> Fields:
 def out_of_memory(launch: ev.Launched) -> Fields:
     had = f" with {format_size(launch.memory_bytes)}" if launch.memory_bytes else ""
     more = f"{2 * launch.memory_bytes >> 20}MB" if launch.memory_bytes else "16GB"
-    reason = f"It ran out of memory{had}. Resume with more, as in resume(memory={more!r})."
+    reason = f"It ran out of memory{had}. Resume with more memory, as in resume(memory={more!r})."
     return _fields(Status.ERROR, Cause.MEMORY, reason)
 
 
@@ -122,7 +122,7 @@ def disk_full() -> Fields:
 
 def timeout(launch: ev.Launched) -> Fields:
     limit = format_duration(launch.trial_timeout_s or 0)
-    reason = f"It was killed at its trial_timeout of {limit}. Resume with a longer one if it was not stuck."
+    reason = f"It was killed at its trial_timeout of {limit}. If it was not stuck, resume with a longer trial_timeout."
     return _fields(Status.ERROR, Cause.TIMEOUT, reason)
 
 
@@ -161,13 +161,14 @@ def last_words(printed: str) -> str:
 
 def left_threads(names: list[str], idle_s: float) -> str:
     return (
-        f"It returned, but a thread that it left ({', '.join(names[:3])}) did nothing for {format_duration(idle_s)}, and "
-        "was killed. What it had yet to write is lost. Join the thread, or start it with daemon=True."
+        f"The function returned, but left a thread running ({', '.join(names[:3])}). "
+        f"The thread did nothing for {format_duration(idle_s)}, and was killed. "
+        "Anything that it had not yet written is lost. Join the thread, or start it with daemon=True."
     )
 
 
 def crashed_at_exit(number: int) -> str:
     return (
-        f"It returned, and was then ended by a signal ({signal.strsignal(number)}) as Python shut down. "
-        "A file that it had not closed may be incomplete."
+        f"The function returned, but a signal ({signal.strsignal(number)}) ended the process while Python shut down. "
+        "Files that were still open may be incomplete."
     )

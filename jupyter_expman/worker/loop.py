@@ -90,8 +90,8 @@ class Worker(ABC):
             line.close()
             time.sleep(_REDIAL_S)
         sys.exit(
-            f"Nobody answered at {address}. If the nodes cannot reach each other there, "
-            "set `interface` in the cluster's profile."
+            f"Nobody answered at {address}. "
+            "If the nodes cannot reach each other at that address, set `interface` in the cluster's profile."
         )
 
     def _tend(self) -> None:  # noqa: B027

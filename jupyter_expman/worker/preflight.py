@@ -72,8 +72,8 @@ def _describe(work: Assignment, error: BaseException) -> str:
     theirs = traceback.format_list([frame for frame in frames if frame.filename in sources][-3:])
     said = "".join([*theirs, *traceback.format_exception_only(type(error), error)]).rstrip()
     advice = (
-        f"Install it for {sys.executable}; or, if it is your own code, add it with `include`."
+        f"Install it for {sys.executable}. If it is your own code, add it with `include`."
         if isinstance(error, ImportError)
-        else "Create what fails inside the function instead, or move it under `if __name__ == '__main__':`."
+        else "Create the failing object inside the function, or move that code under `if __name__ == '__main__':`."
     )
-    return f"{work.manifest.name} does not load in a fresh process, as a trial would need:\n{said}\n{advice}"
+    return f"{work.manifest.name} does not load in a fresh process, so every trial would fail:\n{said}\n{advice}"

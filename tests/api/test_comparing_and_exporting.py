@@ -120,4 +120,4 @@ def test_a_figure_past_the_limit_is_refused_with_what_to_do():
 
     under, over = expman.run(draw, {"side": [1800, 1900]}).trials
     assert under.status == "complete"
-    assert "can take 10 MB. Draw less, or keep it with trial.save" in over.reason
+    assert "can take at most 10 MB. Plot fewer points, or save it with trial.save" in over.reason

@@ -35,7 +35,7 @@ def test_every_mode_gives_the_same_results_on_every_cluster(train, cluster, mode
         pool=pool,
         maximize="accuracy",
     )
-    assert "train/1: 4 trials = 2 lr × 2 hidden" in capsys.readouterr().out
+    assert "train/1: 4 trials, over 2 values of lr × 2 values of hidden" in capsys.readouterr().out
     if mode.startswith("batch"):
         assert (run.status, run.refreshed_at) == ("queued", None)
         run.wait()
@@ -109,7 +109,7 @@ def test_several_runs_go_on_at_once(cluster):
 
 def test_waiting_with_a_timeout_raises_and_ends_nothing():
     run = expman.run(lambda: gate(), cluster="local")
-    with pytest.raises(TimeoutError, match="It goes on"):
+    with pytest.raises(TimeoutError, match="the run continues"):
         run.wait(timeout=0.2)
     open_gate()
     assert run.wait().status == "complete"

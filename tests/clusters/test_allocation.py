@@ -78,7 +78,7 @@ def test_a_run_that_outlasts_its_one_job_is_interrupted_and_resumes(slurm):
     run = expman.run(train, {"n": [0, 1]}, cluster="slurm").wait()
     assert (run.status, run.reason) == (
         "interrupted",
-        "Its job reached the walltime of 1m. Resume to go on.",
+        "Its job reached the walltime of 1m. Resume to continue.",
     )
     assert [len(trial.attempts) for trial in run.trials] == [1, 0]
     open_gate()

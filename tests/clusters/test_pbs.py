@@ -119,6 +119,6 @@ def test_a_per_job_that_fits_no_host_is_refused_though_pbs_would_queue_it(replay
     wrap("pbsnodes", f"echo 'a[0]\n{vnode}\na[1]\n{vnode}'")
     (project / "expman.toml").write_text('[clusters.hpc]\nscheduler = "pbs"')
     with pytest.raises(
-        expman.ExpmanError, match="per_job=5 fits no node: the largest has room for 4"
+        expman.ExpmanError, match="per_job=5 fits no node: the largest node has room for 4"
     ):
         expman.run(lambda n: n, {"n": range(8)}, cluster="hpc", gpus=1, per_job=5)

@@ -174,7 +174,7 @@ def test_a_download_that_is_cut_goes_on_from_there_and_is_verified(laptop):
             laptop.cut()
             laptop.sshd.key.rename("key")
 
-    with pytest.raises(expman.ExpmanError, match="download again to go on"):
+    with pytest.raises(expman.ExpmanError, match="Download again to continue"):
         download.download(inside.stored(run), [0], progress=cut_half_way)
     Path("key").rename(laptop.sshd.key)
     arrived, seen = seen[-1], []
@@ -232,7 +232,7 @@ def test_ssh_never_asks_a_question(laptop, tmp_path, monkeypatch, host, lost):
     laptop.profile(host=host)
     laptop.sshd.key.with_name(lost).unlink()
     with pytest.raises(
-        expman.ExpmanError, match=f"could not log in to {host}.*\n.*without a question"
+        expman.ExpmanError, match=f"could not log in to {host}.*\n.*without a prompt"
     ):
         expman.run(lambda: 1, cluster="hpc")
     assert ((tmp_path / "asked").exists(), expman.runs()) == (False, [])
@@ -287,7 +287,10 @@ def test_another_python_is_caught_before_queueing_and_a_file_still_runs_there(la
     ("settings", "words"),
     [
         ({"python": "~/no $(touch hacked) python"}, "(?s)could not start on hpc.*Set `python`"),
-        ({"text": 'scratch = "/$UNSET/x"'}, "scratch .* uses a variable that is not set"),
+        (
+            {"text": 'scratch = "/$UNSET/x"'},
+            "scratch .* uses an environment variable that is not set",
+        ),
         ({"host": "-oProxyCommand=touch hacked"}, "must be a host"),
     ],
 )

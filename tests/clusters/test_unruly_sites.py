@@ -38,7 +38,7 @@ def test_an_sbatch_that_hangs_after_the_job_was_accepted_runs_no_trial_twice(
             wrap("squeue", "exit 1", patch)
             with pytest.raises(
                 expman.ExpmanError,
-                match=r"sbatch did not answer within 3 s.\n.*says nothing about the request",
+                match=r"sbatch did not answer within 3 s.\n.*the request itself may be fine",
             ):
                 expman.run(lambda: open("ran", "a").write("x"), cluster="slurm", queue="other")  # noqa: SIM115
     run = expman.run(lambda: open("ran", "a").write("x"), cluster="slurm", queue="other")  # noqa: SIM115
@@ -166,7 +166,9 @@ def test_a_sites_dask_jobqueue_recipe_carries_over(slurm, capsys):
         job_script_epilogue = ["echo $A > after"]
     """)
     run = expman.run(lambda: gate(), cluster="slurm")
-    assert "local_directory, processes would shape Dask's own workers" in capsys.readouterr().err
+    assert (
+        "local_directory, processes applies only to Dask's own workers" in capsys.readouterr().err
+    )
     until_status(run, "running")
     (worker,) = slurm.ids("worker", "RUNNING")
     assert slurm.run("squeue", "--noheader", "-j", worker, "--format=%C %m %k") == "3 2G kept\n"

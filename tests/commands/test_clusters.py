@@ -83,7 +83,7 @@ STARTS = "A job starts, and sees the job folder and this Python"
             "job_script_prologue = ['true', 'no-module load cuda', 'true']",
             None,
             "The prologue runs",
-            "went on after: no-module load cuda",
+            "continued after this line failed: no-module load cuda",
         ),
         ("interface = 'ib9'", None, "A worker runs a trial", "`interface`"),
         ("gpus = 1\nenv.CUDA_VISIBLE_DEVICES = ''", None, "The GPUs are visible", "sees 0 of 1"),

@@ -71,7 +71,7 @@ def test_commands_print_what_the_terminal_can_show(variables, encoding, monkeypa
     assert expman.get("café中").trials[0].output() == {"model": ["été中"]}
     assert f"{name}/1" in shell("list")
     assert f"said {word}\n" in shell("show café中/1:0")
-    assert f"Delete {name}/1 for good" in shell("delete café中/1")
+    assert f"Permanently delete {name}/1," in shell("delete café中/1")
     assert f"Did you mean '{name}'?" in shell("show cafe中", code=1)
 
 

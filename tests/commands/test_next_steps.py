@@ -121,7 +121,7 @@ def test_a_mean_over_two_versions_of_the_code_is_warned_of():
 
 def test_a_scheduler_out_of_reach_is_not_blamed_on_the_request(say, slurm, wrap):
     wrap("sbatch", "echo 'sbatch: error: Unable to contact slurm controller' >&2; exit 1")
-    with pytest.raises(expman.ExpmanError, match="says nothing about the request"):
+    with pytest.raises(expman.ExpmanError, match="the request itself may be fine"):
         say("run train lr=1 --cluster slurm")
 
 

@@ -39,7 +39,7 @@ def shell(line, answer="", code=0):
 
 
 def test_a_batch_run_from_submission_to_deletion(cluster):
-    assert "train/1: 2 trials = 2 lr" in shell(
+    assert "train/1: 2 trials, over 2 values of lr" in shell(
         f"run train.py:train lr=1,2 --cluster {cluster} --maximize accuracy --env WORD=a=b"
     )
     assert shell("list").splitlines()[1].split() == [
@@ -64,7 +64,7 @@ def test_a_batch_run_from_submission_to_deletion(cluster):
     assert shell("show train/1:0").endswith("rate 1\n")
     assert "Downloaded 1 file" in shell("download train --best")
     assert "name the run in full: train/1" in shell("cleanup train", code=1)
-    assert "cannot be asked here" in shell("cleanup train/1", code=1)
+    assert "no way to ask for it here" in shell("cleanup train/1", code=1)
     declined = shell("cleanup train/1", "n\n")
     assert "trial 0: output" in declined
     assert "Nothing was deleted" in declined
@@ -120,7 +120,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_cancels():
         ("rnu", "Did you mean 'run'?"),
         ("run train.py:train lr=1 --clustre slurm", "--cluster"),
         ("run train.py:train lr=1 --pool many", "'many' is not a valid integer"),
-        ("run train.py lr=1", "name that: train.py:train"),
+        ("run train.py lr=1", "name the function, as in train.py:train"),
         ("run trian.py:train", "Did you mean 'train.py'?"),
         ("run train.py:trian", "Did you mean 'train'?"),
         ("run train.py:train lr=", "The sweep is empty"),

@@ -38,7 +38,9 @@ def test_interruptions_are_retried_for_as_long_as_they_make_progress():
     assert play(launched(), *({**KILLED, "checkpoint": n} for n in range(1, 50))).status == "queued"
     stuck = play(launched(), *[{**KILLED, "checkpoint": 1}] * 6)
     assert stuck.status == "interrupted"
-    assert stuck.reason.startswith("Killed. That makes 5 interruptions in a row with no progress")
+    assert stuck.reason.startswith(
+        "Killed. The trial had 5 interruptions in a row with no progress"
+    )
 
 
 def test_a_trial_cannot_fit_only_once_it_has_had_a_whole_job():
@@ -46,7 +48,7 @@ def test_a_trial_cannot_fit_only_once_it_has_had_a_whole_job():
     assert late_start.status == "queued"
     assert retries.needs_whole_walltime(late_start)
     assert (
-        "cannot fit the walltime of 1h"
+        "does not fit in the walltime of 1h"
         in play(launched(walltime_s=3600), WALLTIME, whole=True).reason
     )
     assert (

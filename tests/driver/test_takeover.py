@@ -174,7 +174,7 @@ def test_after_a_reboot_a_local_run_reads_as_interrupted_and_resumes(train):
     until_steady(run)
     inside.kill_everything(run)
     assert run.refresh().status == "interrupted"
-    assert "as after a reboot" in run.reason
+    assert "perhaps after a reboot" in run.reason
     assert [trial.status for trial in run.trials] == ["complete", "interrupted", "interrupted"]
     assert run.trials[1].metrics == {"x": 1}
     open_gate()
@@ -213,7 +213,7 @@ def test_from_another_login_node_a_run_is_live_until_its_heartbeat_is_stale(trai
 def test_a_local_batch_run_inside_a_job_warns_that_it_ends_with_it(monkeypatch, capsys):
     monkeypatch.setenv("SLURM_JOB_ID", "4711")
     expman.run(lambda: 1, cluster="local")
-    assert "inside the scheduler's job 4711, and ends with that job" in capsys.readouterr().err
+    assert "inside the scheduler's job 4711, and ends when that job ends" in capsys.readouterr().err
 
 
 def test_a_finished_trial_does_not_run_again_after_its_start_record_was_torn(train):

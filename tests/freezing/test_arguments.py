@@ -86,7 +86,7 @@ def test_a_parser_that_is_built_at_run_time_cannot_read_false_as_true():
     )
     good, misread = shell("run main.py amp=true,false").trials
     assert good.status == "complete"
-    assert misread.reason.startswith("The script read amp as True, and the table says False.")
+    assert misread.reason.startswith("The script read amp as True, but the trial's value is False.")
 
 
 def test_tyro_gets_switches_and_lists_and_its_refusal_is_readable():

@@ -39,7 +39,7 @@ def test_a_program_gets_each_value_as_one_word_and_its_lines_become_curves(clust
     assert failed.reason == "The command exited with code 4. no such mesh"
     assert "SIGSEGV" in crashed.reason
     assert second.warnings == [
-        "The pattern 'eneryg {e}' matched no line. This one fits what the trial printed: "
+        "The pattern 'eneryg {e}' matched no line. This pattern matches what the trial printed: "
         "--parse 'it {step} energy = {energy}'"
     ]
     assert not Path("pwned").exists()
@@ -55,7 +55,7 @@ def test_a_program_gets_each_value_as_one_word_and_its_lines_become_curves(clust
         ("k=1 -- ./data.txt {k}", "chmod \\+x ./data.txt"),
         ("k=1 -- nosuchprogram {k}", "no program 'nosuchprogram' on the PATH"),
         ("p=sh,nosuchprogram -- {p} -c true", "no program 'nosuchprogram'"),
-        ("k=1 -- ./sim {k} '>' out", "No shell reads the command"),
+        ("k=1 -- ./sim {k} '>' out", "The command runs without a shell"),
         ("k=1 --parse 'energy {e' -- ./sim {k}", "names no metric"),
         ("", "Name a function or a script, or give a command after --"),
     ],
@@ -108,7 +108,7 @@ def test_python_in_a_command_runs_frozen_code_and_a_changed_program_is_named():
     logs = run.wait().trials[0].logs()
     assert (logs.count("__main__"), logs.count("'1'] frozen frozen\n")) == (2, 2), logs
     assert run.trials[0].warnings == [
-        "./go.sh changed after the run was submitted, and this trial ran the changed one."
+        "./go.sh changed after the run was submitted, and this trial ran the changed file."
     ]
 
 

@@ -198,7 +198,7 @@ REFUSED = [
     ),
     (
         "def train():\n    !ls",
-        "train uses a !command, and a trial runs without IPython. Use subprocess",
+        "train uses a !command, but a trial runs without IPython. Use subprocess",
     ),
     ("def inner():\n    %time 1\ndef train(): inner()", "inner uses a %magic"),
     ("def train(): yield 1", "train is a generator"),
@@ -246,12 +246,12 @@ def test_a_module_that_no_longer_matches_its_file_is_named_at_submission(kernel)
     Path("prep.py").write_text("# only a comment\nSIZE = 1\ndef scale(x): return x / 16 * SIZE")
     assert "Warning" not in kernel.run("%expman run train").printed
     assert (
-        "in SIZE, which is 2 here. The trials use the file"
+        "The difference: SIZE, which is 2 here. The trials use the file"
         in kernel.run("prep.SIZE = 2\n%expman run train").printed
     )
     Path("prep.py").write_text("SIZE = 2\ndef scale(x): return x / 8 * SIZE")
     assert (
-        "prep.py differs from the prep that is imported here, in scale"
+        "prep.py differs from the module prep that is imported here. The difference: scale"
         in kernel.run("%expman run train").printed
     )
 

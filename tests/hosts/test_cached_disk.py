@@ -87,7 +87,7 @@ def test_a_run_never_shows_an_end_that_is_not_its_own(site, action, seconds, sta
     if not seconds:
         until(lambda: not any(job.live for job in inside.listed(run)))
         assert run.refresh().refresh_error.startswith(
-            "No job of it is running, and it has not been seen to end."
+            "None of the run's jobs is running, but its end has not been seen yet."
         )
     getattr(run, action)()
     until(lambda: seen.add(run.refresh().status) or run.status not in ("queued", "running"))

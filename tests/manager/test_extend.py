@@ -113,7 +113,7 @@ def test_a_run_that_still_waits_in_the_queue_takes_them_once_it_starts(slurm, ca
 def test_a_search_gets_those_points_and_keeps_its_budget(train):
     space = {"lr": expman.uniform(0, 1), "hidden": [8, 16]}
     run = expman.run(train, space, strategy="bayes", max_trials=10, maximize="score")
-    with pytest.raises(expman.ExpmanError, match="a new point needs hidden too"):
+    with pytest.raises(expman.ExpmanError, match="a new trial needs hidden too"):
         run.extend({"lr": [5]})
     run.extend({"lr": [5.0], "hidden": [8, 99]}).resume(max_trials=11)
     assert [t.params for t in run.trials[10:12]] == [

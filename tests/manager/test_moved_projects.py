@@ -43,7 +43,7 @@ def test_the_jobs_of_a_deleted_project_are_listed_and_canceled(
     assert f"delete its job folder, {tmp_path}/scratch/" in expman.jobs()["problem"][0]
     shutil.rmtree(tmp_path / "scratch")
     assert listed() == []
-    with pytest.raises(expman.ExpmanError, match="names no run whose project is gone"):
+    with pytest.raises(expman.ExpmanError, match="is not the key of a run whose project is gone"):
         execute(["jobs", "--cancel", "../x"], Console(), "expman")
 
 

@@ -205,7 +205,7 @@ def test_a_run_is_not_given_up_because_squeue_lists_nothing(slurm, monkeypatch, 
             patched.setattr(dead_runs, "STALE_HEARTBEAT_S", 0)
         assert run.refresh().status == "running"
         assert (
-            "cannot be seen from here" if asker == "a colleague" else "has not said that it left"
+            "cannot be seen from here" if asker == "a colleague" else "has not recorded its exit"
         ) in run.refresh_error
         with pytest.raises(expman.ExpmanError, match="is still running"):
             run.cleanup()

@@ -102,7 +102,7 @@ def test_a_purged_job_folder_costs_only_what_was_not_brought_home():
         )
     )
     assert run.wait().status == "error"
-    assert "is gone; scratch space may have been purged" in run.reason
+    assert "is gone. The scratch space may have been purged" in run.reason
     until(lambda: not inside.processes_under(Path.cwd()))
     assert run.trials[0].output() == [0]
     with pytest.raises(expman.ExpmanError, match="is not in the job folder.*Restart the trial"):

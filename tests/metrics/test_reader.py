@@ -164,7 +164,7 @@ def test_a_refused_name_does_not_cost_the_curve_that_came_with_it(folder):
 def test_one_metric_past_the_limit_is_refused_by_name_and_the_rest_go_on(folder):
     log = writer(folder, 1)
     log.points({f"m{n}": 1.0 for n in range(10_000)}, 0)
-    with pytest.raises(ValueError, match="10,000 different metrics, and 'extra' is one more"):
+    with pytest.raises(ValueError, match="10,000 different metrics, so it cannot add 'extra'"):
         log.points({"extra": 1.0}, 0)
     log.points({"m0": 2.0}, 1)
     assert read_history(folder, 0, 1, {"m0"}).series["m0"].value.tolist() == [1, 2]

@@ -131,7 +131,7 @@ def test_help_has_examples_and_mistakes_have_no_traceback(kernel):
 def test_with_nobody_to_ask_nothing_is_deleted(kernel):
     kernel.run(TRAIN)
     kernel.run("%expman run train lr=1")
-    assert "you cannot be asked here" in kernel.attempt("%expman delete train/1").error
+    assert "there is no way to ask for it here" in kernel.attempt("%expman delete train/1").error
     assert len(expman.runs()) == 1
 
 

@@ -22,7 +22,8 @@ def test_lists_ranges_and_flat_arrays_are_swept_and_the_rest_is_constant():
     }
     axes = grid.build(params).grid
     assert (
-        grid.describe(RunSpec("uid", 0, "f", axes, seed=0), None) == "12 trials = 2 a × 3 b × 2 c"
+        grid.describe(RunSpec("uid", 0, "f", axes, seed=0), None)
+        == "12 trials, over 2 values of a × 3 values of b × 2 values of c"
     )
     assert [shown(axes[name][0]) for name in "ctfsm"] == [
         0.5,
@@ -106,7 +107,7 @@ def test_a_value_that_is_swept_twice_gets_a_warning(values, is_repeated):
         (lambda: loguniform(-4, -1), "not their exponents"),
         (lambda: uniform(2, 1), "reversed"),
         (lambda: randint(1, 2.5), "whole numbers"),
-        (lambda: grid.build({"x": uniform(0, 1)}, "grid"), "A grid cannot"),
+        (lambda: grid.build({"x": uniform(0, 1)}, "grid"), "a grid cannot sweep"),
     ],
 )
 def test_a_sweep_that_cannot_be_drawn_is_refused(call, words):

@@ -42,7 +42,7 @@ def read(content):
 @pytest.mark.parametrize("is_german", [False, True])
 def test_a_summary_row_is_refused_by_its_number(last, is_german):
     content = TABLE + last
-    with pytest.raises(ExpmanError, match="row 5 of t.csv.* sum the others up. Remove it"):
+    with pytest.raises(ExpmanError, match="row 5 of t.csv.* a summary of the others. Remove it"):
         read(content.replace(",", ";").replace(".", ",") if is_german else content)
 
 
@@ -57,7 +57,7 @@ def test_a_summary_row_is_refused_by_its_number(last, is_german):
     ],
 )
 def test_a_summary_is_found_wherever_its_label_stands(content):
-    with pytest.raises(ExpmanError, match="row 4 of t.csv.* sum the others up"):
+    with pytest.raises(ExpmanError, match="row 4 of t.csv.* a summary of the others"):
         read(content)
 
 

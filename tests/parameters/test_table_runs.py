@@ -88,7 +88,7 @@ def test_a_runs_own_table_reads_back_in_every_form(train, tmp_path, monkeypatch)
     assert trials.startswith("[{'lr': 0.5, 'hidden': 64, 'extra': '(1, 2)'}, {'lr': 1.125")
     assert "{'lr': -inf, 'hidden': 3, 'extra': '=1+1'}" in trials
     assert "loss, decay, got, remark" in warning
-    with pytest.raises(expman.ExpmanError, match="does not say which columns"):
+    with pytest.raises(expman.ExpmanError, match="does not show which columns"):
         planned(lambda **config: 0, exported)
 
 
@@ -159,7 +159,7 @@ def test_run_again_keeps_a_tables_rows(train):
     assert run_again(run).table().equals(run.table())
     with pytest.raises(expman.ExpmanError, match="rows of lr cannot be edited"):
         run_again(run, lr="<by row: 1, 4>")
-    with pytest.raises(expman.ExpmanError, match="over max_trials"):
+    with pytest.raises(expman.ExpmanError, match="more than max_trials"):
         run_again(run, max_trials=1)
 
 
@@ -173,7 +173,7 @@ def test_run_again_keeps_where_pruning_and_the_kind_of_search(train):
         "median",
         [2, 2],
     )
-    with pytest.raises(expman.ExpmanError, match="A bayes search needs an end"):
+    with pytest.raises(expman.ExpmanError, match="A bayes search needs a limit"):
         run_again(run)
     assert run_again(run, lr="1,2").table()["loss"].tolist() == [2, 4]
 

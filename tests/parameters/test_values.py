@@ -72,7 +72,7 @@ def test_any_line_is_read_or_refused_in_words(line):
         ("x=[rates]", "Compute it in a variable"),
         ("x=1 x=2", "x is given twice"),
         ("x=np.logspace(-3,0,4)", "Compute it in a variable"),
-        ("x=0.1..0.5", "counts whole numbers"),
+        ("x=0.1..0.5", "works only with whole numbers"),
         ("x=$rate", "Did you mean 'rates'?"),
         ("x=0..999999999999999999999", "at most 100,000"),
     ],

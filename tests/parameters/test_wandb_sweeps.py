@@ -95,15 +95,19 @@ def test_each_range_means_what_it_means_to_wandb(given, low, high, kind):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("run_cap", "runcap", "the key runcap cannot be honoured. Did you mean 'run_cap'?"),
+        ("run_cap", "runcap", "the key runcap is not supported. Did you mean 'run_cap'?"),
         ("method: random", "method: custom", "method is 'custom'"),
-        ("method: random", "method: grid", "method is grid, and lr is a range"),
+        ("method: random", "method: grid", "method is grid, but lr is a range"),
         (
             "log_uniform_values\n    min",
             "normal\n    min",
-            "lr.distribution is normal, which cannot be honoured",
+            "lr.distribution is normal, which is not supported",
         ),
-        ("false]", "false]\n    probabilities: [0.9, 0.1]", "the key fast.probabilities cannot"),
+        (
+            "false]",
+            "false]\n    probabilities: [0.9, 0.1]",
+            "the key fast.probabilities is not supported",
+        ),
         ("  fast:", "  lr:", "line 20: lr is given twice"),
         ("    min: 32", "\tmin: 32", "line 18"),
         ("min: 1e-4", "min: 0", "lr cannot be sampled.*above zero"),
@@ -113,7 +117,7 @@ def test_each_range_means_what_it_means_to_wandb(given, low, high, kind):
         (
             "program: train.py",
             "command: [python, x.py, '${args_json_file}']",
-            "args_json_file} in command cannot",
+            "args_json_file} in command is not supported",
         ),
         ("program: train.py", "", "names no program"),
     ],

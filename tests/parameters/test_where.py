@@ -19,7 +19,7 @@ def test_a_grid_keeps_what_passes_in_the_order_of_nested_loops():
     ]
     assert (
         grid.describe(spec_of(params, where="hidden >= heads * 8"), None)
-        == "6 trials of 2 heads × 2 seed × 2 hidden, where hidden >= heads * 8"
+        == "6 trials, from 2 values of heads × 2 values of seed × 2 values of hidden, where hidden >= heads * 8"
     )
 
 
@@ -51,7 +51,7 @@ def test_names_and_values_of_every_kind_can_be_tested(name, values, where, kept)
         ("'é' == optim.lrr", "Did you mean 'optim.lr'", "optim.lrr"),
         ("hidden = 3", "Write == for =", "= 3"),
         ("lr > 0 && hidden", "Write and for &&", "&& hidden"),
-        ("1 < (lr & hidden)", "Write and for &", "lr & hidden)"),
+        ("1 < (lr & hidden)", "Write `and` for &", "lr & hidden)"),
         ("lr > > 1", "Write a test", "> 1"),
         ("lr or __import__('os')", "It takes parameters", "__import__('os')"),
         ("lr or ().__class__", "It takes parameters", "().__class__"),
@@ -129,7 +129,7 @@ def test_it_agrees_with_python(text, a, b):
     try:
         expected = bool(eval(text, dict(values)))
     except ZeroDivisionError:
-        with pytest.raises(ExpmanError, match="cannot be worked out"):
+        with pytest.raises(ExpmanError, match="cannot be evaluated"):
             where.passes(values)
     else:
         assert where.passes(values) is expected

@@ -138,7 +138,7 @@ def test_a_formula_gives_the_value_that_a_spreadsheet_computed():
     "last", [[1.126, 1056, "Total"], [0.563, 528, "mean"], [None, "=SUM(B2:B3)"]]
 )
 def test_a_summary_row_is_refused(last):
-    with pytest.raises(ExpmanError, match="ow 4 of t.xlsx.* the others up"):
+    with pytest.raises(ExpmanError, match="ow 4 of t.xlsx.* a summary of the other"):
         read(page_of([*ROWS, last]))
 
 

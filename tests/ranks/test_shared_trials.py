@@ -160,7 +160,7 @@ def test_a_function_that_ignores_its_rank_is_told_so_as_are_ranks_that_write_one
     namespace = {}  # with this file's source, the check at submission would see the word
     exec("def fit(trial):\n    (trial.dir / 'out.txt').write_text('x')", namespace)
     repeats, spoils = expman.run(namespace["fit"], **SHARED).trials[0].warnings
-    assert "the pool only repeats the same work" in repeats
+    assert "all workers repeat the same work" in repeats
     assert spoils.startswith("Several ranks wrote ")
     assert repeats in capsys.readouterr().err
 

@@ -78,7 +78,7 @@ def test_a_random_search_is_extended_until_nothing_is_left(train, capsys):
     run.resume(max_trials=10)
     assert "has tried every combination" in capsys.readouterr().out
     expman.run(train, {"x": [1, 2]}, strategy="random", max_trials=5, dry_run=True)
-    assert "2 trials (all that there are), drawn at random" in capsys.readouterr().out
+    assert "2 trials (all combinations), sampled at random" in capsys.readouterr().out
 
 
 def test_trials_and_the_whole_of_a_search_can_be_steered(train):
@@ -110,7 +110,7 @@ def test_max_time_lets_the_running_trial_finish_and_begins_no_other(train, value
     assert (run.wait().status, "max_time of 1s" in run.reason) == ("complete", True)
     assert [len(t.attempts) for t in run.trials if t.status != "canceled"] == [1]
     run.resume()
-    assert "resume it with a longer one" in capsys.readouterr().out
+    assert "resume it with a longer max_time" in capsys.readouterr().out
     more = {} if isinstance(values, list) else {"max_trials": 3}
     assert [t.status for t in run.resume(max_time="1h", **more).wait().trials] == ["complete"] * 3
 
@@ -134,7 +134,7 @@ expman.current_trial().log(loss=args.lr * args.batch_size)
 @pytest.mark.parametrize(
     ("params", "options", "words"),
     [
-        (X, {}, "needs an end. Give max_trials or max_time"),
+        (X, {}, "needs a limit. Give max_trials or max_time"),
         (X, {"strategy": "bayes", "max_trials": 2}, "Bayesian search needs an objective"),
         ({"x": 1}, {"prune": "median"}, "Pruning needs an objective"),
         ({"x": [1, 2]}, {"where": "x > 2"}, "No combination passes"),

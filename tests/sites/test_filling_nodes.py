@@ -77,7 +77,7 @@ def test_a_node_that_turns_out_to_have_too_few_gpus_ends_the_run_with_the_settin
     site("no_gres")
     run = expman.run(lambda n: n, {"n": range(8)}, per_job=8, **ON_GPU).wait()
     assert run.status == "error"
-    assert "needs 8 GPUs, and its node shows 4. Change `queue`, `gpus` or `per_job`" in run.reason
+    assert "needs 8 GPUs, but its node shows 4. Change `queue`, `gpus` or `per_job`" in run.reason
 
 
 @slow

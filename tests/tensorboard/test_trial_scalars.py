@@ -249,7 +249,7 @@ def test_too_many_tags_get_one_warning(attempt):
     history = attempt.history()
     assert len(history.series) == 10_000
     assert history.warnings == [
-        "Only the first 10,000 TensorBoard tags became curves. Keep counters out of the tags: pass them as the step."
+        "Only the first 10,000 TensorBoard tags became curves. Do not put counters in tags. Pass them as the step."
     ]
 
 

@@ -88,15 +88,18 @@ FAILURES = {
         "train": (X, X[:, 0]),
     },
     "output float32[16, 3] with the train targets int64[16, 1]": lambda: {"train": (X, Y[:, None])},
-    "there is a label 3, and the output has only the classes 0 to 2": lambda: {"train": (X, Y + 1)},
+    "there is a label 3, but the output has only the classes 0 to 2": lambda: {"train": (X, Y + 1)},
     "train has no targets": lambda: {"train": X},
     "loss is not given": lambda: {"loss": None},
-    "the model must return its own, but it gave float32[16, 3]": lambda: {"loss": None, "train": X},
+    "the model must return its own loss, but it gave float32[16, 3]": lambda: {
+        "loss": None,
+        "train": X,
+    },
     "loss gave float32[16]": lambda: {"loss": lambda output, y: output[:, 0] - y},
     "does not depend on the model": lambda: {"loss": lambda output, y: output.detach().mean()},
     "metric 'f' failed on the predictions float32[25, 3]": lambda: {"metrics": {"f": rmse}},
     "metric 'f' gave float32[16, 3]": lambda: {"metrics": {"f": lambda output, y: output}},
-    "is no classifier's": lambda: {
+    "is not a classifier": lambda: {
         **REGRESSION,
         "train": (X, X[:, :1]),
         "patience": 1,

@@ -150,7 +150,7 @@ def test_a_trial_that_began_late_starts_over_and_one_that_can_never_fit_says_so(
         ("complete", 2),
         ("error", 2),
     ]
-    assert "cannot fit the walltime of 8s" in run.trials[2].reason
+    assert "does not fit in the walltime of 8s" in run.trials[2].reason
     assert run.curves()["value"].tolist() == [0, 1, 1]
 
 
@@ -196,7 +196,7 @@ def test_a_return_that_the_jobs_term_may_have_caused_is_no_result(slurm, how):
 
 @pytest.mark.parametrize(
     ("restores", "attempts", "words"),
-    [(False, 6, "never calls trial.restore"), (True, 11, "added nothing to its curves")],
+    [(False, 6, "never calls trial.restore"), (True, 11, "logged no new point")],
 )
 def test_checkpoints_that_get_nowhere_are_not_retried_for_ever(restores, attempts, words):
     def train(trial):

@@ -34,7 +34,7 @@ def test_log_takes_numpy_scalars_and_one_element_tensors_and_names_what_it_canno
     assert run.trials[0].metrics == {"a/b": 1.5, "t": 4, "n": 1}
     assert set(run.curves()["step"]) == {4}
     reasons = [trial.reason for trial in run.trials]
-    assert "'loss' must be one number, and it is a Tensor of shape (3,)" in reasons[0]
+    assert "'loss' must be one number, but it is a Tensor of shape (3,)" in reasons[0]
     assert "it is a str" in reasons[1]
     assert "step must be a whole number" in reasons[2]
 
@@ -57,7 +57,7 @@ def test_saved_files_open_with_the_usual_readers():
     assert pd.read_csv(files["frame.csv"])["a"].tolist() == [1]
     assert pickle.loads(files["any.pkl"].read_bytes())["t"].tolist() == [1]
     assert files["own.txt"].read_text("utf-8") == "é"
-    assert "'../outside' is not a name in it" in trial.reason
+    assert "'../outside' is not a path inside that folder" in trial.reason
 
 
 def test_a_seed_gives_each_trial_its_own_numbers_at_any_pool_size(slurm):

@@ -87,11 +87,11 @@ def test_more_workers_or_threads_than_cores_are_named():
     open_gate()
     loader, threads, _ = (trial.warnings for trial in run.wait().trials)
     assert loader == [
-        "A DataLoader has 3 workers, and the trial has 1 core, so they wait for each other. Ask for cores=3, or set num_workers=1."
+        "A DataLoader has 3 workers, but the trial has 1 core, so the workers wait for each other. Ask for cores=3, or set num_workers=1."
     ]
-    assert [text[:26] for text in threads + crowded] == [
-        "torch is set to 8 threads,",
-        "It runs far more threads o",
+    assert [text[:31] for text in threads + crowded] == [
+        "torch is set to 8 threads, but ",
+        "The trial runs far more threads",
     ]
 
 
@@ -147,7 +147,7 @@ def test_a_gpu_that_was_given_and_not_used_is_named_and_one_that_was_has_its_use
 
     run = expman.run(train, {"uses": [False, True]}, gpus=1)
     (idle,), used = (trial.warnings for trial in run.trials)
-    assert idle.startswith("It was given a GPU and never used it. Move the model")
+    assert idle.startswith("The trial was given a GPU but never used it. Move the model")
     assert (used, usage(run, 1)["gpu_memory_bytes"], usage(run, 1)["gpu_percent"]) == (
         [],
         2 << 30,

@@ -60,7 +60,8 @@ def test_a_thread_that_never_ends_is_named_once_it_has_been_idle():
     (trial,) = expman.run(leaves_a_thread(), env={"EXPMAN_SILENCE": "1s"}).trials
     assert (trial.status, trial.output()) == ("complete", 1)
     assert any(
-        "a thread that it left (saver) did nothing for 1s" in text for text in trial.warnings
+        "left a thread running (saver). The thread did nothing for 1s" in text
+        for text in trial.warnings
     )
 
 
@@ -135,7 +136,8 @@ def test_a_functions_named_file_is_frozen_and_a_module_that_could_not_be_is_name
     write({"cfg.py": "VALUE = 2", "late_a.py": "VALUE = 200"})
     run.trials[0].restart()
     (warning,) = run.wait().trials[0].warnings
-    assert (run.trials[0].output(), warning[:24]) == (201, "late_a.py is not frozen,")
+    assert (run.trials[0].output(), warning[:23]) == (201, "late_a.py changed after")
+    assert "The file is not frozen" in warning
 
 
 def test_it_sees_its_own_arguments_and_its_own_share_of_a_job(slurm):

@@ -42,7 +42,7 @@ class Local(Scheduler):
         gpus, sharers = gpu_shares(parse_gpus(given.get("gpus", even_share))[1])
         if gpus > len(devices):
             raise ExpmanError(
-                f"gpus={given['gpus']} was asked for, and this machine shows {plural(len(devices), 'GPU')}. "
+                f"gpus={given['gpus']} was asked for, but this machine shows {plural(len(devices), 'GPU')}. "
                 "Ask for fewer, or choose a cluster that has them."
             )
         return replace(

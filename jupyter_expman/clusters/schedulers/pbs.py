@@ -77,8 +77,8 @@ class Pbs(BatchScheduler):
             return {"resource_spec": _multiplied(given, count, request)}
         if request.gpu_kind:
             raise ExpmanError(
-                f"gpus={request.settings['gpus']!r} names a kind, and each PBS site has its own word for that. "
-                "Give a number, and the kind in `resource_spec` or by `queue`."
+                f"gpus={request.settings['gpus']!r} names a kind of GPU, but each PBS site has its own syntax for that. "
+                "Give `gpus` only a number. Choose the kind with `resource_spec` or `queue`."
             )
         spec, parts = self._resources(request, count)
         spec += "".join(part for part, n in parts.items() if n and not request.skips(part))

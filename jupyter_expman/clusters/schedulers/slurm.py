@@ -148,8 +148,8 @@ class Slurm(BatchScheduler):
         server = _option(settings, "-M|--clusters?") or by_default
         if "," in server or server == "all":
             raise ExpmanError(
-                f"The jobs would go to any of the clusters {server}, and a run's jobs must be on one. "
-                'Name it in the profile, as in job_extra_directives = ["--clusters=NAME"].'
+                f"The jobs could go to any of the clusters {server}, but all jobs of a run must be on one cluster. "
+                'Name one in the profile, as in job_extra_directives = ["--clusters=NAME"].'
             )
         return server
 

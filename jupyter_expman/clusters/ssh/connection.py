@@ -138,12 +138,12 @@ class Connection:
             other_way = "start Jupyter under WSL and there " * (sys.platform == "win32")
             return UnreachableError(
                 f"ssh could not log in to {self._host}: {said}\nCheck `ssh` in the profile. "
-                f"`ssh {self._host}` must work without a question: use a key in an agent, or "
-                f"{other_way}keep a connection open with ControlMaster."
+                f"`ssh {self._host}` must work without a prompt: use a key in an agent, or {other_way}keep a connection open with ControlMaster."
             )
         return UnreachableError(
-            f"{self._python} could not start on {self._host}: {said}\nSet `python` in the profile to "
-            f"a Python there that has your libraries, and these: pip install {_NEEDED}"
+            f"{self._python} could not start on {self._host}: {said}\n"
+            "Set `python` in the profile to a Python on that host that has your libraries. "
+            f"It also needs these: pip install {_NEEDED}"
         )
 
     def close(self) -> None:

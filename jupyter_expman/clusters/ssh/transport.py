@@ -103,8 +103,8 @@ class Ssh(Transport):
         # A project can come from anyone, and must not choose what is run under this user's login.
         if not logins.is_trusted(self.host, self.python):
             raise UnreachableError(
-                f"You have not yet run {self.python} on {self.host} from this machine. If you trust "
-                "this project's profile, `expman check NAME` or a dry run of it allows that."
+                f"You have not yet run {self.python} on {self.host} from this machine. "
+                "If you trust this project's profile, allow it with `expman check NAME` or with a dry run."
             )
         return Connection(self.host, self.python)
 

@@ -80,11 +80,11 @@ def _value(text: str, notation: Notation, has_numbers: bool) -> Any:
             f"which is a spreadsheet's formula or its error. Give the value. {as_text}"
         )
     if text.startswith(tuple(kind + sign for kind in KINDS for sign in "(:")):
-        raise UnclearError("and a table cannot draw from a distribution. Give one value.")
+        raise UnclearError("but a table cannot sample from a distribution. Give one value.")
     if has_numbers and _MISSING.fullmatch(text):
         raise UnclearError(
             f"among numbers. Leave the cell empty for the function's default, or write None. {as_text}"
         )
     if has_numbers and re.search(r"(?:^|\s)[-+\u2212$€£(~<>]*\.?\d", text):
-        raise UnclearError(f"which is no number, unlike others in its column. {as_text}")
+        raise UnclearError(f"which is not a number, unlike other values in its column. {as_text}")
     return text

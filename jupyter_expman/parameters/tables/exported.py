@@ -119,8 +119,9 @@ def to_params(sheet: Sheet, callee: Callee, runs: Runs) -> None:
         return
     if not origin and callee.takes_any and set(columns) - {*callee.names, "seed"}:
         raise ExpmanError(
-            f"{sheet.name} has the results of a run that is not in this project, and {callee.name} does not say "
-            "which columns are its parameters. Remove the others, with trial and status."
+            f"{sheet.name} has the results of a run that is not in this project. "
+            f"The signature of {callee.name} does not show which columns are parameters. "
+            "Remove all other columns, including trial and status."
         )
     unknown = []
     for name in [name for name in columns if not origin or name not in origin.names]:
@@ -132,7 +133,7 @@ def to_params(sheet: Sheet, callee: Callee, runs: Runs) -> None:
             del columns[name]
     if unknown:
         sheet.warnings.append(
-            f"{callee.name} does not take {', '.join(unknown)}, so those columns of {sheet.name} were taken for results and left out."
+            f"{callee.name} does not take {', '.join(unknown)}, so those columns of {sheet.name} were treated as results and left out."
         )
     if origin:
         origin.restore()

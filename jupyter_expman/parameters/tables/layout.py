@@ -85,17 +85,17 @@ def _unread(cell: Any) -> Any:
 def _fitted(cells: list[Any], width: int, place: str, delimiter: str) -> list[Any]:
     if len(cells) > width:
         advice = (
-            'Put a value with a comma in it, such as "0,5", in double quotes; or name the extra column.'
+            'If a value contains a comma, put it in double quotes, as in "0,5". Otherwise, name the extra column.'
             if delimiter == ","
             else "Name the extra column, or remove it."
         )
-        raise ExpmanError(f"{place} has {len(cells)} cells, and the header has {width}. {advice}")
+        raise ExpmanError(f"{place} has {len(cells)} cells, but the header has {width}. {advice}")
     if len(cells) == 1 < width and isinstance(text := cells[0], str):
         is_number = re.fullmatch(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?", text)
         if re.fullmatch(r"[^\[({]*[\s;,|].*", text) and not is_number:
             advice = f"{delimiter!r} between its values" if delimiter else "each value in a cell"
             raise ExpmanError(
-                f"{place} has only the text {text!r}, and the header has {width} cells. "
-                f"Put {advice}; or, if it is a remark, begin it with '# '."
+                f"{place} has only the text {text!r}, but the header has {width} cells. Put {advice}. "
+                "If the row is a comment, begin it with '# '."
             )
     return cells + [""] * (width - len(cells))

@@ -33,8 +33,9 @@ def read(source: Any, callee: Callee, runs: exported.Runs, replaced: Collection[
         sheet = _from_frame(source)
     else:
         raise ExpmanError(
-            f"A {type(source).__name__} is no table of trials. Give a dict, a list of dicts, a DataFrame, or the "
-            "path of a CSV or .xlsx file. For one row of a DataFrame, write table.loc[[3]]."
+            f"A {type(source).__name__} is not a table of trials. "
+            "Give a dict, a list of dicts, a DataFrame, or the path of a CSV or .xlsx file. "
+            "For one row of a DataFrame, write table.loc[[3]]."
         )
     if not 0 < len(sheet.places) <= MAX_TRIALS:
         raise ExpmanError(
@@ -51,8 +52,8 @@ def read(source: Any, callee: Callee, runs: exported.Runs, replaced: Collection[
             del sheet.columns[name]
         elif not callee.takes(name):
             raise ExpmanError(
-                f"The column {name!r} of {sheet.name} is no parameter of {callee.name}.{suggest(name, callee.names)} "
-                f"It takes: {', '.join(callee.names) or 'none'}. Rename the column, or remove it."
+                f"The column {name!r} of {sheet.name} is not a parameter of {callee.name}.{suggest(name, callee.names)} It takes: {', '.join(callee.names) or 'none'}. "
+                "Rename the column, or remove it."
             )
     cell_values.read(sheet, callee)
     if sheet.is_typed_in or hasattr(source, "columns"):
@@ -67,7 +68,7 @@ def _from_file(name: str, callee: Callee) -> Sheet:
         if not os.path.exists(path) or path.is_dir():
             absent = no_such_file(name, path, "*.xls?" if ".xls" in name.lower() else "*.?sv")
             raise ExpmanError(
-                f"{absent} Parameters that are given as text name a CSV or .xlsx file of trials."
+                f"{absent} If `params` is text, it must be the path of a CSV or .xlsx file of trials."
             )
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE_BYTES + 1)

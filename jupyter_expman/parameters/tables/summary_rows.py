@@ -44,12 +44,12 @@ def refuse(sheet: Sheet, callee: Callee) -> None:
     for name, cells in sheet.columns.items():
         if (row := _labeled_row(sheet, name, callee)) is not None:
             raise ExpmanError(
-                f"In {sheet.place(row)}, {'a cell' if name.startswith('Unnamed: ') else name} is {cells[row]}, "
-                f"so that row seems to sum the others up. Remove it. If it is a trial, write '{cells[row]}' with the quotes."
+                f"In {sheet.place(row)}, {'a cell' if name.startswith('Unnamed: ') else name} is {cells[row]}, so that row seems to be a summary of the others. "
+                f"Remove it. If it is a trial, write '{cells[row]}' with the quotes."
             )
     if _ends_with_sums(sheet):
         raise ExpmanError(
-            f"In {sheet.place(-1)}, each number is the sum of its column, so that row seems to sum the others up. "
+            f"In {sheet.place(-1)}, each number is the sum of its column, so that row seems to be a summary of the others. "
             "Remove it. If it is a trial, move it higher."
         )
 

@@ -46,8 +46,8 @@ def read(data: bytes, name: str, callee: Callee) -> Sheet:
     for number, formula in tab.sums.items():
         if number > header[0]:
             raise ExpmanError(
-                f"Row {number} of {shown} has {formula}, so it sums the others up and is no trial. "
-                "Remove that row; or, if it is a trial, type the value in place of the formula."
+                f"Row {number} of {shown} has {formula}, so it is a summary of the other rows, not a trial. "
+                "Remove that row. If it is a trial, type the value in place of the formula."
             )
     sheet = layout.sheet(shown, header, tab.rows, callee)
     if others := [other.title for other in tabs if other is not tab]:
@@ -94,7 +94,7 @@ def _tabs(data: bytes, name: str) -> list[_Tab]:
             warnings.simplefilter("ignore")  # of styles and extensions that it would not save
             if "xl/workbook.xml" not in archive.namelist():
                 raise ExpmanError(
-                    f"{name} is no .xlsx workbook. It may be an .ods, .xlsb, .numbers or .zip file. Save the table as .xlsx or CSV."
+                    f"{name} is not an .xlsx workbook. It may be an .ods, .xlsb, .numbers or .zip file. Save the table as .xlsx or CSV."
                 )
             if sum(part.file_size for part in archive.infolist()) > _LARGEST_UNPACKED_BYTES:
                 raise ExpmanError(
@@ -134,7 +134,7 @@ def _tab(written: Any, values: Any, is_computed: bool) -> _Tab:
     for at in (at for at in grouped if at[1] not in formatted):
         cells[at] = Unreadable(
             f"{cells[at]:,}, which may be a number or a list",
-            f"Write [{cells[at]:,}]; or, for {cells[at]}, give the cell the format General.",
+            f"For a list, write [{cells[at]:,}]. For the number {cells[at]}, give the cell the format General.",
         )
     for merged in written.merged_cells.ranges:
         if (value := cells.get((merged.min_row, merged.min_col))) is not None:
@@ -173,7 +173,8 @@ def _value(cell: Any, formula: str | None, is_computed: bool) -> Any:
     if not isinstance(value, int | float):
         return Unreadable(
             f"the date or time {str(value).removesuffix(' 00:00:00')}",
-            "A spreadsheet makes one of text such as 1-2 or 1:2. Give the cell the format Text, and type it again.",
+            "A spreadsheet turns text such as 1-2 or 1:2 into a date or time. "
+            "Give the cell the format Text, and type the value again.",
         )
     if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
         value = int(value)  # a workbook has only one kind of number

@@ -18,8 +18,8 @@ def check_crowding(cores: int, warn: Callable[[str], None]) -> None:
         def __iter__(loader: Any) -> Any:
             if (workers := loader.num_workers) > cores:
                 warn(
-                    f"A DataLoader has {workers} workers, and the trial has {plural(cores, 'core')}, so they wait "
-                    f"for each other. Ask for cores={workers}, or set num_workers={cores}."
+                    f"A DataLoader has {workers} workers, but the trial has {plural(cores, 'core')}, so the workers wait for each other. "
+                    f"Ask for cores={workers}, or set num_workers={cores}."
                 )
             return iterate(loader)
 
@@ -28,8 +28,8 @@ def check_crowding(cores: int, warn: Callable[[str], None]) -> None:
             set_threads(count)
             if count > cores:
                 warn(
-                    f"torch is set to {count} threads, and the trial has {plural(cores, 'core')}, so they wait for "
-                    f"each other. Ask for cores={count}, or leave torch.set_num_threads out."
+                    f"torch is set to {count} threads, but the trial has {plural(cores, 'core')}, so the threads wait for each other. "
+                    f"Ask for cores={count}, or leave torch.set_num_threads out."
                 )
 
         torch.utils.data.DataLoader.__iter__, torch.set_num_threads = __iter__, set_num_threads

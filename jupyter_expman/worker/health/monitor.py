@@ -27,7 +27,7 @@ _LONGEST_PAUSE_S = 10.0
 _IDLE_SHARE = 0.05  # of one core
 _CROWDED_LOOKS = 8  # in a row
 _MAX_STACKS = 3000  # in the warning; the log has them whole
-_UNUSED_GPU = "It was given a GPU and {}. Move the model and each batch to trial.device, or ask for no `gpus`."
+_UNUSED_GPU = "The trial was given a GPU but {}. Move the model and each batch to trial.device, or do not ask for `gpus`."
 
 
 class HealthMonitor:
@@ -91,8 +91,8 @@ class HealthMonitor:
         if self._crowded >= _CROWDED_LOOKS:
             self._warn(
                 "threads",
-                f"It runs far more threads or processes than it has cores ({cores}), so they wait for each "
-                f"other. Ask for more `cores`, or start no more than {cores}, as by n_jobs or a Pool's size.",
+                f"The trial runs far more threads or processes than it has cores ({cores}), so they wait for each other. "
+                f"Ask for more `cores`, or set n_jobs or the Pool's size to at most {cores}.",
             )
 
     def _check_silence(self, family: list[psutil.Process], now: float) -> None:
@@ -120,8 +120,9 @@ class HealthMonitor:
             if self._order.rank == 0:  # another rank may well log nothing, or wait for this one
                 self._warn(
                     "silence",
-                    f"It gave no sign of life: it {how} for over {format_duration(self._silence_s)}. If it is "
-                    f"stuck, cancel it; trial_timeout does that by itself. It was here:\n{found[:_MAX_STACKS]}",
+                    f"The trial gave no sign of life: it {how} for over {format_duration(self._silence_s)}. "
+                    "If it is stuck, cancel it. To end stuck trials automatically, set trial_timeout. It was here:\n"
+                    f"{found[:_MAX_STACKS]}",
                 )
 
     def conclude(self, end: ev.AttemptEnded, used: resource.struct_rusage) -> ev.AttemptEnded:
