@@ -59,7 +59,9 @@ def extend(
 @click.argument("function")
 @pass_console
 def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run:
-    """Score each finished trial with a function, and add the scores as new columns.
+    """Score each finished trial with a function.
+
+    The scores become new columns of the run's table.
 
     \b
     Examples:

@@ -87,7 +87,9 @@ def check(cluster: str, pool: int) -> None:
 @click.command()
 @click.argument("id", metavar="RUN")
 def usage(id: str) -> None:
-    """Show a run's core hours and GPU hours, and the share spent in trials.
+    """Show the core hours and GPU hours that a run's jobs held.
+
+    It also shows the share of that time that was spent in trials.
 
     \b
     Example:
@@ -105,7 +107,9 @@ def usage(id: str) -> None:
     help="Cancel the jobs of a run whose project was moved or deleted.",
 )
 def jobs(key: str | None) -> None:
-    """List your runs that still have a job or a job folder, in every project.
+    """List your runs that still have a job or a job folder.
+
+    The list covers all your projects.
 
     \b
     Example:

@@ -22,7 +22,9 @@ from .lookup import exact_run, run_or_trial
     help="Download only what matches, such as output or '*.png'. Repeatable.",
 )
 def download(id: str, best: bool, files: tuple[str, ...]) -> None:
-    """Copy outputs, files and checkpoints into the project, and verify them.
+    """Copy outputs, files and checkpoints into the project.
+
+    Each copy is verified.
 
     \b
     Examples:

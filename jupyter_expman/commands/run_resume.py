@@ -166,7 +166,9 @@ def run(
     style: str | None,
     **options: Any,
 ) -> Run | None:
-    """Run a function, a script or a command for each combination of parameters.
+    """Sweep a function, a script or a command.
+
+    It runs once for each combination of parameters.
 
     To sweep a parameter, put commas between its values. Commas inside brackets do not sweep.
 
@@ -205,10 +207,10 @@ def run(
 @click.argument("function", required=False)
 @pass_console
 def resume(console: Console, /, id: str, function: str | None, **options: Any) -> Run:
-    """Run the failed, canceled and interrupted trials again, or continue a search.
+    """Run the unfinished trials again, or continue a search.
 
-    The trials continue from their checkpoints. They use the frozen code. To use corrected code,
-    name the function.
+    Failed, canceled and interrupted trials continue from their checkpoints. They use the frozen
+    code. To use corrected code, name the function.
 
     \b
     Examples:
@@ -241,7 +243,7 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
 def track(
     console: Console, /, experiment: str, params: tuple[str, ...], **options: Any
 ) -> Run | None:
-    """Record one training: a command, or the rest of a %%expman cell.
+    """Record one training: a command, or a %%expman cell.
 
     The cell runs in the notebook's own kernel, and can use the variable `trial`.
 

@@ -83,7 +83,9 @@ def _print_runs(runs: list[run_list.Listed]) -> None:
 @click.option("--sidebar", is_flag=True, help="Open the view beside the notebook.")
 @pass_console
 def show(console: Console, id: str | None, sidebar: bool) -> None:
-    """Show a run's table and curves, or a trial's log, as of the last refresh.
+    """Show a run's table and curves, or a trial's log.
+
+    It shows the state at the last refresh.
 
     \b
     Examples:
@@ -113,7 +115,9 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
 @click.option("--sidebar", is_flag=True, help="Open the view beside the notebook.")
 @pass_console
 def compare(console: Console, ids: tuple[str, ...], sidebar: bool) -> None:
-    """Show runs side by side, with the differences in their parameters and code.
+    """Show runs side by side.
+
+    It also shows the differences in their parameters and code.
 
     \b
     Example:
@@ -125,7 +129,9 @@ def compare(console: Console, ids: tuple[str, ...], sidebar: bool) -> None:
 @click.command()
 @click.argument("id", required=False, metavar="[RUN]")
 def refresh(id: str | None) -> None:
-    """Fetch new statuses, metrics and logs, for one run or for all runs.
+    """Fetch new statuses, metrics and logs.
+
+    Without RUN, all runs are refreshed.
 
     \b
     Examples:
