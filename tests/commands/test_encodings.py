@@ -66,7 +66,7 @@ def test_commands_print_what_the_terminal_can_show(variables, encoding, monkeypa
     said = shell(
         "run train.py:train word=été中,b n=1,2 --experiment café中 --note é中 --maximize précision"
     )
-    assert f"2 word {'x' if encoding == 'ascii' else '×'} 2 n" in said
+    assert f"2 values of word {'x' if encoding == 'ascii' else '×'} 2 values of n" in said
     assert "* Best: trial 0" in said
     assert expman.get("café中").trials[0].output() == {"model": ["été中"]}
     assert f"{name}/1" in shell("list")
