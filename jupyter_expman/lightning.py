@@ -47,10 +47,10 @@ _Logger: Any = _lightning.loggers.Logger  # either package's Trainer takes the o
 
 
 class ExpmanLogger(_Logger):  # type: ignore[misc]
-    """Draws what a Lightning module logs as the trial's curves.
+    """A Lightning logger that records the logged metrics as the trial's curves.
 
-    In a run, `fit` then also shows its progress, stops on request, and goes on after a walltime.
-    Outside a run it logs nothing.
+    In a run, `fit` also shows its progress, stops on request, and continues after a walltime.
+    Outside a run, the logger records nothing.
 
     >>> trainer = L.Trainer(max_epochs=20, logger=ExpmanLogger())
     >>> trainer.fit(model, train_loader, val_loader)
@@ -69,14 +69,25 @@ class ExpmanLogger(_Logger):  # type: ignore[misc]
 
     @property
     def save_dir(self) -> str:
+        """The folder in which Lightning saves its files: `trial.dir`."""
         return str(current_trial().dir)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """Add a point to the curve of each metric. Lightning calls this.
+
+        Args:
+            metrics: Metric names and numbers. Only calls on rank 0 are recorded.
+            step: The point's step.
+        """
         if _lightning.utilities.rank_zero_only.rank == 0:
             self._curves.log(metrics, step)
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
-        """The table already has the trial's parameters."""
+        """Do nothing, because the table already has the trial's parameters. Lightning calls this.
+
+        Args:
+            args, kwargs: Ignored.
+        """
 
 
 @functools.cache
@@ -126,9 +137,9 @@ def _check_processes(trainer: Any) -> None:
     )
     if relaunches and trainer.world_size > 1:
         raise ExpmanError(
-            f"To use {trainer.world_size} devices, Lightning would start this program again, and a "
-            "trial is not a program. Share the trial among workers, with mode='sequential' and a pool, "
-            "and give the Trainer num_nodes=trial.world_size and devices=1. Or use strategy='ddp_fork'."
+            f"To use {trainer.world_size} devices, Lightning would start this program again, which does not work inside a trial. "
+            "Share the trial among workers with mode='sequential' and a pool. "
+            "Then give the Trainer num_nodes=trial.world_size and devices=1. Or use strategy='ddp_fork'."
         )
 
 

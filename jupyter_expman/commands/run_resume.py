@@ -48,7 +48,7 @@ class Starting(click.Command):
             if self.name in ("resume", "extend", "evaluate") and name in RunOptions.model_fields:
                 raise no_such_option(LaunchOptions, name) from None
             if name in ("m", "multirun"):
-                advice = "Values with commas are swept without it, as in lr=0.1,0.01."
+                advice = "This option is not needed. Values with commas are always swept, as in lr=0.1,0.01."
             elif name in OTHER_NAMES:
                 advice = f"Did you mean --{OTHER_NAMES[name]}?"
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):
@@ -147,7 +147,8 @@ def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
     "--params",
     "table",
     metavar="FILE",
-    help="Take the trials from the rows of a CSV or Excel (.xlsx) file, or of a notebook's $table; or a search from a W&B sweep file (.yaml).",
+    help="Run one trial for each row of a CSV or Excel (.xlsx) file, or of a notebook's $table. "
+    "Or run the search in a W&B sweep file (.yaml).",
 )
 @click.option(
     "--style",
@@ -165,11 +166,17 @@ def run(
     style: str | None,
     **options: Any,
 ) -> Run | None:
-    """Run a function, a script or a command for each combination of parameters.
+    """Sweep a function, a script or a command.
 
-    Commas outside brackets sweep. A value is a Python literal, true, false, a bare word,
-    range(5), 0..4, a distribution such as loguniform:1e-4:1e-1, or in a notebook $name for a variable.
-    After -- come a script's fixed arguments, or a whole command with {name} for each value.
+    It runs once for each combination of parameters.
+
+    To sweep a parameter, put commas between its values. Commas inside brackets do not sweep.
+
+    A value can be a Python literal, true, false, a word, a range such as range(5) or 0..4, or a
+    distribution such as loguniform:1e-4:1e-1. In a notebook, $name gives the value of a variable.
+
+    After --, give a script's fixed arguments. Or give a whole command there, with {name} where
+    each parameter's value goes.
 
     \b
     Examples:
@@ -200,9 +207,10 @@ def run(
 @click.argument("function", required=False)
 @pass_console
 def resume(console: Console, /, id: str, function: str | None, **options: Any) -> Run:
-    """Run again the trials that failed, or were canceled or interrupted; and go on with a search.
+    """Run the unfinished trials again, or continue a search.
 
-    They go on from their checkpoints. Name the function to use today's corrected version of it.
+    Failed, canceled and interrupted trials continue from their checkpoints. They use the frozen
+    code. To use corrected code, name the function.
 
     \b
     Examples:
@@ -210,7 +218,7 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
       %expman resume digits/3 train
     """
     if function and "=" in function:
-        raise ExpmanError(f"{function} names no function. {SAME_PARAMETERS}")
+        raise ExpmanError(f"{function} is not a function's name. {SAME_PARAMETERS}")
     corrected = lookup.find(function, console.namespace) if function else None
     return Run(whole_run(id)).resume(corrected, **keywords(options, console))
 
@@ -218,19 +226,26 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
 @click.command(cls=Starting)
 @click.argument("experiment")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE]... [-- COMMAND]")
-@click.option("--maximize", metavar="METRIC", help="The metric to rank it by.")
-@click.option("--minimize", metavar="METRIC", help="The same, where lower is better.")
-@click.option("--note", metavar="TEXT", help="A remark to keep with the run.")
 @click.option(
-    "--parse", metavar="PATTERN", multiple=True, help="Read metrics from a command's printed lines."
+    "--maximize", metavar="METRIC", help="The metric to rank the run by, where higher is better."
+)
+@click.option(
+    "--minimize", metavar="METRIC", help="The metric to rank the run by, where lower is better."
+)
+@click.option("--note", metavar="TEXT", help="A note to keep with the run.")
+@click.option(
+    "--parse",
+    metavar="PATTERN",
+    multiple=True,
+    help="Read metrics from the lines that the command prints. Repeatable.",
 )
 @pass_console
 def track(
     console: Console, /, experiment: str, params: tuple[str, ...], **options: Any
 ) -> Run | None:
-    """Record one training: a command, or the rest of a %%expman cell.
+    """Record one training: a command, or a %%expman cell.
 
-    The cell runs in the notebook itself, where it finds `trial`.
+    The cell runs in the notebook's own kernel, and can use the variable `trial`.
 
     \b
     Examples:
@@ -240,7 +255,7 @@ def track(
     given = values.parse_params(params, console.namespace)
     if several := [name for name, own in given.items() if len(own) > 1]:
         raise ExpmanError(
-            f"track records one training, and {several[0]} has several values. To sweep them, use run."
+            f"track records one training, but {several[0]} has several values. To sweep them, use run."
         )
     settings = {name: own[0] for name, own in given.items()}
     if tail := click.get_current_context().meta.get(_AFTER_DASHES):
@@ -250,6 +265,6 @@ def track(
         )
         return started
     if options.pop("parse"):
-        raise ExpmanError("--parse reads a command's lines. In a cell, call trial.log.")
+        raise ExpmanError("--parse works only with a command. In a cell, call trial.log.")
     console.run_tracked(experiment, settings, keywords(options, console))
     return None
