@@ -25,10 +25,10 @@ def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bo
         exports.write_csv(exports.results(run), table := io.StringIO())
         launch = guards.launch_of(run, run.snapshot().state)
         python = run.manifest(launch.version).python_version
-        heading = f"# Its code was frozen by Python {python}. To rebuild: pip install -r requirements.txt\n"
+        packages = exports.requirements(python, provenance.requirements(run, launch))
         return {
             "table.csv": table.getvalue().encode("utf-8-sig", "replace"),
-            "requirements.txt": (heading + provenance.requirements(run, launch)).encode(),
+            "requirements.txt": packages.encode(),
         }
 
     kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]

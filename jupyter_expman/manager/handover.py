@@ -20,6 +20,7 @@ from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
 from ..model.units import plural
 from ..store import archive, far_runs, origin, records
+from ..store.frozen_code import Code
 from ..store.layout import Layout
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import TOMBSTONE, RunFolder, Snapshot
@@ -189,6 +190,12 @@ def keep_in_store(folder: Path, **changes: Any) -> None:
     files.write_json(spec_file, {**fields, "output_path": "", "fingerprint": "", **changes}, True)
 
 
+def _forget_environment(code: Code) -> None:
+    """On a shared machine the sender's Python and packages exist too. A restart must not use them."""
+    own = {"python": "", "sys_path": code.manifest().own_path}
+    files.write_json(code.manifest_file, (files.read_json(code.manifest_file) or {}) | own, True)
+
+
 def _adopt(project: Project, folder: Path) -> list[str]:
     """Cut a run's ties to the sender's jobs, job folders and logins, by a new uid."""
     for name in _OF_THIS_COPY:
@@ -222,6 +229,8 @@ def _adopt(project: Project, folder: Path) -> list[str]:
     if state.launch is None or state.live:
         raise ExpmanError("it lacks the record of its start or of its end")
     guards.folder_of(run, state.launch)
+    for version in files.numbers_in(run.code_dir):
+        _forget_environment(Code(run.version_dir(version)))
     run.manifest(state.launch.version)
     if not state.cleaned:
         run.write_chapter(snapshot.chapter + 1, [ev.CleanedUp()])

@@ -205,12 +205,13 @@ def workdir(run: RunFolder, manifest: Manifest) -> str:
 
 def interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
     """Return the Python that froze the function, or else one that can stand in for it."""
-    python = manifest.python or last.python
+    python = manifest.python or ("" if run.origin else last.python)
     if os.path.exists(python):
         return python
     if manifest.has_code and minor(manifest.python_version) != minor(platform.python_version()):
+        gone = f" at {python}, which is gone" if python else ", and this is another version"
         raise ExpmanError(
-            f"{run.id} was frozen by Python {manifest.python_version} at {python}, which is gone. "
+            f"{run.id} was frozen by Python {manifest.python_version}{gone}. "
             "Give the function again, as in resume(train)."
         )
     return sys.executable

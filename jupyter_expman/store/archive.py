@@ -116,7 +116,10 @@ class Archive:
             raise ExpmanError(
                 f"{self._path} is not a run's archive: it has no {CONTENTS}. Make one with `expman export RUN --to FILE.zip`."
             )
+        packed = files.size_of(self._path)
         for info in self._zipped.infolist():
+            if not 0 <= info.header_offset < packed:
+                raise self.damaged(f"{info.filename!r} is not where the zip file says")
             # The other methods are unpacked with no bound on memory.
             if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise self.damaged(f"{info.filename!r} is packed in an unknown way")
@@ -190,4 +193,5 @@ def opened(path: Path) -> Iterator[Archive]:
         with zipfile.ZipFile(path) as zipped:
             yield Archive(path, zipped)
     except (*_NOT_A_ZIP, UnicodeError) as error:
-        raise _damaged(path, str(error).rstrip(".") or "it is cut short") from None
+        cause = str(error).rstrip(".")[:200] or "it ends too early"
+        raise _damaged(path, f"it cannot be read as a zip file ({cause})") from None

@@ -13,7 +13,7 @@ class Code:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.function_file = path / "function.pkl"
-        self._manifest_file = path / "manifest.json"
+        self.manifest_file = path / "manifest.json"
 
     def included_file(self, index: int) -> Path:
         return self.path / "included" / str(index)
@@ -27,15 +27,15 @@ class Code:
         for index, original in enumerate(manifest.included):
             source = other.included_file(index) if other else Path(original)
             files.write(self.included_file(index), source.read_bytes(), durable=True)
-        files.write_json(self._manifest_file, asdict(manifest), durable=True)
+        files.write_json(self.manifest_file, asdict(manifest), durable=True)
 
     def manifest(self) -> Manifest:
-        fields = files.read_json(self._manifest_file) or {}
-        files.check_known(self._manifest_file, Manifest, fields)
+        fields = files.read_json(self.manifest_file) or {}
+        files.check_known(self.manifest_file, Manifest, fields)
         try:
             return Manifest(**fields)
         except TypeError:
             raise files.DamagedError(
-                f"{self._manifest_file} is missing or damaged. Restore it from a backup, "
+                f"{self.manifest_file} is missing or damaged. Restore it from a backup, "
                 "or resume the run with the function given again."
             ) from None

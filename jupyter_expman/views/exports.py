@@ -70,6 +70,21 @@ def history(frame: pd.DataFrame) -> Records:
         yield [step, *row]
 
 
+def requirements(python_version: str, installed: str) -> str:
+    """Turn a list of `name==version` lines into a file that pip can install on another machine."""
+    lines = [
+        f"# The run's code was frozen with Python {python_version}.",
+        "# To install its packages: pip install -r requirements.txt",
+    ]
+    for line in installed.splitlines():
+        public, _, build = line.partition("+")
+        if line.partition("==")[0] == "jupyter-expman":
+            lines.append(f"# {line} (install it as you did before, in this or a later version)")
+        else:  # PyPI has no version with a build's label, such as torch 2.13.0+cu128
+            lines.append(f"{public}  # the run had the build +{build}" if build else line)
+    return "\n".join([*lines, ""])
+
+
 def write_csv(records: Iterable[Sequence[Any]], file: IO[str]) -> None:
     csv.writer(file).writerows([_never_a_formula(cell) for cell in record] for record in records)
 

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import shutil
+import sys
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman import files
 from jupyter_expman.store import archive
+from jupyter_expman.views import exports
 
 from ..support.commands import shell
 from ..support.waiting import gate
@@ -86,6 +88,33 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
     assert [path.name for path in home.iterdir()] == ["expman_runs"]
 
 
+def test_an_imported_run_restarts_with_the_python_and_packages_of_its_new_owner(
+    tmp_path, colleague, monkeypatch
+):
+    (packages := tmp_path / "senders" / "site-packages").mkdir(parents=True)
+    (python := packages.with_name("python")).write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+    python.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(packages)
+        patch.setattr(sys, "executable", str(python))
+        sent = expman.run(lambda: str(packages) in sys.path, experiment="a")
+    shell("export a --to ../a.zip")
+    assert sent.trials[0].output() is True
+    python.write_text("#!/bin/sh\nexit 1")
+    colleague()
+    shell("import ../a.zip")
+    (trial,) = (got := expman.get("a")).trials
+    trial.restart()
+    assert (got.wait().status, trial.output()) == ("complete", False)
+
+
+def test_the_requirements_name_no_version_that_pip_cannot_find():
+    text = exports.requirements("3.11.7", "jupyter-expman==0.1.0\nnumpy==2.1\ntorch==2.13.0+cpu\n")
+    wanted = [line.partition("#")[0].strip() for line in text.splitlines()]
+    assert list(filter(None, wanted)) == ["numpy==2.1", "torch==2.13.0"]
+    assert all(words in text for words in ("Python 3.11.7", "+cpu", "jupyter-expman==0.1.0"))
+
+
 def test_outputs_and_files_can_be_left_out_and_are_then_not_fetched(capsys):
     expman.run(make_train(), {"lr": 1}, cluster="local").wait()
     shell("export train --to run.zip --no-outputs --no-files")
@@ -130,7 +159,8 @@ def test_a_damaged_newer_or_oversized_archive_is_refused_by_name(colleague, tmp_
             for name, content in {**good, "expman.json": json.dumps(given)}.items():
                 zipped.writestr(name, content)
 
-    for damaged in (data[:-30], data.replace(b"printed 1", b"printed 7"), b"text"):
+    changed = data.replace(b"printed 1", b"printed 7")
+    for damaged in (data[:-30], data[30:], changed, b"text"):
         bad.write_bytes(damaged)
         refused("is damaged")
     zipfile.ZipFile(bad, "w").close()
