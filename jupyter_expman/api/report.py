@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """As a cell's last value, or given to `display`, it puts the report into the notebook."""
+    """A report. To put it into the notebook, make it a cell's last value, or pass it to `display`."""
 
     def __init__(self, contents: reply_types.Report) -> None:
         self._contents = contents
@@ -43,6 +43,18 @@ def make(
     unmask: str | Sequence[str],
     keep_figures: bool,
 ) -> Report | None:
+    """Return a report on these runs, or write it as an HTML page and return None.
+
+    Args:
+        runs: The runs. Each later run is compared with the first.
+        html: The file for one interactive page that needs nothing else.
+        title: The heading. The default names the runs.
+        metrics: Show only these metrics, and the objective. The default is all.
+        top: Show only this many of the best trials of each run, up to 50.
+        source: Whether to include the source code.
+        unmask: Show the values of these names, although the names look like secrets.
+        keep_figures: Keep the best trial's figures at full size, however large they are.
+    """
     from ..views.report import contents, formats
 
     metrics, unmask = ([names] if isinstance(names, str) else names for names in (metrics, unmask))
@@ -53,5 +65,7 @@ def make(
             return Report(found)
         files.write(Path(html).expanduser(), formats.page(found).encode(errors="replace"))
     is_named_so = Path(html).suffix.lower() in (".html", ".htm")
-    say(f"Wrote {html}.{'' if is_named_so else ' It is an HTML page, whatever its name.'}")
+    say(
+        f"Wrote {html}.{'' if is_named_so else ' The file is an HTML page, although its name does not end in .html.'}"
+    )
     return None

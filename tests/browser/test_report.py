@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -151,3 +153,32 @@ def test_without_the_extension_untrusted_and_through_nbconvert_it_is_a_table_and
     lab.page.context.set_offline(True)
     lab.page.goto(Path("converted.html").absolute().as_uri())
     shows_plain_report(lab.page.locator("body"))
+
+
+def test_a_page_of_two_runs_is_named_for_both_shows_their_difference_and_prints_whole(lab, server):
+    for factor in (2, 3):
+        Path("layers.py").write_text(f"factor = {'1 + ' * factor}0\n")
+        Path("wide.py").write_text(
+            "from layers import factor\n"
+            "def wide(n): return {f'a_long_name_of_metric_{k}': factor * n for k in range(12)}"
+        )
+        command = [sys.executable, "-m", "jupyter_expman", "run", "wide.py:wide", "n=1,2"]
+        subprocess.run(command, check=True)
+    lab.visit(server)
+    sidebar = lab.open_sidebar()
+    sidebar.open_list().get_by_label("Compare wide/1").check()
+    sidebar.button("Compare 2 runs").click()
+    expect(sidebar.rows).to_have_count(4)
+    with lab.page.expect_download() as download:
+        sidebar.choose("Report, as HTML")
+    assert download.value.suggested_filename == "wide-2_wide-1.html"
+    download.value.save_as("page.html")
+
+    lab.page.goto(Path("page.html").absolute().as_uri())
+    page = View(lab.page.locator("#expman-view"))
+    page.tab("Differences")
+    expect(page.root).to_contain_text("+factor = 1 + 1 + 0")
+    lab.page.set_viewport_size({"width": 794, "height": 1123})  # A4
+    lab.page.emulate_media(media="print")
+    expect(lab.page.get_by_role("columnheader", name="a_long_name_of_metric_11")).to_have_count(2)
+    assert lab.page.evaluate("document.documentElement.scrollWidth") <= 794

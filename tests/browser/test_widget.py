@@ -187,5 +187,20 @@ def test_a_waiting_cell_stays_true_through_a_restart_and_a_reload(lab, server):
     view.refresh()
     expect(view.trials("complete")).to_have_count(2)
     expect(view.root).not_to_contain_text("model not found")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     saved = json.dumps(json.loads(Path("a.ipynb").read_text())["cells"][0]["outputs"])
     assert ("%expman show train/2" in saved, "queued" in saved) == (True, False)
+
+
+def test_run_all_turns_an_export_into_its_code_once(lab, server):
+    expman.run(lambda: {"model": [7]}, experiment="a")
+    lab.visit(server)
+    lab.open_notebook(
+        "a.ipynb", ["%load_ext jupyter_expman", "%expman export a:0 --what model", "model"]
+    )
+    lab.run_all()
+    expect(lab.page.locator(".jp-Notebook .jp-Cell").nth(1)).to_contain_text("trials[0].model()")
+    lab.run_all()
+    expect(lab.output(2)).to_contain_text("[7]")
+    lab.save()
+    assert Path("a.ipynb").read_text().count("trials[0].model()") == 1

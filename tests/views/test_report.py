@@ -30,7 +30,7 @@ def test_a_large_report_is_small_says_what_it_left_out_and_has_the_same_bytes_ea
     saved = as_saved(run.report())
     assert len(saved.encode()) < 500_000
     for words in (
-        "Curves are drawn for the best 10 of 100 trials",
+        "Curves are plotted for the best 10 of 100 trials",
         "Long curves are merged",
         "noise, of trial",
     ):

@@ -67,12 +67,23 @@ def test_secrets_of_any_length_are_masked_and_listed_and_can_be_unmasked():
     expman.run(train, {**params, "db_password": "wy~"}, maximize="result")
     bundle = expman.compare("train/1", "train/2").report()._repr_mimebundle_()
     assert not re.search("Sup3r|qz~|wy~|(qz|wy).textascii", json.dumps(bundle))
-    for words in ("coarse_label_name_v2", "Masked as …: db_password, password.", "… (value 2)"):
+    for words in ("coarse_label_name_v2", "are masked: db_password, password.", "… (value 2)"):
         assert words in bundle["text/html"]
     said = Scrubber([inside.stored(first)]).json("Best at db_password=qz~, and qz~")
     assert said == "Best at db_password=…, and qz~"
     html = first.report(unmask="password")._repr_mimebundle_()["text/html"]
-    assert ("refused … and Sup3rS3cret!pw" in html, "as …: db_password." in html) == (True, True)
+    assert ("refused … and Sup3rS3cret!pw" in html, "masked: db_password." in html) == (True, True)
+
+
+def test_a_secret_that_is_a_default_is_masked_where_two_runs_differ_in_it():
+    expman.run(lambda password="qz~", use_auth_token=True: 1, experiment="a")
+    expman.run(lambda password="wy~", use_auth_token=False: 1, experiment="a")
+    bundle = expman.compare("a/1", "a/2").report()._repr_mimebundle_()
+    assert not re.search("(qz|wy)(~|.textascii)", json.dumps(bundle))
+    assert data_of(bundle)["difference"]["params"] == [
+        ["password", "… (value 1)", "… (value 2)"],
+        ["use_auth_token", "True (default)", "False (default)"],
+    ]
 
 
 def test_two_runs_that_differ_in_a_helper_show_that_difference():
@@ -111,11 +122,12 @@ def test_latex_has_the_curves_failures_and_provenance_and_users_text_stays_text(
         if name != "a":
             raise ValueError(name)
 
-    run = expman.run(train, {"name": ["a", r"\input{x} 100% $_^"]}, minimize="loss")
+    run = expman.run(train, {"name": ["a", r"\input{x} 100% $_^ λЖ"]}, minimize="loss")
     output = nbformat.v4.new_output("display_data", run.report()._repr_mimebundle_())
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
     text = LatexExporter().from_notebook_node(notebook)[0]
     assert r"ValueError: \textbackslash{}input\{x\} 100\% \$\_\textasciicircum{}" in text
+    assert r"$\lambda$\expmanchar{0416}" in text  # which the default font would leave out
     assert (r"\input{x}" in text, "Versions & Python 3." in text) == (False, True)
     width, height, data = re.search(r"/W (\d+) /H (\d+) .*? ID\n(.*?)~> EI", text, re.S).groups()
     pixels = zlib.decompress(base64.a85decode(data))
@@ -130,14 +142,12 @@ def test_a_figure_is_shrunk_to_fit_and_one_without_room_can_be_kept():
     run = expman.run(draw)
     (part,) = data_of(run.report()._repr_mimebundle_())["runs"]
     assert 0 < len(part["figures"]) < 4
-    assert "figure 'd'. To keep it, make the report with --keep-figures" in " ".join(
-        part["left_out"]
-    )
+    assert re.search("figure 'd' is left out.* --keep-figures", " ".join(part["left_out"]))
     (part,) = data_of(run.report(keep_figures=True)._repr_mimebundle_())["runs"]
     assert len(part["figures"]) == 4
 
 
-def test_exports_have_the_peak_the_history_and_the_returned_value():
+def test_exports_have_the_peak_the_history_and_the_returned_value(capsys):
     def train(trial):
         for value in (0.25, 1.0, 0.5):
             trial.log(acc=value)
@@ -145,6 +155,8 @@ def test_exports_have_the_peak_the_history_and_the_returned_value():
         return {"loss": 3}
 
     expman.run(train, maximize="acc:max")
+    header, row = capsys.readouterr().out.splitlines()[2:4]
+    assert (header.endswith("acc (max)"), row.split()[-1]) == (True, "1")
     shell("export train --to t.csv")
     assert dict(zip(*rows_in("t.csv"), strict=True))["acc (max)"] == "1.0"
     shell("export train --what history --to h.csv")

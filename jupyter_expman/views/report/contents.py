@@ -109,7 +109,7 @@ def _difference(runs: list[RunFolder], options: Options, scrubber: Scrubber) -> 
 
     def lines(every: list[str]) -> list[str]:
         if not options.source:
-            return ["It differs. The source is left out."]
+            return ["This code differs. The report was made without source code."]
         more = [f"…and {len(every) - room:,} more lines."] * (len(every) > room)
         return [scrubber.json(line)[:_MAX_CELL] for line in every[:room]] + more
 
@@ -186,7 +186,9 @@ class _Part:
     def _unbeaten(self) -> list[list[str]]:
         objectives, table = self._run.spec.objectives, self._table
         if len(self._front) > (room := max(3, _MAX_REMARKS // self._shares)):
-            self._left_out.append(f"Of {len(self._front):,} unbeaten trials, {room} are listed.")
+            self._left_out.append(
+                f"The Pareto front has {len(self._front):,} trials, and {room} are listed."
+            )
         body = [
             [
                 str(r.number),
@@ -201,7 +203,7 @@ class _Part:
     def _cut(self, value: T, length: int) -> T | str:
         if not isinstance(value, str) or len(value) <= length:
             return value
-        self._left_out.append("Long texts are cut short.")
+        self._left_out.append("Long texts are shortened.")
         return value[:length] + "…"
 
     def _few(self, texts: list[str], what: str) -> list[str]:
@@ -266,7 +268,7 @@ class _Part:
         every = sorted(by_seeds["groups"], key=lambda row: row["rank"])
         if len(every) > room:
             self._left_out.append(
-                f"Of {len(every):,} groups of seeds, the table has the {self._best} {room:,}."
+                f"The table of means has the {self._best} {room:,} of {len(every):,} groups of seeds."
             )
         return [{**row, "members": row["members"][:_MAX_MEMBERS]} for row in every[:room]]
 
@@ -289,7 +291,7 @@ class _Part:
         metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, lines))]
         if omitted := [name for name in self._table["metrics"] if name not in metrics]:
             self._left_out.append(
-                f"There are no curves of {', '.join(omitted[:10])}{', …' * (len(omitted) > 10)}."
+                f"The curves of these metrics are left out: {', '.join(omitted[:10])}{', …' * (len(omitted) > 10)}."
             )
         shares = self._shares * (2 if table["seeds"] else 1)
         return metrics, min(200, max(5, _MAX_BUCKETS // shares // max(1, lines * len(metrics))))
@@ -301,7 +303,9 @@ class _Part:
         found = bands.as_json(self._run, groups if metrics else [], metrics, buckets=buckets)
         by_seeds["drawn"] = by_seeds["drawable"] = groups
         if len(groups) < len(with_curves):
-            self._left_out.append(f"Bands are drawn for the {self._best} {len(groups)} groups.")
+            self._left_out.append(
+                f"Bands are plotted for the {self._best} {len(groups)} groups of seeds."
+            )
         self._left_out += filter(None, [found["problem"]])
         in_order = sorted(
             found["curves"], key=lambda c: (metrics.index(c["metric"]), groups.index(c["trial"]))
@@ -317,11 +321,11 @@ class _Part:
         table["drawn"] = table["drawable"] = trials
         if len(trials) < len(with_curves):
             self._left_out.append(
-                f"Curves are drawn for the {self._best} {len(trials)} of {len(with_curves):,} trials."
+                f"Curves are plotted for the {self._best} {len(trials)} of {len(with_curves):,} trials."
             )
         if any(curve["lows"] for curve in found["curves"]):
             self._left_out.append(
-                f"Long curves are merged into {buckets} points, each with the lowest and highest value that it stands for."
+                f"Long curves are merged into {buckets} points. Each point keeps the lowest and the highest value of its steps."
             )
         self._left_out += filter(None, [found["problem"]])
         in_order = sorted(found["curves"], key=lambda curve: metrics.index(curve["metric"]))
@@ -351,7 +355,7 @@ class _Part:
                 found.append(figure)
             elif (size := size_of(figure := lightened(figure, path, room))) > room:
                 self._left_out.append(
-                    f"There is no room for the figure {name!r}. To keep it, make the report with --keep-figures (keep_figures=True)."
+                    f"The figure {name!r} is left out, to keep the report small. To keep it, make the report with --keep-figures (keep_figures=True)."
                 )
             else:
                 found.append(figure)
@@ -366,10 +370,12 @@ class _Part:
         versions = self._snapshot.state.versions or 1
         manifest = self._run.manifest(versions)
         if not self._options.source or not manifest.source:
-            self._left_out.append("The source is left out.")
+            self._left_out.append("The source code is left out.")
             return []
         if len(provenance.sources(manifest)) > 1 or versions > 1:
-            self._left_out.append(f"The source is that of {manifest.name} alone, as last frozen.")
+            self._left_out.append(
+                f"Only the source code of {manifest.name} is shown, in its last frozen version."
+            )
         return [
             (
                 f"Source: {manifest.name}",

@@ -25,7 +25,7 @@ _ON_PAPER = """
   #expman-page pre { white-space: pre-wrap }
   #expman-page td:first-child { white-space: nowrap }
   #expman-page tr { break-inside: avoid }
-  #expman-page h3 { break-after: avoid }
+  #expman-page h3, #expman-page summary { break-after: avoid }
 }"""
 
 

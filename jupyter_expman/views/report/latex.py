@@ -5,12 +5,19 @@ from __future__ import annotations
 import base64
 import io
 import re
+import unicodedata
 import zlib
 
 from .outline import BAR, Block, Items, Picture, Table, Text
 
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+}
 _ESCAPES = str.maketrans(
     {
+        **{c: f"$\\{name.lower() if c.islower() else name.title()}$" for c, name in _GREEK.items()},
+        "…": r"\ldots{}",
         **{sign: f"\\{sign}" for sign in "#$%&_{}"},
         **{sign: f"{{{sign}}}" for sign in "[]*`"},
         "\\": r"\textbackslash{}",
@@ -28,6 +35,7 @@ _ESCAPES = str.maketrans(
 _TEXTS = {
     "title": r"\subsection*{%s}",
     "heading": r"\subsubsection*{%s}",
+    "caption": r"%s\par\nopagebreak",
     "plain": "%s",
     "bold": r"\textbf{%s}",
     "quiet": r"{\footnotesize %s\par}",
@@ -40,6 +48,11 @@ _DRAW = (
     r"\ifdefined\pdfextension\def\expmandraw#1{\pdfextension literal{#1}}\else"
     r"\def\expmandraw#1{\special{pdf:content #1}}\fi\fi"
 )
+# LaTeX leaves out a character that its font lacks, and says nothing. This writes its code instead.
+_CHARACTER = (
+    r'\ifdefined\Umathcode\def\expmanchar#1{\iffontchar\font"#1 \char"#1 \else[U+#1]\fi}\else'
+    r"\def\expmanchar#1{[U+#1]}\fi"
+)
 # ASCII85 uses all these signs, but not the bar or the braces.
 _AS_DATA = (
     "".join(rf"\catcode{ord(sign)}=12 " for sign in "#$%&^_~") + r"\catcode124=0 \catcode92=12 "
@@ -48,10 +61,13 @@ _AS_DATA = (
 
 def _escaped(text: str) -> str:
     printable = "".join(c if c.isprintable() else " " for c in text)
-    breakable = re.sub(
-        r"\S{21,}", lambda word: "\u200b".join(re.findall(".{1,8}", word[0])), printable
-    )
-    return breakable.translate(_ESCAPES).replace("--", "-{}-")
+    escaped = re.sub(r"\S{21,}", _breakable, printable).translate(_ESCAPES).replace("--", "-{}-")
+    return re.sub(r"[^\x00-\xff]", lambda sign: rf"\expmanchar{{{ord(sign[0]):04X}}}", escaped)
+
+
+def _breakable(word: re.Match[str]) -> str:
+    """Let a long word break after a separator, or else after every 12 characters."""
+    return "\u200b".join(re.findall(r"[^_=,/]{1,12}[_=,/]?|[_=,/]", word[0]))
 
 
 def _table(table: Table) -> str:
@@ -105,8 +121,9 @@ def _block(block: Block) -> str:
             return f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
     lines = (_escaped(line.expandtabs(4)).replace(" ", "\\ ") for line in block.text.splitlines())
     code = "".join(f"\\mbox{{}}{line}\\par\n" for line in lines)
-    return f"{_escaped(block.title)}\n\n{{\\footnotesize\\ttfamily\\parskip=0pt\n{code}}}"
+    return f"{_escaped(block.title)}\\par\\nopagebreak\n{{\\footnotesize\\ttfamily\\parskip=0pt\n{code}}}"
 
 
 def latex(blocks: list[Block]) -> str:
-    return "\n\n".join([rf"\begingroup\raggedright{_DRAW}", *map(_block, blocks), "\\endgroup\n"])
+    start = rf"\begingroup\raggedright{_DRAW}{_CHARACTER}"
+    return "\n\n".join([start, *map(_block, blocks), "\\endgroup\n"])

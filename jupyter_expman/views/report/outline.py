@@ -20,7 +20,7 @@ _WIDEST_CELL = 24  # a longer one is wrapped
 
 class Text(NamedTuple):
     text: str
-    kind: Literal["title", "heading", "plain", "bold", "quiet"] = "plain"
+    kind: Literal["title", "heading", "caption", "plain", "bold", "quiet"] = "plain"
 
 
 class Table(NamedTuple):
@@ -85,7 +85,7 @@ def headlines(part: rt.ReportPart) -> list[str]:
         lines.append(f"★ Best mean: {score}{_at(part['best_mean'])}.")
     if unbeaten := part.get("unbeaten"):
         numbers = ", ".join(row[0] for row in unbeaten[1:])
-        lines.append(f"★ Trials that no other beats in both objectives: {numbers}.")
+        lines.append(f"★ Trials that no other trial beats in both objectives: {numbers}.")
     return [line for line in lines if line]
 
 
@@ -102,10 +102,10 @@ def _rows(table: rt.ReportTable, heading: str, noun: str) -> list[Block]:
 def _results(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
     table = part["table"]
     if unbeaten := part.get("unbeaten"):
-        yield Text(f"Unbeaten in both objectives{suffix}", "heading")
+        yield Text(f"Pareto front{suffix}", "heading")
         yield Table(unbeaten[0], unbeaten[1:], "trials")
     if table["seeds"]:
-        yield from _rows(grouped(table), f"Mean ± deviation over seeds{suffix}", "groups")
+        yield from _rows(grouped(table), f"Mean ± standard deviation over seeds{suffix}", "groups")
     yield from _rows(table, f"Results{suffix}", "trials")
 
 
@@ -117,8 +117,10 @@ def _curves(parts: list[rt.ReportPart]) -> Iterator[Block]:
     yield Picture(png, "Curves of the logged metrics")
     more = len(lines) - MAX_PICTURE_CHARTS
     notes = [
-        "A band is the mean ± deviation over seeds." * any(part["bands"] for part in parts),
-        f"{more} more are in the interactive view." * (more > 0),
+        "A band is the mean ± standard deviation over seeds."
+        * any(part["bands"] for part in parts),
+        f"The curves of {plural(more, 'more metric')} are only in the interactive view."
+        * (more > 0),
     ]
     yield Text(" ".join(filter(None, notes)), "quiet")
 
@@ -132,7 +134,7 @@ def _search(part: rt.ReportPart, suffix: str, *, with_picture: bool) -> Iterator
         png = pictures.best_so_far(search, objective or "score")
         yield Picture(png, "The best score so far, against the trial")
     else:
-        yield Text("The best so far is in the interactive view.", "quiet")
+        yield Text("The chart of the best score so far is only in the interactive view.", "quiet")
     if effects := [[e["name"], f"{e['share']:.0%}", _bar(e)] for e in search["effects"]]:
         yield Table(["parameter", "importance", ""], effects, has_bars=True)
     yield Text(f"{'' if effects else 'Parameter importance. '}{search['verdict']}", "quiet")
@@ -155,7 +157,7 @@ def _differences(report: rt.Report) -> Iterator[Block]:
         title = f"{source['name']}: from {ids[0]} to {source['run']}"
         yield Listing(title, "\n".join(source["lines"]), is_open=True)
     if not found["sources"]:
-        yield Text("The source is the same.")
+        yield Text("The source code is the same.")
 
 
 def _appendix(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
@@ -164,9 +166,11 @@ def _appendix(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
         yield Text(f"Figures{suffix}", "heading")
     for figure in part["figures"]:
         if "png" in figure:
-            yield from (Text(figure["name"]), Picture(figure["png"], figure["name"]))
+            yield from (Text(figure["name"], "caption"), Picture(figure["png"], figure["name"]))
         else:
-            yield Text(f"{figure['name']}: in the interactive view.", "quiet")
+            yield Text(
+                f"{figure['name']}: this Plotly figure is only in the interactive view.", "quiet"
+            )
     failures = table["problems"] + table["remarks"]
     for title, texts in (("Notes", part["notes"]), ("Failures and warnings", failures)):
         if texts:

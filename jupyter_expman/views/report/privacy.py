@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -40,6 +41,13 @@ def _any_of(texts: Iterable[str], before: str = "", after: str = "") -> re.Patte
     return re.compile(f"{before}(?:{longest_first or '(?!)'}){after}")
 
 
+def _value_of(default: str) -> object:
+    try:
+        return ast.literal_eval(default)
+    except (ValueError, SyntaxError):  # it is an object, or its text was shortened
+        return default
+
+
 class Scrubber:
     def __init__(self, runs: list[RunFolder], unmask: Collection[str] = ()) -> None:
         self._unmask = unmask
@@ -57,7 +65,14 @@ class Scrubber:
                         self._params.add(name)
                         names[str(value)] = name
             if launch := run.snapshot().state.launch:
-                own = {**run.manifest(launch.version).variables, **launch.env}
+                manifest = run.manifest(launch.version)
+                # A report of several runs shows the defaults that differ.
+                self._params |= {
+                    name
+                    for name, text in manifest.parameters.items()
+                    if text and self._is_secret(name, _value_of(text))
+                }
+                own = {**manifest.variables, **launch.env}
                 variables += own.items()
                 values |= {
                     value
@@ -95,7 +110,8 @@ class Scrubber:
         if not (names := sorted(self._masked)):
             return []
         return [
-            f"Masked as {MASK}: {', '.join(names)}. To show one, make the report with --unmask {names[0]} (unmask={names[0]!r})."
+            f"These values look like secrets, and are masked: {', '.join(names)}. "
+            f"To show one, make the report with --unmask {names[0]} (unmask={names[0]!r})."
         ]
 
     def named(self, name: str, value: T) -> T | str:

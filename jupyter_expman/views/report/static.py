@@ -14,6 +14,7 @@ _CELL = "padding:2px 10px;text-align:left;vertical-align:top"
 _TEXTS = {
     "title": ("h2", ""),
     "heading": ("h3", ""),
+    "caption": ("p", "break-after:avoid"),
     "plain": ("p", ""),
     "bold": ("p", "font-weight:bold"),
     "quiet": ("p", "color:#808080"),

@@ -21,7 +21,7 @@ function adler32(ascii: string): number {
 export function unpack(packed: unknown): Report {
   const { format, adler32: sum, data } = packed as Record<string, unknown>;
   if (format !== REPORT_FORMAT || typeof data !== 'string' || adler32(data) !== sum)
-    throw new Error('This is no report that this version can read.');
+    throw new Error('This report is damaged, or a newer jupyter-expman made it.');
   return JSON.parse(data) as Report;
 }
 
@@ -60,7 +60,7 @@ export function reportSource(report: Report): Source {
     readOnly: true,
     async request(name, args) {
       const answer = answers[name];
-      if (!answer) throw new Error('A report cannot do that.');
+      if (!answer) throw new Error('A report is read-only. Open the run itself to do that.');
       return answer(args);
     },
   };

@@ -3,8 +3,11 @@ import type { Actions } from './actions';
 import type { AboutFile, ReportCell, ReportPage, Source } from './protocol';
 import type { Item } from './services';
 
+const NAMED_RUNS = 3; // in a file's name
+
 export function exportItems(source: Source, runs: string[], actions: Actions): Item[] {
   const [run = ''] = runs;
+  const more = runs.length - NAMED_RUNS;
   const saving = (name: string, get: () => Promise<string>) => () =>
     actions.attempt('Exporting…', async () => saveAs(name, [await get()]));
   return [
@@ -15,7 +18,7 @@ export function exportItems(source: Source, runs: string[], actions: Actions): I
     [
       'Report, as HTML',
       saving(
-        `${run}.html`,
+        `${runs.slice(0, NAMED_RUNS).join('_')}${more > 0 ? `_and_${more}_more` : ''}.html`,
         async () => ((await source.request('report', { runs, html: true })) as ReportPage).page,
       ),
     ],
