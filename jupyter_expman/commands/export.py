@@ -24,26 +24,28 @@ from .lookup import newest_readable, run_or_trial, whole_runs
 @click.option(
     "--what",
     metavar="PART",
-    help="What a cell loads: model, history, or by default output. With --to: history.",
+    help="What the cell loads: model, history or output (the default). With --to, only history.",
     shell_complete=lambda *_: list(exports.LOADABLE),
 )
-@click.option("--name", metavar="VARIABLE", help="What the cell calls it.")
+@click.option("--name", metavar="VARIABLE", help="The name of the cell's variable.")
 @click.option(
     "--to",
     metavar="FILE",
     help="Write the run's table to this .csv or .json file, or the whole run to this .zip.",
 )
 @click.option(
-    "--points", is_flag=True, help="With --to: every logged point, in place of the table."
+    "--points", is_flag=True, help="With --to: write every logged point instead of the table."
 )
 @click.option(
-    "--outputs/--no-outputs", default=True, help="For a .zip: with the trials' outputs, or without."
+    "--outputs/--no-outputs",
+    default=True,
+    help="For a .zip: whether to include the trials' outputs.",
 )
 @click.option(
     "--files/--no-files",
     "trial_files",
     default=True,
-    help="For a .zip: with their files and checkpoints, or without.",
+    help="For a .zip: whether to include the trials' files and checkpoints.",
 )
 @pass_console
 def export(
@@ -58,7 +60,7 @@ def export(
 ) -> None:
     """Make a cell that loads a trial, or write a run's results to a file.
 
-    For a cell, a run stands for its best trial.
+    If you name a run and no trial, the cell loads the best trial.
 
     \b
     Examples:
@@ -83,8 +85,8 @@ def export(
     if (is_of_a_trial and not is_history) or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(
             f"--to writes a whole run's table as .csv or .json, as in: export {run.id} --to results.csv. "
-            "With --what history it writes one trial's history, and to a .zip the whole run. "
-            "For a model, export without --to, and save it in the cell that you get."
+            "With --what history, it writes one trial's history. To a .zip file, it writes the whole run. "
+            "For a model, export without --to, and save the model in the cell that you get."
         )
     from ..views.curves import Curves
 
@@ -106,16 +108,17 @@ def export(
 @click.command()
 @click.argument("ids", nargs=-1, required=True, metavar="RUN...")
 @click.option("--html", metavar="FILE", help="Write one interactive page that needs nothing else.")
-@click.option("--title", metavar="TEXT", help="Its heading.")
+@click.option("--title", metavar="TEXT", help="The report's heading.")
 @click.option("--metrics", metavar="NAME,NAME", multiple=True, help="Only these metrics.")
 @click.option("--top", type=int, metavar="N", help="Only the best N trials of each run.")
-@click.option("--source/--no-source", default=True, help="With the function's source, or without.")
+@click.option("--source/--no-source", default=True, help="Whether to include the source code.")
 @click.option(
-    "--unmask", metavar="NAME,NAME", multiple=True, help="Show these, though named like secrets."
+    "--unmask",
+    metavar="NAME,NAME",
+    multiple=True,
+    help="Show these values, although their names look like secrets.",
 )
-@click.option(
-    "--keep-figures", is_flag=True, help="Keep the best trial's figures whole, whatever their size."
-)
+@click.option("--keep-figures", is_flag=True, help="Keep the best trial's figures at full size.")
 @pass_console
 def report(
     console: Console,

@@ -35,7 +35,7 @@ def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bo
     with bytes_bar(f"Exporting {run.id}") as progress:
         remarks = handover.export(run, path, kinds, for_people, progress)
     say(
-        f"Wrote {path} ({format_size(files.size_of(path))}). It holds the run's code and logs, unmasked.",
+        f"Wrote {path} ({format_size(files.size_of(path))}). Secrets in the run's code, parameters and logs are not masked.",
         *remarks,
         f"To open it in another project: expman import {shlex.quote(path.name)}",
         sep="\n",
@@ -45,7 +45,7 @@ def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bo
 @click.command("import")
 @click.argument("file", metavar="FILE.zip")
 def import_run(file: str) -> None:
-    """Add an exported run to this project, under a free id. Nothing of it is run.
+    """Add an exported run to this project, under a free id. None of its code is run.
 
     \b
     Example:
@@ -57,17 +57,21 @@ def import_run(file: str) -> None:
     say(
         f"Imported {path.name}: {summary.headline(run, run.snapshot().state)}.",
         *remarks,
-        f"Its packages are listed in {run.shown(run.path / 'requirements.txt')}.",
-        "Loading an output or restarting a trial runs the sender's code. Do that only if you trust them.",
+        f"The run's packages are listed in {run.shown(run.path / 'requirements.txt')}.",
+        "Loading an output or restarting a trial runs the sender's code. Do that only if you trust the sender.",
         sep="\n",
     )
 
 
 @click.command()
 @click.argument("cluster", metavar="PROFILE")
-@click.option("--off", is_flag=True, help="Stop looking for new runs there. Those here stay.")
+@click.option(
+    "--off", is_flag=True, help="Stop looking for new runs on the cluster. Attached runs stay."
+)
 def attach(cluster: str, off: bool) -> None:
-    """Show here the runs that were started on a cluster, at its SSH profile's workdir.
+    """Show the runs that were started on a cluster itself.
+
+    PROFILE is an SSH profile. Its `workdir` is the project's folder on the cluster.
 
     \b
     Example:
@@ -80,9 +84,10 @@ def attach(cluster: str, off: bool) -> None:
     new, known, problems = attaching.attach(project, cluster)
     refreshing.raise_failures(refreshing.refresh_all(new))
     say(
-        f"Attached {plural(len(new), 'run')} from {cluster}{f'; {known:,} more already here' * bool(known)}.",
+        f"Attached {plural(len(new), 'run')} from {cluster}."
+        + f" {plural(known, 'other run')} had been attached before." * bool(known),
         *(f"  {summary.headline(run, run.snapshot().state)}, from {run.origin}" for run in new),
         *problems,
-        "Refresh brings the runs that start there later.",
+        "To get the runs that start there later, use `expman refresh` or the sidebar's Refresh.",
         sep="\n",
     )

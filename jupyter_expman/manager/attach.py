@@ -6,12 +6,14 @@ That project stays their owner. It refreshes, stops and cancels them, and this o
 from __future__ import annotations
 
 import hashlib
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import files
 from ..clusters import places, profiles
 from ..clusters.ssh.transport import Ssh
+from ..log import logger
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
 from ..store import far_runs
@@ -39,13 +41,14 @@ def _settings(project: Project, cluster: str) -> dict[str, Any]:
     settings = profile.model_dump(exclude_unset=True, exclude={"unused"})
     if not settings.get("ssh"):
         raise ExpmanError(
-            f"The profile {cluster!r} has no `ssh`, so there is nothing to attach. Give it `ssh`, and as `workdir` the project's folder there."
+            f"The profile {cluster!r} has no `ssh`, so it cannot be attached. "
+            "Set its `ssh` to the login node, and its `workdir` to the project's folder on the cluster."
         )
     return settings
 
 
 def attach(project: Project, cluster: str) -> Attached:
-    """Bring all its runs, even those that were deleted here. A refresh of the project brings later ones."""
+    """Copy all runs of the cluster's project, even those that were deleted here. A refresh copies later ones."""
     settings = _settings(project, cluster)
     places.trusted_transport_of(settings)
     return _bring(project, cluster, settings, set())
@@ -61,13 +64,23 @@ def look_for_new(project: Project) -> list[str]:
     """Bring the runs that were started since, on every attached cluster. Return what went wrong."""
     problems = []
     for name in files.names_in(project.store / FOLDER):
-        record = files.read_json(project.store / FOLDER / name) or {}
-        cluster = record.get("cluster", "")
+        path = project.store / FOLDER / name
         try:
-            _bring(project, cluster, _settings(project, cluster), set(record.get("seen", ())))
+            record = files.read_json(path) or {}
+            cluster, seen = record["cluster"], set(record["seen"])
+        except (files.DamagedError, KeyError, TypeError):
+            problems.append(
+                f"{path} is damaged, so new runs of an attached cluster are not found. "
+                "Delete that file, and run `expman attach` again."
+            )
+            continue
+        try:
+            for problem in _bring(project, cluster, _settings(project, cluster), seen).problems:
+                logger.warning("%s", problem)  # it may last, and must not fail every refresh
         except ExpmanError as error:
             problems.append(
-                f"Could not look for new runs on {cluster}. {error}\nTo stop looking: `expman attach {cluster} --off`."
+                f"Could not look for new runs on {cluster}. {error}\n"
+                f"To stop looking: `expman attach {shlex.quote(cluster)} --off`."
             )
     return problems
 
@@ -103,7 +116,7 @@ def _runs_there(settings: dict[str, Any]) -> tuple[str, list[tuple[str, str]], l
     project = Project.find(Path(places.locate(settings, "", "", "")["workdir"]))
     if not project.store.is_dir():
         raise ExpmanError(
-            f"There is no {project.store.name} in {project.root} on {settings['ssh']}. Set the profile's `workdir` to the folder where you start runs there."
+            f"There is no {project.store.name} in {project.root} on {settings['ssh']}. Set the profile's `workdir` to the folder in which you start runs on the cluster."
         )
     listed, problems = [], []
     for run in project.runs():

@@ -22,15 +22,15 @@ def _with_libraries() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ExpmanError(
-            f"The profile's `python` lacks {error.name}. Set it to the Python that starts runs there, which has jupyter-expman; "
-            "then delete the attached runs here, and attach again."
+            f"The profile's `python` lacks the module {error.name}. Set `python` to the Python that has jupyter-expman on the cluster. "
+            "Then delete the attached runs here, and attach again."
         ) from None
 
 
 def _run(path: Path, uid: str) -> RunFolder:
     run = RunFolder(path)
     if not run.exists or run.submitted.uid != uid:
-        raise ExpmanError(f"It is no longer at {path} on the cluster. What was copied stays here.")
+        raise ExpmanError(f"The run is no longer at {path} on the cluster. The copy here is kept.")
     return run
 
 

@@ -69,7 +69,7 @@ def _copy(run: RunFolder, ask_scheduler: bool, verify: bool) -> ExpmanError | No
 
 def _noting(run: RunFolder, error: ExpmanError | None) -> None:
     if error:
-        lead = "This is as it was when it could last be reached. "
+        lead = "The cluster cannot be reached, so this is the last copy of the run. "
         said = f"{lead * isinstance(error, UnreachableError)}{error}"
         run.write_refreshed(replace(run.snapshot().refreshed, error=said))
 

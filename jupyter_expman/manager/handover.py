@@ -63,12 +63,15 @@ def export(
         archive.write(path, run.id, {**sources, **rewritten, **extras()}, progress)
     if unfit:
         remarks.append(
-            f"Left out, as a link out of its trial's folder or for its name: {', '.join(map(ascii, unfit[:5]))}"
+            "These files are left out, as they link out of their trial's folder or have a name that an archive cannot hold: "
+            + f"{', '.join(map(ascii, unfit[:5]))}"
             + f", and {len(unfit) - 5:,} more" * (len(unfit) > 5)
             + "."
         )
     if hidden:
-        remarks.append(f"Left out of its `env`, as possibly secret: {', '.join(sorted(hidden))}.")
+        remarks.append(
+            f"These variables of the run's `env` are left out, as they may be secret: {', '.join(sorted(hidden))}."
+        )
     return remarks
 
 
@@ -80,9 +83,11 @@ def _fetch(
             download.download(run, progress=progress, kind=kind)
     except ExpmanError as error:
         if snapshot.state.cleaned and not run.is_attached:  # there is no more to be had
-            return [f"The archive lacks what the project lacks:\n{error}"]
+            return [
+                f"Some files are missing in this project, so the archive lacks them too:\n{error}"
+            ]
         raise ExpmanError(
-            f"{error}\nNothing was exported. To do without, add --no-outputs or --no-files."
+            f"{error}\nNothing was exported. To export without those files, add --no-outputs or --no-files."
         ) from None
     return []
 
@@ -177,7 +182,7 @@ def import_run(
             raise files.NewerFormatError(f"{path} was not imported. {said}") from None
         except (ExpmanError, TypeError, ValueError, LookupError, AttributeError) as error:
             said = str(error).replace(f"{folder}{os.sep}", "").partition(". ")[0]
-            raise found.damaged(f"its run cannot be read ({said})") from None
+            raise found.damaged(f"its run cannot be read ({said})") from error
         origin.Origin(found.id, archive=path.name).write(folder)
         return project.add_run(Layout(folder), experiment), remarks
 
@@ -211,8 +216,8 @@ def _adopt(project: Project, folder: Path) -> list[str]:
             options = {k: v for k, v in options.items() if k not in _OF_A_SITE}
             options["cluster"] = schedulers.DEFAULT.name
             remarks.append(
-                f"It ran on {launch.cluster!r}, which is no cluster here. A restart or a resume will run on this machine; "
-                "for another cluster, resume it with --cluster."
+                f"The run used the cluster {launch.cluster!r}, which has no profile here. A restart or a resume will run on this machine. "
+                "To choose another cluster, resume the run with --cluster."
             )
         return replace(
             launch,
@@ -227,7 +232,7 @@ def _adopt(project: Project, folder: Path) -> list[str]:
     run = RunFolder(folder)
     state = (snapshot := run.snapshot()).state
     if state.launch is None or state.live:
-        raise ExpmanError("it lacks the record of its start or of its end")
+        raise ExpmanError("the record of its start or of its end is missing")
     guards.folder_of(run, state.launch)
     for version in files.numbers_in(run.code_dir):
         _forget_environment(Code(run.version_dir(version)))

@@ -138,7 +138,7 @@ def _kernel_id() -> str:
 
 def _how_to_see(id: str) -> dict[str, Any]:
     """This is what is saved if the cell never gets its table. So it says nothing that can become untrue."""
-    text = f"{id} was started here. To see how it stands: %expman show {shlex.quote(id)}"
+    text = f"{id} was started here. To see its status and results: %expman show {shlex.quote(id)}"
     return {"text/html": without_formulas(f"<p>{escape(text)}</p>"), "text/plain": text}
 
 

@@ -50,7 +50,7 @@ class Handler(APIHandler):
     @web.authenticated
     async def post(self, name: str) -> None:
         if len(self.request.body) > MAX_REQUEST_BYTES:
-            raise web.HTTPError(413, "A request can have 1 MB at most.")
+            raise web.HTTPError(413, "A request can be at most 1 MB.")
         arguments = self.get_json_body() or {}
         if not isinstance(arguments, dict):
             raise web.HTTPError(400, "The body must be a JSON object.")

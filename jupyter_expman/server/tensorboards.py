@@ -118,8 +118,8 @@ class Boards:
             if action == "start" and key not in live:
                 if len(live) >= self._limit:
                     raise ExpmanError(
-                        f"TensorBoard already runs for {', '.join(b.experiment for b in live.values())}, and "
-                        f"{self._limit} can at once. Stop one, or raise c.Expman.max_tensorboards in Jupyter's configuration."
+                        f"TensorBoard already runs for {', '.join(b.experiment for b in live.values())}. "
+                        f"At most {self._limit} can run at once. Stop one, or raise c.Expman.max_tensorboards in Jupyter's configuration."
                     )
                 self.by_key[key] = Board(project, experiment, url)
         if action in ("stop", "delete") and key in live:

@@ -122,7 +122,7 @@ class Archive:
                 raise self.damaged(f"{info.filename!r} is not where the zip file says")
             # The other methods are unpacked with no bound on memory.
             if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise self.damaged(f"{info.filename!r} is packed in an unknown way")
+                raise self.damaged(f"{info.filename!r} is compressed with an unknown method")
         if (size := self._zipped.getinfo(CONTENTS).file_size) > _MAX_CONTENTS_BYTES:
             raise self._too_large(f"its list of files alone takes {format_size(size)}")
         try:
@@ -151,7 +151,9 @@ class Archive:
         """Fill an empty folder, verifying each file."""
         packed, needed = files.size_of(self._path), format_size(self.size)
         if self.size > max(_SMALL_BYTES, _MAX_EXPANSION * packed):
-            raise self._too_large(f"its {format_size(packed)} would unpack to {needed}")
+            raise self._too_large(
+                f"its {format_size(packed)} would unpack to {needed}, which is over {_MAX_EXPANSION} times as much"
+            )
         if self.size > (free := files.free_bytes(folder)):
             raise self._too_large(f"it needs {needed}, and the disk has {format_size(free)} free")
         advance = _counter(self.size, progress)
@@ -165,7 +167,7 @@ class Archive:
             for name, text in links.items():
                 (folder / name).symlink_to(text)
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
-            raise self.damaged(f"{name!r} clashes with another of its files") from None
+            raise self.damaged(f"{name!r} clashes with the name of another file") from None
         for name in links:
             if not Path(os.path.realpath(folder / name)).is_relative_to(folder.resolve()):
                 raise self.damaged(f"{name!r} leads out of the run's folder")
@@ -183,7 +185,7 @@ class Archive:
 
 def _damaged(path: Path, why: str) -> files.DamagedError:
     return files.DamagedError(
-        f"{path} is damaged: {why}. Nothing was imported. Copy it again, or ask for a new export."
+        f"{path} is damaged: {why}. Nothing was imported. Copy the file again, or ask for a new export."
     )
 
 

@@ -120,7 +120,9 @@ def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = N
     if what not in LOADABLE:
         raise ExpmanError(f"There is no {what!r} to export. Choose from: {', '.join(LOADABLE)}.")
     if not variable.isidentifier() or keyword.iskeyword(variable):
-        raise ExpmanError(f"{variable!r} cannot name a variable.")
+        raise ExpmanError(
+            f"{variable!r} cannot name a variable. Give --name a Python name, such as net."
+        )
     found = f"expman.get({json.dumps(run.id, ensure_ascii=False)}).trials[{trial}]"
     return f"import jupyter_expman as expman\n\n{variable} = {found}.{what}()"
 

@@ -2,14 +2,15 @@
 
 import sys
 import zipfile
+from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.store.project import Project
-from jupyter_expman.views import protocol
 
 from ..support.commands import shell
+from ..support.jupyter import Server
 from ..support.waiting import until, until_status
 from .test_ssh import laptop
 
@@ -32,11 +33,26 @@ def start_there(laptop, words):
     laptop.there(f"{sys.executable} -m jupyter_expman run train.py:train --maximize score {words}")
 
 
-def sidebar(name, **arguments):
-    return protocol.answer(Project.find(), name, arguments)
+@pytest.fixture
+def sidebar(slurm, laptop, project, tmp_path):
+    """Ask a real Jupyter server on the laptop, as the sidebar does."""
+
+    def ask(name, **arguments):
+        if name == "run":
+            status, reply = server.request(f"expman/v1/run?{urlencode(arguments)}")
+        else:
+            status, reply = server.request(f"expman/v1/{name}", arguments)
+        assert status == 200, reply
+        return reply
+
+    with Server(project, tmp_path / "jupyter") as server:
+        yield ask
 
 
-def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(slurm, laptop, capsys):
+@pytest.mark.timeout(600)
+def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(
+    slurm, laptop, sidebar, capsys
+):
     laptop.profile(scheduler="slurm")
     mine = expman.run(lambda: 7, experiment="train")
     start_there(laptop, "lr=5 --output-path out")  # which waits, downloads and cleans up
@@ -50,6 +66,8 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(slur
     live = expman.get("train/3")
     until_status(live, "running", "queued", "queued")
     until(lambda: len(live.refresh().curves()) > 3)
+    with pytest.raises(expman.ExpmanError, match="Do this on the cluster"):
+        live.scale(2)
     sidebar("stop", run=live.id, trial=0)
     until_status(live, "stopped", "running", "queued")
     assert "Downloaded 2 files" in sidebar("download", run=live.id)["message"]
@@ -60,13 +78,19 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(slur
     assert "train/2 is canceled" in laptop.there(f"{sys.executable} -m jupyter_expman show train/2")
 
     there = set(laptop.there("find . -type f").splitlines())
-    for act in (live.cleanup, live.resume, live.trials[0].restart, live.trials[0].discard):
-        with pytest.raises(expman.ExpmanError, match="attached from train/2 on hpc.*Do this there"):
+    for act in (
+        *(live.cleanup, live.resume, live.trials[0].restart, live.trials[0].discard),
+        lambda: live.extend({"lr": [9]}),
+        lambda: live.evaluate(lambda t: {"more": 1}),
+    ):
+        with pytest.raises(
+            expman.ExpmanError, match="attached from train/2 on hpc.*Do this on the cluster"
+        ):
             act()
     shell("export train/3 --to run.zip")
     with zipfile.ZipFile("run.zip") as zipped:
-        assert b"export API_KEY=\n" in zipped.read("launches/1/worker.sh")
-        assert b"API_KEY" not in zipped.read("journal/1/0/events")
+        assert "launches/1/worker.sh" in zipped.namelist()
+        assert not any(b"hush" in zipped.read(name) for name in zipped.namelist())
     live.delete()
     shell("refresh")
     assert [run.id for run in expman.runs()] == ["train/1", "train/2"]
@@ -91,7 +115,11 @@ def test_what_was_copied_stays_when_the_host_or_the_run_is_gone(laptop, wrap):
     wrap("ssh", "exit 255")
     with pytest.raises(expman.ExpmanError, match="Could not look for new runs on hpc"):
         shell("refresh")
-    assert "when it could last be reached" in run.refresh_error
+    assert "so this is the last copy" in run.refresh_error
+    (record,) = Path("expman_runs/.attached").iterdir()
+    record.write_text("{")
+    with pytest.raises(expman.ExpmanError, match=f"{record.name} is damaged.*Delete that file"):
+        shell("refresh")
     shell("attach hpc --off")
     shell("refresh")
     assert (run.best.metrics["score"], run.best.note) == (5, "mine")

@@ -58,6 +58,8 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
     }
     sent = expman.run(make_train(), {"lr": [1, 2]}, maximize="score", **options).wait()
     sent.trials[1].note = "keep"
+    # The first release wrote `env` into its job scripts.
+    Path("expman_runs/train/1/launches/1/worker.sh").write_text(f"export API_KEY={'hush'.upper()}")
     shell("export train/1 --to ../run.zip")
     said = capsys.readouterr().out
     assert ("trials/0/files/outside" in said, "secret: API_KEY" in said) == (True, True)
@@ -73,7 +75,7 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
         for name in ("load", "loads", "Unpickler"):
             patch.setattr(pickle, name, None)
         shell("import ../run.zip")
-    assert "'mine', which is no cluster here" in capsys.readouterr().out
+    assert "'mine', which has no profile here" in capsys.readouterr().out
     got = expman.get("train/2").refresh()
     assert got.table().equals(sent.table())
     assert got.curves().equals(sent.curves())
@@ -220,3 +222,13 @@ def test_a_run_that_was_copied_by_hand_says_where_its_outputs_are_and_restarts_h
     trial.restart()
     run.wait()
     assert where(trial) == str(home)
+
+
+def test_a_run_of_format_1_is_exported_and_imported(project, colleague):
+    shutil.copytree(Path(__file__).parents[1] / "data" / "format-1", project / "expman_runs")
+    shell("export train/1 --to ../run.zip")
+    table = expman.get("train/1").table()
+    colleague()
+    shell("import ../run.zip")
+    got = expman.get("train/1")
+    assert (got.table().equals(table), got.best.output()) == (True, {"score": 2})

@@ -47,9 +47,12 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
     for permission, names in {
         "read": {
             *("runs", "run", "curves", "trial", "details", "form", "diff", "file", "csv", "code"),
-            *("report", "board", "clusters", "checking"),
+            *("report", "board", "clusters", "checking", "usage"),
         },
-        "write": {"refresh", "jobs", "download", "cleanup", "delete", "note"},
+        "write": {
+            *("refresh", "jobs", "download", "cleanup", "delete"),
+            *("note", "follow", "annotate", "rank"),
+        },
         "execute": {
             "stop",
             "cancel",
@@ -61,6 +64,10 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
             "profile",
             "check",
             "uncheck",
+            "rename",
+            "remove",
+            "extend",
+            "scale",
         },
     }.items():
         (denied := tmp_path / "jupyter" / f"deny-{permission}").touch()
@@ -135,7 +142,7 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(server):
             "has no file",
         ),
         (call(server, "note", run="a/1", trial=0, text="x" * 10_001), 400, "at most 10000"),
-        (call(server, "note", run="a/1", trial=0, text="x" * (1 << 20)), 413, "1 MB at most"),
+        (call(server, "note", run="a/1", trial=0, text="x" * (1 << 20)), 413, "at most 1 MB"),
         (call(server, "again", **again, params={"lr": "1"}), 409, "has no parameter 'lr'"),
         (call(server, "profile", name="a", changes={"cores": {}}), 400, "changes.cores"),
         (
