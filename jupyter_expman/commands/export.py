@@ -24,6 +24,7 @@ from .lookup import newest_readable, run_or_trial, whole_runs
 @click.option(
     "--what",
     metavar="PART",
+    default="output",
     help="What the cell loads: model, history or output (the default). With --to, only history.",
     shell_complete=lambda *_: list(exports.LOADABLE),
 )
@@ -51,7 +52,7 @@ from .lookup import newest_readable, run_or_trial, whole_runs
 def export(
     console: Console,
     id: str,
-    what: str | None,
+    what: str,
     name: str | None,
     to: str | None,
     points: bool,
@@ -72,16 +73,16 @@ def export(
     run, trial = run_or_trial(id)
     path = Path(to or "").expanduser()
     if path.suffix.lower() == ".zip":
-        if trial is not None or what or points:
+        if trial is not None or what != "output" or points:
             raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
         return export_archive(run, path, outputs=outputs, trial_files=trial_files)
     if not (outputs and trial_files):
         raise ExpmanError("--no-outputs and --no-files are for an archive, as in --to run.zip.")
     if to is None and not points:
         number = Run(run).best.number if trial is None else trial
-        return console.offer_code(exports.loading_code(run, number, what or "output", name))
+        return console.offer_code(exports.loading_code(run, number, what, name))
     is_history = what == "history" and not points
-    is_of_a_trial = trial is not None or what is not None
+    is_of_a_trial = trial is not None or what not in ("output", "history")
     if (is_of_a_trial and not is_history) or path.suffix.lower() not in (".csv", ".json"):
         raise ExpmanError(
             f"--to writes a whole run's table as .csv or .json, as in: export {run.id} --to results.csv. "

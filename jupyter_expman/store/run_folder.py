@@ -143,7 +143,7 @@ class RunFolder(Layout):
 
     def belongs_elsewhere(self) -> ExpmanError:
         return ExpmanError(
-            f"{self.id} is attached from {self.origin}. From here you can only refresh, download, stop and cancel it. Do this on the cluster."
+            f"{self.id} is attached from {self.origin}. From here you can refresh, download, stop and cancel it. Do this there."
         )
 
     def shown(self, path: Path) -> str:
