@@ -13,7 +13,7 @@ from ..support.waiting import open_gate, until
 from .lab import SCREENSHOTS, View
 from .test_widget import TRAIN
 
-STATUS_OF = "url => fetch(url, {redirect: 'manual'}).then(reply => reply.status)"
+STATUS_OF = "url => fetch(url, {redirect: 'manual', cache: 'no-store'}).then(reply => reply.status)"
 
 
 @pytest.fixture
@@ -78,8 +78,7 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
     assert lab.page.evaluate(STATUS_OF, f"{address}data/runs") in (0, 403)
 
     mine = f"{hub.url}/user/ada/expman/v1"
-    hers = lab.page.context.new_page()
-    assert "Report on train/1" in hers.goto(f"{mine}/report?runs=train/1&html=true").json()["page"]
+    assert "Report on train/1" in board.goto(f"{mine}/report?runs=train/1&html=true").json()["page"]
 
     other = lab.page.context.browser.new_page()
     hub.log_in(other, "bob")
@@ -95,7 +94,7 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
 
     View(lab.dialog).button("Stop").click()
     expect(lab.dialog).to_contain_text("Statusstopped")
-    board.reload()
+    board.goto(address)
     expect(board.locator("body")).to_contain_text(
         "TensorBoard for train is not running. To start it"
     )

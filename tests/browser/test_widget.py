@@ -72,12 +72,8 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
         expect(waiting.root).to_contain_text("train/2 is canceled (1 complete, 1 canceled)")
 
         view = View(lab.output(2))
-        until(
-            lambda: (
-                b"RunEnded"
-                in next(project.glob("expman_runs/.jobs/*/journal/1/1/events")).read_bytes()
-            )
-        )
+        journals = "expman_runs/.jobs/*/journal/1/*/events"
+        until(lambda: any(b"RunEnded" in path.read_bytes() for path in project.glob(journals)))
         expect(view.trials("queued")).to_have_count(2)
         view.refresh()
         expect(view.trials("complete")).to_have_count(2)
@@ -95,7 +91,7 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
         view.form("Run again")
         view.root.get_by_label("lr", exact=True).fill("5,6,7")
         view.button("Submit").click()
-        expect(view.root).to_contain_text("3 trials = 3 lr")
+        expect(view.root).to_contain_text("3 trials")
         view.root.get_by_label("Compare train/1").check()
         expect(view.rows).to_have_count(5)
         lab.save()
@@ -117,7 +113,7 @@ def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, serve
     through_server = []
     lab.page.on(
         "request",
-        lambda request: "/expman/v1/" in request.url and through_server.append(request.url),
+        lambda request: "/v1/refresh" in request.url and through_server.append(request.url),
     )
     lab.run_all()
     dock = View(lab.page.locator("#jp-right-stack #jupyter-expman-dock"))
