@@ -139,7 +139,7 @@ def read_attempt(
         if not history.kept and len(marks := np.flatnonzero(kind == cells.RESTORED)):
             history.kept = _place(int(table["value"][marks[0]]), int(table["step"][marks[0]]))
             restored_at = offset // cells.CELL_BYTES + int(marks[0])
-        if not offset:
+        if history.began == math.inf:
             history.began = float(table["time"][kind == cells.POINT].min(initial=math.inf))
         text += _text(data, kind)
         keys.append(np.where(kind == cells.POINT, table["key"], _NO_POINT))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.clusters import runtime
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
@@ -167,7 +168,7 @@ def test_jobs_lists_what_runs_hold_across_projects_with_one_question(
         [str(project), "finished/1", "complete", 0, 0],
     ]
     assert 1500 < table["time_left_s"][0] <= 1800
-    assert 3 << 20 < table["size"][2] < 5 << 20
+    assert 3 << 20 < table["size"][2] - len(runtime.archive().data) < 4 << 20
     capsys.readouterr()
     command("jobs")
     assert "left), 1 job queued (Resources); " in capsys.readouterr().out

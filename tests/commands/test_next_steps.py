@@ -101,8 +101,8 @@ def test_a_long_error_keeps_its_cause_at_the_end():
 def test_a_mistyped_objective_is_named_once_with_a_way_to_choose(say):
     said = say("run train lr=1,2 --minimize val_accuracy")
     assert said.count("Did you mean 'val_acc'?") == 1
-    advice = said.partition("as in ")[2].partition(".\n")[0]
-    assert eval(advice, {"run": expman.get("train")}).number == 1
+    advice = said.partition("as with ")[2].partition(", or")[0]
+    assert eval(advice, {"run": expman.get("train")}).best.number == 1
 
 
 def test_a_mean_over_two_versions_of_the_code_is_warned_of():

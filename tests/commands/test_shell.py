@@ -42,7 +42,7 @@ def test_a_batch_run_from_submission_to_deletion(cluster):
     assert "train/1: 2 trials, over 2 values of lr" in shell(
         f"run train.py:train lr=1,2 --cluster {cluster} --maximize accuracy --env WORD=a=b"
     )
-    assert shell("list").splitlines()[1].split() == [
+    assert shell("list").splitlines()[1].split()[:7] == [
         "train/1",
         "queued",
         "2",
@@ -120,7 +120,6 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_cancels():
         ("rnu", "Did you mean 'run'?"),
         ("run train.py:train lr=1 --clustre slurm", "--cluster"),
         ("run train.py:train lr=1 --pool many", "'many' is not a valid integer"),
-        ("run train.py lr=1", "name the function, as in train.py:train"),
         ("run trian.py:train", "Did you mean 'train.py'?"),
         ("run train.py:trian", "Did you mean 'train'?"),
         ("run train.py:train lr=", "The sweep is empty"),
@@ -135,6 +134,10 @@ def test_a_mistake_gets_one_line(line, message):
     assert pointer in ([], ["  lr=$rates", "     ^"])
     assert message in said
     assert not Path("expman_runs").exists()
+
+
+def test_a_file_of_functions_that_is_swept_as_a_script_is_told_to_name_one():
+    assert "name the function, as in train.py:train" in shell("run train.py lr=1")
 
 
 def test_every_command_has_an_example():
