@@ -23,7 +23,13 @@ def find(function: Any) -> list[str]:
         sources = ["".join(linecache.getlines(str(main.get("__file__"))))]
     else:
         sources = []
-    names = dict.fromkeys(name for source in sources for name in _imports_in(source))
+    # The history outlasts `%reset` and `del`, and each import costs every trial its time.
+    names = dict.fromkeys(
+        name
+        for source in sources
+        for name, bound in _imports_in(source)
+        if bound in main or bound == "*"
+    )
     return [
         name
         for name in names
@@ -34,18 +40,21 @@ def find(function: Any) -> list[str]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _imports_in(source: str) -> list[str]:
+def _imports_in(source: str) -> list[tuple[str, str]]:
+    """Return each module, with a name that its import binds."""
     with suppress(SyntaxError, ValueError):  # a cell that failed
         return list(_outside_functions(ast.parse(source))) if "import" in source else []
     return []
 
 
-def _outside_functions(node: ast.AST) -> Iterator[str]:
+def _outside_functions(node: ast.AST) -> Iterator[tuple[str, str]]:
     match node:
         case ast.Import(names=aliases):
-            yield from (alias.name for alias in aliases)
+            yield from ((a.name, a.asname or a.name.partition(".")[0]) for a in aliases)
         case ast.ImportFrom(module=str(name), level=0, names=aliases):
-            yield from (name, *(f"{name}.{alias.name}" for alias in aliases))
+            for alias in aliases:
+                for module in (name, f"{name}.{alias.name}"):
+                    yield module, alias.asname or alias.name
         case ast.Module() | ast.If() | ast.Try() | ast.ExceptHandler() | ast.With():
             for child in ast.iter_child_nodes(node):
                 yield from _outside_functions(child)

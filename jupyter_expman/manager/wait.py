@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..clusters import schedulers
-from ..model.errors import ExpmanError
+from ..model.errors import ExpmanError, is_disk_full
 from ..store.job_folder import HEARTBEAT_EVERY_S, Contact
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
 from .refresh import refresh
 
 _PAUSE_PER_TRIAL_S = 1.2  # between two looks at all the running trials' files
+_FULL_DISK_S = 10.0
 
 
 class _Pulse:
@@ -36,6 +37,19 @@ class _Pulse:
             is_fresh = time.monotonic() < self._changed_at + 1.5 * HEARTBEAT_EVERY_S
             return is_fresh and contact is not None and bool(contact.address)
         return False
+
+
+def _patient_refresh(run: RunFolder, *, ask_scheduler: bool, only_ended: bool) -> Snapshot:
+    """An output that is too large fills the disk only until its trial has failed and removed it."""
+    give_up = time.monotonic() + _FULL_DISK_S
+    while True:
+        try:
+            return refresh(run, ask_scheduler=ask_scheduler, only_ended=only_ended)
+        except ExpmanError as error:
+            is_full = isinstance(error.__cause__, OSError) and is_disk_full(error.__cause__)
+            if not is_full or time.monotonic() > give_up:
+                raise
+        time.sleep(0.5)
 
 
 def wait_for_end(
@@ -64,7 +78,7 @@ def wait_until(
         now = time.monotonic()
         curves_due = curves_at + _PAUSE_PER_TRIAL_S * (pool - 1)
         is_ask_due, is_whole = now >= ask_due, now >= min(curves_due, give_up)
-        snapshot = refresh(
+        snapshot = _patient_refresh(
             run, ask_scheduler=is_ask_due and not pulse.beats(), only_ended=not is_whole
         )
         now, launch = time.monotonic(), snapshot.state.launch

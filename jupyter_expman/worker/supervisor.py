@@ -192,7 +192,7 @@ class Supervisor:
         if self._fields:
             self._reported_at = self._reported_at or now
             # Python would wait for ever for a thread. That would hold the job for ever, too.
-            self._was_idle = self._health.is_idle
+            self._was_idle = self._health.is_idle and now > self._reported_at + launch.silence_s
             is_failed = self._fields["status"] not in WITH_RESULT or "output" not in self._fields
             if self._was_idle or (
                 is_failed and not self.order.rank and now > self._reported_at + _LINGER_S

@@ -3,6 +3,7 @@
 import gzip
 import os
 import sys
+import time
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +13,7 @@ from jupyter_expman.views import provenance
 
 from ..support import inside
 from ..support.commands import shell, write
-from ..support.waiting import until
+from ..support.waiting import gate, open_gate, until
 
 
 def test_it_ends_as_python_ends():
@@ -184,3 +185,26 @@ def test_every_installed_distribution_is_recorded():
     assert f"scikit-learn=={metadata.version('scikit-learn')}" in listed
     versions = run.manifest(1).versions
     assert (versions["hydra"], "torch" in versions) == (metadata.version("hydra-core"), True)
+
+
+def test_an_import_whose_name_the_notebook_has_deleted_is_not_repeated(kernel):
+    write({"kept.py": "x = 1", "dropped.py": ""})
+    kernel.run(
+        "import sys, dropped, jupyter_expman as expman\nfrom kept import x as y\ndel dropped\n"
+        "expman.run(lambda: [name in sys.modules for name in ('kept', 'dropped')])"
+    )
+    assert expman.runs()[0].trials[0].output() == [True, False]
+
+
+def test_a_trial_that_was_idle_before_it_returned_still_has_time_to_end():
+    def train(trial):
+        import atexit
+
+        atexit.register(lambda: (time.sleep(0.5), Path("ended").touch()))
+        gate()
+
+    run = expman.run(train, cluster="local", env={"EXPMAN_SILENCE": "5s"})
+    until(lambda: "No sign of life" in run.refresh().trials[0].logs())
+    open_gate()
+    assert run.wait().trials[0].status == "complete"
+    assert Path("ended").exists()
