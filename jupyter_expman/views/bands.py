@@ -1,4 +1,4 @@
-"""The curves of a group of seeds, as their mean with a band of one deviation on each side."""
+"""The curves of a group of seeds, as their mean with a band of one standard deviation on each side."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class _Sample(NamedTuple):
 
 
 def _with_deviation_of_points(merged: Band, samples: list[_Sample]) -> Band:
-    """Merging averages the noise away. So each bucket gets the mean of its own steps' deviations."""
+    """Merging averages the noise away. So each bucket gets the mean of its own steps' standard deviations."""
     stride = max(sample.stride for sample in samples)
     fine = band([sample.line(stride) for sample in samples], 2 * _SAMPLED_POINTS)
     is_spread = fine.counts > 1
@@ -157,5 +157,5 @@ def as_json(
         for name, found, is_coarse in read(source, group, metrics, stretch, buckets)
     ]
     is_cut = any(len(group) > MAX_SEEDS for group in groups)
-    problems = [source.problem, f"A band is that of the first {MAX_SEEDS} seeds." * is_cut]
+    problems = [source.problem, f"Each band uses only the first {MAX_SEEDS} seeds." * is_cut]
     return {"curves": curves, "problem": " ".join(filter(None, problems)) or None}

@@ -1,4 +1,4 @@
-"""A run's curves: every point for analysis, or thinned for drawing."""
+"""A run's curves: every point for analysis, or thinned for plotting."""
 
 from __future__ import annotations
 
@@ -67,8 +67,8 @@ class Curves:
             ", …" if len(self.incomplete) > 10 else ""
         )
         return (
-            f"Some points of {self.run.id} are missing, in trial {listed}: a metrics file is "
-            "damaged, or has not arrived yet. Refresh may bring them; all the others are here."
+            f"Some points of {self.run.id} are missing, in trial {listed}. A metrics file is "
+            "damaged, or has not arrived yet. A refresh may fetch the missing points. All other points are included."
         )
 
 
@@ -89,7 +89,7 @@ def thinned(values: NDArray[np.float64], limit: int = DRAWN_POINTS) -> NDArray[n
 
 
 class Buckets(NamedTuple):
-    """A curve to draw. Where points were merged, each bucket has their mean, lowest and highest."""
+    """A curve to plot. Where points were merged, each bucket has their mean, lowest and highest."""
 
     step: NDArray[np.int64]
     time: NDArray[np.float64]

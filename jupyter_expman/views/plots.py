@@ -33,7 +33,7 @@ Lines = dict[str, list[Line]]  # by metric
 def lines_of(
     readers: Sequence[Curves], metrics: Collection[str], trials: Sequence[list[int] | None] = ()
 ) -> Lines:
-    """`trials` has those to draw of each run. By default it is all."""
+    """`trials` has those to plot of each run. By default it is all."""
     lines: Lines = {name: [] for name in metrics}
     first_color = 0
     for index, reader in enumerate(readers):
@@ -59,7 +59,7 @@ def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) ->
     order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
     lines: Lines = {}
     for place, group in enumerate(seeds.worth_drawing(order, known)):
-        label = seeds.label(spec, known[group[0]]) or "mean ± deviation"
+        label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
         for name, band, _ in bands.read(curves, group):
             edges = band.mean - band.deviation, band.mean + band.deviation
             line = Line(label, color_of(place), band.step, band.mean, edges)

@@ -106,7 +106,7 @@ def _curves(project: Project, request: rq.Curves) -> rt.Curves:
     stretch = None if low is None or high is None else (request.axis, low, high)
     if request.grouped:
         if request.axis != "step":
-            raise BadRequestError("Grouped seeds have no common time. Ask for the axis 'step'.")
+            raise BadRequestError("Grouped seeds have no common time axis. Use the axis 'step'.")
         if stretch and not stretch[1] <= stretch[2]:
             raise BadRequestError("low must not be above high.")
         return bands.as_json(run, trials, request.metrics, stretch and stretch[1:])

@@ -117,7 +117,7 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
         kind, _, job_id = entry.path.stem.partition("-")
         if not entry.link and kind != "usage" and (entry.size or kind == "driver"):
             log = files.read(entry.path).decode(errors="replace")[-LOG_TAIL:]
-            yield f"Log: {kind}, job {job_id}", log or "It printed nothing."
+            yield f"Log: {kind}, job {job_id}", log or "This log is empty."
 
 
 def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[str]]:

@@ -87,7 +87,7 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
     return ExpmanError(
         f"No finished trial of {run.id} logged or returned its objective {objective.not_among(names)}"
         + (
-            f" Its results are whole: rank them again, {_by_ranking(run, meant, objective)}."
+            f" No result is lost. Rank the trials again, {_by_ranking(run, meant, objective)}."
             if meant
             else ""
         )
@@ -103,7 +103,7 @@ def _by_ranking(run: RunFolder, metric: str, objective: Objective | None) -> str
 def how_to_choose(run: RunFolder, known: list[Row]) -> ExpmanError:
     one, other = run.spec.objectives
     return ExpmanError(
-        f"{run.id} has two objectives, so no one trial is best. pareto() has the {plural(len(front([one, other], known)), 'trial')} "
+        f"{run.id} has two objectives, so no single trial is best. pareto() has the {plural(len(front([one, other], known)), 'trial')} "
         f"that no other beats in both {one.label} and {other.label}. Choose one of them, as in "
         f"run.trials[run.pareto().index[0]]; or keep one objective, {_by_ranking(run, one.metric, one)}."
     )

@@ -60,7 +60,7 @@ def as_json(
         remark = " A pruned trial is compared with the others at the point where it was pruned."
     else:  # the rungs have the scores of another objective
         ranked = {number: score for number, score in scores.items() if number not in pruned}
-        remark = " The pruned trials are left out, as they were judged by another objective."
+        remark = " Pruned trials are left out, because they were pruned by another objective."
     effects, verdict = _importance(params, ranked)
     verdict += remark * bool(pruned)
     return {
@@ -143,7 +143,7 @@ def _importance(params: dict[str, Column], scores: dict[int, float]) -> tuple[li
 
     trials = plural(len(scores), "trial")
     if len(set(scores.values())) < 2:
-        alike = f"All {trials} with a score have the same one."
+        alike = f"All {trials} that have a score have the same score."
         return [], alike if len(scores) > 1 else "Too few trials to tell."
     values = {
         name: [math.nan if n in column.absent else column.values[n] for n in scores]
@@ -151,18 +151,18 @@ def _importance(params: dict[str, Column], scores: dict[int, float]) -> tuple[li
     }
     found = importance(values, list(scores.values()))
     if not found.effects:
-        verdict = f"Too few to tell: {trials} have a score, and it takes at least {found.needs}."
+        verdict = f"Too few to tell: {trials} have a score, and at least {found.needs} are needed."
         return [], verdict
     overlaps = found.explained - sum(effect.share for effect in found.effects) > _OVERLAP
     if any(effect.is_clear for effect in found.effects):
-        subject = "Together they explain" if len(params) > 1 else "It explains"
+        subject = "The parameters explain" if len(params) > 1 else "The parameter explains"
         verdict = f"{subject} {found.explained:.0%} of the ranking of {trials}."
     else:
-        verdict = f"No parameter stands out from chance in {trials}."
+        verdict = f"No parameter has a significant effect in {trials}."
     if overlaps:
-        verdict += " Some varied together, and what they share counts for none of them."
+        verdict += " Some parameters are correlated. Their shared effect is not counted in any bar."
     if (more := len(found.effects) - _MAX_EFFECTS) > 0:
-        verdict += f" The smallest {more} are not shown."
+        verdict += f" The {more} smallest effects are not shown."
     effects: list[rt.Effect] = [
         {"name": " × ".join(effect.names), "share": effect.share, "clear": effect.is_clear}
         for effect in found.effects[:_MAX_EFFECTS]

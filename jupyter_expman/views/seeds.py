@@ -1,4 +1,4 @@
-"""Trials that differ only in their seed, taken together as a mean and a deviation."""
+"""Trials that differ only in their seed, taken together as a mean and a standard deviation."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
 
 
 def worth_drawing(order: list[list[int]], known: list[Row]) -> list[list[int]]:
-    """Choose the groups to draw at first: those that are running, then the best."""
+    """Choose the groups to plot at first: those that are running, then the best."""
     logged = (group for group in order if any(known[number].logged for number in group))
     first = sorted(logged, key=lambda g: all(known[n].status is not Status.RUNNING for n in g))
     return sorted(first[:DRAWN_GROUPS])

@@ -93,7 +93,7 @@ def problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[
         *lasting_problems(run, snapshot, known),
         *filter(None, [how_to_get_metrics(run, snapshot, known)]),
         *(
-            f"{one.id} is evaluating it. Its scores come with a refresh."
+            f"{one.id} is evaluating this run. Refresh to get its scores."
             for one in evaluations.live(run, snapshot.changes)
         ),
     ]
@@ -112,11 +112,11 @@ def how_to_get_metrics(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]
         return ""
     printed = read_log(run, ends[0].trial, ends[0].attempt)[-_READ_FOR_A_PATTERN:]
     if offer := patterns.made_from(redacted(printed)):
-        return f"It has no metric. To read lines such as {offer.line!r}, run it with --parse {offer.pattern!r}"
+        return f"The run has no metric. To read lines such as {offer.line!r}, run it with --parse {offer.pattern!r}"
     if ends[0].output != "none":
         return ""
     return (
-        "It has no metric. Return a number or a dict, call trial.log, wandb.log or a SummaryWriter, "
+        "The run has no metric. Return a number or a dict, call trial.log, wandb.log or a SummaryWriter, "
         "or print a line such as 'loss 0.25' and add --parse 'loss {loss}'."
     )
 
@@ -126,7 +126,7 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
     found = list(snapshot.state.warnings)
     if snapshot.damaged:
         found.append(
-            "Part of its journal is damaged, so a trial may read as less far than it got. The rest is whole."
+            "Part of its journal is damaged, so a trial may show an earlier status than it reached. The rest of the run is intact."
         )
     if snapshot.state.versions > 1:
         found += filter(
@@ -138,12 +138,12 @@ def lasting_problems(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) 
         request not in state.requests and key not in state.extensions for request, key in unread
     ):
         found.append(
-            "An extension waits for one of its jobs to read it."
+            "An extension is pending. Its trials are added when one of the run's jobs reads it."
             if state.live
-            else "It ended before an extension was read, so those trials were not added. Extend it again."
+            else "The run ended before an extension was read, so those trials were not added. Extend the run again."
         )
     found += [
-        f"{one.run} could not evaluate it. {one.refusal}"
+        f"{one.run} could not evaluate this run. {one.refusal}"
         for one in snapshot.changes.evaluations[-1:]
         if one.refusal
     ]
@@ -172,7 +172,7 @@ def trial_list(numbers: list[int]) -> str:
 
 
 def worth_drawing(spec: RunSpec, known: list[rows.Row]) -> list[int]:
-    """Choose the trials to draw at first: the running ones, then the best."""
+    """Choose the trials to plot at first: the running ones, then the best."""
     logged = (r for r in ranking.ranked(spec.objective, known) if r.logged)
     first = sorted(logged, key=lambda r: r.status is not Status.RUNNING)[:DRAWN_TRIALS]
     return sorted(r.number for r in first)
@@ -196,7 +196,7 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
         known = rows.row(run, snapshot, trial)
         if action == "restart":
             kept = run.shown(run.kept.trial_dir(trial))
-            return f"{run.id}:{trial} starts over, with the run's frozen function. What was downloaded of it stays in {kept}."
+            return f"{run.id}:{trial} starts over, with the run's frozen function. Its earlier downloads stay in {kept}."
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
     return "\n".join([headline(run, snapshot.state) + ".", *remarks(running)])
@@ -260,8 +260,8 @@ def mending(run: RunFolder, reason: str) -> str:
     if scored := run.submitted.evaluates:
         return f"Once the cause is fixed, evaluate {scored['run']} again."
     advice = (
-        f"Once the code is mended, name it in `expman resume {shlex.quote(run.id)} FUNCTION`, "
-        "which runs the failed trials with it."
+        f"Fix the code, then run `expman resume {shlex.quote(run.id)} FUNCTION`. "
+        "That runs the failed trials with the fixed function."
     )
     if "'list'" in reason and (name := _list_given(run.spec)):
         advice += f" If {name} was meant to be swept, submit a new run without its brackets."

@@ -31,7 +31,7 @@ test('values are short and never misleading', () => {
   expect([0.25, 59.7, 3725].map(formatDuration)).toEqual(['0.3s', '1m 0s', '1h 2m']);
 });
 
-test('a mean has as many digits as its deviation bears out', () => {
+test('a mean has as many digits as its standard deviation supports', () => {
   const pairs = [
     [0.60968, 0.0789],
     [1234.5, 120],
@@ -48,7 +48,7 @@ test('a mean has as many digits as its deviation bears out', () => {
   ]);
 });
 
-test('progress counts no trial that is yet to be drawn, and follows the clock if that is nearer its end', () => {
+test('progress counts no trial that is yet to be sampled, and follows the clock if that is nearer its end', () => {
   const percent = (
     size: number,
     time_limit: RunHeading['time_limit'],

@@ -6,7 +6,7 @@ from ..support.waiting import until
 from .lab import View
 
 
-def test_a_cluster_is_added_checked_and_mended_from_the_sidebar(slurm, lab, own_server, project):
+def test_a_cluster_is_added_checked_and_fixed_from_the_sidebar(slurm, lab, own_server, project):
     (project / "expman.toml").write_text("# mine\n")
     lab.visit(own_server)
     sidebar = lab.open_sidebar()

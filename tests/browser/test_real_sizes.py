@@ -99,11 +99,11 @@ def plots_the_true_values(lab, view, run):
     assert top + float(legend[0].get("height")) <= 720
     assert len(legend.findall(".//*[@class='legendtext']")) == 20
 
-    view.root.get_by_label("Draw all").uncheck()
+    view.root.get_by_label("Plot all").uncheck()
     view.button("Filter").click()
     view.root.get_by_label("Filter trial", exact=True).fill("39, 29, 35, 0, 3")
     expect(view.rows).to_have_count(5)
-    view.root.get_by_label("Draw all").check()
+    view.root.get_by_label("Plot all").check()
     view.button("Clear filters").click()
     expect(chart.lines).to_have_count(5)
     assert len(set(chart.plotted("plot.data.map(trace => trace.line.color)"))) == 5
@@ -149,7 +149,7 @@ def filters(view, run):
         (BATCH, "==8", 15),
     ]:
         view.root.get_by_label(f"Filter {column}").fill(text)
-        expect(view.root.get_by_label("Filters in force")).to_contain_text(f"{count} of 60")
+        expect(view.root.get_by_label("Active filters")).to_contain_text(f"{count} of 60")
         if column != BATCH:
             view.button(f"Remove the filter on {column}").click()
     view.button("Columns").click()
@@ -159,7 +159,7 @@ def filters(view, run):
 
 
 def is_as_it_was_left(view, run):
-    expect(view.root.get_by_label("Filters in force")).to_contain_text(f"15 of 60{BATCH}: ==8")
+    expect(view.root.get_by_label("Active filters")).to_contain_text(f"15 of 60{BATCH}: ==8")
     expect(view.button(BATCH)).to_have_count(0)
     by_rate = run.table().query(f"`{BATCH}` == 8").sort_values(RATE)
     eventually(lambda: view.numbers()[:4], by_rate.index[:4].tolist())
@@ -176,7 +176,7 @@ def keeps_notes(lab, view, run):
     expect(note).to_have_value("typed before a reload")
     view.refresh()
     until(lambda: trial.note == "typed before a reload")
-    expect(view.rows.first.get_by_label("It has a note")).to_be_attached()
+    expect(view.rows.first.get_by_label("Has a note")).to_be_attached()
 
     lab.page.route("**/expman/v1/run?*", lambda route: route.abort())  # so that the box stays stale
     trial.note = "from Python"

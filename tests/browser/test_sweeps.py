@@ -1,4 +1,4 @@
-"""Groups of seeds, and searches whose trials are drawn as they go."""
+"""Groups of seeds, and searches whose trials are sampled as they go."""
 
 import math
 from pathlib import Path
@@ -37,7 +37,7 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
         expect(view.root.locator('tr[data-trial="0"]')).to_contain_text("2/3")
         expect(view.root.locator('tr[data-trial="12"]')).to_contain_text("★")
         expect(view.root.locator('tr[data-trial="12"]')).to_contain_text("(2)")
-        view.root.get_by_label("Draw all").uncheck()
+        view.root.get_by_label("Plot all").uncheck()
         row.get_by_role("checkbox").check()
         chart = view.chart("loss")
         at_10 = run.curves().query("6 <= trial <= 8 and step == 10")["value"]
@@ -46,8 +46,8 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
             pytest.approx([at_10.mean() + at_10.std(), at_10.mean(), 0], 1e-4),
         )
         assert chart.plotted("[plot.data[2].x, plot.data[2].text]") == [[19], ["a seed ends"]]
-        view.root.get_by_label("Draw all").uncheck()
-        view.root.get_by_label("Draw all").check()
+        view.root.get_by_label("Plot all").uncheck()
+        view.root.get_by_label("Plot all").check()
         expect(chart.root.locator(".js-fill")).to_have_count(6)
         chart.root.scroll_into_view_if_needed()
         lab.screenshot(f"seeds-{name}")
@@ -121,7 +121,7 @@ def test_a_search_with_only_a_time_limit_is_live_and_can_be_run_again_by_ranks(l
     sidebar.back()
     sidebar.form("Run again")
     expect(sidebar.root.get_by_label("Time limit")).to_have_value("1h")
-    for name, text in {"Time limit": "", "Draw": "1", "Pool size": "2"}.items():
+    for name, text in {"Time limit": "", "Max trials": "1", "Pool size": "2"}.items():
         sidebar.root.get_by_label(name, exact=True).fill(text)
     sidebar.button("Submit").click()
     lab.told("Submitted train/2: 1 trial, drawn at random")

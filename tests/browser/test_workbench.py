@@ -78,7 +78,7 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     view.button("Clear filters").click()
 
     view.button("Columns").click()
-    for name in ("weights", "fold away constants"):
+    for name in ("weights", "hide constant parameters"):
         view.root.get_by_label(name, exact=True).uncheck()
     expect(view.root.locator("thead")).to_have_text(
         "trialstatusaccuracylrhiddenacttrain_lossval_losstime"
@@ -107,8 +107,8 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     chart = view.chart("accuracy")
     expect(chart.lines).to_have_count(5)
     view.root.get_by_label("Smoothing").fill("0.5")
-    ticked = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
-    expect(chart.lines.first.locator("path").first).to_have_css("stroke", ticked)
+    colour = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
+    expect(chart.lines.first.locator("path").first).to_have_css("stroke", colour)
     first, second = run.curves("accuracy").query("trial == 0")["value"][:2]
     eventually(
         lambda: chart.plotted("plot.data[1].y[1]"), pytest.approx((0.5 * first + second) / 1.5)
@@ -123,7 +123,7 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
         eventually(lambda: chart.plotted("plot._fullLayout.xaxis.type"), kind)
     assert chart.plotted("plot.data[0].x[0] === 0 && plot.data[0].x.at(-1) < 5")
     view.root.get_by_label("Horizontal axis").select_option("step")
-    view.button("Log").click()
+    view.button("Log scale").click()
     eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")
     assert lab.saved(lambda: chart.choose("Save as PNG", "Save the chart")).startswith(b"\x89PNG")
     assert b"trial 0, lr=0.0001, hidden=32" in lab.saved(
@@ -294,7 +294,7 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
     view = lab.open_sidebar()
     expect(view.root.get_by_role("heading", name="<i>e/1")).to_be_visible()
     expect(view.root.locator("figcaption")).to_have_text(HTML)
-    view.root.get_by_label("Draw all").uncheck()
+    view.root.get_by_label("Plot all").uncheck()
     view.root.get_by_label("Draw trial 0", exact=True).check()
     eventually(
         lambda: view.plotted("[plot.data.length, Math.max(...plot.data[0].y), plot.data[2].text]"),

@@ -28,7 +28,7 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
           );
       const response = await sent.catch(() => {
         throw new Error(
-          'The Jupyter server cannot be reached. Your runs go on; try again once it is back.',
+          'The Jupyter server cannot be reached. Your runs continue. Try again when the server is back.',
         );
       });
       const body = await response.json().catch(() => null);

@@ -59,7 +59,7 @@ export async function confirm(question: Question): Promise<boolean> {
   body.addClass('expman-dialog');
   const unmount = mountQuestion(body.node, question);
   const buttons = [
-    Dialog.cancelButton({ label: 'Keep' }),
+    Dialog.cancelButton({ label: question.decline ?? 'Keep' }),
     Dialog.warnButton({ label: question.accept }),
   ];
   const { button } = await showDialog({ title: question.title, body, buttons, defaultButton: 0 });

@@ -19,10 +19,12 @@ export const LABELS: Record<RunAction | TrialAction, string> = {
 };
 
 const WARNINGS: Partial<Record<RunAction | TrialAction, string>> = {
-  cancel: 'What is running is killed, and has no output. What has finished is kept.',
-  restart: 'It runs again from the beginning. Its present result and checkpoints no longer count.',
-  discard: 'It leaves the results, and Clean up deletes its files without asking.',
-  delete: 'Its table, curves, logs and downloads are deleted for good, with its job folder.',
+  cancel: 'Running trials are killed, and give no output. Finished trials are kept.',
+  restart:
+    'The trial runs again from the beginning. Its current result and checkpoints are no longer used.',
+  discard: 'The trial no longer counts as a result. Clean up will delete its files without asking.',
+  delete:
+    'This deletes the run’s table, curves, logs, downloads and job folder. It cannot be undone.',
 };
 
 const LONGEST_NOTIFICATION = 140;
@@ -101,7 +103,7 @@ export function useActions(
   async function cleanUp() {
     const { cleaned, losses, total } = await source.request('cleanup', { run, key });
     if (!cleaned) {
-      const detail = `This has not been downloaded, and would be lost (${total}). The table, curves and logs stay.`;
+      const detail = `These files (${total}) have not been downloaded, and would be lost. The table, curves and logs are kept.`;
       const title = `Clean up ${run}${place}?`;
       if (!(await ask({ title, detail, items: losses, accept: 'Delete job folder' }))) return {};
       await source.request('cleanup', { run, key, force: true });
@@ -112,11 +114,12 @@ export function useActions(
   async function resumeUnfixed(failed: number) {
     const name = /^[\w./-]+$/.test(run) ? run : JSON.stringify(run);
     const detail =
-      `${failed} trial${failed > 1 ? 's' : ''} failed in your code. Resume runs the code as it was frozen, ` +
-      'so the same error is likely. To use a fix, correct the function and run this in its notebook:';
+      `${failed} trial${failed > 1 ? 's' : ''} failed in your code. Resume runs the code as it was submitted, ` +
+      'so the same error is likely. To use a fix, correct the function, then run this in its notebook:';
     const code = `%expman resume ${name} FUNCTION`;
     const title = `Resume ${run} with the same code?`;
-    const isSure = await ask({ title, detail, code, accept: 'Resume with the same code' });
+    const accept = 'Resume with the same code';
+    const isSure = await ask({ title, detail, code, accept, decline: 'Not now' });
     return isSure ? source.request('resume', { run }) : {};
   }
 
@@ -184,7 +187,7 @@ export function Feedback({ actions }: { actions: Actions }) {
   }, [question, outcome]);
 
   if (question) {
-    const { title, accept, answer } = question;
+    const { title, accept, decline = 'Keep', answer } = question;
     return (
       <div
         ref={element}
@@ -197,7 +200,7 @@ export function Feedback({ actions }: { actions: Actions }) {
         <QuestionBody {...question} />
         <div class="expman-buttons">
           <button class="expman-safe" onClick={() => answer(false)}>
-            Keep
+            {decline}
           </button>
           <button class="expman-danger" onClick={() => answer(true)}>
             {accept}

@@ -10,7 +10,7 @@ export function toNumber(value: Value | undefined): number {
 export const isMean = (value: Value | undefined): value is Mean =>
   !!value && typeof value === 'object' && 'mean' in value;
 
-/** The mean and its deviation, both to the deviation's second digit where that is short. */
+/** The mean and its standard deviation, both to the second digit of the latter where that is short. */
 export function formatMean({ mean, deviation }: Mean): [string, string] {
   if (deviation === null) return [formatValue(mean), ''];
   const decimals = Math.max(0, 1 - Math.floor(Math.log10(deviation)));
@@ -55,7 +55,7 @@ export function formatTimeLeft(seconds: number): string {
   return hours < 48 ? `about ${hours} h left` : `about ${Math.round(hours / 24)} days left`;
 }
 
-const DATE = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' } as const;
+const DATE = { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' } as const;
 const dates = new Intl.DateTimeFormat(undefined, DATE);
 const olderDates = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
 

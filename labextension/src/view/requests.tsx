@@ -46,7 +46,7 @@ export function useRefresh(refresh: () => Promise<unknown>) {
       icon="refresh"
       label="Refresh"
       class="expman-refresh"
-      title="Refresh: fetch what is new from the cluster"
+      title="Refresh: fetch new results from the cluster"
       aria-busy={busy}
       onClick={() => busy || onClick()}
     />

@@ -9,6 +9,8 @@ export interface Question {
   code?: string;
   items?: string[];
   accept: string;
+  /** The label of the other button. By default it is Keep. */
+  decline?: string;
 }
 
 export interface Preferences {

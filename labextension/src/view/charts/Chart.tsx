@@ -202,7 +202,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
         <figcaption title={group.title}>{group.title}</figcaption>
         {(zoom.x ?? zoom.y) && <button onClick={() => setZoom(WHOLE)}>Reset</button>}
         <button
-          title="Zoom to where the curves differ, leaving out the outliers"
+          title="Fit the vertical axis to the curves, ignoring outliers"
           aria-pressed={fits}
           onClick={() => (setFits(!fits), setZoom({ ...zoom, y: null }))}
         >
@@ -228,7 +228,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
         class="expman-canvas"
         role="group"
         tabIndex={0}
-        aria-label="The chart. Plus and minus zoom, the arrow keys move, and 0 shows all."
+        aria-label="The chart. Plus and minus zoom, the arrow keys pan, and 0 resets the zoom."
         onKeyDown={onKeyDown}
       >
         <Plot data={data} layout={layout} onReady={listen} />

@@ -6,7 +6,7 @@ import { useReply } from '../requests';
 import { usePreferences } from '../services';
 import { useKept } from '../storage';
 import { useLit } from '../table/lit';
-import { FiltersInForce } from '../table/Results';
+import { ActiveFilters } from '../table/Results';
 import { labelOf, numbersOf, type Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
 import { Chart, type Look } from './Chart';
@@ -21,7 +21,7 @@ type Fetched = Curves & { run: string };
 
 export type Controls = ReturnType<typeof useControls>;
 
-/** How all the charts of a run are drawn. */
+/** How all the charts of a run are plotted. */
 export function useControls({ runs }: Sheet) {
   const preferences = usePreferences();
   const [axis, setAxis] = useKept('axis', preferences.axis);
@@ -77,7 +77,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
   );
   const shown = useMemo(() => found.slice(0, limit), [groups, search, limit]);
   const { weight, fromPoints } = look.smoothing;
-  const short = `Until you move it, a curve of under ${fromPoints} points is not smoothed.`;
+  const short = `Until you move the slider, curves with fewer than ${fromPoints} points are not smoothed.`;
   return (
     <div class="expman-stack">
       <div class="expman-stack expman-pinned">
@@ -90,15 +90,15 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
             onChange={(event) => controls.setAxis(event.currentTarget.value as Axis)}
           >
             <option>step</option>
-            <option>relative</option>
-            <option>wall</option>
+            <option value="relative">relative time</option>
+            <option value="wall">wall time</option>
           </select>
           <button
             aria-pressed={look.logScale}
-            title="A logarithmic vertical axis"
+            title="Use a logarithmic vertical axis"
             onClick={() => controls.setLogScale(!look.logScale)}
           >
-            Log
+            Log scale
           </button>
           <label class="expman-slider" title={fromPoints ? `Smoothing. ${short}` : 'Smoothing'}>
             <input
@@ -107,7 +107,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
               {...{ min: 0, max: 0.99, step: 0.01, value: weight }}
               onInput={(event) => controls.setWeight(event.currentTarget.valueAsNumber)}
             />
-            <small>smooth {fromPoints && weight ? 'auto' : weight}</small>
+            <small>Smoothing: {fromPoints && weight ? 'auto' : weight}</small>
           </label>
           {groups.length > CHARTS_AT_FIRST && (
             <input
@@ -119,7 +119,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
           )}
         </div>
         <Legend sheet={sheet} onSelect={props.onSelect} />
-        {props.alone && <FiltersInForce sheet={sheet} />}
+        {props.alone && <ActiveFilters sheet={sheet} />}
       </div>
       <Charts {...props} shown={shown} />
       {found.length > limit && (

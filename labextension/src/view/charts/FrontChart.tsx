@@ -57,9 +57,9 @@ export function FrontChart({ run, front, suffix, onSelect }: Props) {
     plot.on('plotly_click', ({ points }) => onSelect(`${run.id}:${points[0]?.customdata}`));
   return (
     <figure class="expman-chart" aria-label={`Front${suffix}`}>
-      <figcaption>The front of both objectives{suffix}</figcaption>
+      <figcaption>Pareto front{suffix}</figcaption>
       <Plot {...{ data, layout }} onReady={listen} />
-      <small class="expman-key">◆ No other trial beats it in both.</small>
+      <small class="expman-key">◆ No other trial is better in both objectives.</small>
     </figure>
   );
 }

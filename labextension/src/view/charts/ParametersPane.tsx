@@ -2,7 +2,7 @@
 import type { Data, Layout } from 'plotly.js';
 import { useMemo, useState } from 'preact/hooks';
 import { isMean, toNumber } from '../format';
-import { FiltersInForce } from '../table/Results';
+import { ActiveFilters } from '../table/Results';
 import { type Column, labelOf, textOf } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
 import { MAX_LINES, ParallelCoordinates, sampled } from './ParallelCoordinates';
@@ -109,13 +109,14 @@ export function ParametersPane({ sheet, withRun, alone }: Props) {
         against
         <Choice label="Parameter" columns={swept} chosen={param} onChoose={setParam} />
       </div>
-      {alone && <FiltersInForce sheet={sheet} />}
+      {alone && <ActiveFilters sheet={sheet} />}
       <div class="expman-stack">
         <div>
           <ParallelCoordinates sheet={sheet} columns={axes} />
           <small>
-            Drag along an axis to filter the table, and click it to undo that.
-            {rows.length > MAX_LINES && ` About ${MAX_LINES.toLocaleString()} trials are drawn.`}
+            Drag along an axis to filter the table. Click the axis to remove its filter.
+            {rows.length > MAX_LINES &&
+              ` A sample of about ${MAX_LINES.toLocaleString()} trials is plotted.`}
           </small>
         </div>
         <figure class="expman-chart" aria-label="Scatter">

@@ -77,7 +77,7 @@ export function Plot({ data, layout, anyKind, onReady }: Props) {
         if (!isReady.current) onReady?.(plot);
         isReady.current = true;
       })
-      .catch((failure) => setError(`The chart could not be drawn: ${messageOf(failure)}`));
+      .catch((failure) => setError(`The chart could not be shown: ${messageOf(failure)}`));
     return () => void (current = false);
   }, [data, layout, width, height]);
 

@@ -88,7 +88,8 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
             {search.points.some(([, , isStopped]) => isStopped) && <span>○ stopped early</span>}
             {search.points.length < search.scored && (
               <span>
-                {search.points.length.toLocaleString()} of {search.scored.toLocaleString()} dots
+                {search.points.length.toLocaleString()} of {search.scored.toLocaleString()} trials
+                are plotted
               </span>
             )}
           </small>
@@ -125,7 +126,7 @@ function Importance({ search: { effects, verdict }, suffix }: { search: Search; 
       </ul>
       <p class="expman-quiet">
         {verdict}
-        {effects.some(isDoubtful) && ' A share with a ? could be chance.'}
+        {effects.some(isDoubtful) && ' A percentage with a ? may be due to chance.'}
       </p>
     </figure>
   );

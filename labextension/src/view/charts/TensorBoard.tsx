@@ -56,7 +56,7 @@ export function TensorBoard({ source, experiment }: { source: Source; experiment
           <button onClick={() => act('stop')}>Stop</button>
         )}
         <button
-          title="Stop it, and remove the event files. The runs stay."
+          title="Stop TensorBoard, and delete its event files. The runs are kept."
           disabled={!board.has_files}
           onClick={() => act('delete')}
         >

@@ -63,7 +63,7 @@ function Item(props: {
     actions.confirmed(
       {
         title: `Remove ${name}?`,
-        detail: `Its profile is taken out of ${file}. Runs that are on it go on, but need another cluster to be resumed.`,
+        detail: `This removes the profile from ${file}. Runs on this cluster continue. To resume one later, you must choose another cluster.`,
         accept: `Remove ${name}`,
       },
       () => source.request('remove', { name }),
@@ -78,7 +78,7 @@ function Item(props: {
         <strong class="expman-name">{cluster.name}</strong>
         {!editing && <button onClick={() => setEditing(true)}>Edit</button>}
         {!editing && (
-          <button title="Try it with a tiny real run" onClick={checking.toggle}>
+          <button title="Test this profile with a very small run" onClick={checking.toggle}>
             {checking.check?.running ? 'Stop checking' : 'Check'}
           </button>
         )}

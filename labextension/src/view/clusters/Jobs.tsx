@@ -16,7 +16,7 @@ export function Jobs({ source, revision, onChanged, onListed }: Props & { onList
   return (
     <>
       <Problems texts={[error]} />
-      {!reply && !error && <p class="expman-quiet">Asking…</p>}
+      {!reply && !error && <p class="expman-quiet">Asking the clusters…</p>}
       {reply?.jobs.length === 0 && <p class="expman-quiet">No run holds a job or a job folder.</p>}
       {reply?.jobs.map((holding) => (
         <Item key={holding.key} {...{ source, holding, onChanged }} />

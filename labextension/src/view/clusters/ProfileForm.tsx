@@ -103,7 +103,9 @@ export function ProfileForm(props: Props) {
           </label>
         );
       })}
-      <p class="expman-quiet">It is saved in {file}, which can hold more keys.</p>
+      <p class="expman-quiet">
+        The profile is saved in {file}. You can add other keys in that file.
+      </p>
       <Problems texts={[error]} />
       <div class="expman-buttons">
         <button class="expman-primary">Save</button>

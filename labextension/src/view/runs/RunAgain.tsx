@@ -6,9 +6,9 @@ import { useReply } from '../requests';
 import { Field, Form } from './Form';
 import type { FormProps } from './RunForms';
 
-const DRAWING: Partial<Record<string, string>> = {
-  random: 'trials at random',
-  bayes: 'trials by Bayesian search',
+const SAMPLING: Partial<Record<string, string>> = {
+  random: 'Trials to sample at random',
+  bayes: 'Trials for the Bayesian search to choose',
 };
 
 const choices = (first: string, all: string[]) =>
@@ -54,7 +54,7 @@ export function RunAgain({ source, run: { id: run }, onDone, onClose }: FormProp
   return (
     <Form label="Submit" onSubmit={submit} onClose={onClose}>
       <p class="expman-quiet">
-        A new run of the function as {run} froze it. Put commas between values.
+        Submit a new run with the same code as {run}. Put commas between values.
       </p>
       {form.params.map(([name, values, fallback]) => (
         <Field
@@ -80,22 +80,22 @@ export function RunAgain({ source, run: { id: run }, onDone, onClose }: FormProp
       </label>
       <Field
         {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, defaultValue: form.pool }}
-        hint={isSequential ? 'Workers that share each trial' : 'Trials at the same time'}
+        hint={isSequential ? 'Workers that share each trial' : 'Trials that run at the same time'}
       />
       {options(true)}
       <hr />
       <Field
-        {...{ label: 'Draw', name: 'max_trials', type: 'number', min: 1 }}
+        {...{ label: 'Max trials', name: 'max_trials', type: 'number', min: 1 }}
         defaultValue={form.max_trials ?? ''}
-        placeholder={DRAWING[form.strategy] ?? 'trials at random, or all'}
+        hint={SAMPLING[form.strategy] ?? 'Trials to sample at random. Leave it empty to run all.'}
       />
       <Field
         label="Time limit"
         name="max_time"
         defaultValue={form.max_time ?? ''}
-        placeholder="none, or such as 2h"
+        placeholder="such as 2h"
       />
-      <Field label="Seed" name="seed" defaultValue={form.seed} placeholder="a new one" />
+      <Field label="Seed" name="seed" defaultValue={form.seed} placeholder="a new seed" />
       {options(false)}
       {form.kept.length > 0 && (
         <div role="group" aria-label="Also carried over">

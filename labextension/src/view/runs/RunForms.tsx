@@ -27,14 +27,15 @@ function Extend({ source, run, onDone, onClose }: FormProps) {
   return (
     <Form label="Extend" onSubmit={submit} onClose={onClose}>
       <p class="expman-quiet">
-        Type further values. They are crossed with the other parameters, and only what is new runs.
+        Type the values to add. Each is combined with the values of the other parameters. Only the
+        new trials run.
       </p>
       {form.params.map(([name, values, fallback]) => (
         <Field
           key={name}
           label={name}
           name={`param ${name}`}
-          placeholder={values || fallback ? `so far ${values || fallback}` : ''}
+          placeholder={values || fallback ? `now: ${values || fallback}` : ''}
         />
       ))}
       <hr />
@@ -56,7 +57,7 @@ function Scale({ source, run, onDone, onClose }: FormProps) {
       <Field
         {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, required: true }}
         defaultValue={run.pool}
-        hint="Trials at the same time"
+        hint="Trials that run at the same time"
       />
       <Usage {...{ source, run }} />
     </Form>
@@ -91,10 +92,12 @@ function Rank({ source, run, onDone, onClose }: FormProps) {
           </select>
         </label>
         <label>
-          <span class="expman-quiet">by its</span>
-          <select name={`${name} by`} aria-label={`${name} by its`}>
+          <span class="expman-quiet">using its</span>
+          <select name={`${name} by`} aria-label={`${name} using its`}>
             {[...new Set([now?.statistic ?? 'last', 'last', 'max', 'min'])].map((statistic) => (
-              <option key={statistic}>{statistic}</option>
+              <option key={statistic} value={statistic}>
+                {statistic} value
+              </option>
             ))}
           </select>
         </label>
@@ -103,7 +106,10 @@ function Rank({ source, run, onDone, onClose }: FormProps) {
   };
   return (
     <Form label="Rank" onSubmit={submit} onClose={onClose}>
-      <p class="expman-quiet">Choose which trial is best. With both, Search shows their front.</p>
+      <p class="expman-quiet">
+        Choose the metric that decides which trial is best. If you choose two, the Search pane shows
+        their Pareto front.
+      </p>
       {fields('Maximize', true)}
       {fields('Minimize', false)}
     </Form>

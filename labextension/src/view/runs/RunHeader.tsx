@@ -17,10 +17,10 @@ import type { FormName } from './RunForms';
 
 const HINTS: Partial<Record<RunAction, string>> = {
   download: 'Copy every finished trial’s output and files into the project',
-  cleanup: 'Delete the job folder. It first lists what has not been downloaded',
-  stop: 'Ask the running trials to end early, keeping their results',
+  cleanup: 'Delete the job folder. Files that are not downloaded yet are listed first',
+  stop: 'Ask the running trials to end early, and keep their results',
   cancel: 'Kill the running trials, and keep the finished ones',
-  resume: 'Run again the trials that have no result',
+  resume: 'Run the trials that have no result',
 };
 
 interface Props {

@@ -82,7 +82,7 @@ export function RunList({ experiments, chosen, onShow, onCompare }: Props) {
         type="search"
         aria-label="Find a run"
         placeholder="Find a run"
-        title="By its name, notes, date, status or parameters"
+        title="Search by name, note, date, status or parameter"
         onInput={(event) => setSearch(event.currentTarget.value)}
       />
       <nav
@@ -153,11 +153,11 @@ function Heading(props: Omit<Entry, 'run'> & { isFolded: boolean; onFold: () => 
         )}
       </span>
       {best && (
-        <small class="expman-name" title={`Its best result: ${best}`}>
+        <small class="expman-name" title={`Best result: ${best}`}>
           <span class="expman-star">★</span> {best}
         </small>
       )}
-      <small class="expman-name" title={`Its output path: ${output_path}`}>
+      <small class="expman-name" title={`Output path: ${output_path}`}>
         Outputs in {output_path}
       </small>
     </div>

@@ -42,7 +42,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
         {sheet.runs.some((run) => run.seeds) && (
           <button
             aria-pressed={sheet.groups}
-            title="Join the trials that differ only in their seed, as mean ± standard deviation"
+            title="Show trials that differ only in their seed as one row, with mean ± standard deviation"
             onClick={() => sheet.group(!sheet.groups)}
           >
             Group seeds
@@ -57,7 +57,9 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
             onChange={(event) => sheet.setStatistic(event.currentTarget.value as Statistic)}
           >
             {STATISTICS.map((statistic) => (
-              <option key={statistic}>{statistic}</option>
+              <option key={statistic} value={statistic}>
+                {statistic} value
+              </option>
             ))}
           </select>
         )}
@@ -66,15 +68,15 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
       <Table
         {...{ label, rows, selected, onSelect, lit }}
         columns={sheet.shown}
-        emptiness={all.length ? 'No trial passes the filters.' : 'No trial yet.'}
+        emptiness={all.length ? 'No trial matches the filters.' : 'No trial yet.'}
         sort={sheet.sort ?? merit}
         filters={filtering || isFiltered ? filters : null}
         colors={hasCurves ? sheet.colors : null}
         onSort={sheet.setSort}
         onFilter={(id, text) => (setFiltering(true), sheet.filter(id, text))}
-        onDraw={sheet.draw}
+        onPlot={sheet.plot}
       />
-      <FiltersInForce sheet={sheet} />
+      <ActiveFilters sheet={sheet} />
       {folds && constant && (
         <p class="expman-quiet expman-small expman-name" title={constant}>
           In every trial: {constant}
@@ -104,7 +106,7 @@ function Choices({ sheet }: { sheet: Sheet }) {
       {constants.length > 0 && (
         <label>
           <input type="checkbox" checked={folds} onChange={() => sheet.setFolds(!folds)} />
-          <em>fold away constants</em>
+          <em>hide constant parameters</em>
         </label>
       )}
     </fieldset>
@@ -112,16 +114,12 @@ function Choices({ sheet }: { sheet: Sheet }) {
 }
 
 /** Every filter, since its own column can be hidden or out of sight. */
-export function FiltersInForce({ sheet }: { sheet: Sheet }) {
+export function ActiveFilters({ sheet }: { sheet: Sheet }) {
   const { all, rows, filters } = sheet;
   const filtered = sheet.columns.filter(({ id }) => filters[id]);
   if (!filtered.length) return null;
   return (
-    <div
-      class="expman-buttons expman-small expman-chips"
-      role="group"
-      aria-label="Filters in force"
-    >
+    <div class="expman-buttons expman-small expman-chips" role="group" aria-label="Active filters">
       <span class="expman-quiet" role="status">
         {rows.length.toLocaleString()} of {all.length.toLocaleString()}
       </span>

@@ -32,12 +32,12 @@ interface Props {
   selected: string | null;
   onSort: (sort: Sort) => void;
   onFilter: (column: string, text: string) => void;
-  onDraw: (rows: Row[], drawn: boolean) => void;
+  onPlot: (rows: Row[], plotted: boolean) => void;
   onSelect: (row: Row) => void;
 }
 
 export function Table(props: Props) {
-  const { label, rows, columns, colors, lit, onDraw, onSelect } = props;
+  const { label, rows, columns, colors, lit, onPlot, onSelect } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const [scrolledRows, setScrolledRows] = useState(0);
   const [cursor, setCursor] = useState(0);
@@ -73,7 +73,7 @@ export function Table(props: Props) {
       setCursor(next);
       lit.set(rows[next]?.id ?? null);
     } else if (event.key === 'Enter') onSelect(row);
-    else if (event.key === ' ') onDraw([row], !colors?.has(row.id));
+    else if (event.key === ' ') onPlot([row], !colors?.has(row.id));
     else return;
     event.preventDefault();
     event.stopPropagation();
@@ -112,7 +112,7 @@ export function Table(props: Props) {
               }}
             >
               {columns.map((column) => (
-                <Cell key={column.id} {...{ row, column, colors, onDraw }} />
+                <Cell key={column.id} {...{ row, column, colors, onPlot }} />
               ))}
             </tr>
           ))}
@@ -132,8 +132,8 @@ function inTwoLines(name: string): string[] {
   return at ? [name.slice(0, at), name.slice(at)] : [name];
 }
 
-function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, onDraw }: Props) {
-  const anyDrawn = !!drawn && rows.some((row) => drawn.has(row.id));
+function Head({ rows, columns, sort, filters, colors: plotted, onSort, onFilter, onPlot }: Props) {
+  const anyPlotted = !!plotted && rows.some((row) => plotted.has(row.id));
   const direction = sort?.descending ? 'descending' : 'ascending';
   return (
     <thead>
@@ -144,13 +144,13 @@ function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, o
             class={`expman-is-${kind}`}
             aria-sort={id === sort?.id ? direction : undefined}
           >
-            {kind === 'trial' && drawn && (
+            {kind === 'trial' && plotted && (
               <input
                 type="checkbox"
-                aria-label="Draw all"
-                checked={anyDrawn}
-                indeterminate={anyDrawn && rows.some((row) => !drawn.has(row.id))}
-                onChange={() => onDraw(rows, !anyDrawn)}
+                aria-label="Plot all"
+                checked={anyPlotted}
+                indeterminate={anyPlotted && rows.some((row) => !plotted.has(row.id))}
+                onChange={() => onPlot(rows, !anyPlotted)}
               />
             )}
             <button
@@ -171,7 +171,7 @@ function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, o
             <th key={id} class={`expman-is-${kind}`}>
               <input
                 aria-label={`Filter ${name}`}
-                title="Such as >0.9, or ==8, or 1e-4..1e-2, or adam, sgd, or !error"
+                title={'Examples:\n>0.9\n==8\n1e-4..1e-2\nadam, sgd\n!error'}
                 size={1}
                 value={[filters[id] ?? ''].flat().join(', ')}
                 onInput={(event) => onFilter(id, event.currentTarget.value)}
@@ -187,23 +187,23 @@ function Head({ rows, columns, sort, filters, colors: drawn, onSort, onFilter, o
 function Cell({
   row,
   column,
-  colors: drawn,
-  onDraw,
-}: Pick<Props, 'colors' | 'onDraw'> & { row: Row; column: Column }) {
+  colors: plotted,
+  onPlot,
+}: Pick<Props, 'colors' | 'onPlot'> & { row: Row; column: Column }) {
   const { number, status, progress, warned, download, pruned, size, counted, note } = row.trial;
   if (column.kind === 'trial')
     return (
       <td class="expman-is-trial">
-        {drawn && (
+        {plotted && (
           <input
             type="checkbox"
             tabIndex={-1}
             aria-label={`Draw trial ${number}`}
             disabled={row.run.drawable?.includes(number) === false}
-            checked={drawn.has(row.id)}
-            style={{ accentColor: drawn.get(row.id) }}
+            checked={plotted.has(row.id)}
+            style={{ accentColor: plotted.get(row.id) }}
             onClick={(event) => event.stopPropagation()}
-            onChange={(event) => onDraw([row], event.currentTarget.checked)}
+            onChange={(event) => onPlot([row], event.currentTarget.checked)}
           />
         )}
         <button tabIndex={-1} aria-label={`Details of trial ${number}`}>
@@ -215,12 +215,15 @@ function Cell({
           </span>
         )}
         {number !== row.run.best && !size && row.run.front?.best.includes(number) && (
-          <span class="expman-star" title="No other trial beats it in both objectives">
+          <span
+            class="expman-star"
+            title="On the Pareto front: no other trial is better in both objectives"
+          >
             ◆
           </span>
         )}
         {note && (
-          <span class="expman-noted" role="img" aria-label="It has a note" title={note}>
+          <span class="expman-noted" role="img" aria-label="Has a note" title={note}>
             ✎
           </span>
         )}
@@ -235,13 +238,13 @@ function Cell({
         {size && (
           <small
             class={counted !== size && !isLive(status) ? 'expman-warned' : ''}
-            title={`${counted} of its ${size} seeds have a result`}
+            title={`${counted} of ${size} seeds have a result`}
           >
             {counted}/{size}
           </small>
         )}
         {warned && (
-          <span class="expman-warned" title="It has warnings">
+          <span class="expman-warned" title="This trial has warnings">
             ⚠
           </span>
         )}

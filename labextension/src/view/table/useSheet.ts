@@ -74,7 +74,7 @@ export function useSheet(given: RunTable[]) {
     return new Map([...slots.current].map(([id, slot]) => [id, colorOf(slot)]));
   }, [drawn]);
 
-  function draw(changed: Row[], on: boolean) {
+  function plot(changed: Row[], on: boolean) {
     const next = new Set(selected ?? drawn.map((row) => row.id));
     for (const { id } of changed.filter(
       ({ run, trial }) => run.drawable?.includes(trial.number) !== false,
@@ -92,7 +92,7 @@ export function useSheet(given: RunTable[]) {
 
   return {
     ...{ runs, groups, group, lit },
-    ...{ all, rows, columns, constants, swept, drawn, draw, colors },
+    ...{ all, rows, columns, constants, swept, drawn, plot, colors },
     ...{ statistic, setStatistic, sort, setSort, filters, setFilters },
     ...{ hidden, setHidden, folds, setFolds },
     shown: columns.filter(

@@ -31,7 +31,7 @@ function PlotlyFigure({ json }: { json: string }) {
       }));
       const unknown = traces.find(({ type }) => !DRAWABLE.test(type));
       if (unknown)
-        return `A ${unknown.type} plot cannot be shown here. Keep it with fig.write_html(trial.dir / …).`;
+        return `A ${unknown.type} plot cannot be shown here. Save it with fig.write_html(trial.dir / …).`;
       return {
         data: traces as Data[],
         layout: { margin: { l: 40, r: 10, t: 30, b: 36 }, ...layout },

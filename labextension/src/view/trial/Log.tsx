@@ -68,7 +68,7 @@ export function Log({ source, about, log, isRunning, open, onEnded }: Props) {
       {isRunning && (
         <label class="expman-small expman-quiet">
           <input type="checkbox" checked={follows} onChange={() => setFollows(!follows)} />
-          Follow it, every {FOLLOW_EVERY_MS / 1000} seconds
+          Follow (refresh every {FOLLOW_EVERY_MS / 1000} seconds)
         </label>
       )}
       <Problems texts={[isRunning ? error : '']} />

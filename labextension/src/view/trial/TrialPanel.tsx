@@ -113,7 +113,9 @@ export function TrialPanel(props: Props) {
       )}
       {details && <Facts facts={factsOf(details)} />}
       {download === 'gone' && (
-        <p class="expman-quiet">It was cleaned up before all of it was downloaded.</p>
+        <p class="expman-quiet">
+          Clean up deleted some of this trial’s files before they were downloaded.
+        </p>
       )}
       {!!details?.files.length && (
         <details open>
@@ -126,7 +128,7 @@ export function TrialPanel(props: Props) {
                 </span>
                 <small>{size}</small>
                 <button
-                  title="Save it to this computer"
+                  title="Save the file to this computer"
                   aria-label={`Save ${name}`}
                   onClick={() =>
                     actions.attempt(`Saving ${name}…`, () => saveFile(source, { ...about, name }))

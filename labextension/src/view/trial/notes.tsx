@@ -80,9 +80,9 @@ export function useNotes(source: Source, runs: RunTable[], onChanged: () => void
   return {
     problems: [...drafts.values()].map((draft) =>
       draft.newer !== undefined
-        ? `Your note on ${nameOf(draft)} is not saved, as it was changed elsewhere. Open it to choose.`
+        ? `Your note on ${nameOf(draft)} is not saved, because the note was changed elsewhere. Open the note to choose a version.`
         : draft.problem &&
-          `The note on ${nameOf(draft)} is not saved yet. This browser keeps it, and tries again on Refresh. ${draft.problem}`,
+          `The note on ${nameOf(draft)} is not saved yet. This browser keeps your text. Press Refresh to try again. ${draft.problem}`,
     ),
     of: (subject: Subject) => drafts.get(keyOf(subject)),
     type(subject: Subject, text: string, over?: string) {
@@ -120,13 +120,13 @@ export function NoteBox({ notes, subject }: { notes: Notes; subject: Subject }) 
         <div class="expman-question" role="group" aria-label="A newer note">
           <p>
             {newer
-              ? `This note was changed elsewhere, to:\n${newer}`
+              ? `This note was changed elsewhere. It now says:\n${newer}`
               : 'This note was removed elsewhere.'}
           </p>
           <div class="expman-buttons">
             {newer && <button onClick={settle(`${newer}\n${text}`)}>Keep both</button>}
             <button onClick={settle(text)}>Keep mine</button>
-            <button onClick={settle(newer)}>Drop mine</button>
+            <button onClick={settle(newer)}>Discard mine</button>
           </div>
         </div>
       )}
