@@ -100,8 +100,9 @@ def requirements(run: RunFolder, launch: ev.Launched) -> str:
 def details(run: RunFolder) -> rt.RunDetails:
     launch = guards.launch_of(run, run.snapshot().state)
     manifest = run.manifest(launch.version)
+    *facts, versions = provenance(run)
     return {
-        "facts": [*provenance(run), ("Usage", held(run))],
+        "facts": [*facts, ("Usage", held(run)), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),

@@ -10,7 +10,7 @@ import type { Lit } from '../table/lit';
 import { type Frame, LitLines, type Pointed, Reading } from './Hover';
 import type { Group } from './metricPairs';
 import { savePicture } from './picture';
-import { AXIS, LAYOUT, Plot } from './Plot';
+import { AXIS, LABEL_GAP, LAYOUT, Plot } from './Plot';
 import {
   aroundConstant,
   bandTraces,
@@ -61,6 +61,8 @@ interface Props {
   lines: Line[];
   look: Look;
   lit: Lit;
+  /** Shown below the chart while nothing is pointed at. */
+  remark?: string;
   /** Fetches a stretch of these lines in more detail, where there is more. */
   detail?: (low: number, high: number) => Promise<Line[]>;
 }
@@ -77,13 +79,13 @@ const rangeOf = (plot: PlotlyHTMLElement, name: 'xaxis' | 'yaxis') =>
     typeof end === 'string' ? fromDateText(end) : end,
   ) as Range;
 
-export function Chart({ group, lines: whole, look, lit, detail }: Props) {
+export function Chart({ group, lines: whole, look, lit, remark, detail }: Props) {
   const { axis, smoothing, logScale } = look;
   const figure = useRef<HTMLElement>(null);
   const plotted = useRef<PlotlyHTMLElement>();
   const [zoom, setZoom] = useState(WHOLE);
   const [fits, setFits] = useState(false);
-  const [left, setLeft] = useState(30);
+  const [left, setLeft] = useState(32);
   const [failure, setFailure] = useState('');
   const [pointed, setPointed] = useState<Pointed | null>(null);
   useEffect(() => setZoom(WHOLE), [axis]);
@@ -109,7 +111,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
     return axis === 'wall' ? withDates(all) : all;
   }, [lines, axis, smoothing.weight, smoothing.fromPoints]);
   const data = useMemo(() => withFaintAsOne(traces) as Data[], [traces]);
-  const margin = { l: left, r: 12, t: 6, b: 32 };
+  const margin = { l: left, r: 12, t: 6, b: 34 };
   const layout = useMemo((): Partial<Layout> => {
     const ranged = (range?: unknown[] | null) => (range ? { range } : { autorange: true });
     const fit = fits ? fitted(lines, axis, zoom.x, logScale) : null;
@@ -120,7 +122,8 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
       xaxis: {
         ...AXIS,
         ...ranged(isWall ? zoom.x?.map(toDateText) : zoom.x),
-        ...(isWall && { tickformatstops: CLOCK_TICKS, tickangle: 0 }),
+        ...(isWall ? { tickformatstops: CLOCK_TICKS } : { nticks: 7 }),
+        tickangle: 0,
         automargin: false,
         type: isWall ? 'date' : 'linear',
         exponentformat: 'SI',
@@ -130,6 +133,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
         ...AXIS,
         ...ranged(zoom.y ?? aroundConstant(lines, logScale) ?? fit),
         automargin: false,
+        ...(!logScale && { nticks: 7 }),
         type: logScale ? 'log' : 'linear',
       },
     } as Partial<Layout>;
@@ -150,7 +154,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
       requestAnimationFrame(() => {
         const labels = [...plot.querySelectorAll<SVGTextElement>('.ytick text')];
         const widest = Math.max(0, ...labels.map((label) => label.getBBox().width));
-        setLeft((before) => Math.max(before, Math.ceil(widest) + 4));
+        setLeft((before) => Math.max(before, Math.ceil(widest) + LABEL_GAP + 4));
       });
     const unhover = () => (setPointed(null), lit.set(null));
     makeRoom();
@@ -234,7 +238,7 @@ export function Chart({ group, lines: whole, look, lit, detail }: Props) {
         <Plot data={data} layout={layout} onReady={listen} />
         <LitLines {...{ lit, lines, look, frame, pointed }} />
       </div>
-      <Reading {...{ group, lines, pointed }} />
+      <Reading {...{ group, lines, pointed, remark }} />
     </figure>
   );
 }

@@ -63,7 +63,16 @@ export function FirstChart(props: Props) {
       ? [{ title: metric, members: [{ metric, dash: 'solid' }] }]
       : groups.slice(0, 1);
   }, [groups]);
-  return <Charts {...props} shown={shown} />;
+  const { drawn, all } = props.sheet;
+  const remark = drawn.length < all.length ? `${countOf(props.sheet)} plotted` : '';
+  return <Charts {...props} {...{ shown, remark }} />;
+}
+
+/** How many rows are plotted, such as "20 of 60 trials". */
+function countOf({ drawn, all, runs }: Sheet): string {
+  const noun = runs.some((run) => run.grouped) ? 'group' : 'trial';
+  const some = drawn.length < all.length ? `${drawn.length} of ` : '';
+  return `${some}${all.length.toLocaleString()} ${noun}${all.length === 1 ? '' : 's'}`;
 }
 
 export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row) => void }) {
@@ -122,9 +131,10 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
         {props.alone && <ActiveFilters sheet={sheet} />}
       </div>
       <Charts {...props} shown={shown} />
+      {!found.length && <p class="expman-quiet">No metric matches.</p>}
       {found.length > limit && (
         <button onClick={() => setLimit(limit + CHARTS_AT_FIRST)}>
-          Show more of the {found.length} charts
+          Show more charts ({found.length - limit} more)
         </button>
       )}
     </div>
@@ -137,6 +147,7 @@ function Legend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => voi
   const withRun = runs.length > 1;
   return (
     <div class="expman-legend" role="group" aria-label="Legend">
+      {drawn.length > 0 && <small>{countOf(sheet)}:</small>}
       {drawn.map((row) => {
         const [name = '', ...settings] = labelOf(row, swept, withRun);
         const isShort = drawn.length <= 8 && settings.join().length <= 28;
@@ -163,7 +174,14 @@ function Legend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => voi
 const metricsOf = (groups: Group[]) =>
   groups.flatMap(({ members }) => members.map(({ metric }) => metric));
 
-function Charts({ source, sheet, controls, pushed, shown }: Props & { shown: Group[] }) {
+function Charts({
+  source,
+  sheet,
+  controls,
+  pushed,
+  shown,
+  remark,
+}: Props & { shown: Group[]; remark?: string }) {
   const { runs, lit } = sheet;
   const { look, hasBands } = controls;
   const fetch = (args: Omit<Requests['curves'][0], 'run' | 'trials'>): Promise<Fetched[]> =>
@@ -206,7 +224,11 @@ function Charts({ source, sheet, controls, pushed, shown }: Props & { shown: Gro
         };
       }),
     );
-    return lines.sort((a, b) => Number(a.dash !== 'solid') - Number(b.dash !== 'solid'));
+    // Later lines cover earlier ones, so the best trial comes last.
+    const ranks = new Map(sheet.drawn.map((row, rank) => [row.id, rank]));
+    const rank = ({ id }: Line) => ranks.get(id) ?? 0;
+    const isDashed = ({ dash }: Line) => Number(dash !== 'solid');
+    return lines.sort((a, b) => isDashed(a) - isDashed(b) || rank(b) - rank(a));
   }
   const charts = useMemo(
     () => shown.map((group) => ({ group, lines: linesOf(group, replies ?? []) })),
@@ -228,7 +250,7 @@ function Charts({ source, sheet, controls, pushed, shown }: Props & { shown: Gro
           .map(({ group, lines }) => (
             <Chart
               key={group.title}
-              {...{ group, lines, look, lit }}
+              {...{ group, lines, look, lit, remark }}
               detail={hasDetail ? detailOf(group) : undefined}
             />
           ))}

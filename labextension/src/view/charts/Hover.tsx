@@ -68,8 +68,13 @@ export function LitLines({ lit, lines, look, frame: measure, pointed }: Props) {
 }
 
 /** Below the chart, where it covers nothing: the value under the pointer, or else the key to the dashes. */
-export function Reading(props: { group: Group; lines: Line[]; pointed: Pointed | null }) {
-  const { group, lines, pointed } = props;
+export function Reading(props: {
+  group: Group;
+  lines: Line[];
+  pointed: Pointed | null;
+  remark?: string;
+}) {
+  const { group, lines, pointed, remark } = props;
   const line = lines.find(({ id, curve }) => id === pointed?.id && curve.metric === pointed.metric);
   const isPair = group.members.length > 1;
   if (line && pointed)
@@ -92,6 +97,7 @@ export function Reading(props: { group: Group; lines: Line[]; pointed: Pointed |
             {metric}
           </span>
         ))}
+      {!isPair && remark}
     </small>
   );
 }

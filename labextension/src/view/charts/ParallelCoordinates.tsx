@@ -10,12 +10,14 @@ import { type Scale, scaleOf } from './scales';
 const [HEIGHT, TOP, BOTTOM, NARROWEST] = [206, 12, 172, 96];
 /** Below each axis, for the trials that have no value on it. */
 const NOT_SET = 196;
+/** Lines through the same value fan out over so many pixels, by their metric, or one would hide the rest. */
+const FAN = 12;
 const SHADES = ['#9e9ac8', '#6baed6', '#41b6a6', '#e6ab02', '#e6550d'];
 export const MAX_LINES = 1000;
 
 const yOf = (place: number) => BOTTOM - Math.max(-0.03, Math.min(1.03, place)) * (BOTTOM - TOP);
 
-/** Every nth row, where there are too many to draw. */
+/** Every nth row, where there are too many to plot. */
 export function sampled(rows: Row[]): Row[] {
   const every = Math.ceil(rows.length / MAX_LINES);
   return rows.filter((row, index) => index % every === 0 || row.trial.number === row.run.best);
@@ -27,6 +29,24 @@ function brushOf(scale: Scale, filter: string | string[] | undefined): number[] 
   const range = filter ? rangeIn(filter) : null;
   return (
     range?.map((end) => (Number.isFinite(end) ? (scale.placeOfNumber?.(end) ?? 0) || 0 : end)) ?? []
+  );
+}
+
+/** A value on an axis. A long one takes two lines, and a longer one also loses its middle. */
+function Value({ text, y, width }: { text: string; y: number; width: number }) {
+  const longest = Math.floor(width / 5.6);
+  if (text.length <= longest) return <text y={y + 3}>{text}</text>;
+  const breaks = [...text.matchAll(/[._/ -]/g)].map(({ index }) => index + 1);
+  const at = breaks.find((n) => n <= longest && text.length - n <= longest) ?? longest;
+  const rest = text.slice(at);
+  return (
+    <text y={y - 2}>
+      <title>{text}</title>
+      {text.slice(0, at)}
+      <tspan x={0} dy={11}>
+        {rest.length > longest ? `…${rest.slice(1 - longest)}` : rest}
+      </tspan>
+    </text>
   );
 }
 
@@ -45,13 +65,14 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
 
   const pathOf = (rows: Row[]) =>
     rows
-      .flatMap((row) =>
-        scales.map((scale, n) => {
+      .flatMap((row) => {
+        const fan = FAN * (0.5 - (scales[0]?.place(row) ?? NaN)) || 0;
+        return scales.map((scale, n) => {
           const place = scale.place(row);
           const y = Number.isFinite(place) ? yOf(place) : NOT_SET;
-          return `${n ? 'L' : 'M'}${xOf(n).toFixed(0)} ${y.toFixed(0)}`;
-        }),
-      )
+          return `${n ? 'L' : 'M'}${xOf(n).toFixed(0)} ${(y + (scale.isDiscrete ? fan : 0)).toFixed(0)}`;
+        });
+      })
       .join('');
   const behind = useMemo(() => pathOf(sampled(sheet.all)), [scales, gap]);
   const shades = useMemo(() => {
@@ -98,7 +119,7 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
             key={n}
             d={d}
             stroke={SHADES[n]}
-            stroke-width={sheet.rows.length > 100 ? 0.7 : 1.5}
+            stroke-width={sheet.rows.length > 100 ? 0.7 : sheet.rows.length > 30 ? 1 : 1.5}
             opacity={0.85}
           />
         ))}
@@ -107,11 +128,6 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
           const ys = (
             drag?.index === index ? [drag.from, drag.to] : brushOf(scale, sheet.filters[column.id])
           ).map(yOf);
-          const longest = Math.floor(gap / 5.6);
-          const short = (text: string) =>
-            text.length > longest
-              ? `${text.slice(0, longest / 2 - 1)}…${text.slice(-Math.floor(longest / 2))}`
-              : text;
           return (
             <g key={column.id} transform={`translate(${xOf(index)})`}>
               <line y1={TOP} y2={BOTTOM} />
@@ -126,10 +142,7 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
               )}
               {isLacking[index] && <text y={NOT_SET + 3}>{index ? 'not set' : 'no value'}</text>}
               {scale.ticks.map(([place, text]) => (
-                <text key={place} y={yOf(place) + 3}>
-                  {short(text)}
-                  {text !== short(text) && <title>{text}</title>}
-                </text>
+                <Value key={place} text={text} y={yOf(place)} width={gap} />
               ))}
               <rect
                 class="expman-grip"

@@ -78,7 +78,7 @@ export function ParametersPane({ sheet, withRun, alone }: Props) {
         width: 0,
       },
       marker: {
-        color: points.map((row) => sheet.colors.get(row.id) ?? 'gray'),
+        color: points.map((row) => sheet.colors.get(row.id) ?? 'rgba(128,128,128,0.4)'),
         size: points.length > 200 ? 5 : 8,
       },
     } as Data;
@@ -106,23 +106,21 @@ export function ParametersPane({ sheet, withRun, alone }: Props) {
     <div class="expman-stack">
       <div class="expman-buttons">
         <Choice label="Metric" columns={metrics} chosen={metric} onChoose={setMetric} />
-        against
-        <Choice label="Parameter" columns={swept} chosen={param} onChoose={setParam} />
+        <small>
+          Drag along an axis to filter the table. Click the axis to remove its filter.
+          {rows.length > MAX_LINES &&
+            ` A sample of about ${MAX_LINES.toLocaleString()} trials is plotted.`}
+        </small>
       </div>
       {alone && <ActiveFilters sheet={sheet} />}
-      <div class="expman-stack">
-        <div>
-          <ParallelCoordinates sheet={sheet} columns={axes} />
-          <small>
-            Drag along an axis to filter the table. Click the axis to remove its filter.
-            {rows.length > MAX_LINES &&
-              ` A sample of about ${MAX_LINES.toLocaleString()} trials is plotted.`}
-          </small>
-        </div>
-        <figure class="expman-chart" aria-label="Scatter">
-          <Plot data={data} layout={layout} />
-        </figure>
+      <ParallelCoordinates sheet={sheet} columns={axes} />
+      <div class="expman-buttons">
+        <strong>Scatter plot against</strong>
+        <Choice label="Parameter" columns={swept} chosen={param} onChoose={setParam} />
       </div>
+      <figure class="expman-chart" aria-label="Scatter">
+        <Plot data={data} layout={layout} />
+      </figure>
     </div>
   );
 }

@@ -17,10 +17,14 @@ export const loadPlotly = async () => (await import('plotly.js-basic-dist-min'))
 // With all that a trial's own figure may use, it takes twice as long to start.
 const loadWholePlotly = async () => (await import('plotly.js-cartesian-dist-min')).default;
 
+/** Between an axis and its numbers, in pixels. */
+export const LABEL_GAP = 3;
+
 export const AXIS = {
   gridcolor: 'rgba(128,128,128,0.2)',
   zeroline: false,
   automargin: true,
+  ticklabelstandoff: LABEL_GAP,
   exponentformat: 'e',
   minorloglabels: 'complete',
 } as const;

@@ -109,6 +109,10 @@ function Importance({ search: { effects, verdict }, suffix }: { search: Search; 
   return (
     <figure class="expman-stack" aria-label={title}>
       <figcaption title={title}>{title}</figcaption>
+      <p class="expman-quiet expman-small">
+        {verdict}
+        {effects.some(isDoubtful) && ' A percentage with a ? may be due to chance.'}
+      </p>
       <ul class="expman-effects">
         {effects.map(({ name, share, clear }) => (
           <li key={name} class={clear ? 'expman-clear' : 'expman-quiet'}>
@@ -124,10 +128,6 @@ function Importance({ search: { effects, verdict }, suffix }: { search: Search; 
           </li>
         ))}
       </ul>
-      <p class="expman-quiet">
-        {verdict}
-        {effects.some(isDoubtful) && ' A percentage with a ? may be due to chance.'}
-      </p>
     </figure>
   );
 }

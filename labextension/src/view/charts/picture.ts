@@ -16,7 +16,7 @@ export async function savePicture(
   const named = new Map<unknown, Trace>();
   for (const trace of traces)
     if (trace.line?.dash && !named.has(trace.name)) named.set(trace.name, trace);
-  const listed = new Set([...named.values()].slice(0, MAX_LEGEND));
+  const listed = new Set([...named.values()].slice(-MAX_LEGEND));
   const heading =
     members.length > 1 ? members.map((m) => `${m.metric} (${m.dash})`).join(', ') : title;
   const paper: Partial<Layout> = {
@@ -28,6 +28,7 @@ export async function savePicture(
     showlegend: true,
     legend: {
       font: { size: 12 },
+      traceorder: 'reversed', // the best trial is the last trace
       title: { text: named.size > MAX_LEGEND ? `${MAX_LEGEND} of ${named.size} lines` : '' },
     },
     yaxis: { ...layout.yaxis, automargin: true },

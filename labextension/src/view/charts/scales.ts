@@ -8,6 +8,8 @@ export interface Scale {
   /** NaN for a row that has no place on it. */
   place: (row: Row) => number;
   ticks: [number, string][];
+  /** Whether it has so few values that many rows share each. */
+  isDiscrete: boolean;
   /** The filter that passes what lies between two places. */
   between: (low: number, high: number) => string | string[];
   placeOfNumber?: (value: number) => number;
@@ -27,6 +29,7 @@ function ofNames(column: Column, rows: Row[]): Scale {
   const every = Math.ceil(names.length / MAX_TICKS);
   return {
     kind: 'names',
+    isDiscrete: names.length <= MAX_TICKS,
     place: (row) => places.get(textOf(column, row)) ?? NaN,
     ticks: [...places]
       .filter((_, index) => index % every === 0)
@@ -59,10 +62,11 @@ export function scaleOf(column: Column, rows: Row[]): Scale {
   const digits = 3 + Math.max(0, Math.ceil(Math.log10(Math.abs(most) / (most - least || 1)) || 0));
   const end = (place: number) =>
     place <= 0 || place >= 1 ? '' : Number(numberAt(place).toPrecision(Math.min(17, digits)));
-  const marked =
-    column.kind === 'param' && values.length <= MAX_TICKS ? values : [least, numberAt(0.5), most];
+  const isDiscrete = column.kind === 'param' && values.length <= MAX_TICKS;
+  const marked = isDiscrete ? values : [least, numberAt(0.5), most];
   return {
     kind: isLog ? 'log' : 'linear',
+    isDiscrete,
     placeOfNumber,
     place: (row) => placeOfNumber(toNumber(column.valueOf(row))),
     ticks: marked.map((value) => [

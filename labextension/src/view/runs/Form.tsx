@@ -43,13 +43,16 @@ export function Form({ label, onSubmit, onClose, children }: Props) {
   );
 }
 
+/** In a narrow form, a longer label stands above its field. */
+const LONGEST_BESIDE = 13;
+
 type FieldProps = { label: string; hint?: string } & JSX.IntrinsicElements['input'];
 
 export function Field({ label, hint, ...input }: FieldProps) {
   const id = useId();
   return (
     <>
-      <label>
+      <label class={label.length > LONGEST_BESIDE ? 'expman-long' : ''}>
         <span>
           <Breakable name={label} />
         </span>

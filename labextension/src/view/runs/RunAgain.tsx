@@ -80,7 +80,7 @@ export function RunAgain({ source, run: { id: run }, onDone, onClose }: FormProp
       </label>
       <Field
         {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, defaultValue: form.pool }}
-        hint={isSequential ? 'Workers that share each trial' : 'Trials that run at the same time'}
+        hint={isSequential ? 'Workers that share each trial' : 'Trials that run at once'}
       />
       {options(true)}
       <hr />

@@ -57,7 +57,7 @@ function Scale({ source, run, onDone, onClose }: FormProps) {
       <Field
         {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, required: true }}
         defaultValue={run.pool}
-        hint="Trials that run at the same time"
+        hint="Trials that run at once"
       />
       <Usage {...{ source, run }} />
     </Form>

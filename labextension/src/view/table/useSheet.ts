@@ -37,6 +37,7 @@ export function useSheet(given: RunTable[]) {
   const [folds, setFolds] = useKept('folds', usePreferences().foldConstants);
   // Until the user selects something, the plotted trials follow the runs and the filters.
   const [selected, setSelected] = useKept<string[] | null>('plotted', null);
+  const [isFull, setFull] = useState(false);
   const [lit] = useState(() => new Lit());
 
   const all = useMemo(() => rowsOf(runs), [runs]);
@@ -79,9 +80,10 @@ export function useSheet(given: RunTable[]) {
     for (const { id } of changed.filter(
       ({ run, trial }) => run.drawable?.includes(trial.number) !== false,
     ))
-      if (!on) next.delete(id);
-      else if (next.size < MAX_DRAWN_TRIALS) next.add(id);
-    setSelected([...next]);
+      if (on) next.add(id);
+      else next.delete(id);
+    setFull(next.size > MAX_DRAWN_TRIALS);
+    setSelected([...next].slice(0, MAX_DRAWN_TRIALS));
   }
 
   function group(on: boolean) {
@@ -92,7 +94,7 @@ export function useSheet(given: RunTable[]) {
 
   return {
     ...{ runs, groups, group, lit },
-    ...{ all, rows, columns, constants, swept, drawn, plot, colors },
+    ...{ all, rows, columns, constants, swept, drawn, plot, isFull, colors },
     ...{ statistic, setStatistic, sort, setSort, filters, setFilters },
     ...{ hidden, setHidden, folds, setFolds },
     shown: columns.filter(

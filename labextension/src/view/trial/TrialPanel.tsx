@@ -55,6 +55,7 @@ export function TrialPanel(props: Props) {
     () => source.request('trial', about),
     [source.subscribe ? status : row.run],
   );
+  const metrics = metricsOf(row);
   const hasResult = status === 'complete' || status === 'stopped';
 
   return (
@@ -112,6 +113,12 @@ export function TrialPanel(props: Props) {
         />
       )}
       {details && <Facts facts={factsOf(details)} />}
+      {metrics.length > 0 && (
+        <details open>
+          <summary>Metrics (last value)</summary>
+          <Facts facts={metrics} />
+        </details>
+      )}
       {download === 'gone' && (
         <p class="expman-quiet">
           Clean up deleted some of this trial’s files before they were downloaded.
@@ -144,6 +151,15 @@ export function TrialPanel(props: Props) {
       {!!details?.figures.length && <Figures figures={details.figures} />}
     </Panel>
   );
+}
+
+/** The objective comes first. */
+function metricsOf({ run, trial }: Row): [string, string][] {
+  return run.columns
+    .map((column, index) => ({ ...column, text: formatValue(trial.values[index]) }))
+    .filter(({ kind, text }) => kind === 'metric' && text)
+    .sort((a, b) => Number(b.key === run.objective) - Number(a.key === run.objective))
+    .map(({ name, text }) => [name, text]);
 }
 
 function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
