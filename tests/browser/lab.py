@@ -132,6 +132,7 @@ class View:
         self.root = root
         self.rows = root.locator("tr[data-trial]")
         self.lines = root.locator('.scatterlayer .trace[style*="opacity: 1"]')
+        self.filters = root.get_by_role("group", name="Active filters")
         self.question = root.get_by_role("alertdialog")
 
     def button(self, name):
@@ -166,6 +167,11 @@ class View:
     def plotted(self, expression):
         """Evaluate JavaScript on this chart's Plotly element, `plot`."""
         return self.root.locator(".js-plotly-plot").evaluate(f"plot => {expression}")
+
+    def traces(self, row, expression):
+        """Evaluate JavaScript on each `trace` of a row such as `digits/1:0`. Its faint one is first."""
+        own = f"plot.data.filter(trace => trace.meta[0] === {json.dumps(row)})"
+        return self.plotted(f"{own}.map(trace => {expression})")
 
     def numbers(self):
         return self.rows.evaluate_all("rows => rows.map(row => +row.dataset.trial)")

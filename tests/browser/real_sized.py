@@ -11,24 +11,31 @@ import jupyter_expman as expman
 RATE, OPTIMIZER, BATCH = "optimizer.learning_rate", "optimizer.name", "data.per_device_batch_size"
 
 
-def finetune(trial, **params):
-    noise = random.Random(trial.number)
-    miss = abs(math.log10(params["optimizer.learning_rate"]) + 3.7)
-    floor = 0.2 + 0.16 * miss + 0.12 * (params["optimizer.name"] == "sgd")
-    for step in range(120):
-        loss = floor + 1.8 * math.exp(-step / (14 + 16 * miss))
-        logged = {"train/loss": loss + noise.gauss(0, 0.04), "train/learning_rate": 3e-4}
-        for name in ("grad_norm", "tokens_per_second", "weight_norm", "gpu_memory_gb", "epoch"):
-            logged[f"train/{name}"] = loss * len(name) + noise.random()
-        trial.log(logged, step=step)
-        if step % 12 == 11:
-            f1 = 1.02 - loss / 2.4 + noise.gauss(0, 0.004)
-            scores = {"eval/loss": loss + 0.05, "eval/f1": f1, "eval/cer": 1 - f1}
-            for name in ("precision", "recall", "accuracy", "exact_match"):
-                scores[f"eval/{name}"] = f1 - noise.random() / 20
-            trial.log({**scores, "eval/latency_ms": 20 + 30 * noise.random()}, step=step)
-            print(f"step {step}: loss {loss:.4f}, f1 {f1:.4f}")
-    return {"model": [trial.number]}
+def _make_finetune():
+    def finetune(trial, **params):
+        noise = random.Random(trial.number)
+        miss = abs(math.log10(params["optimizer.learning_rate"]) + 3.7)
+        floor = 0.2 + 0.16 * miss + 0.12 * (params["optimizer.name"] == "sgd")
+        for step in range(120):
+            loss = floor + 1.8 * math.exp(-step / (14 + 16 * miss))
+            logged = {"train/loss": loss + noise.gauss(0, 0.04), "train/learning_rate": 3e-4}
+            for name in ("grad_norm", "tokens_per_second", "weight_norm", "gpu_memory_gb", "epoch"):
+                logged[f"train/{name}"] = loss * len(name) + noise.random()
+            trial.log(logged, step=step)
+            if step % 12 == 11:
+                f1 = 1.02 - loss / 2.4 + noise.gauss(0, 0.004)
+                scores = {"eval/loss": loss + 0.05, "eval/f1": f1, "eval/cer": 1 - f1}
+                for name in ("precision", "recall", "accuracy", "exact_match"):
+                    scores[f"eval/{name}"] = f1 - noise.random() / 20
+                trial.log({**scores, "eval/latency_ms": 20 + 30 * noise.random()}, step=step)
+                print(f"step {step}: loss {loss:.4f}, f1 {f1:.4f}")
+        return {"model": [trial.number]}
+
+    return finetune
+
+
+# Nested, so that it is frozen by value. With this module, workers would import all of the tests' libraries.
+finetune = _make_finetune()
 
 
 def _rows():

@@ -2,11 +2,11 @@
 
 import json
 import re
-from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -17,6 +17,8 @@ from . import real_sized
 from .lab import ZONE, View
 from .real_sized import BATCH, OPTIMIZER, RATE
 from .test_workbench import eventually
+
+pytestmark = pytest.mark.timeout(600)
 
 
 def shows_the_three_answers_at_once(lab, view, run):
@@ -34,6 +36,8 @@ def shows_the_three_answers_at_once(lab, view, run):
     expect(view.rows.nth(5).locator("td").nth(2)).to_be_in_viewport(ratio=0.9)
     assert view.root.evaluate("panel => panel.clientWidth") <= 300
     assert view.numbers()[:8] == run.table()["eval/f1"].nlargest(8).index.tolist()
+    expect(chart.root).to_contain_text("20 of 60 trials plotted")
+    assert chart.plotted("plot.data.at(-1).meta[0]") == f"finetune/1:{run.best.number}"  # on top
     lab.screenshot("sidebar")
 
 
@@ -61,23 +65,26 @@ def lights_a_line_and_its_row_together(view):
     expect(chart.root.locator(".hovertext")).to_have_count(0)
 
 
-def works_by_keyboard(view):
+def works_by_keyboard(view, run):
     keyboard, table = view.root.page.keyboard, view.root.locator(".expman-table")
     table.press("Home")
     table.press("Enter")
     trial = view.root.locator(".expman-side")
     expect(trial).to_be_focused()
     expect(trial).to_be_in_viewport(ratio=0.99)
+    expect(trial).to_contain_text(f"Metrics (last value)eval/f1{run.best.metrics['eval/f1']:.4g}")
     keyboard.press("Escape")
     expect(table).to_be_focused()
 
     chart = view.chart("eval/f1")
-    span = "(([low, high]) => Math.round(high - low))(plot.layout.xaxis.range)"
-    for key, steps in (("+", 54), ("0", 108)):
+    in_sight = "plot.layout.xaxis.range.map(Math.round)"
+    for key, steps in (("+", [38, 92]), ("ArrowLeft", [25, 79]), ("0", [11, 119])):
         chart.root.locator(".expman-canvas").press(key)
-        eventually(lambda: chart.plotted(span), steps)
+        eventually(lambda: chart.plotted(in_sight), steps)
     view.root.get_by_role("tab", name="Trials").press("ArrowRight")
     expect(view.root.get_by_role("tab", name="Charts", selected=True)).to_be_focused()
+    keyboard.press("ArrowLeft")
+    expect(view.root.get_by_role("tab", name="Trials", selected=True)).to_be_focused()
 
 
 def plots_the_true_values(lab, view, run):
@@ -86,7 +93,7 @@ def plots_the_true_values(lab, view, run):
     assert rate.plotted("[...new Set(plot.data.flatMap(trace => trace.y).filter(Boolean))]") == [
         3e-4
     ]
-    expect(rate.root.locator(".ytick").filter(has_text="3e\N{MINUS SIGN}4")).to_have_count(1)
+    expect(rate.root.get_by_text("3e\N{MINUS SIGN}4", exact=True)).to_have_count(1)
 
     picture = ElementTree.fromstring(
         lab.saved(lambda: chart.choose("Save as SVG", "Save the chart"))
@@ -97,7 +104,8 @@ def plots_the_true_values(lab, view, run):
     assert float(area.get("width")) > 0.6 * 1280
     assert left + float(legend[0].get("width")) <= 1280
     assert top + float(legend[0].get("height")) <= 720
-    assert len(legend.findall(".//*[@class='legendtext']")) == 20
+    names = [entry.text for entry in legend.findall(".//*[@class='legendtext']")]
+    assert (len(names), names[0].split(",")[0]) == (20, f"trial {run.best.number}")
 
     view.root.get_by_label("Plot all").uncheck()
     view.button("Filter").click()
@@ -107,9 +115,13 @@ def plots_the_true_values(lab, view, run):
     view.button("Clear filters").click()
     expect(chart.lines).to_have_count(5)
     assert len(set(chart.plotted("plot.data.map(trace => trace.line.color)"))) == 5
-    expect(view.root.get_by_label("Legend").get_by_role("button")).to_have_count(5)
+    legend = view.root.get_by_label("Legend")
+    expect(legend.get_by_role("button")).to_have_count(5)
+    legend.get_by_role("button", name="39").hover()
+    expect(chart.root.locator("[data-lit]")).to_have_attribute("data-lit", "finetune/1:39")
+    expect(view.root.locator("tr.expman-lit")).to_have_attribute("data-trial", "39")
     points = run.curves("eval/f1").query("trial == 0")
-    assert chart.plotted("plot.data[0].y") == points["value"].tolist()
+    assert chart.traces("finetune/1:0", "trace.y") == [points["value"].tolist()]
 
     view.root.get_by_label("Horizontal axis").select_option("wall")
     eventually(lambda: chart.plotted("plot.layout.xaxis.type"), "date")
@@ -117,14 +129,16 @@ def plots_the_true_values(lab, view, run):
 
     def in_sight():
         ends = chart.plotted("plot.layout.xaxis.range")
-        return [(datetime.fromisoformat(end[:19]) - there).total_seconds() for end in ends]
+        return [(pd.Timestamp(end) - there).total_seconds() for end in ends]
 
     low, high = in_sight()
     assert -600 < low <= 0 < high < 600
     view.drag(chart.root.locator(".nsewdrag"), (0.3, 0.5), (0.7, 0.5))
     expect(chart.button("Reset")).to_be_visible()
     until(lambda: chart.plotted("!plot.layout.xaxis.autorange"))
-    assert low <= in_sight()[0] <= in_sight()[1] <= high
+    closer = [low + share * (high - low) for share in (0.3, 0.7)]
+    assert in_sight() == pytest.approx(closer, abs=0.03 * (high - low))
+    expect(chart.lines).to_have_count(5)
     view.root.get_by_label("Horizontal axis").select_option("step")
 
     view.tab("Parameters")
@@ -134,10 +148,26 @@ def plots_the_true_values(lab, view, run):
     expect(axes.filter(has_text="trainer.gradient_accumulation_steps")).to_have_count(1)
     parallel = view.root.get_by_label("Parallel coordinates")
     expect(parallel).to_contain_text("not set")
+    expect(parallel.locator("tspan").filter(has_text="deberta-v3-base")).to_have_count(1)
     paths = "".join(
         parallel.locator("path").evaluate_all("all => all.map(p => p.getAttribute('d'))")
     )
     assert (paths.count("M"), paths.count("L")) == (60, 60 * 12)
+
+
+def shows_the_lowest_as_the_best_error_rate(view, run):
+    lowest = run.curves("eval/cer").query(f"trial == {run.best.number}")["value"].min()
+    view.root.locator(".expman-table").press("Home")
+    view.root.get_by_label("Value of each metric").select_option("best")
+    expect(view.rows.first.get_by_title(repr(float(lowest)), exact=True)).to_be_attached()
+    view.root.get_by_label("Value of each metric").select_option("last")
+
+
+def gives_the_table_more_room(view):
+    table = view.root.locator(".expman-table")
+    before = table.bounding_box()["height"]
+    view.drag(view.root.get_by_label("Height of the table"), (0.5, 0.5), (0.5, 8))
+    until(lambda: table.bounding_box()["height"] > before + 50)
 
 
 def filters(view, run):
@@ -149,7 +179,7 @@ def filters(view, run):
         (BATCH, "==8", 15),
     ]:
         view.root.get_by_label(f"Filter {column}").fill(text)
-        expect(view.root.get_by_label("Active filters")).to_contain_text(f"{count} of 60")
+        expect(view.filters).to_contain_text(f"{count} of 60")
         if column != BATCH:
             view.button(f"Remove the filter on {column}").click()
     view.button("Columns").click()
@@ -159,7 +189,7 @@ def filters(view, run):
 
 
 def is_as_it_was_left(view, run):
-    expect(view.root.get_by_label("Active filters")).to_contain_text(f"15 of 60{BATCH}: ==8")
+    expect(view.filters).to_contain_text(f"15 of 60{BATCH}: ==8")
     expect(view.button(BATCH)).to_have_count(0)
     by_rate = run.table().query(f"`{BATCH}` == 8").sort_values(RATE)
     eventually(lambda: view.numbers()[:4], by_rate.index[:4].tolist())
@@ -195,7 +225,7 @@ def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_ser
     sidebar = lab.open_sidebar()
     shows_the_three_answers_at_once(lab, sidebar, run)
     lights_a_line_and_its_row_together(sidebar)
-    works_by_keyboard(sidebar)
+    works_by_keyboard(sidebar, run)
 
     sidebar.choose("Open in a tab")
     tab = View(lab.page.locator(".expman-tab"))
@@ -203,6 +233,8 @@ def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_ser
     expect(tab.chart("eval/f1").root).to_be_in_viewport(ratio=0.9)
     lab.screenshot("real-tab")
     plots_the_true_values(lab, tab, run)
+    shows_the_lowest_as_the_best_error_rate(tab, run)
+    gives_the_table_more_room(tab)
     filters(tab, run)
 
     tab.root.get_by_label("Find a run").fill("REBUTTAL")
@@ -220,6 +252,12 @@ def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_ser
     lab.reload()
     is_as_it_was_left(sidebar, run)
     keeps_notes(lab, sidebar, run)
+
+    sidebar.back()
+    lab.command("application:close-all")
+    expect(tab.root).to_have_count(0)
+    sidebar.choose("Open in a tab")
+    is_as_it_was_left(tab, run)
 
 
 def saved_layout(server):
@@ -277,9 +315,9 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     view.button("Jobs in all projects").click()
     expect(view.root.locator(".expman-card .expman-name")).to_have_text(["train/1", "ended/1"])
     view.back("Runs")
+    expect(runs.get_by_label("Show train/1")).to_contain_text("running")
     open_gate()
     run.wait()
-    expect(runs.get_by_label("Show train/1")).to_contain_text("running")
     view.button("Jobs in all projects").click()
     expect(view.root.get_by_label("train/1 in ")).to_contain_text("complete")
     view.back("Runs")

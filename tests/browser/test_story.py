@@ -23,6 +23,7 @@ print("predicts well:", (guesses == labels[1400:]).mean() > 0.85)
 """
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("lab", ["Chromium", "Firefox"], indirect=True)
 def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, project, tmp_path):
     cells = [

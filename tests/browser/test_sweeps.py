@@ -129,3 +129,18 @@ def test_a_search_with_only_a_time_limit_is_live_and_can_be_run_again_by_ranks(l
     open_gate()
     again = expman.get("train/2").wait()
     assert (again.trials[0].status, again._folder.snapshot().state.launch.ranks) == ("complete", 2)
+
+
+def test_selecting_more_trials_than_can_be_plotted_says_so(lab, server):
+    def train(trial, n):
+        trial.log(loss=n)
+
+    expman.run(train, {"n": range(201)}, pool=2)
+    lab.visit(server)
+    view = lab.open_sidebar()
+    view.root.get_by_label("Plot all").uncheck()
+    view.root.get_by_label("Plot all").check()
+    expect(view.root).to_contain_text("You can plot at most 200 trials at once.")
+    expect(view.root).to_contain_text("200 of 201 trials plotted")
+    view.rows.first.get_by_role("checkbox").uncheck()
+    expect(view.root).not_to_contain_text("You can plot at most")

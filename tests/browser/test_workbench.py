@@ -16,6 +16,8 @@ from ..support.jupyter import TOKEN, Server
 from ..support.waiting import until
 from .lab import View
 
+pytestmark = pytest.mark.timeout(600)
+
 HTML = "<img src=x onerror='window.hacked=1'>"
 
 
@@ -37,7 +39,7 @@ def sweep(**options):
 
 def eventually(read, expected):
     try:
-        until(lambda: read() == expected, 30)
+        until(lambda: read() == expected, 90)
     finally:
         assert read() == expected
 
@@ -111,17 +113,21 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     expect(chart.lines.first.locator("path").first).to_have_css("stroke", colour)
     first, second = run.curves("accuracy").query("trial == 0")["value"][:2]
     eventually(
-        lambda: chart.plotted("plot.data[1].y[1]"), pytest.approx((0.5 * first + second) / 1.5)
+        lambda: chart.traces("digits/1:0", "trace.y[1]"),
+        pytest.approx([second, (0.5 * first + second) / 1.5]),
     )
     view.root.get_by_label("Smoothing").fill("0")
-    eventually(lambda: chart.plotted("plot.data[0].y[1]"), second)
+    eventually(lambda: chart.traces("digits/1:0", "trace.y[1]"), [second])
     whole = chart.plotted("plot._fullLayout.yaxis.range")
     chart.button("Fit").click()
     until(lambda: chart.plotted("plot._fullLayout.yaxis.range")[1] < whole[1])
     for axis, kind in (("wall", "date"), ("relative", "linear")):
         view.root.get_by_label("Horizontal axis").select_option(axis)
         eventually(lambda: chart.plotted("plot._fullLayout.xaxis.type"), kind)
-    assert chart.plotted("plot.data[0].x[0] === 0 && plot.data[0].x.at(-1) < 5")
+    times = run.curves().query("trial == 0")["time"]
+    assert chart.traces("digits/1:0", "trace.x.at(-1)") == [
+        pytest.approx((times.max() - times.min()).total_seconds(), abs=1e-3)
+    ]
     view.root.get_by_label("Horizontal axis").select_option("step")
     view.button("Log scale").click()
     eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")

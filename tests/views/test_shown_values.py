@@ -26,7 +26,7 @@ def ask(project):
     return lambda route, /, **arguments: protocol.answer(Project(project), route, arguments)
 
 
-def test_long_curves_keep_their_deviation_their_constants_and_their_offset(ask):
+def test_long_curves_keep_their_standard_deviation_their_constants_and_their_offset(ask):
     def train(trial, seed):
         noise = random.Random(seed)
         for step in range(3000):
@@ -134,6 +134,19 @@ def test_run_again_shows_what_it_carries_over_and_leaves_resources_with_their_cl
         again(params={"x": "0.1 0.2"})
     with pytest.raises(expman.ExpmanError, match="^The seed must be a whole number"):
         again(params={"x": "2"}, seed="lucky")
+
+
+def test_a_run_that_asked_slurm_for_a_queue_and_a_gpu_runs_again_on_local(ask, slurm):
+    run = expman.run(lambda x: x, {"x": 1}, cluster="slurm", queue="other", gpus=1)
+    run.cancel()
+    shown = {name: text for name, text, _ in ask("form", run=run.id)["options"] if text}
+    assert shown == {"gpus": "1", "queue": "other"}
+
+    reply = ask(
+        "again", run=run.id, params={"x": "2"}, mode="batch-simultaneous", pool=1, cluster="local"
+    )
+    new = expman.get(reply["id"]).wait()
+    assert (new.status, new._folder.snapshot().state.launch.gpus) == ("complete", 0)
 
 
 def test_a_note_is_not_saved_over_a_newer_one(ask):

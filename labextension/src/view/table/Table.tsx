@@ -58,6 +58,7 @@ export function Table(props: Props) {
   useEffect(() => {
     if (litId && lit.reveals) reveal(rows.findIndex(({ id }) => id === litId));
   }, [litId]);
+  useEffect(() => reveal(0), [props.sort?.id, props.sort?.descending]);
 
   function onKeyDown(event: KeyboardEvent) {
     const row = rows[Math.min(cursor, rows.length - 1)];
