@@ -12,7 +12,7 @@ import numpy as np
 
 from ..parameters.labels import trial_label
 from ..store import rows
-from . import bands, seeds, summary
+from . import bands, ranking, seeds, summary
 from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
@@ -58,7 +58,7 @@ def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) ->
     spec = curves.run.spec
     order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
     lines: Lines = {}
-    for place, group in enumerate(seeds.worth_drawing(order, known)):
+    for place, group in enumerate(sorted(seeds.worth_drawing(order, known), key=order.index)):
         label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
         for name, band, _ in bands.read(curves, group):
             edges = band.mean - band.deviation, band.mean + band.deviation
@@ -158,12 +158,17 @@ def png(figure: Any) -> bytes:
     return buffer.getvalue()
 
 
-def picture(curves: Curves) -> bytes | None:
-    """Return a PNG of the curves that are most worth it, or None if there are none."""
+def best_lines(curves: Curves) -> Lines:
+    """Return the lines that the view plots at first. The best is first, so they have the view's colours."""
     spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
     if groups := seeds.repeated(spec, curves.snapshot.state):
-        every = _bands_of(curves, groups, known)
-    else:
-        every = lines_of([curves], (), [summary.worth_drawing(spec, known)])
-    lines = dict(list(every.items())[:MAX_PICTURE_CHARTS])
+        return _bands_of(curves, groups, known)
+    chosen = summary.worth_drawing(spec, known)
+    order = [r.number for r in ranking.ranked(spec.objective, known) if r.number in chosen]
+    return lines_of([curves], (), [order])
+
+
+def picture(curves: Curves) -> bytes | None:
+    """Return a PNG of the curves that are most worth it, or None if there are none."""
+    lines = dict(list(best_lines(curves).items())[:MAX_PICTURE_CHARTS])
     return png(matplotlib_figure(lines, quick=True)) if lines else None

@@ -59,6 +59,18 @@ def test_long_curves_keep_their_standard_deviation_their_constants_and_their_off
     assert [line.color for line in lines] == [plots.color_of(0), plots.color_of(1)]
 
 
+@pytest.mark.parametrize("seed", [0, [0, 1]])
+def test_the_picture_in_a_cell_gives_the_best_the_first_colour_as_the_view_does(seed):
+    def train(trial, x, seed):
+        trial.log(loss=abs(x - 2.2))
+
+    run = expman.run(train, {"x": [1, 2, 3], "seed": seed}, minimize="loss")
+    lines = plots.best_lines(Curves(run._folder, run._folder.snapshot()))["loss"]
+    assert [(line.label[-3:], line.color) for line in lines] == [
+        (f"x={x}", plots.color_of(place)) for place, x in enumerate([2, 3, 1])
+    ]
+
+
 def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_lead():
     """The first trials run to their end whatever their merit, and `dummy` goes with that order."""
     draw = random.Random(0)
