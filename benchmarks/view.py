@@ -8,6 +8,7 @@ In a folder that is given, the runs are kept and used again.
 from __future__ import annotations
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -66,7 +67,7 @@ def _sweep(sizes: int) -> None:
 
     def train(trial: expman.Trial, lr: float, hidden: int, act: str) -> None:
         for step in range(50):
-            trial.log(loss=1 / (1 + lr * step), accuracy=np.random.rand())
+            trial.log(loss=1 / (1 + lr * step), accuracy=random.random())
 
     params = {
         "lr": np.linspace(0.01, 1, 50).tolist(),

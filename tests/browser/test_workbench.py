@@ -313,9 +313,15 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
         view.drag(area, (at - 0.035, 0.5), (at + 0.035, 0.5))
         until(lambda before=before: view.plotted("plot.data[1].x[1]") != before)
     assert view.plotted("plot.data[1].customdata[plot.data[1].x.indexOf(500001)]") == 99
-    box = area.bounding_box()
-    area.hover(position={"x": 12, "y": box["height"] * 0.94}, force=True)
-    expect(view.root.locator(".expman-reading")).to_contain_text(f"tag={HTML}")
+    reading = view.root.locator(".expman-reading")
+
+    def is_read():
+        for x in (14, 12):
+            area.hover(position={"x": x, "y": area.bounding_box()["height"] * 0.94}, force=True)
+        return reading.count()
+
+    until(is_read)
+    expect(reading).to_contain_text(f"tag={HTML}")
     expect(view.open_trial(0).root.get_by_label("Log", exact=True)).to_have_text(HTML)
     view.back()
     view.tab("Parameters")
