@@ -199,12 +199,12 @@ def is_as_it_was_left(view, run):
 def keeps_notes(lab, view, run):
     trial = run.trials[view.numbers()[0]]
     note = view.open_trial(trial.number).root.get_by_role("textbox", name="Note")
-    lab.page.route("**/expman/v1/note", lambda route: route.abort())
+    lab.page.route("**/expman/v1/note*", lambda route: route.abort())
     note.fill("typed before a reload")
     lab.reload()
     expect(note).to_have_value("typed before a reload")
     expect(view.root).to_contain_text("is not saved yet")
-    lab.page.unroute("**/expman/v1/note")
+    lab.page.unroute("**/expman/v1/note*")
     view.refresh()
     until(lambda: trial.note == "typed before a reload")
     expect(view.rows.first.get_by_label("Has a note")).to_be_attached()
