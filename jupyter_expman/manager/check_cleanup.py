@@ -6,7 +6,6 @@ As a program it is told of a check on its standard input, and waits for that to 
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator

@@ -68,7 +68,7 @@ export class CellViews {
         } catch (error) {
           if (!(error instanceof Error && error.name === 'OtherProject')) throw error;
           if (widget) return widget.comm.request(name, args); // once its cell has ended
-          throw new Error(`${error.message} Or run this cell again.`);
+          throw new Error(`${error.message} You can also run this cell again.`, { cause: error });
         }
       },
     };

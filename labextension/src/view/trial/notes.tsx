@@ -73,7 +73,10 @@ export function useNotes(source: Source, runs: RunTable[], onChanged: () => void
   useEffect(() => {
     // The new table has what was saved. What could not be saved is tried again.
     for (const [key, draft] of drafts)
-      if (isSaved(draft) && key !== edited.current) (drafts.delete(key), render({}));
+      if (isSaved(draft) && key !== edited.current) {
+        drafts.delete(key);
+        render({});
+      }
     saveAll();
   }, [runs]);
 
