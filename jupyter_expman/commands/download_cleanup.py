@@ -14,15 +14,17 @@ from .lookup import exact_run, run_or_trial
 
 @click.command()
 @click.argument("id")
-@click.option("--best", is_flag=True, help="Only the run's best trial.")
+@click.option("--best", is_flag=True, help="Download only the run's best trial.")
 @click.option(
     "--files",
     metavar="PATTERN",
     multiple=True,
-    help="Only these, such as output or '*.png'. Repeatable.",
+    help="Download only what matches, such as output or '*.png'. Repeatable.",
 )
 def download(id: str, best: bool, files: tuple[str, ...]) -> None:
-    """Copy outputs, files and checkpoints into the project, verified.
+    """Copy outputs, files and checkpoints into the project.
+
+    Each copy is verified.
 
     \b
     Examples:
@@ -39,12 +41,14 @@ def download(id: str, best: bool, files: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument("id", metavar="RUN")
-@click.option("--force", is_flag=True, help="Give up what was not downloaded, without asking.")
+@click.option(
+    "--force", is_flag=True, help="Also delete results that were not downloaded, without asking."
+)
 @pass_console
 def cleanup(console: Console, id: str, force: bool) -> None:
-    """Delete a run's job folder. Its table, curves, logs and downloads stay.
+    """Delete a run's job folder. The table, curves, logs and downloads are kept.
 
-    If anything was not downloaded, it is listed and you are asked first.
+    If any results were not downloaded, the command lists them and asks you first.
 
     \b
     Example:
@@ -55,7 +59,9 @@ def cleanup(console: Console, id: str, force: bool) -> None:
         run.cleanup(force)
     except WouldLoseError as error:
         say(error.listing)
-        if not _agreed(console, "Delete it?", "Download it first, or give it up with --force."):
+        if not _agreed(
+            console, "Delete it?", "Download it first, or add --force to delete it anyway."
+        ):
             return
         run.cleanup(force=True)
     say(f"Cleaned up {run.id}.")
@@ -63,7 +69,7 @@ def cleanup(console: Console, id: str, force: bool) -> None:
 
 @click.command()
 @click.argument("id", metavar="RUN")
-@click.option("--force", is_flag=True, help="Do not ask.")
+@click.option("--force", is_flag=True, help="Delete without asking.")
 @pass_console
 def delete(console: Console, id: str, force: bool) -> None:
     """Delete a run from the project, with all its results.
@@ -74,7 +80,7 @@ def delete(console: Console, id: str, force: bool) -> None:
     """
     run = Run(exact_run(id))
     if force or _agreed(
-        console, f"Delete {run.id} for good, with all its results?", "To delete it, add --force."
+        console, f"Permanently delete {run.id}, with all its results?", "To delete it, add --force."
     ):
         run.delete()
         say(f"Deleted {run.id}.")
@@ -84,7 +90,7 @@ def _agreed(console: Console, question: str, otherwise: str) -> bool:
     answer = console.confirm(question)
     if answer is None:
         raise ExpmanError(
-            f"Nothing was deleted, as that needs a yes, and you cannot be asked here. {otherwise}"
+            f"Nothing was deleted. This needs your confirmation, and there is no way to ask for it here. {otherwise}"
         )
     if not answer:
         say("Nothing was deleted.")

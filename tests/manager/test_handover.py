@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import shutil
+import sys
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman import files
 from jupyter_expman.store import archive
+from jupyter_expman.views import exports
 
 from ..support.commands import shell
 from ..support.waiting import gate
@@ -56,6 +58,8 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
     }
     sent = expman.run(make_train(), {"lr": [1, 2]}, maximize="score", **options).wait()
     sent.trials[1].note = "keep"
+    # The first release wrote `env` into its job scripts.
+    Path("expman_runs/train/1/launches/1/worker.sh").write_text(f"export API_KEY={'hush'.upper()}")
     shell("export train/1 --to ../run.zip")
     said = capsys.readouterr().out
     assert ("trials/0/files/outside" in said, "secret: API_KEY" in said) == (True, True)
@@ -71,7 +75,7 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
         for name in ("load", "loads", "Unpickler"):
             patch.setattr(pickle, name, None)
         shell("import ../run.zip")
-    assert "'mine', which is no cluster here" in capsys.readouterr().out
+    assert "'mine', which has no profile here" in capsys.readouterr().out
     got = expman.get("train/2").refresh()
     assert got.table().equals(sent.table())
     assert got.curves().equals(sent.curves())
@@ -84,6 +88,33 @@ def test_an_archive_brings_the_whole_run_which_then_works_in_its_new_project(
     got.delete()
     assert set(files.entries([project, tmp_path / "large"])) == outside
     assert [path.name for path in home.iterdir()] == ["expman_runs"]
+
+
+def test_an_imported_run_restarts_with_the_python_and_packages_of_its_new_owner(
+    tmp_path, colleague, monkeypatch
+):
+    (packages := tmp_path / "senders" / "site-packages").mkdir(parents=True)
+    (python := packages.with_name("python")).write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+    python.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(packages)
+        patch.setattr(sys, "executable", str(python))
+        sent = expman.run(lambda: str(packages) in sys.path, experiment="a")
+    shell("export a --to ../a.zip")
+    assert sent.trials[0].output() is True
+    python.write_text("#!/bin/sh\nexit 1")
+    colleague()
+    shell("import ../a.zip")
+    (trial,) = (got := expman.get("a")).trials
+    trial.restart()
+    assert (got.wait().status, trial.output()) == ("complete", False)
+
+
+def test_the_requirements_name_no_version_that_pip_cannot_find():
+    text = exports.requirements("3.11.7", "jupyter-expman==0.1.0\nnumpy==2.1\ntorch==2.13.0+cpu\n")
+    wanted = [line.partition("#")[0].strip() for line in text.splitlines()]
+    assert list(filter(None, wanted)) == ["numpy==2.1", "torch==2.13.0"]
+    assert all(words in text for words in ("Python 3.11.7", "+cpu", "jupyter-expman==0.1.0"))
 
 
 def test_outputs_and_files_can_be_left_out_and_are_then_not_fetched(capsys):
@@ -130,7 +161,8 @@ def test_a_damaged_newer_or_oversized_archive_is_refused_by_name(colleague, tmp_
             for name, content in {**good, "expman.json": json.dumps(given)}.items():
                 zipped.writestr(name, content)
 
-    for damaged in (data[:-30], data.replace(b"printed 1", b"printed 7"), b"text"):
+    changed = data.replace(b"printed 1", b"printed 7")
+    for damaged in (data[:-30], data[30:], changed, b"text"):
         bad.write_bytes(damaged)
         refused("is damaged")
     zipfile.ZipFile(bad, "w").close()
@@ -190,3 +222,13 @@ def test_a_run_that_was_copied_by_hand_says_where_its_outputs_are_and_restarts_h
     trial.restart()
     run.wait()
     assert where(trial) == str(home)
+
+
+def test_a_run_of_format_1_is_exported_and_imported(project, colleague):
+    shutil.copytree(Path(__file__).parents[1] / "data" / "format-1", project / "expman_runs")
+    shell("export train/1 --to ../run.zip")
+    table = expman.get("train/1").table()
+    colleague()
+    shell("import ../run.zip")
+    got = expman.get("train/1")
+    assert (got.table().equals(table), got.best.output()) == (True, {"score": 2})
