@@ -88,7 +88,7 @@ def _submitit(site: Site, pool: int, options: dict[str, str]) -> None:
 def billed(name: str, pool: int) -> dict[str, float]:
     """All run the same trials, with as many at a time. A sweep is finished when its last job is."""
     profile, options = NEEDS[name]
-    figures = {}
+    figures: dict[str, float] = {}
     with SITES[name]() as site, _working(site.env):
         Path("expman.toml").write_text(f"[clusters.slurm]\n{profile}")
         tools: dict[str, Callable[[], object]] = {
