@@ -100,8 +100,9 @@ def requirements(run: RunFolder, launch: ev.Launched) -> str:
 def details(run: RunFolder) -> rt.RunDetails:
     launch = guards.launch_of(run, run.snapshot().state)
     manifest = run.manifest(launch.version)
+    *facts, versions = provenance(run)
     return {
-        "facts": [*provenance(run), ("Usage", held(run))],
+        "facts": [*facts, ("Usage", held(run)), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),
@@ -117,7 +118,7 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
         kind, _, job_id = entry.path.stem.partition("-")
         if not entry.link and kind != "usage" and (entry.size or kind == "driver"):
             log = files.read(entry.path).decode(errors="replace")[-LOG_TAIL:]
-            yield f"Log: {kind}, job {job_id}", log or "It printed nothing."
+            yield f"Log: {kind}, job {job_id}", log or "This log is empty."
 
 
 def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[str]]:

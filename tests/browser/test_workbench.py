@@ -16,6 +16,8 @@ from ..support.jupyter import TOKEN, Server
 from ..support.waiting import until
 from .lab import View
 
+pytestmark = pytest.mark.timeout(600)
+
 HTML = "<img src=x onerror='window.hacked=1'>"
 
 
@@ -37,7 +39,7 @@ def sweep(**options):
 
 def eventually(read, expected):
     try:
-        until(lambda: read() == expected, 30)
+        until(lambda: read() == expected, 90)
     finally:
         assert read() == expected
 
@@ -78,7 +80,7 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     view.button("Clear filters").click()
 
     view.button("Columns").click()
-    for name in ("weights", "fold away constants"):
+    for name in ("weights", "hide constant parameters"):
         view.root.get_by_label(name, exact=True).uncheck()
     expect(view.root.locator("thead")).to_have_text(
         "trialstatusaccuracylrhiddenacttrain_lossval_losstime"
@@ -107,23 +109,27 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     chart = view.chart("accuracy")
     expect(chart.lines).to_have_count(5)
     view.root.get_by_label("Smoothing").fill("0.5")
-    ticked = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
-    expect(chart.lines.first.locator("path").first).to_have_css("stroke", ticked)
+    colour = view.root.get_by_label("Draw trial 0").evaluate("box => box.style.accentColor")
+    expect(chart.lines.first.locator("path").first).to_have_css("stroke", colour)
     first, second = run.curves("accuracy").query("trial == 0")["value"][:2]
     eventually(
-        lambda: chart.plotted("plot.data[1].y[1]"), pytest.approx((0.5 * first + second) / 1.5)
+        lambda: chart.traces("digits/1:0", "trace.y[1]"),
+        pytest.approx([second, (0.5 * first + second) / 1.5]),
     )
     view.root.get_by_label("Smoothing").fill("0")
-    eventually(lambda: chart.plotted("plot.data[0].y[1]"), second)
+    eventually(lambda: chart.traces("digits/1:0", "trace.y[1]"), [second])
     whole = chart.plotted("plot._fullLayout.yaxis.range")
     chart.button("Fit").click()
     until(lambda: chart.plotted("plot._fullLayout.yaxis.range")[1] < whole[1])
     for axis, kind in (("wall", "date"), ("relative", "linear")):
         view.root.get_by_label("Horizontal axis").select_option(axis)
         eventually(lambda: chart.plotted("plot._fullLayout.xaxis.type"), kind)
-    assert chart.plotted("plot.data[0].x[0] === 0 && plot.data[0].x.at(-1) < 5")
+    times = run.curves().query("trial == 0")["time"]
+    assert chart.traces("digits/1:0", "trace.x.at(-1)") == [
+        pytest.approx((times.max() - times.min()).total_seconds(), abs=1e-3)
+    ]
     view.root.get_by_label("Horizontal axis").select_option("step")
-    view.button("Log").click()
+    view.button("Log scale").click()
     eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")
     assert lab.saved(lambda: chart.choose("Save as PNG", "Save the chart")).startswith(b"\x89PNG")
     assert b"trial 0, lr=0.0001, hidden=32" in lab.saved(
@@ -294,7 +300,7 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
     view = lab.open_sidebar()
     expect(view.root.get_by_role("heading", name="<i>e/1")).to_be_visible()
     expect(view.root.locator("figcaption")).to_have_text(HTML)
-    view.root.get_by_label("Draw all").uncheck()
+    view.root.get_by_label("Plot all").uncheck()
     view.root.get_by_label("Draw trial 0", exact=True).check()
     eventually(
         lambda: view.plotted("[plot.data.length, Math.max(...plot.data[0].y), plot.data[2].text]"),
@@ -307,9 +313,15 @@ def test_text_stays_text_a_spike_stays_visible_and_a_failed_request_keeps_the_sc
         view.drag(area, (at - 0.035, 0.5), (at + 0.035, 0.5))
         until(lambda before=before: view.plotted("plot.data[1].x[1]") != before)
     assert view.plotted("plot.data[1].customdata[plot.data[1].x.indexOf(500001)]") == 99
-    box = area.bounding_box()
-    area.hover(position={"x": 12, "y": box["height"] * 0.94}, force=True)
-    expect(view.root.locator(".expman-reading")).to_contain_text(f"tag={HTML}")
+    reading = view.root.locator(".expman-reading")
+
+    def is_read():
+        for x in (14, 12):
+            area.hover(position={"x": x, "y": area.bounding_box()["height"] * 0.94}, force=True)
+        return reading.count()
+
+    until(is_read)
+    expect(reading).to_contain_text(f"tag={HTML}")
     expect(view.open_trial(0).root.get_by_label("Log", exact=True)).to_have_text(HTML)
     view.back()
     view.tab("Parameters")

@@ -17,10 +17,14 @@ export const loadPlotly = async () => (await import('plotly.js-basic-dist-min'))
 // With all that a trial's own figure may use, it takes twice as long to start.
 const loadWholePlotly = async () => (await import('plotly.js-cartesian-dist-min')).default;
 
+/** Between an axis and its numbers, in pixels. */
+export const LABEL_GAP = 3;
+
 export const AXIS = {
   gridcolor: 'rgba(128,128,128,0.2)',
   zeroline: false,
   automargin: true,
+  ticklabelstandoff: LABEL_GAP,
   exponentformat: 'e',
   minorloglabels: 'complete',
 } as const;
@@ -77,7 +81,7 @@ export function Plot({ data, layout, anyKind, onReady }: Props) {
         if (!isReady.current) onReady?.(plot);
         isReady.current = true;
       })
-      .catch((failure) => setError(`The chart could not be drawn: ${messageOf(failure)}`));
+      .catch((failure) => setError(`The chart could not be shown: ${messageOf(failure)}`));
     return () => void (current = false);
   }, [data, layout, width, height]);
 

@@ -37,6 +37,7 @@ export function useSheet(given: RunTable[]) {
   const [folds, setFolds] = useKept('folds', usePreferences().foldConstants);
   // Until the user selects something, the plotted trials follow the runs and the filters.
   const [selected, setSelected] = useKept<string[] | null>('plotted', null);
+  const [isFull, setFull] = useState(false);
   const [lit] = useState(() => new Lit());
 
   const all = useMemo(() => rowsOf(runs), [runs]);
@@ -74,14 +75,15 @@ export function useSheet(given: RunTable[]) {
     return new Map([...slots.current].map(([id, slot]) => [id, colorOf(slot)]));
   }, [drawn]);
 
-  function draw(changed: Row[], on: boolean) {
+  function plot(changed: Row[], on: boolean) {
     const next = new Set(selected ?? drawn.map((row) => row.id));
     for (const { id } of changed.filter(
       ({ run, trial }) => run.drawable?.includes(trial.number) !== false,
     ))
-      if (!on) next.delete(id);
-      else if (next.size < MAX_DRAWN_TRIALS) next.add(id);
-    setSelected([...next]);
+      if (on) next.add(id);
+      else next.delete(id);
+    setFull(next.size > MAX_DRAWN_TRIALS);
+    setSelected([...next].slice(0, MAX_DRAWN_TRIALS));
   }
 
   function group(on: boolean) {
@@ -92,7 +94,7 @@ export function useSheet(given: RunTable[]) {
 
   return {
     ...{ runs, groups, group, lit },
-    ...{ all, rows, columns, constants, swept, drawn, draw, colors },
+    ...{ all, rows, columns, constants, swept, drawn, plot, isFull, colors },
     ...{ statistic, setStatistic, sort, setSort, filters, setFilters },
     ...{ hidden, setHidden, folds, setFolds },
     shown: columns.filter(
