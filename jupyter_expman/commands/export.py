@@ -59,7 +59,7 @@ def export(
     outputs: bool,
     trial_files: bool,
 ) -> None:
-    """Make a cell that loads a trial, or write a run's results to a file.
+    """Load a trial in a new cell, or write a run to a file.
 
     If you name a run and no trial, the cell loads the best trial.
 
@@ -151,7 +151,9 @@ def report(
 @click.argument("experiment")
 @pass_console
 def tensorboard(console: Console, experiment: str) -> None:
-    """Write an experiment's curves as event files, and open TensorBoard on them.
+    """Open TensorBoard on an experiment's curves.
+
+    The curves are first written as event files.
 
     \b
     Example:

@@ -1,4 +1,4 @@
-"""cloudpickle, mended for notebooks and for tensors."""
+"""cloudpickle, adapted to notebooks and to tensors."""
 
 from __future__ import annotations
 

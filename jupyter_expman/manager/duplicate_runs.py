@@ -107,7 +107,7 @@ def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
     )
     if state.live:
         stands = not state.asked
-    else:  # a run in which all failed is submitted again because something was mended
+    else:  # a run in which all failed is submitted again because something was fixed
         stands = state.status is Status.COMPLETE and any(
             t.status not in FAILED for t in state.trials
         )

@@ -55,7 +55,7 @@ def refresh(
 ) -> Snapshot:
     """Refresh one run.
 
-    `verify` checks all that was copied before, and mends it. With `shared`, what the scheduler told
+    `verify` checks all that was copied before, and repairs it. With `shared`, what the scheduler told
     another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials and jobs.
     """
     if run.is_attached:

@@ -42,7 +42,7 @@ def keep(run: RunFolder, snapshot: Snapshot) -> None:
 
 
 def _worth_keeping(run: RunFolder, snapshot: Snapshot) -> dict[str, list[Scalar]] | None:
-    # A mended journal can be as long as before, and an attempt with no end shows its own file.
+    # A repaired journal can be as long as before, and an attempt with no end shows its own file.
     if snapshot.damaged or any(t.current and not t.current.end for t in snapshot.state.trials):
         return None
     known = rows.rows(run, snapshot)

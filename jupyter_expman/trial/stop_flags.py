@@ -48,6 +48,7 @@ class Flags(ctypes.Structure):
     used_gpu: bool
     terminated: bool
     had_children: bool
+    is_shielded: bool  # from TERM, in its last moments; until then our own handler was in place
     returned_at: float  # on the monotonic clock; 0 until then
 
     _fields_ = tuple((name, _C_TYPES[kind]) for name, kind in __annotations__.items())

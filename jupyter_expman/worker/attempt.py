@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import json
 import os
@@ -203,6 +204,13 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
         if signal.getsignal(signal.SIGTERM) is note_termination:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
+    def shield_the_exit() -> None:
+        # Python is about to drop its handlers, and has yet to write the open files.
+        if signal.getsignal(signal.SIGTERM) is note_termination:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            flags.is_shielded = True
+
+    atexit.register(shield_the_exit)
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, note_termination)

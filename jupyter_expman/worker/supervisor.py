@@ -279,14 +279,15 @@ class Supervisor:
     def _may_have_been_cut_short(self) -> bool:
         """Tell whether the job's TERM could be why the function returned.
 
-        It could not if our own handler took it, and there was no child for it to kill.
+        It could not if there was no child for it to kill, and our own handler took it or would have.
         """
         flags = self._flags
         in_time = (
             self._preempted_at is not None
             and self._preempted_at < flags.returned_at + _TERM_SPREAD_S
         )
-        return in_time and (flags.had_children or not flags.terminated)
+        came_later = flags.is_shielded and (self._preempted_at or 0) > flags.returned_at
+        return in_time and (flags.had_children or not (flags.terminated or came_later))
 
     def _underlying_cause(self, end: ev.AttemptEnded) -> exit_status.Fields:
         """See through a failure that is only the echo of a kill, such as of a loader's process."""

@@ -41,7 +41,9 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
             lab.visit(server)
             lab.open_notebook("sweep.ipynb", [*cells[:2], sweep])
             lab.run_all()
-            expect(lab.output(2)).to_contain_text("train/1: 4 trials = 2 lr × 2 hidden")
+            expect(lab.output(2)).to_contain_text(
+                "train/1: 4 trials, over 2 values of lr × 2 values of hidden"
+            )
             expect(lab.output(2)).to_contain_text("Submitted to slurm")
             lab.save()
             lab.page.goto("about:blank")

@@ -124,7 +124,7 @@ def test_a_search_with_only_a_time_limit_is_live_and_can_be_run_again_by_ranks(l
     for name, text in {"Time limit": "", "Max trials": "1", "Pool size": "2"}.items():
         sidebar.root.get_by_label(name, exact=True).fill(text)
     sidebar.button("Submit").click()
-    lab.told("Submitted train/2: 1 trial, drawn at random")
+    lab.told("Submitted train/2: 1 trial, sampled at random")
     expman.get("train/1").stop()
     open_gate()
     again = expman.get("train/2").wait()

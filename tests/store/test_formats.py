@@ -10,6 +10,7 @@ import jupyter_expman as expman
 from jupyter_expman.trial import checkpoints
 
 from ..support import inside
+from ..support.commands import shell
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +105,36 @@ def test_a_store_of_format_2_opens_whole(project):
     ]
     assert (inside.state(run).pool, inside.state(run).per_job) == (3, 2)
     assert run.usage()["core_hours"] > 0
+
+
+@pytest.fixture
+def later_records(project):
+    shutil.rmtree(project / "expman_runs")
+    data = Path(__file__).parents[1] / "data" / "format-2-after-a-sweep"
+    shutil.copytree(data / "store", project / "expman_runs")
+    return data
+
+
+@pytest.mark.parametrize("name", ["train/1", "train/2", "train/3"])
+def test_a_run_that_was_extended_evaluated_and_ranked_opens_whole(later_records, name):
+    """The second was imported when the store was made, and the third is imported now."""
+    shell(f"import {later_records / 'train-1.zip'}")
+    run = expman.get(name)
+    assert run.table()[["lr", "width", "loss", "test"]].values.tolist() == [
+        [1, 8, 8, 10],
+        [2, 8, 16, 20],
+        [1, 4, 4, 10],
+    ]
+    assert (sorted(run.pareto().index), run.note) == ([1, 2], "for the paper")
+    assert [trial.model() for trial in run.trials] == [[1], [2], [1]]
+
+
+def test_an_optuna_objective_a_command_and_a_tracked_run_open_whole(later_records):
+    assert [t.params for t in expman.get("objective").trials] == [{"n": 3, "x": 0.5}] * 2
+    assert expman.get("echo").table()["energy"].tolist() == [1, 2]
+    (tracked,) = expman.get("baseline").refresh().trials
+    assert (tracked.status, tracked.params, tracked.metrics) == (
+        "complete",
+        {"lr": 0.1},
+        {"loss": 0.5},
+    )

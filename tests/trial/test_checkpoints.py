@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -129,10 +130,30 @@ def test_a_trial_with_no_checkpoints_is_left_to_finish_when_its_job_is_told_to_e
     until(lambda: run.refresh().trials[0].logs())
     slurm.run("scontrol", "update", f"JobId={run.job_ids[0]}", "Requeue=1")
     slurm.run("scontrol", "requeue", run.job_ids[0])
-    until(lambda: slurm.ids("worker", "COMPLETING"))
+    until(lambda: inside.state(run.refresh()).driver_left)
     open_gate()
     (trial,) = run.wait().trials
     assert (trial.status, len(trial.attempts), trial.output()) == ("complete", 1, False)
+
+
+def test_a_term_that_comes_while_python_shuts_down_costs_no_result_and_no_open_file():
+    def train(trial):
+        kill, sleep, both = os.kill, time.sleep, (os.getppid(), os.getpid())
+
+        class Last:
+            def __del__(self):
+                for pid in both:
+                    kill(pid, 15)
+                sleep(1)
+                self.file.write("whole")
+                self.file.close()
+
+        sys.modules["__main__"].last = Last()
+        sys.modules["__main__"].last.file = (trial.dir / "last.txt").open("w")
+
+    (trial,) = expman.run(train).trials
+    assert (trial.status, len(trial.attempts), trial.warnings) == ("complete", 1, [])
+    assert trial.files()[0].read_text() == "whole"
 
 
 def test_a_trial_that_began_late_starts_over_and_one_that_can_never_fit_says_so():
