@@ -35,15 +35,21 @@ def renamed(code: CodeType, filename: str) -> CodeType:
 def globals_read(code: CodeType) -> list[str]:
     found = []
     for part in nested(code):
-        # A class body reads globals and its own names with the same operation.
-        own = {"__name__", "__annotations__", *_names(part, "STORE_NAME")}
-        found += _names(part, "LOAD_GLOBAL")
-        found += [name for name in _names(part, "LOAD_NAME") if name not in own]
+        # A class body reads globals and its own names with the same operation, as in `lr = lr`.
+        own = {"__name__", "__annotations__"}
+        for step in dis.get_instructions(part):
+            if step.opname == "STORE_NAME":
+                own.add(step.argval)
+            elif step.opname == "LOAD_GLOBAL" or (
+                step.opname == "LOAD_NAME" and step.argval not in own
+            ):
+                found.append(step.argval)
     return list(dict.fromkeys(found))
 
 
 def globals_assigned(code: CodeType) -> set[str]:
-    return {name for part in nested(code) for name in _names(part, "STORE_GLOBAL")}
+    steps = (step for part in nested(code) for step in dis.get_instructions(part))
+    return {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
 
 
 def globals_named(function: FunctionType, words: Iterable[str]) -> dict[str, Any]:
@@ -99,10 +105,6 @@ def variables(definition: Any) -> Iterator[Variable]:
     defaults = dict(zip(positional, reversed(definition.__defaults__ or ()), strict=False))
     for name, value in {**defaults, **(definition.__kwdefaults__ or {})}.items():
         yield Variable(name, f"The default of {owner}'s parameter {name!r}", value, is_default=True)
-
-
-def _names(code: CodeType, *operations: str) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname in operations]
 
 
 def _texts(value: Any, depth: int = 3) -> Iterator[str]:

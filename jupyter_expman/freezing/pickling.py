@@ -58,6 +58,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if reduced is not NotImplemented and len(reduced) == 6:
             if isinstance(obj, type):  # cloudpickle forgets what a nested class is nested in
                 reduced[2][0]["__qualname__"] = obj.__qualname__
+            else:  # and it misses the globals that only the body of a class inside reads
+                known, names = obj.__globals__, bytecode.globals_read(obj.__code__)
+                reduced[2][1]["__globals__"].update({n: known[n] for n in names if n in known})
             return self.by_value(obj, reduced)
         return reduced
 

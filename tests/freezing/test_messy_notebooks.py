@@ -203,7 +203,7 @@ def test_a_model_is_known_by_its_weights():
     assert "" != fingerprint(0) == fingerprint(0) != fingerprint(1)
 
 
-def test_data_beside_a_cache_a_pattern_a_variable_and_a_mended_failure_each_make_a_new_run(
+def test_data_beside_a_cache_a_pattern_a_variable_and_a_fixed_failure_each_make_a_new_run(
     monkeypatch,
 ):
     def train():
@@ -227,3 +227,18 @@ def test_data_beside_a_cache_a_pattern_a_variable_and_a_mended_failure_each_make
         assert (is_new(), is_new()) == (True, False), change
     monkeypatch.setenv("MAX_TOKENS", "512")
     assert is_new()
+
+
+def test_a_class_inside_the_function_reads_the_notebooks_variables(kernel):
+    kernel.run("""
+import jupyter_expman as expman
+lr, WIDTH, own = 0.1, 8, (n for n in "cannot be pickled")
+def train():
+    class Config:
+        lr = lr
+        own = WIDTH
+        twice = 2 * own
+    return [Config.lr, Config.twice]
+expman.run(train)
+""")
+    assert expman.get("train").trials[0].output() == [0.1, 16]
