@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import faulthandler
 import gc
 import importlib
@@ -135,6 +136,8 @@ def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
         _import_libraries(work.manifest)
     sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
+    if "triton" in sys.modules:  # torch's CUDA build; it reports all that is left at exit as a leak
+        atexit.register(gc.unfreeze)
     gc.enable()
     return preloaded
 

@@ -276,4 +276,4 @@ def test_settings_that_the_notebook_changed_inside_a_module_are_named_and_make_a
     )
     printed = kernel.run(f"config.CFG['a'], config.cfg.n = 5, 7\n{submit}").printed
     assert "train/2" in printed
-    assert "in CFG, which is {'a': 5} here; cfg.n, which is 7 here." in printed
+    assert "difference: CFG, which is {'a': 5} here; cfg.n, which is 7 here." in printed

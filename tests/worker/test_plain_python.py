@@ -178,13 +178,13 @@ def test_what_a_notebook_only_imported_travels_frozen_and_leaves_run_all_safe(ke
 
 
 def test_every_installed_distribution_is_recorded():
-    write({"main.py": "if __name__ != '__main__':\n    import sklearn, hydra, transformers"})
+    write({"main.py": "if __name__ != '__main__':\n    import sklearn, yaml, transformers"})
     run = inside.stored(shell("run main.py --style argparse"))
     listed = dict(provenance.details(run)["texts"])["Installed packages"].split()
     assert len(listed) == len({d.name.lower().replace("_", "-") for d in metadata.distributions()})
     assert f"scikit-learn=={metadata.version('scikit-learn')}" in listed
     versions = run.manifest(1).versions
-    assert (versions["hydra"], "torch" in versions) == (metadata.version("hydra-core"), True)
+    assert (versions["yaml"], "torch" in versions) == (metadata.version("pyyaml"), True)
 
 
 def test_an_import_whose_name_the_notebook_has_deleted_is_not_repeated(kernel):
