@@ -2,6 +2,8 @@ import csv
 import math
 import random
 import re
+import typing
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -181,6 +183,29 @@ def last_value(content):
 def test_a_comma_with_several_meanings_is_refused(content, advice):
     with pytest.raises(ExpmanError, match=f"row 2 of t.csv.* Write {advice}"):
         last_value(content)
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        list,
+        list[int] | None,
+        None | tuple[int, ...],
+        typing.Optional[typing.List[int]],  # noqa: UP006, UP045
+        Sequence[int],
+        "list[int] | None",
+        "typing.Optional[Sequence[int]]",
+    ],
+    ids=str,
+)
+def test_a_list_parameter_is_known_however_its_type_is_written(annotation):
+    def function(lr, layers=None):
+        pass
+
+    function.__annotations__ = {"layers": annotation}
+    Path("t.csv").write_text("lr;layers\n0,1;0,1", "utf-8")
+    with pytest.raises(ExpmanError, match=r"Write 0.1 or \[0,1\]"):
+        trials_of("t.csv", function=function)
 
 
 @pytest.mark.parametrize(

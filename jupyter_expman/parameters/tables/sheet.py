@@ -91,6 +91,8 @@ class Callee:
 
 
 def _kind(parameter: inspect.Parameter) -> type:
-    written = getattr(parameter.annotation, "__name__", str(parameter.annotation))
-    kinds = {"int": int, "float": float, "list": list, "tuple": tuple, "Sequence": list}
-    return kinds.get(written.removesuffix(" | None").partition("[")[0], type(parameter.default))
+    """An annotation is read as text, as it is only text under `from __future__ import annotations`."""
+    written = inspect.formatannotation(parameter.annotation).strip("'")
+    needed = re.sub(r"\w+\.|Optional\[|None \| | \| None|\]", "", written)
+    kinds = {"int": int, "float": float, "list": list, "tuple": tuple, "sequence": list}
+    return kinds.get(needed.partition("[")[0].lower(), type(parameter.default))
