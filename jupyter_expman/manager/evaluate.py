@@ -143,11 +143,12 @@ def _submit(
     experiment = (
         run.experiment.encode()[: MAX_NAME_BYTES - 20].decode(errors="ignore") + ".evaluate"
     )
+    called = name if name == freeze.name_of(function) else "a lambda"
     prepared = submit.prepare(
         project,
         functools.partial(finished.score, function, name, sources, taken),
         {evaluations.SCORED: list(missing)},
-        {**options, "experiment": experiment, "note": f"Evaluates {run.id} with {name}."},
+        {**options, "experiment": experiment, "note": f"Evaluates {run.id} with {called}."},
     )
     about: dict[str, Any] = {
         "run": run.id,

@@ -293,7 +293,8 @@ class _Plan:
         order = standings.ranked_settings(spec.objective, standings.groups(spec, state), scores)
         if not (best := [group for group, mean in order[: self._top] if math.isfinite(mean.mean)]):
             raise ExpmanError(
-                f"No trial of {run.id} has a score for {spec.objective.label} yet, so `top` cannot choose the best trials."
+                f"No trial of {run.id} has a score for {spec.objective.label} yet, so `top` cannot choose the best trials. "
+                "If the run is still going, wait for it first."
             )
         return list(itertools.chain(*best))
 

@@ -8,7 +8,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.spec import Objective, objectives_of
 from ..model.status import WITH_RESULT
-from ..store import changes, rows, table_cache
+from ..store import changes, evaluations, rows, table_cache
 from ..store.run_folder import RunFolder
 from . import control, guards
 from .options import RunOptions, check
@@ -27,7 +27,7 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
         # Until a trial has finished, more metrics may come.
         if not state.live or any(r.status in WITH_RESULT for r in known):
             for objective in objectives:
-                _check_known(run, objective, known)
+                _check_known(run, objective, known, evaluations.live(run, snapshot.changes))
         # The driver of an earlier release would not know the request.
         if state.live and (launch := guards.launch_of(run, state)).per_job:
             request = ev.Ranked(
@@ -38,11 +38,17 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
         table_cache.keep(run, run.snapshot())
 
 
-def _check_known(run: RunFolder, objective: Objective, known: list[rows.Row]) -> None:
+def _check_known(
+    run: RunFolder, objective: Objective, known: list[rows.Row], evaluating: list[RunFolder]
+) -> None:
     names = dict.fromkeys(
         name for r in known for name, value in r.metrics.items() if isinstance(value, int | float)
     )
     if objective.metric not in names:
         raise ExpmanError(
             f"{run.id} has no metric {objective.not_among(names)} Nothing was changed."
+            + "".join(
+                f" {one.id} is still evaluating this run. If it adds that metric, wait for it first."
+                for one in evaluating
+            )
         )

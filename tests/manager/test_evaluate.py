@@ -32,6 +32,8 @@ def test_scores_become_columns_where_the_outputs_are_and_stay_for_good(train, cl
     run.evaluate(scores, cluster=cluster).evaluate(scores, cluster=cluster)
     with pytest.raises(expman.ExpmanError, match="train.evaluate/1 is still evaluating train/1"):
         run.cleanup()
+    with pytest.raises(expman.ExpmanError, match="no metric 'test'.*train.evaluate/1 is still"):
+        run.rank(maximize="test")
     open_gate()
     assert run.wait().table()[["test", "read"]][:3].to_numpy().tolist() == [
         [0, 0],
