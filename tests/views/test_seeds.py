@@ -70,6 +70,6 @@ def test_seeds_are_taken_together_in_python_in_the_view_and_in_a_report(project,
     (part,) = json.loads(bundle[MIME_TYPE]["data"])["runs"]
     assert [(b["trial"], b["band"]["counts"][0]) for b in part["bands"]] == [(0, 3)]
     assert "3.5 ± 2.1 (n=2)" in bundle["text/html"]
-    assert "Of 2 groups of seeds, the table has the best 1." in bundle["text/html"]
+    assert "The table of means has the best 1 of 2 groups of seeds." in bundle["text/html"]
     html = run.report()._repr_mimebundle_()["text/html"]
     assert ("2 of 3" in html, "&lt;b&gt;" in html, "<b>" in html) == (True, True, False)
