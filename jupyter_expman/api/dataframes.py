@@ -183,10 +183,12 @@ def points(curves: Curves, metrics: Collection[str]) -> pd.DataFrame:
 
 def history(run: RunFolder, number: int) -> pd.DataFrame:
     curves = Curves(run, run.snapshot())
-    columns = {
-        name: pd.Series(series.value, series.step) for _, name, series in curves.read([number])
-    }
+    logged = {name: series for _, name, series in curves.read([number])}
     warn_if_incomplete(curves)
-    # Of two points at one step, the later stands.
-    unique = {name: column[~column.index.duplicated("last")] for name, column in columns.items()}
-    return pd.DataFrame(unique).sort_index().rename_axis("step")
+    steps = np.unique(np.concatenate([np.empty(0, np.int64), *(s.step for s in logged.values())]))
+    values = np.full((len(logged), len(steps)), np.nan)
+    for column, series in zip(values, logged.values(), strict=True):
+        # Of two points at one step, the later stands.
+        own, latest = np.unique(series.step[::-1], return_index=True)
+        column[steps.searchsorted(own)] = series.value[::-1][latest]
+    return pd.DataFrame(values.T, pd.Index(steps, name="step"), list(logged), copy=False)
