@@ -38,6 +38,7 @@ bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/
 	python -m benchmarks.growth
 	python -m benchmarks.file_server
 	python -m benchmarks.view
+	python -m benchmarks.archive
 
 programs:
 	scripts/install-test-tools.sh

@@ -18,7 +18,7 @@ import jupyter_expman as expman
 from tests.support.hosts.site import run_on_site
 from tests.support.waiting import until
 
-from . import queue_trials
+from . import trials
 
 
 def _calls_each_minute(site: Any, minutes: int) -> tuple[int, ...]:
@@ -42,7 +42,7 @@ def worker(site: Any) -> dict[str, int]:
     """The driver has c1 to itself, and the worker's job has c2."""
     Path("expman.toml").write_text("[clusters.slurm]\nqueue = 'c2'\ndriver.queue = 'c1'")
     with redirect_stdout(None):
-        run = expman.run(queue_trials.endless, {"n": 0}, cluster="slurm")
+        run = expman.run(trials.endless, {"n": 0}, cluster="slurm")
     _until_begun(1)
     until(lambda: (driver := run.refresh()._folder.recorded().driver) and driver.host == "c1")
     time.sleep(10)
@@ -57,7 +57,7 @@ def worker(site: Any) -> dict[str, int]:
 
 def waiting(site: Any) -> dict[str, int]:
     with redirect_stdout(None):
-        run = expman.run(queue_trials.endless, {"n": range(60)}, cluster="slurm", pool=60)
+        run = expman.run(trials.endless, {"n": range(60)}, cluster="slurm", pool=60)
     _until_begun(60)
     before = site.calls("login")
     with suppress(TimeoutError):
@@ -69,7 +69,7 @@ def answers(site: Any) -> dict[str, float]:
     def start() -> expman.Run:
         for path in Path().glob("began-*"):
             path.unlink()
-        run = expman.run(queue_trials.endless, {"n": range(2)}, cluster="slurm", pool=2, again=True)
+        run = expman.run(trials.endless, {"n": range(2)}, cluster="slurm", pool=2, again=True)
         _until_begun(2)
         time.sleep(60)  # by when the driver looks for requests least often
         return run.refresh()

@@ -59,9 +59,15 @@ def many_files(scale: int) -> Figures:
         for number in range(count):
             (trial.dir / f"{number}.txt").write_text("x")
 
-    run = expman.run(save, {"count": 2000 * scale}, cluster="local").wait()
-    run.download()
-    yield "cleaning up 2,000 files", _cpu_s(run.cleanup, 1)
+    def both() -> tuple[float, float]:
+        run = expman.run(save, {"count": 2000 * scale}, cluster="local", again=True).wait()
+        run.download()
+        ours = _cpu_s(run.cleanup, 1)
+        return ours, _cpu_s(lambda: shutil.rmtree(run._folder.path), 1)
+
+    ours, bare = zip(*(both() for _ in range(3)), strict=True)
+    yield "cleaning up 2,000 files", statistics.median(ours)
+    yield "shutil.rmtree of as many files", statistics.median(bare)
 
 
 def main() -> None:

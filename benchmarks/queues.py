@@ -27,7 +27,7 @@ from tests.support.slurm import private_slurm
 from tests.support.waiting import until
 from tests.support.wrappers import counting_calls
 
-from . import queue_trials
+from . import trials
 
 TRIALS, POOL = 8, 4
 # What each site needs beyond a profile with `gpus = 1`, and the same as options of `sbatch`.
@@ -56,9 +56,11 @@ def _working(env: dict[str, str]) -> Iterator[None]:
             os.chdir(before)
 
 
-def _sweep(site: Site, function: Callable[..., Any], trials: int, pool: int) -> expman.Run:
+def _sweep(
+    site: Site, function: Callable[..., Any], count: int, pool: int, **fixed: float
+) -> expman.Run:
     run = expman.run(
-        function, {"n": range(trials)}, cluster="slurm", queue="gpu", gpus=1, pool=pool
+        function, {"n": range(count), **fixed}, cluster="slurm", queue="gpu", gpus=1, pool=pool
     )
     until(lambda: not site.slurm.queue(), 900)
     if run.refresh().table()["status"].ne("complete").any():
@@ -67,7 +69,7 @@ def _sweep(site: Site, function: Callable[..., Any], trials: int, pool: int) -> 
 
 
 def _job_array(site: Site, pool: int, options: dict[str, str]) -> None:
-    command = f"{shlex.join([sys.executable, inspect.getfile(queue_trials)])} $SLURM_ARRAY_TASK_ID"
+    command = f"{shlex.join([sys.executable, inspect.getfile(trials)])} $SLURM_ARRAY_TASK_ID"
     given = {**options, "array": f"0-{TRIALS - 1}%{pool}", "nodes": "1", "wrap": command}
     flags = [f"--{name}={value}" for name, value in given.items()]
     subprocess.run(["sbatch", *flags], check=True, capture_output=True)
@@ -79,7 +81,7 @@ def _job_array(site: Site, pool: int, options: dict[str, str]) -> None:
 def _submitit(site: Site, pool: int, options: dict[str, str]) -> None:
     executor = submitit.SlurmExecutor("submitit")
     executor.update_parameters(time=30, array_parallelism=pool, additional_parameters=options)
-    jobs = executor.map_array(queue_trials.with_torch, range(TRIALS))
+    jobs = executor.map_array(trials.with_torch, range(TRIALS))
     until(lambda: not site.slurm.queue(), 900)
     for job in jobs:
         job.result()
@@ -92,7 +94,7 @@ def billed(name: str, pool: int) -> dict[str, float]:
     with SITES[name]() as site, _working(site.env):
         Path("expman.toml").write_text(f"[clusters.slurm]\n{profile}")
         tools: dict[str, Callable[[], object]] = {
-            "expman": lambda: _sweep(site, queue_trials.with_torch, TRIALS, pool),
+            "expman": lambda: _sweep(site, trials.with_torch, TRIALS, pool),
             "array": lambda: _job_array(site, pool, options),
             "submitit": lambda: _submitit(site, pool, options),
         }
@@ -108,11 +110,12 @@ def billed(name: str, pool: int) -> dict[str, float]:
     return figures
 
 
-def busy(name: str, trials: int) -> dict[str, float]:
+def busy(name: str, count: int) -> dict[str, float]:
     """From each job's start until the last trial has begun: the share of its GPUs' time in the function."""
     with SITES[name]() as site, _working(site.env):
         spans = [
-            trial.output() for trial in _sweep(site, queue_trials.half_minute, trials, POOL).trials
+            trial.output()
+            for trial in _sweep(site, trials.sleeping, count, POOL, seconds=30).trials
         ]
         last = max(span["began"] for span in spans)
         held_s = sum(c.gpus * max(0, min(c.end, last) - c.start) for c in site.billed())
@@ -124,7 +127,7 @@ def calls(pool: int = 60, minutes: int = 2) -> dict[str, float]:
     with private_slurm(nodes=nodes) as slurm, counting_calls(slurm.env) as counted:
         slurm.env["PATH"] = os.environ["PATH"]
         with _working(counted.env):
-            run = expman.run(queue_trials.endless, {"n": range(pool)}, cluster="slurm", pool=pool)
+            run = expman.run(trials.endless, {"n": range(pool)}, cluster="slurm", pool=pool)
             until(lambda: len(os.listdir()) > pool, 600)
             at_start = len(counted.made())
             time.sleep(60 * minutes)

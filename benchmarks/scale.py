@@ -23,6 +23,8 @@ import psutil
 import jupyter_expman as expman
 from tests.support.jupyter import Server
 
+from . import trials
+
 Figures = dict[str, float]
 
 
@@ -88,35 +90,20 @@ def _sweep(function: Callable[..., Any], params: dict[str, Any]) -> Figures:
 
 
 def growth() -> dict[str, Figures]:
-    def short(trial: expman.Trial, n: int) -> None:
-        for step in range(10):
-            trial.log(loss=1 / (step + 1), accuracy=step / 10)
-
-    def long(trial: expman.Trial, points: int) -> None:
-        for step in range(points):
-            trial.log(loss=1 / (step + 1))
-
-    def large(megabytes: int) -> bytearray:
-        return bytearray(megabytes << 20)
-
     return {
-        **{f"{n:,} trials": _sweep(short, {"n": range(n)}) for n in (100, 1000, 10_000)},
-        **{f"{n:,} points": _sweep(long, {"points": n}) for n in (10**6, 10**7)},
-        **{f"{n:,} MB output": _sweep(large, {"megabytes": n}) for n in (512, 5120)},
+        **{f"{n:,} trials": _sweep(trials.short, {"n": range(n)}) for n in (100, 1000, 10_000)},
+        **{f"{n:,} points": _sweep(trials.long, {"points": n}) for n in (10**6, 10**7)},
+        **{f"{n:,} MB output": _sweep(trials.large, {"megabytes": n}) for n in (512, 5120)},
     }
 
 
 def busy_on_slurm() -> Figures:
     """The share of each worker's time, from its first trial to its last, that the function had."""
-
-    def wait(n: int) -> dict[str, float]:
-        began = time.time()
-        time.sleep(2)
-        return {"began": began, "ended": time.time()}
-
     figures: Figures = {}
     with _watching_drivers(figures):
-        run = expman.run(wait, {"n": range(60)}, cluster="slurm", pool=2).wait()
+        run = expman.run(
+            trials.sleeping, {"n": range(60), "seconds": 2}, cluster="slurm", pool=2
+        ).wait()
     by_job = defaultdict(list)
     for trial in run.trials:
         by_job[trial.attempts[-1].job_id].append(trial.output())

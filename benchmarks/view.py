@@ -8,7 +8,6 @@ In a folder that is given, the runs are kept and used again.
 from __future__ import annotations
 
 import os
-import random
 import shutil
 import statistics
 import subprocess
@@ -26,6 +25,8 @@ from tests.browser import real_sized
 from tests.browser.lab import WINDOW, Lab
 from tests.support import chromium
 from tests.support.jupyter import Server
+
+from . import trials
 
 _WATCH = """() => {
   window.stalls = [];
@@ -64,18 +65,13 @@ def _lab(folder: Path) -> Iterator[Lab]:
 
 def _sweep(sizes: int) -> None:
     """Make a run of 100 trials for each size, unless it is there."""
-
-    def train(trial: expman.Trial, lr: float, hidden: int, act: str) -> None:
-        for step in range(50):
-            trial.log(loss=1 / (1 + lr * step), accuracy=random.random())
-
     params = {
         "lr": np.linspace(0.01, 1, 50).tolist(),
         "hidden": range(sizes),
         "act": ["relu", "gelu"],
     }
     if not Path("expman_runs/train").exists():
-        expman.run(train, params, cluster="local", pool=2, maximize="accuracy").wait()
+        expman.run(trials.train, params, cluster="local", pool=2, maximize="accuracy").wait()
 
 
 def opening(folder: Path) -> float:
@@ -151,13 +147,14 @@ def long_list(folder: Path) -> int:
 
 
 def report() -> dict[str, float]:
-    def train(trial: expman.Trial, n: int) -> None:
-        for a, b, c in np.random.rand(10_000, 3).tolist():
-            trial.log(a=a, b=b, c=c)
-
     if not Path("expman_runs/long").exists():
         expman.run(
-            train, {"n": range(100)}, cluster="local", pool=2, maximize="a", experiment="long"
+            trials.noisy,
+            {"n": range(100)},
+            cluster="local",
+            pool=2,
+            maximize="a",
+            experiment="long",
         ).wait()
     fresh = (subprocess.check_output([sys.executable, "-c", _REPORT]).split() for _ in range(5))
     medians = (statistics.median(map(float, column)) for column in zip(*fresh, strict=True))
