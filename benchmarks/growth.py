@@ -62,6 +62,7 @@ def many_files(scale: int) -> Figures:
     def both() -> tuple[float, float]:
         run = expman.run(save, {"count": 2000 * scale}, cluster="local", again=True).wait()
         run.download()
+        os.sync()  # a file that has not reached the disk yet is quicker to delete
         ours = _cpu_s(run.cleanup, 1)
         return ours, _cpu_s(lambda: shutil.rmtree(run._folder.path), 1)
 

@@ -7,9 +7,11 @@ shift 3
 
 needs=(--group test) left_out=()
 if [ "$which" = oldest ]; then
-  # Lightning, the trackers, Notebook 7 and JupyterHub cannot be installed beside the old versions.
+  # Transformers, the trackers, Notebook 7 and JupyterHub need later versions. test_wheel.py
+  # installs versions of its own.
   needs=(--group runner --constraints "$venv/pins.txt")
-  left_out=(--ignore tests/integrations --ignore tests/browser --ignore tests/test_docs.py)
+  left_out=(--ignore tests/integrations --ignore tests/browser --ignore tests/test_docs.py
+    --ignore tests/release/test_trainings.py --ignore tests/test_wheel.py)
 fi
 
 if [ ! "$venv/.installed" -nt pyproject.toml ]; then
