@@ -82,7 +82,7 @@ def test_it_shows_what_was_logged_follows_refreshes_and_is_private(project, tmp_
         )
         assert server.request(f"{url}data/plugin/hparams/session_groups", {}, token=None)[0] == 403
         (process,) = psutil.Process(server._process.pid).children()
-        assert process.net_connections("inet") == []
+        assert process.pid not in [c.pid for c in psutil.net_connections("inet")]
         assert stat.S_IMODE(Path(process.cmdline()[-2]).parent.stat().st_mode) == 0o700
         status, refusal = act("start", "second")
         assert (status, "max_tensorboards" in refusal["message"]) == (409, True)

@@ -42,7 +42,10 @@ def by_hand(case):
     model, (train, val) = model_for(case), loaders_for(case)
     optimizer = sgd(model.parameters())
     schedule = schedule_for(case, optimizer)
-    scaler = torch.amp.GradScaler("cpu", enabled=case == "float16")
+    if hasattr(torch.amp, "GradScaler"):
+        scaler = torch.amp.GradScaler("cpu", enabled=case == "float16")
+    else:  # torch 2.2 scales only on a GPU
+        scaler = torch.cuda.amp.GradScaler(enabled=False)
     precision = torch.autocast("cpu", HALF.get(case), enabled=case in HALF)
     history = []
     for _ in range(EPOCHS):
