@@ -71,7 +71,8 @@ def by_hand(case):
                 output = model(x)
                 row["val_loss"] += nn.functional.cross_entropy(output, y).item() * len(y) / 20
                 row["val_accuracy"] += (output.argmax(1) == y).sum().item() / 20
-        history.append(row | ({"learning_rate": schedule.get_last_lr()[0]} if schedule else {}))
+        rate = optimizer.param_groups[0]["lr"]
+        history.append(row | ({"learning_rate": rate} if schedule else {}))
         if case == "plateau":
             schedule.step(row["val_loss"])
         if case == "epoch":
