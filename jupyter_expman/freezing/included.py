@@ -9,6 +9,7 @@ import glob
 import io
 import os
 import pathlib
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -62,6 +63,11 @@ def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> N
         setattr(accessor, name, new)  # Python 3.10 keeps its own references
 
 
+def replace_open(function: Callable[..., Any]) -> None:
+    """A notebook's `open` is frozen with its function, and finds Python's in the module that defines it."""
+    replace_built_in("open", function, builtins, io, sys.modules[io.open.__module__])
+
+
 def _key(path: Any) -> str:
     return os.path.abspath(os.fsdecode(path)) if isinstance(path, str | bytes | os.PathLike) else ""
 
@@ -104,7 +110,7 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
             return loader.source_to_code(copy.read_bytes(), loader.path)
         return real_get_code(loader, fullname)
 
-    replace_built_in("open", frozen_open, builtins, io)
+    replace_open(frozen_open)
     replace_built_in("open_code", frozen_open_code, io)  # for runpy, and so for `spawn`
     SourceFileLoader.get_code = frozen_get_code  # type: ignore[method-assign, assignment]
     if is_changed:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
 import io
 import os
@@ -18,7 +17,7 @@ import psutil
 
 from .. import files
 from ..freezing.after_import import after_import
-from ..freezing.included import replace_built_in
+from ..freezing.included import replace_built_in, replace_open
 
 _MAX_FILES = 20
 _MAX_SEEN = 100 * _MAX_FILES
@@ -80,7 +79,7 @@ class Writes:
 
             return rename
 
-        replace_built_in("open", noting_open, builtins, io)
+        replace_open(noting_open)
         replace_built_in("rename", noting(os.rename), os)
         replace_built_in("replace", noting(os.replace), os)
 
