@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import sys
+import tempfile
 from enum import IntEnum
 from typing import Any
 
@@ -56,10 +58,22 @@ class Flags(ctypes.Structure):
 
 def shared_flags() -> tuple[Flags, int]:
     """Return new flags, and the descriptor by which `flags_at` finds them; -1 where it cannot."""
-    fd = os.memfd_create("expman") if hasattr(os, "memfd_create") else -1
-    if fd >= 0:
-        os.ftruncate(fd, ctypes.sizeof(Flags))
-    return Flags.from_buffer(mmap.mmap(fd, ctypes.sizeof(Flags))), fd
+    fd = _file_in_memory(size := ctypes.sizeof(Flags))
+    return Flags.from_buffer(mmap.mmap(fd, size)), fd
+
+
+def _file_in_memory(size: int) -> int:
+    if hasattr(os, "memfd_create"):
+        os.ftruncate(fd := os.memfd_create("expman"), size)
+        return fd
+    if sys.platform == "linux":  # conda builds Python for an old C library, which lacks that call
+        with (
+            logged("share the trial's flags with its child processes", OSError),
+            tempfile.TemporaryFile(dir="/dev/shm", buffering=0) as file,
+        ):
+            file.write(bytes(size))
+            return os.dup(file.fileno())
+    return -1
 
 
 def path_of(pid: int, fd: int) -> str:
