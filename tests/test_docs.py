@@ -66,7 +66,7 @@ def as_new(kernel):
     """The pages share a kernel, since each would take seconds to import pandas and torch."""
     kernel.run(
         f"import os; os.chdir({os.getcwd()!r}); os.environ.clear(); os.environ.update({dict(os.environ)!r})\n"
-        "%reset -f\nimport jupyter_expman as expman"
+        "%reset -f\n__spec__ = None  # as in a new kernel\nimport jupyter_expman as expman"
     )
 
 

@@ -68,6 +68,7 @@ def test_a_trial_has_no_input():
     assert run.trials[0].output() is True
 
 
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="this Python has no memfd_create")
 def test_a_job_of_the_first_release_keeps_its_name_behind_words_that_an_emulator_adds(monkeypatch):
     name = f"{NAME_PREFIX}a-worker0"
     code = f"import os, time; os.dup2(os.memfd_create({name!r}), 0); time.sleep(600)"
