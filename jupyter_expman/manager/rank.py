@@ -27,7 +27,7 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
         # Until a trial has finished, more metrics may come.
         if not state.live or any(r.status in WITH_RESULT for r in known):
             for objective in objectives:
-                _check_known(run, objective, known, evaluations.live(run, snapshot.changes))
+                _check_known(run, objective, known, snapshot.changes)
         # The driver of an earlier release would not know the request.
         if state.live and (launch := guards.launch_of(run, state)).per_job:
             request = ev.Ranked(
@@ -39,7 +39,7 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
 
 
 def _check_known(
-    run: RunFolder, objective: Objective, known: list[rows.Row], evaluating: list[RunFolder]
+    run: RunFolder, objective: Objective, known: list[rows.Row], changed: changes.Changes
 ) -> None:
     names = dict.fromkeys(
         name for r in known for name, value in r.metrics.items() if isinstance(value, int | float)
@@ -49,6 +49,6 @@ def _check_known(
             f"{run.id} has no metric {objective.not_among(names)} Nothing was changed."
             + "".join(
                 f" {one.id} is still evaluating this run. If it adds that metric, wait for it first."
-                for one in evaluating
+                for one in evaluations.live(run, changed)
             )
         )
