@@ -123,7 +123,9 @@ def run_again(
             workdir=resume.workdir(run, manifest),
         )
     planned.warnings.extend(sweep.warnings)
-    return submit.submit(project, submit.Prepared(run.experiment, spec, frozen, planned, options))
+    return submit.submit(
+        project, submit.Prepared(run.experiment, spec, frozen, planned, options, run)
+    )
 
 
 def _strategy(
@@ -181,7 +183,7 @@ def _read(name: str, text: str, old: RunSpec) -> list[Any]:
     check_commas(name, text)
     if unknown := [item for item in items if item[:1] in ("<", "$") and item[1:] not in variables]:
         raise ExpmanError(
-            f"In {name}, {unknown[0]} is none of this run's objects. To pass a new object, submit from a notebook."
+            f"In {name}, {unknown[0]} is not an object of this run. To pass a new object, submit from a notebook."
         )
     return [
         _stored(name, value) for value in values.parse_params([f"{name}={text}"], variables)[name]

@@ -36,6 +36,7 @@ class Prepared:
     frozen: freeze.Frozen
     planned: launch.Plan
     options: RunOptions
+    earlier: RunFolder | None = None  # the run that it repeats, whose added objects it may use
 
     def first_events(self, launched: ev.Launched) -> list[ev.Event]:
         return [launched, *launch.drawn_ahead(self.spec, launched, RunState(0))]
@@ -198,6 +199,10 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
             staged.write_spec(spec)
             if frozen.objects:
                 files.write(staged.objects_file, frozen.objects, durable=True)
+            if earlier := prepared.earlier:
+                for name in files.names_in(earlier.added_objects_dir):
+                    pickled = (earlier.added_objects_dir / name).read_bytes()
+                    files.write(staged.added_objects_dir / name, pickled, durable=True)
             Code(staged.version_dir(1)).write(frozen.manifest, frozen.function, frozen.copied_from)
             staged.write_chapter(1, prepared.first_events(planned.launch))
             run = project.add_run(staged, prepared.experiment)
