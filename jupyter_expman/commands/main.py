@@ -100,7 +100,7 @@ def execute(arguments: list[str], console: Console, program: str) -> Any:
         arguments = [*arguments[1:], "--help"]
     try:
         with (
-            explaining(arguments[0]),
+            explaining(f"run `{program} {arguments[0]}`"),
             expman.make_context(program, arguments, obj=console) as context,
         ):
             return expman.invoke(context)

@@ -1,4 +1,4 @@
-"""The commands that start a driver: `run`, `resume` and `track`."""
+"""The commands that start training: `run`, `resume` and `track`."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from ..freezing.freeze import on_path
 from ..freezing.script_reading import ScriptReading
 from ..freezing.scripts import STYLES, Script
 from ..manager.options import (
+    ON_PARAMETERS,
     OTHER_NAMES,
-    SAME_PARAMETERS,
     Declared,
     LaunchOptions,
     RunOptions,
@@ -46,7 +46,7 @@ class Starting(click.Command):
         except click.NoSuchOption as error:
             name = error.option_name.lstrip("-").replace("-", "_")
             if self.name in ("resume", "extend", "evaluate") and name in RunOptions.model_fields:
-                raise no_such_option(LaunchOptions, name) from None
+                raise no_such_option(LaunchOptions, name, self.name) from None
             if name in ("m", "multirun"):
                 advice = "This option is not needed. Values with commas are always swept, as in lr=0.1,0.01."
             elif name in OTHER_NAMES:
@@ -54,7 +54,7 @@ class Starting(click.Command):
             elif suggest(name, RunOptions.model_fields, cutoff=0.7):
                 raise  # click names the near ones
             elif self.name in ("resume", "evaluate"):
-                advice = SAME_PARAMETERS
+                advice = ON_PARAMETERS[self.name]
             else:
                 advice = f"A parameter has no dashes: {name}=VALUE. A script's fixed arguments go last, after --."
             raise click.UsageError(f"No such option: {error.option_name}. {advice}", ctx) from None
@@ -218,7 +218,7 @@ def resume(console: Console, /, id: str, function: str | None, **options: Any) -
       %expman resume digits/3 train
     """
     if function and "=" in function:
-        raise ExpmanError(f"{function} is not a function's name. {SAME_PARAMETERS}")
+        raise ExpmanError(f"{function} is not a function's name. {ON_PARAMETERS['resume']}")
     corrected = lookup.find(function, console.namespace) if function else None
     return Run(whole_run(id)).resume(corrected, **keywords(options, console))
 

@@ -44,7 +44,7 @@ class Begun(NamedTuple):
 
 def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]) -> Begun:
     """Submit what is missing."""
-    options = check(LaunchOptions, given)
+    options = check(LaunchOptions, given, "evaluate")
     name = _checked_name(function)
     with explaining(f"evaluate {run.id}"):
         snapshot = refresh(run)

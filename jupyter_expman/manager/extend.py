@@ -52,7 +52,11 @@ def extend_typed(run: RunFolder, typed: Mapping[str, str], top: int | None) -> E
 
 
 def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any]) -> Extended:
-    changes = check(LaunchOptions, given)
+    changes = check(LaunchOptions, given, "extend")
+    if changes.include:
+        raise ExpmanError(
+            "include is frozen with the function, so extend cannot change it. Leave it out, or submit a new run."
+        )
     if top is not None and (isinstance(top, bool) or not isinstance(top, int) or top < 1):
         raise ExpmanError(
             f"top={top!r} is wrong. Give how many of the best settings to extend, such as 3."
@@ -103,7 +107,7 @@ def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None
     elif state.asked or state.is_in_epilogue:
         why = "is just ending"
     elif names := changes.given(LaunchOptions):
-        why = f"is live, so its {', '.join(names)} cannot be changed now"
+        why = f"has not ended, so you cannot change its {', '.join(names)} now"
     else:
         return
     raise ExpmanError(f"{run.id} {why}. Wait for it to end, then extend it.")
@@ -243,13 +247,13 @@ class _Plan:
         return {"show": param["show"], "literal": True} if isinstance(param, dict) else param
 
     def _trials(self) -> Iterator[Drawn]:
-        state, settings = self._snapshot.state, self._settings()
+        settings = self._settings()
         others = {
             names: self._without(settings, names)
             for names in {frozenset(row) for row in self._rows}
         }
         if (size := sum(len(others[frozenset(row)]) for row in self._rows)) > 2 * MAX_TRIALS:
-            raise _too_many(self._run, max(size, len(state.trials)))
+            raise _too_many(self._run, size)
         for row in self._rows:
             yield from ({**rest, **row} for rest in others[frozenset(row)])
 

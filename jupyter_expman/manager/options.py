@@ -40,7 +40,14 @@ from ..model.spec import (
 from ..search.pruning import PRUNERS
 
 MAX_POOL = 1000
-SAME_PARAMETERS = "A resume keeps the parameters. To change one, submit a new run."
+# An option that does not exist is often meant as a parameter.
+ON_PARAMETERS = {
+    "run": "Parameters go in a dict, after the function.",
+    "resume": "A resume keeps the parameters. To change one, submit a new run.",
+    "extend": "Parameters go in a dict, as the first argument.",
+    "evaluate": "The function gets only the finished trial, and no parameters.",
+}
+_CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
 # What a scheduler or another tool calls them.
 OTHER_NAMES = {
     "partition": "queue",
@@ -434,7 +441,7 @@ def documented(model: type[LaunchOptions]) -> Callable[[Function], Function]:
     return document
 
 
-def check(model: type[Options], given: Mapping[str, Any]) -> Options:
+def check(model: type[Options], given: Mapping[str, Any], command: str = "run") -> Options:
     """Return the options, checked. One that is None counts as not given."""
     try:
         return model.model_validate(
@@ -445,21 +452,22 @@ def check(model: type[Options], given: Mapping[str, Any]) -> Options:
         name = str(first["loc"][0])
         if first["type"] != "extra_forbidden":
             raise ExpmanError(f"{name}={given[name]!r} is wrong. {first['msg']}.") from None
-        raise no_such_option(model, name) from None
+        raise no_such_option(model, name, command) from None
 
 
-def no_such_option(model: type[LaunchOptions], name: str) -> ExpmanError:
+def no_such_option(model: type[LaunchOptions], name: str, command: str) -> ExpmanError:
+    if name in LaunchOptions.model_fields:
+        return ExpmanError(f"{command} has no option {name!r}. Give it to run or resume.")
     if name in RunOptions.model_fields:
         return ExpmanError(
-            f"A run's {name} is set when it is submitted, and a resume cannot change it."
+            f"A run's {name} is set when it is submitted, and {command} cannot change it."
+            + (f" Use `{other}` for that." if (other := _CHANGED_BY.get(name)) else "")
         )
     hint = (
         suggest(OTHER_NAMES.get(name, name), model.model_fields)
         or f" The options are: {', '.join(model.model_fields)}."
     )
-    is_run = model is RunOptions
-    advice = "Parameters go in a dict, after the function." if is_run else SAME_PARAMETERS
-    return ExpmanError(f"There is no option {name!r}.{hint} {advice}")
+    return ExpmanError(f"There is no option {name!r}.{hint} {ON_PARAMETERS[command]}")
 
 
 def new_seed() -> int:

@@ -41,7 +41,7 @@ def resume(
     run: RunFolder, function: Callable[..., Any] | None, given: Mapping[str, Any]
 ) -> Resumed:
     """Queue the canceled, failed and interrupted trials again, and let a search go on."""
-    changes = check(LaunchOptions, given)
+    changes = check(LaunchOptions, given, "resume")
     if changes.include and function is None:
         raise ExpmanError(
             "include is frozen with the function. Give the function too, as in resume(train, include=…)."

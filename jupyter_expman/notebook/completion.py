@@ -51,13 +51,13 @@ def _choices(before: list[str], word: str, namespace: Mapping[str, Any]) -> list
         if option.metavar == "FUNCTION":
             return functions
         return [item.value for item in option.shell_complete(click.Context(expman), word)]
-    if before == ["check"] and not word.startswith("-"):
+    if before in (["check"], ["attach"]) and not word.startswith("-"):
         return profiles.names(project.root)
     if word.startswith("-"):
         return [*options, "--help"]
     if "$" in word:
         return [f"{word.rpartition('$')[0]}${name}" for name in public]
-    if (before[0], len(before)) in (("run", 1), ("resume", 2)):
+    if (before[0], len(before)) in (("run", 1), ("resume", 2), ("evaluate", 2)):
         return functions
     if before[0] == "run":
         given = {setting.partition("=")[0] for setting in before}

@@ -350,7 +350,9 @@ def answer(
     boards: Callable[[Project, str, str], rt.Board] | None = None,
 ) -> Mapping[str, object]:
     request = read(name, arguments)
-    with explaining("read the project" if ROUTES[name].permission == "read" else "do that"):
+    with explaining(
+        "read the project" if ROUTES[name].permission == "read" else "carry out the request"
+    ):
         if boards and isinstance(request, rq.Board):
             action = request.action if isinstance(request, rq.BoardAction) else "look"
             return boards(project, request.experiment, action)

@@ -65,7 +65,11 @@ def test_unknown_runs_and_trials_are_named_with_what_there_is():
         (lambda: expman.get("digits/1:0"), r"is a trial.*trials\[0\]"),
         (lambda: run.trials[2], "Its trials are 0 to 1"),
         (lambda: run.download(trials=[5]), "has no trial 5"),
-        (lambda: run.resume(seed=1), "a resume cannot change it"),
+        (lambda: run.resume(seed=1), "and resume cannot change it"),
+        (lambda: run.resume(maximize="x"), "Use `rank`"),
+        (lambda: run.extend({}, x=3), "Parameters go in a dict, as the first argument"),
+        (lambda: run.extend({}, include="*.py"), "include is frozen with the function"),
+        (lambda: run.evaluate(len, x=3), "gets only the finished trial"),
         (lambda: run.resume(x=3), "A resume keeps the parameters"),
     ]:
         with pytest.raises(expman.ExpmanError, match=message):

@@ -44,6 +44,8 @@ def say(capsys):
         ("resume train/1 lr=2", "A resume keeps the parameters"),
         ("resume train/1 --lr 2", "A resume keeps the parameters"),
         ("resume train/1 --maximize a", "maximize is set when it is submitted"),
+        ("extend train/1 --max-trials 5", "extend has no option 'max_trials'"),
+        ("evaluate train/1 f --lr 2", "gets only the finished trial"),
     ],
 )
 def test_a_slip_on_the_line_is_answered_with_what_was_meant(say, line, message):
