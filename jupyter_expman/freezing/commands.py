@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import re
@@ -84,8 +85,11 @@ class Command:
         except MissingProgramError as error:
             raise ScriptFailedError(str(error)) from None
         except OSError as error:
+            hint = " A script needs a valid #! line." * (
+                error.errno in (errno.ENOEXEC, errno.ENOENT)
+            )
             raise ScriptFailedError(
-                f"{line[0]} could not be started: {error.strerror}. A script needs a #! line."
+                f"{line[0]} could not be started: {error.strerror}.{hint}"
             ) from None
         if code < 0:
             raise ProgramKilledError(-code)

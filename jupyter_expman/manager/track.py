@@ -37,7 +37,6 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, lost_writes
 from ..model.manifest import Manifest
 from ..model.names import check_experiment
-from ..model.secrets import redacted
 from ..model.spec import Param, RunSpec, objectives_of
 from ..model.status import Cause, Status
 from ..model.terminal import say
@@ -288,12 +287,11 @@ class _Recording:
             return exit_status.of_return(self._flags.stop_seen, self._launch)
         if isinstance(error, KeyboardInterrupt):
             return {**exit_status.canceled(), "reason": "It was interrupted by hand."}
-        summary = redacted(" ".join("".join(traceback.format_exception_only(error)).split()))
         text = "".join(traceback.format_exception(error))
         return {
             "status": Status.ERROR,
             "cause": Cause.EXCEPTION.value,
-            "reason": summary[:300],
+            "reason": exit_status.summary_of(error),
             "error": text[-20_000:],
         }
 

@@ -22,6 +22,8 @@ _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSY
 _NO_MEMORY = re.compile(
     r"out of memory|can't allocate memory|cannot allocate memory", re.IGNORECASE
 )
+# As torch on NVIDIA, AMD and Apple, and XLA, name the device's memory.
+_GPU = re.compile(r"cuda|\b(hip|mps|gpu|resource_exhausted)\b", re.IGNORECASE)
 
 NEVER_LOOKED = (
     "The trial was asked to stop, but the function never reads trial.should_stop, so it kept running. "
@@ -65,18 +67,20 @@ def pruned(remark: str = "") -> Fields:
     return _fields(Status.STOPPED, Cause.PRUNED, remark)
 
 
+def summary_of(error: BaseException) -> str:
+    """Return one line. A long one keeps its end, because a quoted traceback ends with the cause."""
+    text = " ".join(redacted("".join(traceback.format_exception_only(error))).split())
+    return text if len(text) <= 300 else f"{text[:150]} … {text[-150:]}"
+
+
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
     if isinstance(error, ProgramKilledError):
         return of_signal(error.args[0])
-    summary = " ".join(
-        redacted("".join(traceback.format_exception_only(type(error), error))).split()
-    )
-    if len(summary) > 300:  # a message that quotes another traceback ends with the cause
-        summary = f"{summary[:150]} … {summary[-150:]}"
+    summary = summary_of(error)
     if is_disk_full(error):
         return disk_full()
     if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):
-        if "cuda" in summary.lower():
+        if _GPU.search(summary):
             reason = f"The GPU ran out of memory. Use a smaller batch or model, or a larger GPU. {summary}"
             return _fields(Status.ERROR, Cause.MEMORY, reason)
         return out_of_memory(launch)

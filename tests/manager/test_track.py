@@ -154,3 +154,9 @@ def test_a_cell_and_a_command_are_tracked_too(kernel):
     assert shell("track fit lr=2 --parse 'loss {loss}' -- echo loss {lr}").trials[0].metrics == {
         "loss": 2
     }
+
+
+def test_a_long_error_keeps_its_cause_which_comes_last():
+    with pytest.raises(ValueError, match="the cause"), expman.track("fit"):
+        raise ValueError("a quoted traceback " * 50 + "the cause")
+    assert expman.get("fit").trials[0].reason.endswith("the cause")

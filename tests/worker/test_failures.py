@@ -145,3 +145,18 @@ def test_an_output_that_cannot_be_pickled_keeps_the_rest_and_says_so():
     assert "lacks 'lock'" in part.warnings[0]
     with pytest.raises(expman.ExpmanError, match="The returned lock was dropped"):
         whole.output()
+
+
+def test_a_full_gpu_is_told_from_a_full_node_whatever_the_library():
+    def train(message):
+        raise RuntimeError(message)
+
+    messages = [
+        "CUDA out of memory. Tried to allocate 2.00 GiB",
+        "HIP out of memory. Tried to allocate 2.00 GiB",
+        "MPS backend out of memory (MPS allocated: 9.01 GB)",
+        "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 2147483648 bytes.",
+        "DefaultCPUAllocator: can't allocate memory",
+    ]
+    trials = expman.run(train, {"message": messages}).trials
+    assert [t.reason.startswith("The GPU ran out") for t in trials] == [True] * 4 + [False]
