@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from typing import Any
+from typing import IO, Any
 
 MAX_BYTES = 10 << 20
 
@@ -15,19 +15,34 @@ def encode(figure: Any) -> tuple[str, bytes]:
     if hasattr(figure, "to_plotly_json"):
         suffix = "json"
         buffer.write(figure.to_json().encode())
-    elif hasattr(drawn := getattr(figure, "figure", figure), "savefig"):  # axes know their figure
+    elif plotted := matplotlib_figure(figure):
         suffix = "png"
-        drawn.savefig(buffer, format="png", dpi=110, bbox_inches="tight")
+        plotted.savefig(buffer, format="png", dpi=110, bbox_inches="tight")
     else:
-        suffix, image = "png", _image(figure)
-        (image if image.mode in ("1", "L", "P", "RGB", "RGBA") else image.convert("RGB")).save(
-            buffer, "png"
-        )
+        suffix = "png"
+        write_image(figure, buffer, "png")
     if buffer.tell() > MAX_BYTES:
         raise ValueError(
             f"A figure can take at most {MAX_BYTES >> 20} MB. Plot fewer points, or save it with trial.save."
         )
     return suffix, buffer.getvalue()
+
+
+def matplotlib_figure(given: Any) -> Any:
+    """Return the matplotlib figure of a figure or of its axes, or else None."""
+    figure = given if hasattr(given, "savefig") else getattr(given, "figure", None)
+    return figure if hasattr(figure, "savefig") else None
+
+
+def is_image(given: Any) -> bool:
+    """Tell whether it is a PIL image, or an array or a tensor of pixels."""
+    return hasattr(given, "getbands") or getattr(given, "ndim", 0) in (2, 3)
+
+
+def write_image(given: Any, file: IO[bytes], format: str) -> None:
+    image = _image(given)
+    modes = ("1", "L", "P", "RGB", "RGBA") if format == "png" else ("L", "RGB")
+    (image if image.mode in modes else image.convert("RGB")).save(file, format)
 
 
 def _image(given: Any) -> Any:
@@ -47,7 +62,7 @@ def _image(given: Any) -> Any:
         or pixels.shape[2:] not in ((), (1,), (3,), (4,))
     ):
         raise TypeError(
-            f"trial.figure takes a matplotlib or Plotly figure, or an image; not a {type(given).__name__} of shape {pixels.shape}."
+            f"A {type(given).__name__} of shape {pixels.shape} is not a matplotlib figure, a Plotly figure or an image."
         )
     if pixels.dtype != np.uint8:
         pixels = np.nan_to_num(pixels.astype(float), posinf=0, neginf=0)

@@ -8,9 +8,11 @@ from typing import Any
 
 from .. import files
 from ..freezing import pickling
+from . import figures
 
 # torch.load's default, `weights_only`, reads only the protocol that torch.save uses.
 _TORCH_PROTOCOL = 2
+_RASTERS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg"}
 
 
 class _Theirs(pickling.Pickler):
@@ -37,8 +39,10 @@ def save(path: Path, obj: Any) -> None:
             np.save(file, obj.detach().cpu().numpy() if hasattr(obj, "detach") else obj)
         elif suffix == ".csv" and hasattr(obj, "to_csv"):
             obj.to_csv(file)
-        elif suffix in (".png", ".svg", ".pdf", ".jpg") and hasattr(obj, "savefig"):
-            obj.savefig(file, format=suffix[1:])
+        elif suffix in (*_RASTERS, ".svg", ".pdf") and (figure := figures.matplotlib_figure(obj)):
+            figure.savefig(file, format=suffix[1:])
+        elif suffix in _RASTERS and figures.is_image(obj):
+            figures.write_image(obj, file, _RASTERS[suffix])
         else:
             pickling.dump(obj, file)
 

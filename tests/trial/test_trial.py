@@ -154,3 +154,21 @@ def test_a_printed_line_is_one_write_even_where_python_is_unbuffered():
 
     run = expman.run(train, env={"PYTHONUNBUFFERED": "1"})
     assert run.trials[0].logs() == "other\nhalf a line\n"
+
+
+def test_an_image_is_saved_in_the_format_that_its_name_gives():
+    from PIL import Image
+
+    def train(trial):
+        from matplotlib.figure import Figure
+
+        trial.save("axes.jpeg", Figure(figsize=(1, 1)).add_subplot())
+        trial.save("array.png", np.eye(4))
+        trial.save("photo.jpg", Image.new("RGBA", (4, 4)))
+
+    files = expman.run(train).trials[0].files()
+    assert {name: Image.open(path).format for name, path in files.items()} == {
+        "axes.jpeg": "JPEG",
+        "array.png": "PNG",
+        "photo.jpg": "JPEG",
+    }
