@@ -186,6 +186,8 @@ def _build(order: dict[str, Any]) -> dict[str, Any]:
         "walltime_s": _asked_walltime_s(scheduler, worker),
         "driver_walltime_s": driver_walltime_s,
         "interface": worker.get("interface"),
+        "has_prologue": bool(worker.get("job_script_prologue")),
+        "skipped_directives": worker.get("job_directives_skip") or [],
         "has_epilogue": bool(worker.get("job_script_epilogue")),
     }
     return {"scripts": scripts, "launch": launch, "warnings": warnings}

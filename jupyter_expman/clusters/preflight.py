@@ -42,7 +42,7 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> tuple[list[str], dict[s
     said = "\n".join(done.stderr.strip().splitlines()[-5:])
     reports = [line for line in done.stdout.splitlines() if line.startswith(MARK)]
     # What a prologue loads is not there yet, and a prologue is not ours to run on a login node.
-    may_differ = "job_script_prologue" in launch.profile
+    may_differ = launch.has_prologue
     if not reports:
         if has_launcher or may_differ:
             return [f"{untried} {command[0]} did not start it here: {said}"], {}
@@ -58,4 +58,8 @@ def load_once(folder: JobFolder, launch: ev.Launched) -> tuple[list[str], dict[s
     problem, lacks_something, warnings, packages = report
     if problem and not (lacks_something and may_differ):
         raise ExpmanError(problem)
-    return [f"Unless job_script_prologue fixes it, {problem}"] if problem else warnings, packages
+    if problem:
+        warnings = [
+            f"{problem}\nThe run was submitted anyway, because job_script_prologue may fix this."
+        ]
+    return warnings, packages

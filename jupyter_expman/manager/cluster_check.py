@@ -198,7 +198,7 @@ def _by_running(
         )
         works = "A worker runs a trial", "Check `job_script_prologue`, `python` and `interface`."
         state = reached(lambda state: state.trials[0].attempts)
-        if "job_script_prologue" in started.profile or _warning(state, PROLOGUE_FAILED):
+        if started.has_prologue or _warning(state, PROLOGUE_FAILED):
             yield Stage("The prologue runs", _warning(state, PROLOGUE_FAILED) or None)
         if has_jobs and state.live and _jobs_to_try(started) > 1:
             # While the second job waits, the driver has no need to queue another.

@@ -58,6 +58,8 @@ class Launched(Event):
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
     worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`
+    has_prologue: bool = False  # from the profile or from jobqueue.yaml, as are the next two
+    skipped_directives: list[str] = field(default_factory=list)
     has_epilogue: bool = False  # the jobs' scripts go on after their workers have left
     per_job: int = 0  # workers; 0 in format 1, where each was a job and none could drive
     gpu_sharers: int = 0  # workers on each GPU, if they share

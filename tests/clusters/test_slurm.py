@@ -63,7 +63,7 @@ cores = 2
 gpus = 1
 interface = "lo"
 job_script_prologue = ["export FROM_PROLOGUE=$(basename $PWD)"]
-job_extra_directives = ["--comment=both"]
+job_extra_directives = ["--comment=both --account=ours"]
 [clusters.hpc.driver]
 queue = "main"
 """)
@@ -73,20 +73,37 @@ queue = "main"
         "SLURM_JOB_ID": "1",
         "SBATCH_PARTITION": "second",
         "SBATCH_TIMELIMIT": "1",
+        "SBATCH_ACCOUNT": "theirs",
     }.items():
         monkeypatch.setenv(name, value)
     run = expman.run(lambda: gate() or os.environ["FROM_PROLOGUE"], cluster="hpc")
     until_status(run, "running")
     until(lambda: slurm.ids("driver", "RUNNING"))
     asked = slurm.run(
-        "squeue", "--noheader", "--states=RUNNING", "--sort=-i", "--format=%P %C %m %l %b %k"
+        "squeue", "--noheader", "--states=RUNNING", "--sort=-i", "--format=%P %C %m %l %b %k %a"
     )
     assert asked.replace("gres/", "gres:").splitlines() == [
-        "main 1 1G 2:00:00 N/A both",
-        "other 2 24G 2:00:00 gres:gpu:1 both",
+        "main 1 1G 2:00:00 N/A both ours",
+        "other 2 24G 2:00:00 gres:gpu:1 both ours",
     ]
     open_gate()
     assert run.wait().trials[0].output() == "project"
+
+
+def test_the_yamls_prologue_and_skipped_directives_count_as_a_profiles_do(slurm, tmp_path, capsys):
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "sim").write_text("#!/bin/sh\necho energy 3\n")
+    (tools / "sim").chmod(0o755)
+    (tmp_path / "DASK_CONFIG").write_text(f"""
+jobqueue:
+  slurm:
+    job-script-prologue: ["export PATH={tools}:$PATH"]
+    job-directives-skip: ["--no-requeue"]
+""")
+    run = expman.run(expman.command(["sim"]), parse="energy {energy}", cluster="slurm")
+    assert "job_script_prologue may fix this" in capsys.readouterr().err
+    assert "Requeue=1" in slurm.run("scontrol", "show", "job", run.job_ids[0])
+    assert run.wait().trials[0].metrics == {"energy": 3}
 
 
 @pytest.mark.parametrize(

@@ -156,7 +156,9 @@ class BatchScheduler(Scheduler, ABC):
 
 def unless_skipped(launch: ev.Launched, *options: str) -> list[str]:
     """Return the words of these options, less those that the profile leaves out by name."""
-    skipped = {re.split("[= ]", skip)[0] for skip in launch.profile.get("job_directives_skip", [])}
+    # The launches of earlier releases have them only in their profile.
+    skips = launch.skipped_directives or launch.profile.get("job_directives_skip", [])
+    skipped = {re.split("[= ]", skip)[0] for skip in skips}
     return [w for o in options if re.split("[= ]", o)[0] not in skipped for w in o.split()]
 
 

@@ -432,7 +432,7 @@ def _option(settings: dict[str, Any], names: str) -> str:
 def _sbatch_env(script: str) -> dict[str, str]:
     def is_default(name: str) -> bool:
         return name in _DEFAULTS and not re.search(
-            rf"^#SBATCH\s+({_DEFAULTS[name]})", script, re.MULTILINE
+            rf"^#SBATCH\b.* ({_DEFAULTS[name]})", script, re.MULTILINE
         )
 
     env = environment.for_batch_job()
