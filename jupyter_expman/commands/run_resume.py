@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -128,9 +128,8 @@ def _target(
 def with_table(grid: dict[str, list[Any]], table: str | None, console: Console) -> Any:
     if table is None:
         return grid
-    return Crossed(
-        values.look_up(table[1:], console.namespace) if table.startswith("$") else table, grid
-    )
+    given = values.look_up(table[1:], console.namespace) if table.startswith("$") else table
+    return {**given, **grid} if isinstance(given, Mapping) else Crossed(given, grid)
 
 
 def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
@@ -148,7 +147,7 @@ def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
     "table",
     metavar="FILE",
     help="Run one trial for each row of a CSV or Excel (.xlsx) file, or of a notebook's $table. "
-    "Or run the search in a W&B sweep file (.yaml).",
+    "Or run the search in a W&B sweep file (.yaml), or sweep a notebook's $dict.",
 )
 @click.option(
     "--style",

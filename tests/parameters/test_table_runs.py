@@ -198,3 +198,11 @@ def test_a_long_literal_stays_a_value_for_where_and_for_params():
 def test_a_default_that_the_manifest_has_cut_short_is_not_taken_for_the_value():
     parameters = {"a": "'abc...xyz'", "b": "[1, 2, 3, 4, 5, 6, ...]", "c": "'abc'", "d": None}
     assert Callee.frozen("train", parameters).defaults == {"c": "abc"}
+
+
+def test_the_magic_sweeps_a_notebooks_dict_and_the_line_replaces_its_values(kernel):
+    kernel.run(
+        "%load_ext jupyter_expman\nspace = {'opt': ['sgd', 'adam'], 'n': 9}\ndef f(opt, n): pass"
+    )
+    kernel.run("run = %expman run f --params $space n=1")
+    assert kernel.show("[[*t.params.values()] for t in run.trials]") == "[['sgd', 1], ['adam', 1]]"
