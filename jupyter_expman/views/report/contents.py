@@ -43,6 +43,8 @@ _MAX_MEMBERS = 100
 _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
 _MAX_DIFFERING_LINES = 300
+# What those are divided by until the report fits. The table's rows, second here, are cut last.
+_TIGHTER = ((1, 1), (2, 1), (2, 2), (4, 4), (8, 8), (16, 16))
 
 T = TypeVar("T")
 
@@ -74,9 +76,10 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
                 f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
             )
     difference = _difference(runs, options, scrubber)
-    for shares in (len(runs) * 2**tighter for tighter in range(5)):
+    for tighter, rows_tighter in _TIGHTER:
+        shares = len(runs) * tighter, len(runs) * rows_tighter
         parts = [
-            _Part(run, table, options, shares, scrubber).as_json()
+            _Part(run, table, options, *shares, scrubber).as_json()
             for run, table in zip(runs, tables, strict=True)
         ]
         if sum(_size(part, options) for part in parts) + 3 * len(str(difference)) < _MAX_BYTES:
@@ -90,9 +93,11 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
 
 
 def _size(part: rt.ReportPart, options: Options) -> int:
-    """All but the curves is there three times: as data, in the HTML and in the LaTeX."""
+    """All but the curves and the extremes is there three times: as data, as HTML and as LaTeX."""
     counted = {**part, "figures": []} if options.keep_figures else part
-    return len(json.dumps(counted)) + 2 * len(json.dumps({**counted, "curves": [], "bands": []}))
+    printed = len(json.dumps({**counted, "curves": [], "bands": []}))
+    extremes = len(json.dumps([row["extremes"] for row in part["table"]["trials"]]))
+    return len(json.dumps(counted)) + 2 * (printed - extremes)
 
 
 def _difference(runs: list[RunFolder], options: Options, scrubber: Scrubber) -> rt.Difference:
@@ -128,10 +133,12 @@ class _Part:
         table: rt.RunTable,
         options: Options,
         shares: int,
+        row_shares: int,
         scrubber: Scrubber,
     ) -> None:
         self._run, self._table, self._options, self._shares = run, table, options, shares
-        self._scrubber, self._best = scrubber, "first" if table["best"] is None else "best"
+        self._scrubber, self._row_shares = scrubber, row_shares
+        self._best_or_first = "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
         objectives = run.spec.objectives
@@ -222,12 +229,12 @@ class _Part:
         room = self._options.top or max(
             1,
             min(_MAX_ROWS, _MAX_CELLS // (len(columns) + 2 * len(table["metrics"]) + 1))
-            // self._shares,
+            // self._row_shares,
         )
         kept = [r.number for r in self._ranked[:room]]
         if len(kept) < len(self._known):
             self._left_out.append(
-                f"The table has the {self._best} {len(kept):,} of {len(self._known):,} trials."
+                f"The table has the {self._best_or_first} {len(kept):,} of {len(self._known):,} trials."
             )
         logged = [
             n for n, name in enumerate(table["metrics"]) if not wanted or name in (*wanted, *always)
@@ -268,7 +275,7 @@ class _Part:
         every = sorted(by_seeds["groups"], key=lambda row: row["rank"])
         if len(every) > room:
             self._left_out.append(
-                f"The table of means has the {self._best} {room:,} of {len(every):,} groups of seeds."
+                f"The table of means has the {self._best_or_first} {room:,} of {len(every):,} groups of seeds."
             )
         return [{**row, "members": row["members"][:_MAX_MEMBERS]} for row in every[:room]]
 
@@ -304,7 +311,7 @@ class _Part:
         by_seeds["drawn"] = by_seeds["drawable"] = groups
         if len(groups) < len(with_curves):
             self._left_out.append(
-                f"Bands are plotted for the {self._best} {len(groups)} groups of seeds."
+                f"Bands are plotted for the {self._best_or_first} {len(groups)} groups of seeds."
             )
         self._left_out += filter(None, [found["problem"]])
         in_order = sorted(
@@ -321,7 +328,7 @@ class _Part:
         table["drawn"] = table["drawable"] = trials
         if len(trials) < len(with_curves):
             self._left_out.append(
-                f"Curves are plotted for the {self._best} {len(trials)} of {len(with_curves):,} trials."
+                f"Curves are plotted for the {self._best_or_first} {len(trials)} of {len(with_curves):,} trials."
             )
         if any(curve["lows"] for curve in found["curves"]):
             self._left_out.append(
