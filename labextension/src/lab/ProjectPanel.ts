@@ -45,7 +45,7 @@ export class ProjectPanel extends Widget {
   }
 
   refresh(): void {
-    this.node.querySelector<HTMLElement>('.expman-refresh')?.click();
+    this.node.querySelector<HTMLElement>('.expman-refresh-tool')?.click();
   }
 
   override dispose(): void {

@@ -20,8 +20,9 @@ import { Dock } from './Dock';
 import { ProjectPanel } from './ProjectPanel';
 import { addReportRenderer } from './renderer';
 import { onlyFor, restSource } from './rest';
-import { confirm, icons, insertCell, menuFor, notify, showTensorBoard } from './services';
+import { confirm, ICONS, insertCell, menuFor, notify, showTensorBoard } from './services';
 import { addTabs, OPEN_TAB } from './tabs';
+import { ScreenToolbar } from './toolbar';
 
 const ID = 'jupyter-expman:plugin';
 const OPEN = 'jupyter-expman:open';
@@ -47,7 +48,8 @@ async function activate(
   const servicesFor = (folder: string): Services => ({
     confirm,
     notify,
-    icons,
+    icons: ICONS,
+    addToolbar: (place) => new ScreenToolbar(place),
     showMenu,
     get preferences() {
       return settings?.composite as unknown as Preferences | undefined;

@@ -16,12 +16,12 @@ import { mountQuestion, mountTensorBoard } from '../view/mount';
 import type { Bundle, Source } from '../view/protocol';
 import type { Item, Question, Services } from '../view/services';
 
-export const icons: Services['icons'] = {
-  back: caretLeftIcon.svgstr,
-  close: closeIcon.svgstr,
-  more: ellipsesIcon.svgstr,
-  refresh: refreshIcon.svgstr,
-  tab: launchIcon.svgstr,
+export const ICONS = {
+  back: caretLeftIcon,
+  close: closeIcon,
+  more: ellipsesIcon,
+  refresh: refreshIcon,
+  tab: launchIcon,
 };
 
 /** A menu holds only commands. So one command, which is in no palette, stands for every item. */

@@ -13,7 +13,7 @@ const GLYPHS: Record<IconName, string> = {
 
 /** The host's own icon, or else a character. */
 export function Icon({ name }: { name: IconName }) {
-  const svg = useServices().icons?.[name];
+  const svg = useServices().icons?.[name].svgstr;
   return svg ? (
     <span class="expman-picture" aria-hidden="true" dangerouslySetInnerHTML={{ __html: svg }} />
   ) : (
@@ -40,15 +40,6 @@ export function IconButton(props: { icon: IconName; label: string } & ButtonProp
   );
 }
 
-export function Back({ to, onClick }: { to: string; onClick: () => void }) {
-  return (
-    <button class="expman-icon expman-back" aria-label={`Back to ${to}`} onClick={onClick}>
-      <Icon name="back" />
-      {to}
-    </button>
-  );
-}
-
 interface MenuProps {
   label: string;
   /** Each list is one group. */
@@ -57,22 +48,23 @@ interface MenuProps {
   worded?: boolean;
 }
 
+/** The groups that have items. Whatever an item opens gives the focus back to the menu's button. */
+export function returningFocus(groups: Item[][], button: HTMLElement | null): Item[][] {
+  return groups
+    .filter((items) => items.length)
+    .map((items) => items.map(([name, act]) => [name, act && (() => (button?.focus(), act()))]));
+}
+
 /** The host's own menu, or else a plain one. */
-export function Menu({ label, worded, ...props }: MenuProps) {
+export function Menu({ label, worded, groups }: MenuProps) {
   const { showMenu } = useServices();
   const button = useRef<HTMLElement | null>(null);
   const [isOpen, setOpen] = useState(false);
-  // Whatever an item opens gives the focus back to the button.
-  const groups = props.groups
-    .filter((items) => items.length)
-    .map((items) =>
-      items.map(([name, act]): Item => [name, act && (() => (button.current?.focus(), act()))]),
-    );
   const opener: ButtonProps = {
     'aria-haspopup': 'menu',
     onClick({ currentTarget }) {
       button.current = currentTarget;
-      if (showMenu) showMenu(groups, currentTarget);
+      if (showMenu) showMenu(returningFocus(groups, currentTarget), currentTarget);
       else setOpen(!isOpen);
     },
   };
@@ -89,7 +81,10 @@ export function Menu({ label, worded, ...props }: MenuProps) {
         <IconButton {...opener} icon="more" label={label} />
       )}
       {isOpen && (
-        <PlainMenu groups={groups} onClose={() => (button.current?.focus(), setOpen(false))} />
+        <PlainMenu
+          groups={returningFocus(groups, button.current)}
+          onClose={() => (button.current?.focus(), setOpen(false))}
+        />
       )}
     </span>
   );

@@ -1,7 +1,7 @@
 /** The parts that screens are built from: panels, tabs, and a divider to drag. */
 import type { ComponentChildren, RefObject } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { Back, IconButton } from './controls';
+import { backTo, type Offered, Toolbar } from './Toolbar';
 
 /** An element's width and height. While it is hidden, they stay as they last were. */
 export function useSize(element: RefObject<HTMLElement>): [number, number] {
@@ -38,7 +38,7 @@ interface PanelProps {
   title?: ComponentChildren;
   /** Where it covers another screen: that screen's name. */
   back?: string | false;
-  tools?: ComponentChildren;
+  refresh?: Offered;
   onClose: () => void;
   children: ComponentChildren;
 }
@@ -47,7 +47,7 @@ interface PanelProps {
 let lastOpener: HTMLElement | null = null;
 
 /** It takes the focus if the user opened it, closes on Escape, and then gives the focus back. */
-export function Panel({ label, title = label, back, tools, onClose, children }: PanelProps) {
+export function Panel({ label, title = label, back, refresh, onClose, children }: PanelProps) {
   const panel = useRef<HTMLElement>(null);
   const [opener] = useState(() => {
     const active = document.activeElement as HTMLElement | null;
@@ -80,12 +80,12 @@ export function Panel({ label, title = label, back, tools, onClose, children }: 
         onClose();
       }}
     >
-      <div class="expman-toolbar">
-        {back && <Back to={back} onClick={onClose} />}
+      <Toolbar
+        back={!!back && backTo(back, onClose)}
+        tools={[refresh, !back && { icon: 'close', label: 'Close', press: onClose }]}
+      >
         <h3>{title}</h3>
-        {tools}
-        {!back && <IconButton icon="close" label="Close" onClick={onClose} />}
-      </div>
+      </Toolbar>
       <div class="expman-body expman-stack">{children}</div>
     </section>
   );

@@ -30,7 +30,7 @@ export function mount(
 
 function SomeRuns({ source, first }: { source: Source; first: string[] }) {
   const [ids, onChoose] = useState(first);
-  const { revision, reload, error, button } = useRefresh(async () => {
+  const { revision, reload, error, tool } = useRefresh(async () => {
     const refreshes = ids.map((run) => source.request('refresh', { run }));
     await Promise.allSettled(refreshes); // one's failure must not have the others read too early
     await Promise.all(refreshes);
@@ -40,10 +40,9 @@ function SomeRuns({ source, first }: { source: Source; first: string[] }) {
       key={ids.join('\n')}
       {...{ source, ids, revision, onChoose }}
       problems={[error]}
+      refresh={!source.subscribe && tool}
       onChanged={reload}
-    >
-      {!source.subscribe && button}
-    </Workbench>
+    />
   );
 }
 

@@ -25,9 +25,30 @@ export type IconName = 'back' | 'close' | 'more' | 'refresh' | 'tab';
 /** An item of a menu. Without an action it is disabled. */
 export type Item = [label: string, act: (() => void) | false];
 
+/** A button of a toolbar. No two in one toolbar have the same icon. */
+export interface Tool {
+  icon: IconName;
+  /** Its tooltip. */
+  label: string;
+  /** What stands beside the icon. */
+  text?: string;
+  busy?: boolean;
+  opensMenu?: boolean;
+  press: (button: HTMLElement) => void;
+}
+
+export interface HostToolbar {
+  /** The view fills it. */
+  title: HTMLElement;
+  /** Set the tools on each side of the title. */
+  show: (before: Tool[], after: Tool[]) => void;
+  dispose: () => void;
+}
+
 export interface Services {
-  /** As SVG. */
-  icons?: Record<IconName, string>;
+  /** Each as SVG. */
+  icons?: Record<IconName, { svgstr: string }>;
+  addToolbar?: (place: HTMLElement) => HostToolbar;
   showMenu?: (groups: Item[][], below: HTMLElement) => void;
   preferences?: Preferences;
   confirm?: (question: Question) => Promise<boolean>;

@@ -65,7 +65,11 @@ export function FirstChart(props: Props) {
   }, [groups]);
   const { drawn, all } = props.sheet;
   const remark = drawn.length < all.length ? `${countOf(props.sheet)} plotted` : '';
-  return <Charts {...props} {...{ shown, remark }} />;
+  return (
+    <div class="expman-first-chart">
+      <Charts {...props} {...{ shown, remark }} />
+    </div>
+  );
 }
 
 /** How many rows are plotted, such as "20 of 60 trials". */

@@ -3,11 +3,12 @@ import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { loadPlotly } from '../charts/Plot';
 import { Clusters } from '../clusters/Clusters';
 import { Jobs } from '../clusters/Jobs';
-import { Back, IconButton, Problems } from '../controls';
+import { Problems } from '../controls';
 import { Panel, useIsWide } from '../layout';
 import { isLive, type Source } from '../protocol';
 import { useRefresh, useReply } from '../requests';
 import { useServices } from '../services';
+import { backTo, type Offered, Toolbar } from '../Toolbar';
 import { RunList, createdAt } from './RunList';
 import { Workbench } from './Workbench';
 
@@ -33,7 +34,12 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
   // Jobs refreshes every run that it lists, so the rest is read again after it.
   const [jobReplies, setJobReplies] = useState(0);
   const { openInTab } = useServices();
-  const { revision, reload, error, button } = useRefresh(async () => {
+  const {
+    revision,
+    reload,
+    error,
+    tool: refresh,
+  } = useRefresh(async () => {
     await source.request('refresh', {});
     // That passes over the runs that have ended.
     for (const run of runs.filter(({ id }) => ids.includes(id)))
@@ -65,20 +71,21 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
     if (!isWide) focusSoon('.expman-main');
   }
   const showList = () => (setScreen('list'), focusSoon('.expman-runs'));
-  const panel = { back: !isWide && 'Runs', tools: button, onClose: () => setScreen(home) };
+  const toTab: Offered = openInTab && {
+    icon: 'tab',
+    label: 'Open in a tab',
+    press: () => openInTab(ids),
+  };
+  const panel = { back: !isWide && 'Runs', refresh, onClose: () => setScreen(home) };
 
   return (
     <div ref={root} class={`expman-project ${isWide ? 'expman-beside' : ''}`}>
       <div class="expman-list" hidden={!isWide && screen !== 'list'}>
-        <div class="expman-toolbar">
+        <Toolbar tools={screen === 'list' ? [toTab, refresh] : []}>
           <h2 title={listing?.project}>
             Experiments {listing && <span class="expman-quiet">in {listing.project}</span>}
           </h2>
-          {openInTab && screen === 'list' && (
-            <IconButton icon="tab" label="Open in a tab" onClick={() => openInTab(ids)} />
-          )}
-          {screen === 'list' && button}
-        </div>
+        </Toolbar>
         {screen !== 'run' && <Problems texts={[error, listError]} />}
         {listing && ids.length > 0 && (
           <RunList
@@ -124,12 +131,11 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
             {...{ source, ids, onChoose }}
             revision={reads}
             problems={screen === 'run' ? [error, listError] : []}
-            back={!isWide && <Back to="Runs" onClick={showList} />}
+            back={!isWide && backTo('Runs', showList)}
+            refresh={screen === 'run' && refresh}
             onChanged={reload}
             onTouched={() => chosen.length || onChoose(ids)}
-          >
-            {screen === 'run' && button}
-          </Workbench>
+          />
         </div>
       )}
     </div>

@@ -1,7 +1,6 @@
 /** The standing of a run, or of several, with the buttons and the menu that act on all of it. */
-import type { ComponentChildren } from 'preact';
 import { Feedback, LABELS, type RunAction, useActions } from '../actions';
-import { Menu, Problems } from '../controls';
+import { Problems } from '../controls';
 import { exportItems } from '../exports';
 import {
   formatDuration,
@@ -13,6 +12,7 @@ import {
 import { isLive, type RunTable, type Source } from '../protocol';
 import { type Item, useServices } from '../services';
 import { finished, ProgressBar, RunStatus, tally } from '../Status';
+import { type Offered, Toolbar } from '../Toolbar';
 import type { FormName } from './RunForms';
 
 const HINTS: Partial<Record<RunAction, string>> = {
@@ -26,10 +26,9 @@ const HINTS: Partial<Record<RunAction, string>> = {
 interface Props {
   source: Source;
   /** The way back to the list of runs. */
-  back?: ComponentChildren;
+  back?: Offered;
   problems: (string | undefined)[];
-  /** The Refresh button. */
-  children?: ComponentChildren;
+  refresh?: Offered;
 }
 
 function useHostItems(ids: string[], experiment?: string): Item[] {
@@ -63,7 +62,7 @@ function progressOf(run: RunTable): string {
 export function RunHeader(
   props: Props & { run: RunTable; onChanged: () => void; onForm: (name: FormName) => void },
 ) {
-  const { source, run, back, onChanged, onForm, children } = props;
+  const { source, run, back, onChanged, onForm, refresh } = props;
   const actions = useActions(source, run.id, onChanged);
   const canAct = !source.subscribe && !source.readOnly;
   const live = isLive(run.status);
@@ -117,12 +116,9 @@ export function RunHeader(
 
   return (
     <header>
-      <div class="expman-toolbar">
-        {back}
+      <Toolbar back={back} tools={[refresh]} menu={canAct && menu}>
         <h3 title={run.id}>{run.id}</h3>
-        {children}
-        {canAct && <Menu label="More actions" groups={menu} />}
-      </div>
+      </Toolbar>
       <div class="expman-standing">
         <p class="expman-progress">
           <RunStatus run={run} /> <span>{progressOf(run)}</span>
@@ -177,19 +173,16 @@ export function ComparisonHeader({
   runs,
   back,
   problems,
-  children,
+  refresh,
 }: Props & { runs: RunTable[] }) {
   const actions = useActions(source, '', () => undefined);
   const ids = runs.map(({ id }) => id);
   const menu = [useHostItems(ids), exportItems(source, ids, actions)];
   return (
     <header>
-      <div class="expman-toolbar">
-        {back}
+      <Toolbar back={back} tools={[refresh]} menu={!source.readOnly && menu}>
         <h3>Comparing {runs.length} runs</h3>
-        {children}
-        {!source.readOnly && <Menu label="More actions" groups={menu} />}
-      </div>
+      </Toolbar>
       <Feedback actions={actions} />
       <div class="expman-remarks expman-compared">
         <Problems texts={problems} />

@@ -14,6 +14,7 @@ import { Scope, useKept } from '../storage';
 import { Results } from '../table/Results';
 import type { Row } from '../table/sheet';
 import { useSelection, useSheet } from '../table/useSheet';
+import { isInToolbar, type Offered, Toolbar } from '../Toolbar';
 import { useNotes } from '../trial/notes';
 import { Seeds, TrialPanel } from '../trial/TrialPanel';
 import { DetailsPane, DifferencePane } from './Provenance';
@@ -29,12 +30,11 @@ interface Props {
   revision: number;
   problems?: string[];
   /** The way back to the list of runs. */
-  back?: ComponentChildren;
+  back?: Offered;
+  refresh?: Offered;
   onChanged: () => void;
   onChoose: (ids: string[]) => void;
   onTouched?: () => void;
-  /** The Refresh button. */
-  children?: ComponentChildren;
 }
 
 /** A run that cannot be read is left out, with its error. This fails only if all of them do. */
@@ -60,7 +60,8 @@ export function Workbench(props: Props) {
   const problems = [...(props.problems ?? []), error, ...(fetched?.errors ?? [])];
   const isKept = !source.readOnly && !source.subscribe;
   // A run that the user has begun to work with does not give way to a newer one.
-  const keepShown = () => props.onTouched?.();
+  // Pressing Refresh is how a newer run is found, so the toolbar does not count.
+  const keepShown = ({ target }: Event) => isInToolbar(target as Element) || props.onTouched?.();
   return (
     <section
       ref={root}
@@ -75,13 +76,11 @@ export function Workbench(props: Props) {
         </Scope.Provider>
       ) : (
         <header>
-          <div class="expman-toolbar">
-            {props.back}
+          <Toolbar back={props.back} tools={[props.refresh]}>
             <p class="expman-quiet expman-name">
               {error ? ids.join(', ') : `Opening ${ids.join(', ')}…`}
             </p>
-            {props.children}
-          </div>
+          </Toolbar>
           <Problems texts={problems} />
         </header>
       )}
@@ -90,7 +89,7 @@ export function Workbench(props: Props) {
 }
 
 function Opened(props: Props & { runs: RunTable[]; pushed?: Update; isWide: boolean }) {
-  const { source, runs, pushed, isWide, back, onChanged, onChoose, children } = props;
+  const { source, runs, pushed, isWide, back, onChanged, onChoose, refresh } = props;
   const sheet = useSheet(runs);
   const controls = useControls(sheet);
   const notes = useNotes(source, runs, onChanged);
@@ -108,7 +107,7 @@ function Opened(props: Props & { runs: RunTable[]; pushed?: Update; isWide: bool
   const problems = [...(props.problems ?? []), ...notes.problems];
   const isCovered = !isWide && !!(form ?? row);
   // A trial that covers the header takes these over.
-  const above = isCovered && !form ? { problems: [] } : { problems, children };
+  const above = isCovered && !form ? { problems: [] } : { problems, refresh };
 
   const table = (
     <Results
@@ -172,7 +171,7 @@ function Opened(props: Props & { runs: RunTable[]; pushed?: Update; isWide: bool
             {...{ source, row, withRun, notes, onChanged }}
             color={sheet.colors.get((group ?? row).id)}
             back={!isWide && 'Trials'}
-            tools={isCovered && children}
+            refresh={isCovered && refresh}
             problems={isCovered ? problems : []}
             onClose={() => select(null)}
           >

@@ -199,7 +199,7 @@ function Cell({
           <input
             type="checkbox"
             tabIndex={-1}
-            aria-label={`Draw trial ${number}`}
+            aria-label={`Plot trial ${number}`}
             disabled={row.run.drawable?.includes(number) === false}
             checked={plotted.has(row.id)}
             style={{ accentColor: plotted.get(row.id) }}

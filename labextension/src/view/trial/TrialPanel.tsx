@@ -9,6 +9,7 @@ import { isLive, type Loadable, type Source, type TrialDetails } from '../protoc
 import { useReply } from '../requests';
 import { StatusLabel } from '../Status';
 import type { Row } from '../table/sheet';
+import type { Offered } from '../Toolbar';
 import { Figures } from './Figures';
 import { Log } from './Log';
 import { NoteBox, type Notes } from './notes';
@@ -38,7 +39,7 @@ interface Props {
   withRun: boolean;
   notes: Notes;
   back: string | false;
-  tools: ComponentChildren;
+  refresh: Offered;
   problems: (string | undefined)[];
   onChanged: () => void;
   onClose: () => void;
@@ -46,7 +47,7 @@ interface Props {
 }
 
 export function TrialPanel(props: Props) {
-  const { source, row, color, withRun, notes, back, tools, onChanged, onClose, children } = props;
+  const { source, row, color, withRun, notes, back, refresh, onChanged, onClose, children } = props;
   const about = { run: row.run.id, trial: row.trial.number };
   const { status, download, note } = row.trial;
   const actions = useActions(source, about.run, onChanged);
@@ -61,7 +62,7 @@ export function TrialPanel(props: Props) {
   return (
     <Panel
       label={`Trial ${about.trial}`}
-      {...{ back, tools, onClose }}
+      {...{ back, refresh, onClose }}
       title={
         <>
           {color && <span style={{ color }}>● </span>}

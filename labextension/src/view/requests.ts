@@ -1,7 +1,7 @@
 /** Keeps what components show in step with their source. */
 import { useEffect, useState } from 'preact/hooks';
-import { IconButton } from './controls';
 import { messageOf } from './format';
+import type { Tool } from './services';
 
 /** Ask again whenever `inputs` change. A failure keeps the last reply, and a late reply is dropped. */
 export function useReply<Reply>(
@@ -41,15 +41,11 @@ export function useRefresh(refresh: () => Promise<unknown>) {
     reload();
   }
 
-  const button = (
-    <IconButton
-      icon="refresh"
-      label="Refresh"
-      class="expman-refresh"
-      title="Refresh: fetch new results from the cluster"
-      aria-busy={busy}
-      onClick={() => busy || onClick()}
-    />
-  );
-  return { revision, reload, error, button };
+  const tool: Tool = {
+    icon: 'refresh',
+    label: 'Refresh: fetch new results from the cluster',
+    busy,
+    press: () => busy || onClick(),
+  };
+  return { revision, reload, error, tool };
 }
