@@ -3,7 +3,13 @@ from playwright.sync_api import sync_playwright
 
 from ..support import chromium, firefox
 from ..support.jupyter import Server
+from . import real_sized
 from .lab import WINDOW, ZONE, Lab
+
+
+@pytest.fixture(autouse=True)
+def _older_runs(project, _same_seeds_each_time):
+    real_sized.older_runs()
 
 
 @pytest.fixture

@@ -6,11 +6,34 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from ..support.jupyter import TOKEN
+from ..support.waiting import until
 
 SCREENSHOTS = Path(__file__).parents[2] / "test-results"
 WINDOW = {"width": 1366, "height": 768}
 ZONE = "America/New_York"
+HTML = "<img src=x onerror='window.hacked=1'>"
 expect.set_options(timeout=90_000)
+
+_TURN_TO = """async (table, number) => {
+    const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    const find = () => table.querySelector(`tr[data-trial="${number}"]`);
+    for (let top = 0; !find() && top < table.scrollHeight; top += table.clientHeight || 100) {
+        table.scrollTop = top;
+        await painted();
+    }
+    const row = find();
+    if (!row) return false;
+    table.scrollTop = (row.ariaRowIndex - 3) * row.offsetHeight;
+    await painted();
+    return !!find();
+}"""
+
+
+def eventually(read, expected):
+    try:
+        until(lambda: read() == expected, 90)
+    finally:
+        assert (found := read()) == expected, f"{found} is not {expected}"
 
 
 class Lab:
@@ -139,9 +162,26 @@ class View:
         return self.root.get_by_role("button", name=name, exact=True)
 
     def refresh(self):
-        button = self.root.locator(".expman-refresh")
-        button.click()
-        expect(button).to_have_attribute("aria-busy", "false")
+        self.root.locator(".expman-refresh-tool").click()
+        expect(self.root.locator("[aria-busy=true]")).to_have_count(0)
+
+    def has_trials(self, tally):
+        """Wait until the run's trials add up to a text such as "1 running, 59 complete"."""
+        expect(
+            self.root.locator("header").get_by_role("progressbar", include_hidden=True)
+        ).to_have_attribute("aria-valuetext", tally)
+
+    def has_rows(self, count):
+        """Wait for the table to be so long. Only the rows in sight are in the page."""
+        expect(self.root.locator(".expman-table > table")).to_have_attribute(
+            "aria-rowcount", str(count + 1)
+        )
+
+    def row(self, number):
+        """Scroll the table to a trial."""
+        row = self.root.locator(f'tr[data-trial="{number}"]')
+        until(lambda: self.root.locator(".expman-table").evaluate(_TURN_TO, number))
+        return row
 
     def choose(self, item, menu="More actions"):
         """Choose an item of a menu."""
@@ -154,12 +194,15 @@ class View:
         return View(self.root.get_by_role("region", name=name, exact=True))
 
     def back(self, to="Trials"):
-        self.button(f"Back to {to}").click()
+        self._way_back(to).click()
+
+    def _way_back(self, to):
+        return self.root.get_by_title(f"Back to {to}", exact=True).locator("visible=true").first
 
     def open_list(self):
         """Go to the list of runs, in a sidebar that shows a run."""
         self.back("Runs")
-        return self.root.get_by_label("Runs", exact=True)
+        return self.root.locator(".expman-runs")
 
     def chart(self, title):
         return View(self.root.get_by_role("figure", name=f"Curves of {title}", exact=True))
@@ -192,7 +235,7 @@ class View:
         return self.rows.filter(has=self.root.page.locator(f".expman-{status}"))
 
     def open_trial(self, number):
-        if self.button("Back to Trials").is_visible():
+        if self.root.locator(".expman-narrow > .expman-side").count():
             self.back()
-        self.button(f"Details of trial {number}").click()
+        self.row(number).get_by_label(f"Details of trial {number}").click()
         return View(self.root.get_by_role("region", name=f"Trial {number}", exact=True))

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-import jupyter_expman as expman
-
 from ..support.hub import PROXY, Hub
 from ..support.waiting import open_gate, until
 from .lab import SCREENSHOTS, View
-from .test_widget import TRAIN
+from .real_sized import older_runs
+from .test_widget import HELD, NEARLY, RUN, TRAIN
 
 STATUS_OF = "url => fetch(url, {redirect: 'manual', cache: 'no-store'}).then(reply => reply.status)"
 
@@ -23,6 +22,7 @@ def hub(slurm, tmp_path, monkeypatch):
     with Hub(tmp_path / "hub") as started:
         (started.homes / "ada").mkdir(parents=True)
         monkeypatch.chdir(started.homes / "ada")
+        older_runs()
         yield started
 
 
@@ -33,15 +33,14 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
     lab.folder = Path()
     lab.wait_for_app()
     cells = [
-        "%expman run train lr=1,2 wait=true --maximize accuracy --experiment here",
-        "%expman run train lr=3,4 --maximize accuracy --cluster slurm",
+        f"{HELD} --experiment here",
+        f"{RUN} --cluster slurm",
     ]
     lab.open_notebook("a.ipynb", [TRAIN, *cells])
     lab.start_all()
     waiting = View(lab.output(1))
-    expect(waiting.trials("running")).to_have_count(1)
-    until(lambda: expman.get("here").trials[1].metrics)
-    expect(waiting.lines).to_have_count(2)
+    waiting.has_trials(NEARLY)
+    expect(waiting.chart("eval/f1").lines).to_have_count(20)
     open_gate()
     expect(lab.output(2)).to_contain_text("Submitted to slurm")
     until(
@@ -53,10 +52,10 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
 
     sidebar = lab.open_sidebar()
     sidebar.refresh()
-    expect(sidebar.trials("complete")).to_have_count(2)
+    sidebar.has_trials("60 complete")
     trial = sidebar.open_trial(1)
     trial.button("Download").click()
-    assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [4]
+    assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [1]
 
     lab.open_notebook(
         "b.ipynb", ["%load_ext jupyter_expman\n%expman report train\n%expman tensorboard train"]
@@ -68,9 +67,9 @@ def test_a_user_of_a_hub_has_everything_and_another_user_gets_nothing(hub, lab):
         View(lab.dialog).button("Go to").click()
     board = opened.value
     board.on("request", lab._note_request)
-    expect(board.get_by_text("1/1 lr=4").first).to_be_visible()
+    expect(board.get_by_text("1/0 optimizer.learning_rate=1e-05").first).to_be_visible()
     expect(board.locator("scalar-card line-chart").first).to_be_visible()
-    expect(board.locator("scalar-card").first).to_contain_text("0.4")
+    expect(board.locator("scalar-card").first).to_contain_text("1/0 optimizer.learning_rate")
     board.screenshot(path=SCREENSHOTS / "hub-tensorboard.png")
     address = board.url.partition("?")[0].partition("#")[0]
     assert board.evaluate(STATUS_OF, f"{address}data/runs") == 200

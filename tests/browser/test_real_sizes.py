@@ -13,10 +13,9 @@ from playwright.sync_api import expect
 import jupyter_expman as expman
 
 from ..support.waiting import gate, open_gate, until, until_status
-from . import real_sized
-from .lab import ZONE, View
-from .real_sized import BATCH, OPTIMIZER, RATE
-from .test_workbench import eventually
+from .finetuning import BATCH, GRID, OPTIMIZER, RATE, finetune, log_training
+from .lab import ZONE, View, eventually
+from .real_sized import sweep
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -39,6 +38,25 @@ def shows_the_three_answers_at_once(lab, view, run):
     expect(chart.root).to_contain_text("20 of 60 trials plotted")
     assert chart.plotted("plot.data.at(-1).meta[0]") == f"finetune/1:{run.best.number}"  # on top
     lab.screenshot("sidebar")
+
+
+def has_jupyters_own_toolbar(view):
+    toolbar, keyboard = view.root.locator("header .jp-Toolbar"), view.root.page.keyboard
+    buttons = toolbar.locator(".jp-ToolbarButtonComponent")
+    eventually(
+        lambda: buttons.evaluate_all("all => all.map(button => button.title)"),
+        ["Back to Runs", "Refresh: fetch new results from the cluster", "More actions"],
+    )
+    buttons.first.focus()
+    for key in ("ArrowRight", "ArrowRight", "Enter"):
+        keyboard.press(key)
+    expect(view.root.page.locator(".lm-Menu")).to_be_focused()
+    keyboard.press("Escape")
+    expect(buttons.last).to_be_focused()
+    form = view.form("Note")
+    expect(form.root).to_be_focused()
+    keyboard.press("Escape")
+    expect(buttons.last).to_be_focused()
 
 
 def lights_a_line_and_its_row_together(view):
@@ -221,11 +239,12 @@ def keeps_notes(lab, view, run):
 
 
 def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_server):
-    run = real_sized.make()
+    run = sweep(note="A wider search.")
     lab.visit(own_server)
     sidebar = lab.open_sidebar()
     shows_the_three_answers_at_once(lab, sidebar, run)
     lights_a_line_and_its_row_together(sidebar)
+    has_jupyters_own_toolbar(sidebar)
     works_by_keyboard(sidebar, run)
 
     sidebar.choose("Open in a tab")
@@ -239,7 +258,7 @@ def test_a_large_project_in_the_sidebar_in_a_tab_and_after_a_reload(lab, own_ser
     filters(tab, run)
 
     tab.root.get_by_label("Find a run").fill("REBUTTAL")
-    listed = tab.root.get_by_label("Runs", exact=True).get_by_label("Show ")
+    listed = tab.root.locator(".expman-runs").get_by_label("Show ")
     expect(listed).to_have_text([re.compile(r"baseline/4.*\w{3} \d+, .*for the rebuttal")])
     listed.click()
     expect(tab.rows).to_have_count(3)
@@ -266,19 +285,20 @@ def saved_layout(server):
 
 
 def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
-    def train(trial, size):
-        trial.log(accuracy=min(size, 3) / 10, cost=size)
-        if size == 2:
+    def train(trial, **params):
+        log_training(trial, params)
+        if trial.number == 58:
             print("waiting", flush=True)
             gate(unless=lambda: Path("speak").exists())
             print("a later line", flush=True)
-        if size > 1:
+        if trial.number > 57:
             gate()
-        return [size]
+        return [trial.number]
 
-    run = expman.run(train, {"size": [1, 2, 3]}, cluster="local", maximize="accuracy", memory="1GB")
-    expman.run(lambda: [1], cluster="local", experiment="ended").wait()
-    until_status(run, "complete", "running", "queued")
+    done = ["complete"] * 58
+    run = sweep(train, GRID, cluster="local", pool=1, memory="1GB")
+    sweep(finetune, GRID, cluster="local", experiment="ended").wait()
+    until_status(run, *done, "running", "queued")
     Path("elsewhere").mkdir()
     Path("elsewhere/expman.toml").touch()
     Path("expman.toml").write_text('[clusters.desk]\nscheduler = "local"\nmemory = "3GB"\n')
@@ -290,13 +310,14 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     expect(lab.page.locator(".jp-BreadCrumbs")).to_contain_text("elsewhere")
     lab.command("jupyter-expman:open")
     expect(view.root).to_contain_text("in elsewhere")
+    expect(view.root).to_contain_text("No runs in this folder yet")
     lab.page.locator(".jp-Notebook .cm-content").click()
     view.open_list()
     view.button("Show train/1").click()
-    expect(view.root.locator(".expman-progress")).to_contain_text(re.compile(r"1/3, .* left"))
+    expect(view.root.locator(".expman-progress")).to_contain_text(re.compile(r"58/60, .* left"))
     lab.screenshot("live-sidebar")
 
-    log = view.open_trial(1).root.get_by_label("Log", exact=True)
+    log = view.open_trial(58).root.get_by_label("Log", exact=True)
     expect(log).to_contain_text("waiting")
     Path("speak").touch()
     expect(log).to_contain_text("a later line")
@@ -306,13 +327,13 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     expect(form.root).to_contain_text("core hours")
     form.root.get_by_label("Pool size").fill("2")
     form.button("Scale").click()
-    until_status(run, "complete", "running", "running")
+    until_status(run, *done, "running", "running")
     form = view.form("Extend")
-    form.root.get_by_label("size", exact=True).fill("4")
+    form.root.get_by_label(RATE, exact=True).fill("0.02")
     form.button("Extend").click()
-    until_status(run, "complete", "running", "running", "queued")
+    until_status(run, *done, "running", "running", *["queued"] * 12)
     view.refresh()
-    expect(view.rows).to_have_count(4)
+    view.has_rows(72)
 
     runs = view.open_list()
     view.button("Jobs in all projects").click()
@@ -324,24 +345,26 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     view.button("Jobs in all projects").click()
     expect(view.root.get_by_label("train/1 in ")).to_contain_text("complete")
     view.back("Runs")
-    expect(runs.get_by_label("Show train/1")).to_contain_text("4/4✓complete")
+    expect(runs.get_by_label("Show train/1")).to_contain_text("72/72✓complete")
 
     view.button("Show train/1").click()
     form = view.form("Rank")
-    form.root.get_by_label("Minimize", exact=True).select_option("cost")
+    form.root.get_by_label("Minimize", exact=True).select_option("eval/latency_ms")
     form.button("Rank").click()
     view.tab("Search")
     front = View(view.root.get_by_label("Front", exact=True))
-    expect(front.root.locator(".point")).to_have_count(4)
-    assert front.plotted("plot.data.map(trace => trace.customdata)") == [[3], [0, 1, 2]]
+    expect(front.root.locator(".point")).to_have_count(72)
+    assert sorted(front.plotted("plot.data.at(-1).customdata")) == sorted(
+        expman.get("train").pareto().index
+    )
     lab.screenshot("front")
 
     view.tab("Trials")
-    trial = view.open_trial(1)
+    trial = view.open_trial(58)
     trial.button("Download").click()
     with lab.page.expect_download() as download:
         trial.button("Save output").click()
-    assert download.value.suggested_filename == "train-1-1.output"
+    assert download.value.suggested_filename == "train-1-58.output"
     view.back()
 
     form = view.form("Run again")
@@ -350,4 +373,4 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     form.root.get_by_label("Cluster").select_option("desk")
     expect(memory).to_have_value("")
     expect(memory).to_have_attribute("placeholder", "3GB, from desk")
-    expect(form.root.get_by_label("Also carried over")).to_contain_text("minimizecost")
+    expect(form.root.get_by_label("Also carried over")).to_contain_text("minimizeeval/latency_ms")

@@ -14,8 +14,9 @@ from playwright.sync_api import expect
 from jupyter_expman.views.report.formats import MIME_TYPE
 
 from ..support.jupyter import Server
-from .lab import SCREENSHOTS, View
-from .test_workbench import HTML, sweep
+from .finetuning import RATE, ROWS
+from .lab import HTML, SCREENSHOTS, View
+from .real_sized import sweep
 
 
 def write_notebook(path, *bundles):
@@ -34,14 +35,16 @@ def open_without_kernel(lab, path):
     lab.command("docmanager:open", **options)
 
 
-def shows_plain_report(element):
-    expect(element.locator("table").first).to_contain_text("5 ★complete0.0164relu")
+def shows_plain_report(element, best):
+    expect(element.locator("tr", has_text=f"{best} ★complete")).to_have_count(1)
     picture = element.get_by_alt_text("Curves of the logged metrics")
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 600
 
 
 def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alone(lab, server):
-    sweep(note="Six settings.").trials[5].note = "The one to keep."
+    run = sweep(experiment="digits", note="Sixty settings.")
+    best, rate = run.best.number, run.best.params[RATE]
+    run.best.note = "The one to keep."
     lab.visit(server)
     lab.open_notebook("mine.ipynb", [""])
     sidebar = lab.open_sidebar()
@@ -93,12 +96,12 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     lab.page.locator('.lm-TabBar-tab[data-id="jupyter-expman"]').click()
     open_without_kernel(lab, "sent.ipynb")
     view = View(lab.output(0))
-    expect(view.chart("accuracy").lines).to_have_count(6)
-    expect(view.root.get_by_label("The best of digits/1")).to_contain_text("lr0.01hidden64")
+    expect(view.chart("eval/f1").lines).to_have_count(10)
+    expect(view.root.get_by_label("The best of digits/1")).to_contain_text(f"{RATE}{rate}")
     lab.screenshot("report")
-    view.root.get_by_label("Draw trial 0").uncheck()
-    expect(view.chart("accuracy").lines).to_have_count(5)
-    expect(view.open_trial(5).root).to_contain_text("The one to keep.")
+    view.root.get_by_label(f"Plot trial {best}", exact=True).uncheck()
+    expect(view.chart("eval/f1").lines).to_have_count(9)
+    expect(view.open_trial(best).root).to_contain_text("The one to keep.")
     expect(view.root.get_by_role("button", name="Restart")).to_have_count(0)
     for cell in range(1, 5):
         lab.page.evaluate("n => jupyterapp.shell.currentWidget.content.scrollToItem(n)", cell)
@@ -107,7 +110,7 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
             lab.output(1).get_by_label("Figure p", exact=True).scroll_into_view_if_needed()
             expect(lab.output(1).locator(".gtitle")).to_contain_text("<a href=")
         else:
-            shows_plain_report(lab.output(cell))
+            shows_plain_report(lab.output(cell), best)
     lab.page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(5)")
     expect(View(lab.output(5)).chart("loss").lines).to_have_count(4)
     assert (lab.page.evaluate("window.hacked"), asked, server.request("api/kernels")[1]) == (
@@ -119,28 +122,28 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     lab.page.context.set_offline(True)
     lab.page.goto(Path("page.html").absolute().as_uri())
     page = View(lab.page.locator("body"))
-    expect(page.chart("loss").lines).to_have_count(12)
+    expect(page.chart("loss").lines).to_have_count(20)
     lab.page.screenshot(path=SCREENSHOTS / "report-page.png", full_page=True)
-    page.root.get_by_label("Draw trial 0").uncheck()
-    expect(page.chart("loss").lines).to_have_count(10)
+    page.root.get_by_label(f"Plot trial {best}", exact=True).uncheck()
+    expect(page.chart("loss").lines).to_have_count(18)
     on_paper = lab.page.locator("#expman-page")
     expect(on_paper).to_be_hidden()
     lab.page.emulate_media(media="print")
-    expect(on_paper.get_by_role("cell", name="complete", exact=True)).to_have_count(6)
+    expect(on_paper.get_by_role("cell", name="complete", exact=True)).to_have_count(60)
     expect(lab.page.locator("#expman-view")).to_be_hidden()
 
 
 def test_without_the_extension_untrusted_and_through_nbconvert_it_is_a_table_and_a_picture(
     lab, project, tmp_path
 ):
-    write_notebook(
-        "sent.ipynb", sweep().report(title="Rates $and$ <b>sizes</b>")._repr_mimebundle_()
-    )
+    run = sweep()
+    best = run.best.number
+    write_notebook("sent.ipynb", run.report(title="Rates $and$ <b>sizes</b>")._repr_mimebundle_())
     shutil.rmtree("expman_runs")
     with Server(project, tmp_path / "jupyter", disabled=["jupyter-expman"]) as server:
         lab.visit(server)
         open_without_kernel(lab, "sent.ipynb")
-        shows_plain_report(lab.output(0))
+        shows_plain_report(lab.output(0), best)
         expect(lab.output(0).locator("h2")).to_contain_text("Rates $and$ <b>sizes</b>")
         assert not lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted")
         lab.screenshot("report-plain")
@@ -152,23 +155,32 @@ def test_without_the_extension_untrusted_and_through_nbconvert_it_is_a_table_and
     )
     lab.page.context.set_offline(True)
     lab.page.goto(Path("converted.html").absolute().as_uri())
-    shows_plain_report(lab.page.locator("body"))
+    shows_plain_report(lab.page.locator("body"), best)
 
 
 def test_a_page_of_two_runs_is_named_for_both_shows_their_difference_and_prints_whole(lab, server):
+    constants = [f"{name}={value}" for name, value in ROWS[1].items()]
     for factor in (2, 3):
         Path("layers.py").write_text(f"factor = {'1 + ' * factor}0\n")
         Path("wide.py").write_text(
             "from layers import factor\n"
-            "def wide(n): return {f'a_long_name_of_metric_{k}': factor * n for k in range(12)}"
+            "def wide(n, **_): return {f'a_long_name_of_metric_{k}': factor * n for k in range(15)}"
         )
-        command = [sys.executable, "-m", "jupyter_expman", "run", "wide.py:wide", "n=1,2"]
+        command = [
+            sys.executable,
+            "-m",
+            "jupyter_expman",
+            "run",
+            "wide.py:wide",
+            "n=1..60",
+            *constants,
+        ]
         subprocess.run(command, check=True)
     lab.visit(server)
     sidebar = lab.open_sidebar()
     sidebar.open_list().get_by_label("Compare wide/1").check()
     sidebar.button("Compare 2 runs").click()
-    expect(sidebar.rows).to_have_count(4)
+    sidebar.has_rows(120)
     with lab.page.expect_download() as download:
         sidebar.choose("Report, as HTML")
     assert download.value.suggested_filename == "wide-2_wide-1.html"
@@ -180,5 +192,5 @@ def test_a_page_of_two_runs_is_named_for_both_shows_their_difference_and_prints_
     expect(page.root).to_contain_text("+factor = 1 + 1 + 0")
     lab.page.set_viewport_size({"width": 794, "height": 1123})  # A4
     lab.page.emulate_media(media="print")
-    expect(lab.page.get_by_role("columnheader", name="a_long_name_of_metric_11")).to_have_count(2)
+    expect(lab.page.get_by_role("columnheader", name="a_long_name_of_metric_14")).to_have_count(2)
     assert lab.page.evaluate("document.documentElement.scrollWidth") <= 794

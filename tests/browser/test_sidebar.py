@@ -6,59 +6,71 @@ import jupyter_expman as expman
 
 from ..support.waiting import gate, open_gate, until, until_status
 from ..views import unreadable
+from .finetuning import ROWS, log_training
+from .real_sized import sweep
+
+
+def waiting_from(first):
+    def train(trial, **params):
+        log_training(trial, params)
+        gate(unless=lambda: trial.number < first)
+        return [trial.number]
+
+    return train
 
 
 def test_trials_and_runs_are_steered_from_the_sidebar(lab, server):
-    def train(trial, n):
-        trial.log(loss=n)
-        if n == 0 and not Path("gate").exists():
+    def train(trial, **params):
+        log_training(trial, params)
+        if trial.number == 55 and not Path("gate").exists():
             raise ValueError("the first try fails")
-        gate(unless=lambda: trial.should_stop)
-        return [n]
+        gate(unless=lambda: trial.number < 55 or trial.should_stop)
+        return [trial.number]
 
     lab.visit(server)
     sidebar = lab.open_sidebar()
-    expect(sidebar.root).to_contain_text("No runs in this folder yet")
-    run = expman.run(train, {"n": range(5)}, cluster="local")
-    until_status(run, "error", "running", "queued", "queued", "queued")
+    expect(sidebar.root.get_by_role("heading", name="baseline/19")).to_be_visible()
+    run = sweep(train, cluster="local", pool=1)
+    done = ["complete"] * 55
+    until_status(run, *done, "error", "running", "queued", "queued", "queued")
     sidebar.refresh()
-    expect(sidebar.root).to_contain_text("Trial 0: ValueError: the first try fails")
-    expect(sidebar.open_trial(0).root.get_by_label("Traceback")).to_contain_text(
+    expect(sidebar.root).to_contain_text("Trial 55: ValueError: the first try fails")
+    expect(sidebar.open_trial(55).root.get_by_label("Traceback")).to_contain_text(
         'raise ValueError("the first try fails")'
     )
     lab.go_dark()
     lab.screenshot("failure-dark")
 
-    sidebar.open_trial(1).button("Stop").click()
-    until_status(run, "error", "stopped", "running", "queued", "queued")
+    sidebar.open_trial(56).button("Stop").click()
+    until_status(run, *done, "error", "stopped", "running", "queued", "queued")
     sidebar.refresh()
-    sidebar.open_trial(2).button("Cancel").click()
-    lab.answer("Cancel trial 2")
-    lab.told("train/1:2 is canceled")
-    sidebar.open_trial(2).button("Discard").click()
-    lab.answer("Discard trial 2")
-    expect(sidebar.trials("discarded")).to_have_count(1)
+    sidebar.open_trial(57).button("Cancel").click()
+    lab.answer("Cancel trial 57")
+    lab.told("train/1:57 is canceled")
+    sidebar.open_trial(57).button("Discard").click()
+    lab.answer("Discard trial 57")
     sidebar.back()
+    expect(sidebar.row(57)).to_contain_text("discarded")
     sidebar.root.locator("header").get_by_role("button", name="Cancel").click()
     lab.answer("Cancel train/1")
-    expect(sidebar.trials("canceled")).to_have_count(2)
+    expect(sidebar.root.locator("header")).to_contain_text("2 canceled")
 
     open_gate()
     sidebar.button("Resume").click()
     expect(lab.dialog).to_contain_text("%expman resume train/1 FUNCTION")
     assert run.refresh().status == "canceled"
     lab.answer("Resume with the same code")
-    until_status(run, "complete", "stopped", "discarded", "complete", "complete")
+    until_status(run, *done, "complete", "stopped", "discarded", "complete", "complete")
     run.wait()
     sidebar.refresh()
-    sidebar.open_trial(1).button("Restart").click()
-    lab.answer("Restart trial 1")
-    until(lambda: run.refresh().trials[1].status == run.status == "complete")
+    sidebar.open_trial(56).button("Restart").click()
+    lab.answer("Restart trial 56")
+    until(lambda: run.refresh().trials[56].status == run.status == "complete")
     sidebar.refresh()
     sidebar.back()
     sidebar.choose("Delete")
     lab.answer("Delete train/1")
-    expect(sidebar.root).to_contain_text("No runs in this folder yet")
+    expect(sidebar.root.get_by_role("heading", name="baseline/19")).to_be_visible()
 
 
 def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monitor(
@@ -66,12 +78,11 @@ def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monito
 ):
     (other := project.with_name("other")).mkdir()
     monkeypatch.chdir(other)
-    run = expman.run(
-        lambda n: (n and gate()) or [n], {"n": [0, 1]}, cluster="local", experiment="far"
-    )
-    until_status(run, "complete", "running")
+    run = sweep(waiting_from(59), cluster="local", pool=1, experiment="far")
+    until_status(run, *["complete"] * 59, "running")
     lab.visit(own_server)
     sidebar = lab.open_sidebar()
+    sidebar.open_list()
     sidebar.root.get_by_text("Jobs in all projects").click()
     expect(sidebar.root.get_by_label(f"far/1 in {other}")).to_contain_text("local: 1 job running")
     lab.screenshot("monitor")
@@ -87,7 +98,11 @@ def test_a_run_in_another_project_is_canceled_and_cleaned_up_from_the_job_monito
 
 
 def test_a_log_opens_at_its_end_and_stays_where_it_is_read_and_escape_keeps_a_note(lab, server):
-    run = expman.run(lambda: print(*range(500), sep="\n"), experiment="talker")
+    def talker(trial, **params):
+        log_training(trial, params)
+        print(*range(500), sep="\n")
+
+    run = sweep(talker)
     lab.visit(server)
     view = lab.open_sidebar()
     trial = view.open_trial(0).root
@@ -103,14 +118,11 @@ def test_a_log_opens_at_its_end_and_stays_where_it_is_read_and_escape_keeps_a_no
 
 
 def test_a_run_from_a_newer_version_says_so_and_costs_no_other(lab, own_server):
-    def train(trial, x):
-        trial.log(loss=x)
-
-    runs = [expman.run(train, {"x": x}, cluster="local", minimize="loss").wait() for x in (1, 2)]
+    runs = [sweep(cluster="local", experiment="train", again=True).wait() for _ in range(2)]
     unreadable.newer_spec(runs[1])
     lab.visit(own_server)
     sidebar = lab.open_sidebar()
-    expect(sidebar.trials("complete")).to_have_count(1)
+    sidebar.has_rows(60)
     sidebar.refresh()
     expect(sidebar.root.get_by_role("alert")).to_have_count(0)
     expect(sidebar.open_list()).to_contain_text("Upgrade jupyter-expman")
@@ -119,7 +131,7 @@ def test_a_run_from_a_newer_version_says_so_and_costs_no_other(lab, own_server):
     sidebar.root.get_by_label("Compare train/2").check()
     sidebar.button("Compare 2 runs").click()
     expect(sidebar.root.get_by_role("alert")).to_contain_text("Upgrade jupyter-expman")
-    expect(sidebar.trials("complete")).to_have_count(1)
+    sidebar.has_rows(60)
 
     sidebar.open_list()
     sidebar.root.get_by_text("Jobs in all projects").click()
@@ -129,19 +141,18 @@ def test_a_run_from_a_newer_version_says_so_and_costs_no_other(lab, own_server):
 
 
 def test_a_complete_run_that_lacks_results_has_no_green_mark(lab, own_server):
-    half = expman.run(
-        lambda n: n < 2 or gate(), {"n": range(4)}, cluster="local", experiment="half"
-    )
-    until_status(half, "complete", "complete", "running", "queued")
+    half = sweep(waiting_from(30), cluster="local", pool=1, experiment="half")
+    until_status(half, *["complete"] * 30, "running", *["queued"] * 29)
     half.cancel()
     half.trials[0].restart()
     half.wait()
-    expman.run(lambda: 1 / 0, experiment="failed")
+    expman.run(lambda **_: 1 / 0, ROWS, experiment="failed")
     lab.visit(own_server)
     runs = lab.open_sidebar().open_list()
-    expect(runs).to_contain_text("2/4!partial")
+    expect(runs).to_contain_text("30/60!partial")
     expect(runs).to_contain_text("✕no result")
-    expect(runs).not_to_contain_text("✓")
+    for name in ("half", "failed"):
+        expect(runs.get_by_label(f"Show {name}/1")).not_to_contain_text("✓")
     runs.get_by_label("Show half/1").click()
-    expect(lab.page.get_by_text("ended, 2 without a result")).to_be_visible()
+    expect(lab.page.get_by_text("ended, 30 without a result")).to_be_visible()
     lab.screenshot("runs-without-results")

@@ -8,15 +8,24 @@ from playwright.sync_api import expect
 
 from ..support.jupyter import Server
 from ..support.waiting import until
+from .real_sized import CELL
 
 QUICK_START = Path(__file__).parents[2] / "notebooks" / "quickstart.ipynb"
+
+# The quick start's network, with the parameters and the metrics of a larger training.
+WIDENED = """\
+def digits(trial, **params):
+    result = train(trial, params[RATE] * 5, params[BATCH], epochs=8)
+    log_training(trial, params)
+    return result
+"""
 
 PREDICT = """\
 import torch
 from sklearn.datasets import load_digits
 import jupyter_expman as expman
 
-model = expman.get("train").best.output()["model"]
+model = expman.get("digits").best.output()["model"]
 images, labels = load_digits(return_X_y=True)
 guesses = model(torch.tensor(images[1400:] / 16, dtype=torch.float32)).argmax(1).numpy()
 print("predicts well:", (guesses == labels[1400:]).mean() > 0.85)
@@ -31,20 +40,18 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         for c in json.loads(QUICK_START.read_text())["cells"]
         if c["cell_type"] == "code"
     ]
-    sweep = (
-        "%expman run train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --cluster slurm --pool 2"
-    )
+    sweep = "%expman run digits --params $GRID --maximize accuracy --cluster slurm --pool 2"
     # Nothing may start until Jupyter is gone.
     slurm.run("scontrol", "update", "PartitionName=main", "State=DOWN")
     try:
         with Server(project, tmp_path / "jupyter") as server:
             lab.visit(server)
-            lab.open_notebook("sweep.ipynb", [*cells[:2], sweep])
+            lab.open_notebook("sweep.ipynb", [*cells[:2], CELL + WIDENED, sweep])
             lab.run_all()
-            expect(lab.output(2)).to_contain_text(
-                "train/1: 4 trials, over 2 values of lr × 2 values of hidden"
+            expect(lab.output(3)).to_contain_text(
+                "digits/1: 60 trials, over 5 values of optimizer.learning_rate × 3 values of"
             )
-            expect(lab.output(2)).to_contain_text("Submitted to slurm")
+            expect(lab.output(3)).to_contain_text("Submitted to slurm")
             lab.save()
             lab.page.goto("about:blank")
         assert [job[1:] for job in slurm.queue()] == [("worker", "PENDING")] * 3
@@ -57,11 +64,11 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         lab.visit(server)
         sidebar = lab.open_sidebar()
         expect(sidebar.root).to_contain_text("Not refreshed yet")
-        expect(sidebar.trials("queued")).to_have_count(4)
+        sidebar.has_trials("60 queued")
 
         sidebar.refresh()
-        expect(sidebar.trials("complete")).to_have_count(4)
-        expect(sidebar.lines).to_have_count(4)
+        sidebar.has_trials("60 complete")
+        expect(sidebar.lines).to_have_count(20)
         expect(sidebar.root).to_contain_text("Refreshed ")
         lab.screenshot("story-refreshed")
 
@@ -69,16 +76,16 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         lab.told("Downloaded 1 file")
         (job_folder,) = (project / "expman_runs" / ".jobs").iterdir()
         sidebar.button("Clean up").click()
-        expect(lab.dialog.get_by_role("listitem")).to_have_count(3)
+        expect(lab.dialog.get_by_role("listitem")).to_have_count(59)
         lab.screenshot("story-clean-up")
         lab.answer("Keep")
         assert job_folder.exists()
 
         sidebar.button("Clean up").click()
         lab.answer("Delete job folder")
-        lab.told("Cleaned up train/1")
+        lab.told("Cleaned up digits/1")
         assert not job_folder.exists()
-        expect(sidebar.lines).to_have_count(4)
+        expect(sidebar.lines).to_have_count(20)
         assert server.request("api/kernels") == (200, [])
 
         lab.open_notebook("later.ipynb", [PREDICT])

@@ -4,11 +4,11 @@ from playwright.sync_api import expect
 
 from ..support.waiting import until
 from .lab import SCREENSHOTS, View
-from .test_workbench import sweep
+from .real_sized import sweep
 
 
 def test_the_magic_and_the_button_open_the_dialog_and_go_to_shows_the_real_tensorboard(lab, server):
-    sweep()
+    sweep(experiment="digits")
     lab.visit(server)
     lab.open_notebook("a.ipynb", ["%load_ext jupyter_expman\n%expman tensorboard digits"])
     lab.run_all()
@@ -22,11 +22,14 @@ def test_the_magic_and_the_button_open_the_dialog_and_go_to_shows_the_real_tenso
         dialog.button("Go to").click()
     board = opened.value
     board.on("request", lab._note_request)
-    expect(board.get_by_text("1/5 lr=0.01, hidden=64").first).to_be_visible()
+    expect(board.get_by_text("1/0 optimizer.learning_rate=").first).to_be_visible()
     board.locator("scalar-card line-chart").first.hover()
     until(
         lambda: (
-            board.locator("scalar-card .x-axis").first.text_content().strip().endswith(("35", "40"))
+            board.locator("scalar-card .x-axis")
+            .first.text_content()
+            .strip()
+            .endswith(("110", "120"))
         )
     )
     board.screenshot(path=SCREENSHOTS / "tensorboard.png")

@@ -9,41 +9,42 @@ import jupyter_expman as expman
 from ..support import inside
 from ..support.jupyter import Server
 from ..support.waiting import open_gate, until
+from .finetuning import RATE
 from .lab import View
+from .real_sized import CELL, sweep
 
-TRAIN = """\
-%load_ext jupyter_expman
+TRAIN = f"""\
+{CELL}
 import os, time
 
-def train(trial, lr, wait=False):
-    for step in range(10):
-        trial.log(loss=1 / (1 + lr * step))
+def train(trial, wait=False, **params):
+    log_training(trial, params)
     trial.progress(1, 2)
-    while wait and lr > 1 and not os.path.exists("gate") and not trial.should_stop:
+    while wait and trial.number >= wait and not os.path.exists("gate") and not trial.should_stop:
         time.sleep(0.05)
-    return {"accuracy": lr / 10, "model": [lr]}
+    return {{"model": [trial.number]}}
 """
+RUN = "%expman run train --params $GRID --maximize eval/f1"
+# The last trial waits for the gate.
+HELD = f"{RUN} wait=59"
+NEARLY = "1 running, 59 complete"
 
 
 def test_a_waiting_cell_is_live_and_leaves_a_still_table_in_the_saved_notebook(lab, server):
     lab.visit(server)
-    lab.open_notebook(
-        "a.ipynb", [TRAIN, "%expman run train lr=1,2,3 wait=true --maximize accuracy"]
-    )
+    lab.open_notebook("a.ipynb", [TRAIN, f"{RUN} wait=58"])
     lab.start_all()
     view = View(lab.output(1))
-    expect(view.trials("running")).to_contain_text("50%")
-    expect(view.lines).to_have_count(2)
-    expect(view.root.get_by_role("progressbar")).to_have_attribute(
-        "aria-valuetext", "1 queued, 1 running, 1 complete"
-    )
+    view.has_trials("1 queued, 1 running, 58 complete")
+    expect(view.row(58)).to_contain_text("50%")
+    expect(view.chart("eval/f1").lines).to_have_count(20)
     view.root.scroll_into_view_if_needed()
     lab.screenshot("live")
 
-    view.open_trial(1).button("Stop").click()
-    expect(view.trials("stopped")).to_have_count(1)
+    view.open_trial(58).button("Stop").click()
+    expect(view.row(58)).to_contain_text("stopped")
     open_gate()
-    expect(view.root).to_contain_text("train/1 is complete (2 complete, 1 stopped)")
+    expect(view.root).to_contain_text("train/1 is complete (59 complete, 1 stopped)")
     expect(view.root.get_by_role("img")).to_be_visible()
     lab.screenshot("still")
     lab.save()
@@ -59,44 +60,45 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
     with Server(project, tmp_path / "jupyter", disabled=["jupyter-expman"]) as server:
         lab.visit(server)
         cells = [
-            "%expman run train lr=1,2 --cluster local",
+            f"{RUN} --cluster local",
             "%expman show",
-            "%expman run train lr=1,2 wait=true",
+            HELD,
         ]
         lab.open_notebook("a.ipynb", [TRAIN, *cells])
         lab.start_all()
         waiting = View(lab.output(3))
-        expect(waiting.lines).to_have_count(2)
-        expect(waiting.open_trial(1).root).to_contain_text("The kernel is busy with this run")
+        waiting.has_trials(NEARLY)
+        expect(waiting.chart("eval/f1").lines).to_have_count(20)
+        expect(waiting.open_trial(59).root).to_contain_text("The kernel is busy with this run")
         lab.command("notebook:interrupt-kernel")
-        expect(waiting.root).to_contain_text("train/2 is canceled (1 complete, 1 canceled)")
+        expect(waiting.root).to_contain_text("train/2 is canceled (59 complete, 1 canceled)")
 
         view = View(lab.output(2))
         journals = "expman_runs/.jobs/*/journal/1/*/events"
         until(lambda: any(b"RunEnded" in path.read_bytes() for path in project.glob(journals)))
-        expect(view.trials("queued")).to_have_count(2)
+        view.has_trials("60 queued")
         view.refresh()
-        expect(view.trials("complete")).to_have_count(2)
-        expect(view.lines).to_have_count(2)
-        view.root.get_by_label("Draw trial 0").uncheck()
-        expect(view.lines).to_have_count(1)
+        view.has_trials("60 complete")
+        expect(view.chart("eval/f1").lines).to_have_count(20)
+        view.rows.first.get_by_role("checkbox").uncheck()
+        expect(view.chart("eval/f1").lines).to_have_count(19)
+        lab.screenshot("widget-without-extension")
         trial = view.open_trial(1)
         trial.button("Download").click()
-        assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [2]
+        assert pickle.loads(lab.saved(trial.button("Save output").click))["model"] == [1]
         trial.choose("Training output", "Export")
         expect(trial.root).to_contain_text('output = expman.get("train/1").trials[1].output()')
         view.button("Clean up").click()
         expect(view.question).to_contain_text("trial 0: output")
         view.button("Keep").click()
-        view.form("Run again")
-        view.root.get_by_label("lr", exact=True).fill("5,6,7")
+        view.form("Run again").root.get_by_label(RATE, exact=True).fill("1e-4,3e-4")
         view.button("Submit").click()
-        expect(view.root).to_contain_text("3 trials")
+        expect(view.root).to_contain_text("24 trials")
         view.root.get_by_label("Compare train/1").check()
-        expect(view.rows).to_have_count(5)
+        view.has_rows(84)
         lab.save()
         assert (
-            Path("a.ipynb").stat().st_size < 60_000
+            Path("a.ipynb").stat().st_size < 400_000
         )  # with a picture, and none of the view's code
 
 
@@ -106,7 +108,7 @@ def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, serve
         "a.ipynb",
         [
             TRAIN,
-            "%expman run train lr=1,2 wait=true --cluster local --maximize accuracy",
+            f"{HELD} --cluster local",
             "%expman show --sidebar",
         ],
     )
@@ -118,10 +120,10 @@ def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, serve
     lab.run_all()
     dock = View(lab.page.locator("#jp-right-stack #jupyter-expman-dock"))
     expect(lab.output(2)).to_contain_text("train/1 is in the sidebar")
-    until(lambda: expman.get("train").refresh().trials[1].metrics)
+    until(lambda: expman.get("train").refresh().trials[59].metrics)
     dock.refresh()
-    expect(dock.trials("running")).to_have_count(1)
-    expect(dock.lines).to_have_count(2)
+    dock.has_trials(NEARLY)
+    expect(dock.lines).to_have_count(20)
     assert through_server == []
     lab.screenshot("docked")
 
@@ -129,7 +131,7 @@ def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, serve
     open_gate()
     expman.get("train").wait()
     dock.refresh()
-    expect(dock.trials("complete")).to_have_count(2)
+    dock.has_trials("60 complete")
     assert through_server
 
 
@@ -138,50 +140,52 @@ def test_a_docked_view_and_a_cells_view_ask_the_server_while_a_cell_runs_or_the_
 ):
     lab.visit(server)
     cells = [
-        "%expman run train lr=1,2 wait=true --cluster local",
+        f"{HELD} --cluster local",
         "%expman show train",
         "%expman show train --sidebar",
         "open('busy', 'w').close()\nwhile True: time.sleep(0.05)",
     ]
     lab.open_notebook("a.ipynb", [TRAIN, *cells])
     lab.start_all()
-    until(lambda: Path("busy").exists() and expman.get("train").refresh().trials[1].metrics)
+    until(lambda: Path("busy").exists() and expman.get("train").refresh().trials[59].metrics)
     dock = View(lab.page.locator("#jp-right-stack #jupyter-expman-dock"))
     with lab.page.expect_request("**/expman/v1/refresh*"):
         dock.refresh()
-    expect(dock.trials("running")).to_have_count(1)
+    dock.has_trials(NEARLY)
 
     lab.page.evaluate("notebook.sessionContext.shutdown()")
     open_gate()
     expman.get("train").wait()
     in_cell = View(lab.output(2))
     in_cell.refresh()
-    expect(in_cell.trials("complete")).to_have_count(2)
+    in_cell.has_trials("60 complete")
 
 
 def test_a_waiting_cell_stays_true_through_a_restart_and_a_reload(lab, server):
     lab.visit(server)
-    lab.open_notebook("a.ipynb", [TRAIN + "%expman run train lr=1,2 wait=true"])
+    lab.open_notebook("a.ipynb", [TRAIN + HELD])
     lab.start_all()
     view = View(lab.output(0))
-    expect(view.lines).to_have_count(2)
+    view.has_trials(NEARLY)
+    expect(view.chart("eval/f1").lines).to_have_count(20)
     lab.page.evaluate("notebook.sessionContext.restartKernel()")
     view.refresh()
-    expect(view.trials("running")).to_have_count(1)
+    view.has_trials(NEARLY)
     assert expman.get("train/1").refresh().status == "running"
 
     lab.start_all()
-    until(lambda: len(expman.runs()) == 2 and expman.get("train/2").trials[1].metrics)
+    until(lambda: expman.runs("train")[1:] and expman.get("train/2").trials[59].metrics)
     expect(view.root).to_contain_text("train/2")
-    expect(view.lines).to_have_count(2)
+    view.has_trials(NEARLY)
+    expect(view.chart("eval/f1").lines).to_have_count(20)
     lab.save()
     lab.visit(server)
     lab.command("docmanager:open", path=str(lab.folder / "a.ipynb"))
-    expect(view.trials("running")).to_have_count(1)
+    view.has_trials(NEARLY)
     open_gate()
     until(lambda: inside.stored(expman.get("train/2")).snapshot().state.cleaned)
     view.refresh()
-    expect(view.trials("complete")).to_have_count(2)
+    view.has_trials("60 complete")
     expect(view.root).not_to_contain_text("model not found")
     lab.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     saved = json.dumps(json.loads(Path("a.ipynb").read_text())["cells"][0]["outputs"])
@@ -189,14 +193,14 @@ def test_a_waiting_cell_stays_true_through_a_restart_and_a_reload(lab, server):
 
 
 def test_run_all_turns_an_export_into_its_code_once(lab, server):
-    expman.run(lambda: {"model": [7]}, experiment="a")
+    sweep(experiment="a")
     lab.visit(server)
     lab.open_notebook(
-        "a.ipynb", ["%load_ext jupyter_expman", "%expman export a:0 --what model", "model"]
+        "a.ipynb", ["%load_ext jupyter_expman", "%expman export a:7 --what model", "model"]
     )
     lab.run_all()
-    expect(lab.page.locator(".jp-Notebook .jp-Cell").nth(1)).to_contain_text("trials[0].model()")
+    expect(lab.page.locator(".jp-Notebook .jp-Cell").nth(1)).to_contain_text("trials[7].model()")
     lab.run_all()
     expect(lab.output(2)).to_contain_text("[7]")
     lab.save()
-    assert Path("a.ipynb").read_text().count("trials[0].model()") == 1
+    assert Path("a.ipynb").read_text().count("trials[7].model()") == 1
