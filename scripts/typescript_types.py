@@ -31,7 +31,7 @@ CONSTANTS = {
     "READ_REQUESTS": [
         name for name, route in protocol.ROUTES.items() if route.permission == "read"
     ],
-    "MAX_DRAWN_TRIALS": requests.MAX_DRAWN_TRIALS,
+    "MAX_PLOTTED_TRIALS": requests.MAX_PLOTTED_TRIALS,
     "COLORS": curves.COLORS,
     "LOG_FROM_RATIO": curves.LOG_FROM_RATIO,
     "REPORT_MIME_TYPE": formats.MIME_TYPE,

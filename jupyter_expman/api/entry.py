@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from ..manager import duplicate_runs, first_jobs, sweep_files
 from ..manager.jobs_list import Holding, holdings
-from ..manager.options import FilePath, RunOptions, check, documented
+from ..manager.option_help import documented
+from ..manager.options import FilePath, RunOptions, check
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
@@ -22,7 +23,8 @@ from ..store import table_cache
 from ..store.project import Project
 from ..views.static_table import MAX_ROWS, aligned
 from ..views.summary import headline
-from .run import Run, follow
+from .live_progress import follow
+from .run import Run
 
 if TYPE_CHECKING:
     import os

@@ -1,4 +1,4 @@
-"""What the waiting modes do once a run is launched: show it, wait, download, clean up."""
+"""What happens once a run is launched. The waiting modes show it, wait, download and clean up."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from ..clusters import schedulers
 from ..files import LATE_FILE_S
-from ..manager import cleanup, control, download
+from ..manager import cleanup, control, download, first_jobs, guards, launch
 from ..manager.wait import wait_for_end, wait_until
 from ..model.errors import ExpmanError
+from ..model.spec import is_batch
 from ..model.terminal import say
 from ..store.run_folder import RunFolder, Snapshot
 from ..views import summary, time_left
@@ -128,3 +129,20 @@ def bytes_bar(doing: str) -> Iterator[download.Progress]:
             bar.update(done - bar.n)
 
         yield progress
+
+
+def follow(run: RunFolder) -> None:
+    """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
+    started = guards.launch_of(run, state := run.snapshot().state)
+    for warning in launch.warnings(run, state):
+        say(f"Warning: {warning}", file=sys.stderr)
+    job = ""
+    if schedulers.of(started).has_queue and started.per_job:
+        say(first_jobs.describe(started, state.unfinished), flush=True)
+        job = f" as job {next(iter(state.jobs)).partition('_')[0]}" if state.jobs else ""
+    if not is_batch(started.mode):
+        return see_through(run)
+    say(
+        f"Submitted to {started.cluster}{job}. The run continues if you close Jupyter.\n"
+        f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."
+    )

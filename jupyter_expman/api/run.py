@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -16,18 +14,16 @@ from ..manager import (
     download,
     evaluate,
     extend,
-    first_jobs,
     guards,
-    launch,
     rank,
     resume,
     scaling,
 )
-from ..manager.options import FilePath, LaunchOptions, documented
+from ..manager.option_help import documented
+from ..manager.options import FilePath, LaunchOptions
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
 from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
-from ..model.spec import is_batch
 from ..model.status import Status
 from ..model.terminal import say
 from ..model.units import parse_duration, plural
@@ -260,7 +256,7 @@ class Run:
         done = extend.extend(self._folder, params, top, options)
         say(extend.describe(self._folder, done), flush=True)
         if done.is_launched:
-            follow(self._folder)
+            live_progress.follow(self._folder)
         return self
 
     def evaluate(self, function: Callable[[Any], Any], **options: Any) -> Run:
@@ -287,7 +283,7 @@ class Run:
             f"{scoring.id}: evaluating {plural(count, 'trial')} of {self.id}.{f' Already evaluated: {done:,}.' * bool(done)}",
             flush=True,
         )
-        follow(scoring)
+        live_progress.follow(scoring)
         if not scoring.snapshot().state.live:
             evaluate.check_kept(self._folder, scoring)
         return self
@@ -413,7 +409,7 @@ class Run:
         resumed = resume.resume(self._folder, function, {**options, **unknown})
         say(resume.describe(self._folder, resumed))
         if any(resumed):
-            follow(self._folder)
+            live_progress.follow(self._folder)
         return self
 
     def download(
@@ -454,20 +450,3 @@ class Run:
     def delete(self) -> None:
         """Delete the run, its job folder and its downloads. It does not ask first."""
         cleanup.delete(self._folder)
-
-
-def follow(run: RunFolder) -> None:
-    """Do what the run's mode says after a launch: wait for it, or say how to get back to it."""
-    started = guards.launch_of(run, state := run.snapshot().state)
-    for warning in launch.warnings(run, state):
-        say(f"Warning: {warning}", file=sys.stderr)
-    job = ""
-    if schedulers.of(started).has_queue and started.per_job:
-        say(first_jobs.describe(started, state.unfinished), flush=True)
-        job = f" as job {next(iter(state.jobs)).partition('_')[0]}" if state.jobs else ""
-    if not is_batch(started.mode):
-        return live_progress.see_through(run)
-    say(
-        f"Submitted to {started.cluster}{job}. The run continues if you close Jupyter.\n"
-        f"To see it: Refresh in the Experiments sidebar, or `expman refresh {shlex.quote(run.id)}`."
-    )

@@ -203,7 +203,7 @@ def _attempt(attempt: AttemptState, trial: TrialState) -> Attempt:
     start, end = attempt
     unrecorded = (
         trial.status
-        if attempt is trial.attempts[-1] and trial.status != "queued"
+        if attempt is trial.attempts[-1] and trial.status is not Status.QUEUED
         else Status.INTERRUPTED
     )
     return Attempt(

@@ -37,12 +37,12 @@ _NOTE_FAILURE = (
 )
 
 
-def write(order: dict[str, Any]) -> dict[str, Any]:
+def write(inputs: dict[str, Any]) -> dict[str, Any]:
     """Return the scripts, the fields of the launch that they decide, and warnings."""
     with tempfile.TemporaryDirectory() as empty:  # the user's files could shadow a library
         done = subprocess.run(
             [sys.executable, "-m", __name__],
-            input=json.dumps(order),
+            input=json.dumps(inputs),
             cwd=empty,
             env=runtime.environment(),
             capture_output=True,
@@ -92,7 +92,7 @@ def _header(scheduler: BatchScheduler, request: Request) -> str:
 
 def _script(
     scheduler: BatchScheduler,
-    order: dict[str, Any],
+    inputs: dict[str, Any],
     role: str,
     settings: Settings,
     request: Request | None,
@@ -104,7 +104,7 @@ def _script(
     ]
     epilogue, words = settings.get("job_script_epilogue"), []
     if request:
-        log = shlex.quote(f"{order['logs']}/{role}-") + f"{job_id}.log"
+        log = shlex.quote(f"{inputs['logs']}/{role}-") + f"{job_id}.log"
         first = [
             _header(scheduler, request),
             *scheduler.first_lines(log),
@@ -118,8 +118,8 @@ def _script(
         epilogue = epilogue and [*exports, *epilogue]
     else:
         first, prologue = scheduler.first_lines(None), [*prologue, *exports]
-    command = " ".join([shlex.join(order["commands"][role]), *words, '"$@"'])
-    lines = [settings["shebang"], "", *first, f"cd {shlex.quote(order['workdir'])}", *prologue]
+    command = " ".join([shlex.join(inputs["commands"][role]), *words, '"$@"'])
+    lines = [settings["shebang"], "", *first, f"cd {shlex.quote(inputs['workdir'])}", *prologue]
     return "\n".join([*lines, *_running(command, epilogue)]) + "\n"
 
 
@@ -145,8 +145,8 @@ def _survey(scheduler: BatchScheduler, settings: Settings, warnings: list[str]) 
         return Site()
 
 
-def _build(order: dict[str, Any]) -> dict[str, Any]:
-    profile = order["profile"]
+def _build(inputs: dict[str, Any]) -> dict[str, Any]:
+    profile = inputs["profile"]
     scheduler = schedulers.named(profile["scheduler"])
     assert isinstance(scheduler, BatchScheduler)
     given, warnings = jobqueue_yaml.under(profile, scheduler)
@@ -154,22 +154,22 @@ def _build(order: dict[str, Any]) -> dict[str, Any]:
     scheduler = scheduler.as_for(scheduler.server_in(worker))
     site = _survey(scheduler, worker, warnings)
     size = job_sizes.size(
-        worker, site, job_sizes.Wish(*order["wish"]), cores_are_given="cores" in given
+        worker, site, job_sizes.Wish(*inputs["wish"]), cores_are_given="cores" in given
     )
     # Where there are ranks, each runs the epilogue.
-    job = {**worker, "job_script_epilogue": None} if "rank" in order["commands"] else worker
-    scripts = {"worker": _script(scheduler, order, "worker", job, size.request)}
-    if "rank" in order["commands"]:
-        scripts["rank"] = _script(scheduler, order, "rank", worker, None)
+    job = {**worker, "job_script_epilogue": None} if "rank" in inputs["commands"] else worker
+    scripts = {"worker": _script(scheduler, inputs, "worker", job, size.request)}
+    if "rank" in inputs["commands"]:
+        scripts["rank"] = _script(scheduler, inputs, "rank", worker, None)
     driver_walltime_s = None
-    if "driver" in order["commands"]:
+    if "driver" in inputs["commands"]:
         driver = _drivers_settings(scheduler, worker)
         if scheduler.server_in(driver) not in ("", scheduler.server):
             raise ExpmanError(
                 "The profile's `driver` table and its workers name different clusters. Use the same cluster for both."
             )
         request = job_sizes.request_for(driver, site._replace(counts_gpus=True), 1)
-        scripts["driver"] = _script(scheduler, order, "driver", driver, request)
+        scripts["driver"] = _script(scheduler, inputs, "driver", driver, request)
         driver_walltime_s = _asked_walltime_s(scheduler, driver)
     needs = job_sizes.Worker.of(worker)
     launch = {
@@ -194,12 +194,12 @@ def _build(order: dict[str, Any]) -> dict[str, Any]:
 
 
 def _main() -> None:
-    order = json.load(sys.stdin)
+    inputs = json.load(sys.stdin)
     try:
-        print(json.dumps(_build(order)))
+        print(json.dumps(_build(inputs)))
     except ExpmanError as error:
         key = str(error).partition("=")[0]
-        is_ours = key in order["profile"] or not key.isidentifier()
+        is_ours = key in inputs["profile"] or not key.isidentifier()
         source = " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
         sys.exit(f"{error}{'' if is_ours else source}")
 

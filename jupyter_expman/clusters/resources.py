@@ -72,7 +72,7 @@ def _ask_jobqueue(launch: ev.Launched, folder: JobFolder, trials: int) -> dict[s
         "rank": launch.ranks > 1,
     }
     commands = {r: runtime.command(folder, launch, runtime.program_of(r)) for r in has if has[r]}
-    request = {
+    inputs = {
         "profile": launch.profile,
         "wish": Wish(
             launch.pool,
@@ -85,7 +85,7 @@ def _ask_jobqueue(launch: ev.Launched, folder: JobFolder, trials: int) -> dict[s
         "commands": commands,
         "logs": str(folder.job_logs_dir(launch.chapter)),
     }
-    return job_scripts.write(request)
+    return job_scripts.write(inputs)
 
 
 def _grace(given: str | None, walltime_s: float | None) -> float:

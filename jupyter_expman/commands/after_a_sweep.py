@@ -8,7 +8,8 @@ import click
 
 from ..api.run import Run
 from ..api.trial_result import TrialResult
-from ..manager.options import LaunchOptions, declared
+from ..manager.option_help import declared
+from ..manager.options import LaunchOptions
 from ..model.terminal import say
 from ..parameters import values
 from . import lookup

@@ -17,13 +17,12 @@ from ..freezing.commands import command
 from ..freezing.freeze import on_path
 from ..freezing.script_reading import ScriptReading
 from ..freezing.scripts import STYLES, Script
+from ..manager.option_help import Declared, declared
 from ..manager.options import (
     ON_PARAMETERS,
     OTHER_NAMES,
-    Declared,
     LaunchOptions,
     RunOptions,
-    declared,
     no_such_option,
 )
 from ..model.errors import ExpmanError, suggest

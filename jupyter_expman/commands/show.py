@@ -11,7 +11,7 @@ from ..manager import refresh as refreshing
 from ..model.terminal import say
 from ..model.units import plural
 from ..store.project import Project
-from ..views import run_list, summary, time_left, trial_details
+from ..views import problems, run_list, summary, time_left, trial_details
 from ..views.static_table import Still, aligned
 from .console import Console, pass_console
 from .lookup import no_runs, run_or_trial, whole_run, whole_runs
@@ -107,7 +107,7 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
             say(f"  Used {used}.")
     say(trial_details.as_on_screen(trial.logs()), end="")
     if number in run.snapshot().state.failed_by_code():
-        say(summary.mending(run, trial.reason or ""))
+        say(problems.how_to_fix(run, trial.reason or ""))
 
 
 @click.command()

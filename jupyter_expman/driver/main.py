@@ -151,7 +151,7 @@ class Driver:
                 # The last thing that a driver owes the run is a job to go on with.
                 self._leave_due = self._leave_due or time.monotonic() + 2 * _PATIENCE_S
                 if (is_settled and not pool.insists()) or time.monotonic() > self._leave_due:
-                    if not (end := pool.last_words()):
+                    if not (end := pool.end_without_jobs()):
                         self._hand_over(signaled=False)
                     return end
             is_busy = dispatcher.waiting or (not is_settled and not self._scheduler.has_queue)

@@ -308,7 +308,7 @@ class Pool:
     def _warn_of_smaller_pool(self, why: str) -> None:
         self._warn("It goes on with a smaller pool, as some workers cannot start.", why)
 
-    def _take_submitted(self, answer: Future[list[str]], order: pool_size.Order) -> None:
+    def _take_submitted(self, answer: Future[list[str]], order: pool_size.Submission) -> None:
         try:
             ids = answer.result()
         except SchedulerError as error:
@@ -346,7 +346,7 @@ class Pool:
         self._submit_due = min(self._submit_due, self._refused_at + 1.5 * self._scheduler.tick_s)
         return True
 
-    def last_words(self) -> ev.RunEnded | None:
+    def end_without_jobs(self) -> ev.RunEnded | None:
         """As the driver's job goes: return how the run ends, if it leaves no job behind."""
         state = self._queue.state
         if self.jobs or not self._is_listed:

@@ -17,7 +17,7 @@ _MAX_IDLE_DRIVER_JOBS = 2
 Jobs = Mapping[str, Job]  # those that count, by id
 
 
-class Order(NamedTuple):
+class Submission(NamedTuple):
     """One submission."""
 
     role: ev.Role
@@ -70,21 +70,21 @@ def spare(state: RunState, jobs: Jobs, wanted: int) -> list[str]:
 
 def next_order(
     state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str
-) -> Order | None:
+) -> Submission | None:
     """The pool comes first, then one successor if no job waits, then a job for the driver."""
     pool, lacking = in_pool(jobs), missing(state, jobs, wanted)
     if lacking and not has_given_up(state, lacking):
-        return Order("worker", free_slots(pool, lacking))
+        return Submission("worker", free_slots(pool, lacking))
     running = [job for job in pool if job.id in state.holders]
     if not running or not state.unfinished or state.asked == "cancel":
         return None
     if not any(job.state is JobState.PENDING and job.role == "worker" for job in jobs.values()):
         # Also by a driver that is leaving: the next may be on a node that is already cut off.
         before = next((job for job in running if job.id == own_id), running[0])
-        return Order("worker", [before.slot or 0], before.id)
+        return Submission("worker", [before.slot or 0], before.id)
     lacks_driver_job = launch.has_driver_job and all(job.role != "driver" for job in jobs.values())
     if lacks_driver_job and state.failed_starts.get("driver", 0) < _MAX_IDLE_DRIVER_JOBS:
-        return Order("driver", [0])
+        return Submission("driver", [0])
     return None
 
 

@@ -75,10 +75,10 @@ class Searcher:
 def _score(trial: TrialState, objective: Objective) -> float | None:
     end = trial.result
     score = objective.score(end.metrics, end.returned) if end else None
-    has_failed = trial.status in (Status.COMPLETE, Status.ERROR)
+    should_have_score = trial.status in (Status.COMPLETE, Status.ERROR)
     # One that was stopped at a NaN has failed too.
     return (
         math.nan
-        if score is None and (has_failed or (end and objective.metric in end.metrics))
+        if score is None and (should_have_score or (end and objective.metric in end.metrics))
         else score
     )

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import builtins
 import filecmp
 import functools
 import glob
 import io
 import os
-import pathlib
-import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -18,6 +15,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError
 from ..store.layout import STORE_NAME
+from .patching import replace_built_in, replace_open
 
 _SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
 
@@ -49,23 +47,6 @@ def changed(copies: Mapping[str, Path]) -> list[str]:
         for original, copy in copies.items()
         if not os.path.isfile(original) or not filecmp.cmp(original, copy, shallow=False)
     ]
-
-
-def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> None:
-    """Like a built-in, the replacement does not become a method when a class keeps it."""
-    old, new = getattr(owners[0], name), staticmethod(function)
-    # shutil asks these sets whether it may use a function on descriptors.
-    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        abilities.update([new] if old in abilities else [])
-    for owner in owners:
-        setattr(owner, name, new)
-    if hasattr(accessor := getattr(pathlib, "_normal_accessor", None), name):
-        setattr(accessor, name, new)  # Python 3.10 keeps its own references
-
-
-def replace_open(function: Callable[..., Any]) -> None:
-    """A notebook's `open` is frozen with its function, and finds Python's in the module that defines it."""
-    replace_built_in("open", function, builtins, io, sys.modules[io.open.__module__])
 
 
 def _key(path: Any) -> str:

@@ -16,7 +16,7 @@ import psutil
 
 from ..log import logged
 from . import rebuild
-from .after_import import after_import
+from .patching import after_import
 
 # These belong to a machine, a job or a kernel; or libraries set them for themselves when imported.
 _NOT_THE_USERS = re.compile(

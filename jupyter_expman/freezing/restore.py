@@ -16,8 +16,8 @@ from ..model.manifest import Manifest
 from ..model.spec import Param, readable
 from ..store.layout import ADDED_OBJECTS
 from . import included, pickling, process_settings
-from .after_import import after_import, import_first_with
 from .importer import FrozenImporter, remember_source
+from .patching import after_import, import_first_with
 
 
 def furnish(manifest: Manifest) -> None:

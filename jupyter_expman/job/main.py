@@ -83,7 +83,7 @@ class _Node:
             return ""
         script = self._folder.script(self._launch.chapter, self._own.role).read_text("utf-8")
         line = "".join(script.split("\n")[int(failed_line) - 1 :][:1])
-        return f"Job {self._own.id} continued after this line failed: {line}\n{self._last_words()}".strip()
+        return f"Job {self._own.id} continued after this line failed: {line}\n{self._log_tail()}".strip()
 
     def _workers_by_node(self) -> list[int]:
         launch, sharers = self._launch, self._launch.gpu_sharers or 1
@@ -232,7 +232,7 @@ class _Node:
                 workers.names,
                 self._time_left_s(),
                 leaving=self._terminated,
-                trouble=workers.trouble and (self._last_words() or workers.trouble),
+                trouble=workers.trouble and (self._log_tail() or workers.trouble),
                 is_useless=workers.are_useless and not self._node,
                 warning=self._warning,
             )
@@ -241,7 +241,7 @@ class _Node:
     def _time_left_s(self) -> float | None:
         return self._ends - time.monotonic() if self._ends < math.inf else None
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         name = self._own.id + (f"n{self._node}" if self._node else "")
         return logs.last_lines(self._folder.job_log(self._launch.chapter, self._own.role, name))
 

@@ -98,7 +98,7 @@ class Report:
     """A worker's whole state, sent when it connects and whenever it changes."""
 
     worker: str
-    slot: int  # of a rank, its number
+    rank: int
     host: str
     device: str
     running: list[int] | None  # trial, attempt

@@ -89,10 +89,10 @@ class Switchboard:
         self._listener.bind(_as_bound(self.address))
         self._listener.listen(1024)
         self._from_afar: SimpleQueue[Heard] = SimpleQueue()
-        self._bell, self._rung = socket.socketpair()
-        self._bell.setblocking(False)
+        self._wake_in, self._wake_out = socket.socketpair()
+        self._wake_in.setblocking(False)
         self._selector = selectors.DefaultSelector()
-        for own in (self._listener, self._rung):
+        for own in (self._listener, self._wake_out):
             self._selector.register(own, selectors.EVENT_READ)
 
     def open(self, folder: JobFolder, launch: ev.Launched) -> str:
@@ -107,7 +107,7 @@ class Switchboard:
         """In Dask's thread."""
         self._from_afar.put((peer, message))
         with suppress(BlockingIOError):  # it has been rung already
-            self._bell.send(b"!")
+            self._wake_in.send(b"!")
 
     def add(self, line: Line) -> None:
         line.greet()
@@ -127,8 +127,8 @@ class Switchboard:
                     self._selector.unregister(line)
                     line.close()
                     heard.append((line, None))
-            elif line is self._rung:
-                self._rung.recv(1 << 16)
+            elif line is self._wake_out:
+                self._wake_out.recv(1 << 16)
             else:
                 self._accept()
         while not self._from_afar.empty():

@@ -225,7 +225,7 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
 
 def drawn_ahead(spec: RunSpec, launch: ev.Launched, state: RunState) -> list[ev.Event]:
     """A random search of a known size is drawn at once, so that its table is whole from the start."""
-    wanted = launch.max_trials - state.drawn
+    wanted = launch.max_trials - state.sampled_count
     if spec.strategy != "random" or launch.max_time_s or wanted <= 0:
         return []
     tried = [sampling.Tried(trial.drawn, None, is_open=False) for trial in state.trials]

@@ -13,6 +13,7 @@ from ..driver import notices, run_endings
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
+from ..model.status import Status
 from ..store import changes, evaluations, leases, registry, table_cache
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
@@ -238,7 +239,7 @@ def _look(visit: Visit, found: Refreshed) -> Refreshed:
         if verdict.leftovers and is_ours:
             places.scheduler_of(launch).cancel(verdict.leftovers)
     events = verdict.events
-    if events and len(events) == len(now.verdict) and now.state.status == "canceled":
+    if events and len(events) == len(now.verdict) and now.state.status is Status.CANCELED:
         events = now.verdict  # the scheduler has since forgotten the cancel
     return _judged(found, now, events, verdict.note)
 

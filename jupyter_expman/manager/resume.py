@@ -55,9 +55,11 @@ def resume(
     guards.check_ended(run, snapshot, "resumed")
     state = snapshot.state
     options = _merged(guards.launch_of(run, state), state.scaled_to, changes)
-    if changes.max_trials and not (run.spec.is_search and changes.max_trials >= state.drawn):
+    if changes.max_trials and not (
+        run.spec.is_search and changes.max_trials >= state.sampled_count
+    ):
         raise ExpmanError(
-            f"max_trials is the total for the whole search, and {run.id} already has {state.drawn:,}. Give a higher number."
+            f"max_trials is the total for the whole search, and {run.id} already has {state.sampled_count:,}. Give a higher number."
             if run.spec.is_search
             else f"max_trials applies only to a search, but {run.id} is a {run.spec.strategy}. Submit a new run."
         )
@@ -70,7 +72,7 @@ def resume(
     ]
     limit = launch.max_trials(run.submitted, options) if has_time else 0
     same_code = not function and bool(state.failed_by_code())
-    resumed = Resumed(len(trials), limit > state.drawn, same_code)
+    resumed = Resumed(len(trials), limit > state.sampled_count, same_code)
     if any(resumed) and not relaunch(
         run, snapshot, ev.Requeued(trials=trials), changes, function, limit
     ):
@@ -93,7 +95,7 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
             f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. "
             "To continue, resume it with a longer max_time."
         )
-    if run.spec.is_search and state.drawn >= sampling.most_trials(run.submitted):
+    if run.spec.is_search and state.sampled_count >= sampling.most_trials(run.submitted):
         return f"{run.id} has tried every combination. To continue the search, submit a new run with more values."
     advice = (
         "To continue the search, resume it with a higher max_trials."
@@ -148,7 +150,7 @@ def relaunch(
             uid=run.submitted.uid,
             chapter=chapter,
             trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued | ev.Extended) else 1)
-            + max(0, max_trials - state.drawn),
+            + max(0, max_trials - state.sampled_count),
             max_trials=max_trials,
             python=sys.executable if frozen else interpreter(run, last, manifest),
             workdir=workdir(run, manifest),

@@ -132,10 +132,12 @@ class RunState:
         """How many more trials its driver may draw."""
         if not self.live or self.asked or self.search_end or not self.launch:
             return 0
-        return max(0, min(self.launch.max_trials - self.drawn, MAX_TRIALS - len(self.trials)))
+        return max(
+            0, min(self.launch.max_trials - self.sampled_count, MAX_TRIALS - len(self.trials))
+        )
 
     @property
-    def drawn(self) -> int:
+    def sampled_count(self) -> int:
         """How many trials count against max_trials."""
         return len(self.trials) - self.added
 

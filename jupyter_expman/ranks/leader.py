@@ -14,8 +14,8 @@ from ..link.sockets import Peer, Switchboard
 from ..log import logger
 from ..model.errors import ExpmanError
 from ..store import logs
+from ..worker.assignment import Arguments
 from ..worker.loop import Worker
-from ..worker.startup import Arguments
 from .shared_attempt import SharedAttempt
 
 _GATHER_S = 900.0  # a container's image may have to be fetched first
@@ -84,7 +84,7 @@ class Leader(Worker):
         give_up = time.monotonic() + _GATHER_S
         while len(self._ranks) < len(self._processes):
             self._listen(0.1)
-            missing = set(range(len(self._processes))) - {r.slot for r in self._ranks.values()}
+            missing = set(range(len(self._processes))) - {r.rank for r in self._ranks.values()}
             if self._lost or time.monotonic() > give_up:
                 rank, launch = min(self._lost or missing), self._work.launch
                 log = self._work.folder.job_log(launch.chapter, "rank", self._id_of(rank))
@@ -97,11 +97,11 @@ class Leader(Worker):
                 self._ranks[line] = said
             if line in self._ranks:
                 if said is None:
-                    self._lost.add(self._ranks[line].slot)
+                    self._lost.add(self._ranks[line].rank)
                 elif self._shared:
-                    self._shared.hear(self._ranks[line].slot, said)
+                    self._shared.hear(self._ranks[line].rank, said)
         # One that had a line is lost when that closes, as its last words may still be on their way.
-        heard = {report.slot for report in self._ranks.values()}
+        heard = {report.rank for report in self._ranks.values()}
         self._lost |= {
             n for n, p in enumerate(self._processes) if p.poll() is not None and n not in heard
         }
@@ -121,7 +121,7 @@ class Leader(Worker):
         return super()._is_leaving or leaving or bool(self._lost)
 
     def _begin(self, order: messages.Start) -> SharedAttempt:
-        lines = sorted(self._ranks, key=lambda line: self._ranks[line].slot)
+        lines = sorted(self._ranks, key=lambda line: self._ranks[line].rank)
         hosts = [self._ranks[line].host for line in lines]
         self._shared = SharedAttempt(self._work, order, lines, hosts, self._ranks[lines[0]].meet)
         return self._shared

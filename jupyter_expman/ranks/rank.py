@@ -10,8 +10,8 @@ from ..link.sockets import Line
 from ..model import events as ev
 from ..store.logs import TAIL_BYTES
 from ..trial.stop_flags import Stop
+from ..worker.assignment import Arguments
 from ..worker.main import ForkingWorker
-from ..worker.startup import Arguments
 from ..worker.supervisor import Supervisor
 from .process_group import ProcessGroup
 
@@ -50,7 +50,7 @@ class _Forwarded:
 class _Rank(ForkingWorker):
     def __init__(self, arguments: Arguments) -> None:
         super().__init__(arguments, group := ProcessGroup())
-        self.meet = group.prepare(arguments.work.launch, arguments.slot)
+        self.meet = group.prepare(arguments.work.launch, arguments.rank)
 
     def _log_of(self, order: messages.Start) -> _Forwarded:
         assert self._line

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -37,6 +38,13 @@ class Row:
     def metrics(self) -> dict[str, Scalar]:
         """Each metric's last value. A returned scalar wins."""
         return {**{name: values[0] for name, values in self.logged.items()}, **self.returned}
+
+    @property
+    def fraction(self) -> float | None:
+        """How far `trial.progress` has come, from 0 to 1."""
+        done, whole = self.progress or (0, 0)
+        share = done / whole if whole else math.nan
+        return min(1.0, max(0.0, share)) if math.isfinite(share) else None
 
     def score(self, objective: Objective) -> float | None:
         return objective.score(self.logged, self.returned) if self.is_ranked else None

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..freezing.after_import import after_import
+from ..freezing.patching import after_import
 
 
 def seed(value: int, *, only_imported: bool = False) -> None:

@@ -17,7 +17,7 @@ from .curves import BUCKETS, Buckets, Curves, bucketed, window_of, wire_all
 
 MAX_SEEDS = 100
 _SAMPLED_POINTS = 4096  # of each seed, from which a long curve's deviation is taken
-_DRAWN = WITH_RESULT | {Status.RUNNING}
+_PLOTTED = WITH_RESULT | {Status.RUNNING}
 
 
 class Band(NamedTuple):
@@ -104,7 +104,7 @@ def read(
 ) -> Iterator[tuple[str, Band, bool]]:
     """Yield each metric's band, and whether zooming would show more. A failed seed is left out."""
     trials = source.snapshot.state.trials
-    drawn = [number for number in group if trials[number].status in _DRAWN][:MAX_SEEDS]
+    drawn = [number for number in group if trials[number].status in _PLOTTED][:MAX_SEEDS]
     lines: dict[str, list[tuple[Buckets, int, _Sample]]] = {}
     for _, name, series in source.read(drawn, metrics):
         window = window_of(series, "step", *stretch) if stretch else slice(None)

@@ -22,7 +22,7 @@ COLORS = (
     *("#8bc34a", "#64b5f6", "#ff8a80", "#827717", "#26c6a6", "#ab47bc"),
 )
 LOG_FROM_RATIO = 50  # positive values that span this much get a logarithmic axis
-DRAWN_POINTS = 1000
+PLOTTED_POINTS = 1000
 BUCKETS = 400
 
 
@@ -72,12 +72,12 @@ class Curves:
         )
 
 
-def thinned(values: NDArray[np.float64], limit: int = DRAWN_POINTS) -> NDArray[np.intp]:
-    """Choose about `limit` points: each bucket's lowest and highest, so that no spike vanishes."""
+def thinned(values: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Choose the points to plot: each bucket's lowest and highest, so that no spike vanishes."""
     count = len(values)
-    if count <= limit:
+    if count <= PLOTTED_POINTS:
         return np.arange(count)
-    width = -(-2 * count // limit)
+    width = -(-2 * count // PLOTTED_POINTS)
     starts = np.arange(0, count, width)
     buckets = np.pad(values, (0, len(starts) * width - count), mode="edge").reshape(-1, width)
     finite = np.isfinite(buckets)

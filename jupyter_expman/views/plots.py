@@ -12,7 +12,7 @@ import numpy as np
 
 from ..parameters.labels import trial_label
 from ..store import rows
-from . import bands, ranking, seeds, summary
+from . import bands, ranking, seeds
 from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
@@ -50,7 +50,7 @@ def lines_of(
                 label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
             )
             lines.setdefault(name, []).append(line)
-        first_color += summary.colors_taken(reader.snapshot.state.planned)
+        first_color += colors_taken(reader.snapshot.state.planned)
     return lines
 
 
@@ -58,7 +58,7 @@ def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) ->
     spec = curves.run.spec
     order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
     lines: Lines = {}
-    for place, group in enumerate(sorted(seeds.worth_drawing(order, known), key=order.index)):
+    for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
         label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
         for name, band, _ in bands.read(curves, group):
             edges = band.mean - band.deviation, band.mean + band.deviation
@@ -163,7 +163,7 @@ def best_lines(curves: Curves) -> Lines:
     spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
     if groups := seeds.repeated(spec, curves.snapshot.state):
         return _bands_of(curves, groups, known)
-    chosen = summary.worth_drawing(spec, known)
+    chosen = ranking.worth_plotting(spec, known)
     order = [r.number for r in ranking.ranked(spec.objective, known) if r.number in chosen]
     return lines_of([curves], (), [order])
 
@@ -172,3 +172,8 @@ def picture(curves: Curves) -> bytes | None:
     """Return a PNG of the curves that are most worth it, or None if there are none."""
     lines = dict(list(best_lines(curves).items())[:MAX_PICTURE_CHARTS])
     return png(matplotlib_figure(lines, quick=True)) if lines else None
+
+
+def colors_taken(size: int) -> int:
+    """In a comparison, each run's colours start this far after those of the run before."""
+    return min(size, 10)

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from .. import files
 from ..manager import (
     attach,
+    background_checks,
     cleanup,
-    cluster_check,
     control,
     download,
     extend,
@@ -95,7 +95,7 @@ def _checking(
 ) -> Callable[[Project, rq.AboutCluster], rt.Check]:
     def answer(project: Project, request: rq.AboutCluster) -> rt.Check:
         act(project, request.name)
-        return replies.check(cluster_check.latest(project, request.name))
+        return replies.check(background_checks.latest(project, request.name))
 
     return answer
 
@@ -326,9 +326,9 @@ ROUTES = {
     "profile": Route("execute", _save_profile),  # which can hold commands
     "rename": Route("execute", _rename_profile),
     "remove": Route("execute", _remove_profile),
-    "check": Route("execute", _checking(cluster_check.start)),
-    "uncheck": Route("execute", _checking(cluster_check.give_up)),
-    "checking": Route("read", _checking(cluster_check.latest)),
+    "check": Route("execute", _checking(background_checks.start)),
+    "uncheck": Route("execute", _checking(background_checks.give_up)),
+    "checking": Route("read", _checking(background_checks.latest)),
 }
 
 

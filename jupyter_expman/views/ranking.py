@@ -1,4 +1,4 @@
-"""Which of a run's trials are the better ones."""
+"""Which of a run's trials are the better ones, and which are plotted at first."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from ..model import standings
 from ..model.errors import ExpmanError
 from ..model.spec import Objective, RunSpec
 from ..model.state import RunState
-from ..model.status import WITH_RESULT
+from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
+from ..store import rows
 from ..store.rows import Row
 from ..store.run_folder import RunFolder, Snapshot
 
+PLOTTED_TRIALS = 20
 _LOW_IS_GOOD = re.compile(
     r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|cer|bpc|bpb|bpd|fid|mape|ece)(\b|_)",
     re.IGNORECASE,
@@ -107,3 +109,10 @@ def how_to_choose(run: RunFolder, known: list[Row]) -> ExpmanError:
         f"that no other beats in both {one.label} and {other.label}. Choose one of them, as in "
         f"run.trials[run.pareto().index[0]]; or keep one objective, {_by_ranking(run, one.metric, one)}."
     )
+
+
+def worth_plotting(spec: RunSpec, known: list[rows.Row]) -> list[int]:
+    """Choose the trials to plot at first: the running ones, then the best."""
+    logged = (r for r in ranked(spec.objective, known) if r.logged)
+    first = sorted(logged, key=lambda r: r.status is not Status.RUNNING)[:PLOTTED_TRIALS]
+    return sorted(r.number for r in first)

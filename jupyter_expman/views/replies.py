@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
 from typing import Any, Literal, cast
 
 from ..clusters.schedulers import SCHEDULERS
 from ..clusters.schedulers.batch import BatchScheduler
 from ..manager import guards, profiles, run_again
-from ..manager.cluster_check import Check
+from ..manager.background_checks import Check
 from ..manager.jobs_list import Holding
 from ..model.state import TrialState
 from ..model.status import LIVE, Cause, Status
@@ -18,7 +17,7 @@ from ..parameters import grid
 from ..store import rows, table
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking, run_list, search_progress, seeds, summary, time_left
+from . import problems, ranking, run_list, search_progress, seeds, summary, time_left
 from . import reply_types as rt
 from .reply_types import wire
 
@@ -101,7 +100,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
     logged = list(dict.fromkeys(name for r in known for name in r.logged))
     objective = run.spec.objective
     best = ranking.best(objective, known)
-    progress = {n: done for n in state.running if (done := _fraction(known[n].progress))}
+    progress = {n: done for n in state.running if (done := known[n].fraction)}
     downloaded, notes = run.downloaded(), run.notes()
 
     is_gone = state.cleaned and not run.is_attached  # whose own project may have the files
@@ -111,7 +110,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
         row: rt.TrialRow = {
             "number": r.number,
             "status": r.status,
-            "progress": _fraction(r.progress),
+            "progress": r.fraction,
             "elapsed_s": r.elapsed_s,
             "warned": bool(r.warnings),
             "download": _download(r.number, trial, downloaded, is_gone),
@@ -132,8 +131,8 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "note": run.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),
-        "problems": summary.problems(run, snapshot, known),
-        "remarks": summary.remarks(known, 3),
+        "problems": problems.of_run(run, snapshot, known),
+        "remarks": problems.remarks(known, 3),
         "cleaned": state.cleaned,
         "objective": objective.metric if objective else None,
         "statistic": cast(
@@ -142,7 +141,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "objective_label": objective.label if objective else None,
         "best": best.number if best else None,
         "best_score": wire(best.score(objective)) if best and objective else None,
-        "drawn": summary.worth_drawing(run.spec, known),
+        "drawn": ranking.worth_plotting(run.spec, known),
         "columns": [
             {
                 "name": c.name,
@@ -168,11 +167,6 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "time_left_s": time_left.seconds(state, snapshot.refreshed.time, progress),
         "failed_by_code": len(state.failed_by_code()),
     }
-
-
-def _fraction(progress: list[float] | None) -> float | None:
-    fraction = progress[0] / progress[1] if progress and progress[1] else math.nan
-    return min(1.0, max(0.0, fraction)) if math.isfinite(fraction) else None
 
 
 def _download(

@@ -14,7 +14,7 @@ from ..store.project import Project
 from ..store.run_folder import RunFolder
 from .reply_types import Axis, BatchMode
 
-MAX_DRAWN_TRIALS = 200
+MAX_PLOTTED_TRIALS = 200
 MAX_COMPARED_RUNS = 50
 MAX_NOTE_LENGTH = 10_000
 
@@ -91,7 +91,7 @@ class Cleanup(_InAnyProject):
 
 
 class Curves(AboutRun):
-    trials: Annotated[list[int], Field(max_length=MAX_DRAWN_TRIALS)] = []
+    trials: Annotated[list[int], Field(max_length=MAX_PLOTTED_TRIALS)] = []
     grouped: bool = False  # each trial stands for its group of seeds
     metrics: list[str] = []
     axis: Axis = "step"

@@ -17,7 +17,7 @@ from .reply_types import wire
 
 __all__ = ["SEED", "Spread", "groups", "repeated"]  # which the views take from here
 
-DRAWN_GROUPS = 8
+PLOTTED_GROUPS = 8
 
 # A group has the first of these that any of its trials has, so that no pruned seed goes unseen.
 _STATUSES = (
@@ -63,11 +63,11 @@ def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
     return found.text if found else ""
 
 
-def worth_drawing(order: list[list[int]], known: list[Row]) -> list[list[int]]:
+def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:
     """Choose the groups to plot at first: those that are running, then the best."""
     logged = (group for group in order if any(known[number].logged for number in group))
     first = sorted(logged, key=lambda g: all(known[n].status is not Status.RUNNING for n in g))
-    return sorted(first[:DRAWN_GROUPS])
+    return sorted(first[:PLOTTED_GROUPS])
 
 
 def as_json(
@@ -82,7 +82,7 @@ def as_json(
     return {
         "best": best[0] if score.n else None,
         "best_score": _mean(score),
-        "drawn": [group[0] for group in worth_drawing([group for group, _ in order], known)],
+        "drawn": [group[0] for group in worth_plotting([group for group, _ in order], known)],
         "groups": [
             {**_row(group, known, columns, logged), "rank": ranks[group[0]]} for group in found
         ],

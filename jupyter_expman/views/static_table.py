@@ -9,7 +9,7 @@ from ..model.status import FAILED
 from ..model.units import format_value
 from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import provenance, ranking, seeds, summary
+from . import problems, provenance, ranking, seeds, summary
 
 MAX_ROWS = 50
 
@@ -42,9 +42,9 @@ class Still:
         notes = [
             run.spec.note and f"Note: {run.spec.note}",
             summary.reason(snapshot),
-            *summary.problems(run, snapshot, known),
-            *summary.remarks(known),
-            summary.after_errors(run, state),
+            *problems.of_run(run, snapshot, known),
+            *problems.remarks(known),
+            problems.after_errors(run, state),
         ]
         if len(shown) < len(known):
             notes.append(

@@ -1,13 +1,16 @@
-"""What a worker knows about the run that it serves."""
+"""What a worker knows about the run that it serves, and what its command line tells it."""
 
 from __future__ import annotations
 
 import os
 import platform
 import sys
+import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from ..clusters.hardware import Share
 from ..clusters.runtime import CHILDREN
 from ..freezing import included, relocation, restore
 from ..log import logged
@@ -97,3 +100,35 @@ class Assignment:
             "Or move the function and all that it uses into a .py file, and import it from there. "
             "That works with any version."
         )
+
+
+@dataclass(frozen=True)
+class Arguments:
+    work: Assignment
+    job_id: str
+    worker: str  # its name in the job; a replacement has another
+    address: str  # of its job; of a rank, that of its leader
+    rank: int
+    share: Share | None  # of the node, if it has to pick its own cores and GPUs
+    deadline: float | None  # on the monotonic clock; a rank leaves that to its leader
+
+    @classmethod
+    def read(cls, folder: str, chapter: str, *words: str) -> Arguments:
+        told = dict(word.split("=", 1) for word in words)
+        work = Assignment.read(JobFolder(Path(folder)), int(chapter))
+        launch = replace(work.launch, cores=int(told.get("cores", work.launch.cores)))
+        return cls(
+            replace(work, launch=launch),
+            told["job"],
+            told["worker"],
+            told["to"],
+            int(told.get("rank", 0)),
+            Share(int(told["place"]), int(told["of"])) if "place" in told else None,
+            # The job's clock is this node's too.
+            deadline_in(float(told["ends"]) - time.time(), launch) if "ends" in told else None,
+        )
+
+
+def deadline_in(left_s: float, launch: ev.Launched) -> float:
+    """Return when an attempt must be over, leaving a moment to report it."""
+    return time.monotonic() + left_s - launch.report_margin_s

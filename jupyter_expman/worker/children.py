@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from ..freezing import included, relocation
-from ..freezing.after_import import import_first_with
 from ..freezing.importer import FrozenImporter
+from ..freezing.patching import import_first_with
 from ..integrations import trackers
 from ..store.frozen_code import Code
 

@@ -21,7 +21,7 @@ from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
 from . import exit_status
-from .startup import Arguments, deadline_in
+from .assignment import Arguments, deadline_in
 
 _REDIAL_S = 5.0
 _ANSWER_WITHIN_S = 180.0
@@ -201,7 +201,7 @@ class Worker(ABC):
         if self._line:
             report = messages.Report(
                 worker=self._arguments.worker,
-                slot=self._arguments.slot,
+                rank=self._arguments.rank,
                 host=socket.gethostname(),
                 device=self._device,
                 running=list(_numbers(self._attempt)) if self._attempt else None,

@@ -8,10 +8,10 @@ from ..link import messages
 from ..store import homes
 from ..store.logs import LogWriter
 from . import startup
+from .assignment import Arguments
 from .fork import Fork
 from .loop import Running, Worker
 from .peers import Peers
-from .startup import Arguments
 from .supervisor import Log, Supervisor
 
 

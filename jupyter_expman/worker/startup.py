@@ -1,4 +1,4 @@
-"""A worker's start: its command line, its environment, and the imports that each fork inherits."""
+"""A worker's start: its environment, and the imports that each fork inherits."""
 
 from __future__ import annotations
 
@@ -9,60 +9,35 @@ import importlib
 import os
 import signal
 import sys
-import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..clusters import hardware, schedulers
 from ..clusters.hardware import Share
 from ..clusters.schedulers import environment
 from ..freezing import restore
-from ..freezing.after_import import after_import
+from ..freezing.patching import after_import
 from ..integrations import trackers
 from ..log import logged
-from ..model import events as ev
 from ..model.manifest import Manifest
-from ..store.job_folder import JobFolder
 from ..trial import current
 from ..trial.trial import RunContext
-from .assignment import Assignment
+from .assignment import Arguments, Assignment
 from .health import loaders, stacks
 from .peers import Peers
 from .written_files import Writes, watch_torch
 
-
-@dataclass(frozen=True)
-class Arguments:
-    work: Assignment
-    job_id: str
-    worker: str  # its name in the job; a replacement has another
-    address: str  # of its job; of a rank, that of its leader
-    slot: int  # of a rank, its number
-    share: Share | None  # of the node, if it has to pick its own cores and GPUs
-    deadline: float | None  # on the monotonic clock; a rank leaves that to its leader
-
-    @classmethod
-    def read(cls, folder: str, chapter: str, *words: str) -> Arguments:
-        told = dict(word.split("=", 1) for word in words)
-        work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-        launch = replace(work.launch, cores=int(told.get("cores", work.launch.cores)))
-        return cls(
-            replace(work, launch=launch),
-            told["job"],
-            told["worker"],
-            told["to"],
-            int(told.get("rank", 0)),
-            Share(int(told["place"]), int(told["of"])) if "place" in told else None,
-            # The job's clock is this node's too.
-            deadline_in(float(told["ends"]) - time.time(), launch) if "ends" in told else None,
-        )
-
-
-def deadline_in(left_s: float, launch: ev.Launched) -> float:
-    """Return when an attempt must be over, leaving a moment to report it."""
-    return time.monotonic() + left_s - launch.report_margin_s
+# Importing these starts no GPU context and no work in threads, either of which a fork would
+# break. Every other library is imported by each attempt for itself.
+_FORK_SAFE = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "torch", "torchvision"}
+_FORK_SAFE |= {"seaborn", "plotly", "tqdm", "optuna"}
+_THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # what joblib's n_jobs=-1 comes to
+)
 
 
 class Preloaded(NamedTuple):
@@ -95,19 +70,6 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
         Writes(folder.path, launch.workdir, is_shared=launch.ranks > 1),
         peers,
     )
-
-
-# Importing these starts no GPU context and no work in threads, either of which a fork would
-# break. Every other library is imported by each attempt for itself.
-_FORK_SAFE = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "torch", "torchvision"}
-_FORK_SAFE |= {"seaborn", "plotly", "tqdm", "optuna"}
-_THREAD_COUNTS = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",  # what joblib's n_jobs=-1 comes to
-)
 
 
 def set_up_environment(work: Assignment, share: Share | None) -> None:

@@ -193,9 +193,11 @@ class Supervisor:
             self._reported_at = self._reported_at or now
             # Python would wait for ever for a thread. That would hold the job for ever, too.
             self._was_idle = self._health.is_idle and now > self._reported_at + launch.silence_s
-            is_failed = self._fields["status"] not in WITH_RESULT or "output" not in self._fields
+            has_no_output = (
+                self._fields["status"] not in WITH_RESULT or "output" not in self._fields
+            )
             if self._was_idle or (
-                is_failed and not self.order.rank and now > self._reported_at + _LINGER_S
+                has_no_output and not self.order.rank and now > self._reported_at + _LINGER_S
             ):
                 self._fork.kill()
         if flags.terminated and not self._preempted_at:

@@ -16,8 +16,7 @@ from typing import Any
 import psutil
 
 from .. import files
-from ..freezing.after_import import after_import
-from ..freezing.included import replace_built_in, replace_open
+from ..freezing.patching import after_import, replace_built_in, replace_open
 
 _MAX_FILES = 20
 _MAX_SEEN = 100 * _MAX_FILES

@@ -15,7 +15,8 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.commands import run_resume
-from jupyter_expman.manager.options import LaunchOptions, Option, RunOptions, check, declared
+from jupyter_expman.manager.option_help import declared
+from jupyter_expman.manager.options import LaunchOptions, Option, RunOptions, check
 
 from ..support import inside
 

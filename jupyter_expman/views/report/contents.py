@@ -14,12 +14,12 @@ from ...store.run_folder import RunFolder
 from .. import (
     bands,
     curves,
+    problems,
     provenance,
     ranking,
     replies,
     search_progress,
     seeds,
-    summary,
     trial_details,
 )
 from .. import reply_types as rt
@@ -254,8 +254,8 @@ class _Part:
         if by_seeds := table["seeds"]:
             groups = [narrowed(row) for row in self._groups(by_seeds, room)]
             by_seeds = {**by_seeds, "groups": groups}
-        lasting = summary.lasting_problems(self._run, self._snapshot, self._known)
-        remarks = summary.remarks(self._known, limit=len(self._known) * 100)
+        lasting = problems.lasting(self._run, self._snapshot, self._known)
+        remarks = problems.remarks(self._known, limit=len(self._known) * 100)
         return {
             **table,
             "columns": [table["columns"][n] for n in columns],
@@ -305,7 +305,7 @@ class _Part:
 
     def _bands(self, table: rt.ReportTable, by_seeds: rt.SeedGroups) -> list[rt.Curve]:
         with_curves = [row["number"] for row in by_seeds["groups"] if any(row["extremes"])]
-        groups = with_curves[: self._options.top or seeds.DRAWN_GROUPS]
+        groups = with_curves[: self._options.top or seeds.PLOTTED_GROUPS]
         metrics, buckets = self._room_for(table, max(len(groups), len(table["drawn"])))
         found = bands.as_json(self._run, groups if metrics else [], metrics, buckets=buckets)
         by_seeds["drawn"] = by_seeds["drawable"] = groups

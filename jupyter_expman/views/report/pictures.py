@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...log import logged
-from .. import plots, summary
+from .. import plots
 from .. import reply_types as rt
 from ..curves import LOG_FROM_RATIO, color_of
 from ..reply_types import plain
@@ -44,7 +44,7 @@ def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
             color = color_of(first_color + table["drawable"].index(number))
             line = plots.Line(label, color, curve["steps"], values, edges)
             lines.setdefault(curve["metric"], []).append(line)
-        first_color += summary.colors_taken(len(by_number) if table["seeds"] else table["size"])
+        first_color += plots.colors_taken(len(by_number) if table["seeds"] else table["size"])
     return lines
 
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ...freezing.after_import import after_import
+from ...freezing.patching import after_import
 from ...model.units import plural
 
 

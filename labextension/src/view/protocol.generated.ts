@@ -21,7 +21,7 @@ export const READ_REQUESTS = [
   'checking',
 ];
 
-export const MAX_DRAWN_TRIALS = 200;
+export const MAX_PLOTTED_TRIALS = 200;
 
 export const COLORS = [
   '#4e79a7',

@@ -1,6 +1,6 @@
 /** The results table, with the controls that shape it. */
 import { useMemo, useState } from 'preact/hooks';
-import { MAX_DRAWN_TRIALS } from '../protocol';
+import { MAX_PLOTTED_TRIALS } from '../protocol';
 import { hintFor } from './filterAndSort';
 import { type Row, type Statistic, textOf } from './sheet';
 import { Table } from './Table';
@@ -80,7 +80,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
       <ActiveFilters sheet={sheet} />
       {sheet.isFull && (
         <p class="expman-small expman-warned" role="status">
-          You can plot at most {MAX_DRAWN_TRIALS} trials at once.
+          You can plot at most {MAX_PLOTTED_TRIALS} trials at once.
         </p>
       )}
       {folds && constant && (

@@ -1,6 +1,6 @@
 /** What the user has made of the table: its order, filters and columns, and the trials that are plotted or open. */
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { MAX_DRAWN_TRIALS, type RunTable } from '../protocol';
+import { MAX_PLOTTED_TRIALS, type RunTable } from '../protocol';
 import { usePreferences } from '../services';
 import { useKept } from '../storage';
 import { filterRows, type Filters, sortRows } from './filterAndSort';
@@ -20,7 +20,7 @@ import {
 } from './sheet';
 import type { Sort } from './Table';
 
-const DRAWN_AT_FIRST = 20;
+const PLOTTED_AT_FIRST = 20;
 
 export type Sheet = ReturnType<typeof useSheet>;
 
@@ -63,10 +63,10 @@ export function useSheet(given: RunTable[]) {
     const ids = new Set(selected);
     if (selected) return passing.filter((row) => ids.has(row.id));
     const worthy = (row: Row) => row.run.drawn.includes(row.trial.number);
-    if (passing.length === all.length) return passing.filter(worthy).slice(0, MAX_DRAWN_TRIALS);
+    if (passing.length === all.length) return passing.filter(worthy).slice(0, MAX_PLOTTED_TRIALS);
     return [...passing.filter(worthy), ...passing.filter((row) => !worthy(row))].slice(
       0,
-      DRAWN_AT_FIRST,
+      PLOTTED_AT_FIRST,
     );
   }, [passing, selected]);
   const slots = useRef(new Map<string, number>());
@@ -82,8 +82,8 @@ export function useSheet(given: RunTable[]) {
     ))
       if (on) next.add(id);
       else next.delete(id);
-    setFull(next.size > MAX_DRAWN_TRIALS);
-    setSelected([...next].slice(0, MAX_DRAWN_TRIALS));
+    setFull(next.size > MAX_PLOTTED_TRIALS);
+    setSelected([...next].slice(0, MAX_PLOTTED_TRIALS));
   }
 
   function group(on: boolean) {

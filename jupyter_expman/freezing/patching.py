@@ -1,8 +1,12 @@
-"""Acts on a library as soon as a trial has imported it, without importing it for those that do not."""
+"""Patches a library as soon as a trial has imported it, and replaces built-in functions."""
 
 from __future__ import annotations
 
+import builtins
 import importlib.util
+import io
+import os
+import pathlib
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
@@ -11,6 +15,7 @@ from typing import Any
 
 
 def after_import(name: str, hook: Callable[[Any], object]) -> None:
+    """This does not import the library for a trial that does not use it."""
     if name in sys.modules:
         hook(sys.modules[name])
     else:
@@ -53,3 +58,20 @@ class _Finder:
 
 
 _FINDER = _Finder()
+
+
+def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> None:
+    """Like a built-in, the replacement does not become a method when a class keeps it."""
+    old, new = getattr(owners[0], name), staticmethod(function)
+    # shutil asks these sets whether it may use a function on descriptors.
+    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        abilities.update([new] if old in abilities else [])
+    for owner in owners:
+        setattr(owner, name, new)
+    if hasattr(accessor := getattr(pathlib, "_normal_accessor", None), name):
+        setattr(accessor, name, new)  # Python 3.10 keeps its own references
+
+
+def replace_open(function: Callable[..., Any]) -> None:
+    """A notebook's `open` is frozen with its function, and finds Python's in the module that defines it."""
+    replace_built_in("open", function, builtins, io, sys.modules[io.open.__module__])
