@@ -138,7 +138,7 @@ class Run:
 
     @note.setter
     def note(self, text: str) -> None:
-        with explaining(f"keep the note on {self.id}"):
+        with explaining(f"save the note on {self.id}"):
             self._folder.write_run_note(str(text or "").strip())
 
     @property

@@ -131,7 +131,7 @@ class TrialResult:
 
     @note.setter
     def note(self, text: str) -> None:
-        with explaining(f"keep the note on {self._run.id}:{self.number}"):
+        with explaining(f"save the note on {self._run.id}:{self.number}"):
             self._run.write_note(self.number, str(text or "").strip())
 
     def logs(self) -> str:

@@ -97,7 +97,7 @@ def _script(
     settings: Settings,
     request: Request | None,
 ) -> str:
-    """With no request it is no job: a job starts it, and tells it all that it needs."""
+    """Return a role's script. Without a request it has no header, because a job starts it."""
     job_id, prologue = scheduler.job_id_in_shell, settings.get("job_script_prologue") or []
     exports = [
         f"export {name}={shlex.quote(value)}" for name, value in settings.get("env", {}).items()
@@ -166,7 +166,7 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
         driver = _drivers_settings(scheduler, worker)
         if scheduler.server_in(driver) not in ("", scheduler.server):
             raise ExpmanError(
-                "The profile's `driver` table and its workers name different clusters. Use the same cluster for both."
+                "The profile's `driver` table and its workers name different clusters of the scheduler. Use the same one for both."
             )
         request = job_sizes.request_for(driver, site._replace(counts_gpus=True), 1)
         scripts["driver"] = _script(scheduler, inputs, "driver", driver, request)

@@ -84,6 +84,6 @@ def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str,
             )
     if unused:
         warnings.append(
-            f"In jobqueue.yaml, {', '.join(sorted(unused))} applies only to Dask's own workers, and has no effect here."
+            f"These keys of jobqueue.yaml have no effect here: {', '.join(sorted(unused))}. They apply only to Dask's own workers."
         )
     return {**values, **profile}, warnings

@@ -58,7 +58,7 @@ def clusters() -> None:
 def check(cluster: str, pool: int) -> None:
     """Test a cluster with a tiny real run.
 
-    If a step fails, the command says which setting to change.
+    If a stage fails, the command says which setting to change.
 
     \b
     Examples:

@@ -64,7 +64,7 @@ def import_run(file: str) -> None:
 
 
 @click.command()
-@click.argument("cluster", metavar="PROFILE")
+@click.argument("cluster")
 @click.option(
     "--off", is_flag=True, help="Stop looking for new runs on the cluster. Attached runs stay."
 )

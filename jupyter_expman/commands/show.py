@@ -1,4 +1,4 @@
-"""The commands that look at runs: `list`, `show`, `compare` and `refresh`."""
+"""The commands that look at runs: `list`, `show`, `compare`, `refresh` and `wait`."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class Dispatcher:
         return min((node.time_left_s() for node in nodes), default=math.inf)
 
     def heir(self, own_id: str, least_s: float) -> str:
-        """Choose the job that should drive next: the driver's own, or else the last to be needed."""
+        """Choose the next driver's job: one that only drives, or else the job that got a trial last."""
         state = self._queue.state
         able = [
             node.report

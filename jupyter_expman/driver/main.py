@@ -162,7 +162,7 @@ class Driver:
             self._dispatcher.hear(line, said)
 
     def _should_leave(self) -> bool:
-        """Driving never holds a job, and is left to another while the walltime is still some way off."""
+        """Tell whether to hand over to another job. Also dismiss a driver's own job that is idle or near its walltime."""
         state, dispatcher = self._queue.state, self._dispatcher
         own = state.holders.get(self._job_id)
         if own is None:

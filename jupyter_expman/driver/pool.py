@@ -24,7 +24,7 @@ from . import pool_size, retries, run_endings, takeover
 from .trial_queue import TrialQueue
 
 PROLOGUE_FAILED = "A line of job_script_prologue failed."
-CANNOT_SUBMIT = "It cannot queue further jobs."
+CANNOT_SUBMIT = "The run cannot queue further jobs."
 
 _RETRY_REFUSED_S = 60.0
 _RETRY_FORBIDDEN_S = 600.0
@@ -72,7 +72,7 @@ class Pool:
             if self._launch.pool_may_grow and not state.scaled_to:
                 self._queue.record(ev.Scaled(pool=report.capacity))
         if report.is_useless and not any(s.job_id == job_id for s in self._queue.running()):
-            self.dismiss(job_id, f"The last (job {job_id}) printed:\n{report.trouble}")
+            self.dismiss(job_id, f"The last job ({job_id}) printed:\n{report.trouble}")
         elif report.trouble:
             self._warn_of_smaller_pool(f"Job {job_id} printed:\n{report.trouble}")
 
@@ -100,7 +100,7 @@ class Pool:
         if pool_size.jobs_for(self.wanted, state.per_job) > lines:
             self._queue.record(ev.Scaled(pool=lines * state.per_job))
             self._warn(
-                f"Its pool was cut to {state.pool}.",
+                f"The pool was cut to {state.pool}.",
                 f"The node's limit on open files (`ulimit -Hn`) allows the driver only {lines} jobs. Raise `per_job`.",
             )
 
@@ -158,7 +158,7 @@ class Pool:
         )
 
     def _settled(self, job: Job) -> Job:
-        """Return the job as it counts: one that is on the line runs, and none is ending for ever."""
+        """Correct the scheduler's state: a connected job is running, and one that is ending for long is gone."""
         if job.state is JobState.ENDING and job.id not in self._queue.state.ended_jobs:
             since = self._unsettled.setdefault(job.id, time.monotonic())
             return (
@@ -206,7 +206,7 @@ class Pool:
             if keys := self._scheduler.why_never(job.why_pending):
                 where = " under the profile's `driver` table" * (job.role == "driver")
                 self._warn(
-                    f"Its {job.role}'s job can never start ({job.why_pending}).",
+                    f"The {job.role}'s job can never start ({job.why_pending}).",
                     f"For the next run, change {keys}{where}.",
                 )
         for job in listing:
@@ -258,7 +258,7 @@ class Pool:
             log = logs.last_lines(
                 self._queue.folder.job_log(self._launch.chapter, job.role, job.id)
             )
-            failure = f"The last (job {job.id}) {self._scheduler.describe_end(job)}"
+            failure = f"The last job ({job.id}) {self._scheduler.describe_end(job)}"
             failure += f":\n{log}" if log else ", and left no log."
         self.dismiss(job.id, failure)
 
@@ -268,7 +268,7 @@ class Pool:
         if jobs:
             self._queue.record(ev.Scaled(pool=jobs * state.per_job))
             self._warn(
-                "Its pool has shrunk, as a job was canceled in the scheduler.",
+                "The pool has shrunk, because a job was canceled in the scheduler.",
                 "To enlarge the pool again, use `expman scale`.",
             )
         elif not any(j.id != canceled.id and not j.after for j in pool_size.in_pool(self.jobs)):
@@ -306,7 +306,7 @@ class Pool:
             self._queue.record(ev.Warned(text=f"{begins} {rest}"))
 
     def _warn_of_smaller_pool(self, why: str) -> None:
-        self._warn("It goes on with a smaller pool, as some workers cannot start.", why)
+        self._warn("The run continues with a smaller pool, because some workers cannot start.", why)
 
     def _take_submitted(self, answer: Future[list[str]], order: pool_size.Submission) -> None:
         try:
@@ -340,7 +340,7 @@ class Pool:
         self._submit_due = time.monotonic() + pause_s
 
     def insists(self) -> bool:
-        """As the driver's job goes: tell whether it still tries to queue a job, in a place that another has just left."""
+        """Tell whether the leaving driver should retry a submission that a job limit refused."""
         if self.jobs or not self._scheduler.is_at_limit(self._refusal):
             return False
         self._submit_due = min(self._submit_due, self._refused_at + 1.5 * self._scheduler.tick_s)

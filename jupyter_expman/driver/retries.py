@@ -42,7 +42,7 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
     if stalled := _stalled(attempts[trial.since_resume :]):
         advice = (
             f"The trial had {stalled} interruptions in a row and logged no new point. "
-            "If its checkpoints do show progress, resume it, and make it log more often."
+            "If the trial does make progress, resume the run. Log more often, so that the progress shows."
         )
         return replace(end, reason=f"{end.reason} {advice}")
     return replace(end, retry=True)

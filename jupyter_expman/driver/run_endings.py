@@ -25,7 +25,7 @@ def _interrupted(reason: str) -> ev.RunEnded:
 
 
 def _named(job: Job) -> str:
-    return f"Its driver (job {job.id})" if job.role == "driver" else f"Its job {job.id}"
+    return f"The driver (job {job.id})" if job.role == "driver" else f"Job {job.id}"
 
 
 def refusal_from_node(said: str) -> str:
@@ -82,7 +82,7 @@ def job_cannot_start(job: Job, log: str) -> ev.RunEnded:
 
 
 def workers_cannot_start(last_failure: str) -> ev.RunEnded:
-    return _error(f"Its workers cannot start. Fix the cause, then resume. {last_failure}")
+    return _error(f"The workers cannot start. Fix the cause, then resume. {last_failure}")
 
 
 # Its driver could not go on.
@@ -95,14 +95,14 @@ def driver_failed(error: ExpmanError) -> ev.RunEnded:
 def drivers_keep_dying(count: int, log: str) -> ev.RunEnded:
     printed = f" The last one printed:\n{log}" if log else ""
     return _error(
-        f"Its driver died {count} times in a row with no progress. Resume to try again.{printed}"
+        f"The driver died {count} times in a row with no progress. Resume to try again.{printed}"
     )
 
 
 def driver_terminated(job_id: str) -> ev.RunEnded:
     """A cancel and a preemption send the same signal."""
     return _interrupted(
-        f"Its driver (job {job_id}) was ended by signal SIGTERM. The job may have been canceled or preempted. Resume to continue."
+        f"The driver (job {job_id}) was ended by signal SIGTERM. The job may have been canceled or preempted. Resume to continue."
     )
 
 
@@ -177,6 +177,6 @@ def folder_moved() -> ev.RunEnded:
 
 def folder_gone(folder: JobFolder) -> ev.RunEnded:
     return _error(
-        f"Its job folder {folder} is gone. The scratch space may have been purged. "
+        f"The job folder {folder} is gone. The scratch space may have been purged. "
         "Everything that was refreshed or downloaded is kept. Resume to run the remaining trials."
     )

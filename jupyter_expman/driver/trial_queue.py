@@ -53,7 +53,7 @@ class TrialQueue:
             if len(self.state.trials) + len(event.trials) > MAX_TRIALS:  # as two came at once
                 self.record(
                     ev.Warned(
-                        text=f"An extension was left out, as a run holds at most {MAX_TRIALS:,} trials."
+                        text=f"The added trials were left out, because a run holds at most {MAX_TRIALS:,} trials."
                     )
                 )
                 event.trials = []
@@ -114,11 +114,11 @@ class TrialQueue:
         if self.is_running(end.trial, end.attempt):
             trial = self.state.trials[end.trial]
             if end.checkpoint and (older := _older_version(trial)):
-                text = f"It went on from a checkpoint made by version {older}. Restart it to begin afresh."
+                text = f"The trial continued from a checkpoint made by version {older} of the function. To start from the beginning, restart it."
                 end = replace(end, warnings=[*end.warnings, text])
             self.record(end := retries.decide(trial, end, self.launch))
             if end.status is Status.ERROR and not end.retry and self.awaits_setup:
-                reason = f"Its setup failed, so no trial could run. {end.reason} Trial {end.trial} has the traceback and the log."
+                reason = f"The setup failed, so no trial could run. {end.reason} Trial {end.trial} has the traceback and the log."
                 self.record(ev.SearchEnded(reason=reason, is_fault=True))
             if text := self.judge.complaint(end):
                 if text not in self.state.warnings:

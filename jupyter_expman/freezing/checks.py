@@ -77,7 +77,7 @@ def check_call(
     for parameter in given:
         if parameter == "trial":
             raise ExpmanError(
-                "'trial' cannot be a parameter: the trial itself is passed under that name."
+                "A parameter cannot be named 'trial', because the trial itself has that name. Choose another name."
             )
         if parameter not in named and not (takes_any or reads_the_rest) and parameter != "seed":
             hint = suggest(parameter, [n for n in offered if n not in given])

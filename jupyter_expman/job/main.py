@@ -264,7 +264,7 @@ class _Node:
             workers.dismiss(messages.Leave())
 
     def _decide(self, workers: Workers) -> None:
-        """With a driver, that decides when this job goes."""
+        """Decide whether this job leaves. While it has a driver, the driver decides."""
         election, now = self._election, time.monotonic()
         if election.connected or election.driver or workers.are_busy:
             self._needed_at = now

@@ -162,7 +162,7 @@ class Workers:
                 worker.line.send(message)
 
     def dismiss(self, farewell: messages.Leave) -> None:
-        """One that is still loading its libraries has nothing to lose."""
+        """Tell the workers to leave. Kill those that are still starting."""
         self._is_ending, self._farewell = True, farewell
         self.tell_all(farewell)
         for worker in self._all:

@@ -156,7 +156,9 @@ def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:
     limited = f"You may run {plural(limit, 'job')} at a time." if limit else ""
     if limit and limit < jobs:
         limited = in_fewer_jobs(limited, limit)
-    no_successor = refusal and f"There is no room for all its successors. {refusal}"
+    no_successor = (
+        refusal and f"The queue has no room for all the jobs that `successors` asks for. {refusal}"
+    )
     return Stage(name, None, "\n".join(filter(None, [limited, no_successor])))
 
 

@@ -79,7 +79,7 @@ def judge(
     jobs: list[Job],
     unchanged_s: float,
 ) -> Verdict:
-    """`run` has just been given the ends of the jobs' logs. The `sight` has been the same for `unchanged_s`."""
+    """Decide whether a live run has died, from current job logs. Nothing has changed for `unchanged_s`."""
     verdict = _by_what_shows(run, folder, state, launch, jobs, unchanged_s)
     ends_run = any(isinstance(event, ev.RunEnded) for event in verdict.events)
     if ends_run and not state.is_in_epilogue and unchanged_s < files.LATE_FILE_S:

@@ -160,7 +160,7 @@ def _saving(run: RunFolder, spec: RunSpec, manifest: Manifest) -> str:
     how = (
         f"`{line}`"
         if words and len(line) < 200 and "<" not in line and spec.strategy == "grid"
-        else "Its extend()"
+        else f"`expman.get({run.id!r}).extend(…)`"
     )
     return (
         f"{len(kept):,} of these {spec.size:,} trials are in {run.id} already, with the same code, and took {format_duration(spent_s)}. "

@@ -97,7 +97,7 @@ def _missing(
 
 
 def _options(run: RunFolder, snapshot: Snapshot, options: LaunchOptions) -> dict[str, Any]:
-    """On the run's own cluster it has the run's resources. What is behind SSH is scored there."""
+    """On the run's own cluster, an evaluation gets the run's resources. A run behind SSH is evaluated there."""
     last, given = guards.launch_of(run, snapshot.state), options.given(LaunchOptions)
     if not options.cluster and "ssh" in last.profile and not snapshot.state.cleaned:
         given = {"cluster": last.cluster, "mode": "simultaneous", **given}

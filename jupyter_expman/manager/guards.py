@@ -119,14 +119,14 @@ def end_jobs(launch: ev.Launched) -> None:
 
 
 def end_leftover_jobs(run: RunFolder, state: RunState) -> None:
-    """Do the same for a run that has ended, where it is a precaution."""
+    """Cancel any jobs that an ended run still has. A failure is only logged."""
     with logged(f"cancel any jobs that {run.id} has left", *NO_ANSWER):
         if state.launch and not state.cleaned and not run.original(folder_of(run, state.launch)):
             end_jobs(state.launch)
 
 
 def fence(run: RunFolder, folder: JobFolder) -> None:
-    """Show any job that is still alive, out of sight, that the run has ended."""
+    """Upload the run's end, so that any job that is still alive exits."""
     with logged(f"tell the jobs of {run.id} that it has ended", OSError):
         if folder.exists():
             transfer.upload_chapters(run, folder)

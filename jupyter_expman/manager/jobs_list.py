@@ -69,7 +69,7 @@ def _held_by_stray(key: str, stray: registry.Stray, *, shared: bool) -> list[Hol
     if jobs:
         problem += f" To end its jobs: `expman jobs --cancel {key}`."
     elif size:
-        problem += f" Or else you can delete its job folder, {folder}."
+        problem += f" Otherwise, you can delete its job folder, {folder}."
     return [_with_jobs(held, jobs)._replace(size=size, problem=problem)] if jobs or size else []
 
 

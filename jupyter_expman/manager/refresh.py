@@ -184,7 +184,7 @@ def _look_at_tracked(run: RunFolder, found: Refreshed) -> Refreshed:
 
 
 def _notify(run: RunFolder, snapshot: Snapshot, folder: JobFolder) -> bool:
-    """Tell of an end that no driver was left to tell of. Return whether that failed."""
+    """Run `notify` if no driver did. Return whether the command failed."""
     state, launch = snapshot.state, guards.launch_of(run, snapshot.state)
     if not launch.options.get("notify") or not (command := registry.notify_command(run, launch)):
         return False

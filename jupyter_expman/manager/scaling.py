@@ -38,7 +38,7 @@ def scale(run: RunFolder, pool: int) -> str:
         said = (
             f"{run.id} now has a pool of {size}."
             if request.request in state.requests
-            else f"{run.id} will have a pool of {size} once a driver reads the request."
+            else f"{run.id} will have a pool of {size} as soon as one of its jobs reads the request."
         )
         if len(state.running) > size:
             said += f" Its {plural(len(state.running), 'running trial')} will finish first."

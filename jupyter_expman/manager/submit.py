@@ -85,7 +85,7 @@ def prepare(
             )
             if not spec.fingerprint:
                 planned.warnings.append(
-                    "This run cannot be compared with earlier runs, because one of its values cannot be read twice. "
+                    "It is not known whether this run repeats an earlier one, because one of its values cannot be compared. "
                     "So running this cell again, for example with Run All, submits a new run."
                 )
     return Prepared(experiment, spec, frozen, planned, options)

@@ -115,7 +115,7 @@ class Objective:
         return -score if self.maximize else score
 
     def not_among(self, names: Collection[str]) -> str:
-        """Word its name, and those that were found in its place."""
+        """Return the end of an error message: the metric's name, and the names that were found."""
         return f"{self.metric!r}.{suggest(self.metric, names)} Found: {', '.join(names) or 'no metric'}."
 
     def score(

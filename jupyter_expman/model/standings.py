@@ -35,7 +35,7 @@ class Spread(NamedTuple):
         return cls(float(mean), deviation, n)
 
     def text(self) -> str:
-        """Give both to the deviation's second digit where that is short, as the view does."""
+        """Return "mean ± standard deviation", rounded as in the view."""
         if self.n < 2:
             return format_value(self.mean)
         if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:

@@ -96,7 +96,7 @@ def write(
 
 
 class Archive:
-    """It can come from anyone."""
+    """An opened archive. Its contents are not trusted."""
 
     def __init__(self, path: Path, zipped: zipfile.ZipFile) -> None:
         self._path, self._zipped = path, zipped

@@ -75,7 +75,7 @@ class JobFolder(Layout):
         self.call(files.write_json, self.marker_file, {"uid": uid, "owner": str(owner)}, True)
 
     def make_launch_folders(self, chapter: int) -> None:
-        """They are looked at from the start, and a host would remember that one was missing."""
+        """Create the folders that jobs poll, before a host can cache their absence."""
         for path in (self.job_logs_dir(chapter), self._requests_dir(chapter), self.path / "trials"):
             self.call(files.make_folder, path)
 
@@ -174,7 +174,7 @@ def _write_contact(path: Path, contact: Contact) -> None:
 
 
 def _remove_marker_last(folder: JobFolder) -> None:
-    """Then a removal that was cut short can be finished."""
+    """Delete the marker last, so that an interrupted removal can be repeated."""
     for name in files.names_in(folder.path):
         if name != folder.marker_file.name:
             remove_tree(folder.path / name)

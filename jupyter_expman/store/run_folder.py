@@ -144,7 +144,7 @@ class RunFolder(Layout):
     def belongs_elsewhere(self) -> ExpmanError:
         return ExpmanError(
             f"{self.id} is attached from {self.origin}. "
-            "From here you can only refresh, download, stop and cancel it. Do this there, in the original project."
+            "From here you can view, download, stop and cancel it. Run this command in the original project."
         )
 
     def shown(self, path: Path) -> str:

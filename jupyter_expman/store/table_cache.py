@@ -33,7 +33,7 @@ def read(run: RunFolder) -> dict[str, list[Scalar]] | None:
 
 
 def keep(run: RunFolder, snapshot: Snapshot) -> None:
-    """It costs a look at the file's first line, unless the run has changed."""
+    """Save an ended run's table, unless the saved one is current."""
     path, head = run.path / _NAME, _head(snapshot.stamp)
     with logged(f"keep the table of {run.id}", OSError):
         if not snapshot.state.live and files.read(path, 0, len(head)) != head and run.exists:

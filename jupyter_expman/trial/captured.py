@@ -52,7 +52,7 @@ class Captured:
                 self._writer.rename(name, new)
 
     def make_way(self, names: Iterable[str]) -> None:
-        """One point before `trial.log`'s first is the same curve, logged twice. More are another."""
+        """Give these names to `trial.log`. A tracker's single point is dropped, and a longer curve is renamed."""
         with self._lock:
             for name in self.owners.keys() & names:
                 tracker, count = self.owners.pop(name), self._counts.pop(name)

@@ -107,14 +107,14 @@ def stage(source: Path, uid: str, warn: Callable[[str], None]) -> Path:
     """Return the copy; or, if none can be made, the source."""
     if not source.exists():
         raise FileNotFoundError(f"trial.stage found nothing at {source}.")
-    instead = f"so {source} is read from its original location. Use `env` to set {VARIABLE} to a large local disk of the node."
+    instead = f"The trial reads {source} from its original location. Use `env` to set {VARIABLE} to a large local disk of the node."
     if disk := network_disk_of(os.path.realpath(_root())):
-        warn(f"The node's temporary folder is on a network disk too ({disk}), {instead}")
+        warn(f"The node's temporary folder is on a network disk too ({disk}). {instead}")
         return source
     if (disk := mount_of(os.path.realpath(_root()))) and disk.fstype in ("tmpfs", "ramfs"):
         if files.total_size(source.resolve()) > _MAX_IN_MEMORY_BYTES:
             warn(
-                f"The node's temporary folder would use the job's memory ({disk.mountpoint}, {disk.fstype}), {instead}"
+                f"The node's temporary folder would use the job's memory ({disk.mountpoint}, {disk.fstype}). {instead}"
             )
             return source
     try:
@@ -131,7 +131,7 @@ def stage(source: Path, uid: str, warn: Callable[[str], None]) -> Path:
             os.close(turn)
     except OSError as error:
         warn(
-            f"The data could not be staged ({describe_os_error(error).partition('. ')[0]}), {instead}"
+            f"The data could not be staged ({describe_os_error(error).partition('. ')[0]}). {instead}"
         )
         return source
     return copy

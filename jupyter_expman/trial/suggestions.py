@@ -104,7 +104,9 @@ class Suggesting:
 
     def _suggest(self, name: str, within: ranges.Range) -> Any:
         if name == "trial":
-            raise ValueError("'trial' cannot be a parameter's name. Choose another.")
+            raise ValueError(
+                "A parameter cannot be named 'trial', because the trial itself has that name. Choose another name."
+            )
         if name in self._suggested:
             return self._suggested[name]["value"]
         if name not in self.params:

@@ -196,7 +196,7 @@ class Trial(Suggesting):
 
     @property
     def rank(self) -> int:
-        """This worker's number among those that share the trial, from 0.
+        """This worker's rank among those that share the trial, from 0.
 
         >>> mine = batch[trial.rank :: trial.world_size]
         """

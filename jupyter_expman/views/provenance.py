@@ -102,7 +102,7 @@ def details(run: RunFolder) -> rt.RunDetails:
     manifest = run.manifest(launch.version)
     *facts, versions = provenance(run)
     return {
-        "facts": [*facts, ("Usage", held(run)), versions],
+        "facts": [*facts, ("Held by jobs", held(run)), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),

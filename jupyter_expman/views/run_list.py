@@ -166,5 +166,5 @@ def _moment(text: str) -> float:
         return (datetime.now() - timedelta(seconds=ago_s)).timestamp()
     except (ExpmanError, OverflowError):
         raise ExpmanError(
-            f"--since {text} is no date or time span. Write 2026-03-01, 12h, 3d or 2w."
+            f"--since {text} is not a date or a length of time. Write 2026-03-01, 12h, 3d or 2w."
         ) from None

@@ -31,7 +31,7 @@ T = TypeVar("T")
 def as_json(
     run: RunFolder, state: RunState, known: list[Row], columns: Sequence[Column]
 ) -> rt.Search | None:
-    """A run with no objective has none, nor has a grid that one can take in at a glance."""
+    """Return None for a run without an objective, and for a small grid."""
     spec = run.spec
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):

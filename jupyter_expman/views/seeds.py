@@ -35,8 +35,8 @@ def mixed_versions(found: list[list[int]], known: list[Row]) -> str:
     for group in found:
         if len(versions := _versions(counted(group, known))) > 1:
             return (
-                f"A mean joins results of versions {', '.join(map(str, versions))} of the function, as in the group of trial "
-                f"{group[0]}. If the correction changes results, restart the trials whose `version` is older."
+                f"The mean of trial {group[0]} and its other seeds mixes versions {', '.join(map(str, versions))} of the function. "
+                "If your fix changes the results, restart the trials that have an older `version`."
             )
     return ""
 

@@ -108,7 +108,7 @@ def difference_text(runs: list[RunFolder]) -> str:
         for d in found["sources"]
     ]
     return "".join(f"\n{part}\n" for part in parts) + (
-        "" if found["sources"] else "The source is the same."
+        "" if found["sources"] else "The source code is the same."
     )
 
 

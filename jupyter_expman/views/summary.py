@@ -84,7 +84,7 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
     """Say what a stop, a cancel, a restart or a discard has done so far."""
     snapshot = run.snapshot()
     if not answered:
-        return f"The request to {action} is waiting for the driver of {run.id}, which acts on it when it next runs."
+        return f"The request to {action} is waiting. It takes effect as soon as a job of {run.id} reads it."
     if trial is not None:
         known = rows.row(run, snapshot, trial)
         if action == "restart":

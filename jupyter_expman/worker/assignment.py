@@ -72,7 +72,7 @@ class Assignment:
         with logged("check which modules were edited", OSError):
             return [
                 f"{os.path.relpath(path, self.launch.workdir)} changed after the run was submitted, and the trial ran the changed file. "
-                "The file is not frozen, because the code does not spell out its name. "
+                "The file is not frozen, because no import statement names it. "
                 "To freeze it, name it in `include`."
                 for path in theirs
                 if os.path.getmtime(path) > os.path.getmtime(self.code.function_file)

@@ -34,8 +34,8 @@ IGNORED_RANK = (
     "Divide each batch by trial.rank and trial.world_size, or return an expman.Training. "
     "Or use a simultaneous mode, which gives each worker its own trial."
 )
-ENDED_IN_LOG = "It was ended as it logged that point, so it has no output; to keep one, read trial.should_stop."
-ENDED_FROM_OUTSIDE = "It was killed there."
+ENDED_IN_LOG = "It was ended as it logged that point, so it has no output. To keep an output, check trial.should_stop and return."
+ENDED_FROM_OUTSIDE = "Its process was killed, so it has no output."
 _BOX = re.compile("[\u2500-\u257f]+")
 
 

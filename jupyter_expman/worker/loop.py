@@ -90,7 +90,7 @@ class Worker(ABC):
             line.close()
             time.sleep(_REDIAL_S)
         sys.exit(
-            f"Nobody answered at {address}. "
+            f"The worker could not reach its job or its leader at {address}. "
             "If the nodes cannot reach each other at that address, set `interface` in the cluster's profile."
         )
 

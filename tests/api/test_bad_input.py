@@ -43,7 +43,7 @@ def train(trial, lr, hidden=1):
         ),
         ({"lr": 1, "hiden": 2}, {}, "no parameter 'hiden'. Did you mean 'hidden'?"),
         ({"hidden": 2}, {}, "train still needs 'lr'"),
-        ({"lr": 1, "trial": 2}, {}, "'trial' cannot be a parameter"),
+        ({"lr": 1, "trial": 2}, {}, "cannot be named 'trial'"),
         ([1, 2], {}, "must be a dict"),
     ],
 )

@@ -66,7 +66,7 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(
     live = expman.get("train/3")
     until_status(live, "running", "queued", "queued")
     until(lambda: len(live.refresh().curves()) > 3)
-    with pytest.raises(expman.ExpmanError, match="Do this there"):
+    with pytest.raises(expman.ExpmanError, match="in the original project"):
         live.scale(2)
     sidebar("stop", run=live.id, trial=0)
     until_status(live, "stopped", "running", "queued")
@@ -83,7 +83,9 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(
         lambda: live.extend({"lr": [9]}),
         lambda: live.evaluate(lambda t: {"more": 1}),
     ):
-        with pytest.raises(expman.ExpmanError, match="attached from train/2 on hpc.*Do this there"):
+        with pytest.raises(
+            expman.ExpmanError, match="attached from train/2 on hpc.*in the original project"
+        ):
             act()
     shell("export train/3 --to run.zip")
     with zipfile.ZipFile("run.zip") as zipped:

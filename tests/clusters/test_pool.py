@@ -167,4 +167,4 @@ def test_a_pool_beyond_the_hard_limit_on_open_files_is_cut_and_says_so():
     )
     run = expman.get("train").wait()
     assert run.table()["status"].tolist() == ["complete"] * 12
-    assert inside.state(run).warnings[0].startswith("Its pool was cut to 8.")
+    assert inside.state(run).warnings[0].startswith("The pool was cut to 8.")

@@ -115,7 +115,7 @@ jobqueue:
         ),
         (
             "job_script_prologue = ['echo no such module; exit 1']",
-            "Its job .* could not start.*\nno such module",
+            "Job .* could not start.*\nno such module",
         ),
         ("interface = 'ib9'", "cannot use interface 'ib9'"),
     ],

@@ -109,7 +109,7 @@ def test_a_cancel_of_the_drivers_own_job_cancels_the_run(train, slurm, project):
     until(lambda: not slurm.queue())
     assert (run.refresh().status, run.reason) == (
         "canceled",
-        f"Its driver (job {driver}) was canceled in the scheduler.",
+        f"The driver (job {driver}) was canceled in the scheduler.",
     )
 
 

@@ -63,7 +63,7 @@ def test_a_request_waits_for_a_driver_that_has_not_started(train, slurm, capsys)
     slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
     run = expman.run(train, {"kind": ["quick", "quick"]}, cluster="slurm", queue="other")
     run.trials[0].cancel()
-    assert "is waiting for the driver" in capsys.readouterr().out
+    assert "is waiting. It takes effect" in capsys.readouterr().out
     slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
     assert [(t.status, len(t.attempts)) for t in run.wait().trials] == [
         ("canceled", 0),

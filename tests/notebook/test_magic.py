@@ -114,6 +114,8 @@ def test_tab_completes_commands_functions_parameters_options_and_ids(kernel):
         "%expman run train.py --style hy": ["%expman run train.py --style hydra"],
         "%expman run train --setup tr": ["%expman run train --setup train"],
         "%expman export train --what hi": ["%expman export train --what history"],
+        "%expman evaluate train/1 tr": ["%expman evaluate train/1 train"],
+        "%expman attach l": ["%expman attach local"],
         "%expman show train/": ["%expman show train/1"],
     }.items():
         assert kernel.complete(typed) == completed

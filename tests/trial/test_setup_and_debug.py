@@ -41,7 +41,7 @@ def test_a_failed_setup_ends_the_run_at_once_and_a_resume_tries_it_again():
         "error",
         ["error", "canceled", "canceled"],
     )
-    assert run.reason.startswith("Its setup failed, so no trial could run. FileNotFoundError")
+    assert run.reason.startswith("The setup failed, so no trial could run. FileNotFoundError")
     assert [len(trial.attempts) for trial in run.resume().trials] == [2, 0, 0]
     Path("data").write_text("here")
     assert [trial.output() for trial in run.resume().trials] == ["here"] * 3

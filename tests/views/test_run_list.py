@@ -54,7 +54,7 @@ def test_runs_are_found_by_date_status_and_words(capsys):
         "final",
     )
     for options, words in [
-        ("--since soon", "no date or time span"),
+        ("--since soon", "not a date or a length of time"),
         ("--status done", "no status 'done'"),
     ]:
         with pytest.raises(expman.ExpmanError, match=words):

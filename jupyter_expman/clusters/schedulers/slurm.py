@@ -148,7 +148,7 @@ class Slurm(BatchScheduler):
         server = _option(settings, "-M|--clusters?") or by_default
         if "," in server or server == "all":
             raise ExpmanError(
-                f"The jobs could go to any of the clusters {server}, but all jobs of a run must be on one cluster. "
+                f"The jobs could go to any of the Slurm clusters {server}, but all jobs of a run must be on one cluster. "
                 'Name one in the profile, as in job_extra_directives = ["--clusters=NAME"].'
             )
         return server

@@ -157,7 +157,11 @@ class _Part:
         used = provenance.usage(
             self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
         )
-        facts = [*provenance.provenance(run), ("Used", used), ("Held", provenance.held(run))]
+        facts = [
+            *provenance.provenance(run),
+            ("Used by trials", used),
+            ("Held by jobs", provenance.held(run)),
+        ]
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"

@@ -52,7 +52,7 @@ export function DifferencePane({ source, runs }: { source: Source; runs: RunTabl
           </table>
         </div>
       )}
-      {found && !found.sources.length && !source.readOnly && <p>The source is the same.</p>}
+      {found && !found.sources.length && !source.readOnly && <p>The source code is the same.</p>}
       {found?.sources.map(({ run, name, lines }) => (
         <details key={run + name} open>
           <summary>
