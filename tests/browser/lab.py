@@ -173,7 +173,7 @@ class View:
 
     def has_rows(self, count):
         """Wait for the table to be so long. Only the rows in sight are in the page."""
-        expect(self.root.locator(".expman-table > table")).to_have_attribute(
+        expect(self.root.locator(".expman-table > table[aria-rowcount]")).to_have_attribute(
             "aria-rowcount", str(count + 1)
         )
 

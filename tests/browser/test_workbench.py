@@ -142,6 +142,7 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     expman.run(lambda: 1, experiment="newer")
     view.refresh()
     expect(chart.lines).to_have_count(18)
+    table.press("Home")  # dragging over the lines has scrolled the table to their rows
     begins_with(ranked[:2] + ranked[3:])
     assert chart.plotted("plot._fullLayout.xaxis.range") == zoomed
     expect(trial.root).to_be_visible()

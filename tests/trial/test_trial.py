@@ -167,7 +167,7 @@ def test_an_image_is_saved_in_the_format_that_its_name_gives():
         trial.save("photo.jpg", Image.new("RGBA", (4, 4)))
 
     files = expman.run(train).trials[0].files()
-    assert {name: Image.open(path).format for name, path in files.items()} == {
+    assert {path.name: Image.open(path).format for path in files} == {
         "axes.jpeg": "JPEG",
         "array.png": "PNG",
         "photo.jpg": "JPEG",

@@ -44,7 +44,7 @@ _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
 _MAX_DIFFERING_LINES = 300
 # What those are divided by until the report fits. The table's rows, second here, are cut last.
-_TIGHTER = ((1, 1), (2, 1), (2, 2), (4, 4), (8, 8), (16, 16))
+_TIGHTER = ((1, 1), (2, 1), (2, 2), (4, 2), (4, 4), (8, 8), (16, 16))
 
 T = TypeVar("T")
 
