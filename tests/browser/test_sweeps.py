@@ -35,9 +35,9 @@ def seeded():
 def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_report(lab, server):
     run = seeded()
     mean, deviation, _ = run.summary().loc[(0.01, "sgd"), "error"]
-    run.report(html="page.html")
+    run.report(html="page.html", metrics=["error"])
 
-    def shows_groups_and_search(view, name):
+    def shows_groups_and_search(view, name, bands):
         view.has_rows(20)
         expect(view.row(12)).to_contain_text(f"3/3{mean:.3f} ± {deviation:.3f}")
         expect(view.row(0)).to_contain_text("2/3")
@@ -58,7 +58,7 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
         assert chart.plotted("[plot.data[2].x, plot.data[2].text]") == [[19], ["a seed ends"]]
         view.root.get_by_label("Plot all").uncheck()
         view.root.get_by_label("Plot all").check()
-        expect(chart.root.locator(".js-fill")).to_have_count(20)
+        expect(chart.root.locator(".js-fill")).to_have_count(bands)
         chart.root.scroll_into_view_if_needed()
         lab.screenshot(f"seeds-{name}")
 
@@ -85,17 +85,18 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
     lab.visit(server)
     sidebar = lab.open_sidebar()
     expect(sidebar.root.locator(".expman-lead")).to_contain_text("Best mean")
-    shows_groups_and_search(sidebar, "sidebar")
+    shows_groups_and_search(sidebar, "sidebar", bands=20)
     assert sidebar.root.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
     lab.page.goto(Path("page.html").absolute().as_uri())
     page = View(lab.page.locator("body"))
     expect(page.root.get_by_label("The best mean of train/1")).to_contain_text(
         f"{RATE}0.1{OPTIMIZER}sgd"
     )
-    shows_groups_and_search(page, "report")
+    shows_groups_and_search(page, "report", bands=8)
     lab.page.set_content(run.report()._repr_mimebundle_()["text/html"])
     expect(page.root.get_by_role("img")).to_have_count(2)
     expect(page.root).to_contain_text("of the ranking of 55 trials")
+    expect(page.root).not_to_contain_text("The table of means has the best")
     lab.page.screenshot(path=SCREENSHOTS / "seeds-plain.png", full_page=True)
 
 

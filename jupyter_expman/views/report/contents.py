@@ -25,12 +25,13 @@ from .. import (
 from .. import reply_types as rt
 from .pictures import lightened, size_of
 from .privacy import Scrubber
-from .tables import settings
+from .tables import cells, grouped, settings
 
 FORMAT = 1
 DEFAULT_TOP = 10
 MAX_TOP = 50
 _MAX_BYTES = 330_000  # which leaves room for the pictures
+_MARKUP = 26  # bytes around a cell: the mean of the HTML and the LaTeX
 _MAX_CELL = 200
 _MAX_REMARK = 500
 _MAX_REMARKS = 40
@@ -44,7 +45,7 @@ _MAX_FIGURE_BYTES = 50_000
 _MAX_TEXT = 12_000
 _MAX_DIFFERING_LINES = 300
 # What those are divided by until the report fits. The table's rows, second here, are cut last.
-_TIGHTER = ((1, 1), (2, 1), (2, 2), (4, 2), (4, 4), (8, 8), (16, 16))
+_TIGHTER = ((1, 1), (2, 1), (2, 2), (4, 4), (8, 8), (16, 16))
 
 T = TypeVar("T")
 
@@ -93,11 +94,12 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
 
 
 def _size(part: rt.ReportPart, options: Options) -> int:
-    """All but the curves and the extremes is there three times: as data, as HTML and as LaTeX."""
-    counted = {**part, "figures": []} if options.keep_figures else part
-    printed = len(json.dumps({**counted, "curves": [], "bands": []}))
-    extremes = len(json.dumps([row["extremes"] for row in part["table"]["trials"]]))
-    return len(json.dumps(counted)) + 2 * (printed - extremes)
+    """All but the curves is there three times: as data, as HTML and as LaTeX."""
+    counted, table = {**part, "figures": []} if options.keep_figures else part, part["table"]
+    rest = {**counted, "curves": [], "bands": [], "table": {**table, "trials": [], "seeds": None}}
+    printed = [*cells(table), *(cells(grouped(table)) if table["seeds"] else ())]
+    in_tables = sum(len(json.dumps(cell)) + _MARKUP for row in printed for cell in row)
+    return len(json.dumps(counted)) + 2 * (len(json.dumps(rest)) + in_tables)
 
 
 def _difference(runs: list[RunFolder], options: Options, scrubber: Scrubber) -> rt.Difference:
@@ -105,12 +107,12 @@ def _difference(runs: list[RunFolder], options: Options, scrubber: Scrubber) -> 
     room = max(4, _MAX_DIFFERING_LINES // max(1, len(found["sources"])))
 
     def param(name: str, *values: str) -> list[str]:
-        cells = [scrubber.named(name, value)[:_MAX_CELL] for value in values]
-        if len(set(cells)) < len(kinds := list(dict.fromkeys(values))):  # they must still differ
-            cells = [
-                f"{c} (value {kinds.index(v) + 1})" for c, v in zip(cells, values, strict=True)
+        texts = [scrubber.named(name, value)[:_MAX_CELL] for value in values]
+        if len(set(texts)) < len(kinds := list(dict.fromkeys(values))):  # they must still differ
+            texts = [
+                f"{c} (value {kinds.index(v) + 1})" for c, v in zip(texts, values, strict=True)
             ]
-        return [name, *cells]
+        return [name, *texts]
 
     def lines(every: list[str]) -> list[str]:
         if not options.source:
@@ -256,7 +258,9 @@ class _Part:
 
         # The parameters come first and all stay, so a row's `lacks` still holds.
         if by_seeds := table["seeds"]:
-            groups = [narrowed(row) for row in self._groups(by_seeds, room)]
+            # They are the main table, so they are cut after the trials.
+            for_groups = self._options.top or min(_MAX_ROWS // self._row_shares, 2 * room)
+            groups = [narrowed(row) for row in self._groups(by_seeds, max(1, for_groups))]
             by_seeds = {**by_seeds, "groups": groups}
         lasting = problems.lasting(self._run, self._snapshot, self._known)
         remarks = problems.remarks(self._known, limit=len(self._known) * 100)

@@ -10,7 +10,7 @@ from ..static_table import without_formulas
 from .outline import Block, Items, Picture, Table, Text
 
 _MAX_ROWS = 25
-_CELL = "padding:2px 10px;text-align:left;vertical-align:top"
+_CELL = "padding:2px 10px;text-align:left"
 _TEXTS = {
     "title": ("h2", ""),
     "heading": ("h3", ""),
