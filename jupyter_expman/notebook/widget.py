@@ -144,7 +144,7 @@ def _how_to_see(id: str) -> dict[str, Any]:
 
 def _still(run: RunFolder) -> Still:
     try:
-        return Still.of(run)
+        return Still.of(run, like_the_view=True)
     except Exception as error:  # whatever is wrong with one run, the others are shown
         return Still(f"{run.id} cannot be read", [], [summary.why_unreadable(run, error)])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
+from ..model.spec import RunSpec
 from ..model.status import FAILED
 from ..model.units import format_value
 from ..store import rows, table
@@ -23,23 +24,28 @@ class Still:
     notes: list[str]
 
     @classmethod
-    def of(cls, run: RunFolder, limit: int | None = MAX_ROWS) -> Still:
+    def of(
+        cls, run: RunFolder, limit: int | None = MAX_ROWS, *, like_the_view: bool = False
+    ) -> Still:
+        """`like_the_view` puts the best trials and the objectives first, and folds the constants."""
         snapshot = run.snapshot()
         state, known = snapshot.state, rows.rows(run, snapshot)
         lead = ranking.lead(run.spec, state, known)
         starred = set(lead.trials if lead else ())
         columns = [*table.columns(run.spec, known), *table.peaks(run.spec, known)]
+        ranked = ranking.ranked(run.spec.objective, known)
         # Where not all fit, the best and the failed are among those shown.
-        shown = sorted(known, key=lambda r: (r.number not in starred, r.status not in FAILED))[
-            :limit
-        ]
+        first = sorted(ranked, key=lambda r: (r.number not in starred, r.status not in FAILED))
+        shown = {r.number for r in first[:limit]}
+        columns, constants = _rearranged(run.spec, columns) if like_the_view else (columns, "")
         cells = [["trial", "status", *(column.name for column in columns)]]
-        for r in sorted(shown, key=lambda r: r.number):
+        for r in (r for r in (ranked if like_the_view else known) if r.number in shown):
             texts = [_text(column, r.number) for column in columns]
             cells.append(
                 [f"{r.number}{' ★' if r.number in starred else ''}", str(r.status), *texts]
             )
         notes = [
+            constants and f"In every trial: {constants}",
             run.spec.note and f"Note: {run.spec.note}",
             summary.reason(snapshot),
             *problems.of_run(run, snapshot, known),
@@ -82,6 +88,25 @@ class Still:
             f"<p><strong>{escape(self.title)}</strong></p>"
             f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
         )
+
+
+def _rearranged(spec: RunSpec, columns: list[table.Column]) -> tuple[list[table.Column], str]:
+    """Return the columns with the objectives first, and as text the parameters that never change."""
+    constants = [
+        c
+        for c in columns
+        if c.kind == "param"
+        and c.key not in spec.swept
+        and len(c.values) > 1
+        and not c.absent
+        and len(set(c.values)) == 1
+    ]
+    labels = {objective.label for objective in spec.objectives}
+    others = sorted(
+        (c for c in columns if c not in constants),
+        key=lambda c: c.kind != "metric" or c.key not in labels,
+    )
+    return others, ", ".join(f"{c.name}={_text(c, 0)}" for c in constants)
 
 
 def without_formulas(html: str) -> str:

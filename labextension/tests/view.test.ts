@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { groupsOf } from '../src/view/charts/metricPairs';
+import { apart } from '../src/view/charts/scales';
 import {
   fromDateText,
   legendOf,
@@ -9,7 +10,7 @@ import {
   tracesOf,
   withFaintAsOne,
 } from '../src/view/charts/traces';
-import { formatDuration, formatValue } from '../src/view/format';
+import { formatDuration, formatExactly, formatValue } from '../src/view/format';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { finished, shareOfTrial } from '../src/view/Status';
 import { filterRows, hintFor, sortRows } from '../src/view/table/filterAndSort';
@@ -206,6 +207,24 @@ test('a legend has only the settings that fit', () => {
   expect(legendOf(['trial 3', 'optimizer.lr=0.1', 'act=relu', `name=${'x'.repeat(30)}`])).toBe(
     'trial 3, lr=0.1, act=relu, …',
   );
+});
+
+test('a parameter has all its digits, and no row of zeros', () => {
+  expect([9.34e-6, 0.123456789, 0, null].map(formatExactly)).toEqual([
+    '9.34e-6',
+    '0.123456789',
+    '0',
+    'None',
+  ]);
+});
+
+test('labels on an axis do not cover each other', () => {
+  const ticks: [number, string][] = [
+    [0, '1e-5'],
+    [0.96, '0.2'],
+    [1, '0.3'],
+  ];
+  expect(apart(ticks, 0.06).map(([, label]) => label)).toEqual(['0.3', '1e-5']);
 });
 
 test('package.json has the version of the Python package', () => {

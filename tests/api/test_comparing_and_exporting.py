@@ -107,7 +107,7 @@ def test_all_runs_of_an_experiment_download_to_its_output_path(project, tmp_path
 
 def test_a_figure_that_cannot_be_drawn_is_named_and_an_output_with_no_model_says_so():
     run = expman.run(lambda trial, n: trial.figure("f", {}) if n else [1], {"n": [0, 1]})
-    assert "takes a matplotlib or Plotly figure, or an image; not a dict" in run.trials[1].reason
+    assert "is not a matplotlib figure, a Plotly figure or an image" in run.trials[1].reason
     with pytest.raises(expman.ExpmanError, match="holds no models"):
         run.trials[0].model()
 

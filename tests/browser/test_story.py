@@ -77,6 +77,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
         (job_folder,) = (project / "expman_runs" / ".jobs").iterdir()
         sidebar.button("Clean up").click()
         expect(lab.dialog.get_by_role("listitem")).to_have_count(59)
+        expect(lab.dialog).to_contain_text("These files of 59 trials")
         lab.screenshot("story-clean-up")
         lab.answer("Keep")
         assert job_folder.exists()

@@ -46,6 +46,9 @@ def test_a_waiting_cell_is_live_and_leaves_a_still_table_in_the_saved_notebook(l
     open_gate()
     expect(view.root).to_contain_text("train/1 is complete (59 complete, 1 stopped)")
     expect(view.root.get_by_role("img")).to_be_visible()
+    expect(view.root.locator("th").nth(2)).to_have_text("eval/f1")
+    expect(view.root.locator("td").first).to_have_text(f"{expman.get('train').best.number} ★")
+    expect(view.root).to_contain_text("In every trial: optimizer.weight_decay=0, ")
     lab.screenshot("still")
     lab.save()
     outputs = json.loads(Path("a.ipynb").read_text())["cells"][1]["outputs"]

@@ -103,7 +103,8 @@ export function useActions(
   async function cleanUp() {
     const { cleaned, losses, total } = await source.request('cleanup', { run, key });
     if (!cleaned) {
-      const detail = `These files (${total}) have not been downloaded, and would be lost. The table, curves and logs are kept.`;
+      const trials = `${losses.length.toLocaleString()} ${losses.length === 1 ? 'trial' : 'trials'}`;
+      const detail = `These files of ${trials} (${total}) have not been downloaded, and would be lost. The table, curves and logs are kept.`;
       const title = `Clean up ${run}${place}?`;
       if (!(await ask({ title, detail, items: losses, accept: 'Delete job folder' }))) return {};
       await source.request('cleanup', { run, key, force: true });

@@ -35,6 +35,12 @@ export function formatValue(value: Value | undefined): string {
 export const formatParam = (value: Value | undefined) =>
   value === null ? 'None' : formatValue(value);
 
+/** A parameter with all its digits. */
+export function formatExactly(value: Value | undefined): string {
+  if (typeof value !== 'number') return formatParam(value);
+  return value && Math.abs(value) < 1e-4 ? value.toExponential() : String(value);
+}
+
 export function formatDuration(seconds: number | null): string {
   if (seconds === null) return '';
   if (seconds < 10) return `${seconds.toFixed(1)}s`;

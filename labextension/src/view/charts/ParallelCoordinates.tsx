@@ -5,9 +5,10 @@ import { useSize } from '../layout';
 import { rangeIn } from '../table/filterAndSort';
 import type { Column, Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
-import { type Scale, scaleOf } from './scales';
+import { apart, type Scale, scaleOf } from './scales';
 
 const [HEIGHT, TOP, BOTTOM, NARROWEST] = [206, 12, 172, 96];
+const LABEL_HEIGHT = 10;
 /** Below each axis, for the trials that have no value on it. */
 const NOT_SET = 196;
 /** Lines through the same value fan out over so many pixels, by their metric, or one would hide the rest. */
@@ -141,7 +142,7 @@ export function ParallelCoordinates({ sheet, columns }: { sheet: Sheet; columns:
                 />
               )}
               {isLacking[index] && <text y={NOT_SET + 3}>{index ? 'not set' : 'no value'}</text>}
-              {scale.ticks.map(([place, text]) => (
+              {apart(scale.ticks, LABEL_HEIGHT / (BOTTOM - TOP)).map(([place, text]) => (
                 <Value key={place} text={text} y={yOf(place)} width={gap} />
               ))}
               <rect

@@ -76,3 +76,11 @@ export function scaleOf(column: Column, rows: Row[]): Scale {
     between: (low, high) => `${end(low)}..${end(high)}`,
   };
 }
+
+/** Leave out the ticks whose labels would cover a higher one's. */
+export function apart(ticks: Scale['ticks'], least: number): Scale['ticks'] {
+  const kept: Scale['ticks'] = [];
+  for (const tick of ticks.toSorted(([a], [b]) => b - a))
+    if ((kept.at(-1)?.[0] ?? Infinity) - tick[0] >= least) kept.push(tick);
+  return kept;
+}

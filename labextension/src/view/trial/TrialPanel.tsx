@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { Feedback, LABELS, type TrialAction, useActions } from '../actions';
 import { Facts, Menu, Problems } from '../controls';
 import { saveFile } from '../exports';
-import { formatDuration, formatParam, formatValue } from '../format';
+import { formatDuration, formatExactly, formatValue } from '../format';
 import { Panel } from '../layout';
 import { isLive, type Loadable, type Source, type TrialDetails } from '../protocol';
 import { useReply } from '../requests';
@@ -165,10 +165,7 @@ function metricsOf({ run, trial }: Row): [string, string][] {
 
 function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
   return [
-    ...params.map(([name, value]): [string, string] => [
-      name,
-      typeof value === 'number' ? String(value) : formatParam(value),
-    ]),
+    ...params.map(([name, value]): [string, string] => [name, formatExactly(value)]),
     ...(seed === null || params.some(([name, value]) => name === 'seed' && value === seed)
       ? []
       : [['Seed', formatValue(seed)] as [string, string]]),
