@@ -20,7 +20,7 @@ import jupyter_expman as expman
 from jupyter_expman.clusters.schedulers.base import Job, JobState, SchedulerError
 from jupyter_expman.manager import guards
 from jupyter_expman.model.state import RunState
-from tests.support.hosts.inside_site import FaultError
+from tests.support.hosts import FaultError
 from tests.support.hosts.site import NODES
 
 Program = tuple[int, int, list[str]]  # a process's id, its parent's, and its command line

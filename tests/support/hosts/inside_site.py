@@ -8,9 +8,7 @@ import socket
 import sys
 import traceback
 
-
-class FaultError(Exception):
-    """The fault could not be planted just now."""
+from . import FaultError
 
 
 class Faults:
