@@ -8,13 +8,13 @@ import zlib
 from pathlib import Path
 
 import nbformat
+from finetuning import RATE, ROWS
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 from jupyter_expman.views.report.formats import MIME_TYPE
 
 from ..support.jupyter import Server
-from .finetuning import RATE, ROWS
 from .lab import HTML, SCREENSHOTS, View
 from .real_sized import sweep
 

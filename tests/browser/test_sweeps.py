@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 
 import pytest
+from finetuning import OPTIMIZER, RATE, ROWS, log_training, rows
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
 
 from ..support.waiting import open_gate
-from .finetuning import OPTIMIZER, RATE, ROWS, log_training, rows
 from .lab import HTML, SCREENSHOTS, View, eventually
 from .real_sized import CELL, sweep
 

@@ -114,7 +114,7 @@ def test_a_mean_over_two_versions_of_the_code_is_warned_of():
     run.resume(lambda seed: 100)
     table = replies.run_table(stored(run))
     assert table["seeds"]["groups"][0]["values"][-1] == "1, 2"
-    assert "joins results of versions 1, 2" in table["problems"][0]
+    assert "mixes versions 1, 2" in table["problems"][0]
     with pytest.warns(UserWarning, match="versions 1, 2"):
         run.summary()
     compared = provenance.difference([stored(other), stored(run)])["params"]

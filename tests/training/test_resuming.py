@@ -9,6 +9,8 @@ from resuming_cases import DATA, held_up, train
 import jupyter_expman as expman
 from jupyter_expman.trial.checkpoints import Pace
 
+pytestmark = pytest.mark.timeout(900)  # the trials below start torch in many jobs
+
 
 @pytest.fixture(scope="module")
 def trials(run_cases):

@@ -27,12 +27,14 @@ def test_a_healthy_trial_has_its_usage_recorded_and_no_warning():
         held = bytearray(300 << 20)
         for _ in trial.watch(torch.utils.data.DataLoader(range(8), num_workers=1)):
             trial.log(size=len(held))
-        while time.process_time() < 3:  # one long, silent call
+        end = time.monotonic() + 3
+        while time.monotonic() < end:  # one long, silent call
             pass
+        return time.process_time()
 
     run = expman.run(train, cores=1, **IMPATIENT).wait()
     assert (run.trials[0].status, run.trials[0].warnings) == ("complete", [])
-    assert 3 <= usage(run)["cpu_s"] < 10
+    assert 0 < run.trials[0].output() <= usage(run)["cpu_s"] < 10
     assert 300 << 20 < usage(run)["peak_memory_bytes"] < 1500 << 20
     assert usage(run)["data_wait_s"] > 0
 
