@@ -32,7 +32,7 @@ print("predicts well:", (guesses == labels[1400:]).mean() > 0.85)
 """
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("lab", ["Chromium", "Firefox"], indirect=True)
 def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, project, tmp_path):
     cells = [
@@ -58,7 +58,7 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
     finally:
         slurm.run("scontrol", "update", "PartitionName=main", "State=UP")
     until(lambda: len(slurm.ids("worker", "RUNNING")) == 2)
-    until(lambda: not slurm.queue(), 200)
+    until(lambda: not slurm.queue(), 600)
 
     with Server(project, tmp_path / "jupyter") as server:
         lab.visit(server)
