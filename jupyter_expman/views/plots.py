@@ -159,18 +159,20 @@ def png(figure: Any) -> bytes:
 
 
 def best_lines(curves: Curves) -> Lines:
-    """Return the lines that the view plots at first. The best is first, so they have the view's colours."""
+    """Return the first charts of the view. The best trial is first, so they have the view's colours."""
     spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
     if groups := seeds.repeated(spec, curves.snapshot.state):
-        return _bands_of(curves, groups, known)
-    chosen = ranking.worth_plotting(spec, known)
-    order = [r.number for r in ranking.ranked(spec.objective, known) if r.number in chosen]
-    return lines_of([curves], (), [order])
+        lines = _bands_of(curves, groups, known)
+    else:
+        chosen = ranking.worth_plotting(spec, known)
+        order = [r.number for r in ranking.ranked(spec.objective, known) if r.number in chosen]
+        lines = lines_of([curves], (), [order])
+    return {name: lines[name] for name in ranking.in_chart_order(spec, lines)[:MAX_PICTURE_CHARTS]}
 
 
 def picture(curves: Curves) -> bytes | None:
     """Return a PNG of the curves that are most worth it, or None if there are none."""
-    lines = dict(list(best_lines(curves).items())[:MAX_PICTURE_CHARTS])
+    lines = best_lines(curves)
     return png(matplotlib_figure(lines, quick=True)) if lines else None
 
 

@@ -111,6 +111,12 @@ def how_to_choose(run: RunFolder, known: list[Row]) -> ExpmanError:
     )
 
 
+def in_chart_order(spec: RunSpec, metrics: Iterable[str]) -> list[str]:
+    """Return the objectives first and then the losses, for where only some charts fit."""
+    goals = [objective.metric for objective in spec.objectives]
+    return sorted(metrics, key=lambda name: ([*goals, name].index(name), "loss" not in name))
+
+
 def worth_plotting(spec: RunSpec, known: list[rows.Row]) -> list[int]:
     """Choose the trials to plot at first: the running ones, then the best."""
     logged = (r for r in ranked(spec.objective, known) if r.logged)

@@ -71,6 +71,16 @@ def test_the_picture_in_a_cell_gives_the_best_the_first_colour_as_the_view_does(
     ]
 
 
+@pytest.mark.parametrize("seed", [0, [0, 1]])
+def test_the_picture_in_a_cell_starts_with_the_objectives_however_late_they_are_logged(seed):
+    def train(trial, x, seed):
+        trial.log(**{f"system/{n}": n for n in range(10)}, loss=x, size=x, f1=x)
+
+    run = expman.run(train, {"x": [1, 2], "seed": seed}, maximize="f1:max", minimize="size")
+    lines = plots.best_lines(Curves(run._folder, run._folder.snapshot()))
+    assert list(lines) == ["f1", "size", "loss", "system/0", "system/1", "system/2"]
+
+
 def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_lead():
     """The first trials run to their end whatever their merit, and `dummy` goes with that order."""
     draw = random.Random(0)

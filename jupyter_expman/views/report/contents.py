@@ -302,7 +302,7 @@ class _Part:
             for name in table["metrics"]
             if not self._options.metrics or name in self._options.metrics
         ]
-        named.sort(key=lambda name: (name != table["objective"], "loss" not in name))
+        named = ranking.in_chart_order(self._run.spec, named)
         metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, lines))]
         if omitted := [name for name in self._table["metrics"] if name not in metrics]:
             self._left_out.append(
