@@ -126,6 +126,8 @@ def test_the_table_and_the_curves_in_the_sidebar_and_then_in_a_tab(lab, server):
     view.root.get_by_label("Horizontal axis").select_option("step")
     view.button("Log scale").click()
     eventually(lambda: chart.plotted("plot._fullLayout.yaxis.type"), "log")
+    labels = view.chart("loss").root.locator(".ytick text")
+    eventually(labels.all_text_contents, ["0.1", "0.2", "0.5", "1", "2"])  # more would overlap
     assert lab.saved(lambda: chart.choose("Save as PNG", "Save the chart")).startswith(b"\x89PNG")
     assert f"trial {best}, ".encode() in lab.saved(
         lambda: chart.choose("Save as SVG", "Save the chart")

@@ -86,6 +86,7 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
   const [zoom, setZoom] = useState(WHOLE);
   const [fits, setFits] = useState(false);
   const [left, setLeft] = useState(32);
+  const [isCrowded, setIsCrowded] = useState(false);
   const [failure, setFailure] = useState('');
   const [pointed, setPointed] = useState<Pointed | null>(null);
   useEffect(() => setZoom(WHOLE), [axis]);
@@ -133,11 +134,11 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         ...AXIS,
         ...ranged(zoom.y ?? aroundConstant(lines, logScale) ?? fit),
         automargin: false,
-        ...(!logScale && { nticks: 7 }),
+        ...(logScale ? isCrowded && { nticks: 3 } : { nticks: 7 }),
         type: logScale ? 'log' : 'linear',
       },
     } as Partial<Layout>;
-  }, [lines, zoom, fits, axis, logScale, left]);
+  }, [lines, zoom, fits, axis, logScale, left, isCrowded]);
 
   const frame = (): Frame | null =>
     plotted.current
@@ -155,6 +156,9 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         const labels = [...plot.querySelectorAll<SVGTextElement>('.ytick text')];
         const widest = Math.max(0, ...labels.map((label) => label.getBBox().width));
         setLeft((before) => Math.max(before, Math.ceil(widest) + LABEL_GAP + 4));
+        // Over one or two decades, Plotly labels every digit, and 8, 9 and 10 overlap.
+        const [low, high] = rangeOf(plot, 'yaxis');
+        setIsCrowded(plot.layout.yaxis.type === 'log' && high - low >= 1 && high - low < 2);
       });
     const unhover = () => (setPointed(null), lit.set(null));
     makeRoom();

@@ -53,6 +53,7 @@ export function Plot({ data, layout, anyKind, onReady }: Props) {
   const load = anyKind ? loadWholePlotly : loadPlotly;
   const box = useRef<HTMLDivElement>(null);
   const isReady = useRef(false);
+  const revision = useRef(0);
   const [width, height] = useSize(box);
   const [error, setError] = useState('');
 
@@ -71,11 +72,12 @@ export function Plot({ data, layout, anyKind, onReady }: Props) {
         // Each in a task of its own, so that the page answers in between.
         await new Promise((resolve) => setTimeout(resolve));
         if (!current || !box.current) return;
-        // Plotly writes into the layout that it is given.
+        // Plotly writes into the layout that it is given. Without a new revision, a change of the
+        // layout alone would put its default ranges on the axes, beside the old curves.
         const plot = await plotly.react(
           box.current,
           data,
-          { ...structuredClone(layout), width, height },
+          { ...structuredClone(layout), width, height, datarevision: ++revision.current },
           CONFIG,
         );
         if (!isReady.current) onReady?.(plot);
