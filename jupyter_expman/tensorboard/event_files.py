@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
+import textwrap
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -51,14 +52,18 @@ def export(project: Project, experiment: str) -> Path:
                 for number, trial in enumerate(trials):
                     # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
                     if trial.attempts and trial.status is not Status.DISCARDED:
-                        name = re.sub(
-                            r"[^\w=.,+-]+", " ", trial_label(run.spec, number, trial.drawn)
-                        )[:60].strip(" .")
+                        name = _folder_name(trial_label(run.spec, number, trial.drawn))
                         wanted.add(place := folder / str(run.number) / name)
                         if trial.current:
                             _export_trial(run, number, trial, place)
         remove(folder, keep=wanted)
     return folder
+
+
+def _folder_name(label: str) -> str:
+    """It has the whole parameters that fit, as a number without its end is another number."""
+    words = re.sub(r"[^\w=.,+-]+", " ", label)
+    return textwrap.wrap(words, 60, break_long_words=False, break_on_hyphens=False)[0].strip(",.")
 
 
 def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -> None:

@@ -17,6 +17,7 @@ from .curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
 _MAX_LEGEND = 30
+_MAX_LABEL = 48
 
 
 class Line(NamedTuple):
@@ -114,12 +115,12 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
     labels = list(dict.fromkeys(line.label for group in lines.values() for line in group))[
         :_MAX_LEGEND
     ]
-    width = min(48, max(map(len, labels), default=0)) * 0.072 + 0.6
+    width = max((len(_shortened(label)) for label in labels), default=0) * 0.072 + 0.6
     inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
     figure = Shown(figsize=inches, layout=None if quick else "constrained")
     if quick:
-        margins = 0.6 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
-        figure.subplots_adjust(*margins, wspace=0.26, hspace=0.45)
+        margins = 0.7 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
+        figure.subplots_adjust(*margins, wspace=0.3, hspace=0.45)
     handles = {}
     for index, (name, group) in enumerate(lines.items(), 1):
         axes = figure.add_subplot(down, across, index)
@@ -127,6 +128,8 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
         axes.set_xlabel("step")
         if quick:
             axes.locator_params(nbins=4)
+            axes.tick_params(labelsize=8)
+            axes.ticklabel_format(axis="y", scilimits=(-3, 5))  # or long labels leave the margin
             axes.xaxis.set_label_coords(0.5, -0.16)
             axes.yaxis.set_label_coords(0, 0.5)
         axes.spines[["top", "right"]].set_visible(False)
@@ -139,7 +142,7 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
                 axes.fill_between(line.steps, *line.band, color=line.color, alpha=0.15, linewidth=0)
     if labels:
         # A label that starts with an underscore would be left out.
-        texts = [f" {label[:48]}" for label in labels]
+        texts = [f" {_shortened(label)}" for label in labels]
         legend = figure.legend(
             [handles[label] for label in labels],
             texts,
@@ -150,6 +153,14 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
         for text in legend.get_texts():
             text.set_parse_math(False)
     return figure
+
+
+def _shortened(label: str) -> str:
+    """Leave out whole parameters where possible, as a number without its end is another number."""
+    if len(label) <= _MAX_LABEL:
+        return label
+    whole, comma, part = label[: _MAX_LABEL - 1].rpartition(", ")
+    return f"{whole}, …" if comma else f"{part}…"
 
 
 def png(figure: Any) -> bytes:

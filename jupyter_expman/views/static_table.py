@@ -86,7 +86,7 @@ class Still:
         )
         return without_formulas(
             f"<p><strong>{escape(self.title)}</strong></p>"
-            f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
+            f'<table style="margin-left:0;white-space:nowrap"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
         )
 
 

@@ -81,6 +81,17 @@ def test_the_picture_in_a_cell_starts_with_the_objectives_however_late_they_are_
     assert list(lines) == ["f1", "size", "loss", "system/0", "system/1", "system/2"]
 
 
+@pytest.mark.parametrize(
+    "values", [[3e-4, 3e-4], [-0.0025, 0.0025], [0.99925, 0.9999], [-9e5, 1e5], [1e-9, 3e-9]]
+)
+def test_a_picture_cuts_no_number_short(values):
+    label = "7: optimizer.name=adamw, optimizer.rate=0.000125, batch=8"
+    figure = plots.matplotlib_figure({"lr": [plots.Line(label, "red", [0, 1], values)]}, quick=True)
+    figure.draw_without_rendering()
+    assert min(text.get_window_extent().x0 for text in figure.axes[0].get_yticklabels()) >= 0
+    assert figure.legends[0].get_texts()[0].get_text() == " 7: optimizer.name=adamw, …"
+
+
 def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_lead():
     """The first trials run to their end whatever their merit, and `dummy` goes with that order."""
     draw = random.Random(0)

@@ -57,7 +57,7 @@ def best_so_far(search: rt.Search, objective: str) -> str:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(5.4, 2.6))
-        figure.subplots_adjust(0.13, 0.18, 0.97, 0.89)
+        figure.subplots_adjust(0.16, 0.18, 0.97, 0.89)
         axes = figure.add_subplot()
         (trials, scores, stopped), (records, bests, _) = (
             map(_finite, zip(*dots, strict=True)) for dots in (search["points"], search["records"])
