@@ -262,7 +262,9 @@ def test_a_host_that_says_nothing_is_given_up(laptop, monkeypatch):
 
 def test_a_cut_just_as_the_job_is_queued_keeps_the_run_and_starts_it_once(slurm, laptop):
     laptop.profile(scheduler="slurm")
-    wrapper = f'{shutil.which("sbatch")} "$@"; case "$*" in *--chdir=*) kill -9 $PPID;; esac'
+    sbatch = f'{shutil.which("sbatch")} "$@"'
+    # It removes itself, or it would also kill the driver, which queues a job too.
+    wrapper = f'case "$*" in *--chdir=*) rm "$0"; {sbatch}; kill -9 $PPID;; *) {sbatch};; esac'
     laptop.there(f"printf '#!/bin/sh\\n%s' {shlex.quote(wrapper)} > sbatch; chmod +x sbatch")
     laptop.there("""echo 'PATH="$(echo ~/it*)":$PATH' >> ../.bash_profile""")
     with pytest.raises(expman.ExpmanError, match="lambda/1 may or may not have been queued"):
