@@ -47,6 +47,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             )
         if self.is_ours and isinstance(obj, Path) and kind.__module__.startswith("pathlib"):
             return rebuild.path, (obj.as_posix(),)
+        if self.is_ours and kind.__name__ == "ndarray" and kind.__module__ == "cupy":
+            return rebuild.cupy_array, (obj.get(order="A"),)
         if kind is types.FunctionType and "_clear_cache" in vars(obj) and not _importable(obj):
             return rebuild.dispatcher, (dict(obj.registry),)
         if kind.__name__ == "DistributedDataParallel" and kind.__module__.startswith("torch."):

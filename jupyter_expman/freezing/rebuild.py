@@ -33,6 +33,14 @@ def path(text: str) -> Path:
     return Path(text)
 
 
+def cupy_array(values: Any) -> Any:
+    """Where CuPy or a GPU is missing, as on a login node, the values stay a NumPy array."""
+    try:
+        return importlib.import_module("cupy").array(values)
+    except (ImportError, RuntimeError):
+        return values
+
+
 def logger(name: str, level: int, form: str | None, propagate: bool) -> logging.Logger:
     """What it printed, or wrote to a file that all trials would share, goes to the trial's log."""
     found = logging.getLogger(name or None)

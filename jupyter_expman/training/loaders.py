@@ -84,8 +84,8 @@ def _loader(name: str, data: Any, batch_size: int, floats: Any) -> Any:
             raise wrong(name, data, "a Dataset with a __len__, or an IterableDataset")
         if not len(data):
             raise empty(name)
-    pin = torch.cuda.is_available() and collate is None
-    return DataLoader(data, batch_size, shuffle, collate_fn=collate, pin_memory=pin)
+    # Not pinned, as samples that are on the GPU already cannot be.
+    return DataLoader(data, batch_size, shuffle, collate_fn=collate)
 
 
 def _checked(name: str, loader: Any) -> Any:

@@ -24,6 +24,13 @@ _NO_MEMORY = re.compile(
 )
 # As torch on NVIDIA, AMD and Apple, and XLA, name the device's memory.
 _GPU = re.compile(r"cuda|\b(hip|mps|gpu|resource_exhausted)\b", re.IGNORECASE)
+_GPU_ERROR = re.compile(r"Error: CUDA error: (.+)")
+_GPU_ASSERTION = re.compile(rb"\] Assertion `(.{1,200})` failed")
+_REPORTED_LATE = (
+    "The usual cause is a label or an index that is out of range. "
+    "A GPU reports errors late, so the traceback may show the wrong line. "
+    'To find the right line, resume with env={"CUDA_LAUNCH_BLOCKING": "1"}.'
+)
 
 NEVER_LOOKED = (
     "The trial was asked to stop, but the function never reads trial.should_stop, so it kept running. "
@@ -89,6 +96,22 @@ def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
     if isinstance(error, SystemExit):
         summary = f"The function called sys.exit({error.code!r}). Let it return instead."
     return _fields(Status.ERROR, Cause.EXCEPTION, summary)
+
+
+def gpu_assertion(printed: bytes) -> str:
+    """Return the check that failed in a GPU's code. It is printed, and is not in the exception."""
+    found = _GPU_ASSERTION.search(printed)
+    return found[1].decode(errors="replace") if found else ""
+
+
+def gpu_fault(error: str, assertion: str) -> str:
+    """Return the reason for an attempt that a fault on its GPU ended, or else nothing."""
+    if assertion:
+        return f"A check failed on the GPU: {assertion}. {_REPORTED_LATE}"
+    if not (found := _GPU_ERROR.search(error)):
+        return ""
+    is_in_code = re.search("assert|illegal|misaligned", found[1])
+    return f"The GPU reported an error: {found[1][:200]}. {_REPORTED_LATE if is_in_code else ''}".strip()
 
 
 def of_exit(wait_status: int) -> Fields:

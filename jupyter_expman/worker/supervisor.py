@@ -70,6 +70,7 @@ class Supervisor:
         self._was_idle = False
         self._started = time.monotonic()
         self._report = self._last_printed = b""
+        self._gpu_assertion = ""
         self._reported_at: float | None = None
         self._terminated_at: float | None = None
         self._preempted_at: float | None = None
@@ -185,6 +186,7 @@ class Supervisor:
                 self._curves.hear(data)
                 self._health.printed += len(data)
                 self._last_printed = (self._last_printed + data)[-8000:]
+                self._gpu_assertion = self._gpu_assertion or exit_status.gpu_assertion(data)
         self._log.flush()
 
     def _enforce(self, now: float) -> None:
@@ -247,6 +249,8 @@ class Supervisor:
             end = replace(
                 end, error=said, reason=f"{end.reason} {exit_status.last_words(said)}".strip()
             )
+        if end.cause in (Cause.EXCEPTION, Cause.EXIT, Cause.CRASH):
+            end.reason = exit_status.gpu_fault(end.error, self._gpu_assertion) or end.reason
         if end.cause == Cause.PRUNED:
             end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
         warnings = list(end.warnings)

@@ -263,6 +263,8 @@ def _cluster(
     folder.mkdir(exist_ok=True)
     (folder / "slurm.conf").write_text(_configuration(folder, settings, nodes, partitions))
     (folder / "gres.conf").write_text("".join(f"{line}\n" for line in gres))
+    # No job uses cgroups. But where a machine has version 2, slurmd would not start without systemd.
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     slurm = Slurm(folder)
     if "AccountingStorageType" in settings:
         name, user = settings["ClusterName"], getpass.getuser()

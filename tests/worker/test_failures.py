@@ -155,8 +155,39 @@ def test_a_full_gpu_is_told_from_a_full_node_whatever_the_library():
         "CUDA out of memory. Tried to allocate 2.00 GiB",
         "HIP out of memory. Tried to allocate 2.00 GiB",
         "MPS backend out of memory (MPS allocated: 9.01 GB)",
-        "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 2147483648 bytes.",
+        "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4.00TiB with allocator GPU_0_bfc on device 0.",
         "DefaultCPUAllocator: can't allocate memory",
     ]
     trials = expman.run(train, {"message": messages}).trials
     assert [t.reason.startswith("The GPU ran out") for t in trials] == [True] * 4 + [False]
+
+
+def test_a_fault_on_the_gpu_is_named_by_its_cause_and_not_by_its_echo(project):
+    # What torch 2.11 printed, and then raised, on an H100.
+    printed = (
+        "/pytorch/aten/src/ATen/native/cuda/Indexing.cu:1515: indexSelectSmallIndex: block: [0,0,0], "
+        "thread: [3,0,0] Assertion `srcIndex < srcSelectDimSize` failed."
+    )
+    echo = "CUDA error: CUBLAS_STATUS_INTERNAL_ERROR when calling `cublasCreate(handle)`"
+    advice = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\n"
+    faults = [
+        {"printed": printed, "raised": echo},
+        {"printed": "", "raised": f"CUDA error: an illegal memory access was encountered{advice}"},
+        {"printed": "", "raised": f"CUDA error: invalid device ordinal{advice}"},
+        {"printed": "", "raised": f"CUDA error: out of memory{advice}"},
+    ]
+
+    def train(printed, raised):
+        os.write(2, f"{printed}\n".encode())
+        raise RuntimeError(raised)
+
+    reasons = [trial.reason for trial in expman.run(train, faults).trials]
+    assert [reason.partition(". ")[0] for reason in reasons] == [
+        "A check failed on the GPU: srcIndex < srcSelectDimSize",
+        "The GPU reported an error: an illegal memory access was encountered",
+        "The GPU reported an error: invalid device ordinal.",
+        "The GPU ran out of memory",
+    ]
+    assert ["CUDA_LAUNCH_BLOCKING" in reason for reason in reasons] == [True, True, False, False]
+    command = expman.command(["sh", "-c", 'echo "$0" >&2; exit 1', printed])
+    assert expman.run(command).trials[0].reason == reasons[0]

@@ -27,7 +27,10 @@ _LONGEST_PAUSE_S = 10.0
 _IDLE_SHARE = 0.05  # of one core
 _CROWDED_LOOKS = 8  # in a row
 _MAX_STACKS = 3000  # in the warning; the log has them whole
-_UNUSED_GPU = "The trial was given a GPU but {}. Move the model and each batch to trial.device, or do not ask for `gpus`."
+_UNUSED_GPU = (
+    "The trial was given a GPU but {}. Move the model and each batch to trial.device, or do not ask for `gpus`. "
+    "If trial.device is the CPU, install a GPU build of torch that suits the node's driver."
+)
 
 
 class HealthMonitor:
