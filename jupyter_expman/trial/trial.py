@@ -10,15 +10,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
-from .. import shared_disk
-from ..files import DamagedError, names_in
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
-from ..model.errors import ExpmanError, is_disk_full, lost_writes
+from ..model.errors import ExpmanError, lost_writes
 from ..store.figures import write as write_figure
 from ..store.layout import Layout
-from . import checkpoints, data_wait, figures, random_states, saving, scalars, staging
+from . import data_wait, figures, saving, scalars, staging
 from .captured import Captured
+from .checkpoints import Checkpointing
 from .pruning import Pruner
 from .stop_flags import Flags, Stop
 from .suggestions import Suggesting
@@ -37,7 +36,7 @@ class RunContext(NamedTuple):
     objective: str = "result"  # the curve that `report` adds to
 
 
-class Trial(Suggesting):
+class Trial(Checkpointing, Suggesting):
     """The running trial. To receive it, give your function a parameter named `trial`.
 
     >>> def train(trial, lr):
@@ -67,8 +66,7 @@ class Trial(Suggesting):
         self.number, self.params, self.seed = order.trial, params, order.seed
         self._folder, self._order, self._flags = folder, order, flags
         self._home, self._writer, self._warnings = folder.home(order.home), writer, warnings
-        self._knows_checkpoint = self._counts_on = False
-        self._run, self._pruner, self._checkpoints = run, run.pruner, 0
+        self._run, self._pruner = run, run.pruner
         self._captured, self._suggested = Captured(writer, run.pruner, run.parsed), {}
         self.user_attrs: dict[str, Any] = {}
 
@@ -310,99 +308,6 @@ class Trial(Suggesting):
             write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
         except OSError as error:
             self._warn(lost_writes("figures", error))
-
-    @property
-    def checkpoint_dir(self) -> Path:
-        """A folder for a library's own checkpoints. The next attempt finds them there."""
-        self._flags.uses_checkpoints = True
-        path = self._home.checkpoint_dir(self.number, self._order.restarts)
-        if not self._counts_on and self._order.attempt > 1 and names_in(path):
-            from ..metrics.reader import read_history
-
-            # Counting from 0 again would replace the earlier attempts' points.
-            for name, series in read_history(
-                self._folder, self.number, self._order.attempt - 1
-            ).series.items():
-                self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
-        self._counts_on = True
-        path.mkdir(parents=True, exist_ok=True)
-        return path
-
-    def checkpoint(self, state: Any) -> None:
-        """Save a checkpoint, which replaces the previous one.
-
-        The step counters and the states of the random generators are saved with it.
-
-        Args:
-            state: Any object that can be pickled. `restore` returns it.
-
-        >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
-        """
-        self._flags.uses_checkpoints = True
-        self._checkpoints += 1
-        try:
-            if self._order.rank:
-                checkpoints.write_rank(self._rank_file, self._checkpoints, random_states.take())
-            else:
-                self._write_checkpoint(state)
-        except Exception as error:
-            if not is_disk_full(error):
-                raise
-            self._warn(
-                "A checkpoint was skipped, as the disk or your quota was full. The previous checkpoint is kept."
-            )
-
-    def _write_checkpoint(self, state: Any) -> None:
-        if (
-            not self._knows_checkpoint
-            and self._order.attempt > 1
-            and shared_disk.shows(self._checkpoint_file)
-        ):
-            self._writer.note(ignored_checkpoint=True)
-            self._warn(
-                "The trial started over, as it saves checkpoints but never calls trial.restore()."
-            )
-        self._knows_checkpoint = True
-        contents = {
-            "state": state,
-            "steps": dict(self._writer.steps),
-            "random": random_states.take(),
-            "attempt": self._order.attempt,
-            "cells": self._writer.sync(),
-            "serial": self._checkpoints,
-        }
-        checkpoints.write(self._checkpoint_file, contents)
-
-    def restore(self) -> Any:
-        """Return the state from the last checkpoint, or None. Call it after building the model.
-
-        >>> state = trial.restore()
-        >>> first_epoch = state["epoch"] + 1 if state else 0
-        """
-        self._flags.uses_checkpoints = self._knows_checkpoint = True
-        try:
-            contents = checkpoints.read(self._checkpoint_file)
-        except DamagedError as error:
-            self._warn(f"The trial started over, as its checkpoint was damaged ({error}).")
-            return None
-        if contents is None:
-            return None
-        self._checkpoints = contents.get("serial", 0)
-        own = checkpoints.read_rank(self._rank_file) if self._order.rank else {}
-        random_states.put_back(own.get(self._checkpoints, contents["random"]))
-        # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
-        if contents["attempt"] != self._order.attempt:
-            self._writer.steps, self._counts_on = contents["steps"], True
-            self._writer.restored(contents["attempt"], contents["cells"])
-        return contents["state"]
-
-    @property
-    def _checkpoint_file(self) -> Path:
-        return self._home.checkpoint_file(self.number, self._order.restarts)
-
-    @property
-    def _rank_file(self) -> Path:
-        return self._home.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:
