@@ -12,7 +12,7 @@ from ..files import LATE_FILE_S, DamagedError
 from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
-from ..model.units import format_size, plural
+from ..model.units import first_lines, format_size, plural
 from ..store import copying, leases, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
@@ -73,9 +73,8 @@ def download(
                 run.mark_downloaded(number, state.trials[number].next_attempt - 1)
     if problems:
         lines = [line for group in problems.values() for line in group]
-        more = [f"…and {len(lines) - 10} more."] if len(lines) > 10 else []
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
-        raise ExpmanError("\n".join([*lines[:10], *more, *rest]))
+        raise ExpmanError("\n".join([*first_lines(lines, 10), *rest]))
     return Downloaded(len(missing), sum(item.size for _, item in missing))
 
 

@@ -18,7 +18,7 @@ from ..model import events as ev
 from ..model import secrets
 from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
-from ..model.units import plural
+from ..model.units import first_few, plural
 from ..store import archive, far_runs, origin, records
 from ..store.frozen_code import Code
 from ..store.layout import Layout
@@ -64,9 +64,7 @@ def export(
     if unfit:
         remarks.append(
             "These files are left out, as they link out of their trial's folder or have a name that an archive cannot hold: "
-            + f"{', '.join(map(ascii, unfit[:5]))}"
-            + f", and {len(unfit) - 5:,} more" * (len(unfit) > 5)
-            + "."
+            f"{first_few([ascii(name) for name in unfit], 5)}."
         )
     if hidden:
         remarks.append(

@@ -209,7 +209,7 @@ class _Recording:
             current.context_of(spec),
         )
         self.trial._home = self.run.kept
-        self._summaries = trial_scalars.Summaries(
+        self._scalars = trial_scalars.TrialScalars(
             self.run.kept.files_dir(0), MetricsWriter(path, continues=False)
         )
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -235,7 +235,7 @@ class _Recording:
             if self.run.stop_file.name in files.names_in(self.run.path):
                 self._flags.stop = Stop.REQUESTED
             if self.trial._run.captures:
-                self._summaries.collect()
+                self._scalars.collect()
 
     def end(self, error: BaseException | None) -> None:
         if os.getpid() != self._pid:
@@ -245,7 +245,7 @@ class _Recording:
         fields = self._outcome(error)
         if self.trial._run.captures:
             trial_scalars.flush_writers()
-            self._summaries.collect(last=True)
+            self._scalars.collect(last=True)
         with self._lock:
             log, self._log = self._log, None
         if log:

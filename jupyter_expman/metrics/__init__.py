@@ -1,1 +1,1 @@
-"""The format of curves, with its writer and its reader."""
+"""The format of curves, its writer and its reader, and the patterns that read metrics from printed lines."""

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import json
 import struct
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from zlib import crc32
+
+from .. import files
 
 CELL_BYTES = 32
 # The CRC-32 of any bytes followed by their own CRC. As the start value of each cell's CRC it
@@ -46,3 +50,28 @@ def good_spans(data: bytes) -> list[tuple[int, int]]:
             middle = start + (end - start) // CELL_BYTES // 2 * CELL_BYTES
             todo += [(middle, end), (start, middle)]
     return spans
+
+
+class LoggedNames:
+    """The metrics that an attempt and its children have logged, followed as their file grows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+        self._names: set[str] = set()
+        self._text = b""  # of a line whose end has not been read
+
+    def read(self) -> set[str]:
+        while len(data := files.read(self._path, self._offset, files.BLOCK_BYTES)) >= CELL_BYTES:
+            kinds = data[: len(data) // CELL_BYTES * CELL_BYTES : CELL_BYTES]
+            self._offset += len(kinds) * CELL_BYTES
+            chunks, row = [self._text], -1
+            while (row := kinds.find(TEXT, row + 1)) >= 0:
+                cell = data[row * CELL_BYTES : (row + 1) * CELL_BYTES]
+                chunks.append(cell[4 : 4 + cell[2]] if crc32(cell, RESIDUE) == RESIDUE else b"\0")
+            *lines, self._text = b"".join(chunks).split(b"\n")
+            for line in lines:
+                if line.startswith(b'{"key":'):
+                    with suppress(ValueError, KeyError):
+                        if (note := json.loads(line))["key"] < FIRST_COPIED_KEY:
+                            self._names.add(note["name"])
+        return self._names

@@ -11,7 +11,7 @@ from .events import AttemptEnded
 from .spec import Drawn, Objective, RunSpec, Scalar, shown, value_key
 from .state import RunState
 from .status import FAILED, LIVE, Cause, Status
-from .units import format_value, plural
+from .units import first_few, format_value, plural
 
 SEED = "seed"
 Scores = Mapping[
@@ -113,7 +113,7 @@ def lead(spec: RunSpec, state: RunState, scores: Scores) -> Lead | None:
         return None
     if spec.second_objective:
         both = " and ".join(o.label for o in spec.objectives)
-        numbers = ", ".join(map(str, best[:8])) + f" and {len(best) - 8:,} more" * (len(best) > 8)
+        numbers = first_few(best, 8)
         text = f"★ No trial beats {'trials' if best[1:] else 'trial'} {numbers} in both {both}."
         return Lead(best, f"{len(best):,} on the front of {both}", text, None)
     order = ranked_settings(objective, repeated(spec, state), scores)

@@ -1,9 +1,10 @@
-"""Sizes and durations, read and written as people write them."""
+"""Sizes, durations and counts, read and written as people write them."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 
 from .errors import ExpmanError
 
@@ -88,3 +89,14 @@ def format_value(value: object) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    """Join the first items with commas, and count the rest."""
+    rest = len(items) - most
+    return ", ".join(map(str, items[:most])) + f" and {rest:,} more" * (rest > 0)
+
+
+def first_lines(lines: Sequence[str], most: int) -> list[str]:
+    rest = len(lines) - most
+    return [*lines[:most], *[f"…and {rest:,} more."] * (rest > 0)]

@@ -66,7 +66,7 @@ def parse_params(
                 raise words.pointing(setting, at, str(error)) from None
             at += len(item)
         if (size := sum(map(grid.count, parts))) > MAX_TRIALS:
-            raise grid.too_many(size, f"{size:,} {name}")
+            raise grid.too_many(size, f"{size:,} values of {name}")
         params[name] = [value for part in parts for value in part]
     return params
 

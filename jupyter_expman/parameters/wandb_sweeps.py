@@ -16,17 +16,8 @@ from .grid import Inner, fixed
 from .tables.csv_files import decoded
 
 _KEYS = (
-    *(
-        "program",
-        "command",
-        "method",
-        "metric",
-        "metrics",
-        "parameters",
-        "run_cap",
-        "early_terminate",
-    ),
-    *("name", "description", "project", "entity", "apiVersion", "kind"),
+    *("program", "command", "method", "metric", "metrics", "parameters", "run_cap"),
+    *("early_terminate", "name", "description", "project", "entity", "apiVersion", "kind"),
 )
 _OF_WANDBS_SERVERS = ("job", "image_uri", "scheduler", "controller")
 _METHODS = ("grid", "random", "bayes")

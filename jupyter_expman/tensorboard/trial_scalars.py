@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import json
 import math
 import os
 import re
@@ -15,11 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from zlib import crc32
 
-from .. import files
 from ..log import logged
-from ..metrics.format import CELL_BYTES, FIRST_COPIED_KEY, MAX_METRICS, RESIDUE, TEXT
+from ..metrics.format import MAX_METRICS, LoggedNames
 from ..metrics.writer import MetricsWriter
 from ..model import clock
 from . import curve_names
@@ -54,7 +51,7 @@ class _Curve:
     is_written: bool = False
 
 
-class Summaries:
+class TrialScalars:
     def __init__(self, files_dir: Path, writer: MetricsWriter) -> None:
         self._dir, self._writer = files_dir, writer
         self._logged = LoggedNames(writer.path)
@@ -235,28 +232,3 @@ def flush_writers() -> None:
             with logged("flush a TensorFlow SummaryWriter", Exception):
                 if issubclass(type(thing), tensorflow.SummaryWriter):
                     thing.flush()
-
-
-class LoggedNames:
-    """The metrics that an attempt and its children have logged, followed as their file grows."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
-        self._names: set[str] = set()
-        self._text = b""  # of a line whose end has not been read
-
-    def read(self) -> set[str]:
-        while len(data := files.read(self._path, self._offset, files.BLOCK_BYTES)) >= CELL_BYTES:
-            kinds = data[: len(data) // CELL_BYTES * CELL_BYTES : CELL_BYTES]
-            self._offset += len(kinds) * CELL_BYTES
-            chunks, row = [self._text], -1
-            while (row := kinds.find(TEXT, row + 1)) >= 0:
-                cell = data[row * CELL_BYTES : (row + 1) * CELL_BYTES]
-                chunks.append(cell[4 : 4 + cell[2]] if crc32(cell, RESIDUE) == RESIDUE else b"\0")
-            *lines, self._text = b"".join(chunks).split(b"\n")
-            for line in lines:
-                if line.startswith(b'{"key":'):
-                    with suppress(ValueError, KeyError):
-                        if (note := json.loads(line))["key"] < FIRST_COPIED_KEY:
-                            self._names.add(note["name"])
-        return self._names

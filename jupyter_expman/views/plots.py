@@ -170,7 +170,7 @@ def png(figure: Any) -> bytes:
 
 
 def best_lines(curves: Curves) -> Lines:
-    """Return the first charts of the view. The best trial is first, so they have the view's colours."""
+    """Return the lines of the metrics that matter most. The best trial is first, as in the view's colours."""
     spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
     if groups := seeds.repeated(spec, curves.snapshot.state):
         lines = _bands_of(curves, groups, known)

@@ -9,6 +9,7 @@ from ..model.secrets import redacted
 from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
 from ..model.status import FAILED, LIVE, WITH_RESULT, Status
+from ..model.units import first_few, first_lines
 from ..store import evaluations, rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder, Snapshot
@@ -96,12 +97,11 @@ def remarks(known: list[rows.Row], limit: int = 10) -> list[str]:
         for text in (*reasons, *r.warnings):
             by_text.setdefault(text, []).append(r.number)
     lines = [f"{trial_list(numbers)}: {text}" for text, numbers in by_text.items()]
-    return lines if len(lines) <= limit else [*lines[:limit], f"…and {len(lines) - limit} more."]
+    return first_lines(lines, limit)
 
 
 def trial_list(numbers: list[int]) -> str:
-    more = f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else ""
-    return f"Trial{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:8]))}{more}"
+    return f"Trial{'s' if len(numbers) > 1 else ''} {first_few(numbers, 8)}"
 
 
 def after_errors(run: RunFolder, state: RunState) -> str:

@@ -11,7 +11,7 @@ from ..metrics.writer import MetricsWriter
 from ..model.secrets import redacted
 from ..model.units import format_duration
 from ..store.layout import FILES
-from ..tensorboard.trial_scalars import Summaries
+from ..tensorboard.trial_scalars import TrialScalars
 from .assignment import Assignment
 
 _SUMMARIES_EVERY_S = 3.0
@@ -23,7 +23,7 @@ class OtherCurves:
         self._order, self._writer, self._home = order, writer, work.folder.home(order.home)
         self._captures = work.spec.capture and not order.rank
         self._lines = LineReader(() if order.rank else work.spec.parse)
-        self._summaries: Summaries | None = None
+        self._scalars: TrialScalars | None = None
         if order.attempt > 1 and self._has_files():
             self._followed().pass_over_present()
         self._started, self._patience_s = time.monotonic(), work.launch.silence_s
@@ -48,7 +48,7 @@ class OtherCurves:
         if now > self._summaries_due:
             self._collect(last=False)
             # Most trials write no event files, and each look is a load on the file server.
-            has_any = self._summaries is not None and self._summaries.has_files
+            has_any = self._scalars is not None and self._scalars.has_files
             pause_s = 0 if has_any else min((now - self._started) * 2, _SEARCH_EVERY_S)
             self._summaries_due = time.monotonic() + max(_SUMMARIES_EVERY_S, pause_s)
         if not self._has_warned and now > self._started + self._patience_s:
@@ -72,12 +72,12 @@ class OtherCurves:
     def _has_files(self) -> bool:
         return self._captures and os.access(self._home.in_trial(self._order.trial, FILES), os.F_OK)
 
-    def _followed(self) -> Summaries:
-        self._summaries = self._summaries or Summaries(
+    def _followed(self) -> TrialScalars:
+        self._scalars = self._scalars or TrialScalars(
             self._home.files_dir(self._order.trial), self._writer
         )
-        return self._summaries
+        return self._scalars
 
     def _collect(self, *, last: bool) -> None:
-        if self._summaries or self._has_files():
+        if self._scalars or self._has_files():
             self._followed().collect(last)

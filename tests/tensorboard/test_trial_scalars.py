@@ -19,7 +19,7 @@ import jupyter_expman as expman
 from jupyter_expman.metrics.reader import Series, read_attempt
 from jupyter_expman.metrics.writer import MetricsWriter
 from jupyter_expman.tensorboard import writer as tfevents
-from jupyter_expman.tensorboard.trial_scalars import Summaries
+from jupyter_expman.tensorboard.trial_scalars import TrialScalars
 
 from ..support.waiting import gate, open_gate, until
 
@@ -28,9 +28,9 @@ class Attempt:
     def __init__(self, project, number=1):
         self.dir, self.file = project / "files", project / f"{number}.metrics"
         self.own = MetricsWriter(self.file, continues=False)
-        summaries = Summaries(self.dir, MetricsWriter(self.file, continues=False))
-        summaries.pass_over_present()
-        self.collect = summaries.collect
+        scalars = TrialScalars(self.dir, MetricsWriter(self.file, continues=False))
+        scalars.pass_over_present()
+        self.collect = scalars.collect
 
     def write(self, folder, tag, *points):
         with SummaryWriter(self.dir / folder) as writer:
@@ -260,11 +260,11 @@ def test_the_worker_needs_no_library_and_keeps_no_file_open(attempt):
 import os, sys
 from pathlib import Path
 from jupyter_expman.metrics.writer import MetricsWriter
-from jupyter_expman.tensorboard.trial_scalars import Summaries
+from jupyter_expman.tensorboard.trial_scalars import TrialScalars
 before = len(os.listdir("/dev/fd"))
-summaries = Summaries(Path("files"), MetricsWriter(Path("1.metrics"), continues=False))
+scalars = TrialScalars(Path("files"), MetricsWriter(Path("1.metrics"), continues=False))
 os.rename("later", "files")
-summaries.collect(last=True)
+scalars.collect(last=True)
 print(len(os.listdir("/dev/fd")) - before, *{"torch", "tensorboard", "google.protobuf"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"

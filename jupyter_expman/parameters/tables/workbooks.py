@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...model.errors import ExpmanError
+from ...model.units import first_few
 from . import layout, numerals
 from .layout import Row
 from .sheet import Callee, Sheet, Unreadable
@@ -57,9 +58,8 @@ def read(data: bytes, name: str, callee: Callee) -> Sheet:
     hidden = [f"row {number}" for number in tab.hidden_rows if number > header[0]]
     hidden += [f"column {c}" for n, c in enumerate(header[1]) if n in tab.hidden_columns and c]
     if hidden:
-        more = f" and {len(hidden) - 5:,} more" * (len(hidden) > 5)
         sheet.warnings.append(
-            f"What is hidden or filtered out in {shown} was read too: {', '.join(hidden[:5])}{more}. To leave it out, delete it."
+            f"What is hidden or filtered out in {shown} was read too: {first_few(hidden, 5)}. To leave it out, delete it."
         )
     return sheet
 
