@@ -25,6 +25,10 @@ _NO_MEMORY = re.compile(
 # As torch on NVIDIA, AMD and Apple, and XLA, name the device's memory.
 _GPU = re.compile(r"cuda|\b(hip|mps|gpu|resource_exhausted)\b", re.IGNORECASE)
 _GPU_ERROR = re.compile(r"Error: CUDA error: (.+)")
+_NO_GPU = re.compile(
+    r"Error: (No CUDA GPUs are available|Torch not compiled with CUDA enabled"
+    r"|Found no NVIDIA driver|The NVIDIA driver on your system is too old)"
+)
 _GPU_ASSERTION = re.compile(rb"\] Assertion `(.{1,200})` failed")
 _REPORTED_LATE = (
     "The usual cause is a label or an index that is out of range. "
@@ -104,8 +108,15 @@ def gpu_assertion(printed: bytes) -> str:
     return found[1].decode(errors="replace") if found else ""
 
 
-def gpu_fault(error: str, assertion: str) -> str:
-    """Return the reason for an attempt that a fault on its GPU ended, or else nothing."""
+def gpu_fault(error: str, assertion: str, launch: ev.Launched) -> str:
+    """Return the reason for an attempt whose GPU failed or was missing, or else nothing."""
+    if missing := _NO_GPU.search(error):
+        advice = (
+            "Install a GPU build of torch that suits the node's driver, then resume."
+            if launch.gpus
+            else "It was given none. Resume with gpus=1, or use trial.device in place of 'cuda'."
+        )
+        return f"The trial could not use a GPU: {missing[1]}. {advice}"
     if assertion:
         return f"A check failed on the GPU: {assertion}. {_REPORTED_LATE}"
     if not (found := _GPU_ERROR.search(error)):

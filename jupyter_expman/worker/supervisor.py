@@ -250,7 +250,8 @@ class Supervisor:
                 end, error=said, reason=f"{end.reason} {exit_status.last_words(said)}".strip()
             )
         if end.cause in (Cause.EXCEPTION, Cause.EXIT, Cause.CRASH):
-            end.reason = exit_status.gpu_fault(end.error, self._gpu_assertion) or end.reason
+            fault = exit_status.gpu_fault(end.error, self._gpu_assertion, self._work.launch)
+            end.reason = fault or end.reason
         if end.cause == Cause.PRUNED:
             end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
         warnings = list(end.warnings)

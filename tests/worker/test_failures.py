@@ -191,3 +191,16 @@ def test_a_fault_on_the_gpu_is_named_by_its_cause_and_not_by_its_echo(project):
     assert ["CUDA_LAUNCH_BLOCKING" in reason for reason in reasons] == [True, True, False, False]
     command = expman.command(["sh", "-c", 'echo "$0" >&2; exit 1', printed])
     assert expman.run(command).trials[0].reason == reasons[0]
+
+
+def test_code_that_needs_a_gpu_is_told_to_ask_for_one_or_to_fix_its_torch(monkeypatch):
+    def train():
+        import torch
+
+        torch.zeros(1, device="cuda")
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")  # which torch will not find
+    run = expman.run(train, gpus=0)
+    assert run.trials[0].reason.startswith("The trial could not use a GPU: ")
+    assert "Resume with gpus=1" in run.trials[0].reason
+    assert "Install a GPU build of torch" in run.resume(gpus=1).trials[0].reason
