@@ -171,3 +171,20 @@ def test_the_search_goes_on_under_the_next_driver():
     assert [len(trial.attempts) for trial in run.trials] == [1] * 12
     assert table["result"].tolist() == pytest.approx(table["x"] + table["n"])
     assert table["x"].is_unique
+
+
+def test_optunas_older_names_suggest_what_its_newer_ones_do():
+    def older(trial):
+        trial.suggest_uniform("a", 0, 1)
+        trial.suggest_loguniform("b", 1e-4, 1)
+        return trial.suggest_discrete_uniform("c", 0, 1, 0.25)
+
+    def newer(trial):
+        trial.suggest_float("a", 0, 1)
+        trial.suggest_float("b", 1e-4, 1, log=True)
+        return trial.suggest_float("c", 0, 1, step=0.25)
+
+    old, new = (
+        expman.run(f, max_trials=2, seed=0).table()[["a", "b", "c"]] for f in (older, newer)
+    )
+    assert old.values.tolist() == new.values.tolist()
