@@ -79,7 +79,12 @@ def export(
     if not (outputs and trial_files):
         raise ExpmanError("--no-outputs and --no-files are for an archive, as in --to run.zip.")
     if to is None and not points:
-        number = Run(run).best.number if trial is None else trial
+        try:
+            number = Run(run).best.number if trial is None else trial
+        except ExpmanError as error:
+            raise ExpmanError(
+                f"{error} To write the whole run to a file, add --to results.csv or --to run.zip."
+            ) from None
         return console.offer_code(exports.loading_code(run, number, what, name))
     is_history = what == "history" and not points
     is_of_a_trial = trial is not None or what not in ("output", "history")

@@ -43,7 +43,7 @@ def summary(id: str, spec: RunSpec, state: RunState) -> str:
         (f"Trial {n}: {t.reason}" for n, t in enumerate(state.trials) if t.status in FAILED), ""
     )
     lines = [
-        f"{id} has ended: {state.status} ({tally}), after {format_duration(state.spent_s())}.",
+        f"{id} has ended: {standings.shortfall(state) or state.status} ({tally}), after {format_duration(state.spent_s())}.",
         state.reason,
         lead.text.removeprefix("★ ") if lead else "",
         failed,

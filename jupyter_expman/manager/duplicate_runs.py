@@ -24,7 +24,7 @@ from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec, setting_key, value_key
 from ..model.status import FAILED, LIVE, Status
-from ..model.units import format_duration
+from ..model.units import format_duration, plural
 from ..parameters import labels
 from ..parameters.grid import Sweep
 from ..parameters.tables.sheet import Callee
@@ -164,5 +164,5 @@ def _saving(run: RunFolder, spec: RunSpec, manifest: Manifest) -> str:
     )
     return (
         f"{len(kept):,} of these {spec.size:,} trials are in {run.id} already, with the same code, and took {format_duration(spent_s)}. "
-        f"{how} would run only the {len(new) - len({*had}):,} new ones."
+        f"{how} would run only the {plural(len(new) - len({*had}), 'new trial')}."
     )

@@ -133,7 +133,7 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
         yield exit_status.IGNORED_RANK
     notify = launch.options.get("notify")
     if notify and "ssh" not in launch.profile and not shutil.which(os.path.expanduser(notify[0])):
-        yield f"There is no program {notify[0]!r} here. Unless the nodes have it, notify will fail."
+        yield f"There is no program {notify[0]!r} here. Unless the nodes have it, notify will fail. It takes a command, such as 'mail -s done me@example.org'."
     if manifest.secrets and "ssh" in launch.profile:
         yield (
             f"{', '.join(manifest.secrets)} may be secret, so it is not sent to {launch.profile['ssh']}. "

@@ -1,4 +1,7 @@
-"""Which trial or setting leads a run. With seeds, that is the setting with the best mean."""
+"""How a run stands: which trial or setting leads it, and how many trials have no result.
+
+With seeds, the setting with the best mean leads.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from . import fronts
 from .events import AttemptEnded
 from .spec import Drawn, Objective, RunSpec, Scalar, shown, value_key
 from .state import RunState
-from .status import FAILED, LIVE, Cause, Status
+from .status import FAILED, LIVE, RESUMABLE, Cause, Status
 from .units import first_few, format_value, plural
 
 SEED = "seed"
@@ -166,3 +169,15 @@ def recorded_scores(spec: RunSpec, state: RunState) -> Scores:
         for number, trial in enumerate(state.trials)
         if (end := trial.result) and is_ranked(spec, end)
     }
+
+
+def shortfall(state: RunState) -> str:
+    """Of a run whose status is complete: word the trials that have no result, if there are any."""
+    lacking = (
+        sum(trial.status in RESUMABLE for trial in state.trials)
+        if state.status is Status.COMPLETE
+        else 0
+    )
+    if not lacking:
+        return ""
+    return "no result" if lacking == len(state.trials) else f"{lacking:,} without a result"

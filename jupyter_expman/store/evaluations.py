@@ -56,9 +56,7 @@ def hand_over(run: RunFolder, state: RunState) -> None:
         elif CLASH in trial.reason:
             refusal = trial.reason.partition(CLASH)[2]
         elif trial.status in FAILED:
-            found.errors[own] = (
-                f"Evaluating it with {found.name} failed, in {run.id}. {trial.reason}"
-            )
+            found.errors[own] = f"The evaluation {run.id} failed for this trial. {trial.reason}"
     found = replace(found, values={}, errors={}, refusal=refusal) if refusal else found
     # NaN equals nothing, and its text does.
     if repr(found) not in map(repr, scored.changes().evaluations):

@@ -115,7 +115,7 @@ def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> R
 
 def _pending_request(trial: TrialState, known: Row) -> str:
     if trial.asked == "stop" and not known.reads_should_stop:
-        return "Asked to stop, but the function has not read trial.should_stop so far, and may keep running. Cancel ends it at once."
+        return "Asked to stop. As of the last refresh, the function had not read trial.should_stop. If it keeps running, Cancel ends it at once."
     return f"Asked to {trial.asked}." if trial.asked else ""
 
 

@@ -120,7 +120,7 @@ def how_to_fix(run: RunFolder, reason: str) -> str:
         return f"Once the cause is fixed, evaluate {scored['run']} again."
     advice = (
         f"Fix the code, then run `expman resume {shlex.quote(run.id)} FUNCTION`. "
-        "That runs the failed trials with the fixed function."
+        "That runs the failed trials with the fixed code. FUNCTION is your function or script."
     )
     if "'list'" in reason and (name := _list_given(run.spec)):
         advice += f" If {name} was meant to be swept, submit a new run without its brackets."

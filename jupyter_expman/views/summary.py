@@ -9,8 +9,9 @@ from ..log import logger
 from ..manager.jobs_list import Holding
 from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
+from ..model.standings import shortfall
 from ..model.state import RunState
-from ..model.status import RESUMABLE, Status
+from ..model.status import Status
 from ..model.units import format_duration, format_size, plural
 from ..store import rows
 from ..store.run_folder import RunFolder, Snapshot
@@ -31,18 +32,6 @@ def tally(state: RunState) -> str:
 
 def _is(status: Status) -> str:
     return "has failed" if status is Status.ERROR else f"is {status}"
-
-
-def shortfall(state: RunState) -> str:
-    """Of a run whose status is complete: word the trials that have no result, if there are any."""
-    lacking = (
-        sum(trial.status in RESUMABLE for trial in state.trials)
-        if state.status is Status.COMPLETE
-        else 0
-    )
-    if not lacking:
-        return ""
-    return "no result" if lacking == len(state.trials) else f"{lacking:,} without a result"
 
 
 def standing(state: RunState) -> str:

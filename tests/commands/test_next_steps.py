@@ -141,3 +141,9 @@ def test_a_complete_run_whose_trials_lack_results_does_not_read_as_complete(caps
     capsys.readouterr()
     execute(["list"], Console(), "expman")
     assert "half/1    ended, 2 without a result" in capsys.readouterr().out
+
+
+def test_an_export_that_finds_no_best_trial_names_the_way_to_write_a_file(say):
+    say("run train lr=1,2")
+    with pytest.raises(expman.ExpmanError, match="no trial is best.* --to run.zip"):
+        say("export train")

@@ -33,7 +33,9 @@ def test_the_driver_tells_once_with_no_kernel_looking(cluster):
     open_gate()
     until(lambda: inside.has_ended_unseen(run))
     heard = Path("heard").read_text()
-    assert heard.startswith("complete one word\ntrain/1 has ended: complete (1 complete, 1 error)")
+    assert heard.startswith(
+        "complete one word\ntrain/1 has ended: 1 without a result (1 complete, 1 error)"
+    )
     assert "Best: trial 0, with result = 1.\nTrial 1: ZeroDivisionError" in heard
     run.wait().refresh().cleanup()
     assert Path("heard").read_text() == heard

@@ -77,7 +77,7 @@ def test_single_trials_can_be_stopped_canceled_restarted_and_discarded(train, cl
     until_training(run, 0, 1, 2)
     run.trials[5].discard()
     run.trials[1].stop()
-    assert "has not read trial.should_stop so far" in capsys.readouterr().out
+    assert "last refresh, the function had not read trial.should_stop" in capsys.readouterr().out
     run.trials[2].restart()
     until(lambda: run.refresh().trials[2].metrics == {"starts": 2})
     run.trials[0].stop()

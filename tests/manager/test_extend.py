@@ -164,7 +164,7 @@ def test_a_run_that_only_widens_another_says_what_extend_would_save(train, capsy
     expman.run(train, {"lr": [1, 2, 3], "hidden": 8}, dry_run=True)
     said = capsys.readouterr().out
     assert "2 of these 3 trials are in train/1 already" in said
-    assert "would run only the 1 new" in said
+    assert "would run only the 1 new trial." in said
     expman.run(train, {"lr": [1, 3, 4]}, dry_run=True)
     expman.run(lambda lr: 0, {"lr": [1, 2, 3]}, experiment="train", dry_run=True)
     assert "already" not in capsys.readouterr().out

@@ -185,6 +185,7 @@ def test_optunas_older_names_suggest_what_its_newer_ones_do():
         return trial.suggest_float("c", 0, 1, step=0.25)
 
     old, new = (
-        expman.run(f, max_trials=2, seed=0).table()[["a", "b", "c"]] for f in (older, newer)
+        expman.run(f, max_trials=2, seed=0, minimize="result").table()[["a", "b", "c"]]
+        for f in (older, newer)
     )
     assert old.values.tolist() == new.values.tolist()

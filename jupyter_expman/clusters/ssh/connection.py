@@ -143,7 +143,7 @@ class Connection:
         return UnreachableError(
             f"{self._python} could not start on {self._host}: {said}\n"
             "Set `python` in the profile to a Python on that host that has your libraries. "
-            f"It also needs these: pip install {_NEEDED}"
+            f"It also needs these: pip install {_NEEDED}\nFor `expman attach`, it needs jupyter-expman itself."
         )
 
     def close(self) -> None:
