@@ -22,6 +22,7 @@ from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.layout import Layout
 
 _NEARLY_FULL_BYTES = 1 << 20
+_ENDED_FROM_OUTSIDE = (JobState.CANCELED, JobState.PREEMPTED, JobState.NODE_FAILED)
 _IN_EPILOGUE = "Its trials have ended, and it waits for the profile's job_script_epilogue."
 
 
@@ -228,9 +229,7 @@ def _death(
         return run.job_log(launch.chapter, job.role, job.id)
 
     has_run = state.holders.keys() | ({state.driver.job_id} if state.driver else set())
-    for job in (
-        job for job in fates if job.id not in has_run and job.state is not JobState.CANCELED
-    ):
+    for job in (j for j in fates if j.id not in has_run and j.state not in _ENDED_FROM_OUTSIDE):
         if log := logs.last_lines(log_of(job)):
             return run_endings.job_cannot_start(job, log)
     if not schedulers.of(launch).has_queue:

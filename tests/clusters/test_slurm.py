@@ -10,6 +10,7 @@ import pytest
 import jupyter_expman as expman
 
 from ..support import inside
+from ..support.slurm import private_slurm
 from ..support.waiting import gate, open_gate, until, until_status
 
 
@@ -129,6 +130,20 @@ def test_jobs_that_cannot_start_end_the_run_with_their_own_words(slurm, project,
     until(lambda: not slurm.queue())
     (project / "expman.toml").unlink()
     assert run.resume().wait().trials[0].output() == 1
+
+
+def test_a_job_that_is_lost_as_it_starts_is_not_said_to_need_a_fix(project, monkeypatch):
+    (project / "expman.toml").write_text(
+        "[clusters.slurm]\nallocation = 'single'\nqueue = 'second'\n"
+        f"job_script_prologue = ['echo loading modules; touch {project}/loading; sleep 300']"
+    )
+    with private_slurm() as slurm:
+        monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
+        run = expman.run(lambda: 1, cluster="slurm")
+        until((project / "loading").exists)
+        slurm.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=power")
+        assert run.wait().status == "interrupted", run.reason
+    assert "its node failed, and no other job took over. Resume" in run.reason
 
 
 def test_workers_are_released_as_the_sweep_drains(slurm):
