@@ -138,8 +138,9 @@ class Election:
         if generation > self._generation:
             self._generation, self._heir, self._redial_due = generation, None, 0.0
             self._news_at, self._ask_due = now, math.inf
-            if self._contact:  # a job that was over may have been requeued
-                self._over &= {self._job_id}
+            # A job that was over may have been requeued. So may this one, if its node is cut off.
+            if self._contact:
+                self._over &= {self._job_id} if generation == self._claimed else set()
             if self.line:
                 self.line.close()
                 self.line = None
@@ -183,6 +184,7 @@ class Election:
         if not folder.claim_generation(launch.chapter, generation, self._job_id):
             return
         self._claimed = generation
+        self._over.add(self._job_id)
         ours, theirs = socketpair()
         self.line = Line(ours)
         command = [*runtime.command(folder, launch, "driver"), str(generation), self._job_id]

@@ -11,6 +11,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.driver.takeover import MAX_DRIVERS_WITHOUT_PROGRESS
+from jupyter_expman.job.election import Election
 from jupyter_expman.store import records
 
 from ..support import inside
@@ -253,3 +254,24 @@ def test_while_the_successor_waits_a_lost_trial_reads_as_queued_and_the_run_says
         "interrupted",
         "complete",
     ]
+
+
+def test_two_live_copies_of_a_requeued_job_do_not_take_turns_to_drive():
+    run = expman.run(lambda: 1, cluster="local").wait()
+    folder, launch = inside.job_folder(run), inside.state(run).launch
+
+    def last():
+        return folder.contact(launch.chapter)[0]
+
+    def look(election):
+        until(lambda: election.tend() or election._generation == last() or election.driver)
+
+    assert folder.claim_generation(launch.chapter, last() + 1, "another job")
+    look(old := Election(folder, launch, "7", "", is_head=True))
+    assert folder.claim_generation(launch.chapter, by_new_copy := last() + 1, "7")
+    look(old)
+    assert (old.driver, last()) == (None, by_new_copy)
+    # A copy that starts now has replaced the one that it finds.
+    look(requeued := Election(folder, launch, "7", "", is_head=True))
+    assert last() == by_new_copy + 1
+    requeued.driver.wait()
