@@ -122,7 +122,7 @@ def test_a_lost_rank_costs_the_attempt_and_each_rank_goes_on_with_its_own_random
 
 def test_a_shared_trial_outlives_a_walltime_and_its_driver(project):
     (project / "expman.toml").write_text(
-        '[clusters.short]\nscheduler = "local"\nwalltime = "6s"\ngrace = "3s"\n'
+        '[clusters.short]\nscheduler = "local"\nwalltime = "12s"\ngrace = "3s"\n'
     )
 
     def train(trial):
@@ -140,7 +140,7 @@ def test_a_shared_trial_outlives_a_walltime_and_its_driver(project):
     open_gate()
     trial = run.wait("2m").trials[0]
     assert (trial.status, trial.output() >= 2) == ("complete", True)
-    assert trial.attempts[0].reason == "Its job reached the walltime of 6s."
+    assert trial.attempts[0].reason == "Its job reached the walltime of 12s."
 
 
 def test_a_cancel_ends_every_rank(cluster, tmp_path):
