@@ -122,12 +122,13 @@ def test_a_lost_rank_costs_the_attempt_and_each_rank_goes_on_with_its_own_random
 
 def test_a_shared_trial_outlives_a_walltime_and_its_driver(project):
     (project / "expman.toml").write_text(
-        '[clusters.short]\nscheduler = "local"\nwalltime = "12s"\ngrace = "3s"\n'
+        '[clusters.short]\nscheduler = "local"\nwalltime = "6s"\ngrace = "3s"\n'
     )
 
     def train(trial):
         jobs = (trial.restore() or 0) + 1
         Path(f"job{jobs}rank{trial.rank}").touch()
+        gate("job1rank1")  # or rank 1 could restore what rank 0 saves next
         trial.checkpoint(jobs) if jobs == 1 else None
         gate(unless=lambda: trial.should_stop)
         trial.checkpoint(jobs)
@@ -140,7 +141,7 @@ def test_a_shared_trial_outlives_a_walltime_and_its_driver(project):
     open_gate()
     trial = run.wait("2m").trials[0]
     assert (trial.status, trial.output() >= 2) == ("complete", True)
-    assert trial.attempts[0].reason == "Its job reached the walltime of 12s."
+    assert trial.attempts[0].reason == "Its job reached the walltime of 6s."
 
 
 def test_a_cancel_ends_every_rank(cluster, tmp_path):
