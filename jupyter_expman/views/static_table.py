@@ -80,13 +80,14 @@ class Still:
         lines = "".join(
             f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in body
         )
+        lines = lines.replace(" ★</td>", "&nbsp;★</td>")  # or the star gets a line of its own
         notes = "".join(
             f'<p style="white-space:pre-wrap;margin:0.3em 0">{escape(note)}</p>'
             for note in self.notes
         )
         return without_formulas(
             f"<p><strong>{escape(self.title)}</strong></p>"
-            f'<table style="margin-left:0;white-space:nowrap"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
+            f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{notes}'
         )
 
 

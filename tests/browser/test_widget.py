@@ -48,6 +48,8 @@ def test_a_waiting_cell_is_live_and_leaves_a_still_table_in_the_saved_notebook(l
     expect(view.root.get_by_role("img")).to_be_visible()
     expect(view.root.locator("th").nth(2)).to_have_text("eval/f1")
     expect(view.root.locator("td").first).to_have_text(f"{expman.get('train').best.number} ★")
+    starred, plain = (view.root.locator("tbody tr").nth(n).bounding_box() for n in (0, 1))
+    assert starred["height"] < 1.2 * plain["height"]
     expect(view.root).to_contain_text("In every trial: optimizer.weight_decay=0, ")
     lab.screenshot("still")
     lab.save()
