@@ -14,7 +14,7 @@ from ..store.layout import FILES
 from ..tensorboard.trial_scalars import TrialScalars
 from .assignment import Assignment
 
-_SUMMARIES_EVERY_S = 3.0
+_SCALARS_EVERY_S = 3.0
 _SEARCH_EVERY_S = 120.0
 
 
@@ -27,7 +27,7 @@ class OtherCurves:
         if order.attempt > 1 and self._has_files():
             self._followed().pass_over_present()
         self._started, self._patience_s = time.monotonic(), work.launch.silence_s
-        self._summaries_due = self._started + _SUMMARIES_EVERY_S
+        self._scalars_due = self._started + _SCALARS_EVERY_S
         self._has_warned = False
 
     def hear(self, printed: bytes, *, is_last: bool = False) -> None:
@@ -45,12 +45,12 @@ class OtherCurves:
 
     def tend(self, last_printed: bytes) -> None:
         now = time.monotonic()
-        if now > self._summaries_due:
+        if now > self._scalars_due:
             self._collect(last=False)
             # Most trials write no event files, and each look is a load on the file server.
             has_any = self._scalars is not None and self._scalars.has_files
             pause_s = 0 if has_any else min((now - self._started) * 2, _SEARCH_EVERY_S)
-            self._summaries_due = time.monotonic() + max(_SUMMARIES_EVERY_S, pause_s)
+            self._scalars_due = time.monotonic() + max(_SCALARS_EVERY_S, pause_s)
         if not self._has_warned and now > self._started + self._patience_s:
             self._has_warned = True
             for text in self.complaints(last_printed):
