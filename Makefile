@@ -28,7 +28,7 @@ newest: programs build ## The newest versions, on the newest Python, which PYTHO
 	scripts/test-versions.sh $@ "$(PYTHON)" $(VENV)/$@ $(PYTEST_ARGS)
 
 sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
-	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts --ignore tests/hosts/test_chaos.py $(PYTEST_ARGS)
+	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts --deselect tests/hosts/test_chaos.py::test_a_quarter_of_300_faults $(PYTEST_ARGS)
 	pytest --numprocesses 4 --dist load -m slow_site tests/hosts/test_chaos.py $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
