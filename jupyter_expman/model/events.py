@@ -323,10 +323,13 @@ _FIELDS_OF_FORMAT_2 |= {
     "suggested",
     "is_tracked",
 }
-FORMAT = 2
+_NAMES_OF_FORMAT_3: set[str] = set()  # of records and of fields
+FORMAT = 3
 
 
 def format_of(record: dict[str, Any]) -> int:
+    if not _NAMES_OF_FORMAT_3.isdisjoint([record["event"], *record]):
+        return 3
     return 2 if record["event"] in _KINDS_OF_FORMAT_2 or record.keys() & _FIELDS_OF_FORMAT_2 else 1
 
 
