@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..model import standings
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import value_key
 from ..store import rows, table, table_cache
@@ -32,10 +33,11 @@ def front(run: RunFolder) -> pd.DataFrame:
             f"pareto needs two objectives, and {run.id} has {'one' if spec.objective else 'none'}. "
             "Give it both, as in rank(maximize='accuracy', minimize='size')."
         )
-    if not (found := ranking.front(spec.objectives, known)):
+    if not (found := rows.standings(spec, snapshot.state, known).starred):
         raise ranking.why_no_best(run, snapshot, known)
     peaks = {column.name: column.values for column in table.peaks(spec, known)}
-    return results(run).assign(**peaks).loc[[r.number for r in found]]  # type: ignore[arg-type]
+    numbers = [number for setting in found for number in setting.counted]
+    return results(run).assign(**peaks).loc[numbers]  # type: ignore[arg-type]
 
 
 def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
@@ -90,9 +92,9 @@ def _summary(
     }
     measured = {**{c.name: c.values for c in table.peaks(spec, known)}, **measured}
     groups = seeds.groups(spec, snapshot.state, names)
-    if mixed := seeds.mixed_versions(groups, known):
+    if mixed := seeds.mixed_versions(groups, snapshot.state, known):
         warnings.warn(mixed, stacklevel=4)
-    counted = [[r.number for r in seeds.counted(group, known)] for group in groups]
+    counted = [standings.counted(group, snapshot.state) for group in groups]
     statistics = ["mean", "std", "count"]
     cells = [
         [x for values in measured.values() for x in seeds.Spread.of(values[n] for n in numbers)]

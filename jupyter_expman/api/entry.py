@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-from ..manager import duplicate_runs, first_jobs, sweep_files
+from ..manager import duplicate_runs, first_jobs, rank, sweep_files
 from ..manager.jobs_list import Holding, holdings
 from ..manager.option_help import documented
 from ..manager.options import FilePath, RunOptions, check
@@ -141,6 +141,9 @@ def run(
             f"The same code, data, parameters and options were submitted before: {headline(same, state)}.\n"
             f"Nothing new was submitted. For a new run, add --again (again=True).{resume}"
         )
+        if rank.as_submitted(same):
+            goals = " and ".join(objective.label for objective in same.submitted.objectives)
+            say(f"{same.id} is ranked by {goals} again, as this call asks.")
         return Run(same)
     folder = submit(project, prepared)
     say(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..model import events as ev
-from ..model import standings
+from ..model import leads, standings
 from ..model.secrets import redacted
 from ..model.spec import RunSpec
 from ..model.state import RunState
@@ -38,7 +38,7 @@ def _make(path: Path) -> bool:
 def summary(id: str, spec: RunSpec, state: RunState) -> str:
     counts = Counter(trial.status for trial in state.trials)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no trial"
-    lead = standings.lead(spec, state, standings.recorded_scores(spec, state))
+    lead = leads.lead(standings.Standings.recorded(spec, state))
     failed = next(
         (f"Trial {n}: {t.reason}" for n, t in enumerate(state.trials) if t.status in FAILED), ""
     )

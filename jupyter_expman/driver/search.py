@@ -10,6 +10,7 @@ from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.spec import Drawn, Objective
+from ..model.standings import for_search
 from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
@@ -48,9 +49,11 @@ class Searcher:
     def _draw(self) -> Future[list[Drawn]]:
         from ..search.sampling import Tried, suggest  # which a grid never needs
 
-        spec, tried = self._queue.spec, []
-        for trial in self._queue.state.trials:
-            first, second, *_ = *(_score(trial, o) for o in spec.objectives), None, None
+        spec, trials = self._queue.spec, self._queue.state.trials
+        scores = [for_search(o, trials, [_score(t, o) for t in trials]) for o in spec.objectives]
+        tried = []
+        for number, trial in enumerate(trials):
+            first, second, *_ = *(own[number] for own in scores), None, None
             tried.append(
                 Tried(
                     trial.drawn, first, trial.status in LIVE, math.nan if second is None else second

@@ -51,12 +51,10 @@ class TrialQueue:
         if isinstance(event, ev.Extended):
             event = self.state.only_new(self.spec, event)
             if len(self.state.trials) + len(event.trials) > MAX_TRIALS:  # as two came at once
-                self.record(
-                    ev.Warned(
-                        text=f"The added trials were left out, because a run holds at most {MAX_TRIALS:,} trials."
-                    )
+                self.record(replace(event, trials=[]))
+                event = ev.Warned(
+                    text=f"The added trials were left out, because a run holds at most {MAX_TRIALS:,} trials."
                 )
-                event.trials = []
         self.journal.append(event)
         self.state.apply(event)
         if isinstance(event, ev.Ranked):
@@ -68,6 +66,16 @@ class TrialQueue:
         for number in numbers:
             if number in self.state.queued:
                 heapq.heappush(self._heap, number)
+        if self.state.deferred:
+            self._extend_the_best()
+
+    def _extend_the_best(self) -> None:
+        """At once, as the workers are sent away when the queue is empty."""
+        from ..search import extensions  # which most runs never need
+
+        if asked := extensions.due(self.state):
+            for event in extensions.made(self.spec, self.state, asked):
+                self.record(event)
 
     def _follow_ranking(self) -> None:
         if self.state.objectives is not None:

@@ -117,6 +117,12 @@ def wrap_wandb(wandb: Any) -> None:
         return run
 
     wandb.init = init
+    summary = wandb.sdk.wandb_summary.Summary  # whose items and attributes are set through `update`
+    summary.update = _after(summary.update, "wandb", _read_wandb_summary)
+
+
+def _read_wandb_summary(trial: Trial, seen: _Seen, summary: Any, d: Mapping[str, Any]) -> None:
+    trial._captured.state(_numbers(d))
 
 
 def _read_wandb(

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
-import math
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from .. import files
@@ -14,16 +13,16 @@ from ..freezing import argument_checks, argument_reading
 from ..freezing.capture import Capture
 from ..freezing.fingerprint import Fingerprint
 from ..model import events as ev
-from ..model import standings
 from ..model.errors import ExpmanError, explaining, suggest
 from ..model.manifest import SCRIPT_MODULE, Manifest
-from ..model.spec import MAX_TRIALS, Drawn, Param, RunSpec, readable, setting_key, value_key
+from ..model.settings import SEED
+from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, readable, value_key
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import plural
 from ..parameters import grid, labels, values
 from ..parameters.tables.sheet import Callee
-from ..parameters.where import Where
+from ..search import extensions
 from ..store import changes as stored_changes
 from ..store import rows, transfer
 from ..store.job_folder import STALE_HEARTBEAT_S
@@ -43,6 +42,7 @@ class Extended(NamedTuple):
     is_launched: bool = False  # the run had ended
     is_waiting: bool = False  # for a driver to read it; `added` then has only the right length
     is_repeat: bool = False
+    deferred_top: int = 0  # so many settings are extended once the run's trials have ended
 
 
 def extend_typed(run: RunFolder, typed: Mapping[str, str], top: int | None) -> Extended:
@@ -65,44 +65,53 @@ def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any
         snapshot = refresh(run, verify=not run.snapshot().state.live)
         guards.check_not_tracked(run, snapshot.state, "extended")
         plan = _Plan(run, snapshot, params, top)
-        if plan.key in snapshot.state.extensions:
-            return Extended(range(0), is_repeat=True)
-        request = plan.request()
-        told = Extended(range(0), len(request.trials), plan.left_out)
-        while request.request not in (state := snapshot.state).requests:
-            if not (new := state.only_new(run.submitted, request)).trials:
-                return told
-            if (size := len(state.trials) + len(new.trials)) > MAX_TRIALS:
-                raise _too_many(run, size)
-            numbers = range(len(state.trials), size)
-            if state.live:
-                _check_live(run, state, changes)
+        name = control.request_name()
+        while top and snapshot.state.live:  # which settings are best is not known yet
+            if plan.key in snapshot.state.extensions:
+                return Extended(range(0), is_repeat=True)
+            if plan.key not in snapshot.state.deferred:
+                _check_live(run, snapshot.state, changes, needs_format=3)
+                deferred = plan.deferred(name, snapshot, top)
                 plan.store_objects()
-                snapshot = _ask_driver(run, state, request)
-                if snapshot.state.live and request.request not in snapshot.state.requests:
-                    stored_changes.write_unread(run.path, request.request, request.key)
-                    return told._replace(added=numbers, is_waiting=True)
-                continue
+                snapshot = _ask_driver(run, snapshot.state, deferred)
+            if snapshot.state.live or plan.key in snapshot.state.extensions:
+                return Extended(range(0), deferred_top=top)
+        return _add(run, snapshot, plan, changes)
+
+
+def _add(run: RunFolder, snapshot: Snapshot, plan: _Plan, changes: LaunchOptions) -> Extended:
+    is_repeat = plan.key in snapshot.state.extensions
+    if is_repeat and all(trial.status is not Status.DISCARDED for trial in snapshot.state.trials):
+        return Extended(range(0), is_repeat=True)
+    request, left_out = plan.request(snapshot)
+    told = Extended(range(0), len(request.trials), left_out)
+    while request.request not in (state := snapshot.state).requests:
+        if not (new := state.only_new(run.submitted, request)).trials:
+            return told._replace(is_repeat=is_repeat)
+        if (size := len(state.trials) + len(new.trials)) > MAX_TRIALS:
+            raise extensions.too_many(size)
+        numbers = range(len(state.trials), size)
+        if state.live:
+            _check_live(run, state, changes)
             plan.store_objects()
-            if relaunch(run, snapshot, new, changes):
-                return told._replace(added=numbers, is_launched=True)
-            snapshot = refresh(run)  # someone else acted first
-        done = next(
-            e
-            for e in run.read_events()
-            if isinstance(e, ev.Extended) and e.request == request.request
-        )
-        return told._replace(added=range(done.first or 0, (done.first or 0) + len(done.trials)))
-
-
-def _too_many(run: RunFolder, size: int) -> ExpmanError:
-    return ExpmanError(
-        f"{run.id} would have {size:,} trials, and a run holds at most {MAX_TRIALS:,}. Add fewer values, or give `top`."
+            snapshot = _ask_driver(run, state, request)
+            if snapshot.state.live and request.request not in snapshot.state.requests:
+                return told._replace(added=numbers, is_waiting=True)
+            continue
+        plan.store_objects()
+        if relaunch(run, snapshot, new, changes):
+            return told._replace(added=numbers, is_launched=True)
+        snapshot = refresh(run)  # someone else acted first
+    done = next(
+        e for e in run.read_events() if isinstance(e, ev.Extended) and e.request == request.request
     )
+    return told._replace(added=range(done.first or 0, (done.first or 0) + len(done.trials)))
 
 
-def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None:
-    if not guards.launch_of(run, state).per_job:
+def _check_live(
+    run: RunFolder, state: RunState, changes: LaunchOptions, needs_format: int = 0
+) -> None:
+    if not (launch := guards.launch_of(run, state)).per_job or launch.reads_format < needs_format:
         why = "was started by an earlier version of jupyter-expman"
     elif state.asked or state.is_in_epilogue:
         why = "is just ending"
@@ -113,7 +122,7 @@ def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None
     raise ExpmanError(f"{run.id} {why}. Wait for it to end, then extend it.")
 
 
-def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended) -> Snapshot:
+def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended | ev.Deferred) -> Snapshot:
     launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
     transfer.upload_added_objects(run, folder)
     folder.send_request(launch.chapter, request)
@@ -130,15 +139,17 @@ def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended) -> Snapsh
         and (contact := folder.contact(launch.chapter)[1])
         and contact.address == ""
     ):
-        return wait_until(run, is_settled, STALE_HEARTBEAT_S)
+        snapshot = wait_until(run, is_settled, STALE_HEARTBEAT_S)
+    if not is_settled(snapshot):
+        stored_changes.write_unread(run.path, request.request, request.key)
     return snapshot
 
 
 class _Plan:
-    """The trials that a call names: each of its rows, with the run's values of the other parameters."""
+    """What a call asks for, with its values as the run stores them."""
 
     def __init__(self, run: RunFolder, snapshot: Snapshot, params: Any, top: int | None) -> None:
-        self._run, self._snapshot, self._spec, self._top = run, snapshot, run.spec, top
+        self._run, self._spec, self._top = run, run.spec, top
         self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
         self._callee = Callee.frozen(self._manifest.name, self._manifest.parameters)
         is_table = not isinstance(params, Mapping)
@@ -162,15 +173,12 @@ class _Plan:
             if self._objects
             else b""
         )
-        text = repr(
-            [
-                sorted(
-                    sorted((n, repr(value_key(v))) for n, v in row.items()) for row in self._rows
-                ),
-                top,
-            ]
+        named = sorted(
+            sorted((n, repr(value_key(v))) for n, v in row.items()) for row in self._rows
         )
-        self.key, self.left_out = hashlib.sha256(text.encode()).hexdigest()[:16], 0
+        # The keys that earlier releases have stored name no objective.
+        ranked_by = [self._objective] if top and self._objective != run.submitted.objective else []
+        self.key = hashlib.sha256(repr([named, top, *ranked_by]).encode()).hexdigest()[:16]
         self._where = self._spec.where if not is_table else ""
 
     def _stored(self, name: str, param: Param, sweep: grid.Sweep) -> Param:
@@ -225,82 +233,78 @@ class _Plan:
                 self._run.added_objects_dir / self._objects_name, self._pickled, durable=True
             )
 
-    def request(self) -> ev.Extended:
-        names = {name for row in self._rows for name in row}
-        defaults = {
-            name: self._default(name)
-            for name in names - {standings.SEED}
-            if name.replace("-", "_") in self._callee.defaults
-        }
-        trials = list(self._trials())
-        if self._where:
-            known = {**defaults, **{n: self._spec.values(n)[0] for n in self._spec.grid}}
-            test = Where(self._where, {n: [v] for n, v in known.items()})
-            kept = [trial for trial in trials if test.passes({**known, **defaults, **trial})]
-            trials, self.left_out = kept, len(trials) - len(kept)
-        return ev.Extended(
-            request=control.request_name(), key=self.key, trials=trials, defaults=defaults
+    def request(self, snapshot: Snapshot) -> tuple[ev.Extended, int]:
+        """Also return how many trials `where` leaves out."""
+        named, defaults = self._trials(snapshot), self._defaults()
+        trials = extensions.allowed(named, self._where, self._spec, defaults)
+        return (
+            ev.Extended(
+                request=control.request_name(), key=self.key, trials=trials, defaults=defaults
+            ),
+            len(named) - len(trials),
         )
 
-    def _default(self, name: str) -> Param:
-        param = labels.encode(name, [self._callee.defaults[name.replace("-", "_")]], [])[0]
-        return {"show": param["show"], "literal": True} if isinstance(param, dict) else param
-
-    def _trials(self) -> Iterator[Drawn]:
-        settings = self._settings()
-        others = {
-            names: self._without(settings, names)
-            for names in {frozenset(row) for row in self._rows}
-        }
-        if (size := sum(len(others[frozenset(row)]) for row in self._rows)) > 2 * MAX_TRIALS:
-            raise _too_many(self._run, size)
-        for row in self._rows:
-            yield from ({**rest, **row} for rest in others[frozenset(row)])
-
-    def _without(self, settings: list[Drawn], names: frozenset[str]) -> list[Drawn]:
-        spec = self._run.submitted
-        if spec.is_search and not self._top and names & {*self._spec.swept} - {standings.SEED}:
-            # A search gets just these points. An Optuna objective asks for what they leave open.
-            if lacking := [name for name in spec.swept if name not in names]:
-                raise ExpmanError(
-                    f"{self._run.id} is a search, so a new trial needs {', '.join(lacking)} too. "
-                    "Or give `top`, to take the missing values from the best trials."
-                )
-            return [{name: given[0] for name, given in spec.grid.items() if name not in names}]
-        found: dict[Hashable, Drawn] = {}
-        for setting in settings:
-            rest = {name: value for name, value in setting.items() if name not in names}
-            found.setdefault(setting_key(rest, self._spec.defaults), rest)
-        return list(found.values())
-
-    def _settings(self) -> list[Drawn]:
-        state = self._snapshot.state
-        numbers = self._best() if self._top else range(len(state.trials))
-        return [
-            self._run.submitted.params(number, state.trials[number].drawn)
-            for number in numbers
-            if state.trials[number].status is not Status.DISCARDED
-        ]
-
-    def _best(self) -> list[int]:
-        run, spec, state = self._run, self._spec, self._snapshot.state
-        if not spec.objective or spec.second_objective:
+    def deferred(self, request: str, snapshot: Snapshot, top: int) -> ev.Deferred:
+        metric, cells = self._objective.metric, snapshot.changes.cells.values()
+        if any(metric in cell.values for own in cells for cell in own.values()):
             raise ExpmanError(
-                f"`top` needs one objective, but {run.id} has {'two' if spec.objective else 'none'}. "
+                f"{self._run.id} has not ended, and its trials get {metric} only from `evaluate`. "
+                "Wait for the run, evaluate it, then extend it."
+            )
+        return ev.Deferred(
+            request=request,
+            key=self.key,
+            rows=self._rows,
+            top=top,
+            objective=asdict(self._objective),
+            where=self._where,
+            defaults=self._defaults(),
+        )
+
+    @property
+    def _objective(self) -> Objective:
+        if not (objective := self._spec.objective) or self._spec.second_objective:
+            raise ExpmanError(
+                f"`top` needs one objective, but {self._run.id} has {'two' if objective else 'none'}. "
                 "Set one with `rank` first, or give the settings as rows."
             )
-        scores = {
-            r.number: [r.score(spec.objective)]
-            for r in rows.rows(run, self._snapshot)
-            if state.trials[r.number].result
-        }
-        order = standings.ranked_settings(spec.objective, standings.groups(spec, state), scores)
-        if not (best := [group for group, mean in order[: self._top] if math.isfinite(mean.mean)]):
+        return objective
+
+    def _defaults(self) -> dict[str, Param]:
+        found: dict[str, Param] = {}
+        for name in {name for row in self._rows for name in row}:
+            if (own := name.replace("-", "_")) in self._callee.defaults:
+                param = labels.encode(name, [self._callee.defaults[own]], [])[0]
+                found[name] = (
+                    {"show": param["show"], "literal": True} if isinstance(param, dict) else param
+                )
+        # With a default such as None, the trial had a seed of its own.
+        return {n: value for n, value in found.items() if n != SEED or isinstance(value, int)}
+
+    def _trials(self, snapshot: Snapshot) -> list[Drawn]:
+        run, trials = self._run, snapshot.state.trials
+        if self._top:
+            standings = rows.standings(run.spec, snapshot.state, rows.rows(run, snapshot))
+            best = extensions.best_settings(run.submitted, standings, self._top)
+            return list(extensions.combined(self._rows, best, self._spec))
+        kept = [n for n, trial in enumerate(trials) if trial.status is not Status.DISCARDED]
+        settings = [run.submitted.params(n, trials[n].drawn) for n in kept or range(len(trials))]
+        if not run.submitted.is_search:
+            return list(extensions.combined(self._rows, settings, self._spec))
+        varied = {*run.submitted.swept} - {SEED}
+        others = [row for row in self._rows if varied.isdisjoint(row)]
+        points = [self._point(row) for row in self._rows if not varied.isdisjoint(row)]
+        return [*points, *extensions.combined(others, settings, self._spec)]
+
+    def _point(self, row: Drawn) -> Drawn:
+        """A search gets just these values. An Optuna objective asks for what they leave open."""
+        spec = self._run.submitted
+        if lacking := [name for name in spec.swept if name not in row]:
             raise ExpmanError(
-                f"No trial of {run.id} has a score for {spec.objective.label} yet, so `top` cannot choose the best trials. "
-                "If the run is still going, wait for it first."
+                f"{self._run.id} is a search, so a new trial needs {', '.join(lacking)} too. "
+                "Or give `top`, to take the missing values from the best trials."
             )
-        return list(itertools.chain(*best))
+        return {**{name: given[0] for name, given in spec.grid.items() if name not in row}, **row}
 
 
 def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Param]]) -> None:
@@ -329,6 +333,9 @@ def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Pa
 def describe(run: RunFolder, done: Extended) -> str:
     if done.is_repeat:
         return f"{run.id} was already extended in the same way. Nothing was added."
+    if done.deferred_top:
+        best = f"{done.deferred_top:,} best settings" if done.deferred_top > 1 else "best setting"
+        return f"{run.id} has not ended. Once all its trials have, it extends its {best}."
     where = f" `where` leaves out {done.left_out:,}." * bool(done.left_out)
     if not done.added:
         return f"{run.id} has {'all of these trials already' if done.asked else 'no new trial'}. Nothing was added.{where}"

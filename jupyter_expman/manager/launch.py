@@ -81,6 +81,7 @@ def plan(
         name=f"{NAME_PREFIX}{uid}-{files.random_name()[:4]}",
         folder=folder or f"{job_folders}/{uid}-{chapter}",
         version=version,
+        reads_format=ev.FORMAT,
         mode=mode,
         pool=pool,
         cluster=cluster,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.spec import Objective, objectives_of
+from ..model.state import RunState
 from ..model.status import WITH_RESULT
 from ..store import changes, evaluations, rows, table_cache
 from ..store.run_folder import RunFolder
@@ -20,16 +22,44 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
     check(RunOptions, {"maximize": maximize, "minimize": minimize})
     if not (objectives := objectives_of(maximize, minimize)):
         raise ExpmanError("Name a metric to maximize or to minimize, or one of each.")
+    _rank(run, objectives)
+
+
+def as_submitted(run: RunFolder) -> bool:
+    """Go back to the objectives of the run's own cell, and tell whether that changed them.
+
+    A mistyped objective that `rank` has corrected stays corrected.
+    """
+    wanted = run.submitted.objectives
+    known = rows.rows(run, snapshot := run.snapshot())
+    if not wanted or wanted == run.spec.objectives:
+        return False
+    if _unknown(wanted, known, snapshot.state):
+        return False
+    _rank(run, wanted)
+    return True
+
+
+def _rank(run: RunFolder, objectives: Sequence[Objective]) -> None:
     with explaining(f"rank {run.id}"):
         snapshot = run.snapshot()
         snapshot = refresh(run) if snapshot.state.live or snapshot.changes.evaluations else snapshot
         known, state = rows.rows(run, snapshot), snapshot.state
-        # Until a trial has finished, more metrics may come.
-        if not state.live or any(r.status in WITH_RESULT for r in known):
-            for objective in objectives:
-                _check_known(run, objective, known, snapshot.changes)
+        if unknown := _unknown(objectives, known, state):
+            raise ExpmanError(
+                f"{run.id} has no metric {unknown} Nothing was changed."
+                + "".join(
+                    f" {one.id} is still evaluating this run. If it adds that metric, wait for it first."
+                    for one in evaluations.live(run, snapshot.changes)
+                )
+            )
         # The driver of an earlier release would not know the request.
-        if state.live and (launch := guards.launch_of(run, state)).per_job:
+        # A tracked run has no driver, and no job folder.
+        if (
+            state.live
+            and (launch := guards.launch_of(run, state)).per_job
+            and not launch.is_tracked
+        ):
             request = ev.Ranked(
                 objectives=[asdict(o) for o in objectives], request=control.request_name()
             )
@@ -38,17 +68,11 @@ def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
         table_cache.keep(run, run.snapshot())
 
 
-def _check_known(
-    run: RunFolder, objective: Objective, known: list[rows.Row], changed: changes.Changes
-) -> None:
+def _unknown(objectives: Sequence[Objective], known: list[rows.Row], state: RunState) -> str:
+    """Word an objective that no trial has. Until a trial has finished, more metrics may come."""
+    if state.live and not any(r.status in WITH_RESULT for r in known):
+        return ""
     names = dict.fromkeys(
         name for r in known for name, value in r.metrics.items() if isinstance(value, int | float)
     )
-    if objective.metric not in names:
-        raise ExpmanError(
-            f"{run.id} has no metric {objective.not_among(names)} Nothing was changed."
-            + "".join(
-                f" {one.id} is still evaluating this run. If it adds that metric, wait for it first."
-                for one in evaluations.live(run, changed)
-            )
-        )
+    return next((o.not_among(names) for o in objectives if o.metric not in names), "")

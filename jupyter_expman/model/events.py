@@ -70,6 +70,7 @@ class Launched(Event):
     server: str = ""  # where the scheduler has several: the one that has its jobs
     poll_s: float = 0  # how often the scheduler is asked, unless as is usual for it
     is_tracked: bool = False  # it has no job: its one trial runs in the user's own process
+    reads_format: int = 0  # the latest that its jobs can read; 0 before format 3
 
     @property
     def has_other_python(self) -> bool:
@@ -131,6 +132,19 @@ class Extended(Event):
     trials: list[Drawn]
     first: int | None = None
     defaults: dict[str, Param] = field(default_factory=dict)  # of the function, for what it varies
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Deferred(Event):
+    """Once no trial is left to run, the `top` settings are extended by these rows."""
+
+    request: str
+    key: str  # which the `Extended` will have
+    rows: list[Drawn]
+    top: int
+    objective: dict[str, Any]
+    where: str = ""
+    defaults: dict[str, Param] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -272,6 +286,8 @@ class AttemptEnded(Event):
     goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
     judged_step: int | None = None  # of the last of its `judged_points`
     suggested: Suggestions = field(default_factory=dict)
+    averaged: list[str] = field(default_factory=list)  # of `returned`: the means of arrays
+    stated: list[str] = field(default_factory=list)  # of `returned`: from a tracker's summary
 
     def __post_init__(self) -> None:
         self.status = _STATUSES[self.status]
@@ -324,6 +340,7 @@ _FIELDS_OF_FORMAT_2 |= {
     "is_tracked",
 }
 _NAMES_OF_FORMAT_3: set[str] = set()  # of records and of fields
+_NAMES_OF_FORMAT_3 |= {"Deferred", "reads_format", "averaged", "stated"}
 FORMAT = 3
 
 

@@ -1,75 +1,64 @@
-"""How a run stands: which trial or setting leads it, and how many trials have no result.
+"""The one rule for best. Every question of rank is answered here.
 
-With seeds, the setting with the best mean leads.
+- With seeds, settings compete, and two settings are compared on the seeds that they share.
+- A trial that timed out or was pruned never outranks a finished one.
+- A setting's mean has only those of its trials that came furthest.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from . import fronts
 from .events import AttemptEnded
-from .spec import Drawn, Objective, RunSpec, Scalar, shown, value_key
-from .state import RunState
-from .status import FAILED, LIVE, RESUMABLE, Cause, Status
-from .units import first_few, format_value, plural
+from .settings import SEED, repeated
+from .spec import Objective, RunSpec, value_key
+from .state import RunState, TrialState
+from .status import RESUMABLE, Cause, Status
 
-SEED = "seed"
-Scores = Mapping[
-    int, Sequence[float | None]
-]  # of each trial that has a result, one for each objective
+Scores = Mapping[int, Sequence[float | None]]  # by trial, one for each objective
+Losses = tuple[float, ...]  # one for each objective; lower is better
 
-
-class Spread(NamedTuple):
-    mean: float
-    deviation: float  # of the sample; NaN for one value
-    n: int
-
-    @classmethod
-    def of(cls, values: Iterable[Scalar]) -> Spread:
-        """Only finite numbers count."""
-        finite = [v for v in values if isinstance(v, int | float) and abs(v) < 1e308]
-        if not (n := len(finite)):
-            return cls(math.nan, math.nan, 0)
-        mean = finite[0] if len(set(finite)) == 1 else math.fsum(v / n for v in finite)
-        deviation = math.hypot(*(v - mean for v in finite)) / math.sqrt(n - 1 or math.nan)
-        return cls(float(mean), deviation, n)
-
-    def text(self) -> str:
-        """Return "mean ± standard deviation", rounded as in the view."""
-        if self.n < 2:
-            return format_value(self.mean)
-        if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:
-            decimals = max(0, 1 - math.floor(math.log10(self.deviation)))
-            return f"{self.mean:.{decimals}f} ± {self.deviation:.{decimals}f}"
-        return f"{format_value(self.mean)} ± {self.deviation:.2g}"
+# So many leading settings are compared with each other, seed by seed. The rest follow by their means.
+_COMPARED = 100
 
 
-def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> list[list[int]]:
-    """Return the trials that are alike in all other parameters. A discarded one is in no group."""
-    others = [name for name in spec.swept if name not in over]
-    found: dict[tuple[str, ...], list[int]] = {}
-    for number, trial in enumerate(state.trials):
-        if trial.status is not Status.DISCARDED:
-            params = spec.params(number, trial.drawn)
-            key = tuple(repr(value_key(params[name])) if name in params else "" for name in others)
-            found.setdefault(key, []).append(number)
-    return list(found.values())
+class Ending(IntEnum):
+    """How far a trial came."""
+
+    FINISHED = 0
+    STOPPED = 1  # on request
+    TIMED_OUT = 2
+    PRUNED = 3
+    NO_RESULT = 4
+
+    @property
+    def tier(self) -> int:
+        """A lower tier always wins. Whoever stops a trial takes its result as it is."""
+        return max(self, Ending.STOPPED)
 
 
-def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:
-    """Return the groups over the seed, or none if no setting has several seeds."""
-    found = groups(spec, state) if SEED in spec.swept else []
-    return found if any(len(group) > 1 for group in found) else []
+_ENDINGS: dict[str, Ending] = {
+    Cause.REQUESTED.value: Ending.STOPPED,
+    Cause.TIMEOUT.value: Ending.TIMED_OUT,
+    Cause.PRUNED.value: Ending.PRUNED,
+}
 
 
-def label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
-    """Name a setting by the parameters that set it apart."""
-    params = spec.params(number, drawn)
-    names = (name for name in spec.swept if name != SEED and name in params)
-    return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
+def ending(trial: TrialState) -> Ending:
+    return _ENDINGS.get(end.cause, Ending.FINISHED) if (end := trial.result) else Ending.NO_RESULT
+
+
+def counted(group: Iterable[int], state: RunState) -> list[int]:
+    """Return the trials of a group that are in its means."""
+    endings = {number: ending(state.trials[number]) for number in group}
+    furthest = min([Ending.PRUNED, *endings.values()])
+    return [number for number, own in endings.items() if own is furthest]
 
 
 def is_ranked(spec: RunSpec, end: AttemptEnded) -> bool:
@@ -77,98 +66,195 @@ def is_ranked(spec: RunSpec, end: AttemptEnded) -> bool:
     return not (spec.suggests and end.cause == Cause.PRUNED and not end.returned)
 
 
-def front(objectives: Sequence[Objective], scores: Scores) -> list[int]:
-    """Return the trials that no other beats in every objective, from the best in the first on."""
-    losses = {
-        number: tuple(o.loss(s) for o, s in zip(objectives, own, strict=True) if s is not None)
-        for number, own in scores.items()
-        if objectives and None not in own
-    }
-    depths = fronts.depths(list(losses.values()))
-    return sorted(
-        (n for n, depth in zip(losses, depths, strict=True) if not depth), key=losses.__getitem__
-    )
+class Setting(NamedTuple):
+    """What competes. In a run without seeds, it is one trial."""
+
+    trials: list[int]
+    counted: list[int]
+    ending: Ending  # of those
+    losses: dict[Hashable, Losses]  # of those that have every score, by seed
+    mean: Losses  # empty if there are none
 
 
-def ranked_settings(
-    objective: Objective | None, found: list[list[int]], scores: Scores
-) -> list[tuple[list[int], Spread]]:
-    """Return each group with its objective, the best mean first and those with none last."""
-    scored = [
-        (group, Spread.of(scores[n][0] for n in group if objective and n in scores))
-        for group in found
-    ]
-    return sorted(
-        scored,
-        key=lambda pair: objective.loss(pair[1].mean) if objective and pair[1].n else math.inf,
-    )
+def _mean(losses: Sequence[Losses]) -> Losses:
+    return tuple(math.fsum(x / len(losses) for x in own) for own in zip(*losses, strict=True))
 
 
-class Lead(NamedTuple):
-    trials: list[int]  # the best one, the seeds of the best setting, or the front
-    short: str  # for a list of runs
-    text: str
-    loss: float | None  # by which runs of one objective compare
+def _like_for_like(one: Setting, other: Setting) -> tuple[Losses, Losses]:
+    """Return the means by which two settings compare."""
+    if one.losses.keys() == other.losses.keys():
+        return one.mean, other.mean
+    if shared := one.losses.keys() & other.losses.keys():
+        return _mean([one.losses[s] for s in shared]), _mean([other.losses[s] for s in shared])
+    # The one with fewer seeds may have been lucky, so it meets the other's luckiest.
+    count = min(len(one.losses), len(other.losses))
+    return _mean(sorted(one.losses.values())[:count]), _mean(sorted(other.losses.values())[:count])
 
 
-def lead(spec: RunSpec, state: RunState, scores: Scores) -> Lead | None:
-    if not (best := front(spec.objectives, scores)) or not (objective := spec.objective):
-        return None
-    if spec.second_objective:
-        both = " and ".join(o.label for o in spec.objectives)
-        numbers = first_few(best, 8)
-        text = f"★ No trial beats {'trials' if best[1:] else 'trial'} {numbers} in both {both}."
-        return Lead(best, f"{len(best):,} on the front of {both}", text, None)
-    order = ranked_settings(objective, repeated(spec, state), scores)
-    if not (order and order[0][1].n):
-        score = scores[best[0]][0] or 0
-        text = f"★ Best: trial {best[0]}, with {objective.label} = {format_value(score)}."
-        return Lead(
-            best[:1], f"{objective.label} {format_value(score)}", text, objective.loss(score)
-        )
-    group, mean = order[0]
-    settings, doubts = (
-        label(spec, group[0], state.trials[group[0]].drawn),
-        _doubts(group, state, scores),
-    )
-    text = (
-        f"★ {'Best mean' if settings else 'Mean'}: {objective.label} = {mean.text()} "
-        f"over {plural(mean.n, 'seed')}{settings and f', at {settings}'}."
-    )
-    return Lead(
-        group,
-        f"{objective.label} {mean.text()}"
-        + f" ({mean.n} of {len(group)} seeds)" * (mean.n < len(group)),
-        text + (doubts and f" Of its {plural(len(group), 'seed')}, {doubts}."),
-        objective.loss(mean.mean),
-    )
+def _beats(one: Setting, other: Setting) -> bool:
+    """Of two that tie, the one with more seeds wins."""
+    if one.ending.tier != other.ending.tier:
+        return one.ending.tier < other.ending.tier
+    ours, theirs = _like_for_like(one, other)
+    if ours == theirs:
+        return len(one.losses) > len(other.losses)
+    return all(a <= b for a, b in zip(ours, theirs, strict=True))
 
 
-def _doubts(group: list[int], state: RunState, scores: Scores) -> str:
-    """Word the seeds that a mean leaves out, or has only in part."""
-    trials = [state.trials[number] for number in group]
-    counts = {
-        "failed": sum(trial.status in FAILED for trial in trials),
-        "gave NaN or no finite score": sum(
-            not Spread.of(scores[n][:1]).n for n in group if n in scores
-        ),
-        "ended early": sum(
-            t.status is Status.CANCELED
-            or bool(t.result and t.result.cause in (Cause.PRUNED, Cause.TIMEOUT, Cause.REQUESTED))
-            for t in trials
-        ),
-        "did not finish yet": sum(trial.status in LIVE for trial in trials),
-    }
-    return ", and ".join(f"{count} {what}" for what, count in counts.items() if count)
+def in_order(settings: Sequence[Setting], compared: int = _COMPARED) -> list[int]:
+    """Return the places in `settings`, the best first and those with no score last.
+
+    Comparisons on shared seeds can go in a circle. So the settings with the most seeds are placed
+    first, and each further one goes behind the last that it does not beat.
+    """
+
+    def by_mean(n: int) -> tuple[int, Losses]:
+        return settings[n].ending.tier, settings[n].mean
+
+    scored = sorted((n for n, setting in enumerate(settings) if setting.mean), key=by_mean)
+    leading: list[int] = []
+    for n in sorted(scored, key=lambda n: (settings[n].ending.tier, -len(settings[n].losses))):
+        place = len(leading)
+        while place and _beats(settings[n], settings[leading[place - 1]]):
+            place -= 1
+        leading.insert(place, n)
+        del leading[compared:]
+    unscored = (n for n, setting in enumerate(settings) if not setting.mean)
+    return list(dict.fromkeys([*leading, *scored, *unscored]))
 
 
-def recorded_scores(spec: RunSpec, state: RunState) -> Scores:
-    """From the journal alone, as a driver knows them."""
-    return {
-        number: [objective.score(end.metrics, end.returned) for objective in spec.objectives]
-        for number, trial in enumerate(state.trials)
-        if (end := trial.result) and is_ranked(spec, end)
-    }
+def _unbeaten(settings: Iterable[Setting]) -> list[Setting]:
+    """Return the Pareto front, from the best in the first objective on."""
+    scored = [setting for setting in settings if setting.mean]
+    tier = min((setting.ending.tier for setting in scored), default=0)
+    alike: dict[frozenset[Hashable], list[Setting]] = {}  # by their seeds
+    for setting in scored:
+        if setting.ending.tier == tier:
+            alike.setdefault(frozenset(setting.losses), []).append(setting)
+    found: list[Setting] = []
+    for seeds in sorted(alike, key=len, reverse=True):
+        depths = fronts.depths([setting.mean for setting in alike[seeds]])
+        new = [
+            setting
+            for setting, depth in zip(alike[seeds], depths, strict=True)
+            if not depth and not any(_beats(other, setting) for other in found)
+        ]
+        found = [old for old in found if not any(_beats(other, old) for other in new)] + new
+    return sorted(found, key=lambda setting: (setting.mean, setting.trials))
+
+
+class Standings:
+    """A run's trials and settings in the order of their merit."""
+
+    def __init__(self, spec: RunSpec, state: RunState, scores: Scores) -> None:
+        self.spec, self.state, self.scores = spec, state, scores
+        self._objectives = spec.objectives
+        self.groups = repeated(spec, state)  # none, unless a setting has several seeds
+
+    @classmethod
+    def recorded(cls, spec: RunSpec, state: RunState) -> Standings:
+        """From the journal alone, as a driver knows them."""
+        scores = {
+            number: [objective.score(end.metrics, end.returned) for objective in spec.objectives]
+            for number, trial in enumerate(state.trials)
+            if (end := trial.result) and is_ranked(spec, end)
+        }
+        return cls(spec, state, scores)
+
+    def losses(self, number: int) -> Losses:
+        """Return nothing for a trial that lacks a score."""
+        pairs = zip(self._objectives, self.scores.get(number, ()), strict=False)
+        found = tuple(objective.loss(score) for objective, score in pairs if score is not None)
+        return found if len(found) == len(self._objectives) else ()
+
+    def _merit(self, number: int) -> tuple[bool, bool, int, Losses]:
+        own, losses = ending(self.state.trials[number]), self.losses(number)
+        return own is Ending.NO_RESULT, not losses, own.tier if losses else 0, losses
+
+    def _setting(self, group: list[int]) -> Setting:
+        trials, numbers = self.state.trials, counted(group, self.state)
+        losses: dict[Hashable, Losses] = {}
+        seen: Counter[Hashable] = Counter()
+        for number in numbers:
+            seed = value_key(self.spec.params(number, trials[number].drawn).get(SEED))
+            seen[seed] += 1
+            own = self.losses(number)
+            if own and (not self.groups or all(map(math.isfinite, own))):  # as in the shown means
+                losses[seed, seen[seed]] = own
+        furthest = ending(trials[numbers[0]]) if numbers else Ending.NO_RESULT
+        return Setting(group, numbers, furthest, losses, _mean(list(losses.values())))
+
+    @cached_property
+    def _singles(self) -> list[int]:
+        return sorted(range(len(self.state.trials)), key=self._merit)
+
+    @cached_property
+    def _scored(self) -> list[int]:
+        """The trials that have a result and every score, the best first."""
+        return [n for n in self._singles if self.state.trials[n].result and self.losses(n)]
+
+    @cached_property
+    def _seeded(self) -> list[Setting]:
+        return [self._setting(group) for group in self.groups]
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        """The groups of seeds, the best first."""
+        return [self._seeded[n] for n in in_order(self._seeded)]
+
+    def top(self, count: int) -> list[Setting]:
+        """Return so many of the best settings, or as many as have a score."""
+        if not self.groups:
+            return [self._setting([number]) for number in self._scored[:count]]
+        order = in_order(self._seeded, max(count, _COMPARED))[:count]
+        return [self._seeded[n] for n in order if self._seeded[n].mean]
+
+    @cached_property
+    def starred(self) -> list[Setting]:
+        """The best setting, or with two objectives those that no other beats in both."""
+        if len(self._objectives) < 2:
+            return self.top(1)
+        if self.groups:
+            return _unbeaten(self._seeded)
+        tiers = [ending(self.state.trials[number]).tier for number in self._scored]
+        rivals = self._scored[: tiers.count(tiers[0])] if tiers else []
+        depths = fronts.depths([self.losses(number) for number in rivals])
+        return [self._setting([n]) for n, depth in zip(rivals, depths, strict=True) if not depth]
+
+    @cached_property
+    def best(self) -> int | None:
+        """The best trial of the best setting. With two objectives, the first of them decides."""
+        numbers = self.starred[0].counted if self.starred else []
+        return min(numbers, key=self._merit, default=None)
+
+    @cached_property
+    def trials(self) -> list[int]:
+        """All trials. The starred ones are first, and those without a result are last."""
+        settings = [*self.starred, *self.settings]
+        places = {n: place for place, one in reversed([*enumerate(settings)]) for n in one.counted}
+        tiers = {n: self._merit(n)[:3] for n in self._singles}
+        return sorted(self._singles, key=lambda n: (tiers[n], places.get(n, len(settings))))
+
+    def records(self) -> list[int]:
+        """Return the single trials that were the best so far, in the order of their numbers."""
+        found: list[int] = []
+        for number in self._scored:
+            if not found or number < found[-1]:
+                found.append(number)
+        return found[::-1]
+
+
+def for_search(
+    objective: Objective, trials: Sequence[TrialState], scores: Sequence[float | None]
+) -> list[float | None]:
+    """Deal the trials' scores out again, so that a sampler sees the trials in their true order.
+
+    Nothing changes unless a trial that was cut short has a better score than a finished one.
+    """
+    known = {n: s for n, s in enumerate(scores) if s is not None and not math.isnan(s)}
+    order = sorted(known, key=lambda n: (ending(trials[n]).tier, objective.loss(known[n])))
+    dealt = dict(zip(order, sorted(known.values(), key=objective.loss), strict=True))
+    return [dealt.get(number, score) for number, score in enumerate(scores)]
 
 
 def shortfall(state: RunState) -> str:

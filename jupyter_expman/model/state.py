@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from .status import LIVE, WITH_RESULT, Cause, Status
 _HEALTHY_DRIVER_S = 600
 _SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
 _MUTABLE = (
-    *("trials", "queued", "running", "requests", "writers", "extensions", "defaults"),
+    *("trials", "queued", "running", "requests", "writers", "extensions", "defaults", "deferred"),
     *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
 )
 
@@ -111,6 +111,7 @@ class RunState:
         self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
         self.search_end: ev.SearchEnded | None = None  # of the latest launch
         self.extensions: set[str] = set()  # their keys
+        self.deferred: dict[str, ev.Deferred] = {}  # by key, until they are made
         self.added = 0  # trials, by those
         self.defaults: dict[str, Param] = {}
         self.objectives: list[Objective] | None = None  # once the run has been ranked again
@@ -186,13 +187,16 @@ class RunState:
         return replace(submitted, added=added, varied=[*varied, *added], defaults=self.defaults)
 
     def only_new(self, submitted: RunSpec, event: ev.Extended) -> ev.Extended:
-        """Number an extension's trials, less those that the run has by now."""
+        """Number an extension's trials, less those that the run has by now and has not discarded."""
         defaults, trials = {**self.defaults, **event.defaults}, []
-        known = {
-            setting_key(submitted.params(n, t.drawn), defaults) for n, t in enumerate(self.trials)
-        }
-        for drawn in () if event.key in self.extensions else event.trials:
-            if (key := setting_key(drawn, defaults)) not in known:
+        known, discarded = set[Hashable](), set[Hashable]()
+        for number, trial in enumerate(self.trials):
+            key = setting_key(submitted.params(number, trial.drawn), defaults)
+            (discarded if trial.status is Status.DISCARDED else known).add(key)
+        is_repeat = event.key in self.extensions  # the run may have grown since
+        for drawn in event.trials:
+            key = setting_key(drawn, defaults)
+            if key not in known and (key in discarded or not is_repeat):
                 known.add(key)
                 trials.append(drawn)
         return replace(event, trials=trials, first=len(self.trials))
@@ -214,6 +218,9 @@ class RunState:
                 self._add(event.first, event.trials)
             case ev.Extended() if event.request not in self.requests:
                 self._extend(event)
+            case ev.Deferred() if event.request not in self.requests:
+                self.requests.add(event.request)
+                self.deferred.setdefault(event.key, event)
             case ev.Ranked():
                 self.objectives = [Objective(**fields) for fields in event.objectives]
                 self.requests.add(event.request)
@@ -270,6 +277,7 @@ class RunState:
 
     def _extend(self, event: ev.Extended) -> None:
         self.requests.add(event.request)
+        self.deferred.pop(event.key, None)
         if event.trials:
             self.extensions.add(event.key)
             self.defaults |= event.defaults

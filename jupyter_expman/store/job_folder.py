@@ -113,7 +113,7 @@ class JobFolder(Layout):
         self.call(_remove_large_files, self)
 
     def send_request(
-        self, chapter: int, request: ev.Asked | ev.Scaled | ev.Extended | ev.Ranked
+        self, chapter: int, request: ev.Asked | ev.Scaled | ev.Extended | ev.Deferred | ev.Ranked
     ) -> None:
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))

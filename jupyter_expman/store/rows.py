@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from .. import files
-from ..model import standings
-from ..model.spec import Drawn, Objective, Scalar, Suggestions, with_notes
-from ..model.state import TrialState
+from ..model.spec import Drawn, Objective, RunSpec, Scalar, Suggestions, with_notes
+from ..model.standings import Standings, is_ranked
+from ..model.state import RunState, TrialState
 from ..model.status import Status
 from .layout import Layout
 from .run_folder import RunFolder, Snapshot
@@ -54,6 +55,11 @@ def rows(run: RunFolder, snapshot: Snapshot) -> list[Row]:
     return [row(run, snapshot, number) for number in range(len(snapshot.state.trials))]
 
 
+def standings(spec: RunSpec, state: RunState, known: Iterable[Row]) -> Standings:
+    objectives = spec.objectives
+    return Standings(spec, state, {r.number: [r.score(o) for o in objectives] for r in known})
+
+
 def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
     trial = snapshot.state.trials[number]
     if trial.current is None or trial.status is Status.DISCARDED:
@@ -85,7 +91,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
     for cell in snapshot.changes.of_trial(number, start.attempt) if trial.result else ():
         known.returned = {**known.returned, **cell.values}
         known.warnings = [*known.warnings, *filter(None, [cell.error])]
-    known.is_ranked = not end or standings.is_ranked(run.submitted, end)
+    known.is_ranked = not end or is_ranked(run.submitted, end)
     known.version, known.drawn = start.version, trial.drawn
     if known.suggested:
         known.drawn = with_notes(trial.drawn, suggested=known.suggested)

@@ -20,6 +20,7 @@ class Captured:
         self._writer, self._pruner, self._parsed = writer, pruner, parsed
         self.owners: dict[str, str] = {}
         self.result: Any = None  # of a script's Hydra `main`
+        self._stated: set[str] = set()
         self._counts: dict[str, int] = {}
         self._lock = threading.RLock()  # trackers log from threads of their own
 
@@ -28,8 +29,18 @@ class Captured:
             kept = {name: value for name, value in values.items() if self._claim(tracker, name)}
             if kept:
                 self._writer.points(kept, step)
+            if outdated := self._stated.intersection(values):  # as in the tracker's own summary
+                self._stated -= outdated
+                self._writer.note(stated=dict.fromkeys(outdated))
         if (pruner := self._pruner) and pruner.metric in kept:
             pruner.logged(kept[pruner.metric], self._writer.steps[pruner.metric] - 1)
+
+    def state(self, values: Mapping[str, float]) -> None:
+        """Take values from a tracker's summary. They count as returned ones."""
+        with self._lock:
+            if values and len(self._stated) < MAX_METRICS // 2:
+                self._stated.update(values)
+                self._writer.note(stated=values)
 
     def only_judge(self, name: str, value: float, step: int) -> None:
         """For a point that the worker copies into the curves."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..model.standings import Standings
 from ..parameters.labels import trial_label
 from ..store import rows
 from . import bands, ranking, seeds
@@ -55,9 +56,8 @@ def lines_of(
     return lines
 
 
-def _bands_of(curves: Curves, groups: list[list[int]], known: list[rows.Row]) -> Lines:
-    spec = curves.run.spec
-    order = [group for group, _ in seeds.ranked(spec.objective, groups, known)]
+def _bands_of(curves: Curves, standings: Standings, known: list[rows.Row]) -> Lines:
+    spec, order = curves.run.spec, [setting.trials for setting in standings.settings]
     lines: Lines = {}
     for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
         label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
@@ -172,11 +172,12 @@ def png(figure: Any) -> bytes:
 def best_lines(curves: Curves) -> Lines:
     """Return the lines of the metrics that matter most. The best trial is first, as in the view's colours."""
     spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
-    if groups := seeds.repeated(spec, curves.snapshot.state):
-        lines = _bands_of(curves, groups, known)
+    standings = rows.standings(spec, curves.snapshot.state, known)
+    if standings.groups:
+        lines = _bands_of(curves, standings, known)
     else:
-        chosen = ranking.worth_plotting(spec, known)
-        order = [r.number for r in ranking.ranked(spec.objective, known) if r.number in chosen]
+        chosen = ranking.worth_plotting(standings, known)
+        order = [number for number in standings.trials if number in chosen]
         lines = lines_of([curves], (), [order])
     return {name: lines[name] for name in ranking.in_chart_order(spec, lines)[:MAX_PICTURE_CHARTS]}
 

@@ -64,7 +64,8 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
         )
     if snapshot.state.versions > 1:
         found += filter(
-            None, [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), known)]
+            None,
+            [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), snapshot.state, known)],
         )
     found += snapshot.changes.warnings
     state, unread = snapshot.state, snapshot.changes.unread.items()
@@ -76,6 +77,12 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
             if state.live
             else "The run ended before an extension was read, so those trials were not added. Extend the run again."
         )
+    if state.deferred.keys() - state.extensions:
+        found.append(
+            "The best settings are extended once all trials have ended."
+            if state.live
+            else "The run ended before its best settings were extended. Resume it, or extend it again."
+        )
     found += [
         f"{one.run} could not evaluate this run. {one.refusal}"
         for one in snapshot.changes.evaluations[-1:]
@@ -84,7 +91,7 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
     if any(r.status in WITH_RESULT for r in known):
         # This says the same in more detail, and goes once the run is ranked by a metric that it has.
         found = [text for text in found if not text.startswith(UNSEEN)]
-        if not all(ranking.best(objective, known) for objective in run.spec.objectives):
+        if not all(ranking.has_score(objective, known) for objective in run.spec.objectives):
             found.append(str(ranking.why_no_best(run, snapshot, known)))
     return found
 

@@ -10,6 +10,7 @@ from ..clusters.schedulers.batch import BatchScheduler
 from ..manager import guards, profiles, run_again
 from ..manager.background_checks import Check
 from ..manager.jobs_list import Holding
+from ..model import leads
 from ..model.state import TrialState
 from ..model.status import LIVE, Cause, Status
 from ..model.units import format_duration
@@ -29,13 +30,12 @@ def runs(project: Project) -> rt.Runs:
 
 
 def _experiment(project: Project, name: str, own: list[run_list.Listed]) -> rt.Experiment:
-    leads = [(one, one.lead) for one in own if one.lead and one.lead.loss is not None]
+    led = [one for one in own if one.lead and one.lead.setting]
     # Only runs with the latest one's objective can be compared with it.
-    alike = (pair for pair in leads if pair[0].objective == leads[-1][0].objective)
-    best = None
-    if winner := min(alike, key=lambda pair: pair[1].loss or 0, default=None):
-        one, lead = winner
-        best = f"{lead.short} ({one.id}{'' if lead.trials[1:] else f':{lead.trials[0]}'})"
+    alike = [one for one in led if one.objective == led[-1].objective]
+    best, place = None, leads.winner([one.lead for one in alike])
+    if place is not None and (lead := alike[place].lead):
+        best = f"{lead.short} ({alike[place].id}{'' if lead.trials[1:] else f':{lead.trials[0]}'})"
     output_path = next((one.output_path for one in reversed(own) if not one.unreadable), "")
     return {
         "name": name,
@@ -99,7 +99,9 @@ def run_table(run: RunFolder) -> rt.RunTable:
     columns = table.columns(run.spec, known)
     logged = list(dict.fromkeys(name for r in known for name in r.logged))
     objective = run.spec.objective
-    best = ranking.best(objective, known)
+    standings = rows.standings(run.spec, state, known)
+    best, lead = None if standings.best is None else known[standings.best], leads.lead(standings)
+    ranks = {number: rank for rank, number in enumerate(standings.trials)}
     progress = {n: done for n in state.running if (done := known[n].fraction)}
     downloaded, notes = run.downloaded(), run.notes()
 
@@ -109,6 +111,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
         trial = state.trials[r.number]
         row: rt.TrialRow = {
             "number": r.number,
+            "rank": ranks[r.number],
             "status": r.status,
             "progress": r.fraction,
             "elapsed_s": r.elapsed_s,
@@ -141,7 +144,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "objective_label": objective.label if objective else None,
         "best": best.number if best else None,
         "best_score": wire(best.score(objective)) if best and objective else None,
-        "drawn": ranking.worth_plotting(run.spec, known),
+        "drawn": ranking.worth_plotting(standings, known),
         "columns": [
             {
                 "name": c.name,
@@ -154,16 +157,16 @@ def run_table(run: RunFolder) -> rt.RunTable:
         ],
         "metrics": logged,
         "trials": [trial_row(r) for r in known],
-        "seeds": seeds.as_json(run.spec, state, known, columns, logged),
-        "search": search_progress.as_json(run, state, known, columns),
+        "seeds": seeds.as_json(standings, known, columns, logged),
+        "search": search_progress.as_json(run, standings, known, columns),
         "objectives": [
             {"metric": o.metric, "maximize": o.maximize, "statistic": o.statistic}
             for o in run.spec.objectives
         ],
         "pool": state.pool,
         "tracked": bool(state.launch and state.launch.is_tracked),
-        "lead": seeds.lead(run.spec, state, known),
-        "front": search_progress.front(run.spec, known),
+        "lead": lead.text if lead else "",
+        "front": search_progress.front(standings),
         "time_left_s": time_left.seconds(state, snapshot.refreshed.time, progress),
         "failed_by_code": len(state.failed_by_code()),
     }

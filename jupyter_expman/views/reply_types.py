@@ -128,11 +128,11 @@ class TrialRow(TypedDict):
     extremes: list[list[Value]]  # for each of the run's `metrics`: lowest and highest, or empty
     lacks: NotRequired[list[int]]  # the columns of the parameters that it was not given
     pruned: NotRequired[bool]
+    rank: NotRequired[int]  # 0 for the best. An older report has it only for groups.
     # Only a group has these.
     members: NotRequired[list[int]]
     size: NotRequired[int]
-    counted: NotRequired[int]  # how many of its trials have a result
-    rank: NotRequired[int]  # 0 for the best mean
+    counted: NotRequired[int]  # how many of its trials are in its means
 
 
 class SeedGroups(TypedDict):
@@ -164,7 +164,7 @@ class Search(TypedDict):
 
 
 class Front(TypedDict):
-    """The trials of a run with two objectives."""
+    """The trials of a run with two objectives. With seeds, its groups, by their means."""
 
     labels: list[str]
     maximize: list[bool]

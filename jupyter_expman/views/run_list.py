@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from ..model import leads
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import Objective, shown
-from ..model.standings import Lead
 from ..model.status import Status
 from ..model.units import format_value, parse_duration
 from ..store import changes, rows
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import ranking, summary, time_left
+from . import summary, time_left
 
 _MOST_KEPT = 50_000
 _VALUES_SEARCHED = 200  # of each parameter
@@ -41,7 +41,7 @@ class Listed:
     refreshed_at: float | None = None
     remarks: tuple[str, ...] = ()
     objective: Objective | None = None
-    lead: Lead | None = None
+    lead: leads.Lead | None = None
     left_s: float | None = None
     text: str = ""  # what a search goes through, in lower case
 
@@ -97,7 +97,7 @@ def _renewed(run: RunFolder) -> Listed:
 def _read(run: RunFolder) -> Listed:
     snapshot = run.snapshot()
     state, spec = snapshot.state, run.spec
-    ended = (n for n, trial in enumerate(state.trials) if trial.result and spec.objective)
+    ended = (n for n, trial in enumerate(state.trials) if trial.result)
     settings = (
         f"{name}={text}"
         for name in spec.names
@@ -122,7 +122,9 @@ def _read(run: RunFolder) -> Listed:
         refreshed_at=snapshot.refreshed.time,
         remarks=tuple(filter(None, (summary.reason(snapshot), snapshot.refreshed.error))),
         objective=spec.objective,
-        lead=ranking.lead(spec, state, (rows.row(run, snapshot, number) for number in ended)),
+        lead=leads.lead(rows.standings(spec, state, (rows.row(run, snapshot, n) for n in ended)))
+        if spec.objective
+        else None,
         left_s=time_left.seconds(state, snapshot.refreshed.time),
         text="\n".join(
             [run.id, spec.function, spec.note, *run.notes().values(), *settings]

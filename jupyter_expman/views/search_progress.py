@@ -8,14 +8,13 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from ..model import events as ev
-from ..model.spec import Objective, RunSpec
-from ..model.state import RunState
+from ..model.spec import Objective
+from ..model.standings import Standings
 from ..model.status import WITH_RESULT, Cause, Status
 from ..model.units import plural
 from ..store.rows import Row
 from ..store.run_folder import RunFolder
 from ..store.table import Column
-from . import ranking
 from . import reply_types as rt
 from .reply_types import wire
 from .seeds import SEED
@@ -29,10 +28,10 @@ T = TypeVar("T")
 
 
 def as_json(
-    run: RunFolder, state: RunState, known: list[Row], columns: Sequence[Column]
+    run: RunFolder, standings: Standings, known: list[Row], columns: Sequence[Column]
 ) -> rt.Search | None:
     """Return None for a run without an objective, and for a small grid."""
-    spec = run.spec
+    spec, state = run.spec, standings.state
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
         return None
@@ -41,10 +40,8 @@ def as_json(
         for r in known
         if r.status in WITH_RESULT and (score := r.score(objective)) is not None
     }
-    records: list[int] = []
-    for number, score in scores.items():
-        if not records or objective.loss(score) < objective.loss(scores[records[-1]]):
-            records.append(number)
+    first_alone = Standings(spec.ranked_by([objective]), state, standings.scores)
+    records = (first_alone if spec.second_objective else standings).records()
 
     def points(numbers: list[int]) -> list[rt.Scored]:
         return [
@@ -73,19 +70,24 @@ def as_json(
     }
 
 
-def front(spec: RunSpec, known: list[Row]) -> rt.Front | None:
+def front(standings: Standings) -> rt.Front | None:
     """Only a run with two objectives has one."""
-    if len(spec.objectives) != 2:
+    if len(standings.spec.objectives) != 2:
         return None
-    first, second = spec.objectives
+    first, second = standings.spec.objectives
+    if standings.groups:
+        losses = {setting.trials[0]: setting.mean for setting in standings.settings}
+    else:
+        losses = {
+            n: standings.losses(n) for n in standings.scores if standings.state.trials[n].result
+        }
+    # `loss` is its own inverse.
     scores = {
-        r.number: (r.number, wire(a), wire(b))
-        for r in known
-        if r.status in WITH_RESULT
-        and (a := r.score(first)) is not None
-        and (b := r.score(second)) is not None
+        number: (number, wire(first.loss(own[0])), wire(second.loss(own[1])))
+        for number, own in sorted(losses.items())
+        if own
     }
-    best = [r.number for r in ranking.front(spec.objectives, known)]
+    best = [setting.trials[0] for setting in standings.starred]
     shown = {*some_of(list(scores), _MAX_POINTS // 2), *some_of(best, _MAX_POINTS // 2)}
     return {
         "labels": [first.label, second.label],

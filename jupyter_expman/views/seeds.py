@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
-from ..model import standings
-from ..model.spec import Objective, RunSpec, Scalar
-from ..model.standings import SEED, Spread, groups, repeated
+from ..model import settings
+from ..model.settings import SEED, Spread, groups, repeated
+from ..model.spec import RunSpec, Scalar
+from ..model.standings import Setting, Standings, counted
 from ..model.state import RunState
-from ..model.status import WITH_RESULT, Status
+from ..model.status import Status
 from ..store.rows import Row
 from ..store.table import Column
-from . import ranking
 from . import reply_types as rt
 from .reply_types import wire
 
@@ -26,14 +26,10 @@ _STATUSES = (
 )
 
 
-def counted(group: list[int], known: list[Row]) -> list[Row]:
-    return [known[number] for number in group if known[number].status in WITH_RESULT]
-
-
-def mixed_versions(found: list[list[int]], known: list[Row]) -> str:
+def mixed_versions(found: list[list[int]], state: RunState, known: list[Row]) -> str:
     """Say so if a mean joins the results of different code."""
     for group in found:
-        if len(versions := _versions(counted(group, known))) > 1:
+        if len(versions := _versions([known[n] for n in counted(group, state)])) > 1:
             return (
                 f"The mean of trial {group[0]} and its other seeds mixes versions {', '.join(map(str, versions))} of the function. "
                 "If your fix changes the results, restart the trials that have an older `version`."
@@ -45,22 +41,8 @@ def _versions(done: list[Row]) -> list[int]:
     return sorted({r.version or 1 for r in done})
 
 
-def ranked(
-    objective: Objective | None, found: list[list[int]], known: list[Row]
-) -> list[tuple[list[int], Spread]]:
-    """Return each group with its objective, the best mean first and those with none last."""
-    scores = ranking.scores([objective] if objective else [], known)
-    return standings.ranked_settings(objective, found, scores)
-
-
 def label(spec: RunSpec, known: Row) -> str:
-    return standings.label(spec, known.number, known.drawn)
-
-
-def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
-    """Word what leads the run, if anything does."""
-    found = ranking.lead(spec, state, known)
-    return found.text if found else ""
+    return settings.label(spec, known.number, known.drawn)
 
 
 def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:
@@ -71,28 +53,30 @@ def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:
 
 
 def as_json(
-    spec: RunSpec, state: RunState, known: list[Row], columns: list[Column], logged: list[str]
+    standings: Standings, known: list[Row], columns: list[Column], logged: list[str]
 ) -> rt.SeedGroups | None:
     """Each group is a row like a trial's, and has the number of its first trial."""
-    if not (found := repeated(spec, state)):
+    if not standings.groups:
         return None
-    order = ranked(spec.objective, found, known)
-    best, score = order[0]
-    ranks = {group[0]: rank for rank, (group, _) in enumerate(order)}
+    order = {s.trials[0]: s for s in (*standings.starred, *standings.settings)}
+    ranks = {first: rank for rank, first in enumerate(order)}
+    best = standings.starred[0] if standings.starred else None
+    scores = (standings.scores[number][0] for number in (best.counted if best else ()))
     return {
-        "best": best[0] if score.n else None,
-        "best_score": _mean(score),
-        "drawn": [group[0] for group in worth_plotting([group for group, _ in order], known)],
+        "best": best.trials[0] if best else None,
+        "best_score": _mean(Spread.of(scores)),
+        "drawn": [group[0] for group in worth_plotting([s.trials for s in order.values()], known)],
         "groups": [
-            {**_row(group, known, columns, logged), "rank": ranks[group[0]]} for group in found
+            {**_row(order[first], known, columns, logged), "rank": ranks[first]}
+            for first in sorted(order)
         ],
     }
 
 
 def _row(
-    group: list[int], known: list[Row], columns: list[Column], logged: list[str]
+    setting: Setting, known: list[Row], columns: list[Column], logged: list[str]
 ) -> rt.TrialRow:
-    done = counted(group, known)
+    group, done = setting.trials, [known[number] for number in setting.counted]
     statuses = {known[number].status for number in group}
     times = [r.elapsed_s for r in done if r.elapsed_s is not None]
     lacks = [n for n, c in enumerate(columns) if group[0] in c.absent or _is_seed(c)]

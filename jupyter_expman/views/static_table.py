@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
+from ..model import leads
 from ..model.spec import RunSpec
 from ..model.status import FAILED
 from ..model.units import format_value
 from ..store import rows, table
 from ..store.run_folder import RunFolder
-from . import problems, provenance, ranking, seeds, summary
+from . import problems, provenance, summary
 
 MAX_ROWS = 50
 
@@ -30,10 +31,11 @@ class Still:
         """`like_the_view` puts the best trials and the objectives first, and folds the constants."""
         snapshot = run.snapshot()
         state, known = snapshot.state, rows.rows(run, snapshot)
-        lead = ranking.lead(run.spec, state, known)
+        standings = rows.standings(run.spec, state, known)
+        lead = leads.lead(standings)
         starred = set(lead.trials if lead else ())
         columns = [*table.columns(run.spec, known), *table.peaks(run.spec, known)]
-        ranked = ranking.ranked(run.spec.objective, known)
+        ranked = [known[number] for number in standings.trials]
         # Where not all fit, the best and the failed are among those shown.
         first = sorted(ranked, key=lambda r: (r.number not in starred, r.status not in FAILED))
         shown = {r.number for r in first[:limit]}
@@ -58,12 +60,9 @@ class Still:
             )
         if lead:
             notes.append(lead.text)
-        objective = run.spec.objective
-        if lead and lead.loss is not None and objective and seeds.repeated(run.spec, state):
-            if best := ranking.best(objective, known):
-                notes.append(
-                    f"The best single trial is {best.number}, with {format_value(best.score(objective))}."
-                )
+        if lead and lead.setting and standings.groups and (best := standings.best) is not None:
+            score = format_value(standings.scores[best][0])
+            notes.append(f"Its best trial is {best}, with {score}.")
         if state.live:
             notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
         title = ", ".join(

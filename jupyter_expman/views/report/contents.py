@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from ...model.errors import ExpmanError, suggest
-from ...model.units import format_value
+from ...model.standings import Setting
+from ...model.units import first_few, format_value
 from ...store import rows
 from ...store.run_folder import RunFolder
 from .. import (
@@ -143,18 +144,17 @@ class _Part:
         self._best_or_first = "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
-        objectives = run.spec.objectives
-        self._front = ranking.front(objectives, self._known) if len(objectives) > 1 else []
-        on_front = {r.number for r in self._front}
-        self._ranked = sorted(
-            ranking.ranked(run.spec.objective, self._known), key=lambda r: r.number not in on_front
-        )
+        self._standings = standings = rows.standings(run.spec, self._snapshot.state, self._known)
+        self._front = standings.starred if run.spec.second_objective else []
+        self._ranked = [self._known[number] for number in standings.trials]
         self._left_out: list[str] = []
 
     def as_json(self) -> rt.ReportPart:
         table, run = self._narrowed(), self._run
         if self._front:  # no one trial is best
             table["best"] = table["best_score"] = None
+            if table["seeds"]:
+                table["seeds"]["best"] = table["seeds"]["best_score"] = None
         drawn, best = self._curves(table), table["best"]
         used = provenance.usage(
             self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
@@ -198,20 +198,25 @@ class _Part:
 
     def _unbeaten(self) -> list[list[str]]:
         objectives, table = self._run.spec.objectives, self._table
+        scores, is_grouped = self._standings.scores, bool(self._standings.groups)
         if len(self._front) > (room := max(3, _MAX_REMARKS // self._shares)):
             self._left_out.append(
-                f"The Pareto front has {len(self._front):,} trials, and {room} are listed."
+                f"The Pareto front has {len(self._front):,} {'settings' if is_grouped else 'trials'}, and {room} are listed."
             )
-        body = [
-            [
-                str(r.number),
-                *(format_value(r.score(objective)) for objective in objectives),
-                self._cut(settings(table, table["trials"][r.number]), _MAX_CELL),
+        groups = {row["number"]: row for row in table["seeds"]["groups"]} if table["seeds"] else {}
+
+        def cells(one: Setting) -> list[str]:
+            own = zip(*(scores[number] for number in one.counted), strict=True)
+            row = groups.get(one.trials[0]) or table["trials"][one.trials[0]]
+            return [
+                first_few(one.trials, 3),
+                *(seeds.Spread.of(v).text() if is_grouped else format_value(v[0]) for v in own),
+                self._cut(settings(table, row), _MAX_CELL),
             ]
-            for r in self._front[:room]
-        ]
+
+        body = [cells(one) for one in self._front[:room]]
         goals = (f"{o.label} ({'higher' if o.maximize else 'lower'} is better)" for o in objectives)
-        return body and [["trial", *goals, "parameters"], *body]
+        return body and [["trials" if is_grouped else "trial", *goals, "parameters"], *body]
 
     def _cut(self, value: T, length: int) -> T | str:
         if not isinstance(value, str) or len(value) <= length:

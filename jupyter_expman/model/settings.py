@@ -1,0 +1,64 @@
+"""A setting: the trials that differ only in their seed, and the mean of their values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from .spec import Drawn, RunSpec, Scalar, shown, value_key
+from .state import RunState
+from .status import Status
+from .units import format_value
+
+SEED = "seed"
+
+
+class Spread(NamedTuple):
+    mean: float
+    deviation: float  # of the sample; NaN for one value
+    n: int
+
+    @classmethod
+    def of(cls, values: Iterable[Scalar]) -> Spread:
+        """Only finite numbers count."""
+        finite = [v for v in values if isinstance(v, int | float) and abs(v) < 1e308]
+        if not (n := len(finite)):
+            return cls(math.nan, math.nan, 0)
+        mean = finite[0] if len(set(finite)) == 1 else math.fsum(v / n for v in finite)
+        deviation = math.hypot(*(v - mean for v in finite)) / math.sqrt(n - 1 or math.nan)
+        return cls(float(mean), deviation, n)
+
+    def text(self) -> str:
+        """Return "mean ± standard deviation", rounded as in the view."""
+        if self.n < 2:
+            return format_value(self.mean)
+        if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:
+            decimals = max(0, 1 - math.floor(math.log10(self.deviation)))
+            return f"{self.mean:.{decimals}f} ± {self.deviation:.{decimals}f}"
+        return f"{format_value(self.mean)} ± {self.deviation:.2g}"
+
+
+def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> list[list[int]]:
+    """Return the trials that are alike in all other parameters. A discarded one is in no group."""
+    others = [name for name in spec.swept if name not in over]
+    found: dict[tuple[str, ...], list[int]] = {}
+    for number, trial in enumerate(state.trials):
+        if trial.status is not Status.DISCARDED:
+            params = spec.params(number, trial.drawn)
+            key = tuple(repr(value_key(params[name])) if name in params else "" for name in others)
+            found.setdefault(key, []).append(number)
+    return list(found.values())
+
+
+def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:
+    """Return the groups over the seed, or none if no setting has several seeds."""
+    found = groups(spec, state) if SEED in spec.swept else []
+    return found if any(len(group) > 1 for group in found) else []
+
+
+def label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
+    """Name a setting by the parameters that set it apart."""
+    params = spec.params(number, drawn)
+    names = (name for name in spec.swept if name != SEED and name in params)
+    return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
