@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
-from ..model import settings
+from ..model import leads, settings
 from ..model.settings import SEED, Spread, groups, repeated
 from ..model.spec import RunSpec, Scalar
 from ..model.standings import Setting, Standings, counted
 from ..model.state import RunState
 from ..model.status import Status
+from ..store import rows
 from ..store.rows import Row
 from ..store.table import Column
 from . import reply_types as rt
@@ -43,6 +44,12 @@ def _versions(done: list[Row]) -> list[int]:
 
 def label(spec: RunSpec, known: Row) -> str:
     return settings.label(spec, known.number, known.drawn)
+
+
+def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
+    """Word what leads the run, if anything does."""
+    found = leads.lead(rows.standings(spec, state, known))
+    return found.text if found else ""
 
 
 def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:

@@ -204,3 +204,54 @@ def test_run_again_has_the_objects_that_were_added():
     form = {name: text for name, text, _ in again_form(stored)["params"]}
     again = run_again(Project.find(), stored, form, {"cluster": "local"})
     assert expman.get(again.id).wait().table()["result"].tolist() == [0, 9]
+
+
+def test_the_default_seed_is_one_of_the_seeds():
+    def fit(lr, seed=0):
+        return {"acc": [0.9, 0.3, 0.3][seed]}
+
+    run = expman.run(fit, {"lr": [1]}).extend({"seed": range(3)})
+    assert run.table()[["seed", "acc"]].to_numpy().tolist() == [[0, 0.9], [1, 0.3], [2, 0.3]]
+
+
+def test_a_discarded_setting_runs_again_when_it_is_asked_for():
+    run = expman.run(lambda x: x, {"x": [1]})
+    for number in range(2):
+        run.trials[number].discard()
+        run.extend({"x": [1]})
+    run.extend({"x": [1]})
+    assert [trial.status for trial in run.trials] == ["discarded", "discarded", "complete"]
+
+
+def test_top_follows_a_new_objective():
+    run = expman.run(lambda x: {"val": x, "test": -x}, {"x": [1, 2]}, maximize="val")
+    for _ in range(2):  # as Run All would
+        run.rank(maximize="val").extend({"seed": range(2)}, top=1)
+        run.rank(maximize="test").extend({"seed": range(2)}, top=1)
+        assert run.table()["x"].tolist() == [1, 2, 2, 2, 1, 1]
+
+
+def best_comes_last(x):
+    if x > 1:
+        gate()
+    return {"acc": x}
+
+
+def test_top_on_a_live_run_takes_the_best_once_all_have_ended(cluster, capsys):
+    run = expman.run(best_comes_last, {"x": [1, 2, 3]}, maximize="acc", cluster=cluster, pool=1)
+    until_status(run, "complete", "running", "queued")
+    run.extend({"seed": range(2)}, top=1).extend({"seed": range(2)}, top=1)
+    assert ("Once all its trials have" in capsys.readouterr().out, len(run.trials)) == (True, 3)
+    open_gate()
+    assert run.wait().table()["acc"].tolist() == [1, 2, 3, 3, 3]
+    assert len(run.extend({"seed": range(2)}, top=1).trials) == 5
+
+
+def test_a_canceled_run_extends_its_best_when_it_is_resumed(capsys):
+    run = expman.run(best_comes_last, {"x": [1, 2]}, maximize="acc", cluster="local", pool=1)
+    until_status(run, "complete", "running")
+    run.extend({"seed": [7]}, top=1).cancel()
+    shell(f"show {run.id}")
+    assert "ended before its best settings were extended" in capsys.readouterr().out
+    open_gate()
+    assert run.resume().wait().table()["acc"].tolist() == [1, 2, 2]

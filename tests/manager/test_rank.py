@@ -115,7 +115,7 @@ def test_with_seeds_the_best_mean_leads_everywhere_and_its_lost_seeds_are_named(
     run = expman.run(train, {"lr": [1, 2], "seed": range(4)}, maximize="acc")
     said = capsys.readouterr().out
     assert (
-        "★ Best mean: acc = 6.0 ± 1.4 over 2 seeds, at lr=2. Of its 4 seeds, 1 failed, and 1 gave NaN"
+        "★ Best mean: acc = 6.0 ± 1.4 over 2 seeds, at lr=2. Left out of its 4 seeds: 1 failed, 1 gave NaN"
         in said
     )
     assert [line.split()[0] for line in said.splitlines() if " ★ " in line] == ["4", "5", "6", "7"]
@@ -123,8 +123,7 @@ def test_with_seeds_the_best_mean_leads_everywhere_and_its_lost_seeds_are_named(
         replies.runs(Project(project))["experiments"][0]["runs"][0]["best"]
         == "acc 6.0 ± 1.4 (2 of 4 seeds)"
     )
-    with pytest.warns(UserWarning, match="train/1:0 has the best single score.*at lr=2"):
-        assert run.best.number == 0
+    assert run.best.params == {"lr": 2, "seed": 1}
     other = expman.run(train, {"lr": 3, "seed": range(2)})
     both = expman.compare(run, other)
     assert both.summary()["acc"]["mean"].to_dict() == {
@@ -132,8 +131,27 @@ def test_with_seeds_the_best_mean_leads_everywhere_and_its_lost_seeds_are_named(
         ("train/1", 2): 6,
         ("train/2", 3): 1,
     }
-    with pytest.warns(UserWarning, match="lucky seed"):
-        assert both.best.params == {"lr": 1, "seed": 0}
+    assert both.best.params == {"lr": 2, "seed": 1}
     other.rank(minimize="acc")
     with pytest.raises(expman.ExpmanError, match="different objectives"):
         _ = both.best
+
+
+def test_run_all_gives_each_cell_its_own_objective_and_keeps_a_corrected_one():
+    def fit(x):
+        return {"acc": x, "size": x}
+
+    for _ in range(2):
+        run = expman.run(fit, {"x": [1, 2]}, maximize="acc", cluster="local").wait()
+        assert (run.id, run.best.number, run.rank(minimize="size").best.number) == ("fit/1", 1, 0)
+    expman.run(fit, {"x": [1, 2]}, maximize="ac", cluster="local").wait().rank(maximize="acc")
+    assert expman.run(fit, {"x": [1, 2]}, maximize="ac", cluster="local").best.number == 1
+
+
+def test_a_run_that_was_ranked_while_it_was_tracked_can_be_deleted():
+    with expman.track("by-hand") as trial:
+        trial.log(loss=1)
+        expman.get("by-hand").rank(minimize="loss")
+    assert expman.get("by-hand").best.number == 0
+    expman.get("by-hand").delete()
+    assert expman.runs() == []

@@ -182,10 +182,10 @@ export type TrialRow = {
   extremes: Value[][];
   lacks?: number[];
   pruned?: boolean;
+  rank?: number;
   members?: number[];
   size?: number;
   counted?: number;
-  rank?: number;
 };
 
 /** What stands in for the run's own fields while its seeds are grouped. */
@@ -212,7 +212,7 @@ export type Search = {
 
 export type Ranking = { metric: string; maximize: boolean; statistic: string };
 
-/** The trials of a run with two objectives. */
+/** The trials of a run with two objectives. With seeds, its groups, by their means. */
 export type Front = {
   labels: string[];
   maximize: boolean[];
