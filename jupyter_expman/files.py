@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 from typing import Any, BinaryIO, NamedTuple
 
 from .model.errors import ExpmanError
@@ -20,6 +20,7 @@ FORMAT = 1
 TEMPORARY_PREFIX = ".expman-tmp-"
 LATE_FILE_S = 90.0  # NFS can take a minute to show a new file, or a change
 BLOCK_BYTES = 1 << 20
+OPEN, PRIVATE = 0o666, 0o600  # the most that a new file allows; the umask applies too
 _CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -61,12 +62,12 @@ def temporary_in(folder: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = True, mode: int = OPEN) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once it is whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_in(path.parent)
     try:
-        with temporary.open("w+b") as file:
+        with open(temporary, "w+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             if durable:
                 file.flush()
@@ -81,18 +82,18 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         raise
 
 
-def write(path: Path, data: bytes, durable: bool = False) -> None:
-    with replacing(path, durable=durable) as file:
+def write(path: Path, data: bytes, durable: bool = False, mode: int = OPEN) -> None:
+    with replacing(path, durable=durable, mode=mode) as file:
         file.write(data)
 
 
-def write_at(path: Path | str, offset: int, data: bytes) -> None:
+def write_at(path: Path | str, offset: int, data: bytes, mode: int = OPEN) -> None:
     """Write into a file without truncating it, so that two writers of the same bytes agree."""
     try:
-        fd = os.open(path, _CREATE, 0o666)
+        fd = os.open(path, _CREATE, mode)
     except FileNotFoundError:
         make_folder(Path(path).parent)
-        fd = os.open(path, _CREATE, 0o666)
+        fd = os.open(path, _CREATE, mode)
     try:
         os.lseek(fd, offset, os.SEEK_SET)
         while data:
@@ -146,6 +147,7 @@ class Entry(NamedTuple):
     size: int
     mtime_ns: int
     link: str  # where it points, if it is a link
+    mode: int = OPEN  # for a copy of it
 
 
 def entries(places: Iterable[Path]) -> list[Entry]:
@@ -158,8 +160,14 @@ def entries(places: Iterable[Path]) -> list[Entry]:
                 found += entries(path / name for name in sorted(names_in(path)))
             elif S_ISREG(stat.st_mode) or S_ISLNK(stat.st_mode):
                 link = os.readlink(path) if S_ISLNK(stat.st_mode) else ""
-                found.append(Entry(path, stat.st_size, stat.st_mtime_ns, link))
+                mode = as_closed_as(S_IMODE(stat.st_mode))
+                found.append(Entry(path, stat.st_size, stat.st_mtime_ns, link, mode))
     return found
+
+
+def as_closed_as(original: int) -> int:
+    """Return the mode for a copy, which nobody gets to read who may not read the original."""
+    return PRIVATE | 0o060 * bool(original & 0o040) | 0o006 * bool(original & 0o004)
 
 
 def total_size(folder: Path) -> int:
@@ -209,8 +217,8 @@ def checksum(path: Path, size: int | None = None) -> str:
         return sha256_of(file, size)
 
 
-def write_json(path: Path, fields: dict[str, Any], durable: bool = False) -> None:
-    write(path, json.dumps({"format": FORMAT, **fields}).encode() + b"\n", durable=durable)
+def write_json(path: Path, fields: dict[str, Any], durable: bool = False, mode: int = OPEN) -> None:
+    write(path, json.dumps({"format": FORMAT, **fields}).encode() + b"\n", durable, mode)
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

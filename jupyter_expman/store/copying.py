@@ -83,7 +83,7 @@ def _fill(
     advance(done)
     while True:
         block = origin.call(files.read, source.path, done, min(_STEP_BYTES, source.size - done))
-        destination.call(files.write_at, part, done, block)
+        destination.call(files.write_at, part, done, block, source.mode)
         done += len(block)
         advance(len(block))
         if not block or done >= source.size:

@@ -36,7 +36,7 @@ def listing(folder: Path) -> list[Entry]:
         if name[0].isdigit() and not name.endswith(".output")
     ]
     found = [*files.entries([*attempts, *(folder / name for name in names)]), *journal]
-    return [entry for entry in found if not entry.link]
+    return [entry for entry in found if not entry.link and os.access(entry.path, os.R_OK)]
 
 
 def _tails(wanted: list[tuple[Entry, int, str]]) -> list[bytes | None]:
@@ -108,6 +108,6 @@ def _keep(entry: Entry, far: Layout, here: Layout, start: int, data: bytes | Non
         with suppress(FileNotFoundError):  # it has gone since it was listed
             copying.copy(entry, far, here)
         return
-    files.write_at(path, start, data) if start else files.write(path, data)
+    files.write_at(path, start, data) if start else files.write(path, data, mode=entry.mode)
     with suppress(OSError):
         os.utime(path, ns=(entry.mtime_ns, entry.mtime_ns))
