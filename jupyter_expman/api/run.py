@@ -381,6 +381,7 @@ class Run:
         max_trials: int | None = None,
         max_time: str | float | None = None,
         include: FilePath | Sequence[FilePath] | None = None,
+        signal: str | None = None,
         notify: str | Sequence[str] | None = None,
         cores: int | None = None,
         memory: str | None = None,

@@ -219,6 +219,8 @@ class Dispatcher:
             trial.drawn,
             sets_up,
             home=retries.least_home(trial, launch),
+            follows=retries.follows(trial),
+            wrote=retries.written_before(trial),
             worker=report.worker,
             objective=vars(queue.spec.objective) if queue.spec.objective else None,
         )

@@ -13,6 +13,7 @@ from ..model.units import format_duration
 from ..worker import exit_status
 
 MAX_FRUITLESS_INTERRUPTIONS = 5
+_MAX_NAMED_FILES = 100  # they travel in an environment variable
 _MAX_STALLED = 10
 _MAX_STALLED_WITH_NO_CURVE = 100
 
@@ -94,6 +95,17 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
             # A lost attempt's end is when that was noticed. Its work ends with its checkpoint.
             used_s += max(0.0, min(end.time, end.checkpoint / 1e9) - start.time - end.setup_s)
     return max(0.0, launch.trial_timeout_s - used_s)
+
+
+def follows(trial: TrialState) -> str:
+    """Return the status of the attempt that the next one may go on from, or nothing."""
+    last = trial.current
+    return (last.end.status if last.end else Status.INTERRUPTED).value if last else ""
+
+
+def written_before(trial: TrialState) -> list[str]:
+    ends = (end for _, end in trial.attempts[trial.since_restart :] if end)
+    return list(dict.fromkeys(path for end in ends for path in end.wrote))[-_MAX_NAMED_FILES:]
 
 
 def least_home(trial: TrialState, launch: ev.Launched) -> int:

@@ -28,6 +28,9 @@ class Start:
     home: int = 0  # of its files and checkpoints; see `store.homes`
     worker: str = ""
     objective: dict[str, Any] | None = None  # the first; it can change while the run goes on
+    follows: str = ""  # the status of the attempt before, unless the trial starts afresh
+    wrote: list[str] = field(default_factory=list)  # by the attempts before, outside its folder
+    may_go_on: bool = False  # from files of its own; see `worker.own_checkpoints`
 
 
 @dataclass

@@ -44,6 +44,7 @@ ON_PARAMETERS = {
     "extend": "Parameters go in a dict, as the first argument.",
     "evaluate": "The function gets only the finished trial, and no parameters.",
 }
+_SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
 _CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
 # What a scheduler or another tool calls them.
 OTHER_NAMES = {
@@ -97,6 +98,15 @@ def _patterns(value: object) -> object:
 def _command(value: object) -> object:
     """Text is split as a shell would split it. No shell runs it."""
     return shlex.split(value) if isinstance(value, str) else _paths(value)
+
+
+def _signal_name(value: object) -> object:
+    """Take "usr1", "SIGUSR1" and signal.SIGUSR1 alike."""
+    given = getattr(value, "name", value)
+    name = given.upper().removeprefix("SIG") if isinstance(given, str) else given
+    if name not in _SIGNALS:
+        raise ExpmanError(f"signal={value!r} cannot be sent. Choose from: {', '.join(_SIGNALS)}.")
+    return name
 
 
 def _seconds_or_text(value: object) -> object:
@@ -188,6 +198,14 @@ class LaunchOptions(Resources):
     trial_timeout: Annotated[
         _TimeLimit | None,
         Option("The time limit of each trial, such as 90m.", "TIME", accepts=str | float),
+    ] = None
+    signal: Annotated[
+        str | None,
+        BeforeValidator(_signal_name),
+        Option(
+            "The signal that a script's own handler gets before its time is up, such as USR1. Default: TERM.",
+            "NAME",
+        ),
     ] = None
     max_trials: Annotated[
         Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None,

@@ -26,6 +26,8 @@ _CELL = np.dtype(
     ]
 )
 _BLOCK_BYTES = 8 << 20  # a multiple of the cell size
+_READ_LATE_S = 1.0  # by which the worker may notice a read after it has happened
+_HEARD_LATE_S = 0.25  # likewise a printed line
 _NO_POINT = np.uint16(cells.MAX_METRICS)
 
 
@@ -45,6 +47,9 @@ class Series:
     def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.step, self.time, self.value, self.place
 
+    def first(self, count: int) -> Series:
+        return Series(*(array[:count] for array in self.arrays()))
+
 
 @dataclass
 class History:
@@ -60,6 +65,11 @@ class History:
     began: float = math.inf  # the time of its first point, of any metric
     continues: bool = True  # from the attempts before; so does an attempt that left no file
     kept: int = 0  # the place up to which a restored checkpoint vouches for earlier points
+    # Of an attempt that may go on from files that the trial saved by itself:
+    may_go_on: bool = False
+    reads: list[list[float]] = field(default_factory=list)  # when it read one, and that one's time
+    counted: set[str] = field(default_factory=set)  # the metrics that it gave no steps
+    resumed_from: float = 0  # the time of the newest work that it is known to have taken up
 
     @property
     def restored(self) -> list[int]:
@@ -85,12 +95,48 @@ def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None
     for number in range(attempt, 0, -1):
         path = folder.attempt_file(trial, number, "metrics")
         parts.append(read_attempt(path, number, only, placed=number < attempt))
-        if not parts[-1].continues:
+        if not parts[-1].continues and not parts[-1].may_go_on:
             break
     history = parts.pop()
     while parts:
-        _extend(history, parts.pop())
+        later = parts.pop()
+        if later.may_go_on and not later.kept and not _takes_up(history, later):
+            history = later
+        else:
+            _extend(history, later)
     return history
+
+
+def _takes_up(history: History, later: History) -> bool:
+    """Tell whether an attempt went on from the trial's own files. If so, make its curves fit on."""
+    later.resumed_from = max((saved for _, saved in later.reads), default=0)
+    goes_on = later.continues or not later.series
+    for name, new in later.series.items():
+        old = history.series.get(name)
+        in_time = [saved for at, saved in later.reads if at <= new.time[0] + _READ_LATE_S]
+        if old is None:
+            goes_on |= bool(in_time)
+        elif new.step[0] > old.step[0]:
+            goes_on = True
+            if name not in later.counted:
+                later.resumed_from = later.began
+        elif name in later.counted and in_time and not _repeats(old, new):
+            if count := _count_by(old, max(in_time)):
+                history.series[name], goes_on = old.first(count), True
+                new.step = new.step + old.step[count - 1] + 1
+    return goes_on
+
+
+def _repeats(old: Series, new: Series) -> bool:
+    """A seeded trial that starts over logs the same values, whatever files it has looked at."""
+    start = new.value[:3]
+    return len(set(start.tolist())) == 3 and np.array_equal(old.value[:3], start)
+
+
+def _count_by(series: Series, saved: float) -> int:
+    """Count the points that a checkpoint covers. Its epoch's point is the nearest, before or after."""
+    nearest = int(np.abs(series.time - saved).argmin()) if saved >= series.time[0] else -1
+    return max(nearest + 1, int(np.count_nonzero(series.time <= saved + _HEARD_LATE_S)))
 
 
 def _place(attempt: int, cell: Any) -> Any:
@@ -113,6 +159,7 @@ def _extend(history: History, later: History) -> None:
     history.warnings += [text for text in later.warnings if text not in history.warnings]
     history.reads_should_stop |= later.reads_should_stop
     history.ignored_checkpoint, history.kept = later.ignored_checkpoint, later.kept
+    history.resumed_from = later.resumed_from
     history.damaged |= later.damaged
     history.began = min(history.began, later.began)
 
@@ -233,6 +280,10 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
             if "warning" in note:
                 history.warnings.append(note["warning"])
             history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
+            if "read" in note:
+                history.reads.append(note["read"])
+            history.may_go_on |= note.get("may_go_on", False)
+            history.counted.update(note.get("counted", ()))
             history.info.update(note.get("info", {}))
             history.suggested.update(note.get("suggested", {}))
             history.reads_should_stop |= note.get("reads_should_stop", False)

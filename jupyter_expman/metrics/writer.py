@@ -28,10 +28,13 @@ from .format import (
 class MetricsWriter:
     """Each call is one unbuffered write, so a kill loses nothing that was logged."""
 
-    def __init__(self, path: Path | str, *, continues: bool) -> None:
+    def __init__(self, path: Path | str, *, continues: bool, may_go_on: bool = False) -> None:
+        """With `may_go_on`, the attempt has yet to show whether it continues from files of its own."""
         self.steps: dict[str, int] = {}  # the next default step of each metric
         self.failure: OSError | None = None
         self._file, self._continues = path, continues
+        self._may_go_on = may_go_on
+        self._counted: set[str] = set()
         self._fd = -1
         self._is_guest = False
         self._keys: dict[str, int] = {}
@@ -55,9 +58,17 @@ class MetricsWriter:
             except KeyError:
                 key, at = self._new_key(name), steps.get(name, 0) if step is None else step
                 data += text_cells({"key": key, "name": name})
+                if step is None:
+                    self.mark_as_counted([name])
             steps[name] = at + 1
             data += sealed(pack(POINT, key, at, now, value))
         self._write(data)
+
+    def mark_as_counted(self, names: Iterable[str]) -> None:
+        """These curves' steps count from 0 in each attempt, also in one that goes on from another."""
+        if self._may_go_on and (new := set(names) - self._counted):
+            self._counted |= new
+            self.note(counted=sorted(new))
 
     def copy(self, curve: int, name: str, points: Iterable[tuple[int, float, float]]) -> None:
         """Add the step, time and value of points from elsewhere, to curves numbered from 0.
@@ -145,6 +156,7 @@ class MetricsWriter:
         try:
             if self._fd < 0:
                 self._fd = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                data = (text_cells({"may_go_on": True}) if self._may_go_on else b"") + data
                 data = sealed(pack(HEADER, FORMAT, self._continues, clock.now(), 0)) + data
             while (count := os.write(self._fd, data)) < len(data):
                 data = data[count:]

@@ -45,7 +45,9 @@ def current_trial() -> Trial:
 
 def writer_for(file: str, order: Start, flags: Flags, *, continues: bool) -> MetricsWriter:
     """Of a shared trial's ranks, only the first writes."""
-    return Silent(flags) if order.rank else MetricsWriter(file, continues=continues)
+    if order.rank:
+        return Silent(flags)
+    return MetricsWriter(file, continues=continues, may_go_on=order.may_go_on)
 
 
 def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter:

@@ -49,6 +49,8 @@ class Flags(ctypes.Structure):
     has_staged: bool
     used_gpu: bool
     terminated: bool
+    handles_term: bool  # with a handler of the program's own
+    has_handled_term: bool
     had_children: bool
     is_shielded: bool  # from TERM, in its last moments; until then our own handler was in place
     returned_at: float  # on the monotonic clock; 0 until then

@@ -29,7 +29,7 @@ from ..trial import current, output, random_states, run_setup
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
-from . import exit_status
+from . import exit_status, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
@@ -214,6 +214,7 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, note_termination)
+    signals.watch_handlers(flags, note_termination)
     os.register_at_fork(after_in_child=restore_termination)
     os.dup2(no_input := os.open(os.devnull, os.O_RDWR), 0)
     os.close(no_input)

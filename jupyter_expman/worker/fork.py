@@ -15,16 +15,19 @@ from ..link.messages import Start
 from ..log import logged
 from ..trial.stop_flags import path_of, shared_flags
 from . import attempt
+from .descendants import Descendants
 from .startup import Preloaded
 
 
 class Fork:
     """One attempt's process, with the flags and the pipes that it shares with its worker."""
 
-    def __init__(self, preloaded: Preloaded, in_child: Callable[[], None]) -> None:
+    def __init__(
+        self, preloaded: Preloaded, descendants: Descendants, in_child: Callable[[], None]
+    ) -> None:
         """`in_child` closes what the worker must not share with an attempt."""
         self._preloaded, self._in_child = preloaded, in_child
-        self.pid = 0
+        self.pid, self.descendants = 0, descendants
         self.flags, self._flags_fd = shared_flags()
         self._ends = [self._flags_fd] if self._flags_fd >= 0 else []
         try:
@@ -55,7 +58,10 @@ class Fork:
 
     def kill(self) -> None:
         """End it, with whatever it has started."""
-        with suppress(ProcessLookupError, PermissionError):
+        self.descendants.kill()
+        with suppress(
+            ProcessLookupError, PermissionError
+        ):  # only Linux lets a worker adopt orphans
             os.killpg(self.pid, signal.SIGKILL)
 
     def close(self) -> None:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from ..link import messages
 from ..store import homes
 from ..store.logs import LogWriter
-from . import startup
+from . import own_checkpoints, startup
 from .assignment import Arguments
+from .descendants import Descendants
 from .fork import Fork
 from .loop import Running, Worker
 from .peers import Peers
@@ -25,6 +26,7 @@ class ForkingWorker(Worker):
     def __init__(self, arguments: Arguments, peers: Peers) -> None:
         self._preloaded = startup.prepare(arguments, peers)
         super().__init__(arguments)
+        self._descendants = Descendants()
 
     def _begin(self, order: messages.Start) -> Running:
         log = self._log_of(order)
@@ -32,7 +34,9 @@ class ForkingWorker(Worker):
             order = replace(
                 order, home=homes.move(self._work.folder, order.trial, order.restarts, order.home)
             )
-        return Supervisor(self._work, order, log, Fork(self._preloaded, self._close_in_child))
+            order = own_checkpoints.prepared(self._work, order)
+        fork = Fork(self._preloaded, self._descendants, self._close_in_child)
+        return Supervisor(self._work, order, log, fork)
 
     def _log_of(self, order: messages.Start) -> Log:
         return LogWriter(self._work.folder, order.trial, order.attempt)

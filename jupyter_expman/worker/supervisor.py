@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import resource
 import select
 import signal
 import time
@@ -24,10 +25,13 @@ from ..trial.stop_flags import Stop
 from . import attempt, exit_status
 from .assignment import Assignment
 from .curve_watch import CurveWatch
+from .descendants import Leftovers
 from .fork import Fork
 from .health import memory, stacks
 from .health.monitor import HealthMonitor
 from .other_curves import OtherCurves
+from .own_checkpoints import Reads
+from .signals import Notice
 from .written_files import Writes, open_for_writing
 
 _LINGER_S = 60.0  # for a process with no result to exit, once it has reported
@@ -64,6 +68,10 @@ class Supervisor:
                 work.folder, work.spec.prune, Objective(**order.objective), order
             )
         self._writes = Writes(work.folder.path, work.launch.workdir, is_shared=order.ranks > 1)
+        self._reads, self._notice = Reads(work, order, self._guest), Notice(work, self._flags)
+        self._told_as: exit_status.Fields | None = None  # why its handler was sent the signal
+        self._exit: tuple[int, resource.struct_rusage] | None = None
+        self._leftovers: Leftovers | None = None
         self._end: ev.AttemptEnded | None = None
         self._fields: exit_status.Fields = {}  # of its report
         self._threads: list[str] = []  # that were still running when it reported
@@ -110,7 +118,7 @@ class Supervisor:
     def judged(self, points: int, pruned: str) -> None:
         flags = self._flags
         # One that has ended by itself in the meantime keeps its result.
-        if pruned and not self._end and not self._report:
+        if pruned and not self._exit and not self._report:
             self._pruned = pruned
             self.ask_to_stop(Stop.PRUNED)
             if not flags.is_judged_inside and not flags.reads:
@@ -127,22 +135,26 @@ class Supervisor:
         self._job_ends = max(self._job_ends, why)
 
     def kill(self, fields: exit_status.Fields) -> None:
-        if not self._end:
+        if self._leftovers:
+            self._leftovers.cut_short()
+        else:
             self._killed_as = self._killed_as or fields
             self._fork.kill()
 
     def poll(self) -> ev.AttemptEnded | None:
-        """Do what is due. Return the exit record once the process has ended."""
+        """Do what is due. Return the exit record once all of the attempt's processes have ended."""
         self._end = self._end or self._tend()
         # Later trials are compared with its last rungs.
         is_awaited = self._watch and self._watch.rung and not self._flags.is_judged_inside
         return None if is_awaited else self._end
 
     def _tend(self) -> ev.AttemptEnded | None:
-        pid, wait_status, used = os.wait4(self._fork.pid, os.WNOHANG)
+        ended = self._fork.descendants.reap(self._fork.pid)
+        self._exit = self._exit or ended
+        self._reads.look(self._fork.pid)
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
-        if not pid:
+        if not self._exit:
             self._read_pipes(16)  # so that a trial that never stops printing can still be ended
             self._enforce(time.monotonic())
             self._health.check(self._fork.pid)
@@ -150,14 +162,31 @@ class Supervisor:
             self._curves.tend(self._last_printed)
             self._watch_curve(now=False)
             return None
-        self._fork.kill()  # whatever it left running
-        self._read_pipes(1024)
+        wait_status, used = self._exit
+        if not self._leftovers:
+            self._read_pipes(1024)
+            patience_s = self._work.launch.silence_s if self._has_ended_normally(wait_status) else 0
+            self._leftovers = Leftovers(self._fork.descendants, patience_s)
+        are_gone = self._leftovers.are_gone()
+        self._read_pipes(1024 if are_gone else 16)
+        if not are_gone:
+            return None
+        self._fork.kill()
+        self._reads.close()
         self._fork.close()
         self._log.close()
         self._curves.finish()
         self._guest.close()
         self._watch_curve(now=True)
-        return self._health.conclude(self._exit_record(wait_status), used)
+        end = self._exit_record(wait_status)
+        end.warnings += self._leftovers.warnings
+        return self._health.conclude(end, used)
+
+    def _has_ended_normally(self, wait_status: int) -> bool:
+        """Then a process that it left may be saving its work."""
+        has_failed = wait_status != 0 or self._fields.get("status") == Status.ERROR
+        is_unwanted = self._killed_as or self._flags.stop in (Stop.PRUNED, Stop.TIMEOUT)
+        return not is_unwanted and (self._notice.is_given or not has_failed)
 
     def _watch_curve(self, *, now: bool) -> None:
         if self._watch and not self._flags.is_judged_inside and not self._pruned:
@@ -202,12 +231,19 @@ class Supervisor:
                 has_no_output and not self.order.rank and now > self._reported_at + _LINGER_S
             ):
                 self._fork.kill()
-        if flags.terminated and not self._preempted_at:
+        if flags.terminated and not self._preempted_at and not self._notice.is_given:
             self._terminated_at = self._terminated_at or now
             if now > self._terminated_at + _LONE_TERM_S:
                 self.kill(exit_status.of_signal(signal.SIGTERM))
         if self._job_ends and flags.uses_checkpoints:
             self.ask_to_stop(self._job_ends)
+        if self._preempted_at and self._notice.is_term:
+            # Some schedulers send their TERM to every process, and others only to the job's first.
+            has_come = flags.terminated or flags.has_handled_term
+            if not has_come and now > self._preempted_at + _LONE_TERM_S:
+                self._tell(exit_status.preempted())
+        elif self._job_ends:
+            self._tell(exit_status.of_return(self._job_ends, launch))
         if flags.is_setting_up:
             self._setup_s, self._started = self._setup_s + now - self._started, now
         if self.order.timeout_s is not None and (self._threads or not flags.returned_at):
@@ -215,7 +251,10 @@ class Supervisor:
             if over_s > 0:
                 self.ask_to_stop(Stop.TIMEOUT)
                 patience_s = min(launch.grace_s, launch.trial_timeout_s or 0)
-                if (not flags.reads and self.order.rank == 0) or over_s > patience_s:
+                if not flags.reads:
+                    self._tell(exit_status.timeout(launch))
+                listens = flags.reads or self._notice.is_given
+                if (not listens and self.order.rank == 0) or over_s > patience_s:
                     self.kill(exit_status.timeout(launch))
         if now > self._memory_due:
             self._memory_due = now + _MEMORY_EVERY_S
@@ -231,6 +270,11 @@ class Supervisor:
             ):
                 self.kill(exit_status.out_of_memory(launch))
 
+    def _tell(self, why: exit_status.Fields) -> None:
+        self._notice.give(self._fork.pid)
+        if self._notice.is_given:
+            self._told_as = self._told_as or why
+
     def _exit_record(self, wait_status: int) -> ev.AttemptEnded:
         # A thread that was cut off may have been training, or saving the model.
         was_cut_off = self._threads and self._killed_as and self._fields["status"] in WITH_RESULT
@@ -244,6 +288,14 @@ class Supervisor:
             end = replace(end, **self._underlying_cause(end))
         if end.status is Status.COMPLETE and self._may_have_been_cut_short():
             end = ev.AttemptEnded(trial=end.trial, attempt=end.attempt, **exit_status.preempted())
+        if self._told_as and not self._killed_as and self._may_be_its_answer(end):
+            end = ev.AttemptEnded(
+                trial=end.trial,
+                attempt=end.attempt,
+                wrote=end.wrote,
+                warnings=end.warnings,
+                **self._told_as,
+            )
         if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
             said = redacted(self._last_printed.decode(errors="replace")).strip()
             end = replace(
@@ -254,7 +306,7 @@ class Supervisor:
             end.reason = fault or end.reason
         if end.cause == Cause.PRUNED:
             end = replace(end, reason=f"{self._pruned or 'Pruned.'} {end.reason}".strip())
-        warnings = list(end.warnings)
+        warnings = [*end.warnings, *self._notice.complaints()]
         if self._flags.stop == Stop.REQUESTED and not self._flags.reads and reported:
             warnings.append(exit_status.NEVER_LOOKED)
         if self._log.failure:
@@ -277,6 +329,10 @@ class Supervisor:
         end.setup_s = round(self._setup_s, 1)
         return end
 
+    def _may_be_its_answer(self, end: ev.AttemptEnded) -> bool:
+        """A handler may exit with any code, raise, or send its own process a signal."""
+        return end.status is not Status.STOPPED and end.cause not in (Cause.MEMORY, Cause.DISK)
+
     def _silent_end(self, wait_status: int) -> exit_status.Fields:
         if self._work.manifest.is_script and wait_status == 0:  # by os._exit, or after an exec
             self._flags.returned_at = time.monotonic()
@@ -294,7 +350,8 @@ class Supervisor:
             and self._preempted_at < flags.returned_at + _TERM_SPREAD_S
         )
         came_later = flags.is_shielded and (self._preempted_at or 0) > flags.returned_at
-        return in_time and (flags.had_children or not (flags.terminated or came_later))
+        was_ours = (flags.terminated or came_later) and not flags.has_handled_term
+        return in_time and (flags.had_children or not was_ours)
 
     def _underlying_cause(self, end: ev.AttemptEnded) -> exit_status.Fields:
         """See through a failure that is only the echo of a kill, such as of a loader's process."""

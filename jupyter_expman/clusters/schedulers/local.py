@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -125,16 +124,21 @@ class Local(Scheduler):
 
     def cancel(self, job_ids: Collection[str]) -> None:
         sessions = {int(job_id) for job_id in job_ids if job_id.isdecimal()}
+        members = [pid for pid in psutil.pids() if sessions and _session_of(pid) in sessions]
+        doomed: dict[psutil.Process, None] = {}
         # Leaders first, or a worker would report its killed attempt as a failure.
-        for pid in sorted(psutil.pids() if sessions else [], key=lambda pid: pid not in sessions):
-            if _session_of(pid) in sessions:
-                with (
-                    logged(f"end process {pid}", psutil.AccessDenied, PermissionError),
-                    suppress(psutil.NoSuchProcess, ProcessLookupError),
-                ):
-                    # The mark guards against a process id that has been used again.
-                    if _MARK in psutil.Process(pid).environ():
-                        os.kill(pid, signal.SIGKILL)
+        for pid in sorted(members, key=lambda pid: pid not in sessions):
+            with logged(f"find process {pid}", psutil.AccessDenied), suppress(psutil.NoSuchProcess):
+                # The mark guards against a process id that has been used again.
+                if (process := psutil.Process(pid)) not in doomed and _MARK in process.environ():
+                    # A trial's processes may have sessions of their own, as torchrun's ranks do.
+                    doomed |= dict.fromkeys([process, *process.children(recursive=True)])
+        for process in doomed:
+            with (
+                logged(f"end process {process.pid}", psutil.AccessDenied),
+                suppress(psutil.NoSuchProcess),
+            ):
+                process.kill()
 
 
 def _session_of(pid: int) -> int | None:

@@ -1,0 +1,91 @@
+"""Sees whether an attempt goes on from files that the trial saved by itself.
+
+It does if it reads one before it writes over it. Linux reports that for compiled code too.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+import sys
+from contextlib import suppress
+from dataclasses import replace
+
+from ..files import Entry
+from ..link.messages import Start
+from ..log import logged
+from ..metrics.writer import MetricsWriter
+from ..model import clock
+from ..model.status import Status
+from ..store.own_files import saved_by
+from .assignment import Assignment
+from .health import memory
+from .written_files import open_for_writing
+
+_ACCESS, _MODIFY, _CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN = 0x1, 0x2, 0x8, 0x10, 0x20
+_READ = _ACCESS | _CLOSE_NOWRITE
+_EVENT = struct.Struct("iI8x")  # the watch, and what happened
+_MAX_WATCHED = 500
+_SETTLE_S = 0.5  # for a file that was opened to be read or written
+
+
+def prepared(work: Assignment, order: Start) -> Start:
+    """A function that raised starts a new curve, unless it keeps its checkpoints through `trial`."""
+    is_program = work.manifest.is_script or work.manifest.is_command
+    goes_on = bool(order.follows) and (is_program or order.follows != Status.ERROR)
+    return replace(order, may_go_on=goes_on)
+
+
+class Reads:
+    def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
+        self._writer, self._fd, self._newest = writer, -1, 0
+        self._watched: dict[int, Entry] = {}
+        self._opened: dict[int, float] = {}  # when
+        self._assumed: list[Entry] = []
+        if order.may_go_on and not order.rank:
+            with logged("watch the trial's earlier files", OSError):
+                home = work.folder.home(order.home)
+                self._watch(saved_by(home, order.trial, order.restarts, order.wrote))
+
+    def _watch(self, saved: list[Entry]) -> None:
+        """Where nothing can be seen, a trial that has files is taken to go on from the newest."""
+        if saved and sys.platform == "linux":
+            libc = ctypes.CDLL(None)
+            self._fd = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+            for entry in saved[-_MAX_WATCHED:]:
+                mask = _READ | _MODIFY | _CLOSE_WRITE | _OPEN
+                if (watch := libc.inotify_add_watch(self._fd, bytes(entry.path), mask)) >= 0:
+                    self._watched[watch] = entry
+        self._assumed = [] if self._watched else saved[-1:]
+
+    def look(self, pid: int) -> None:
+        now = clock.now()
+        for watch, happened in self._events():
+            if happened == _OPEN and watch in self._watched:
+                self._opened.setdefault(watch, now)
+            elif (entry := self._watched.pop(watch, None)) and happened & _READ:
+                self._note(entry, self._opened.get(watch, now))
+        # A file that is mapped into memory is only ever opened.
+        for watch in [w for w, at in self._opened.items() if now > at + _SETTLE_S]:
+            at, entry = self._opened.pop(watch), self._watched.get(watch)
+            if entry and os.path.realpath(entry.path) not in open_for_writing(
+                memory.family_of(pid)
+            ):
+                self._note(entry, at)
+        if self._assumed and os.access(self._writer.path, os.F_OK):  # the attempt begins that file
+            self._note(self._assumed.pop(), 0)
+
+    def _events(self) -> list[tuple[int, int]]:
+        with suppress(BlockingIOError):
+            return list(_EVENT.iter_unpack(os.read(self._fd, 1 << 18))) if self._watched else []
+        return []
+
+    def _note(self, entry: Entry, at: float) -> None:
+        if entry.mtime_ns > self._newest:
+            self._newest = entry.mtime_ns
+            self._writer.note(read=[at, entry.mtime_ns / 1e9])
+
+    def close(self) -> None:
+        if self._fd >= 0:
+            os.close(self._fd)
