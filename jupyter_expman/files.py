@@ -7,6 +7,7 @@ import errno
 import json
 import os
 import shutil
+import socket
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -58,7 +59,8 @@ def random_name() -> str:
 
 
 def temporary_in(folder: Path) -> Path:
-    return folder / f"{TEMPORARY_PREFIX}{random_name()}"
+    """The name says whose it is, so that it can be removed if that process is killed."""
+    return folder / f"{TEMPORARY_PREFIX}{random_name()}@{os.getpid()}@{socket.gethostname()}"
 
 
 @contextmanager

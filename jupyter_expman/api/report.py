@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import files
-from ..model.errors import explaining
+from ..model.errors import ExpmanError, explaining
 from ..model.terminal import say
 from ..store.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from ..views import reply_types
+
+_OF_PAGES = (".html", ".htm")
 
 
 class Report:
@@ -60,12 +62,26 @@ def make(
     metrics, unmask = ([names] if isinstance(names, str) else names for names in (metrics, unmask))
     options = contents.Options(title, metrics, top, source, unmask, keep_figures)
     with explaining("make the report"):
+        if html is not None:
+            _check_may_write(Path(html).expanduser())
         found = contents.contents(runs, options)
         if html is None:
             return Report(found)
         files.write(Path(html).expanduser(), formats.page(found).encode(errors="replace"))
-    is_named_so = Path(html).suffix.lower() in (".html", ".htm")
+    is_named_so = Path(html).suffix.lower() in _OF_PAGES
     say(
         f"Wrote {html}.{'' if is_named_so else ' The file is an HTML page, although its name does not end in .html.'}"
     )
     return None
+
+
+def _check_may_write(path: Path) -> None:
+    """A page replaces only a page."""
+    if path.suffix.lower() in _OF_PAGES:
+        return
+    is_page = files.read(path, 0, 20).lower().startswith(b"<!doctype html")
+    if path.suffix.lower() == ".ipynb" or (files.size_of(path) and not is_page):
+        raise ExpmanError(
+            f"{path} is not an HTML page, so the report was not written to it. "
+            f"Give a name that ends in .html, such as {path.with_suffix('.html')}."
+        )

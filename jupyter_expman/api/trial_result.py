@@ -7,9 +7,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import files as stored
 from ..manager import control, download
-from ..manager.outputs import load_model, load_output
+from ..manager.outputs import load_model, load_output, own_files, whole_logs
 from ..model import events as ev
 from ..model.errors import explaining
 from ..model.spec import Scalar, readable
@@ -18,7 +17,6 @@ from ..model.status import FAILED, Status
 from ..model.terminal import say
 from ..model.units import format_value
 from ..store import rows
-from ..store.logs import read_log
 from ..store.run_folder import RunFolder
 from ..views import summary
 from .live_progress import download_bar
@@ -122,7 +120,7 @@ class TrialResult:
     def attempts(self) -> list[Attempt]:
         """One `Attempt` for each time that the trial was started, oldest first."""
         state = self._state
-        return [_attempt(attempt, state) for attempt in state.attempts]
+        return [_attempt(attempt, state.latest) for attempt in state.attempts]
 
     @property
     def note(self) -> str:
@@ -136,8 +134,7 @@ class TrialResult:
 
     def logs(self) -> str:
         """Return what the trial printed, in all its attempts."""
-        numbers = [attempt.start.attempt for attempt in self._state.attempts]
-        texts = {number: read_log(self._run, self.number, number) for number in numbers}
+        texts = whole_logs(self._run, self.number)
         return "".join(
             f"--- attempt {n} ---\n{text}" if len(texts) > 1 else text for n, text in texts.items()
         )
@@ -161,9 +158,8 @@ class TrialResult:
         return dataframes.history(self._run, self.number)
 
     def files(self) -> list[Path]:
-        """Download the files in `trial.dir` if needed, and return their paths in the project."""
-        download.download(self._run, [self.number], kind="file")
-        return list(stored.walk(self._run.kept.files_dir(self.number)))
+        """Download the trial's own files if needed, and return their paths in the project."""
+        return own_files(self._run, self.number)
 
     def download(self) -> None:
         """Copy the trial's output, files and checkpoints into the project."""
@@ -183,7 +179,10 @@ class TrialResult:
         ask(self._run, "cancel", self.number)
 
     def restart(self) -> None:
-        """Run the trial again from the beginning, without its checkpoints. It returns at once."""
+        """Run the trial again from the beginning, in an empty folder. It returns at once.
+
+        If the restart gives no result, the trial keeps the one that it had.
+        """
         ask(self._run, "restart", self.number)
 
     def discard(self) -> None:

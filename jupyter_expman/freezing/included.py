@@ -15,9 +15,10 @@ from typing import Any
 
 from ..model.errors import ExpmanError
 from ..store.layout import STORE_NAME
-from .patching import replace_built_in, replace_open
+from .patching import replace_built_in, replace_open, unpatched
 
 _SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
+_copies: dict[str, Path] = {}  # in a trial: by their originals' paths
 
 
 def find(patterns: Iterable[str]) -> list[str]:
@@ -59,6 +60,21 @@ def stamp(path: str) -> int:
     return 0
 
 
+def frozen_copies() -> dict[str, Path]:
+    return {path: copy for path, copy in _copies.items() if os.path.realpath(path) == path}
+
+
+def is_frozen(path: str) -> bool:
+    return path in _copies
+
+
+def thaw(path: str) -> None:
+    """From now on, read the file itself: it is an output of the run."""
+    if copy := _copies.get(path):
+        for original in [original for original in _copies if _copies[original] == copy]:
+            del _copies[original]
+
+
 def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_changed: bool) -> None:
     """Make this process read the frozen copies under the originals' paths.
 
@@ -66,20 +82,21 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
     there, and so Python's ways to open a file, or to run it, are pointed at them. A file that
     has one of the `stamps` counts as the trial's own output once that has changed, whoever wrote it.
     """
-    copies = {**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies}
-    names = {os.path.basename(path) for path in copies}
+    _copies.update({**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies})
+    names = {os.path.basename(path) for path in _copies}
     real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
 
     def copy_of(file: Any) -> Path | None:
         if (key := _key(file)) in stamps and stamp(key) not in (stamps[key], 0):
-            copies.pop(key, None)
-        return copies.get(key)
+            _copies.pop(key, None)
+        return _copies.get(key)
 
     @functools.wraps(real_open)
     def frozen_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if type(file) is bytes or str(file).rpartition("/")[2] in names:
+        is_named = type(file) is bytes or str(file).rpartition("/")[2] in names
+        if is_named and not unpatched.is_on:
             if set(mode) & set("wax+"):
-                copies.pop(_key(file), None)  # what the trial writes, it reads back
+                _copies.pop(_key(file), None)  # what the trial writes, it reads back
             file = copy_of(file) or file
         return real_open(file, mode, *args, **kwargs)
 
@@ -95,7 +112,7 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
     replace_built_in("open_code", frozen_open_code, io)  # for runpy, and so for `spawn`
     SourceFileLoader.get_code = frozen_get_code  # type: ignore[method-assign, assignment]
     if is_changed:
-        _redirect_listings(copies)
+        _redirect_listings(_copies)
 
 
 def _redirect_listings(copies: Mapping[str, Path]) -> None:
@@ -108,7 +125,7 @@ def _redirect_listings(copies: Mapping[str, Path]) -> None:
     any_folder = next(iter(copies.values())).parent
 
     def frozen_stat(path: Any, **kwargs: Any) -> os.stat_result:
-        if kwargs.get("dir_fd"):
+        if kwargs.get("dir_fd") or unpatched.is_on:
             return real_stat(path, **kwargs)
         try:
             return real_stat(copies.get(_key(path), path), **kwargs)
@@ -118,7 +135,7 @@ def _redirect_listings(copies: Mapping[str, Path]) -> None:
             return real_stat(any_folder)
 
     def frozen_listdir(path: Any = ".") -> list[Any]:
-        if isinstance(path, bytes) or _key(path) not in folders:
+        if isinstance(path, bytes) or unpatched.is_on or _key(path) not in folders:
             return real_listdir(path)
         return sorted(
             {*folders[_key(path)], *(real_listdir(path) if os.access(path, os.F_OK) else ())}

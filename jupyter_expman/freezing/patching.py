@@ -8,6 +8,7 @@ import io
 import os
 import pathlib
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -60,9 +61,22 @@ class _Finder:
 _FINDER = _Finder()
 
 
+class _Unpatched(threading.local):
+    is_on = False  # this thread's calls are our own, and see the files as they are
+
+
+unpatched = _Unpatched()
+
+
+class _BuiltIn(staticmethod):  # type: ignore[type-arg]
+    def __reduce__(self) -> str:
+        return str(self.__name__)  # as in pool.map(os.remove, paths)
+
+
 def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> None:
     """Like a built-in, the replacement does not become a method when a class keeps it."""
-    old, new = getattr(owners[0], name), staticmethod(function)
+    old, new = getattr(owners[0], name), _BuiltIn(function)
+    new.__module__ = owners[0].__name__
     # shutil asks these sets whether it may use a function on descriptors.
     for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         abilities.update([new] if old in abilities else [])

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from .. import files
 from ..freezing import placeholders
 from ..tensorboard import curve_names
-from ..trial import scalars
+from ..trial import output, scalars
 from ..trial.current import current_trial
 from ..trial.trial import Trial
 
@@ -207,7 +207,7 @@ def _scalar_in(value: Any) -> float | None:
 
 
 def _log_tag(trial: Trial, seen: _Seen, folder: str, tag: str, value: float, step: int) -> None:
-    is_own, parts = _place_of(folder, trial._home.files_dir(trial.number))
+    is_own, parts = _place_of(folder, trial._home.files_dir(trial.number, trial._order.restarts))
     source = curve_names.Source(parts, tag)
     namesakes = seen.tags.setdefault(curve_names.plain_name(source), {})
     if source not in namesakes:
@@ -237,6 +237,9 @@ def wrap_hydra(hydra: Any) -> None:
             result = task(*args, **kwargs)
             if trial := _capturing():
                 trial._captured.result = result
+                if trial._run.uid and result is not None:
+                    with _warning(trial, "hydra.main"):
+                        output.hand_up(result, trial._folder, trial._order)
             return result
 
         return run

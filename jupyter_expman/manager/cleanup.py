@@ -13,10 +13,10 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..model.units import format_size, plural
-from ..store import evaluations, leases, registry, table_cache, transfer
+from ..store import evaluations, leases, leftovers, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
-from . import guards
+from . import control, guards
 from .refresh import refresh
 
 _LISTED = 12
@@ -59,19 +59,28 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
                 )
             folder = guards.own_folder(run, snapshot.state)
             folder.check_marker(run.submitted.uid)
+            if not run.owns(folder):
+                raise ExpmanError(
+                    f"This project may be a copy: the job folder of {run.id} was made for {folder.marker().get('owner')}. "
+                    f"Clean up there. If that project is gone, download the run, delete {folder} by hand, and clean up again."
+                )
             guards.end_leftover_jobs(run, snapshot.state)
             if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)
+            with logged(f"keep which files the trials of {run.id} wrote", OSError):
+                transfer.keep_claims(run, folder)
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
                 folder.remove(run.submitted.uid)
+                for top in {run.path, run.kept.path}:
+                    leftovers.remove_below(top, with_parts=True)
                 table_cache.keep(run, run.snapshot())
                 return registry.forget(run)
         _remove_if_ours(run, snapshot.state)  # an earlier cleanup may have been cut short
 
 
 def delete(run: RunFolder) -> None:
-    """Delete a run from the project, with its job folder."""
+    """Delete a run from the project, with its job folder. Its evaluations are canceled."""
     with explaining(f"delete {run.id}"):
         try:
             state = run.snapshot().state
@@ -79,12 +88,22 @@ def delete(run: RunFolder) -> None:
             return _remove(run)  # its job folder cannot be told from another run's, and stays
         if run.is_attached:
             return _remove(run)  # this copy, and nothing over there
-        if state.launch and _is_shared_with_original(run, guards.folder_of(run, state.launch)):
+        if state.launch and not run.owns(folder := guards.folder_of(run, state.launch)):
+            if not run.original(folder):  # then its jobs may have no one else to end them
+                guards.check_ended(run, _last_refresh(run, force=True), "deleted")
             return _remove(run)
         if state.launch:
             guards.check_ended(run, _last_refresh(run, force=True), "deleted")
+            _cancel_evaluations(run)
             cleanup(run, force=True)
         _remove(run)
+
+
+def _cancel_evaluations(run: RunFolder) -> None:
+    for scoring in evaluations.live(run, run.changes()):
+        launch = guards.launch_of(scoring, scoring.snapshot().state)
+        if not scoring.original(guards.folder_of(scoring, launch)):
+            control.ask(scoring, "cancel")
 
 
 def _remove(run: RunFolder) -> None:
@@ -94,7 +113,8 @@ def _remove(run: RunFolder) -> None:
         f"find the event files of {run.id}", DamagedError
     ):  # the run's record says where they are
         folder = event_files.path(run.store, run.experiment, run.submitted.output_path)
-        event_files.remove(folder, run.number)
+        if not isinstance(run.kept, JobFolder) or run.owns(run.kept):
+            event_files.remove(folder, run.number)
     run.delete()
 
 
@@ -121,20 +141,16 @@ def _make_room(run: RunFolder) -> None:
     state = run.snapshot().state
     launch = guards.launch_of(run, state)
     folder = guards.folder_of(run, launch)
-    if _is_shared_with_original(run, folder) or guards.live_jobs(launch):
+    if not run.owns(folder) or guards.live_jobs(launch):
         raise ExpmanError(
             f"The disk or your quota is full, and {run.id} is still in use. Cancel it first."
         )
     folder.remove_large_files(run.submitted.uid)
 
 
-def _is_shared_with_original(run: RunFolder, folder: JobFolder) -> bool:
-    return not run.contains(folder) and run.original(folder) is not None
-
-
 def _remove_if_ours(run: RunFolder, state: RunState) -> None:
     folder = guards.folder_of(run, guards.launch_of(run, state))
-    if not _is_shared_with_original(run, folder):
+    if run.owns(folder):
         folder.remove(run.submitted.uid)
 
 

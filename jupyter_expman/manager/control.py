@@ -54,7 +54,10 @@ def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
             return True
         if action == "restart" or snapshot.state.live:
             guards.check_not_tracked(run, snapshot.state, f"{action}ed")
-        if action == "restart" and trial is not None:
+        is_of_old_jobs = (
+            snapshot.state.live and not guards.launch_of(run, snapshot.state).reads_format
+        )
+        if action == "restart" and trial is not None and is_of_old_jobs:
             transfer.set_aside(run, trial, snapshot.state.trials[trial].restarts)
         while request.request not in snapshot.state.requests:
             if snapshot.state.is_in_epilogue and (action, trial) != ("cancel", None):

@@ -13,7 +13,7 @@ from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
 from ..model.units import first_lines, format_size, plural
-from ..store import copying, leases, transfer
+from ..store import copying, leases, leftovers, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
@@ -67,10 +67,12 @@ def download(
         if missing:
             claim_output_folder(run)
         problems = _copy(run, state, missing, progress)
+        for folder in {item.target.parent for _, item in missing}:
+            leftovers.remove_in(folder)
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems):
-            if state.trials[number].status not in LIVE:
-                run.mark_downloaded(number, state.trials[number].next_attempt - 1)
+            if (trial := state.trials[number]).status not in LIVE and trial.current:
+                run.mark_downloaded(number, trial.current.start.attempt)
     if problems:
         lines = [line for group in problems.values() for line in group]
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
@@ -100,6 +102,8 @@ def claim_output_folder(run: RunFolder) -> None:
     """Nothing is deleted without a marker, so the folder gets one before anything else."""
     if isinstance(run.kept, JobFolder) and not run.kept.marker():
         run.kept.mark(run.submitted.uid, run.path)
+    elif isinstance(run.kept, JobFolder) and not run.owns(run.kept):
+        run.kept.disown()  # two copies of the project have their downloads there
 
 
 def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None) -> bool:
@@ -141,7 +145,7 @@ def _copy(
                 f"{error}\nThe files copied so far are kept. Download again to continue."
             ) from None
         except (DamagedError, OSError) as error:
-            what = "output" if item.kind == "output" else f"{item.kind} {item.name!r}"
+            what = item.kind if item.kind == item.name else f"{item.kind} {item.name!r}"
             problem = f"The {what} of {run.id}:{number} {_why(error, item, run, state)}"
             problems.setdefault(number, []).append(problem)
     return problems

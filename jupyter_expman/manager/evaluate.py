@@ -133,6 +133,9 @@ def _submit(
             {field: getattr(end, field) for field in _OF_OUTPUT},
             manifest_of(known[number].version or 1),
             *places[number],
+            snapshot.state.trials[number].folder,
+            snapshot.state.trials[number].restarts,
+            end.sizes.get("files", 0),
         )
         for number, end in missing.items()
     }
@@ -175,19 +178,25 @@ def _places(
     run: RunFolder, snapshot: Snapshot, missing: dict[int, ev.AttemptEnded], host: str | None
 ) -> tuple[dict[int, tuple[str, str, str]], list[Path]]:
     """Return where a job on this host finds each trial's objects, output and files, and what it must be lent."""
-    last = guards.launch_of(run, snapshot.state)
-    folder = guards.folder_of(run, last)
-    is_there = not snapshot.state.cleaned and folder.exists()
-    if is_there and last.profile.get("ssh") == host:
+    state = snapshot.state
+    folder = guards.folder_of(run, last := guards.launch_of(run, state))
+    is_there = not state.cleaned and folder.exists()
+    # A trial from before a cleanup is in the project, though the run has a job folder again.
+    there = [number for number in missing if is_there and not state.was_cleaned(number)]
+    places: dict[int, tuple[str, str, str]] = {}
+    if there and last.profile.get("ssh") == host:
         homes, top = folder.homes(), folder.path.as_posix()
-        return {n: (top, top, folder.home(homes.get(n, 0)).path.as_posix()) for n in missing}, []
-    if is_there:  # the two machines meet only here
+        places = {n: (top, top, folder.home(homes.get(n, 0)).path.as_posix()) for n in there}
+    elif there:  # the two machines meet only here
         for kind in ("output", "file"):
-            download.download(run, list(missing), kind=kind)
+            download.download(run, there, kind=kind)
+    rest = [number for number in missing if number not in places]
     if not host:
-        return dict.fromkeys(missing, (str(run.path), str(run.kept.path), str(run.kept.path))), []
-    lent = [run.kept.attempt_file(n, end.attempt, "output") for n, end in missing.items()]
-    return dict.fromkeys(missing, ("", "", "")), [*lent, *map(run.kept.files_dir, missing)]
+        here = str(run.path), str(run.kept.path), str(run.kept.path)
+        return places | dict.fromkeys(rest, here), []
+    lent = [run.kept.attempt_file(n, missing[n].attempt, "output") for n in rest]
+    lent += [place for n in rest for place in transfer.kept_places(run, n, state.trials[n])]
+    return places | dict.fromkeys(rest, ("", "", "")), lent
 
 
 def check_kept(run: RunFolder, scoring: RunFolder) -> None:

@@ -19,9 +19,9 @@ from ..model import secrets
 from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
 from ..model.units import first_few, plural
-from ..store import archive, far_runs, origin, records
+from ..store import archive, claims, far_runs, origin, records
 from ..store.frozen_code import Code
-from ..store.layout import Layout
+from ..store.layout import Layout, is_own
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import TOMBSTONE, RunFolder, Snapshot
 from . import download, guards
@@ -30,7 +30,14 @@ from .refresh import refresh
 
 KINDS = ("output", "file", "checkpoint")
 # These tell of one project's copy of a run, and not of the run.
-_OF_THIS_COPY = ("refreshed.json", "table", far_runs.RECORD, origin.FILE, TOMBSTONE)
+_OF_THIS_COPY = (
+    "refreshed.json",
+    "table",
+    claims.KEPT_FILE,
+    far_runs.RECORD,
+    origin.FILE,
+    TOMBSTONE,
+)
 _OF_A_SITE = {*Resources.model_fields} - {"env"}
 
 
@@ -47,6 +54,8 @@ def export(
     """
     snapshot = refresh(run, verify=True)
     guards.check_ended(run, snapshot, "exported")
+    # An extension or a resume may begin at any moment. The archive has the run as it is now.
+    for_people = extras()
     remarks = [*filter(None, [snapshot.refreshed.error]), *_fetch(run, snapshot, kinds, progress)]
     with explaining(f"export {run.id}"):
         sources: dict[str, Entry | bytes] = {**_entries(run, kinds)}
@@ -56,11 +65,12 @@ def export(
             if isinstance(entry, Entry) and not _can_travel(name, entry)
         ]
         sources = {name: source for name, source in sources.items() if name not in unfit}
+        rewritten, hidden = _without_secrets(run)
+        sources = {n: s for n, s in (sources | rewritten).items() if _is_of(snapshot, n)}
         if snapshot.verdict:
             name = _name(run, run.segment(snapshot.chapter + 1, 0))
             sources[name] = records.encode(snapshot.verdict)
-        rewritten, hidden = _without_secrets(run)
-        archive.write(path, run.id, {**sources, **rewritten, **extras()}, progress)
+        archive.write(path, run.id, {**sources, **for_people}, progress)
     if unfit:
         remarks.append(
             "These files are left out, as they link out of their trial's folder or have a name that an archive cannot hold: "
@@ -76,9 +86,10 @@ def export(
 def _fetch(
     run: RunFolder, snapshot: Snapshot, kinds: Collection[str], progress: archive.Progress | None
 ) -> list[str]:
+    trials = [number for number, trial in enumerate(snapshot.state.trials) if trial.attempts]
     try:
-        for kind in [None] if set(kinds) == set(KINDS) else [*kinds]:
-            download.download(run, progress=progress, kind=kind)
+        for kind in [None] if set(kinds) == set(KINDS) else [*kinds, "log"]:
+            download.download(run, trials, progress=progress, kind=kind)
     except ExpmanError as error:
         if snapshot.state.cleaned and not run.is_attached:  # there is no more to be had
             return [
@@ -94,14 +105,31 @@ def _name(folder: Layout, path: Path) -> str:
     return path.relative_to(folder.path).as_posix()
 
 
+def _is_of(snapshot: Snapshot, name: str) -> bool:
+    """Tell whether a file of the run's folder was there by the time of the snapshot."""
+    top, number, part, *_ = *name.split("/"), "", ""
+    if top in ("journal", "launches") and number.isdecimal():
+        return int(number) <= snapshot.chapter
+    if top == "trials" and number.isdecimal():
+        trials, attempt = snapshot.state.trials[int(number) :], part.partition(".")[0]
+        is_later = (
+            not is_own(part)
+            and attempt.isdecimal()
+            and trials
+            and int(attempt) >= trials[0].next_attempt
+        )
+        return bool(trials) and not is_later
+    return True
+
+
 def kind_of(name: str) -> str | None:
     """Return the kind of download that a file of a run's folder is, or None if a refresh brings it."""
     top, *rest = name.split("/")
     if top != "trials" or len(rest) < 2:
         return None
-    if rest[1][:1].isdigit():
+    if rest[1][:1].isdigit() and not is_own(rest[1]):
         return "output" if rest[1].endswith(".output") else None
-    return "checkpoint" if rest[1].startswith("checkpoint") else "file"
+    return "checkpoint" if rest[1].startswith("checkpoint") and not is_own(rest[1]) else "file"
 
 
 def _entries(run: RunFolder, kinds: Collection[str]) -> dict[str, Entry]:

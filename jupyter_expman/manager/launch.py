@@ -163,7 +163,8 @@ def start(run: RunFolder, planned: Plan) -> None:
     """Fill the job folder and queue the jobs. The caller holds the run's submit lease."""
     launch = planned.launch
     folder = guards.folder_of(run, launch)
-    folder.mark(run.submitted.uid, run.path)
+    if run.owns(folder):  # a copy may work in its original's folder, but never gets to delete it
+        folder.mark(run.submitted.uid, run.path)
     registry.remember(run, launch)
     for role, script in planned.scripts.items():
         files.write(run.script(launch.chapter, role), script.encode())

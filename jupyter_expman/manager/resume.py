@@ -67,7 +67,7 @@ def resume(
     trials = [
         number
         for number, trial in enumerate(state.trials)
-        if trial.status in RESUMABLE
+        if trial.latest.status in RESUMABLE
         and (has_time or trial.attempts or note_in(trial.drawn, "whole"))
     ]
     limit = launch.max_trials(run.submitted, options) if has_time else 0

@@ -210,7 +210,7 @@ class _Recording:
         )
         self.trial._home = self.run.kept
         self._scalars = trial_scalars.TrialScalars(
-            self.run.kept.files_dir(0), MetricsWriter(path, continues=False)
+            self.run.kept.files_dir(0, 0), MetricsWriter(path, continues=False)
         )
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()

@@ -70,6 +70,7 @@ class Launched(Event):
     server: str = ""  # where the scheduler has several: the one that has its jobs
     poll_s: float = 0  # how often the scheduler is asked, unless as is usual for it
     is_tracked: bool = False  # it has no job: its one trial runs in the user's own process
+    withheld: list[str] = field(default_factory=list)  # names what only its private file has
     reads_format: int = 0  # the latest that its jobs can read; 0 before format 3
 
     @property
@@ -113,6 +114,8 @@ class Requeued(Event):
     """A resume put these trials back in the queue."""
 
     trials: list[int]
+    # Those that were stopped at a trial_timeout which is now longer.
+    timed_out: list[int] = field(default_factory=list)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -275,6 +278,9 @@ class AttemptEnded(Event):
     checkpoint: int = 0  # changes whenever the trial's checkpoint does; 0 if it has none
     ignored_checkpoint: bool = False  # it started over, and wrote over the one that it had
     wrote: list[str] = field(default_factory=list)  # files outside its own folder
+    saved_at: float = 0  # when the newest file of its own was written, if it was interrupted
+    resumed_from: float = 0  # likewise, the newest that it went on from
+    has_own_files: bool = False  # no other trial's writes to those could reach it
     points: int = 0  # in the trial's longest curve
     setup_s: float = 0  # of its time, what the run's setup took
     judged_points: int = 0  # of the objective, where trials are pruned
@@ -341,6 +347,7 @@ _FIELDS_OF_FORMAT_2 |= {
 }
 _NAMES_OF_FORMAT_3: set[str] = set()  # of records and of fields
 _NAMES_OF_FORMAT_3 |= {"Deferred", "reads_format", "averaged", "stated"}
+_NAMES_OF_FORMAT_3 |= {"has_own_files", "saved_at", "resumed_from", "withheld", "timed_out"}
 FORMAT = 3
 
 

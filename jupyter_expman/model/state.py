@@ -20,7 +20,7 @@ from .spec import (
     value_key,
     with_notes,
 )
-from .status import LIVE, WITH_RESULT, Cause, Status
+from .status import LIVE, RESUMABLE, WITH_RESULT, Cause, Status
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
@@ -45,11 +45,26 @@ class TrialState(NamedTuple):
     since_restart: int = 0  # index of the first attempt whose results count
     since_resume: int = 0  # index of the first attempt that counts against retries
     drawn: Drawn | None = None
+    folder: int = 0  # the restart in whose folder its files are; always 0 before format 3
+    finished: TrialState | None = None  # as it was before a restart that has yet to give a result
+    given_up: TrialState | None = None  # a restart that gave none, so the trial is as it was
+    until: int | None = None  # of such a trial, how many attempts it had by then
+
+    @property
+    def counted(self) -> tuple[AttemptState, ...]:
+        """The attempts whose work the trial shows."""
+        return self.attempts[self.since_restart : self.until]
 
     @property
     def current(self) -> AttemptState | None:
         """The one attempt whose results the trial shows."""
-        return self.attempts[-1] if len(self.attempts) > self.since_restart else None
+        count = self.until or len(self.attempts)
+        return self.attempts[count - 1] if count > self.since_restart else None
+
+    @property
+    def latest(self) -> TrialState:
+        """The trial as its last attempt left it, which is what a resume goes on with."""
+        return self.given_up if self.given_up and self.status in WITH_RESULT else self
 
     @property
     def result(self) -> ev.AttemptEnded | None:
@@ -153,6 +168,11 @@ class RunState:
         expected = len(self.trials) + self.to_draw
         return len(self.trials) if expected == MAX_TRIALS else expected
 
+    def was_cleaned(self, number: int) -> bool:
+        """Tell whether the job folder in which a trial did the work that it shows has been given up."""
+        trial, cleaned = self.trials[number], self.attempts_cleaned[number : number + 1]
+        return cleaned >= [trial.until or len(trial.attempts)]
+
     def failed_by_code(self) -> list[int]:
         """Return the trials that would most likely fail again with the same code."""
         return [
@@ -231,6 +251,8 @@ class RunState:
             case ev.Requeued() if self.live:
                 for number in filter(self._has, event.trials):
                     self._requeue(number)
+                for number in filter(self._has, event.timed_out):
+                    self._requeue(number, had_too_little_time=True)
             case ev.JobSubmitted():
                 self.jobs.setdefault(event.job_id, event)
             case ev.JobStarted() if event.job_id not in self.ended_jobs:
@@ -257,6 +279,11 @@ class RunState:
             case ev.CleanedUp():
                 self.cleaned = True
                 self.attempts_cleaned = [len(trial.attempts) for trial in self.trials]
+
+    @property
+    def _keeps_results(self) -> bool:
+        """Whether a restart gets a folder of its own. Before format 3, it wrote over the old files."""
+        return bool(self.launch and self.launch.reads_format)
 
     def _has(self, number: int) -> bool:
         return 0 <= number < len(self.trials)
@@ -294,6 +321,11 @@ class RunState:
                 self._set(number, trial._replace(status=Status.CANCELED))
 
     def _set(self, number: int, trial: TrialState) -> None:
+        if (before := trial.finished) and trial.status in RESUMABLE:
+            until = before.until or len(before.attempts)
+            trial = before._replace(attempts=trial.attempts, given_up=trial, until=until)
+        elif before and trial.status in WITH_RESULT:
+            trial = trial._replace(finished=None)
         self.trials[number] = trial
         if trial.status is Status.QUEUED:
             self.queued[number] = None
@@ -329,9 +361,11 @@ class RunState:
         self.driver, self.driver_left = event, None
         self.drivers_without_progress += 1
 
-    def _requeue(self, number: int) -> None:
-        trial = self.trials[number]
-        if trial.status not in _SETTLED:
+    def _requeue(self, number: int, *, had_too_little_time: bool = False) -> None:
+        trial = self.trials[number].latest
+        if goes_on := had_too_little_time and trial.status is Status.STOPPED:
+            trial = trial._replace(finished=trial)
+        if goes_on or trial.status not in _SETTLED:
             since = len(trial.attempts)
             self._set(number, trial._replace(status=Status.QUEUED, reason="", since_resume=since))
 
@@ -343,6 +377,8 @@ class RunState:
             self.status = Status.RUNNING
         status = Status.RUNNING if self.live else Status.INTERRUPTED
         attempts = (*trial.attempts, AttemptState(event))
+        if trial.restarts and self._keeps_results:
+            trial = trial._replace(folder=trial.restarts)
         self._set(event.trial, trial.moved_on(status, "", attempts))
 
     def _end(self, event: ev.AttemptEnded) -> None:
@@ -359,7 +395,7 @@ class RunState:
                     host="",
                 )
             )
-        trial = self.trials[number]
+        trial = self.trials[number].latest
         last = trial.attempts[-1] if trial.attempts else None
         if last is None or last.start.attempt != event.attempt or last.end is not None:
             return
@@ -385,7 +421,7 @@ class RunState:
         if event.suggested:
             self._has_suggested = True
             trial = trial._replace(drawn=with_notes(trial.drawn, suggested=event.suggested))
-        self._set(number, _asked(trial, asked) if asked else trial)
+        self._set(number, self._asked(trial, asked) if asked else trial)
 
     def _ask(self, event: ev.Asked) -> None:
         self.requests.add(event.request)
@@ -398,7 +434,7 @@ class RunState:
         else:
             numbers = [event.trial] if self._has(event.trial) else []
         for number in numbers:
-            self._set(number, _asked(self.trials[number], event.action))
+            self._set(number, self._asked(self.trials[number], event.action))
 
     def _close(self, event: ev.RunEnded) -> None:
         self.status = Status.INTERRUPTED if event.status in LIVE else event.status
@@ -411,18 +447,21 @@ class RunState:
             reason = "" if on_request else "The run ended before this trial did."
             self._set(number, trial._replace(status=left, reason=reason, asked=None))
 
-
-def _asked(trial: TrialState, action: ev.Action) -> TrialState:
-    """Apply a request to one trial. For a running one it waits until the attempt has ended."""
-    if trial.status is Status.RUNNING:
-        return trial if action == "stop" and trial.asked else trial._replace(asked=action)
-    if action == "restart":
-        count = len(trial.attempts)
-        return TrialState(
-            Status.QUEUED, "", trial.attempts, None, trial.restarts + 1, count, count, trial.drawn
-        )
-    if action == "discard":
-        return trial._replace(status=Status.DISCARDED, reason="")
-    if trial.status is Status.QUEUED:
-        return trial._replace(status=Status.CANCELED, reason="")
-    return trial
+    def _asked(self, trial: TrialState, action: ev.Action) -> TrialState:
+        """Apply a request to one trial. For a running one it waits until the attempt has ended."""
+        if trial.status is Status.RUNNING:
+            return trial if action == "stop" and trial.asked else trial._replace(asked=action)
+        if action == "restart":
+            count, restarts = len(trial.attempts), (trial.given_up or trial).restarts + 1
+            again = TrialState(
+                Status.QUEUED, "", trial.attempts, None, restarts, count, count, trial.drawn
+            )
+            if not self._keeps_results:
+                return again
+            finished = trial._replace(given_up=None) if trial.result else trial.finished
+            return again._replace(folder=restarts, finished=finished)
+        if action == "discard":
+            return trial._replace(status=Status.DISCARDED, reason="", finished=None)
+        if trial.status is Status.QUEUED:
+            return trial._replace(status=Status.CANCELED, reason="")
+        return trial

@@ -43,6 +43,7 @@ class Cause(str, Enum):
     SIGNAL = "signal"
     REQUESTED = "requested"
     PRUNED = "pruned"
+    FILES = "files"  # it did not have a file to itself, or not as it was submitted
     NEVER_BEGAN = "never-began"
 
 

@@ -17,6 +17,7 @@ from .. import files
 from ..files import Entry
 from ..model.errors import ExpmanError
 from ..model.units import format_size
+from . import leftovers
 
 FORMAT = 1
 CONTENTS = "expman.json"
@@ -76,6 +77,7 @@ def write(
     """The archive appears only once it is whole."""
     total = sum(s.size if isinstance(s, Entry) else len(s) for s in sources.values())
     advance, members = _counter(total, progress), {}
+    leftovers.remove_in(path.parent)
     with files.replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
         for name, source in sources.items():
             if isinstance(source, Entry) and source.link:

@@ -14,7 +14,7 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import describe_os_error
 from ..model.status import WITH_RESULT
-from .layout import Layout
+from .layout import Layout, is_own
 
 _RETRY_S = 1.0
 
@@ -49,13 +49,13 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
         folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
     sizes = {
         suffix: size
-        for suffix in ("metrics", "log", "tail", "output", "figures")
+        for suffix in ("metrics", "log", "middle", "tail", "output", "figures")
         if f"{end.attempt}.{suffix}" in names and (size := _size(folder, end, suffix))
     }
     home = folder.home_of(end.trial) if end.attempt > 1 else folder
-    # Names that begin with a digit are its attempts' own files.
-    has_more = home is not folder or any(not name[0].isdigit() for name in names)
-    if has_more and (own := files.entries([home.files_dir(end.trial)])):
+    # The records of its attempts have names that begin with a digit.
+    has_more = home is not folder or any(not name[0].isdigit() or is_own(name) for name in names)
+    if has_more and (own := files.entries(home.own_places(end.trial, restarts))):
         sizes["files"] = sum(entry.size for entry in own)
         end = replace(end, files_stamp=max(entry.mtime_ns for entry in own))
     stamp = home.checkpoint_stamp(end.trial, restarts) if has_more else 0

@@ -12,12 +12,13 @@ from .. import files
 from ..files import Entry
 from ..log import logged
 from . import copying, origin
-from .layout import Layout
+from .claims import KEPT_FILE
+from .layout import Layout, is_downloaded
 
 RECORD = "mirrored.json"  # the size and time that each file had over there, when it was copied
 _BATCH_BYTES = 4 << 20
 _BATCH_FILES = 2000
-_NOT_COPIED = ("run.json", "refreshed.json", "table", "downloaded", RECORD, origin.FILE)
+_NOT_COPIED = ("run.json", "refreshed.json", "table", "downloaded", RECORD, origin.FILE, KEPT_FILE)
 _GROWS = re.compile(r".*(\.metrics|\.log|/events)")
 
 
@@ -33,7 +34,7 @@ def listing(folder: Path) -> list[Entry]:
         trial / name
         for trial in map(Layout(folder).trial_dir, files.numbers_in(folder / "trials"))
         for name in files.names_in(trial)
-        if name[0].isdigit() and not name.endswith(".output")
+        if not is_downloaded(name)
     ]
     found = [*files.entries([*attempts, *(folder / name for name in names)]), *journal]
     return [entry for entry in found if not entry.link and os.access(entry.path, os.R_OK)]

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from .. import files, shared_disk
 from . import copying
-from .layout import Layout
+from .layout import Layout, is_own
 
 
-def move(folder: Layout, trial: int, restarts: int, at_least: int) -> int:
+def move(folder: Layout, trial: int, at_least: int) -> int:
     """Return the number of the trial's home, after moving it there if it was in a lower one."""
     if (present := folder.homes().get(trial, 0)) >= at_least:
         return present
@@ -25,9 +25,9 @@ def move(folder: Layout, trial: int, restarts: int, at_least: int) -> int:
     staged = Layout(files.temporary_in(folder.path))
     try:
         files.make_folder(staged.trial_dir(trial))
-        for place in (old.files_dir(trial), *old.checkpoint_places(trial, restarts)):
-            if shared_disk.shows(place):
-                _copy(place, old, staged)
+        for name in shared_disk.listing(old.trial_dir(trial)):
+            if is_own(name) or not name[0].isdigit():
+                _copy(old.trial_dir(trial) / name, old, staged)
         files.make_folder(new.trial_dir(trial).parent)
         files.claim(staged.trial_dir(trial), new.trial_dir(trial))  # or another rank has
     finally:

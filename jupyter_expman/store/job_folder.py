@@ -13,8 +13,8 @@ from ..log import logged
 from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from . import records
-from .layout import MOVED, Layout
+from . import claims, records
+from .layout import MOVED, RESTART, Layout
 from .transport import Transport
 
 _CONTACT_BYTES = 512
@@ -72,7 +72,12 @@ class JobFolder(Layout):
 
     def mark(self, uid: str, owner: Path) -> None:
         """Create the folder, naming its run and that run's folder in the store that owns it."""
-        self.call(files.write_json, self.marker_file, {"uid": uid, "owner": str(owner)}, True)
+        marker = {"uid": uid, "owner": str(owner), "identity": identity_of(owner)}
+        self.call(files.write_json, self.marker_file, marker, True)
+
+    def disown(self) -> None:
+        """Let no run delete the folder."""
+        self.call(files.write_json, self.marker_file, {**self.marker(), "identity": []}, True)
 
     def make_launch_folders(self, chapter: int) -> None:
         """Create the folders that jobs poll, before a host can cache their absence."""
@@ -167,6 +172,15 @@ class JobFolder(Layout):
         return found[0] if found and isinstance(found[0], ev.AttemptEnded) else None
 
 
+def identity_of(run: Path) -> list[int]:
+    """Return what a run's folder keeps when it is moved on its disk, and what no copy of it has.
+
+    Some mounts make inode numbers up, and a chmod changes the time. So either number may tell.
+    """
+    changed = [file.stat().st_ctime_ns for file in [Layout(run).spec_file] if file.exists()]
+    return [run.stat().st_ino, *changed]
+
+
 def _write_contact(path: Path, contact: Contact) -> None:
     """It keeps one length, since some mounts go on reading a replaced file at its old length."""
     text = json.dumps({"format": files.FORMAT, **asdict(contact)})
@@ -183,6 +197,7 @@ def _remove_marker_last(folder: JobFolder) -> None:
 
 def _remove_large_files(folder: JobFolder) -> None:
     remove_tree(folder.path / MOVED)
-    for pattern in ("files", "checkpoint-*", "*.output"):
+    remove_tree(folder.path / claims.FOLDER / claims.SPARE)
+    for pattern in ("files*", f"{RESTART}*", "checkpoint-*", "*.output", "*.middle"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,10 @@ MOVED = "moved"
 LENT = "lent"  # in an evaluation's job folder: what it scores, if that was on another machine
 ADDED_OBJECTS = "objects"  # beside objects.pkl: one such file for each extension that has any
 FILES = "files"  # the folder that a trial has as its `dir`
+RESTART = "restart-"  # and a number: the folder that has the `dir` of that restart
+_OURS = re.compile(
+    r"\d+\.(metrics|log|middle|tail|output|exit|figures)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
+)
 _SPEC_OF_FORMAT_2 = (
     "parse",
     "capture",
@@ -38,8 +43,26 @@ def _below(folder: Path, relative: str) -> Path:
 
 
 def attempt_name(trial: int, attempt: int, suffix: str) -> str:
-    """The suffixes are metrics, log, tail, output, exit, and figures, which is a folder."""
+    """The suffixes are metrics, log, middle, tail, output, exit, and figures, which is a folder."""
     return f"trials/{trial:d}/{attempt:d}.{suffix}"
+
+
+def files_name(trial: int, restarts: int) -> str:
+    """A restart begins in an empty folder, and the result before it stays whole."""
+    return f"{trial:d}/{RESTART}{restarts:d}/{FILES}" if restarts else f"{trial:d}/{FILES}"
+
+
+def is_own(name: str, restarts: int = 0) -> bool:
+    """Tell whether a name beside `trial.dir` is the trial's own work, and not our record of it.
+
+    Before format 3, each restart set the downloaded files aside there.
+    """
+    return not _OURS.fullmatch(name) and name not in (f"{FILES}-{n}" for n in range(restarts))
+
+
+def is_downloaded(name: str) -> bool:
+    """Tell whether only Download copies this of a trial's folder. A refresh copies the rest."""
+    return is_own(name) or not name[0].isdigit() or name.endswith((".output", ".middle"))
 
 
 class Layout:
@@ -110,8 +133,14 @@ class Layout:
     def attempt_file(self, trial: int, attempt: int, suffix: str) -> Path:
         return _below(self.path, attempt_name(trial, attempt, suffix))
 
-    def files_dir(self, trial: int) -> Path:
-        return _below(self.path, f"trials/{trial:d}/{FILES}")
+    def files_dir(self, trial: int, restarts: int) -> Path:
+        return _below(self.path, f"trials/{files_name(trial, restarts)}")
+
+    def own_places(self, trial: int, folder: int, restarts: int = 0) -> list[Path]:
+        """Return `trial.dir`, and what the trial has put beside it, as with `dir + "_best.pt"`."""
+        beside = self.files_dir(trial, folder).parent
+        names = sorted(shared_disk.listing(beside))
+        return [beside / name for name in names if is_own(name, 0 if folder else restarts)]
 
     def checkpoint_file(self, trial: int, restarts: int) -> Path:
         return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}.pkl")

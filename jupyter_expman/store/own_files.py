@@ -15,7 +15,11 @@ _ONLY_A_RECORD = re.compile(r"tfevents[^/]*$|\.log$|/\.hydra/")
 
 def saved_by(home: Layout, trial: int, restarts: int, outside: Iterable[str]) -> list[Entry]:
     """Return them, the oldest first. `outside` names those that are not in its own folders."""
-    places = [home.files_dir(trial), home.checkpoint_dir(trial, restarts), *map(Path, outside)]
+    places = [
+        *home.own_places(trial, restarts),
+        home.checkpoint_dir(trial, restarts),
+        *map(Path, outside),
+    ]
     found = files.entries(filter(shared_disk.shows, places))
     kept = (e for e in found if e.size and not e.link and not _ONLY_A_RECORD.search(str(e.path)))
     return sorted(kept, key=lambda entry: entry.mtime_ns)

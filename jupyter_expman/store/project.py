@@ -13,7 +13,7 @@ from ..files import remove_tree
 from ..log import logged
 from ..model.errors import NotFoundError, suggest
 from ..model.names import Id, check_experiment
-from . import leases
+from . import leases, leftovers
 from .layout import STORE_NAME, Layout
 from .run_folder import TOMBSTONE, RunFolder
 
@@ -114,6 +114,7 @@ class Project:
     def staging(self) -> Iterator[Layout]:
         """Lend a folder in which to build a run out of sight."""
         self.create_store()
+        leftovers.remove_in(self.store)
         staged = files.temporary_in(self.store)
         staged.mkdir()
         try:

@@ -14,6 +14,7 @@ from ..model.spec import Drawn, Objective, RunSpec, Scalar, Suggestions, with_no
 from ..model.standings import Standings, is_ranked
 from ..model.state import RunState, TrialState
 from ..model.status import Status
+from . import saved_paths
 from .layout import Layout
 from .run_folder import RunFolder, Snapshot
 
@@ -79,7 +80,7 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
                 f"Several trials write {path}, so they may corrupt or overwrite each other's file. "
                 "Write it in trial.dir. "
                 "For a script or a command, use a path that contains {trial.dir} or {trial.number}."
-                for path in end.wrote
+                for path in (() if end.has_own_files else end.wrote)  # so, before format 3
                 if len(snapshot.state.writers.get(path, ())) > 1
             ],
         )
@@ -91,6 +92,16 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
     for cell in snapshot.changes.of_trial(number, start.attempt) if trial.result else ():
         known.returned = {**known.returned, **cell.values}
         known.warnings = [*known.warnings, *filter(None, [cell.error])]
+    if failed := trial.given_up:
+        why = failed.reason or f"It was {failed.status}."
+        text = f"It ran again and gave no result, so this is its earlier result. {why}"
+        known.warnings = [*known.warnings, text]
+    cells = (*known.returned.values(), *known.info.values())
+    if str in map(type, cells) and snapshot.state.was_cleaned(number):
+        known.returned, known.info = (
+            saved_paths.relocated(dict(cells), number, lambda: run.kept.trial_dir(number))
+            for cells in (known.returned, known.info)
+        )
     known.is_ranked = not end or is_ranked(run.submitted, end)
     known.version, known.drawn = start.version, trial.drawn
     if known.suggested:
@@ -126,7 +137,7 @@ def _pending_request(trial: TrialState, known: Row) -> str:
 
 
 def _elapsed_s(trial: TrialState, snapshot: Snapshot) -> float:
-    counted = trial.attempts[trial.since_restart :]
+    counted = trial.counted
     total = sum(end.time - start.time for start, end in counted if end)
     if trial.status is Status.RUNNING:
         total += (snapshot.refreshed.time or time.time()) - counted[-1].start.time

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 import os
 import re
 import socket
@@ -27,7 +28,7 @@ from . import changes as stored_changes
 from . import records
 from .changes import Changes
 from .frozen_code import Code
-from .job_folder import JobFolder
+from .job_folder import JobFolder, identity_of
 from .layout import Layout, attempt_name
 from .origin import Origin
 from .transport import Transport
@@ -300,6 +301,19 @@ class RunFolder(Layout):
             pass  # The project was moved, and its runs moved with it.
         return None
 
+    def owns(self, folder: JobFolder) -> bool:
+        """Tell whether a folder was made for this very run, and not for one that it may be a copy of.
+
+        An original that cannot be found may only be on another machine.
+        """
+        if self.contains(folder) or not (marker := folder.marker()):
+            return True
+        if "identity" in marker:
+            return any(map(operator.eq, marker["identity"], identity_of(self.path)))
+        with suppress(OSError):
+            return self.path.samefile(marker.get("owner", ""))
+        return False
+
     @property
     def stop_file(self) -> Path:
         """Asks a tracked training to stop."""
@@ -330,7 +344,7 @@ class RunFolder(Layout):
     def delete(self) -> None:
         """Empty the folder. A tombstone stays, so that the id is never used again."""
         with logged(f"remove the downloads of {self.id}", files.DamagedError):
-            if isinstance(self.kept, JobFolder) and not self.original(self.kept):
+            if isinstance(self.kept, JobFolder) and self.owns(self.kept):
                 self.kept.remove(self.submitted.uid)
         self._tombstone.touch()
         for child in self.path.iterdir():

@@ -11,16 +11,16 @@ from .. import files, shared_disk
 from ..files import Entry
 from ..model.state import RunState, TrialState
 from ..model.status import Status
-from . import copying
+from . import claims, copying
 from .job_folder import JobFolder
-from .layout import FILES, LENT, Layout
+from .layout import FILES, LENT, Layout, is_downloaded, is_own
 from .run_folder import RunFolder
 
 
 class Item(NamedTuple):
     """Something of a trial's that only Download brings into the project."""
 
-    kind: Literal["output", "file", "checkpoint"]
+    kind: Literal["output", "file", "checkpoint", "log"]
     name: str
     source: Entry | None  # an output is listed even if it is gone
     target: Path
@@ -52,13 +52,12 @@ def items(
 
 
 def _held(root: Path, numbers: list[int]) -> list[Entry]:
-    """An attempt's files begin with its number. Of those, Download takes only the output."""
     folder = Layout(root)
     return files.entries(
         folder.trial_dir(number) / name
         for number in numbers
         for name in sorted(shared_disk.listing(folder.trial_dir(number)))
-        if not name[0].isdigit() or name.endswith(".output")
+        if is_downloaded(name)
     )
 
 
@@ -72,40 +71,47 @@ def _items(
 ) -> Iterator[Item]:
     if trial.status is Status.DISCARDED:
         return
-    if (end := trial.result) and end.output == "file":
+    by_path = {entry.path: entry for entry in entries}
+    if (end := (trial.finished or trial).result) and end.output == "file":
         path = job.attempt_file(number, end.attempt, "output")
-        source = next((entry for entry in entries if entry.path == path), None)
-        size = end.sizes.get("output", 0)
-        yield Item(
-            "output", "output", source, job.twin(path, run.kept), size, job, end.output_sha256
-        )
-    inside = home.trial_dir(number).parts
+        target, size = job.twin(path, run.kept), end.sizes.get("output", 0)
+        yield Item("output", "output", by_path.get(path), target, size, job, end.output_sha256)
+    inside = len(home.trial_dir(number).parts)
     own = [
-        (e, e.path.parts[len(inside) :]) for e in entries if e.path.parts[: len(inside)] == inside
+        (e, e.path.parts[inside:]) for e in entries if e.path.is_relative_to(home.trial_dir(number))
     ]
-    for entry, (top, *rest) in own:
-        if top == FILES:
-            yield Item(
-                "file", "/".join(rest), entry, home.twin(entry.path, run.kept), entry.size, home
-            )
-    checkpoints = {place.name for place in home.checkpoint_places(number, trial.restarts)}
+    lives = [life for life in (trial, trial.finished, trial.given_up) if life]
+    tops = {home.files_dir(number, life.folder).parent.parts[inside:] for life in lives}
+    for entry, parts in own:
+        if name := _file_name(parts, tops):
+            yield Item("file", name, entry, home.twin(entry.path, run.kept), entry.size, home)
+    checkpoints = {p.name for life in lives for p in home.checkpoint_places(number, life.restarts)}
     for entry, parts in own:
         if parts[0] in checkpoints:
-            yield Item(
-                "checkpoint",
-                "/".join(parts),
-                entry,
-                home.twin(entry.path, run.kept),
-                entry.size,
-                home,
-            )
+            target = home.twin(entry.path, run.kept)
+            yield Item("checkpoint", "/".join(parts), entry, target, entry.size, home)
+    for end in (end for _, end in trial.attempts if end):
+        if source := by_path.get(job.attempt_file(number, end.attempt, "middle")):
+            yield Item("log", "log", source, job.twin(source.path, run.kept), source.size, job)
+
+
+def _file_name(parts: tuple[str, ...], tops: set[tuple[str, ...]]) -> str:
+    """Name what is in or beside `trial.dir`, from its place in the trial's folder."""
+    for top in tops:
+        if parts[: len(top)] == top and (rest := parts[len(top) :]) and is_own(rest[0]):
+            return "/".join(rest[1:] if rest[0] == FILES else rest)
+    return ""
+
+
+def kept_places(run: RunFolder, number: int, trial: TrialState) -> list[Path]:
+    """Return where the project has the trial's own files."""
+    return run.kept.own_places(number, trial.folder, trial.restarts)
 
 
 def unseen(state: RunState, number: int, found: list[Item]) -> list[str]:
     """Name what a trial's last attempt left, and the job folder does not show as it left it."""
     trial = state.trials[number]
-    was_cleaned = state.attempts_cleaned[number : number + 1] == [len(trial.attempts)]
-    end = trial.attempts[-1].end if trial.attempts and not was_cleaned else None
+    end = trial.current.end if trial.current and not state.was_cleaned(number) else None
     if end is None or end.may_still_run or trial.status is Status.DISCARDED:
         return []
 
@@ -113,13 +119,16 @@ def unseen(state: RunState, number: int, found: list[Item]) -> list[str]:
         newest = max((i.source.mtime_ns for i in found if i.kind == kind and i.source), default=0)
         return newest < stamp
 
-    lacks_files = sum(i.size for i in found if i.kind == "file") < end.sizes.get("files", 0)
+    def lacks(kind: str, size: int) -> bool:
+        return sum(i.size for i in found if i.kind == kind) < size
+
     late = {
         "output": any(
             i.kind == "output" and (not i.source or i.source.size < i.size) for i in found
         ),
-        "files": lacks_files or is_older("file", end.files_stamp),
-        "checkpoint": trial.current is not None and is_older("checkpoint", end.checkpoint),
+        "files": lacks("file", end.sizes.get("files", 0)) or is_older("file", end.files_stamp),
+        "checkpoint": is_older("checkpoint", end.checkpoint),
+        "log": lacks("log", end.sizes.get("middle", 0)),
     }
     return [name for name in late if late[name]]
 
@@ -164,12 +173,22 @@ def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     for number in state.queued:
         if attempts := state.trials[number].attempts:
             places = run.kept.checkpoint_places(number, state.trials[number].restarts)
-            kept.setdefault(homes.get(number, 0), []).extend([*places, run.kept.files_dir(number)])
+            places += kept_places(run, number, state.trials[number])
+            kept.setdefault(homes.get(number, 0), []).extend(places)
             curves += [run.attempt_file(number, start.attempt, "metrics") for start, _ in attempts]
     for home, places in kept.items():
         _upload(run.kept, job.home(home), places, replace=False)
     _upload(run, job, curves, replace=False)
     _upload(run, job, run.segments(), replace=True)
+    if state.launch.chapter > 1:
+        kept_claims = (files.read_json(run.path / claims.KEPT_FILE) or {}).get("claims", {})
+        job.call(claims.renew, job.path, kept_claims)
+
+
+def keep_claims(run: RunFolder, job: JobFolder) -> None:
+    """Before a cleanup: trials that are added later must still tell the earlier ones' files."""
+    if texts := job.call(claims.packed, job.path):
+        files.write_json(run.path / claims.KEPT_FILE, {"claims": texts})
 
 
 def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> None:
@@ -182,8 +201,8 @@ def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> N
 
 
 def set_aside(run: RunFolder, number: int, restarts: int) -> None:
-    """Keep a trial's downloaded files, which those made after a restart will replace."""
-    old = Layout(run.kept.files_dir(number))
+    """Keep a trial's downloaded files, which jobs from before format 3 replace in a restart."""
+    old = Layout(run.kept.files_dir(number, 0))
     aside = Layout(run.kept.trial_dir(number) / f"files-{restarts}")
     for entry in files.entries([old.path]):
         if not os.path.lexists(target := old.twin(entry.path, aside)):

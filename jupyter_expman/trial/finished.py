@@ -14,10 +14,13 @@ from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.manifest import Manifest
 from ..model.spec import Param, RunSpec, Scalar
+from ..store import saved_paths
 from ..store.evaluations import CLASH
 from ..store.layout import LENT, Layout
 from . import output
 from .trial import Trial
+
+_LINK_BYTES = 4096  # a link counts with the length of its text, which a download shortens
 
 
 @dataclass
@@ -35,6 +38,9 @@ class Source:
     objects_in: str
     output_in: str
     files_in: str
+    folder: int = 0  # the restart in whose folder its files are
+    restarts: int = 0
+    files_bytes: int = 0  # that it left there
 
 
 class FinishedTrial:
@@ -67,15 +73,39 @@ class FinishedTrial:
     @property
     def dir(self) -> Path:
         """The folder that the trial had as its `dir`, to read."""
-        return self._folder(self._source.files_in).files_dir(self.number)
+        self._own_files  # noqa: B018
+        return self._folder(self._source.files_in).files_dir(self.number, self._source.folder)
+
+    @functools.cached_property
+    def _own_files(self) -> list[Path]:
+        """A score from some of the files would be a false one."""
+        source, home = self._source, self._folder(self._source.files_in)
+        folder = home.files_dir(self.number, source.folder)
+
+        def whole() -> list[Path]:
+            found = files.entries(home.own_places(self.number, source.folder, source.restarts))
+            if (
+                sum(entry.size for entry in found) + _LINK_BYTES * sum(bool(e.link) for e in found)
+                < source.files_bytes
+            ):
+                raise files.DamagedError(
+                    f"Some of the trial's files are not in {folder}. "
+                    "They were not downloaded before a cleanup, or were deleted, or this cluster cannot see them."
+                )
+            return [entry.path for entry in found]
+
+        return shared_disk.patiently(folder, whole)
 
     def files(self) -> list[Path]:
-        """Return the files in `dir`."""
-        shared_disk.shows(self.dir)
-        return list(files.walk(self.dir))
+        """Return the trial's own files."""
+        return list(self._own_files)
 
     def output(self) -> Any:
         """Return what its function returned. Tensors are on the CPU."""
+        home = self._folder(self._source.files_in).trial_dir(self.number)
+        return saved_paths.relocated(self._as_returned(), self.number, lambda: home)
+
+    def _as_returned(self) -> Any:
         if self._end.output != "file":
             return output.from_columns(self._end, self._source.id)
         path = self._folder(self._source.output_in).attempt_file(

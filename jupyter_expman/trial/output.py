@@ -152,3 +152,21 @@ def model_in(output: Any, id: str) -> Any:
             "from output(), or return {'model': model}."
         )
     return models[0]
+
+
+def _handed_file(folder: Layout, order: Start) -> Path:
+    """The worker removes a file with such a name when the attempt has ended."""
+    return folder.trial_dir(order.trial) / f"{files.TEMPORARY_PREFIX}result-{order.attempt}"
+
+
+def hand_up(value: Any, folder: Layout, order: Start) -> None:
+    """In a command's process, which may be another Python: pass the scalars of a result to the trial."""
+    found = columns(value)
+    is_number = list(found) == ["result"] and not isinstance(value, Mapping)
+    files.write_json(
+        _handed_file(folder, order), {"result": found["result"] if is_number else found}
+    )
+
+
+def handed_up(folder: Layout, order: Start) -> Any:
+    return (files.read_json(_handed_file(folder, order)) or {}).get("result")

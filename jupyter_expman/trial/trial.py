@@ -264,8 +264,8 @@ class Trial(Checkpointing, Suggesting):
 
     @property
     def dir(self) -> Path:
-        """A folder for the trial's own files. All attempts share it, and Download copies it."""
-        path = self._home.files_dir(self.number)
+        """A folder for the trial's own files. Download copies it. Only a restart gets a new one."""
+        path = self._home.files_dir(self.number, self._order.restarts)
         path.mkdir(parents=True, exist_ok=True)
         return path
 

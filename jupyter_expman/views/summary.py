@@ -77,8 +77,7 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
     if trial is not None:
         known = rows.row(run, snapshot, trial)
         if action == "restart":
-            kept = run.shown(run.kept.trial_dir(trial))
-            return f"{run.id}:{trial} starts over, with the run's frozen function. Its earlier downloads stay in {kept}."
+            return f"{run.id}:{trial} starts over, with the run's frozen function. If that gives no result, it keeps the one that it had."
         return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
     return "\n".join([headline(run, snapshot.state) + ".", *problems.remarks(running)])

@@ -10,7 +10,7 @@ from ..model.errors import NotFoundError
 from ..model.spec import shown
 from ..model.state import TrialState
 from ..model.units import format_size
-from ..store import figures, rows
+from ..store import figures, rows, transfer
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder
 from . import reply_types as rt
@@ -64,9 +64,7 @@ def params(run: RunFolder, number: int, state: TrialState) -> rt.Params:
 
 
 def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path]:
-    return figures.latest(
-        run, number, (start.attempt for start, _ in state.attempts[state.since_restart :])
-    )
+    return figures.latest(run, number, (start.attempt for start, _ in state.counted))
 
 
 def figure(name: str, path: Path) -> rt.Figure:
@@ -83,9 +81,11 @@ def as_on_screen(log: str) -> str:
 
 def downloaded_files(run: RunFolder, number: int) -> dict[str, Path]:
     """Return, by name, the trial's files in the project. A link that leads out of them is none."""
-    folder, end = run.kept.files_dir(number), run.snapshot().state.trials[number].result
-    found = {f"files/{path.relative_to(folder).as_posix()}": path for path in files.walk(folder)}
-    if end:
+    state = run.snapshot().state.trials[number]
+    beside = run.kept.files_dir(number, state.folder).parent
+    own = files.entries(transfer.kept_places(run, number, state))
+    found = {entry.path.relative_to(beside).as_posix(): entry.path for entry in own}
+    if end := state.result:
         found = {"output": run.kept.attempt_file(number, end.attempt, "output"), **found}
     home = run.kept.path.resolve()
     return {

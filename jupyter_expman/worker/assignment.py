@@ -8,18 +8,25 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ..clusters.hardware import Share
 from ..clusters.runtime import CHILDREN
 from ..freezing import included, relocation, restore
+from ..link.messages import Start
 from ..log import logged
 from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
+from ..store.claims import Claims
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
+from ..store.layout import files_name
 from . import children
+from .writes.paths import Paths
+
+_CLOCKS_DIFFER_S = 900.0  # at most, between the notebook's host and the file server
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,21 @@ class Assignment:
         stamps = {path: included.stamp(path) for path in self.manifest.guessed_files}
         os.environ[children.STAMPS] = " ".join(map(str, stamps.values()))
         restore.enter(self.manifest, self.launch.workdir, copies, stamps, is_changed=bool(changed))
-        return restore.edited(self.manifest, changed) if is_near else []
+        claims = Claims(self._real_folders[0])
+        edited = [path for path in changed if not claims.is_written(os.path.realpath(path))]
+        return restore.edited(self.manifest, edited) if is_near else []
+
+    def paths(self, order: Start) -> Paths:
+        job_folder, workdir = self._real_folders
+        owner = files_name(order.trial, order.restarts)
+        home = self.folder.home(order.home).path.relative_to(self.folder.path) if order.home else ""
+        own_dir = os.path.join(job_folder, home, "trials", owner)
+        since, shared = self.spec.created - _CLOCKS_DIFFER_S, self.launch.options.get("shared", [])
+        return Paths(job_folder, workdir, own_dir, owner, order.rank, order.ranks, since, shared)
+
+    @cached_property
+    def _real_folders(self) -> tuple[str, str]:
+        return os.path.realpath(self.folder.path), os.path.realpath(self.launch.workdir).rstrip("/")
 
     def unfrozen(self, names: Iterable[str]) -> list[str]:
         """Warn of those among these imported modules that are the user's, and newer than the run."""

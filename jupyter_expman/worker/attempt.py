@@ -33,6 +33,8 @@ from . import exit_status, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
+from .writes import patches
+from .writes.view import View
 
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
@@ -69,7 +71,7 @@ def run(
 
 class _Attempt:
     def __init__(self, preloaded: Preloaded, start: Start, flags: Flags, flags_path: str) -> None:
-        work, self._writes, self._peers = preloaded.work, preloaded.writes, preloaded.peers
+        work, self._peers = preloaded.work, preloaded.peers
         spec = work.spec
         self._work, self._start, self._flags, self._flags_path = work, start, flags, flags_path
         self._warnings: list[str] = []
@@ -93,16 +95,19 @@ class _Attempt:
         writer, warnings = self._writer, self._warnings
         fields: exit_status.Fields = {}
         os.register_at_fork(after_in_child=writer.become_guest)
-        self._writes.watch()
         try:
             if start.attempt > 1:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             warnings += work.enter()
+            view = patches.install(work.paths(start))
             os.environ.update(work.variables() | self._peers.variables(work.launch, start))
             imported = set(sys.modules)
             current.announce(self._trial, work.launch.version, self._flags_path)
-            call = self._prepare()
-            outcome = outcome_of(call(), self._trial)
+            call = self._prepare(view)
+            returned = call()
+            if work.manifest.is_command:
+                returned = output.handed_up(work.folder, start)
+            outcome = outcome_of(returned, self._trial)
             fields = self._returned(outcome)
             warnings += work.unfrozen(sys.modules.keys() - imported)
             if fields["status"] in WITH_RESULT and start.rank == 0:
@@ -119,7 +124,6 @@ class _Attempt:
             warnings.append(lost_writes("logged points", writer.failure))
         return {
             **fields,
-            "wrote": self._writes.lasting(),
             "warnings": warnings,
             "threads": [
                 thread.name
@@ -129,7 +133,7 @@ class _Attempt:
             "time": clock.now(),
         }
 
-    def _prepare(self) -> Callable[[], Any]:
+    def _prepare(self, view: View) -> Callable[[], Any]:
         """Load the function, see to all that must be ready for it, and return its call."""
         work, start, trial = self._work, self._start, self._trial
         if work.spec.is_search and start.drawn is None:
@@ -145,6 +149,7 @@ class _Attempt:
         if work.spec.setup is not None:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
+        patches.begin(view, may_have_copies=start.attempt > 1)
         self._peers.join(work.launch, start)
         random_states.seed(trial.seed)
         return bound(function, trial, work.manifest)

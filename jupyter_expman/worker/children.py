@@ -5,6 +5,7 @@ That Python may have no library installed, so this imports none.
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..freezing.importer import FrozenImporter
 from ..freezing.patching import import_first_with
 from ..integrations import trackers
 from ..store.frozen_code import Code
+from .writes import libraries, patches, paths, programs
 
 VARIABLE, CAPTURES, STAMPS = "EXPMAN_CODE", "EXPMAN_CAPTURE", "EXPMAN_STAMPS"
 
@@ -37,5 +39,10 @@ def use_frozen_code(runner: str) -> None:
     import_first_with(FrozenImporter(manifest.modules))
     if copies:
         included.redirect(copies, stamps, is_changed=not all(map(os.path.exists, copies)))
+    if given := os.environ.get(paths.VARIABLE):
+        libraries.watch()
+        programs.watch()
+        view = patches.install(paths.Paths(**json.loads(given)), is_in_child=True)
+        patches.begin(view, may_have_copies=True)
     if os.environ.get(CAPTURES):
         trackers.watch()

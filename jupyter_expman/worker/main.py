@@ -31,9 +31,7 @@ class ForkingWorker(Worker):
     def _begin(self, order: messages.Start) -> Running:
         log = self._log_of(order)
         if order.attempt > 1:
-            order = replace(
-                order, home=homes.move(self._work.folder, order.trial, order.restarts, order.home)
-            )
+            order = replace(order, home=homes.move(self._work.folder, order.trial, order.home))
             order = own_checkpoints.prepared(self._work, order)
         fork = Fork(self._preloaded, self._descendants, self._close_in_child)
         return Supervisor(self._work, order, log, fork)

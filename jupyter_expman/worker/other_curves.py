@@ -10,7 +10,7 @@ from ..metrics.patterns import LineReader, why_unmatched
 from ..metrics.writer import MetricsWriter
 from ..model.secrets import redacted
 from ..model.units import format_duration
-from ..store.layout import FILES
+from ..store.layout import files_name
 from ..tensorboard.trial_scalars import TrialScalars
 from .assignment import Assignment
 
@@ -70,11 +70,12 @@ class OtherCurves:
         ]
 
     def _has_files(self) -> bool:
-        return self._captures and os.access(self._home.in_trial(self._order.trial, FILES), os.F_OK)
+        name = files_name(self._order.trial, self._order.restarts)
+        return self._captures and os.access(f"{self._home.path}/trials/{name}", os.F_OK)
 
     def _followed(self) -> TrialScalars:
         self._scalars = self._scalars or TrialScalars(
-            self._home.files_dir(self._order.trial), self._writer
+            self._home.files_dir(self._order.trial, self._order.restarts), self._writer
         )
         return self._scalars
 

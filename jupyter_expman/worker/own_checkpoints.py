@@ -21,7 +21,7 @@ from ..model.status import Status
 from ..store.own_files import saved_by
 from .assignment import Assignment
 from .health import memory
-from .written_files import open_for_writing
+from .writes.unseen import open_for_writing
 
 _ACCESS, _MODIFY, _CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN = 0x1, 0x2, 0x8, 0x10, 0x20
 _READ = _ACCESS | _CLOSE_NOWRITE

@@ -25,7 +25,7 @@ from ..trial.trial import RunContext
 from .assignment import Arguments, Assignment
 from .health import loaders, stacks
 from .peers import Peers
-from .written_files import Writes, watch_torch
+from .writes import libraries, programs
 
 # Importing these starts no GPU context and no work in threads, either of which a fork would
 # break. Every other library is imported by each attempt for itself.
@@ -45,7 +45,6 @@ class Preloaded(NamedTuple):
 
     work: Assignment
     context: RunContext
-    writes: Writes
     peers: Peers
 
 
@@ -60,14 +59,14 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
     stacks.answer_when_asked()
     restore.furnish(work.manifest)
     loaders.check_crowding(work.launch.cores, lambda text: current.current_trial()._warn(text))
-    watch_torch()
+    libraries.watch()
+    programs.watch()
     if work.spec.capture:
         trackers.watch()
     folder, launch = work.folder, work.launch
     return Preloaded(
         work,
         current.context(folder, work.spec, launch.version),
-        Writes(folder.path, launch.workdir, is_shared=launch.ranks > 1),
         peers,
     )
 

@@ -32,7 +32,7 @@ from .health.monitor import HealthMonitor
 from .other_curves import OtherCurves
 from .own_checkpoints import Reads
 from .signals import Notice
-from .written_files import Writes, open_for_writing
+from .writes.watch import Watch
 
 _LINGER_S = 60.0  # for a process with no result to exit, once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
@@ -67,7 +67,7 @@ class Supervisor:
             self._watch = CurveWatch(
                 work.folder, work.spec.prune, Objective(**order.objective), order
             )
-        self._writes = Writes(work.folder.path, work.launch.workdir, is_shared=order.ranks > 1)
+        self._writes = Watch(work, order, self._flags)
         self._reads, self._notice = Reads(work, order, self._guest), Notice(work, self._flags)
         self._told_as: exit_status.Fields | None = None  # why its handler was sent the signal
         self._exit: tuple[int, resource.struct_rusage] | None = None
@@ -159,6 +159,7 @@ class Supervisor:
             self._enforce(time.monotonic())
             self._health.check(self._fork.pid)
             self._see_open_files()
+            self._writes.tend()
             self._curves.tend(self._last_printed)
             self._watch_curve(now=False)
             return None
@@ -178,7 +179,7 @@ class Supervisor:
         self._curves.finish()
         self._guest.close()
         self._watch_curve(now=True)
-        end = self._exit_record(wait_status)
+        end = self._writes.conclude(self._exit_record(wait_status))
         end.warnings += self._leftovers.warnings
         return self._health.conclude(end, used)
 
@@ -196,8 +197,7 @@ class Supervisor:
     def _see_open_files(self) -> None:
         if time.monotonic() > self._open_files_due:
             self._open_files_due = time.monotonic() + _OPEN_FILES_EVERY_S
-            for path in open_for_writing(memory.family_of(self._fork.pid)):
-                self._writes.note(path)
+            for path in self._writes.see_open(memory.family_of(self._fork.pid)):
                 self._curves.see_written(path)
 
     def _read_pipes(self, most: int) -> None:
@@ -320,7 +320,6 @@ class Supervisor:
             elif os.WIFSIGNALED(wait_status):
                 warnings.append(exit_status.crashed_at_exit(os.WTERMSIG(wait_status)))
         end.warnings = warnings
-        end.wrote = list(dict.fromkeys([*end.wrote, *self._writes.lasting()]))
         if (
             self._watch
             and (judged := self._flags if self._flags.is_judged_inside else self._watch).points

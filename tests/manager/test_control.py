@@ -12,8 +12,9 @@ from ..support.waiting import gate, open_gate, until, until_status
 @pytest.fixture
 def train():
     def train(trial, kind):
-        starts = trial.dir / "starts"
-        starts.write_text((starts.read_text() if starts.exists() else "") + "x")
+        starts = Path(f"starts-{trial.number}")
+        with starts.open("a") as file:
+            file.write("x")
         trial.log(starts=len(starts.read_text()))
         if kind != "quick":
             gate(unless=lambda: kind == "listens" and trial.should_stop)

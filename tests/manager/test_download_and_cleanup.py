@@ -175,10 +175,11 @@ def test_a_restart_never_overwrites_what_was_downloaded():
     run = expman.run(
         lambda trial: trial.save("model.txt", "bad" if Path("again").exists() else "good").name
     )
+    (old,) = run.trials[0].files()
     Path("again").touch()
     run.trials[0].restart()
     (new,) = run.wait().trials[0].files()
-    assert (new.read_text(), (new.parent.with_name("files-0") / "model.txt").read_text()) == (
+    assert (new.read_text(), old.read_text()) == (
         "bad",
         "good",
     )

@@ -113,3 +113,25 @@ def test_failed_starts_do_not_count_against_the_job_that_replaces_a_useful_one()
     state = state.after(failures)
     assert state.failed_starts == {"worker": 4}
     assert state.after([ev.JobEnded(job_id="1", role="worker")]).failed_starts == {}
+
+
+@given(st.lists(any_event.filter(lambda e: getattr(e, "action", "") != "discard"), max_size=30))
+def test_a_trial_that_had_a_result_has_one_whenever_it_is_at_rest(events):
+    events = [launched(reads_format=3) if isinstance(e, ev.Launched) else e for e in events]
+    trial = fold(launched(reads_format=3), started(0, 1), ended(0, 1, "complete"), *events).trials[
+        0
+    ]
+    assert trial.status in LIVE or trial.result.status is trial.status
+
+
+def test_a_restart_that_finishes_after_its_run_was_closed_still_counts():
+    state = fold(
+        launched(reads_format=3),
+        started(0, 1),
+        ended(0, 1, "complete"),
+        ev.Asked(request="r", action="restart", trial=0),
+        started(0, 2),
+        ev.RunEnded(status=Status.INTERRUPTED),
+    )
+    before, after = state.trials[0], state.after([ended(0, 2, "complete")]).trials[0]
+    assert [(t.result.attempt, t.folder) for t in (before, after)] == [(1, 0), (2, 1)]

@@ -12,7 +12,9 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.store import logs
+from jupyter_expman.store.layout import Layout
 
+from ..support import inside
 from ..support.waiting import gate, until
 
 
@@ -122,18 +124,35 @@ def test_a_background_saver_finishes_before_the_trial_does():
     assert [path.read_text() for path in expman.run(train).trials[0].files()] == ["whole"]
 
 
-def test_a_long_log_keeps_its_head_and_its_tail():
+def test_a_refresh_copies_the_ends_of_a_long_log_and_the_rest_comes_when_it_is_read():
     def train():
         print("the first line")
         for _ in range(50_000):
             print("x" * 100)
         os.write(2, b"not text \xff\0\nthe last line\n")
 
-    text = expman.run(train).trials[0].logs()
-    assert text.startswith("the first line\n")
-    assert text.endswith("not text \ufffd \nthe last line\n")
-    assert "[... 2.8 MB of output left out ...]" in text
-    assert len(text) < logs.HEAD_BYTES + logs.TAIL_BYTES + 100
+    run = expman.run(train, cluster="local").wait()
+    ends = logs.read_log(inside.stored(run), 0, 1)
+    assert "[... 2.8 MB of output left out ...]" in ends
+    assert len(ends) < logs.HEAD_BYTES + logs.TAIL_BYTES + 100
+    with pytest.raises(expman.ExpmanError, match="trial 0: log"):
+        run.cleanup()
+    lines = ("x" * 100 + "\n") * 50_000
+    is_whole = run.trials[0].logs() == f"the first line\n{lines}not text \ufffd \nthe last line\n"
+    assert is_whole
+    run.cleanup()
+
+
+def test_a_log_over_its_limit_says_what_it_lacks(project, monkeypatch):
+    monkeypatch.setattr(logs, "MIDDLE_BYTES", 1 << 20)
+    writer = logs.LogWriter(folder := Layout(project), 0, 1)
+    for letter in b"abcde":
+        writer.write(bytes([letter]) * (1 << 20))
+        writer.flush(now=True)
+    writer.close()
+    start, note, end = logs.read_whole_log(folder, folder, 0, 1).split("\n")
+    assert (set(start), len(start), set(end)) == ({"a", "b"}, 2 << 20, {"e"})
+    assert "a log keeps 3" in note
 
 
 def test_an_output_that_cannot_be_pickled_keeps_the_rest_and_says_so():

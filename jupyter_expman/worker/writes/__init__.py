@@ -1,0 +1,1 @@
+"""Gives each trial its own files, though several of them write one path."""

@@ -1,0 +1,343 @@
+"""Decides which file a process of a trial gets when it reads, writes or removes a path.
+
+The first trial to write a path holds it, and writes it in place. A trial that comes after the holder has
+ended does so too, once the holder's version is safe. Only a trial that comes meanwhile is given a copy.
+So trials that take turns find their files where they put them, even from compiled code.
+"""
+
+from __future__ import annotations
+
+import errno
+import math
+import os
+import stat
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from ... import files
+from ...freezing import included
+from ...model import clock
+from ...store.claims import Claim, key_of
+from . import additions
+from .paths import INSIDE, OUTSIDE, Kind, Paths, install, is_cache
+
+_CLAIMS_OF_A_KIND = 200  # files in one folder, with one suffix. The others go where these went.
+_TEXTS_OF_A_KIND = 20
+_TEXT_BYTES = 8 * additions.MAX_BYTES
+_MOST_REMEMBERED = 10_000
+_COMPARED_VERSIONS = 4
+_CLOCK_SLACK_S = 5.0
+_LISTS = ("", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".log", ".md")
+
+
+class ResumedAnothersError(BaseException):  # not an Exception, which the user's code might swallow
+    pass
+
+
+class View:
+    def __init__(self, paths: Paths, *, is_in_child: bool) -> None:
+        self.paths, self._claims, self._is_in_child = paths, paths.claims, is_in_child
+        self.copied_names: set[str] = set()  # the last parts of paths that may have a copy
+        self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
+        self._listings: dict[str, tuple[float, set[str]]] = {}
+        self._places: dict[str, str] = {}  # where this process has written each path
+        self._noted: set[tuple[Kind, str]] = set()
+        self._written: Counter[tuple[str, str]] = Counter()
+        self._crowded: set[tuple[str, str]] = set()
+        self._removed: set[str] = set()  # for this trial only
+        self._missed: set[str] = set()  # it looked for them, in vain
+        self._borrowed: set[str] = set()  # it read them as another trial had written them
+        self._texts: dict[str, bytes] = {}  # as it read them
+        self._read: Counter[tuple[str, str]] = Counter()
+        self._room = _TEXT_BYTES
+        self._versions: dict[str, list[bytes]] = {}
+        self._private: set[str] = set()
+
+    def find_copies(self) -> None:
+        """Learn of those that an earlier attempt, or another process, has made."""
+        for top in (INSIDE, OUTSIDE):
+            self.copied_names.update(p.name for p in files.walk(Path(self.paths.own_dir, top)))
+
+    def copies(self) -> list[str]:
+        """Return the paths that the trial has its own copy of."""
+        tops = {INSIDE: self.paths.workdir, OUTSIDE: ""}
+        return [
+            start + str(copy)[len(f"{self.paths.own_dir}/{top}") :]
+            for top, start in tops.items()
+            for copy in files.walk(Path(self.paths.own_dir, top))
+        ]
+
+    def folder(self, named: str) -> str | None:
+        if named not in self._folders:
+            if len(self._folders) > _MOST_REMEMBERED:
+                self._folders.clear()
+            real = os.path.realpath(named).rstrip("/")
+            self._folders[named] = real if self.paths.is_watched_folder(real) else None
+        return self._folders[named]
+
+    def path(self, file: object) -> str | None:
+        """Return the one name of a file that is watched, or else None."""
+        if not isinstance(file, str | bytes | os.PathLike) or "\0" in (text := os.fsdecode(file)):
+            return None
+        named, _, name = (text if text[:1] == "/" else f"{os.getcwd()}/{text}").rpartition("/")
+        if not name or (folder := self.folder(named or "/")) is None:
+            return None
+        return f"{folder}/{name}" if self.paths.is_watched_name(name) else None
+
+    def note(self, kind: Kind, text: str) -> None:
+        if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
+            self._noted.add((kind, text))
+            self.paths.note(kind, text)
+
+    def _marks(self, path: str, changed: float) -> set[str]:
+        """A claim comes before its write. So a listing serves for all files that are older than it."""
+        folder, _, name = path.rpartition("/")
+        made, names = self._listings.get(folder, (0.0, set()))
+        if changed > made - _CLOCK_SLACK_S:
+            made, names = self._listings[folder] = clock.now(), self._claims.names_for(folder)
+        key = key_of(name) if names else ""
+        return {end for end in ("", ".left", ".private", ".joint") if key + end in names}
+
+    def _writer(self, path: str, marks: set[str], found: os.stat_result) -> Claim | None:
+        """Return the claim of the trial whose version the file is."""
+        if "" in marks and (holder := self._claims.holder(path)):
+            return holder
+        left = self._claims.left(path) if marks & {"", ".left"} else None
+        return None if left and left.stamp and found.st_mtime_ns > left.stamp[1] else left
+
+    def to_read(self, path: str, *, opens: bool = False) -> str:
+        """Return the path or the trial's copy of it. Raise if it is not there for this trial."""
+        if self._places.get(path) == path:
+            return path
+        if path in self._removed:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        copy, found = self.paths.copy_of(path), None
+        with suppress(FileNotFoundError):
+            found = os.stat(path)
+        if found and not stat.S_ISREG(found.st_mode):
+            return path
+        marks = self._marks(path, found.st_ctime) if found else set()
+        may_have_copy = marks or not found or os.path.basename(path) in self.copied_names
+        if may_have_copy and os.path.isfile(copy):
+            return copy
+        if not found and len(self._missed) < _MOST_REMEMBERED:
+            self._missed.add(path)
+        if opens and self._is_in_child and not path.endswith(".py") and included.is_frozen(path):
+            self.note("frozen", path)
+        if not (found and marks):
+            return path
+        if ".joint" in marks or self.paths.is_shared(path):
+            included.thaw(path)
+        if self.paths.is_shared(path):
+            return path
+        writer = self._writer(path, marks, found)
+        if writer and writer.owner == self.paths.owner:
+            included.thaw(path)
+            return path if "" in marks or not opens else self._claim(path, found_own=True)
+        is_checkpoint = writer and self.paths.is_named_as_checkpoint(path)
+        if is_checkpoint or (".private" in marks and (writer or ".left" not in marks)):
+            if included.is_frozen(path):
+                return path
+            why = "It is another trial's file. To let trials share it, name it in `shared`"
+            raise FileNotFoundError(errno.ENOENT, f"{os.strerror(errno.ENOENT)}. {why}", path)
+        if writer and opens and ".joint" not in marks and not included.is_frozen(path):
+            self._borrowed.add(path)
+        return path
+
+    def has_claims_in(self, folder: str) -> bool:
+        self._listings[folder] = clock.now(), (names := self._claims.names_for(folder))
+        return bool(names)
+
+    def hidden_in(self, folder: str, names: list[str]) -> set[str]:
+        """Just after `has_claims_in`: return those of a folder's names that are not there for this trial."""
+        hidden, listing = set(), self._listings[folder][1]
+        self._listings[folder] = math.inf, listing
+        try:
+            for name in (n for n in names if {key_of(n), f"{key_of(n)}.left"} & listing):
+                try:
+                    self.to_read(f"{folder}/{name}")
+                except FileNotFoundError:
+                    hidden.add(name)
+        finally:
+            del self._listings[folder]
+        return hidden
+
+    def wants_text(self, path: str, size: int) -> bool:
+        """Tell whether to remember what is read, as the trial may add to it and write it back."""
+        kind = _kind_of(path)
+        if size > min(additions.MAX_BYTES, self._room) or (
+            path not in self._texts and self._read[kind] >= _TEXTS_OF_A_KIND
+        ):
+            return False
+        self._read[kind] += path not in self._texts
+        return not self.paths.is_named_as_checkpoint(path)
+
+    def has_read(self, path: str, data: bytes) -> None:
+        if additions.is_text(data):
+            self._room -= len(data) - len(self._texts.get(path, b""))
+            self._texts[path] = data
+
+    def to_update(self, path: str) -> str:
+        """For an append, or a change in place. Trials do that together, unless one has its copy."""
+        if os.path.isfile(copy := self.paths.copy_of(path)):
+            return copy
+        if path not in self._places and self._written[kind := _kind_of(path)] < _CLAIMS_OF_A_KIND:
+            self._written[kind] += ("appended", path) not in self._noted
+            self.note("appended", path)
+            if included.is_frozen(path):
+                self._claims.mark(path, "joint")
+        included.thaw(path)
+        return path
+
+    def to_write(self, path: str, *, is_model: bool = False) -> str:
+        """Return where the trial is to write the whole file."""
+        if path in self._places:
+            self._see_rewrite(path)
+        elif not os.path.isdir(os.path.dirname(path) or "/") or (
+            os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK))
+        ):
+            return path  # a pipe, or an error that the caller is about to meet
+        elif self.paths.is_shared(path):
+            return self.to_update(path)
+        else:
+            if path in self._borrowed and not self.paths.is_named_as_results(path):
+                self._start_again(path)
+            if len(self._places) > 10 * _MOST_REMEMBERED:
+                self._places.clear()
+            self._places[path] = self._first_place(path)
+        if is_model and not is_cache(self.paths.shown(path)):
+            self._make_private(path)
+        self._removed.discard(path)
+        included.thaw(path)
+        return self._places[path]
+
+    def _first_place(self, path: str) -> str:
+        self._written[kind := _kind_of(path)] += 1
+        if self._written[kind] > _CLAIMS_OF_A_KIND and not self.paths.is_named_as_checkpoint(path):
+            return self.new_copy(path) if kind in self._crowded else path
+        may_be_list = path in self._missed and kind[1] in _LISTS
+        may_be_list = may_be_list and not self.paths.is_named_as_checkpoint(path)
+        if may_be_list and self._has_appeared(path):
+            self._claims.mark(path, "wanted")
+            place = self.new_copy(path)
+        else:
+            place = self._claim(path)
+        if place != path:
+            self._crowded.add(kind)
+            self.note("offered" if may_be_list else "copied", path)
+        return place
+
+    def _has_appeared(self, path: str) -> bool:
+        """Tell whether another trial has begun the file since this one found none."""
+        marks = self._marks(path, clock.now())
+        if marks:
+            files.names_in(os.path.dirname(path))  # this host remembers the absence
+        with suppress(FileNotFoundError):
+            writer = self._writer(path, marks, os.stat(path))
+            return writer is not None and writer.owner != self.paths.owner
+        return False
+
+    def _claim(self, path: str, *, found_own: bool = False) -> str:
+        claims, mine = self._claims, Claim(self.paths.owner)
+        if claims.hold(path, mine).owner != mine.owner:
+            claims.mark(path, "wanted")
+            if claims.hold(path, mine).owner != mine.owner:  # it has not ended meanwhile
+                return self.new_copy(path)
+        self.note("held", path)
+        if (left := claims.left(path)) and left.owner != mine.owner:
+            claims.mark(path, "wanted")
+            if left.owner and not left.is_kept:
+                self.paths.keep_for(left, path, path)
+        if not found_own:
+            Path(self.paths.copy_of(path)).unlink(missing_ok=True)
+        return path
+
+    def new_copy(self, path: str) -> str:
+        files.make_folder(Path(copy := self.paths.copy_of(path)).parent)
+        self.copied_names.add(os.path.basename(path))
+        return copy
+
+    def _make_private(self, path: str) -> None:
+        if path not in self._private and not self.paths.is_named_as_results(path):
+            self._private.add(path)
+            self._claims.mark(path, "private")
+
+    def _see_rewrite(self, path: str) -> None:
+        """A cache is written once, and a list of results only grows. Any other file is the trial's state."""
+        versions = self._versions.setdefault(path, [])
+        if path in self._private or len(versions) >= _COMPARED_VERSIONS:
+            return
+        data = files.read(Path(self._places[path]), 0, 1 << 20)
+        if not additions.is_text(data) or (
+            versions and data != versions[-1] and not additions.adds(versions[-1], data)
+        ):
+            self._make_private(path)
+        versions[:] = [*[b""] * len(versions), data]
+
+    def see_last_versions(self) -> None:
+        for path in list(self._versions):
+            self._see_rewrite(path)
+
+    def _start_again(self, path: str) -> NoReturn:
+        self._claims.mark(path, "private")
+        self.paths.note("resumed", path)
+        raise ResumedAnothersError(f"{self.paths.shown(path)} was another trial's.")
+
+    def draft_of(self, path: str) -> str | None:
+        """Return where to write a text that the trial may be adding to. `hand_in` then takes it."""
+        if self.paths.is_shared(path) and path not in self._texts:
+            return None
+        if path in self._texts or path in self._missed:
+            marks = self._marks(path, clock.now())
+            holder = self._claims.holder(path) if "" in marks else None
+            is_own = path in self._places or (holder and holder.owner == self.paths.owner)
+            is_joint = ".joint" in marks or (path in self._texts and not is_own)
+            if is_joint and ".private" not in marks and os.access(path, os.W_OK):
+                self._places.pop(path, None)
+                return self.new_copy(path)
+        return None
+
+    def is_draft(self, path: str) -> bool:
+        return path in self._texts and ("joined", path) in self._noted
+
+    def hand_in(self, path: str) -> None:
+        """Make the trial's change in the file as it is now, so that no one else's entry is lost."""
+        draft, old = Path(self.paths.copy_of(path)), self._texts.get(path)
+        if not (new := files.read(draft)):
+            return  # NumPy empties a file before it opens it again
+        adds = old is not None and additions.adds(old, new)
+        if path in self._borrowed and not adds and not self.paths.is_named_as_results(path):
+            self._start_again(path)
+        with self._claims.turn(path):
+            if (whole := additions.merged(old, files.read(Path(path)), new)) is not None:
+                self._claims.mark(path, "joint")
+                install(path, whole)
+        if not adds and ("joined", path) in self._noted:
+            self._make_private(path)
+        self.note("unmerged" if whole is None else "joined", path)
+        self._texts[path] = new
+        self._borrowed.discard(path)
+        included.thaw(path)
+        if adds and whole is not None:  # or else it reads back what it wrote
+            draft.unlink(missing_ok=True)
+
+    def to_remove(self, path: str) -> str | None:
+        """Return the file to remove, or None if it is another trial's, and gone only for this one."""
+        self._texts.pop(path, None)
+        self._borrowed.discard(path)
+        if os.path.lexists(copy := self.paths.copy_of(path)) and not os.path.isdir(copy):
+            self._removed.add(path)
+            return copy
+        with suppress(FileNotFoundError):
+            found = os.lstat(path)
+            writer = self._writer(path, self._marks(path, found.st_ctime), found)
+            if writer and writer.owner != self.paths.owner and self._claim(path) != path:
+                self._removed.add(path)
+                return None
+        return path
+
+
+def _kind_of(path: str) -> tuple[str, str]:
+    return os.path.dirname(path), os.path.splitext(path)[1]
