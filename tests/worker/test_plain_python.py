@@ -85,7 +85,7 @@ def test_no_audit_hook_slows_it_and_open_still_acts_as_a_built_in():
 
     Path("ghost.txt").touch()
     for trial in expman.run(train, {"n": [0, 1]}).trials:
-        assert [Path(text.split()[3]).name for text in trial.warnings] == ["latest.txt,"]
+        assert [path.name for path in trial.files()] == ["latest.txt"]
 
 
 def test_all_that_a_script_reads_as_code_is_frozen():
