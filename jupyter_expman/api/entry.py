@@ -13,13 +13,14 @@ from ..manager.options import FilePath, RunOptions, check
 from ..manager.submit import Prepared, prepare, submit
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
+from ..model.secrets import safe
 from ..model.spec import shown
 from ..model.state import RunState
 from ..model.status import FAILED
 from ..model.terminal import say
 from ..model.units import format_value
 from ..parameters import grid
-from ..store import table_cache
+from ..store import private, table_cache
 from ..store.project import Project
 from ..views.static_table import MAX_ROWS, aligned
 from ..views.summary import headline
@@ -156,7 +157,9 @@ def run(
 
 def _after_debugging(done: Debugged) -> str:
     values = {**done.params, **done.metrics}
-    table = aligned([["trial", *values], ["0", *map(format_value, values.values())]])
+    table = aligned(
+        [["trial", *values], ["0", *map(format_value, map(safe, values, values.values()))]]
+    )
     return "\n".join(
         [
             table,
@@ -172,7 +175,10 @@ def _preview(prepared: Prepared) -> str:
     rows = []
     for number, trial in enumerate(trials[:MAX_ROWS]):
         params = spec.params(number, trial.drawn)
-        cells = (format_value(shown(params[name])) if name in params else "" for name in spec.grid)
+        cells = (
+            format_value(safe(name, shown(params[name]))) if name in params else ""
+            for name in spec.grid
+        )
         rows.append([str(number), *cells])
     return "\n".join(
         [
@@ -187,11 +193,11 @@ def _preview(prepared: Prepared) -> str:
                 else []
             ),
             *(
-                f"\nThe {role}'s script:\n{script}"
+                f"\nThe {role}'s script:\n{private.shown_script(script, launch)}"
                 for role, script in sorted(prepared.planned.scripts.items())
             ),
             *(
-                [f"Each worker starts as: {shlex.join(launch.worker_python)} …"]
+                [f"Each worker starts as: {shlex.join(private.public(launch).worker_python)} …"]
                 * ("launcher" in launch.profile)
             ),
             *(

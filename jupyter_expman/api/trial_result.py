@@ -11,6 +11,7 @@ from ..manager import control, download
 from ..manager.outputs import load_model, load_output, own_files, whole_logs
 from ..model import events as ev
 from ..model.errors import explaining
+from ..model.secrets import safe
 from ..model.spec import Scalar, readable
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
@@ -69,10 +70,12 @@ class TrialResult:
         self.number = number
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={format_value(value)}" for name, value in self.metrics.items())
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
+        values = ", ".join(
+            f"{name}={format_value(safe(name, value))}" for name, value in self.metrics.items()
+        )
+        settings = ", ".join(f"{name}={safe(name, value)!r}" for name, value in self.params.items())
         parts = [f"{self._run.id}:{self.number} {self.status}", settings, values]
-        return f"<Trial {'; '.join(filter(None, parts))}>"
+        return f"<Trial {safe('', '; '.join(filter(None, parts)))}>"
 
     @property
     def _state(self) -> TrialState:

@@ -48,6 +48,12 @@ from .lookup import newest_readable, run_or_trial, whole_runs
     default=True,
     help="For a .zip: whether to include the trials' files and checkpoints.",
 )
+@click.option(
+    "--unmask",
+    metavar="NAME,NAME",
+    multiple=True,
+    help="For a .zip: keep these values or frozen files, although they look private.",
+)
 @pass_console
 def export(
     console: Console,
@@ -58,6 +64,7 @@ def export(
     points: bool,
     outputs: bool,
     trial_files: bool,
+    unmask: tuple[str, ...],
 ) -> None:
     """Load a trial in a new cell, or write a run to a file.
 
@@ -75,9 +82,12 @@ def export(
     if path.suffix.lower() == ".zip":
         if trial is not None or what != "output" or points:
             raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
-        return export_archive(run, path, outputs=outputs, trial_files=trial_files)
-    if not (outputs and trial_files):
-        raise ExpmanError("--no-outputs and --no-files are for an archive, as in --to run.zip.")
+        shown = [name for given in unmask for name in given.split(",")]
+        return export_archive(run, path, outputs=outputs, trial_files=trial_files, unmask=shown)
+    if unmask or not (outputs and trial_files):
+        raise ExpmanError(
+            "--unmask, --no-outputs and --no-files are for an archive, as in --to run.zip."
+        )
     if to is None and not points:
         try:
             number = Run(run).best.number if trial is None else trial

@@ -20,7 +20,9 @@ from ..store.run_folder import RunFolder
 from ..views import exports, provenance, summary
 
 
-def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bool) -> None:
+def export_archive(
+    run: RunFolder, path: Path, *, outputs: bool, trial_files: bool, unmask: list[str]
+) -> None:
     def for_people() -> dict[str, bytes]:
         exports.write_csv(exports.results(run), table := io.StringIO())
         launch = guards.launch_of(run, run.snapshot().state)
@@ -33,9 +35,9 @@ def export_archive(run: RunFolder, path: Path, *, outputs: bool, trial_files: bo
 
     kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]
     with bytes_bar(f"Exporting {run.id}") as progress:
-        remarks = handover.export(run, path, kinds, for_people, progress)
+        remarks = handover.export(run, path, kinds, for_people, progress, unmask)
     say(
-        f"Wrote {path} ({format_size(files.size_of(path))}). Secrets in the run's code, parameters and logs are not masked.",
+        f"Wrote {path} ({format_size(files.size_of(path))}).",
         *remarks,
         f"To open it in another project: expman import {shlex.quote(path.name)}",
         sep="\n",

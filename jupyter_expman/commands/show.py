@@ -8,6 +8,7 @@ from ..api.run import Run
 from ..api.trial_result import TrialResult
 from ..manager import attach
 from ..manager import refresh as refreshing
+from ..manager.masks import Masks
 from ..model.terminal import say
 from ..model.units import plural
 from ..store.project import Project
@@ -97,15 +98,17 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
     if number is None:
         return console.show([run], sidebar=sidebar, browse=id is None)
     trial = TrialResult(run, number)
-    say(repr(trial).strip("<>"), *filter(None, [trial.reason, *trial.warnings]), sep="\n")
+    masked = Masks([run]).message
+    said = map(masked, filter(None, [trial.reason, *trial.warnings]))
+    say(repr(trial).strip("<>"), *said, sep="\n")
     attempts = run.snapshot().state.trials[number].attempts
     for attempt, (start, end) in zip(trial.attempts, attempts, strict=False):
         say(
-            f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {attempt.reason}".strip()
+            f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {masked(attempt.reason)}".strip()
         )
         if used := end and summary.usage(end, end.time - start.time):
             say(f"  Used {used}.")
-    say(trial_details.as_on_screen(trial.logs()), end="")
+    say(masked(trial_details.as_on_screen(trial.logs())), end="")
     if number in run.snapshot().state.failed_by_code():
         say(problems.how_to_fix(run, trial.reason or ""))
 

@@ -137,7 +137,10 @@ def _read_wandb(
     """All of wandb's metrics share one step, which a call without `step` moves on."""
     at = seen.wandb_step if step is None else int(step)
     seen.wandb_step = max(seen.wandb_step, at) + bool(step is None if commit is None else commit)
-    trial._captured.log("wandb", _numbers(data), at)
+    numbers = _numbers(data)
+    if step is None:
+        trial._writer.mark_as_counted(numbers)
+    trial._captured.log("wandb", numbers, at)
 
 
 def wrap_mlflow(module: Any) -> None:

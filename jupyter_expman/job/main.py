@@ -24,7 +24,7 @@ from ..link.sockets import Line
 from ..log import logged, logger
 from ..model import events as ev
 from ..model.units import parse_gpus, plural
-from ..store import logs, usage
+from ..store import logs, private, usage
 from ..store.job_folder import JobFolder
 from .election import MAX_CRASHES, Election
 from .workers import MAX_FAILED_STARTS, Workers
@@ -83,7 +83,7 @@ class _Node:
             return ""
         script = self._folder.script(self._launch.chapter, self._own.role).read_text("utf-8")
         line = "".join(script.split("\n")[int(failed_line) - 1 :][:1])
-        return f"Job {self._own.id} continued after this line failed: {line}\n{self._log_tail()}".strip()
+        return f"Job {self._own.id} continued after this line failed: {private.shown_line(line)}\n{self._log_tail()}".strip()
 
     def _workers_by_node(self) -> list[int]:
         launch, sharers = self._launch, self._launch.gpu_sharers or 1

@@ -26,7 +26,7 @@ def launch_of(run: RunFolder, state: RunState) -> ev.Launched:
             f"The record of {run.id}'s submission ({run.segment(1, 0)}) is damaged, so its job "
             "folder cannot be found. Restore that file, or delete the run."
         )
-    return state.launch
+    return run.whole(state.launch)
 
 
 def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:

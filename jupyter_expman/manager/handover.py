@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +14,16 @@ from ..clusters import profiles, schedulers
 from ..clusters.schedulers.base import NAME_PREFIX
 from ..files import Entry
 from ..model import events as ev
-from ..model import secrets
 from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
 from ..model.units import first_few, plural
-from ..store import archive, claims, far_runs, origin, records
+from ..store import archive, claims, far_runs, origin, private, records
 from ..store.frozen_code import Code
 from ..store.layout import Layout, is_own
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import TOMBSTONE, RunFolder, Snapshot
 from . import download, guards
+from .export_secrets import Cleaned
 from .options import Resources
 from .refresh import refresh
 
@@ -47,6 +46,7 @@ def export(
     kinds: Collection[str],
     extras: Callable[[], Mapping[str, bytes]],
     progress: archive.Progress | None = None,
+    unmask: Collection[str] = (),
 ) -> list[str]:
     """Fetch these kinds of download, and write the archive. Return what to tell the user.
 
@@ -65,22 +65,18 @@ def export(
             if isinstance(entry, Entry) and not _can_travel(name, entry)
         ]
         sources = {name: source for name, source in sources.items() if name not in unfit}
-        rewritten, hidden = _without_secrets(run)
-        sources = {n: s for n, s in (sources | rewritten).items() if _is_of(snapshot, n)}
+        sources = {name: source for name, source in sources.items() if _is_of(snapshot, name)}
         if snapshot.verdict:
             name = _name(run, run.segment(snapshot.chapter + 1, 0))
             sources[name] = records.encode(snapshot.verdict)
-        archive.write(path, run.id, {**sources, **for_people}, progress)
+        cleaned = Cleaned(run, {**sources, **for_people}, unmask)
+        archive.write(path, run.id, cleaned.sources, progress)
     if unfit:
         remarks.append(
             "These files are left out, as they link out of their trial's folder or have a name that an archive cannot hold: "
             f"{first_few([ascii(name) for name in unfit], 5)}."
         )
-    if hidden:
-        remarks.append(
-            f"These variables of the run's `env` are left out, as they may be secret: {', '.join(sorted(hidden))}."
-        )
-    return remarks
+    return [*remarks, *cleaned.remarks()]
 
 
 def _fetch(
@@ -148,35 +144,6 @@ def _can_travel(name: str, entry: Entry) -> bool:
     return is_text and is_inside and archive.is_plain(name)
 
 
-def _without_secrets(run: RunFolder) -> tuple[dict[str, bytes], set[str]]:
-    """Return the records and job scripts that hold a secret variable, without it; and the names."""
-    found: dict[str, bytes] = {}
-    hidden: dict[str, str] = {}
-
-    def cleaned(settings: dict[str, Any]) -> dict[str, Any]:
-        env = settings.get("env") or {}
-        secret = {k: str(v) for k, v in env.items() if secrets.is_secret_variable(k, str(v))}
-        hidden.update(secret)
-        return {"env": {k: v for k, v in env.items() if k not in secret}} if secret else {}
-
-    def launch_without(launch: ev.Launched) -> ev.Launched:
-        return replace(
-            launch,
-            **cleaned({"env": launch.env}),
-            options=launch.options | cleaned(launch.options),
-            profile=launch.profile | cleaned(launch.profile),
-        )
-
-    for path, data in _with_launches(run, launch_without).items():
-        found[_name(run, path)] = data
-        for script in run.launch_dir(int(path.parent.parent.name)).glob("*.sh") if hidden else ():
-            text = files.read(script).decode(errors="replace")
-            for name, value in hidden.items():
-                text = text.replace(f"{name}={shlex.quote(value)}", f"{name}=")
-            found[_name(run, script)] = text.encode()
-    return found, set(hidden)
-
-
 def _with_launches(run: Layout, change: Callable[[ev.Launched], ev.Launched]) -> dict[Path, bytes]:
     """Return each part of the journal in which `change` alters a launch."""
     found = {}
@@ -231,6 +198,8 @@ def _adopt(project: Project, folder: Path) -> list[str]:
     """Cut a run's ties to the sender's jobs, job folders and logins, by a new uid."""
     for name in _OF_THIS_COPY:
         files.remove_tree(folder / name)
+    for chapter in Layout(folder).chapters():  # no export has one, and it could name a command
+        files.remove_tree(Layout(folder).launch_dir(chapter) / private.FILE)
     Layout(folder).read_spec()
     keep_in_store(folder, uid=(uid := files.random_name()))
     clusters, remarks = profiles.names(project.root), list[str]()

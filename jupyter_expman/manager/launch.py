@@ -13,6 +13,7 @@ from .. import files
 from ..clusters import places, preflight, profiles, resources, runtime, schedulers
 from ..clusters.schedulers import environment
 from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
@@ -20,13 +21,14 @@ from ..model.spec import MAX_TRIALS, RunSpec, is_batch
 from ..model.state import RunState
 from ..model.units import parse_duration
 from ..search import sampling
-from ..store import registry, transfer
+from ..store import permissions, private, registry, transfer
 from ..store.job_folder import JobFolder
 from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
 from ..worker import exit_status
 from . import first_jobs, guards
+from .masks import is_given_a_secret
 from .options import LaunchOptions, Resources
 
 _KNOWS_RANKS = re.compile(
@@ -162,12 +164,15 @@ class MaybeQueuedError(UnreachableError):
 def start(run: RunFolder, planned: Plan) -> None:
     """Fill the job folder and queue the jobs. The caller holds the run's submit lease."""
     launch = planned.launch
+    private.write(run.launch_dir(launch.chapter), launch)
     folder = guards.folder_of(run, launch)
     if run.owns(folder):  # a copy may work in its original's folder, but never gets to delete it
         folder.mark(run.submitted.uid, run.path)
+        _keep_closed(run, folder, launch)
     registry.remember(run, launch)
+    mode = files.PRIVATE if private.has_private_scripts(launch) else files.OPEN
     for role, script in planned.scripts.items():
-        files.write(run.script(launch.chapter, role), script.encode())
+        files.write(run.script(launch.chapter, role), script.encode(), mode=mode)
     transfer.upload(run, folder, run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.make_launch_folders(launch.chapter)
@@ -193,6 +198,16 @@ def start(run: RunFolder, planned: Plan) -> None:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to find out. If it was not queued, resume it."
         ) from None
+
+
+def _keep_closed(run: RunFolder, folder: JobFolder, launch: ev.Launched) -> None:
+    """A job folder on another disk admits only those whom the project does."""
+    with logged(f"close the folders of {run.id} to other users", OSError):
+        if is_given_a_secret(run, launch.version):
+            permissions.close(run.path)
+            folder.call(permissions.close, folder.path)
+        elif not run.contains(folder):
+            folder.call(permissions.close, folder.path, permissions.admitted_to(run.path))
 
 
 def warnings(run: RunFolder, state: RunState) -> list[str]:

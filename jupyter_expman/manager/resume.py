@@ -19,10 +19,12 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest, minor
 from ..model.spec import note_in, shares_trials
-from ..model.status import RESUMABLE
+from ..model.state import RunState
+from ..model.status import RESUMABLE, Cause
 from ..model.units import format_duration, parse_duration, plural
 from ..search import sampling
 from ..store import leases, transfer
+from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
@@ -72,14 +74,29 @@ def resume(
     ]
     limit = launch.max_trials(run.submitted, options) if has_time else 0
     same_code = not function and bool(state.failed_by_code())
-    resumed = Resumed(len(trials), limit > state.sampled_count, same_code)
+    timed_out = _given_more_time(state, options)
+    resumed = Resumed(len(trials) + len(timed_out), limit > state.sampled_count, same_code)
     if any(resumed) and not relaunch(
-        run, snapshot, ev.Requeued(trials=trials), changes, function, limit
+        run, snapshot, ev.Requeued(trials=trials, timed_out=timed_out), changes, function, limit
     ):
         raise ExpmanError(
             f"{run.id} was resumed or changed from somewhere else just now. Refresh to see it."
         )
     return resumed
+
+
+def _given_more_time(state: RunState, options: LaunchOptions) -> list[int]:
+    """Return the trials that stopped at their time limit, if that is now longer."""
+    before_s = state.launch.trial_timeout_s if state.launch else None
+    limit_s = parse_duration("", options.trial_timeout) if options.trial_timeout else 0
+    if not before_s or limit_s <= before_s:
+        return []
+    return [n for n in _timed_out(state) if not state.trials[n].given_up]
+
+
+def _timed_out(state: RunState) -> list[int]:
+    ends = (trial.result for trial in state.trials)
+    return [end.trial for end in ends if end and end.cause == Cause.TIMEOUT]
 
 
 def describe(run: RunFolder, resumed: Resumed) -> str:
@@ -94,6 +111,11 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
         return (
             f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. "
             "To continue, resume it with a longer max_time."
+        )
+    if stopped := _timed_out(state):
+        return (
+            f"{run.id} has nothing to resume, except {plural(len(stopped), 'trial')} that stopped at the trial_timeout. "
+            "To let those go on, resume it with a longer trial_timeout."
         )
     if run.spec.is_search and state.sampled_count >= sampling.most_trials(run.submitted):
         return f"{run.id} has tried every combination. To continue the search, submit a new run with more values."
@@ -150,6 +172,7 @@ def relaunch(
             uid=run.submitted.uid,
             chapter=chapter,
             trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued | ev.Extended) else 1)
+            + (len(requeue.timed_out) if isinstance(requeue, ev.Requeued) else 0)
             + max(0, max_trials - state.sampled_count),
             max_trials=max_trials,
             python=sys.executable if frozen else interpreter(run, last, manifest),
@@ -161,6 +184,10 @@ def relaunch(
             raise ExpmanError(
                 f"The job folder of {run.id} is {guards.folder_of(run, last)}, which the cluster "
                 f"{planned.launch.cluster!r} does not reach. Download the run and clean it up, then resume it."
+            )
+        if lost := sorted(set(last.withheld) - {*planned.launch.env, *planned.launch.options}):
+            planned.warnings.append(
+                f"These settings may be secret, so only the user who submitted the run has them: {', '.join(lost)}. If the trials need one, give it again."
             )
         planned = launch.approved(planned)
         guards.end_leftover_jobs(run, state)
@@ -212,6 +239,11 @@ def workdir(run: RunFolder, manifest: Manifest) -> str:
 
 def interpreter(run: RunFolder, last: ev.Launched, manifest: Manifest) -> str:
     """Return the Python that froze the function, or else one that can stand in for it."""
+    if run.origin and not Code(run.version_dir(last.version)).function_file.exists():
+        raise ExpmanError(
+            f"The frozen function of {run.id} held a secret, so its archive left it out. "
+            "Give the function again, as in resume(train)."
+        )
     python = manifest.python or ("" if run.origin else last.python)
     if os.path.exists(python):
         return python

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from .secrets import safe
 from .spec import Drawn, RunSpec, Scalar, shown, value_key
 from .state import RunState
 from .status import Status
@@ -61,4 +62,4 @@ def label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
     """Name a setting by the parameters that set it apart."""
     params = spec.params(number, drawn)
     names = (name for name in spec.swept if name != SEED and name in params)
-    return ", ".join(f"{name}={format_value(shown(params[name]))}" for name in names)
+    return ", ".join(f"{name}={format_value(safe(name, shown(params[name])))}" for name in names)

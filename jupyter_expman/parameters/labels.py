@@ -15,6 +15,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from ..log import logger
+from ..model.secrets import safe
 from ..model.spec import Drawn, Param, RunSpec, is_distribution, shown
 from ..model.units import format_value
 
@@ -165,5 +166,7 @@ def trial_label(spec: RunSpec, number: int, drawn: Drawn | None, prefix: str = "
     swept = {
         name: value for name, value in spec.params(number, drawn).items() if name in spec.swept
     }
-    settings = ", ".join(f"{name}={format_value(shown(value))}" for name, value in swept.items())
+    settings = ", ".join(
+        f"{name}={format_value(safe(name, shown(value)))}" for name, value in swept.items()
+    )
     return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"

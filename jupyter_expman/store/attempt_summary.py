@@ -13,8 +13,9 @@ from ..files import remove_tree
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import describe_os_error
-from ..model.status import WITH_RESULT
+from ..model.status import WITH_RESULT, Status
 from .layout import Layout, is_own
+from .own_files import saved_by
 
 _RETRY_S = 1.0
 
@@ -61,6 +62,9 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
     stamp = home.checkpoint_stamp(end.trial, restarts) if has_more else 0
     if (sizes, stamp) != (end.sizes, end.checkpoint):
         end = replace(end, sizes=sizes, checkpoint=stamp)
+    is_cut_off = end.status is Status.INTERRUPTED
+    if is_cut_off and (saved := saved_by(home, end.trial, restarts, end.wrote)):
+        end = replace(end, saved_at=saved[-1].mtime_ns / 1e9)
     if "metrics" in sizes or end.attempt > 1:
         from ..metrics.reader import read_history  # NumPy, which empty trials need not wait for
 
@@ -80,6 +84,7 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
             points=max((len(series.step) for series in history.series.values()), default=0),
             progress=history.progress,
             goes_on_from=restored,
+            resumed_from=history.resumed_from if is_cut_off else 0,
             warnings=list(dict.fromkeys(history.warnings + end.warnings)),
         )
     return end

@@ -11,7 +11,7 @@ from typing import Any
 from .. import files, shared_disk
 from ..model import events as ev
 from ..model.spec import Objective, RunSpec
-from . import records
+from . import private, records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
@@ -196,7 +196,12 @@ class Layout:
         return [event for scan in records.scan_journal(self.segments()) for event in scan.events]
 
     def write_chapter(self, chapter: int, events: list[ev.Event]) -> None:
-        files.write(self.segment(chapter, 0), records.encode(events), durable=True)
+        shown = [private.public(e) if isinstance(e, ev.Launched) else e for e in events]
+        files.write(self.segment(chapter, 0), records.encode(shown), durable=True)
+
+    def whole(self, launch: ev.Launched) -> ev.Launched:
+        """Return a launch of the journal with its secrets, if this user may read them."""
+        return private.whole(self.launch_dir(launch.chapter), launch)
 
     def write_spec(self, spec: RunSpec) -> None:
         """A run that uses nothing of format 2 has a file that format 1's readers know."""
@@ -223,10 +228,10 @@ class Layout:
 
         def read() -> ev.Launched:
             for event in records.scan(files.read(path), path).events:
-                if isinstance(event, ev.Launched):
-                    return event
+                if isinstance(event, ev.Launched) and not (launch := self.whole(event)).withheld:
+                    return launch
             raise files.DamagedError(
-                f"{path} is missing or damaged, so this job cannot tell what to run."
+                f"{path}, or its launch's {private.FILE}, is missing or damaged, so this job cannot tell what to run."
             )
 
         return shared_disk.patiently(path, read)

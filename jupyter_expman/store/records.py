@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,9 +28,22 @@ def encode(events: Iterable[ev.Event]) -> bytes:
     lines = []
     for event in events:
         payload = json.dumps(record := ev.to_dict(event), separators=(",", ":")).encode()
-        body = b"%d %d %s" % (ev.format_of(record), len(payload), payload)
-        lines.append(b"\x1e%08x %s\n" % (zlib.crc32(body), body))
+        lines.append(_line(ev.format_of(record), payload))
     return b"".join(lines)
+
+
+def _line(version: int, payload: bytes) -> bytes:
+    body = b"%d %d %s" % (version, len(payload), payload)
+    return b"\x1e%08x %s\n" % (zlib.crc32(body), body)
+
+
+def rewritten(data: bytes, shorten: Callable[[dict[str, Any]], dict[str, Any]]) -> bytes:
+    """Return the good records, each changed and as long as before: a driver `follows` so many bytes."""
+    result = bytearray(b" " * len(data))
+    for start, end, version, payload in _good(data):
+        changed = json.dumps(shorten(json.loads(payload)), separators=(",", ":")).encode()
+        result[start:end] = _line(version, changed.ljust(len(payload)))
+    return bytes(result)
 
 
 def _good(data: bytes) -> Iterator[tuple[int, int, int, bytes]]:

@@ -35,9 +35,8 @@ def remember(run: RunFolder, launch: ev.Launched) -> None:
             options={name: launch.options[name] for name in launch.options.keys() & {"notify"}},
             profile={k: v for k, v in launch.profile.items() if k != "env"},
         )
-        files.write_json(
-            _folder() / key_of(run), {"path": str(run.path), "launch": ev.to_dict(bare)}
-        )
+        noted = {"path": str(run.path), "launch": ev.to_dict(bare)}
+        files.write_json(_folder() / key_of(run), noted, mode=files.PRIVATE)
 
 
 def forget(run: RunFolder) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
+from ..manager.masks import Masks
 from ..model import leads
 from ..model.spec import RunSpec
 from ..model.status import FAILED
@@ -39,19 +40,24 @@ class Still:
         # Where not all fit, the best and the failed are among those shown.
         first = sorted(ranked, key=lambda r: (r.number not in starred, r.status not in FAILED))
         shown = {r.number for r in first[:limit]}
-        columns, constants = _rearranged(run.spec, columns) if like_the_view else (columns, "")
+        masks = Masks([run])
+        columns, constants = _rearranged(run.spec, columns) if like_the_view else (columns, [])
+        settings = ", ".join(f"{c.name}={_text(c, 0, masks)}" for c in constants)
         cells = [["trial", "status", *(column.name for column in columns)]]
         for r in (r for r in (ranked if like_the_view else known) if r.number in shown):
-            texts = [_text(column, r.number) for column in columns]
+            texts = [_text(column, r.number, masks) for column in columns]
             cells.append(
                 [f"{r.number}{' ★' if r.number in starred else ''}", str(r.status), *texts]
             )
-        notes = [
-            constants and f"In every trial: {constants}",
-            run.spec.note and f"Note: {run.spec.note}",
+        said = (
             summary.reason(snapshot),
             *problems.of_run(run, snapshot, known),
             *problems.remarks(known),
+        )
+        notes = [
+            settings and f"In every trial: {settings}",
+            run.spec.note and f"Note: {masks.text(run.spec.note)}",
+            *map(masks.message, said),
             problems.after_errors(run, state),
         ]
         if len(shown) < len(known):
@@ -90,8 +96,10 @@ class Still:
         )
 
 
-def _rearranged(spec: RunSpec, columns: list[table.Column]) -> tuple[list[table.Column], str]:
-    """Return the columns with the objectives first, and as text the parameters that never change."""
+def _rearranged(
+    spec: RunSpec, columns: list[table.Column]
+) -> tuple[list[table.Column], list[table.Column]]:
+    """Return the columns with the objectives first, and apart from them the parameters that never change."""
     constants = [
         c
         for c in columns
@@ -106,7 +114,7 @@ def _rearranged(spec: RunSpec, columns: list[table.Column]) -> tuple[list[table.
         (c for c in columns if c not in constants),
         key=lambda c: c.kind != "metric" or c.key not in labels,
     )
-    return others, ", ".join(f"{c.name}={_text(c, 0)}" for c in constants)
+    return others, constants
 
 
 def without_formulas(html: str) -> str:
@@ -114,22 +122,27 @@ def without_formulas(html: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
-def _text(column: table.Column, number: int) -> str:
+def _text(column: table.Column, number: int, masks: Masks) -> str:
     value = column.values[number]
     is_empty = number in column.absent or (value is None and column.kind != "param")
-    return "" if is_empty else format_value(value)
+    return "" if is_empty else format_value(masks.cell(column.key, value))
 
 
 def difference_text(runs: list[RunFolder]) -> str:
     found = provenance.difference(runs)
-    changed = [row for row in found["params"] if len(set(row[1:])) > 1]
+    masks = Masks(runs)
+    changed = [
+        [name, *(masks.named(name, value) for value in values)]
+        for name, *values in found["params"]
+        if len(set(values)) > 1
+    ]
     parts = [
         aligned([["parameter", *(run.id for run in runs)], *changed])
         if changed
         else "The parameters are the same."
     ]
     parts += [
-        "\n".join([f"{d['name']}, from {runs[0].id} to {d['run']}:", *d["lines"]])
+        "\n".join([f"{d['name']}, from {runs[0].id} to {d['run']}:", *map(masks.text, d["lines"])])
         for d in found["sources"]
     ]
     return "".join(f"\n{part}\n" for part in parts) + (

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from ..log import logger
 from ..manager.jobs_list import Holding
+from ..manager.masks import Masks
 from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.standings import shortfall
@@ -78,9 +79,10 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
         known = rows.row(run, snapshot, trial)
         if action == "restart":
             return f"{run.id}:{trial} starts over, with the run's frozen function. If that gives no result, it keeps the one that it had."
-        return f"{run.id}:{trial} {_is(known.status)}. {known.reason}".strip()
+        return f"{run.id}:{trial} {_is(known.status)}. {Masks([run]).message(known.reason)}".strip()
     running = [rows.row(run, snapshot, number) for number in sorted(snapshot.state.running)]
-    return "\n".join([headline(run, snapshot.state) + ".", *problems.remarks(running)])
+    remarks = map(Masks([run]).message, problems.remarks(running))
+    return "\n".join([headline(run, snapshot.state) + ".", *remarks])
 
 
 def usage(end: AttemptEnded, elapsed_s: float) -> str:

@@ -21,6 +21,7 @@ from ..link.messages import Start
 from ..log import logged
 from ..model import clock
 from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
+from ..model.secrets import is_certain, redacted
 from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
 from ..tensorboard import trial_scalars
@@ -29,7 +30,7 @@ from ..trial import current, output, random_states, run_setup
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
-from . import exit_status, signals
+from . import error_secrets, exit_status, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
@@ -171,7 +172,12 @@ class _Attempt:
         launch, seen = self._work.launch, self._flags.stop_seen
         if is_optunas_pruning(error):
             return exit_status.of_return(seen, launch) if seen else exit_status.pruned()
-        fields = {**exit_status.of_exception(error, launch), "error": _traceback(error)}
+        fields = exit_status.of_exception(error, launch)
+        known = error_secrets.around(error)
+        # A parameter's value is on record, so it is masked where it is shown.
+        given = {value for value in self._trial.params.values() if isinstance(value, str)}
+        fields["reason"] = redacted(fields["reason"], known - given)
+        fields["error"] = _traceback(error, known)
         if seen in (Stop.WALLTIME, Stop.PREEMPTED) and fields["cause"] == Cause.EXCEPTION:
             # What follows a loop may well need all of its epochs. The next attempt will tell.
             self._warnings.append(
@@ -227,9 +233,10 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     os.dup2(log, 2)
 
 
-def _traceback(error: BaseException) -> str:
+def _traceback(error: BaseException, secrets: set[str]) -> str:
     below_this_module = error.__traceback__ and error.__traceback__.tb_next
     text = "".join(traceback.format_exception(type(error), error, below_this_module)).rstrip()
+    text = redacted(text, filter(is_certain, secrets))
     if len(text) > _MAX_TRACEBACK:
         return f"{text[: _MAX_TRACEBACK // 2]}\n[...]\n{text[-_MAX_TRACEBACK // 2 :]}"
     return text

@@ -5,9 +5,15 @@ import stat
 
 import pytest
 
+import jupyter_expman as expman
 from jupyter_expman import files
+from jupyter_expman.manager.run_again import run_again
 from jupyter_expman.store import copying, far_runs
 from jupyter_expman.store.layout import Layout
+from jupyter_expman.store.project import Project
+
+from ..support import inside
+from ..support.commands import write
 
 
 @pytest.fixture(autouse=True)
@@ -31,3 +37,27 @@ def test_a_copy_is_as_closed_as_its_original(tmp_path, mode, expected, is_mirror
     else:
         copying.copy(entry, origin, destination)
     assert stat.S_IMODE((destination.path / "key").stat().st_mode) == expected
+
+
+def readable_by_others(folder, text):
+    return [
+        path.name
+        for path in files.walk(folder)
+        if text in path.read_bytes() and path.stat().st_mode & 0o044
+    ]
+
+
+@pytest.mark.parametrize("closed", ["keys/login.json", "keys"])
+def test_frozen_copies_of_private_files_and_modules_are_private(project, closed):
+    source = "import json, my_keys\nprint(json.load(open('keys/login.json')), my_keys.WORD)"
+    write({"train.py": source, "my_keys.py": "WORD = 'Zq5'", "keys/login.json": '"Zq5"'})
+    (project / "my_keys.py").chmod(0o600)
+    (project / closed).chmod(0o700)
+    run = expman.run(expman.script("train.py"), cluster="local").wait()
+    write({"my_keys.py": "WORD = 'new'", "keys/login.json": '"new"'})
+    run.trials[0].restart()
+    assert run.wait().trials[0].logs().count("Zq5 Zq5") == 2
+    again = run_again(Project(project), inside.stored(run), {}, {})
+    assert expman.get(again.id).wait().trials[0].logs() == "Zq5 Zq5\n"
+    assert set(readable_by_others(project / "expman_runs", b"Zq5")) == {"1.log", "2.log"}
+    assert "manifest.json" in readable_by_others(inside.stored(run).code_dir, b"import json")
