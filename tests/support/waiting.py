@@ -39,3 +39,14 @@ gate = make_gate()  # nested, so that it is frozen by value, without the tests' 
 
 def open_gate(name="gate"):
     Path(name).touch()
+
+
+def make_meeting():
+    """Return a function for trials, which blocks until `count` of them have called it."""
+
+    def meet(name, count):
+        Path(f".met{name}").touch()
+        while len(list(Path().glob(".met*"))) < count:
+            time.sleep(0.02)
+
+    return meet
