@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib.util
 import io
 import os
 import pathlib
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -66,6 +68,8 @@ class _Unpatched(threading.local):
 
 
 unpatched = _Unpatched()
+_HOME_OF_OPEN = sys.modules[io.open.__module__]
+_latest_open: list[Callable[..., Any]] = [io.open]
 
 
 class _BuiltIn(staticmethod):  # type: ignore[type-arg]
@@ -88,4 +92,21 @@ def replace_built_in(name: str, function: Callable[..., Any], *owners: Any) -> N
 
 def replace_open(function: Callable[..., Any]) -> None:
     """A notebook's `open` is frozen with its function, and finds Python's in the module that defines it."""
-    replace_built_in("open", function, builtins, io, sys.modules[io.open.__module__])
+    replace_built_in("open", function, builtins, io, _HOME_OF_OPEN)
+    _latest_open[0] = function
+
+
+@contextmanager
+def lending_open() -> Iterator[None]:
+    """A library that is imported here and keeps `open`, as NumPy does, follows its later replacements."""
+
+    @functools.wraps(real := io.open)
+    def lent(*args: Any, **kwargs: Any) -> Any:
+        return _latest_open[0](*args, **kwargs)
+
+    replace_built_in("open", lent, builtins, io)
+    try:
+        yield
+    finally:
+        for owner in (builtins, io):
+            vars(owner)["open"] = real

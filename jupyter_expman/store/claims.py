@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,6 +33,7 @@ class Claim(NamedTuple):
     is_unseen: bool = False  # compiled code writes it
     stamp: list[int] | None = None  # the size and time that the file was left with
     is_kept: bool = False  # the owner has a copy among its files
+    path: str = ""  # only if the file needs a spare before further trials run
 
 
 @functools.lru_cache(maxsize=4096)
@@ -99,14 +101,20 @@ class Claims:
 
     def offer(self, path: str, copy: str) -> None:
         """Ask whoever holds the path next to add the entries of this file to it."""
-        self._create(f"{self.place_of(path)}.offers/{key_of(copy)}", json.dumps(copy))
+        files.write(Path(f"{self.place_of(path)}.offers", key_of(copy)), json.dumps(copy).encode())
 
     def take_offers(self, path: str) -> Iterator[str]:
         folder = Path(f"{self.place_of(path)}.offers")
-        for name in sorted(files.names_in(folder)):
-            if text := files.read(folder / name):
-                yield json.loads(text)
-                (folder / name).unlink(missing_ok=True)
+        for name in sorted(shared_disk.listing(folder)):
+            yield json.loads((folder / name).read_bytes())
+            (folder / name).unlink(missing_ok=True)
+
+    def has_offers(self, path: str) -> bool:
+        return bool(files.names_in(f"{self.place_of(path)}.offers"))
+
+    def spare_of(self, path: str) -> str:
+        """Where a file's version waits that the next trial's compiled code may write over."""
+        return f"{self.root}/{SPARE}/{key_of(path)}"
 
     @contextmanager
     def turn(self, path: str) -> Iterator[None]:
@@ -151,7 +159,7 @@ def _read(place: str) -> Claim | None:
     return None
 
 
-def renew(job_folder: Path, kept: dict[str, str]) -> None:
+def renew(job_folder: Path, kept: dict[str, str], makes_spares: bool = True) -> None:
     """For a new launch: let go of what killed jobs held, and bring back what `packed` gave."""
     for place in list(_places(job_folder)):
         if not place.suffix:
@@ -161,11 +169,15 @@ def renew(job_folder: Path, kept: dict[str, str]) -> None:
     for name, text in kept.items():
         if _NAME.fullmatch(name) and not (place := job_folder / FOLDER / name).exists():
             files.write(place, text.encode())
+    for place in _places(job_folder) if makes_spares else ():
+        if place.suffix == _LEFT and (left := _read(str(place))) and left.path:
+            if not os.path.exists(spare := Claims(str(job_folder)).spare_of(left.path)):
+                copy(left.path, spare, left.stamp)
 
 
 def packed(job_folder: Path) -> dict[str, str]:
     """Return what the trials of a later job folder need to know."""
-    renew(job_folder, {})
+    renew(job_folder, {}, makes_spares=False)
     places = (place for place in _places(job_folder) if place.is_file())
     return {f"{place.parent.name}/{place.name}": place.read_text() for place in places}
 
@@ -174,3 +186,26 @@ def _places(job_folder: Path) -> Iterator[Path]:
     root = job_folder / FOLDER
     for folder in (root / n for n in shared_disk.listing(root) if len(n) == len(key_of(""))):
         yield from (folder / name for name in files.names_in(folder))
+
+
+def stamp_of(path: str) -> list[int] | None:
+    """Opening a file makes NFS ask its server."""
+    if os.path.isfile(path):
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            return [(found := os.fstat(file.fileno())).st_size, found.st_mtime_ns]
+    return None
+
+
+def copy(source: str, target: str, stamp: list[int] | None = None) -> None:
+    """The copy appears whole, with its original's mode and time. With a stamp, only that version is copied."""
+    if not (before := stamp_of(source)) or stamp not in (None, before):
+        return
+    files.make_folder(folder := Path(target).parent)
+    temporary = files.temporary_in(folder)
+    try:
+        temporary.touch(0o600)
+        shutil.copy2(source, temporary)
+        if not stamp or stamp_of(source) == stamp:
+            temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ import jupyter_expman as expman
 from ..support.commands import write
 from ..support.waiting import open_gate, until
 
-MEET = 'touch .met$1; until [ -e .met1 -a -e .met2 ]; do sleep .05; done\n'
+MEET = "touch .met$1; until [ -e .met1 -a -e .met2 ]; do sleep .05; done\n"
 
 
 def sweep(script, *words, **options):
@@ -25,7 +25,9 @@ def contents(run):
 
 
 def test_programs_that_take_turns_each_keep_their_file():
-    script = "mkdir -p out; echo $1 > out/best.txt; echo $1 >> all.txt; echo score `cat out/best.txt`"
+    script = (
+        "mkdir -p out; echo $1 > out/best.txt; echo $1 >> all.txt; echo score `cat out/best.txt`"
+    )
     run = sweep(script)
     assert (run.table()["score"].tolist(), contents(run)) == ([1, 2], [["1\n"], ["2\n"]])
     assert Path("all.txt").read_text() == "1\n2\n"
@@ -120,7 +122,10 @@ def test_an_edit_while_a_program_runs_fails_it_and_the_next_gets_the_submitted_f
 def test_a_script_may_edit_its_own_configuration():
     write({"cfg.yaml": "0\n"})
     run = sweep('sed -i "s/.*/$1/" cfg.yaml; echo score `cat cfg.yaml`')
-    assert [(t.status, t.metrics["score"]) for t in run.trials] == [("complete", 1), ("complete", 2)]
+    assert [(t.status, t.metrics["score"]) for t in run.trials] == [
+        ("complete", 1),
+        ("complete", 2),
+    ]
 
 
 def test_hydra_as_a_command_gives_its_result():

@@ -123,7 +123,7 @@ def test_trials_that_do_not_collide_write_in_place_and_get_no_copies():
 
 ADDS_AN_ENTRY = """
 import csv, json, os, sys, time
-k, pool = (int(word.partition("=")[2]) for word in sys.argv[1:])
+k, pool = (int(word.partition("=")[2]) for word in sorted(sys.argv[1:]))
 listed = json.load(open("results.json")) if os.path.exists("results.json") else []
 keyed = json.load(open("keyed.json")) if os.path.exists("keyed.json") else {}
 rows = list(csv.reader(open("table.csv"))) if os.path.exists("table.csv") else [["k"]]

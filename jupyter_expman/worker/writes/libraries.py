@@ -11,7 +11,7 @@ from typing import Any
 
 from ... import files
 from ...freezing.patching import after_import
-from .patches import decide, to_read, to_write
+from .deciding import decide, to_read, to_write
 
 _MAX_DEPTH = 3
 Choice = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]  # from a path and its call

@@ -6,7 +6,6 @@ import fnmatch
 import json
 import os
 import re
-import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from ... import files
-from ...store.claims import SPARE, Claim, Claims
+from ...store.claims import Claim, Claims, copy
 from ...store.layout import Layout
 
 VARIABLE = "EXPMAN_WRITES"
@@ -119,9 +118,9 @@ class Paths:
         below = INSIDE + path[len(self.workdir) :] if is_inside else OUTSIDE + path
         return f"{own_dir or self.own_dir}/{below}"
 
-    def spare_of(self, path: str, owner: str) -> str:
-        """Where a file waits that the next trial's compiled code may write over."""
-        return self.copy_of(path, f"{self.claims.root}/{SPARE}/{owner}")
+    def frozen_of(self, path: str) -> str:
+        """Where a program gets a frozen file, under the name that it has."""
+        return self.copy_of(path, f"{self.claims.root}/frozen/{self.owner}")
 
     def keep_for(self, claim: Claim, path: str, source: str) -> None:
         """Put a file among those of the trial that wrote it, unless it has changed since."""
@@ -154,29 +153,6 @@ class Paths:
 
 def is_cache(name: str) -> bool:
     return bool(_CACHE.search(name.lower()))
-
-
-def stamp_of(path: str) -> list[int] | None:
-    """Opening a file makes NFS ask its server."""
-    if os.path.isfile(path):
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            return [(found := os.fstat(file.fileno())).st_size, found.st_mtime_ns]
-    return None
-
-
-def copy(source: str, target: str, stamp: list[int] | None = None) -> None:
-    """The copy appears whole, with its original's mode and time. With a stamp, only that version is copied."""
-    if not (before := stamp_of(source)) or stamp not in (None, before):
-        return
-    files.make_folder(folder := Path(target).parent)
-    temporary = files.temporary_in(folder)
-    try:
-        temporary.touch(0o600)
-        shutil.copy2(source, temporary)
-        if not stamp or stamp_of(source) == stamp:
-            temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def install(path: str, data: bytes) -> None:

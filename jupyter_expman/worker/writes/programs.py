@@ -13,9 +13,10 @@ from typing import Any
 from ...freezing import included
 from ...freezing.patching import after_import, replace_built_in
 from ...model.errors import ExpmanError
+from ...store.claims import copy
 from . import program_text
-from .patches import decide
-from .paths import FIX, Paths, copy
+from .deciding import decide
+from .paths import FIX, Paths
 from .program_text import ProgramText
 from .view import View
 
@@ -83,9 +84,7 @@ def _stand_ins(view: View, text: ProgramText) -> list[tuple[str, str, str]]:
         if is_read_from_disk(paths, text, path) and differ(path, str(frozen)):
             # Where it may be an output, the program writes among the trial's files.
             is_input = program_text.is_settings(path) or not frozen.stat().st_mode & 0o004
-            given = (
-                paths.spare_of(path, f"{paths.owner}/frozen") if is_input else view.new_copy(path)
-            )
+            given = paths.frozen_of(path) if is_input else view.new_copy(path)
             copy(str(frozen), given)
             found.append((path, given, edited(paths, path)))
     return found

@@ -59,6 +59,17 @@ class Version(NamedTuple):
         return self.size > earlier.size and self.start.startswith(earlier.start)
 
 
+def is_start_of(earlier: str, later: str) -> bool:
+    """Tell whether a file was only appended to, by a look at the two ends of what it was."""
+    size = files.size_of(earlier)
+    return 0 < size < files.size_of(later) and all(
+        files.read(Path(later), at, _SAMPLE_BYTES).startswith(
+            files.read(Path(earlier), at, _SAMPLE_BYTES)
+        )
+        for at in (0, max(0, size - _SAMPLE_BYTES))
+    )
+
+
 class Changes:
     """Of the files that a text mentions. A write can be too short to be seen among the open files."""
 

@@ -36,10 +36,19 @@ class ResumedAnothersError(BaseException):  # not an Exception, which the user's
     pass
 
 
+def shape_of(file: object) -> bytes:
+    """Return a name without its digits. That is quick, and the many files of a series have the same."""
+    return str(file).encode("utf-8", "replace").translate(None, b"0123456789")
+
+
 class View:
     def __init__(self, paths: Paths, *, is_in_child: bool) -> None:
         self.paths, self._claims, self._is_in_child = paths, paths.claims, is_in_child
         self.copied_names: set[str] = set()  # the last parts of paths that may have a copy
+        # Names of these shapes need no decision: at all, or to be read.
+        self.plain_shapes: set[bytes] = set()
+        self.read_shapes: set[bytes] = set()
+        self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
         self._listings: dict[str, tuple[float, set[str]]] = {}
         self._places: dict[str, str] = {}  # where this process has written each path
@@ -51,6 +60,7 @@ class View:
         self._borrowed: set[str] = set()  # it read them as another trial had written them
         self._texts: dict[str, bytes] = {}  # as it read them
         self._read: Counter[tuple[str, str]] = Counter()
+        self._last_read = ""
         self._room = _TEXT_BYTES
         self._versions: dict[str, list[bytes]] = {}
         self._private: set[str] = set()
@@ -82,9 +92,31 @@ class View:
         if not isinstance(file, str | bytes | os.PathLike) or "\0" in (text := os.fsdecode(file)):
             return None
         named, _, name = (text if text[:1] == "/" else f"{os.getcwd()}/{text}").rpartition("/")
-        if not name or (folder := self.folder(named or "/")) is None:
-            return None
-        return f"{folder}/{name}" if self.paths.is_watched_name(name) else None
+        if name and (folder := self.folder(named or "/")) is None:
+            self.let_pass(file)
+        elif name and self.paths.is_watched_name(name):
+            return f"{folder}/{name}"
+        return None
+
+    def let_pass(self, file: object) -> None:
+        if self.paths.ranks == 1 and len(self.plain_shapes) < _MOST_REMEMBERED:
+            if isinstance(file, str | Path):
+                self.plain_shapes.add(shape_of(file))
+
+    def is_past_claims(self, path: str) -> bool:
+        """Tell whether it is one of very many files, none of which another trial was writing."""
+        kind = _kind_of(path)
+        is_one_of_many = self._written[kind] > _CLAIMS_OF_A_KIND and kind not in self._crowded
+        return is_one_of_many and not self.paths.is_named_as_checkpoint(path)
+
+    def count_plain_read(self, path: str, file: object) -> None:
+        """Very many files of one series, in a folder where no trial writes, are data."""
+        has_claims = self._listings.get(path.rpartition("/")[0], (0, ()))[1]
+        if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
+            self._plain_reads[shape := shape_of(file)] += path != self._last_read
+            self._last_read = path
+            if self._plain_reads[shape] > _CLAIMS_OF_A_KIND and any(map(str.isdigit, str(file))):
+                self.read_shapes.add(shape)
 
     def note(self, kind: Kind, text: str) -> None:
         if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
@@ -161,7 +193,7 @@ class View:
                 except FileNotFoundError:
                     hidden.add(name)
         finally:
-            del self._listings[folder]
+            self._listings.pop(folder, None)
         return hidden
 
     def wants_text(self, path: str, size: int) -> bool:
@@ -236,7 +268,7 @@ class View:
             files.names_in(os.path.dirname(path))  # this host remembers the absence
         with suppress(FileNotFoundError):
             writer = self._writer(path, marks, os.stat(path))
-            return writer is not None and writer.owner != self.paths.owner
+            return writer.owner != self.paths.owner if writer else ".joint" in marks
         return False
 
     def _claim(self, path: str, *, found_own: bool = False) -> str:
@@ -257,6 +289,7 @@ class View:
     def new_copy(self, path: str) -> str:
         files.make_folder(Path(copy := self.paths.copy_of(path)).parent)
         self.copied_names.add(os.path.basename(path))
+        self.read_shapes.clear()
         return copy
 
     def _make_private(self, path: str) -> None:
@@ -305,10 +338,15 @@ class View:
     def hand_in(self, path: str) -> None:
         """Make the trial's change in the file as it is now, so that no one else's entry is lost."""
         draft, old = Path(self.paths.copy_of(path)), self._texts.get(path)
-        if not (new := files.read(draft)):
+        if not (new := files.read(draft)) or (new == old and ("joined", path) in self._noted):
             return  # NumPy empties a file before it opens it again
         adds = old is not None and additions.adds(old, new)
-        if path in self._borrowed and not adds and not self.paths.is_named_as_results(path):
+        if (
+            path in self._borrowed
+            and new != old
+            and not adds
+            and not self.paths.is_named_as_results(path)
+        ):
             self._start_again(path)
         with self._claims.turn(path):
             if (whole := additions.merged(old, files.read(Path(path)), new)) is not None:

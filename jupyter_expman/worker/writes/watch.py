@@ -19,13 +19,13 @@ from ...model import events as ev
 from ...model.errors import describe_os_error
 from ...model.spec import shown
 from ...model.status import WITH_RESULT, Cause, Status
-from ...store.claims import Claim
+from ...store.claims import Claim, copy, stamp_of
 from ...trial.stop_flags import Flags
 from ..assignment import Assignment
 from . import additions, program_text, programs
-from .paths import FIX, INSIDE, OUTSIDE, Kind, copy, install, stamp_of
+from .paths import FIX, INSIDE, OUTSIDE, Kind, install
 from .program_text import ProgramText
-from .unseen import Changes, Version, open_for_writing
+from .unseen import Changes, is_start_of, open_for_writing
 
 _MAX_FILES = 20
 _MAX_OPEN = 2000
@@ -57,6 +57,8 @@ class Watch:
             for path, flags in found.items():
                 if path in self._open or len(self._open) > _MAX_OPEN or self._flags.is_setting_up:
                     continue
+                if path in self._notes.get("copied", ()):  # and yet it writes the other trial's
+                    self._hold(path)
                 if self._is_seen(path) or flags & os.O_APPEND or not self._paths.is_watched(path):
                     self._open[path] = None
                 elif os.path.isfile(path) and os.stat(path).st_mtime > self._changes.began:
@@ -201,10 +203,7 @@ class Watch:
             warnings += self._see_to_earlier(path)
         for path in notes.get("offered", ()):
             self._claims.offer(path, paths.copy_of(path))
-            if self._claims.hold(path, Claim(paths.owner)).owner == paths.owner:
-                if (left := self._claims.left(path)) and left.owner and not left.is_kept:
-                    paths.keep_for(left, path, path)
-                self._release(path)
+            self._take_offers(path)
         held = dict.fromkeys([*notes.get("held", ()), *self._unseen])
         for folder in {os.path.dirname(path) for path in held}:
             self._claims.names_for(folder)  # for the marks that other hosts have made
@@ -226,12 +225,8 @@ class Watch:
         left = self._claims.left(path)
         if not left or left.owner in ("", self._me.owner) or not os.path.isfile(path):
             return []
-        spare = self._paths.spare_of(path, left.owner)
-        if (
-            os.path.isfile(spare)
-            and Version.of(path, os.stat(path)).extends(Version.of(spare, os.stat(spare)))
-            and not self._programs().overwrites(path)
-        ):
+        spare = self._claims.spare_of(path)
+        if is_start_of(spare, path) and not self._programs().overwrites(path):
             self._claims.mark(path, "joint")
             return []
         self._claims.mark(path, "wanted")
@@ -254,15 +249,25 @@ class Watch:
             claims.leave(path, Claim("", is_unseen, stamp_of(path)))
         elif stamp := stamp_of(path):
             is_kept = claims.has(path, "wanted") and not claims.has(path, "joint")
+            is_at_risk = is_unseen and not is_kept and not self._names_this_trial(path)
             if is_kept:
                 copy(path, paths.copy_of(path))
-            elif is_unseen and not self._names_this_trial(path):
-                copy(path, paths.spare_of(path, paths.owner))
-            claims.leave(path, Claim(paths.owner, is_unseen, stamp, is_kept))
-        self._release(path)
+            elif is_at_risk and (self._work.spec.size != 1 or self._order.trial):
+                copy(path, claims.spare_of(path))
+            claims.leave(path, Claim(paths.owner, is_unseen, stamp, is_kept, path * is_at_risk))
+        claims.release(path)
+        self._take_offers(path)
 
-    def _release(self, path: str) -> None:
-        """Trials that each began the same list of results now get their entries into it."""
+    def _take_offers(self, path: str) -> None:
+        """Trials that each began the same list of results get their entries into it, once none holds it."""
+        claims, me = self._claims, Claim(self._paths.owner)
+        while claims.has_offers(path) and claims.hold(path, me).owner == me.owner:
+            if (left := claims.left(path)) and left.owner and not left.is_kept:
+                self._paths.keep_for(left, path, path)
+            self._add_offered(path)
+            claims.release(path)
+
+    def _add_offered(self, path: str) -> None:
         for offered in self._claims.take_offers(path):
             with self._claims.turn(path):
                 present, new = (
@@ -274,7 +279,6 @@ class Watch:
                     if (whole := additions.merged(None, present, new)) not in (None, present):
                         self._claims.mark(path, "joint")
                         install(path, whole or b"")
-        self._claims.release(path)
 
     def _names_this_trial(self, path: str) -> bool:
         """Then no other trial is likely to write it, and it needs no spare."""
@@ -282,7 +286,7 @@ class Watch:
         if "{trial.number}" in self._work.manifest.source and str(order.trial) in name:
             return True
         params = spec.params(order.trial, order.drawn)
-        return all(str(shown(params.get(key))) in name for key in spec.swept)
+        return bool(spec.swept) and all(str(shown(params.get(key))) in name for key in spec.swept)
 
 
 def _without_result(

@@ -1,0 +1,125 @@
+"""The `open` of a trial."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import shutil
+import weakref
+from typing import Any
+
+from ...freezing.patching import after_import, replace_open, unpatched
+from .deciding import decide, draft_of, to_read, to_write
+from .view import View, shape_of
+
+_READING = frozenset({"r", "rb", "rt", "br"})
+_TEXT_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
+_drafts: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+class _Draft(io.FileIO):
+    path = ""
+
+    def close(self) -> None:
+        was_open = not self.closed
+        super().close()
+        if was_open:
+            decide(lambda view: view.hand_in(self.path))
+
+
+def _open_draft(
+    path: str,
+    draft: str,
+    mode: str,
+    buffering: int = -1,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    *_: Any,
+    **__: Any,
+) -> Any:
+    raw = _Draft(draft, mode.replace("t", ""))
+    raw.path = path
+    decide(lambda _: shutil.copymode(path, draft))
+    buffer = io.BufferedRandom(raw) if "+" in mode else io.BufferedWriter(raw)
+    if "b" in mode:
+        _drafts.add(opened := buffer if buffering else buffer.detach())
+        return opened
+    text = io.TextIOWrapper(buffer, encoding, errors, newline, line_buffering=buffering == 1)
+    text.mode = mode  # type: ignore[misc]
+    _drafts.add(text)
+    return text
+
+
+def close_drafts() -> None:
+    """Python would close them too late, as it takes its modules apart."""
+    for draft in list(_drafts):
+        draft.close()
+
+
+def patch(view: View) -> None:
+    real, since, copied, fstat = io.open, view.paths.since, view.copied_names, os.fstat
+    plain, only_read = view.plain_shapes, view.read_shapes
+
+    def remember(view: View, file: Any, fd: int, size: int) -> None:
+        if (path := view.path(file)) and view.wants_text(path, size):
+            view.has_read(path, os.pread(fd, size, 0))
+        elif path:
+            view.count_plain_read(path, file)
+
+    def read(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
+        try:
+            opened = real(file, mode, *args, **kwargs)
+        except FileNotFoundError:
+            if (place := to_read(file, opens=True)) is file:
+                raise
+            opened = real(place, mode, *args, **kwargs)
+            found = fstat(opened.fileno())
+        else:
+            found = fstat(opened.fileno())
+            # A frozen file opens under the name of its copy, which is as new as the run.
+            if found.st_ctime > since or (copied and str(file).rpartition("/")[2] in copied):
+                try:
+                    place = to_read(file, opens=True)
+                except BaseException:
+                    opened.close()
+                    raise
+                if place is not file or opened.name != os.fspath(file):
+                    opened.close()
+                    opened = real(place, mode, *args, **kwargs)
+                    found = fstat(opened.fileno())
+        if found.st_size and ("b" not in mode or str(file).endswith(_TEXT_FILES)):
+            decide(lambda view: remember(view, file, opened.fileno(), found.st_size))
+        return opened
+
+    def write(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
+        if "w" in mode and (draft := draft_of(file)):
+            return _open_draft(*draft, mode, *args, **kwargs)
+        place = to_write(file, is_whole="w" in mode)
+        if place is not file and "w" not in mode:
+            if path := decide(lambda view: (p := view.path(file)) and view.is_draft(p) and p):
+                return _open_draft(path, place, mode, *args, **kwargs)
+        return real(place, mode, *args, **kwargs)
+
+    @functools.wraps(real)
+    def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        shape = shape_of(file)
+        if shape in only_read and mode in _READING:
+            return real(file, mode, *args, **kwargs)
+        if (
+            shape in plain
+            or type(file) is int
+            or unpatched.is_on
+            or (kwargs and kwargs.get("opener"))
+        ):
+            return real(file, mode, *args, **kwargs)
+        return (read if mode in _READING else write)(file, mode, args, kwargs)
+
+    replace_open(own_open)
+    for module, name in (("tarfile", "bltn_open"), ("bz2", "_builtin_open")):
+        after_import(module, functools.partial(_set, name, io.open))
+
+
+def _set(name: str, value: Any, module: Any) -> None:
+    setattr(module, name, value)
