@@ -61,6 +61,7 @@ def close_drafts() -> None:
 def patch(view: View) -> None:
     real, since, copied, fstat = io.open, view.paths.since, view.copied_names, os.fstat
     plain, only_read = view.plain_shapes, view.read_shapes
+    calm = view.calm
 
     def remember(view: View, file: Any, fd: int, size: int) -> None:
         if (path := view.path(file)) and view.wants_text(path, size):
@@ -78,8 +79,13 @@ def patch(view: View) -> None:
             found = fstat(opened.fileno())
         else:
             found = fstat(opened.fileno())
-            # A frozen file opens under the name of its copy, which is as new as the run.
-            if found.st_ctime > since or (copied and str(file).rpartition("/")[2] in copied):
+            # A frozen file opens under the name of its copy, and may have to be thawed.
+            folder, _, name = str(file).rpartition("/")
+            if (
+                found.st_ctime > calm.get(folder, since)
+                or name in copied
+                or opened.name != str(file)
+            ):
                 try:
                     place = to_read(file, opens=True)
                 except BaseException:

@@ -39,7 +39,8 @@ def _patch_stat(view: View, name: str) -> None:
             if kwargs.get("dir_fd") is not None or (place := to_read(path)) is path:
                 raise
             return real(place, **kwargs)
-        if found.st_ctime < since and not (copied and str(path).rpartition("/")[2] in copied):
+        folder, _, last = str(path).rpartition("/")
+        if found.st_ctime < view.calm.get(folder, since) and last not in copied:
             return found
         if found.st_mode & 0o040000 or kwargs.get("dir_fd") is not None:  # a folder
             return found
@@ -155,6 +156,7 @@ def _patch_chdir(view: View) -> None:
         real(path)
         view.plain_shapes.clear()
         view.read_shapes.clear()
+        view.calm.clear()
 
     replace_built_in("chdir", chdir, os)
 

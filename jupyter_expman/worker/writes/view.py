@@ -48,6 +48,8 @@ class View:
         # Names of these shapes need no decision: at all, or to be read.
         self.plain_shapes: set[bytes] = set()
         self.read_shapes: set[bytes] = set()
+        # By folder, as named: no trial has written its files that are older than this.
+        self.calm: dict[str, float] = {}
         self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
         self._listings: dict[str, tuple[float, set[str]]] = {}
@@ -111,7 +113,9 @@ class View:
 
     def count_plain_read(self, path: str, file: object) -> None:
         """Very many files of one series, in a folder where no trial writes, are data."""
-        has_claims = self._listings.get(path.rpartition("/")[0], (0, ()))[1]
+        listed, has_claims = self._listings.get(path.rpartition("/")[0], (0, ()))
+        if listed and not has_claims and len(self.calm) < _MOST_REMEMBERED:
+            self.calm[str(file).rpartition("/")[0]] = listed - _CLOCK_SLACK_S
         if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
             self._plain_reads[shape := shape_of(file)] += path != self._last_read
             self._last_read = path
