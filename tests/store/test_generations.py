@@ -51,4 +51,4 @@ def test_an_attempt_that_a_replaced_driver_began_is_not_taken_for_the_trials_end
     if was_killed:
         folder.write_exit(ev.AttemptEnded(trial=1, attempt=1, status="canceled"))
     open_gate()
-    assert ("/moved/" in run.wait().trials[1].output()) is not was_killed
+    assert ("/moved/" in run.wait().trials[1].metrics["result"]) is not was_killed
