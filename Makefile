@@ -34,6 +34,7 @@ sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of i
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
 	python -m benchmarks.queues
 	python -m benchmarks.plain_python
+	python -m benchmarks.receipts
 	python -m benchmarks.race $(PEERS)/bin/python
 	python -m tests.support.slurm python -m benchmarks.scale
 	python -m benchmarks.growth

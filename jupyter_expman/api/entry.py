@@ -132,7 +132,7 @@ def run(
     same = (
         None
         if prepared.options.again
-        else duplicate_runs.find(project, prepared.experiment, prepared.spec)
+        else duplicate_runs.find(project, prepared.experiment, prepared.spec, [*prepared.texts])
     )
     if same:
         state = same.snapshot().state

@@ -239,7 +239,9 @@ class Run:
         )
         return self
 
-    def extend(self, params: Any, *, top: int | None = None, **options: Any) -> Run:
+    def extend(
+        self, params: Any, *, top: int | None = None, again: bool = False, **options: Any
+    ) -> Run:
         """Add trials to the run, and return the run. Trials that it already has are not repeated.
 
         The new trials use the run's frozen function.
@@ -248,12 +250,13 @@ class Run:
             params: A dict of new values, which are combined with the run's other parameters.
                 Or rows of trials, as for `expman.run`.
             top: Extend only this many of the best settings. With seeds, the mean ranks a setting.
+            again: Go on although the data has changed. The new rows get another `version`.
             options: The options of `resume`. They can be given only if the run has ended.
 
         >>> run.extend({"lr": [3e-2, 1e-1]})
         >>> run.extend({"seed": range(5)}, top=3)
         """
-        done = extend.extend(self._folder, params, top, options)
+        done = extend.extend(self._folder, params, top, options, again)
         say(extend.describe(self._folder, done), flush=True)
         if done.is_launched:
             live_progress.follow(self._folder)
@@ -262,8 +265,8 @@ class Run:
     def evaluate(self, function: Callable[[Any], Any], **options: Any) -> Run:
         """Call a function on each finished trial, and add the numbers it returns as new columns.
 
-        Trials that were already evaluated are skipped, unless the function has changed. The call
-        waits, unless `cluster` is given. It returns the run.
+        Trials that were already evaluated are skipped, unless the function or its data has changed.
+        The call waits, unless `cluster` is given. It returns the run.
 
         Args:
             function: It takes one argument, the finished trial. That has `params`, `model()`,
@@ -367,8 +370,8 @@ class Run:
         """
         return usage.total(self._folder)
 
-    # For editors, this repeats the names and types of `LaunchOptions`. A test compares them.
-    @documented(LaunchOptions)
+    # For editors, this repeats the names and types of `ResumeOptions`. A test compares them.
+    @documented(resume.ResumeOptions)
     def resume(
         self,
         function: Callable[..., Any] | None = None,
@@ -391,6 +394,7 @@ class Run:
         queue: str | int | None = None,
         account: str | int | None = None,
         env: dict[str, Any] | None = None,
+        again: bool | None = None,
         **unknown: NoReturn,  # a type checker rejects these, and the call says what was meant
     ) -> Run:
         """Run the failed, canceled and interrupted trials again, and return the run.
@@ -407,7 +411,7 @@ class Run:
         """
         arguments = locals()
         options = {name: arguments[name] for name in LaunchOptions.model_fields}
-        resumed = resume.resume(self._folder, function, {**options, **unknown})
+        resumed = resume.resume(self._folder, function, {**options, **unknown}, bool(again))
         say(resume.describe(self._folder, resumed))
         if any(resumed):
             live_progress.follow(self._folder)

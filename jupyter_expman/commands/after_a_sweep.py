@@ -10,6 +10,7 @@ from ..api.run import Run
 from ..api.trial_result import TrialResult
 from ..manager.option_help import declared
 from ..manager.options import LaunchOptions
+from ..manager.resume import ResumeOptions
 from ..model.terminal import say
 from ..parameters import values
 from . import lookup
@@ -20,9 +21,12 @@ from .run_resume import Starting, click_option, keywords, with_table
 _WHERE_TO_RUN = [
     option for option in declared(LaunchOptions) if option.name not in ("max_trials", "max_time")
 ]
+_AGAIN = next(option for option in declared(ResumeOptions) if option.name == "again")
 
 
-@click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "include"])
+@click.command(
+    cls=Starting, params=[click_option(o) for o in (*_WHERE_TO_RUN, _AGAIN) if o.name != "include"]
+)
 @click.argument("id", metavar="RUN")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE,VALUE]...")
 @click.option(

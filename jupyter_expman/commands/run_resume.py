@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,11 +11,9 @@ import click
 
 from ..api import entry
 from ..api.run import Run
-from ..freezing import argument_checks
 from ..freezing.commands import command
-from ..freezing.freeze import on_path
-from ..freezing.script_reading import ScriptReading
 from ..freezing.scripts import STYLES, Script
+from ..manager import sweep_files
 from ..manager.option_help import Declared, declared
 from ..manager.options import (
     ON_PARAMETERS,
@@ -25,7 +22,8 @@ from ..manager.options import (
     RunOptions,
     no_such_option,
 )
-from ..model.errors import ExpmanError, suggest
+from ..manager.resume import ResumeOptions
+from ..model.errors import ExpmanError, KeptAsTextError, suggest
 from ..parameters import values
 from ..parameters.grid import Crossed, fixed
 from . import lookup
@@ -127,15 +125,9 @@ def _target(
 def with_table(grid: dict[str, list[Any]], table: str | None, console: Console) -> Any:
     if table is None:
         return grid
-    given = values.look_up(table[1:], console.namespace) if table.startswith("$") else table
-    return {**given, **grid} if isinstance(given, Mapping) else Crossed(given, grid)
-
-
-def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
-    if not isinstance(target, Script):
-        return False
-    with on_path(*(reading := ScriptReading(target)).import_path()):
-        return argument_checks.takes_text(name, reading.arguments())
+    given: Any = values.look_up(table[1:], console.namespace) if table.startswith("$") else table
+    is_grid = isinstance(given, Mapping) and not sweep_files.is_sweep(given)
+    return {**given, **grid} if is_grid else Crossed(given, grid)
 
 
 @click.command(cls=Starting, params=[*map(click_option, declared(RunOptions))])
@@ -151,7 +143,7 @@ def _takes_text(target: Callable[..., Any] | None, name: str) -> bool:
 @click.option(
     "--style",
     metavar="NAME",
-    help=f"How a script takes parameters: {' or '.join(STYLES)}.",
+    help=f"How a script with an unknown parser takes parameters: {' or '.join(STYLES)}.",
     shell_complete=lambda *_: list(STYLES),
 )
 @pass_console
@@ -191,16 +183,23 @@ def run(
     target, settings = _target(
         [*filter(None, [function]), *params], tail, style, console, bool(table)
     )
-    grid: Any = values.parse_params(
-        settings, console.namespace, functools.cache(lambda name: _takes_text(target, name))
-    )
-    started: Run | None = entry.run(
-        target, with_table(grid, table, console), **keywords(options, console)
-    )
-    return started
+    texts: set[str] = set()
+    while True:  # only the script's parser can tell that 1.10 is text
+        respelled: list[str] = []
+        grid: Any = values.parse_params(settings, console.namespace, texts, respelled)
+        if isinstance(target, Script):
+            target = replace(target, respelled=tuple(dict.fromkeys(respelled)))
+        try:
+            started: Run | None = entry.run(
+                target, with_table(grid, table, console), **keywords(options, console)
+            )
+        except KeptAsTextError as error:
+            texts.update(error.args)
+        else:
+            return started
 
 
-@click.command(cls=Starting, params=[*map(click_option, declared(LaunchOptions))])
+@click.command(cls=Starting, params=[*map(click_option, declared(ResumeOptions))])
 @click.argument("id", metavar="RUN")
 @click.argument("function", required=False)
 @pass_console

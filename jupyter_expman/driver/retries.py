@@ -26,7 +26,7 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
             a.end is not None and a.end.status is Status.ERROR
             for a in attempts[trial.since_resume :]
         )
-        return replace(end, retry=errors <= launch.retries)
+        return replace(end, retry=errors <= launch.retries and end.cause != Cause.MISMATCH)
     if end.status is not Status.INTERRUPTED:
         return end
     fruitless = _fruitless(attempts, trial)

@@ -13,7 +13,7 @@ from ..model import events as ev
 from ..model.errors import is_disk_full
 from ..model.spec import MAX_TRIALS
 from ..model.state import RunState, TrialState
-from ..model.status import Status
+from ..model.status import Cause, Status
 from ..store import records
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
@@ -124,7 +124,11 @@ class TrialQueue:
             if end.checkpoint and (older := _older_version(trial)):
                 text = f"The trial continued from a checkpoint made by version {older} of the function. To start from the beginning, restart it."
                 end = replace(end, warnings=[*end.warnings, text])
+            end = self.state.conditions.reduced(end, trial.attempts[-1].start.version)
             self.record(end := retries.decide(trial, end, self.launch))
+            if end.cause == Cause.MISMATCH and not any(t.result for t in self.state.trials):
+                reason = f"Trial {end.trial} did not get its parameters, so no more were started. {end.reason}"
+                self.record(ev.SearchEnded(reason=reason, is_fault=True))
             if end.status is Status.ERROR and not end.retry and self.awaits_setup:
                 reason = f"The setup failed, so no trial could run. {end.reason} Trial {end.trial} has the traceback and the log."
                 self.record(ev.SearchEnded(reason=reason, is_fault=True))

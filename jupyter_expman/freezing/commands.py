@@ -22,23 +22,28 @@ from ..model.errors import (
     suggest,
 )
 from . import placeholders
+from .parsers import known, values
+from .parsers.delivery import Slot
 
 INTERPRETER = "${interpreter}"
 _STARTS_ANOTHER = re.compile(
     r"python[\d.]*|(ba|z)?sh|Rscript|julia|perl|node|octave|torchrun|srun|mpi(run|exec)|env"
 )
-# The words of a W&B sweep file that stand for all the parameters.
-ALL_PARAMETERS: dict[str, Callable[[Mapping[str, Any]], list[str]]] = {
-    "${args}": lambda given: [f"--{name}={value}" for name, value in given.items()],
-    "${args_no_hyphens}": lambda given: [f"{name}={value}" for name, value in given.items()],
-    "${args_no_equals}": lambda given: [w for n, v in given.items() for w in (f"--{n}", str(v))],
-    "${args_no_boolean_flags}": lambda given: [
-        f"--{n}" if v is True else f"--{n}={v}" for n, v in given.items() if v is not False
-    ],
-    "${args_append_hydra}": lambda given: [f"+{name}={value}" for name, value in given.items()],
-    "${args_override_hydra}": lambda given: [f"++{name}={value}" for name, value in given.items()],
-    "${args_json}": lambda given: [json.dumps(given)],
+_ALL_AS_JSON = "${args_json}"
+# The words of a W&B sweep file that stand for all the parameters. Each gives the words of one.
+_EACH_PARAMETER: dict[str, Callable[[str, Any], list[str]]] = {
+    "${args}": lambda name, value: [f"--{name}={value}"],
+    "${args_no_hyphens}": lambda name, value: [f"{name}={value}"],
+    "${args_no_equals}": lambda name, value: [f"--{name}", str(value)],
+    "${args_no_boolean_flags}": lambda name, value: (
+        [f"--{name}"] * value if isinstance(value, bool) else [f"--{name}={value}"]
+    ),
+    "${args_append_hydra}": lambda name, value: [f"+{name}={value}"],
+    "${args_override_hydra}": lambda name, value: [f"++{name}={value}"],
 }
+ALL_PARAMETERS = (*_EACH_PARAMETER, _ALL_AS_JSON)
+_KEY_AND_VALUE = re.compile(r"(?:--?)?([+~]*\w[\w./@-]*)=\{([^{}]+)\}")
+_FLAG = re.compile(r"--?(\w[\w.-]*)")
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Command:
     stamps: dict[str, str] = field(
         default_factory=dict, hash=False
     )  # of programs that are not frozen
+    has_parser: bool = False  # it starts Python code of the user's that imports one that we know
 
     @property
     def __name__(self) -> str:
@@ -58,22 +64,34 @@ class Command:
             named += [word for word in self.words[1:] if os.path.isfile(word)]
         return re.sub(r"[^\w-]+", "", Path(named[min(1, len(named) - 1)]).stem) or "command"
 
-    def line(self, params: Mapping[str, Any], trial: Any) -> list[str]:
-        given, line = placeholders.in_params(params, trial), []
-        for word in self.words:
-            if word in ALL_PARAMETERS:
-                line += ALL_PARAMETERS[word](given)
+    def line(self, params: Mapping[str, Any], trial: Any) -> tuple[list[str], list[Slot]]:
+        """Also return the parameters that have a key on the line, which a parser may write again."""
+        given = placeholders.in_params(params, trial)
+        line: list[str] = []
+        slots: list[Slot] = []
+        for before, word in zip(("", *self.words), self.words, strict=False):
+            if word in _EACH_PARAMETER:
+                for name, value in given.items():
+                    line += (own := _EACH_PARAMETER[word](name, value))
+                    key = "".join(own[:1]).partition(name)[0].strip("-") + name
+                    slots.append(Slot(name, key, values.plain(value), own))
+            elif word in (_ALL_AS_JSON, INTERPRETER):
+                line.append(sys.executable if word == INTERPRETER else json.dumps(given))
             else:
-                line.append(
-                    sys.executable
-                    if word == INTERPRETER
-                    else placeholders.in_word(word, given, trial)
-                )
+                line.append(placeholders.in_word(word, given, trial))
+                if found := _KEY_AND_VALUE.fullmatch(word):
+                    key, name, own = found[1], found[2], line[-1:]
+                elif (found := _FLAG.fullmatch(before)) and word[:1] + word[-1:] == "{}":
+                    key, name, own = found[1], word[1:-1], line[-2:]
+                else:
+                    continue
+                if name in given:
+                    slots.append(Slot(name, key, values.plain(given[name]), own, is_ours=False))
         # A .py file needs no #! line, and gets the workers' Python.
-        return [sys.executable, *line] if line[0].endswith(".py") else line
+        return [sys.executable, *line] if line[0].endswith(".py") else line, slots
 
     def __call__(self, trial: Any, **params: Any) -> None:
-        line = self.line(params, trial)
+        line, slots = self.line(params, trial)
         for path, before in self.stamps.items():
             if stamp(path) not in (before, ""):
                 trial._warn(
@@ -81,7 +99,8 @@ class Command:
                 )
         try:
             _check_program(line[0])
-            code = subprocess.call(line, env={"PYTHONUNBUFFERED": "1", **os.environ})
+            variables = known.for_children(slots, str(trial.dir))
+            code = subprocess.call(line, env={"PYTHONUNBUFFERED": "1", **os.environ, **variables})
         except MissingProgramError as error:
             raise ScriptFailedError(str(error)) from None
         except OSError as error:
@@ -96,11 +115,11 @@ class Command:
         if code:
             raise ScriptFailedError(f"The command exited with code {code}.")
 
-    def rehearse(self, grid: Mapping[str, Sequence[Any]]) -> None:
+    def check_programs(self, grid: Mapping[str, Sequence[Any]]) -> None:
         first = {name: values[0] for name, values in grid.items()}
         varied = [{n: v} for n in placeholders.names_in(self.words[0]) for v in grid.get(n, ())]
         for change in [{}, *varied]:
-            _check_program(self.line({**first, **change}, placeholders.Example)[0])
+            _check_program(self.line({**first, **change}, placeholders.Example)[0][0])
 
 
 def stamp(path: str) -> str:

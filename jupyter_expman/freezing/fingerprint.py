@@ -8,6 +8,7 @@ from __future__ import annotations
 import copyreg
 import hashlib
 import io
+import math
 import pickle
 import sys
 import types
@@ -26,6 +27,7 @@ _CODE = (
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags", "co_exceptiontable"),
 )
 _MAX_TEXTS = 5000
+_COST_OF_A_WORD = 500  # in the bytes that could be read in the same time
 _FIRST_HOMES = {
     "integrations.library_loop": "worker.library_loop",
     "parameters.distributions": "search.distributions",
@@ -36,7 +38,8 @@ _FIRST_HOMES = {
 
 
 class Fingerprint:
-    def __init__(self, words: Sequence[str] = ()) -> None:
+    def __init__(self, words: Sequence[str] = (), most_bytes: float = math.inf) -> None:
+        self._room = most_bytes
         self.texts: dict[str, None] = {}  # the strings that were met, some of which may name files
         self._digest = hashlib.sha256()
         self._seen: dict[int, tuple[int, Any]] = {}  # which keeps each alive, and so its id unique
@@ -46,14 +49,23 @@ class Fingerprint:
     def of(self, value: Any) -> str:
         """Return the digest, or "" if one cannot be made."""
         try:
-            self._feed(value)
+            return self.digest(value)
         except Exception as error:  # it runs the user's own __reduce__
             logger.warning("Could not fingerprint a run, to find its duplicates. %r", error)
             return ""
+
+    def digest(self, value: Any) -> str:
+        self._feed(value)
         return self._digest.hexdigest()
 
+    def _take(self, data: Any, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise OverflowError("The value is too large to compare.")
+        self._digest.update(data)
+
     def _say(self, *words: object) -> None:
-        self._digest.update(ascii(words).encode())
+        self._take(data := ascii(words).encode(), len(data) + _COST_OF_A_WORD)
 
     def _note(self, values: Iterable[Any]) -> None:
         if len(self.texts) < _MAX_TEXTS:
@@ -64,7 +76,7 @@ class Fingerprint:
         if kind in (bytes, bytearray, pickle.PickleBuffer):
             view = memoryview(value.raw() if kind is pickle.PickleBuffer else value)
             self._say("bytes", view.nbytes)
-            self._digest.update(view)
+            self._take(view, view.nbytes)
         elif kind in _ATOMS:
             self._say(value)
             self._note([value])
@@ -102,7 +114,7 @@ class Fingerprint:
         elif torch and isinstance(value, torch.Tensor):
             self._say(kind.__name__, value.dtype, value.shape, value.requires_grad, value.device)
             flat = value.detach().to_dense().cpu().reshape(-1).contiguous().view(torch.uint8)
-            self._digest.update(flat.numpy())
+            self._take(flat.numpy(), len(flat))
             self._feed(vars(value))
         else:
             self._note([str(value)] if isinstance(value, PurePath) else [])

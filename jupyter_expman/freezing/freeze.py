@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import os
 import platform
 import reprlib
@@ -18,7 +19,7 @@ from ..files import checksum
 from ..log import logged
 from ..model.errors import ExpmanError
 from ..model.manifest import SCRIPT_MODULE, FrozenModule, Manifest
-from ..model.secrets import SECRET
+from ..model.secrets import is_secret_variable
 from ..model.signatures import Signature
 from ..model.units import format_size
 from ..store.frozen_code import Code
@@ -37,13 +38,13 @@ from . import (
     unpicklable,
 )
 from .capture import Capture
-from .command_lines import Argument
 from .commands import Command
 from .fingerprint import Fingerprint
 from .script_reading import ScriptReading, reading_of
-from .scripts import Script
+from .state import changes, leaves
 
 _MOST_DIGESTS = 1000
+_MOST_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,15 @@ def freeze(
             function, configs, wanted = script.prepare(params)
             include, libraries = [*configs, *include], [*wanted, *libraries]
         calling = checks.check_call(function, name, params, suggests)
-        capture = Capture(words_in(params))
-        if named := _by_name(function):
-            capture.imported.add(named.module)
-        labeled = {f"The parameter {key!r} (value {i})": v for i, (key, v) in enumerate(objects)}
-        object_bytes = capture.dump([value for _, value in objects], labeled) if objects else b""
-        function_bytes = capture.dump(
-            (named or function, capture), {f"The function {name}": function}
-        )
+        capture, object_bytes, function_bytes = _captured(function, params, objects)
+        changed = changes.Changes({}, {})
+        if not script:
+            roots = [_innermost(function), *capture.definitions.values()]
+            own = modules.collect([*capture.imported, *libraries], lambda _: None)[0]
+            if (changed := changes.find(roots, own)).values:
+                capture, object_bytes, function_bytes = _captured(
+                    function, params, objects, changed
+                )
         files, surely = _included_files(include), _included_files(given)
         named_only = script.guessed if script else set()
         libraries = [*capture.imported, *libraries, *_module_names(surely)]
@@ -136,7 +138,11 @@ def freeze(
         only_imported=list(only_imported),
         is_command=isinstance(function, Command),
         packages=provenance.packages(),
-        fingerprint=_fingerprint(function, script.source if script else "", local, files),
+        fingerprint=_fingerprint(function, script.source if script else "", local, files, changed),
+        values=dict(itertools.islice(_values(definitions), _MOST_VALUES)),
+        settings=[
+            ([*place], leaves.shown(place, value)) for place, value in changed.values.items()
+        ],
         libraries=installed,
         included=files,
         guessed=[n for n, path in enumerate(files) if path in named_only and path not in surely],
@@ -144,13 +150,54 @@ def freeze(
         versions=provenance.versions(installed),
         git=provenance.git_state(),
         modes={} if script else process_settings.modes(),
-        variables={k: value for k, value in variables.items() if not SECRET.search(k)},
-        secrets=[key for key in variables if SECRET.search(key)],
+        variables={k: v for k, v in variables.items() if not is_secret_variable(k, v)},
+        secrets=[k for k, v in variables.items() if is_secret_variable(k, v)],
         imports=script.imports() if script else requirements.imports(top, definitions),
         devices=requirements.devices(top, definitions, params),
-        warnings=warnings + (script.warnings if script else _stale(local)),
+        warnings=warnings + (script.warnings if script else _stale(local, changed)),
     )
     return Frozen(manifest, function_bytes, object_bytes)
+
+
+def _captured(
+    function: Callable[..., Any],
+    params: Mapping[str, Sequence[Any]],
+    objects: list[tuple[str, Any]],
+    changed: changes.Changes | None = None,
+) -> tuple[Capture, bytes, bytes]:
+    """Return what went in, the pickle of the objects, and that of the function."""
+    capture = Capture(words_in(params))
+    if named := _by_name(function):
+        capture.imported.add(named.module)
+    labeled = {f"The parameter {key!r} (value {i})": v for i, (key, v) in enumerate(objects)}
+    object_bytes = capture.dump([value for _, value in objects], labeled) if objects else b""
+    roots, called = {f"The function {name_of(function)}": function}, named or function
+    if changed:
+        called = changed.around(called)
+        for place, value in changed.values.items():
+            roots[f"{leaves.label(place)}, which the notebook has changed"] = value
+            capture.imported.add(place[0])
+    return capture, object_bytes, capture.dump((called, capture), roots)
+
+
+def _values(definitions: Iterable[Any]) -> Iterator[tuple[str, str]]:
+    """Yield the data that the notebook's functions and classes hold, apart from their defaults."""
+    seen = set()
+    for definition in definitions:
+        is_class = isinstance(definition, type)
+        if is_class or modules.is_users(definition.__globals__):
+            for held in bytecode.variables(definition):
+                start = (definition.__name__, held.name) if is_class else (held.name,)
+                if held.name and not (held.is_default or held.name[:2] == "__" or start in seen):
+                    seen.add(start)
+                    for place, value, is_opened in leaves.walk(start, held.value):
+                        if not (
+                            is_opened
+                            or inspect.isroutine(value)
+                            or inspect.isclass(value)
+                            or inspect.ismodule(value)
+                        ):
+                            yield leaves.label(place), leaves.shown(place, value)
 
 
 def _named_code(words: list[str], capture: Capture) -> dict[str, str]:
@@ -161,9 +208,13 @@ def _named_code(words: list[str], capture: Capture) -> dict[str, str]:
 
 
 def _fingerprint(
-    function: Any, source: str, local: Mapping[str, FrozenModule], files: list[str]
+    function: Any,
+    source: str,
+    local: Mapping[str, FrozenModule],
+    files: list[str],
+    changed: changes.Changes,
 ) -> str:
-    if not (of_function := Fingerprint().of(function)):
+    if not (of_function := Fingerprint().of(changed.around(function))):
         return ""
     sources = {name: module["source"] for name, module in local.items()}
     return Fingerprint().of(
@@ -171,13 +222,13 @@ def _fingerprint(
     )
 
 
-def _stale(local: Mapping[str, FrozenModule]) -> list[str]:
+def _stale(local: Mapping[str, FrozenModule], changed: changes.Changes) -> list[str]:
     return [
         f"{os.path.relpath(module['path'])} differs from the module {key} that is imported here. "
         f"The difference: {what}. The trials use the file. "
-        "Reload the module, or make the change in the file."
+        "Reload the module."
         for key, module in local.items()
-        if (what := stale_modules.difference(key, module))
+        if (what := stale_modules.difference(key, module) or "; ".join(changed.stale.get(key, ())))
     ]
 
 
@@ -231,11 +282,6 @@ def _signature(function: Callable[..., Any]) -> str:
 
 
 def _parameters(function: Callable[..., Any], calling: checks.Calling) -> dict[str, str | None]:
-    if isinstance(function, Script) and function.is_whole:
-        return {
-            a.dest: None if a.is_required and not function.args else _default_of(a)
-            for a in function.arguments
-        }
     signature = Signature.of(function)
     named = (
         p
@@ -244,17 +290,6 @@ def _parameters(function: Callable[..., Any], calling: checks.Calling) -> dict[s
     )
     found = {p.name: None if p.default is p.empty else reprlib.repr(p.default) for p in named}
     return {**found, **({"**": ""} if signature.takes_any or calling.passed is not None else {})}
-
-
-def _default_of(argument: Argument) -> str:
-    switched = {"store_true": False, "store_false": True}
-    given = {"default": switched[argument.action]} if argument.action in switched else {}
-    literals = {**given, **argument.literals}
-    return (
-        repr(literals["default"])
-        if "default" in literals and "computed_default" not in literals
-        else ""
-    )
 
 
 def _included_files(patterns: Iterable[str]) -> list[str]:

@@ -14,15 +14,19 @@ from typing import Any
 _OF_JUPYTER = ("IPython", "ipy", "jupyter", "anywidget", "traitlets", "google.colab", "__")
 
 
+def cells() -> list[str]:
+    """Return the code that the kernel has run. Of a program that is no notebook, it is its main file."""
+    main = vars(sys.modules["__main__"])
+    if "get_ipython" in main:
+        return [cell for cell in main.get("_ih", ()) if isinstance(cell, str)]
+    return ["".join(linecache.getlines(str(main.get("__file__"))))]
+
+
 def find(function: Any) -> list[str]:
     """Of a program that is no notebook, it is the imports of the file that defines the function."""
     main = vars(sys.modules["__main__"])
-    if "get_ipython" in main:
-        sources = [cell for cell in main.get("_ih", ()) if isinstance(cell, str)]
-    elif getattr(function, "__module__", "") == "__main__":
-        sources = ["".join(linecache.getlines(str(main.get("__file__"))))]
-    else:
-        sources = []
+    is_theirs = "get_ipython" in main or getattr(function, "__module__", "") == "__main__"
+    sources = cells() if is_theirs else []
     # The history outlasts `%reset` and `del`, and each import costs every trial its time.
     names = dict.fromkeys(
         name

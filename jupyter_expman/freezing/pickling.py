@@ -8,12 +8,13 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import cloudpickle
 
-from . import bytecode, process_settings, rebuild
+from . import bytecode, generators, process_settings, rebuild
 
 _CachedFunction = type(functools.lru_cache(len))
 _ZIP_MAGIC = b"PK"
@@ -80,10 +81,45 @@ class Freezer(Pickler):
             return rebuild.itself, (rebuild.no_ipython,)
         if type(obj).__module__ == "ipykernel.iostream":
             return getattr, (sys, obj.name)
+        if reduced := generators.reduced(obj) or _by_place(obj):
+            return reduced
         reduced = super().reducer_override(obj)
+        if reduced is NotImplemented and type(obj) is types.FunctionType and is_notebooks(obj):
+            # With `functools.wraps`, a patch passes for the library's function that it replaces.
+            module, obj.__module__ = obj.__module__, "__main__"
+            try:
+                reduced = super().reducer_override(obj)
+            finally:
+                obj.__module__ = module
         if type(obj) is types.FunctionType and reduced is not NotImplemented and len(reduced) == 6:
             reduced[2][1]["__globals__"].update(bytecode.globals_named(obj, self.words))
         return reduced
+
+
+def is_notebooks(value: Any) -> bool:
+    """Tell whether it is a function or a class that the notebook has defined."""
+    kind = type(value)
+    if kind is types.FunctionType:
+        return value.__globals__ is vars(sys.modules["__main__"])
+    if kind in (staticmethod, classmethod):
+        return is_notebooks(value.__func__)
+    if kind in (functools.partial, functools.partialmethod):
+        return is_notebooks(value.func)
+    return issubclass(kind, type) and vars(value).get("__module__") == "__main__"
+
+
+def _by_place(obj: Any) -> Any:
+    """For a module of a class of its own, and for what a notebook has replaced in a library."""
+    if isinstance(obj, types.ModuleType):
+        is_special = type(obj) is not types.ModuleType and sys.modules.get(obj.__name__) is obj
+        return (rebuild.at, ((obj.__name__,),)) if is_special else None
+    if not isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
+        return None
+    if obj.__module__ in sys.modules and obj.__module__ != "__main__" and not is_notebooks(obj):
+        with suppress(AttributeError):
+            if is_notebooks(rebuild.at(place := (obj.__module__, *obj.__qualname__.split(".")))):
+                return rebuild.at, (place,)  # a trial loads this before it makes the replacement
+    return None
 
 
 def with_class_id(reduced: tuple[Any, ...], class_id: str | None) -> tuple[Any, ...]:

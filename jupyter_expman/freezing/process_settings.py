@@ -18,13 +18,26 @@ from ..log import logged
 from . import rebuild
 from .patching import after_import
 
-# These belong to a machine, a job or a kernel; or libraries set them for themselves when imported.
-_NOT_THE_USERS = re.compile(
+# These lead a library to a process, a run or a seed of the kernel's. No job may inherit them.
+OF_THE_KERNEL = re.compile(
+    r"WANDB_(SERVICE|RUN_ID|SWEEP_ID|SWEEP_PARAM_PATH)|MLFLOW_RUN_ID|COMET_EXPERIMENT_KEY"
+    r"|(CLEARML|TRAINS)_PROC_MASTER_ID|PYSPARK_GATEWAY_\w+|PL_GLOBAL_SEED"
+)
+# These belong to a machine, a login or a job; or libraries set them for themselves when imported.
+_OF_THE_MOMENT = re.compile(
     r"(JUPYTER|JPY_|EXPMAN_|SLURM|SBATCH_|SRUN_|PBS_|XDG_|SSH_|PYTEST_|PYDEVD_|KMP_|QT_|LC_|_).*"
     r"|MPLBACKEND|TERM|COLUMNS|LINES|(GIT_)?PAGER|(FORCE_|CLI)COLOR(_FORCE)?|HOME|TMPDIR|(OLD)?PWD"
-    r"|(LD_LIBRARY_|PYTHON)?PATH|\w+_VISIBLE_DEVICES|CUDA_MODULE_LOADING|TORCHINDUCTOR_CACHE_DIR"
-    r"|TRITON_CACHE_DIR|TF2_BEHAVIOR|TPU_ML_PLATFORM\w*|ENABLE_RUNTIME_UPTIME_TELEMETRY|DASK_CONFIG"
+    r"|\w+_VISIBLE_DEVICES|CUDA_MODULE_LOADING|TORCHINDUCTOR_CACHE_DIR|TRITON_CACHE_DIR|TF2_BEHAVIOR"
+    r"|TPU_ML_PLATFORM\w*|ENABLE_RUNTIME_UPTIME_TELEMETRY|DASK_CONFIG"
+    r"|DISPLAY|XAUTHORITY|DBUS_\w+|KRB5CCNAME|HOSTNAME|USER|LOGNAME"
 )
+_SEARCH_PATH = re.compile(
+    r"(LD_LIBRARY_|PYTHON)?PATH"
+)  # a job inherits it, and a prologue changes it
+
+
+def is_of_the_moment(name: str) -> bool:
+    return bool(OF_THE_KERNEL.fullmatch(name) or _OF_THE_MOMENT.fullmatch(name))
 
 
 class _Mode(NamedTuple):
@@ -145,5 +158,6 @@ def variables(warn: Callable[[str], None]) -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(os.environ.items())
-        if at_first.get(name) != value and not _NOT_THE_USERS.fullmatch(name)
+        if at_first.get(name) != value
+        and not (is_of_the_moment(name) or _SEARCH_PATH.fullmatch(name))
     }

@@ -42,11 +42,11 @@ def _version(library: str) -> str | None:
 
 def _installed_version(library: str) -> str | None:
     """`sklearn` is in scikit-learn, which only that distribution's list of files says."""
-    distributions = _distributions()
-    if library in distributions:
-        return distributions[library][0]
+    known = distributions(sys.path)
+    if library in known:
+        return known[library][0]
     with logged(f"find the version of {library}", OSError):
-        for version, folder in distributions.values():
+        for version, folder in known.values():
             record = b"\n" + files.read(Path(folder, "RECORD"))
             if (
                 f"\n{library}/__init__.py,".encode() in record
@@ -58,13 +58,15 @@ def _installed_version(library: str) -> str | None:
 
 def packages() -> dict[str, str]:
     """Return the version of every installed distribution."""
-    return {name.replace("_", "-"): found[0] for name, found in sorted(_distributions().items())}
+    return {
+        name.replace("_", "-"): found[0] for name, found in sorted(distributions(sys.path).items())
+    }
 
 
-def _distributions() -> dict[str, tuple[str, str]]:
+def distributions(path: Iterable[str]) -> dict[str, tuple[str, str]]:
     """Return each one's version and folder. The folders' names tell, without a file being opened."""
     found: dict[str, tuple[str, str]] = {}
-    for entry in sys.path:
+    for entry in path:
         with suppress(OSError, TypeError):  # an entry need not be a folder
             for folder in os.listdir(entry or "."):
                 if named := _METADATA.fullmatch(folder):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import importlib
 import logging
+import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,48 @@ def no_ipython() -> None:
 
 def imported(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
+
+
+def at(place: Sequence[Any]) -> Any:
+    """Follow a module's name, and then attributes and keys."""
+    found: Any = importlib.import_module(place[0])
+    for key in place[1:]:
+        found = found[key] if _has_keys(found) else getattr(found, key)
+    return found
+
+
+def _has_keys(owner: Any) -> bool:
+    return isinstance(owner, MutableMapping | list)
+
+
+class Deleted:
+    """Stands for a value that the notebook has removed."""
+
+
+def changed(function: Any, values: Sequence[tuple[Sequence[Any], Any]]) -> Any:
+    """Change modules as the notebook has. All are imported first, as they were there."""
+    for owner, key, value in [(at(place[:-1]), place[-1], value) for place, value in values]:
+        if _has_keys(owner) and value is Deleted:
+            owner.pop(key, None)
+        elif _has_keys(owner):
+            owner[key] = value
+        elif value is Deleted:
+            delattr(owner, key)
+        elif key in getattr(owner, "__dataclass_fields__", ()) and not isinstance(owner, type):
+            object.__setattr__(owner, key, value)  # it may be frozen
+        else:
+            setattr(owner, key, value)
+    return function
+
+
+def shared_generator(module: str) -> Any:
+    """Return the generator behind a library's plain functions, which each trial seeds."""
+    return importlib.import_module(module).random.__self__
+
+
+def new_generator(kind: Any) -> Any:
+    """Stands for one of NumPy's that nobody seeded. Python's own has the trial's seed by now."""
+    return kind(random.getrandbits(128))
 
 
 def itself(value: Any) -> Any:

@@ -8,6 +8,7 @@ import os
 import sys
 import types
 from collections.abc import Callable, Mapping
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from ..store.layout import ADDED_OBJECTS
 from . import included, pickling, process_settings
 from .importer import FrozenImporter, remember_source
 from .patching import after_import, import_first_with
+
+_FROZEN_MAIN = "jupyter_expman.programs.frozen_main"
 
 
 def furnish(manifest: Manifest) -> None:
@@ -42,7 +45,8 @@ def enter(
     sys.argv, sys.orig_argv = [manifest.name], [sys.executable, manifest.name]
     if manifest.modules:
         import_first_with(FrozenImporter(manifest.modules))
-    sys.modules["__main__"] = types.ModuleType("__main__")
+    sys.modules["__main__"] = main = types.ModuleType("__main__")
+    main.__spec__ = ModuleSpec(_FROZEN_MAIN, None)  # which `spawn` imports in its place
     if manifest.modes:
         process_settings.put_back(manifest.modes)
     if copies:

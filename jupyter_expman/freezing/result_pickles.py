@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import platform
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,9 +12,12 @@ from ..model.errors import ExpmanError
 from ..model.events import AttemptEnded
 from ..model.manifest import Manifest, minor
 from . import importer, modules, pickling, rebuild, stale_modules
+from .state import changes
 
 
-def dump_output(value: Any, file: BinaryIO) -> bool:
+def dump_output(
+    value: Any, file: BinaryIO, base: type[pickling.Pickler] = pickling.Pickler
+) -> bool:
     """Write an output, with the notebook's classes inside. Return whether it holds any code."""
     definitions = []
 
@@ -20,7 +25,7 @@ def dump_output(value: Any, file: BinaryIO) -> bool:
         definitions.append(definition)
         return reduced
 
-    pickling.dump(value, file, pickling.watching(note))
+    pickling.dump(value, file, pickling.watching(note, base))
     return bool(definitions)
 
 
@@ -37,8 +42,20 @@ def load_output(path: Path, manifest: Manifest, end: AttemptEnded) -> Any:
         today.get(name) == frozen and not stale_modules.difference(name, frozen)
         for name, frozen in manifest.modules.items()
     )
+    settings = _literal_settings(manifest)
+    unchanged = unchanged and changes.holds(manifest.modules, settings)
     with importer.Borrowed({} if unchanged else manifest.modules):
+        rebuild.changed(None, [] if unchanged else list(settings.items()))
         return pickling.load(path, to_cpu=True)
+
+
+def _literal_settings(manifest: Manifest) -> dict[tuple[Any, ...], Any]:
+    """Return the plain values that the notebook had changed in its own modules. A model may read them."""
+    found: dict[tuple[Any, ...], Any] = {}
+    for place, text in manifest.settings:
+        with suppress(ValueError, SyntaxError):
+            found |= {tuple(place): ast.literal_eval(text)} if place[0] in manifest.modules else {}
+    return found
 
 
 def dump_checkpoint(value: Any, file: BinaryIO) -> None:

@@ -1,4 +1,4 @@
-"""Works out how a script or a command takes parameters, and what must be frozen with it."""
+"""Works out what must be frozen with a script or a command."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,7 @@ from typing import Any
 from .. import files
 from ..model.errors import ExpmanError
 from ..model.manifest import FrozenModule
-from ..model.spec import readable
 from . import (
-    argument_checks,
-    argument_reading,
     bytecode,
     commands,
     modules,
@@ -27,16 +25,11 @@ from . import (
     placeholders,
     requirements,
 )
-from .command_lines import Argument
 from .commands import Command
-from .scripts import STYLES, Script
+from .parsers import known
+from .scripts import Script
 
-_HYDRA_KEYS = ("config_path", "config_name")
 _SCRIPTS = (".sh", ".R", ".jl", ".m", ".pl", ".js")
-# It decides only whether there is a warning.
-_SIGNS_OF_READING = re.compile(
-    r"argv|[aA]rg(ument)?_?[pP]arse|optparse|click|typer|fire|tyro|absl|docopt|CLI|from_cli|parse_args|current_trial|wandb"
-)
 
 
 class ScriptReading:
@@ -76,115 +69,46 @@ class ScriptReading:
     def imports(self) -> dict[str, bool]:
         return dict.fromkeys(requirements.unconditional_imports(self._tree.body), True)
 
-    def _sources(self, given: list[Any]) -> tuple[list[str], dict[str, str], list[str]]:
-        """Return all its code, the files that this or the `given` values name, and what it may import."""
-        wanted = [*bytecode.imports(self._code), *named_files.own_modules(given)]
-        sources = [self.source, *(m["source"] for m in modules.collect(wanted)[0].values())]
-        texts = [*given, *(text for source in sources for text in named_files.strings(source))]
-        named = named_files.find(texts, Path(self.path).parent, named_files.CONFIGURATION)
-        return sources, named, [*wanted, *named_files.imports(named.values())]
-
-    def arguments(self) -> list[Argument]:
-        sources, _, wanted = self._sources([])
-        return _arguments(sources, wanted)[0]
-
     def prepare(self, params: Mapping[str, Sequence[Any]]) -> tuple[Script, list[str], list[str]]:
         """Return the script ready to run, its configuration files, and the modules that it may import."""
         given = [*self._given.args, *(value for values in params.values() for value in values)]
         placeholders.check_values(given)
-        sources, named, wanted = self._sources(given)
-        ready = replace(self._given, style=self._given.style or STYLES[self.uses_hydra])
-        configs, self.guessed = set(map(Path, named)), named.keys() - {self.path}
-        if ready.style == "hydra":
-            ready = self._for_hydra(ready, sources, configs, wanted)
-        else:
-            ready = self._for_argparse(ready, params, sources, [*named.values()], wanted)
-        return ready, [self.path, *sorted(map(str, configs))], wanted
+        wanted = [*bytecode.imports(self._code), *named_files.own_modules(given)]
+        sources = [self.source, *(m["source"] for m in modules.collect(wanted)[0].values())]
+        texts = [*given, *(text for source in sources for text in named_files.strings(source))]
+        named = named_files.find(texts, Path(self.path).parent, named_files.CONFIGURATION)
+        self.guessed = named.keys() - {self.path}
+        configs = sorted({*named, *_hydra_configs(self.path, self.source)} - {self.path})
+        wanted += [*named_files.imports(named.values()), *_hydra_targets(configs)]
+        ready = replace(self._given, has_parser=_imports_a_parser(sources))
+        return ready, [self.path, *configs], wanted
 
-    def _for_hydra(
-        self, ready: Script, sources: list[str], configs: set[Path], wanted: list[str]
-    ) -> Script:
-        """Add to `configs` and `wanted`."""
-        given = self._hydra_arguments()
-        if sweeping := {"-m", "--multirun"} & {*ready.args}:
-            raise ExpmanError(
-                f"Leave out Hydra's {sweeping.pop()}. Values with commas are always swept, as in lr=0.1,0.01."
-            )
-        configs.update(
-            named_files.under(
-                Path(self.path).parent / given.get("config_path", ""), (".yaml", ".yml")
-            )
-        )
-        for config in configs:  # which name classes that Hydra imports for the script
-            for target in re.findall(
-                r"_target_:\s*[\"']?([\w.]+)", config.read_text(errors="replace")
-            ):
-                wanted += [target.rsplit(".", cut)[0] for cut in range(1, target.count(".") + 1)]
-        # A configuration that the script builds itself exists only once it runs.
-        is_built = any("ConfigStore" in source or "add_config" in source for source in sources)
-        if len(given) < 2 or is_built or any(word.startswith("-") for word in ready.args):
-            return ready
-        return replace(ready, hydra_config=(given["config_path"], given["config_name"]))
 
-    def _for_argparse(
-        self,
-        ready: Script,
-        params: Mapping[str, Sequence[Any]],
-        sources: list[str],
-        also_run: list[str],
-        wanted: list[str],
-    ) -> Script:
-        name = os.path.basename(self.path)
-        arguments, is_whole = _arguments(sources, wanted)
-        # Code that it runs from a file may add arguments, or be another program.
-        is_whole &= not argument_reading.declared(also_run)[0]
-        if is_whole:
-            argument_checks.check_names(name, params, arguments, ready.args)
-        elif set(params) - {"seed"} and not _SIGNS_OF_READING.search(
-            "".join([*sources, *also_run])
-        ):
-            self.warnings.append(
-                f"{name} does not seem to read its command line, so its trials may all be alike. "
-                f"To sweep one of its functions, name the function, as in {name}:train."
-            )
-        elif arguments and (names := argument_checks.unknown(params, arguments)):
-            self.warnings.append(
-                f"The source of {name} shows no argument {', '.join(names)}. "
-                f"It is passed as --{names[0]}=…, so make sure that the script reads it."
-            )
-        argument_checks.check_values(name, _plain_values(params), arguments)
-        takes_seed = any("seed" in a.names for a in arguments) or (
-            not arguments and argument_reading.has_a_seed([self.source, *also_run])
-        )
-        return replace(ready, arguments=arguments, is_whole=is_whole, takes_seed=takes_seed)
+def _imports_a_parser(sources: Iterable[str]) -> bool:
+    return any(name.partition(".")[0] in known.LIBRARIES for name in named_files.imports(sources))
 
-    def _hydra_arguments(self) -> dict[str, str]:
-        """Return `config_path` and `config_name`, where the source spells them out."""
-        found: dict[Any, ast.expr] = {}
-        for call in ast.walk(self._tree):
+
+def _hydra_configs(path: str, source: str) -> Iterator[str]:
+    """Yield the files under the `config_path` of a `hydra.main`, or else under the program's folder."""
+    with suppress(SyntaxError, ValueError):
+        for call in ast.walk(ast.parse(source)) if "hydra" in source else ():
             if isinstance(call, ast.Call) and ast.unparse(call.func) == "hydra.main":
-                found = dict(zip(_HYDRA_KEYS, call.args, strict=False)) | {
-                    k.arg: k.value for k in call.keywords
-                }
-        return {
-            key: node.value
-            for key, node in found.items()
-            if key in _HYDRA_KEYS and isinstance(node, ast.Constant) and isinstance(node.value, str)
-        }
+                given = [
+                    *call.args[:1],
+                    *(k.value for k in call.keywords if k.arg == "config_path"),
+                ]
+                folder = next(
+                    (str(n.value or "") for n in given if isinstance(n, ast.Constant)), ""
+                )
+                found = named_files.under(Path(path).parent / folder, (".yaml", ".yml"))
+                yield from map(os.path.abspath, found)
 
 
-def _arguments(sources: list[str], wanted: list[str]) -> tuple[list[Argument], bool]:
-    if "tyro" in {*wanted, *named_files.imports(sources[1:])} or "tyro.cli" in wanted:
-        return argument_reading.fields(sources), False
-    return argument_reading.declared(sources)
-
-
-def _plain_values(params: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    """Leave out the objects, of which only a label is known."""
-    return {
-        name: [readable(v) for v in values if not isinstance(v, dict) or v.get("literal")]
-        for name, values in params.items()
-    }
+def _hydra_targets(configs: Iterable[str]) -> Iterator[str]:
+    """Yield the modules of the classes that Hydra imports for a program."""
+    for config in (Path(path) for path in configs if path.endswith((".yaml", ".yml"))):
+        for target in re.findall(r"_target_:\s*[\"']?([\w.]+)", config.read_text(errors="replace")):
+            yield from (target.rsplit(".", cut)[0] for cut in range(1, target.count(".") + 1))
 
 
 class CommandReading:
@@ -217,19 +141,24 @@ class CommandReading:
             wanted += [module, f"{module}.__main__"] * (
                 option == "-m" and modules.is_local_package(module.partition(".")[0])
             )
-        self._check_all_are_used(
-            params, {name.partition(".")[0] for name in modules.collect(wanted)[1]} | {*wanted}
-        )
+        local, installed = modules.collect(wanted)
+        self._check_all_are_used(params, {name.partition(".")[0] for name in installed} | {*wanted})
+        code = {**named, **{module["path"]: module["source"] for module in local.values()}}
+        configs = {found for path, text in code.items() for found in _hydra_configs(path, text)}
         stamps = {path: found for path in programs if (found := commands.stamp(path))}
-        return replace(self._given, stamps=stamps), list(named), wanted
+        is_python = re.fullmatch(r"python[\d.]*|.*\.py", os.path.basename(words[0]))
+        has_parser = bool(is_python or words[0] == commands.INTERPRETER) and _imports_a_parser(
+            code.values()
+        )
+        ready = replace(self._given, stamps=stamps, has_parser=has_parser)
+        return ready, sorted({*named, *configs}), [*wanted, *_hydra_targets(configs)]
 
     def _check_all_are_used(self, params: Collection[str], imported: set[str]) -> None:
         words = self._given.words
         used = {"seed", *(name for word in words for name in placeholders.names_in(word))}
-        reads_them = (
-            imported & {"wandb", __name__.partition(".")[0]}
-            or commands.ALL_PARAMETERS.keys() & words
-        )
+        reads_them = imported & {"wandb", __name__.partition(".")[0]} or {
+            *commands.ALL_PARAMETERS
+        } & {*words}
         for name in () if reads_them else (name for name in params if name not in used):
             raise ExpmanError(
                 f"The command does not use {name}, so its trials would all be alike. Put {{{name}}} where the value goes."

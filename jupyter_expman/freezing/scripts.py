@@ -6,14 +6,15 @@ import importlib.util
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..model.errors import ExpmanError, ScriptFailedError, no_such_file
 from ..model.manifest import SCRIPT_MODULE
-from ..model.spec import Param, readable
-from . import argument_checks, command_lines, placeholders
+from . import placeholders
+from .parsers import known, of_hydra, values
+from .parsers.delivery import SEED, Slot
 
 STYLES = ("argparse", "hydra")
 
@@ -25,65 +26,45 @@ class Script:
     path: str
     style: str | None
     args: tuple[str, ...]
-    arguments: list[command_lines.Argument] = field(default_factory=list)
-    is_whole: bool = False
-    takes_seed: bool = True
-    hydra_config: tuple[str, str] | None = None  # its folder, from the script's, and its name
+    has_parser: bool = (
+        False  # it imports one that we know, so it can be checked before it is queued
+    )
+    respelled: tuple[str, ...] = ()  # the parameters whose numbers were typed otherwise, as 1.10 is
 
     @property
     def __name__(self) -> str:
         return Path(self.path).stem
 
+    def slots(self, params: Mapping[str, Any], trial: Any) -> list[Slot]:
+        """The seed is last, out of the way of a script that counts its words."""
+        given = values.plain(placeholders.in_params(params, trial))
+        return [
+            Slot(name, name, given[name], [self._word(name, given[name])])
+            for name in sorted(given, key=lambda name: name == SEED)
+        ]
+
+    def _word(self, name: str, value: Any) -> str:
+        if self.style == "hydra":
+            return of_hydra.override(name, value)
+        return f"--{name}={values.literal(value)}"
+
     def __call__(self, trial: Any, **params: Any) -> None:
         """Run the frozen script in this process, as `python script.py` would."""
         spec: Any = importlib.util.find_spec(SCRIPT_MODULE)
-        params = placeholders.in_params(params, trial)
+        slots = self.slots(params, trial)
         fixed = [str(placeholders.in_value(word, trial)) for word in self.args]
-        if self.style == "hydra":
-            # Or trials that start in the same second would share Hydra's output folder.
-            folder = str(trial.dir).replace("${", "\\${")
-            words = [*fixed, *command_lines.for_hydra({"hydra.run.dir": folder, **params})]
-            os.environ.setdefault("HYDRA_FULL_ERROR", "1")
-        else:
-            words = command_lines.for_argparse(params, self.arguments, self.takes_seed, fixed)
-        sys.argv = [spec.origin, *words]
+        sys.argv = [spec.origin, *fixed, *(word for slot in slots for word in slot.words)]
         sys.orig_argv = [sys.executable, *sys.argv]
         namespace = vars(sys.modules["__main__"])
-        namespace["__file__"] = spec.origin
+        namespace.update(__file__=spec.origin, __spec__=None)
         try:
-            with argument_checks.watching_switches(params, self.arguments):
+            with known.delivering(os.path.basename(self.path), slots, lambda: str(trial.dir)):
                 exec(spec.loader.get_code(SCRIPT_MODULE), namespace)
         except SystemExit as end:
             if isinstance(end.code, int) and end.code:
                 raise ScriptFailedError(f"The script exited with code {end.code}.") from None
             if end.code:
                 raise ScriptFailedError(f"The script exited with: {end.code}") from None
-
-    def rehearse(self, grid: Mapping[str, Sequence[Param]]) -> None:
-        """Let Hydra read the parameters, which it refuses if its configuration lacks them."""
-        if not self.hydra_config:
-            return
-        from hydra import compose, initialize_config_dir
-
-        spec: Any = importlib.util.find_spec(SCRIPT_MODULE)
-        folder, name = self.hydra_config
-        first = {key: readable(values[0]) for key, values in grid.items()}
-        # A word may name a file of a group. Numbers are all alike to Hydra.
-        words = [
-            {key: v}
-            for key, values in grid.items()
-            for v in dict.fromkeys(v for v in values if isinstance(v, str))
-        ]
-        with initialize_config_dir(
-            os.path.join(os.path.dirname(spec.origin), folder), version_base=None
-        ):
-            for change in [{}, *words[:20]]:
-                try:
-                    given = placeholders.in_params({**first, **change}, placeholders.Example)
-                    fixed = placeholders.in_value(self.args, placeholders.Example)
-                    compose(name, [*fixed, *command_lines.for_hydra(given)])
-                except Exception as error:
-                    raise ExpmanError(f"Hydra refuses these parameters: {error}") from None
 
 
 def script(
@@ -93,8 +74,8 @@ def script(
 
     Args:
         path: The script's file.
-        style: How the script takes parameters: "argparse" (`--name=value`) or "hydra". The default
-            is "hydra" if the script imports Hydra.
+        style: How a parser that is not known gets the parameters: "argparse" (`--name=value`, the
+            default) or "hydra" (`name=value`). A known parser gets them in its own way.
         args: Fixed arguments for every trial's command line, such as a subcommand.
 
     >>> expman.run(expman.script("train.py"), {"optim.lr": [0.1, 0.01]})

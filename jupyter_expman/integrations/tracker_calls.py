@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -29,6 +31,10 @@ class _Seen:
     """Of one trial."""
 
     wandb_step: int = 0
+    wandb_axes: dict[str, str] = field(
+        default_factory=dict
+    )  # from `define_metric`, by name or pattern
+    wandb_at: dict[str, int | None] = field(default_factory=dict)  # each axis's last value
     mlflow_names: set[str] = field(default_factory=set)
     # By plain name, the tags of that name and what each is called.
     tags: dict[str, dict[curve_names.Source, str]] = field(default_factory=dict)
@@ -94,7 +100,7 @@ def wrap_wandb(wandb: Any) -> None:
         import yaml  # which wandb needs too
 
         trial, config = current_trial(), {}
-        for name, value in placeholders.in_params(trial.params, trial).items():
+        for name, value in placeholders.in_params(trial._params, trial).items():
             with suppress(yaml.YAMLError):  # an object
                 config[name] = yaml.safe_load(yaml.safe_dump(value))
         if sweep_file:
@@ -110,15 +116,47 @@ def wrap_wandb(wandb: Any) -> None:
                 # A run that wandb resumes counts on, and so does the second run of one trial.
                 seen.wandb_step = max(seen.wandb_step, getattr(run, "starting_step", 0))
                 run.log = _after(run.log, "wandb", _read_wandb)
+                run.define_metric = _noting_axes(run.define_metric, seen)
                 if wandb.run is run:
-                    wandb.log = run.log
-                if not sweep_file:  # in a notebook, where wandb may have read its settings long ago
-                    run.config.update(config, allow_val_change=True)
+                    wandb.log, wandb.define_metric = run.log, run.define_metric
+        # A disabled wandb does not lock them, and one in a notebook has read its settings long ago.
+        if trial and trial._run.captures and (run.disabled or not sweep_file):
+            with _warning(trial, "wandb.init"):
+                own = wandb.helper.parse_config(kwargs.get("config") or {})
+                run.config.update(own, allow_val_change=True)  # a dict keeps its other keys
+                run.config.merge_locked(config, "sweep", True)
         return run
 
     wandb.init = init
+    for name in ("__getitem__", "__getattr__", "get", "keys", "items", "as_dict"):
+        setattr(wandb.Config, name, _telling_of_reads(getattr(wandb.Config, name)))
     summary = wandb.sdk.wandb_summary.Summary  # whose items and attributes are set through `update`
     summary.update = _after(summary.update, "wandb", _read_wandb_summary)
+
+
+def _telling_of_reads(real: Callable[..., Any]) -> Callable[..., Any]:
+    """A program that reads its parameters from `wandb.config` need not read its command line."""
+
+    @functools.wraps(real)
+    def read(*args: Any, **kwargs: Any) -> Any:
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(("wandb", __name__)):
+            current_trial().params  # noqa: B018 (which tells the worker, once)
+        return real(*args, **kwargs)
+
+    return read
+
+
+def _noting_axes(real: Callable[..., Any], seen: _Seen) -> Callable[..., Any]:
+    defined: list[tuple[Any, str]] = []  # a disabled wandb's metrics do not know their names
+
+    @functools.wraps(real)
+    def define_metric(name: str, step_metric: Any = None, *args: Any, **kwargs: Any) -> Any:
+        defined.append((metric := real(name, step_metric, *args, **kwargs), name))
+        if step_metric:
+            seen.wandb_axes[name] = next((n for m, n in defined if m is step_metric), step_metric)
+        return metric
+
+    return define_metric
 
 
 def _read_wandb_summary(trial: Trial, seen: _Seen, summary: Any, d: Mapping[str, Any]) -> None:
@@ -137,10 +175,29 @@ def _read_wandb(
     """All of wandb's metrics share one step, which a call without `step` moves on."""
     at = seen.wandb_step if step is None else int(step)
     seen.wandb_step = max(seen.wandb_step, at) + bool(step is None if commit is None else commit)
-    numbers = _numbers(data)
+    numbers, by_step = _numbers(data), dict[int | None, dict[str, float]]()
+    for name, own in _on_their_axes(seen, numbers).items():
+        by_step.setdefault(own, {})[name] = numbers[name]
     if step is None:
-        trial._writer.mark_as_counted(numbers)
-    trial._captured.log("wandb", numbers, at)
+        trial._writer.mark_as_counted(by_step.get(None, {}))
+    # The objective comes last, as its point may end the trial.
+    for own, values in sorted(by_step.items(), key=lambda pair: trial._run.objective in pair[1]):
+        trial._captured.log("wandb", values, at if own is None else own)
+
+
+def _on_their_axes(seen: _Seen, numbers: Mapping[str, float]) -> dict[str, int | None]:
+    """Return each metric's step, where `define_metric` has given it an axis of its own."""
+    axes = seen.wandb_axes
+    for axis in (axis for axis in axes.values() if math.isfinite(numbers.get(axis, math.nan))):
+        # A step is a whole number, so an axis that begins with a fraction cannot be one.
+        is_usable = seen.wandb_at.get(axis, 0 if numbers[axis].is_integer() else None) is not None
+        seen.wandb_at[axis] = int(numbers[axis]) if is_usable else None
+
+    def axis_of(name: str) -> str:
+        patterns = (p for p in axes if p.endswith("*") and name.startswith(p[:-1]))
+        return axes.get(name) or axes.get(max(patterns, key=len, default=""), "")
+
+    return {name: seen.wandb_at.get(axis_of(name)) if axes else None for name in numbers}
 
 
 def wrap_mlflow(module: Any) -> None:

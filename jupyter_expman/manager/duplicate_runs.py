@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..clusters.places import transport_of
 from ..freezing import bytecode, modules, provenance
-from ..freezing.data_stamps import stamps
 from ..freezing.fingerprint import Fingerprint
 from ..freezing.freeze import words_in
 from ..log import logged
@@ -23,6 +21,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, NotFoundError
 from ..model.manifest import Manifest
 from ..model.spec import RunSpec, setting_key, value_key
+from ..model.state import RunState
 from ..model.status import FAILED, LIVE, Status
 from ..model.units import format_duration, plural
 from ..parameters import labels
@@ -30,6 +29,7 @@ from ..parameters.grid import Sweep
 from ..parameters.tables.sheet import Callee
 from ..store.project import Project
 from ..store.run_folder import RunFolder
+from . import changed_data, variables
 from .options import RunOptions
 from .refresh import refresh
 
@@ -45,22 +45,13 @@ def identified(
     options: RunOptions,
     manifest: Manifest,
     launch: ev.Launched,
-) -> RunSpec:
-    """Return the spec with its fingerprint, and the stamps of its data."""
+) -> tuple[RunSpec, list[str]]:
+    """Return the spec with its fingerprint, and the texts in it that may name data."""
     fingerprint = Fingerprint(words_in(sweep.grid))
     of_values = fingerprint.of([function, sweep.given, sweep.rows, options.setup])
     if not of_values:
-        return spec
-    texts = list(fingerprint.texts)
-    for module in manifest.needed_modules.values():
-        with suppress(SyntaxError, ValueError):
-            code = compile(module["source"], "", "exec", dont_inherit=True)
-            texts += [
-                c for part in bytecode.nested(code) for c in part.co_consts if isinstance(c, str)
-            ]
-    for path in map(Path, manifest.included):
-        if files.size_of(path) <= _LARGEST_SCANNED_BYTES and path.suffix != ".py":
-            texts += re.findall(r"[^\s\"',:=\[\]{}]+", path.read_text("utf-8", "replace"))[:1000]
+        return spec, []
+    texts = texts_of(fingerprint, manifest)
     digest = Fingerprint().of(
         [
             of_values,
@@ -81,30 +72,39 @@ def identified(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,
             ),
+            *[manifest.fingerprint] * bool(manifest.settings),
         ]
     )
-    paths = {text for text in texts if 0 < len(text) < _LONGEST_PATH and text.isprintable()}
-    data = transport_of(launch.profile).call(stamps, launch.workdir, sorted(paths))
-    return replace(spec, fingerprint=digest, data=data)
+    return replace(spec, fingerprint=digest), texts
 
 
-def find(project: Project, experiment: str, spec: RunSpec) -> RunFolder | None:
+def texts_of(fingerprint: Fingerprint, manifest: Manifest) -> list[str]:
+    """Return the short texts in a function, its modules and its configuration. Some name variables or files."""
+    texts = list(fingerprint.texts)
+    for module in manifest.needed_modules.values():
+        with suppress(SyntaxError, ValueError):
+            code = compile(module["source"], "", "exec", dont_inherit=True)
+            texts += [
+                c for part in bytecode.nested(code) for c in part.co_consts if isinstance(c, str)
+            ]
+    for path in map(Path, manifest.included):
+        if files.size_of(path) <= _LARGEST_SCANNED_BYTES and path.suffix != ".py":
+            texts += re.findall(r"[^\s\"',:=\[\]{}]+", path.read_text("utf-8", "replace"))[:1000]
+    return sorted({text for text in texts if 0 < len(text) < _LONGEST_PATH and text.isprintable()})
+
+
+def find(project: Project, experiment: str, spec: RunSpec, texts: list[str]) -> RunFolder | None:
     """Return the latest live or complete run of the same thing."""
     with suppress(NotFoundError):
         for run in reversed(project.runs(experiment) if spec.fingerprint else []):
             with logged(f"compare the submission with {run.id}", ExpmanError):
-                if run.submitted.fingerprint == spec.fingerprint and _still_stands(run, spec):
+                if run.submitted.fingerprint == spec.fingerprint and _still_stands(run, texts):
                     return run
     return None
 
 
-def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
-    state, before = refresh(run).state, run.submitted.data
-    # What its own trials have written is no change to its data, and a live run has not said yet.
-    paths = before.keys() if state.live else before.keys() | spec.data.keys()
-    same_data = all(
-        before.get(path) == spec.data.get(path) or path in state.writers for path in paths
-    )
+def _still_stands(run: RunFolder, texts: list[str]) -> bool:
+    state = refresh(run).state
     if state.live:
         stands = not state.asked
     else:  # a run in which all failed is submitted again because something was fixed
@@ -114,7 +114,16 @@ def _still_stands(run: RunFolder, spec: RunSpec) -> bool:
     # What a notebook imports differs from one Run All to the next, so it is not in the fingerprint.
     frozen = run.manifest(1)
     is_edited = any(modules.is_edited(frozen.modules[name]) for name in frozen.only_imported)
-    return stands and state.versions == 1 and same_data and not is_edited
+    return stands and state.versions == 1 and not is_edited and has_same_inputs(run, state, texts)
+
+
+def has_same_inputs(run: RunFolder, state: RunState, texts: list[str]) -> bool:
+    """Tell whether the variables and the data that its trials read are as they were."""
+    now = variables.lasting()
+    before = variables.stored(run).get("variables", now)
+    same_variables = all(before.get(name) == now.get(name) for name in state.conditions.variables)
+    is_mixed = len(state.conditions.sets) > 1
+    return same_variables and not is_mixed and not changed_data.may_have_changed(run, state, texts)
 
 
 def widened(project: Project, experiment: str, spec: RunSpec, manifest: Manifest) -> str:

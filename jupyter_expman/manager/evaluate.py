@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import files
 from ..clusters import profiles, schedulers
 from ..freezing import freeze
+from ..freezing.fingerprint import Fingerprint
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.manifest import Manifest
@@ -21,7 +23,7 @@ from ..store.job_folder import JobFolder
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..trial import finished
-from . import cleanup, download, guards, submit
+from . import cleanup, download, duplicate_runs, guards, submit
 from .options import LaunchOptions, Resources, check
 from .refresh import refresh
 
@@ -59,9 +61,8 @@ def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]
                 f"No trial of {run.id} is complete or stopped, so there is nothing to evaluate yet."
             )
         alone = functools.partial(finished.score, function, name, {}, ())
-        fingerprint = freeze.freeze(
-            alone, {evaluations.SCORED: [0]}, [], options.include
-        ).manifest.fingerprint
+        manifest = freeze.freeze(alone, {evaluations.SCORED: [0]}, [], options.include).manifest
+        fingerprint = _with_its_data(run, snapshot, function, manifest)
         missing = _missing(run, snapshot, ended, fingerprint)
         if not missing:
             return Begun(None, 0, len(ended))
@@ -81,6 +82,27 @@ def _checked_name(function: Callable[..., Any]) -> str:
             "lambda t: {'test_acc': score(t.model())}."
         ) from None
     return "evaluated" if (name := freeze.name_of(function)) == "lambda" else name
+
+
+def _with_its_data(
+    run: RunFolder, snapshot: Snapshot, function: Callable[..., Any], manifest: Manifest
+) -> str:
+    """Return the function's fingerprint, with a new ending whenever what it reads has changed."""
+    own = [
+        one
+        for one in snapshot.changes.evaluations
+        if one.fingerprint.partition("+")[0] == manifest.fingerprint
+    ]
+    if not (own and manifest.fingerprint):
+        return manifest.fingerprint
+    (seen := Fingerprint()).of(function)
+    texts = duplicate_runs.texts_of(seen, manifest)
+    for one in (one for one in own if one.fingerprint == own[-1].fingerprint):
+        # Without its own run, nothing says what it read.
+        state = refresh(scoring).state if (scoring := evaluations.run_of(run, one)) else None
+        if not (scoring and state and duplicate_runs.has_same_inputs(scoring, state, texts)):
+            return f"{manifest.fingerprint}+{files.random_name()}"
+    return own[-1].fingerprint
 
 
 def _missing(
@@ -131,7 +153,7 @@ def _submit(
             known[number].metrics,
             run.spec.trial_seed(number, known[number].drawn),
             {field: getattr(end, field) for field in _OF_OUTPUT},
-            manifest_of(known[number].version or 1),
+            manifest_of(snapshot.state.trials[number].counted[-1].start.version),
             *places[number],
             snapshot.state.trials[number].folder,
             snapshot.state.trials[number].restarts,

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from .. import files
-from ..freezing import argument_checks, argument_reading
+from ..clusters import preflight
 from ..freezing.capture import Capture
 from ..freezing.fingerprint import Fingerprint
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, suggest
-from ..model.manifest import SCRIPT_MODULE, Manifest
+from ..model.manifest import Manifest
 from ..model.settings import SEED
-from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, readable, value_key
+from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, value_key
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import plural
@@ -28,7 +29,7 @@ from ..store import rows, transfer
 from ..store.job_folder import STALE_HEARTBEAT_S
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import control, guards
+from . import changed_data, control, guards, variables
 from .options import LaunchOptions, check
 from .refresh import refresh
 from .resume import relaunch
@@ -51,7 +52,9 @@ def extend_typed(run: RunFolder, typed: Mapping[str, str], top: int | None) -> E
     return extend(run, values.parse_params(settings, None), top, {})
 
 
-def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any]) -> Extended:
+def extend(
+    run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any], again: bool = False
+) -> Extended:
     changes = check(LaunchOptions, given, "extend")
     if changes.include:
         raise ExpmanError(
@@ -72,14 +75,17 @@ def extend(run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any
             if plan.key not in snapshot.state.deferred:
                 _check_live(run, snapshot.state, changes, needs_format=3)
                 deferred = plan.deferred(name, snapshot, top)
+                marks = changed_data.check(run, snapshot.state, "extend", again=again)
                 plan.store_objects()
-                snapshot = _ask_driver(run, snapshot.state, deferred)
+                snapshot = _ask_driver(run, snapshot.state, deferred, marks)
             if snapshot.state.live or plan.key in snapshot.state.extensions:
                 return Extended(range(0), deferred_top=top)
-        return _add(run, snapshot, plan, changes)
+        return _add(run, snapshot, plan, changes, again)
 
 
-def _add(run: RunFolder, snapshot: Snapshot, plan: _Plan, changes: LaunchOptions) -> Extended:
+def _add(
+    run: RunFolder, snapshot: Snapshot, plan: _Plan, changes: LaunchOptions, again: bool
+) -> Extended:
     is_repeat = plan.key in snapshot.state.extensions
     if is_repeat and all(trial.status is not Status.DISCARDED for trial in snapshot.state.trials):
         return Extended(range(0), is_repeat=True)
@@ -91,15 +97,17 @@ def _add(run: RunFolder, snapshot: Snapshot, plan: _Plan, changes: LaunchOptions
         if (size := len(state.trials) + len(new.trials)) > MAX_TRIALS:
             raise extensions.too_many(size)
         numbers = range(len(state.trials), size)
+        marks = changed_data.check(run, state, "extend", again=again)
+        plan.try_values(state, new.trials)
         if state.live:
             _check_live(run, state, changes)
             plan.store_objects()
-            snapshot = _ask_driver(run, state, request)
+            snapshot = _ask_driver(run, state, request, marks)
             if snapshot.state.live and request.request not in snapshot.state.requests:
                 return told._replace(added=numbers, is_waiting=True)
             continue
         plan.store_objects()
-        if relaunch(run, snapshot, new, changes):
+        if relaunch(run, snapshot, new, changes, marks=marks):
             return told._replace(added=numbers, is_launched=True)
         snapshot = refresh(run)  # someone else acted first
     done = next(
@@ -122,10 +130,13 @@ def _check_live(
     raise ExpmanError(f"{run.id} {why}. Wait for it to end, then extend it.")
 
 
-def _ask_driver(run: RunFolder, state: RunState, request: ev.Extended | ev.Deferred) -> Snapshot:
+def _ask_driver(
+    run: RunFolder, state: RunState, request: ev.Extended | ev.Deferred, marks: list[ev.DataChanged]
+) -> Snapshot:
     launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
     transfer.upload_added_objects(run, folder)
-    folder.send_request(launch.chapter, request)
+    for one in (*marks, request):
+        folder.send_request(launch.chapter, one)
 
     def is_settled(now: Snapshot) -> bool:
         return request.request in now.state.requests or not now.state.live
@@ -151,7 +162,9 @@ class _Plan:
     def __init__(self, run: RunFolder, snapshot: Snapshot, params: Any, top: int | None) -> None:
         self._run, self._spec, self._top = run, run.spec, top
         self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
-        self._callee = Callee.frozen(self._manifest.name, self._manifest.parameters)
+        # Only its trials have seen a script's defaults.
+        seen = snapshot.state.conditions.defaults.get(snapshot.state.versions, {})
+        self._callee = Callee.frozen(self._manifest.name, {**seen, **self._manifest.parameters})
         is_table = not isinstance(params, Mapping)
         sweep = grid.build(params, None, "", self._callee, Project(run.store.parent).runs)
         if sweep.strategy not in ("grid", "table") or not sweep.grid:
@@ -233,13 +246,30 @@ class _Plan:
                 self._run.added_objects_dir / self._objects_name, self._pickled, durable=True
             )
 
+    def try_values(self, state: RunState, trials: list[Drawn]) -> None:
+        """Behind SSH, or with values that are still to be stored, a trial finds out as it starts."""
+        launch = guards.launch_of(self._run, state)
+        is_program = self._manifest.is_script or self._manifest.is_command
+        is_here = (
+            "ssh" not in launch.profile
+            and os.path.isdir(launch.workdir)
+            and os.path.exists(launch.python)
+        )
+        if is_program and is_here and not self._objects and not self._run.origin:
+            with variables.of_run(self._run, launch):
+                preflight.try_values(self._run.path, launch, preflight.covering(trials))
+
     def request(self, snapshot: Snapshot) -> tuple[ev.Extended, int]:
         """Also return how many trials `where` leaves out."""
         named, defaults = self._trials(snapshot), self._defaults()
         trials = extensions.allowed(named, self._where, self._spec, defaults)
         return (
             ev.Extended(
-                request=control.request_name(), key=self.key, trials=trials, defaults=defaults
+                request=control.request_name(),
+                key=self.key,
+                trials=trials,
+                defaults=defaults,
+                defaults_of=self._defaults_of(snapshot.state),
             ),
             len(named) - len(trials),
         )
@@ -269,6 +299,16 @@ class _Plan:
                 "Set one with `rank` first, or give the settings as rows."
             )
         return objective
+
+    def _defaults_of(self, state: RunState) -> dict[str, dict[str, str]]:
+        """A fix may have changed a default. The trials of formats 1 and 2 have not said which they had."""
+        names = {name.replace("-", "_") for row in self._rows for name in row}
+        return {
+            str(version): {
+                n: t for n, t in self._run.manifest(version).parameters.items() if t and n in names
+            }
+            for version in range(1, state.versions)
+        }
 
     def _defaults(self) -> dict[str, Param]:
         found: dict[str, Param] = {}
@@ -321,13 +361,6 @@ def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Pa
             None,
         ):
             raise ExpmanError(f"This run spells {name} as {twin}. Use that spelling.")
-    if manifest.is_script:
-        sources = [
-            manifest.modules[SCRIPT_MODULE]["source"],
-            *(m["source"] for n, m in manifest.modules.items() if n != SCRIPT_MODULE),
-        ]
-        plain = {name: [readable(value) for value in own] for name, own in given.items()}
-        argument_checks.check_values(manifest.name, plain, argument_reading.declared(sources)[0])
 
 
 def describe(run: RunFolder, done: Extended) -> str:

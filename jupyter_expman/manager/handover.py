@@ -21,7 +21,7 @@ from ..store import archive, claims, far_runs, origin, private, records
 from ..store.frozen_code import Code
 from ..store.layout import Layout, is_own
 from ..store.project import JOBS_DIR, Project
-from ..store.run_folder import TOMBSTONE, RunFolder, Snapshot
+from ..store.run_folder import TOMBSTONE, VARIABLES_FILE, RunFolder, Snapshot
 from . import download, guards
 from .export_secrets import Cleaned
 from .options import Resources
@@ -32,6 +32,7 @@ KINDS = ("output", "file", "checkpoint")
 _OF_THIS_COPY = (
     "refreshed.json",
     "table",
+    VARIABLES_FILE,
     claims.KEPT_FILE,
     far_runs.RECORD,
     origin.FILE,

@@ -15,9 +15,9 @@ from ..clusters.schedulers import environment
 from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
 from ..log import logged
 from ..model import events as ev
-from ..model.errors import ExpmanError
+from ..model.errors import ExpmanError, KeptAsTextError
 from ..model.manifest import Manifest
-from ..model.spec import MAX_TRIALS, RunSpec, is_batch
+from ..model.spec import MAX_TRIALS, Param, RunSpec, is_batch
 from ..model.state import RunState
 from ..model.units import parse_duration
 from ..search import sampling
@@ -27,7 +27,7 @@ from ..store.project import JOBS_DIR, Project
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
 from ..worker import exit_status
-from . import first_jobs, guards
+from . import first_jobs, guards, variables
 from .masks import is_given_a_secret
 from .options import LaunchOptions, Resources
 
@@ -44,7 +44,7 @@ class Plan:
     warnings: list[str]
     trials: int
     successors: int
-    is_command: bool = False
+    is_program: bool = False
     supply: Callable[[JobFolder], None] | None = None  # puts more into the job folder
 
     @property
@@ -113,7 +113,14 @@ def plan(
         found.append(
             f"The profile's {', '.join(profile.unused)} applies only to Dask's own workers, and has no effect here. You can remove it."
         )
-    return Plan(launch, scripts, found, trials, first_jobs.successors(launch), manifest.is_command)
+    return Plan(
+        launch,
+        scripts,
+        found,
+        trials,
+        first_jobs.successors(launch),
+        manifest.is_command or manifest.is_script,
+    )
 
 
 def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
@@ -163,6 +170,24 @@ class MaybeQueuedError(UnreachableError):
 
 def start(run: RunFolder, planned: Plan) -> None:
     """Fill the job folder and queue the jobs. The caller holds the run's submit lease."""
+    with variables.of_run(run, planned.launch):
+        _start(run, planned)
+
+
+def _to_try(run: RunFolder, launch: ev.Launched) -> list[dict[str, Param]]:
+    """Choose trials for a program's parser. Code that has been launched before was tried then."""
+    spec = run.submitted
+    if any(
+        isinstance(e, ev.Launched) and e.version == launch.version and e.chapter < launch.chapter
+        for e in run.read_events()
+    ):
+        return []
+    if spec.rows is None:
+        return preflight.of_grid(spec.grid)
+    return preflight.covering(spec.arguments(number, None) for number in range(spec.size))
+
+
+def _start(run: RunFolder, planned: Plan) -> None:
     launch = planned.launch
     private.write(run.launch_dir(launch.chapter), launch)
     folder = guards.folder_of(run, launch)
@@ -179,8 +204,11 @@ def start(run: RunFolder, planned: Plan) -> None:
     if planned.supply:
         planned.supply(folder)
     warned = planned.warnings
-    if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_command:
-        doubts, packages = folder.call(preflight.load_once, folder, launch)
+    if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_program:
+        trials = _to_try(run, launch) if planned.is_program else []
+        doubts, packages, texts = folder.call(preflight.load_once, folder, launch, trials)
+        if texts and launch.chapter == 1:
+            raise KeptAsTextError(*texts)
         warned = warned + doubts
         if packages and launch.has_other_python:
             files.write_json(run.packages_file(launch.chapter), {"packages": packages})

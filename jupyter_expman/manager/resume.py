@@ -6,9 +6,9 @@ import os
 import platform
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from .. import files
 from ..driver import run_endings
@@ -28,9 +28,15 @@ from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
-from . import guards, launch
-from .options import LaunchOptions, check
+from . import changed_data, guards, launch
+from .options import LaunchOptions, Option, check
 from .refresh import refresh
+
+
+class ResumeOptions(LaunchOptions):
+    again: Annotated[
+        bool, Option("Go on although the data has changed. The new rows get another `version`.")
+    ] = False
 
 
 class Resumed(NamedTuple):
@@ -40,7 +46,10 @@ class Resumed(NamedTuple):
 
 
 def resume(
-    run: RunFolder, function: Callable[..., Any] | None, given: Mapping[str, Any]
+    run: RunFolder,
+    function: Callable[..., Any] | None,
+    given: Mapping[str, Any],
+    again: bool = False,
 ) -> Resumed:
     """Queue the canceled, failed and interrupted trials again, and let a search go on."""
     changes = check(LaunchOptions, given, "resume")
@@ -76,8 +85,15 @@ def resume(
     same_code = not function and bool(state.failed_by_code())
     timed_out = _given_more_time(state, options)
     resumed = Resumed(len(trials) + len(timed_out), limit > state.sampled_count, same_code)
+    marks = changed_data.check(run, state, "resume", again=again) if any(resumed) else []
     if any(resumed) and not relaunch(
-        run, snapshot, ev.Requeued(trials=trials, timed_out=timed_out), changes, function, limit
+        run,
+        snapshot,
+        ev.Requeued(trials=trials, timed_out=timed_out),
+        changes,
+        function,
+        limit,
+        marks,
     ):
         raise ExpmanError(
             f"{run.id} was resumed or changed from somewhere else just now. Refresh to see it."
@@ -156,6 +172,7 @@ def relaunch(
     changes: LaunchOptions,
     function: Callable[..., Any] | None = None,
     max_trials: int = 0,
+    marks: Sequence[ev.DataChanged] = (),
 ) -> bool:
     """Start a driver on an ended run. Return False if someone else acted on the run first."""
     state, chapter = snapshot.state, snapshot.chapter + 1
@@ -198,7 +215,9 @@ def relaunch(
             drawn = launch.drawn_ahead(run.submitted, planned.launch, state)
             if ranked := snapshot.changes.objectives:
                 drawn.append(ev.Ranked(objectives=[asdict(objective) for objective in ranked]))
-            if not run.add_chapter(chapter, [*snapshot.verdict, planned.launch, requeue, *drawn]):
+            if not run.add_chapter(
+                chapter, [*snapshot.verdict, planned.launch, *marks, requeue, *drawn]
+            ):
                 if frozen:
                     remove_tree(run.version_dir(planned.launch.version))
                 return False

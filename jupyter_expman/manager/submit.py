@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from ..store import leases, registry
 from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import duplicate_runs, guards, launch
+from . import duplicate_runs, guards, launch, variables
 from .options import RunOptions, check
 
 
@@ -37,6 +37,7 @@ class Prepared:
     planned: launch.Plan
     options: RunOptions
     earlier: RunFolder | None = None  # the run that it repeats, whose added objects it may use
+    texts: Sequence[str] = ()  # those in it that may name data
 
     def first_events(self, launched: ev.Launched) -> list[ev.Event]:
         return [launched, *launch.drawn_ahead(self.spec, launched, RunState(0))]
@@ -79,8 +80,9 @@ def prepare(
             workdir=workdir or os.getcwd(),
         )
         planned.warnings.extend(sweep.warnings)
+        texts: list[str] = []
         if is_batch(planned.launch.mode):
-            spec = duplicate_runs.identified(
+            spec, texts = duplicate_runs.identified(
                 spec, function, sweep, options, frozen.manifest, planned.launch
             )
             if not spec.fingerprint:
@@ -88,7 +90,7 @@ def prepare(
                     "It is not known whether this run repeats an earlier one, because one of its values cannot be compared. "
                     "So running this cell again, for example with Run All, submits a new run."
                 )
-    return Prepared(experiment, spec, frozen, planned, options)
+    return Prepared(experiment, spec, frozen, planned, options, texts=texts)
 
 
 def for_optuna(function: Callable[..., Any], options: RunOptions) -> RunOptions:
@@ -200,6 +202,8 @@ def submit(project: Project, prepared: Prepared) -> RunFolder:
             if frozen.objects:
                 files.write(staged.objects_file, frozen.objects, durable=True)
             if earlier := prepared.earlier:
+                if inherited := variables.stored(earlier):
+                    variables.store(staged, inherited)
                 for name in files.names_in(earlier.added_objects_dir):
                     pickled = (earlier.added_objects_dir / name).read_bytes()
                     files.write(staged.added_objects_dir / name, pickled, durable=True)

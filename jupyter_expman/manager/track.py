@@ -41,6 +41,7 @@ from ..model.spec import Param, RunSpec, objectives_of
 from ..model.status import Cause, Status
 from ..model.terminal import say
 from ..parameters import labels
+from ..receipts.last_words import summary_of
 from ..store import leases, table_cache, usage
 from ..store.attempt_summary import summarized
 from ..store.frozen_code import Code
@@ -291,7 +292,7 @@ class _Recording:
         return {
             "status": Status.ERROR,
             "cause": Cause.EXCEPTION.value,
-            "reason": exit_status.summary_of(error),
+            "reason": summary_of(error),
             "error": text[-20_000:],
         }
 

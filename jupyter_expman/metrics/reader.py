@@ -60,6 +60,7 @@ class History:
     suggested: Suggestions = field(default_factory=dict)  # in the last attempt that asked
     reads_should_stop: bool = False
     ignored_checkpoint: bool = False  # in the last attempt
+    data: dict[str, list[Any]] = field(default_factory=dict)  # the stamps of the files read so far
     guests: dict[str, None] = field(default_factory=dict)  # the metrics that children have claimed
     damaged: bool = False
     began: float = math.inf  # the time of its first point, of any metric
@@ -161,6 +162,7 @@ def _extend(history: History, later: History) -> None:
     history.ignored_checkpoint, history.kept = later.ignored_checkpoint, later.kept
     history.resumed_from = later.resumed_from
     history.damaged |= later.damaged
+    history.data = later.data
     history.began = min(history.began, later.began)
 
 
@@ -280,6 +282,7 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
             if "warning" in note:
                 history.warnings.append(note["warning"])
             history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
+            history.data |= note.get("data", {})
             if "read" in note:
                 history.reads.append(note["read"])
             history.may_go_on |= note.get("may_go_on", False)

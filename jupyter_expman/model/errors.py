@@ -42,6 +42,10 @@ class MissingProgramError(ExpmanError):
     """A command's program is not there, which a job's prologue may yet change."""
 
 
+class KeptAsTextError(ExpmanError):
+    """A script keeps these parameters, which are the arguments, as text. They were typed as numbers."""
+
+
 def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
     """Return " Did you mean 'x'?" for the nearest choice, or nothing if none is near."""
     import difflib

@@ -135,6 +135,15 @@ class Extended(Event):
     trials: list[Drawn]
     first: int | None = None
     defaults: dict[str, Param] = field(default_factory=dict)  # of the function, for what it varies
+    defaults_of: dict[str, dict[str, str]] = field(default_factory=dict)  # by earlier version
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DataChanged(Event):
+    """A user went on although these files had changed. The trials from here on are another version."""
+
+    request: str
+    paths: list[str]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -292,6 +301,13 @@ class AttemptEnded(Event):
     goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
     judged_step: int | None = None  # of the last of its `judged_points`
     suggested: Suggestions = field(default_factory=dict)
+    # Its receipt. A driver leaves out what the run's `conditions` with this index have already.
+    conditions: int = 0
+    read: dict[str, list[Any]] = field(default_factory=dict)  # each file's stamp
+    folders: dict[str, list[float]] = field(default_factory=dict)  # when each pattern was read
+    packages: dict[str, str] = field(default_factory=dict)
+    variables: list[str] = field(default_factory=list)  # that its code read
+    defaults: dict[str, str] = field(default_factory=dict)  # as Python literals
     averaged: list[str] = field(default_factory=list)  # of `returned`: the means of arrays
     stated: list[str] = field(default_factory=list)  # of `returned`: from a tracker's summary
 
@@ -348,6 +364,15 @@ _FIELDS_OF_FORMAT_2 |= {
 _NAMES_OF_FORMAT_3: set[str] = set()  # of records and of fields
 _NAMES_OF_FORMAT_3 |= {"Deferred", "reads_format", "averaged", "stated"}
 _NAMES_OF_FORMAT_3 |= {"has_own_files", "saved_at", "resumed_from", "withheld", "timed_out"}
+_NAMES_OF_FORMAT_3 |= {
+    "DataChanged",
+    "defaults_of",
+    "conditions",
+    "read",
+    "folders",
+    "packages",
+    "variables",
+}
 FORMAT = 3
 
 

@@ -60,6 +60,10 @@ class Manifest:
     guessed: list[int] = field(default_factory=list)
     object_digests: list[str] = field(default_factory=list)  # of the first values in objects.pkl
     fingerprint: str = ""  # of the function, its values and its modules; empty if in doubt
+    # As text: the notebook's variables that it uses; and what the notebook has changed in modules,
+    # each with the module's name and the keys that lead to it.
+    values: dict[str, str] = field(default_factory=dict)
+    settings: list[tuple[list[Any], str]] = field(default_factory=list)
 
     @property
     def guessed_files(self) -> list[str]:

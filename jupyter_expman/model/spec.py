@@ -6,7 +6,7 @@ import ast
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from .errors import ExpmanError, suggest
@@ -87,6 +87,16 @@ def readable(param: Param) -> Any:
     return ast.literal_eval(str(shown(param))) if is_literal else shown(param)
 
 
+@lru_cache(maxsize=1024)
+def of_literal(text: str) -> Param:
+    """Return a value's stored form, from its `repr`. What is no literal is only a label."""
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return {"show": text}
+    return value if isinstance(value, Scalar) else {"show": text, "literal": True}
+
+
 def value_key(param: Param) -> Hashable:
     """Return what tells a value from others. 1 is 1.0, and `np.logspace`'s 0.010000000000000002 is 0.01."""
     value = shown(param)
@@ -162,7 +172,7 @@ class RunSpec:
     prune: str = ""
     setup: Param = None
     fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
-    data: dict[str, str] = field(default_factory=dict)  # a stamp of each file that its code names
+    data: dict[str, str] = field(default_factory=dict)  # only formats 1 and 2 fill it
     parse: list[str] = field(default_factory=list)  # patterns of printed lines
     capture: bool = True
     nested: list[str] = field(default_factory=list)  # parameters that go inside another's dict
@@ -176,6 +186,7 @@ class RunSpec:
     defaults: dict[str, Param] = field(default_factory=dict)
     added: dict[str, list[Param]] = field(default_factory=dict)
     varied: list[str] = field(default_factory=list)
+    other_defaults: dict[int, dict[str, Param]] = field(default_factory=dict)  # by trial
 
     @property
     def objectives(self) -> list[Objective]:
@@ -221,7 +232,11 @@ class RunSpec:
         given = self.arguments(trial, drawn)
         if not (asked := note_in(drawn, "suggested") or {}) and not self.defaults:
             return given
-        more = {**self.defaults, **{name: record["value"] for name, record in asked.items()}}
+        more = {
+            **self.defaults,
+            **self.other_defaults.get(trial, {}),
+            **{name: record["value"] for name, record in asked.items()},
+        }
         return {**given, **{name: value for name, value in more.items() if name not in given}}
 
     def arguments(self, trial: int, drawn: Drawn | None) -> dict[str, Param]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from . import events as ev
+from .conditions import Ledger
 from .spec import (
     MAX_TRIALS,
     NOTES,
@@ -16,6 +17,7 @@ from .spec import (
     Param,
     RunSpec,
     note_in,
+    of_literal,
     setting_key,
     value_key,
     with_notes,
@@ -26,7 +28,17 @@ from .status import LIVE, RESUMABLE, WITH_RESULT, Cause, Status
 _HEALTHY_DRIVER_S = 600
 _SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
 _MUTABLE = (
-    *("trials", "queued", "running", "requests", "writers", "extensions", "defaults", "deferred"),
+    *(
+        "trials",
+        "queued",
+        "running",
+        "requests",
+        "writers",
+        "extensions",
+        "defaults",
+        "conditions",
+        "deferred",
+    ),
     *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
 )
 
@@ -129,6 +141,7 @@ class RunState:
         self.deferred: dict[str, ev.Deferred] = {}  # by key, until they are made
         self.added = 0  # trials, by those
         self.defaults: dict[str, Param] = {}
+        self.conditions = Ledger()
         self.objectives: list[Objective] | None = None  # once the run has been ranked again
         self._has_suggested = False
         self._spent_s = 0.0  # by the launches before it
@@ -204,14 +217,24 @@ class RunState:
                     if name != NOTES and value_key(value) not in keys.setdefault(name, set()):
                         keys[name].add(value_key(value))
                         added.setdefault(name, []).append(value)
-        return replace(submitted, added=added, varied=[*varied, *added], defaults=self.defaults)
+        return replace(
+            submitted,
+            added=added,
+            varied=[*varied, *added],
+            defaults=self.defaults,
+            other_defaults=_other_defaults(self, self.defaults, self.conditions),
+        )
 
     def only_new(self, submitted: RunSpec, event: ev.Extended) -> ev.Extended:
         """Number an extension's trials, less those that the run has by now and has not discarded."""
         defaults, trials = {**self.defaults, **event.defaults}, []
         known, discarded = set[Hashable](), set[Hashable]()
+        (ledger := copy.copy(self.conditions)).learn_defaults(event.defaults_of)
+        others = _other_defaults(self, defaults, ledger)
         for number, trial in enumerate(self.trials):
-            key = setting_key(submitted.params(number, trial.drawn), defaults)
+            key = setting_key(
+                submitted.params(number, trial.drawn), defaults | others.get(number, {})
+            )
             (discarded if trial.status is Status.DISCARDED else known).add(key)
         is_repeat = event.key in self.extensions  # the run may have grown since
         for drawn in event.trials:
@@ -241,6 +264,9 @@ class RunState:
             case ev.Deferred() if event.request not in self.requests:
                 self.requests.add(event.request)
                 self.deferred.setdefault(event.key, event)
+            case ev.DataChanged() if event.request not in self.requests:
+                self.requests.add(event.request)
+                self.conditions.begin_anew(event.paths, self.running)
             case ev.Ranked():
                 self.objectives = [Objective(**fields) for fields in event.objectives]
                 self.requests.add(event.request)
@@ -308,6 +334,7 @@ class RunState:
         if event.trials:
             self.extensions.add(event.key)
             self.defaults |= event.defaults
+            self.conditions.learn_defaults(event.defaults_of)
             self.added += len(event.trials)
             first = len(self.trials) if event.first is None else event.first
             self._add(first, [with_notes(drawn, whole=True) for drawn in event.trials])
@@ -403,6 +430,7 @@ class RunState:
         if event.cause != Cause.NEVER_BEGAN and last.start.job_id not in self.useful_jobs:
             self.useful_jobs.add(last.start.job_id)
             self.failed_starts.pop("worker", None)
+        self.conditions.add(event, last.start.version)
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
         asked = trial.asked
@@ -465,3 +493,19 @@ class RunState:
         if trial.status is Status.QUEUED:
             return trial._replace(status=Status.CANCELED, reason="")
         return trial
+
+
+def _other_defaults(
+    state: RunState, usual: dict[str, Param], ledger: Ledger
+) -> dict[int, dict[str, Param]]:
+    """Return, by trial, the defaults that it really had where those are not the usual ones."""
+    found: dict[int, dict[str, Param]] = {}
+    for number, trial in enumerate(state.trials if usual else ()):
+        if attempt := trial.current:
+            own = attempt.end.defaults if attempt.end else {}
+            for name, value in usual.items():
+                key = name.replace("-", "_")
+                text = own.get(key) or ledger.defaults.get(attempt.start.version, {}).get(key)
+                if text and value_key(had := of_literal(text)) != value_key(value):
+                    found.setdefault(number, {})[name] = had
+    return found

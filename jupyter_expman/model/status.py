@@ -44,6 +44,7 @@ class Cause(str, Enum):
     REQUESTED = "requested"
     PRUNED = "pruned"
     FILES = "files"  # it did not have a file to itself, or not as it was submitted
+    MISMATCH = "mismatch"  # its program did not get its parameters
     NEVER_BEGAN = "never-began"
 
 

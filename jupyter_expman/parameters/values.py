@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..model.errors import ExpmanError, suggest
@@ -33,11 +33,13 @@ _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 def parse_params(
     settings: Sequence[str],
     namespace: Mapping[str, Any] | None,
-    takes_text: Callable[[str], bool] = lambda _: False,
+    texts: Collection[str] = (),
+    respelled: list[str] | None = None,
 ) -> dict[str, list[Any]]:
     """Return each parameter's values. `namespace` holds a notebook's variables.
 
-    Where a script `takes_text`, what only looks like a number keeps its digits.
+    In the `texts`, what only looks like a number keeps its digits. Any other parameter for which
+    that would make a difference is added to `respelled`.
     """
     params: dict[str, list[Any]] = {}
     for setting in settings:
@@ -58,8 +60,10 @@ def parse_params(
             at = setting.index(item, at)
             try:
                 found = _values(name, item, namespace)
-                is_respelled = _is_respelled(item, found) and takes_text(name)
-                parts.append([item] if is_respelled else found)
+                is_respelled = _is_respelled(item, found)
+                parts.append([item] if is_respelled and name in texts else found)
+                if is_respelled and name not in texts and respelled is not None:
+                    respelled.append(name)
                 if not grid.count(parts[-1]):
                     raise ExpmanError(f"The sweep is empty here: {item} has no values.")
             except ExpmanError as error:

@@ -75,10 +75,15 @@ def read(path: Path) -> SweepFile:
         mark = getattr(error, "problem_mark", None)
         said = f"in line {mark.line + 1}: {error.problem}" if mark else f"at all: {error}"  # type: ignore[attr-defined]
         raise ExpmanError(f"{path.name} cannot be read as YAML, {said}.") from None
+    return of(given, path.name)
+
+
+def of(given: Any, name: str) -> SweepFile:
+    """`given` is what `wandb.sweep` takes."""
     try:
-        return _sweep(given, path.name)
+        return _sweep(given, name)
     except ExpmanError as error:
-        raise ExpmanError(f"In {path.name}, {error}") from None
+        raise ExpmanError(f"In {name}, {error}") from None
 
 
 def _sweep(given: Any, name: str) -> SweepFile:

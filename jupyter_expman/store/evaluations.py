@@ -24,6 +24,10 @@ def _sibling(run: RunFolder, id: str, uid: str) -> RunFolder | None:
     return None
 
 
+def run_of(run: RunFolder, one: changes.Evaluation) -> RunFolder | None:
+    return _sibling(run, one.run, one.uid)
+
+
 def live(run: RunFolder, known: changes.Changes) -> list[RunFolder]:
     """Return the runs that were still evaluating this one at their last refresh."""
     return [
@@ -51,7 +55,11 @@ def hand_over(run: RunFolder, state: RunState) -> None:
         own = str(spec.params(number, trial.drawn).get(SCORED))
         if own not in found.attempts:
             continue
-        if trial.status is Status.COMPLETE and trial.result:
+        if trial.current and state.conditions.set_of(trial.current.start):
+            found.errors[own] = (
+                f"It has no score from {run.id}, as that would be on other data or packages than the others'. Evaluate again."
+            )
+        elif trial.status is Status.COMPLETE and trial.result:
             found.values[own] = trial.result.returned
         elif CLASH in trial.reason:
             refusal = trial.reason.partition(CLASH)[2]

@@ -118,7 +118,9 @@ class JobFolder(Layout):
         self.call(_remove_large_files, self)
 
     def send_request(
-        self, chapter: int, request: ev.Asked | ev.Scaled | ev.Extended | ev.Deferred | ev.Ranked
+        self,
+        chapter: int,
+        request: ev.Asked | ev.Scaled | ev.Extended | ev.Deferred | ev.Ranked | ev.DataChanged,
     ) -> None:
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))

@@ -33,6 +33,7 @@ _SPEC_OF_FORMAT_2 = (
     "defaults",
     "added",
     "varied",
+    "other_defaults",
 )
 
 

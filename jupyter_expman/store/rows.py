@@ -29,7 +29,7 @@ class Row:
     info: dict[str, Scalar] = field(default_factory=dict)
     progress: list[float] | None = None
     warnings: list[str] = field(default_factory=list)
-    version: int | None = None
+    version: int | None = None  # of its code, its data and its packages together
     elapsed_s: float | None = None
     reads_should_stop: bool = False
     is_ranked: bool = True
@@ -103,7 +103,9 @@ def row(run: RunFolder, snapshot: Snapshot, number: int) -> Row:
             for cells in (known.returned, known.info)
         )
     known.is_ranked = not end or is_ranked(run.submitted, end)
-    known.version, known.drawn = start.version, trial.drawn
+    known.version, known.drawn = snapshot.state.conditions.mark(start, start.version), trial.drawn
+    if text := snapshot.state.conditions.warning(start, snapshot.state.launch):
+        known.warnings = [*known.warnings, text]
     if known.suggested:
         known.drawn = with_notes(trial.drawn, suggested=known.suggested)
     known.elapsed_s = _elapsed_s(trial, snapshot)

@@ -88,6 +88,9 @@ class Snapshot:
         return +missing
 
 
+VARIABLES_FILE = "variables.json"
+
+
 class RunFolder(Layout):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -262,6 +265,10 @@ class RunFolder(Layout):
             return version
         finally:
             remove_tree(staged)
+
+    @property
+    def variables_file(self) -> Path:
+        return self.path / VARIABLES_FILE
 
     def manifest(self, version: int) -> Manifest:
         return Code(self.version_dir(version)).manifest()

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import os
 import random
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from ..freezing.patching import after_import
+from ..model import clock
+
+_SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
+_chosen: list[bool] = []  # the trial's own code has seeded a generator, or restored a state
 
 
 def seed(value: int, *, only_imported: bool = False) -> None:
@@ -23,6 +29,35 @@ def seed(value: int, *, only_imported: bool = False) -> None:
             after_import(name, seeder)
 
 
+def moving_on(home: str, value: int, attempt: int) -> Callable[[str], bool]:
+    """Keep a trial that loads a checkpoint by itself from drawing its first epochs' numbers again.
+
+    Up to that moment it has the first attempt's, so a split of its data that it makes before is the same.
+    Return what is to be called with each file that it reads, until the answer is True.
+    """
+    began = clock.now()
+
+    def on_read(path: str) -> bool:
+        is_its_own = path.startswith((f"{home}files", f"{home}checkpoint-")) and os.path.isfile(
+            path
+        )
+        if (is_earlier := is_its_own and os.path.getmtime(path) < began) and not _chosen:
+            seed(random.Random(f"{value}:{attempt}").getrandbits(31))
+        return is_earlier
+
+    def watch(name: str, module: Any) -> None:
+        @functools.wraps(real := getattr(module, name))
+        def own_seed(*args: Any, **kwargs: Any) -> Any:
+            _chosen.append(True)
+            return real(*args, **kwargs)
+
+        setattr(module, name, own_seed)
+
+    for module, name in _SEEDERS.items():
+        after_import(module, functools.partial(watch, name))
+    return on_read
+
+
 def take() -> dict[str, Any]:
     saved: dict[str, Any] = {"python": random.getstate()}
     if numpy_random := sys.modules.get("numpy.random"):
@@ -35,6 +70,7 @@ def take() -> dict[str, Any]:
 
 
 def put_back(saved: dict[str, Any]) -> None:
+    _chosen.append(True)
     random.setstate(saved["python"])
     if "numpy" in saved:
         importlib.import_module("numpy.random").set_state(saved["numpy"])

@@ -51,7 +51,12 @@ class Suggesting:
             step: The distance between possible values.
             log: Whether to sample on a logarithmic scale.
         """
-        return int(self._suggest(name, ranges.of_ints(name, low, high, step, log)))
+        value = self._suggest(name, ranges.of_ints(name, low, high, step, log))
+        if isinstance(value, float) and not value.is_integer():
+            raise ValueError(
+                f"The objective asks for a whole number as {name}, but the run gives it {value}."
+            )
+        return int(value)
 
     def suggest_categorical(self, name: str, choices: Sequence[Choice]) -> Choice:
         """Return this trial's choice from a list of values, as in Optuna.

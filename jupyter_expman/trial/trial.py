@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
 from ..model.errors import ExpmanError, lost_writes
+from ..receipts import parameters
 from ..store.figures import write as write_figure
 from ..store.layout import Layout
 from . import data_wait, figures, saving, scalars, staging
@@ -48,7 +49,6 @@ class Trial(Checkpointing, Suggesting):
 
     Attributes:
         number: The trial's number in the run, from 0.
-        params: The trial's parameters.
         seed: The seed that Python, NumPy and torch were given.
         user_attrs: The values that were set with `set_user_attr`.
     """
@@ -63,12 +63,18 @@ class Trial(Checkpointing, Suggesting):
         warnings: list[str],
         run: RunContext,
     ) -> None:
-        self.number, self.params, self.seed = order.trial, params, order.seed
+        self.number, self._params, self.seed = order.trial, params, order.seed
         self._folder, self._order, self._flags = folder, order, flags
         self._home, self._writer, self._warnings = folder.home(order.home), writer, warnings
         self._run, self._pruner = run, run.pruner
         self._captured, self._suggested = Captured(writer, run.pruner, run.parsed), {}
         self.user_attrs: dict[str, Any] = {}
+
+    @functools.cached_property
+    def params(self) -> dict[str, Any]:  # type: ignore[override]
+        """The trial's parameters."""
+        parameters.tell_read()
+        return self._params
 
     def __repr__(self) -> str:
         return f"<Trial {self.number}>"

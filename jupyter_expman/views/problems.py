@@ -13,7 +13,7 @@ from ..model.units import first_few, first_lines
 from ..store import evaluations, rows
 from ..store.logs import read_log
 from ..store.run_folder import RunFolder, Snapshot
-from . import ranking, seeds
+from . import no_effect, ranking, seeds
 
 _READ_FOR_A_PATTERN = 50_000  # characters, from the end of a log
 
@@ -62,12 +62,12 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
         found.append(
             "Part of its journal is damaged, so a trial may show an earlier status than it reached. The rest of the run is intact."
         )
-    if snapshot.state.versions > 1:
+    if snapshot.state.versions > 1 or snapshot.state.conditions.sets[1:]:
         found += filter(
             None,
             [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), snapshot.state, known)],
         )
-    found += snapshot.changes.warnings
+    found += [*no_effect.warnings(run.spec, known), *snapshot.changes.warnings]
     state, unread = snapshot.state, snapshot.changes.unread.items()
     if any(
         request not in state.requests and key not in state.extensions for request, key in unread

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import files
-from ..manager import guards, run_again
+from ..freezing.state import leaves
+from ..manager import guards, run_again, variables
 from ..model import events as ev
 from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.state import RunState
@@ -81,29 +83,82 @@ def sources(manifest: Manifest, others: Iterable[str] = ()) -> dict[str, str]:
     for source in sorted({manifest.source, *others}, key=lambda text: (-len(text), text)):
         rests = [text.replace(source, "") for text in rests]
     cells = "\n".join(text.strip() + "\n" for text in rests)
-    found = {manifest.name: manifest.source, "the rest of its cells": cells}
+    found = {manifest.name: manifest.source, "the rest of its cells": cells, **_values(manifest)}
     for name, module in manifest.needed_modules.items():
         if name != SCRIPT_MODULE and module["path"]:
             found[f"{name} ({os.path.basename(module['path'])})"] = module["source"]
     return {name: text for name, text in found.items() if text.strip()}
 
 
+def _values(manifest: Manifest) -> dict[str, str]:
+    """Write what the notebook had as assignments, so that it is shown and compared as source is."""
+    kinds = {
+        "the notebook's values": manifest.values.items(),
+        "what the notebook changed in modules": (
+            (leaves.label(tuple(place)), text) for place, text in manifest.settings
+        ),
+        "the notebook's settings": (
+            *((f"os.environ[{name!r}]", repr(value)) for name, value in manifest.variables.items()),
+            *((name.replace(":", "."), repr(value)) for name, value in manifest.modes.items()),
+        ),
+    }
+    return {kind: "".join(f"{n} = {text}\n" for n, text in own) for kind, own in kinds.items()}
+
+
+def _read_by_trials(run: RunFolder, state: RunState) -> dict[str, str]:
+    """Return the variables that the trials' code read, and their data, each with a line for every one."""
+    given, (stamps, folders) = variables.stored(run).get("variables"), state.conditions.data()
+    launch = guards.launch_of(run, state)
+    names = state.conditions.variables - {*launch.env, *run.manifest(launch.version).secrets}
+    lines = [
+        f"{os.path.relpath(path, launch.workdir)}: {size:,} bytes, {f'digest {digest[:8]}' if digest else time.strftime('from %Y-%m-%d %H:%M:%S', time.localtime(at / 1e9))}"
+        for path, (size, at, digest) in stamps.items()
+    ]
+    return {
+        "Variables that the trials read": "".join(
+            f"{name}={given[name]}\n" for name in sorted(names) if given and name in given
+        ),
+        "Data that the trials read": "".join(
+            f"{line}\n"
+            for line in sorted([*lines, *(os.path.relpath(one, launch.workdir) for one in folders)])
+        ),
+    }
+
+
 def requirements(run: RunFolder, launch: ev.Launched) -> str:
     """List every distribution that the workers' Python has, as a requirements file does."""
     there = files.read_json(run.packages_file(launch.chapter))
     packages = there["packages"] if there else run.manifest(launch.version).packages
-    return "".join(
+    first, *later = run.snapshot().state.conditions.sets
+    at_submission = run.manifest(launch.version).versions
+    # A package may have been upgraded while the trials waited.
+    packages = packages | {
+        key: version
+        for name, version in first.packages.items()
+        if (key := name.replace("_", "-").lower()) in packages
+        and not there
+        and at_submission.get(name, version) != version
+    }
+    others = {
+        f"# Trials of another version had {name}=={version}\n": None
+        for one in later
+        for name, version in one.packages.items()
+        if first.packages.get(name, version) != version
+    }
+    pinned = (
         f"{name}=={version}\n" if version else f"{name}\n" for name, version in packages.items()
     )
+    return "".join([*pinned, *others])
 
 
 def details(run: RunFolder) -> rt.RunDetails:
-    launch = guards.launch_of(run, run.snapshot().state)
+    launch = guards.launch_of(run, state := run.snapshot().state)
     manifest = run.manifest(launch.version)
     *facts, versions = provenance(run)
     return {
         "facts": [*facts, ("Held by jobs", held(run)), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
+        + [(name, text) for name, text in _read_by_trials(run, state).items() if text]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),
     }
@@ -124,7 +179,12 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
 def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[str]]:
     """Yield each parameter that a run was given, and each whose default differs."""
     typed = [run_again.as_typed(run.spec) for run in runs]
-    defaults = [{k: v for k, v in m.parameters.items() if v} for m in manifests]
+    seen = [run.snapshot().state for run in runs]
+    defaults = [
+        {k: v for k, v in m.parameters.items() if v}
+        or state.conditions.defaults.get(state.versions, {})
+        for m, state in zip(manifests, seen, strict=True)
+    ]
     for name in dict.fromkeys(name for params in (*typed, *defaults) for name in params):
         given = [params.get(name, "") for params in typed]
         used = [text or own.get(name, "") for text, own in zip(given, defaults, strict=True)]
@@ -133,6 +193,11 @@ def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[s
             yield [name, *(text + mark for text, mark in zip(used, marks, strict=True))]
         elif any(given):
             yield [name, *[next(filter(None, given))] * len(runs)]
+
+
+def _has_receipts(run: RunFolder) -> bool:
+    state = run.snapshot().state
+    return guards.launch_of(run, state).reads_format >= 3 and any(t.result for t in state.trials)
 
 
 def difference(runs: list[RunFolder]) -> rt.Difference:
@@ -144,6 +209,10 @@ def difference(runs: list[RunFolder]) -> rt.Difference:
         {"function" if k == m.name else k: v for k, v in sources(m, functions).items()}
         for m in manifests
     ]
+    read = [_read_by_trials(run, run.snapshot().state) for run in runs]
+    for name in (name for name in read[0] if all(_has_receipts(run) for run in runs)):
+        for own, of_run in zip(texts, read, strict=True):
+            own[name[0].lower() + name[1:]] = of_run[name]
     return {
         "params": list(_params(runs, manifests))
         + [["(code version compared)", *map(str, versions)]] * (max(versions) > 1),

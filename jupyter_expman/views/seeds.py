@@ -32,8 +32,8 @@ def mixed_versions(found: list[list[int]], state: RunState, known: list[Row]) ->
     for group in found:
         if len(versions := _versions([known[n] for n in counted(group, state)])) > 1:
             return (
-                f"The mean of trial {group[0]} and its other seeds mixes versions {', '.join(map(str, versions))} of the function. "
-                "If your fix changes the results, restart the trials that have an older `version`."
+                f"The mean of trial {group[0]} and its other seeds mixes versions {', '.join(map(str, versions))}. "
+                "If the difference changes the results, restart the trials that have an older `version`."
             )
     return ""
 

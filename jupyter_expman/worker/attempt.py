@@ -17,6 +17,8 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..freezing import restore
+from ..freezing.commands import Command
+from ..freezing.placeholders import Example
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
@@ -24,13 +26,14 @@ from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
 from ..model.secrets import is_certain, redacted
 from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
+from ..receipts import surroundings
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
 from ..trial import current, output, random_states, run_setup
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
-from . import error_secrets, exit_status, signals
+from . import error_secrets, exit_status, reads, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
@@ -101,6 +104,8 @@ class _Attempt:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             warnings += work.enter()
             view = patches.install(work.paths(start))
+            self._reads = reads.watch(os.getcwd())
+            surroundings.watch_variables()
             os.environ.update(work.variables() | self._peers.variables(work.launch, start))
             imported = set(sys.modules)
             current.announce(self._trial, work.launch.version, self._flags_path)
@@ -118,6 +123,8 @@ class _Attempt:
             fields = exit_status.pruned(exit_status.ENDED_IN_LOG)
         except BaseException as error:
             fields |= self._failed(error)
+        if not work.manifest.is_command:
+            surroundings.tell_packages()
         trial_scalars.flush_writers()
         flags.used_gpu = bool(work.launch.gpus) and gpus.used_by_this_process()
         writer.finish()
@@ -146,13 +153,20 @@ class _Attempt:
         restore.import_as_the_notebook_did(work.manifest)
         function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
         setup = params.pop("trial")
-        trial.params.update(work.spec.assembled(params))
+        trial._params.update(work.spec.assembled(params))
         if work.spec.setup is not None:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
         patches.begin(view, may_have_copies=start.attempt > 1)
         self._peers.join(work.launch, start)
         random_states.seed(trial.seed)
+        if start.attempt > 1:
+            home = work.folder.home(start.home).in_trial(start.trial)
+            self._reads.on_read = random_states.moving_on(home, trial.seed, start.attempt)
+        words = (
+            function.line(trial._params, Example)[0][1:] if isinstance(function, Command) else []
+        )
+        self._reads.named_by([*trial._params.values(), *words])
         return bound(function, trial, work.manifest)
 
     def _returned(self, outcome: Outcome) -> exit_status.Fields:

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..freezing.checks import Calling
 from ..model.manifest import Manifest
+from ..model.signatures import Signature
+from ..receipts import parameters
 from ..training.plan import Outcome, Training
 from ..trial.trial import Trial
 
@@ -17,9 +19,11 @@ def bound(function: Callable[..., Any], trial: Trial, how: Calling | Manifest) -
     """The caller makes the call, so that a traceback has no frame of ours above the function's."""
     arguments = {
         name: value
-        for name, value in trial.params.items()
+        for name, value in trial._params.items()
         if (name != "seed" or how.takes_seed) and (how.passed is None or name in how.passed)
     }
+    named = Signature.of(function).offered
+    parameters.tell_defaults({p.name: p.default for p in named if p.name not in arguments})
     if how.takes_trial:
         arguments[how.trial_name] = trial
     return functools.partial(function, **arguments)

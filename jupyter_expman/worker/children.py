@@ -5,6 +5,7 @@ That Python may have no library installed, so this imports none.
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import sys
@@ -12,9 +13,12 @@ from pathlib import Path
 
 from ..freezing import included, relocation
 from ..freezing.importer import FrozenImporter
+from ..freezing.parsers import known
 from ..freezing.patching import import_first_with
 from ..integrations import trackers
+from ..receipts import pipe, surroundings
 from ..store.frozen_code import Code
+from . import reads
 from .writes import libraries, patches, paths, programs
 
 VARIABLE, CAPTURES, STAMPS = "EXPMAN_CODE", "EXPMAN_CAPTURE", "EXPMAN_STAMPS"
@@ -44,5 +48,12 @@ def use_frozen_code(runner: str) -> None:
         programs.watch()
         view = patches.install(paths.Paths(**json.loads(given)), is_in_child=True)
         patches.begin(view, may_have_copies=True)
+    if pipe.VARIABLE in os.environ:
+        reads.watch(workdir)
+        surroundings.watch_variables()
+        atexit.register(surroundings.tell_packages)
+        atexit.register(surroundings.tell_failure)
+    if known.VARIABLE in os.environ:
+        known.begin_in_child()
     if os.environ.get(CAPTURES):
         trackers.watch()

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import re
 import signal
-import traceback
 from typing import Any
 
-from ..metrics.patterns import plain
 from ..model import events as ev
 from ..model.errors import ProgramKilledError, ScriptFailedError, describe_os_error, is_disk_full
-from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
+from ..receipts.last_words import summary_of
 from ..trial.stop_flags import Stop
 
 Fields = dict[str, Any]
@@ -47,7 +45,6 @@ IGNORED_RANK = (
 )
 ENDED_IN_LOG = "It was ended as it logged that point, so it has no output. To keep an output, check trial.should_stop and return."
 ENDED_FROM_OUTSIDE = "Its process was killed, so it has no output."
-_BOX = re.compile("[\u2500-\u257f]+")
 
 
 def _fields(status: Status, cause: Cause | None = None, reason: str = "") -> Fields:
@@ -76,12 +73,6 @@ def of_return(seen: int, launch: ev.Launched) -> Fields:
 def pruned(remark: str = "") -> Fields:
     """The worker puts the driver's reason in front."""
     return _fields(Status.STOPPED, Cause.PRUNED, remark)
-
-
-def summary_of(error: BaseException) -> str:
-    """Return one line. A long one keeps its end, because a quoted traceback ends with the cause."""
-    text = " ".join(redacted("".join(traceback.format_exception_only(error))).split())
-    return text if len(text) <= 300 else f"{text[:150]} … {text[-150:]}"
 
 
 def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
@@ -186,15 +177,6 @@ def not_started(error: OSError) -> Fields:
 
 def worker_lost(job_id: str, host: str, what: str, cause: Cause = Cause.SIGNAL) -> Fields:
     return _fields(Status.INTERRUPTED, cause, f"Its worker (job {job_id} on {host}) {what}.")
-
-
-def last_words(printed: str) -> str:
-    """Return what a program said of its failure: its last line, or the text in its last box."""
-    lines = [line for line in plain(printed).splitlines() if line.strip()]
-    if lines and not _BOX.sub("", lines[-1]).strip():
-        tops = [n for n, line in enumerate(lines) if line.lstrip().startswith(("╭", "┌", "┏"))]
-        lines = [" ".join(_BOX.sub(" ", " ".join(lines[tops[-1] if tops else -2 :])).split())]
-    return lines[-1].strip()[:300] if lines else ""
 
 
 def left_threads(names: list[str], idle_s: float) -> str:

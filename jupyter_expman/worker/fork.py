@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from ..link.messages import Start
 from ..log import logged
+from ..receipts import pipe
 from ..trial.stop_flags import path_of, shared_flags
 from . import attempt
 from .descendants import Descendants
@@ -40,7 +41,7 @@ class Fork:
         # The worker keeps the writing ends too, so that an exit wakes it once: by its signal.
         self.log, self._log_end, self.report, self._report_end = self._ends[-4:]
 
-    def start(self, order: Start) -> None:
+    def start(self, order: Start, receipt: str) -> None:
         worker = os.getpid()
         try:
             self.pid = os.fork()
@@ -50,6 +51,7 @@ class Fork:
         if not self.pid:
             os.setpgid(0, 0)
             self._in_child()
+            os.environ[pipe.VARIABLE] = receipt
             path = path_of(os.getpid(), self._flags_fd)
             pipes = self._log_end, self._report_end
             attempt.run(self._preloaded, order, self.flags, path, worker, *pipes)

@@ -1,4 +1,4 @@
-"""Loads a run's function as a trial will, in a fresh process, and does not call it."""
+"""Loads a run's function as a trial will, in a fresh process. A program is started as far as its parser."""
 
 from __future__ import annotations
 
@@ -7,26 +7,32 @@ import json
 import os
 import sys
 import traceback
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ..clusters.preflight import MARK
 from ..freezing import provenance, restore
 from ..freezing.commands import Command
 from ..freezing.scripts import Script
-from ..model.errors import ExpmanError, MissingProgramError
+from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..model.spec import Param
 from ..store.job_folder import JobFolder
-from . import startup
+from . import rehearsals, startup
 from .assignment import Assignment
 
 
 def main(folder: str, chapter: str) -> None:
+    """Standard input has the parameters of the trials to try."""
     print(MARK + "null", flush=True)  # a crash after this is the function's
-    work = Assignment.read(JobFolder(Path(folder)), int(chapter))
+    work = replace(Assignment.read(JobFolder(Path(folder)), int(chapter)), runtime=sys.path[0])
     problem, lacks_something, warnings = work.wrong_python(), False, []
+    texts: tuple[str, ...] = ()
     try:
         if not problem:
-            warnings = _load(work)
+            warnings = _load(work, json.load(sys.stdin))
+    except KeptAsTextError as error:
+        texts = error.args
     except ExpmanError as error:
         problem, lacks_something = str(error), isinstance(error, MissingProgramError)
     except BaseException as error:
@@ -35,15 +41,16 @@ def main(folder: str, chapter: str) -> None:
         problem = _describe(work, error)
     os.write(
         1,
-        f"\n{MARK}{json.dumps([problem, lacks_something, warnings, provenance.packages()])}\n".encode(),
+        f"\n{MARK}{json.dumps([problem, lacks_something, warnings, provenance.packages(), texts])}\n".encode(),
     )
     os._exit(0)  # without waiting for threads that a module has started
 
 
-def _load(work: Assignment) -> list[str]:
+def _load(work: Assignment, trials: list[dict[str, Param]]) -> list[str]:
     startup.set_up_environment(work, None)
     restore.furnish(work.manifest)
     work.enter()
+    os.environ.update(work.variables())
     grid = work.spec.examples()
     # The objects of all trials are in one file, and each parameter's first object loads it.
     objects: dict[str, Param] = {
@@ -51,19 +58,29 @@ def _load(work: Assignment) -> list[str]:
     }
     objects["trial"] = work.spec.setup
     function, _ = restore.load(work.code.function_file, work.folder.objects_file, objects)
-    warnings = []
-    for name, is_sure in work.manifest.imports.items():
-        try:
-            importlib.import_module(name)
-        except Exception as error:
-            if is_sure:
-                raise
-            warnings.append(
-                f"A helper imports {name}, and a trial that calls it will fail: {error}"
-            )
-    if isinstance(function, Script | Command):
-        function.rehearse(grid)
+    if isinstance(function, Command):
+        function.check_programs(grid)
+    imports, warnings = work.manifest.imports, []
+    own = [name for name in imports if name.partition(".")[0] in work.manifest.modules]
+    for name in (name for name in imports if name not in own):
+        warnings += _import(name, is_sure=imports[name])
+    if isinstance(function, Script | Command) and function.has_parser and trials:
+        given = (restore.values(work.folder.objects_file, params) for params in trials)
+        rehearsals.rehearse(function, [work.spec.assembled(params) for params in given])
+    for name in own:
+        with suppress(*[SystemExit] * work.manifest.is_script):  # it misses its arguments
+            warnings += _import(name, is_sure=imports[name])
     return warnings
+
+
+def _import(name: str, *, is_sure: bool) -> list[str]:
+    try:
+        importlib.import_module(name)
+    except Exception as error:
+        if is_sure:
+            raise
+        return [f"A helper imports {name}, and a trial that calls it will fail: {error}"]
+    return []
 
 
 def _describe(work: Assignment, error: BaseException) -> str:

@@ -17,6 +17,7 @@ from ..clusters.hardware import Share
 from ..clusters.schedulers import environment
 from ..freezing import restore
 from ..freezing.patching import after_import
+from ..freezing.process_settings import OF_THE_KERNEL
 from ..integrations import trackers
 from ..log import logged
 from ..model.manifest import Manifest
@@ -80,7 +81,9 @@ def set_up_environment(work: Assignment, share: Share | None) -> None:
             hardware.take_cores(share, scheduler.cores_here() or launch.cores * share.of)
     environment.show_only_own_share(launch)
     threads = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
-    os.environ.update({**threads, **manifest.variables, **launch.env})
+    # The manifest of an earlier format may have some that were the kernel's own.
+    kept = {k: v for k, v in manifest.variables.items() if not OF_THE_KERNEL.fullmatch(k)}
+    os.environ.update({**threads, **kept, **launch.env})
     runtime, *default = sys.path
     own = manifest.sys_path[: manifest.is_script]  # a script's folder is first, as under `python`
     sys.path[:] = dict.fromkeys([*own, runtime, *manifest.sys_path, *default])

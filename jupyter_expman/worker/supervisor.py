@@ -20,6 +20,7 @@ from ..model.errors import lost_writes
 from ..model.secrets import redacted
 from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
+from ..receipts.last_words import last_words
 from ..trial import current, staging
 from ..trial.stop_flags import Stop
 from . import attempt, exit_status
@@ -31,6 +32,7 @@ from .health import memory, stacks
 from .health.monitor import HealthMonitor
 from .other_curves import OtherCurves
 from .own_checkpoints import Reads
+from .receipt import Receipt
 from .signals import Notice
 from .writes.watch import Watch
 
@@ -85,7 +87,12 @@ class Supervisor:
         self._killed_as: exit_status.Fields | None = None
         self._memory_due = self._open_files_due = self._started + _MEMORY_EVERY_S
         self._oom_kills = [(self._started, memory.oom_kills(not_older_s=_MEMORY_EVERY_S))]
-        fork.start(order)
+        self._receipt = Receipt(work, order, self._guest)
+        try:
+            fork.start(order, self._receipt.listener.address)
+        except OSError:
+            self._receipt.listener.close()
+            raise
 
     @property
     def pipes(self) -> list[int]:
@@ -152,6 +159,7 @@ class Supervisor:
         ended = self._fork.descendants.reap(self._fork.pid)
         self._exit = self._exit or ended
         self._reads.look(self._fork.pid)
+        self._receipt.listen()
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
         if not self._exit:
@@ -160,6 +168,8 @@ class Supervisor:
             self._health.check(self._fork.pid)
             self._see_open_files()
             self._writes.tend()
+            if fields := self._receipt.fault():
+                self.kill(fields)
             self._curves.tend(self._last_printed)
             self._watch_curve(now=False)
             return None
@@ -179,7 +189,7 @@ class Supervisor:
         self._curves.finish()
         self._guest.close()
         self._watch_curve(now=True)
-        end = self._writes.conclude(self._exit_record(wait_status))
+        end = self._receipt.conclude(self._writes.conclude(self._exit_record(wait_status)))
         end.warnings += self._leftovers.warnings
         return self._health.conclude(end, used)
 
@@ -197,7 +207,9 @@ class Supervisor:
     def _see_open_files(self) -> None:
         if time.monotonic() > self._open_files_due:
             self._open_files_due = time.monotonic() + _OPEN_FILES_EVERY_S
-            for path in self._writes.see_open(memory.family_of(self._fork.pid)):
+            family = memory.family_of(self._fork.pid)
+            self._receipt.see_open(process.pid for process in family)
+            for path in self._writes.see_open(family):
                 self._curves.see_written(path)
 
     def _read_pipes(self, most: int) -> None:
@@ -298,9 +310,8 @@ class Supervisor:
             )
         if end.cause == Cause.EXIT:  # what a program says of its failure, it prints
             said = redacted(self._last_printed.decode(errors="replace")).strip()
-            end = replace(
-                end, error=said, reason=f"{end.reason} {exit_status.last_words(said)}".strip()
-            )
+            cause = self._receipt.first_failure() or last_words(said)
+            end = replace(end, error=said, reason=f"{end.reason} {cause}".strip())
         if end.cause in (Cause.EXCEPTION, Cause.EXIT, Cause.CRASH):
             fault = exit_status.gpu_fault(end.error, self._gpu_assertion, self._work.launch)
             end.reason = fault or end.reason

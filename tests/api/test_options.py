@@ -17,12 +17,13 @@ import jupyter_expman as expman
 from jupyter_expman.commands import run_resume
 from jupyter_expman.manager.option_help import declared
 from jupyter_expman.manager.options import LaunchOptions, Option, RunOptions, check
+from jupyter_expman.manager.resume import ResumeOptions
 
 from ..support import inside
 
 CHECKOUT = Path(__file__).parents[2]
 CALLS = [("expman.run(f, ", RunOptions), ('expman.get("a").resume(', LaunchOptions)]
-FUNCTIONS = [(expman.run, RunOptions), (expman.Run.resume, LaunchOptions)]
+FUNCTIONS = [(expman.run, RunOptions), (expman.Run.resume, ResumeOptions)]
 
 
 class WithLaterOptions(RunOptions):

@@ -62,11 +62,11 @@ def test_each_value_arrives_as_it_was_typed_on_its_side_of_a_subcommand(how):
     [
         (
             "mask=true,false",
-            "cannot be given mask=False. It would get True, as that is its default",
+            "cannot be given mask=False. It gets True, which is its default",
         ),
         ("drop=false", "cannot be given drop=False"),
-        ("tag=a", "It would get \\['base', 'a'\\]"),
-        ("size=[1,2,3]", "would refuse size"),
+        ("tag=a", "It gets \\['base', 'a'\\]"),
+        ("size=[1,2,3]", "refuses its arguments.*--size 1 2 3"),
         ("steps=0.5", "invalid int value"),
     ],
 )
@@ -77,16 +77,14 @@ def test_a_value_that_would_arrive_as_another_is_refused(setting, words):
     assert expman.runs() == []
 
 
-def test_a_parser_that_is_built_at_run_time_cannot_read_false_as_true():
+def test_a_parser_that_is_built_at_run_time_gets_false_as_false():
     write(
         {
             "main.py": "import argparse\nparser = argparse.ArgumentParser()\nfor k, v in {'amp': True}.items():\n"
-            "    parser.add_argument('--' + k, type=type(v), default=v)\nparser.parse_args()"
+            "    parser.add_argument('--' + k, type=type(v), default=v)\nprint(parser.parse_args().amp)"
         }
     )
-    good, misread = shell("run main.py amp=true,false").trials
-    assert good.status == "complete"
-    assert misread.reason.startswith("The script read amp as True, but the trial's value is False.")
+    assert [t.logs() for t in shell("run main.py amp=true,false").trials] == ["True\n", "False\n"]
 
 
 def test_tyro_gets_switches_and_lists_and_its_refusal_is_readable():
@@ -111,9 +109,8 @@ print(json.dumps(dataclasses.asdict(tyro.cli(Args))))
 """
         }
     )
-    good, refused = shell(
-        "run main.py needed=false anneal_lr=false track=true maybe=true optim.nesterov=false layers=[3] seed=7 optim.lr=-1e-3,fast"
-    ).trials
+    line = "run main.py needed=false anneal_lr=false track=true maybe=true optim.nesterov=false layers=[3] seed=7 optim.lr=-1e-3"
+    (good,) = shell(line).trials
     assert json.loads(good.logs()) == {
         "optim": {"nesterov": False, "lr": -0.001},
         "needed": False,
@@ -123,13 +120,15 @@ print(json.dumps(dataclasses.asdict(tyro.cli(Args))))
         "layers": [3],
         "seed": 7,
     }
-    assert ("'fast'" in refused.reason, "─" in refused.reason) == (True, False), refused.reason
+    with pytest.raises(expman.ExpmanError, match="^[^─]*'fast'[^─]*$"):
+        shell(f"{line},fast")
 
 
-def test_a_script_that_seems_to_read_nothing_gets_a_warning_and_runs(capsys):
+def test_a_script_that_reads_nothing_gives_no_result_under_a_value_that_it_never_had():
     write({"main.py": "print('ran')"})
-    assert shell("run main.py lr=1").trials[0].logs() == "ran\n"
-    assert "does not seem to read its command line" in capsys.readouterr().err
+    (trial,) = shell("run main.py lr=1").trials
+    assert (trial.status, "never reads lr" in trial.reason) == ("error", True)
+    assert shell("run main.py seed=1").trials[0].status == "complete"
 
 
 @pytest.mark.parametrize(

@@ -107,16 +107,15 @@ def test_python_in_a_command_runs_frozen_code_and_a_changed_program_is_named():
     run.trials[0].restart()
     logs = run.wait().trials[0].logs()
     assert (logs.count("__main__"), logs.count("'1'] frozen frozen\n")) == (2, 2), logs
-    assert run.trials[0].warnings == [
-        "./go.sh changed after the run was submitted, and this trial ran the changed file."
-    ]
+    changed, marked = run.trials[0].warnings
+    assert changed.startswith("./go.sh changed after the run was submitted")
+    assert "another `version`: go.sh has changed" in marked
 
 
-def test_programs_that_hold_one_file_open_are_warned_of_it():
+def test_programs_may_append_to_one_file():
     write({"sim": "#!/bin/sh\nexec 3>> all.log\ntouch began$1\nsleep 3\n"})
     run = expman.run(expman.command(["./sim", "{k}"]), {"k": [1, 2]}, pool=2)
-    (warning,) = run.trials[0].warnings
-    assert ("all.log" in warning, "{trial.dir}" in warning) == (True, True)
+    assert [(trial.status, trial.warnings) for trial in run.trials] == [("complete", [])] * 2
 
 
 def test_a_run_with_no_metric_is_offered_a_pattern_from_its_own_output(capsys):

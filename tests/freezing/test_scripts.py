@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import jupyter_expman as expman
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.freezing.command_lines import hydra_value
+from jupyter_expman.freezing.parsers.of_hydra import hydra_value
 
 from ..support.waiting import open_gate, until
 from .test_messy_notebooks import write
@@ -107,13 +107,13 @@ def test_a_script_is_frozen_with_its_modules_and_configuration_and_runs_alone_to
         ),
         (
             "src/train.py data=x lr=1 fast=off",
-            "does not accept fast='off'. Choose from: True, False.",
+            "fast is a switch, so it takes true or false, not 'off'.",
         ),
-        ("src/train.py data=x lr=1 opt=adam,rms", "='rms'. Choose from: 'adam', 'lion', 'sgd'."),
-        ("src/train.py data=x lr=1 act=tanh", "Choose from: 'relu'"),
-        ("src/train.py data=x lr=1 batch_size=None", "Without a value, it uses its default 1"),
-        ("src/train.py lr=1", "train.py still needs 'data'"),
-        ("src/train.py data=x lr=1,oops", "would refuse lr='oops'.*invalid float value"),
+        ("src/train.py data=x lr=1 opt=adam,rms", "opt='rms'. It gets 'sgd'"),
+        ("src/train.py data=x lr=1 act=tanh", "choose from '?relu"),
+        ("src/train.py data=x lr=1 batch_size=None", "--batch-size: invalid int value: 'None'"),
+        ("src/train.py lr=1", "train.py refuses.*required: data"),
+        ("src/train.py data=x lr=1,oops", "--lr: invalid float value: 'oops'"),
         ("src/train.py data=x lr=1 batch_size=uniform(1,9) --max-trials 2", "invalid int value"),
         ("src/train.py data={trial.folder} lr=1", "no {trial.folder}.*trial.dir, trial.number"),
         ("src/train.py data=x lr=1 seed=[1,2]", "A trial has one seed.*seed=0,1,2"),
@@ -182,7 +182,7 @@ def test_a_hydra_program_takes_dotted_names_and_groups_from_its_frozen_configura
     write(HYDRA)
     params = {"optim": "adam", "optim.lr": [0.5, 0], "tag": "it's a=1,2", "seed": 1, "~extra": None}
     for wrong in ({"optim.rate": 1}, {"optim": ["adam", "rate"]}):
-        with pytest.raises(expman.ExpmanError, match="(?s)Hydra refuses.*rate"):
+        with pytest.raises(expman.ExpmanError, match="(?s)main.py refuses.*rate"):
             expman.run(expman.script("app/main.py"), wrong, cluster="slurm")
     run = expman.run(expman.script("app/main.py"), params, cluster="slurm")
     shutil.rmtree("app")

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from jupyter_expman import files
 from jupyter_expman.freezing import provenance
-from jupyter_expman.freezing.data_stamps import stamps
 from jupyter_expman.freezing.fingerprint import Fingerprint
 from jupyter_expman.freezing.freeze import freeze
 
@@ -30,22 +28,6 @@ def test_variables_that_cannot_be_carried_get_a_warning(monkeypatch):
 
     monkeypatch.setattr(psutil.Process, "environ", denied)
     assert "may not reach the trials" in freeze(lambda: 0, {}, []).manifest.warnings[0]
-
-
-def test_one_unreadable_file_does_not_hide_changes_in_its_folder(monkeypatch, caplog):
-    def checksum(path, real=files.checksum):
-        if path.name == "locked":
-            raise PermissionError("denied")
-        return real(path)
-
-    monkeypatch.setattr(files, "checksum", checksum)
-    Path("data").mkdir()
-    Path("data/locked").touch()
-    Path("data/open").write_text("1")
-    before = stamps(str(Path.cwd()), ["data", "no path " * 100])
-    Path("data/open").write_text("2")
-    assert len(caplog.messages) == 1
-    assert stamps(str(Path.cwd()), ["data"]) != before
 
 
 def test_a_failed_fingerprint_is_logged(caplog):

@@ -3,20 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import psutil
 
+from ...freezing.process_settings import OF_THE_KERNEL
 from ...model import events as ev
 from ..hardware import GPU_VARIABLES
 from .base import SCHEDULERS
 
 # Jupyter's tokens and its inline plotting backend must not reach a job.
 _JUPYTER = ("JUPYTER", "JPY_", "MPLBACKEND")
+_inherited: ContextVar[Mapping[str, str]] = ContextVar("inherited")
+
+
+@contextmanager
+def inheriting(variables: Mapping[str, str]) -> Iterator[None]:
+    """Inside the block, jobs get these in place of this process's own."""
+    before = _inherited.set(variables)
+    try:
+        yield
+    finally:
+        _inherited.reset(before)
 
 
 def for_local_job() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_JUPYTER)}
+    kept = {
+        name: value
+        for name, value in _inherited.get(os.environ).items()
+        if not (name.startswith(_JUPYTER) or OF_THE_KERNEL.fullmatch(name))
+    }
     return {**kept, "MPLBACKEND": "Agg"}
 
 

@@ -1,0 +1,1 @@
+"""Hands a trial's parameters to a program's own parser, and checks what that parser returns."""

@@ -1,0 +1,12 @@
+"""Stands for a function's notebook or main file, in a process that its trial starts with `spawn`."""
+
+import os
+from pathlib import Path
+
+from jupyter_expman.freezing import pickling
+from jupyter_expman.store.frozen_code import Code
+from jupyter_expman.worker import children
+
+if __name__ == "__mp_main__":
+    code = Code(Path(os.environ[children.VARIABLE].partition("\n")[0]))
+    globals().update(pickling.load(code.function_file, to_cpu=False)[1])

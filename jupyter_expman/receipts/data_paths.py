@@ -1,0 +1,23 @@
+"""Tells a trial's data from the files of its system, its libraries and its run."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib", "/usr/lib", "/usr/share/", "/usr/local/")
+# Packages, the caches and logs of libraries, and the folders of runs.
+_NO_DATA = re.compile(
+    r"/(?:(?:site|dist)-packages|__pycache__|\.git|\.ipynb_checkpoints|wandb|mlruns|expman_runs"
+    r"|expman-staged-\d+|torchinductor_\w+|[0-9a-f]{12}-\d+|\d+-[0-9a-f]{12})/"
+    r"|\.(?:lock|pyc?|ipynb|so)/$"
+)
+
+
+def is_data(path: str, workdir: str) -> bool:
+    """`path` is absolute."""
+    if (inside := f"{path}/".removeprefix(workdir)) != f"{path}/" and inside[0] == "/":
+        return not _NO_DATA.search(inside)
+    homes = (f"{os.path.expanduser('~')}/.", f"{sys.base_prefix}/lib", f"{sys.prefix}/lib")
+    return not (inside.startswith((*_SYSTEM, *homes)) or _NO_DATA.search(inside))

@@ -1,0 +1,237 @@
+"""An attempt's receipt, as its worker gathers it from all of the attempt's processes."""
+
+from __future__ import annotations
+
+import functools
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..clusters.schedulers import environment
+from ..freezing import provenance
+from ..link.messages import Start
+from ..metrics.writer import MetricsWriter
+from ..model import clock
+from ..model import events as ev
+from ..model.conditions import Stamp
+from ..model.status import WITH_RESULT, Cause, Status
+from ..receipts import changes, last_words, pipe
+from ..receipts.data_paths import is_data
+from ..receipts.parameters import Parameters
+from .assignment import Assignment
+from .reads import MOST_FILES, MOST_FOLDERS
+
+_DIGEST_BYTES = 64 << 20  # that one attempt's end may read. Past that, a file's time stands for it.
+_OPENING_BYTES = 64 << 10  # opening a file costs too
+_FAILURE_WINDOW_S = (
+    120.0  # before the end, in which another process's failure is taken for the cause
+)
+_digests: dict[tuple[str, int, int], str] = {}  # for all of a worker's attempts
+
+
+class Receipt:
+    def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
+        self._order, self._writer, self._has_logged = order, writer, False
+        self._work, self.listener, self.parameters = work, pipe.Listener(), Parameters()
+        self._since = clock.now()
+        self._files: dict[str, list[int]] = {}  # with the size and time at which each was opened
+        self._patterns: set[str] = set()
+        self._listed: dict[str, bool] = {}  # True if it has much else than data in it
+        self._written: set[str] = set()
+        self._packages: dict[str, tuple[str, str]] = {}
+        self._variables: set[str] = set()
+        # As the attempt begins, since a package may be upgraded while it runs.
+        self._installed = {
+            home: _installed(home) for home in sys.path if home.endswith("-packages")
+        }
+        self._failures: list[tuple[float, str]] = []
+        self._shown: set[str] = set()
+        scratch = environment.node_scratch(os.environ)
+        self._of_job = (
+            f"{scratch}/" if scratch and not work.launch.workdir.startswith(scratch) else "\0"
+        )
+
+    def listen(self) -> None:
+        for fact in self.listener.facts():
+            match fact:
+                case ["file", path, *opened]:
+                    self._add_file(path, opened)
+                case ["folder", pattern]:
+                    self._add_pattern(pattern)
+                case ["listed", path, is_home] if len(self._listed) < MOST_FOLDERS:
+                    self._listed[path] = is_home
+                case ["wrote", path] if len(self._written) < 16 * MOST_FILES:
+                    self._written.add(path)
+                case ["package", name, version, home]:
+                    self._packages[name] = version, home
+                case ["variable", name]:
+                    self._variables.add(name)
+                case ["failed", summary] if not last_words.is_echo(summary):
+                    self._failures = [*self._failures[-100:], (time.monotonic(), summary)]
+                case _:
+                    self.parameters.hear(fact)
+
+    def see_open(self, pids: Iterable[int]) -> None:
+        """Note what the processes have open just now, which finds compiled readers too."""
+        inherited = _open_for_reading(os.getpid())
+        for path in {path for pid in pids for path in _open_for_reading(pid)} - inherited:
+            if is_data(path, self._work.launch.workdir):
+                self._add_file(path, [])
+        self._show_progress()
+        if self.parameters.unread() and self._order.attempt == 1 and not self._order.rank:
+            from ..metrics.reader import read_history
+
+            self._has_logged = bool(read_history(self._work.folder, self._order.trial, 1).series)
+            self.listen()  # for what it read just before that point
+
+    def fault(self) -> dict[str, Any] | None:
+        """A program that has logged a point is at work, and will not read its command line any more."""
+        text = self.parameters.mismatch or (self._has_logged and self.parameters.unread())
+        return _mismatch(text) if text else None
+
+    def _add_file(self, path: str, opened: list[int]) -> None:
+        if path in self._files or len(self._files) < MOST_FILES:
+            if path not in self._work.manifest.included and not path.startswith(self._of_job):
+                self._files[path] = self._files.get(path) or opened
+        elif f"{self._work.launch.workdir}/".startswith(f"{(folder := os.path.dirname(path))}/"):
+            self._add_pattern(f"{folder}/*{os.path.splitext(path)[1]}")
+        else:
+            self._add_pattern(f"{folder}/*")
+
+    def _add_pattern(self, pattern: str) -> None:
+        if not pattern.startswith(self._of_job):
+            self._patterns.add(pattern)
+        while len(self._patterns) > MOST_FOLDERS + MOST_FILES:
+            deepest = max(one.count("/") for one in self._patterns)
+            self._patterns = {
+                f"{one.rsplit('/', 2)[0]}/**" if one.count("/") == deepest else one
+                for one in self._patterns
+            }
+
+    def _show_progress(self) -> None:
+        """Put what has been read so far where a refresh finds it, for Run All and `extend`."""
+        new = {p: s for p, s in self._files.items() if s and p not in self._shown}
+        self._shown |= new.keys()
+        if old := {
+            p: [*s, ""]
+            for p, s in new.items()
+            if s[1] < self._since * 1e9 and p not in self._written
+        }:
+            self._writer.note(
+                data={
+                    path: self._with_digest(path, stamp, [_DIGEST_BYTES // len(old)])
+                    for path, stamp in old.items()
+                }
+            )
+
+    def conclude(self, end: ev.AttemptEnded) -> ev.AttemptEnded:
+        self.listen()
+        self.listener.close()
+        unread = self.parameters.unread() if end.status is Status.COMPLETE else ""
+        if (text := self.parameters.mismatch or unread) and end.status is not Status.CANCELED:
+            end = ev.AttemptEnded(
+                trial=end.trial, attempt=end.attempt, **_mismatch(text), error=end.error
+            )
+        end = replace(end, defaults=self.parameters.defaults, variables=sorted(self._variables))
+        packages = {
+            name: own or (self._installed.get(home) or _installed(home)).get(name.lower(), "")
+            for name, (own, home) in self._packages.items()
+        }
+        budget = [_DIGEST_BYTES if end.status in WITH_RESULT else 0]
+        stamps = {path: self._stamp(path, opened, budget) for path, opened in self._files.items()}
+        return replace(
+            end,
+            read={path: stamp for path, stamp in stamps.items() if stamp is not None},
+            folders=self._folders(),
+            packages={name: version for name, version in packages.items() if version},
+        )
+
+    def first_failure(self) -> str:
+        """Return the exception that ended the first of the attempt's processes. The others follow from it."""
+        self.listen()
+        recent = (text for at, text in self._failures if at > time.monotonic() - _FAILURE_WINDOW_S)
+        return next(recent, "")
+
+    def _stamp(self, path: str, opened: list[int], budget: list[int]) -> Stamp | None:
+        """An empty stamp marks the attempt's own file."""
+        if path in self._written:
+            return [] if opened and opened[1] < self._since * 1e9 else None
+        if not opened:
+            with suppress(OSError):
+                found = os.stat(path)
+                if stat.S_ISDIR(found.st_mode):
+                    self._listed.setdefault(
+                        path, f"{self._work.launch.workdir}/".startswith(f"{path.rstrip('/')}/")
+                    )
+                elif stat.S_ISREG(found.st_mode) and found.st_ctime < self._since:
+                    opened = [found.st_size, found.st_mtime_ns]
+        if not opened:
+            return None
+        return self._with_digest(path, [*opened, ""], budget) + [1] * (
+            opened[1] >= self._since * 1e9
+        )
+
+    @staticmethod
+    def _with_digest(path: str, stamp: Stamp, budget: list[int]) -> Stamp:
+        if (key := (path, stamp[0], stamp[1])) not in _digests and stamp[0] < budget[0]:
+            budget[0] -= stamp[0] + _OPENING_BYTES
+            with suppress(OSError):
+                found = changes.digest(path) if os.path.exists(path) else ""
+                if ((now := os.stat(path)).st_size, now.st_mtime_ns) == key[1:]:
+                    _digests[key] = found
+        return [*key[1:], _digests.get(key, "")]
+
+    def _folders(self) -> dict[str, list[float]]:
+        """Each pattern has the attempt's start, and also its end if it wrote there. An output has neither."""
+        written = {os.path.dirname(path) for path in self._written}
+        suffixes: dict[str, set[str]] = {}
+        for path in self._files.keys() - self._written:
+            suffixes.setdefault(os.path.dirname(path), set()).add(os.path.splitext(path)[1])
+
+        def times(folder: str, if_written: list[float]) -> list[float]:
+            with suppress(OSError):
+                if folder not in written and os.stat(folder or "/").st_mtime < self._since:
+                    return [self._since]
+            return if_written
+
+        both = [self._since, clock.now()]
+        found: dict[str, list[float]] = {}
+        for folder, is_home in self._listed.items():
+            if is_home:
+                found |= {
+                    f"{folder}/*{s}": times(folder, both) for s in suffixes.get(folder, ()) if s
+                }
+            elif os.path.isdir(folder) and not folder.startswith(self._of_job):
+                found[f"{folder}/*"] = times(folder, both if folder in suffixes else [])
+        return found | {one: times(os.path.dirname(one), both) for one in self._patterns}
+
+
+def _mismatch(text: str) -> dict[str, Any]:
+    return {"status": Status.ERROR, "cause": Cause.MISMATCH.value, "reason": text}
+
+
+def _open_for_reading(pid: int) -> set[str]:
+    found = set()
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
+        for link in links:
+            with suppress(OSError):  # it has just been closed
+                if not link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                    found.add(os.readlink(link))
+    return {path for path in found if path.startswith("/")}
+
+
+def _installed(home: str) -> dict[str, str]:
+    """For a package that does not say its version."""
+    with suppress(OSError):
+        return _installed_then(home, os.stat(home).st_mtime_ns)
+    return {}
+
+
+@functools.lru_cache(maxsize=16)
+def _installed_then(home: str, changed_ns: int) -> dict[str, str]:
+    return {name: found[0] for name, found in provenance.distributions([home]).items()}
