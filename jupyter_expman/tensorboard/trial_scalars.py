@@ -1,4 +1,4 @@
-"""Copies the scalars that a trial writes for TensorBoard, in `trial.dir`, into its curves."""
+"""Copies the scalars that a trial writes in `trial.dir`, for TensorBoard or in logs, into its curves."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from ..metrics.writer import MetricsWriter
 from ..model import clock
 from . import curve_names
 from .curve_names import Source
+from .log_curves import LogCurves
 from .reader import Event, EventReader
 
 _LOOK_S, _READ_S = 0.05, 0.2  # of one call; the worker has an attempt to watch
@@ -62,14 +63,16 @@ class TrialScalars:
         self._walk: Iterator[None] | None = None
         self._unnamed: set[str] = set()  # the plain names that have a new source
         self._warned: set[str] = set()
+        self._logs = LogCurves(writer, self._warn)
 
     @property
     def has_files(self) -> bool:
-        return bool(self._files or self._walk)
+        return bool(self._files or self._walk or self._logs.has_files)
 
     def pass_over_present(self) -> None:
         """Just before an attempt starts: what is in `files_dir` by then is not its own."""
         self._look(math.inf)
+        self._logs.pass_over_present()
         for file in self._files.values():
             file.is_earlier = True
             with logged(f"pass over {file.reader.path}", OSError):
@@ -88,10 +91,18 @@ class TrialScalars:
             self._look(math.inf if last else time.monotonic() + _LOOK_S)
             self._read(math.inf if last else time.monotonic() + _READ_S)
             self._write(hold_new=not last)
+            self._logs.collect(
+                self._taken, math.inf if last else time.monotonic() + _READ_S, last=last
+            )
         except Exception as error:  # whatever a trial leaves in its folder, its worker goes on
-            self._warn(f"Some TensorBoard scalars are missing, as reading them failed ({error!r}).")
+            self._warn(
+                f"Some points from event files or logs are missing, as reading them failed ({error!r})."
+            )
         if last:
             self._writer.close()
+
+    def _taken(self) -> set[str]:
+        return {*self._logged.read(), *self._namesakes, *(c.name for c in self._curves.values())}
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:
@@ -125,6 +136,9 @@ class TrialScalars:
                             self._files[entry.path] = _File(
                                 reader, folder, named[1] if named else ""
                             )
+                    elif self._logs.wants(entry.path, entry.name):
+                        if entry.is_file(follow_symlinks=False):
+                            self._logs.follow(Path(entry.path), folder)
                     yield
 
     def _read(self, deadline: float) -> None:

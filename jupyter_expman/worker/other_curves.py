@@ -1,4 +1,4 @@
-"""The curves that a worker gathers for an attempt: from its printed lines, and from TensorBoard's files."""
+"""The curves that a worker gathers for an attempt: from its printed lines, its event files and its logs."""
 
 from __future__ import annotations
 
@@ -29,12 +29,17 @@ class OtherCurves:
         self._started, self._patience_s = time.monotonic(), work.launch.silence_s
         self._scalars_due = self._started + _SCALARS_EVERY_S
         self._has_warned = False
+        self._doubts: set[str] = set()
 
     def hear(self, printed: bytes, *, is_last: bool = False) -> None:
         for values, step in (
             self._lines.feed(printed, is_last=is_last) if self._lines.patterns else ()
         ):
             self._writer.points(values, step)
+        for pattern in self._lines.patterns:
+            for doubt in {*pattern.doubts.values()} - self._doubts:
+                self._doubts.add(doubt)
+                self._writer.note(warning=doubt)
 
     def see_written(self, path: str) -> None:
         """TensorFlow writes from compiled code, which no wrapper in the trial's process sees."""
