@@ -34,6 +34,10 @@ class Spread(NamedTuple):
         """Return "mean ± standard deviation", rounded as in the view."""
         if self.n < 2:
             return format_value(self.mean)
+        if (
+            not self.deviation
+        ):  # "± 0" would claim that the seeds were tried, and made no difference
+            return f"{format_value(self.mean)} (all equal)"
         if self.deviation >= 1e-4 and abs(self.mean) + self.deviation < 1e7:
             decimals = max(0, 1 - math.floor(math.log10(self.deviation)))
             return f"{self.mean:.{decimals}f} ± {self.deviation:.{decimals}f}"

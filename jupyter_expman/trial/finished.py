@@ -135,7 +135,7 @@ def score(
     clash = trial._folder.path / "clash"
     if not shared_disk.shows(clash):
         returned = function(FinishedTrial(of_trial, sources[of_trial], trial))
-        columns = output.columns(returned if isinstance(returned, Mapping) else {name: returned})
+        columns = output.columns(output.named_parts(returned) or {name: returned})
         if returned is None or not columns:
             raise ExpmanError(
                 f"{name} returned no number. Return one, or a dict such as {{'test_acc': 0.9}}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import platform
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -29,29 +30,48 @@ def columns(value: Any, is_optunas: bool = False) -> dict[str, Scalar]:
     if is_optunas and isinstance(value, tuple | list):  # one value for each objective
         value = {f"result_{number}": item for number, item in enumerate(value)}
     found: dict[str, Scalar] = {}
-    # The plain cases first, as a fork's first check against an abstract class is slow.
-    is_named = type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping))
-    for name, item in value.items() if is_named else [("result", value)]:
+    parts = named_parts(value)
+    for name, item in ({"result": value} if parts is None else parts).items():
         if isinstance(name, str) and len(found) < _MAX_COLUMNS and value is not None:
             try:
                 found[name] = scalars.scalar(item)
             except scalars.NotScalarError:
-                if scores := _short_array(item):
+                if named_parts(item) is None and (scores := _short_array(item)):
                     found[name] = mean = sum(scores) / len(scores)
                     spread = math.sqrt(sum((x - mean) * (x - mean) for x in scores) / len(scores))
                     found.setdefault(f"{name}_std", spread)
-    for name, item in value.items() if is_named else ():
+    for name, item in (parts or {}).items():
         for inner, number in _nested(name, item, _MAX_DEPTH) if type(item) not in _PLAIN else ():
             if len(found) < _MAX_COLUMNS:
                 found.setdefault(inner, number)
     return found
 
 
+def named_parts(value: Any) -> Mapping[Any, Any] | None:
+    """Return a dict, or the items of a short pandas Series whose labels are names."""
+    # The plain cases first, as a fork's first check against an abstract class is slow.
+    if type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping)):
+        return value
+    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
+        if len(value) <= _MAX_NESTED and all(isinstance(label, str) for label in value.index):
+            return dict(value.items())
+    return None
+
+
+def averaged(value: Any, returned: Mapping[str, Scalar]) -> list[str]:
+    """Return the columns that were worked out from arrays. They give way to logged values."""
+    given = named_parts(value) or {"result": value}
+    arrays = [
+        n for n in returned if type(given.get(n)) not in _PLAIN and _short_array(given[n])[1:]
+    ]
+    return [*arrays, *(f"{name}_std" for name in arrays if f"{name}_std" not in given)]
+
+
 def _nested(name: Any, value: Any, depth: int) -> Iterator[tuple[str, Scalar]]:
     """Yield the scalars in a dict of results. A vocabulary or a model's weights are none."""
-    if not (depth and isinstance(name, str) and isinstance(value, Mapping)):
+    if not (depth and isinstance(name, str) and (parts := named_parts(value))):
         return
-    for key, item in value.items() if len(value) <= _MAX_NESTED else ():
+    for key, item in parts.items() if len(parts) <= _MAX_NESTED else ():
         if isinstance(key, str) and not key.endswith("num_batches_tracked"):
             yield from _nested(f"{name}/{key}", item, depth - 1)
             with suppress(scalars.NotScalarError):
@@ -132,7 +152,8 @@ def from_columns(end: AttemptEnded, id: str) -> Any:
     """Return an output that has no file."""
     if end.output == "dropped":
         raise ExpmanError(f"{id} has no output. {' '.join(end.warnings)}")
-    return {"dict": dict(end.returned), "number": end.returned.get("result")}.get(end.output)
+    own = {name: value for name, value in end.returned.items() if name not in end.stated}
+    return {"dict": own, "number": own.get("result")}.get(end.output)
 
 
 def model_in(output: Any, id: str) -> Any:

@@ -1,9 +1,8 @@
-"""Which of a run's trials are the better ones, and which are plotted at first."""
+"""Why a run has no best trial, and which trials and metrics are plotted at first."""
 
 from __future__ import annotations
 
 import difflib
-import re
 import shlex
 from collections.abc import Iterable
 
@@ -14,22 +13,13 @@ from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
 from ..store.rows import Row
 from ..store.run_folder import RunFolder, Snapshot
+from .directions import direction
 
 PLOTTED_TRIALS = 20
-_LOW_IS_GOOD = re.compile(
-    r"loss|err|cost|residual|perplex|time|(\b|_)(r?mse|mae|nll|ppl|wer|cer|bpc|bpb|bpd|fid|mape|ece)(\b|_)",
-    re.IGNORECASE,
-)
 
 
 def has_score(objective: Objective, known: list[Row]) -> bool:
     return any(r.status in WITH_RESULT and r.score(objective) is not None for r in known)
-
-
-def is_better_low(metric: str, objective: Objective | None) -> bool:
-    if objective and objective.metric == metric:
-        return not objective.maximize
-    return bool(_LOW_IS_GOOD.search(metric))
 
 
 def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:
@@ -66,7 +56,7 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
 
 
 def _by_ranking(run: RunFolder, metric: str, objective: Objective | None) -> str:
-    is_low = not objective.maximize if objective else is_better_low(metric, None)
+    is_low = not objective.maximize if objective else direction(metric, (), ()).is_low
     way = "minimize" if is_low else "maximize"
     return f"as with run.rank({way}={metric!r}), or `expman rank {shlex.quote(run.id)} --{way} {shlex.quote(metric)}`"
 

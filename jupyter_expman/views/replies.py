@@ -20,6 +20,7 @@ from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from . import problems, ranking, run_list, search_progress, seeds, summary, time_left
 from . import reply_types as rt
+from .directions import direction
 from .reply_types import wire
 
 
@@ -102,10 +103,23 @@ def run_table(run: RunFolder) -> rt.RunTable:
     standings = rows.standings(run.spec, state, known)
     best, lead = None if standings.best is None else known[standings.best], leads.lead(standings)
     ranks = {number: rank for rank, number in enumerate(standings.trials)}
+    on_front = set(lead.trials if lead and run.spec.second_objective else ())
     progress = {n: done for n in state.running if (done := known[n].fraction)}
     downloaded, notes = run.downloaded(), run.notes()
 
     is_gone = state.cleaned and not run.is_attached  # whose own project may have the files
+
+    def table_column(c: table.Column) -> rt.TableColumn:
+        is_low, basis = direction(c.key, run.spec.objectives, known if c.key in logged else ())
+        is_swept = c.kind == "param" and c.key in run.spec.swept
+        return {
+            "name": c.name,
+            "kind": c.kind,
+            "key": c.key,
+            "swept": is_swept,
+            "lower": is_low,
+            "basis": basis,
+        }
 
     def trial_row(r: rows.Row) -> rt.TrialRow:
         trial = state.trials[r.number]
@@ -126,6 +140,8 @@ def run_table(run: RunFolder) -> rt.RunTable:
             row["lacks"] = lacks
         if trial.result and trial.result.cause == Cause.PRUNED:
             row["pruned"] = True
+        if r.number in on_front:
+            row["on_front"] = True
         return row
 
     return {
@@ -145,16 +161,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "best": best.number if best else None,
         "best_score": wire(best.score(objective)) if best and objective else None,
         "drawn": ranking.worth_plotting(standings, known),
-        "columns": [
-            {
-                "name": c.name,
-                "kind": c.kind,
-                "key": c.key,
-                "swept": c.kind == "param" and c.key in run.spec.swept,
-                "lower": ranking.is_better_low(c.key, objective),
-            }
-            for c in columns
-        ],
+        "columns": [table_column(column) for column in columns],
         "metrics": logged,
         "trials": [trial_row(r) for r in known],
         "seeds": seeds.as_json(standings, known, columns, logged),

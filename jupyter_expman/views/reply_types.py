@@ -112,6 +112,7 @@ class TableColumn(TypedDict):
     key: str  # the name without a prefix
     swept: bool
     lower: bool  # whether lower is better
+    basis: NotRequired[Literal["objective", "name", "curves", "nothing"]]  # what says so
 
 
 class TrialRow(TypedDict):
@@ -128,6 +129,7 @@ class TrialRow(TypedDict):
     extremes: list[list[Value]]  # for each of the run's `metrics`: lowest and highest, or empty
     lacks: NotRequired[list[int]]  # the columns of the parameters that it was not given
     pruned: NotRequired[bool]
+    on_front: NotRequired[bool]  # with two objectives; with seeds, its setting is
     rank: NotRequired[int]  # 0 for the best. An older report has it only for groups.
     # Only a group has these.
     members: NotRequired[list[int]]

@@ -56,7 +56,7 @@ def seconds(
 
 
 def _spent_s(trial: TrialState, now: float) -> float:
-    counted = trial.attempts[trial.since_restart :]
+    counted = trial.counted
     return max(
         0.0,
         sum(

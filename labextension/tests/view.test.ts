@@ -44,7 +44,7 @@ test('a mean has as many digits as its standard deviation supports', () => {
     '0.610 ± 0.079',
     '1235 ± 120',
     '3e-7 ± 1.2e-7',
-    '2 ± 0',
+    '2 (all equal)',
     '0.5',
   ]);
 });

@@ -78,14 +78,21 @@ def headlines(part: rt.ReportPart) -> list[str]:
     ]
     if part["best"] is not None:
         score = f"{table['objective_label']} = {text_of(table['best_score'])}"
-        lines.append(f"★ Best: trial {table['best']}, with {score}{_at(part['best'])}.")
+        lines.append(
+            f"★ Best{' trial of the best setting' * bool(table['seeds'])}: trial {table['best']}, with {score}{_at(part['best'])}."
+        )
     mean = table["seeds"]["best_score"] if table["seeds"] else None
     if mean and part["best_mean"] is not None:
         score = f"{table['objective_label']} = {text_of(mean)} over {plural(mean['n'], 'seed')}"
         lines.append(f"★ Best mean: {score}{_at(part['best_mean'])}.")
     if unbeaten := part.get("unbeaten"):
-        numbers = ", ".join(row[0] for row in unbeaten[1:])
-        lines.append(f"★ Trials that no other trial beats in both objectives: {numbers}.")
+        numbers = ("; " if table["seeds"] else ", ").join(row[0] for row in unbeaten[1:])
+        which = (
+            "Trials whose means no other setting"
+            if table["seeds"]
+            else "Trials that no other trial"
+        )
+        lines.append(f"★ {which} beats in both objectives: {numbers}.")
     return [line for line in lines if line]
 
 

@@ -55,14 +55,13 @@ def cells(table: rt.ReportTable) -> list[list[str]]:
         *[table["objective_label"] or ""] * by_peak,
         *(column["name"] for _, column in columns),
     ]
-    front = table.get("front")
-    body, starred = [], set(front["best"] if front else [table["best"]])
+    body = []
     for row in table["trials"]:
         texts = [_cell(row, row["values"][n], n, column["kind"]) for n, column in columns]
         if by_peak:
             extremes = row["extremes"][table["metrics"].index(objective)]
             texts.insert(0, _cell(row, extremes[table["statistic"] == "max"]) if extremes else "")
-        star = " ★" * (row["number"] in starred)
+        star = " ★" * (row["number"] == table["best"] or row.get("on_front", False))
         if is_grouped:
             listed = ", ".join(map(str, row["members"][:3])) + "…" * (row["size"] > 3)
             early = ", some stopped early" * (row["status"] == "stopped")

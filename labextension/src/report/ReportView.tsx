@@ -64,10 +64,16 @@ function Unbeaten({ part: { table, unbeaten = [] } }: { part: ReportPart }) {
   return rows.length ? (
     <div class="expman-box expman-winner" aria-label={`The best of ${table.id}`}>
       <p class="expman-quiet">
-        <span class="expman-star">★</span> Trials of {table.id} that no other trial beats in both
+        <span class="expman-star">★</span> Trials of {table.id}{' '}
+        {table.seeds ? 'whose means no other setting' : 'that no other trial'} beats in both
         objectives
       </p>
-      <Facts facts={rows.map((row) => [`Trial ${row[0]}`, `${scores(row)}. ${row[3]}`])} />
+      <Facts
+        facts={rows.map((row) => [
+          `${header[0] === 'trials' ? 'Trials' : 'Trial'} ${row[0]}`,
+          `${scores(row)}. ${row[3]}`,
+        ])}
+      />
     </div>
   ) : null;
 }

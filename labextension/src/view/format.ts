@@ -13,6 +13,7 @@ export const isMean = (value: Value | undefined): value is Mean =>
 /** The mean and its standard deviation, both to the second digit of the latter where that is short. */
 export function formatMean({ mean, deviation }: Mean): [string, string] {
   if (deviation === null) return [formatValue(mean), ''];
+  if (deviation === 0) return [formatValue(mean), ' (all equal)'];
   const decimals = Math.max(0, 1 - Math.floor(Math.log10(deviation)));
   return decimals <= 5 && Math.abs(mean) + deviation < 1e7
     ? [mean.toFixed(decimals), ` ± ${deviation.toFixed(decimals)}`]

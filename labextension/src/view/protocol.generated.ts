@@ -167,7 +167,14 @@ export type Value = boolean | number | string | NumberAsText | Mean | null;
 
 export type Kind = 'param' | 'metric' | 'info' | 'version';
 
-export type TableColumn = { name: string; kind: Kind; key: string; swept: boolean; lower: boolean };
+export type TableColumn = {
+  name: string;
+  kind: Kind;
+  key: string;
+  swept: boolean;
+  lower: boolean;
+  basis?: 'objective' | 'name' | 'curves' | 'nothing';
+};
 
 /** The row of a trial, or of a group of seeds, which has the number of its first trial. */
 export type TrialRow = {
@@ -182,6 +189,7 @@ export type TrialRow = {
   extremes: Value[][];
   lacks?: number[];
   pruned?: boolean;
+  on_front?: boolean;
   rank?: number;
   members?: number[];
   size?: number;

@@ -15,6 +15,7 @@ interface Props {
 }
 
 export function FrontChart({ run, front, suffix, onSelect }: Props) {
+  const which = run.seeds ? 'the mean of the seeds of trial' : 'trial';
   const [data, layout] = useMemo(() => {
     const best = new Set(front.best);
     const dots = (isBest: boolean) => {
@@ -26,7 +27,9 @@ export function FrontChart({ run, front, suffix, onSelect }: Props) {
         x: some.map(([, , second]) => toNumber(second)),
         y: some.map(([, first]) => toNumber(first)),
         customdata: some.map(([number]) => number),
-        text: some.map(([n, a, b]) => asText(`${formatValue(a)} at ${formatValue(b)}, trial ${n}`)),
+        text: some.map(([n, a, b]) =>
+          asText(`${formatValue(a)} at ${formatValue(b)}, ${which} ${n}`),
+        ),
         hoverinfo: 'text',
       };
     };
@@ -59,7 +62,9 @@ export function FrontChart({ run, front, suffix, onSelect }: Props) {
     <figure class="expman-chart" aria-label={`Front${suffix}`}>
       <figcaption>Pareto front{suffix}</figcaption>
       <Plot {...{ data, layout }} onReady={listen} />
-      <small class="expman-key">◆ No other trial is better in both objectives.</small>
+      <small class="expman-key">
+        ◆ No other {run.seeds ? 'setting has better means' : 'trial is better'} in both objectives.
+      </small>
     </figure>
   );
 }

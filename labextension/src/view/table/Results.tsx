@@ -22,7 +22,6 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
   const [choosing, setChoosing] = useState(false);
   const isFiltered = columns.some(({ id }) => filters[id]);
   const objective = columns.find(({ isObjective }) => isObjective);
-  const merit = objective && { id: objective.id, descending: !objective.lower };
   const constant = useMemo(
     () => constants.map((c) => `${c.name}=${textOf(c, all[0] as Row)}`).join(', '),
     [constants],
@@ -49,7 +48,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
             Group seeds
           </button>
         )}
-        {sheet.sort && merit && <button onClick={() => sheet.setSort(null)}>Best first</button>}
+        {sheet.sort && objective && <button onClick={() => sheet.setSort(null)}>Best first</button>}
         {hasCurves && (
           <select
             aria-label="Value of each metric"
@@ -70,7 +69,7 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
         {...{ label, rows, selected, onSelect, lit }}
         columns={sheet.shown}
         emptiness={all.length ? 'No trial matches the filters.' : 'No trial yet.'}
-        sort={sheet.sort ?? merit}
+        sort={sheet.arrow ?? undefined}
         filters={filtering || isFiltered ? filters : null}
         colors={hasCurves ? sheet.colors : null}
         onSort={sheet.setSort}

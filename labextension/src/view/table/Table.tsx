@@ -139,7 +139,7 @@ function Head({ rows, columns, sort, filters, colors: plotted, onSort, onFilter,
   return (
     <thead>
       <tr>
-        {columns.map(({ id, name, kind }) => (
+        {columns.map(({ id, name, kind, taken }) => (
           <th
             key={id}
             class={`expman-is-${kind}`}
@@ -163,6 +163,14 @@ function Head({ rows, columns, sort, filters, colors: plotted, onSort, onFilter,
                 <span key={n}>{line}</span>
               ))}
             </button>
+            {taken && (
+              <small
+                class="expman-taken"
+                title={`The ${taken.end} value of each curve, ${taken.why}`}
+              >
+                {taken.end}
+              </small>
+            )}
           </th>
         ))}
       </tr>
@@ -192,6 +200,8 @@ function Cell({
   onPlot,
 }: Pick<Props, 'colors' | 'onPlot'> & { row: Row; column: Column }) {
   const { number, status, progress, warned, download, pruned, size, counted, note } = row.trial;
+  // An older report names only the single trials of its front.
+  const isOnFront = row.trial.on_front ?? (!size && row.run.front?.best.includes(number));
   if (column.kind === 'trial')
     return (
       <td class="expman-is-trial">
@@ -215,10 +225,10 @@ function Cell({
             ★
           </span>
         )}
-        {number !== row.run.best && !size && row.run.front?.best.includes(number) && (
+        {number !== row.run.best && isOnFront && (
           <span
             class="expman-star"
-            title="On the Pareto front: no other trial is better in both objectives"
+            title="On the Pareto front: nothing else is better in both objectives"
           >
             ◆
           </span>
@@ -239,7 +249,7 @@ function Cell({
         {size && (
           <small
             class={counted !== size && !isLive(status) ? 'expman-warned' : ''}
-            title={`${counted} of ${size} seeds have a result`}
+            title={`${counted} of ${size} seeds are in the means`}
           >
             {counted}/{size}
           </small>

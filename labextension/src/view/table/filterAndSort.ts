@@ -1,7 +1,7 @@
 /** The order of the table's rows, and a column's filter as one types it: `>0.9`, `1e-4..1e-2`, `adam, sgd` or `!error`. */
 import { toNumber } from '../format';
 import type { Value } from '../protocol';
-import { type Column, type Row, textOf } from './sheet';
+import { type Column, columnsOf, rankingStatistic, type Row, type ShownRun, textOf } from './sheet';
 
 /** By column. A brushed axis of names sets the list of those that pass. */
 export type Filters = Partial<Record<string, string | string[]>>;
@@ -106,4 +106,25 @@ export function sortRows<Row>(
     return a.rank - b.rank || (descending ? -order : order);
   });
   return keyed.map(({ row }) => row);
+}
+
+const hasResult = ({ trial: { counted, status } }: Row) =>
+  !!counted || status === 'complete' || status === 'stopped';
+
+/**
+ * One run comes with its order. Nothing ranks the rows of several runs, so they are sorted by the
+ * objective's column.
+ */
+export function bestFirst(rows: Row[], runs: ShownRun[]): Row[] {
+  const objective = columnsOf(runs, rankingStatistic(runs)).find(({ isObjective }) => isObjective);
+  if (!objective) return rows;
+  if (runs.length === 1) return [...rows].sort((a, b) => (a.trial.rank ?? 0) - (b.trial.rank ?? 0));
+  const tier = (row: Row) => (hasResult(row) ? Number(!!row.trial.pruned) : 2);
+  return sortRows(rows, objective.valueOf, !objective.lower).sort((a, b) => tier(a) - tier(b));
+}
+
+/** Whether the rows that have a result go down a column from its best value on. */
+export function followsColumn(rows: Row[], { valueOf, lower }: Column): boolean {
+  const scored = rows.filter((row) => hasResult(row) && !Number.isNaN(toNumber(valueOf(row))));
+  return sortRows(scored, valueOf, !lower).every((row, n) => row === scored[n]);
 }

@@ -1,5 +1,5 @@
 /** The trials of one run or of several, as one table. */
-import { formatDuration, formatParam, formatValue, toNumber } from '../format';
+import { formatDuration, formatParam, formatValue } from '../format';
 import { COLORS, type Kind, type RunTable, type TrialRow, type Value } from '../protocol';
 
 export type Statistic = 'last' | 'best' | 'min' | 'max';
@@ -27,6 +27,8 @@ export interface Column {
   kind: Kind | 'trial' | 'run' | 'status' | 'time' | 'note';
   isObjective?: boolean;
   lower?: boolean;
+  /** Where the table shows best values: which end of each curve that is, and why. */
+  taken?: { end: 'lowest' | 'highest'; why: string };
   swept?: boolean;
   valueOf: (row: Row) => Value | undefined;
 }
@@ -42,29 +44,28 @@ export function rowsOf(runs: ShownRun[]): Row[] {
   );
 }
 
-/** The trials with a result come first, and among them the best. Then those that have begun. */
-export function bestFirst(rows: Row[], runs: ShownRun[]): Row[] {
-  const statistic = runs.some((run) => run.statistic !== 'last') ? 'best' : 'last';
-  const objective = columnsOf(runs, statistic).find(({ isObjective }) => isObjective);
-  if (!objective) return rows;
-  const keyed = rows.map((row) => {
-    const { status, counted, number } = row.trial;
-    const loss = toNumber(objective.valueOf(row)) * (objective.lower ? 1 : -1);
-    const hasResult = !!counted || status === 'complete' || status === 'stopped';
-    const isBest = runs.length === 1 && number === row.run.best;
-    return { row, loss, tier: isBest ? 0 : Number.isNaN(loss) ? 3 : hasResult ? 1 : 2 };
-  });
-  return keyed.sort((a, b) => a.tier - b.tier || a.loss - b.loss || 0).map(({ row }) => row);
+/** The statistic under which the table shows the values that rank the trials. */
+export const rankingStatistic = (runs: ShownRun[]): Statistic =>
+  runs.some((run) => run.statistic !== 'last') ? 'best' : 'last';
+
+const WHY = {
+  objective: 'as the objective says',
+  name: 'going by its name',
+  curves: 'as most of its curves head that way',
+  nothing: 'as nothing says which way is better',
+};
+
+function takesLowest(run: RunTable, key: string, lower: boolean, statistic: Statistic): boolean {
+  if (statistic !== 'best') return statistic === 'min';
+  const objectives = run.objectives ?? [{ metric: run.objective, statistic: run.statistic }];
+  const own = objectives.find(({ metric }) => metric === key)?.statistic ?? 'last';
+  return own === 'last' ? lower : own === 'min';
 }
 
-function readerOf(run: RunTable, index: number, statistic: Statistic) {
-  const { kind, key, lower } = run.columns[index] as RunTable['columns'][number];
+function readerOf(run: RunTable, index: number, statistic: Statistic, isLowest: boolean) {
+  const { kind, key } = run.columns[index] as RunTable['columns'][number];
   const curve = kind === 'metric' && statistic !== 'last' ? run.metrics.indexOf(key) : -1;
-  const ranks = statistic === 'best' && key === run.objective && run.statistic !== 'last';
-  const end =
-    (ranks ? run.statistic : statistic) === 'min' || (!ranks && statistic === 'best' && lower)
-      ? 0
-      : 1;
+  const end = isLowest ? 0 : 1;
   return (trial: TrialRow) =>
     trial.lacks?.includes(index)
       ? undefined
@@ -76,13 +77,20 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
     string,
     Column & { readers: Map<RunTable, (trial: TrialRow) => Value | undefined> }
   >();
+  const directions = new Map<string, RunTable['columns'][number]>(); // one for all runs
+  for (const column of runs.flatMap((run) => run.columns).filter(({ kind }) => kind === 'metric'))
+    if (!directions.has(column.key) || column.basis === 'objective')
+      directions.set(column.key, column);
   const seconds = new Set<string>(); // the second of two objectives
   for (const run of runs)
-    run.columns.forEach(({ name, kind, key, lower, swept }, index) => {
+    run.columns.forEach((column, index) => {
+      const { name, kind, key, swept } = column;
+      const { lower, basis = 'name' } = directions.get(key) ?? column;
+      const isLowest = takesLowest(run, key, lower, statistic);
       const id = `${kind} ${key}`;
       if (run.grouped && id === SEED_COLUMN) return;
       const readers = own.get(id)?.readers ?? new Map();
-      readers.set(run, readerOf(run, index, statistic));
+      readers.set(run, readerOf(run, index, statistic, isLowest));
       const isObjective = own.get(id)?.isObjective || (kind === 'metric' && key === run.objective);
       if (kind === 'metric' && key === run.objectives?.[1]?.metric) seconds.add(id);
       own.set(id, {
@@ -90,6 +98,11 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
         name,
         kind,
         lower,
+        ...(statistic === 'best' &&
+          kind === 'metric' &&
+          run.metrics.includes(key) && {
+            taken: { end: isLowest ? 'lowest' : 'highest', why: WHY[basis] },
+          }),
         isObjective,
         swept: swept || own.get(id)?.swept,
         readers,

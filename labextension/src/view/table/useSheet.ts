@@ -3,15 +3,15 @@ import { useMemo, useRef, useState } from 'preact/hooks';
 import { MAX_PLOTTED_TRIALS, type RunTable } from '../protocol';
 import { usePreferences } from '../services';
 import { useKept } from '../storage';
-import { filterRows, type Filters, sortRows } from './filterAndSort';
+import { bestFirst, filterRows, type Filters, followsColumn, sortRows } from './filterAndSort';
 import { Lit } from './lit';
 import {
-  bestFirst,
   colorOf,
   columnsOf,
   constantsOf,
   grouped,
   type Row,
+  rankingStatistic,
   rowsOf,
   SEED_COLUMN,
   type ShownRun,
@@ -28,8 +28,7 @@ export function useSheet(given: RunTable[]) {
   const [groups, setGroups] = useKept('groups', true);
   const runs = useMemo<ShownRun[]>(() => (groups ? given.map(grouped) : given), [given, groups]);
   const [chosenStatistic, setStatistic] = useKept<Statistic | null>('statistic', null);
-  const statistic =
-    chosenStatistic ?? (runs.some((run) => run.statistic !== 'last') ? 'best' : 'last');
+  const statistic = chosenStatistic ?? rankingStatistic(runs);
   // Until the user sorts, the best comes first.
   const [sort, setSort] = useKept<Sort | null>('sort', null);
   const [filters, setFilters] = useKept<Filters>('filters', {});
@@ -48,9 +47,15 @@ export function useSheet(given: RunTable[]) {
     () => columns.filter((c) => c.kind === 'param' && !constants.includes(c)),
     [constants],
   );
-  const sorted = useMemo(() => {
-    const column = columns.find(({ id }) => id === sort?.id);
-    return column && sort ? sortRows(all, column.valueOf, sort.descending) : ranked;
+  // The arrow shows only an order that the rows really have.
+  const [sorted, arrow] = useMemo((): [Row[], Sort | null] => {
+    const objective = columns.find(({ isObjective }) => isObjective);
+    const merit = objective ? { id: objective.id, descending: !objective.lower } : null;
+    const chosen = sort ?? (statistic === rankingStatistic(runs) ? null : merit);
+    const column = columns.find(({ id }) => id === chosen?.id);
+    if (column && chosen)
+      return [sortRows(sort ? all : ranked, column.valueOf, chosen.descending), chosen];
+    return [ranked, objective && followsColumn(ranked, objective) ? merit : null];
   }, [columns, sort]);
   const passing = useMemo(() => filterRows(ranked, columns, filters), [columns, filters]);
   const rows = useMemo(() => {
@@ -95,7 +100,7 @@ export function useSheet(given: RunTable[]) {
   return {
     ...{ runs, groups, group, lit },
     ...{ all, rows, columns, constants, swept, drawn, plot, isFull, colors },
-    ...{ statistic, setStatistic, sort, setSort, filters, setFilters },
+    ...{ statistic, setStatistic, sort, arrow, setSort, filters, setFilters },
     ...{ hidden, setHidden, folds, setFolds },
     shown: columns.filter(
       (column) => !hidden.includes(column.id) && !(folds && constants.includes(column)),
