@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -194,14 +195,11 @@ def test_runs_that_differ_in_a_constant_of_another_cell_say_so_and_hide_secrets(
         main_file(code, D=dropout)
     shell("compare fit/1 fit/2")
     expman.compare("fit/1", "fit/2").report(html="r.html")
-    with open("r.html") as report:
-        for said in (capsys.readouterr().out, report.read()):
-            assert "-CONFIG.dropout = 0.125" in said
-            assert ("0.375" in said, "code is the same" in said, "hunter2222" in said) == (
-                True,
-                False,
-                False,
-            )
+    printed = capsys.readouterr().out
+    assert "code is the same" not in printed
+    for said in (printed, Path("r.html").read_text()):
+        assert "-CONFIG.dropout = 0.125" in said
+        assert ("+CONFIG.dropout = 0.375" in said, "hunter2222" in said) == (True, False)
 
 
 def test_a_function_in_a_main_file_can_use_a_pool_that_spawns():

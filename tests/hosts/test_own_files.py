@@ -14,7 +14,9 @@ from .running import on_hosts
 @on_hosts("nfs", cache_s=15)
 def test_each_has_its_own_checkpoint_and_all_add_to_the_results(site):
     def train(k):
-        listed = json.loads(Path("results.json").read_text()) if os.path.exists("results.json") else []
+        listed = (
+            json.loads(Path("results.json").read_text()) if os.path.exists("results.json") else []
+        )
         resumed = os.path.exists("out/last.bin")
         os.makedirs("out", exist_ok=True)
         Path("out/last.bin").write_text(str(k))

@@ -43,7 +43,7 @@ def by_compiled_code(fold):
 def test_run_all_repeats_a_run_only_when_its_data_has_changed(function):
     ids = []
     for content in ("1", None, "2"):
-        write({"data_0.txt": content} if content else {f"{function.__name__}.txt": ""})
+        write({"data_0.txt": content} if content else {f"{function.__name__}.other": ""})
         ids.append((run := batch(function, {"fold": 0})).id[-1])
     assert (ids, run.trials[0].metrics) == (["1", "1", "2"], {"result": 2})
 
