@@ -22,7 +22,9 @@ def is_plumbing(value: Any) -> bool:
         kind in _LOCKS
         or kind is types.GeneratorType
         or (isinstance(value, _OTHERS) and not isinstance(value, _IN_MEMORY))
-        or kind.__module__.startswith(("multiprocessing.", "concurrent.futures.", "queue", "_queue"))
+        or kind.__module__.startswith(
+            ("multiprocessing.", "concurrent.futures.", "queue", "_queue")
+        )
         or kind.__name__.endswith("DataLoaderIter")
     )
 

@@ -25,6 +25,10 @@ _LOOK_AGAIN_S = 2.0
 Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
 
 
+class GoneError(ExpmanError):
+    """All that could not be downloaded went with a cleanup."""
+
+
 class Downloaded(NamedTuple):
     files: int
     size: int
@@ -76,7 +80,8 @@ def download(
     if problems:
         lines = [line for group in problems.values() for line in group]
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
-        raise ExpmanError("\n".join([*first_lines(lines, 10), *rest]))
+        is_gone = not run.is_attached and all(map(state.was_cleaned, problems))
+        raise (GoneError if is_gone else ExpmanError)("\n".join([*first_lines(lines, 10), *rest]))
     return Downloaded(len(missing), sum(item.size for _, item in missing))
 
 
@@ -146,13 +151,13 @@ def _copy(
             ) from None
         except (DamagedError, OSError) as error:
             what = item.kind if item.kind == item.name else f"{item.kind} {item.name!r}"
-            problem = f"The {what} of {run.id}:{number} {_why(error, item, run, state)}"
+            problem = f"The {what} of {run.id}:{number} {_why(error, item, run, state.was_cleaned(number))}"
             problems.setdefault(number, []).append(problem)
     return problems
 
 
 def _why(
-    error: DamagedError | OSError, item: transfer.Item, run: RunFolder, state: RunState
+    error: DamagedError | OSError, item: transfer.Item, run: RunFolder, was_cleaned: bool
 ) -> str:
     again = "Restart the trial to make it again."
     if isinstance(error, copying.ChangingError):
@@ -163,13 +168,13 @@ def _why(
         return f"could not be copied: {describe_os_error(error)}"
     if item.target.exists():
         return f"is damaged in the project, and the job folder no longer has it. {again}"
-    if run.origin and run.origin.archive and state.cleaned:
+    if run.origin and run.origin.archive and was_cleaned:
         return (
             "is not in this project. "
             f"If {run.origin.archive} left it out, ask its sender for an export that includes it. "
             f"Otherwise, {again.lower()}"
         )
-    if state.cleaned:
+    if was_cleaned:
         return f"was not downloaded before the run was cleaned up. {again}"
     if isinstance(item.origin, JobFolder) and (copied := guards.left_behind(run, item.origin)):
         return f"is not in this project. {copied}"

@@ -14,6 +14,7 @@ import psutil
 
 from .. import files, shared_disk
 from ..log import logged
+from . import leftovers
 
 Work = Literal["submit", "download", "cleanup", "check", "track"]
 
@@ -31,6 +32,11 @@ def holding(store: Path, uid: str, work: Work) -> Iterator[None]:
     )
     path.parent.mkdir(exist_ok=True)
     path.touch()
+    with logged("remove the leases of killed processes", OSError):
+        for other in filter(
+            leftovers.is_abandoned, map(path.with_name, files.names_in(path.parent))
+        ):
+            other.unlink(missing_ok=True)
     done = threading.Event()
 
     def renew() -> None:

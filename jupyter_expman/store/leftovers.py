@@ -21,7 +21,7 @@ def remove_in(folder: Path, *, with_parts: bool = False) -> None:
         for name in os.listdir(folder) if folder.is_dir() else ():
             is_part = "@" not in name
             if name.startswith(files.TEMPORARY_PREFIX) and (
-                (with_parts and is_part) or _is_abandoned(folder / name)
+                (with_parts and is_part) or is_abandoned(folder / name)
             ):
                 files.remove_tree(folder / name)
 
@@ -33,7 +33,8 @@ def remove_below(top: Path, *, with_parts: bool = False) -> None:
         children[:] = [child for child in children if not child.startswith(files.TEMPORARY_PREFIX)]
 
 
-def _is_abandoned(path: Path) -> bool:
+def is_abandoned(path: Path) -> bool:
+    """Of a file whose name ends in its process and its host."""
     _, pid, host, *_ = *path.name.split("@", 2), "", ""
     if host == socket.gethostname() and pid.isdecimal() and not psutil.pid_exists(int(pid)):
         return True

@@ -164,8 +164,10 @@ def test_what_a_killed_client_leaves_is_removed_and_what_a_live_one_has_is_not(t
     run = expman.run(train, cluster="local").wait()
     folders = [project, project / "expman_runs", inside.stored(run).trial_dir(0)]
     leave = (
-        "import sys, pathlib; from jupyter_expman import files\n"
-        "for folder in sys.argv[1:]: files.temporary_in(pathlib.Path(folder)).touch()"
+        "import os, sys, pathlib; from jupyter_expman import files\n"
+        "from jupyter_expman.store.leases import holding\n"
+        "for folder in sys.argv[1:]: files.temporary_in(pathlib.Path(folder)).touch()\n"
+        "with holding(pathlib.Path('expman_runs'), 'uid', 'download'): os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", leave, *folders], check=True)
     (folders[2] / f"{files.TEMPORARY_PREFIX}part-1-2").touch()
@@ -174,3 +176,15 @@ def test_what_a_killed_client_leaves_is_removed_and_what_a_live_one_has_is_not(t
     shell("import a.zip")
     run.cleanup()
     assert list(project.rglob(f"{files.TEMPORARY_PREFIX}*")) == [in_use]
+    assert os.listdir("expman_runs/.leases") == []
+
+
+def test_a_run_that_went_on_after_a_forced_cleanup_is_exported_with_what_is_left(train, capsys):
+    run = expman.run(train, {"n": [0, 1]}, cluster="local").wait()
+    run.cleanup(force=True)
+    run.trials[1].restart()
+    run.wait()
+    shell("export train/1 --to a.zip")
+    assert "train/1:0 was not downloaded before the run was cleaned up" in capsys.readouterr().out
+    shell("import a.zip")
+    assert expman.get("train/2").trials[1].output()["acc"] == 1

@@ -38,6 +38,7 @@ _RESULTS = re.compile(r"(result|score|metric|summary|leaderboard)[^/]*$|\.xlsx?$
 # joined: added to the path. unmerged: could not be. appended: any other write. ran: a program's text.
 # resumed: read what another trial had written, and then wrote it. stale: a program was not given the right file.
 # frozen: a child's Python read the frozen copy. atomic: each rank's version replaces the other's whole.
+# many: a folder in which it writes more files than are claimed.
 Kind = Literal[
     "held",
     "copied",
@@ -50,6 +51,7 @@ Kind = Literal[
     "stale",
     "frozen",
     "atomic",
+    "many",
 ]
 
 

@@ -16,6 +16,7 @@ _PYTHON = re.compile(r"\b(python[\d.]*|torchrun|accelerate|deepspeed)\b|\.py\b",
 _SCRIPTS = (".sh", ".bash", ".r", ".jl", ".pl", ".m", ".lua", ".js", ".rb")
 _SETTINGS = re.compile(r"\.(ya?ml|toml|ini|cfg|gin)$|(conf|cfg|setting|param)[^/]*$", re.IGNORECASE)
 _OF_THE_SYSTEM = ("/bin/", "/sbin/", "/usr/")
+_QUOTED = re.compile(r"""(?<=["'])[^"'\s]{1,300}(?=["'])""")
 _WORD = re.compile(r"[\w./+@-]{1,300}")
 
 
@@ -56,7 +57,9 @@ class ProgramText:
         in_files = [
             _text_of(file, os.stat(file).st_mtime_ns) for file in _program_files(words, workdir)
         ]
-        self.text = "\n".join([*words, *in_files, *sources])
+        self.text = "\n".join(
+            [*words, *in_files, *(q for s in sources for q in _QUOTED.findall(s))]
+        )
         self.starts_python = bool(_PYTHON.search(self.text))
 
     @functools.cached_property

@@ -52,12 +52,13 @@ def _fitted(view: View, words: list[str], cwd: str) -> list[str]:
         return words
     text, paths = ProgramText(words, cwd), view.paths
     bare = words  # less the paths that are replaced
-    for path, stand_in, problem in [] if text.starts_python else _stand_ins(view, text):
+    for path, stand_in, problem in _stand_ins(view, text):
         spellings = "|".join(map(re.escape, (path, os.path.relpath(path, cwd))))
         named = re.compile(rf"(?<![\w./-])(\./)?({spellings})(?![\w./-])")
         bare = [named.sub("", word) for word in bare]
         is_in_a_line = any(named.search(word) and " " in word for word in words)
-        if (is_in_a_line and shlex.quote(stand_in) != stand_in) or _still_names(bare, cwd, path):
+        is_missed = not text.starts_python and _still_names(bare, cwd, path)
+        if is_missed or (is_in_a_line and shlex.quote(stand_in) != stand_in):
             paths.note("stale", problem)
             raise ExpmanError(problem)
         words = [named.sub(stand_in.replace("\\", r"\\"), word) for word in words]
@@ -80,7 +81,8 @@ def _stand_ins(view: View, text: ProgramText) -> list[tuple[str, str, str]]:
                 f"But it starts a program that would read the other trial's. {FIX}"
             )
             found.append((path, own, problem))
-    for path, frozen in included.frozen_copies().items():
+    # Where it starts Python, the worker checks in the end that it was Python which read the file.
+    for path, frozen in () if text.starts_python else included.frozen_copies().items():
         if is_read_from_disk(paths, text, path) and differ(path, str(frozen)):
             # Where it may be an output, the program writes among the trial's files.
             is_input = program_text.is_settings(path) or not frozen.stat().st_mode & 0o004

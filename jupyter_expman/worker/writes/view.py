@@ -252,6 +252,7 @@ class View:
     def _first_place(self, path: str) -> str:
         self._written[kind := _kind_of(path)] += 1
         if self._written[kind] > _CLAIMS_OF_A_KIND and not self.paths.is_named_as_checkpoint(path):
+            self.note("many", kind[0])
             return self.new_copy(path) if kind in self._crowded else path
         may_be_list = path in self._missed and kind[1] in _LISTS
         may_be_list = may_be_list and not self.paths.is_named_as_checkpoint(path)

@@ -91,7 +91,8 @@ class Watch:
         return self._text[1]
 
     def _is_seen(self, path: str) -> bool:
-        return any(path in self._notes.get(kind, ()) for kind in _SEEN)
+        is_of_many = os.path.dirname(path) in self._notes.get("many", ())
+        return is_of_many or any(path in self._notes.get(kind, ()) for kind in _SEEN)
 
     def _written(self, text: ProgramText) -> list[str]:
         """Return the changed files that no Python has accounted for, and that are not the user's settings."""
@@ -209,10 +210,6 @@ class Watch:
             self._claims.names_for(folder)  # for the marks that other hosts have made
         for path in held:
             self._leave(path)
-        for path in notes.get("joined", ()):
-            own = paths.copy_of(path)
-            if not self._claims.has(path, "private") and not programs.differ(own, path):
-                os.unlink(own)
         return warnings + [
             f"{paths.shown(path)} changed after the trial had read it, and the two changes do not fit together. "
             "The trial's version is among its files."
