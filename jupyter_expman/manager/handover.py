@@ -88,7 +88,7 @@ def _fetch(
         for kind in [None] if set(kinds) == set(KINDS) else [*kinds, "log"]:
             download.download(run, trials, progress=progress, kind=kind)
     except ExpmanError as error:
-        if snapshot.state.cleaned and not run.is_attached:  # there is no more to be had
+        if isinstance(error, download.GoneError):
             return [
                 f"Some files are missing in this project, so the archive lacks them too:\n{error}"
             ]

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..freezing import result_pickles
+from ..freezing import plumbing, result_pickles
+from ..freezing.pickling import Pickler
 from ..link.messages import Start
 from ..model.errors import ExpmanError, is_disk_full
 from ..model.events import AttemptEnded
@@ -113,21 +114,43 @@ def keep(
             raise
         problem = f"cannot be pickled ({type(error).__name__}: {error})"
     advice = "Return plain data in its place, such as a state_dict()."
-    if not isinstance(value, Mapping):
+    if plumbing.is_plumbing(value):
         warnings.append(
             f"The returned {type(value).__name__} was dropped, as it {problem}. {advice}"
         )
         return {"output": "dropped"}
-    kept = {name: item for name, item in value.items() if _can_pickle(item, path)}
-    dropped = ", ".join(repr(name) for name in value if name not in kept)
-    if dropped:
-        warnings.append(f"The output lacks {dropped}, which {problem}. {advice}")
-    return _write(kept, path)
+    left_out: set[str] = set()
+    pickler = plumbing.leaving_it_out(left_out)
+    parts = dict(value) if isinstance(value, Mapping) else {"model": value}
+    lost = [name for name, item in parts.items() if not _can_pickle(item, path, pickler)]
+    # Anything that is lost may be the model, unless it does not look like one and another does.
+    models = [name for name, item in parts.items() if _may_be_model(name, item)]
+    if lost and (not models or {*lost} & {*models}):
+        raise ExpmanError(
+            f"The trial's output {problem}, so its model would be lost. Its scores and files are kept. {advice}"
+        )
+    if dropped := [name for name in parts if name in lost or plumbing.is_plumbing(parts[name])]:
+        warnings.append(
+            f"The output lacks {', '.join(map(repr, dropped))}, which {problem}. {advice}"
+        )
+        value = {name: item for name, item in parts.items() if name not in dropped}
+    left_out.clear()
+    fields = _write(value, path, pickler)
+    if left_out:
+        warnings.append(
+            f"The output has None in place of each {' and '.join(sorted(left_out))} in it, which cannot be pickled."
+        )
+    return fields
 
 
-def _write(value: Any, path: Path) -> dict[str, Any]:
+def _may_be_model(name: Any, item: Any) -> bool:
+    is_named = any(word in str(name).lower() for word in ("model", "weights"))
+    return is_named or any(hasattr(item, method) for method in ("forward", "predict", "state_dict"))
+
+
+def _write(value: Any, path: Path, pickler: type[Pickler] = Pickler) -> dict[str, Any]:
     with files.replacing(path) as file:
-        has_code = result_pickles.dump_output(value, file)
+        has_code = result_pickles.dump_output(value, file, pickler)
         checksum = files.sha256_of(file)
     made_by = platform.python_version() if has_code else ""
     return {
@@ -138,9 +161,9 @@ def _write(value: Any, path: Path) -> dict[str, Any]:
     }
 
 
-def _can_pickle(value: Any, path: Path) -> bool:
+def _can_pickle(value: Any, path: Path, pickler: type[Pickler]) -> bool:
     try:
-        _write(value, path)
+        _write(value, path, pickler)
     except Exception as error:
         if is_disk_full(error):
             raise

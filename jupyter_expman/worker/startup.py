@@ -16,7 +16,7 @@ from ..clusters import hardware, schedulers
 from ..clusters.hardware import Share
 from ..clusters.schedulers import environment
 from ..freezing import restore
-from ..freezing.patching import after_import
+from ..freezing.patching import after_import, lending_open
 from ..freezing.process_settings import OF_THE_KERNEL
 from ..integrations import trackers
 from ..log import logged
@@ -97,7 +97,8 @@ def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
     after_import("multiprocessing", _start_by_forking)
     gc.disable()  # it would go through a library's many new objects again and again
     if sys.platform == "linux":  # macOS's system libraries are not safe to fork once loaded
-        _import_libraries(work.manifest)
+        with lending_open():
+            _import_libraries(work.manifest)
     sys.stdout.flush()  # or each attempt would print the rest of the line
     gc.freeze()  # or each attempt's first collection would copy every page
     if "triton" in sys.modules:  # torch's CUDA build; it reports all that is left at exit as a leak

@@ -36,7 +36,7 @@ def test_a_cross_validation_shows_as_means_and_deviations():
     assert not {"predictions", "labels"} & set(row.index)
 
 
-def test_trials_that_write_the_same_file_are_warned_of_it_by_name():
+def test_trials_that_write_the_same_file_each_keep_theirs():
     def train(trial, n):
         import torch
 
@@ -47,10 +47,7 @@ def test_trials_that_write_the_same_file_are_warned_of_it_by_name():
         Path("alone.txt" if n else "/dev/null").write_text("fine")
 
     for trial in expman.run(train, {"n": [0, 1]}).trials:
-        assert [Path(text.split()[3]).name for text in trial.warnings] == [
-            "best.pt,",
-            "scores.npy,",
-        ]
+        assert [path.name for path in trial.files()] == ["model.txt", "best.pt", "scores.npy"]
 
 
 def test_an_outputs_methods_import_the_frozen_modules_and_the_kernel_keeps_its_own(monkeypatch):

@@ -166,6 +166,24 @@ def test_an_output_that_cannot_be_pickled_keeps_the_rest_and_says_so():
         whole.output()
 
 
+def test_a_model_that_cannot_be_pickled_whole_keeps_its_weights_or_fails_with_its_scores():
+    def train(kind):
+        class Model:
+            def __init__(self, weights):
+                self.weights, self.lock = weights, threading.Lock()
+                self.batches = (n for n in range(3))
+
+        model = Model(ctypes.pointer(ctypes.c_int()) if kind == "handle" else [1])
+        return model if kind == "alone" else {"score": 2, "model": model}
+
+    alone, named, handle = expman.run(train, {"kind": ["alone", "named", "handle"]}).trials
+    for trial, model in ((alone, alone.output()), (named, named.model())):
+        assert (model.weights, model.batches, model.lock.acquire()) == ([1], None, True)
+        assert "None in place of each generator" in trial.warnings[0]
+    assert (handle.status, handle.metrics) == ("error", {"score": 2})
+    assert "its model would be lost" in handle.reason
+
+
 def test_a_full_gpu_is_told_from_a_full_node_whatever_the_library():
     def train(message):
         raise RuntimeError(message)
