@@ -8,6 +8,7 @@ import click
 
 from ..api.run import Run
 from ..api.trial_result import TrialResult
+from ..manager.masks import Masks
 from ..manager.option_help import declared
 from ..manager.options import LaunchOptions
 from ..manager.resume import ResumeOptions
@@ -114,7 +115,10 @@ def pareto(id: str) -> None:
     Example:
       expman pareto digits/3
     """
-    say(Run(whole_run(id)).pareto().to_string())
+    front, masks = Run(run := whole_run(id)).pareto(), Masks([run])
+    for name in front.columns:
+        front[name] = [masks.cell(str(name), value) for value in front[name]]
+    say(front.to_string())
 
 
 @click.command()

@@ -221,6 +221,7 @@ class Dispatcher:
             home=retries.least_home(trial, launch),
             follows=retries.follows(trial),
             wrote=retries.written_before(trial),
+            saved_at=last.saved_at if trial.current and (last := trial.current.end) else 0,
             worker=report.worker,
             objective=vars(queue.spec.objective) if queue.spec.objective else None,
         )

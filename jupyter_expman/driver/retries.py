@@ -32,10 +32,14 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
     fruitless = _fruitless(attempts, trial)
     had_its_chance = attempts[-1].start.whole_walltime or fruitless >= MAX_FRUITLESS_INTERRUPTIONS
     if end.cause == Cause.WALLTIME and fruitless and had_its_chance:
-        reason = (
-            f"The trial does not fit in the walltime of {format_duration(launch.walltime_s or 0)}: a whole job passed with no result and no new checkpoint. "
-            "Resume with a longer walltime, or save checkpoints with trial.checkpoint()."
+        cause = (
+            "it saves files, but did not go on from them in its next job. "
+            "Resume with a longer walltime. If a script needs an argument to go on, give that as resume_args."
+            if _passed_over_its_files(attempts, len(attempts) - 1, trial)
+            else "a whole job passed with no result and no new checkpoint. "
+            "Resume with a longer walltime, or save checkpoints, with trial.checkpoint() or as files in trial.dir."
         )
+        reason = f"The trial does not fit in the walltime of {format_duration(launch.walltime_s or 0)}: {cause}"
         return replace(end, status=Status.ERROR, reason=reason)
     if fruitless >= MAX_FRUITLESS_INTERRUPTIONS:
         advice = f"The trial had {fruitless} interruptions in a row with no progress. Resume to try again."
@@ -58,13 +62,32 @@ def _stalled(attempts: tuple[AttemptState, ...]) -> int:
 
 
 def _made_progress(attempts: tuple[AttemptState, ...], index: int, trial: TrialState) -> bool:
-    earlier = (a.end.checkpoint for a in reversed(attempts[trial.since_restart : index]) if a.end)
-    end = attempts[index].end
-    return (
-        end is not None
-        and not end.ignored_checkpoint
-        and end.checkpoint not in (0, next(earlier, 0))
-    )
+    earlier = [a.end for a in attempts[trial.since_restart : index] if a.end]
+    if (end := attempts[index].end) is None or end.ignored_checkpoint:
+        return False
+    is_new = end.checkpoint not in (0, *(other.checkpoint for other in earlier[-1:]))
+    if not end.checkpoint:
+        is_new = end.saved_at > max((other.saved_at for other in earlier), default=0)
+    return is_new and not _passed_over_its_files(attempts, index, trial)
+
+
+def _passed_over_its_files(
+    attempts: tuple[AttemptState, ...], index: int, trial: TrialState
+) -> bool:
+    """Tell whether an attempt took up nothing of what a whole job had saved. Those were no checkpoints."""
+    own, newest = attempts[index].end, 0.0
+    if own is None or own.goes_on_from:
+        return False
+    is_passed_over = False
+    for start, end in attempts[trial.since_resume : index]:
+        if end and end.status is Status.ERROR:  # after which a function's reads are not watched
+            is_passed_over = False
+        elif end and end.saved_at > newest:
+            was_whole = start.whole_walltime and end.cause == Cause.WALLTIME
+            are_its_checkpoints = end.saved_at >= end.checkpoint / 1e9
+            is_passed_over |= was_whole and are_its_checkpoints and own.resumed_from <= newest
+            newest = end.saved_at
+    return is_passed_over
 
 
 def _fruitless(attempts: tuple[AttemptState, ...], trial: TrialState) -> int:
@@ -93,7 +116,8 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
             used_s = 0.0
         elif end and _made_progress(trial.attempts, index, trial):
             # A lost attempt's end is when that was noticed. Its work ends with its checkpoint.
-            used_s += max(0.0, min(end.time, end.checkpoint / 1e9) - start.time - end.setup_s)
+            saved_at = end.checkpoint / 1e9 or end.saved_at
+            used_s += max(0.0, min(end.time, saved_at) - start.time - end.setup_s)
     return max(0.0, launch.trial_timeout_s - used_s)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..model.errors import ExpmanError, suggest
 
-OF_TRIAL = ("trial.dir", "trial.number", "trial.seed")
+OF_TRIAL = ("trial.dir", "trial.checkpoint_dir", "trial.number", "trial.seed")
 _NAME = r"[+~]*[^\W\d][\w./@-]*"
 # A shell's ${NAME} is none, and nor is JSON or an awk program. {{name}} is the text {name}.
 _ANY = re.compile(rf"\{{(\{{{_NAME}\}})\}}|(?<!\$)\{{({_NAME})\}}")
@@ -18,7 +18,7 @@ _TRIALS = re.compile(r"\{(\{trial\.\w+\})\}|(?<!\$)\{(trial\.\w+)\}")
 class Example:
     """Stands for a trial while a command line is checked."""
 
-    dir, number, seed = "trial-dir", 0, 0
+    dir, _checkpoint_folder, number, seed = "trial-dir", "checkpoint-dir", 0, 0
 
 
 def names_in(word: str) -> list[str]:
@@ -58,11 +58,13 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _value(name: str, trial: Any) -> Any:
+    if name == "trial.checkpoint_dir":
+        return str(trial._checkpoint_folder)
     return str(trial.dir) if name == "trial.dir" else getattr(trial, name.removeprefix("trial."))
 
 
 def in_value(value: Any, trial: Any) -> Any:
-    """Fill in the trial's folder, number and seed. One that stands alone keeps its type."""
+    """Fill in the trial's folders, number and seed. One that stands alone keeps its type."""
     if type(value) in (list, tuple):
         return type(value)(in_value(item, trial) for item in value)
     if type(value) is dict:

@@ -30,6 +30,7 @@ class Start:
     objective: dict[str, Any] | None = None  # the first; it can change while the run goes on
     follows: str = ""  # the status of the attempt before, unless the trial starts afresh
     wrote: list[str] = field(default_factory=list)  # by the attempts before, outside its folder
+    saved_at: float = 0  # when the attempt before wrote its newest file, if it was interrupted
     may_go_on: bool = False  # from files of its own; see `worker.own_checkpoints`
 
 

@@ -15,7 +15,6 @@ from ..model.manifest import Manifest
 from ..model.secrets import MASK, Found
 from ..model.source_secrets import written_in
 from ..model.spec import shown
-from ..store.frozen_code import Code
 from ..store.run_folder import RunFolder
 
 T = TypeVar("T")
@@ -30,11 +29,9 @@ def _value_of(default: str) -> object:
 
 def captured_secrets(run: RunFolder, version: int) -> set[str]:
     """Return the names of the notebook's secrets that are inside a frozen function."""
-    fields = files.read_json(Code(run.version_dir(version)).manifest_file) or {}
-    changed = ((".".join(map(str, place)), text) for place, text in fields.get("settings", ()))
-    return {
-        name for name, text in (*fields.get("values", {}).items(), *changed) if text[:1] == MASK
-    }
+    manifest = run.manifest(version)
+    changed = ((".".join(map(str, place)), text) for place, text in manifest.settings)
+    return {name for name, text in (*manifest.values.items(), *changed) if text[:1] == MASK}
 
 
 def is_given_a_secret(run: RunFolder, version: int) -> bool:

@@ -30,6 +30,7 @@ _TOKEN_OF_A_TEXT = re.compile(
 _KEY_OF_A_TABLE = re.compile(
     r"(^|_)(label|target|input|output|image|text|metric|sort|group)_keys?$"
 )
+_IN_A_VOCABULARY = re.compile(r"\W+|<.*>|\[\w*\]")
 _ONLY_ABOUT_ONE = re.compile(r"_(file|path|dir|name|env|var|len|length)$")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 _WORDS = re.compile(r"[a-z]{1,15}\d{0,2}([_./][a-z]{1,15}\d{0,2})*")
@@ -84,7 +85,7 @@ def is_named_as_one(name: str, value: object) -> bool:
     if _ALWAYS.search(words) or _KEY_OF_A_LOGIN.search(words):
         return True
     if words.rpartition("_")[2] == "token" and not _TOKEN_OF_A_TEXT.search(words):
-        return True
+        return not isinstance(value, int) and not _IN_A_VOCABULARY.fullmatch(str(value))
     return bool(SECRET.search(name) and _RANDOM.search(str(value)))
 
 

@@ -39,8 +39,7 @@ class Checkpointing(ABC):
     @property
     def checkpoint_dir(self) -> Path:
         """A folder for a library's own checkpoints. The next attempt finds them there."""
-        self._flags.uses_checkpoints = True
-        path = self._home.checkpoint_dir(self.number, self._order.restarts)
+        path = self._checkpoint_folder
         if not self._counts_on and self._order.attempt > 1 and files.names_in(path):
             from ..metrics.reader import read_history
 
@@ -50,6 +49,13 @@ class Checkpointing(ABC):
             ).series.items():
                 self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
         self._counts_on = True
+        return path
+
+    @property
+    def _checkpoint_folder(self) -> Path:
+        """For a command line. Whether the program goes on from it has yet to be seen."""
+        self._flags.uses_checkpoints = True
+        path = self._home.checkpoint_dir(self.number, self._order.restarts)
         path.mkdir(parents=True, exist_ok=True)
         return path
 

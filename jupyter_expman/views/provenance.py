@@ -167,7 +167,8 @@ def details(run: RunFolder) -> rt.RunDetails:
 def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
     roles: list[ev.Role] = ["driver", "worker"]
     for role in roles:
-        if script := files.read(run.script(chapter, role)):
+        path = run.script(chapter, role)  # one with a prologue is its owner's alone
+        if os.access(path, os.R_OK) and (script := files.read(path)):
             yield f"Job script: {role}", script.decode(errors="replace")
     for entry in files.entries([run.job_logs_dir(chapter)]):
         kind, _, job_id = entry.path.stem.partition("-")

@@ -28,10 +28,14 @@ class Descendants:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self._worker = psutil.Process()
         self._spared: set[psutil.Process] = set()
-        self.spare(self.alive())  # what a prologue left running
 
     def spare(self, processes: list[psutil.Process]) -> None:
         self._spared.update(processes)
+
+    def begin(self) -> None:
+        """Before an attempt. What runs by now is the worker's own relay, or is from a prologue."""
+        self._spared = {process for process in self._spared if process.is_running()}
+        self.spare(self.alive())
 
     def reap(self, pid: int) -> tuple[int, resource.struct_rusage] | None:
         """Collect those that have ended. Return this one's status and usage, if it is among them."""

@@ -6,6 +6,7 @@ import fcntl
 import os
 import signal
 import struct
+import sys
 import termios
 import tty
 from collections.abc import Callable
@@ -43,6 +44,7 @@ class Fork:
 
     def start(self, order: Start, receipt: str) -> None:
         worker = os.getpid()
+        self.descendants.begin()
         try:
             self.pid = os.fork()
         except OSError:
@@ -61,10 +63,9 @@ class Fork:
     def kill(self) -> None:
         """End it, with whatever it has started."""
         self.descendants.kill()
-        with suppress(
-            ProcessLookupError, PermissionError
-        ):  # only Linux lets a worker adopt orphans
-            os.killpg(self.pid, signal.SIGKILL)
+        if sys.platform != "linux":  # where a worker cannot adopt orphans
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
 
     def close(self) -> None:
         while self._ends:

@@ -7,18 +7,25 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import struct
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from .. import files, shared_disk
 from ..files import Entry
+from ..freezing import placeholders
+from ..freezing.scripts import Script
 from ..link.messages import Start
 from ..log import logged
 from ..metrics.writer import MetricsWriter
 from ..model import clock
 from ..model.status import Status
 from ..store.own_files import saved_by
+from ..trial.trial import Trial
 from .assignment import Assignment
 from .health import memory
 from .writes.unseen import open_for_writing
@@ -26,6 +33,7 @@ from .writes.unseen import open_for_writing
 _ACCESS, _MODIFY, _CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN = 0x1, 0x2, 0x8, 0x10, 0x20
 _READ = _ACCESS | _CLOSE_NOWRITE
 _EVENT = struct.Struct("iI8x")  # the watch, and what happened
+_OWN_PATH = re.compile(r"\{trial\.(checkpoint_)?dir\}[^'\"]*")
 _MAX_WATCHED = 500
 _SETTLE_S = 0.5  # for a file that was opened to be read or written
 
@@ -34,7 +42,34 @@ def prepared(work: Assignment, order: Start) -> Start:
     """A function that raised starts a new curve, unless it keeps its checkpoints through `trial`."""
     is_program = work.manifest.is_script or work.manifest.is_command
     goes_on = bool(order.follows) and (is_program or order.follows != Status.ERROR)
+
+    def check_newest() -> None:
+        if not any(e.mtime_ns / 1e9 >= order.saved_at for e in _saved(work, order)):
+            raise files.DamagedError("This node does not see the file that the trial saved last.")
+
+    if order.saved_at:  # or a script would start over, and write over its checkpoint
+        with logged("find the trial's files", files.DamagedError, OSError):
+            shared_disk.patiently(work.folder.trial_dir(order.trial), check_newest)
     return replace(order, may_go_on=goes_on)
+
+
+def _saved(work: Assignment, order: Start) -> list[Entry]:
+    return saved_by(work.folder.home(order.home), order.trial, order.restarts, order.wrote)
+
+
+def with_resume_args(function: Any, work: Assignment, trial: Trial) -> Any:
+    """In the attempt. Return a script or a command with these arguments, if it can go on."""
+    order, words = trial._order, work.launch.options.get("resume_args")
+    if not words or not order.may_go_on or not _saved(work, order):
+        return function
+    for named in filter(None, map(_OWN_PATH.search, words)):
+        path = Path(placeholders.in_value(named[0], trial))
+        found = files.entries([path.resolve()] if shared_disk.shows(path) else [])
+        if not any(entry.size for entry in found):
+            return function
+    if isinstance(function, Script):
+        return replace(function, args=(*function.args, *words))
+    return replace(function, words=(*function.words, *map(placeholders.escaped, words)))
 
 
 class Reads:
@@ -45,8 +80,7 @@ class Reads:
         self._assumed: list[Entry] = []
         if order.may_go_on and not order.rank:
             with logged("watch the trial's earlier files", OSError):
-                home = work.folder.home(order.home)
-                self._watch(saved_by(home, order.trial, order.restarts, order.wrote))
+                self._watch(_saved(work, order))
 
     def _watch(self, saved: list[Entry]) -> None:
         """Where nothing can be seen, a trial that has files is taken to go on from the newest."""

@@ -81,3 +81,28 @@ def test_a_lost_workers_fate_becomes_the_trials_reason(fate, status, words):
     end = retries.lost(started(0, 1), Job("7", "name", fate), launch)
     assert end.status == status
     assert words in end.reason
+
+
+@pytest.mark.parametrize(
+    ("saved_and_read", "status"),
+    [
+        ([(1, 0), (2, 1), (3, 2), (4, 3)], "queued"),
+        ([(1, 0), (1, 1)], "error"),  # no new file
+        ([(1, 0), (2, 0)], "error"),  # it started over
+        ([(2, 0), (3, 1), (4, 1)], "error"),  # it only ever reads its cache
+    ],
+)
+@pytest.mark.parametrize("in_checkpoint_dir", [False, True])
+def test_a_scripts_files_are_progress_while_it_goes_on_from_them(
+    saved_and_read, status, in_checkpoint_dir
+):
+    ends = (
+        {
+            **WALLTIME,
+            "saved_at": saved,
+            "resumed_from": read,
+            "checkpoint": saved * 10**9 * in_checkpoint_dir,
+        }
+        for saved, read in saved_and_read
+    )
+    assert play(launched(walltime_s=60), *ends, whole=True).status == status

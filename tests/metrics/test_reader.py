@@ -8,6 +8,7 @@ from jupyter_expman.metrics import reader
 from jupyter_expman.metrics.format import CELL_BYTES
 from jupyter_expman.metrics.reader import read_history
 from jupyter_expman.metrics.writer import MetricsWriter
+from jupyter_expman.model import clock
 from jupyter_expman.store.layout import Layout
 
 from ..support.inside import flip_byte
@@ -168,3 +169,31 @@ def test_one_metric_past_the_limit_is_refused_by_name_and_the_rest_go_on(folder)
         log.points({"extra": 1.0}, 0)
     log.points({"m0": 2.0}, 1)
     assert read_history(folder, 0, 1, {"m0"}).series["m0"].value.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("read", "later", "expected"),
+    [
+        pytest.param([100, 21], [2, 3, 4], [0, 1, 2, 3, 4], id="saved after the point"),
+        pytest.param([100, 19], [2, 3, 4], [0, 1, 2, 3, 4], id="saved before the point"),
+        pytest.param([100, 41], [4], [0, 1, 2, 3, 4], id="saved after the last"),
+        pytest.param(None, [7], [7], id="read nothing"),
+        pytest.param([100, 5], [7], [7], id="read what is older than the curve"),
+        pytest.param([200, 21], [7], [7], id="read once it had begun"),
+        pytest.param([100, 41], [0, 1, 2], [0, 1, 2], id="logs the same again"),
+        pytest.param(None, [], [0, 1, 2, 3], id="has logged nothing yet"),
+    ],
+)
+def test_a_curve_with_no_steps_goes_on_from_the_file_that_was_read(
+    folder, monkeypatch, read, later, expected
+):
+    first = writer(folder, 1, continues=False)
+    for value in range(4):
+        monkeypatch.setattr(clock, "now", lambda value=value: 10.0 * (value + 1))
+        first.points({"a": value}, None)
+    monkeypatch.setattr(clock, "now", lambda: 110.0)
+    second = MetricsWriter(folder.attempt_file(0, 2, "metrics"), continues=False, may_go_on=True)
+    second.note(**({"read": read} if read else {}))
+    for value in later:
+        second.points({"a": value}, None)
+    assert points(folder, 2) == {"a": list(enumerate(expected))}

@@ -41,6 +41,7 @@ def test_a_secret_variable_is_told_from_a_setting(name, value, expected):
     [
         ("db", {"user": "me", "password": "pw"}, True),
         ("secret_dim", 64, False),
+        *(("BLANK_TOKEN", value, False) for value in ("<blank>", "[X]", "\n", 50256)),
         ("forward_pass", "twice", False),
         ("password_file", "login.txt", False),
         ("prompt", "Basic characterizations of the bearer instrument", False),
