@@ -23,13 +23,14 @@ from ..manager.option_help import documented
 from ..manager.options import FilePath, LaunchOptions
 from ..manager.refresh import refresh
 from ..manager.wait import wait_for_end
+from ..model import leads
 from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
 from ..model.status import Status
 from ..model.terminal import say
 from ..model.units import parse_duration, plural
 from ..store import evaluations, rows, usage
 from ..store.run_folder import RunFolder
-from ..views import seeds, summary
+from ..views import summary
 from . import live_progress
 from . import report as reports
 from .best import best_of
@@ -125,9 +126,9 @@ class Run:
 
     @property
     def best(self) -> TrialResult:
-        """The complete or stopped trial with the best value of the objective.
+        """The trial with the best value of the objective. With seeds, the best trial of the best setting.
 
-        In a run with several seeds, it warns if another setting has a better mean.
+        A trial that was pruned or timed out is best only if no trial has finished.
         """
         return best_of([self._folder])
 
@@ -197,8 +198,8 @@ class Run:
     def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
         """Return each metric's mean, standard deviation and count, over the seeds by default.
 
-        The DataFrame is indexed by the other swept parameters. Only finite values of complete and
-        stopped trials are counted.
+        The DataFrame is indexed by the other swept parameters. Only finite values are counted. A trial
+        that ended early is not averaged with finished ones.
 
         Args:
             over: The parameter to average over, or a list of them.
@@ -212,7 +213,8 @@ class Run:
     def pareto(self) -> pd.DataFrame:
         """Return the Pareto front: the rows of `table()` that no trial beats in both objectives.
 
-        The rows are sorted by the maximized objective, best first.
+        The rows are sorted by the maximized objective, best first. With seeds, they are the trials
+        of the settings whose means no other setting beats.
 
         >>> expman.run(train, space, maximize="accuracy", minimize="size").pareto()
         """
@@ -233,10 +235,10 @@ class Run:
         """
         rank.rank(self._folder, maximize, minimize)
         snapshot = self._folder.snapshot()
-        lead = seeds.lead(self._folder.spec, snapshot.state, rows.rows(self._folder, snapshot))
-        say(
-            f"{self.id} is now ranked by {' and '.join(o.label for o in self._folder.spec.objectives)}. {lead}".strip()
-        )
+        spec, known = self._folder.spec, rows.rows(self._folder, snapshot)
+        lead = leads.lead(rows.standings(spec, snapshot.state, known))
+        goals = " and ".join(objective.label for objective in spec.objectives)
+        say(f"{self.id} is now ranked by {goals}.{f' {lead.text}' if lead else ''}")
         return self
 
     def extend(
@@ -249,7 +251,8 @@ class Run:
         Args:
             params: A dict of new values, which are combined with the run's other parameters.
                 Or rows of trials, as for `expman.run`.
-            top: Extend only this many of the best settings. With seeds, the mean ranks a setting.
+            top: Extend only this many of the best settings. A live run chooses them once all its
+                trials have ended.
             again: Go on although the data has changed. The new rows get another `version`.
             options: The options of `resume`. They can be given only if the run has ended.
 

@@ -155,7 +155,7 @@ class TrialQueue:
 
     def _note_duration(self, trial: TrialState) -> None:
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:
-            self._durations.append(end.time - trial.attempts[-1].start.time - end.setup_s)
+            self._durations.append(end.time - trial.counted[-1].start.time - end.setup_s)
 
 
 def _older_version(trial: TrialState) -> int | None:

@@ -31,6 +31,7 @@ class _Seen:
     """Of one trial."""
 
     wandb_step: int = 0
+    wandb_summary: Any = None  # of its latest run
     wandb_axes: dict[str, str] = field(
         default_factory=dict
     )  # from `define_metric`, by name or pattern
@@ -41,6 +42,7 @@ class _Seen:
 
 
 _seen: WeakKeyDictionary[Trial, _Seen] = WeakKeyDictionary()
+_in_wandb_log = threading.local()
 
 
 def _capturing() -> Trial | None:
@@ -115,7 +117,9 @@ def wrap_wandb(wandb: Any) -> None:
                 wrapped.add(run)
                 # A run that wandb resumes counts on, and so does the second run of one trial.
                 seen.wandb_step = max(seen.wandb_step, getattr(run, "starting_step", 0))
-                run.log = _after(run.log, "wandb", _read_wandb)
+                run.log = _after(_unread_by_summary(run.log), "wandb", _read_wandb)
+                seen.wandb_summary = run.summary
+                _wrap_summary(run.summary.__class__)
                 run.define_metric = _noting_axes(run.define_metric, seen)
                 if wandb.run is run:
                     wandb.log, wandb.define_metric = run.log, run.define_metric
@@ -130,8 +134,6 @@ def wrap_wandb(wandb: Any) -> None:
     wandb.init = init
     for name in ("__getitem__", "__getattr__", "get", "keys", "items", "as_dict"):
         setattr(wandb.Config, name, _telling_of_reads(getattr(wandb.Config, name)))
-    summary = wandb.sdk.wandb_summary.Summary  # whose items and attributes are set through `update`
-    summary.update = _after(summary.update, "wandb", _read_wandb_summary)
 
 
 def _telling_of_reads(real: Callable[..., Any]) -> Callable[..., Any]:
@@ -159,8 +161,33 @@ def _noting_axes(real: Callable[..., Any], seen: _Seen) -> Callable[..., Any]:
     return define_metric
 
 
-def _read_wandb_summary(trial: Trial, seen: _Seen, summary: Any, d: Mapping[str, Any]) -> None:
-    trial._captured.state(_numbers(d))
+@functools.cache
+def _wrap_summary(kind: Any) -> None:
+    """A disabled run's summary is of another class, which is a dict."""
+
+    def read(trial: Trial, seen: _Seen, summary: Any, *args: Any, **kwargs: Any) -> None:
+        if summary is seen.wandb_summary and not getattr(_in_wandb_log, "is_set", False):
+            values = (
+                dict([args]) if len(args) == 2 else dict(*args or [kwargs.pop("d", {})], **kwargs)
+            )
+            trial._captured.state(_numbers(values))
+
+    for name in ("update", "__setitem__", "__setattr__"):
+        setattr(kind, name, _after(getattr(kind, name), "wandb", read))
+
+
+def _unread_by_summary(log: Callable[..., Any]) -> Callable[..., Any]:
+    """A disabled run's `log` updates its summary, which is not the user's word."""
+
+    @functools.wraps(log)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        _in_wandb_log.is_set = True
+        try:
+            return log(*args, **kwargs)
+        finally:
+            _in_wandb_log.is_set = False
+
+    return call
 
 
 def _read_wandb(

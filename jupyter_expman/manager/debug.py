@@ -77,13 +77,15 @@ def debug(
                 outcome = calling.outcome_of(calling.bound(function, trial, how)(), trial)
         finally:
             writer.close()
-        logged = {key: values[0] for key, values in read_history(folder, 0, 1).summary().items()}
+        history = read_history(folder, 0, 1)
+    logged = {key: values[0] for key, values in history.summary().items()}
+    returned = output.columns(outcome.output, spec.suggests)
     return Debugged(
         {
             key: shown(param)
             for key, param in spec.params(0, with_notes(drawn, suggested=trial._suggested)).items()
         },
-        {**logged, **output.columns(outcome.output, spec.suggests)},
+        {**logged, **history.overridden_by(returned, output.averaged(outcome.output, returned))},
         [*filter(None, [outcome.reason]), *remarks],
     )
 

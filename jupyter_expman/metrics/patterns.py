@@ -148,9 +148,11 @@ class LineReader:
         self._rest = rest[:_LONGEST_LINE] + held
         for line, end in zip(parts[::2], parts[1::2], strict=True):
             text, goes_back = line[:_LONGEST_LINE].decode(errors="replace"), end[-1:] != b"\n"
-            ups = [(up.start(), int(up[1] or 1)) for up in _GOES_UP.finditer(text)]
-            row = self._row - sum(count for at, count in ups if not plain(text[:at]).strip())
-            self._row += (not goes_back) - sum(count for _, count in ups)
+            row = self._row
+            self._row += not goes_back
+            for up in _GOES_UP.finditer(text) if "\x1b" in text else ():
+                self._row -= (count := int(up[1] or 1))
+                row -= 0 if plain(text[: up.start()]).strip() else count
             yield from self._matches(plain(text), row, goes_back)
 
     def _matches(self, line: str, row: int, goes_back: bool) -> Iterator[Match]:
@@ -161,7 +163,9 @@ class LineReader:
                     self.unmatched.remove(pattern)
                 is_redrawn = self._shown.get(pattern) == (row, text := repr(found))
                 self._shown[pattern] = row, text
-                if goes_back or _TQDM.search(line):  # a bar moves down when a line is printed
+                if goes_back or (
+                    "]" in line and _TQDM.search(line)
+                ):  # a bar moves down when a line is printed
                     is_redrawn |= self._in_bar.get(pattern) == text
                     self._in_bar[pattern] = text
                 if not is_redrawn:

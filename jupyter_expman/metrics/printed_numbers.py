@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 _MINUS = "\u2212\u2010\u2011\u2012\u2013\uff0d"
 _SIGN = f"[-+{_MINUS}]"
@@ -31,6 +32,9 @@ _PLAIN = str.maketrans({**dict.fromkeys(_MINUS, "-"), **dict.fromkeys(",_ "), "‚
 
 
 def value_of(text: str, suffix: str = "") -> float:
+    with suppress(ValueError):
+        if not suffix:
+            return float(text)
     plain = re.sub(r"d|[x√ó]10\^|(?<=\d)(?=[-+])", "e", text.translate(_PLAIN).lower())
     if suffix not in _FACTORS or "n" in plain:
         return float(plain)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -55,6 +56,7 @@ class Series:
 class History:
     series: dict[str, Series] = field(default_factory=dict)
     info: dict[str, Scalar] = field(default_factory=dict)
+    stated: dict[str, Scalar] = field(default_factory=dict)  # in a tracker's summary
     progress: list[float] | None = None
     warnings: list[str] = field(default_factory=list)
     suggested: Suggestions = field(default_factory=dict)  # in the last attempt that asked
@@ -77,6 +79,19 @@ class History:
         """The attempt whose checkpoint the last one went on from, and the bytes of its file by then."""
         attempt, cell = divmod(self.kept, 1 << 40)
         return [attempt, cell * cells.CELL_BYTES] if cell else []
+
+    def overridden_by(
+        self, returned: Mapping[str, Scalar], averaged: Collection[str] = ()
+    ) -> dict[str, Scalar]:
+        """Return what replaces last values: a tracker's summary, and above all returned scalars.
+
+        What was `averaged` from a returned array replaces nothing, as that may be the history.
+        """
+        own = {*self.series, *self.stated}
+        dropped = {
+            name for name in averaged if not own.isdisjoint([name, name.removesuffix("_std")])
+        }
+        return {**self.stated, **{n: value for n, value in returned.items() if n not in dropped}}
 
     def summary(self) -> dict[str, list[float]]:
         """Return each metric's last value, minimum and maximum. The extremes skip NaN."""
@@ -155,6 +170,8 @@ def _extend(history: History, later: History) -> None:
         else:
             history.series[name] = new
     history.info.update(later.info)
+    kept = {name: value for name, value in history.stated.items() if name not in later.series}
+    history.stated = kept | later.stated
     history.suggested = later.suggested or history.suggested
     history.progress = later.progress or history.progress
     history.warnings += [text for text in later.warnings if text not in history.warnings]
@@ -288,6 +305,10 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
             history.may_go_on |= note.get("may_go_on", False)
             history.counted.update(note.get("counted", ()))
             history.info.update(note.get("info", {}))
+            for name, value in note.get("stated", {}).items():
+                history.stated[name] = value
+                if value is None:  # it was logged again
+                    del history.stated[name]
             history.suggested.update(note.get("suggested", {}))
             history.reads_should_stop |= note.get("reads_should_stop", False)
     return names

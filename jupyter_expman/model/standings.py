@@ -8,6 +8,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
@@ -23,6 +24,9 @@ from .status import RESUMABLE, Cause, Status
 
 Scores = Mapping[int, Sequence[float | None]]  # by trial, one for each objective
 Losses = tuple[float, ...]  # one for each objective; lower is better
+_Merit = tuple[
+    bool, bool, int, Losses
+]  # of a trial: it has no result, no score, its tier, its losses
 
 # So many leading settings are compared with each other, seed by seed. The rest follow by their means.
 _COMPARED = 100
@@ -37,10 +41,9 @@ class Ending(IntEnum):
     PRUNED = 3
     NO_RESULT = 4
 
-    @property
-    def tier(self) -> int:
-        """A lower tier always wins. Whoever stops a trial takes its result as it is."""
-        return max(self, Ending.STOPPED)
+    def __init__(self, value: int) -> None:
+        # A lower tier always wins. Whoever stops a trial takes its result as it is.
+        self.tier = max(value, 1)
 
 
 _ENDINGS: dict[str, Ending] = {
@@ -131,15 +134,26 @@ def _unbeaten(settings: Iterable[Setting]) -> list[Setting]:
     for setting in scored:
         if setting.ending.tier == tier:
             alike.setdefault(frozenset(setting.losses), []).append(setting)
+    # Most pairs are too far apart for any choice of seeds to matter.
+    lows, highs = (
+        {id(s): tuple(map(end, zip(*s.losses.values(), strict=True))) for s in scored}
+        for end in (min, max)
+    )
+
+    def is_beaten(setting: Setting, rivals: list[Setting]) -> bool:
+        first, second = highs[id(setting)]
+        near = (r for r in rivals if (low := lows[id(r)])[0] <= first and low[1] <= second)
+        return any(_beats(rival, setting) for rival in near)
+
     found: list[Setting] = []
     for seeds in sorted(alike, key=len, reverse=True):
         depths = fronts.depths([setting.mean for setting in alike[seeds]])
         new = [
             setting
             for setting, depth in zip(alike[seeds], depths, strict=True)
-            if not depth and not any(_beats(other, setting) for other in found)
+            if not depth and not is_beaten(setting, found)
         ]
-        found = [old for old in found if not any(_beats(other, old) for other in new)] + new
+        found = [old for old in found if not is_beaten(old, new)] + new
     return sorted(found, key=lambda setting: (setting.mean, setting.trials))
 
 
@@ -161,15 +175,18 @@ class Standings:
         }
         return cls(spec, state, scores)
 
+    @cached_property
+    def _merits(self) -> list[_Merit]:
+        signs, found = [objective.loss(1) for objective in self._objectives], []
+        for number, trial in enumerate(self.state.trials):
+            own, scores = ending(trial), self.scores.get(number) or [None]
+            losses = () if None in scores else tuple(map(operator.mul, signs, scores))
+            found.append((own is Ending.NO_RESULT, not losses, own.tier if losses else 0, losses))
+        return found
+
     def losses(self, number: int) -> Losses:
         """Return nothing for a trial that lacks a score."""
-        pairs = zip(self._objectives, self.scores.get(number, ()), strict=False)
-        found = tuple(objective.loss(score) for objective, score in pairs if score is not None)
-        return found if len(found) == len(self._objectives) else ()
-
-    def _merit(self, number: int) -> tuple[bool, bool, int, Losses]:
-        own, losses = ending(self.state.trials[number]), self.losses(number)
-        return own is Ending.NO_RESULT, not losses, own.tier if losses else 0, losses
+        return self._merits[number][3]
 
     def _setting(self, group: list[int]) -> Setting:
         trials, numbers = self.state.trials, counted(group, self.state)
@@ -186,12 +203,12 @@ class Standings:
 
     @cached_property
     def _singles(self) -> list[int]:
-        return sorted(range(len(self.state.trials)), key=self._merit)
+        return sorted(range(len(self.state.trials)), key=self._merits.__getitem__)
 
     @cached_property
     def _scored(self) -> list[int]:
         """The trials that have a result and every score, the best first."""
-        return [n for n in self._singles if self.state.trials[n].result and self.losses(n)]
+        return [n for n in self._singles if self._merits[n][:2] == (False, False)]
 
     @cached_property
     def _seeded(self) -> list[Setting]:
@@ -216,7 +233,7 @@ class Standings:
             return self.top(1)
         if self.groups:
             return _unbeaten(self._seeded)
-        tiers = [ending(self.state.trials[number]).tier for number in self._scored]
+        tiers = [self._merits[number][2] for number in self._scored]
         rivals = self._scored[: tiers.count(tiers[0])] if tiers else []
         depths = fronts.depths([self.losses(number) for number in rivals])
         return [self._setting([n]) for n, depth in zip(rivals, depths, strict=True) if not depth]
@@ -225,15 +242,15 @@ class Standings:
     def best(self) -> int | None:
         """The best trial of the best setting. With two objectives, the first of them decides."""
         numbers = self.starred[0].counted if self.starred else []
-        return min(numbers, key=self._merit, default=None)
+        return min(numbers, key=self._merits.__getitem__, default=None)
 
     @cached_property
     def trials(self) -> list[int]:
         """All trials. The starred ones are first, and those without a result are last."""
         settings = [*self.starred, *self.settings]
         places = {n: place for place, one in reversed([*enumerate(settings)]) for n in one.counted}
-        tiers = {n: self._merit(n)[:3] for n in self._singles}
-        return sorted(self._singles, key=lambda n: (tiers[n], places.get(n, len(settings))))
+        merits, last = self._merits, len(settings)
+        return sorted(self._singles, key=lambda n: (merits[n][:3], places.get(n, last)))
 
     def records(self) -> list[int]:
         """Return the single trials that were the best so far, in the order of their numbers."""

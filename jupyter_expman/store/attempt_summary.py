@@ -78,6 +78,8 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
         end = replace(
             end,
             metrics=history.summary(),
+            returned=history.overridden_by(end.returned, end.averaged),
+            stated=[n for n in history.stated if n in end.stated or n not in end.returned],
             info=history.info,
             suggested=history.suggested,
             ignored_checkpoint=history.ignored_checkpoint,

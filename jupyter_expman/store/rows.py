@@ -124,6 +124,7 @@ def _so_far(run_path: Path, uid: str, number: int, attempt: int, size: int) -> R
         number,
         Status.RUNNING,
         logged=history.summary(),
+        returned=history.stated,
         info=history.info,
         progress=history.progress,
         warnings=history.warnings,

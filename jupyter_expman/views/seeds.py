@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-from ..model import leads, settings
+from ..model import settings
 from ..model.settings import SEED, Spread, groups, repeated
 from ..model.spec import RunSpec, Scalar
 from ..model.standings import Setting, Standings, counted
 from ..model.state import RunState
 from ..model.status import Status
-from ..store import rows
 from ..store.rows import Row
 from ..store.table import Column
 from . import reply_types as rt
@@ -46,12 +45,6 @@ def label(spec: RunSpec, known: Row) -> str:
     return settings.label(spec, known.number, known.drawn)
 
 
-def lead(spec: RunSpec, state: RunState, known: list[Row]) -> str:
-    """Word what leads the run, if anything does."""
-    found = leads.lead(rows.standings(spec, state, known))
-    return found.text if found else ""
-
-
 def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:
     """Choose the groups to plot at first: those that are running, then the best."""
     logged = (group for group in order if any(known[number].logged for number in group))
@@ -66,17 +59,18 @@ def as_json(
     if not standings.groups:
         return None
     order = {s.trials[0]: s for s in (*standings.starred, *standings.settings)}
-    ranks = {first: rank for rank, first in enumerate(order)}
     best = standings.starred[0] if standings.starred else None
     scores = (standings.scores[number][0] for number in (best.counted if best else ()))
+    found = {first: _row(order[first], known, columns, logged) for first in sorted(order)}
+    for rank, first in enumerate(order):
+        found[first]["rank"] = rank
+    for setting in standings.starred if standings.spec.second_objective else ():
+        found[setting.trials[0]]["on_front"] = True
     return {
         "best": best.trials[0] if best else None,
         "best_score": _mean(Spread.of(scores)),
         "drawn": [group[0] for group in worth_plotting([s.trials for s in order.values()], known)],
-        "groups": [
-            {**_row(order[first], known, columns, logged), "rank": ranks[first]}
-            for first in sorted(order)
-        ],
+        "groups": list(found.values()),
     }
 
 

@@ -118,6 +118,7 @@ class _Attempt:
             warnings += work.unfrozen(sys.modules.keys() - imported)
             if fields["status"] in WITH_RESULT and start.rank == 0:
                 fields["returned"] = returned = output.columns(outcome.output, work.spec.suggests)
+                fields["averaged"] = output.averaged(outcome.output, returned)
                 fields |= output.keep(outcome.output, returned, work.folder, start, warnings)
         except Pruned:
             fields = exit_status.pruned(exit_status.ENDED_IN_LOG)

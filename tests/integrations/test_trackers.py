@@ -128,3 +128,21 @@ parameters:
     assert [t.status for t in run.trials] == ["complete", "stopped"], run.trials[0].error
     assert (run.id, run.table()["optim.level"].tolist()) == ("train/1", [1, 2])
     assert run.best.params == {"optim": {"level": 1, "name": "adam"}}
+
+
+@pytest.mark.parametrize("mode", ["disabled", "offline"])
+def test_what_is_put_in_wandbs_summary_is_the_trials_value(mode):
+    def train(scores):
+        import wandb
+
+        with wandb.init(mode=mode) as run:
+            run.summary.update({"loss": 7, "test": {"f1": 0.5}, "returned": 1, "path": "x"})
+            for value in scores:
+                run.log({"acc": value, "loss": 1})
+            run.summary["acc"] = max(scores)
+            wandb.summary.epochs = len(scores)
+        return {"returned": 2}
+
+    best = expman.run(train, {"scores": [(0.7, 0.7), (0.9, 0.6)]}, maximize="acc").best
+    assert best.metrics == {"acc": 0.9, "loss": 1, "test/f1": 0.5, "epochs": 2, "returned": 2}
+    assert (curve(best, "acc"), best.output()) == ([(0, 0.9), (1, 0.6)], {"returned": 2})

@@ -1,0 +1,52 @@
+"""The table's order, its ★ and its best values."""
+
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+import jupyter_expman as expman
+
+from .lab import View, eventually
+
+
+def opened(lab, run, name):
+    run.report(html=name)
+    lab.page.goto(Path(name).resolve().as_uri())
+    return View(lab.page.locator(".expman-report"))
+
+
+def test_best_values_are_sorted_as_the_arrow_says_and_name_the_end_that_was_taken(lab):
+    def train(trial, k):
+        for n, acc in enumerate([[0.1, 0.9, 0.5], [0.1, 0.6, 0.7], [0.1, 0.8, 0.6]][k]):
+            trial.log(acc=acc, latency_ms=[31, 11, 21][n], valMSE=13 - n, terrain_score=41 + n)
+
+    view = opened(lab, expman.run(train, {"k": range(3)}, maximize="acc"), "best.html")
+    eventually(view.numbers, [1, 2, 0])
+    view.root.get_by_label("Value of each metric").select_option("best")
+    eventually(view.numbers, [0, 2, 1])
+    expect(view.root.locator("th[aria-sort=descending]")).to_have_text("acchighest")
+    expect(view.root.locator("thead")).to_contain_text(
+        "latency_mslowestvalMSElowestterrain_scorehighest"
+    )
+    expect(view.row(0)).to_contain_text("111143")
+    expect(view.row(1)).to_contain_text("★")
+    lab.screenshot("best-values")
+
+
+def test_the_table_has_the_order_of_the_standings_and_one_front_over_seeds(lab):
+    def fit(k, seed):
+        acc = [[0.9, 0.8, 0.81], [0.89, 0.82, 0.83], [0.88], [0.5, 0.4, 0.3]][k][seed]
+        return {"acc": acc, "size": 1 if k == 3 else 5}
+
+    rows = [{"k": k, "seed": seed} for k in range(4) for seed in range(1 if k == 2 else 3)]
+    run = expman.run(fit, rows, maximize="acc")
+    view = opened(lab, run, "seeds.html")
+    eventually(view.numbers, [3, 0, 6, 7])
+    expect(view.root.locator("th[aria-sort]")).to_have_count(0)  # 0.88 is third
+    view = opened(lab, run.rank(maximize="acc", minimize="size"), "front.html")
+    eventually(view.numbers, [3, 7, 0, 6])
+    expect(view.root.locator("tbody .expman-star")).to_have_count(2)
+    expect(view.row(7)).to_contain_text("◆")
+    view.tab("Search")
+    expect(view.root).to_contain_text("No other setting has better means")
+    lab.screenshot("front-of-means")
