@@ -41,7 +41,9 @@ def _of_running(run: RunFolder, state: RunState) -> dict[str, Stamp]:
         from ..metrics.reader import read_history
 
         found |= read_history(run, number, state.trials[number].attempts[-1].start.attempt).data
-    return {path: stamp for path, stamp in found.items() if path not in state.conditions.own}
+    return {
+        path: stamp for path, stamp in found.items() if stamp and path not in state.conditions.own
+    }
 
 
 def may_have_changed(run: RunFolder, state: RunState, texts: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Stands for a function's notebook or main file, in a process that its trial starts with `spawn`."""
 
 import os
+import sys
 from pathlib import Path
 
 from jupyter_expman.freezing import pickling
@@ -10,3 +11,5 @@ from jupyter_expman.worker import children
 if __name__ == "__mp_main__":
     code = Code(Path(os.environ[children.VARIABLE].partition("\n")[0]))
     globals().update(pickling.load(code.function_file, to_cpu=False)[1])
+elif __name__ == "__main__":
+    sys.exit("A trial of a function has no program that could be started again. Sweep a script.")

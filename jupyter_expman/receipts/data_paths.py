@@ -10,6 +10,7 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib", "/usr/lib", "/usr/share/
 # Packages, the caches and logs of libraries, and the folders of runs.
 _NO_DATA = re.compile(
     r"/(?:(?:site|dist)-packages|__pycache__|\.git|\.ipynb_checkpoints|wandb|mlruns|expman_runs"
+    r"|\.cache|huggingface|models--[^/]+"
     r"|expman-staged-\d+|torchinductor_\w+|[0-9a-f]{12}-\d+|\d+-[0-9a-f]{12})/"
     r"|\.(?:lock|pyc?|ipynb|so)/$"
 )

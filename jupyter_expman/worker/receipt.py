@@ -28,9 +28,7 @@ from .reads import MOST_FILES, MOST_FOLDERS
 
 _DIGEST_BYTES = 64 << 20  # that one attempt's end may read. Past that, a file's time stands for it.
 _OPENING_BYTES = 64 << 10  # opening a file costs too
-_FAILURE_WINDOW_S = (
-    120.0  # before the end, in which another process's failure is taken for the cause
-)
+_FAILURE_WINDOW_S = 120.0  # an earlier failure of another process is not taken for the cause
 _digests: dict[tuple[str, int, int], str] = {}  # for all of a worker's attempts
 
 
@@ -98,7 +96,7 @@ class Receipt:
         if path in self._files or len(self._files) < MOST_FILES:
             if path not in self._work.manifest.included and not path.startswith(self._of_job):
                 self._files[path] = self._files.get(path) or opened
-        elif f"{self._work.launch.workdir}/".startswith(f"{(folder := os.path.dirname(path))}/"):
+        elif self._is_home(folder := os.path.dirname(path)):
             self._add_pattern(f"{folder}/*{os.path.splitext(path)[1]}")
         else:
             self._add_pattern(f"{folder}/*")
@@ -115,24 +113,27 @@ class Receipt:
 
     def _show_progress(self) -> None:
         """Put what has been read so far where a refresh finds it, for Run All and `extend`."""
-        new = {p: s for p, s in self._files.items() if s and p not in self._shown}
-        self._shown |= new.keys()
-        if old := {
-            p: [*s, ""]
-            for p, s in new.items()
-            if s[1] < self._since * 1e9 and p not in self._written
-        }:
-            self._writer.note(
-                data={
-                    path: self._with_digest(path, stamp, [_DIGEST_BYTES // len(old)])
-                    for path, stamp in old.items()
-                }
-            )
+        new: dict[str, Stamp] = {path: [] for path in self._shown & self._written}
+        self._shown -= self._written
+        budget = [_DIGEST_BYTES]
+        for path, opened in self._files.items():
+            if self._is_older(opened) and path not in self._shown and path not in self._written:
+                new[path] = self._with_digest(path, opened, budget)
+                self._shown.add(path)
+        if new:
+            self._writer.note(data=new)
+
+    def _is_older(self, opened: list[int]) -> bool:
+        """Tell whether a file was there before the attempt began."""
+        return bool(opened) and opened[1] < self._since * 1e9
+
+    def _is_home(self, folder: str) -> bool:
+        return f"{self._work.launch.workdir}/".startswith(f"{folder.rstrip('/')}/")
 
     def conclude(self, end: ev.AttemptEnded) -> ev.AttemptEnded:
         self.listen()
         self.listener.close()
-        unread = self.parameters.unread() if end.status is Status.COMPLETE else ""
+        unread = self.parameters.unread() if end.status in WITH_RESULT else ""
         if (text := self.parameters.mismatch or unread) and end.status is not Status.CANCELED:
             end = ev.AttemptEnded(
                 trial=end.trial, attempt=end.attempt, **_mismatch(text), error=end.error
@@ -142,6 +143,7 @@ class Receipt:
             name: own or (self._installed.get(home) or _installed(home)).get(name.lower(), "")
             for name, (own, home) in self._packages.items()
         }
+        self._written.update(end.wrote)
         budget = [_DIGEST_BYTES if end.status in WITH_RESULT else 0]
         stamps = {path: self._stamp(path, opened, budget) for path, opened in self._files.items()}
         return replace(
@@ -160,21 +162,17 @@ class Receipt:
     def _stamp(self, path: str, opened: list[int], budget: list[int]) -> Stamp | None:
         """An empty stamp marks the attempt's own file."""
         if path in self._written:
-            return [] if opened and opened[1] < self._since * 1e9 else None
+            return [] if self._is_older(opened) else None
         if not opened:
             with suppress(OSError):
                 found = os.stat(path)
                 if stat.S_ISDIR(found.st_mode):
-                    self._listed.setdefault(
-                        path, f"{self._work.launch.workdir}/".startswith(f"{path.rstrip('/')}/")
-                    )
+                    self._listed.setdefault(path, self._is_home(path))
                 elif stat.S_ISREG(found.st_mode) and found.st_ctime < self._since:
                     opened = [found.st_size, found.st_mtime_ns]
         if not opened:
             return None
-        return self._with_digest(path, [*opened, ""], budget) + [1] * (
-            opened[1] >= self._since * 1e9
-        )
+        return self._with_digest(path, opened, budget) + [1] * (not self._is_older(opened))
 
     @staticmethod
     def _with_digest(path: str, stamp: Stamp, budget: list[int]) -> Stamp:
@@ -207,7 +205,12 @@ class Receipt:
                     f"{folder}/*{s}": times(folder, both) for s in suffixes.get(folder, ()) if s
                 }
             elif os.path.isdir(folder) and not folder.startswith(self._of_job):
-                found[f"{folder}/*"] = times(folder, both if folder in suffixes else [])
+                is_output = folder not in suffixes and any(
+                    one.startswith(f"{folder}/") for one in written
+                )
+                found[f"{folder}/*"] = (
+                    [] if is_output else times(folder, both if folder in suffixes else [])
+                )
         return found | {one: times(os.path.dirname(one), both) for one in self._patterns}
 
 

@@ -26,6 +26,7 @@ from . import values
 SEED = "seed"  # which is the trial's too, so a program need not take it
 # These read a command line only to keep it, or to start the same program again.
 _RECORDERS = {"wandb", "mlflow", "comet_ml", "clearml", "neptune", "multiprocessing", "lightning"}
+_RECORDERS |= {"transformers", "absl", "ml_collections"}  # which hand it to a parser that we know
 
 
 @dataclass(eq=False)
@@ -57,7 +58,7 @@ class Slot:
 
 def without(args: Iterable[str], slots: Iterable[Slot]) -> list[str]:
     rest = list(args)
-    for slot in reversed(list(slots)):
+    for slot in sorted(slots, key=lambda slot: -len(slot.words)):  # one may hold another's word
         if place := slot.place_in(rest):
             del rest[place]
     return rest
