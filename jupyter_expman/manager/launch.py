@@ -13,6 +13,7 @@ from .. import files
 from ..clusters import places, preflight, profiles, resources, runtime, schedulers
 from ..clusters.schedulers import environment
 from ..clusters.schedulers.base import NAME_PREFIX, SchedulerError
+from ..freezing import placeholders
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, KeptAsTextError
@@ -125,6 +126,13 @@ def plan(
 
 def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
     """Yield warnings about what the function has brought along to this cluster, or raise."""
+    if words := launch.options.get("resume_args"):
+        if not (manifest.is_script or manifest.is_command):
+            raise ExpmanError(
+                f"resume_args is for a script or a command, and {manifest.name} is a function. "
+                "Let it call trial.restore(), or look for its files in trial.dir."
+            )
+        placeholders.check_values([words])
     remedy = "Use trial.device inside the function. It is the GPU whenever the trial has one."
     for variable, kind in manifest.devices.items():
         if kind == "cpu" and launch.gpus and "gpus" in launch.profile:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import traceback
+from collections.abc import Collection
 
 from ..metrics.patterns import plain
-from ..model.secrets import redacted
+from ..model.secrets import found_in, masked, redacted
+from . import error_secrets
 
 _BOX = re.compile("[\u2500-\u257f]+")
 _RANK = re.compile(r"^\[(rank|default)\d+\]: ?", re.MULTILINE)
@@ -16,9 +18,16 @@ _ECHO = re.compile(r"\S*(ChildFailedError|CalledProcessError|SignalException)\b"
 _NEAR_END_LINES = 100
 
 
-def summary_of(error: BaseException) -> str:
-    """Return one line. A long one keeps its end, because a quoted traceback ends with the cause."""
-    text = " ".join(redacted("".join(traceback.format_exception_only(error))).split())
+def summary_of(error: BaseException, params: Collection[str] = ()) -> str:
+    """Return one line. A long one keeps its end, because a quoted traceback ends with the cause.
+
+    The `params` are on record, so a secret among them is masked where it is shown, unless the cut
+    could split it.
+    """
+    said, known = "".join(traceback.format_exception_only(error)), error_secrets.around(error)
+    if len(text := " ".join(redacted(said, known - set(params)).split())) > 300:
+        text = redacted(text, known)
+        text = masked(text, found_in(text))
     return text if len(text) <= 300 else f"{text[:150]} … {text[-150:]}"
 
 

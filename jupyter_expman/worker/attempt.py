@@ -26,14 +26,14 @@ from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
 from ..model.secrets import is_certain, redacted
 from ..model.spec import Objective
 from ..model.status import WITH_RESULT, Cause, Status
-from ..receipts import surroundings
+from ..receipts import error_secrets, surroundings
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
 from ..trial import current, output, random_states, run_setup
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
-from . import error_secrets, exit_status, reads, signals
+from . import exit_status, own_checkpoints, reads, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
@@ -153,6 +153,7 @@ class _Attempt:
         stored["trial"] = work.spec.setup if start.sets_up else None
         restore.import_as_the_notebook_did(work.manifest)
         function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
+        function = own_checkpoints.with_resume_args(function, work, trial)
         setup = params.pop("trial")
         trial._params.update(work.spec.assembled(params))
         if work.spec.setup is not None:
@@ -187,12 +188,8 @@ class _Attempt:
         launch, seen = self._work.launch, self._flags.stop_seen
         if is_optunas_pruning(error):
             return exit_status.of_return(seen, launch) if seen else exit_status.pruned()
-        fields = exit_status.of_exception(error, launch)
-        known = error_secrets.around(error)
-        # A parameter's value is on record, so it is masked where it is shown.
-        given = {value for value in self._trial.params.values() if isinstance(value, str)}
-        fields["reason"] = redacted(fields["reason"], known - given)
-        fields["error"] = _traceback(error, known)
+        given = [value for value in self._trial._params.values() if isinstance(value, str)]
+        fields = {**exit_status.of_exception(error, launch, given), "error": _traceback(error)}
         if seen in (Stop.WALLTIME, Stop.PREEMPTED) and fields["cause"] == Cause.EXCEPTION:
             # What follows a loop may well need all of its epochs. The next attempt will tell.
             self._warnings.append(
@@ -248,10 +245,10 @@ def _leave_worker(flags: Flags, worker: int, log: int) -> None:
     os.dup2(log, 2)
 
 
-def _traceback(error: BaseException, secrets: set[str]) -> str:
+def _traceback(error: BaseException) -> str:
     below_this_module = error.__traceback__ and error.__traceback__.tb_next
     text = "".join(traceback.format_exception(type(error), error, below_this_module)).rstrip()
-    text = redacted(text, filter(is_certain, secrets))
+    text = redacted(text, filter(is_certain, error_secrets.around(error)))
     if len(text) > _MAX_TRACEBACK:
         return f"{text[: _MAX_TRACEBACK // 2]}\n[...]\n{text[-_MAX_TRACEBACK // 2 :]}"
     return text

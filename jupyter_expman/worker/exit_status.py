@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 import signal
+from collections.abc import Collection
 from typing import Any
 
 from ..model import events as ev
 from ..model.errors import ProgramKilledError, ScriptFailedError, describe_os_error, is_disk_full
+from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
+from ..receipts import error_secrets
 from ..receipts.last_words import summary_of
 from ..trial.stop_flags import Stop
 
@@ -75,10 +78,10 @@ def pruned(remark: str = "") -> Fields:
     return _fields(Status.STOPPED, Cause.PRUNED, remark)
 
 
-def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
+def of_exception(error: BaseException, launch: ev.Launched, params: Collection[str]) -> Fields:
     if isinstance(error, ProgramKilledError):
         return of_signal(error.args[0])
-    summary = summary_of(error)
+    summary = summary_of(error, params)
     if is_disk_full(error):
         return disk_full()
     if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):
@@ -87,7 +90,7 @@ def of_exception(error: BaseException, launch: ev.Launched) -> Fields:
             return _fields(Status.ERROR, Cause.MEMORY, reason)
         return out_of_memory(launch)
     if isinstance(error, ScriptFailedError):
-        return _fields(Status.ERROR, Cause.EXIT, str(error))
+        return _fields(Status.ERROR, Cause.EXIT, redacted(str(error), error_secrets.around(error)))
     if isinstance(error, SystemExit):
         summary = f"The function called sys.exit({error.code!r}). Let it return instead."
     return _fields(Status.ERROR, Cause.EXCEPTION, summary)

@@ -173,7 +173,7 @@ def test_a_secret_in_the_source_is_not_exported_nor_run_as_a_mask(monkeypatch, c
         got.trials[0].restart()
 
 
-@pytest.mark.parametrize("padding", [0, 110, 400])
+@pytest.mark.parametrize("padding", [0, 125, 400])
 def test_a_secret_that_only_the_trial_knows_is_not_in_its_reason(padding):
     write({".env": SECRET})
 
@@ -198,3 +198,17 @@ def test_a_report_masks_source_and_its_differences(line):
     bundle = expman.compare("train/1", "train/2").report()._repr_mimebundle_()
     assert line.replace("Zq5{}", "…")[-12:-2] in bundle["text/html"].replace("&quot;", '"')
     assert "Zq5" not in json.dumps(bundle)
+
+
+def test_a_secret_that_the_function_has_captured_closes_the_run_and_is_not_exported(kernel, capsys):
+    write({".env": SECRET})
+    kernel.run(
+        "import jupyter_expman as expman\nDB_PASSWORD = open('.env').read()\n"
+        "def f():\n    raise OSError(['login', DB_PASSWORD])\nexpman.run(f)"
+    )
+    run = expman.get("f")
+    assert run.trials[0].reason == "OSError: ['login', '…']"
+    assert mode_of(inside.stored(run).path) == 0o700
+    assert exported(run) == []
+    assert "masked: DB_PASSWORD" in capsys.readouterr().out
+    assert exported(run, "--unmask DB_PASSWORD") == ["code/1/function.pkl"]
