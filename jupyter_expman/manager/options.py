@@ -227,6 +227,15 @@ class LaunchOptions(Resources):
         ),
     ] = []
 
+    shared: Annotated[
+        list[str],
+        BeforeValidator(_paths),
+        Option(
+            "Files, folders or patterns that the trials write together on purpose. No trial gets its own copy of these.",
+            "PATH",
+            accepts=FilePath | Sequence[FilePath],
+        ),
+    ] = []
     notify: Annotated[
         tuple[str, ...] | None,
         BeforeValidator(_command),
