@@ -388,6 +388,7 @@ class Run:
         max_time: str | float | None = None,
         include: FilePath | Sequence[FilePath] | None = None,
         signal: str | None = None,
+        resume_args: str | Sequence[str] | None = None,
         shared: FilePath | Sequence[FilePath] | None = None,
         notify: str | Sequence[str] | None = None,
         cores: int | None = None,

@@ -207,6 +207,15 @@ class LaunchOptions(Resources):
             "NAME",
         ),
     ] = None
+    resume_args: Annotated[
+        tuple[str, ...] | None,
+        BeforeValidator(_command),
+        Option(
+            "Arguments that a script gets only when it has files to go on from, such as '--resume {trial.dir}/last.pt'.",
+            "WORDS",
+            accepts=str | Sequence[str],
+        ),
+    ] = None
     max_trials: Annotated[
         Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None,
         Option("The total number of trials in a search.", "N"),

@@ -1,5 +1,6 @@
 """A program that saves its own checkpoints outlives its jobs, with one unbroken curve."""
 
+import re
 import signal
 import sys
 
@@ -214,3 +215,36 @@ def test_files_at_a_fixed_path_in_the_working_folder_count_too():
     run = expman.run(expman.script("train.py"), params, parse="acc {acc}", walltime="6s", pool=2)
     assert [trial.status for trial in run.trials] == ["complete"] * 2
     assert [curve(trial, "acc") for trial in run.trials] == [list(enumerate(ACCURACY))] * 2
+
+
+@pytest.mark.parametrize("is_command", [False, True])
+@pytest.mark.parametrize("folder", ["{trial.dir}", "{trial.checkpoint_dir}"])
+def test_resume_args_are_added_only_when_there_is_something_to_resume_from(folder, is_command):
+    start = """
+print("resume:", args.resume and os.path.basename(args.resume))
+if not os.path.exists(args.out + "/notes.txt"):
+    with open(args.out + "/notes.txt", "w") as file:
+        file.write("not a checkpoint")
+    exec(args.then)
+start = int(open(args.resume).read()) if args.resume else 0
+for epoch"""
+    write({"train.py": re.sub(r"\nstart = .*\nfor epoch", start, RESUMES)})
+    words = ["train.py", "--out", folder, "--then", KILL]
+    program = expman.command(words) if is_command else expman.script(words[0], args=words[1:])
+    run = expman.run(program, parse="acc {acc}", resume_args=["--resume", f"{folder}/last.txt"])
+    (trial,) = run.trials
+    assert curve(trial, "acc") == list(enumerate(ACCURACY))
+    assert len(trial.files()) == (2 if folder == "{trial.dir}" else 0)
+    trial.restart()
+    given = re.findall(r"resume: (\S+)", run.wait().trials[0].logs())
+    assert given == ["None", "None", "last.txt", "last.txt"] * 2
+
+
+@pytest.mark.parametrize(
+    ("is_script", "words", "message"),
+    [(False, "--resume", "for a script or a command"), (True, "{trial.dri}", "trial.dir")],
+)
+def test_resume_args_that_cannot_work_are_refused(is_script, words, message):
+    write({"train.py": ""})
+    with pytest.raises(expman.ExpmanError, match=message):
+        expman.run(expman.script("train.py") if is_script else lambda: 1, resume_args=words)
