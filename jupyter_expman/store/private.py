@@ -17,7 +17,7 @@ NOTIFY, LAUNCHER = "notify", "launcher"
 _SHELL_LINES = ("job_script_prologue", "job_script_epilogue")
 # Any other line of a shell may hold a secret in a form of its own, as `wandb login KEY` does.
 _PLAIN_LINE = re.compile(
-    r"\s*((module|ml|source|\.|cd|set|ulimit|umask|unset|spack load|(conda|(micro)?mamba) activate)"
+    r"\s*((module|ml|source|\.|cd|set|ulimit|umask|unset|[\w-]+ (load|activate))"
     r"( +[\w./~:@+${}\"-]+)*|export (?P<name>\w+)=(?P<value>[^\s;&|`(]*)|true|false|)\s*"
 )
 
