@@ -162,7 +162,8 @@ def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]
     may_be_late = exists and snapshot.refreshed.unchanged_for_s() < LATE_FILE_S
     held = transfer.items(folder, run, state, (n for n, t in enumerate(state.trials) if t.attempts))
     for number, found in held.items():
-        items = [i for i in found if (may_be_late or i.source) and not transfer.is_copied(i, run)]
+        may_be_there = may_be_late and not state.was_cleaned(number)
+        items = [i for i in found if (may_be_there or i.source) and not transfer.is_copied(i, run)]
         parts = [
             _describe(kind, list(group)) for kind, group in groupby(items, lambda item: item.kind)
         ]

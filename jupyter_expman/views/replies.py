@@ -107,8 +107,6 @@ def run_table(run: RunFolder) -> rt.RunTable:
     progress = {n: done for n in state.running if (done := known[n].fraction)}
     downloaded, notes = run.downloaded(), run.notes()
 
-    is_gone = state.cleaned and not run.is_attached  # whose own project may have the files
-
     def table_column(c: table.Column) -> rt.TableColumn:
         is_low, basis = direction(c.key, run.spec.objectives, known if c.key in logged else ())
         is_swept = c.kind == "param" and c.key in run.spec.swept
@@ -123,6 +121,8 @@ def run_table(run: RunFolder) -> rt.RunTable:
 
     def trial_row(r: rows.Row) -> rt.TrialRow:
         trial = state.trials[r.number]
+        # An attached run's own project may have the files.
+        is_gone = (state.cleaned or state.was_cleaned(r.number)) and not run.is_attached
         row: rt.TrialRow = {
             "number": r.number,
             "rank": ranks[r.number],
