@@ -12,7 +12,8 @@ from .status import WITH_RESULT
 from .units import first_few
 
 # A file's size, its time in nanoseconds, and a digest of its contents or "". A fourth item marks a
-# file that was written after the attempt began, and so may be its own.
+# file that was written after the attempt began, and so may be its own. A large folder's path ends
+# in a slash, and its stamp has the number of its files and the time of their last change.
 Stamp = list[Any]
 
 
@@ -157,7 +158,12 @@ class Ledger:
         """Return the files and the folders, each as it was last read."""
         sets = self.sets[self._first :]
         return (
-            {p: stamp for one in sets for p, stamp in one.files.items() if p not in self.own},
+            {
+                p: stamp
+                for one in sets
+                for p, stamp in one.files.items()
+                if p not in self.own and p[-1] != "/"
+            },
             {p: at for one in sets for p, at in one.folders.items() if p not in self.own},
         )
 

@@ -29,6 +29,7 @@ from .reads import MOST_FILES, MOST_FOLDERS
 _DIGEST_BYTES = 64 << 20  # that one attempt's end may read. Past that, a file's time stands for it.
 _OPENING_BYTES = 64 << 10  # opening a file costs too
 _FAILURE_WINDOW_S = 120.0  # an earlier failure of another process is not taken for the cause
+_SUMS_SHARE, _SUMS_WAIT_S = 0.01, 0.5  # of the attempt's time; and more, of waiting for the disk
 _digests: dict[tuple[str, int, int], str] = {}  # for all of a worker's attempts
 
 
@@ -148,7 +149,7 @@ class Receipt:
         stamps = {path: self._stamp(path, opened, budget) for path, opened in self._files.items()}
         return replace(
             end,
-            read={path: stamp for path, stamp in stamps.items() if stamp is not None},
+            read={p: stamp for p, stamp in (stamps | self._sums()).items() if stamp is not None},
             folders=self._folders(),
             packages={name: version for name, version in packages.items() if version},
         )
@@ -184,6 +185,24 @@ class Receipt:
                     _digests[key] = found
         return [*key[1:], _digests.get(key, "")]
 
+    def _sums(self) -> dict[str, Stamp]:
+        """Count the files of large folders and find their last change, as far as that costs next to nothing."""
+        share_s = _SUMS_SHARE * (clock.now() - self._since)
+        cpu_due, due = time.process_time() + share_s, time.monotonic() + share_s + _SUMS_WAIT_S
+        written, found = {os.path.dirname(path) for path in self._written}, dict[str, Stamp]()
+        for folder in sorted(one[:-2] for one in self._patterns if one.endswith("/*")):
+            count = newest = 0
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in () if folder in written else entries:
+                    if not count % 100 and (
+                        time.process_time() > cpu_due or time.monotonic() > due
+                    ):
+                        return found
+                    if not entry.name.startswith(".") and not entry.is_dir():
+                        count, newest = count + 1, max(newest, entry.stat().st_ctime_ns)
+                found[f"{folder}/"] = [count, newest, ""] if count else []
+        return found
+
     def _folders(self) -> dict[str, list[float]]:
         """Each pattern has the attempt's start, and also its end if it wrote there. An output has neither."""
         written = {os.path.dirname(path) for path in self._written}
@@ -211,7 +230,9 @@ class Receipt:
                 found[f"{folder}/*"] = (
                     [] if is_output else times(folder, both if folder in suffixes else [])
                 )
-        return found | {one: times(os.path.dirname(one), both) for one in self._patterns}
+        return found | {
+            one: both if os.path.dirname(one) in written else both[:1] for one in self._patterns
+        }
 
 
 def _mismatch(text: str) -> dict[str, Any]:

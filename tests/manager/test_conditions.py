@@ -81,6 +81,20 @@ def test_a_change_in_a_large_folder_is_noticed_and_its_receipt_is_small(change):
     assert batch(total, {"scale": 1}).id != run.id
 
 
+def test_a_large_folder_that_changes_between_two_trials_gives_another_version():
+    def total(scale):
+        import time
+
+        time.sleep(2)
+        return sum(int(Path(f"images/{n}").read_text()) for n in range(300))
+
+    write({f"images/{n}": "1" for n in range(300)})
+    run = expman.run(total, {"scale": [1, 2]})
+    write({"images/299": "5"})
+    run.trials[1].restart()
+    assert run.wait().table()[["result", "version"]].values.tolist() == [[300, 1], [304, 2]]
+
+
 def test_what_the_trials_write_themselves_is_not_their_data():
     def train(x):
         os.makedirs("runs", exist_ok=True)

@@ -25,6 +25,7 @@ _PACKAGE = __name__.partition(".")[0]
 # What a notebook sets in these is about the kernel itself.
 _OF_THE_KERNEL = {_PACKAGE, "__main__", "__mp_main__", "sys", "builtins", "warnings", "asyncio"}
 _OF_THE_KERNEL |= {"IPython", "ipykernel", "ipywidgets", "traitlets"}
+_matched: dict[str, str] = {}  # by module, the source that it was last seen to agree with
 
 
 class Changes(NamedTuple):
@@ -90,8 +91,11 @@ def _in_own_modules(
     if not any(not callable(value) and not inspect.ismodule(value) for value, _ in live.values()):
         return changes
     before = fresh.imported(own, names)
-    began = _process_began()
-    may_be_edited = any(_changed_at(own[name]["path"]) > began for name in names)
+    began, sources = _process_began(), {name: own[name]["source"] for name in names}
+    may_be_edited = any(
+        _changed_at(own[name]["path"]) > began and _matched.get(name) != sources[name]
+        for name in names
+    )
     for place in [*live, *(p for p in before.digests if p not in live and p[:-1] in live)]:
         value, is_opened = live.get(place, (rebuild.Deleted, False))
         if any(place[:n] in changes.values for n in range(2, len(place))):
@@ -112,11 +116,13 @@ def _in_own_modules(
         ):
             if not may_be_edited:
                 changes.values[place] = value
-            elif then and not is_opened:
+            elif (then or len(place) > 2) and not is_opened:
                 said = (
                     f"{leaves.label(place[1:])}, which is {leaves.shown(place, value)[:200]} here"
                 )
                 changes.stale.setdefault(place[0], []).append(said)
+    if not changes.stale and before.modules >= {*names}:
+        _matched.update(sources)
     return changes
 
 
