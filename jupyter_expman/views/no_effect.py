@@ -38,7 +38,7 @@ def warnings(spec: RunSpec, known: list[Row]) -> Iterator[str]:
                 if name == "seed"
                 else "Check that the code uses it."
             )
-            yield f"{name} changed nothing: the trials that differ only in {name} have exactly the same results. {advice}"
+            yield f"Warning: {name} changed nothing: the trials that differ only in {name} have exactly the same results. {advice}"
 
 
 def _result(row: Row) -> str:
