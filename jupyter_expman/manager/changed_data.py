@@ -26,13 +26,34 @@ def find(run: RunFolder, state: RunState) -> Found:
     launch, ledger = guards.launch_of(run, state), state.conditions
     stamps, folders = ledger.data()
     stamps = {**_of_running(run, state), **stamps}
-    if run.origin and not guards.was_frozen_here(run, launch.workdir):
-        return Found([], [*stamps, *folders])  # they were another machine's, or another project's
+    workdir, unseen = launch.workdir, list[str]()
+    if (stamps or folders) and not (
+        launch.profile.keys() & {"ssh", "workdir"} or guards.was_frozen_here(run, workdir)
+    ):
+        # The run has been moved, copied or imported, so only its files' contents can tell.
+        workdir, unseen = (
+            str(run.store.parent),
+            [*folders, *(p for p, s in stamps.items() if not s[2])],
+        )
+        folders, stamps = (
+            {},
+            {
+                workdir + path.removeprefix(launch.workdir)
+                if path.startswith(f"{launch.workdir}/")
+                else path: stamp
+                for path, stamp in stamps.items()
+                if stamp[2]
+            },
+        )
     if not (stamps or folders):
-        return Found([], [])
+        return Found([], unseen)
     own = [*ledger.own, *run.manifest(launch.version).included]
     call = transport_of(launch.profile).call
-    return Found(*call(changes.since_read, stamps, folders, own, launch.workdir))
+    changed, lost = call(changes.since_read, stamps, folders, own, workdir)
+    return Found(
+        [os.path.relpath(p, workdir) if p.startswith(f"{workdir}/") else p for p in changed],
+        [*unseen, *lost],
+    )
 
 
 def _of_running(run: RunFolder, state: RunState) -> dict[str, Stamp]:
@@ -64,14 +85,13 @@ def may_have_changed(run: RunFolder, state: RunState, texts: list[str]) -> bool:
 
 def check(run: RunFolder, state: RunState, action: str, *, again: bool) -> list[ev.DataChanged]:
     """Refuse to add results on other data. With `again`, return the record that marks them."""
+    guards.own_folder(run, state)  # an attached run is refused for that
     if not (changed := find(run, state).changed):
         return []
     if again:  # a driver reads requests in the order of their names, and must have this one first
         return [ev.DataChanged(paths=changed, request=f"0-{files.random_name()}")]
-    workdir = guards.launch_of(run, state).workdir
-    names = [os.path.relpath(p, workdir) if p.startswith(f"{workdir}/") else p for p in changed]
     raise ExpmanError(
-        f"The data has changed since the trials of {run.id} read it: {first_few(names, 5)}. "
+        f"The data has changed since the trials of {run.id} read it: {first_few(changed, 5)}. "
         "New results could not be compared with theirs. Submit a new run, or put the data back. "
         f"To {action} the run anyway, add --again (again=True). Its new rows then get another `version`."
     )

@@ -106,8 +106,8 @@ def touched(
         for file in islice(_matches(path, text), _MOST_GUESSED):
             with suppress(OSError, ValueError):  # most texts are no paths at all
                 if file not in skipped and _counts(file, workdir) and os.path.isfile(file):
-                    at = os.stat(file).st_ctime
-                    if at > first and not any(start <= at <= end for start, end in spans):
+                    at, size = (found := os.stat(file)).st_ctime, found.st_size
+                    if size and at > first and not any(start <= at <= end for start, end in spans):
                         return file
     return ""
 

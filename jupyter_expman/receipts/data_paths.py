@@ -6,7 +6,17 @@ import os
 import re
 import sys
 
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib", "/usr/lib", "/usr/share/", "/usr/local/")
+_SYSTEM: tuple[str, ...] = (
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "/etc/",
+    "/lib",
+    "/usr/lib",
+    "/usr/share/",
+    "/usr/local/",
+)
+_SYSTEM += ("/bin/", "/usr/bin/")
 # Packages, the caches and logs of libraries, and the folders of runs.
 _NO_DATA = re.compile(
     r"/(?:(?:site|dist)-packages|__pycache__|\.git|\.ipynb_checkpoints|wandb|mlruns|expman_runs"
@@ -20,5 +30,6 @@ def is_data(path: str, workdir: str) -> bool:
     """`path` is absolute."""
     if (inside := f"{path}/".removeprefix(workdir)) != f"{path}/" and inside[0] == "/":
         return not _NO_DATA.search(inside)
-    homes = (f"{os.path.expanduser('~')}/.", f"{sys.base_prefix}/lib", f"{sys.prefix}/lib")
+    pythons = (f"{top}/{part}" for top in (sys.base_prefix, sys.prefix) for part in ("lib", "bin/"))
+    homes = (f"{os.path.expanduser('~')}/.", *pythons)
     return not (inside.startswith((*_SYSTEM, *homes)) or _NO_DATA.search(inside))

@@ -165,9 +165,7 @@ class _Attempt:
         if start.attempt > 1:
             home = work.folder.home(start.home).in_trial(start.trial)
             self._reads.on_read = random_states.moving_on(home, trial.seed, start.attempt)
-        words = (
-            function.line(trial._params, Example)[0][1:] if isinstance(function, Command) else []
-        )
+        words = function.line(trial._params, Example)[0] if isinstance(function, Command) else []
         self._reads.named_by([*trial._params.values(), *words])
         return bound(function, trial, work.manifest)
 

@@ -1,6 +1,7 @@
 """One table has one set of conditions, and an old result is never passed off as a new one."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -128,6 +129,17 @@ def test_extend_and_resume_refuse_changed_data_and_again_marks_the_new_rows():
     table = run.extend({"x": [4]}).table()
     assert (table["result"].tolist(), table["version"].tolist()) == ([1, 18, 3, 36], [1, 2, 1, 2])
     assert "data.txt has changed" in run.trials[1].warnings[0]
+
+
+def test_a_copy_of_the_project_compares_its_own_data(project, monkeypatch):
+    write({"data_0.txt": "1", "data_1.txt": "2"})
+    expman.run(by_python, {"fold": 0})
+    monkeypatch.chdir(shutil.copytree(project, project.with_name("copy")))
+    write({"data_0.txt": "9"})
+    with pytest.raises(expman.ExpmanError, match="read it: data_0.txt"):
+        expman.get("by_python").extend({"fold": [1]})
+    write({"data_0.txt": "1"})
+    assert expman.get("by_python").extend({"fold": [1]}).table()["result"].tolist() == [1, 2]
 
 
 def test_data_that_only_failed_trials_have_read_can_be_mended():
