@@ -110,15 +110,10 @@ def patch(view: View) -> None:
 
     @functools.wraps(real)
     def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        shape = shape_of(file)
-        if shape in only_read and mode in _READING:
-            return real(file, mode, *args, **kwargs)
-        if (
-            shape in plain
-            or type(file) is int
-            or unpatched.is_on
-            or (kwargs and kwargs.get("opener"))
-        ):
+        shape = shape_of(str(file))
+        if shape in plain or (shape in only_read and mode in _READING):
+            return real(file, mode, *args, **kwargs) if args or kwargs else real(file, mode)
+        if type(file) is int or unpatched.is_on or kwargs.get("opener"):
             return real(file, mode, *args, **kwargs)
         return (read if mode in _READING else write)(file, mode, args, kwargs)
 

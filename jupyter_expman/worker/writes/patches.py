@@ -31,8 +31,8 @@ def _patch_stat(view: View, name: str) -> None:
 
     @functools.wraps(real)
     def own_stat(path: Any, **kwargs: Any) -> Any:
-        if (shape := shape_of(path)) in plain or shape in only_read:
-            return real(path, **kwargs)
+        if (shape := shape_of(str(path))) in plain or shape in only_read:
+            return real(path, **kwargs) if kwargs else real(path)
         try:
             found = real(path, **kwargs)
         except FileNotFoundError:
@@ -62,7 +62,7 @@ def _patch_attributes(name: str) -> None:
 def _patch_removal(view: View, name: str) -> None:
     @functools.wraps(real := getattr(os, name))
     def remove(path: Any, *, dir_fd: int | None = None) -> None:
-        is_plain = dir_fd is not None or shape_of(path) in view.plain_shapes
+        is_plain = dir_fd is not None or shape_of(str(path)) in view.plain_shapes
         if (place := path if is_plain else to_remove(path)) is not None:
             real(place, dir_fd=dir_fd)
 

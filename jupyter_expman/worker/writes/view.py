@@ -8,6 +8,7 @@ So trials that take turns find their files where they put them, even from compil
 from __future__ import annotations
 
 import errno
+import functools
 import math
 import os
 import stat
@@ -36,9 +37,10 @@ class ResumedAnothersError(BaseException):  # not an Exception, which the user's
     pass
 
 
-def shape_of(file: object) -> bytes:
+@functools.lru_cache(maxsize=16)
+def shape_of(name: str) -> bytes:
     """Return a name without its digits. That is quick, and the many files of a series have the same."""
-    return str(file).encode("utf-8", "replace").translate(None, b"0123456789")
+    return name.encode("utf-8", "replace").translate(None, b"0123456789")
 
 
 class View:
@@ -103,7 +105,7 @@ class View:
     def let_pass(self, file: object) -> None:
         if self.paths.ranks == 1 and len(self.plain_shapes) < _MOST_REMEMBERED:
             if isinstance(file, str | Path):
-                self.plain_shapes.add(shape_of(file))
+                self.plain_shapes.add(shape_of(str(file)))
 
     def is_past_claims(self, path: str) -> bool:
         """Tell whether it is one of very many files, none of which another trial was writing."""
@@ -117,7 +119,7 @@ class View:
         if listed and not has_claims and len(self.calm) < _MOST_REMEMBERED:
             self.calm[str(file).rpartition("/")[0]] = listed - _CLOCK_SLACK_S
         if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
-            self._plain_reads[shape := shape_of(file)] += path != self._last_read
+            self._plain_reads[shape := shape_of(str(file))] += path != self._last_read
             self._last_read = path
             if self._plain_reads[shape] > _CLAIMS_OF_A_KIND and any(map(str.isdigit, str(file))):
                 self.read_shapes.add(shape)
@@ -370,6 +372,8 @@ class View:
         """Return the file to remove, or None if it is another trial's, and gone only for this one."""
         self._texts.pop(path, None)
         self._borrowed.discard(path)
+        if self._places.get(path) == path:
+            return path
         if os.path.lexists(copy := self.paths.copy_of(path)) and not os.path.isdir(copy):
             self._removed.add(path)
             return copy
