@@ -105,3 +105,35 @@ def test_the_log_of_keras_ranks_a_run_and_makes_way_for_what_the_trial_logs():
     _, scores = json.loads((PRINTED / "histories.json").read_text())["keras"]
     assert curve(run.best, "val_accuracy") == list(enumerate(scores))
     assert curve(run.best, "loss") == [(0, 9)]
+
+
+def test_lightnings_own_logger_gives_curves():
+    def train(level):
+        import lightning
+        import torch
+
+        class Net(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.weight = torch.nn.Parameter(torch.ones(1))
+
+            def training_step(self, batch):
+                self.log("loss", self.weight.sum())
+                return self.weight.sum()
+
+            def validation_step(self, batch):
+                self.log("val_loss", float(level + self.current_epoch))
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.25)
+
+        logger = lightning.pytorch.loggers.CSVLogger(
+            expman.current_trial().dir, flush_logs_every_n_steps=1
+        )
+        options = {"accelerator": "cpu", "enable_checkpointing": False, "log_every_n_steps": 1}
+        loader = torch.utils.data.DataLoader(torch.ones(2))
+        lightning.Trainer(max_epochs=2, logger=logger, **options).fit(Net(), loader, loader)
+
+    best = expman.run(train, {"level": [5]}, minimize="val_loss").best
+    assert curve(best, "val_loss") == [(1, 5), (3, 6)]
+    assert curve(best, "loss") == [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]

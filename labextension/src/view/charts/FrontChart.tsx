@@ -63,7 +63,8 @@ export function FrontChart({ run, front, suffix, onSelect }: Props) {
       <figcaption>Pareto front{suffix}</figcaption>
       <Plot {...{ data, layout }} onReady={listen} />
       <small class="expman-key">
-        ◆ No other {run.seeds ? 'setting has better means' : 'trial is better'} in both objectives.
+        ◆ No other {run.seeds ? 'setting has better means, on shared seeds,' : 'trial is better'} in
+        both objectives.
       </small>
     </figure>
   );
