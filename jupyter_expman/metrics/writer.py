@@ -49,8 +49,8 @@ class MetricsWriter:
         """In a child process: share the file with the attempt, and with its other children."""
         self._is_guest = True
 
-    def points(self, values: Mapping[str, float], step: int | None) -> None:
-        now, steps, named = clock.now(), self.steps, self._named
+    def points(self, values: Mapping[str, float], step: int | None, time: float = 0) -> None:
+        now, steps, named = time or clock.now(), self.steps, self._named
         data = b""
         for name, value in values.items():
             try:

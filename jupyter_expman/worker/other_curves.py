@@ -31,11 +31,11 @@ class OtherCurves:
         self._has_warned = False
         self._doubts: set[str] = set()
 
-    def hear(self, printed: bytes, *, is_last: bool = False) -> None:
+    def hear(self, printed: bytes, at: float = 0, *, is_last: bool = False) -> None:
         for values, step in (
             self._lines.feed(printed, is_last=is_last) if self._lines.patterns else ()
         ):
-            self._writer.points(values, step)
+            self._writer.points(values, step, at)
         for pattern in self._lines.patterns:
             for doubt in {*pattern.doubts.values()} - self._doubts:
                 self._doubts.add(doubt)

@@ -93,13 +93,14 @@ class Reads:
                     self._watched[watch] = entry
         self._assumed = [] if self._watched else saved[-1:]
 
-    def look(self, pid: int) -> None:
+    def look(self, pid: int, since: float) -> None:
+        """What is new has happened `since` this time."""
         now = clock.now()
         for watch, happened in self._events():
             if happened == _OPEN and watch in self._watched:
-                self._opened.setdefault(watch, now)
+                self._opened.setdefault(watch, since)
             elif (entry := self._watched.pop(watch, None)) and happened & _READ:
-                self._note(entry, self._opened.get(watch, now))
+                self._note(entry, self._opened.get(watch, since))
         # A file that is mapped into memory is only ever opened.
         for watch in [w for w, at in self._opened.items() if now > at + _SETTLE_S]:
             at, entry = self._opened.pop(watch), self._watched.get(watch)

@@ -15,6 +15,7 @@ from typing import Protocol
 from ..clusters import schedulers
 from ..link.messages import Start
 from ..log import logged
+from ..model import clock
 from ..model import events as ev
 from ..model.errors import lost_writes
 from ..model.secrets import redacted
@@ -39,6 +40,7 @@ from .writes.watch import Watch
 _LINGER_S = 60.0  # for a process with no result to exit, once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
+_HEARD_WITHIN_S = 0.15  # by a worker that is not held up
 _MEMORY_EVERY_S = 0.5
 _OPEN_FILES_EVERY_S = 2.0
 _OOM_WINDOW_S = 10.0
@@ -71,6 +73,7 @@ class Supervisor:
             )
         self._writes = Watch(work, order, self._flags)
         self._reads, self._notice = Reads(work, order, self._guest), Notice(work, self._flags)
+        self._emptied_at = clock.now()  # its log's pipe
         self._told_as: exit_status.Fields | None = None  # why its handler was sent the signal
         self._exit: tuple[int, resource.struct_rusage] | None = None
         self._leftovers: Leftovers | None = None
@@ -158,7 +161,7 @@ class Supervisor:
     def _tend(self) -> ev.AttemptEnded | None:
         ended = self._fork.descendants.reap(self._fork.pid)
         self._exit = self._exit or ended
-        self._reads.look(self._fork.pid)
+        self._reads.look(self._fork.pid, self._emptied_at)
         self._receipt.listen()
         if self._flags.has_staged:
             staging.hold(self._work.spec.uid)
@@ -214,6 +217,7 @@ class Supervisor:
 
     def _read_pipes(self, most: int) -> None:
         for _ in range(most):
+            since, self._emptied_at = self._emptied_at, clock.now()
             ready, _, _ = select.select([self._fork.log, self._fork.report], [], [], 0)
             if not ready:
                 break
@@ -224,7 +228,9 @@ class Supervisor:
                     self._threads = self._fields.pop("threads")
             if self._fork.log in ready:
                 self._log.write(data := os.read(self._fork.log, 1 << 16))
-                self._curves.hear(data)
+                self._reads.look(self._fork.pid, since)
+                # After a stall of the worker, a line must not seem newer than the checkpoint after it.
+                self._curves.hear(data, min(self._emptied_at, since + _HEARD_WITHIN_S))
                 self._health.printed += len(data)
                 self._last_printed = (self._last_printed + data)[-8000:]
                 self._gpu_assertion = self._gpu_assertion or exit_status.gpu_assertion(data)

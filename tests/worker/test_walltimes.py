@@ -34,7 +34,7 @@ for epoch in range(start, 6):
         exec(args.then)
 """
 KILL = "os.kill(os.getpid(), signal.SIGKILL)"
-WAIT = "time.sleep(1000)"
+WAIT = "signal.signal(signal.SIGTERM, lambda *_: os._exit(0)); time.sleep(1000)"
 HANDLES = """
 import os, signal, sys, time
 def save(*_):
@@ -77,18 +77,20 @@ def test_a_failed_script_keeps_its_curve_when_it_is_resumed_by_hand():
 
 
 def test_its_files_are_progress_at_each_walltime():
-    write({"train.py": RESUMES})
+    write({"train.py": RESUMES, "expman.toml": EARLY_GRACE})
     params = {"out": "{trial.dir}", "then": WAIT}
-    run = expman.run(expman.script("train.py"), params, parse="acc {acc}", walltime="5s")
+    run = expman.run(expman.script("train.py"), params, parse="acc {acc}")
     assert run.trials[0].status == "complete"
     assert "walltime" in run.trials[0].attempts[1].reason
     assert curve(run.trials[0], "acc") == list(enumerate(ACCURACY))
 
 
 def test_a_script_that_saves_files_and_starts_over_is_not_run_for_ever():
-    write({"train.py": RESUMES.replace("os.path.exists(last)", "False")})
+    write(
+        {"train.py": RESUMES.replace("os.path.exists(last)", "False"), "expman.toml": EARLY_GRACE}
+    )
     params = {"out": "{trial.dir}", "then": WAIT}
-    run = expman.run(expman.script("train.py"), params, parse="acc {acc}", walltime="5s")
+    run = expman.run(expman.script("train.py"), params, parse="acc {acc}")
     assert run.trials[0].status == "error"
     assert "did not go on from them" in run.trials[0].reason
     assert curve(run.trials[0], "acc") == list(enumerate(ACCURACY[:2]))
@@ -210,9 +212,9 @@ def test_a_trial_that_stopped_at_its_timeout_goes_on_only_with_more_time():
 
 
 def test_files_at_a_fixed_path_in_the_working_folder_count_too():
-    write({"train.py": RESUMES})
+    write({"train.py": RESUMES, "expman.toml": EARLY_GRACE})
     params = {"out": "checkpoints", "then": WAIT, "seed": [1, 2]}
-    run = expman.run(expman.script("train.py"), params, parse="acc {acc}", walltime="6s", pool=2)
+    run = expman.run(expman.script("train.py"), params, parse="acc {acc}", pool=2)
     assert [trial.status for trial in run.trials] == ["complete"] * 2
     assert [curve(trial, "acc") for trial in run.trials] == [list(enumerate(ACCURACY))] * 2
 
@@ -248,3 +250,16 @@ def test_resume_args_that_cannot_work_are_refused(is_script, words, message):
     write({"train.py": ""})
     with pytest.raises(expman.ExpmanError, match=message):
         expman.run(expman.script("train.py") if is_script else lambda: 1, resume_args=words)
+
+
+def test_a_line_that_a_stalled_worker_hears_late_is_still_covered_by_the_checkpoint():
+    stalls = """
+if start == 0:
+    os.kill(os.getppid(), signal.SIGSTOP)
+for epoch"""
+    write({"train.py": RESUMES.replace("\nfor epoch", stalls)})
+    then = f"time.sleep(2 * (epoch == 1)); os.kill(os.getppid(), signal.SIGCONT); {KILL}"
+    run = expman.run(
+        expman.script("train.py"), {"out": "{trial.dir}", "then": then}, parse="acc {acc}"
+    )
+    assert curve(run.trials[0], "acc") == list(enumerate(ACCURACY))
