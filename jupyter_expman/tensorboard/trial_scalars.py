@@ -9,7 +9,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -53,7 +53,11 @@ class _Curve:
 
 
 class TrialScalars:
-    def __init__(self, files_dir: Path, writer: MetricsWriter) -> None:
+    def __init__(
+        self, files_dir: Path, writer: MetricsWriter, not_for_logs: Container[str] = ()
+    ) -> None:
+        """Logs in the top folders that `not_for_logs` names are left alone."""
+        self._not_for_logs = not_for_logs
         self._dir, self._writer = files_dir, writer
         self._logged = LoggedNames(writer.path)
         self._files: dict[str, _File] = {}
@@ -121,6 +125,7 @@ class TrialScalars:
         folders: list[curve_names.Folder] = [()]
         for folder in folders:
             path = os.path.join(self._dir, *folder)
+            may_hold_logs = not folder or folder[0] not in self._not_for_logs
             with (
                 logged(f"list {path}", OSError),
                 suppress(FileNotFoundError),
@@ -136,7 +141,7 @@ class TrialScalars:
                             self._files[entry.path] = _File(
                                 reader, folder, named[1] if named else ""
                             )
-                    elif self._logs.wants(entry.path, entry.name):
+                    elif may_hold_logs and self._logs.wants(entry.path, entry.name):
                         if entry.is_file(follow_symlinks=False):
                             self._logs.follow(Path(entry.path), folder)
                     yield

@@ -13,6 +13,7 @@ from ..model.units import format_duration
 from ..store.layout import files_name
 from ..tensorboard.trial_scalars import TrialScalars
 from .assignment import Assignment
+from .writes.paths import INSIDE, OUTSIDE
 
 _SCALARS_EVERY_S = 3.0
 _SEARCH_EVERY_S = 120.0
@@ -79,8 +80,11 @@ class OtherCurves:
         return self._captures and os.access(f"{self._home.path}/trials/{name}", os.F_OK)
 
     def _followed(self) -> TrialScalars:
+        # Only some trials have their copies of a fixed path by the time they end, and all must be ranked alike.
         self._scalars = self._scalars or TrialScalars(
-            self._home.files_dir(self._order.trial, self._order.restarts), self._writer
+            self._home.files_dir(self._order.trial, self._order.restarts),
+            self._writer,
+            (INSIDE, OUTSIDE),
         )
         return self._scalars
 

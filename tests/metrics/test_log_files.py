@@ -137,3 +137,12 @@ def test_lightnings_own_logger_gives_curves():
     best = expman.run(train, {"level": [5]}, minimize="val_loss").best
     assert curve(best, "val_loss") == [(1, 5), (3, 6)]
     assert curve(best, "loss") == [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]
+
+
+def test_no_trial_is_ranked_by_a_copy_that_only_some_trials_have():
+    def train(trial):
+        (trial.dir / "workdir").mkdir()  # as for a trial that overlaps with another
+        (trial.dir / "workdir" / "log.csv").write_text("epoch,acc\n0,1\n")
+        (trial.dir / "log.csv").write_text("epoch,loss\n0,2\n")
+
+    assert expman.run(train).trials[0].metrics == {"loss": 2}
