@@ -5,15 +5,13 @@ python -m benchmarks.receipts [FILES]
 
 from __future__ import annotations
 
-import builtins
 import json
 import os
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from typing import Any
+
+from jupyter_expman.worker.reads import Reads
 
 _FILE_BYTES = 4000
 _PER_FOLDER = 1000
@@ -23,26 +21,30 @@ def _paths(count: int) -> list[str]:
     return [f"data/{n // _PER_FOLDER}/{n}.bin" for n in range(count)]
 
 
-def _read(paths: list[str], opener: Callable[..., Any]) -> float:
+def _read(paths: list[str]) -> float:
     began = time.process_time()
     for path in paths:
-        with opener(path, "rb") as file:
+        with open(path, "rb") as file:
             file.read()
     return time.process_time() - began
 
 
+def _note(paths: list[str], reads: Reads, descriptor: int) -> float:
+    """Do all that a trial's `open` does for the receipt. The difference of two whole readings is mostly noise."""
+    settled, began = reads.settled, time.process_time()
+    for path in paths:
+        if path.rpartition("/")[0] not in settled:
+            reads.opened(path, descriptor)
+    return time.process_time() - began
+
+
 def read_all(count: int) -> dict[str, float]:
-    """In a trial: read each folder with the receipt's `open`, and with the one that it wraps."""
-    noting = builtins.open
-    sides, paths = [noting, noting.__wrapped__.__wrapped__], _paths(count)  # type: ignore[attr-defined]
-    totals, shares = [0.0, 0.0], list[float]()
-    for start in range(0, count, _PER_FOLDER):
-        _read(own := paths[start : start + _PER_FOLDER], sides[1])  # into the cache
-        order = (0, 1) if len(shares) % 2 else (1, 0)
-        times = {side: _read(own, sides[side]) for side in order}
-        totals = [total + times[side] for side, total in enumerate(totals)]
-        shares.append(times[0] / times[1] - 1)
-    return {"share": statistics.median(shares), "added_us": (totals[0] - totals[1]) / count * 1e6}
+    """In a trial."""
+    paths = _paths(count)
+    reading_s = min(_read(paths) for _ in range(2))
+    with open(paths[0], "rb") as first:
+        noting_s = _note(paths, Reads(os.getcwd()), first.fileno())
+    return {"share": noting_s / reading_s, "added_us": noting_s / count * 1e6}
 
 
 def main(count: int) -> None:

@@ -103,8 +103,8 @@ class _Attempt:
             if start.attempt > 1:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             warnings += work.enter()
-            view = patches.install(work.paths(start))
             self._reads = reads.watch(os.getcwd())
+            view = patches.install(work.paths(start), self._reads)
             surroundings.watch_variables()
             os.environ.update(work.variables() | self._peers.variables(work.launch, start))
             imported = set(sys.modules)

@@ -46,10 +46,11 @@ def use_frozen_code(runner: str) -> None:
     if given := os.environ.get(paths.VARIABLE):
         libraries.watch()
         programs.watch()
-        view = patches.install(paths.Paths(**json.loads(given)), is_in_child=True)
+        view = patches.install(
+            paths.Paths(**json.loads(given)), reads.watch(workdir), is_in_child=True
+        )
         patches.begin(view, may_have_copies=True)
     if pipe.VARIABLE in os.environ:
-        reads.watch(workdir)
         surroundings.watch_variables()
         atexit.register(surroundings.tell_packages)
         atexit.register(surroundings.tell_failure)

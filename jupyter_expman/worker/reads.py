@@ -6,20 +6,18 @@ The first files are told one by one. After that only their folders are, at the c
 from __future__ import annotations
 
 import functools
-import io
 import os
 import stat
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..freezing.patching import after_import, replace_built_in, replace_open, unpatched
+from ..freezing.patching import after_import, replace_built_in, unpatched
 from ..receipts import pipe
 from ..receipts.data_paths import is_data
 
 MOST_FILES = 256
 MOST_FOLDERS = 2048
-_READING = frozenset({"r", "rb", "rt", "br"})
 # Compiled readers, by module. The first argument of each is the file.
 _READERS = {
     "h5py": ["File.__init__"],
@@ -41,15 +39,21 @@ class Reads:
         self.known: set[Any] = set()
         self.settled: set[str] = set()  # folders, in which no further file needs a look
         self._listed: set[str] = set()
-        self._written: set[Any] = set()
+        self._written: set[str] = set()
+        self._no_data: set[str] = set()  # folders that it writes in, such as its own
         self._patterns: set[str] = set()
         self._files = 0
         self.on_read: Callable[[str], bool] | None = None  # gets each path, until it returns True
 
     def forget(self) -> None:
         """The working folder has changed, and with it the meaning of a relative name."""
-        for names in (self.known, self.settled, self._written):
+        for names in (self.known, self.settled, self._written, self._no_data):
             names.clear()
+
+    def opened(self, file: Any, descriptor: int) -> None:
+        if isinstance(file, str | os.PathLike) and (name := os.fsdecode(file)) not in self.known:
+            if name.rpartition("/")[0] not in self.settled:
+                self.read(name, descriptor)
 
     def read(self, name: str, descriptor: int | None = None) -> None:
         if unpatched.is_on:  # this package's own look at a file
@@ -100,16 +104,18 @@ class Reads:
                 if is_data(path, self._workdir):
                     pipe.tell(["listed", path, self._is_home(path)])
 
-    def wrote(self, name: Any) -> None:
-        if (
-            len(self._written) < MOST_FILES
-            and isinstance(name, str | os.PathLike)
-            and not unpatched.is_on
-        ):
-            if (name := os.fspath(name)) not in self._written:
-                if is_data(path := os.path.abspath(os.fsdecode(name)), self._workdir):
-                    self._written.add(name)
-                    pipe.tell(["wrote", path])
+    def wrote(self, file: Any) -> None:
+        if len(self._written) < MOST_FILES and isinstance(file, str | os.PathLike):
+            folder = (name := os.fsdecode(file)).rpartition("/")[0]
+            if name in self._written or folder in self._no_data or unpatched.is_on:
+                return
+            if is_data(path := os.path.abspath(name), self._workdir):
+                self._written.add(name)
+                pipe.tell(["wrote", path])
+            elif len(self._no_data) < MOST_FOLDERS and not is_data(
+                os.path.dirname(path), self._workdir
+            ):
+                self._no_data.add(folder)
 
     def named_by(self, values: Iterable[Any]) -> None:
         """Compiled code may open a file that a parameter names, too briefly to be seen."""
@@ -130,21 +136,8 @@ class Reads:
 
 
 def watch(workdir: str) -> Reads:
-    """For the rest of this process's life. An audit hook would see more, and slow all code."""
+    """For the rest of this process's life. The trial's `open` calls `opened`."""
     reads = Reads(workdir)
-    real, known, settled, fspath = io.open, reads.known, reads.settled, os.fspath
-
-    @functools.wraps(real)
-    def noting_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        opened = real(file, mode, *args, **kwargs) if args or kwargs else real(file, mode)
-        if mode not in _READING:
-            reads.wrote(file)
-        elif type(file) is str or (type(file) is not int and type(file := fspath(file)) is str):
-            if file.rpartition("/")[0] not in settled and file not in known:
-                reads.read(file, opened.fileno())
-        return opened
-
-    replace_open(noting_open)
     for name in ("listdir", "scandir"):
         replace_built_in(
             name, _after(getattr(os, name), lambda *a: reads.listed(a[0] if a else ".")), os

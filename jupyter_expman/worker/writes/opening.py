@@ -10,6 +10,7 @@ import weakref
 from typing import Any
 
 from ...freezing.patching import after_import, replace_open, unpatched
+from ..reads import Reads
 from .deciding import decide, draft_of, to_read, to_write
 from .view import View, shape_of
 
@@ -58,10 +59,10 @@ def close_drafts() -> None:
         draft.close()
 
 
-def patch(view: View) -> None:
+def patch(view: View, reads: Reads) -> None:
     real, since, copied, fstat = io.open, view.paths.since, view.copied_names, os.fstat
     plain, only_read = view.plain_shapes, view.read_shapes
-    calm = view.calm
+    calm, settled = view.calm, reads.settled
 
     def remember(view: View, file: Any, fd: int, size: int) -> None:
         if (path := view.path(file)) and view.wants_text(path, size):
@@ -110,12 +111,18 @@ def patch(view: View) -> None:
 
     @functools.wraps(real)
     def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        shape = shape_of(str(file))
-        if shape in plain or (shape in only_read and mode in _READING):
-            return real(file, mode, *args, **kwargs) if args or kwargs else real(file, mode)
-        if type(file) is int or unpatched.is_on or kwargs.get("opener"):
+        shape, is_reading = shape_of(name := str(file)), mode in _READING
+        if shape in plain or (is_reading and shape in only_read):
+            opened = real(file, mode, *args, **kwargs) if args or kwargs else real(file, mode)
+        elif type(file) is int or unpatched.is_on or kwargs.get("opener"):
             return real(file, mode, *args, **kwargs)
-        return (read if mode in _READING else write)(file, mode, args, kwargs)
+        else:
+            opened = (read if is_reading else write)(file, mode, args, kwargs)
+        if not is_reading:
+            reads.wrote(file)
+        elif name.rpartition("/")[0] not in settled:
+            reads.opened(file, opened.fileno())
+        return opened
 
     replace_open(own_open)
     for module, name in (("tarfile", "bltn_open"), ("bz2", "_builtin_open")):

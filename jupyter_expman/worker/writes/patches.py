@@ -19,6 +19,7 @@ from typing import Any
 from ... import files
 from ...freezing.patching import replace_built_in, unpatched
 from ...store.claims import copy
+from ..reads import Reads
 from . import listings, opening
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
 from .paths import VARIABLE, Paths
@@ -161,10 +162,10 @@ def _patch_chdir(view: View) -> None:
     replace_built_in("chdir", chdir, os)
 
 
-def install(paths: Paths, *, is_in_child: bool = False) -> View:
+def install(paths: Paths, reads: Reads, *, is_in_child: bool = False) -> View:
     """Patch this process for the rest of its life. Nothing changes until `begin`."""
     view = View(paths, is_in_child=is_in_child)
-    opening.patch(view)
+    opening.patch(view, reads)
     listings.patch(view)
     _patch_links()
     _patch_folders()
