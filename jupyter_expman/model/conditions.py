@@ -71,7 +71,8 @@ class Ledger:
         defaults = {name: text for name, text in end.defaults.items() if usual.get(name) != text}
         end = replace(end, defaults=defaults, variables=sorted({*end.variables} - self.variables))
         if not _counts(end):
-            return replace(end, read={}, folders={}, packages={})
+            own = {p: stamp for p, stamp in end.read.items() if not stamp and p not in self.own}
+            return replace(end, read=own, folders={}, packages={})
         if (place := self._fitting(end)) == len(self.sets):
             return end
         known = self.sets[place]
@@ -96,7 +97,7 @@ class Ledger:
         if end.defaults:
             self.defaults[version] = {**end.defaults, **self.defaults.get(version, {})}
         self.variables.update(end.variables)
-        self.own.update(end.wrote)
+        self.own.update(path for path, stamp in end.read.items() if not stamp)
         if _counts(end):
             place = end.conditions or self._fitting(end)
             self._enter(end, min(place, len(self.sets)))
@@ -113,9 +114,7 @@ class Ledger:
         known = self.sets[place]
         known.packages |= end.packages
         for path, stamp in end.read.items():
-            if not stamp:
-                self.own.add(path)
-            elif not stamp[3:] or f"{path} has changed" in known.why:
+            if stamp and (not stamp[3:] or f"{path} has changed" in known.why):
                 known.files.setdefault(path, stamp[:3])
         for pattern, times in end.folders.items():
             if not times:

@@ -6,21 +6,24 @@ import os
 import re
 import sys
 
-_SYSTEM: tuple[str, ...] = (
+_SYSTEM = (
     "/proc/",
     "/sys/",
     "/dev/",
     "/etc/",
-    "/lib",
-    "/usr/lib",
+    "/lib/",
+    "/lib64/",
+    "/usr/lib/",
+    "/usr/lib64/",
     "/usr/share/",
     "/usr/local/",
+    "/bin/",
+    "/usr/bin/",
 )
-_SYSTEM += ("/bin/", "/usr/bin/")
 # Packages, the caches and logs of libraries, and the folders of runs.
 _NO_DATA = re.compile(
     r"/(?:(?:site|dist)-packages|__pycache__|\.git|\.ipynb_checkpoints|wandb|mlruns|expman_runs"
-    r"|\.cache|huggingface|models--[^/]+"
+    r"|\.cache|huggingface/(?:hub|modules|xet)|models--[^/]+"
     r"|expman-staged-\d+|torchinductor_\w+|[0-9a-f]{12}-\d+|\d+-[0-9a-f]{12})/"
     r"|\.(?:lock|pyc?|ipynb|so)/$"
 )

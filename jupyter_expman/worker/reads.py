@@ -55,6 +55,13 @@ class Reads:
             if name.rpartition("/")[0] not in self.settled:
                 self.read(name, descriptor)
 
+    def updated(self, file: Any, descriptor: int) -> None:
+        """It is the attempt's own if it has changed by the end."""
+        if isinstance(file, str | os.PathLike) and (name := os.fsdecode(file)) not in self.known:
+            self.opened(name, descriptor)
+            if name in self.known:
+                pipe.tell(["updated", os.path.abspath(name)])
+
     def read(self, name: str, descriptor: int | None = None) -> None:
         if unpatched.is_on:  # this package's own look at a file
             return

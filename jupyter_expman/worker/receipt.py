@@ -42,6 +42,7 @@ class Receipt:
         self._patterns: set[str] = set()
         self._listed: dict[str, bool] = {}  # True if it has much else than data in it
         self._written: set[str] = set()
+        self._updated: set[str] = set()  # open for writing, and perhaps only read
         self._packages: dict[str, tuple[str, str]] = {}
         self._variables: set[str] = set()
         # As the attempt begins, since a package may be upgraded while it runs.
@@ -66,6 +67,8 @@ class Receipt:
                     self._listed[path] = is_home
                 case ["wrote", path] if len(self._written) < 16 * MOST_FILES:
                     self._written.add(path)
+                case ["updated", path] if len(self._updated) < MOST_FILES:
+                    self._updated.add(path)
                 case ["package", name, version, home]:
                     self._packages[name] = version, home
                 case ["variable", name]:
@@ -118,7 +121,9 @@ class Receipt:
         self._shown -= self._written
         budget = [_DIGEST_BYTES]
         for path, opened in self._files.items():
-            if self._is_older(opened) and path not in self._shown and path not in self._written:
+            if self._is_older(opened) and not any(
+                path in told for told in (self._shown, self._written, self._updated)
+            ):
                 new[path] = self._with_digest(path, opened, budget)
                 self._shown.add(path)
         if new:
@@ -127,6 +132,12 @@ class Receipt:
     def _is_older(self, opened: list[int]) -> bool:
         """Tell whether a file was there before the attempt began."""
         return bool(opened) and opened[1] < self._since * 1e9
+
+    def _is_as_opened(self, path: str) -> bool:
+        with suppress(OSError):
+            found, opened = os.stat(path), self._files.get(path) or []
+            return self._is_older(opened) and opened == [found.st_size, found.st_mtime_ns]
+        return False
 
     def _is_home(self, folder: str) -> bool:
         return f"{self._work.launch.workdir}/".startswith(f"{folder.rstrip('/')}/")
@@ -144,9 +155,11 @@ class Receipt:
             name: own or (self._installed.get(home) or _installed(home)).get(name.lower(), "")
             for name, (own, home) in self._packages.items()
         }
-        self._written.update(end.wrote)
+        own = [path for path in (*end.wrote, *self._updated) if not self._is_as_opened(path)]
+        self._written.update(own)
         budget = [_DIGEST_BYTES if end.status in WITH_RESULT else 0]
         stamps = {path: self._stamp(path, opened, budget) for path, opened in self._files.items()}
+        stamps |= {path: [] for path in own}
         return replace(
             end,
             read={p: stamp for p, stamp in (stamps | self._sums()).items() if stamp is not None},

@@ -105,6 +105,24 @@ def test_a_file_that_was_edited_since_its_import_wins_unless_the_notebook_set_th
     assert "LR, which is 1 here" in str(said)
 
 
+def test_a_setter_that_the_trial_calls_too_keeps_the_notebooks_value_and_no_file_is_made_for_that():
+    write(
+        {
+            "cfg.py": "import os, uuid\nos.makedirs(OUT := f'out/{uuid.uuid4()}')\nopen(f'{OUT}/log', 'w')\n"
+            "SETTINGS = {'lr': 1}\ndef put(key, value): SETTINGS[key] = value"
+        }
+    )
+    result = main_file("""
+        import cfg
+        cfg.put("lr", 5)
+        def f(size):
+            cfg.put("size", size)
+            return cfg.SETTINGS["lr"] * size
+        out(expman.run(f, {"size": 2}).trials[0].output())
+    """)
+    assert (result, len(os.listdir("out"))) == (10, 2)  # the notebook's, and the trial's
+
+
 def test_a_model_is_loaded_with_the_settings_that_it_was_trained_with():
     write({"net.py": "SCALE = 1\nclass Net:\n    def scale(self): return SCALE"})
     main_file("import net\nnet.SCALE = 5\ndef f(): return {'model': net.Net()}\nexpman.run(f)")

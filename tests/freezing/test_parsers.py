@@ -228,6 +228,94 @@ def test_subcommands_of_click_and_fire_get_their_own_and_a_seed_is_left_out_wher
         assert run.trials[0].logs() == "True\n-x -2\n"
 
 
+ARGPARSE = "import argparse, sys\np = argparse.ArgumentParser()\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "printed"),
+    [
+        (
+            ARGPARSE
+            + "p.add_argument('config'); p.add_argument('--lr'); p.add_argument('opts', nargs='...')\n"
+            "print(*vars(p.parse_args()).values())",
+            "lr=0.1 -- c.py iters 10",
+            "c.py 0.1 ['iters', '10']",
+        ),
+        (
+            ARGPARSE + "p.add_argument('--aug', type=lambda s: s == 'yes')\n"
+            "p.add_argument('--clip', type=lambda s: None if s == 'none' else float(s))\nprint(*vars(p.parse_args()).values())",
+            "aug=yes clip=none",
+            "True None",
+        ),
+        (
+            ARGPARSE
+            + "p.add_argument('--split'); below = p.add_subparsers(); below.add_parser('train')\n"
+            "below.add_parser('test').add_argument('--lr')\nprint(*vars(p.parse_args()).values())",
+            "lr=0.1 -- --split train test",
+            "train 0.1",
+        ),
+        (
+            "import tyro\ndef train(lr: float = 1, amp: bool = False): print(lr, amp)\n"
+            "tyro.extras.subcommand_cli_from_dict({'train': train, 'test': lambda: None})",
+            "lr=0.1 amp=true -- train",
+            "0.1 True",
+        ),
+        (
+            "import dataclasses, tyro\n@dataclasses.dataclass\nclass A:\n    name: str | None = 'x'\n"
+            "    def __post_init__(self): self.name = self.name or 'auto'\nprint(tyro.cli(A).name)",
+            "name=None",
+            "auto",
+        ),
+        (
+            "import hydra\nhydra.main('conf', 'config', version_base=None)(lambda cfg: print(*cfg.hooks))()",
+            "hooks=[a,b]",
+            "a b",
+        ),
+    ],
+    ids=[
+        "remainder",
+        "converters",
+        "value-like-a-subcommand",
+        "tyro-extras",
+        "post-init",
+        "hydra-group",
+    ],
+)
+def test_common_forms_of_programs_get_their_values(source, line, printed):
+    write(
+        {
+            "main.py": source,
+            "conf/config.yaml": "defaults:\n  - hooks: a",
+            "conf/hooks/a.yaml": "a: 1",
+            "conf/hooks/b.yaml": "b: 1",
+        }
+    )
+    assert shell(f"run main.py {line}").trials[0].logs() == f"{printed}\n"
+
+
+def test_a_flag_that_a_lenient_parser_drops_is_noticed_though_the_line_is_logged():
+    write(
+        {
+            "main.py": ARGPARSE
+            + "print(' '.join(sys.argv))\np.add_argument('--rate'); p.parse_known_args()"
+        }
+    )
+    with pytest.raises(expman.ExpmanError, match="no argument 'lr'"):
+        shell("run main.py lr=0.1")
+    (trial,) = shell(f"run lr=0.1 -- {sys.executable} main.py --lr {{lr}}").trials
+    assert (trial.status, "no argument 'lr'" in trial.reason) == ("error", True)
+
+
+def test_the_check_stops_before_a_compiled_library_writes(slurm):
+    source = (
+        "import h5py\nh5py.File('results.h5', 'w')\np.add_argument('--n', type=int); p.parse_args()"
+    )
+    write({"main.py": ARGPARSE + source, "results.h5": "kept"})
+    slurm.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    expman.run(expman.script("main.py"), {"n": 1}, cluster="slurm", queue="other").cancel()
+    assert Path("results.h5").read_text() == "kept"
+
+
 def test_extend_checks_its_values_and_shows_the_default_that_the_parser_gave():
     prepare("argparse", 0)
     run = shell("run main.py widths=[1] shape=[1,2]")

@@ -49,6 +49,19 @@ def test_run_all_repeats_a_run_only_when_its_data_has_changed(function):
     assert (ids, run.trials[0].metrics) == (["1", "1", "2"], {"result": 2})
 
 
+def test_a_memory_map_that_is_only_read_is_data():
+    def first(scale):
+        import numpy as np
+
+        return scale * int(np.memmap("x.bin", dtype="u1")[0])
+
+    write({"x.bin": "1"})
+    run = expman.run(first, {"scale": 1})
+    write({"x.bin": "2"})
+    with pytest.raises(expman.ExpmanError, match="read it: x.bin"):
+        run.extend({"scale": [2]})
+
+
 def test_a_database_under_a_computed_name_is_data_too():
     def count(n):
         with closing(sqlite3.connect(f"d{n}.db")) as data:

@@ -49,7 +49,17 @@ def levels_of(parser: Any, words: list[str], slots: list[Slot]) -> list[Level]:
                 return word, action.choices[word]
         return None
 
-    return levels.split(parser, words, below)
+    def with_values(parser: Any) -> list[str]:
+        return [
+            f for a in actions_of(parser) if a.nargs not in (0, "?", "*") for f in a.option_strings
+        ]
+
+    chain = levels.split(parser, words, below, with_values)
+    for level in chain:
+        level.takes_the_rest = any(
+            a.nargs == argparse.REMAINDER and not a.option_strings for a in actions_of(level.parser)
+        )
+    return chain
 
 
 def matching(slot: Slot, parser: Any) -> list[Any]:

@@ -7,7 +7,9 @@ those words are written again as that parser takes them, and what it returns is 
 from __future__ import annotations
 
 import io
+import linecache
 import os
+import re
 import shlex
 import sys
 import traceback
@@ -26,6 +28,8 @@ from . import values
 SEED = "seed"  # which is the trial's too, so a program need not take it
 # These read a command line only to keep it, or to start the same program again.
 _RECORDERS = {"wandb", "mlflow", "comet_ml", "clearml", "neptune", "multiprocessing", "lightning"}
+_RECORDERS |= {"json", "yaml", "shlex", "pprint"}
+_JOINING = re.compile(r"""['"]\s*\.join\((sys\.)?argv""")
 _RECORDERS |= {"transformers", "absl", "ml_collections"}  # which hand it to a parser that we know
 
 
@@ -77,7 +81,13 @@ class Watched(list[str]):
         self._seen, self._first = seen, first
 
     def _note(self) -> None:
-        if sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] not in _RECORDERS:
+        frame = sys._getframe(2)
+        is_recorded = frame.f_globals.get("__name__", "").partition(".")[0] in _RECORDERS
+        # A program that joins the words only logs them. No call on the list tells that from a loop.
+        if not (
+            is_recorded
+            or _JOINING.search(linecache.getline(frame.f_code.co_filename, frame.f_lineno))
+        ):
             self._seen()
 
     def __getitem__(self, index: Any) -> Any:
@@ -115,7 +125,7 @@ class Delivery:
         self.program, self.slots, self.folder = program, slots, folder
         self.is_busy = False  # a parser that is at work may call another
         self._taken: set[str] = set()
-        self._passed_on: list[str] | None = None
+        self.passed_on: list[str] | None = None
         self.lacking: dict[str, str] = {}  # by parameter, the words for a parser's lack of it
 
     def offer(self) -> None:
@@ -139,7 +149,7 @@ class Delivery:
         """Return None if these words are not the trial's, but some that the program made up."""
         argv = unseen(sys.argv)[1:]
         words = argv if args is None else unseen(args)
-        is_ours = words in (argv, self._passed_on) or any(s.place_in(words) for s in self.slots)
+        is_ours = words in (argv, self.passed_on) or any(s.place_in(words) for s in self.slots)
         if self.is_busy or not is_ours:
             return None
         return Turn(self, self.before_turn(words))
@@ -158,7 +168,7 @@ class Delivery:
 
     def pass_on(self, words: list[str]) -> list[str]:
         """Return the words that a parser leaves to the program."""
-        self._passed_on = words
+        self.passed_on = words
         names = [slot.name for slot in self.slots if slot.place_in(words)]
         return Watched(words, lambda: pipe.tell(["taken", *names])) if names else words
 
@@ -206,9 +216,10 @@ class Turn:
 
     def lacks(self, slot: Slot, known: Iterable[str], *, is_strict: bool, advice: str = "") -> None:
         """The parser has no such argument. What the user wrote stays as it is."""
-        if not (slot.is_ours and slot.is_option):
+        if slot.is_ours and slot.is_option:
+            self.withheld.append(slot)
+        elif is_strict:
             return
-        self.withheld.append(slot)
         if slot.name != SEED and self._delivery.is_due(slot):
             names = list(dict.fromkeys(known))
             text = f"has no argument {slot.key!r}.{suggest(slot.key, names)} It takes: {first_few(names, 40) or 'none'}.{advice}"
@@ -282,7 +293,13 @@ class Turn:
         )
 
     def end(self, *, is_last: bool = True) -> None:
-        self._delivery.took([s for s in self.slots if s not in self.withheld], is_last=is_last)
+        left = [] if is_last else self._delivery.passed_on or []
+        own = [
+            s
+            for s in self.slots
+            if s in self.written or not (s in self.withheld or s.place_in(left))
+        ]
+        self._delivery.took(own, is_last=is_last)
 
 
 class _Tee:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import argparse
 import functools
-import io
 import json
+import re
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stderr, suppress
 from typing import Any
 
 from ...receipts import parameters, pipe
 from . import actions, delivery, values
 from .delivery import Slot, Turn
 
-_PROBE = "--expman-probe=1"
+_PROGRAM = re.compile(r"script|program|command|cmd|module")
 
 
 def wrap(module: Any) -> None:
@@ -55,22 +54,17 @@ def _wrapped(real: Callable[..., Any], *, is_strict: bool) -> Callable[..., Any]
 
 
 def _is_launcher(parser: Any, args: Any) -> bool:
-    """Tell whether it would leave an option at the end of its line to another program, as torchrun does."""
-    own = delivery.active[-1]
+    """Tell whether it takes a program and leaves the rest of its line to that, as torchrun does."""
     words = delivery.unseen(sys.argv)[1:] if args is None else delivery.unseen(args)
-    places = [place.start for slot in own.slots if (place := slot.place_in(words))]
-    chain = actions.levels_of(parser, words, [])
-    rests = [a.dest for a in actions.actions_of(chain[-1].parser) if a.nargs == argparse.REMAINDER]
-    if not (places and rests):
+    last, slots = actions.levels_of(parser, words, [])[-1], delivery.active[-1].slots
+    if not last.takes_the_rest:
         return False
-    own.is_busy = True
-    try:
-        with suppress(SystemExit, argparse.ArgumentError), redirect_stderr(io.StringIO()):
-            parsed, _ = parser.parse_known_args([*words[: max(places)], _PROBE])
-            return _PROBE in getattr(parsed, rests[0], ())
-    finally:
-        own.is_busy = False
-    return False
+    if any(
+        _PROGRAM.search(a.dest) for a in actions.actions_of(last.parser) if not a.option_strings
+    ):
+        return True
+    is_for_it = any(actions.matching(slot, last.parser) for slot in slots)
+    return not is_for_it and any(word.endswith(".py") for word in last.fixed)
 
 
 def _note_bypass(parser: Any) -> None:

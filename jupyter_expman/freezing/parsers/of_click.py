@@ -40,8 +40,13 @@ def _below(command: Any, fixed: Collection[str]) -> tuple[str, Any] | None:
     return None
 
 
+def _with_values(command: Any) -> list[str]:
+    options = (p for p in command.params if p.param_type_name == "option" and not _is_switch(p))
+    return [flag for option in options for flag in option.opts]
+
+
 def _write(turn: Turn, command: Any) -> list[str]:
-    chain = levels.split(command, turn.fixed, _below)
+    chain = levels.split(command, turn.fixed, _below, _with_values)
     is_strict = not chain[-1].parser.context_settings.get("ignore_unknown_options")
     homes: list[tuple[Slot, int, list[Any]]] = []
     for slot in (slot for slot in turn.slots if slot.is_option):
@@ -56,7 +61,7 @@ def _write(turn: Turn, command: Any) -> list[str]:
             turn.lacks(slot, known, is_strict=True)
         else:  # the command gets it among its further arguments
             pipe.tell(["taken", slot.name])
-    chain = levels.split(command, turn.kept, _below)
+    chain = levels.split(command, turn.kept, _below, _with_values)
     for slot, depth, (param, *_) in homes:
         if param.param_type_name == "argument":
             chain[depth].positional[chain[depth].parser.params.index(param)] = slot.words

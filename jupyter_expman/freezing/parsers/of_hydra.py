@@ -52,7 +52,10 @@ def _check(turn: Turn, config: Any, groups: Any = ()) -> None:
     for slot in turn.written:
         if _is_a_value(slot, groups):
             got = values.inside(given, slot.key.lstrip("+"))
-            turn.check(slot, got, is_converted=isinstance(got, dict))
+            if isinstance(slot.value, dict) or not isinstance(
+                got, dict
+            ):  # or it chose from a group
+                turn.check(slot, got)
     keys = tuple(slot.key.lstrip("+") for slot in turn.written)
     parameters.tell_defaults({key: value for key, value in _leaves(given) if key not in keys})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import types
 import warnings
 from typing import Any
@@ -23,13 +24,23 @@ def wrap(tyro: Any) -> None:
             parser = tyro.extras.get_parser(f, **{name: named[name] for name in shared})
         is_strict = not named.get("return_unknown_args")
         line, placed = actions.write(turn, parser, _spell, is_strict=is_strict)
+        is_inert = inspect.isfunction(f) or hasattr(f, "__dataclass_fields__")
+        if not is_inert:
+            # It may hold any of the user's code, which tyro runs as part of the parsing.
+            with turn.parsing():
+                (parser.parse_args if is_strict else parser.parse_known_args)(line)
+            turn.end(is_last=is_strict)
+            return real(f, args=[*line, *turn.left_over], **named)
         # tyro calls a function at once, so one that only takes its arguments stands in for it.
         with turn.parsing():
             result = real(_stand_in(f) if inspect.isfunction(f) else f, args=line, **named)
         parsed = result if is_strict else result[0]
         got = parsed.arguments if isinstance(parsed, inspect.BoundArguments) else parsed
         for slot, action, _ in placed:
-            if action.nargs != 0 or slot.is_called(action.dest):
+            # A dataclass may go on to fill in or derive a field. tyro itself only misreads "None".
+            if slot.value == "None" or (
+                got is not parsed and (action.nargs != 0 or slot.is_called(action.dest))
+            ):
                 dest = action.dest.replace("-", "_").removeprefix("__tyro_dummy_inner__.")
                 turn.check(slot, values.inside(got, dest), is_converted=True)
         own = got if isinstance(got, dict) else getattr(got, "__dict__", {})
@@ -42,7 +53,9 @@ def wrap(tyro: Any) -> None:
             parsed = f(*parsed.args, **parsed.kwargs)
         return parsed if is_strict else (parsed, left)
 
-    tyro.cli = cli
+    for name, module in list(sys.modules.items()):  # its extras have imported the function
+        if name.partition(".")[0] == "tyro" and vars(module).get("cli") is real:
+            vars(module)["cli"] = cli
 
 
 def _stand_in(function: types.FunctionType) -> Any:

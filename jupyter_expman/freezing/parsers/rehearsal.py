@@ -11,25 +11,20 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any, NoReturn
 
 from ...receipts import pipe
-from .. import modules
-from .delivery import Delivery, Slot, unseen, without
+from .. import side_effects
+from .delivery import SEED, Delivery, Slot, unseen, without
 
 VARIABLE = "EXPMAN_REHEARSAL"  # a scratch folder, with the other trials' slots in a file
 OTHERS = "others.json"
 _OWN_TIME_S = 2.0
 _TICK_S = 0.05
 _OTHERS_TIME_S = 5.0
-_WRITING = os.O_WRONLY | os.O_RDWR
-# Python's audit events. The first kind has a path.
-_ON_A_PATH = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate", "sqlite3.connect"}
-_OUTWARD = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.kill"}
-_OUTWARD |= {"os.link", "os.symlink", "socket.connect", "socket.bind", "socket.getaddrinfo"}
 
 
 def packed(slots: list[Slot]) -> list[Any]:
@@ -63,27 +58,12 @@ class Rehearsal(Delivery):
         super().__init__(program, slots, folder)
         self._scratch, self._own_s, self._has_forked = os.environ[VARIABLE], 0.0, False
         self._is_forking = False
-        sys.addaudithook(self._audit)
+        side_effects.forestall(_stop, self._scratch)
         signal.signal(signal.SIGALRM, self._tick)
         signal.setitimer(signal.ITIMER_REAL, _TICK_S, _TICK_S)
 
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in _ON_A_PATH or (event == "open" and args[2] & _WRITING):
-            harmless = (self._scratch, "/dev/", "/proc/", ":memory:")
-            if isinstance(args[0], int) or os.fsdecode(args[0]).startswith(harmless):
-                return
-            if event == "os.mkdir" and os.path.isdir(args[0]):
-                return
-        elif event not in _OUTWARD or self._is_forking:
-            return
-        loading = next(
-            (f for f in _frames(sys._getframe(1)) if f.f_code.co_name == "<module>"), None
-        )
-        if not loading or modules.is_users(loading.f_globals):  # a library keeps its caches
-            _stop()
-
     def _tick(self, _: int, frame: FrameType | None) -> None:
-        is_importing = any(f.f_code.co_name == "_find_and_load" for f in _frames(frame))
+        is_importing = any(f.f_code.co_name == "_find_and_load" for f in side_effects.frames(frame))
         self._own_s += 0 if is_importing or self.is_busy or self._is_forking else _TICK_S
         if self._own_s > _OWN_TIME_S:
             _stop()
@@ -118,7 +98,7 @@ class Rehearsal(Delivery):
 
     def took(self, slots: list[Slot], *, is_last: bool) -> None:
         super().took(slots, is_last=is_last)
-        if is_last or not any(map(self.is_due, self.slots)):
+        if is_last or not any(self.is_due(s) and s.name != SEED for s in self.slots):
             _stop(has_read_all=True)
 
     def fail(self, text: str) -> NoReturn:
@@ -126,12 +106,6 @@ class Rehearsal(Delivery):
             super().fail(text)
         finally:
             _stop()
-
-
-def _frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def _stop(*, has_read_all: bool = False) -> NoReturn:

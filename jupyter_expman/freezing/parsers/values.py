@@ -13,6 +13,12 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
+_WORDS = {
+    True: ("true", "t", "yes", "y", "on", "1"),
+    False: ("false", "f", "no", "n", "off", "0"),
+    None: ("none", "null", "no", "off", ""),
+}
+
 
 def plain(value: Any) -> Any:
     """Return Python's own data for an array or a range, and the text of any other object."""
@@ -117,10 +123,12 @@ def is_same(got: Any, value: Any) -> bool:
 def may_stand_for(got: Any, value: Any) -> bool:
     """The program's own converter may make anything of a word, such as a class of its name.
 
-    It must not cut a number short, or turn a word into nothing or into a yes.
+    It must not cut a number short, or turn a word into a yes, a no or nothing that it does not say.
     """
     if isinstance(value, float) and isinstance(got, int) and math.isfinite(value):
         return got not in (math.floor(value), math.ceil(value))
+    if isinstance(value, str) and isinstance(got, bool | None):
+        return value.lower() in _WORDS[got]
     return type(value) in (int, float, str) and got is not None and not isinstance(got, bool)
 
 

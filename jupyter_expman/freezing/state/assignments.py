@@ -64,7 +64,7 @@ class Assigned:
             (module, key) for own, key in self._pairs for name, module in aliases if name == own
         }
 
-    def has(self, place: Place, value: Any = None) -> bool:
+    def has(self, place: Place, value: Any = None, *, by_any_key: bool = True) -> bool:
         """Tell whether the code sets this place, or changes a container on the way to it."""
         names = (place[0].rpartition(".")[2], *place[1:])
         steps = [*itertools.pairwise(names), ("", names[1]), (place[0], names[1])]
@@ -72,4 +72,4 @@ class Assigned:
         steps += [
             (name, _ANY_KEY) for name in (place[0], *names[: len(names) - (not is_container)])
         ]
-        return not self._pairs.isdisjoint(steps)
+        return not self._pairs.isdisjoint(s for s in steps if by_any_key or s[1] is not _ANY_KEY)

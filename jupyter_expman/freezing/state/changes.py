@@ -15,6 +15,7 @@ import psutil
 
 from ...model import secrets
 from ...model.manifest import FrozenModule
+from ...model.spec import Scalar
 from .. import checks, modules, notebook_imports, pickling, rebuild
 from . import assignments, fresh, leaves
 from .assignments import Assigned
@@ -107,8 +108,8 @@ def _in_own_modules(
             continue
         if by_notebook.has(place, value):
             changes.values[place] = value
-        elif not is_known or by_trials.has(place, value):
-            continue  # a cache or a counter, from a training that was run by hand
+        elif not is_known or by_trials.has(place, value, by_any_key=not isinstance(value, Scalar)):
+            continue  # a history or a best score, from a training that was run by hand
         elif by_setters.has(place, value):
             changes.values[place] = value
         elif (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import os
 import pickle
 import random
@@ -13,10 +14,12 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ...model.manifest import FrozenModule
+from .. import side_effects
 from ..importer import Borrowed
+from ..patching import replace_built_in, replace_open
 from . import leaves
 from .leaves import Place
 
@@ -74,6 +77,7 @@ def _import(frozen: Mapping[str, FrozenModule], names: list[str], zone: str, out
             torch.set_num_threads(1)  # the kernel's threads are not in this process
             torch.default_generator.seed()
         found: dict[Place, str] = {}
+        _change_nothing()
         Borrowed(frozen).__enter__()
         for name in names:
             with suppress(BaseException):
@@ -85,6 +89,22 @@ def _import(frozen: Mapping[str, FrozenModule], names: list[str], zone: str, out
             file.write(len(data := pickle.dumps(found)).to_bytes(8, "big") + data)
     finally:
         os._exit(0)
+
+
+def _change_nothing() -> None:
+    """A module may make its output folder, or begin its log. Any other change ends its import."""
+    real = io.open
+
+    def reading_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        writes = not isinstance(file, int) and not {*mode}.isdisjoint("wax")
+        return real(os.devnull if writes else file, mode.replace("x", "w"), *args, **kwargs)
+
+    def refuse() -> NoReturn:
+        raise PermissionError("This import only compares the module's values.")
+
+    replace_open(reading_open)
+    replace_built_in("mkdir", lambda *_, **__: None, os)
+    side_effects.forestall(refuse)
 
 
 def _result(pid: int, source: int, give_up: float) -> dict[Place, str]:

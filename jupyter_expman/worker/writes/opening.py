@@ -118,8 +118,12 @@ def patch(view: View, reads: Reads) -> None:
             return real(file, mode, *args, **kwargs)
         else:
             opened = (read if is_reading else write)(file, mode, args, kwargs)
-        if not is_reading:
+        if (
+            not is_reading and "r" not in mode
+        ):  # a memory map is opened for an update, and may only be read
             reads.wrote(file)
+        elif not is_reading:
+            reads.updated(file, opened.fileno())
         elif name.rpartition("/")[0] not in settled:
             reads.opened(file, opened.fileno())
         return opened
