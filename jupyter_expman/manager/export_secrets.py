@@ -6,6 +6,7 @@ Code is never changed and then left to run: a frozen version that held a secret 
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -84,7 +85,11 @@ class Cleaned:
                 for script in [
                     n for n in self.sources if n.startswith(folder) and n.endswith(".sh")
                 ]:
-                    if private.has_private_scripts(launch):
+                    source = self.sources[script]
+                    is_closed = isinstance(source, Entry) and not os.access(source.path, os.R_OK)
+                    if is_closed or private.is_private_script(
+                        self._read(script).decode(errors="replace"), launch
+                    ):
                         self._learn_from(self.sources.pop(script))
 
     def _learn_from(self, source: Entry | bytes) -> bool:

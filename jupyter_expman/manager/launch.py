@@ -203,8 +203,8 @@ def _start(run: RunFolder, planned: Plan) -> None:
         folder.mark(run.submitted.uid, run.path)
         _keep_closed(run, folder, launch)
     registry.remember(run, launch)
-    mode = files.PRIVATE if private.has_private_scripts(launch) else files.OPEN
     for role, script in planned.scripts.items():
+        mode = files.PRIVATE if private.is_private_script(script, launch) else files.OPEN
         files.write(run.script(launch.chapter, role), script.encode(), mode=mode)
     transfer.upload(run, folder, run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))

@@ -103,8 +103,14 @@ def shown_script(script: str, launch: ev.Launched) -> str:
     return secrets.masked(text, secrets.found_in(text))
 
 
-def has_private_scripts(launch: ev.Launched) -> bool:
+def is_private_script(script: str, launch: ev.Launched) -> bool:
     """Its prologue may be from jobqueue.yaml, which the launch does not record."""
-    shown = public(launch)
-    is_masked = secrets.MASK in str(shown.profile) or set(shown.withheld) - {NOTIFY}
-    return bool(launch.has_prologue or launch.has_epilogue or is_masked)
+    if (
+        launch.has_prologue
+        or launch.has_epilogue
+        or launch.profile.get("driver", {}).keys() & {*_SHELL_LINES}
+    ):
+        return True
+    return any(f"{name}=" in script for name in public(launch).withheld) or any(
+        secrets.found_in(script)
+    )
