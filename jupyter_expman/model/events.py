@@ -361,17 +361,10 @@ _FIELDS_OF_FORMAT_2 |= {
     "suggested",
     "is_tracked",
 }
-_NAMES_OF_FORMAT_3: set[str] = set()  # of records and of fields
-_NAMES_OF_FORMAT_3 |= {"Deferred", "reads_format", "averaged", "stated"}
-_NAMES_OF_FORMAT_3 |= {"has_own_files", "saved_at", "resumed_from", "withheld", "timed_out"}
-_NAMES_OF_FORMAT_3 |= {
-    "DataChanged",
-    "defaults_of",
-    "conditions",
-    "read",
-    "folders",
-    "packages",
-    "variables",
+_NAMES_OF_FORMAT_3 = {  # of records and of fields
+    *("Deferred", "DataChanged", "reads_format", "averaged", "stated", "has_own_files", "saved_at"),
+    *("resumed_from", "withheld", "timed_out", "defaults_of", "conditions", "read", "folders"),
+    *("packages", "variables"),
 }
 FORMAT = 3
 

@@ -107,6 +107,20 @@ def test_a_store_of_format_2_opens_whole(project):
     assert run.usage()["core_hours"] > 0
 
 
+@pytest.mark.parametrize("name", ["fit/1", "fit/2"])
+def test_a_store_and_an_archive_of_format_3_open_whole(project, name):
+    """Its trials wrote one path, trial 1 was restarted, and trial 2 was added on changed data."""
+    shutil.rmtree(project / "expman_runs")
+    data = Path(__file__).parents[1] / "data" / "format-3"
+    shutil.copytree(data / "store", project / "expman_runs")
+    shell(f"import {data / 'fit-1.zip'}")
+    run = expman.get(name)
+    table = run.table()[["k", "width", "score", "version"]]
+    assert table.values.tolist() == [[1, 8, 8, 1], [2, 8, 16, 1], [1, 4, 40, 2]]
+    assert [trial.files()[0].read_text() for trial in run.trials] == ["1", "2", "1"]
+    assert "data.txt has changed" in run.trials[2].warnings[0]
+
+
 @pytest.fixture
 def later_records(project):
     shutil.rmtree(project / "expman_runs")
