@@ -70,7 +70,11 @@ def documented(model: type[LaunchOptions]) -> Callable[[Function], Function]:
         function.__signature__ = signature.replace(parameters=leading + keywords)  # type: ignore[attr-defined]
         lines = (
             textwrap.fill(
-                f"{o.name}: {o.help}", 96, initial_indent=" " * 4, subsequent_indent=" " * 8
+                f"{o.name}: {o.help}",
+                96,
+                initial_indent=" " * 4,
+                subsequent_indent=" " * 8,
+                break_on_hyphens=False,
             )
             for o in options
         )

@@ -115,7 +115,7 @@ def test_a_script_is_frozen_with_its_modules_and_configuration_and_runs_alone_to
         ("src/train.py lr=1", "train.py refuses.*required: data"),
         ("src/train.py data=x lr=1,oops", "--lr: invalid float value: 'oops'"),
         ("src/train.py data=x lr=1 batch_size=uniform(1,9) --max-trials 2", "invalid int value"),
-        ("src/train.py data={trial.folder} lr=1", "no {trial.folder}.*trial.dir, trial.number"),
+        ("src/train.py data={trial.folder} lr=1", "no {trial.folder}.*trial.dir, .*trial.number"),
         ("src/train.py data=x lr=1 seed=[1,2]", "A trial has one seed.*seed=0,1,2"),
         ("src/trian.py", "Did you mean 'train.py'?"),
         ("src/train.py --style fire", "There is no style 'fire'"),

@@ -50,14 +50,14 @@ def readable_by_others(folder, text):
 @pytest.mark.parametrize("closed", ["keys/login.json", "keys"])
 def test_frozen_copies_of_private_files_and_modules_are_private(project, closed):
     source = "import json, my_keys\nprint(json.load(open('keys/login.json')), my_keys.WORD)"
-    write({"train.py": source, "my_keys.py": "WORD = 'Zq5'", "keys/login.json": '"Zq5"'})
+    write({"train.py": source, "my_keys.py": "WORD = 'Zq5hush'", "keys/login.json": '"Zq5hush"'})
     (project / "my_keys.py").chmod(0o600)
     (project / closed).chmod(0o700)
     run = expman.run(expman.script("train.py"), cluster="local").wait()
     write({"my_keys.py": "WORD = 'new'", "keys/login.json": '"new"'})
     run.trials[0].restart()
-    assert run.wait().trials[0].logs().count("Zq5 Zq5") == 2
+    assert run.wait().trials[0].logs().count("Zq5hush Zq5hush") == 2
     again = run_again(Project(project), inside.stored(run), {}, {})
-    assert expman.get(again.id).wait().trials[0].logs() == "Zq5 Zq5\n"
-    assert set(readable_by_others(project / "expman_runs", b"Zq5")) == {"1.log", "2.log"}
+    assert expman.get(again.id).wait().trials[0].logs() == "Zq5hush Zq5hush\n"
+    assert set(readable_by_others(project / "expman_runs", b"Zq5hush")) == {"1.log", "2.log"}
     assert "manifest.json" in readable_by_others(inside.stored(run).code_dir, b"import json")
