@@ -49,6 +49,11 @@ def shows(path: Path) -> bool:
     return path.parent != path and path.name in listing(path.parent)
 
 
+def read(path: Path, size: int = -1) -> bytes:
+    """Return the bytes of a file that another host may have made just now. A missing file has none."""
+    return files.read(path, 0, size) or (files.read(path, 0, size) if shows(path) else b"")
+
+
 def patiently(path: Path, read: Callable[[], Result]) -> Result:
     """Read a file that has to be there, and whole. Until the cache has expired, a failure proves nothing."""
     give_up, pause_s = time.monotonic() + files.LATE_FILE_S, 0.1

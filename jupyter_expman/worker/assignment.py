@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from .. import shared_disk
 from ..clusters.hardware import Share
 from ..clusters.runtime import CHILDREN
 from ..freezing import included, relocation, restore
@@ -68,7 +69,21 @@ class Assignment:
         home = self.folder.home(order.home).path.relative_to(self.folder.path) if order.home else ""
         own_dir = os.path.join(job_folder, home, "trials", owner)
         since, shared = self.spec.created - _CLOCKS_DIFFER_S, self.launch.options.get("shared", [])
-        return Paths(job_folder, workdir, own_dir, owner, order.rank, order.ranks, since, shared)
+        return Paths(
+            job_folder,
+            workdir,
+            own_dir,
+            owner,
+            order.rank,
+            order.ranks,
+            since,
+            shared,
+            self._may_lag,
+        )
+
+    @cached_property
+    def _may_lag(self) -> bool:
+        return shared_disk.may_lag(Path(self.launch.workdir))
 
     @cached_property
     def _real_folders(self) -> tuple[str, str]:

@@ -35,3 +35,24 @@ def test_each_has_its_own_checkpoint_and_all_add_to_the_results(site):
     assert kept == [[str(k)] for k in range(9)]
     os.listdir()
     assert sorted(json.loads(Path("results.json").read_text())) == [*range(9)]
+
+
+@on_hosts("nfs", cache_s=15)
+def test_a_reader_keeps_its_version_while_another_host_adds_to_the_file(site):
+    def train(k):
+        with open("results.csv") as file:
+            Path("met", str(k)).touch()
+            while len(os.listdir("met")) < 3 + k:
+                time.sleep(0.1)
+            old = file.read()
+        Path("results.csv").write_text(f"{old}{k}\n")
+        Path("met", f"{k} added").touch()
+        return [old, socket.gethostname()]
+
+    os.mkdir("met")
+    Path("results.csv").write_text("k\n")
+    options = {"cluster": "slurm", "mode": "simultaneous", "pool": 3, "cores": 2}
+    run = expman.run(train, {"k": range(3)}, **options)
+    assert [t.output()[0] for t in run.trials] == ["k\n"] * 3
+    assert len({t.output()[1] for t in run.trials}) > 1
+    assert Path("results.csv").read_text() == "k\n0\n1\n2\n"

@@ -2,61 +2,21 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import io
 import os
-import shutil
-import weakref
 from typing import Any
 
 from ...freezing.patching import after_import, replace_open, unpatched
 from ..reads import Reads
 from .deciding import decide, draft_of, to_read, to_write
+from .texts import open_draft, steadied
 from .view import View, shape_of
 
 _READING = frozenset({"r", "rb", "rt", "br"})
 _TEXT_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
-_drafts: weakref.WeakSet[Any] = weakref.WeakSet()
-
-
-class _Draft(io.FileIO):
-    path = ""
-
-    def close(self) -> None:
-        was_open = not self.closed
-        super().close()
-        if was_open:
-            decide(lambda view: view.hand_in(self.path))
-
-
-def _open_draft(
-    path: str,
-    draft: str,
-    mode: str,
-    buffering: int = -1,
-    encoding: str | None = None,
-    errors: str | None = None,
-    newline: str | None = None,
-    *_: Any,
-    **__: Any,
-) -> Any:
-    raw = _Draft(draft, mode.replace("t", ""))
-    raw.path = path
-    decide(lambda _: shutil.copymode(path, draft))
-    buffer = io.BufferedRandom(raw) if "+" in mode else io.BufferedWriter(raw)
-    if "b" in mode:
-        _drafts.add(opened := buffer if buffering else buffer.detach())
-        return opened
-    text = io.TextIOWrapper(buffer, encoding, errors, newline, line_buffering=buffering == 1)
-    text.mode = mode  # type: ignore[misc]
-    _drafts.add(text)
-    return text
-
-
-def close_drafts() -> None:
-    """Python would close them too late, as it takes its modules apart."""
-    for draft in list(_drafts):
-        draft.close()
+_TRIES = 5
 
 
 def patch(view: View, reads: Reads) -> None:
@@ -64,13 +24,22 @@ def patch(view: View, reads: Reads) -> None:
     plain, only_read = view.plain_shapes, view.read_shapes
     calm, settled = view.calm, reads.settled
 
-    def remember(view: View, file: Any, fd: int, size: int) -> None:
-        if (path := view.path(file)) and view.wants_text(path, size):
-            view.has_read(path, os.pread(fd, size, 0))
-        elif path:
+    def wanted(view: View, file: Any, size: int) -> str | None:
+        if (path := view.path(file)) and not view.wants_text(path, size):
             view.count_plain_read(path, file)
+            return None
+        return path
 
-    def read(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
+    def read(file: Any, mode: str, args: Any, kwargs: Any, tries: int = _TRIES) -> Any:
+        try:
+            return read_once(file, mode, args, kwargs)
+        except OSError as error:
+            # Another host has just replaced it.
+            if error.errno != errno.ESTALE or not tries:
+                raise
+        return read(file, mode, args, kwargs, tries - 1)
+
+    def read_once(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
         try:
             opened = real(file, mode, *args, **kwargs)
         except FileNotFoundError:
@@ -97,16 +66,19 @@ def patch(view: View, reads: Reads) -> None:
                     opened = real(place, mode, *args, **kwargs)
                     found = fstat(opened.fileno())
         if found.st_size and ("b" not in mode or str(file).endswith(_TEXT_FILES)):
-            decide(lambda view: remember(view, file, opened.fileno(), found.st_size))
+            if path := decide(lambda view: wanted(view, file, found.st_size)):
+                view.has_read(path, data := os.pread(opened.fileno(), found.st_size, 0))
+                if view.paths.may_lag:
+                    return steadied(opened, data, mode, *args, **kwargs)
         return opened
 
     def write(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
         if "w" in mode and (draft := draft_of(file)):
-            return _open_draft(*draft, mode, *args, **kwargs)
+            return open_draft(*draft, mode, *args, **kwargs)
         place = to_write(file, is_whole="w" in mode)
         if place is not file and "w" not in mode:
             if path := decide(lambda view: (p := view.path(file)) and view.is_draft(p) and p):
-                return _open_draft(path, place, mode, *args, **kwargs)
+                return open_draft(path, place, mode, *args, **kwargs)
         return real(place, mode, *args, **kwargs)
 
     @functools.wraps(real)

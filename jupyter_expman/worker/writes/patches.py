@@ -20,7 +20,7 @@ from ... import files
 from ...freezing.patching import replace_built_in, unpatched
 from ...store.claims import copy
 from ..reads import Reads
-from . import listings, opening
+from . import listings, opening, texts
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
 from .paths import VARIABLE, Paths
 from .view import View, shape_of
@@ -188,4 +188,4 @@ def begin(view: View, *, may_have_copies: bool) -> None:
     os.environ[VARIABLE] = json.dumps(asdict(view.paths))
     activate(view)
     atexit.register(decide, View.see_last_versions)
-    atexit.register(opening.close_drafts)
+    atexit.register(texts.close_drafts)

@@ -67,6 +67,7 @@ class Paths:
     ranks: int
     since: float  # a file that has not changed since then is none of the run's trials'
     shared: list[str]
+    may_lag: bool  # the working folder is on a disk such as NFS
 
     @cached_property
     def claims(self) -> Claims:

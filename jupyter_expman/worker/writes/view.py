@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ... import files
+from ... import files, shared_disk
 from ...freezing import included
 from ...model import clock
 from ...store.claims import Claim, key_of
@@ -270,12 +270,15 @@ class View:
 
     def _has_appeared(self, path: str) -> bool:
         """Tell whether another trial has begun the file since this one found none."""
-        marks = self._marks(path, clock.now())
-        if marks:
-            files.names_in(os.path.dirname(path))  # this host remembers the absence
-        with suppress(FileNotFoundError):
+        claims, me = self._claims, self.paths.owner
+        if claims.hold(path, Claim(me)).owner != me:  # so that none begins it while this one looks
+            return True
+        marks = self._marks(path, clock.now()) - {""}
+        if marks and shared_disk.shows(Path(path)):
             writer = self._writer(path, marks, os.stat(path))
-            return writer.owner != self.paths.owner if writer else ".joint" in marks
+            if writer.owner != me if writer else ".joint" in marks:
+                claims.release(path)
+                return True
         return False
 
     def _claim(self, path: str, *, found_own: bool = False) -> str:
@@ -356,7 +359,7 @@ class View:
         ):
             self._start_again(path)
         with self._claims.turn(path):
-            if (whole := additions.merged(old, files.read(Path(path)), new)) is not None:
+            if (whole := additions.merged(old, shared_disk.read(Path(path)), new)) is not None:
                 self._claims.mark(path, "joint")
                 install(path, whole)
         if not adds and ("joined", path) in self._noted:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from ... import files
+from ... import files, shared_disk
 from ...link.messages import Start
 from ...log import logged
 from ...model import clock
@@ -267,10 +267,8 @@ class Watch:
     def _add_offered(self, path: str) -> None:
         for offered in self._claims.take_offers(path):
             with self._claims.turn(path):
-                present, new = (
-                    files.read(Path(path)),
-                    files.read(Path(offered), 0, additions.MAX_BYTES),
-                )
+                present = shared_disk.read(Path(path))
+                new = shared_disk.read(Path(offered), additions.MAX_BYTES)
                 is_list = 0 < len(new) < additions.MAX_BYTES and additions.is_text(new + present)
                 if is_list and not self._claims.has(path, "private"):
                     if (whole := additions.merged(None, present, new)) not in (None, present):
