@@ -137,7 +137,7 @@ def test_a_mistake_gets_one_line(line, message):
 
 
 def test_a_file_of_functions_that_is_swept_as_a_script_is_told_to_name_one():
-    assert "name the function, as in train.py:train" in shell("run train.py lr=1")
+    assert "name the function, as in train.py:train" in shell("run train.py lr=1", code=1)
 
 
 def test_every_command_has_an_example():
