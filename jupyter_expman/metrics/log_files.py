@@ -116,7 +116,8 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}/")
         else:
-            yield prefix + name, float(str(value)) if type(value) is int else value
+            # Some programs, such as fairseq, put their numbers in quotes.
+            yield prefix + name, _cell(str(value), False) if type(value) in (int, str) else value
 
 
 def _entry_of(cells: Mapping[str, Any]) -> Entry | None:

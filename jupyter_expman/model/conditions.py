@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -48,9 +49,10 @@ class Ledger:
         self.defaults: dict[int, dict[str, str]] = {}  # by version of the code, as Python literals
         self._first = 0  # the sets before it were given up, with `again`
         self._first_of: dict[int, int] = {}  # the trials that were running then
-        self._set_of: dict[
-            tuple[int, int], int
-        ] = {}  # by trial and attempt, unless it is the first set
+        # By trial and attempt, unless it is the first set.
+        self._set_of: dict[tuple[int, int], int] = {}
+        self._result_in: dict[int, int] = {}  # by trial, the set of its latest result
+        self._results: Counter[int] = Counter()  # by set
         self._marks: dict[tuple[int, int], int] = {}  # by version of the code, and set
 
     def __copy__(self) -> Ledger:
@@ -102,6 +104,11 @@ class Ledger:
             place = end.conditions or self._fitting(end)
             self._enter(end, min(place, len(self.sets)))
             self._marks[version, self.set_of(end)] = self.mark(end, version)
+        if end.status in WITH_RESULT:
+            if end.trial in self._result_in:
+                self._results[self._result_in[end.trial]] -= 1
+            self._result_in[end.trial] = self.set_of(end)
+            self._results[self.set_of(end)] += 1
         self._first_of.pop(end.trial, None)
 
     def _enter(self, end: ev.AttemptEnded, place: int) -> None:
@@ -142,7 +149,7 @@ class Ledger:
         return version if is_free else max(version, *self._marks.values(), 1) + 1
 
     def warning(self, attempt: ev.AttemptStarted, launch: ev.Launched | None) -> str:
-        if not (place := self.set_of(attempt)):
+        if not (place := self.set_of(attempt)) or self._results[place] == len(self._result_in):
             return ""
         why = [
             text.removeprefix(f"{launch.workdir}/" if launch else "")

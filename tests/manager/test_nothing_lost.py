@@ -57,7 +57,7 @@ def test_a_resume_goes_on_with_a_restart_that_failed(train):
     run.trials[0].restart()
     run.wait()
     Path("data").write_text("2")
-    assert run.resume().wait().trials[0].output() == {"acc": 2, "found": ["model-.txt"]}
+    assert run.resume(again=True).wait().trials[0].output() == {"acc": 2, "found": ["model-.txt"]}
 
 
 def test_what_a_script_puts_beside_its_folder_is_kept_too():

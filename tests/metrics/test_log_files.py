@@ -52,6 +52,7 @@ def attempt(tmp_path):
             "a.jsonl",
             '{"lr": 1}\n{"step": 1, "loss": 0.5, "ok": true}\n{"step": 2, "loss": 0.25}\n{"s',
         ),
+        ("log.jsonl", '{"epoch": 1, "loss": "0.5"}\n{"epoch": "2", "loss": "0.25", "by": "me"}\n'),
         ("log.txt", '{"epoch": 1, "loss": 0.5}\n{"epoch": 2, "loss": 0.25, "_time": 9}\n'),
     ],
 )
