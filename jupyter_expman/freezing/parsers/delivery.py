@@ -178,10 +178,12 @@ class Delivery:
             if slot.name in self.lacking and slot.words[0] in str(error):
                 self.fail(self.lacking[slot.name])
             # ml_collections reads its fields from the command line as early as its flag is defined.
-            if repr(slot.key.rpartition(".")[2]) in str(error) and _is_from(
+            if isinstance(error, AttributeError | KeyError) and _is_from(
                 error, "ml_collections.config_flags"
             ):
-                self.fail(f"has no argument {slot.key!r}. {' '.join(str(error).split())}")
+                said = " ".join(str(error).replace("\\n", " ").replace("\\", "").split())
+                if repr(slot.key.rpartition(".")[2]) in said:
+                    self.fail(f"has no argument {slot.key!r}. {said}")
 
     def fail(self, text: str) -> NoReturn:
         pipe.tell(["mismatch", text := f"{self.program} {secrets.redacted(text)}"[:2000]])
