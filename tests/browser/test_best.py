@@ -48,5 +48,6 @@ def test_the_table_has_the_order_of_the_standings_and_one_front_over_seeds(lab):
     expect(view.root.locator("tbody .expman-star")).to_have_count(2)
     expect(view.row(7)).to_contain_text("◆")
     view.tab("Search")
-    expect(view.root).to_contain_text("No other setting has better means")
+    key = view.root.get_by_text("No other setting has better means")
+    assert key.evaluate("key => key.scrollWidth <= key.clientWidth")
     lab.screenshot("front-of-means")

@@ -62,7 +62,7 @@ export function FrontChart({ run, front, suffix, onSelect }: Props) {
     <figure class="expman-chart" aria-label={`Front${suffix}`}>
       <figcaption>Pareto front{suffix}</figcaption>
       <Plot {...{ data, layout }} onReady={listen} />
-      <small class="expman-key">
+      <small class="expman-key expman-sentence">
         ◆ No other {run.seeds ? 'setting has better means, on shared seeds,' : 'trial is better'} in
         both objectives.
       </small>
