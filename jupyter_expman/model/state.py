@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from . import events as ev
+from . import growth
 from .conditions import Ledger
 from .spec import (
     MAX_TRIALS,
-    NOTES,
     Drawn,
     Objective,
     Param,
     RunSpec,
     note_in,
-    of_literal,
-    setting_key,
-    value_key,
     with_notes,
 )
 from .status import LIVE, RESUMABLE, WITH_RESULT, Cause, Status
+from .trial_state import AttemptState, TrialState, after_request
+
+__all__ = ["AttemptState", "RunState", "TrialState"]
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
@@ -41,67 +39,6 @@ _MUTABLE = (
     ),
     *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
 )
-
-
-class AttemptState(NamedTuple):
-    start: ev.AttemptStarted
-    end: ev.AttemptEnded | None = None
-
-
-class TrialState(NamedTuple):
-    status: Status = Status.QUEUED
-    reason: str = ""
-    attempts: tuple[AttemptState, ...] = ()
-    asked: ev.Action | None = None  # waits for the running attempt to end
-    restarts: int = 0  # each restart has checkpoints of its own
-    since_restart: int = 0  # index of the first attempt whose results count
-    since_resume: int = 0  # index of the first attempt that counts against retries
-    drawn: Drawn | None = None
-    folder: int = 0  # the restart in whose folder its files are; always 0 before format 3
-    finished: TrialState | None = None  # as it was before a restart that has yet to give a result
-    given_up: TrialState | None = None  # a restart that gave none, so the trial is as it was
-    until: int | None = None  # of such a trial, how many attempts it had by then
-
-    @property
-    def counted(self) -> tuple[AttemptState, ...]:
-        """The attempts whose work the trial shows."""
-        return self.attempts[self.since_restart : self.until]
-
-    @property
-    def current(self) -> AttemptState | None:
-        """The one attempt whose results the trial shows."""
-        count = self.until or len(self.attempts)
-        return self.attempts[count - 1] if count > self.since_restart else None
-
-    @property
-    def latest(self) -> TrialState:
-        """The trial as its last attempt left it, which is what a resume goes on with."""
-        return self.given_up if self.given_up and self.status in WITH_RESULT else self
-
-    @property
-    def result(self) -> ev.AttemptEnded | None:
-        return self.current.end if self.current and self.status in WITH_RESULT else None
-
-    @property
-    def next_attempt(self) -> int:
-        return self.attempts[-1].start.attempt + 1 if self.attempts else 1
-
-    def moved_on(
-        self, status: Status, reason: str, attempts: tuple[AttemptState, ...]
-    ) -> TrialState:
-        """As `_replace` would, in a third of the time. No request is left waiting."""
-        return TrialState(status, reason, attempts, None, *self[4:])
-
-    def size_of(self, attempt: int, suffix: str) -> int:
-        """Return how long an ended attempt's file is known to be. A later attempt may know more."""
-        end = self.end_of(attempt)
-        later = (e.goes_on_from for _, e in self.attempts if e and suffix == "metrics")
-        return max(
-            [end.sizes.get(suffix, 0) if end else 0, *(n[1] for n in later if n[:1] == [attempt])]
-        )
-
-    def end_of(self, attempt: int) -> ev.AttemptEnded | None:
-        return next((end for start, end in self.attempts if start.attempt == attempt), None)
 
 
 _LOST = TrialState(Status.ERROR, "The record of its parameters is damaged. Discard it.")
@@ -206,43 +143,14 @@ class RunState:
         """Return the spec with the values and the parameters that have come since."""
         if not (self.added or self._has_suggested):
             return submitted
-        keys = {name: {value_key(v) for v in values} for name, values in submitted.grid.items()}
-        added: dict[str, list[Param]] = {}
-        varied: dict[str, None] = {}
-        for drawn in (trial.drawn for trial in self.trials if trial.drawn):
-            varied |= dict.fromkeys(note_in(drawn, "suggested") or ())
-            if note_in(drawn, "whole"):
-                varied |= dict.fromkeys(submitted.grid.keys() - drawn.keys())
-                for name, value in drawn.items():
-                    if name != NOTES and value_key(value) not in keys.setdefault(name, set()):
-                        keys[name].add(value_key(value))
-                        added.setdefault(name, []).append(value)
-        return replace(
-            submitted,
-            added=added,
-            varied=[*varied, *added],
-            defaults=self.defaults,
-            other_defaults=_other_defaults(self, self.defaults, self.conditions),
-        )
+        return growth.grown(submitted, self.trials, self.defaults, self.conditions)
 
     def only_new(self, submitted: RunSpec, event: ev.Extended) -> ev.Extended:
         """Number an extension's trials, less those that the run has by now and has not discarded."""
-        defaults, trials = {**self.defaults, **event.defaults}, []
-        known, discarded = set[Hashable](), set[Hashable]()
-        (ledger := copy.copy(self.conditions)).learn_defaults(event.defaults_of)
-        others = _other_defaults(self, defaults, ledger)
-        for number, trial in enumerate(self.trials):
-            key = setting_key(
-                submitted.params(number, trial.drawn), defaults | others.get(number, {})
-            )
-            (discarded if trial.status is Status.DISCARDED else known).add(key)
         is_repeat = event.key in self.extensions  # the run may have grown since
-        for drawn in event.trials:
-            key = setting_key(drawn, defaults)
-            if key not in known and (key in discarded or not is_repeat):
-                known.add(key)
-                trials.append(drawn)
-        return replace(event, trials=trials, first=len(self.trials))
+        return growth.only_new(
+            submitted, self.trials, self.defaults, self.conditions, event, is_repeat=is_repeat
+        )
 
     def after(self, events: Iterable[ev.Event]) -> RunState:
         """Return the state that these events lead to, leaving this one as it is."""
@@ -476,36 +384,4 @@ class RunState:
             self._set(number, trial._replace(status=left, reason=reason, asked=None))
 
     def _asked(self, trial: TrialState, action: ev.Action) -> TrialState:
-        """Apply a request to one trial. For a running one it waits until the attempt has ended."""
-        if trial.status is Status.RUNNING:
-            return trial if action == "stop" and trial.asked else trial._replace(asked=action)
-        if action == "restart":
-            count, restarts = len(trial.attempts), (trial.given_up or trial).restarts + 1
-            again = TrialState(
-                Status.QUEUED, "", trial.attempts, None, restarts, count, count, trial.drawn
-            )
-            if not self._keeps_results:
-                return again
-            finished = trial._replace(given_up=None) if trial.result else trial.finished
-            return again._replace(folder=restarts, finished=finished)
-        if action == "discard":
-            return trial._replace(status=Status.DISCARDED, reason="", finished=None)
-        if trial.status is Status.QUEUED:
-            return trial._replace(status=Status.CANCELED, reason="")
-        return trial
-
-
-def _other_defaults(
-    state: RunState, usual: dict[str, Param], ledger: Ledger
-) -> dict[int, dict[str, Param]]:
-    """Return, by trial, the defaults that it really had where those are not the usual ones."""
-    found: dict[int, dict[str, Param]] = {}
-    for number, trial in enumerate(state.trials if usual else ()):
-        if attempt := trial.current:
-            own = attempt.end.defaults if attempt.end else {}
-            for name, value in usual.items():
-                key = name.replace("-", "_")
-                text = own.get(key) or ledger.defaults.get(attempt.start.version, {}).get(key)
-                if text and value_key(had := of_literal(text)) != value_key(value):
-                    found.setdefault(number, {})[name] = had
-    return found
+        return after_request(trial, action, keeps_results=self._keeps_results)
