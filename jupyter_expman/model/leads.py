@@ -93,13 +93,9 @@ def _why(standings: Standings) -> str:
     """Say what a reader of the table would not expect."""
     first = standings.starred[0]
     said = [f" This result is not final: {_CUT_SHORT[first.ending]}."] if first.ending else []
-    if standings.groups:
-        ahead = {s.ending for s in standings.settings if s.mean and s.mean < first.mean}
-    else:
-        better = (n for n in standings.scores if () < standings.losses(n) < first.mean)
-        ahead = {ending(standings.state.trials[number]) for number in better}
+    ahead = standings.passed_over()
     if any(how.tier == first.ending.tier for how in ahead):
         said.append(" Settings are compared on the seeds that they share.")
-    if any(first.ending.tier < how.tier < Ending.NO_RESULT for how in ahead):
+    if any(first.ending.tier < how.tier for how in ahead):
         said.append(" Trials that were pruned or timed out rank behind it, whatever their score.")
     return "".join(said)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from .secrets import safe
@@ -47,13 +47,20 @@ class Spread(NamedTuple):
 def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> list[list[int]]:
     """Return the trials that are alike in all other parameters. A discarded one is in no group."""
     others = [name for name in spec.swept if name not in over]
-    found: dict[tuple[str, ...], list[int]] = {}
+    found: dict[tuple[Hashable, ...], list[int]] = {}
     for number, trial in enumerate(state.trials):
         if trial.status is not Status.DISCARDED:
             params = spec.params(number, trial.drawn)
-            key = tuple(repr(value_key(params[name])) if name in params else "" for name in others)
+            keys = [value_key(params[name]) if name in params else () for name in others]
+            key = *keys, *map(type, keys)  # 1 and 1.0 can mean different things to a program
             found.setdefault(key, []).append(number)
     return list(found.values())
+
+
+def seeds_of(spec: RunSpec, state: RunState) -> Callable[[int], Hashable]:
+    """Return what gives a trial's seed."""
+    trials = state.trials
+    return lambda number: value_key(spec.params(number, trials[number].drawn).get(SEED))
 
 
 def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:

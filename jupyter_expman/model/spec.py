@@ -120,10 +120,6 @@ class Objective:
     def label(self) -> str:
         return self.metric if self.statistic == "last" else f"{self.metric} ({self.statistic})"
 
-    def loss(self, score: float) -> float:
-        """Return the score so that lower is better."""
-        return -score if self.maximize else score
-
     def not_among(self, names: Collection[str]) -> str:
         """Return the end of an error message: the metric's name, and the names that were found."""
         return f"{self.metric!r}.{suggest(self.metric, names)} Found: {', '.join(names) or 'no metric'}."

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..log import logger
-from ..model import fronts
+from ..model import standings
 from ..model.spec import Drawn, Objective, Param, shown
 from ..parameters.combinations import Choice, Space
 from ..parameters.distributions import Distribution
@@ -125,7 +125,7 @@ def results(
 ) -> list[_Result]:
     """Return what a model is to be told. That is nothing while too little is known."""
     ended = [
-        (t.drawn, tuple(map(Objective.loss, objectives, (t.score, t.second_score))))
+        (t.drawn, standings.losses_for_search(objectives, (t.score, t.second_score)))
         for t in tried
         if t.drawn and t.score is not None
     ]
@@ -174,10 +174,7 @@ def _telling(
     """Of very many results, keep the best and a sample of the others."""
     if len(ended) <= _MOST_FOR_TPE:
         return ended
-    finite = [result for result in ended if all(map(math.isfinite, result[1]))]
-    depths = fronts.depths([losses for _, losses in finite])
-    ranked = [finite[n] for n in sorted(range(len(finite)), key=depths.__getitem__)]
-    ranked += [result for result in ended if not all(map(math.isfinite, result[1]))]
+    ranked = [ended[n] for n in standings.best_first([losses for _, losses in ended])]
     best = _MOST_FOR_TPE // 3
     return ranked[:best] + source.sample(ranked[best:], _MOST_FOR_TPE - best)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
+from ..model import standings
 from ..model.spec import Objective
 
 PRUNERS = ("median", "halving")
@@ -37,15 +38,14 @@ def why_pruned(
         return f"{said} it was NaN."
     if points < longest * _EARLIEST or longest * _LATEST < points < longest:
         return ""
-    loss = objective.loss
     scores = [other for other in others if not math.isnan(other)]
     if pruner == "median":
-        import statistics  # here, as workers need only the rungs
-
-        if len(scores) >= _FEWEST_FOR_MEDIAN and loss(score) > loss(statistics.median(scores)):
-            return f"{said} {score:.5g} was worse than the median at that point, {statistics.median(scores):.5g}."
-        return ""
-    better = sum(loss(other) < loss(score) for other in scores)
+        has_enough = len(scores) >= _FEWEST_FOR_MEDIAN
+        median = standings.median_if_ahead(objective, score, scores) if has_enough else None
+        if median is None:
+            return ""
+        return f"{said} {score:.5g} was worse than the median at that point, {median:.5g}."
+    better = standings.count_better(objective, score, scores)
     if better < max(1, (len(others) + 1) // _KEEP_ONE_IN):
         return ""
     return f"{said} {score:.5g} was not in the best third at that point: {better} of {len(others)} others did better."

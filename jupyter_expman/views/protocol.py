@@ -66,6 +66,10 @@ def _diff(project: Project, request: rq.AboutRuns) -> rt.Difference:
     return provenance.difference(request.folders(project))
 
 
+def _order(project: Project, request: rq.AboutRuns) -> rt.Order:
+    return replies.order(request.folders(project))
+
+
 def _jobs(project: Project, request: rq.Request) -> rt.Jobs:
     return replies.jobs(jobs_list.holdings(shared=True))
 
@@ -298,6 +302,7 @@ ROUTES = {
     "details": Route("read", _details),
     "form": Route("read", _form),
     "diff": Route("read", _diff),
+    "order": Route("read", _order),
     "file": Route("read", _file),
     "csv": Route("read", _csv),
     "code": Route("read", _code),

@@ -56,8 +56,10 @@ def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanE
 
 
 def _by_ranking(run: RunFolder, metric: str, objective: Objective | None) -> str:
-    is_low = not objective.maximize if objective else direction(metric, (), ()).is_low
-    way = "minimize" if is_low else "maximize"
+    if objective:
+        way = "maximize" if objective.maximize else "minimize"
+    else:
+        way = "minimize" if direction(metric, (), ()).is_low else "maximize"
     return f"as with run.rank({way}={metric!r}), or `expman rank {shlex.quote(run.id)} --{way} {shlex.quote(metric)}`"
 
 

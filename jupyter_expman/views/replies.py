@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, Literal, cast
 
 from ..clusters.schedulers import SCHEDULERS
@@ -11,6 +12,7 @@ from ..manager import guards, profiles, run_again
 from ..manager.background_checks import Check
 from ..manager.jobs_list import Holding
 from ..model import leads
+from ..model.standings import Together
 from ..model.state import TrialState
 from ..model.status import LIVE, Cause, Status
 from ..model.units import format_duration
@@ -177,6 +179,21 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "time_left_s": time_left.seconds(state, snapshot.refreshed.time, progress),
         "failed_by_code": len(state.failed_by_code()),
     }
+
+
+def order(runs: Sequence[RunFolder]) -> rt.Order:
+    """They are all ranked by the first objective that any of them has."""
+    snapshots = [run.snapshot() for run in runs]
+    objectives = [objective for run in runs for objective in run.spec.objectives][:1]
+    if not objectives:
+        return {"trials": [], "settings": []}
+    together = Together(
+        [
+            rows.standings(run.spec.ranked_by(objectives), snapshot.state, rows.rows(run, snapshot))
+            for run, snapshot in zip(runs, snapshots, strict=True)
+        ]
+    )
+    return {"trials": together.trials, "settings": together.settings}
 
 
 def _download(

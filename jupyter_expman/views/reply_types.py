@@ -158,6 +158,7 @@ class Effect(TypedDict):
 
 class Search(TypedDict):
     maximize: bool
+    of_means: NotRequired[bool]  # each point is a group of seeds, under its first trial
     scored: int
     points: list[Scored]  # all the scored trials, or a sample
     records: list[Scored]  # the trials that were the best so far
@@ -207,6 +208,13 @@ class RunTable(RunHeading):
     pool: NotRequired[int]
     tracked: NotRequired[bool]  # recorded in the user's own process, so it cannot run again
     failed_by_code: NotRequired[int]  # how many trials would most likely fail again
+
+
+class Order(TypedDict):
+    """The rows of several runs, the best first. Each is the place of its run, and its number."""
+
+    trials: list[tuple[int, int]]
+    settings: list[tuple[int, int]]  # while seeds are grouped
 
 
 # Curves
@@ -417,6 +425,7 @@ class Report(TypedDict):
     title: str
     runs: list[ReportPart]
     difference: Difference
+    order: NotRequired[Order]  # of several runs; an older report lacks it
 
 
 # Clusters and TensorBoard

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
-from ..model import events as ev
-from ..model.spec import Objective
-from ..model.standings import Standings
-from ..model.status import WITH_RESULT, Cause, Status
+from ..model.standings import Ending, Standings, ending, places
+from ..model.status import WITH_RESULT
 from ..model.units import plural
+from ..store import rows
 from ..store.rows import Row
 from ..store.run_folder import RunFolder
 from ..store.table import Column
@@ -40,31 +39,33 @@ def as_json(
         for r in known
         if r.status in WITH_RESULT and (score := r.score(objective)) is not None
     }
-    first_alone = Standings(spec.ranked_by([objective]), state, standings.scores)
-    records = (first_alone if spec.second_objective else standings).records()
+    by_first = standings
+    if spec.second_objective:
+        by_first = rows.standings(spec.ranked_by([objective]), state, known)
+    competing = by_first.points()
 
     def points(numbers: list[int]) -> list[rt.Scored]:
         return [
-            (n, wire(scores[n]), known[n].status is Status.STOPPED)
+            (n, wire(competing[n][1][0]), competing[n][0] is not Ending.FINISHED)
             for n in some_of(numbers, _MAX_POINTS)
         ]
 
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
-    ends = ((number, state.trials[number].result) for number in scores)
-    pruned = {number for number, end in ends if end and end.cause == Cause.PRUNED}
+    pruned = {number for number in scores if ending(state.trials[number]) is Ending.PRUNED}
     if objective == run.submitted.objective:
-        ranked = _places(objective, scores, pruned, run.read_events()) if pruned else scores
+        ranked = places(objective, state, scores, run.read_events() if pruned else ())
         remark = " A pruned trial is compared with the others at the point where it was pruned."
     else:  # the rungs have the scores of another objective
-        ranked = {number: score for number, score in scores.items() if number not in pruned}
+        ranked = places(objective, state, {n: s for n, s in scores.items() if n not in pruned}, ())
         remark = " Pruned trials are left out, because they were pruned by another objective."
     effects, verdict = _importance(params, ranked)
     verdict += remark * bool(pruned)
     return {
         "maximize": objective.maximize,
-        "scored": len(scores),
-        "points": points(list(scores)),
-        "records": points(records),
+        "of_means": bool(standings.groups),
+        "scored": len(competing),
+        "points": points(list(competing)),
+        "records": points(by_first.records()),
         "effects": effects,
         "verdict": verdict,
     }
@@ -75,18 +76,7 @@ def front(standings: Standings) -> rt.Front | None:
     if len(standings.spec.objectives) != 2:
         return None
     first, second = standings.spec.objectives
-    if standings.groups:
-        losses = {setting.trials[0]: setting.mean for setting in standings.settings}
-    else:
-        losses = {
-            n: standings.losses(n) for n in standings.scores if standings.state.trials[n].result
-        }
-    # `loss` is its own inverse.
-    scores = {
-        number: (number, wire(first.loss(own[0])), wire(second.loss(own[1])))
-        for number, own in sorted(losses.items())
-        if own
-    }
+    scores = {n: (n, wire(own[0]), wire(own[1])) for n, (_, own) in standings.points().items()}
     best = [setting.trials[0] for setting in standings.starred]
     shown = {*some_of(list(scores), _MAX_POINTS // 2), *some_of(best, _MAX_POINTS // 2)}
     return {
@@ -95,41 +85,6 @@ def front(standings: Standings) -> rt.Front | None:
         "points": [point for number, point in scores.items() if number in shown],
         "best": best,
     }
-
-
-def _places(
-    objective: Objective, scores: dict[int, float], pruned: set[int], events: Iterable[ev.Event]
-) -> dict[int, float]:
-    """Rank trials that ran for different lengths, comparing only scores after as many points.
-
-    The first rung orders all the trials. Each later one, and at last the final score, reorders the
-    trials that came so far among the places that they already hold.
-    """
-    rungs: dict[int, dict[int, float]] = {}  # by trial, then by points
-    for event in events:
-        if isinstance(event, ev.Judged) and event.trial in scores:
-            earlier = {p: s for p, s in rungs.get(event.trial, {}).items() if p < event.points}
-            rungs[event.trial] = {**earlier, event.points: event.score}
-    rounds: dict[float, dict[int, float]] = {}
-    for number, own in rungs.items():
-        for points, score in own.items():
-            rounds.setdefault(points, {})[number] = score
-    rounds[math.inf] = {n: score for n, score in scores.items() if n not in pruned}
-
-    places: dict[int, float] = {}
-
-    def reorder(some: dict[int, float], held: Iterable[float]) -> None:
-        losses = {n: math.inf if math.isnan(s) else objective.loss(s) for n, s in some.items()}
-        tied: dict[float, list[float]] = {}  # equal scores share their places
-        for loss, place in zip(sorted(losses.values()), sorted(held), strict=True):
-            tied.setdefault(loss, []).append(place)
-        means = {loss: sum(own) / len(own) for loss, own in tied.items()}
-        places.update((number, means[loss]) for number, loss in losses.items())
-
-    reorder(scores, range(len(scores)))
-    for _, some in sorted(rounds.items()):
-        reorder(some, [places[number] for number in some])
-    return places
 
 
 def some_of(items: list[T], limit: int) -> list[T]:

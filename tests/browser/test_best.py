@@ -51,3 +51,45 @@ def test_the_table_has_the_order_of_the_standings_and_one_front_over_seeds(lab):
     key = view.root.get_by_text("No other setting has better means")
     assert key.evaluate("key => key.scrollWidth <= key.clientWidth")
     lab.screenshot("front-of-means")
+
+
+def test_compared_runs_are_in_the_order_of_the_standings(lab, server):
+    def fit(k, seed=0):
+        return {"acc": {"a": [0.9, 0.7], "b": [0.6, 0.6], "c": [0.85], "d": [0.5]}[k][seed]}
+
+    seeded = expman.run(fit, {"k": ["a", "b"], "seed": [0, 1]}, maximize="acc")
+    single = expman.run(fit, {"k": ["d", "c"], "seed": 0}, maximize="acc")
+    both = expman.compare(seeded, single)
+    assert both.best.params["k"] == "a"
+
+    def check(view):
+        rows = view.rows
+        expect(rows).to_contain_text(["0.80", "0.85", "0.6", "0.5"])
+        expect(view.root.locator("th[aria-sort]")).to_have_count(0)
+
+    lab.visit(server)
+    view = lab.open_tab()
+    view.root.get_by_label(f"Compare {seeded.id}").check()
+    check(view)
+    lab.screenshot("compared-runs")
+    view.button("Group seeds").click()
+    expect(view.rows).to_contain_text(["0.9", "0.7", "0.85", "0.6", "0.6", "0.5"])
+    check(opened(lab, both, "both.html"))
+
+
+def test_with_seeds_the_best_so_far_ends_at_the_star(lab):
+    def fit(k, seed):
+        return {"acc": [[0.75, 0.25], [1.0, 0.25], [0.75, 0.75], [0.5, 0.25]][k][seed]}
+
+    view = opened(lab, expman.run(fit, {"k": range(4), "seed": [0, 1]}, maximize="acc"), "far.html")
+    expect(view.row(4)).to_contain_text("★")
+    view.tab("Search")
+    chart = view.root.get_by_role("figure", name="Best so far")
+    expect(chart).to_contain_text("Best mean acc so far")
+    plot = chart.locator(".js-plotly-plot")
+    dots = "plot => plot.data.filter(t => t.mode === 'markers').map(t => [t.x, t.y])"
+    eventually(
+        lambda: plot.evaluate(dots),
+        [[[0, 2, 4, 6], [0.5, 0.625, 0.75, 0.375]], [[0, 2, 4], [0.5, 0.625, 0.75]]],
+    )
+    lab.screenshot("best-mean-so-far")

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jupyter_expman as expman
-from jupyter_expman.model import fronts
 from jupyter_expman.model.spec import objectives_of
+from jupyter_expman.model.standings import fronts
 from jupyter_expman.search.sampling import Tried, suggest
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import replies

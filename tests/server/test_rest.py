@@ -46,7 +46,19 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
     )
     for permission, names in {
         "read": {
-            *("runs", "run", "curves", "trial", "details", "form", "diff", "file", "csv", "code"),
+            *(
+                "runs",
+                "run",
+                "curves",
+                "trial",
+                "details",
+                "form",
+                "diff",
+                "order",
+                "file",
+                "csv",
+                "code",
+            ),
             *("report", "board", "clusters", "checking", "usage"),
         },
         "write": {

@@ -100,6 +100,7 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     assert ask("runs")["experiments"][0]["best"]
     everything = [seeds.id, search.id, live.id]
     assert ask("diff", runs=everything)["sources"]
+    assert ask("order", runs=everything)["trials"]
     ask("report", runs=[live.id], html=True)
     packed = ask("report", runs=everything)["bundle"][MIME_TYPE]
     assert validated(reply_types.Report, json.loads(packed["data"]))["runs"][0]["bands"]

@@ -12,11 +12,12 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.spec import Objective
+from jupyter_expman.model.standings import places
+from jupyter_expman.model.state import RunState
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import plots, protocol
 from jupyter_expman.views.curves import Curves
 from jupyter_expman.views.importance import importance
-from jupyter_expman.views.search_progress import _places
 
 from ..support.waiting import until
 
@@ -109,15 +110,23 @@ def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_
         if epoch <= end
     ]
     scores = {n: loss(n, end) for n, end in ends.items()}
-    pruned = {n for n, end in ends.items() if end == 3}
-    places = _places(Objective("loss", False), scores, pruned, events)
+    state = RunState(60).after(
+        ev.AttemptEnded(
+            trial=n,
+            attempt=1,
+            status="stopped" if end == 3 else "complete",
+            cause="pruned" * (end == 3),
+        )
+        for n, end in ends.items()
+    )
+    ranks = places(Objective("loss", False), state, scores, events)
 
     def order(ranked):
         found = importance(params, [ranked[n] for n in range(60)])
         return [effect.names[0] for effect in found.effects if effect.is_clear]
 
     assert order(scores).index("dummy") < 2
-    assert order(places) == ["lr", "width"]
+    assert order(ranks) == ["lr", "width"]
 
 
 def test_a_pruned_run_says_how_its_importance_was_found(ask):

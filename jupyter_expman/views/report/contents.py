@@ -87,10 +87,27 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
         if sum(_size(part, options) for part in parts) + 3 * len(str(difference)) < _MAX_BYTES:
             break
     parts[-1]["left_out"] += scrubber.account()
-    return {
+    report: rt.Report = {
         "title": options.title or f"Report on {', '.join(run.id for run in runs)}",
         "runs": parts,
         "difference": difference,
+    }
+    if len(runs) > 1:
+        report["order"] = _order(runs, [part["table"] for part in parts])
+    return report
+
+
+def _order(runs: list[RunFolder], tables: list[rt.ReportTable]) -> rt.Order:
+    """Of the rows that the report has."""
+    order = replies.order(runs)
+    trials = [{row["number"] for row in table["trials"]} for table in tables]
+    settings = [
+        {row["number"] for row in table["seeds"]["groups"]} if table["seeds"] else own
+        for table, own in zip(tables, trials, strict=True)
+    ]
+    return {
+        "trials": [(run, number) for run, number in order["trials"] if number in trials[run]],
+        "settings": [(run, number) for run, number in order["settings"] if number in settings[run]],
     }
 
 

@@ -69,8 +69,12 @@ def best_so_far(search: rt.Search, objective: str) -> str:
         finite = [score for score in (*scores, *bests) if np.isfinite(score)]
         if finite and not search["maximize"] and 0 < min(finite) * LOG_FROM_RATIO <= max(finite):
             axes.set_yscale("log")
-        axes.set_title(f"Best {objective} so far", fontsize=10, parse_math=False, y=1)
-        axes.set_xlabel("trial" + " (○ stopped early)" * bool(stopped.any()))
+        mean = "mean " if search.get("of_means") else ""
+        axes.set_title(f"Best {mean}{objective} so far", fontsize=10, parse_math=False, y=1)
+        axes.set_xlabel(
+            ("first trial of the setting" if mean else "trial")
+            + " (○ stopped early)" * bool(stopped.any())
+        )
         axes.locator_params(axis="x", nbins=6, integer=True)
         axes.spines[["top", "right"]].set_visible(False)
         return figure

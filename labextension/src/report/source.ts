@@ -30,6 +30,7 @@ export function reportSource(report: Report): Source {
   const answers: { [Name in keyof Requests]?: (args: Requests[Name][0]) => Requests[Name][1] } = {
     run: ({ run }) => partOf(run).table,
     diff: () => report.difference,
+    order: () => report.order ?? { trials: [], settings: [] },
     curves: ({ run, trials = [], metrics, grouped }) => ({
       curves: (partOf(run)[grouped ? 'bands' : 'curves'] ?? []).filter(
         ({ trial, metric }) => trials.includes(trial) && metrics?.includes(metric),

@@ -11,6 +11,7 @@ export const READ_REQUESTS = [
   'details',
   'form',
   'diff',
+  'order',
   'file',
   'csv',
   'code',
@@ -72,6 +73,7 @@ export interface Requests {
   details: [{ run: string }, RunDetails];
   form: [{ run: string }, AgainForm];
   diff: [{ runs: string[] }, Difference];
+  order: [{ runs: string[] }, Order];
   file: [{ run: string; trial: number; name: string; offset?: number }, FileChunk];
   csv: [{ run: string }, Csv];
   code: [{ run: string; trial: number; what: Loadable }, Code];
@@ -211,6 +213,7 @@ export type Effect = { name: string; share: number; clear: boolean };
 
 export type Search = {
   maximize: boolean;
+  of_means?: boolean;
   scored: number;
   points: Scored[];
   records: Scored[];
@@ -336,6 +339,9 @@ export type AgainForm = {
 export type SourceDifference = { run: string; name: string; lines: string[] };
 
 export type Difference = { params: string[][]; sources: SourceDifference[] };
+
+/** The rows of several runs, the best first. Each is the place of its run, and its number. */
+export type Order = { trials: [number, number][]; settings: [number, number][] };
 
 export type FileChunk = { data: string; size: number };
 
@@ -470,4 +476,4 @@ export type ReportPart = {
   unbeaten?: string[][];
 };
 
-export type Report = { title: string; runs: ReportPart[]; difference: Difference };
+export type Report = { title: string; runs: ReportPart[]; difference: Difference; order?: Order };

@@ -4,7 +4,7 @@ import { useMemo } from 'preact/hooks';
 import { Breakable } from '../controls';
 import { formatValue, toNumber } from '../format';
 import { LOG_FROM_RATIO, type RunTable, type Scored, type Search } from '../protocol';
-import { colorOf } from '../table/sheet';
+import { colorOf, numbersOf } from '../table/sheet';
 import { FrontChart } from './FrontChart';
 import { AXIS, LAYOUT, Plot } from './Plot';
 import { asText } from './traces';
@@ -36,8 +36,13 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
     const finite = (some: Scored[]) => some.filter(([, score]) => Number.isFinite(toNumber(score)));
     const [points, records] = [finite(search.points), finite(search.records)];
     const scores = [...points, ...records].map(([, score]) => toNumber(score));
+    const groups = new Map(run.seeds?.groups.map((group) => [group.number, group]));
+    const nameOf = (number: number, group = groups.get(number)) =>
+      !search.of_means
+        ? `trial ${number}`
+        : `mean of trials ${group ? numbersOf(group) : `${number}…`}`;
     const hover = ([number, score, isStopped]: Scored) =>
-      asText(`${formatValue(score)}, trial ${number}${isStopped ? ', stopped early' : ''}`);
+      asText(`${formatValue(score)}, ${nameOf(number)}${isStopped ? ', stopped early' : ''}`);
     const dots = (some: Scored[], color: string, size: number) => ({
       type: 'scatter',
       mode: 'markers',
@@ -65,7 +70,7 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
         ...LAYOUT,
         xaxis: {
           ...AXIS,
-          title: { text: 'trial', standoff: 2 },
+          title: { text: search.of_means ? 'first trial of the setting' : 'trial', standoff: 2 },
           tickformat: 'd',
           ...((points.at(-1)?.[0] ?? 0) < 8 && { dtick: 1 }),
         },
@@ -77,7 +82,7 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
   const listen = (plot: PlotlyHTMLElement) =>
     plot.on('plotly_click', ({ points }) => onSelect(`${run.id}:${points[0]?.x}`));
 
-  const title = `Best ${run.objective_label} so far${suffix}`;
+  const title = `Best ${search.of_means ? 'mean ' : ''}${run.objective_label} so far${suffix}`;
   return (
     <figure class={search.scored ? 'expman-chart' : ''} aria-label={`Best so far${suffix}`}>
       <figcaption title={title}>{title}</figcaption>
@@ -88,7 +93,8 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
             {search.points.some(([, , isStopped]) => isStopped) && <span>○ stopped early</span>}
             {search.points.length < search.scored && (
               <span>
-                {search.points.length.toLocaleString()} of {search.scored.toLocaleString()} trials
+                {search.points.length.toLocaleString()} of {search.scored.toLocaleString()}{' '}
+                {search.of_means ? 'settings' : 'trials'}
                 are plotted
               </span>
             )}

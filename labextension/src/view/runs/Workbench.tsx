@@ -8,7 +8,7 @@ import { SearchPane } from '../charts/SearchPane';
 import { Problems } from '../controls';
 import { messageOf } from '../format';
 import { Divider, Panel, Tabs, useIsWide } from '../layout';
-import type { RunTable, Source, Update } from '../protocol';
+import type { Order, RunTable, Source, Update } from '../protocol';
 import { useReply } from '../requests';
 import { Scope, useKept } from '../storage';
 import { Results } from '../table/Results';
@@ -43,7 +43,13 @@ async function readRuns(source: Source, ids: string[]) {
   const runs = replies.flatMap((reply) => ('value' in reply ? [reply.value] : []));
   const errors = replies.flatMap((reply) => ('reason' in reply ? [messageOf(reply.reason)] : []));
   if (!runs.length) throw new Error([...new Set(errors)].join('\n'));
-  return { runs, errors };
+  if (runs.length === 1) return { runs, errors };
+  try {
+    const order = await source.request('order', { runs: runs.map(({ id }) => id) });
+    return { runs, errors, order: order.trials.length ? order : undefined };
+  } catch (failure) {
+    return { runs, errors: [...errors, messageOf(failure)] };
+  }
 }
 
 export function Workbench(props: Props) {
@@ -72,7 +78,7 @@ export function Workbench(props: Props) {
     >
       {runs && isWide !== null ? (
         <Scope.Provider value={isKept ? runs.map(({ uid }) => uid).join() : null}>
-          <Opened {...props} {...{ runs, problems, pushed, isWide }} />
+          <Opened {...props} {...{ runs, problems, pushed, isWide }} order={fetched?.order} />
         </Scope.Provider>
       ) : (
         <header>
@@ -88,9 +94,11 @@ export function Workbench(props: Props) {
   );
 }
 
-function Opened(props: Props & { runs: RunTable[]; pushed?: Update; isWide: boolean }) {
+function Opened(
+  props: Props & { runs: RunTable[]; order?: Order; pushed?: Update; isWide: boolean },
+) {
   const { source, runs, pushed, isWide, back, onChanged, onChoose, refresh } = props;
-  const sheet = useSheet(runs);
+  const sheet = useSheet(runs, props.order);
   const controls = useControls(sheet);
   const notes = useNotes(source, runs, onChanged);
   const selection = useSelection(runs, sheet);

@@ -1,7 +1,7 @@
 /** The order of the table's rows, and a column's filter as one types it: `>0.9`, `1e-4..1e-2`, `adam, sgd` or `!error`. */
 import { toNumber } from '../format';
-import type { Value } from '../protocol';
-import { type Column, columnsOf, rankingStatistic, type Row, type ShownRun, textOf } from './sheet';
+import type { Order, Value } from '../protocol';
+import { type Column, type Row, type ShownRun, textOf } from './sheet';
 
 /** By column. A brushed axis of names sets the list of those that pass. */
 export type Filters = Partial<Record<string, string | string[]>>;
@@ -111,16 +111,14 @@ export function sortRows<Row>(
 const hasResult = ({ trial: { counted, status } }: Row) =>
   !!counted || status === 'complete' || status === 'stopped';
 
-/**
- * One run comes with its order. Nothing ranks the rows of several runs, so they are sorted by the
- * objective's column.
- */
-export function bestFirst(rows: Row[], runs: ShownRun[]): Row[] {
-  const objective = columnsOf(runs, rankingStatistic(runs)).find(({ isObjective }) => isObjective);
-  if (!objective) return rows;
-  if (runs.length === 1) return [...rows].sort((a, b) => (a.trial.rank ?? 0) - (b.trial.rank ?? 0));
-  const tier = (row: Row) => (hasResult(row) ? Number(!!row.trial.pruned) : 2);
-  return sortRows(rows, objective.valueOf, !objective.lower).sort((a, b) => tier(a) - tier(b));
+/** Only the standings rank. One run's rows come with their ranks, and several runs with an order. */
+export function bestFirst(rows: Row[], runs: ShownRun[], order?: Order): Row[] {
+  if (!runs.some((run) => run.objective)) return rows;
+  const listed = order?.[runs.some((run) => run.grouped) ? 'settings' : 'trials'];
+  const ranks = new Map(listed?.map(([run, number], rank) => [`${runs[run]?.id}:${number}`, rank]));
+  // A trial may be newer than the order.
+  const rankOf = (row: Row) => (order ? (ranks.get(row.id) ?? ranks.size) : (row.trial.rank ?? 0));
+  return rows.toSorted((a, b) => rankOf(a) - rankOf(b));
 }
 
 /** Whether the rows that have a result go down a column from its best value on. */

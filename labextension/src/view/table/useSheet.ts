@@ -1,6 +1,6 @@
 /** What the user has made of the table: its order, filters and columns, and the trials that are plotted or open. */
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { MAX_PLOTTED_TRIALS, type RunTable } from '../protocol';
+import { MAX_PLOTTED_TRIALS, type Order, type RunTable } from '../protocol';
 import { usePreferences } from '../services';
 import { useKept } from '../storage';
 import { bestFirst, filterRows, type Filters, followsColumn, sortRows } from './filterAndSort';
@@ -24,7 +24,7 @@ const PLOTTED_AT_FIRST = 20;
 
 export type Sheet = ReturnType<typeof useSheet>;
 
-export function useSheet(given: RunTable[]) {
+export function useSheet(given: RunTable[], order?: Order) {
   const [groups, setGroups] = useKept('groups', true);
   const runs = useMemo<ShownRun[]>(() => (groups ? given.map(grouped) : given), [given, groups]);
   const [chosenStatistic, setStatistic] = useKept<Statistic | null>('statistic', null);
@@ -40,7 +40,7 @@ export function useSheet(given: RunTable[]) {
   const [lit] = useState(() => new Lit());
 
   const all = useMemo(() => rowsOf(runs), [runs]);
-  const ranked = useMemo(() => bestFirst(all, runs), [all]);
+  const ranked = useMemo(() => bestFirst(all, runs, order), [all, order]);
   const columns = useMemo(() => columnsOf(runs, statistic), [runs, statistic]);
   const constants = useMemo(() => constantsOf(columns, all), [columns]);
   const swept = useMemo(
@@ -51,7 +51,9 @@ export function useSheet(given: RunTable[]) {
   const [sorted, arrow] = useMemo((): [Row[], Sort | null] => {
     const objective = columns.find(({ isObjective }) => isObjective);
     const merit = objective ? { id: objective.id, descending: !objective.lower } : null;
-    const chosen = sort ?? (statistic === rankingStatistic(runs) ? null : merit);
+    // An older report on several runs has no order, so it opens sorted by the objective's column.
+    const isRanked = statistic === rankingStatistic(runs) && (order ?? runs.length === 1);
+    const chosen = sort ?? (isRanked ? null : merit);
     const column = columns.find(({ id }) => id === chosen?.id);
     if (column && chosen)
       return [sortRows(sort ? all : ranked, column.valueOf, chosen.descending), chosen];

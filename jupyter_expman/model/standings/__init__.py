@@ -1,0 +1,31 @@
+"""The one rule for best. Every question of rank is answered here, and no other code compares two scores.
+
+- With seeds, settings compete, and two settings are compared on the seeds that they share.
+- A trial that timed out or was pruned never outranks a finished one.
+- A setting's mean has only those of its trials that came furthest.
+"""
+
+from .contest import Setting, in_order
+from .endings import Ending, counted, ending, is_ranked, shortfall
+from .one_run import Standings
+from .rungs import count_better, median_if_ahead, places
+from .samplers import best_first, for_search, losses_for_search
+from .several_runs import Together
+
+__all__ = [
+    "Ending",
+    "Setting",
+    "Standings",
+    "Together",
+    "best_first",
+    "count_better",
+    "counted",
+    "ending",
+    "for_search",
+    "in_order",
+    "is_ranked",
+    "losses_for_search",
+    "median_if_ahead",
+    "places",
+    "shortfall",
+]
