@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 from .. import files
@@ -25,6 +25,8 @@ from ..trial.trial import Trial
 
 _SWEEP_FILE = "WANDB_SWEEP_PARAM_PATH"
 
+T = TypeVar("T")
+
 
 @dataclass
 class _Seen:
@@ -35,6 +37,7 @@ class _Seen:
     wandb_axes: dict[str, str] = field(
         default_factory=dict
     )  # from `define_metric`, by name or pattern
+    wandb_statistics: dict[str, list[str]] = field(default_factory=dict)  # likewise
     wandb_at: dict[str, int | None] = field(default_factory=dict)  # each axis's last value
     mlflow_names: set[str] = field(default_factory=set)
     # By plain name, the tags of that name and what each is called.
@@ -120,7 +123,7 @@ def wrap_wandb(wandb: Any) -> None:
                 run.log = _after(_unread_by_summary(run.log), "wandb", _read_wandb)
                 seen.wandb_summary = run.summary
                 _wrap_summary(run.summary.__class__)
-                run.define_metric = _noting_axes(run.define_metric, seen)
+                run.define_metric = _noting_definitions(run.define_metric, seen)
                 if wandb.run is run:
                     wandb.log, wandb.define_metric = run.log, run.define_metric
         # A disabled wandb does not lock them, and one in a notebook has read its settings long ago.
@@ -148,7 +151,7 @@ def _telling_of_reads(real: Callable[..., Any]) -> Callable[..., Any]:
     return read
 
 
-def _noting_axes(real: Callable[..., Any], seen: _Seen) -> Callable[..., Any]:
+def _noting_definitions(real: Callable[..., Any], seen: _Seen) -> Callable[..., Any]:
     defined: list[tuple[Any, str]] = []  # a disabled wandb's metrics do not know their names
 
     @functools.wraps(real)
@@ -156,6 +159,13 @@ def _noting_axes(real: Callable[..., Any], seen: _Seen) -> Callable[..., Any]:
         defined.append((metric := real(name, step_metric, *args, **kwargs), name))
         if step_metric:
             seen.wandb_axes[name] = next((n for m, n in defined if m is step_metric), step_metric)
+        if summary := kwargs.get("summary") or "".join(filter(None, args[2:3])):
+            best = (
+                "max" if kwargs.get("goal") in ("max", "maximize") else "min"
+            )  # of older releases
+            new = summary.lower().replace("best", best).split(",")
+            earlier = [] if kwargs.get("overwrite") else seen.wandb_statistics.get(name, [])
+            seen.wandb_statistics[name] = list(dict.fromkeys([*earlier, *new]))
         return metric
 
     return define_metric
@@ -209,7 +219,26 @@ def _read_wandb(
         trial._writer.mark_as_counted(by_step.get(None, {}))
     # The objective comes last, as its point may end the trial.
     for own, values in sorted(by_step.items(), key=lambda pair: trial._run.objective in pair[1]):
-        trial._captured.log("wandb", values, at if own is None else own)
+        try:
+            trial._captured.log("wandb", values, at if own is None else own)
+        finally:
+            for name in values if seen.wandb_statistics else ():
+                trial._captured.summarize("wandb", name, _statistics_of(trial, seen, name))
+
+
+def _statistics_of(trial: Trial, seen: _Seen, metric: str) -> dict[str, str]:
+    """One statistic is the metric's value. Several are named as wandb shows them, such as `acc.max`."""
+    given = _defined_for(metric, seen.wandb_statistics) or ()
+    asked = [how for how in given if how not in ("none", "copy")]
+    named = {f"{metric}.{how}": how for how in asked}
+    # A sweep file names its objective in that way too.
+    return named if len(asked) != 1 or trial._run.objective in named else {metric: asked[0]}
+
+
+def _defined_for(metric: str, definitions: Mapping[str, T]) -> T | None:
+    """A metric's own name comes first, and then the longest pattern."""
+    patterns = (p for p in definitions if p.endswith("*") and metric.startswith(p[:-1]))
+    return definitions.get(metric) or definitions.get(max(patterns, key=len, default=""))
 
 
 def _on_their_axes(seen: _Seen, numbers: Mapping[str, float]) -> dict[str, int | None]:
@@ -220,11 +249,10 @@ def _on_their_axes(seen: _Seen, numbers: Mapping[str, float]) -> dict[str, int |
         is_usable = seen.wandb_at.get(axis, 0 if numbers[axis].is_integer() else None) is not None
         seen.wandb_at[axis] = int(numbers[axis]) if is_usable else None
 
-    def axis_of(name: str) -> str:
-        patterns = (p for p in axes if p.endswith("*") and name.startswith(p[:-1]))
-        return axes.get(name) or axes.get(max(patterns, key=len, default=""), "")
-
-    return {name: seen.wandb_at.get(axis_of(name)) if axes else None for name in numbers}
+    return {
+        name: seen.wandb_at.get(_defined_for(name, axes) or "") if axes else None
+        for name in numbers
+    }
 
 
 def wrap_mlflow(module: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,6 +30,13 @@ _BLOCK_BYTES = 8 << 20  # a multiple of the cell size
 _READ_LATE_S = 1.0  # by which the worker may notice a read after it has happened
 _HEARD_LATE_S = 0.25  # likewise a printed line
 _NO_POINT = np.uint16(cells.MAX_METRICS)
+_STATISTICS: dict[str, Callable[[NDArray[np.float64]], Any]] = {
+    "min": np.fmin.reduce,
+    "max": np.fmax.reduce,
+    "mean": lambda values: sum(values.tolist()) / len(values),  # NumPy would warn of infinities
+    "first": lambda values: values[0],
+    "last": lambda values: values[-1],
+}
 
 
 class Folder(Protocol):
@@ -57,6 +64,8 @@ class History:
     series: dict[str, Series] = field(default_factory=dict)
     info: dict[str, Scalar] = field(default_factory=dict)
     stated: dict[str, Scalar] = field(default_factory=dict)  # in a tracker's summary
+    # The values that a tracker was asked to work out: the metric and the statistic of each.
+    summarized: dict[str, list[str]] = field(default_factory=dict)
     progress: list[float] | None = None
     warnings: list[str] = field(default_factory=list)
     suggested: Suggestions = field(default_factory=dict)  # in the last attempt that asked
@@ -120,6 +129,12 @@ def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None
             history = later
         else:
             _extend(history, later)
+    worked_out = {
+        name: float(_STATISTICS[statistic](history.series[metric].value))
+        for name, (metric, statistic) in history.summarized.items()
+        if metric in history.series and statistic in _STATISTICS
+    }
+    history.stated = worked_out | history.stated
     return history
 
 
@@ -172,6 +187,7 @@ def _extend(history: History, later: History) -> None:
     history.info.update(later.info)
     kept = {name: value for name, value in history.stated.items() if name not in later.series}
     history.stated = kept | later.stated
+    history.summarized |= later.summarized
     history.suggested = later.suggested or history.suggested
     history.progress = later.progress or history.progress
     history.warnings += [text for text in later.warnings if text not in history.warnings]
@@ -309,6 +325,7 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
                 history.stated[name] = value
                 if value is None:  # it was logged again
                     del history.stated[name]
+            history.summarized.update(note.get("summarized", {}))
             history.suggested.update(note.get("suggested", {}))
             history.reads_should_stop |= note.get("reads_should_stop", False)
     return names

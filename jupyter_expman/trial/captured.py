@@ -21,6 +21,7 @@ class Captured:
         self.owners: dict[str, str] = {}
         self.result: Any = None  # of a script's Hydra `main`
         self._stated: set[str] = set()
+        self._summarized: dict[str, dict[str, str]] = {}  # by metric, as `summarize` takes them
         self._counts: dict[str, int] = {}
         self._lock = threading.RLock()  # trackers log from threads of their own
 
@@ -41,6 +42,18 @@ class Captured:
             if values and len(self._stated) < MAX_METRICS // 2:
                 self._stated.update(values)
                 self._writer.note(stated=values)
+
+    def summarize(self, tracker: str, metric: str, statistics: Mapping[str, str]) -> None:
+        """Give the trial a value under each of these names: that statistic of the metric's whole curve."""
+        with self._lock:
+            if self.owners.get(metric) == tracker:
+                self._summarize(metric, statistics)
+
+    def _summarize(self, metric: str, statistics: Mapping[str, str]) -> None:
+        if (before := self._summarized.get(metric, {})) != statistics:
+            self._summarized[metric] = dict(statistics)
+            now = dict.fromkeys(before, "none") | dict(statistics)
+            self._writer.note(summarized={name: [metric, how] for name, how in now.items()})
 
     def only_judge(self, name: str, value: float, step: int) -> None:
         """For a point that the worker copies into the curves."""
@@ -67,6 +80,7 @@ class Captured:
         with self._lock:
             for name in self.owners.keys() & names:
                 tracker, count = self.owners.pop(name), self._counts.pop(name)
+                self._summarize(name, {})
                 self._writer.rename(name, f"{name}/{tracker}" if count > 1 else None)
                 if self._pruner and name == self._pruner.metric:
                     self._pruner.start_over()

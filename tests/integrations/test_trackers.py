@@ -146,3 +146,52 @@ def test_what_is_put_in_wandbs_summary_is_the_trials_value(mode):
     best = expman.run(train, {"scores": [(0.7, 0.7), (0.9, 0.6)]}, maximize="acc").best
     assert best.metrics == {"acc": 0.9, "loss": 1, "test/f1": 0.5, "epochs": 2, "returned": 2}
     assert (curve(best, "acc"), best.output()) == ([(0, 0.9), (1, 0.6)], {"returned": 2})
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_the_summary_that_wandb_is_asked_for_is_the_trials_value(mode):
+    def train(trial, scores):
+        import wandb
+
+        with wandb.init(mode=mode) as run:
+            run.define_metric("acc", summary="max")
+            wandb.define_metric("val/*", summary="min")
+            run.define_metric("val/time", None, None, None, "mean")
+            run.define_metric("both", summary="min")
+            run.define_metric("both", summary="first")
+            for name in ("said", "taken"):
+                run.define_metric(name, summary="max")
+            for x in scores:
+                run.log({"acc": x, "val": {"loss": x, "time": x}, "both": x, "plain": x})
+                run.log({"said": x, "taken": x})
+            run.summary["said"] = 0
+            trial.log(taken=-1)
+            trial.log(taken=-2)
+
+    best = expman.run(train, {"scores": [(7, 7, 7), (4, 9, 2, 3)]}, maximize="acc").best
+    assert best.metrics == {
+        "acc": 9,
+        "val/loss": 2,
+        "val/time": 4.5,
+        "plain": 3,
+        "said": 0,
+        "both": 3,
+        "both.min": 2,
+        "both.first": 4,
+        "taken": -2,
+        "taken/wandb": 3,
+    }
+    assert [value for _, value in curve(best, "acc")] == [4, 9, 2, 3]
+
+
+def test_an_objective_can_have_the_name_that_wandb_gives_a_summary():
+    def train(scores):
+        import wandb
+
+        run = wandb.init(mode="disabled")
+        run.define_metric("acc", summary="max")
+        for x in scores:
+            run.log({"acc": x})
+
+    best = expman.run(train, {"scores": [(7, 7), (9, 2)]}, maximize="acc.max").best
+    assert best.metrics == {"acc": 2, "acc.max": 9}
