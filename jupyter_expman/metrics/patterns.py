@@ -21,7 +21,7 @@ _SLOT = re.compile(r"\{([^{}'\"]*)\}")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\)|[@-Z\\-_])")
 _GOES_UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
 _TQDM = re.compile(r"\d%\||\[\d[\d:]+(?:<[\d:?]+)?, +[\d.?]+\w*/\w+")
-_BREAK = re.compile(rb"(\r*\n|[\r\x08]+)")
+_BREAK = re.compile(rb"([\n\r\x08](?:(?<=\n)|(?<=\r)\r*\n|[\r\x08]*))")  # a set first is found fast
 _LONGEST_LINE = 10_000
 _STEP_WORDS = re.compile(r"(global_?)?(steps?|it|iter(ation)?s?|epochs?|episodes?)", re.IGNORECASE)
 _SCORE_WORDS = re.compile(
@@ -52,6 +52,7 @@ class Pattern:
         if problem := self._problem(pieces[::2]):
             raise ExpmanError(f"The pattern {text!r} {problem}")
         self._search = re.compile(_expression(pieces[::2])).search
+        self._named = [(name, 2 * n + 1) for n, name in enumerate(self._slots) if name]  # its group
         self._units: dict[str, str] = {}  # what followed each metric's numbers at first
         self.doubts: dict[str, str] = {}  # by metric: why some of its numbers were not read
 
@@ -70,15 +71,15 @@ class Pattern:
     def match(self, line: str) -> Match | None:
         if not (found := self._search(line)):
             return None
-        values = {name: self._value(name, found, n) for n, name in enumerate(self._slots) if name}
+        values = {name: self._value(name, found, group) for name, group in self._named}
         step = values.pop(STEP, None)
         return Match(values, int(step) if step is not None and abs(step) < 2**62 else None)
 
-    def _value(self, name: str, found: re.Match[str], slot: int) -> float:
+    def _value(self, name: str, found: re.Match[str], group: int) -> float:
         """A number that cannot be read gives NaN, so that no earlier one passes for the last."""
-        text, suffix = found[2 * slot + 1], found[2 * slot + 2] or ""
-        unit = None if suffix else _UNIT.match(found.string, found.end(2 * slot + 1))
-        if suffix in numbers.UNCLEAR:
+        text, suffix = found[group], found[group + 1] or ""
+        unit = None if suffix else _UNIT.match(found.string, found.end(group))
+        if suffix and suffix in numbers.UNCLEAR:
             why = f"the {suffix} after a number may be a factor or a unit. If it is a unit, write {{{name}}}{suffix} in the pattern."
         elif unit and (first := self._units.setdefault(name, unit[0])) != unit[0]:
             why = f"its unit changed from {first} to {unit[0]}. Print it in one unit."
@@ -138,8 +139,8 @@ class LineReader:
         self.patterns = [Pattern(text) for text in patterns]
         self.unmatched = list(self.patterns)
         self._rest, self._row = b"", 0  # of a terminal that shows the output
-        self._shown: dict[Pattern, tuple[int, str]] = {}  # the last match, and its row
-        self._in_bar: dict[Pattern, str] = {}  # what a progress bar showed last
+        self._shown: dict[Pattern, tuple[int, Match]] = {}  # the last match, and its row
+        self._in_bar: dict[Pattern, Match] = {}  # what a progress bar showed last
 
     def feed(self, data: bytes, *, is_last: bool = False) -> Iterator[Match]:
         data = self._rest + data + b"\n" * is_last
@@ -150,10 +151,10 @@ class LineReader:
             text, goes_back = line[:_LONGEST_LINE].decode(errors="replace"), end[-1:] != b"\n"
             row = self._row
             self._row += not goes_back
-            for up in _GOES_UP.finditer(text) if "\x1b" in text else ():
+            for up in _GOES_UP.finditer(text) if (has_codes := "\x1b" in text) else ():
                 self._row -= (count := int(up[1] or 1))
                 row -= 0 if plain(text[: up.start()]).strip() else count
-            yield from self._matches(plain(text), row, goes_back)
+            yield from self._matches(plain(text) if has_codes else text, row, goes_back)
 
     def _matches(self, line: str, row: int, goes_back: bool) -> Iterator[Match]:
         """A bar is drawn many times between two changes of its numbers. Any other line is a point."""
@@ -161,15 +162,21 @@ class LineReader:
             if found := pattern.match(line):
                 if pattern in self.unmatched:
                     self.unmatched.remove(pattern)
-                is_redrawn = self._shown.get(pattern) == (row, text := repr(found))
-                self._shown[pattern] = row, text
+                shown = self._shown.get(pattern)
+                is_redrawn = shown is not None and shown[0] == row and _is_same(shown[1], found)
+                self._shown[pattern] = row, found
                 if goes_back or (
                     "]" in line and _TQDM.search(line)
                 ):  # a bar moves down when a line is printed
-                    is_redrawn |= self._in_bar.get(pattern) == text
-                    self._in_bar[pattern] = text
+                    is_redrawn |= _is_same(self._in_bar.get(pattern), found)
+                    self._in_bar[pattern] = found
                 if not is_redrawn:
                     yield found
+
+
+def _is_same(one: Match | None, other: Match) -> bool:
+    """NaN is the same as NaN."""
+    return repr(one) == repr(other)
 
 
 def _lines(output: str) -> list[str]:

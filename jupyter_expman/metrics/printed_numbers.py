@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
 _MINUS = "\u2212\u2010\u2011\u2012\u2013\uff0d"
 _SIGN = f"[-+{_MINUS}]"
@@ -32,9 +31,11 @@ _PLAIN = str.maketrans({**dict.fromkeys(_MINUS, "-"), **dict.fromkeys(",_ "), "‚
 
 
 def value_of(text: str, suffix: str = "") -> float:
-    with suppress(ValueError):
-        if not suffix:
+    if not suffix:
+        try:
             return float(text)
+        except ValueError:
+            pass
     plain = re.sub(r"d|[x√ó]10\^|(?<=\d)(?=[-+])", "e", text.translate(_PLAIN).lower())
     if suffix not in _FACTORS or "n" in plain:
         return float(plain)
