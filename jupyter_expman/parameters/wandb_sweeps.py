@@ -122,7 +122,7 @@ def _sweep(given: Any, name: str) -> SweepFile:
     }
     for metric in given.get("metrics") or ([given["metric"]] if given.get("metric") else []):
         goal = _mapping("metric", metric).get("goal", "minimize")
-        if "name" not in metric or goal not in ("minimize", "maximize") or goal in sweep.options:
+        if not metric.get("name") or goal not in ("minimize", "maximize") or goal in sweep.options:
             raise ExpmanError(
                 "each metric needs a name and a goal. You can minimize at most one metric, and maximize at most one."
             )

@@ -1,9 +1,9 @@
-"""Copies the CSV and JSON Lines logs among a trial's files into its curves, beside those of event files."""
+"""Copies a trial's CSV and JSON logs into its curves, beside those of event files."""
 
 from __future__ import annotations
 
+import re
 import time
-from collections import Counter
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,9 +18,8 @@ from . import curve_names
 from .curve_names import Folder, Source
 
 _MAX_CURVES = 5000  # their numbers follow those of the event files' curves
-_MAX_FILES = 200
-_MAX_OTHER_TABLES = 20  # in one folder, of those whose names do not say that they are logs
 _MAX_REWRITES = 20  # after so many, a file is read only at the end
+_SAYS_RESULTS = re.compile(r"result|score|summary|leaderboard", re.IGNORECASE)
 
 
 @dataclass
@@ -41,8 +40,17 @@ class _Curve:
 class _Log:
     reader: log_files.LogReader
     folder: Folder
+    is_outside: bool  # of `trial.dir`
     rewrites: int = 0
+    rows: int = 0
     curves: dict[str, _Curve] = field(default_factory=dict)  # by column
+
+    @property
+    def is_one_result(self) -> bool:
+        """The first trial begins a list of results that later ones write back, with the others' rows."""
+        return (
+            self.is_outside and self.rows < 2 and bool(_SAYS_RESULTS.search(self.reader.path.name))
+        )
 
 
 class LogCurves:
@@ -51,21 +59,16 @@ class LogCurves:
     def __init__(self, writer: MetricsWriter, warn: Callable[[str], None]) -> None:
         self._writer, self._warn = writer, warn
         self._logs: dict[str, _Log] = {}
-        self._other_tables: Counter[Folder] = Counter()
+        self._quotas = log_files.Quota(), log_files.Quota()  # inside and outside
         self._numbers = iter(range(MAX_METRICS, MAX_METRICS + _MAX_CURVES))
 
     @property
     def has_files(self) -> bool:
         return any(not log.reader.is_no_log for log in self._logs.values())
 
-    def wants(self, path: str, name: str) -> bool:
-        is_new = path not in self._logs and len(self._logs) < _MAX_FILES
-        return is_new and (log_files.may_be_a_log(name) or log_files.is_named_like_a_log(name))
-
-    def follow(self, path: Path, folder: Folder) -> None:
-        self._other_tables[folder] += (is_other := not log_files.is_named_like_a_log(path.name))
-        if not is_other or self._other_tables[folder] <= _MAX_OTHER_TABLES:
-            self._logs[str(path)] = _Log(log_files.LogReader(path), folder)
+    def follow(self, path: str, folder: Folder, *, is_outside: bool = False) -> None:
+        if path not in self._logs and self._quotas[is_outside].admits(path):
+            self._logs[path] = _Log(log_files.LogReader(Path(path)), folder, is_outside)
 
     def pass_over_present(self) -> None:
         for log in self._logs.values():
@@ -85,14 +88,14 @@ class LogCurves:
     def _read(
         self, log: _Log, taken: Callable[[], Container[str]], deadline: float, last: bool
     ) -> None:
-        # A log that the trial has removed keeps its curves.
-        if log.reader.path.stat() and log.reader.was_rewritten():
+        # A log that the trial has removed keeps its curves. A mirror goes only when it is replaced.
+        if (log.is_outside or log.reader.path.stat()) and log.reader.was_rewritten():
             for old in log.curves.values():
                 self._put(old, "")
-            log.curves, log.rewrites = {}, log.rewrites + 1
+            log.curves, log.rows, log.rewrites = {}, 0, log.rewrites + 1
             log.reader.start_over()
         for entries in log.reader.blocks(is_last=last):
-            now = clock.now()
+            now, log.rows = clock.now(), log.rows + len(entries)
             for step, values in entries:
                 for column, value in values.items():
                     if curve := log.curves.get(column) or self._add_curve(log, column):
@@ -115,12 +118,17 @@ class LogCurves:
         namesakes: dict[str, list[tuple[_Log, str]]] = {}
         for log in self._logs.values():
             for column, curve in log.curves.items():
-                if curve.is_history:
+                if curve.is_history and not log.is_one_result:
                     plain = curve_names.plain_name(Source(log.folder, column))
                     namesakes.setdefault(plain, []).append((log, column))
                 else:
                     self._put(curve, "")
-        for plain, found in namesakes.items():
+        for plain, every in namesakes.items():
+            # A trial often copies its log into `trial.dir`.
+            found = [(log, column) for log, column in every if not log.is_outside] or every
+            for log, column in every:
+                if log.is_outside and found is not every:
+                    self._put(log.curves[column], "")
             for (log, column), name in zip(found, _names(plain, found), strict=True):
                 self._put(log.curves[column], "" if plain in taken or name in taken else name)
 

@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..log import logged
+from ..metrics import log_files
 from ..metrics.format import MAX_METRICS, LoggedNames
 from ..metrics.writer import MetricsWriter
 from ..model import clock
@@ -87,6 +88,10 @@ class TrialScalars:
         if path not in self._files:
             self._files[path] = _File(EventReader(Path(path)), Path(path).parent.parts[1:], "")
 
+    def follow_log(self, path: str, folder: curve_names.Folder) -> None:
+        """Also read this log, from outside `files_dir`."""
+        self._logs.follow(path, folder, is_outside=True)
+
     def collect(self, last: bool = False) -> None:
         """Take what is new, for a fraction of a second. The `last` call takes all, and closes the writer."""
         try:
@@ -141,9 +146,9 @@ class TrialScalars:
                             self._files[entry.path] = _File(
                                 reader, folder, named[1] if named else ""
                             )
-                    elif may_hold_logs and self._logs.wants(entry.path, entry.name):
+                    elif may_hold_logs and log_files.may_be_a_log(entry.name):
                         if entry.is_file(follow_symlinks=False):
-                            self._logs.follow(Path(entry.path), folder)
+                            self._logs.follow(entry.path, folder)
                     yield
 
     def _read(self, deadline: float) -> None:

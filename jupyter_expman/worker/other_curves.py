@@ -6,12 +6,15 @@ import os
 import time
 
 from ..link.messages import Start
+from ..log import logged
+from ..metrics.log_files import may_be_a_log
 from ..metrics.patterns import LineReader, why_unmatched
 from ..metrics.writer import MetricsWriter
 from ..model.secrets import redacted
 from ..model.units import format_duration
 from ..store.layout import files_name
 from ..tensorboard.trial_scalars import TrialScalars
+from . import log_mirrors
 from .assignment import Assignment
 from .writes.paths import INSIDE, OUTSIDE
 
@@ -23,6 +26,8 @@ class OtherCurves:
     def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
         self._order, self._writer, self._home = order, writer, work.folder.home(order.home)
         self._captures = work.spec.capture and not order.rank
+        self._paths = work.paths(order)
+        self._mirrors = log_mirrors.folder_of(work.folder, order.trial, order.attempt)
         self._lines = LineReader(() if order.rank else work.spec.parse)
         self._scalars: TrialScalars | None = None
         if order.attempt > 1 and self._has_files():
@@ -80,7 +85,7 @@ class OtherCurves:
         return self._captures and os.access(f"{self._home.path}/trials/{name}", os.F_OK)
 
     def _followed(self) -> TrialScalars:
-        # Only some trials have their copies of a fixed path by the time they end, and all must be ranked alike.
+        # Only some trials have their copies of a fixed path by the time they end. All have their mirrors.
         self._scalars = self._scalars or TrialScalars(
             self._home.files_dir(self._order.trial, self._order.restarts),
             self._writer,
@@ -89,5 +94,31 @@ class OtherCurves:
         return self._scalars
 
     def _collect(self, *, last: bool) -> None:
+        if self._captures:
+            with logged("find the logs that the trial writes outside its folder", OSError):
+                self._find_mirrors()
+                if last:
+                    self._find_unmirrored()
         if self._scalars or self._has_files():
             self._followed().collect(last)
+
+    def _find_mirrors(self) -> None:
+        for folder, _, names in os.walk(self._mirrors):
+            for name in names:
+                self._follow_log(f"{folder}/{name}", f"{folder}/{name}")
+
+    def _find_unmirrored(self) -> None:
+        """A log that was renamed into place is read where the trial still holds it."""
+        paths, notes = self._paths, self._paths.notes()
+        with_others = {*notes.get("joined", ()), *notes.get("unmerged", ())}
+        places = {path: path for path in notes.get("held", ())}
+        places |= {path: paths.copy_of(path) for path in notes.get("copied", ())}
+        for path, place in places.items():
+            if path not in with_others and may_be_a_log(os.path.basename(path)):
+                mirror = paths.copy_of(path, self._mirrors)
+                if not os.path.exists(mirror):
+                    self._follow_log(place, mirror)
+
+    def _follow_log(self, path: str, mirror: str) -> None:
+        _, *folder, _ = mirror.removeprefix(f"{self._mirrors}/").split("/")
+        self._followed().follow_log(path, tuple(folder))

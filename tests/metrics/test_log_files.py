@@ -1,6 +1,7 @@
 """CSV and JSON Lines logs among a trial's files become its curves."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,11 @@ def attempt(tmp_path):
     [
         ("a.csv", "epoch,loss\n1,0.5\n2,0.25\n"),
         ("a.CSV", '\ufeff"Epoch","loss"\r\n1,0.5\r\n\r\n2,0.25'),
+        ("a.csv", "epoch,loss\r1,0.5\r2,0.25\r"),
+        ("log.jsonl", '{"epoch": 1, "loss": 0.5}\r{"epoch": 2, "loss": 0.25}'),
+        ("history.json", '[{"epoch": 1, "loss": 0.5}, 7, {"epoch": 2, "loss": 0.25}]'),
+        ("log.json", json.dumps([{"epoch": n, "loss": 0.5 / n} for n in (1, 2)], indent=2)),
+        ("log.jsonl", '{"epoch": 1, "loss": 0.5},\n{"epoch": 2, "loss": 0.25},\n'),
         ("a.csv", "epoch;loss\n1;0,5\n2;0,25\n"),
         ("a.csv", "# made today\n,   epoch,   loss,note\n0,   1,   0.5,a\n1,   2.0,  0.25,b\n"),
         ("a.csv", "epoch,loss\n1,0.5\nepoch,loss\n2,0.25\n3,NA\n4\n"),
@@ -59,6 +65,20 @@ def attempt(tmp_path):
 def test_a_log_reads_the_same_however_it_is_saved(attempt, name, text):
     attempt.write(name, text)
     assert attempt.curves() == {"loss": [(1, 0.5), (2, 0.25)]}
+
+
+def test_a_cell_is_read_as_a_printed_number_is_or_else_is_nan(attempt):
+    cells = [
+        "\u22120.5",
+        '"1,200.5"',
+        '"tensor(0.25, grad_fn=<MeanBackward0>)"',
+        "np.float64(2)",
+        "(3)",
+    ]
+    attempt.write("a.csv", "step,a\n" + "".join(f"{n},{x}\n" for n, x in enumerate(cells)))
+    *read, last = (value for _, value in attempt.curves()["a"])
+    assert read == [-0.5, 1200.5, 0.25, 2]
+    assert math.isnan(last)
 
 
 def test_other_tables_are_left_alone(attempt):
@@ -90,6 +110,16 @@ def test_a_log_is_followed_as_it_grows_and_as_it_is_written_again(attempt):
     assert attempt.curves() == {"a": [(0, 1), (1, 0.25)], "b": [(1, 7)]}
 
 
+def test_a_json_array_is_followed_as_it_is_written_again(attempt):
+    records = [{"step": n, "a": n / 2} for n in range(3)]
+    attempt.write("history.json", json.dumps(records[:1])[:-3])
+    assert attempt.curves(last=False) == {}
+    attempt.write("history.json", json.dumps(records[:2]))
+    assert attempt.curves(last=False) == {"a": [(0, 0), (1, 0.5)]}
+    attempt.write("history.json", json.dumps(records))
+    assert attempt.curves() == {"a": [(0, 0), (1, 0.5), (2, 1)]}
+
+
 def test_the_rows_of_an_earlier_attempt_are_not_copied_again(attempt):
     attempt.write("a.csv", "step,a\n0,1\n")
     attempt.scalars.pass_over_present()
@@ -108,8 +138,9 @@ def test_the_log_of_keras_ranks_a_run_and_makes_way_for_what_the_trial_logs():
     assert curve(run.best, "loss") == [(0, 9)]
 
 
-def test_lightnings_own_logger_gives_curves():
-    def train(level):
+@pytest.mark.parametrize("folder", [None, "logs"])
+def test_lightnings_own_logger_gives_curves(folder):
+    def train(level, folder):
         import lightning
         import torch
 
@@ -129,15 +160,16 @@ def test_lightnings_own_logger_gives_curves():
                 return torch.optim.SGD(self.parameters(), 0.25)
 
         logger = lightning.pytorch.loggers.CSVLogger(
-            expman.current_trial().dir, flush_logs_every_n_steps=1
+            folder or expman.current_trial().dir, flush_logs_every_n_steps=1
         )
         options = {"accelerator": "cpu", "enable_checkpointing": False, "log_every_n_steps": 1}
         loader = torch.utils.data.DataLoader(torch.ones(2))
         lightning.Trainer(max_epochs=2, logger=logger, **options).fit(Net(), loader, loader)
 
-    best = expman.run(train, {"level": [5]}, minimize="val_loss").best
-    assert curve(best, "val_loss") == [(1, 5), (3, 6)]
-    assert curve(best, "loss") == [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]
+    run = expman.run(train, {"level": [5, 7], "folder": [folder]}, minimize="val_loss", pool=2)
+    for trial, level in zip(run.trials, (5, 7), strict=True):
+        assert curve(trial, "val_loss") == [(1, level), (3, level + 1)]
+        assert curve(trial, "loss") == [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]
 
 
 def test_no_trial_is_ranked_by_a_copy_that_only_some_trials_have():

@@ -9,6 +9,7 @@ import os
 from typing import Any
 
 from ...freezing.patching import after_import, replace_open, unpatched
+from ..log_mirrors import mirrored
 from ..reads import Reads
 from .deciding import decide, draft_of, to_read, to_write
 from .texts import open_draft, steadied
@@ -79,7 +80,7 @@ def patch(view: View, reads: Reads) -> None:
         if place is not file and "w" not in mode:
             if path := decide(lambda view: (p := view.path(file)) and view.is_draft(p) and p):
                 return open_draft(path, place, mode, *args, **kwargs)
-        return real(place, mode, *args, **kwargs)
+        return mirrored(real(place, mode, *args, **kwargs), file, mode)
 
     @functools.wraps(real)
     def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:

@@ -19,6 +19,7 @@ from typing import Any
 from ... import files
 from ...freezing.patching import replace_built_in, unpatched
 from ...store.claims import copy
+from .. import log_mirrors
 from ..reads import Reads
 from . import listings, opening, texts
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
@@ -92,6 +93,7 @@ def _patch_renaming(name: str) -> None:
                 decide(lambda _: os.unlink(removed))
         if draft:
             decide(lambda view: view.hand_in(draft[0]))
+        log_mirrors.renamed(src, dst)
         return None
 
     replace_built_in(name, rename, os)
