@@ -9,7 +9,13 @@ unexport PYTHONDONTWRITEBYTECODE
 BUNDLE := jupyter_expman/static/view.js
 FRONT_END := $(shell find labextension/src labextension/style labextension/schema -type f) labextension/build-widget.mjs scripts/notices.mjs
 
-.PHONY: demo test oldest newest sites bench programs lint fmt watch build clean
+# The releases of Slurm that are tested besides the system's, and the Debian suite that has each.
+SLURMS := 24.11 26.05
+SUITE_24.11 := trixie
+SUITE_26.05 := sid
+ON_EVERY_SLURM := tests/sites tests/ranks tests/driver tests/clusters tests/commands/test_clusters.py
+
+.PHONY: demo test oldest newest sites bench programs slurms lint fmt watch build clean
 
 demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the quick start
 	cd notebooks && expman run digits.py:train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --pool 2 --experiment demo
@@ -27,8 +33,12 @@ oldest: programs build ## The lowest versions that pyproject.toml allows. Give P
 newest: programs build ## The newest versions, on the newest Python, which PYTHON names
 	scripts/test-versions.sh $@ "$(PYTHON)" $(VENV)/$@ $(PYTEST_ARGS)
 
-sites: programs build $(VENV)/.tools ## Every kind of site, each on a Slurm of its own; `make test` has the quick ones
-	pytest --numprocesses 4 --dist worksteal -m "" tests/sites tests/hosts --deselect tests/hosts/test_chaos.py::test_a_quarter_of_300_faults $(PYTEST_ARGS)
+sites: programs slurms build $(VENV)/.tools ## Every kind of site, on every Slurm; `make test` has the quick ones
+	pytest --numprocesses 4 --dist worksteal -m "" tests/control $(PYTEST_ARGS)
+	for version in "" $(SLURMS); do \
+		TEST_SLURM=$$version pytest --numprocesses 4 --dist worksteal -m "" $(ON_EVERY_SLURM) $(PYTEST_ARGS) || exit; \
+	done
+	pytest --numprocesses 4 --dist worksteal -m "" tests/hosts --deselect tests/hosts/test_chaos.py::test_a_quarter_of_300_faults $(PYTEST_ARGS)
 	pytest --numprocesses 4 --dist load -m slow_site tests/hosts/test_chaos.py $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md
@@ -44,6 +54,11 @@ bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/
 
 programs:
 	scripts/install-test-tools.sh
+
+slurms: $(SLURMS:%=$(VENV)/slurm/%/version)
+
+$(VENV)/slurm/%/version: scripts/unpack-slurm.sh | programs $(VENV)/.created
+	scripts/unpack-slurm.sh $(SUITE_$*) $* $(@D)
 
 lint: $(VENV)/.tools node_modules/.installed
 	ruff format --check .

@@ -13,6 +13,7 @@ from jupyter_expman.manager.guards import end_jobs
 from jupyter_expman.store.project import Project
 
 from .support import slurm as slurm_support
+from .support import slurm_versions
 from .support.inside import BATCH_CLUSTERS, processes_under
 from .support.kernel import started_kernel
 
@@ -34,6 +35,15 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"With CI=true a skip fails. {report.longrepr[-1]}"
     return report
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test of what a later Slurm has brought is left to the run on that Slurm."""
+    marks = {item: mark for item in items if (mark := item.get_closest_marker("slurm_since"))}
+    if marks and slurm_support.which("slurmd"):
+        early = [item for item, mark in marks.items() if slurm_versions.release() < mark.args[0]]
+        config.hook.pytest_deselected(items=early)
+        items[:] = [item for item in items if item not in early]
 
 
 @pytest.fixture(autouse=True)

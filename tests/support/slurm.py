@@ -14,7 +14,10 @@ from pathlib import Path
 
 import psutil
 
+from . import slurm_versions
 from .waiting import until
+
+slurm_versions.put_on_path()
 
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
 ACCOUNTING_PROGRAMS = ("slurmdbd", "sacctmgr", "mariadbd", "mariadb-install-db")
@@ -76,6 +79,7 @@ def _configuration(folder, overrides, nodes, partitions):
         "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1",
         "ReturnToService": 2,
         "GresTypes": "gpu",
+        **slurm_versions.settings(),
     }
     lines = _lines(settings | overrides)
     lines += [
@@ -238,6 +242,7 @@ def _accounting(folder):
             "StorageType": "accounting_storage/mysql",
             "StorageHost": "localhost",  # to MariaDB's client, this name means the socket
             "StorageUser": "root",
+            **slurm_versions.settings(),
         }
         (folder / "slurmdbd.conf").write_text("\n".join(_lines(settings)) + "\n")
         (folder / "slurmdbd.conf").chmod(0o600)
@@ -257,14 +262,28 @@ def _accounting(folder):
 
 @contextmanager
 def _cluster(
-    folder, common, settings=None, nodes=NODES, partitions=PARTITIONS, gres=GRES, qos=None
+    folder,
+    common,
+    settings=None,
+    nodes=NODES,
+    partitions=PARTITIONS,
+    gres=GRES,
+    qos=None,
+    controller=None,
 ):
     settings = {"ClusterName": "test", **common, **(settings or {})}
     folder.mkdir(exist_ok=True)
-    (folder / "slurm.conf").write_text(_configuration(folder, settings, nodes, partitions))
+    configuration = _configuration(folder, settings, nodes, partitions)
+    (folder / "slurm.conf").write_text(configuration)
+    controllers = folder / ("controller.conf" if controller else "slurm.conf")
+    kept = [
+        line
+        for line in configuration.splitlines()
+        if line.partition("=")[0] not in (controller or {})
+    ]
+    controllers.write_text("\n".join([*_lines(controller or {}), *kept]) + "\n")
     (folder / "gres.conf").write_text("".join(f"{line}\n" for line in gres))
-    # No job uses cgroups. But where a machine has version 2, slurmd would not start without systemd.
-    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    (folder / "cgroup.conf").write_text(slurm_versions.without_cgroups())
     slurm = Slurm(folder)
     if "AccountingStorageType" in settings:
         name, user = settings["ClusterName"], getpass.getuser()
@@ -279,10 +298,12 @@ def _cluster(
         return set(slurm.run("sinfo", "--noheader", "--Node", "--format=%T").split()) == {"idle"}
 
     with ExitStack() as daemons:
-        daemons.enter_context(_daemon(folder, slurm.env, "slurmctld", "-D", "-c", "-i"))
+        options = ["-D", "-c", "-i", "-f", controllers]
+        daemons.enter_context(_daemon(folder, slurm.env, "slurmctld", *options))
         for node in nodes:
             (folder / node).mkdir()
-            daemons.enter_context(_daemon(folder, slurm.env, "slurmd", "-D", "-N", node))
+            options = ["-D", "-N", node, *slurm_versions.slurmd_options()]
+            daemons.enter_context(_daemon(folder, slurm.env, "slurmd", *options))
         until(all_idle, 60)
         for name, limits in qos.items():  # only now has the controller told slurmdbd of GPUs
             slurm.sacctmgr("modify", "qos", name, "set", *limits.split())
@@ -297,6 +318,7 @@ def private_slurm(*, accounting=False, second=None, **layout):
     """Start a Slurm, and yield its `Slurm`. Each argument is optional.
 
     settings: lines of slurm.conf, as a dict that is laid over the usual ones. None drops a line.
+    controller: further lines that only slurmctld reads, for plugins that a node could not load here.
     nodes, partitions: the rest of each one's line, by name. They replace NODES and PARTITIONS.
     gres: the lines of gres.conf. They replace GRES.
     accounting: whether to start slurmdbd and MariaDB. The next two arguments need it.
