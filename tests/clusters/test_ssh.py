@@ -23,7 +23,7 @@ from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.manager import download
 
-from ..support import inside
+from ..support import inside, slurm_versions
 from ..support.slurm import which
 from ..support.sshd import private_sshd
 from ..support.waiting import gate, until, until_status
@@ -64,6 +64,7 @@ def laptop(tmp_path, wrap, monkeypatch):
         (sshd.home / "it's é").mkdir()
         (sshd.home / ".bash_profile").write_text(
             f"printf 'Welcome. No newline follows'\nexport SLURM_CONF={os.environ['SLURM_CONF']}\n"
+            + (f"PATH={slurm_versions.FOLDER}/bin:$PATH\n" if slurm_versions.FOLDER else "")
         )
         wrap("ssh", f'exec "$REAL" -F {sshd.config} "$@"')
         logins = {}
@@ -251,6 +252,19 @@ def test_an_open_control_connection_serves_where_a_login_would_ask(laptop, tmp_p
             ]
         finally:
             master.terminate()
+
+
+def test_the_users_own_session_outlasts_a_connection_that_was_there_first(laptop, tmp_path_factory):
+    control = tmp_path_factory.mktemp("c") / "s"
+    laptop.sshd.config.write_text(
+        f"{laptop.sshd.config.read_text()}\nControlMaster auto\nControlPath {control}\n"
+    )
+    ours = connection.Connection("hpc", sys.executable)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["ssh", "hpc", "echo in; cat"], **pipes) as session:
+        assert session.stdout.readline() == "in\n"
+        ours.close()
+        assert (session.communicate("still in")[0], session.returncode) == ("still in", 0)
 
 
 def test_a_host_that_says_nothing_is_given_up(laptop, monkeypatch):

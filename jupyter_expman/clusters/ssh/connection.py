@@ -23,6 +23,7 @@ LOGIN_TIMEOUT_S = 60.0
 _OPTIONS = (
     "BatchMode=yes",
     "ConnectTimeout=20",
+    "ControlMaster=no",  # it still uses the user's master. As one, it would take their sessions along
     "ServerAliveInterval=15",
     "ServerAliveCountMax=3",
     "ClearAllForwardings=yes",
