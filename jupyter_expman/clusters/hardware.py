@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from ..log import logged
 from ..model import events as ev
+from ..model.errors import ExpmanError
 from ..model.units import plural
 
 GPU_VARIABLES = (
@@ -18,9 +20,12 @@ GPU_VARIABLES = (
     "HIP_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
     "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
 )
-_CUDA, _HIP, _ROCR, _ = GPU_VARIABLES
+_CUDA, _HIP, _ROCR, _, _LEVEL_ZERO = GPU_VARIABLES
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+_RENDER_NODES = Path("/sys/class/drm")
+_INTEL, _INTELS_BUILT_IN_GPU = "0x8086", "0000:00:02.0"
 
 
 class Share(NamedTuple):
@@ -37,16 +42,41 @@ def _amd_gpus() -> int:
     return 0
 
 
-def _gpu_variable() -> str:
-    """Return the one that decides. Slurm sets both makers', and on AMD HIP's chooses among ROCR's."""
+def _intel_gpus() -> int:
+    """Count them as Level Zero does, to which each tile of a card is a device by default."""
+    count = 0
+    with logged("count Intel's GPUs", OSError):
+        for vendor in _RENDER_NODES.glob("renderD*/device/vendor"):
+            card = vendor.parent.resolve()
+            if vendor.read_text().strip() == _INTEL and card.name != _INTELS_BUILT_IN_GPU:
+                tiles = [*card.glob("tile[0-9]*")] or [*card.glob("drm/card*/gt/gt[0-9]*")]
+                is_whole = os.environ.get("ZE_FLAT_DEVICE_HIERARCHY") == "COMPOSITE"
+                count += 1 if is_whole else max(1, len(tiles))
+    return count
+
+
+def _variable_in_use() -> str:
+    """Return the one that decides, if any. Slurm sets all, and on AMD HIP's chooses among ROCR's."""
     order = (_HIP, _ROCR, _CUDA) if _amd_gpus() else (_CUDA, _HIP, _ROCR)
-    return next((name for name in order if name in os.environ), _ROCR if _amd_gpus() else _CUDA)
+    return next((name for name in (*order, _LEVEL_ZERO) if name in os.environ), "")
+
+
+def _variable_for(devices: list[str]) -> str:
+    """NVIDIA's are known by their ids, and the other makers' by number."""
+    if not devices[0].isdecimal():
+        return _CUDA
+    return _ROCR if _amd_gpus() else _LEVEL_ZERO if _intel_gpus() else _CUDA
+
+
+def _listed_in(name: str) -> list[str]:
+    devices = map(str.strip, os.environ.get(name, "").split(","))
+    return [device for device in devices if device not in ("", "-1")]
 
 
 def visible_gpus() -> list[str]:
-    if (given := os.environ.get(_gpu_variable())) is not None:
-        return [device.strip() for device in given.split(",") if device.strip() not in ("", "-1")]
-    return ask_nvidia("uuid") or [str(number) for number in range(_amd_gpus())]
+    if name := _variable_in_use():
+        return _listed_in(name)
+    return ask_nvidia("uuid") or [str(number) for number in range(_amd_gpus() or _intel_gpus())]
 
 
 def take_gpus(launch: ev.Launched, share: Share) -> None:
@@ -57,11 +87,22 @@ def take_gpus(launch: ev.Launched, share: Share) -> None:
         launch.gpus if launch.gpus or "gpus" in launch.profile else max(1, len(devices) // share.of)
     )
     first = share.place // (launch.gpu_sharers or 1) * count
-    name = _gpu_variable()
-    os.environ[name] = ",".join(devices[(first + n) % len(devices)] for n in range(count))
+    # Only a local pool, which lists its devices, may be larger than the machine.
+    if launch.gpus and not launch.devices and first + count > len(devices):
+        needed = math.ceil(share.of / (launch.gpu_sharers or 1)) * count
+        raise ExpmanError(
+            f"The workers on this node need {plural(needed, 'GPU')}, but the scheduler gave them {len(devices)}. "
+            "Check that `job_extra_directives` or `resource_spec` does not ask for fewer, or lower `per_job`."
+        )
+    name = _variable_in_use() or _variable_for(devices)
+    lists = {name: devices}
+    if name != _LEVEL_ZERO and len(intel := _listed_in(_LEVEL_ZERO)) == len(devices):
+        lists[_LEVEL_ZERO] = intel  # whose library reads no other
     if name == _ROCR:  # the others would count within these, from 0
-        for other in {*GPU_VARIABLES} - {name}:
+        for other in {*GPU_VARIABLES} - {*lists}:
             os.environ.pop(other, None)
+    for variable, every in lists.items():
+        os.environ[variable] = ",".join(every[(first + n) % len(every)] for n in range(count))
 
 
 def take_cores(share: Share, allocated: int) -> None:

@@ -19,7 +19,7 @@ from ..model.units import format_clock, parse_duration, parse_gpus
 from . import job_sizes, jobqueue_yaml, runtime, schedulers
 from .job_sizes import Settings
 from .schedulers.base import SchedulerError
-from .schedulers.batch import BatchScheduler, Request, Site
+from .schedulers.batch import BatchScheduler, Request, Site, UnknownReplyError
 
 # What sizes a worker is not asked for again by a job of the driver's own.
 _DRIVER = {
@@ -126,9 +126,15 @@ def _script(
 def _running(command: str, epilogue: list[str] | None) -> list[str]:
     if not epilogue:
         return [f"exec {command}"]
-    # The shell outlasts the scheduler's TERM, and under -e the worker's failure. The first trap
-    # leaves the worker its own handling of TERM; the second is inherited by the epilogue's commands.
-    before = ["trap : TERM", "code=0", f"{command} || code=$?", "trap '' TERM"]
+    # A scheduler's TERM may reach the shell alone, and a shell runs a trap only while it waits.
+    # It outlasts that TERM, and under -e the worker's failure. The last trap is inherited by the
+    # epilogue's commands.
+    before = [
+        f"{command} &",
+        """trap 'expman_again=1; kill -TERM "$!" 2>/dev/null || :' TERM""",
+        'while expman_again= code=0; wait "$!" || code=$?; [ -n "$expman_again" ]; do :; done',
+        "trap '' TERM",
+    ]
     return [*before, *epilogue, "exit $code"]
 
 
@@ -137,12 +143,18 @@ def _drivers_settings(scheduler: BatchScheduler, worker: Settings) -> Settings:
     return {**worker, **_DRIVER, "job_extra_directives": list(shared), **worker["driver"]}
 
 
-def _survey(scheduler: BatchScheduler, settings: Settings, warnings: list[str]) -> Site:
+def _survey(scheduler: BatchScheduler, settings: Settings, wish: job_sizes.Wish) -> Site:
+    kind, gpus = parse_gpus(settings["gpus"])
+    facts = {"gpus": gpus, "gpu_kind": kind, "has_ranks": wish.has_ranks}
     try:
-        return scheduler.survey({**settings, "gpu_kind": parse_gpus(settings["gpus"])[0]})
+        return scheduler.survey(settings | facts)
     except SchedulerError as error:
-        warnings.append(f"Could not find out whether the queue gives whole nodes. {error}")
-        return Site()
+        doubt = f"Could not find out whether the queue gives whole nodes. {error}"
+        if isinstance(error, UnknownReplyError) and not settings.get("per_job"):
+            raise ExpmanError(
+                f"{doubt} Set `per_job`: to 1 if jobs share nodes, or else to the number of workers that fit on a node."
+            ) from None
+        return Site(doubts=(doubt,))
 
 
 def _build(inputs: dict[str, Any]) -> dict[str, Any]:
@@ -152,10 +164,9 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
     given, warnings = jobqueue_yaml.under(profile, scheduler)
     worker = {"cores": 1, "gpus": 0, **given}
     scheduler = scheduler.as_for(scheduler.server_in(worker))
-    site = _survey(scheduler, worker, warnings)
-    size = job_sizes.size(
-        worker, site, job_sizes.Wish(*inputs["wish"]), cores_are_given="cores" in given
-    )
+    wish = job_sizes.Wish(*inputs["wish"])
+    site = _survey(scheduler, worker, wish)
+    size = job_sizes.size(worker, site, wish, cores_are_given="cores" in given)
     # Where there are ranks, each runs the epilogue.
     job = {**worker, "job_script_epilogue": None} if "rank" in inputs["commands"] else worker
     scripts = {"worker": _script(scheduler, inputs, "worker", job, size.request)}
@@ -168,7 +179,7 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
             raise ExpmanError(
                 "The profile's `driver` table and its workers name different clusters of the scheduler. Use the same one for both."
             )
-        request = job_sizes.request_for(driver, site._replace(counts_gpus=True), 1)
+        request = job_sizes.request_for(driver, site._replace(counts_gpus=True, directives=()), 1)
         scripts["driver"] = _script(scheduler, inputs, "driver", driver, request)
         driver_walltime_s = _asked_walltime_s(scheduler, driver)
     needs = job_sizes.Worker.of(worker)
@@ -190,7 +201,11 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
         "skipped_directives": worker.get("job_directives_skip") or [],
         "has_epilogue": bool(worker.get("job_script_epilogue")),
     }
-    return {"scripts": scripts, "launch": launch, "warnings": warnings}
+    return {
+        "scripts": scripts,
+        "launch": launch,
+        "warnings": [*warnings, *dict.fromkeys(site.doubts)],
+    }
 
 
 def _main() -> None:

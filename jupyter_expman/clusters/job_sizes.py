@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError
 from ..model.units import gpu_shares, parse_gpus, parse_size, plural
-from .schedulers.batch import Request, Site
+from .schedulers.batch import Request, Sharing, Site
 
 Settings = dict[str, Any]
 
@@ -65,15 +65,14 @@ def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -
     worker = Worker.of(settings)
     gpus = worker.gpus * math.ceil(workers / worker.sharers) if site.counts_gpus else 0
     megabytes = worker.megabytes * workers if site.counts_memory else 0
-    return Request(
-        settings, chunks, workers, worker.cores * workers, megabytes, gpus, worker.gpu_kind
-    )
+    sizes = worker.cores * workers, megabytes, gpus, worker.gpu_kind
+    return Request(settings, chunks, workers, *sizes, site_directives=site.directives)
 
 
 def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -> Size:
     worker, given = Worker.of(settings), settings.get("per_job")
     rooms = _rooms(worker, site)
-    room = min(rooms, default=0) if site.whole_nodes else 0
+    room = min(rooms, default=0) if site.sharing is not Sharing.SHARED else 0
     if wish.has_ranks and worker.sharers > 1:
         raise ExpmanError(
             f"gpus={settings['gpus']} would put several ranks of one trial on a GPU, which NCCL "
@@ -83,7 +82,7 @@ def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -
         pool = wish.pool if wish.has_ranks else min(wish.pool, wish.trials)
         workers = min(worker.sharers, pool)
         request = request_for(settings, site, workers, math.ceil(pool / workers))
-        if site.whole_nodes:
+        if site.whole_nodes or room:
             per_node = min(max(1, (given or room) // workers), request.chunks)
             request = request._replace(per_node=per_node)
         return Size(pool, 1 if wish.has_ranks else pool, False, request)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..clusters import places, profiles, resources, schedulers
-from ..clusters.schedulers.base import JobState, SchedulerError
+from ..clusters.schedulers.base import Job, JobState, SchedulerError
 from ..clusters.schedulers.batch import BatchScheduler
 from ..driver.pool import CANNOT_SUBMIT, PROLOGUE_FAILED
 from ..log import logged
@@ -100,12 +100,14 @@ def _before_queueing(planned: launch.Plan, uid: str) -> Generator[Stage, None, N
     for role, script in planned.jobs.items():
         name = "The driver's own job is accepted" if role == "driver" else "The request is accepted"
         try:
-            notes = [scheduler.check(script), _about_nodes(started) if role == "worker" else ""]
+            notes = [scheduler.check(script)]
         except SchedulerError as error:
             queue = _unknown_queue(scheduler, started, role)
             yield Stage(name, f"{error}\n{queue or resources.advice(started, role, error, script)}")
         else:
+            notes += [_about_nodes(started), *planned.warnings] * (role == "worker")
             yield Stage(name, None, "\n".join(filter(None, notes)))
+    yield from _listing(scheduler, planned, uid)
     if not schedulers.is_single(started):
         yield _room(scheduler, planned, uid)
 
@@ -128,6 +130,35 @@ def _about_nodes(started: ev.Launched) -> str:
         return "This queue gives whole nodes. A job runs as many workers as fit on its node."
     what = "This queue gives whole nodes. To fill them, say what one worker needs."
     return _lines(started, what, "gpus = 1  # or, with no GPUs, cores = 4")
+
+
+def _listing(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Iterator[Stage]:
+    """A job that the scheduler's listing hid, or showed in another form, would pass for gone."""
+    try:
+        held = scheduler.hold(planned.scripts["worker"], check_cleanup.held_job_name(uid))
+    except SchedulerError:
+        return  # at a limit on jobs, which the next stage reports
+    try:
+        problem = _misread(next((job for job in scheduler.jobs() if job.id == held), None), planned)
+    except SchedulerError as error:
+        problem = str(error)
+    finally:
+        scheduler.cancel([held])
+    advice = (
+        "If the site has replaced the scheduler's commands with scripts of its own, put the real ones first on PATH. "
+        "Otherwise upgrade jupyter-expman, or report this with the scheduler's version."
+    )
+    yield Stage("The scheduler's list of jobs is understood", problem and f"{problem}\n{advice}")
+
+
+def _misread(held: Job | None, planned: launch.Plan) -> str | None:
+    if held is None:
+        return "A job was queued, but the scheduler's list does not show it."
+    if held.state is not JobState.PENDING:
+        return f"Job {held.id} is on hold, but the list seems to say that it {held.state.value}."
+    if planned.launch.walltime_s and held.time_left_s is None:
+        return f"The list does not show the walltime of job {held.id} in a known form."
+    return None
 
 
 def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:

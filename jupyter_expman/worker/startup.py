@@ -20,6 +20,7 @@ from ..freezing.patching import after_import, lending_open
 from ..freezing.process_settings import OF_THE_KERNEL
 from ..integrations import trackers
 from ..log import logged
+from ..model.errors import ExpmanError
 from ..model.manifest import Manifest
 from ..trial import current
 from ..trial.trial import RunContext
@@ -56,6 +57,7 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
         for fd in (1, 2)
     )
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     faulthandler.enable(all_threads=False)
     stacks.answer_when_asked()
     restore.furnish(work.manifest)
@@ -92,7 +94,10 @@ def set_up_environment(work: Assignment, share: Share | None) -> None:
 def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
     if problem := (work := arguments.work).wrong_python():
         sys.exit(problem)
-    set_up_environment(work, arguments.share)
+    try:
+        set_up_environment(work, arguments.share)
+    except ExpmanError as error:
+        sys.exit(str(error))
     preloaded = _watch_attempts(work, peers)
     after_import("multiprocessing", _start_by_forking)
     gc.disable()  # it would go through a library's many new objects again and again

@@ -1,5 +1,6 @@
 """A profile's last lines may copy results off the node, so they run to their end."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -70,6 +71,38 @@ def test_an_epilogue_runs_after_its_job_was_killed(epilogue):
     inside.programs(run, "job")[0].kill()
     until(lambda: count("ended"))
     run.cancel()
+
+
+@pytest.mark.parametrize(
+    ("shebang", "mode"),
+    [
+        ("#!/bin/bash -e", "batch-simultaneous"),
+        ("#!/bin/sh -eu", "batch-simultaneous"),
+        ("#!/bin/bash -e", "batch-sequential"),
+    ],
+)
+def test_a_term_that_reaches_only_the_script_gives_a_checkpoint_and_the_epilogue(
+    slurm, shebang, mode
+):
+    """That is all that Slurm signals where it tracks processes with cgroups."""
+
+    def train(trial):
+        if trial.restore():
+            return signal.getsignal(signal.SIGQUIT) is signal.SIG_DFL
+        trial.checkpoint(None)
+        print("training", trial.rank)
+        gate("never", unless=lambda: trial.should_stop)
+        trial.checkpoint(True)
+
+    Path("expman.toml").write_text(
+        f'[clusters.slurm]\nshebang = "{shebang}"\njob_script_epilogue = ["echo >> ended"]'
+    )
+    pool = 2 if mode == "batch-sequential" else 1
+    run = expman.run(train, cluster="slurm", mode=mode, pool=pool)
+    until(lambda: run.refresh().trials[0].logs().count("training") == pool)
+    slurm.run("scancel", "--batch", "--signal=TERM", run.trials[0].attempts[0].job_id)
+    trial = run.wait().trials[0]
+    assert (trial.output(), len(trial.attempts), count("ended")) == (True, 2, 2 * pool)
 
 
 def test_a_stop_lets_an_epilogue_finish(epilogue, slurm):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.clusters.schedulers import SCHEDULERS, slurm
+from jupyter_expman.clusters.schedulers import SCHEDULERS
+from jupyter_expman.clusters.schedulers.slurm import listings
 
 
 @pytest.fixture
@@ -91,6 +92,7 @@ def test_a_resource_spec_is_one_workers_and_is_multiplied(dry_run, spec, setting
     [
         ("slurm", "--tres-per-task=gres/gpu:1", ""),
         ("slurm", "--gres gpu:1 --qos=long -c4 --exclusive", "--qos=long"),
+        ("slurm", "--segment=4", ""),
         ("slurm", "--nodelist=n1 -C a100", "--nodelist=n1 -C a100"),
         ("pbs", "-l mem=4gb,storage=gdata/a1", "-l storage=gdata/a1"),
         ("pbs", "-l ngpus=1 -P lab", "-P lab"),
@@ -125,6 +127,7 @@ def test_the_server_is_read_from_the_profile(scheduler, settings, server):
                 "QOSNotAllowed",
                 "AccountNotAllowed",
                 "MaxMemPerLimit",
+                "Reservation course was deleted",
                 "QOSMaxGRESPerNode",
                 "QOSMaxCpuPerJobLimit",
             )
@@ -143,8 +146,13 @@ def test_the_server_is_read_from_the_profile(scheduler, settings, server):
     ],
 )
 def test_only_a_reason_that_cannot_clear_counts_as_never(reason, partitions, is_never):
-    (job,) = slurm.parse_queue(f"7|PENDING|30:00|expman-a-worker|{partitions}|{reason}")
-    assert bool(slurm.Slurm().why_never(job.why_pending)) is is_never
+    (job,) = listings.parse_queue(f"7|PENDING|30:00|expman-a-worker|{partitions}|normal|{reason}")
+    assert bool(SCHEDULERS["slurm"].why_never(job.why_pending)) is is_never
+
+
+def test_gpus_that_the_profile_asks_for_by_node_are_not_asked_for_twice(dry_run):
+    printed = dry_run(profile="job_extra_directives = ['--gpus-per-node=1']", gpus=1)
+    assert ("--gpus-per-node=1" in printed, "--gres" in printed) == (True, False)
 
 
 def test_ranks_that_would_share_a_gpu_are_refused(dry_run):

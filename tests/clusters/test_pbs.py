@@ -9,6 +9,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.clusters.schedulers import pbs
 from jupyter_expman.clusters.schedulers.base import JobState, SchedulerError, look_up
+from jupyter_expman.clusters.schedulers.batch import Node, Sharing, UnknownReplyError
 
 REPLIES = json.loads((Path(__file__).parents[1] / "data" / "openpbs-replies.json").read_text())[
     "replies"
@@ -51,6 +52,30 @@ def test_a_wrapped_comment_is_joined_and_time_left_is_worked_out():
         "Can Never Run: Insufficient amount of resource: ncpus (R: 99 A: 16 T: 16)",
     )
     assert pbs.Pbs().parse(REPLIES["finished, exit 0"]["stdout"])[0].time_left_s == 299
+
+
+@pytest.mark.parametrize(
+    ("case", "is_never"),
+    [
+        ("can never run", True),
+        ("no node has a GPU", True),
+        ("too much memory", True),
+        ("a file system is away", False),
+        ("a licence is away", False),
+        ("too few nodes", False),
+    ],
+)
+def test_can_never_run_is_believed_only_of_the_nodes_hardware(case, is_never):
+    (job,) = pbs.Pbs().parse(REPLIES[f"queued, {case}"]["stdout"])
+    assert job.why_pending.startswith("Can Never Run")
+    assert bool(pbs.Pbs().why_never(job.why_pending)) is is_never
+
+
+def test_a_job_that_is_listed_in_another_form_does_not_pass_for_gone(replay, wrap):
+    replay("qselect", "select by name")
+    wrap("qstat", "echo '1002.pbs1  expman-a-worker  user  00:00:01 R workq'")
+    with pytest.raises(UnknownReplyError, match="qstat"):
+        pbs.Pbs().jobs()
 
 
 def test_jobs_that_have_just_ended_do_not_spoil_a_listing_or_a_cancel(replay, monkeypatch):
@@ -122,3 +147,68 @@ def test_a_per_job_that_fits_no_host_is_refused_though_pbs_would_queue_it(replay
         expman.ExpmanError, match="per_job=5 fits no node: the largest node has room for 4"
     ):
         expman.run(lambda n: n, {"n": range(8)}, cluster="hpc", gpus=1, per_job=5)
+
+
+WHOLE_NODE = REPLIES["nodes that are given whole"]["stdout"]
+
+
+@pytest.fixture
+def survey(wrap):
+    def survey(nodes, of_queue="", **settings):
+        server, queues = (
+            shlex.quote(REPLIES[case]["stdout"].rstrip()) for case in ("server", "queues")
+        )
+        wrap(
+            "qstat",
+            f'case "$1" in -B) echo {server};; *) echo {queues}; echo "    {of_queue}";; esac',
+        )
+        wrap("pbsnodes", f"printf %s {shlex.quote(nodes)}")
+        return pbs.Pbs().survey(settings)
+
+    return survey
+
+
+@pytest.mark.parametrize(
+    ("policy", "place", "sharing"),
+    [
+        ("force_exclhost", "shared", Sharing.WHOLE),
+        ("force_excl", "free", Sharing.WHOLE),
+        ("default_excl", "free", Sharing.WHOLE),
+        ("default_exclhost", "scatter:shared", Sharing.SHARED),
+        ("default_shared", "free", Sharing.SHARED),
+        ("default_shared", "scatter:excl", Sharing.WHOLE),
+        ("ignore_excl", "excl", Sharing.SHARED),
+    ],
+)
+def test_a_nodes_sharing_and_a_jobs_place_decide_together(survey, policy, place, sharing):
+    nodes = WHOLE_NODE.replace("force_exclhost", policy)
+    asked = survey(nodes, job_extra_directives=[f"-l place={place}"])
+    by_default = survey(nodes, f"resources_default.place = {place}")
+    assert asked == by_default
+    assert (asked.sharing, asked.nodes, asked.doubts) == (sharing, (Node(16, 24102, 4),), ())
+
+
+def test_whole_virtual_nodes_are_not_a_whole_host(survey):
+    vnode = WHOLE_NODE.replace("force_exclhost", "force_excl").removeprefix("pbs1")
+    site = survey(f"pbs1[0]{vnode}pbs1[1]{vnode}")
+    assert (site.sharing, site.nodes) == (Sharing.EITHER, (Node(32, 48204, 8),))
+
+
+@pytest.mark.parametrize(
+    ("of_node", "of_queue"),
+    [("queue = workq", ""), ("resources_available.Qlist = debug,big", "default_chunk.Qlist = big")],
+)
+def test_only_the_queues_own_nodes_count(survey, of_node, of_queue):
+    other = WHOLE_NODE.replace("pbs1", "pbs2").replace("force_exclhost", "default_shared")
+    assert survey(WHOLE_NODE + other).sharing is Sharing.EITHER
+    assert (
+        survey(f"{WHOLE_NODE.rstrip()}\n     {of_node}\n\n{other}", of_queue).sharing
+        is Sharing.WHOLE
+    )
+
+
+def test_nodes_that_are_not_understood_are_not_taken_for_shared(survey):
+    site = survey(WHOLE_NODE.replace("force_exclhost", "force_exclrack"))
+    assert (site.sharing, "sharing = force_exclrack" in site.doubts[0]) == (Sharing.EITHER, True)
+    with pytest.raises(UnknownReplyError, match="pbsnodes"):
+        survey("vnode  state  ncpus\npbs1   free   16\n")

@@ -17,7 +17,9 @@ from jupyter_expman.commands.main import execute
 
 from ..sites.trials import places, where
 from ..support import inside
-from ..support.waiting import gate, open_gate, until, until_status
+from ..support.waiting import gate, make_meeting, open_gate, until, until_status
+
+meet = make_meeting()
 
 
 def running_jobs(run):
@@ -43,10 +45,11 @@ def test_four_workers_share_a_gpu_in_one_job(slurm):
 
 
 @pytest.mark.parametrize(
-    "variable", ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"]
+    "variable",
+    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"],
 )
 @pytest.mark.parametrize(("gpus", "expected"), [(None, "56"), (0.5, "55")])
-def test_a_local_pool_divides_or_shares_either_makers_gpus(monkeypatch, variable, gpus, expected):
+def test_a_local_pool_divides_or_shares_any_makers_gpus(monkeypatch, variable, gpus, expected):
     monkeypatch.setenv(variable, "5,6")
     run = expman.run(
         lambda n: gate() or os.environ[variable],
@@ -74,6 +77,56 @@ def test_on_an_amd_node_only_rocrs_variable_is_left_to_choose(monkeypatch, tmp_p
         "3",
         False,
     )
+
+
+def test_intels_gpus_are_counted_by_tile_without_the_one_in_the_processor(monkeypatch, tmp_path):
+    cards = {
+        "0000:00:02.0": "0x8086",
+        "0000:18:00.0": "0x8086",
+        "0000:42:00.0": "0x8086",
+        "0000:6c:00.0": "0x1a03",
+    }
+    for number, (address, vendor) in enumerate(cards.items()):
+        for tile in ("gt0", "gt1"):
+            (tmp_path / address / f"drm/card{number}/gt" / tile).mkdir(parents=True)
+        (tmp_path / address / "vendor").write_text(f"{vendor}\n")
+        (tmp_path / f"renderD{128 + number}").mkdir()
+        (tmp_path / f"renderD{128 + number}" / "device").symlink_to(tmp_path / address)
+    monkeypatch.setattr(hardware, "_RENDER_NODES", tmp_path)
+    monkeypatch.setattr(hardware, "ask_nvidia", lambda field: [])
+    monkeypatch.setattr(os, "environ", {**os.environ, "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"})
+    assert hardware.visible_gpus() == ["0", "1"]
+    del os.environ["ZE_FLAT_DEVICE_HIERARCHY"]
+    hardware.take_gpus(inside.state(expman.run(lambda: 1, pool=2)).launch, hardware.Share(1, 2))
+    assert os.environ["ZE_AFFINITY_MASK"] == "2,3"
+
+
+def test_each_worker_gets_its_own_part_of_the_intel_gpus_that_slurm_names(slurm):
+    run = expman.run(
+        lambda n: meet(n, 2) or os.environ["ZE_AFFINITY_MASK"],
+        {"n": range(2)},
+        cluster="slurm",
+        per_job=2,
+        gpus=1,
+    )
+    assert sorted(trial.output() for trial in run.wait().trials) == ["0", "1"]
+
+
+def test_ranks_never_share_a_gpu_because_the_scheduler_gave_too_few(slurm, wrap):
+    wrap(
+        "srun",
+        'for word; do shift; case "$word" in --gres=*) word=--gres=gpu:1;; esac; set -- "$@" "$word"; done\nexec "$REAL" "$@"',
+    )
+    run = expman.run(
+        lambda trial: trial.rank,
+        cluster="slurm",
+        mode="batch-sequential",
+        pool=2,
+        gpus=1,
+        queue="second",
+    ).wait()
+    assert (run.status, run.trials[0].attempts) == ("error", [])
+    assert "need 2 GPUs, but the scheduler gave them 1" in run.reason
 
 
 def test_a_per_job_that_fits_no_node_is_refused_by_name(slurm):

@@ -47,7 +47,7 @@ def test_a_dry_run_prints_the_trials_and_both_scripts_and_needs_no_scheduler(pro
 def test_a_sound_cluster_passes_every_stage_and_the_check_leaves_nothing(cluster, capsys):
     command(f"check {cluster} --pool 2")
     printed = capsys.readouterr().out
-    assert printed.count("✓") == (3 if cluster == "local" else 8)
+    assert printed.count("✓") == (3 if cluster == "local" else 9)
     assert printed.endswith("works.\n")
     assert (
         [name for name in os.listdir("expman_runs") if name[0] != "."]
@@ -112,6 +112,41 @@ def test_a_check_notices_that_jobs_may_not_submit_and_prints_the_line_for_it(slu
     assert "Access denied" in printed
     assert "   [clusters.hpc]\n   successors = 3\n" in printed
     assert printed.endswith("works.\n")
+
+
+@pytest.mark.parametrize(
+    ("squeue", "words"),
+    [
+        ('exec "$REAL" --noheader', "does not understand what squeue gave"),
+        ("exit 0", "does not show it"),
+        ('"$REAL" "$@" | sed s/PENDING/WAITING/', "is on hold, but the list seems to say"),
+        ('"$REAL" "$@" | sed s/30:00/30m/', "does not show the walltime"),
+    ],
+)
+def test_a_check_fails_on_a_list_of_jobs_that_it_would_misread(
+    slurm, wrap, monkeypatch, capsys, squeue, words
+):
+    with monkeypatch.context() as patch:
+        wrap("squeue", squeue, patch)
+        with pytest.raises(expman.ExpmanError, match=words):
+            command("check slurm")
+    assert capsys.readouterr().out.endswith("✕  The scheduler's list of jobs is understood\n")
+    until(lambda: not slurm.queue())
+
+
+def test_a_check_names_a_policy_that_it_does_not_know(slurm, wrap, capsys):
+    wrap("scontrol", '"$REAL" "$@" | sed s/OverSubscribe=NO/OverSubscribe=SOCKET/')
+    command("check slurm")
+    printed = capsys.readouterr().out
+    assert "does not understand what scontrol show partition gave: OverSubscribe=SOCKET" in printed
+
+
+def test_where_the_queues_cannot_be_read_a_run_needs_to_be_told_per_job(slurm, wrap):
+    wrap("scontrol", '"$REAL" "$@" | sed s/PartitionName=/Partition:/')
+    for start in (lambda: command("check slurm"), lambda: expman.run(lambda: 1, cluster="slurm")):
+        with pytest.raises(expman.ExpmanError, match=r"does not understand.*Set `per_job`"):
+            start()
+    assert expman.run(lambda: 1, cluster="slurm", per_job=1).wait().trials[0].output() == 1
 
 
 def test_a_check_whose_process_is_killed_leaves_no_job_and_no_experiment(slurm):

@@ -8,6 +8,7 @@ import jupyter_expman as expman
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 
+from ..support import inside
 from ..support.waiting import open_gate, until
 from .trials import places, where
 
@@ -56,7 +57,9 @@ def test_a_pool_of_eight_has_a_gpu_each(site, name, profile):
 
 
 @slow
-@pytest.mark.parametrize("name", ["hyperthreads", "memory_by_node", "whole_nodes", "no_gres"])
+@pytest.mark.parametrize(
+    "name", ["friendly", "hyperthreads", "memory_by_node", "whole_nodes", "no_gres"]
+)
 def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
     def train(trial):
         (
@@ -70,6 +73,46 @@ def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
     # A step that asks for only its own GPU is cut off from the others, and NCCL then fails between them.
     asked = [w for call in started.calls.made("srun") for w in call.arguments if "--g" in w]
     assert asked == ([] if name == "no_gres" else ["--gres=gpu:4"] * 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "profile", "needs", "workers"),
+    [
+        ("system_share", "", {"cores": 4}, 3),
+        pytest.param("system_share", "", {"cores": 1, "memory": "16000M"}, 3, marks=slow),
+        pytest.param(
+            "system_share",
+            "job_extra_directives = ['--hint=nomultithread']",
+            {"cores": 2},
+            3,
+            marks=slow,
+        ),
+        pytest.param(
+            "routed_jobs", "job_extra_directives = ['--exclusive']", {"gpus": 1}, 4, marks=slow
+        ),
+    ],
+)
+def test_a_whole_node_gets_as_many_workers_as_the_site_lets_it_have(
+    site, name, profile, needs, workers
+):
+    started = site(name, profile)
+    run = expman.run(where, {"n": range(8)}, cluster="slurm", **needs)
+    assert len(places(run, workers)) == inside.state(run).launch.per_job == workers
+    assert len(started.jobs("RUNNING")) == 1
+    run.cancel()
+
+
+@slow
+def test_a_job_that_may_go_to_a_queue_of_whole_nodes_is_filled_but_asks_only_for_what_it_uses(site):
+    started = site("friendly")
+    started.slurm.run(
+        "scontrol", "create", "PartitionName=whole", "Nodes=n2", "OverSubscribe=EXCLUSIVE"
+    )
+    started.slurm.run("scontrol", "update", "PartitionName=whole", "State=DOWN")
+    run = expman.run(where, {"n": range(8)}, cluster="slurm", queue="gpu,whole", gpus=1, pool=3)
+    assert places(run, 3) == ALL_GPUS[:3]
+    run.cancel()
+    assert [charge.gpus for charge in started.billed()] == [3]
 
 
 @slow

@@ -85,6 +85,17 @@ def test_a_request_that_waits_for_ever_ends_the_run_with_the_reason_and_the_sett
 
 
 @slow
+@pytest.mark.slurm_since("24.11")
+def test_a_job_that_only_one_of_its_qos_refuses_waits_for_the_other(site):
+    started = site("two_qos", "job_extra_directives = ['--qos=busy,short']")
+    run = expman.run(lambda: 1, cluster="slurm")
+    until(lambda: "QOSMaxWallDurationPerJobLimit" in run.refresh().reason)
+    assert (run.status, "never" in run.reason) == ("queued", False)
+    started.slurm.sacctmgr("modify", "qos", "busy", "set", "GrpJobs=-1")
+    assert run.wait().trials[0].output() == 1
+
+
+@slow
 def test_a_drivers_own_job_that_the_queue_refuses_can_ask_for_a_gpu(site, project):
     started = site("gpu_minimum_denied", "driver.walltime = '1h'")
     with pytest.raises(expman.ExpmanError, match=r"`gpus`.*under \[clusters.slurm.driver\]"):

@@ -6,6 +6,7 @@ A site has the default partition `gpu`, with two nodes of 16 CPUs and 4 fake GPU
 `cpu`, with one node. It has accounting, unless its name says otherwise.
 """
 
+import getpass
 import os
 import subprocess
 import sys
@@ -68,6 +69,11 @@ class Site:
         listed = self.slurm.run("squeue", "--noheader", "--format=%A", "-t", states, *options)
         return listed.split()
 
+    def accepts(self, *options):
+        command = ["sbatch", "--test-only", *options, "--wrap=true"]
+        env = {**os.environ, **self.slurm.env}
+        return b"Invalid" not in subprocess.run(command, env=env, capture_output=True).stderr
+
     def billed(self):
         """Return a `Bill` of the jobs that have run and ended, except those of `preempt`."""
         until(lambda: not self.jobs("COMPLETING"))
@@ -122,6 +128,8 @@ def _site(
     far=False,
     qos=None,
     accounting=True,
+    controller=None,
+    has_default=True,
 ):
     with tempfile.TemporaryDirectory(prefix="site-") as name:
         folder = Path(name)
@@ -143,11 +151,12 @@ def _site(
             "settings": usual | (settings or {}),
             "nodes": {"n1": gpu_node, "n2": gpu_node, "c1": node},
             "partitions": {
-                "gpu": f"Nodes=n1,n2 Default=YES {partition_rules} {gpu_rules}",
+                "gpu": f"Nodes=n1,n2 {'Default=YES' * has_default} {partition_rules} {gpu_rules}",
                 "cpu": f"Nodes=c1 {partition_rules}",
             },
             "gres": GRES if has_gres else [],
             "qos": qos,
+            "controller": controller,
         }
         if preemption:
             layout["settings"]["PreemptType"] = "preempt/partition_prio"
@@ -245,6 +254,46 @@ def no_gres():
     )
 
 
+def system_share():
+    """Whole nodes, of which the system keeps 4 CPUs and 4,000 MB."""
+    return _site(
+        settings={"SelectTypeParameters": "CR_Core_Memory"},
+        cpus="CPUs=16 Sockets=1 CoresPerSocket=8 ThreadsPerCore=2 CoreSpecCount=2 MemSpecLimit=4000",
+        partition_rules="OverSubscribe=EXCLUSIVE",
+    )
+
+
+def routed_jobs():
+    """No partition is the default. The site's `sbatch` sends every job to `gpu`."""
+    return _site(has_default=False, commands={"sbatch": 'exec "$REAL" --partition=gpu "$@"'})
+
+
+def bound_cores():
+    """A node is two of this machine's cores, and a task is bound to one unless it says otherwise."""
+    return _site(
+        settings={
+            "SelectTypeParameters": "CR_Core_Memory",
+            "TaskPlugin": "task/affinity",
+            "TaskPluginParam": "Cores",
+        },
+        cpus="CPUs=2 Sockets=1 CoresPerSocket=2 ThreadsPerCore=1",
+    )
+
+
+def oom_kills_step():
+    """Nodes are told to end a whole step if one of its processes runs out of memory. Needs 24.11."""
+    return _site(controller={"TaskPlugin": "task/cgroup", "TaskPluginParam": "OOMKillStep"})
+
+
+@contextmanager
+def two_qos():
+    """The QOS `short` takes jobs of one minute. `busy` takes any, but starts none for now."""
+    with _site(qos={"short": "MaxWall=1", "busy": "GrpJobs=0 Priority=10"}) as site:
+        site.slurm.sacctmgr("modify", "user", getpass.getuser(), "set", "QOS=normal,short,busy")
+        until(lambda: site.accepts("--qos=busy", "--hold"))
+        yield site
+
+
 def hyperthreads():
     """Two CPUs make a core, and each step is rounded up to whole cores."""
     return _site(
@@ -307,6 +356,11 @@ SITES = {
         gpu_minimum_pending,
         whole_nodes,
         no_gres,
+        system_share,
+        routed_jobs,
+        bound_cores,
+        oom_kills_step,
+        two_qos,
         hyperthreads,
         memory_by_node,
         two_clusters,

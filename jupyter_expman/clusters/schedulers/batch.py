@@ -8,7 +8,8 @@ import shutil
 import socket
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from ...log import logged
@@ -20,6 +21,14 @@ from .base import Scheduler, SchedulerError
 COMMAND_TIMEOUT_S = 60.0
 HELD_JOB_NAME = "expman_check"
 _TIMED_OUT = "did not answer within"
+
+
+class UnknownReplyError(SchedulerError):
+    """The scheduler answered in a form that we cannot read. Nothing may be concluded from it."""
+
+    def __init__(self, source: str, said: str) -> None:
+        said = " ".join(said.split())[:200] or "nothing"
+        super().__init__(f"jupyter-expman does not understand what {source} gave: {said}.")
 
 
 class Queue(NamedTuple):
@@ -35,14 +44,34 @@ class Node(NamedTuple):
     gpus: int
 
 
+class Sharing(IntEnum):
+    """How much of a node a job gets. Where two rules apply, the greater holds."""
+
+    SHARED = 1  # what it asks for
+    EITHER = 2  # so it is filled as a whole node is, but asks for no more than it uses
+    WHOLE = 3
+
+    @classmethod
+    def of_any(cls, choices: Iterable[Sharing]) -> Sharing:
+        """Return what to expect of a job that may go to any of these."""
+        distinct = set(choices)
+        return distinct.pop() if len(distinct) == 1 else cls.EITHER
+
+
 class Site(NamedTuple):
     """What a scheduler says of the queue that a profile names."""
 
     nodes: tuple[Node, ...] = ()  # one of each kind, where the size of a job depends on them
-    whole_nodes: bool = False
+    sharing: Sharing = Sharing.SHARED
     counts_gpus: bool = True  # or else it may refuse to be asked for any
     counts_memory: bool = True  # likewise
     warns_steps: bool = False  # notice of a preemption does not reach the job's own script
+    directives: tuple[str, ...] = ()  # that a job needs here
+    doubts: tuple[str, ...] = ()  # what could not be found out, or cannot be had, for the user
+
+    @property
+    def whole_nodes(self) -> bool:
+        return self.sharing is Sharing.WHOLE
 
 
 class Request(NamedTuple):
@@ -56,6 +85,7 @@ class Request(NamedTuple):
     gpus: int
     gpu_kind: str
     per_node: int = 0  # chunks, where the nodes have to be counted
+    site_directives: tuple[str, ...] = ()
 
     def skips(self, directive: str) -> bool:
         return any(skip in directive for skip in self.settings.get("job_directives_skip") or ())
@@ -98,7 +128,8 @@ class BatchScheduler(Scheduler, ABC):
         """Return the server that a profile sends its jobs to, unless that is the default one."""
 
     @abstractmethod
-    def survey(self, settings: dict[str, Any]) -> Site: ...
+    def survey(self, settings: dict[str, Any]) -> Site:
+        """Besides the profile, the settings have `gpus` as a number, `gpu_kind` and `has_ranks`."""
 
     @abstractmethod
     def running_limit(self, settings: dict[str, Any]) -> int | None:

@@ -12,17 +12,16 @@ from typing import Any
 from ...log import logged
 from ...model import events as ev
 from ...model.errors import ExpmanError
-from ...model.units import parse_size
 from ...store.job_folder import JobFolder
-from . import environment
+from . import environment, pbs_nodes
 from .base import NAME_PREFIX, Job, JobState, SchedulerError
 from .batch import (
     HELD_JOB_NAME,
     BatchScheduler,
-    Node,
     Queue,
     Request,
     Site,
+    UnknownReplyError,
     clock_seconds,
     run,
     unless_skipped,
@@ -30,6 +29,9 @@ from .batch import (
 
 _SIGTERM_EXIT = 256 + 15
 _SIZES = re.compile(r"(select|nodes|procs|ncpus|n?gpus|p?v?mem|place)=")
+# PBS also says "Can Never Run" while a file system, a licence or a queue's nodes are away.
+# Only the total of the nodes' hardware is lasting, as it counts nodes that are down.
+_NEVER = re.compile(r"Can Never Run: Insufficient amount of resource: (ncpus|ngpus|v?mem) \(R:")
 _DELETED_SUBSTATE = "91"  # a job that is deleted while it runs can still have the exit status 0
 
 
@@ -131,26 +133,8 @@ class Pbs(BatchScheduler):
 
     def survey(self, settings: dict[str, Any]) -> Site:
         queue, rules = self._rules(settings)
-        asked = re.findall(r"\bplace=(\S+)", " ".join(settings.get("job_extra_directives", [])))
-        places = [*asked, *(fields.get("resources_default.place", "") for fields in rules)]
-        is_whole = "excl" in next(filter(None, places), "")
-        nodes = self._nodes(queue) if is_whole or settings.get("per_job", 1) > 1 else ()
-        return Site(nodes, is_whole, counts_gpus=not is_whole or any(node.gpus for node in nodes))
-
-    def _nodes(self, queue: str) -> tuple[Node, ...]:
-        """A chunk may span the virtual nodes of one host."""
-        hosts: dict[str, Node] = {}
-        for name, fields in _blocks(
-            re.sub(r"(?m)^(?=\S)", "Node: ", self._run("pbsnodes", "-a")), "Node"
-        ):
-            has = {key.removeprefix("resources_available."): value for key, value in fields.items()}
-            if has.get("queue", queue) == queue and has.get("ncpus", "").isdecimal():
-                cores, megabytes, gpus = hosts.get(host := has.get("host", name), (0, 0, 0))
-                gpus += int(has["ngpus"]) if has.get("ngpus", "").isdecimal() else 0
-                hosts[host] = Node(
-                    cores + int(has["ncpus"]), megabytes + _megabytes(has.get("mem", "")), gpus
-                )
-        return tuple(set(hosts.values()))
+        listed = re.sub(r"(?m)^(?=\S)", "Node: ", self._run("pbsnodes", "-a"))
+        return pbs_nodes.survey(settings, queue, rules, dict(_blocks(listed, "Node")))
 
     def running_limit(self, settings: dict[str, Any]) -> int | None:
         limits = []
@@ -224,7 +208,11 @@ class Pbs(BatchScheduler):
     def jobs(self) -> list[Job]:
         selected = self._run("qselect", "-u", environment.user())
         ids = re.findall(r"^\d+(?:\.\S+)?$", selected, re.MULTILINE)
-        found = self.parse(self._run("qstat", "-f", *ids, fine=self._JOB_IS_OVER)) if ids else []
+        printed = self._run("qstat", "-f", *ids, fine=self._JOB_IS_OVER) if ids else ""
+        found = self.parse(printed)
+        # One that cannot be read must not pass for gone.
+        if NAME_PREFIX in printed and not any(job.name for job in found):
+            raise UnknownReplyError("qstat", printed)
         return [job for job in found if job.name.startswith(NAME_PREFIX)]
 
     def past(self, names: dict[str, str]) -> list[Job]:
@@ -238,7 +226,7 @@ class Pbs(BatchScheduler):
             self._run("qdel", *job_ids, fine=self._JOB_IS_OVER)
 
     def why_never(self, why_pending: str) -> str:
-        return "`per_job`, `gpus`, `cores`, `memory` or `queue`" * ("Can Never Run" in why_pending)
+        return "`per_job`, `gpus`, `cores`, `memory` or `queue`" * bool(_NEVER.match(why_pending))
 
     def parse(self, text: str) -> list[Job]:
         """Read `qstat -f`. Its JSON can be invalid, so this reads the text."""
@@ -284,6 +272,10 @@ class Torque(Pbs):
         _SIGTERM_EXIT: JobState.CANCELED,
     }
 
+    def survey(self, settings: dict[str, Any]) -> Site:
+        """Its scheduler is another program, whose policy these commands do not show."""
+        return Site()
+
     def past(self, names: dict[str, str]) -> list[Job]:
         # Torque lists a finished job for as long as it keeps one, and to it `-x` means XML.
         return []
@@ -314,10 +306,6 @@ def _hosts() -> list[str]:
 def _queue_in(settings: dict[str, Any]) -> str:
     named = re.findall(r"(?<!\S)-q\s*(\S+)", " ".join(settings.get("job_extra_directives", [])))
     return str(named[-1] if named else settings.get("queue") or "")
-
-
-def _megabytes(size: str) -> int:
-    return parse_size("mem", size) >> 20 if re.fullmatch(r"[1-9]\d*[kmgt]b", size) else 0
 
 
 def _multiplied(spec: str, chunks: int, request: Request) -> str:

@@ -48,7 +48,8 @@ def used_by_this_process() -> bool:
     """In the attempt, at its end: the looks from outside can miss a short trial."""
     torch = sys.modules.get("torch")
     if torch and not sys.modules.keys() & _OTHER_LIBRARIES:
-        return bool(torch.cuda.is_initialized())
+        makers = (getattr(torch, name, None) for name in ("cuda", "xpu"))
+        return any(maker.is_initialized() for maker in makers if maker)
     with suppress(OSError):
         mapped = Path("/proc/self/maps").read_bytes()
         return b"/dev/nvidia" in mapped or b"/dev/kfd" in mapped or b"/dev/dri/render" in mapped
