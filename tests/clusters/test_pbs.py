@@ -207,6 +207,13 @@ def test_only_the_queues_own_nodes_count(survey, of_node, of_queue):
     )
 
 
+def test_a_routing_queues_jobs_may_get_the_nodes_of_other_queues(survey):
+    attached = f"{WHOLE_NODE.rstrip()}\n     queue = large\n\n"
+    other = WHOLE_NODE.replace("pbs1", "pbs2").replace("force_exclhost", "default_shared")
+    assert survey(attached + other).sharing is Sharing.SHARED
+    assert survey(attached + other, "queue_type = Route").sharing is Sharing.EITHER
+
+
 def test_nodes_that_are_not_understood_are_not_taken_for_shared(survey):
     site = survey(WHOLE_NODE.replace("force_exclhost", "force_exclrack"))
     assert (site.sharing, "sharing = force_exclrack" in site.doubts[0]) == (Sharing.EITHER, True)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,7 @@ from jupyter_expman.clusters import hardware
 from jupyter_expman.clusters.schedulers.base import JobState
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
+from jupyter_expman.worker.health import gpus as gpu_use
 
 from ..sites.trials import places, where
 from ..support import inside
@@ -99,6 +101,14 @@ def test_intels_gpus_are_counted_by_tile_without_the_one_in_the_processor(monkey
     del os.environ["ZE_FLAT_DEVICE_HIERARCHY"]
     hardware.take_gpus(inside.state(expman.run(lambda: 1, pool=2)).launch, hardware.Share(1, 2))
     assert os.environ["ZE_AFFINITY_MASK"] == "2,3"
+
+
+def test_a_trial_that_used_an_intel_gpu_is_not_told_that_it_used_none(monkeypatch):
+    unused, used = (SimpleNamespace(is_initialized=lambda n=n: bool(n)) for n in (0, 1))
+    for xpu in (unused, used):
+        modules = {"torch": SimpleNamespace(cuda=unused, xpu=xpu)}
+        monkeypatch.setattr(gpu_use, "sys", SimpleNamespace(modules=modules))
+        assert gpu_use.used_by_this_process() is (xpu is used)
 
 
 def test_each_worker_gets_its_own_part_of_the_intel_gpus_that_slurm_names(slurm):

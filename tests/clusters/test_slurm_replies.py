@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import shlex
 from types import SimpleNamespace
 
 import pytest
@@ -276,3 +277,10 @@ def test_a_job_that_is_listed_in_another_form_does_not_pass_for_gone(line):
 def test_a_limit_on_calls_is_no_refusal():
     said = "sbatch: error: Batch job submission failed: Rate limit exceeded, please retry later"
     assert (SLURM.is_unreachable(Exception(said)), SLURM.is_at_limit(said)) == (True, False)
+
+
+@pytest.mark.parametrize(("qos", "limit"), [("a", 2), ("a,b", 5), ("a,normal", None)])
+def test_jobs_with_several_qos_may_run_under_the_limit_of_each(wrap, qos, limit):
+    wrap("sacctmgr", """case "$*" in *qos*) printf 'normal|\\na|2\\nb|3\\n';; esac""")
+    wrap("scontrol", f"echo {shlex.quote(RECORDED['26.05']['partition'])}")
+    assert SLURM.running_limit({"job_extra_directives": [f"--qos={qos}"]}) == limit

@@ -18,7 +18,7 @@ def survey(
     settings: dict[str, Any], queue: str, rules: list[Fields], vnodes: dict[str, Fields]
 ) -> Site:
     """`rules` are the attributes of the queue and of its server."""
-    if not any(f"{_HAS}ncpus" in fields for fields in vnodes.values()):
+    if not any(vnode.get(f"{_HAS}ncpus", "").isdecimal() for vnode in vnodes.values()):
         raise UnknownReplyError("pbsnodes", " ".join(vnodes))
     own = [*settings.get("job_extra_directives", []), settings.get("resource_spec") or ""]
     asked = re.findall(r"\bplace=([^\s,]+)", " ".join(own))
@@ -26,8 +26,7 @@ def survey(
     place = next(filter(None, places), "").split(":")
     hosts = _hosts_of(queue, rules[0], vnodes)
     with_gpus = [host for host in hosts if _size(host).gpus and settings.get("gpus")]
-    if not (hosts := with_gpus or hosts):
-        return Site(sharing=Sharing.WHOLE if {"excl", "exclhost"} & {*place} else Sharing.SHARED)
+    hosts = with_gpus or hosts
     policies = {vnode.get("sharing", "default_shared") for host in hosts for vnode in host}
     doubts = tuple(
         f"{UnknownReplyError('pbsnodes', f'sharing = {policy}')} "
@@ -56,8 +55,9 @@ def _hosts_of(queue: str, rules: Fields, vnodes: dict[str, Fields]) -> list[list
         for name, vnode in free.items()
         if all(value in vnode.get(key, "").split(",") for key, value in labels.items())
     }
+    is_routing = rules.get("queue_type") == "Route"  # its jobs go on to other queues
     hosts: dict[str, list[Fields]] = {}
-    for name, vnode in (attached or labelled or free).items():
+    for name, vnode in (usable if is_routing else attached or labelled or free or usable).items():
         hosts.setdefault(vnode.get(f"{_HAS}host", name), []).append(vnode)
     return list(hosts.values())
 
