@@ -66,7 +66,7 @@ def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -
     gpus = worker.gpus * math.ceil(workers / worker.sharers) if site.counts_gpus else 0
     megabytes = worker.megabytes * workers if site.counts_memory else 0
     sizes = worker.cores * workers, megabytes, gpus, worker.gpu_kind
-    return Request(settings, chunks, workers, *sizes, site_directives=site.directives)
+    return Request(settings, chunks, workers, *sizes, site=site)
 
 
 def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -> Size:

@@ -79,6 +79,7 @@ def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
     ("name", "profile", "needs", "workers"),
     [
         ("system_share", "", {"cores": 4}, 3),
+        pytest.param("linear", "", {"cores": 4}, 4, marks=slow),
         pytest.param("system_share", "", {"cores": 1, "memory": "16000M"}, 3, marks=slow),
         pytest.param(
             "system_share",
@@ -113,6 +114,16 @@ def test_a_job_that_may_go_to_a_queue_of_whole_nodes_is_filled_but_asks_only_for
     assert places(run, 3) == ALL_GPUS[:3]
     run.cancel()
     assert [charge.gpus for charge in started.billed()] == [3]
+
+
+@slow
+def test_ranks_ask_for_gpus_by_the_node_where_slurm_takes_no_other_request(site):
+    started = site("linear")
+    started.slurm.run("scontrol", "update", "PartitionName=gpu", "State=DOWN")
+    run = expman.run(lambda trial: trial.rank, mode="batch-sequential", pool=8, **ON_GPU)
+    asked = started.slurm.run("squeue", "--noheader", "--format=%D %b", "--jobs", run.job_ids[0])
+    assert asked.replace("gres/", "gres:").split() == ["2", "gres:gpu:4"]
+    run.cancel()
 
 
 @slow

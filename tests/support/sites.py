@@ -254,6 +254,11 @@ def no_gres():
     )
 
 
+def linear():
+    """Whole nodes, by the plugin that knows no other way. It takes GPUs only by the node."""
+    return _site(settings={"SelectType": "select/linear", "SelectTypeParameters": "CR_Memory"})
+
+
 def system_share():
     """Whole nodes, of which the system keeps 4 CPUs and 4,000 MB."""
     return _site(
@@ -356,6 +361,7 @@ SITES = {
         gpu_minimum_pending,
         whole_nodes,
         no_gres,
+        linear,
         system_share,
         routed_jobs,
         bound_cores,

@@ -65,6 +65,7 @@ class Site(NamedTuple):
     sharing: Sharing = Sharing.SHARED
     counts_gpus: bool = True  # or else it may refuse to be asked for any
     counts_memory: bool = True  # likewise
+    gpus_by_node: bool = False  # it refuses to be asked for those of each chunk
     warns_steps: bool = False  # notice of a preemption does not reach the job's own script
     directives: tuple[str, ...] = ()  # that a job needs here
     doubts: tuple[str, ...] = ()  # what could not be found out, or cannot be had, for the user
@@ -85,7 +86,7 @@ class Request(NamedTuple):
     gpus: int
     gpu_kind: str
     per_node: int = 0  # chunks, where the nodes have to be counted
-    site_directives: tuple[str, ...] = ()
+    site: Site = Site()
 
     def skips(self, directive: str) -> bool:
         return any(skip in directive for skip in self.settings.get("job_directives_skip") or ())

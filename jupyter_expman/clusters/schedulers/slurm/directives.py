@@ -37,11 +37,13 @@ def option(settings: dict[str, Any], names: str) -> str:
 def header_options(request: Request) -> dict[str, Any]:
     """Memory is asked for in exact MiB, or else left to the site."""
     settings, chunks, megabytes = request.settings, request.chunks, request.megabytes
-    gpus = f"{request.gpu_kind}:{request.gpus}".lstrip(":")
+    by_task = chunks and not request.site.gpus_by_node
+    count = request.gpus * (1 if by_task else request.per_node or 1)
+    gpus = f"{request.gpu_kind}:{count}".lstrip(":")
     ours = []
-    if request.gpus and chunks:
+    if count and by_task:
         ours.append(f"--gpus-per-task={gpus}")
-    elif request.gpus and not option(settings, "--gpus-per-node"):  # 26.05 refuses the two together
+    elif count and not option(settings, "--gpus-per-node"):  # 26.05 refuses the two together
         ours.append(f"--gres=gpu:{gpus}")
     skipped = ["--mem="] if chunks or not megabytes else []
     if chunks:
@@ -59,7 +61,7 @@ def header_options(request: Request) -> dict[str, Any]:
         "job_extra_directives": [
             *(directive for directive in ours if not request.skips(directive)),
             *(settings.get("job_extra_directives") or []),
-            *(directive for directive in request.site_directives if not request.skips(directive)),
+            *(directive for directive in request.site.directives if not request.skips(directive)),
         ],
         "job_directives_skip": [*(settings.get("job_directives_skip") or []), *skipped],
     }

@@ -90,6 +90,7 @@ def read(settings: dict[str, Any], show: Callable[[str], str]) -> Site:
         return site._replace(nodes=tuple(kinds))
     return site._replace(
         nodes=tuple(kinds),
+        gpus_by_node=config.get("SelectType") == "select/linear",
         counts_gpus=any("gpu" in node.get("Gres", "") for node in nodes)
         or "gpu" in config.get("GresTypes", ""),
         counts_memory=any(
