@@ -22,6 +22,18 @@ class Found(NamedTuple):
     unseen: list[str]  # as on a node's own disk
 
 
+class ChangedDataError(ExpmanError):
+    def __init__(self, run: str, paths: list[str], action: str) -> None:
+        self.cause = (
+            f"The data has changed since the trials of {run} read it: {first_few(paths, 5)}. "
+            "New results could not be compared with theirs. Submit a new run, or put the data back."
+        )
+        super().__init__(
+            f"{self.cause} To {action} the run anyway, add --again (again=True). "
+            "Its new rows then get another `version`."
+        )
+
+
 def find(run: RunFolder, state: RunState) -> Found:
     launch, ledger = guards.launch_of(run, state), state.conditions
     stamps, folders = ledger.data()
@@ -90,8 +102,4 @@ def check(run: RunFolder, state: RunState, action: str, *, again: bool) -> list[
         return []
     if again:  # a driver reads requests in the order of their names, and must have this one first
         return [ev.DataChanged(paths=changed, request=f"0-{files.random_name()}")]
-    raise ExpmanError(
-        f"The data has changed since the trials of {run.id} read it: {first_few(changed, 5)}. "
-        "New results could not be compared with theirs. Submit a new run, or put the data back. "
-        f"To {action} the run anyway, add --again (again=True). Its new rows then get another `version`."
-    )
+    raise ChangedDataError(run.id, changed, action)

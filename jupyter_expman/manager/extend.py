@@ -46,10 +46,12 @@ class Extended(NamedTuple):
     deferred_top: int = 0  # so many settings are extended once the run's trials have ended
 
 
-def extend_typed(run: RunFolder, typed: Mapping[str, str], top: int | None) -> Extended:
+def extend_typed(
+    run: RunFolder, typed: Mapping[str, str], top: int | None, again: bool = False
+) -> Extended:
     """For a form. Nothing is pickled, and the caller does not wait for the trials."""
     settings = [f"{name}={text}" for name, text in typed.items() if text.strip()]
-    return extend(run, values.parse_params(settings, None), top, {})
+    return extend(run, values.parse_params(settings, None), top, {}, again)
 
 
 def extend(

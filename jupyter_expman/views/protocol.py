@@ -14,6 +14,7 @@ from .. import files
 from ..manager import (
     attach,
     background_checks,
+    changed_data,
     cleanup,
     control,
     download,
@@ -152,12 +153,21 @@ def _annotate(project: Project, request: rq.RunNote) -> rt.SavedNote:
     return _save_note(request, run.spec.note, run.write_run_note)
 
 
-def _extend(project: Project, request: rq.Extend) -> rt.Message:
+def _continued(act: Callable[[], str]) -> rt.Continued:
+    try:
+        return {"message": act(), "data_changed": False}
+    except changed_data.ChangedDataError as error:
+        return {"message": error.cause, "data_changed": True}
+
+
+def _extend(project: Project, request: rq.Extend) -> rt.Continued:
     run = request.folder(project)
     typed = {name: text for name, text in request.params.items() if text.strip()}
     for name, text in typed.items():
         run_again.check_commas(name, text)
-    return {"message": extend.describe(run, extend.extend_typed(run, typed, request.top))}
+    return _continued(
+        lambda: extend.describe(run, extend.extend_typed(run, typed, request.top, request.again))
+    )
 
 
 def _rank(project: Project, request: rq.Rank) -> rt.Message:
@@ -241,9 +251,9 @@ def _delete(project: Project, request: rq.AboutRun) -> rt.Done:
     return {}
 
 
-def _resume(project: Project, request: rq.AboutRun) -> rt.Message:
+def _resume(project: Project, request: rq.Resume) -> rt.Continued:
     run = request.folder(project)
-    return {"message": resume.describe(run, resume.resume(run, None, {}))}
+    return _continued(lambda: resume.describe(run, resume.resume(run, None, {}, request.again)))
 
 
 def _ask(run: RunFolder, action: ev.Action, trial: int | None) -> rt.Message:

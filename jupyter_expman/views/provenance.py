@@ -12,6 +12,7 @@ from .. import files
 from ..freezing.state import leaves
 from ..manager import guards, run_again, variables
 from ..model import events as ev
+from ..model.conditions import Stamp, is_same
 from ..model.manifest import SCRIPT_MODULE, Manifest
 from ..model.state import RunState
 from ..model.status import Status
@@ -110,10 +111,7 @@ def _read_by_trials(run: RunFolder, state: RunState) -> dict[str, str]:
     given, (stamps, folders) = variables.stored(run).get("variables"), state.conditions.data()
     launch = guards.launch_of(run, state)
     names = state.conditions.variables - {*launch.env, *run.manifest(launch.version).secrets}
-    lines = [
-        f"{os.path.relpath(path, launch.workdir)}: {size:,} bytes, {f'digest {digest[:8]}' if digest else time.strftime('from %Y-%m-%d %H:%M:%S', time.localtime(at / 1e9))}"
-        for path, (size, at, digest) in stamps.items()
-    ]
+    lines = [_data_line(path, stamp, launch) for path, stamp in stamps.items()]
     return {
         "Variables that the trials read": "".join(
             f"{name}={given[name]}\n" for name in sorted(names) if given and name in given
@@ -123,6 +121,26 @@ def _read_by_trials(run: RunFolder, state: RunState) -> dict[str, str]:
             for line in sorted([*lines, *(os.path.relpath(one, launch.workdir) for one in folders)])
         ),
     }
+
+
+def _data_line(path: str, stamp: Stamp, launch: ev.Launched) -> str:
+    size, at, digest = stamp
+    when = time.strftime("from %Y-%m-%d %H:%M:%S", time.localtime(at / 1e9))
+    return f"{os.path.relpath(path, launch.workdir)}: {plural(size, 'byte')}, {f'digest {digest[:8]}' if digest else when}"
+
+
+def _earlier_data(state: RunState, launch: ev.Launched) -> str:
+    """List the files that some trials read in another state than the last."""
+    ledger, (latest, _) = state.conditions, state.conditions.data()
+    lines = (
+        f"{_data_line(path, stamp, launch)}\n"
+        for one in ledger.sets
+        for path, stamp in one.files.items()
+        if path not in ledger.own
+        and path[-1] != "/"
+        and not (path in latest and is_same(stamp, latest[path]))
+    )
+    return "".join(dict.fromkeys(lines))
 
 
 def requirements(run: RunFolder, launch: ev.Launched) -> str:
@@ -155,10 +173,14 @@ def details(run: RunFolder) -> rt.RunDetails:
     launch = guards.launch_of(run, state := run.snapshot().state)
     manifest = run.manifest(launch.version)
     *facts, versions = provenance(run)
+    read = {
+        **_read_by_trials(run, state),
+        "Data that trials of an earlier version read": _earlier_data(state, launch),
+    }
     return {
         "facts": [*facts, ("Held by jobs", held(run)), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
-        + [(name, text) for name, text in _read_by_trials(run, state).items() if text]
+        + [(name, text) for name, text in read.items() if text]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),
     }

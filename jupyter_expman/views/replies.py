@@ -148,7 +148,8 @@ def run_table(run: RunFolder) -> rt.RunTable:
 
     return {
         **_heading(run, snapshot),
-        "plan": grid.describe(run.spec, state.launch),
+        "plan": grid.describe(run.spec, state.launch)
+        + f", and {state.added:,} added later" * bool(state.added),
         "note": run.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),

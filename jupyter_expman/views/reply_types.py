@@ -358,6 +358,10 @@ class Message(TypedDict):
     message: str
 
 
+class Continued(Message):
+    data_changed: bool  # so nothing was done, and the message says why. `again` overrides it.
+
+
 class SavedNote(TypedDict):
     saved: bool
     text: str  # the note as it stands now

@@ -117,7 +117,11 @@ class Note(AboutTrial, RunNote):
     pass
 
 
-class Extend(AboutRun):
+class Resume(AboutRun):
+    again: bool = False  # also if the data has changed
+
+
+class Extend(Resume):
     params: dict[str, str]  # the further values, as typed. An empty one adds none
     top: int | None = None
 

@@ -34,7 +34,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
         "attempts": [
             {
                 "attempt": start.attempt,
-                "version": start.version,
+                "version": snapshot.state.conditions.mark(start, start.version),  # as in the table
                 "host": start.host,
                 "job_id": start.job_id,
                 "device": start.device,

@@ -66,6 +66,7 @@ def test_compared_runs_are_in_the_order_of_the_standings(lab, server):
         rows = view.rows
         expect(rows).to_contain_text(["0.80", "0.85", "0.6", "0.5"])
         expect(view.root.locator("th[aria-sort]")).to_have_count(0)
+        expect(view.root).to_contain_text("compared on the seeds that they share")
 
     lab.visit(server)
     view = lab.open_tab()

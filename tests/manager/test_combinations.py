@@ -39,7 +39,9 @@ def make_functions():
         if fails:
             raise ValueError("bad weather")
         trial.log(acc=(own := scores(k, seed, step))["acc"])
-        return {"size": own["size"], "model": [k, seed, step]}
+        with open("log.csv", "a") as log:  # which all trials of all runs write
+            log.write(f"step,size\n0,{own['size']}\n")
+        return {"model": [k, seed, step]}
 
     def rescored(t):
         return {"test": -scores(*t.model())["acc"]}
@@ -257,6 +259,18 @@ class Project:
             assert best in row["members"]
             assert abs(groups["best_score"]["mean"]) == pytest.approx(abs(mean(own.values())))
 
+    def check_comparison(self):
+        """The table of all runs has every trial, and each run that is ranked alike is led by its ★."""
+        stored = [inside.stored(expman.get(run.real.id)) for run in self.runs]
+        order = replies.order(stored)["trials"]
+        assert sorted(order) == [
+            (n, t) for n, run in enumerate(self.runs) for t in range(len(run.trials))
+        ]
+        for place, run in enumerate(stored):
+            best = replies.run_table(run)["best"]
+            if best is not None and run.spec.objectives == stored[0].spec.objectives:
+                assert next(number for of, number in order if of == place) == best
+
     def check_models(self, run):
         """Loading a model downloads it, so this comes only when a run's story is over."""
         for real, trial in zip(run.real.trials, run.trials, strict=True):
@@ -281,6 +295,7 @@ def test_any_sequence_of_actions_keeps_the_table_the_star_and_the_models_right(s
         assert [one.id for one in expman.runs("train")] == [one.real.id for one in project.runs]
         for run in project.runs:
             project.check_table_and_star(run)
+        project.check_comparison()
     for run in project.runs:
         project.check_models(run)
     for run in expman.runs():

@@ -96,6 +96,7 @@ def test_each_range_means_what_it_means_to_wandb(given, low, high, kind):
     ("old", "new", "words"),
     [
         ("run_cap", "runcap", "the key runcap is not supported. Did you mean 'run_cap'?"),
+        ("name: loss", "name:", "each metric needs a name"),
         ("method: random", "method: custom", "method is 'custom'"),
         ("method: random", "method: grid", "method is grid, but lr is a range"),
         (

@@ -27,6 +27,8 @@ const WARNINGS: Partial<Record<RunAction | TrialAction, string>> = {
     'This deletes the run’s table, curves, logs, downloads and job folder. It cannot be undone.',
 };
 
+export const ON_OTHER_DATA = 'If you go on, the new rows get another version.';
+
 const LONGEST_NOTIFICATION = 140;
 
 export interface Actions {
@@ -112,6 +114,15 @@ export function useActions(
     return { message: `Cleaned up ${run}${place}: its job folder is deleted.` };
   }
 
+  async function resume() {
+    const reply = await source.request('resume', { run });
+    if (!reply.data_changed) return reply;
+    const [title, accept] = [`Resume ${run} on changed data?`, 'Resume on the changed data'];
+    const detail = `${reply.message} ${ON_OTHER_DATA}`;
+    const isSure = await ask({ title, detail, accept, decline: 'Not now' });
+    return isSure ? source.request('resume', { run, again: true }) : {};
+  }
+
   async function resumeUnfixed(failed: number) {
     const name = /^[\w./-]+$/.test(run) ? run : JSON.stringify(run);
     const detail =
@@ -121,7 +132,7 @@ export function useActions(
     const title = `Resume ${run} with the same code?`;
     const accept = 'Resume with the same code';
     const isSure = await ask({ title, detail, code, accept, decline: 'Not now' });
-    return isSure ? source.request('resume', { run }) : {};
+    return isSure ? resume() : {};
   }
 
   return {
@@ -140,16 +151,13 @@ export function useActions(
         if (!insertCell?.(code, bundle)) setOutcome({ text: 'Copy this into a notebook:', code });
       }),
     onRun: (action) =>
-      void perform(
-        action,
-        run,
-        action === 'cleanup'
-          ? cleanUp
-          : () =>
-              action === 'cancel'
-                ? source.request(action, { run, key })
-                : source.request(action, { run }),
-      ),
+      void perform(action, run, () => {
+        if (action === 'cleanup') return cleanUp();
+        if (action === 'resume') return resume();
+        return action === 'cancel'
+          ? source.request(action, { run, key })
+          : source.request(action, { run });
+      }),
     onTrial: (action, trial) =>
       void perform(action, `trial ${trial}`, () =>
         action === 'download'

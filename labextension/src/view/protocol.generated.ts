@@ -83,7 +83,10 @@ export interface Requests {
   usage: [{ run: string }, Message];
   annotate: [{ run: string; text: string; before?: string | null }, SavedNote];
   rank: [{ run: string; maximize?: string | null; minimize?: string | null }, Message];
-  extend: [{ run: string; params: Record<string, string>; top?: number | null }, Message];
+  extend: [
+    { run: string; again?: boolean; params: Record<string, string>; top?: number | null },
+    Continued,
+  ];
   scale: [{ run: string; pool: number }, Message];
   again: [
     {
@@ -108,7 +111,7 @@ export interface Requests {
   cancel: [{ run: string; trial?: number | null; key?: string | null }, Message];
   restart: [{ run: string; trial: number }, Message];
   discard: [{ run: string; trial: number }, Message];
-  resume: [{ run: string }, Message];
+  resume: [{ run: string; again?: boolean }, Continued];
   board: [{ experiment: string }, Board];
   tensorboard: [{ experiment: string; action: 'start' | 'stop' | 'delete' }, Board];
   clusters: [Record<string, never>, Clusters];
@@ -364,6 +367,8 @@ export type SavedNote = { saved: boolean; text: string };
 export type Log = { log: string; status: Status };
 
 export type Message = { message: string };
+
+export type Continued = { message: string; data_changed: boolean };
 
 export type Submitted = { message: string; id: string };
 

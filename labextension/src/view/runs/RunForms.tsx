@@ -1,5 +1,7 @@
 /** The forms that change a run: more values, another pool, or another objective. */
 import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import { ON_OTHER_DATA } from '../actions';
 import { Problems } from '../controls';
 import type { RunTable, Source } from '../protocol';
 import { useReply } from '../requests';
@@ -18,11 +20,16 @@ export interface FormProps {
 
 function Extend({ source, run, onDone, onClose }: FormProps) {
   const [form, error] = useReply(() => source.request('form', { run: run.id }), []);
+  const [hasChanged, setChanged] = useState(false); // the data
   if (!form) return <Problems texts={[error]} />;
   const submit = async (typed: (name: string) => string) => {
     const params = Object.fromEntries(form.params.map(([name]) => [name, typed(`param ${name}`)]));
     const top = Number(typed('top')) || null;
-    onDone((await source.request('extend', { run: run.id, params, top })).message);
+    const again = !!typed('again');
+    const reply = await source.request('extend', { run: run.id, params, top, again });
+    setChanged(reply.data_changed);
+    if (reply.data_changed) throw new Error(reply.message);
+    onDone(reply.message);
   };
   return (
     <Form label="Extend" onSubmit={submit} onClose={onClose}>
@@ -44,6 +51,9 @@ function Extend({ source, run, onDone, onClose }: FormProps) {
         hint="How many of the best settings get the new values"
         disabled={!run.objective}
       />
+      {hasChanged && (
+        <Field label="Use changed data" name="again" type="checkbox" hint={ON_OTHER_DATA} />
+      )}
     </Form>
   );
 }

@@ -77,6 +77,12 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
         onPlot={sheet.plot}
       />
       <ActiveFilters sheet={sheet} />
+      {sheet.runs.length > 1 && objective && !sheet.arrow && (
+        <p class="expman-quiet expman-small">
+          Best first. Settings are compared on the seeds that they share, and pruned or timed-out
+          trials rank behind finished ones.
+        </p>
+      )}
       {sheet.isFull && (
         <p class="expman-small expman-warned" role="status">
           You can plot at most {MAX_PLOTTED_TRIALS} trials at once.
