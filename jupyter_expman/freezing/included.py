@@ -19,6 +19,7 @@ from .patching import replace_built_in, replace_open, unpatched
 
 _SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
 _copies: dict[str, Path] = {}  # in a trial: by their originals' paths
+_guessed: set[str] = set()  # those that only a text names
 
 
 def find(patterns: Iterable[str]) -> list[str]:
@@ -68,6 +69,10 @@ def is_frozen(path: str) -> bool:
     return path in _copies
 
 
+def is_guessed(path: str) -> bool:
+    return path in _copies and path in _guessed
+
+
 def thaw(path: str) -> None:
     """From now on, read the file itself: it is an output of the run."""
     if copy := _copies.get(path):
@@ -83,6 +88,7 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
     has one of the `stamps` counts as the trial's own output once that has changed, whoever wrote it.
     """
     _copies.update({**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies})
+    _guessed.update(map(os.path.realpath, stamps))
     names = {os.path.basename(path) for path in _copies}
     real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
 

@@ -13,7 +13,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
 from ..model.state import RunState
 from ..model.units import format_size, plural
-from ..store import evaluations, leases, leftovers, registry, table_cache, transfer
+from ..store import claim_upkeep, evaluations, leases, leftovers, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import control, guards
@@ -67,8 +67,8 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
             guards.end_leftover_jobs(run, snapshot.state)
             if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)
-            with logged(f"keep which files the trials of {run.id} wrote", OSError):
-                transfer.keep_claims(run, folder)
+            with logged("forget the files of earlier trials that are gone", OSError):
+                folder.call(claim_upkeep.sweep, folder.path)
             # Once this is recorded, a resume makes itself a new job folder.
             if run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, ev.CleanedUp()]):
                 folder.remove(run.submitted.uid)

@@ -17,7 +17,7 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
 from ..model.units import first_few, plural
-from ..store import archive, claims, far_runs, origin, private, records
+from ..store import archive, far_runs, origin, private, records
 from ..store.frozen_code import Code
 from ..store.layout import Layout, is_own
 from ..store.project import JOBS_DIR, Project
@@ -33,7 +33,6 @@ _OF_THIS_COPY = (
     "refreshed.json",
     "table",
     VARIABLES_FILE,
-    claims.KEPT_FILE,
     far_runs.RECORD,
     origin.FILE,
     TOMBSTONE,

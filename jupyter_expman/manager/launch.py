@@ -200,7 +200,7 @@ def _start(run: RunFolder, planned: Plan) -> None:
     private.write(run.launch_dir(launch.chapter), launch)
     folder = guards.folder_of(run, launch)
     if run.owns(folder):  # a copy may work in its original's folder, but never gets to delete it
-        folder.mark(run.submitted.uid, run.path)
+        folder.mark(run.submitted.uid, run.path, **_places_of(run, folder, launch))
         _keep_closed(run, folder, launch)
     registry.remember(run, launch)
     for role, script in planned.scripts.items():
@@ -234,6 +234,13 @@ def _start(run: RunFolder, planned: Plan) -> None:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to find out. If it was not queued, resume it."
         ) from None
+
+
+def _places_of(run: RunFolder, folder: JobFolder, launch: ev.Launched) -> dict[str, str]:
+    """Return what the jobs can reach of the project. Through that, runs keep off each other's files."""
+    if folder.transport.host:
+        return {"store": f"{launch.workdir}/{run.store.name}"}
+    return {"store": str(run.store), "downloads": str(run.kept.path)}
 
 
 def _keep_closed(run: RunFolder, folder: JobFolder, launch: ev.Launched) -> None:

@@ -1,4 +1,4 @@
-"""Which trial writes which path outside the job folder. A run's jobs agree on that through its job folder."""
+"""Which trial writes which path outside its job folder. All runs of a project agree on that, in its store."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -15,25 +14,34 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from .. import files, shared_disk
+from ..model import clock
 
-FOLDER = "claims"
-KEPT_FILE = "claims.json"  # in the run's folder: what a cleaned-up job folder had
-SPARE = "spare"
-_LEFT = ".left"
-_NAME = re.compile(r"[0-9a-f]+/[0-9a-f]+\.[a-z]+")
+FOLDER = ".claims"
+OF_A_JOB = "claims"  # in a job folder: what only that run's workers need
+SPARE = f"{OF_A_JOB}/spare"
+LEFT = ".left"
+BEGUN = "begun"  # an empty file, older than every claim
 _TURN_S = 30.0  # after which whoever has the turn is taken to have died
+_SILENT_S = 300.0  # after which a run that has no driver is taken to hold nothing
+_TRUST_S = 5.0  # in a sign of life, before it is looked for again
 
-# wanted: another trial writes it too. private: no other trial may read it.
-# joint: trials add to it. spoiled: another trial wrote it at the same time, and we could not step in.
-Mark = Literal["wanted", "private", "joint", "spoiled"]
+# Each is one run's. wanted: another trial writes it too. private: no other trial may read it.
+# joint: trials add to it. exposed: compiled code may write over it.
+# inherited: it was frozen as an earlier run had left it.
+Mark = Literal["wanted", "private", "joint", "exposed", "inherited"]
 
 
 class Claim(NamedTuple):
     owner: str  # the trial's `dir`, from `trials/` on. So a restart is another owner.
+    run: str = ""  # its uid
+    chapter: int = 0
+    program: str = ""  # the name of what the run runs; empty if it had this file for its input
+    job_folder: str = ""
+    downloads: str = ""  # where the run's files are after a cleanup, if that is on this disk
     is_unseen: bool = False  # compiled code writes it
     stamp: list[int] | None = None  # the size and time that the file was left with
     is_kept: bool = False  # the owner has a copy among its files
-    path: str = ""  # only if the file needs a spare before further trials run
+    path: str = ""  # once it is left
 
 
 @functools.lru_cache(maxsize=4096)
@@ -41,67 +49,130 @@ def key_of(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
+def spare_of(job_folder: str, path: str) -> str:
+    """Where a file's version waits that the next trial's compiled code may write over."""
+    return f"{job_folder}/{SPARE}/{key_of(path)}"
+
+
 class Claims:
     """An attempt holds a path from its first write until it ends. Then it has left that path."""
 
-    def __init__(self, job_folder: str) -> None:
-        self.root = f"{job_folder}/{FOLDER}"
+    def __init__(self, root: str, me: Claim) -> None:
+        self.root, self.me = root, me
+        self._seen_alive: dict[tuple[str, int], float] = {}
+
+    def is_mine(self, claim: Claim | None) -> bool:
+        return claim is not None and claim[:2] == self.me[:2]
 
     def place_of(self, path: str) -> str:
         folder, _, name = path.rpartition("/")
         return f"{self.root}/{key_of(folder)}/{key_of(name)}"
 
+    def ending_of(self, mark: Mark, run: str = "") -> str:
+        return f".{mark}-{run or self.me.run}"
+
     def names_for(self, folder: str) -> set[str]:
         """Return the claims and marks of a folder's files, as they are now."""
-        place = f"{self.root}/{key_of(folder)}"
-        with suppress(FileNotFoundError):
-            with os.scandir(self.root) as entries:
-                next(entries, None)  # so that this host forgets what was missing
-            return set(os.listdir(place))
+        for is_missed in (False, True):
+            with suppress(FileNotFoundError):
+                if is_missed and not shared_disk.shows(Path(self.root)):
+                    break
+                with os.scandir(self.root) as entries:
+                    next(entries, None)  # so that this host forgets what was missing
+                return set(files.names_in(f"{self.root}/{key_of(folder)}"))
         return set()
 
-    def hold(self, path: str, claim: Claim) -> Claim:
-        """Return the claim that holds the path: this one, unless another was first."""
-        place = self.place_of(path)
-        for _ in range(40):
-            if self._create(place, json.dumps(claim)):
-                return claim
-            if holder := _read(place):
+    def hold(self, path: str, *, is_unseen: bool = False) -> Claim:
+        """Return the claim that holds the path: this attempt's, unless another was first."""
+        place, mine = self.place_of(path), self.me._replace(is_unseen=is_unseen)
+        for tries in range(40):
+            if self._create(place, json.dumps(mine)):
+                return mine
+            if holder := self.holder(path):
                 return holder
-            time.sleep(0.05)  # it is being written, or has just been given back
+            time.sleep(0.05 * bool(tries))  # it is being written, or has just been given back
         return Claim("")
 
     def holder(self, path: str) -> Claim | None:
-        return _read(self.place_of(path))
+        """The claim of an attempt whose job was killed is ended here, by whoever meets it."""
+        place = self.place_of(path)
+        if not (claim := read(place)) or time.monotonic() < self._seen_alive.get(claim[1:3], 0):
+            return claim
+        if (until := self._alive_until(claim, place)) > clock.now():
+            self._seen_alive[claim[1:3]] = time.monotonic() + _TRUST_S
+            return claim
+        with self.turn(path):
+            if read(place) == claim:
+                stamp = stamp_of(path)
+                if stamp and (
+                    not until or stamp[1] < until * 1e9
+                ):  # or else the user has changed it
+                    self.leave(path, claim._replace(stamp=stamp))
+                self.take_spoiled(path, claim)
+                self.release(path)
+        return read(place)
+
+    def _alive_until(self, claim: Claim, place: str) -> float:
+        """Return 0 if the launch is known to be over."""
+        if claim.run == self.me.run:
+            return float("inf") if claim.chapter >= self.me.chapter else 0
+        from .job_folder import JobFolder  # which a trial's every Python would pay for
+
+        folder, contact = JobFolder(Path(claim.job_folder)), None
+        with suppress(PermissionError):
+            if shared_disk.shows(folder.path):
+                contact = folder.contact(claim.chapter)[1]
+                if folder.has_chapter_after(claim.chapter) or (contact and contact.address == ""):
+                    return 0
+        made = [entry.mtime_ns / 1e9 for entry in files.entries([Path(place)])]
+        return max([contact.time if contact else 0, *made]) + _SILENT_S
 
     def left(self, path: str) -> Claim | None:
         """Return the claim of the last attempt that wrote the path and has ended."""
-        return _read(self.place_of(path) + _LEFT)
+        return read(self.place_of(path) + LEFT)
 
     def is_written(self, path: str) -> bool:
-        """Tell whether any trial of the run has written the path."""
+        """Tell whether a trial of this run has written the path."""
         folder, _, name = path.rpartition("/")
-        return any(claim.startswith(key_of(name)) for claim in self.names_for(folder))
+        names = [n for n in self.names_for(folder) if n.startswith(key_of(name))]
+        claims = (self.holder(path), self.left(path)) if names else ()
+        return any(n.endswith(self.me.run) for n in names) or any(
+            claim and claim.run == self.me.run for claim in claims
+        )
 
     def leave(self, path: str, claim: Claim) -> None:
-        files.write(Path(self.place_of(path) + _LEFT), json.dumps(claim).encode())
+        files.write(
+            Path(self.place_of(path) + LEFT), json.dumps(claim._replace(path=path)).encode()
+        )
 
     def release(self, path: str) -> None:
         Path(self.place_of(path)).unlink(missing_ok=True)
 
-    def mark(self, path: str, mark: Mark) -> None:
-        self._create(f"{self.place_of(path)}.{mark}", "")
+    def mark(self, path: str, mark: Mark, run: str = "") -> None:
+        self._create(self.place_of(path) + self.ending_of(mark, run), "")
 
-    def unmark(self, path: str, mark: Mark) -> None:
-        Path(f"{self.place_of(path)}.{mark}").unlink(missing_ok=True)
+    def spoil(self, path: str, holder: Claim) -> None:
+        """Tell the holder that another trial has written the file too, where we could not step in."""
+        self._create(self._spoiled(path, holder), "")
 
-    def has(self, path: str, mark: Mark) -> bool:
+    def take_spoiled(self, path: str, holder: Claim) -> bool:
+        with suppress(FileNotFoundError):
+            os.unlink(self._spoiled(path, holder))
+            return True
+        return False
+
+    def _spoiled(self, path: str, holder: Claim) -> str:
+        return f"{self.place_of(path)}.spoiled-{key_of(str(holder[:3]))}"
+
+    def has(self, path: str, mark: Mark, run: str = "") -> bool:
         """A host sees a new mark once it has listed or changed the folder's claims."""
-        return os.access(f"{self.place_of(path)}.{mark}", os.F_OK)
+        return os.access(self.place_of(path) + self.ending_of(mark, run), os.F_OK)
 
     def offer(self, path: str, copy: str) -> None:
         """Ask whoever holds the path next to add the entries of this file to it."""
-        files.write(Path(f"{self.place_of(path)}.offers", key_of(copy)), json.dumps(copy).encode())
+        place = f"{self.place_of(path)}.offers/{key_of(copy)}"
+        self._make_room_for(place)
+        files.write(Path(place), json.dumps(copy).encode())
 
     def take_offers(self, path: str) -> Iterator[str]:
         folder = Path(f"{self.place_of(path)}.offers")
@@ -111,10 +182,6 @@ class Claims:
 
     def has_offers(self, path: str) -> bool:
         return bool(files.names_in(f"{self.place_of(path)}.offers"))
-
-    def spare_of(self, path: str) -> str:
-        """Where a file's version waits that the next trial's compiled code may write over."""
-        return f"{self.root}/{SPARE}/{key_of(path)}"
 
     @contextmanager
     def turn(self, path: str) -> Iterator[None]:
@@ -128,13 +195,17 @@ class Claims:
         finally:
             Path(place).unlink(missing_ok=True)
 
-    def make_room_for(self, place: str) -> None:
-        """A job folder that was moved or deleted is not made again."""
+    def _make_room_for(self, place: str) -> None:
+        """Whoever may write in the store may claim. A store that was moved is not made again."""
         folder = os.path.dirname(place)
         if folder != self.root:
-            self.make_room_for(folder)
+            self._make_room_for(folder)
         with suppress(FileExistsError):
             os.mkdir(folder)
+            if folder == self.root:
+                self._create(f"{folder}/{BEGUN}", "")
+            with suppress(PermissionError):  # some disks have no modes
+                shutil.copymode(os.path.dirname(folder), folder)
 
     def _create(self, place: str, text: str) -> bool:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -142,7 +213,7 @@ class Claims:
             try:
                 fd = os.open(place, flags, 0o666)
             except FileNotFoundError:
-                self.make_room_for(place)
+                self._make_room_for(place)
                 fd = os.open(place, flags, 0o666)
         except FileExistsError:
             return False
@@ -153,39 +224,11 @@ class Claims:
         return True
 
 
-def _read(place: str) -> Claim | None:
-    with suppress(ValueError):  # it is not there, or not yet whole
-        return Claim(*json.loads(files.read(Path(place))))
+def read(place: str) -> Claim | None:
+    # It is not there, or not yet whole, or a colleague's. A later release may add fields.
+    with suppress(ValueError, PermissionError):
+        return Claim(*json.loads(files.read(Path(place)))[: len(Claim._fields)])
     return None
-
-
-def renew(job_folder: Path, kept: dict[str, str], makes_spares: bool = True) -> None:
-    """For a new launch: let go of what killed jobs held, and bring back what `packed` gave."""
-    for place in list(_places(job_folder)):
-        if not place.suffix:
-            place.replace(f"{place}{_LEFT}")
-        elif place.suffix in (".turn", ".spoiled"):
-            place.unlink()
-    for name, text in kept.items():
-        if _NAME.fullmatch(name) and not (place := job_folder / FOLDER / name).exists():
-            files.write(place, text.encode())
-    for place in _places(job_folder) if makes_spares else ():
-        if place.suffix == _LEFT and (left := _read(str(place))) and left.path:
-            if not os.path.exists(spare := Claims(str(job_folder)).spare_of(left.path)):
-                copy(left.path, spare, left.stamp)
-
-
-def packed(job_folder: Path) -> dict[str, str]:
-    """Return what the trials of a later job folder need to know."""
-    renew(job_folder, {}, makes_spares=False)
-    places = (place for place in _places(job_folder) if place.is_file())
-    return {f"{place.parent.name}/{place.name}": place.read_text() for place in places}
-
-
-def _places(job_folder: Path) -> Iterator[Path]:
-    root = job_folder / FOLDER
-    for folder in (root / n for n in shared_disk.listing(root) if len(n) == len(key_of(""))):
-        yield from (folder / name for name in files.names_in(folder))
 
 
 def stamp_of(path: str) -> list[int] | None:

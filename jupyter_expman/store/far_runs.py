@@ -12,13 +12,12 @@ from .. import files
 from ..files import Entry
 from ..log import logged
 from . import copying, origin
-from .claims import KEPT_FILE
 from .layout import Layout, is_downloaded
 
 RECORD = "mirrored.json"  # the size and time that each file had over there, when it was copied
 _BATCH_BYTES = 4 << 20
 _BATCH_FILES = 2000
-_NOT_COPIED = ("run.json", "refreshed.json", "table", "downloaded", RECORD, origin.FILE, KEPT_FILE)
+_NOT_COPIED = ("run.json", "refreshed.json", "table", "downloaded", RECORD, origin.FILE)
 _GROWS = re.compile(r".*(\.metrics|\.log|/events)")
 
 

@@ -70,9 +70,9 @@ class JobFolder(Layout):
     def _contact_file(self, chapter: int, generation: int) -> Path:
         return self.segment(chapter, generation).with_name("contact.json")
 
-    def mark(self, uid: str, owner: Path) -> None:
+    def mark(self, uid: str, owner: Path, **places: str) -> None:
         """Create the folder, naming its run and that run's folder in the store that owns it."""
-        marker = {"uid": uid, "owner": str(owner), "identity": identity_of(owner)}
+        marker = {"uid": uid, "owner": str(owner), "identity": identity_of(owner), **places}
         self.call(files.write_json, self.marker_file, marker, True)
 
     def disown(self) -> None:
@@ -199,7 +199,7 @@ def _remove_marker_last(folder: JobFolder) -> None:
 
 def _remove_large_files(folder: JobFolder) -> None:
     remove_tree(folder.path / MOVED)
-    remove_tree(folder.path / claims.FOLDER / claims.SPARE)
+    remove_tree(folder.path / claims.SPARE)
     for pattern in ("files*", f"{RESTART}*", "checkpoint-*", "*.output", "*.middle"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)

@@ -11,7 +11,7 @@ from .. import files, shared_disk
 from ..files import Entry
 from ..model.state import RunState, TrialState
 from ..model.status import Status
-from . import claims, copying
+from . import claim_upkeep, copying
 from .job_folder import JobFolder
 from .layout import FILES, LENT, Layout, is_downloaded, is_own
 from .run_folder import RunFolder
@@ -181,14 +181,7 @@ def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     _upload(run, job, curves, replace=False)
     _upload(run, job, run.segments(), replace=True)
     if state.launch.chapter > 1:
-        kept_claims = (files.read_json(run.path / claims.KEPT_FILE) or {}).get("claims", {})
-        job.call(claims.renew, job.path, kept_claims)
-
-
-def keep_claims(run: RunFolder, job: JobFolder) -> None:
-    """Before a cleanup: trials that are added later must still tell the earlier ones' files."""
-    if texts := job.call(claims.packed, job.path):
-        files.write_json(run.path / claims.KEPT_FILE, {"claims": texts})
+        job.call(claim_upkeep.make_spares, job.path, run.submitted.uid)
 
 
 def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> None:

@@ -20,7 +20,8 @@ from ..log import logged
 from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
-from ..store.claims import Claims
+from ..store import claim_upkeep
+from ..store.claims import Claim, Claims
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
 from ..store.layout import files_name
@@ -59,7 +60,7 @@ class Assignment:
         stamps = {path: included.stamp(path) for path in self.manifest.guessed_files}
         os.environ[children.STAMPS] = " ".join(map(str, stamps.values()))
         restore.enter(self.manifest, self.launch.workdir, copies, stamps, is_changed=bool(changed))
-        claims = Claims(self._real_folders[0])
+        claims = Claims(self._claims[0], self._me)
         edited = [path for path in changed if not claims.is_written(os.path.realpath(path))]
         return restore.edited(self.manifest, edited) if is_near else []
 
@@ -68,18 +69,22 @@ class Assignment:
         owner = files_name(order.trial, order.restarts)
         home = self.folder.home(order.home).path.relative_to(self.folder.path) if order.home else ""
         own_dir = os.path.join(job_folder, home, "trials", owner)
-        since, shared = self.spec.created - _CLOCKS_DIFFER_S, self.launch.options.get("shared", [])
+        root, since = self._claims
+        shared, me = self.launch.options.get("shared", []), self._me._replace(owner=owner)
         return Paths(
-            job_folder,
-            workdir,
-            own_dir,
-            owner,
-            order.rank,
-            order.ranks,
-            since,
-            shared,
-            self._may_lag,
+            me, root, workdir, own_dir, order.rank, order.ranks, since, shared, self._may_lag
         )
+
+    @cached_property
+    def _me(self) -> Claim:
+        places = self._real_folders[0], self.folder.marker().get("downloads", "")
+        return Claim("", self.spec.uid, self.launch.chapter, self.manifest.name, *places)
+
+    @cached_property
+    def _claims(self) -> tuple[str, float]:
+        """Return where they are, and a time before which no trial has written a file."""
+        root = Path(os.path.realpath(claim_upkeep.root_of(self.folder.path)))
+        return str(root), min(self.spec.created, claim_upkeep.begun_at(root)) - _CLOCKS_DIFFER_S
 
     @cached_property
     def _may_lag(self) -> bool:

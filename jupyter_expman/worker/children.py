@@ -6,7 +6,6 @@ That Python may have no library installed, so this imports none.
 from __future__ import annotations
 
 import atexit
-import json
 import os
 import sys
 from pathlib import Path
@@ -46,9 +45,7 @@ def use_frozen_code(runner: str) -> None:
     if given := os.environ.get(paths.VARIABLE):
         libraries.watch()
         programs.watch()
-        view = patches.install(
-            paths.Paths(**json.loads(given)), reads.watch(workdir), is_in_child=True
-        )
+        view = patches.install(paths.Paths.of_text(given), reads.watch(workdir), is_in_child=True)
         patches.begin(view, may_have_copies=True)
     if pipe.VARIABLE in os.environ:
         surroundings.watch_variables()

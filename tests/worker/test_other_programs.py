@@ -48,13 +48,13 @@ def test_programs_that_write_one_file_at_the_same_time_fail_with_the_fix():
 
 
 def test_compiled_code_that_holds_one_file_open_is_seen_whatever_its_name():
-    def train(trial, k):
+    def train(k):
         import ctypes
         import time
 
         libc = ctypes.CDLL(None)
         libc.write(libc.creat(bytes([111, 117, 116]), 0o644), b"x", 1)
-        while not list(Path(trial._folder.path).glob("claims/*/*.spoiled")):
+        while not list(Path().glob("expman_runs/.claims/*/*.spoiled-*")):
             time.sleep(0.05)
         Path(f".met{k}").touch()
         while len(list(Path().glob(".met*"))) < 2:

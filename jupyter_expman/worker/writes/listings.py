@@ -60,7 +60,7 @@ def patch(view: View) -> None:
         if os.stat(named).st_ctime < since and not view.copied_names:
             return None
         folder = view.folder(os.path.join(os.getcwd(), named))
-        if folder is None or not view.has_claims_in(folder):
+        if folder is None or not view.owners.has_claims_in(folder):
             return None
         copies = view.paths.copy_of(folder)
         own = {name for name in files.names_in(copies) if os.path.isfile(f"{copies}/{name}")}

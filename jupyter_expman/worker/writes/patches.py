@@ -1,6 +1,6 @@
 """Passes Python's ways to open, find, move and remove a file through the trial's view.
 
-An audit hook would see more, and slow all code. Here the view is not asked about a file that is older than the run.
+An audit hook would see more, and slow all code. Here the view is not asked about a file that is older than every claim.
 """
 
 from __future__ import annotations
@@ -8,11 +8,9 @@ from __future__ import annotations
 import atexit
 import errno
 import functools
-import json
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +119,7 @@ def _patch_folders() -> None:
         if os.path.islink(top) or view.folder(os.path.abspath(top)) is None:
             return False
         folders = (view.folder(os.path.abspath(folder)) for folder, _, _ in os.walk(top))
-        return any(folder and view.has_claims_in(folder) for folder in folders)
+        return any(folder and view.owners.has_claims_in(folder) for folder in folders)
 
     @functools.wraps(real_rmtree)
     def rmtree(path: Any, *args: Any, **kwargs: Any) -> None:
@@ -187,7 +185,7 @@ def install(paths: Paths, reads: Reads, *, is_in_child: bool = False) -> View:
 def begin(view: View, *, may_have_copies: bool) -> None:
     if may_have_copies:
         view.find_copies()
-    os.environ[VARIABLE] = json.dumps(asdict(view.paths))
+    os.environ[VARIABLE] = view.paths.as_text()
     activate(view)
     atexit.register(decide, View.see_last_versions)
     atexit.register(texts.close_drafts)

@@ -8,13 +8,14 @@ import os
 import re
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from ... import files
-from ...store.claims import Claim, Claims, copy
+from ... import files, shared_disk
+from ...log import logged
+from ...store.claims import OF_A_JOB, Claim, Claims, copy
 from ...store.layout import Layout
 
 VARIABLE = "EXPMAN_WRITES"
@@ -59,26 +60,34 @@ Kind = Literal[
 class Paths:
     """Of one attempt. All are absolute, and lead through no link."""
 
-    job_folder: str
+    me: Claim
+    claims_root: str
     workdir: str
     own_dir: str
-    owner: str
     rank: int
     ranks: int
-    since: float  # a file that has not changed since then is none of the run's trials'
+    since: float  # a file that has not changed since then is no trial's
     shared: list[str]
     may_lag: bool  # the working folder is on a disk such as NFS
 
+    @classmethod
+    def of_text(cls, text: str) -> Paths:
+        me, *others = json.loads(text)
+        return cls(Claim(*me), *others)
+
+    def as_text(self) -> str:
+        return json.dumps([getattr(self, field.name) for field in fields(self)])
+
     @cached_property
     def claims(self) -> Claims:
-        return Claims(self.job_folder)
+        return Claims(self.claims_root, self.me)
 
     def shown(self, path: str) -> str:
         return path.removeprefix(f"{self.workdir}/")
 
     def is_watched_folder(self, folder: str) -> bool:
         below = f"{folder}/"
-        if below.startswith(f"{self.job_folder}/"):
+        if below.startswith(f"{self.me.job_folder}/"):
             return False
         if not below.startswith(f"{self.workdir}/"):
             temporary = f"{os.path.realpath(tempfile.gettempdir())}/"
@@ -123,30 +132,42 @@ class Paths:
 
     def frozen_of(self, path: str) -> str:
         """Where a program gets a frozen file, under the name that it has."""
-        return self.copy_of(path, f"{self.claims.root}/frozen/{self.owner}")
+        return self.copy_of(path, f"{self.me.job_folder}/{OF_A_JOB}/frozen/{self.me.owner}")
 
     def keep_for(self, claim: Claim, path: str, source: str) -> None:
         """Put a file among those of the trial that wrote it, unless it has changed since."""
-        home = Layout(Path(self.job_folder)).home_of(int(claim.owner.partition("/")[0]))
+        if claim.run == self.me.run:
+            return self._keep_in(self.me.job_folder, claim, path, source)
+        with logged("keep the file of another run's trial", PermissionError):
+            homes = [Path(home) for home in (claim.job_folder, claim.downloads) if home]
+            # A run that was cleaned up has only its downloads, and a deleted one has no trials.
+            if home := next((home for home in homes if shared_disk.shows(home / "trials")), None):
+                self._keep_in(str(home), claim, path, source)
+        return None
+
+    def _keep_in(self, folder: str, claim: Claim, path: str, source: str) -> None:
+        home = Layout(Path(folder)).home_of(int(claim.owner.partition("/")[0]))
         copy(source, self.copy_of(path, f"{home.path}/trials/{claim.owner}"), claim.stamp)
 
     @cached_property
     def _notes_file(self) -> str:
-        return f"{self.claims.root}/notes/{self.owner.partition('/')[0]}.{self.rank}"
+        trial = self.me.owner.partition("/")[0]
+        return f"{self.me.job_folder}/{OF_A_JOB}/notes/{trial}.{self.rank}"
 
     def note(self, kind: Kind, text: str) -> None:
         """It is on the disk at once, as the attempt may be killed."""
         if not os.access(self._notes_file, os.F_OK):
-            self.claims.make_room_for(self._notes_file)
+            for folder in Path(self._notes_file).parents[1::-1]:
+                folder.mkdir(exist_ok=True)  # and never a job folder that was moved or deleted
         with open(self._notes_file, "ab", buffering=0) as file:
-            file.write(json.dumps([self.owner, kind, text]).encode() + b"\n")
+            file.write(json.dumps([self.me.owner, kind, text]).encode() + b"\n")
 
     def notes(self) -> dict[Kind, list[str]]:
         found: dict[Kind, dict[str, None]] = {}
         for line in files.read(Path(self._notes_file)).splitlines():
             with suppress(ValueError):  # it was cut short
                 owner, kind, text = json.loads(line)
-                if owner == self.owner:
+                if owner == self.me.owner:
                     found.setdefault(kind, {})[text] = None
         return {kind: list(texts) for kind, texts in found.items()}
 

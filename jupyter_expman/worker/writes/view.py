@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import errno
 import functools
-import math
 import os
 import stat
 from collections import Counter
@@ -20,8 +19,9 @@ from typing import NoReturn
 from ... import files, shared_disk
 from ...freezing import included
 from ...model import clock
-from ...store.claims import Claim, key_of
+from ...store.claims import Claim
 from . import additions
+from .owners import CLOCK_SLACK_S, Owners
 from .paths import INSIDE, OUTSIDE, Kind, Paths, install, is_cache
 
 _CLAIMS_OF_A_KIND = 200  # files in one folder, with one suffix. The others go where these went.
@@ -29,7 +29,6 @@ _TEXTS_OF_A_KIND = 20
 _TEXT_BYTES = 8 * additions.MAX_BYTES
 _MOST_REMEMBERED = 10_000
 _COMPARED_VERSIONS = 4
-_CLOCK_SLACK_S = 5.0
 _LISTS = ("", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".log", ".md")
 
 
@@ -54,7 +53,7 @@ class View:
         self.calm: dict[str, float] = {}
         self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
-        self._listings: dict[str, tuple[float, set[str]]] = {}
+        self.owners = Owners(paths)
         self._places: dict[str, str] = {}  # where this process has written each path
         self._noted: set[tuple[Kind, str]] = set()
         self._written: Counter[tuple[str, str]] = Counter()
@@ -115,9 +114,9 @@ class View:
 
     def count_plain_read(self, path: str, file: object) -> None:
         """Very many files of one series, in a folder where no trial writes, are data."""
-        listed, has_claims = self._listings.get(path.rpartition("/")[0], (0, ()))
+        listed, has_claims = self.owners.listings.get(path.rpartition("/")[0], (0, ()))
         if listed and not has_claims and len(self.calm) < _MOST_REMEMBERED:
-            self.calm[str(file).rpartition("/")[0]] = listed - _CLOCK_SLACK_S
+            self.calm[str(file).rpartition("/")[0]] = listed - CLOCK_SLACK_S
         if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
             self._plain_reads[shape := shape_of(str(file))] += path != self._last_read
             self._last_read = path
@@ -128,22 +127,6 @@ class View:
         if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
             self._noted.add((kind, text))
             self.paths.note(kind, text)
-
-    def _marks(self, path: str, changed: float) -> set[str]:
-        """A claim comes before its write. So a listing serves for all files that are older than it."""
-        folder, _, name = path.rpartition("/")
-        made, names = self._listings.get(folder, (0.0, set()))
-        if changed > made - _CLOCK_SLACK_S:
-            made, names = self._listings[folder] = clock.now(), self._claims.names_for(folder)
-        key = key_of(name) if names else ""
-        return {end for end in ("", ".left", ".private", ".joint") if key + end in names}
-
-    def _writer(self, path: str, marks: set[str], found: os.stat_result) -> Claim | None:
-        """Return the claim of the trial whose version the file is."""
-        if "" in marks and (holder := self._claims.holder(path)):
-            return holder
-        left = self._claims.left(path) if marks & {"", ".left"} else None
-        return None if left and left.stamp and found.st_mtime_ns > left.stamp[1] else left
 
     def to_read(self, path: str, *, opens: bool = False) -> str:
         """Return the path or the trial's copy of it. Raise if it is not there for this trial."""
@@ -156,7 +139,7 @@ class View:
             found = os.stat(path)
         if found and not stat.S_ISREG(found.st_mode):
             return path
-        marks = self._marks(path, found.st_ctime) if found else set()
+        marks = self.owners.marks(path, found.st_ctime) if found else set()
         may_have_copy = marks or not found or os.path.basename(path) in self.copied_names
         if may_have_copy and os.path.isfile(copy):
             return copy
@@ -166,40 +149,43 @@ class View:
             self.note("frozen", path)
         if not (found and marks):
             return path
-        if ".joint" in marks or self.paths.is_shared(path):
+        if "joint" in marks or self.paths.is_shared(path):
             included.thaw(path)
         if self.paths.is_shared(path):
             return path
-        writer = self._writer(path, marks, found)
-        if writer and writer.owner == self.paths.owner:
+        if self._claims.is_mine(writer := self.owners.writer(path, marks, found)):
             included.thaw(path)
-            return path if "" in marks or not opens else self._claim(path, found_own=True)
-        is_checkpoint = writer and self.paths.is_named_as_checkpoint(path)
-        if is_checkpoint or (".private" in marks and (writer or ".left" not in marks)):
-            if included.is_frozen(path):
-                return path
+            is_held = "held" in marks and self._claims.holder(path)
+            return path if is_held or not opens else self._claim(path, found_own=True)
+        self._thaw_if_inherited(path, marks, writer)
+        if included.is_frozen(path):
+            return path
+        if self.owners.is_checkpoint(path, marks, writer):
             why = "It is another trial's file. To let trials share it, name it in `shared`"
             raise FileNotFoundError(errno.ENOENT, f"{os.strerror(errno.ENOENT)}. {why}", path)
-        if writer and opens and ".joint" not in marks and not included.is_frozen(path):
+        if writer and opens and "joint" not in marks:
             self._borrowed.add(path)
         return path
 
-    def has_claims_in(self, folder: str) -> bool:
-        self._listings[folder] = clock.now(), (names := self._claims.names_for(folder))
-        return bool(names)
+    def _thaw_if_inherited(self, path: str, marks: set[str], writer: Claim | None) -> None:
+        """What an earlier run of the program has left looked like its configuration when this run was submitted."""
+        if not included.is_guessed(path):
+            return
+        if self.owners.is_of_another_run(writer) and self.owners.is_alike(writer):
+            self._claims.mark(path, "inherited")
+            included.thaw(path)
+        elif "inherited" in marks and (writer or "private" in marks):
+            included.thaw(path)
 
     def hidden_in(self, folder: str, names: list[str]) -> set[str]:
         """Just after `has_claims_in`: return those of a folder's names that are not there for this trial."""
-        hidden, listing = set(), self._listings[folder][1]
-        self._listings[folder] = math.inf, listing
-        try:
-            for name in (n for n in names if {key_of(n), f"{key_of(n)}.left"} & listing):
+        hidden = set()
+        with self.owners.claimed_among(folder, names) as claimed:
+            for name in claimed:
                 try:
                     self.to_read(f"{folder}/{name}")
                 except FileNotFoundError:
                     hidden.add(name)
-        finally:
-            self._listings.pop(folder, None)
         return hidden
 
     def wants_text(self, path: str, size: int) -> bool:
@@ -270,26 +256,34 @@ class View:
 
     def _has_appeared(self, path: str) -> bool:
         """Tell whether another trial has begun the file since this one found none."""
-        claims, me = self._claims, self.paths.owner
-        if claims.hold(path, Claim(me)).owner != me:  # so that none begins it while this one looks
+        claims = self._claims
+        if not self._holds(path):  # so that none begins it while this one looks
             return True
-        marks = self._marks(path, clock.now()) - {""}
+        marks = self.owners.marks(path, clock.now()) - {"held"}
         if marks and shared_disk.shows(Path(path)):
-            writer = self._writer(path, marks, os.stat(path))
-            if writer.owner != me if writer else ".joint" in marks:
+            writer = self.owners.writer(path, marks, os.stat(path))
+            if not claims.is_mine(writer) if writer else "joint" in marks:
                 claims.release(path)
                 return True
         return False
 
+    def _holds(self, path: str) -> bool:
+        """Or else ask the holder to keep its version."""
+        claims = self._claims
+        if claims.is_mine(holder := claims.hold(path)):
+            return True
+        for run in {holder.run, claims.me.run}:
+            claims.mark(path, "wanted", run)
+        return claims.is_mine(claims.hold(path))  # it may have ended meanwhile
+
     def _claim(self, path: str, *, found_own: bool = False) -> str:
-        claims, mine = self._claims, Claim(self.paths.owner)
-        if claims.hold(path, mine).owner != mine.owner:
-            claims.mark(path, "wanted")
-            if claims.hold(path, mine).owner != mine.owner:  # it has not ended meanwhile
-                return self.new_copy(path)
+        claims = self._claims
+        if not self._holds(path):
+            return self.new_copy(path)
         self.note("held", path)
-        if (left := claims.left(path)) and left.owner != mine.owner:
-            claims.mark(path, "wanted")
+        if (left := claims.left(path)) and not claims.is_mine(left):
+            if not self.owners.is_of_another_run(left):
+                claims.mark(path, "wanted")
             if left.owner and not left.is_kept:
                 self.paths.keep_for(left, path, path)
         if not found_own:
@@ -333,11 +327,11 @@ class View:
         if self.paths.is_shared(path) and path not in self._texts:
             return None
         if path in self._texts or path in self._missed:
-            marks = self._marks(path, clock.now())
-            holder = self._claims.holder(path) if "" in marks else None
-            is_own = path in self._places or (holder and holder.owner == self.paths.owner)
-            is_joint = ".joint" in marks or (path in self._texts and not is_own)
-            if is_joint and ".private" not in marks and os.access(path, os.W_OK):
+            marks = self.owners.marks(path, clock.now())
+            holder = self._claims.holder(path) if "held" in marks else None
+            is_own = path in self._places or self._claims.is_mine(holder)
+            is_joint = "joint" in marks or (path in self._texts and not is_own)
+            if is_joint and "private" not in marks and os.access(path, os.W_OK):
                 self._places.pop(path, None)
                 return self.new_copy(path)
         return None
@@ -382,8 +376,8 @@ class View:
             return copy
         with suppress(FileNotFoundError):
             found = os.lstat(path)
-            writer = self._writer(path, self._marks(path, found.st_ctime), found)
-            if writer and writer.owner != self.paths.owner and self._claim(path) != path:
+            writer = self.owners.writer(path, self.owners.marks(path, found.st_ctime), found)
+            if writer and not self._claims.is_mine(writer) and self._claim(path) != path:
                 self._removed.add(path)
                 return None
         return path

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,7 @@ from ...model import events as ev
 from ...model.errors import describe_os_error
 from ...model.spec import shown
 from ...model.status import WITH_RESULT, Cause, Status
-from ...store.claims import Claim, copy, stamp_of
+from ...store.claims import copy, spare_of, stamp_of
 from ...trial.stop_flags import Flags
 from ..assignment import Assignment
 from . import additions, program_text, programs
@@ -39,7 +40,7 @@ class Watch:
         self._work, self._order, self._flags = work, order, flags
         self._started = time.monotonic()
         self._paths = paths = work.paths(order)
-        self._claims, self._me = paths.claims, Claim(paths.owner, is_unseen=True)
+        self._claims, self._me = paths.claims, paths.me
         self._changes = Changes(paths, clock.now() - _TICK_SLACK_S)
         self._notes: dict[Kind, list[str]] = {}
         self._open: dict[str, None] = {}  # that it was seen to have open
@@ -105,19 +106,20 @@ class Watch:
                 or (is_input and not text.overwrites(path))
             ):
                 continue
-            other = self._claims.holder(path) or self._claims.left(path)
-            if not other or (other.is_unseen and other.stamp != stamp_of(path)):
+            other = (holder := self._claims.holder(path)) or self._claims.left(path)
+            is_past = other and not holder and other.run != self._me.run
+            if not other or ((other.is_unseen or is_past) and other.stamp != stamp_of(path)):
                 found.append(path)
         return found
 
     def _hold(self, path: str) -> None:
         if self._paths.is_shared(path) or self._claims.has(path, "joint"):
             return
-        if (holder := self._claims.hold(path, self._me)).owner == self._me.owner:
+        if self._claims.is_mine(holder := self._claims.hold(path, is_unseen=True)):
             self._unseen[path] = None
         elif holder.owner:
             self._clashes[path] = None
-            self._claims.mark(path, "spoiled")
+            self._claims.spoil(path, holder)
 
     def conclude(self, end: ev.AttemptEnded) -> ev.AttemptEnded:
         """Once all the attempt's processes have ended."""
@@ -220,9 +222,12 @@ class Watch:
     def _see_to_earlier(self, path: str) -> list[str]:
         """Compiled code has written over the version of an earlier trial, which then gets its spare."""
         left = self._claims.left(path)
-        if not left or left.owner in ("", self._me.owner) or not os.path.isfile(path):
+        if not left or not left.owner or self._claims.is_mine(left) or not os.path.isfile(path):
             return []
-        spare = self._claims.spare_of(path)
+        if left.run != self._me.run:  # whose spare is there until its cleanup
+            self._paths.keep_for(left, path, spare_of(left.job_folder, path))
+            return []
+        spare = spare_of(self._me.job_folder, path)
         if is_start_of(spare, path) and not self._programs().overwrites(path):
             self._claims.mark(path, "joint")
             return []
@@ -238,27 +243,38 @@ class Watch:
 
     def _leave(self, path: str) -> None:
         paths, claims, is_unseen = self._paths, self._claims, path in self._unseen
-        if is_spoiled := claims.has(path, "spoiled"):
+        if (last := claims.holder(path) or claims.left(path)) and not claims.is_mine(last):
+            return  # an earlier attempt held it, and was killed
+        mine = self._me._replace(is_unseen=is_unseen, stamp=stamp_of(path))
+        if path in self._inputs:
+            mine = mine._replace(program="")
+        if is_spoiled := claims.take_spoiled(path, mine):
             self._clashes[path] = None
-            claims.unmark(path, "spoiled")
         if "resumed" in self._notes or is_spoiled:
             claims.mark(path, "private")
-            claims.leave(path, Claim("", is_unseen, stamp_of(path)))
-        elif stamp := stamp_of(path):
+            claims.leave(path, mine._replace(owner=""))
+        elif mine.stamp:
             is_kept = claims.has(path, "wanted") and not claims.has(path, "joint")
-            is_at_risk = is_unseen and not is_kept and not self._names_this_trial(path)
             if is_kept:
                 copy(path, paths.copy_of(path))
-            elif is_at_risk and (self._work.spec.size != 1 or self._order.trial):
-                copy(path, claims.spare_of(path))
-            claims.leave(path, Claim(paths.owner, is_unseen, stamp, is_kept, path * is_at_risk))
+            elif is_unseen and not self._names_this_trial(path):
+                claims.mark(path, "exposed")
+                if self._work.spec.size != 1 or self._order.trial:
+                    copy(path, spare_of(mine.job_folder, path))
+            claims.leave(path, mine._replace(is_kept=is_kept))
         claims.release(path)
         self._take_offers(path)
 
+    @cached_property
+    def _inputs(self) -> set[str]:
+        """Return the files that were the user's when the run was submitted."""
+        frozen = map(os.path.realpath, self._work.manifest.included)
+        return {path for path in frozen if not self._claims.has(path, "inherited")}
+
     def _take_offers(self, path: str) -> None:
         """Trials that each began the same list of results get their entries into it, once none holds it."""
-        claims, me = self._claims, Claim(self._paths.owner)
-        while claims.has_offers(path) and claims.hold(path, me).owner == me.owner:
+        claims = self._claims
+        while claims.has_offers(path) and claims.is_mine(claims.hold(path)):
             if (left := claims.left(path)) and left.owner and not left.is_kept:
                 self._paths.keep_for(left, path, path)
             self._add_offered(path)
