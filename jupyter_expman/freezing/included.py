@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import filecmp
 import functools
 import glob
 import io
@@ -13,11 +12,14 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
+from ..files import BLOCK_BYTES
 from ..model.errors import ExpmanError
 from ..store.layout import STORE_NAME
 from .patching import replace_built_in, replace_open, unpatched
 
 _SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
+# It does nothing to a read, and tells the worker that the file's contents are not used.
+ONLY_A_LOOK = getattr(os, "O_SYNC", 0)
 _copies: dict[str, Path] = {}  # in a trial: by their originals' paths
 _guessed: set[str] = set()  # those that only a text names
 
@@ -44,11 +46,27 @@ def find(patterns: Iterable[str]) -> list[str]:
 
 def changed(copies: Mapping[str, Path]) -> list[str]:
     """Return the originals that no longer match their frozen copies."""
-    return [
-        original
-        for original, copy in copies.items()
-        if not os.path.isfile(original) or not filecmp.cmp(original, copy, shallow=False)
-    ]
+    return [original for original, copy in copies.items() if differ(original, str(copy))]
+
+
+def differ(path: str, other: str) -> bool:
+    was_unpatched, unpatched.is_on = unpatched.is_on, True
+    try:
+        if not (os.path.isfile(path) and os.path.isfile(other)):
+            return True
+        one, two = os.stat(path), os.stat(other)
+        return one.st_size != two.st_size or _differ(path, other, one.st_ctime_ns, two.st_ctime_ns)
+    finally:
+        unpatched.is_on = was_unpatched
+
+
+@functools.lru_cache(maxsize=4096)
+def _differ(path: str, other: str, *versions: int) -> bool:
+    with open(os.open(path, os.O_RDONLY | ONLY_A_LOOK), "rb") as one, open(other, "rb") as two:
+        while block := one.read(BLOCK_BYTES):
+            if block != two.read(BLOCK_BYTES):
+                return True
+    return False
 
 
 def _key(path: Any) -> str:

@@ -53,15 +53,6 @@ def enter(
         included.redirect(copies, stamps, is_changed=is_changed)
 
 
-def edited(manifest: Manifest, changed: list[str]) -> list[str]:
-    return [
-        f"{os.path.relpath(path, manifest.workdir)} changed after the run was submitted. Python's open() read the "
-        "frozen copy, but another program or a compiled reader would have seen the change."
-        for path in changed
-        if not path.endswith(".py")
-    ]
-
-
 def import_as_the_notebook_did(manifest: Manifest) -> None:
     """An import can register an environment, a file format or a method that the function needs."""
     for name in manifest.notebook_imports:

@@ -24,6 +24,14 @@ class Stop(IntEnum):
     REQUESTED = 5
 
 
+class Sight(IntEnum):
+    """Which of an attempt's opens its worker watches."""
+
+    NONE = 0
+    FROZEN_FILES = 1
+    FOLDERS = 2
+
+
 _C_TYPES: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double, "bool": ctypes.c_bool}
 
 
@@ -32,7 +40,10 @@ class Flags(ctypes.Structure):
     stop: int
     stop_at: int  # the first read of `should_stop` that sees it; 0 while ranks are agreeing on that
     judged: int  # the last rung that was answered
+    sight: int
+    is_blind: bool  # this system does not let it watch
     # The attempt sets these.
+    sight_wanted: int
     stop_seen: int
     reads: int  # of `should_stop`
     rung: int  # the number of points at which it asks to be judged

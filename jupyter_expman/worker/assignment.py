@@ -21,7 +21,7 @@ from ..model import events as ev
 from ..model.manifest import Manifest, minor
 from ..model.spec import RunSpec
 from ..store import claim_upkeep
-from ..store.claims import Claim, Claims
+from ..store.claims import Claim
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
 from ..store.layout import files_name
@@ -51,18 +51,19 @@ class Assignment:
             manifest = relocation.without_libraries(manifest)
         return cls(folder, folder.read_spec(), launch, code, manifest, str(folder.runtime(chapter)))
 
-    def enter(self) -> list[str]:
-        """Make this process the place where the function was frozen. Return any warnings."""
+    def enter(self) -> None:
+        """Make this process the place where the function was frozen."""
         copies = self.code.copies(self.manifest)
-        # Over SSH, the originals are on another machine.
-        is_near = "ssh" not in self.launch.profile
         changed = included.changed(copies)
         stamps = {path: included.stamp(path) for path in self.manifest.guessed_files}
         os.environ[children.STAMPS] = " ".join(map(str, stamps.values()))
         restore.enter(self.manifest, self.launch.workdir, copies, stamps, is_changed=bool(changed))
-        claims = Claims(self._claims[0], self._me)
-        edited = [path for path in changed if not claims.is_written(os.path.realpath(path))]
-        return restore.edited(self.manifest, edited) if is_near else []
+
+    @cached_property
+    def frozen_files(self) -> dict[str, Path]:
+        """The copies of those that are no Python source, by where compiled code finds their originals."""
+        copies = self.code.copies(self.manifest).items()
+        return {os.path.realpath(path): copy for path, copy in copies if not path.endswith(".py")}
 
     def paths(self, order: Start) -> Paths:
         job_folder, workdir = self._real_folders

@@ -37,7 +37,7 @@ from . import exit_status, own_checkpoints, reads, signals
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .startup import Preloaded
-from .writes import patches
+from .writes import compiled_code, patches
 from .writes.view import View
 
 _PR_SET_PDEATHSIG = 1
@@ -102,9 +102,11 @@ class _Attempt:
         try:
             if start.attempt > 1:
                 writer.sync()  # its first cell says whether the earlier attempts still count
-            warnings += work.enter()
+            work.enter()
             self._reads = reads.watch(os.getcwd())
             view = patches.install(work.paths(start), self._reads)
+            compiled_code.watch(flags, has_frozen_files=bool(work.frozen_files))
+            view.tells_frozen_reads = flags.is_blind
             surroundings.watch_variables()
             os.environ.update(work.variables() | self._peers.variables(work.launch, start))
             imported = set(sys.modules)

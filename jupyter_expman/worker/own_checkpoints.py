@@ -5,12 +5,8 @@ It does if it reads one before it writes over it. Linux reports that for compile
 
 from __future__ import annotations
 
-import ctypes
 import os
 import re
-import struct
-import sys
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,13 +22,12 @@ from ..model import clock
 from ..model.status import Status
 from ..store.own_files import saved_by
 from ..trial.trial import Trial
+from . import inotify
 from .assignment import Assignment
 from .health import memory
-from .writes.unseen import open_for_writing
+from .writes.handles import open_for_writing
 
-_ACCESS, _MODIFY, _CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN = 0x1, 0x2, 0x8, 0x10, 0x20
-_READ = _ACCESS | _CLOSE_NOWRITE
-_EVENT = struct.Struct("iI8x")  # the watch, and what happened
+_READ = inotify.ACCESS | inotify.CLOSE_NOWRITE
 _OWN_PATH = re.compile(r"\{trial\.(checkpoint_)?dir\}[^'\"]*")
 _MAX_WATCHED = 500
 _SETTLE_S = 0.5  # for a file that was opened to be read or written
@@ -74,7 +69,8 @@ def with_resume_args(function: Any, work: Assignment, trial: Trial) -> Any:
 
 class Reads:
     def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
-        self._writer, self._fd, self._newest = writer, -1, 0
+        self._writer, self._newest = writer, 0
+        self._reports: inotify.Inotify | None = None
         self._watched: dict[int, Entry] = {}
         self._opened: dict[int, float] = {}  # when
         self._assumed: list[Entry] = []
@@ -84,20 +80,19 @@ class Reads:
 
     def _watch(self, saved: list[Entry]) -> None:
         """Where nothing can be seen, a trial that has files is taken to go on from the newest."""
-        if saved and sys.platform == "linux":
-            libc = ctypes.CDLL(None)
-            self._fd = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if saved:
+            self._reports = inotify.Inotify()
             for entry in saved[-_MAX_WATCHED:]:
-                mask = _READ | _MODIFY | _CLOSE_WRITE | _OPEN
-                if (watch := libc.inotify_add_watch(self._fd, bytes(entry.path), mask)) >= 0:
+                kinds = _READ | inotify.MODIFY | inotify.CLOSE_WRITE | inotify.OPEN
+                if (watch := self._reports.watch(str(entry.path), kinds)) is not None:
                     self._watched[watch] = entry
         self._assumed = [] if self._watched else saved[-1:]
 
     def look(self, pid: int, since: float) -> None:
         """What is new has happened `since` this time."""
         now = clock.now()
-        for watch, happened in self._events():
-            if happened == _OPEN and watch in self._watched:
+        for watch, happened, *_ in self._reports.events() if self._reports else ():
+            if happened == inotify.OPEN and watch in self._watched:
                 self._opened.setdefault(watch, since)
             elif (entry := self._watched.pop(watch, None)) and happened & _READ:
                 self._note(entry, self._opened.get(watch, since))
@@ -111,16 +106,11 @@ class Reads:
         if self._assumed and os.access(self._writer.path, os.F_OK):  # the attempt begins that file
             self._note(self._assumed.pop(), 0)
 
-    def _events(self) -> list[tuple[int, int]]:
-        with suppress(BlockingIOError):
-            return list(_EVENT.iter_unpack(os.read(self._fd, 1 << 18))) if self._watched else []
-        return []
-
     def _note(self, entry: Entry, at: float) -> None:
         if entry.mtime_ns > self._newest:
             self._newest = entry.mtime_ns
             self._writer.note(read=[at, entry.mtime_ns / 1e9])
 
     def close(self) -> None:
-        if self._fd >= 0:
-            os.close(self._fd)
+        if self._reports:
+            self._reports.close()

@@ -102,7 +102,7 @@ class Supervisor:
         """A report waits for the exit or the next tick. Once it has begun, the rest does not."""
         if self._end:
             return []
-        return [self._fork.log, self._fork.report] if self._report else [self._fork.log]
+        return [self._fork.log, *[self._fork.report] * bool(self._report), *self._writes.eye.pipes]
 
     def ask_to_stop(self, why: Stop) -> None:
         flags = self._flags
@@ -161,6 +161,9 @@ class Supervisor:
     def _tend(self) -> ev.AttemptEnded | None:
         ended = self._fork.descendants.reap(self._fork.pid)
         self._exit = self._exit or ended
+        if self._exit:
+            self._writes.eye.close()
+        self._writes.eye.tend(self._fork.pid)
         self._reads.look(self._fork.pid, self._emptied_at)
         self._receipt.listen()
         if self._flags.has_staged:
@@ -171,7 +174,7 @@ class Supervisor:
             self._health.check(self._fork.pid)
             self._see_open_files()
             self._writes.tend()
-            if fields := self._receipt.fault():
+            if fields := self._receipt.fault() or self._writes.fault():
                 self.kill(fields)
             self._curves.tend(self._last_printed)
             self._watch_curve(now=False)

@@ -125,9 +125,7 @@ WORD = "edited"
     open_gate()
     kernel.run("output = run.wait().trials[1].output()")
     assert kernel.show("output['frozen'], output['data']") == "{'frozen'} {'edited'}"
-    assert "conf/a.yaml changed after the run was submitted" in kernel.show(
-        "run.trials[1].warnings"
-    )
+    assert kernel.show("run.trials[1].warnings") == "[]"
     with started_kernel(project) as later:
         later.run("import helpers, sys\nbox = expman.get('train').trials[1].output()['box']")
         assert (

@@ -40,6 +40,10 @@ def patch(view: View, reads: Reads) -> None:
                 raise
         return read(file, mode, args, kwargs, tries - 1)
 
+    def turn_from(opened: Any) -> None:
+        opened.close()
+        decide(lambda view: view.note_detour(opened.name))
+
     def read_once(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
         try:
             opened = real(file, mode, *args, **kwargs)
@@ -60,10 +64,10 @@ def patch(view: View, reads: Reads) -> None:
                 try:
                     place = to_read(file, opens=True)
                 except BaseException:
-                    opened.close()
+                    turn_from(opened)
                     raise
                 if place is not file or opened.name != os.fspath(file):
-                    opened.close()
+                    turn_from(opened)
                     opened = real(place, mode, *args, **kwargs)
                     found = fstat(opened.fileno())
         if found.st_size and ("b" not in mode or str(file).endswith(_TEXT_FILES)):

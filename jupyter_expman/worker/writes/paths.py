@@ -7,6 +7,8 @@ import json
 import os
 import re
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -20,6 +22,7 @@ from ...store.layout import Layout
 
 VARIABLE = "EXPMAN_WRITES"
 INSIDE, OUTSIDE = "workdir", "elsewhere"  # in `trial.dir`: its copies, by where the path is
+MOST_DETOURS = 20  # that are noted for one path
 FIX = (
     "Give each trial its own path, with {trial.dir} or {trial.number}. "
     "If the trials share the path on purpose, name it in `shared`."
@@ -39,7 +42,7 @@ _RESULTS = re.compile(r"(result|score|metric|summary|leaderboard)[^/]*$|\.xlsx?$
 # joined: added to the path. unmerged: could not be. appended: any other write. ran: a program's text.
 # resumed: read what another trial had written, and then wrote it. stale: a program was not given the right file.
 # frozen: a child's Python read the frozen copy. atomic: each rank's version replaces the other's whole.
-# many: a folder in which it writes more files than are claimed.
+# many: a folder in which it writes more files than are claimed. detour: Python opened another trial's version, unread.
 Kind = Literal[
     "held",
     "copied",
@@ -53,6 +56,7 @@ Kind = Literal[
     "frozen",
     "atomic",
     "many",
+    "detour",
 ]
 
 
@@ -162,14 +166,21 @@ class Paths:
         with open(self._notes_file, "ab", buffering=0) as file:
             file.write(json.dumps([self.me.owner, kind, text]).encode() + b"\n")
 
-    def notes(self) -> dict[Kind, list[str]]:
-        found: dict[Kind, dict[str, None]] = {}
+    def _noted(self) -> Iterator[tuple[Kind, str]]:
         for line in files.read(Path(self._notes_file)).splitlines():
             with suppress(ValueError):  # it was cut short
                 owner, kind, text = json.loads(line)
                 if owner == self.me.owner:
-                    found.setdefault(kind, {})[text] = None
+                    yield kind, text
+
+    def notes(self) -> dict[Kind, list[str]]:
+        found: dict[Kind, dict[str, None]] = {}
+        for kind, text in self._noted():
+            found.setdefault(kind, {})[text] = None
         return {kind: list(texts) for kind, texts in found.items()}
+
+    def detours(self) -> Counter[str]:
+        return Counter(path for kind, path in self._noted() if kind == "detour")
 
     def forget_notes(self) -> None:
         Path(self._notes_file).unlink(missing_ok=True)

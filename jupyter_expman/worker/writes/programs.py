@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import filecmp
 import functools
 import json
 import os
@@ -75,7 +74,7 @@ def _stand_ins(view: View, text: ProgramText) -> list[tuple[str, str, str]]:
     """Return each path that has the wrong contents, the right file, and why the trial fails without that."""
     paths, found = view.paths, []
     for path in filter(text.mentions, view.copies()):
-        if differ(path, own := paths.copy_of(path)):
+        if included.differ(path, own := paths.copy_of(path)):
             problem = (
                 f"Another trial writes {paths.shown(path)} too, so this one has its own copy. "
                 f"But it starts a program that would read the other trial's. {FIX}"
@@ -83,7 +82,7 @@ def _stand_ins(view: View, text: ProgramText) -> list[tuple[str, str, str]]:
             found.append((path, own, problem))
     # Where it starts Python, the worker checks in the end that it was Python which read the file.
     for path, frozen in () if text.starts_python else included.frozen_copies().items():
-        if is_read_from_disk(paths, text, path) and differ(path, str(frozen)):
+        if is_read_from_disk(paths, text, path) and included.differ(path, str(frozen)):
             # Where it may be an output, the program writes among the trial's files.
             is_input = program_text.is_settings(path) or not frozen.stat().st_mode & 0o004
             given = paths.frozen_of(path) if is_input else view.new_copy(path)
@@ -102,9 +101,5 @@ def is_read_from_disk(paths: Paths, text: ProgramText, path: str) -> bool:
 def edited(paths: Paths, path: str) -> str:
     return (
         f"{paths.shown(path)} changed after the run was submitted. Only Python reads the frozen copy, "
-        "so the trial's program would see the change. Undo the change and resume, or submit a new run."
+        "so the trial's compiled code or other program would see the change. Undo the change and resume, or submit a new run."
     )
-
-
-def differ(path: str, other: str) -> bool:
-    return not (os.path.isfile(path) and os.path.isfile(other) and filecmp.cmp(path, other, False))

@@ -6,13 +6,11 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 from ... import files
 from ...store.layout import STORE_NAME
@@ -26,24 +24,9 @@ _SHARE_OF_TIME = 0.01
 _CODE = (".py", ".ipynb", ".sh")
 
 
-def open_for_writing(family: Iterable[psutil.Process]) -> dict[str, int]:
-    """Return what an attempt's processes have open just now, each with its flags."""
-    own = _open_in(os.getpid())
-    found = (pair for process in family for pair in _open_in(process.pid).items())
-    return {path: flags for path, flags in found if path not in own}
-
-
-def _open_in(pid: int) -> dict[str, int]:
-    """psutil would look each file up, on the file server. Linux's links tell without that."""
-    found = {}
-    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
-        for link in links:
-            with suppress(OSError, IndexError):  # it has just been closed
-                is_written = link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR
-                if is_written and (path := os.readlink(link)).startswith("/"):
-                    about = files.read(Path(f"/proc/{pid}/fdinfo/{link.name}"))
-                    found[path] = int(about.partition(b"flags:")[2].split()[0], 8)
-    return found
+def is_database(path: str) -> bool:
+    """SQLite keeps order among its writers by itself."""
+    return files.read(Path(path), 0, 6) == b"SQLite"
 
 
 class Version(NamedTuple):

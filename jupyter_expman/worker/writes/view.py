@@ -22,7 +22,7 @@ from ...model import clock
 from ...store.claims import Claim
 from . import additions
 from .owners import CLOCK_SLACK_S, Owners
-from .paths import INSIDE, OUTSIDE, Kind, Paths, install, is_cache
+from .paths import INSIDE, MOST_DETOURS, OUTSIDE, Kind, Paths, install, is_cache
 
 _CLAIMS_OF_A_KIND = 200  # files in one folder, with one suffix. The others go where these went.
 _TEXTS_OF_A_KIND = 20
@@ -44,7 +44,8 @@ def shape_of(name: str) -> bytes:
 
 class View:
     def __init__(self, paths: Paths, *, is_in_child: bool) -> None:
-        self.paths, self._claims, self._is_in_child = paths, paths.claims, is_in_child
+        self.paths, self._claims, self.tells_frozen_reads = paths, paths.claims, is_in_child
+        self._detours: Counter[str] = Counter()
         self.copied_names: set[str] = set()  # the last parts of paths that may have a copy
         # Names of these shapes need no decision: at all, or to be read.
         self.plain_shapes: set[bytes] = set()
@@ -128,6 +129,13 @@ class View:
             self._noted.add((kind, text))
             self.paths.note(kind, text)
 
+    def note_detour(self, file: object) -> None:
+        """Python has opened another trial's version, and closed it unread."""
+        if path := self.path(file):
+            self._detours[path] += 1
+            if self._detours[path] <= MOST_DETOURS:
+                self.paths.note("detour", path)
+
     def to_read(self, path: str, *, opens: bool = False) -> str:
         """Return the path or the trial's copy of it. Raise if it is not there for this trial."""
         if self._places.get(path) == path:
@@ -145,7 +153,12 @@ class View:
             return copy
         if not found and len(self._missed) < _MOST_REMEMBERED:
             self._missed.add(path)
-        if opens and self._is_in_child and not path.endswith(".py") and included.is_frozen(path):
+        if (
+            opens
+            and self.tells_frozen_reads
+            and not path.endswith(".py")
+            and included.is_frozen(path)
+        ):
             self.note("frozen", path)
         if not (found and marks):
             return path

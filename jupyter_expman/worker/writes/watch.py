@@ -9,10 +9,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from ... import files, shared_disk
+from ...freezing import included
 from ...link.messages import Start
 from ...log import logged
 from ...model import clock
@@ -21,12 +23,14 @@ from ...model.errors import describe_os_error
 from ...model.spec import shown
 from ...model.status import WITH_RESULT, Cause, Status
 from ...store.claims import copy, spare_of, stamp_of
-from ...trial.stop_flags import Flags
+from ...trial.stop_flags import Flags, Sight
 from ..assignment import Assignment
 from . import additions, program_text, programs
+from .eye import Eye
+from .handles import open_for_writing
 from .paths import FIX, INSIDE, OUTSIDE, Kind, install
 from .program_text import ProgramText
-from .unseen import Changes, is_start_of, open_for_writing
+from .unseen import Changes, is_database, is_start_of
 
 _MAX_FILES = 20
 _MAX_OPEN = 2000
@@ -48,6 +52,7 @@ class Watch:
         self._clashes: dict[str, None] = {}
         self._text: tuple[list[str], ProgramText] | None = None
         self._has_company = work.launch.slots > 1 or work.launch.fills_node
+        self.eye = Eye(work, order, paths, flags, self._see_written)
 
     def see_open(self, family: Iterable[psutil.Process]) -> list[str]:
         """Return what the attempt's processes have open for writing."""
@@ -64,9 +69,19 @@ class Watch:
                     self._open[path] = None
                 elif os.path.isfile(path) and os.stat(path).st_mtime > self._changes.began:
                     self._open[path] = None
-                    if files.read(Path(path), 0, 6) != b"SQLite":  # which keeps order by itself
+                    if not is_database(path):
                         self._hold(path)
         return list(found)
+
+    def _see_written(self, path: str) -> bool:
+        """The attempt has just opened it, to write it whole. Tell whether its compiled code now holds it."""
+        if path not in self._unseen and self._paths.is_watched(path):
+            if not self._is_seen(path):
+                self._notes = self._paths.notes()
+            is_unseen = not self._is_seen(path) or path in self._notes.get("copied", ())
+            if is_unseen and len(self._unseen) < _MAX_OPEN and not is_database(path):
+                self._hold(path)
+        return path in self._unseen
 
     def tend(self) -> None:
         """Where trials overlap, look often enough to see one version of a file replace another."""
@@ -83,6 +98,15 @@ class Watch:
                     if text.spells_out(path) and self._is_rewritten(path, text):
                         self._hold(path)
         self._changes.due += (time.monotonic() - self._started) / 100
+
+    def fault(self) -> dict[str, Any] | None:
+        """Return the end of an attempt whose result can no longer be its own."""
+        reason = self.eye.fault
+        return (
+            {"status": Status.ERROR, "cause": Cause.FILES.value, "reason": reason}
+            if reason
+            else None
+        )
 
     def _programs(self) -> ProgramText:
         ran = self._notes.get("ran", [])[:100]
@@ -127,10 +151,11 @@ class Watch:
             self._notes = self._paths.notes()
             if "ran" in self._notes or time.monotonic() > self._started + _WORTH_A_LOOK_S:
                 self._look_last()
-            if not (self._notes or self._open or self._unseen or self._clashes):
+            problems = [*self._notes.get("stale", ()), *self.eye.problems(self._notes)]
+            problems += self._edited_inputs()
+            if not (problems or self._notes or self._open or self._unseen or self._clashes):
                 return end
             end = replace(end, wrote=self._wrote(), has_own_files=True)
-            problems = [*self._notes.get("stale", ()), *self._edited_inputs()]
             warnings = self._settle()
             self._paths.forget_notes()
         except OSError as error:
@@ -139,7 +164,7 @@ class Watch:
         end = replace(end, warnings=[*end.warnings, *warnings])
         problems += [
             f"Another trial wrote {self._paths.shown(path)} while this one did, so its result may not be its own. "
-            f"A program that is not Python cannot be given a copy. Resume with pool=1. Or: {FIX}"
+            f"Compiled code, or a program that is not Python, cannot be given a copy. Resume with pool=1. Or: {FIX}"
             for path in self._clashes
         ]
         if "resumed" in self._notes and end.cause != Cause.REQUESTED:
@@ -171,15 +196,19 @@ class Watch:
         return self._changes.rewrites[path] > 1 or text.overwrites(path)
 
     def _edited_inputs(self) -> list[str]:
-        if "ran" not in self._notes:
+        """A program may open its files on another host, or where opens cannot be watched."""
+        is_blind = self._flags.is_blind and self._flags.sight_wanted == Sight.FOLDERS
+        if "ran" not in self._notes and not is_blind:
             return []
         text, by_python = self._programs(), self._notes.get("frozen", ())
+        if is_blind:
+            text = ProgramText([text.text, self.eye.text], self._paths.workdir)
         return [
             programs.edited(self._paths, path)
             for path, frozen in self._work.code.copies(self._work.manifest).items()
             if programs.is_read_from_disk(self._paths, text, path)
             and path not in by_python
-            and programs.differ(path, str(frozen))
+            and included.differ(path, str(frozen))
             and "ssh" not in self._work.launch.profile
         ]
 
