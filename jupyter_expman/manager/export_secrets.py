@@ -5,15 +5,18 @@ Code is never changed and then left to run: a frozen version that held a secret 
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..files import Entry
+from ..metrics import format as cells
 from ..model import events as ev
 from ..model import secrets
 from ..model.manifest import SCRIPT_MODULE
@@ -22,16 +25,16 @@ from ..model.units import first_few
 from ..store import permissions, private, records
 from ..store.frozen_code import PRIVATE_MODULES, WITHHELD, Code
 from ..store.run_folder import RunFolder
+from . import searching
 from .masks import Masks, captured_secrets
 
 Sources = dict[str, Entry | bytes]
 
-_MAX_SEARCHED_BYTES = 16 << 20  # of data, such as an output
 _MAX_TEXT_BYTES = 1 << 20
 _LOG = re.compile(
     r"trials/\d+/\d+\.(log|middle|tail)|launches/\d+/logs/.*\.log|notes/\d+|table\.csv"
 )
-_ALWAYS_SEARCHED = re.compile(rf"{_LOG.pattern}|code/|journal/|run\.json")
+_OF_AN_ATTEMPT = re.compile(r"trials/\d+/\d+\.metrics")
 _RECORD = re.compile(r"run\.json|changes/[^/]*\.json")
 # Of a journal's records, the fields that hold what users and their code have said.
 _SAID = ("reason", "error", "warnings", "text", "failure", "info", "returned", "trials", "defaults")
@@ -56,6 +59,11 @@ class Cleaned:
         self._drop_private_settings()
         self._pattern = secrets.any_of(self._names)
         self._in_bytes = re.compile(self._pattern.pattern.encode(errors="replace"))
+        self._spelled = {
+            text.encode(errors="replace"): name
+            for value, name in self._names.items()
+            for text in secrets.spellings(value)
+        }
         for version in versions:
             self._mask_code(version)
         for name in [name for name in self.sources if self._names]:
@@ -171,25 +179,41 @@ class Cleaned:
 
     def _mask_file(self, name: str) -> None:
         source = self.sources[name]
-        is_large = isinstance(source, Entry) and source.size > _MAX_SEARCHED_BYTES
-        is_link = isinstance(source, Entry) and source.link
-        if is_link or name.endswith(".metrics") or (is_large and not _ALWAYS_SEARCHED.match(name)):
+        if isinstance(source, Entry) and source.link:
             return
-        data = self._read(name)
-        if not (found := {v for v in self._names if _holds(data, v)}):
+        if _OF_AN_ATTEMPT.fullmatch(name):
+            if (masked := cells.with_texts(data := self._read(name), self._starred)) != data:
+                self.sources[name] = masked
             return
-        self._masked.update(self._names[value] for value in found)
-        if _LOG.fullmatch(name):  # the journal records a log's length
-            self.sources[name] = self._in_bytes.sub(lambda match: b"*" * len(match[0]), data)
+        if not (found := self._secrets_in(source)):
+            return
+        self._masked.update(found)
+        if _LOG.fullmatch(name):
+            self.sources[name] = self._starred(self._read(name))
         elif _RECORD.fullmatch(name):
-            self.sources[name] = json.dumps(self._mask(json.loads(data))).encode() + b"\n"
+            self.sources[name] = (
+                json.dumps(self._mask(json.loads(self._read(name)))).encode() + b"\n"
+            )
         elif name.startswith("journal/"):
-            self.sources[name] = records.rewritten(data, self._mask_record)
+            self.sources[name] = records.rewritten(self._read(name), self._mask_record)
         elif name.endswith("/function.pkl") or name.startswith("objects"):
             del self.sources[name]
             self._lacks_code = True
         else:
             self._withhold(name, self._original_name(name))
+
+    def _secrets_in(self, source: Entry | bytes) -> set[str]:
+        with (
+            suppress(FileNotFoundError),  # it was removed after it was listed
+            source.path.open("rb") if isinstance(source, Entry) else io.BytesIO(source) as file,
+        ):
+            return {self._spelled[text] for text in searching.found_in(file, self._spelled)}
+        return set()
+
+    def _starred(self, data: bytes) -> bytes:
+        """The journal records the length of a log, and of a metrics file."""
+        self._masked.update(name for text, name in self._spelled.items() if text in data)
+        return self._in_bytes.sub(lambda match: b"*" * len(match[0]), data)
 
     def _original_name(self, name: str) -> str:
         if copy := re.fullmatch(r"code/(\d+)/included/(\d+)", name):
@@ -212,7 +236,3 @@ class Cleaned:
             yield "The frozen function holds a secret, so it is left out. To run trials, the receiver must give the function again."
         if self._left_out or self._masked:
             yield "To keep a secret or a frozen file in the archive, add --unmask NAME."
-
-
-def _holds(data: bytes, value: str) -> bool:
-    return any(text.encode(errors="replace") in data for text in secrets.spellings(value))

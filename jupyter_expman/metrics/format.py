@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,6 +37,29 @@ def text_cells(fields: dict[str, Any]) -> bytes:
     text = b"\n%s\n" % json.dumps(fields, separators=(",", ":")).encode()
     chunks = (text[start : start + 24] for start in range(0, len(text), 24))
     return b"".join(sealed(_pack_text(TEXT, len(chunk), chunk)) for chunk in chunks)
+
+
+def with_texts(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """Return a file with its text changed, which keeps its length. A damaged cell stays so."""
+    kinds, row = data[: len(data) // CELL_BYTES * CELL_BYTES : CELL_BYTES], -1
+    chunks: dict[int, bytes] = {}
+    while (row := kinds.find(TEXT, row + 1)) >= 0:
+        cell = data[(at := row * CELL_BYTES) : at + CELL_BYTES]
+        if crc32(cell, RESIDUE) == RESIDUE:
+            chunks[at] = cell[4 : 4 + cell[2]]
+    text, changed = io.BytesIO(change(b"".join(chunks.values()))), bytearray(data)
+    for at, chunk in chunks.items():
+        changed[at : at + CELL_BYTES] = sealed(_pack_text(TEXT, len(chunk), text.read(len(chunk))))
+    return bytes(changed)
+
+
+def first_point_at(path: Path) -> float:
+    """Return the time of the first point in a file's first block, or infinity."""
+    data = files.read(path, 0, files.BLOCK_BYTES)
+    for start, end in good_spans(data):
+        if (row := data[start:end:CELL_BYTES].find(POINT)) >= 0:
+            return float(struct.unpack_from("<HHqd", data, start + row * CELL_BYTES)[3])
+    return float("inf")
 
 
 def good_spans(data: bytes) -> list[tuple[int, int]]:

@@ -11,6 +11,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman import files
+from jupyter_expman.metrics.reader import read_history
 from jupyter_expman.store import permissions, private
 
 from ..support import inside
@@ -155,6 +156,36 @@ def test_a_secret_parameter_closes_the_run_and_is_masked_in_its_archive(monkeypa
     assert [trial.status for trial in got.trials] == ["complete", "error", "error"]
     assert [path.name for path in got.trials[0].files()] == ["scores.json"]
     assert got.trials[0].logs() == f"logging in with {'*' * len(SECRET)}\n"
+
+
+def test_a_secret_in_a_large_or_compressed_file_or_in_an_info_is_not_exported(monkeypatch):
+    def train(trial, password):
+        import bz2
+        import gzip
+        import lzma
+
+        text = f"{'padding ' * 50}{password}".encode()
+        Path(trial.dir, "large.bin").write_bytes(
+            bytes((17 << 20) - 395) + text
+        )  # across two blocks
+        for name, form in {"a.gz": gzip, "a.bz2": bz2, "a.xz": lzma}.items():
+            Path(trial.dir, name).write_bytes(form.compress(text))
+        Path(trial.dir, "cut.gz").write_bytes(gzip.compress(text)[:-8])
+        Path(trial.dir, "harmless.gz").write_bytes(gzip.compress(b"no secret")[:-3])
+        with zipfile.ZipFile(Path(trial.dir, "a.npz"), "w", zipfile.ZIP_DEFLATED) as zipped:
+            zipped.writestr("a", text)
+        with zipfile.ZipFile(Path(trial.dir, "nested.zip"), "w") as zipped:
+            zipped.writestr("a.gz", gzip.compress(text))
+        trial.info(login=f"as me, with {password}")
+        trial.log(score=1)
+
+    run = expman.run(train, {"password": SECRET})
+    assert exported(run) == []
+    got = imported(monkeypatch, run)
+    assert [path.name for path in got.trials[0].files()] == ["harmless.gz"]
+    history = read_history(inside.stored(got), 0, 1)
+    assert (history.info, history.damaged) == ({"login": f"as me, with {'*' * len(SECRET)}"}, False)
+    assert got.trials[0].history()["score"].tolist() == [1]
 
 
 def test_a_secret_in_the_source_is_not_exported_nor_run_as_a_mask(monkeypatch, capsys):
