@@ -7,21 +7,23 @@ import errno
 import json
 import os
 import shutil
-import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from .model.errors import ExpmanError
+
+Result = TypeVar("Result")
 
 FORMAT = 1
 TEMPORARY_PREFIX = ".expman-tmp-"
 LATE_FILE_S = 90.0  # NFS can take a minute to show a new file, or a change
 BLOCK_BYTES = 1 << 20
 OPEN, PRIVATE = 0o666, 0o600  # the most that a new file allows; the umask applies too
+_STALE_TRIES = 9
 _CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -60,6 +62,8 @@ def random_name() -> str:
 
 def temporary_in(folder: Path) -> Path:
     """The name says whose it is, so that it can be removed if that process is killed."""
+    import socket  # which each Python of a trial would pay for as it starts
+
     return folder / f"{TEMPORARY_PREFIX}{random_name()}@{os.getpid()}@{socket.gethostname()}"
 
 
@@ -104,21 +108,30 @@ def write_at(path: Path | str, offset: int, data: bytes, mode: int = OPEN) -> No
         os.close(fd)
 
 
-def read(path: Path, offset: int = 0, size: int = -1) -> bytes:
+def read(path: Path | str, offset: int = 0, size: int = -1) -> bytes:
     """Return a file's bytes from `offset` on. A file that is not there (yet) has none."""
-    for tries_left in range(4, -1, -1):
+    try:
+        return afresh(_read, path, offset, size)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+def _read(path: Path | str, offset: int, size: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+def afresh(open_and_use: Callable[..., Result], *arguments: Any) -> Result:
+    """NFS gives ESTALE for a file that another host has just replaced. Opening it again cures that."""
+    for _ in range(_STALE_TRIES):
         try:
-            with open(path, "rb") as file:
-                file.seek(offset)
-                return file.read(size)
-        except (FileNotFoundError, NotADirectoryError):
-            break
+            return open_and_use(*arguments)
         except OSError as error:
-            # NFS gives ESTALE for a file that was just replaced; opening it again cures that.
-            if error.errno != errno.ESTALE or not tries_left:
+            if error.errno != errno.ESTALE:
                 raise
-            time.sleep(0.05)
-    return b""
+        time.sleep(0.02)
+    return open_and_use(*arguments)
 
 
 def size_of(path: Path | str) -> int:

@@ -14,19 +14,20 @@ from typing import Any
 
 from ..files import BLOCK_BYTES
 from ..model.errors import ExpmanError
-from ..store.layout import STORE_NAME
 from .patching import replace_built_in, replace_open, unpatched
 
-_SKIPPED = {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
 # It does nothing to a read, and tells the worker that the file's contents are not used.
 ONLY_A_LOOK = getattr(os, "O_SYNC", 0)
 _copies: dict[str, Path] = {}  # in a trial: by their originals' paths
+_wrapped_open: list[Any] = []
 _guessed: set[str] = set()  # those that only a text names
 
 
 def find(patterns: Iterable[str]) -> list[str]:
     """Return the absolute paths of the files that names, folders or glob patterns stand for."""
-    found = set()
+    from ..store.layout import STORE_NAME  # which each Python of a trial would pay for as it starts
+
+    found, skipped = set(), {"__pycache__", ".git", ".ipynb_checkpoints", STORE_NAME}
     for pattern in patterns:
         expanded = os.path.expanduser(pattern)
         matches = [expanded] if os.path.exists(expanded) else glob.glob(expanded, recursive=True)
@@ -35,11 +36,11 @@ def find(patterns: Iterable[str]) -> list[str]:
                 f"include={pattern!r} matches no file in {Path.cwd()}. Check the path."
             )
         for match in matches:
-            if os.path.isfile(match) and _SKIPPED.isdisjoint(Path(match).parts):
+            if os.path.isfile(match) and skipped.isdisjoint(Path(match).parts):
                 found.add(os.path.abspath(match))
             for folder, children, names in os.walk(match):
-                children[:] = [child for child in children if child not in _SKIPPED]
-                if _SKIPPED.isdisjoint(Path(folder).parts):
+                children[:] = [child for child in children if child not in skipped]
+                if skipped.isdisjoint(Path(folder).parts):
                     found.update(os.path.abspath(os.path.join(folder, name)) for name in names)
     return sorted(path for path in found if os.path.isfile(path))
 
@@ -87,6 +88,15 @@ def is_frozen(path: str) -> bool:
     return path in _copies
 
 
+def names() -> set[str]:
+    return {os.path.basename(path) for path in _copies}
+
+
+def without_copies(open_file: Any) -> Any:
+    """Return the `open` that `redirect` has wrapped, for files that have none of the `names`."""
+    return _wrapped_open[0] if _wrapped_open else open_file
+
+
 def is_guessed(path: str) -> bool:
     return path in _copies and path in _guessed
 
@@ -107,7 +117,7 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
     """
     _copies.update({**{os.path.realpath(path): copy for path, copy in copies.items()}, **copies})
     _guessed.update(map(os.path.realpath, stamps))
-    names = {os.path.basename(path) for path in _copies}
+    frozen_names = names()
     real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
 
     def copy_of(file: Any) -> Path | None:
@@ -117,7 +127,7 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
 
     @functools.wraps(real_open)
     def frozen_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        is_named = type(file) is bytes or str(file).rpartition("/")[2] in names
+        is_named = type(file) is bytes or str(file).rpartition("/")[2] in frozen_names
         if is_named and not unpatched.is_on:
             if set(mode) & set("wax+"):
                 _copies.pop(_key(file), None)  # what the trial writes, it reads back
@@ -128,10 +138,11 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
         return real_open_code(str(copy_of(path) or path))
 
     def frozen_get_code(loader: SourceFileLoader, fullname: str) -> Any:
-        if os.path.basename(loader.path) in names and (copy := copy_of(loader.path)):
+        if os.path.basename(loader.path) in frozen_names and (copy := copy_of(loader.path)):
             return loader.source_to_code(copy.read_bytes(), loader.path)
         return real_get_code(loader, fullname)
 
+    _wrapped_open[:] = _wrapped_open or [real_open]
     replace_open(frozen_open)
     replace_built_in("open_code", frozen_open_code, io)  # for runpy, and so for `spawn`
     SourceFileLoader.get_code = frozen_get_code  # type: ignore[method-assign, assignment]

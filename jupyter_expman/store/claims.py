@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import json
 import os
 import shutil
@@ -46,6 +45,8 @@ class Claim(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def key_of(text: str) -> str:
+    import hashlib  # which each Python of a trial would pay for as it starts
+
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
@@ -59,6 +60,8 @@ class Claims:
 
     def __init__(self, root: str, me: Claim) -> None:
         self.root, self.me = root, me
+        both = me, me._replace(is_unseen=True)
+        self._mine = [(claim, json.dumps(claim)) for claim in both]
         self._seen_alive: dict[tuple[str, int], float] = {}
 
     def is_mine(self, claim: Claim | None) -> bool:
@@ -84,9 +87,9 @@ class Claims:
 
     def hold(self, path: str, *, is_unseen: bool = False) -> Claim:
         """Return the claim that holds the path: this attempt's, unless another was first."""
-        place, mine = self.place_of(path), self.me._replace(is_unseen=is_unseen)
+        place, (mine, text) = self.place_of(path), self._mine[is_unseen]
         for tries in range(40):
-            if self._create(place, json.dumps(mine)):
+            if self._create(place, text):
                 return mine
             if holder := self.holder(path):
                 return holder
@@ -227,7 +230,8 @@ class Claims:
 def read(place: str) -> Claim | None:
     # It is not there, or not yet whole, or a colleague's. A later release may add fields.
     with suppress(ValueError, PermissionError):
-        return Claim(*json.loads(files.read(Path(place)))[: len(Claim._fields)])
+        if data := files.read(place):
+            return Claim(*json.loads(data)[: len(Claim._fields)])
     return None
 
 

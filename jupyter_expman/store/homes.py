@@ -6,7 +6,6 @@ So it keeps its paths, and the next attempt works on a copy, in a new home.
 
 from __future__ import annotations
 
-import errno
 import os
 import shutil
 from contextlib import suppress
@@ -44,15 +43,5 @@ def _copy(place: Path, old: Layout, new: Layout) -> None:
             if entry.link:
                 copying.copy(entry, old, new)
             else:
-                _copy_file(entry.path, old.twin(entry.path, new))
-
-
-def _copy_file(source: Path, target: Path) -> None:
-    """One open file is read, so a checkpoint that is replaced meanwhile is not mixed with the next."""
-    for tries_left in range(9, -1, -1):
-        try:
-            shutil.copy2(source, target)
-            return
-        except OSError as error:
-            if error.errno != errno.ESTALE or not tries_left:
-                raise
+                # One open file is read, so a checkpoint is not mixed with one that replaces it.
+                files.afresh(shutil.copy2, entry.path, old.twin(entry.path, new))

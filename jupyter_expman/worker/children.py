@@ -10,9 +10,8 @@ import os
 import sys
 from pathlib import Path
 
-from ..freezing import included, relocation
+from ..freezing import included, parsers, relocation
 from ..freezing.importer import FrozenImporter
-from ..freezing.parsers import known
 from ..freezing.patching import import_first_with
 from ..integrations import trackers
 from ..receipts import pipe, surroundings
@@ -51,7 +50,9 @@ def use_frozen_code(runner: str) -> None:
         surroundings.watch_variables()
         atexit.register(surroundings.tell_packages)
         atexit.register(surroundings.tell_failure)
-    if known.VARIABLE in os.environ:
+    if parsers.VARIABLE in os.environ:
+        from ..freezing.parsers import known  # which takes long, and only a command needs
+
         known.begin_in_child()
     if os.environ.get(CAPTURES):
         trackers.watch()

@@ -42,13 +42,14 @@ class Reads:
         self._written: set[str] = set()
         self._no_data: set[str] = set()  # folders that it writes in, such as its own
         self._patterns: set[str] = set()
-        self._files = 0
+        self._files, self.tells_writes = 0, True
         self.on_read: Callable[[str], bool] | None = None  # gets each path, until it returns True
 
     def forget(self) -> None:
         """The working folder has changed, and with it the meaning of a relative name."""
         for names in (self.known, self.settled, self._written, self._no_data):
             names.clear()
+        self.tells_writes = True
 
     def opened(self, file: Any, descriptor: int) -> None:
         if isinstance(file, str | os.PathLike) and (name := os.fsdecode(file)) not in self.known:
@@ -112,12 +113,13 @@ class Reads:
                     pipe.tell(["listed", path, self._is_home(path)])
 
     def wrote(self, file: Any) -> None:
-        if len(self._written) < MOST_FILES and isinstance(file, str | os.PathLike):
+        if self.tells_writes and isinstance(file, str | os.PathLike):
             folder = (name := os.fsdecode(file)).rpartition("/")[0]
             if name in self._written or folder in self._no_data or unpatched.is_on:
                 return
             if is_data(path := os.path.abspath(name), self._workdir):
                 self._written.add(name)
+                self.tells_writes = len(self._written) < MOST_FILES
                 pipe.tell(["wrote", path])
             elif len(self._no_data) < MOST_FOLDERS and not is_data(
                 os.path.dirname(path), self._workdir

@@ -41,6 +41,7 @@ _LINGER_S = 60.0  # for a process with no result to exit, once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got
 _TERM_SPREAD_S = 0.5  # between the first and the last process of a job to get it
 _HEARD_WITHIN_S = 0.15  # by a worker that is not held up
+_NAP_S, _FEW_BYTES = 0.002, 4096
 _MEMORY_EVERY_S = 0.5
 _OPEN_FILES_EVERY_S = 2.0
 _OOM_WINDOW_S = 10.0
@@ -80,7 +81,7 @@ class Supervisor:
         self._end: ev.AttemptEnded | None = None
         self._fields: exit_status.Fields = {}  # of its report
         self._threads: list[str] = []  # that were still running when it reported
-        self._was_idle = False
+        self._was_idle, self._heard_at = False, 0.0
         self._started = time.monotonic()
         self._report = self._last_printed = b""
         self._gpu_assertion = ""
@@ -237,7 +238,19 @@ class Supervisor:
                 self._health.printed += len(data)
                 self._last_printed = (self._last_printed + data)[-8000:]
                 self._gpu_assertion = self._gpu_assertion or exit_status.gpu_assertion(data)
+                if self._naps(len(data)):
+                    break
         self._log.flush()
+
+    def _naps(self, size: int) -> bool:
+        """To wake this process for each line would cost a trial that prints fast more than the line does."""
+        before, self._heard_at = self._heard_at, time.monotonic()
+        is_fast = size < _FEW_BYTES and self._heard_at < before + _NAP_S
+        if (
+            naps := is_fast and not self._exit and not os.isatty(self._fork.log)
+        ):  # which holds little
+            time.sleep(_NAP_S)
+        return naps
 
     def _enforce(self, now: float) -> None:
         flags, launch = self._flags, self._work.launch

@@ -108,3 +108,16 @@ def test_the_time_left_follows_from_ended_trials_or_from_progress():
     )
     assert time_left.seconds(live(3, (0, 100)), 150) is None  # it waits in the queue
     assert time_left.text(2110) == "about 35m left"
+
+
+def test_a_restart_that_failed_does_not_change_the_time_left():
+    again = {"trial": 0, "attempt": 2}
+    state = live(7, (0, 100), (0, 100), (100, None), (120, None)).after(
+        [
+            ev.Asked(time=130, request="a", action="restart", trial=0),
+            ev.AttemptStarted(time=130, version=1, job_id="1", host="n", **again),
+            ev.AttemptEnded(time=131, status="error", cause="exception", **again),
+        ]
+    )
+    assert (state.trials[0].status, len(state.trials[0].attempts)) == ("complete", 2)
+    assert time_left.seconds(state, 150) == 250

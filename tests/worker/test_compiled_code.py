@@ -114,7 +114,7 @@ def test_where_opens_cannot_be_watched_an_edited_file_that_python_has_not_read_f
         {
             "cfg.yaml": "5",
             "train.py": "import ctypes, sys\nlibc = ctypes.CDLL(None)\n"
-            "open('cfg.yaml') if '--k=1' in sys.argv else libc.open('cfg.yaml'.encode(), 0)",
+            "open('cfg.yaml') if sys.argv[1] == '--k=1' else libc.open('cfg.yaml'.encode(), 0)",
         }
     )
     run = expman.run(expman.script("train.py"), {"k": [0]})

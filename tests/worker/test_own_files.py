@@ -183,6 +183,21 @@ def test_no_trial_resumes_from_the_checkpoint_of_another_or_of_its_own_last_life
     assert [list(kept(trial)) for trial in run.trials] == [[name]] * 3
 
 
+def test_what_is_saved_after_training_is_no_cache_whatever_its_name():
+    def train(trial, k):
+        import time
+
+        if not os.path.exists("inputs.bin"):
+            Path("inputs.bin").write_bytes(bytes([0, k]))
+        if not os.path.exists("net.bin"):
+            trial.log(loss=k)
+            time.sleep(0.05)  # a file's time is coarse
+            Path("net.bin").write_bytes(bytes([0, k]))
+        return [Path(name).read_bytes()[1] for name in ("inputs.bin", "net.bin")]
+
+    assert outputs(expman.run(train, {"k": [1, 2]})) == [[1, 1], [1, 2]]
+
+
 def test_a_checkpoint_that_is_found_by_a_listing_is_only_ever_the_trials_own():
     def train(k):
         import glob

@@ -211,12 +211,14 @@ def test_a_trial_that_stopped_at_its_timeout_goes_on_only_with_more_time():
     assert curve(run.trials[1], "acc") == [(n, n) for n in range(4)]
 
 
-def test_files_at_a_fixed_path_in_the_working_folder_count_too():
+@pytest.mark.parametrize("pool", [1, 4])
+@pytest.mark.parametrize("pattern", ["acc {acc}", "epoch {step} acc {acc}"])
+def test_files_at_a_fixed_path_in_the_working_folder_count_too(pool, pattern):
     write({"train.py": RESUMES, "expman.toml": EARLY_GRACE})
-    params = {"out": "checkpoints", "then": WAIT, "seed": [1, 2]}
-    run = expman.run(expman.script("train.py"), params, parse="acc {acc}", pool=2)
-    assert [trial.status for trial in run.trials] == ["complete"] * 2
-    assert [curve(trial, "acc") for trial in run.trials] == [list(enumerate(ACCURACY))] * 2
+    params = {"out": "checkpoints", "then": WAIT, "seed": range(count := max(2, pool))}
+    run = expman.run(expman.script("train.py"), params, parse=pattern, pool=pool)
+    assert [trial.status for trial in run.trials] == ["complete"] * count
+    assert [curve(trial, "acc") for trial in run.trials] == [list(enumerate(ACCURACY))] * count
 
 
 @pytest.mark.parametrize("is_command", [False, True])

@@ -15,10 +15,9 @@ from typing import Any
 from ...log import logged
 from ...model.errors import ScriptFailedError
 from ..patching import after_import
-from . import delivery, rehearsal
+from . import VARIABLE, delivery, rehearsal
 from .delivery import Delivery, Slot
 
-VARIABLE = "EXPMAN_ARGUMENTS"
 # By the library's module: the function that wraps it.
 _WRAPPERS = {
     "argparse": "of_argparse:wrap",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import io
 import os
 from typing import Any
 
+from ...files import afresh
+from ...freezing import included
 from ...freezing.patching import after_import, replace_open, unpatched
 from ..log_mirrors import mirrored
 from ..reads import Reads
@@ -17,12 +18,12 @@ from .view import View, shape_of
 
 _READING = frozenset({"r", "rb", "rt", "br"})
 _TEXT_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
-_TRIES = 5
 
 
 def patch(view: View, reads: Reads) -> None:
     real, since, copied, fstat = io.open, view.paths.since, view.copied_names, os.fstat
     plain, only_read = view.plain_shapes, view.read_shapes
+    bare = included.without_copies(real)  # no frozen file has a plain shape
     calm, settled = view.calm, reads.settled
 
     def wanted(view: View, file: Any, size: int) -> str | None:
@@ -31,20 +32,11 @@ def patch(view: View, reads: Reads) -> None:
             return None
         return path
 
-    def read(file: Any, mode: str, args: Any, kwargs: Any, tries: int = _TRIES) -> Any:
-        try:
-            return read_once(file, mode, args, kwargs)
-        except OSError as error:
-            # Another host has just replaced it.
-            if error.errno != errno.ESTALE or not tries:
-                raise
-        return read(file, mode, args, kwargs, tries - 1)
-
     def turn_from(opened: Any) -> None:
         opened.close()
         decide(lambda view: view.note_detour(opened.name))
 
-    def read_once(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
+    def read(file: Any, mode: str, args: Any, kwargs: Any) -> Any:
         try:
             opened = real(file, mode, *args, **kwargs)
         except FileNotFoundError:
@@ -88,21 +80,27 @@ def patch(view: View, reads: Reads) -> None:
 
     @functools.wraps(real)
     def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        shape, is_reading = shape_of(name := str(file)), mode in _READING
-        if shape in plain or (is_reading and shape in only_read):
-            opened = real(file, mode, *args, **kwargs) if args or kwargs else real(file, mode)
+        shape = shape_of(name := str(file))
+        if mode in _READING:
+            if shape in plain or shape in only_read:
+                opened = bare(file, mode, *args, **kwargs) if args or kwargs else bare(file, mode)
+            elif type(file) is int or unpatched.is_on or kwargs.get("opener"):
+                return real(file, mode, *args, **kwargs)
+            else:
+                opened = afresh(read, file, mode, args, kwargs)
+            if name.rpartition("/")[0] not in settled:
+                reads.opened(file, opened.fileno())
+            return opened
+        if shape in plain:
+            opened = bare(file, mode, *args, **kwargs) if args or kwargs else bare(file, mode)
         elif type(file) is int or unpatched.is_on or kwargs.get("opener"):
             return real(file, mode, *args, **kwargs)
         else:
-            opened = (read if is_reading else write)(file, mode, args, kwargs)
-        if (
-            not is_reading and "r" not in mode
-        ):  # a memory map is opened for an update, and may only be read
-            reads.wrote(file)
-        elif not is_reading:
+            opened = write(file, mode, args, kwargs)
+        if "r" in mode:  # a memory map is opened for an update, and may only be read
             reads.updated(file, opened.fileno())
-        elif name.rpartition("/")[0] not in settled:
-            reads.opened(file, opened.fileno())
+        elif reads.tells_writes:
+            reads.wrote(file)
         return opened
 
     replace_open(own_open)

@@ -6,7 +6,7 @@ import fnmatch
 import json
 import os
 import re
-import tempfile
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,7 +18,6 @@ from typing import Literal
 from ... import files, shared_disk
 from ...log import logged
 from ...store.claims import OF_A_JOB, Claim, Claims, copy
-from ...store.layout import Layout
 
 VARIABLE = "EXPMAN_WRITES"
 INSIDE, OUTSIDE = "workdir", "elsewhere"  # in `trial.dir`: its copies, by where the path is
@@ -94,7 +93,7 @@ class Paths:
         if below.startswith(f"{self.me.job_folder}/"):
             return False
         if not below.startswith(f"{self.workdir}/"):
-            temporary = f"{os.path.realpath(tempfile.gettempdir())}/"
+            temporary = f"{os.path.realpath(_temporary_folder())}/"
             if below.startswith(("/dev/", "/proc/", "/sys/")) or (
                 below.startswith(temporary) and _TEMPORARY.match(below, len(temporary))
             ):
@@ -150,6 +149,10 @@ class Paths:
         return None
 
     def _keep_in(self, folder: str, claim: Claim, path: str, source: str) -> None:
+        from ...store.layout import (
+            Layout,
+        )  # which each Python of a trial would pay for as it starts
+
         home = Layout(Path(folder)).home_of(int(claim.owner.partition("/")[0]))
         copy(source, self.copy_of(path, f"{home.path}/trials/{claim.owner}"), claim.stamp)
 
@@ -160,11 +163,17 @@ class Paths:
 
     def note(self, kind: Kind, text: str) -> None:
         """It is on the disk at once, as the attempt may be killed."""
-        if not os.access(self._notes_file, os.F_OK):
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        try:
+            fd = os.open(self._notes_file, flags, files.OPEN)
+        except FileNotFoundError:
             for folder in Path(self._notes_file).parents[1::-1]:
                 folder.mkdir(exist_ok=True)  # and never a job folder that was moved or deleted
-        with open(self._notes_file, "ab", buffering=0) as file:
-            file.write(json.dumps([self.me.owner, kind, text]).encode() + b"\n")
+            fd = os.open(self._notes_file, flags, files.OPEN)
+        try:
+            os.write(fd, json.dumps([self.me.owner, kind, text]).encode() + b"\n")
+        finally:
+            os.close(fd)
 
     def _noted(self) -> Iterator[tuple[Kind, str]]:
         for line in files.read(Path(self._notes_file)).splitlines():
@@ -184,6 +193,12 @@ class Paths:
 
     def forget_notes(self) -> None:
         Path(self._notes_file).unlink(missing_ok=True)
+
+
+def _temporary_folder() -> str:
+    """A Python that makes no temporary files need not import `tempfile`."""
+    known = getattr(sys.modules.get("tempfile"), "tempdir", None)
+    return os.fsdecode(known or os.environ.get("TMPDIR") or "/tmp")
 
 
 def is_cache(name: str) -> bool:

@@ -6,7 +6,6 @@ import errno
 import io
 import os
 import shutil
-import tempfile
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +33,8 @@ def _despite_replacement(read: Callable[..., Any]) -> Callable[..., Any]:
         except OSError as error:
             if error.errno != errno.ESTALE:
                 raise
+        import tempfile  # which each Python of a trial would pay for as it starts
+
         with tempfile.TemporaryFile() as kept:
             kept.write(self.data)
             kept.flush()

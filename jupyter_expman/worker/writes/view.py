@@ -52,6 +52,7 @@ class View:
         self.read_shapes: set[bytes] = set()
         # By folder, as named: no trial has written its files that are older than this.
         self.calm: dict[str, float] = {}
+        self._frozen_shapes = set(map(shape_of, included.names()))
         self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
         self.owners = Owners(paths)
@@ -104,8 +105,11 @@ class View:
 
     def let_pass(self, file: object) -> None:
         if self.paths.ranks == 1 and len(self.plain_shapes) < _MOST_REMEMBERED:
-            if isinstance(file, str | Path):
+            if isinstance(file, str | Path) and not self._may_be_frozen(file):
                 self.plain_shapes.add(shape_of(str(file)))
+
+    def _may_be_frozen(self, file: object) -> bool:
+        return shape_of(str(file).rpartition("/")[2]) in self._frozen_shapes
 
     def is_past_claims(self, path: str) -> bool:
         """Tell whether it is one of very many files, none of which another trial was writing."""
@@ -122,7 +126,7 @@ class View:
             self._plain_reads[shape := shape_of(str(file))] += path != self._last_read
             self._last_read = path
             if self._plain_reads[shape] > _CLAIMS_OF_A_KIND and any(map(str.isdigit, str(file))):
-                self.read_shapes.add(shape)
+                self.read_shapes.update(() if self._may_be_frozen(file) else [shape])
 
     def note(self, kind: Kind, text: str) -> None:
         if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
@@ -300,7 +304,8 @@ class View:
             if left.owner and not left.is_kept:
                 self.paths.keep_for(left, path, path)
         if not found_own:
-            Path(self.paths.copy_of(path)).unlink(missing_ok=True)
+            if os.access(copy := self.paths.copy_of(path), os.F_OK):
+                Path(copy).unlink(missing_ok=True)
         return path
 
     def new_copy(self, path: str) -> str:
@@ -319,7 +324,7 @@ class View:
         versions = self._versions.setdefault(path, [])
         if path in self._private or len(versions) >= _COMPARED_VERSIONS:
             return
-        data = files.read(Path(self._places[path]), 0, 1 << 20)
+        data = files.read(self._places[path], 0, 1 << 20)
         if not additions.is_text(data) or (
             versions and data != versions[-1] and not additions.adds(versions[-1], data)
         ):
@@ -396,5 +401,6 @@ class View:
         return path
 
 
+@functools.lru_cache(maxsize=16)
 def _kind_of(path: str) -> tuple[str, str]:
     return os.path.dirname(path), os.path.splitext(path)[1]

@@ -17,6 +17,7 @@ from ... import files, shared_disk
 from ...freezing import included
 from ...link.messages import Start
 from ...log import logged
+from ...metrics.format import first_point_at
 from ...model import clock
 from ...model import events as ev
 from ...model.errors import describe_os_error
@@ -28,7 +29,7 @@ from ..assignment import Assignment
 from . import additions, program_text, programs
 from .eye import Eye
 from .handles import open_for_writing
-from .paths import FIX, INSIDE, OUTSIDE, Kind, install
+from .paths import FIX, INSIDE, OUTSIDE, Kind, install, is_cache
 from .program_text import ProgramText
 from .unseen import Changes, is_database, is_start_of
 
@@ -283,6 +284,8 @@ class Watch:
             claims.mark(path, "private")
             claims.leave(path, mine._replace(owner=""))
         elif mine.stamp:
+            if self._comes_of_training(path, mine.stamp[1] / 1e9):
+                claims.mark(path, "private")
             is_kept = claims.has(path, "wanted") and not claims.has(path, "joint")
             if is_kept:
                 copy(path, paths.copy_of(path))
@@ -293,6 +296,18 @@ class Watch:
             claims.leave(path, mine._replace(is_kept=is_kept))
         claims.release(path)
         self._take_offers(path)
+
+    def _comes_of_training(self, path: str, written_at: float) -> bool:
+        """A cache is filled before the training. A list of results is a text, or is named so."""
+        if written_at < self._first_point_at or path in self._inputs:
+            return False
+        is_for_all = is_cache(self._paths.shown(path)) or self._paths.is_named_as_results(path)
+        return not is_for_all and not additions.is_text(files.read(path, 0, files.BLOCK_BYTES))
+
+    @cached_property
+    def _first_point_at(self) -> float:
+        order = self._order
+        return first_point_at(self._work.folder.attempt_file(order.trial, order.attempt, "metrics"))
 
     @cached_property
     def _inputs(self) -> set[str]:
