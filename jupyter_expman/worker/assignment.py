@@ -25,7 +25,7 @@ from ..store.claims import Claim
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
 from ..store.layout import files_name
-from . import children
+from . import children, log_mirrors
 from .writes.paths import Paths
 
 _CLOCKS_DIFFER_S = 900.0  # at most, between the notebook's host and the file server
@@ -72,9 +72,10 @@ class Assignment:
         own_dir = os.path.join(job_folder, home, "trials", owner)
         root, since = self._claims
         shared, me = self.launch.options.get("shared", []), self._me._replace(owner=owner)
-        return Paths(
-            me, root, workdir, own_dir, order.rank, order.ranks, since, shared, self._may_lag
-        )
+        has_mirrors = self.spec.capture and not order.rank
+        mirrors = log_mirrors.folder_of(self.folder, order.trial, order.attempt) * has_mirrors
+        rank, ranks = order.rank, order.ranks
+        return Paths(me, root, workdir, own_dir, rank, ranks, since, shared, self._may_lag, mirrors)
 
     @cached_property
     def _me(self) -> Claim:

@@ -9,16 +9,17 @@ from __future__ import annotations
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import files
 from ..freezing.patching import unpatched
 from ..log import logged
 from ..metrics import log_files
-from ..store.layout import Layout
-from ..trial.current import current_trial
 from .writes.deciding import decide
 from .writes.view import View
+
+if TYPE_CHECKING:  # each Python of a trial imports this module as it starts
+    from ..store.layout import Layout
 
 _JUDGED_AT_BYTES = 1 << 16
 
@@ -58,11 +59,7 @@ def _is_named_as_log(file: Any) -> bool:
 
 
 def _place_of(view: View, path: str) -> Path | None:
-    trial = current_trial()
-    if not trial or not trial._run.captures or view.paths.rank:
-        return None
-    top = folder_of(trial._folder, trial.number, trial._order.attempt)
-    return Path(view.paths.copy_of(path, top))
+    return Path(view.paths.copy_of(path, view.paths.mirrors)) if view.paths.mirrors else None
 
 
 def _attach(view: View, raw: io.FileIO, file: Any, *, appends: bool) -> None:

@@ -85,7 +85,7 @@ def test_wait_has_an_exit_code_for_each_end():
 
 def live(trials, *attempts):
     """Each attempt is a start, and an end or None. There are two workers."""
-    happened = [events.launched(pool=2, mode="simultaneous")]
+    happened = [events.launched(pool=2, mode="simultaneous", reads_format=ev.FORMAT)]
     for trial, (start, end) in enumerate(attempts):
         happened.append(
             ev.AttemptStarted(time=start, trial=trial, attempt=1, version=1, job_id="1", host="n")

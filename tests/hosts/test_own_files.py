@@ -58,3 +58,35 @@ def test_a_reader_keeps_its_version_while_another_host_adds_to_the_file(site):
     assert [t.output()[0] for t in run.trials] == ["k\n"] * 3
     assert len({t.output()[1] for t in run.trials}) > 1
     assert Path("results.csv").read_text() == "k\n0\n1\n2\n"
+
+
+@on_hosts("nfs", cache_s=15)
+def test_runs_on_different_hosts_keep_off_each_others_checkpoints(site):
+    def train(k):
+        resumed = os.path.exists("last.bin")
+        Path("last.bin").write_text(str(k))
+        Path("met", str(k)).touch()
+        while len(os.listdir("met")) < 2:
+            time.sleep(0.1)
+        return [resumed, Path("last.bin").read_text(), socket.gethostname()]
+
+    os.mkdir("met")
+    runs = [expman.run(train, {"k": k}, cluster="slurm", cores=2) for k in (0, 1)]
+    outputs = [run.wait().trials[0].output() for run in runs]
+    outputs.append(expman.run(train, {"k": 2}, cluster="slurm").wait().trials[0].output())
+    assert [output[:2] for output in outputs] == [[False, str(k)] for k in range(3)]
+    assert outputs[0][2] != outputs[1][2]
+    assert [[f.read_text() for f in run.trials[0].files()] for run in runs] == [["0"], ["1"]]
+
+
+@on_hosts("nfs", cache_s=15)
+def test_programs_on_different_hosts_that_write_one_computed_path_fail(site):
+    script = "echo $1 > `echo nib.a | rev`; touch met/$1; until [ `ls met | wc -l` = 2 ]; do sleep .1; done"
+    Path("go.sh").write_text(f"#!/bin/sh\n{script}")
+    Path("go.sh").chmod(0o755)
+    os.mkdir("met")
+    options = {"cluster": "slurm", "mode": "simultaneous", "pool": 2, "cores": 2}
+    run = expman.run(expman.command(["./go.sh", "{k}"]), {"k": range(2)}, **options).wait()
+    assert [trial.reason.startswith("Another trial wrote a.bin") for trial in run.trials] == [
+        True
+    ] * 2

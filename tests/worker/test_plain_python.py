@@ -208,3 +208,15 @@ def test_a_trial_that_was_idle_before_it_returned_still_has_time_to_end():
     open_gate()
     assert run.wait().trials[0].status == "complete"
     assert Path("ended").exists()
+
+
+def test_a_python_that_a_trial_starts_imports_no_library_and_nothing_slow():
+    def train():
+        import subprocess
+
+        line = [sys.executable, "-c", "import sys; print(*sys.modules)"]
+        return subprocess.check_output(line, text=True).split()
+
+    imported = expman.run(train).trials[0].output()
+    slow = {"psutil", "cloudpickle", "hashlib", "socket", "jupyter_expman.model.events"}
+    assert ("jupyter_expman.worker.children" in imported, slow & {*imported}) == (True, set())

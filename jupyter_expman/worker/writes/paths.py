@@ -72,6 +72,7 @@ class Paths:
     since: float  # a file that has not changed since then is no trial's
     shared: list[str]
     may_lag: bool  # the working folder is on a disk such as NFS
+    mirrors: str  # the folder for those of its logs; empty if it keeps none
 
     @classmethod
     def of_text(cls, text: str) -> Paths:
