@@ -12,7 +12,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from ..files import BLOCK_BYTES
+from ..files import BLOCK_BYTES, afresh
 from ..model.errors import ExpmanError
 from .patching import replace_built_in, replace_open, unpatched
 
@@ -56,7 +56,11 @@ def differ(path: str, other: str) -> bool:
         if not (os.path.isfile(path) and os.path.isfile(other)):
             return True
         one, two = os.stat(path), os.stat(other)
-        return one.st_size != two.st_size or _differ(path, other, one.st_ctime_ns, two.st_ctime_ns)
+        return one.st_size != two.st_size or afresh(
+            _differ, path, other, one.st_ctime_ns, two.st_ctime_ns
+        )
+    except PermissionError:  # whoever opens it meets that error
+        return True
     finally:
         unpatched.is_on = was_unpatched
 

@@ -14,10 +14,9 @@ from typing import Literal, NamedTuple
 
 from .. import files, shared_disk
 from ..model import clock
+from .versions import SPARES, stamp_of
 
 FOLDER = ".claims"
-OF_A_JOB = "claims"  # in a job folder: what only that run's workers need
-SPARE = f"{OF_A_JOB}/spare"
 LEFT = ".left"
 BEGUN = "begun"  # an empty file, older than every claim
 _TURN_S = 30.0  # after which whoever has the turn is taken to have died
@@ -52,7 +51,7 @@ def key_of(text: str) -> str:
 
 def spare_of(job_folder: str, path: str) -> str:
     """Where a file's version waits that the next trial's compiled code may write over."""
-    return f"{job_folder}/{SPARE}/{key_of(path)}"
+    return f"{job_folder}/{SPARES}/{key_of(path)}"
 
 
 class Claims:
@@ -122,7 +121,7 @@ class Claims:
         from .job_folder import JobFolder  # which a trial's every Python would pay for
 
         folder, contact = JobFolder(Path(claim.job_folder)), None
-        with suppress(PermissionError):
+        with suppress(PermissionError, files.NewerFormatError):
             if shared_disk.shows(folder.path):
                 contact = folder.contact(claim.chapter)[1]
                 if folder.has_chapter_after(claim.chapter) or (contact and contact.address == ""):
@@ -233,26 +232,3 @@ def read(place: str) -> Claim | None:
         if data := files.read(place):
             return Claim(*json.loads(data)[: len(Claim._fields)])
     return None
-
-
-def stamp_of(path: str) -> list[int] | None:
-    """Opening a file makes NFS ask its server."""
-    if os.path.isfile(path):
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            return [(found := os.fstat(file.fileno())).st_size, found.st_mtime_ns]
-    return None
-
-
-def copy(source: str, target: str, stamp: list[int] | None = None) -> None:
-    """The copy appears whole, with its original's mode and time. With a stamp, only that version is copied."""
-    if not (before := stamp_of(source)) or stamp not in (None, before):
-        return
-    files.make_folder(folder := Path(target).parent)
-    temporary = files.temporary_in(folder)
-    try:
-        temporary.touch(0o600)
-        shutil.copy2(source, temporary)
-        if not stamp or stamp_of(source) == stamp:
-            temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)

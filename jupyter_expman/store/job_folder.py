@@ -13,7 +13,7 @@ from ..log import logged
 from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from . import claims, records
+from . import records, versions
 from .layout import MOVED, RESTART, Layout
 from .transport import Transport
 
@@ -199,7 +199,7 @@ def _remove_marker_last(folder: JobFolder) -> None:
 
 def _remove_large_files(folder: JobFolder) -> None:
     remove_tree(folder.path / MOVED)
-    remove_tree(folder.path / claims.SPARE)
+    remove_tree(folder.path / versions.SPARES)
     for pattern in ("files*", f"{RESTART}*", "checkpoint-*", "*.output", "*.middle"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)

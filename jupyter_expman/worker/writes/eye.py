@@ -14,7 +14,7 @@ from ...freezing import included
 from ...link.messages import Start
 from ...log import logged
 from ...receipts.data_paths import is_data
-from ...store.claims import stamp_of
+from ...store.versions import stamp_of
 from ...trial.stop_flags import Flags, Sight
 from ..assignment import Assignment
 from .handles import Handle

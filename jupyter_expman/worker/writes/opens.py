@@ -145,10 +145,11 @@ class Opens:
                 if not (events := list(self._reports.events())):
                     break
                 is_paused, self._reported_at = True, time.monotonic()
+                self._send(signal.SIGSTOP)  # the last round may have lifted this report's pause
                 self._take([event for event in events if event.watch in self._by_number])
         finally:
             if is_paused:
-                self._go_on()
+                self._send(signal.SIGCONT)
 
     def _look_again(self) -> None:
         began = time.monotonic()
@@ -205,9 +206,9 @@ class Opens:
         else:
             self._rest(watched)
 
-    def _go_on(self) -> None:
+    def _send(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._pid, signal.SIGCONT)
+            os.killpg(self._pid, number)
 
     def close(self) -> None:
         if self.fd >= 0:
@@ -215,5 +216,5 @@ class Opens:
             for watched in self._watched.values():
                 self._rest(watched)
             list(self._reports.events())
-            self._go_on()
+            self._send(signal.SIGCONT)
         self.fd = -1

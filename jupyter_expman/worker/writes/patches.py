@@ -16,7 +16,7 @@ from typing import Any
 
 from ... import files
 from ...freezing.patching import replace_built_in, unpatched
-from ...store.claims import copy
+from ...store.versions import copy
 from .. import log_mirrors
 from ..reads import Reads
 from . import listings, opening, texts

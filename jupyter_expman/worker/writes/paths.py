@@ -17,7 +17,8 @@ from typing import Literal
 
 from ... import files, shared_disk
 from ...log import logged
-from ...store.claims import OF_A_JOB, Claim, Claims, copy
+from ...store.claims import Claim, Claims
+from ...store.versions import OF_A_JOB, copy
 
 VARIABLE = "EXPMAN_WRITES"
 INSIDE, OUTSIDE = "workdir", "elsewhere"  # in `trial.dir`: its copies, by where the path is

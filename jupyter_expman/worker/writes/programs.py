@@ -12,7 +12,7 @@ from typing import Any
 from ...freezing import included
 from ...freezing.patching import after_import, replace_built_in
 from ...model.errors import ExpmanError
-from ...store.claims import copy
+from ...store.versions import copy
 from . import program_text
 from .deciding import decide
 from .paths import FIX, Paths

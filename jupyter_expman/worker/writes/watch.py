@@ -23,7 +23,8 @@ from ...model import events as ev
 from ...model.errors import describe_os_error
 from ...model.spec import shown
 from ...model.status import WITH_RESULT, Cause, Status
-from ...store.claims import copy, spare_of, stamp_of
+from ...store.claims import spare_of
+from ...store.versions import copy, stamp_of
 from ...trial.stop_flags import Flags, Sight
 from ..assignment import Assignment
 from . import additions, program_text, programs

@@ -13,7 +13,7 @@ from .handles import Handle
 from .owners import Owners
 from .paths import FIX, MOST_DETOURS, Paths
 
-_ONLY_RECORDS = ("git",)  # which trackers run, and which reads every file that was changed
+_ONLY_RECORDS = ("git", "wandb-core")  # trackers run these, to record files and not to use them
 
 
 class WrongReads:
