@@ -38,7 +38,7 @@ sites: programs slurms build $(VENV)/.tools ## Every kind of site, on every Slur
 	for version in "" $(SLURMS); do \
 		TEST_SLURM=$$version pytest --numprocesses 4 --dist worksteal -m "" $(ON_EVERY_SLURM) $(PYTEST_ARGS) || exit; \
 	done
-	pytest --numprocesses 4 --dist worksteal -m "" tests/hosts --deselect tests/hosts/test_chaos.py::test_a_quarter_of_300_faults $(PYTEST_ARGS)
+	pytest --numprocesses 4 --dist worksteal -m "" tests/hosts --ignore tests/hosts/test_chaos.py $(PYTEST_ARGS)
 	pytest --numprocesses 4 --dist load -m slow_site tests/hosts/test_chaos.py $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md

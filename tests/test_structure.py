@@ -37,7 +37,20 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_all_the_ways_that_a_run_can_end_are_in_one_file():
-    assert files_with(calls("RunEnded")) == {"driver/run_endings.py"}
+    assert files_with(calls("RunEnded")) == {"control/run_endings.py"}
+
+
+def test_the_control_plane_has_no_clock_disk_process_or_random_call():
+    pure = {"__future__", "collections", "dataclasses", "enum", "functools", "typing"}
+    pure |= {"heapq", "itertools", "math", "statistics"}
+    graph = grimp.build_graph("jupyter_expman", include_external_packages=True, cache_dir=None)
+    modules = graph.find_children("jupyter_expman.control")
+    imported = {name for m in modules for name in graph.find_modules_directly_imported_by(m)}
+    assert {name for name in imported if not name.startswith("jupyter_expman")} <= pure
+    impure = ("background", "log", "shared_disk", "model.clock", "link.sockets", "store.logs")
+    assert not imported & {f"jupyter_expman.{name}" for name in impure}
+    for call in ("open", "JobFolder", "look_up", "submit", "cancel", "jobs", "past", "site"):
+        assert not any(path.startswith("control/") for path in files_with(calls(call))), call
 
 
 def test_only_a_schedulers_module_has_its_name_its_variables_and_its_directives():

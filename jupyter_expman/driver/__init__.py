@@ -1,1 +1,1 @@
-"""The process that owns a run from start to end."""
+"""The driver's process: it reads, writes, asks and sends as `control.driver` decides."""

@@ -1,4 +1,4 @@
-"""A job's life, on each of its nodes. It stands between the node's workers and the driver."""
+"""The program of a job, on each of its nodes. It does what `control.node` decides."""
 
 from __future__ import annotations
 
@@ -9,27 +9,26 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import shared_disk
-from ..background import in_background
+from .. import files, shared_disk
 from ..clusters import hardware, schedulers
-from ..clusters.schedulers.base import Job, JobState, SchedulerError, of_launch
+from ..clusters.schedulers.base import Job, JobState
 from ..clusters.steps import start_on_node
-from ..link import messages
-from ..link.sockets import Line
+from ..control import effects as fx
+from ..control.node import Node, Post, Stage
+from ..control.steps import Crew, NodeInput, Now, Terminated
 from ..log import logged, logger
+from ..model import clock
 from ..model import events as ev
 from ..model.units import parse_gpus, plural
 from ..store import logs, private, usage
 from ..store.job_folder import JobFolder
-from .election import MAX_CRASHES, Election
+from .driver_line import DriverLine
 from .workers import MAX_FAILED_STARTS, Workers
 
-WAIT_FOR_DRIVER_S = 180.0
 _TICK_S = 0.05
 _USAGE_EVERY_S = 120.0
 _FAREWELL_S = 5.0
@@ -42,7 +41,7 @@ def main(path: str, chapter: str, *words: str) -> None:
     own = Job(told["job"], next(word for word in words if "=" not in word), JobState.RUNNING)
     schedulers.of(launch).wait_for_turn(own)
     shared_disk.follow_clock_of(folder.job_logs_dir(launch.chapter))
-    code = _Node(folder, launch, own, told).run()
+    code = _Shell(folder, launch, own, told).run()
     with suppress(OSError):
         sys.stderr.flush()
     if code < 0:  # on Torque, only a death by this signal tells of a qdel
@@ -51,7 +50,11 @@ def main(path: str, chapter: str, *words: str) -> None:
     os._exit(code)  # without waiting for Dask's thread
 
 
-class _Node:
+def _now() -> Now:
+    return Now(time.monotonic(), clock.now())
+
+
+class _Shell:
     def __init__(
         self, folder: JobFolder, launch: ev.Launched, own: Job, told: dict[str, str]
     ) -> None:
@@ -61,22 +64,25 @@ class _Node:
         # The job's prologue has used some of the walltime.
         self._began = time.monotonic() - (time.time() - float(told.get("began", time.time())))
         walltime_s = launch.driver_walltime_s if own.role == "driver" else launch.walltime_s
-        self._ends = self._began + walltime_s if walltime_s else math.inf
+        ends = self._began + walltime_s if walltime_s else math.inf
         if "left" in told:
-            self._ends = self._began + float(told["left"])
+            ends = self._began + float(told["left"])
         self._counts = [] if self._node else self._workers_by_node()
         self._count = int(told["workers"]) if self._node else self._counts[0]
         self._capacity = int(told["capacity"]) if self._node else sum(self._counts)
-        self._election = Election(folder, launch, own.id, own.after, is_head=not self._node)
+        warning = self._about_prologue(told.get("failed", ""))
+        self._post = Post(
+            own, files.random_name()[:6], self._node, self._capacity, self._began, ends, warning
+        )
+        self._control = Node(launch, self._post, _now())
+        self._driver = DriverLine(folder, launch, self._post)
         self._others: dict[int, subprocess.Popen[bytes]] = {}  # the job's other nodes
         self._restarts = 0
         self._sentinel: subprocess.Popen[bytes] | None = None
-        self._terminated = self._is_ending = self._is_dismissed = False
-        self._on_termination: Future[list[Job]] | None = None
-        self._said: tuple[object, ...] | None = None
-        self._usage_due, self._needed_at = 0.0, time.monotonic()
-        self._code = 0
-        self._warning = self._about_prologue(told.get("failed", ""))
+        self._terminated = self._knows_of_termination = False
+        self._crew = Crew()
+        self._usage_due = 0.0
+        self._exit = fx.Exit()
 
     def _about_prologue(self, failed_line: str) -> str:
         if not failed_line.isdecimal():
@@ -108,27 +114,26 @@ class _Node:
             told["of"] = count if self._own.slot is None else launch.pool
         if launch.whole_nodes and launch.ranks == 1 and "cores" not in launch.profile:
             told["cores"] = max(launch.cores, self._cores() // max(1, count))
-        return Workers(self._folder, launch, told, range(first, first + count), str(self._node))
+        places = range(first, first + count)
+        return Workers(self._folder, launch, told, places, self._node, self._post.incarnation)
 
     def run(self) -> int:
         """Return the exit code, or a signal's number as a negative one."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
         if self._lacks_gpus():
             return 1
-        self._election.tend()
-        if self._election.run_is_closed:
-            self._record_usage(0)
-            return 0
         workers = self._make_workers()
         try:
-            self._start_helpers()
-            while not self._is_over(workers):
+            self._step([], workers)
+            if self._control.stage is Stage.WORKING:
+                self._start_helpers()
+            while self._control.stage is not Stage.GONE:
                 self._tend(workers)
         finally:
             workers.switchboard.close()
         self._record_usage(workers.mean_busy_s())
         self._leave()
-        return -signal.SIGTERM if self._terminated else self._code
+        return -signal.SIGTERM if self._terminated else self._exit.code
 
     def _lacks_gpus(self) -> bool:
         """A scheduler that gives whole nodes may not have been asked for any."""
@@ -166,129 +171,70 @@ class _Node:
             )
 
     def _tend(self, workers: Workers) -> None:
-        election = self._election
         self._tend_helpers()
-        self._tend_termination(workers)
-        election.tend()
-        reports = workers.tend()
-        if election.connected and election.line:
-            self._report(election.line, workers, reports)
-        for report in reports if not election.connected else ():
-            if report.running and report.rung:  # with no driver to compare it, it trains on
-                trial, attempt = report.running
-                workers.send(
-                    messages.Judgement(trial, attempt, int(report.rung[0]), "", report.worker)
-                )
-        self._decide(workers)
+        if self._terminated and not self._knows_of_termination:
+            self._knows_of_termination = True
+            self._step([Terminated()], workers)
+        inputs: list[NodeInput] = [*workers.tend()]  # first, as a worker may have left since
+        inputs += self._crew_news(workers)
+        self._step(inputs, workers)
         if time.monotonic() >= self._usage_due:
             self._record_usage(workers.mean_busy_s())
-        line = election.line
-        watched: list[Any] = [workers.switchboard, *filter(None, [line])]
-        ready, _, _ = select.select(watched, [], [], _TICK_S)
-        if line and line in ready:
-            for message in line.receive():
-                self._obey(message, workers)
+        if self._control.stage is not Stage.GONE:
+            line = self._driver.line
+            watched: list[Any] = [workers.switchboard, *filter(None, [line])]
+            if line in select.select(watched, [], [], _TICK_S)[0]:
+                self._driver.receive()
+
+    def _crew_news(self, workers: Workers) -> list[Crew]:
+        crew = Crew(tuple(workers.names), workers.trouble, workers.are_useless)
+        if crew == self._crew:
+            return []
+        self._crew = crew
+        return [crew._replace(trouble=crew.trouble and (self._log_tail() or crew.trouble))]
+
+    def _step(self, inputs: list[NodeInput], workers: Workers) -> None:
+        inputs += self._driver.news()
+        while True:
+            for effect in self._control.step(_now(), inputs):
+                self._do(effect, workers)
+            if not (inputs := self._driver.news()):
+                return
+
+    def _do(self, effect: fx.Effect, workers: Workers) -> None:
+        match effect:
+            case fx.TellWorkers():
+                workers.tell(effect.message)
+            case fx.TerminateWorkers():
+                workers.terminate()
+            case fx.Complain():
+                log = self._folder.job_log(self._launch.chapter, "driver", self._own.id)
+                printed = f"\n{logs.last_lines(log, 10)}" if effect.with_driver_log else ""
+                logger.error("%s%s", effect.text, printed)
+            case fx.Exit():
+                self._exit = effect
+            case _:
+                self._driver.do(effect)
 
     def _tend_helpers(self) -> None:
         if self._sentinel and self._sentinel.poll() == 128 + signal.SIGTERM:
             self._terminated = True
         for node, process in list(self._others.items()):
-            if process.poll() is not None and not self._is_ending and not self._terminated:
+            is_working = self._control.stage is Stage.WORKING and not self._terminated
+            if process.poll() is not None and is_working:
                 del self._others[node]
                 logger.warning("The job's node %d ended with code %d.", node, process.returncode)
                 self._restarts += 1
                 if self._restarts < MAX_FAILED_STARTS * len(self._counts):
                     self._start_node(node)
 
-    def _tend_termination(self, workers: Workers) -> None:
-        """Trials get their chance to finish, or to save, unless the whole run was canceled."""
-        if self._terminated and not self._is_ending:
-            self._is_ending, self._election.may_drive = True, False
-            workers.terminate()
-            if self._election.driver:
-                self._election.driver.terminate()
-            if workers.are_busy and not schedulers.is_single(self._launch):
-                self._on_termination = in_background(self._scheduler.jobs)
-        if self._on_termination and self._on_termination.done():
-            listing, self._on_termination = self._on_termination, None
-            with logged("ask whether the run goes on", SchedulerError):
-                states = {job.state for job in of_launch(listing.result(), self._launch)}
-                if states and not states & {JobState.RUNNING, JobState.PENDING}:
-                    workers.dismiss(messages.Leave(is_preempted=True))
-
-    def _report(self, line: Line, workers: Workers, reports: list[messages.Report]) -> None:
-        is_new = self._said is None or self._said[0] is not line
-        if is_new:
-            workers.tell_all(messages.ReportAgain())
-        for report in () if is_new else reports:  # first, as the worker may have left since
-            line.send(report)
-        state = (line, workers.names, self._terminated, workers.trouble, workers.are_useless)
-        if state != self._said:
-            self._said = state
-            own = messages.JobReport(
-                self._own.id,
-                self._node,
-                self._capacity,
-                workers.names,
-                self._time_left_s(),
-                leaving=self._terminated,
-                trouble=workers.trouble and (self._log_tail() or workers.trouble),
-                is_useless=workers.are_useless and not self._node,
-                warning=self._warning,
-            )
-            line.send(own)
-
     def _time_left_s(self) -> float | None:
-        return self._ends - time.monotonic() if self._ends < math.inf else None
+        ends = self._control.ends
+        return ends - time.monotonic() if ends < math.inf else None
 
     def _log_tail(self) -> str:
         name = self._own.id + (f"n{self._node}" if self._node else "")
         return logs.last_lines(self._folder.job_log(self._launch.chapter, self._own.role, name))
-
-    def _obey(self, message: messages.Message, workers: Workers) -> None:
-        match message:
-            case messages.Start() | messages.End() | messages.Judgement():
-                workers.send(message)
-            case messages.TimeLeft() if time.monotonic() + message.seconds < self._ends - 2:
-                self._ends = time.monotonic() + message.seconds
-                workers.tell_all(message)
-            case messages.DriverLeaves():
-                self._election.driver_leaves(message.heir)
-            case messages.Leave():
-                self._dismiss(workers)
-
-    def _dismiss(self, workers: Workers) -> None:
-        if not self._is_dismissed:
-            self._is_ending = self._is_dismissed = True
-            self._election.may_drive = False
-            workers.dismiss(messages.Leave())
-
-    def _decide(self, workers: Workers) -> None:
-        """Decide whether this job leaves. While it has a driver, the driver decides."""
-        election, now = self._election, time.monotonic()
-        if election.connected or election.driver or workers.are_busy:
-            self._needed_at = now
-        if election.run_is_closed or (now > self._ends and not workers.are_busy):
-            self._dismiss(workers)
-        elif election.crashes >= MAX_CRASHES and not self._launch.has_driver_job:
-            if not workers.are_busy and not self._is_dismissed:
-                log = self._folder.job_log(self._launch.chapter, "driver", self._own.id)
-                self._give_up(workers, f"Its driver does not start:\n{logs.last_lines(log, 10)}")
-        elif now > self._needed_at + WAIT_FOR_DRIVER_S and not self._is_dismissed:
-            self._give_up(
-                workers,
-                f"No driver answered at {election.address or 'any address'} for {WAIT_FOR_DRIVER_S:g} s. "
-                "If a driver is running, the nodes cannot reach each other at that address. "
-                "In that case, set `interface` in the cluster's profile.",
-            )
-
-    def _give_up(self, workers: Workers, why: str) -> None:
-        logger.error("%s", why)
-        self._code = 1
-        self._dismiss(workers)
-
-    def _is_over(self, workers: Workers) -> bool:
-        return self._is_ending and not workers.names
 
     def _cores(self) -> int:
         if self._launch.whole_nodes:
@@ -317,10 +263,7 @@ class _Node:
 
     def _leave(self) -> None:
         """The job's end would cut short its driver's last records, and its other nodes' epilogues."""
-        if self._election.line:
-            self._election.line.close()
-        if self._election.driver:
-            self._election.driver.wait()
+        self._driver.leave(self._exit.patience_s)
         is_patient = self._launch.has_epilogue or self._terminated  # the scheduler bounds that
         for process in self._others.values():
             with suppress(subprocess.TimeoutExpired):

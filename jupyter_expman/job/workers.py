@@ -45,12 +45,14 @@ class Workers:
         launch: ev.Launched,
         told: dict[str, Any],
         places: range,
-        prefix: str,
+        node: int,
+        incarnation: str,
     ) -> None:
-        """Each is `told` this, with its place. Its name begins with the prefix."""
-        self._folder, self._launch, self._told, self._prefix = folder, launch, told, prefix
+        """Each is `told` this, with its place."""
+        self._folder, self._launch, self._told = folder, launch, told
+        self._prefix = messages.worker_prefix(node, incarnation)
         self.switchboard = Switchboard(
-            f"{launch.name}.{told['job']}.{prefix}", for_container="launcher" in launch.profile
+            f"{launch.name}.{told['job']}.{node}", for_container="launcher" in launch.profile
         )
         self._all = [_Worker(place) for place in places]
         self._is_ending = False
@@ -62,10 +64,6 @@ class Workers:
     @property
     def names(self) -> list[str]:
         return [worker.name for worker in self._all if worker.process]
-
-    @property
-    def are_busy(self) -> bool:
-        return any(worker.busy_since is not None for worker in self._all)
 
     @property
     def are_useless(self) -> bool:
@@ -114,7 +112,7 @@ class Workers:
 
     def _start(self, worker: _Worker) -> None:
         launch = self._launch
-        worker.name = f"{self._prefix}.{files.random_name()[:6]}"
+        worker.name = self._prefix + files.random_name()[:6]
         worker.has_reported, worker.trouble = False, ""
         told = {**self._told, "worker": worker.name, "to": self.switchboard.address}
         told["place"] = worker.place if "of" in told else None
@@ -147,24 +145,33 @@ class Workers:
         if worker.failures >= MAX_FAILED_STARTS:
             self.trouble = trouble
 
-    def send(self, message: messages.Start | messages.End | messages.Judgement) -> None:
+    def tell(self, message: messages.Message) -> None:
+        match message:
+            case messages.Start() | messages.End() | messages.Judgement():
+                self._send(message)
+            case messages.Leave():
+                self._dismiss(message)
+            case _:
+                self._tell_all(message)
+
+    def _send(self, message: messages.Start | messages.End | messages.Judgement) -> None:
         for worker in self._all:
             if worker.name == message.worker and worker.line:
                 worker.line.send(message)
                 if isinstance(message, messages.Start):
                     worker.busy_since = time.monotonic()
 
-    def tell_all(self, message: messages.Message) -> None:
+    def _tell_all(self, message: messages.Message) -> None:
         if isinstance(message, messages.TimeLeft):
             self._time_left = message.seconds, time.monotonic()
         for worker in self._all:
             if worker.line:
                 worker.line.send(message)
 
-    def dismiss(self, farewell: messages.Leave) -> None:
+    def _dismiss(self, farewell: messages.Leave) -> None:
         """Tell the workers to leave. Kill those that are still starting."""
         self._is_ending, self._farewell = True, farewell
-        self.tell_all(farewell)
+        self._tell_all(farewell)
         for worker in self._all:
             if worker.process and not worker.has_reported and self._launch.ranks == 1:
                 worker.process.kill()

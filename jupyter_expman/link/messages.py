@@ -81,8 +81,23 @@ class TimeLeft:
 
 
 @dataclass
-class ReportAgain:
-    """To a worker, when its job has reached a new driver."""
+class Ping:
+    """To a job, which answers with its whole state."""
+
+    number: int
+
+
+@dataclass
+class Received:
+    """To a job: the journal has that attempt's end, or has no use for it."""
+
+    trial: int
+    attempt: int
+    worker: str
+
+    @property
+    def numbers(self) -> tuple[int, int]:
+        return self.trial, self.attempt
 
 
 @dataclass
@@ -106,7 +121,7 @@ class Report:
     host: str
     device: str
     running: list[int] | None  # trial, attempt
-    ended: dict[str, Any] | None  # the exit record of its last attempt
+    ended: dict[str, Any] | None  # the exit record of its last attempt; empty if the driver has it
     leaving: bool
     trouble: str  # why it cannot start attempts, as on a node with a stale mount
     rung: list[float] | None = None  # points, score and step, while its attempt waits to be judged
@@ -116,12 +131,17 @@ class Report:
 
 @dataclass
 class JobReport:
-    """The state of a job on one of its nodes, sent when it connects and whenever it changes."""
+    """The state of a job on one of its nodes, sent when it connects, changes or is pinged."""
 
     job_id: str
+    incarnation: str
     node: int
     capacity: int  # the workers of the whole job
     workers: list[str] = field(default_factory=list)  # those that are alive on this node
+    attempts: list[list[int | str]] = field(default_factory=list)  # running or unreceived; by whom
+    call: int = 0  # which of its lines this is
+    ping: int = 0  # the last that it got on this line
+    age_s: float = 0
     time_left_s: float | None = None
     leaving: bool = False  # the scheduler is ending it
     trouble: str = ""  # why some of its workers cannot run
@@ -129,9 +149,14 @@ class JobReport:
     warning: str = ""  # about a line of its prologue that failed
 
 
+def worker_prefix(node: int, incarnation: str) -> str:
+    """A worker's name tells which copy of its job has started it."""
+    return f"{node}.{incarnation}."
+
+
 Message = (
-    Start | End | Judgement | Halt | JobIsEnding | Printed | TimeLeft | ReportAgain | Leave
-    | DriverLeaves | Report | JobReport
+    Start | End | Judgement | Halt | JobIsEnding | Printed | TimeLeft | Ping | Received
+    | Leave | DriverLeaves | Report | JobReport
 )  # fmt: skip
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 

@@ -106,6 +106,10 @@ class Switchboard:
     def _hear(self, peer: Peer, message: Message | None) -> None:
         """In Dask's thread."""
         self._from_afar.put((peer, message))
+        self.wake()
+
+    def wake(self) -> None:
+        """From any thread: let `listen` return."""
         with suppress(BlockingIOError):  # it has been rung already
             self._wake_in.send(b"!")
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..clusters import places, profiles, resources, schedulers
 from ..clusters.schedulers.base import Job, JobState, SchedulerError
 from ..clusters.schedulers.batch import BatchScheduler
-from ..driver.pool import CANNOT_SUBMIT, PROLOGUE_FAILED
+from ..control.pool import PROLOGUE_FAILED
+from ..control.refusals import CANNOT_SUBMIT
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, suggest

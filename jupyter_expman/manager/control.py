@@ -7,7 +7,8 @@ import time
 from .. import files
 from ..clusters import schedulers
 from ..clusters.schedulers.base import SchedulerError
-from ..driver import run_endings
+from ..control import run_endings
+from ..control.dead_runs import is_up_to_date, unreported_ends
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
@@ -16,10 +17,10 @@ from ..store import table_cache, transfer
 from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import attached_runs, guards
-from .dead_runs import is_up_to_date, unreported_ends
 from .options import LaunchOptions
 from .refresh import refresh
 from .resume import relaunch
+from .scene import LaunchScene
 from .wait import wait_until
 
 ANSWER_S = 10.0
@@ -125,18 +126,19 @@ def _close_without_driver(
     run: RunFolder, snapshot: Snapshot, folder: JobFolder, request: ev.Asked
 ) -> Snapshot:
     launch = guards.launch_of(run, snapshot.state)
+    scene = LaunchScene(run, folder, launch)
     while snapshot.state.live:
         jobs = guards.listed_jobs(launch)  # raises unless the jobs can be ended too
         if not (snapshot := refresh(run, ask_scheduler=False)).state.live:
             break
-        if not is_up_to_date(folder, snapshot.recorded, launch, jobs):
+        if not is_up_to_date(scene, snapshot.recorded, launch, jobs):
             # A driver may have answered, or the run may have ended, where this host cannot see it yet.
             if request.action == "stop":
                 break
             guards.end_jobs(launch)
             return wait_until(run, lambda now: not now.state.live, 2 * STALE_HEARTBEAT_S)
         events = [
-            *unreported_ends(folder, snapshot.recorded, snapshot.recorded.running),
+            *unreported_ends(scene, snapshot.recorded, snapshot.recorded.running),
             request,
             run_endings.on_request(request.action),
         ]

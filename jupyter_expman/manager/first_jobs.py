@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..clusters import places, schedulers
 from ..clusters.schedulers.base import SchedulerError
-from ..driver.pool_size import jobs_for
+from ..control.pool_size import SUCCESSORS, jobs_for
 from ..log import logged
 from ..model import events as ev
 from ..model.units import format_duration, plural
@@ -20,10 +20,10 @@ def count(launch: ev.Launched, trials: int) -> int:
 
 
 def successors(launch: ev.Launched) -> int:
-    """Without the profile's key there is one, and each driver queues the next."""
+    """Without the profile's key there are two, and each driver queues the next."""
     if schedulers.is_single(launch) or not schedulers.of(launch).has_queue:
         return 0
-    return int(launch.profile.get("successors", 1))
+    return int(launch.profile.get("successors", SUCCESSORS))
 
 
 def queue(run: RunFolder, folder: JobFolder, launch: ev.Launched, jobs: int, behind: int) -> None:

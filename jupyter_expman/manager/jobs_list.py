@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..clusters.places import transport_of
 from ..clusters.schedulers.base import Job, JobState, of_launch
-from ..driver import pool_size
+from ..control import pool_size
 from ..files import NewerFormatError
 from ..log import logged
 from ..model import events as ev

@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 
 from ..clusters import places
 from ..clusters.schedulers.base import NO_ANSWER, Job, JobState, SchedulerError, of_launch
-from ..driver import notices, run_endings
+from ..control import run_endings
+from ..control.dead_runs import judge, unreported_ends
+from ..driver import notices
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..model.status import Status
 from ..store import changes, evaluations, leases, registry, table_cache
 from ..store.job_folder import JobFolder
 from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
 from ..store.transport import HERE, Transport, UnreachableError
 from . import attached_runs, guards, job_listings
-from .dead_runs import judge, sight, unreported_ends
+from .scene import LaunchScene
 
 
 @dataclass
@@ -202,13 +203,13 @@ def _look(visit: Visit, found: Refreshed) -> Refreshed:
     assert visit.source
     run, listing, (launch, folder, cursor) = visit.run, visit.listing, visit.source
     now = run.snapshot()
-    state = now.recorded
+    state, scene = now.recorded, LaunchScene(run, folder, launch)
     if state.launch is None or state.launch.chapter != launch.chapter or state.cleaned:
         return replace(found, note="")  # someone else has just acted on the run
     if not state.live:
         mirror_job_logs(folder, run, cursor)
         gone = f"Its job folder {folder} is gone, with all that was not downloaded."
-        late = unreported_ends(folder, state, (trial for trial, _ in found.open_attempts))
+        late = unreported_ends(scene, state, (trial for trial, _ in found.open_attempts))
         found = found.having_seen(f"the end of {launch.chapter}")
         return _judged(
             found, now, late, "" if folder.exists() else guards.left_behind(run, folder) or gone
@@ -227,8 +228,8 @@ def _look(visit: Visit, found: Refreshed) -> Refreshed:
     is_at_work = state.running and any(job.state is JobState.RUNNING for job in jobs)
     if not (visit.only_ended and is_at_work):
         mirror_job_logs(folder, run, cursor)
-    found = found.having_seen(sight(folder, launch, jobs))
-    verdict = judge(run, folder, state, launch, jobs, found.unchanged_for_s())
+    found = found.having_seen(scene.sight(jobs))
+    verdict = judge(scene, state, launch, jobs, found.unchanged_for_s(), now.verdict)
     if verdict.doubt:
         return _judged(replace(found, error=verdict.doubt), now, verdict.events, "")
     is_ours = bool(verdict.is_final or verdict.leftovers) and not run.original(folder)
@@ -238,10 +239,7 @@ def _look(visit: Visit, found: Refreshed) -> Refreshed:
     with logged(f"cancel the jobs that {run.id} has left", *NO_ANSWER):
         if verdict.leftovers and is_ours:
             places.scheduler_of(launch).cancel(verdict.leftovers)
-    events = verdict.events
-    if events and len(events) == len(now.verdict) and now.state.status is Status.CANCELED:
-        events = now.verdict  # the scheduler has since forgotten the cancel
-    return _judged(found, now, events, verdict.note)
+    return _judged(found, now, verdict.events, verdict.note)
 
 
 def _judged(found: Refreshed, now: Snapshot, events: list[ev.Event], note: str) -> Refreshed:

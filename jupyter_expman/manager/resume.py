@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from typing import Annotated, Any, NamedTuple
 
 from .. import files
-from ..driver import run_endings
+from ..control import run_endings
 from ..files import remove_tree
 from ..freezing import freeze, modules
 from ..log import logged

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..clusters import schedulers
 from ..clusters.schedulers.base import JobState, SchedulerError
-from ..driver import pool_size
+from ..control import pool_size
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining
 from ..model.spec import shares_trials

@@ -27,7 +27,7 @@ from typing import Any, TextIO, cast
 from .. import files
 from ..clusters import hardware, schedulers
 from ..clusters.schedulers.base import NAME_PREFIX
-from ..driver import run_endings
+from ..control import run_endings
 from ..freezing import callers
 from ..integrations import trackers
 from ..link.messages import Start

@@ -296,7 +296,8 @@ class AttemptEnded(Event):
     # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
     usage: dict[str, float] = field(default_factory=dict)
     retry: bool = False  # the driver's decision
-    may_still_run: bool = False  # it was given up, on a node that could not be reached
+    may_still_run: bool = False  # it was given up, and its own job did not see it exit
+    is_late: bool = False  # it finished all the same, and this replaces that record
     files_stamp: int = 0  # when the newest file in `trial.dir` was written
     goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
     judged_step: int | None = None  # of the last of its `judged_points`
@@ -364,7 +365,7 @@ _FIELDS_OF_FORMAT_2 |= {
 _NAMES_OF_FORMAT_3 = {  # of records and of fields
     *("Deferred", "DataChanged", "reads_format", "averaged", "stated", "has_own_files", "saved_at"),
     *("resumed_from", "withheld", "timed_out", "defaults_of", "conditions", "read", "folders"),
-    *("packages", "variables"),
+    *("packages", "variables", "is_late"),
 }
 FORMAT = 3
 

@@ -332,7 +332,9 @@ class RunState:
             )
         trial = self.trials[number].latest
         last = trial.attempts[-1] if trial.attempts else None
-        if last is None or last.start.attempt != event.attempt or last.end is not None:
+        if last is None or last.start.attempt != event.attempt:
+            return
+        if last.end and not (event.is_late and trial.status is Status.QUEUED):
             return
         self.drivers_without_progress = 0
         if event.cause != Cause.NEVER_BEGAN and last.start.job_id not in self.useful_jobs:

@@ -46,7 +46,8 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
     ):
         with logged(f"remove {half_written} of trial {end.trial}", OSError):
             remove_tree(folder.trial_dir(end.trial) / half_written)
-    if end.status not in WITH_RESULT and f"{end.attempt}.output" in names:
+    has_failed = end.status not in WITH_RESULT and not end.may_still_run
+    if has_failed and f"{end.attempt}.output" in names:
         folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
     sizes = {
         suffix: size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Set
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ class Contact:
     address: str | None = None  # None until it listens, and "" once the run is closed
     has_left: bool = False
     heir: str = ""  # the job that should drive next
+    is_cut_off: bool = False  # from the scheduler, so a job that reaches only that may take over
     time: float = field(default_factory=clock.now)
 
 
@@ -125,7 +127,7 @@ class JobFolder(Layout):
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))
 
-    def requests(self, chapter: int, known: set[str]) -> list[ev.Event]:
+    def requests(self, chapter: int, known: Set[str]) -> list[ev.Event]:
         folder = self._requests_dir(chapter)
         names = sorted(set(self.call(files.names_in, folder)) - known)
         return [event for name in names for event in self._events_in(folder / name)]

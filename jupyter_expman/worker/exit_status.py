@@ -178,6 +178,11 @@ def not_started(error: OSError) -> Fields:
     return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
 
 
+def order_lost() -> Fields:
+    reason = "The order to start the trial did not reach its worker."
+    return _fields(Status.INTERRUPTED, Cause.NEVER_BEGAN, reason)
+
+
 def worker_lost(job_id: str, host: str, what: str, cause: Cause = Cause.SIGNAL) -> Fields:
     return _fields(Status.INTERRUPTED, cause, f"Its worker (job {job_id} on {host}) {what}.")
 

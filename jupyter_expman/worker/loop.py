@@ -141,8 +141,6 @@ class Worker(ABC):
                     attempt.ask_to_stop(Stop.REQUESTED)
             case messages.TimeLeft():
                 self._deadline = deadline_in(message.seconds, self._work.launch)
-            case messages.ReportAgain():
-                self._report()
             case messages.Leave():
                 self._dismissed = True
                 if attempt:

@@ -28,11 +28,11 @@ def run(cluster):
     return started
 
 
-def test_a_run_lists_a_job_and_its_successor_and_leaves_none(run, cluster):
-    until(lambda: len(run.refresh().job_ids) == 2)
+def test_a_run_lists_a_job_and_its_successors_and_leaves_none(run, cluster):
+    until(lambda: len(run.refresh().job_ids) == 3)
     jobs = {job.id: job for job in listed(run)}
-    first, successor = (jobs.pop(job_id) for job_id in run.job_ids)
-    assert (jobs, first.after, successor.after) == ({}, "", first.id)
+    first, successor, last = (jobs.pop(job_id) for job_id in run.job_ids)
+    assert (jobs, first.after, successor.after, last.after) == ({}, "", first.id, successor.id)
     assert first.id == run.trials[0].attempts[0].job_id == inside.state(run).driver.job_id
     assert (first.state, successor.state) == (JobState.RUNNING, JobState.PENDING)
     if cluster != "local":
@@ -53,7 +53,7 @@ def test_a_killed_driver_is_succeeded_and_its_trial_goes_on(run):
 
 
 def test_a_killed_job_is_succeeded_and_its_trial_goes_on_from_its_checkpoint(run):
-    until(lambda: len(run.refresh().job_ids) == 2)
+    until(lambda: len(run.refresh().job_ids) == 3)
     job = run.trials[0].attempts[0].job_id
     (process,) = [p for p in inside.programs(run, "job") if f"job={job}" in p.cmdline()]
     process.kill()
@@ -61,6 +61,26 @@ def test_a_killed_job_is_succeeded_and_its_trial_goes_on_from_its_checkpoint(run
     open_gate()
     assert run.wait().trials[0].output() == 2
     assert [attempt.job_id for attempt in run.trials[0].attempts] == run.job_ids[:2]
+
+
+def test_a_run_goes_on_after_its_job_is_killed_and_then_the_next_as_it_starts(run):
+    until(lambda: len(run.refresh().job_ids) == 3)
+    first, second, third = run.job_ids
+
+    def kill(job):
+        started = until(
+            lambda: [p for p in inside.programs(run, "job") if is_started(p.cmdline(), job)]
+        )
+        started[0].kill()
+
+    def is_started(words, job):
+        return f"job={job}" in words and "waits=1" not in words
+
+    kill(first)
+    kill(second)
+    until(lambda: run.refresh().trials[0].attempts[-1].job_id == third)
+    open_gate()
+    assert (run.wait().status, run.trials[0].status) == ("complete", "complete")
 
 
 @pytest.mark.parametrize("cluster", inside.BATCH_CLUSTERS, indirect=True)

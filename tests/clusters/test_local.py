@@ -27,14 +27,14 @@ def train():
 def test_each_job_is_started_once_and_is_known_by_its_own_name(train, trials, options):
     run = expman.run(train, {"n": range(trials)}, cluster="local", pool=3, **options)
     until_status(run, *["running"] * trials)
-    until(lambda: len(run.refresh().job_ids) == trials + 1)
+    until(lambda: len(run.refresh().job_ids) == trials + 2)
     pool = [job for job in inside.local_jobs(run) if not job.after]
     assert sorted(job.slot for job in pool) == list(range(trials))
     assert sorted(run.job_ids) == sorted(job.id for job in inside.local_jobs(run))
     assert len(inside.programs(run, "driver")) == 1
     assert not {int(job) for job in run.job_ids} & {p.pid for p in psutil.Process().children(True)}
     open_gate()
-    assert (run.wait().status, len(run.job_ids)) == ("complete", 1 + trials)
+    assert (run.wait().status, len(run.job_ids)) == ("complete", 2 + trials)
     until(lambda: not inside.processes_under(Path.cwd()))
 
 

@@ -172,7 +172,7 @@ def test_a_pool_that_is_still_queued_grows_at_once_and_a_resume_keeps_its_size(s
         with pytest.raises(expman.ExpmanError, match=f"pool={wrong!r} is wrong"):
             run.scale(pool=wrong)
     run.scale(pool=3)
-    assert len(slurm.queue()) == 4
+    assert len(slurm.queue()) == 5
     slurm.run("scontrol", "update", "PartitionName=other", "State=UP")
     until_status(run, "running", "running", "running", "queued")
     run.cancel()
@@ -188,7 +188,7 @@ def test_a_waiting_job_that_is_canceled_by_hand_is_not_queued_again(slurm):
     until_status(run, "running", "running", *["queued"] * 3)
     slurm.run("scancel", run.job_ids[3])
     until(lambda: inside.state(run.refresh()).pool == 3)
-    assert len(run.job_ids) == 5
+    assert len(run.job_ids) == 6
     run.cancel()
 
 

@@ -167,7 +167,7 @@ def test_an_sbatch_that_prints_banners_or_times_out_starts_each_job_once(slurm, 
     run = expman.run(lambda: gate(), cluster="slurm")
     until_status(run, "running")
     assert sorted(run.job_ids) == sorted(job for job, _, _ in slurm.queue())
-    assert len(run.job_ids) == 2
+    assert len(run.job_ids) == 3
     run.cancel()
 
 
@@ -183,7 +183,7 @@ def test_a_running_sweep_waits_out_a_limit_on_submissions(slurm, wrap, project):
     refusals.touch()
     run.scale(pool=2)
     until(lambda: len(refusals.read_text()) >= 2)
-    assert len(run.refresh().job_ids) == 2
+    assert len(run.refresh().job_ids) == 3
     refusals.unlink()
     until_status(run, "running", "running")
     run.cancel()

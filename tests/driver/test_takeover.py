@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.driver.takeover import MAX_DRIVERS_WITHOUT_PROGRESS
-from jupyter_expman.job.election import Election
+from jupyter_expman.control.takeover import MAX_DRIVERS_WITHOUT_PROGRESS
 from jupyter_expman.store import records
 
 from ..support import inside
@@ -39,7 +38,7 @@ def until_steady(run, generation=1):
         return (
             state.driver
             and state.driver.generation >= generation
-            and any(job.after for job in state.jobs.values())
+            and sum(bool(job.after) for job in state.jobs.values()) >= 2
             and any(t.metrics and t.status == "running" for t in run.trials)
             and state.driver.job_id
         )
@@ -69,7 +68,7 @@ def test_a_killed_local_driver_is_replaced_and_its_trials_go_on(train):
     for generation in (1, 2):
         kill_driver(run, generation)
     until_steady(run, 3)
-    assert len(run.job_ids) == 3
+    assert len(run.job_ids) == 4
     assert_undisturbed(run)
 
 
@@ -256,22 +255,17 @@ def test_while_the_successor_waits_a_lost_trial_reads_as_queued_and_the_run_says
     ]
 
 
-def test_two_live_copies_of_a_requeued_job_do_not_take_turns_to_drive():
-    run = expman.run(lambda: 1, cluster="local").wait()
-    folder, launch = inside.job_folder(run), inside.state(run).launch
-
-    def last():
-        return folder.contact(launch.chapter)[0]
-
-    def look(election):
-        until(lambda: election.tend() or election._generation == last() or election.driver)
-
-    assert folder.claim_generation(launch.chapter, last() + 1, "another job")
-    look(old := Election(folder, launch, "7", "", is_head=True))
-    assert folder.claim_generation(launch.chapter, by_new_copy := last() + 1, "7")
-    look(old)
-    assert (old.driver, last()) == (None, by_new_copy)
-    # A copy that starts now has replaced the one that it finds.
-    look(requeued := Election(folder, launch, "7", "", is_head=True))
-    assert last() == by_new_copy + 1
-    requeued.driver.wait()
+def test_a_slow_read_of_a_lost_attempts_files_does_not_hold_up_the_heartbeat(train):
+    run = expman.run(train, {"n": 0}, cluster="local")
+    until_steady(run)
+    folder = inside.job_folder(run)
+    os.mkfifo(record := folder.attempt_file(0, 1, "exit"))  # whoever opens it waits
+    inside.programs(run, "worker")[0].kill()
+    beats = set()
+    until(lambda: beats.add(folder.contact(1)[1].time) or len(beats) == 3)
+    assert len(inside.state(run.refresh()).trials[0].attempts) == 1
+    unblock = os.open(record, os.O_RDWR)
+    record.unlink()
+    os.close(unblock)
+    open_gate()
+    assert run.wait().trials[0].status == "complete"

@@ -1,29 +1,29 @@
-import itertools
+"""Real faults on real processes, as the check on the simulator of tests/control."""
 
 import pytest
 
 from benchmarks import chaos
+from benchmarks.faults import OnHosts, OnThisMachine
 
 from .running import need_site
 
+pytestmark = [pytest.mark.slow_site, pytest.mark.timeout(3600)]
 
-def test_a_short_chaos_run_ends_as_an_undisturbed_one():
-    need_site()
-    result = chaos.on_hosts("nfs", seed=1, trials=40, faults=12, cache_s=10)
+
+def test_a_local_run_under_faults_ends_as_an_undisturbed_one():
+    result = chaos.chaos(OnThisMachine(), 200, 60, seed=1, epoch_s=0.15, pool=4, walltime="20s")
+    print(result)
     assert result.violations == []
-    assert result.attempts > 40
+    assert result.faults.keys() == set(OnThisMachine.kinds)
+    assert sum(result.faults.values()) >= 45
 
 
-@pytest.mark.slow_site
-@pytest.mark.timeout(3600)
-@pytest.mark.parametrize("first_seed", [1, 101])
+@pytest.mark.parametrize("seed", [1, 101])
 @pytest.mark.parametrize("cache", ["nfs", "bindfs"])
-def test_a_quarter_of_300_faults_change_no_result(cache, first_seed):
+def test_a_run_on_four_hosts_under_faults_ends_as_an_undisturbed_one(cache, seed):
     need_site()
-    struck, seeds = 0, itertools.count(first_seed)
-    while struck < 75:
-        result = chaos.on_hosts(cache, seed=next(seeds), trials=200, faults=80)
-        print(result)
-        assert result.violations == []
-        assert result.faults
-        struck += sum(result.faults.values())
+    result = chaos.on_hosts(cache, seed=seed, trials=200, faults=80)
+    print(result)
+    assert result.violations == []
+    assert len(result.faults) >= len(OnHosts.kinds) - 1  # a scancel needs three jobs at work
+    assert sum(result.faults.values()) >= 60

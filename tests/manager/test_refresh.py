@@ -11,7 +11,7 @@ from jupyter_expman import files
 from jupyter_expman.clusters.schedulers import environment
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.manager import dead_runs
+from jupyter_expman.control import dead_runs
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status

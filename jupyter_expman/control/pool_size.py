@@ -5,24 +5,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..clusters.schedulers.base import Job, JobState
 from ..model import events as ev
 from ..model.state import RunState
+from .effects import Submit
 
+SUCCESSORS = 2  # so that one is queued behind the other from before that starts
 MAX_FAILED_STARTS = 4  # in a row, if one job is missing
 _MAX_IDLE_DRIVER_JOBS = 2
 
 Jobs = Mapping[str, Job]  # those that count, by id
-
-
-class Submission(NamedTuple):
-    """One submission."""
-
-    role: ev.Role
-    slots: list[int]  # one for each job
-    after: str = ""
 
 
 def jobs_for(workers: int, per_job: int) -> int:
@@ -38,6 +32,18 @@ def is_blocked(job: Job, jobs: Jobs) -> bool:
     return job.state is JobState.PENDING and job.after in jobs
 
 
+def was_blocked(over: Job, jobs: Jobs) -> bool:
+    return is_blocked(replace(over, state=JobState.PENDING), jobs)
+
+
+def is_waiting(job: Job) -> bool:
+    return job.state is JobState.PENDING and job.role == "worker"
+
+
+def waiting(jobs: Jobs) -> list[Job]:
+    return [job for job in jobs.values() if is_waiting(job)]
+
+
 def in_pool(jobs: Jobs) -> list[Job]:
     return [job for job in jobs.values() if job.role == "worker" and not is_blocked(job, jobs)]
 
@@ -48,8 +54,8 @@ def _capacity(state: RunState, job: Job) -> int:
 
 def missing(state: RunState, jobs: Jobs, wanted: int) -> int:
     """Return how many more jobs it takes for that many workers."""
-    if not state.queued and not state.to_draw:
-        return 0
+    if not state.queued and not state.to_draw:  # a trial whose job is lost will soon be queued
+        return int(bool(state.running) and not in_pool(jobs) and state.asked != "cancel")
     return jobs_for(wanted - sum(_capacity(state, job) for job in in_pool(jobs)), state.per_job)
 
 
@@ -61,30 +67,36 @@ def has_given_up(state: RunState, lacking: int) -> bool:
 def spare(state: RunState, jobs: Jobs, wanted: int) -> list[str]:
     """Return the waiting jobs that are not needed, with the successors behind them."""
     left, found = dict(jobs), []
-    while waiting := [job for job in in_pool(left) if job.state is JobState.PENDING]:
+    while unblocked := [job for job in in_pool(left) if job.state is JobState.PENDING]:
         if sum(_capacity(state, job) for job in in_pool(left)) - state.per_job < wanted:
             break
-        found.append(left.pop(waiting[-1].id).id)
+        found.append(left.pop(unblocked[-1].id).id)
     return found
 
 
 def next_order(
-    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str
-) -> Submission | None:
-    """The pool comes first, then one successor if no job waits, then a job for the driver."""
+    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str, successors: int
+) -> Submit | None:
+    """The pool comes first, then successors until that many jobs wait, then a job for the driver."""
     pool, lacking = in_pool(jobs), missing(state, jobs, wanted)
     if lacking and not has_given_up(state, lacking):
-        return Submission("worker", free_slots(pool, lacking))
-    running = [job for job in pool if job.id in state.holders]
-    if not running or not state.unfinished or state.asked == "cancel":
+        return Submit("worker", free_slots(pool, lacking))
+    running, queued = [job for job in pool if job.id in state.holders], waiting(jobs)
+    has_hope = running or (pool and not has_given_up(state, lacking))
+    if not has_hope or not state.unfinished or state.asked == "cancel":
         return None
-    if not any(job.state is JobState.PENDING and job.role == "worker" for job in jobs.values()):
+    if len(queued) < successors:
         # Also by a driver that is leaving: the next may be on a node that is already cut off.
-        before = next((job for job in running if job.id == own_id), running[0])
-        return Submission("worker", [before.slot or 0], before.id)
+        own = [job for job in running if job.id == own_id]
+        before = [*(job for job in queued if job.after), *own, *running, *pool][0]
+        return Submit("worker", [before.slot or 0], before.id)
     lacks_driver_job = launch.has_driver_job and all(job.role != "driver" for job in jobs.values())
-    if lacks_driver_job and state.failed_starts.get("driver", 0) < _MAX_IDLE_DRIVER_JOBS:
-        return Submission("driver", [0])
+    if (
+        running
+        and lacks_driver_job
+        and state.failed_starts.get("driver", 0) < _MAX_IDLE_DRIVER_JOBS
+    ):
+        return Submit("driver", [0])
     return None
 
 

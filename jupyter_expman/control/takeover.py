@@ -6,8 +6,6 @@ the driver has to itself, cancels the run.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..clusters import schedulers
 from ..clusters.schedulers.base import Job, JobState, Scheduler
 from ..model import events as ev
@@ -15,6 +13,7 @@ from ..model.state import RunState
 from . import pool_size, run_endings
 
 MAX_DRIVERS_WITHOUT_PROGRESS = 5
+NEVER_FOR_S = 30.0  # a scheduler may give another reason at its next round
 
 Before = tuple[ev.DriverStarted | None, ev.DriverLeft | None]
 
@@ -41,8 +40,7 @@ def canceled_by_hand(state: RunState, jobs: list[Job]) -> Job | None:
         goes_on = any(job.state is JobState.RUNNING for job in held)
     else:  # none has started. A successor does not count while the job before it does.
         before = {job.id: job for job in jobs if job.live or job in canceled}
-        as_waiting = (replace(job, state=JobState.PENDING) for job in jobs)
-        behind = {job.id for job in as_waiting if pool_size.is_blocked(job, before)}
+        behind = {job.id for job in jobs if pool_size.was_blocked(job, before)}
         held = [job for job in jobs if job.role == "worker" and job.id not in behind]
         goes_on = any(job.live for job in held)
     return None if goes_on else next((job for job in canceled if job in held), None)
@@ -64,8 +62,6 @@ def reason_to_end(
     """`before` is the last driver, with how it left, until the next has looked at the jobs once."""
     if job := canceled_by_hand(state, jobs):
         return run_endings.canceled_by_hand(job)
-    if end := never_starts(schedulers.of(launch), jobs):
-        return end
     driver, left = before
     if (
         not (driver and left and left.signaled and schedulers.of(launch).has_queue)

@@ -1,7 +1,9 @@
 import pytest
 
 from jupyter_expman.clusters.schedulers.base import Job, JobState
-from jupyter_expman.driver import retries
+from jupyter_expman.control import retries
+from jupyter_expman.control.attempts import Evidence, settle
+from jupyter_expman.control.effects import Traces
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
 
@@ -78,7 +80,7 @@ def test_only_attempts_whose_work_was_kept_use_up_the_timeout():
 )
 def test_a_lost_workers_fate_becomes_the_trials_reason(fate, status, words):
     launch = launched(scheduler="slurm", memory_bytes=4 << 30, walltime_s=4 * 3600)
-    end = retries.lost(started(0, 1), Job("7", "name", fate), launch)
+    end = settle(started(0, 1), Evidence(Job("7", "name", fate), Traces(None), 0, False), launch)
     assert end.status == status
     assert words in end.reason
 

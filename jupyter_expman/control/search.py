@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import Future
 
-from ..background import in_background
-from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.spec import Drawn, Objective
@@ -14,24 +11,20 @@ from ..model.standings import for_search
 from ..model.state import TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
+from .effects import Draw
+from .steps import Step
 from .trial_queue import TrialQueue
 
 
 class Searcher:
-    def __init__(self, queue: TrialQueue) -> None:
-        self._queue = queue
-        self._coming: Future[list[Drawn]] | None = None
-        self._lacking = ""
-        if queue.spec.strategy == "bayes":
-            from ..search import bayes
+    def __init__(self, step: Step, queue: TrialQueue, lacking: str) -> None:
+        self._step, self._queue, self._lacking = step, queue, lacking
+        self._is_drawing = False
 
-            self._lacking = bayes.lacking()
-
-    def tend(self, idle: int) -> None:
-        """Draw only for a worker that waits, so that each draw knows all the results so far."""
+    def end_if_due(self) -> None:
         queue, state = self._queue, self._queue.state
         limit_s = queue.launch.max_time_s
-        if limit_s and not state.search_end and state.spent_s(clock.now()) >= limit_s:
+        if limit_s and not state.search_end and state.spent_s(self._step.recorded) >= limit_s:
             self._end(
                 f"The run reached its max_time of {format_duration(limit_s)}, and started no trial after that."
             )
@@ -39,15 +32,15 @@ class Searcher:
             self._end(self._lacking, is_fault=True)
         if queue.spec.strategy == "bayes" and state.to_draw and (why := queue.judge.why_blind()):
             self._end(why, is_fault=True)
-        if self._coming and self._coming.done():
-            coming, self._coming = self._coming, None
-            if state.to_draw:
-                self._add(coming)
-        elif not self._coming and state.to_draw and idle:
-            self._coming = self._draw()
 
-    def _draw(self) -> Future[list[Drawn]]:
-        from ..search.sampling import Tried, suggest  # which a grid never needs
+    def draw_for(self, idle: int) -> None:
+        """Draw only for a worker that waits, so that each draw knows all the results so far."""
+        if not self._is_drawing and self._queue.state.to_draw and idle:
+            self._is_drawing = True
+            self._step.ask(self._question(), self._add)
+
+    def _question(self) -> Draw:
+        from ..search.sampling import Tried  # which a grid never needs
 
         spec, trials = self._queue.spec, self._queue.state.trials
         scores = [for_search(o, trials, [_score(t, o) for t in trials]) for o in spec.objectives]
@@ -59,14 +52,16 @@ class Searcher:
                     trial.drawn, first, trial.status in LIVE, math.nan if second is None else second
                 )
             )
-        # A fit can take seconds, in which the workers must still be heard.
-        return in_background(lambda: suggest(spec, tried, 1))
+        return Draw(spec, tried)
 
-    def _add(self, coming: Future[list[Drawn]]) -> None:
-        if error := coming.exception():
-            said = error if isinstance(error, ExpmanError) else repr(error)
+    def _add(self, drawn: list[Drawn] | Exception) -> None:
+        self._is_drawing = False
+        if not self._queue.state.to_draw:
+            return
+        if isinstance(drawn, Exception):
+            said = drawn if isinstance(drawn, ExpmanError) else repr(drawn)
             self._end(f"The search could not sample another trial: {said}", is_fault=True)
-        elif drawn := coming.result():
+        elif drawn:
             self._queue.record(ev.Suggested(first=len(self._queue.state.trials), trials=drawn))
         else:
             self._end("The search has no untried combination left.")

@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..clusters import schedulers
-from ..clusters.schedulers.base import Job, JobState
 from ..model import events as ev
 from ..model.state import AttemptState, TrialState
 from ..model.status import Cause, Status
 from ..model.units import format_duration
-from ..worker import exit_status
 
 MAX_FRUITLESS_INTERRUPTIONS = 5
 _MAX_NAMED_FILES = 100  # they travel in an environment variable
@@ -20,6 +18,9 @@ _MAX_STALLED_WITH_NO_CURVE = 100
 
 def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.AttemptEnded:
     """Say whether a trial whose attempt has just ended runs again, and if not, why not."""
+    if end.status is Status.CANCELED and trial.status is Status.RUNNING and not trial.asked:
+        reason = "Its job was told to leave while it ran."
+        end = replace(end, status=Status.INTERRUPTED, cause=Cause.SIGNAL.value, reason=reason)
     attempts = (*trial.attempts[:-1], trial.attempts[-1]._replace(end=end))
     if end.status is Status.ERROR:
         errors = sum(
@@ -30,7 +31,9 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
     if end.status is not Status.INTERRUPTED:
         return end
     fruitless = _fruitless(attempts, trial)
-    had_its_chance = attempts[-1].start.whole_walltime or fruitless >= MAX_FRUITLESS_INTERRUPTIONS
+    # A job can also reach its walltime on a node that died long before.
+    is_proved = attempts[-1].start.whole_walltime and (fruitless > 1 or not end.may_still_run)
+    had_its_chance = is_proved or fruitless >= MAX_FRUITLESS_INTERRUPTIONS
     if end.cause == Cause.WALLTIME and fruitless and had_its_chance:
         cause = (
             "it saves files, but did not go on from them in its next job. "
@@ -145,43 +148,4 @@ def needs_whole_walltime(trial: TrialState) -> bool:
     end = trial.attempts[last].end if last >= trial.since_resume else None
     return bool(
         end and end.cause == Cause.WALLTIME and not _made_progress(trial.attempts, last, trial)
-    )
-
-
-def lost(start: ev.AttemptStarted, job: Job, launch: ev.Launched) -> ev.AttemptEnded:
-    """Write the exit record of an attempt whose worker's job ended without one."""
-    if job.state is JobState.OUT_OF_MEMORY:
-        fields = exit_status.out_of_memory(launch)
-    elif job.state is JobState.TIMEOUT:
-        fields = exit_status.walltime(launch)
-    else:
-        by_state = {JobState.NODE_FAILED: Cause.NODE, JobState.PREEMPTED: Cause.PREEMPTED}
-        what = schedulers.of(launch).describe_end(job)
-        fields = exit_status.worker_lost(
-            job.id, start.host, what, by_state.get(job.state, Cause.SIGNAL)
-        )
-    # In any other state, its node has told the scheduler that the job's processes are gone.
-    is_unsure = job.state in (
-        JobState.NODE_FAILED,
-        JobState.GONE,
-        JobState.PENDING,
-        JobState.RUNNING,
-    )
-    fields["may_still_run"] = is_unsure and schedulers.of(launch).spans_hosts
-    return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
-
-
-def worker_died(start: ev.AttemptStarted) -> ev.AttemptEnded:
-    """Likewise, where the job goes on."""
-    fields = exit_status.worker_lost(start.job_id, start.host, "was killed")
-    return ev.AttemptEnded(trial=start.trial, attempt=start.attempt, **fields)
-
-
-def never_began(start: ev.AttemptStarted) -> ev.AttemptEnded:
-    return ev.AttemptEnded(
-        trial=start.trial,
-        attempt=start.attempt,
-        status=Status.INTERRUPTED,
-        cause=Cause.NEVER_BEGAN.value,
-        reason="The order to start the trial did not reach its worker.",
     )

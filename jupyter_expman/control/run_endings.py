@@ -12,7 +12,6 @@ from ..model.errors import ExpmanError
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import format_duration
-from ..store.job_folder import JobFolder
 from ..worker import exit_status
 
 
@@ -129,7 +128,7 @@ def out_of_walltime(launch: ev.Launched, refusal: str) -> ev.RunEnded:
     )
 
 
-def no_driver_left(job: Job, unseen: JobFolder | None) -> ev.RunEnded:
+def no_driver_left(job: Job, unseen: str) -> ev.RunEnded:
     hint = f" It left no log. Check that the nodes can see {unseen}." if unseen else ""
     return _interrupted(
         f"{_named(job)} {job.state.value}, and no other job took over.{hint} Resume to continue."
@@ -163,7 +162,7 @@ def tracked_process_gone() -> ev.RunEnded:
 # Its job folder failed it.
 
 
-def disk_full(folder: JobFolder) -> ev.RunEnded:
+def disk_full(folder: str) -> ev.RunEnded:
     return _error(f"The disk or your quota is full at {folder}. Free some space, then resume.")
 
 
@@ -175,7 +174,7 @@ def folder_moved() -> ev.RunEnded:
     )
 
 
-def folder_gone(folder: JobFolder) -> ev.RunEnded:
+def folder_gone(folder: str) -> ev.RunEnded:
     return _error(
         f"The job folder {folder} is gone. The scratch space may have been purged. "
         "Everything that was refreshed or downloaded is kept. Resume to run the remaining trials."
