@@ -1,0 +1,5 @@
+import sys
+
+from .run import play
+
+play(int(sys.argv[1]), verbose=True)
