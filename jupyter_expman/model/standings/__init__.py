@@ -5,7 +5,8 @@
 - A setting's mean has only those of its trials that came furthest.
 """
 
-from .contest import Setting, in_order
+from .competitors import Setting
+from .contest import in_order
 from .endings import Ending, counted, ending, is_ranked, shortfall
 from .one_run import Standings
 from .rungs import count_better, median_if_ahead, places

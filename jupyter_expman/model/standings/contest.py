@@ -5,21 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
 
 from . import fronts
-from .endings import Ending
+from .competitors import League, Setting
 from .losses import Losses, mean_of
-
-
-class Setting(NamedTuple):
-    """What competes. In a run without seeds, it is one trial."""
-
-    trials: list[int]
-    counted: list[int]
-    ending: Ending  # of those
-    losses: dict[Hashable, Losses]  # of those that have every score, by seed
-    mean: Losses  # empty if there are none
 
 
 def _like_for_like(one: Setting, other: Setting) -> tuple[Losses, Losses]:
@@ -66,14 +55,6 @@ def in_order(settings: Sequence[Setting]) -> list[int]:
         else:
             found += leagues[0].members
     return found + [n for n, setting in enumerate(settings) if not setting.mean]
-
-
-class League(NamedTuple):
-    """Settings that meet every other on the same seeds, and so have one order among themselves."""
-
-    seeds: list[Hashable]  # those that another setting has too
-    size: int  # how many seeds each has in all
-    members: list[int]  # the best first
 
 
 def _leagues(settings: Sequence[Setting], rivals: list[int]) -> list[League]:

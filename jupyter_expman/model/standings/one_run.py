@@ -11,7 +11,8 @@ from ..settings import repeated, seeds_of
 from ..spec import RunSpec
 from ..state import RunState
 from . import fronts
-from .contest import Setting, in_order, unbeaten
+from .competitors import Setting
+from .contest import in_order, unbeaten
 from .endings import Ending, ending, furthest, is_ranked
 from .losses import Losses, loss, mean_of
 

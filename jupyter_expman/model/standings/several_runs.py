@@ -6,7 +6,8 @@ import heapq
 from collections.abc import Sequence
 from functools import cached_property, cmp_to_key
 
-from .contest import Setting, beats, in_order
+from .competitors import Setting
+from .contest import beats, in_order
 from .one_run import Standings
 
 _Entry = tuple[int, Setting]  # with the place of its run

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from .contest import League, Setting
+from .competitors import League, Setting
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
