@@ -58,7 +58,8 @@ def test_only_a_schedulers_module_has_its_name_its_variables_and_its_directives(
     found = files_with(
         lambda node: isinstance(node, ast.Constant) and dialect.fullmatch(str(node.value))
     )
-    assert found == {f"clusters/schedulers/{n}.py" for n in ("local", "slurm", "pbs")}
+    subjects = {"/".join(path.removesuffix(".py").split("/")[:3]) for path in found}
+    assert subjects == {f"clusters/schedulers/{name}" for name in ("local", "slurm", "pbs")}
 
 
 def test_no_code_is_run_from_text_except_the_users_own():
