@@ -10,7 +10,7 @@ from __future__ import annotations
 import importlib
 import sys
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ExpmanError",
     "Run",
@@ -83,6 +83,19 @@ else:
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+
+class _MovedModules:
+    """Finds the modules that stored pickles name, and that have moved since."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> Any:
+        if not name.startswith(f"{__name__}."):
+            return None
+        return importlib.import_module(".store.migrations", __name__).moved_module(name)
+
+
+sys.meta_path.append(_MovedModules)
 
 
 def load_ipython_extension(shell: Any) -> None:

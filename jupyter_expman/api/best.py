@@ -17,20 +17,20 @@ def best_of(runs: Sequence[RunFolder]) -> TrialResult:
     snapshots = [run.snapshot() for run in runs]
     known = [rows.rows(run, snapshot) for run, snapshot in zip(runs, snapshots, strict=True)]
     for run, snapshot, own in zip(runs, snapshots, known, strict=True):
-        if run.spec.second_objective:
-            raise ranking.how_to_choose(run, rows.standings(run.spec, snapshot.state, own))
-    objectives = list(dict.fromkeys(o for run in runs for o in run.spec.objectives))
+        if snapshot.spec.second_objective:
+            raise ranking.how_to_choose(run, rows.standings(snapshot.spec, snapshot.state, own))
+    objectives = list(dict.fromkeys(o for one in snapshots for o in one.spec.objectives))
     if len(objectives) > 1:
         said = "; ".join(
             f"{r.id} {'maximizes' if o.maximize else 'minimizes'} {o.label}"
-            for r in runs
-            for o in r.spec.objectives
+            for r, one in zip(runs, snapshots, strict=True)
+            for o in one.spec.objectives
         )
         raise ExpmanError(
             f"These runs have different objectives: {said}. Give them the same one with rank()."
         )
     standings = [
-        rows.standings(run.spec.ranked_by(objectives), snapshot.state, own)
+        rows.standings(snapshot.spec.ranked_by(objectives), snapshot.state, own)
         for run, snapshot, own in zip(runs, snapshots, known, strict=True)
     ]
     place = leads.winner([leads.lead(one) for one in standings])

@@ -20,14 +20,14 @@ from ..views.curves import Curves
 
 def results(run: RunFolder) -> pd.DataFrame:
     if not (values := table_cache.read(run)):
-        known = rows.rows(run, run.snapshot())
-        values = table.values(run.spec, known)
+        snapshot = run.snapshot()
+        values = table.values(snapshot.spec, rows.rows(run, snapshot))
     return pd.DataFrame(values, index=pd.RangeIndex(len(values["status"]), name="trial"))
 
 
 def front(run: RunFolder) -> pd.DataFrame:
     snapshot = run.snapshot()
-    known, spec = rows.rows(run, snapshot), run.spec
+    known, spec = rows.rows(run, snapshot), snapshot.spec
     if not spec.second_objective:
         raise ExpmanError(
             f"pareto needs two objectives, and {run.id} has {'one' if spec.objective else 'none'}. "
@@ -41,9 +41,8 @@ def front(run: RunFolder) -> pd.DataFrame:
 
 
 def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
-    run.snapshot()
     names = _swept(run, over)
-    settings, cells = _summary(run, names, run.spec.swept)
+    settings, cells = _summary(run, names, run.snapshot().spec.swept)
     return (
         cells.set_axis(settings.set_index(list(settings)).index) if len(settings.columns) else cells
     )
@@ -52,9 +51,7 @@ def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
 def summaries(runs: Sequence[RunFolder], over: str | Sequence[str]) -> pd.DataFrame:
     """They are indexed by run, and by each parameter that differs within or between the runs."""
     names = list(over) if isinstance(over, list | tuple) else [str(over)]
-    for run in runs:
-        run.snapshot()  # which brings its spec up to date
-    specs = [run.spec for run in runs]
+    specs = [run.snapshot().spec for run in runs]
     known = dict.fromkeys(name for spec in specs for name in spec.names)
     for name in (name for name in names if name not in known and name != seeds.SEED):
         raise ExpmanError(
@@ -82,7 +79,7 @@ def _summary(
     run: RunFolder, names: list[str], shown: Collection[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each group's values of the `shown` parameters, and its statistics."""
-    snapshot, spec = run.snapshot(), run.spec
+    spec = (snapshot := run.snapshot()).spec
     known = rows.rows(run, snapshot)
     columns = table.columns(spec, known)
     measured = {
@@ -110,7 +107,10 @@ def _summary(
 
 
 def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:
-    names, swept = list(over) if isinstance(over, list | tuple) else [str(over)], run.spec.swept
+    names, swept = (
+        list(over) if isinstance(over, list | tuple) else [str(over)],
+        run.snapshot().spec.swept,
+    )
     for name in names:
         if name not in swept:
             choices = (

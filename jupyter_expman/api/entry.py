@@ -150,7 +150,7 @@ def run(
             say(f"{same.id} is ranked by {goals} again, as this call asks.")
         return Run(same)
     folder = submit(project, prepared)
-    say(f"{folder.id}: {grid.describe(folder.spec, prepared.planned.launch)}", flush=True)
+    say(f"{folder.id}: {grid.describe(folder.submitted, prepared.planned.launch)}", flush=True)
     if saving:
         say(saving, flush=True)
     follow(folder)

@@ -135,7 +135,7 @@ class Run:
     @property
     def note(self) -> str:
         """Your note on the run. Assign to it to change it."""
-        return self._folder.changes().applied(self._folder.submitted).note
+        return self._folder.snapshot().spec.note
 
     @note.setter
     def note(self, text: str) -> None:
@@ -235,7 +235,7 @@ class Run:
         """
         rank.rank(self._folder, maximize, minimize)
         snapshot = self._folder.snapshot()
-        spec, known = self._folder.spec, rows.rows(self._folder, snapshot)
+        spec, known = snapshot.spec, rows.rows(self._folder, snapshot)
         lead = leads.lead(rows.standings(spec, snapshot.state, known))
         goals = " and ".join(objective.label for objective in spec.objectives)
         say(f"{self.id} is now ranked by {goals}.{f' {lead.text}' if lead else ''}")

@@ -98,9 +98,9 @@ class TrialResult:
     @property
     def params(self) -> dict[str, Any]:
         """The trial's parameters. A value that is not a Python literal is shown as a text label."""
-        drawn = self._row.drawn
-        params = self._run.spec.params(self.number, drawn)
-        return self._run.spec.assembled({name: readable(value) for name, value in params.items()})
+        drawn, spec = self._row.drawn, self._run.snapshot().spec
+        params = spec.params(self.number, drawn)
+        return spec.assembled({name: readable(value) for name, value in params.items()})
 
     @property
     def metrics(self) -> dict[str, Scalar]:

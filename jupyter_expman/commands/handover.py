@@ -15,6 +15,7 @@ from ..manager import guards, handover
 from ..manager import refresh as refreshing
 from ..model.terminal import say
 from ..model.units import format_size, plural
+from ..store import run_files
 from ..store.project import Project
 from ..store.run_folder import RunFolder
 from ..views import exports, provenance, summary
@@ -29,8 +30,8 @@ def export_archive(
         python = run.manifest(launch.version).python_version
         packages = exports.requirements(python, provenance.requirements(run, launch))
         return {
-            "table.csv": table.getvalue().encode("utf-8-sig", "replace"),
-            "requirements.txt": packages.encode(),
+            run_files.TABLE: table.getvalue().encode("utf-8-sig", "replace"),
+            run_files.REQUIREMENTS: packages.encode(),
         }
 
     kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]

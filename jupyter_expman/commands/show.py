@@ -110,7 +110,7 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
             say(f"  Used {used}.")
     say(masked(trial_details.as_on_screen(trial.logs())), end="")
     if number in run.snapshot().state.failed_by_code():
-        say(problems.how_to_fix(run, trial.reason or ""))
+        say(problems.how_to_fix(run, run.snapshot().state, trial.number))
 
 
 @click.command()

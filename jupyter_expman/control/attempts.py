@@ -201,8 +201,8 @@ class Attempts:
         if queue.awaits_setup:
             self.are_held += 1
             self._news.after_next_look(partial(self._check_setup, end))
-        if (text := queue.judge.complaint(end)) and text not in queue.state.warnings:
-            queue.record(ev.Warned(text=text))
+        if (warning := queue.judge.complaint(end)) and warning.text not in queue.state.warnings:
+            queue.record(warning)
 
     def _check_setup(self, end: ev.AttemptEnded) -> None:
         self.are_held -= 1

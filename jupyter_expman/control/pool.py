@@ -22,7 +22,7 @@ from .roster import Roster
 from .steps import Step
 from .trial_queue import TrialQueue
 
-PROLOGUE_FAILED = "A line of job_script_prologue failed."
+PROLOGUE_FAILED = "prologue-failed"  # the code of a warning
 
 _STUCK_ENDING_S = 60.0  # for the scheduler to say how a job ended
 _NO_ANSWER_S = 20.0
@@ -70,7 +70,7 @@ class Pool:
             name = known.name if known else self._launch.job_name(role)
             self.jobs[job_id] = Job(job_id, name, JobState.RUNNING)
         if report.warning:
-            self._warn(PROLOGUE_FAILED, report.warning)
+            self._warn(PROLOGUE_FAILED, "A line of job_script_prologue failed.", report.warning)
         if report.capacity > state.pool and self._launch.fills_node:
             if self._launch.pool_may_grow and not state.scaled_to:
                 self._queue.record(ev.Scaled(pool=report.capacity))
@@ -108,6 +108,7 @@ class Pool:
         if pool_size.jobs_for(self.wanted, state.per_job) > lines:
             self._queue.record(ev.Scaled(pool=lines * state.per_job))
             self._warn(
+                f"pool-cut-{state.pool}",
                 f"The pool was cut to {state.pool}.",
                 f"The node's limit on open files (`ulimit -Hn`) allows the driver only {lines} jobs. Raise `per_job`.",
             )
@@ -243,6 +244,7 @@ class Pool:
         if keys := self._scheduler.why_never(job.why_pending):
             where = " under the profile's `driver` table" * (job.role == "driver")
             self._warn(
+                f"never-starts-{job.role}-{job.why_pending}",
                 f"The {job.role}'s job can never start ({job.why_pending}).",
                 f"For the next run, change {keys}{where}.",
             )
@@ -260,6 +262,7 @@ class Pool:
         if jobs := pool_size.jobs_for(state.pool, state.per_job) - 1:
             self._queue.record(ev.Scaled(pool=jobs * state.per_job))
             self._warn(
+                "pool-shrunk",
                 "The pool has shrunk, because a job was canceled in the scheduler.",
                 "To enlarge the pool again, use `expman scale`.",
             )
@@ -301,18 +304,26 @@ class Pool:
         known = [job_id for job_id in self._queue.state.jobs if job_id in job_ids]
         return Cancel([*known, *sorted(job_ids.difference(known))][::-1])
 
-    def _warn(self, begins: str, rest: str) -> None:
-        if not any(text.startswith(begins) for text in self._queue.state.warnings):
-            self._queue.record(ev.Warned(text=f"{begins} {rest}"))
+    def _warn(self, code: str, *sentences: str) -> None:
+        if code not in self._queue.state.warned:
+            self._queue.record(ev.Warned(text=" ".join(sentences), code=code))
 
     def _warn_of_smaller_pool(self, why: str) -> None:
-        self._warn("The run continues with a smaller pool, because some workers cannot start.", why)
+        self._warn(
+            "smaller-pool",
+            "The run continues with a smaller pool, because some workers cannot start.",
+            why,
+        )
 
     def _take_submitted(self, order: Submit, answer: list[str] | SchedulerError) -> None:
         if isinstance(answer, SchedulerError):
             is_extra = bool(order.after and pool_size.waiting(self.jobs))
             if self._refusals.note(answer, self._step.now, is_extra=is_extra):
-                self._warn(CANNOT_SUBMIT, run_endings.refusal_from_node(str(answer)))
+                self._warn(
+                    CANNOT_SUBMIT,
+                    "The run cannot queue further jobs.",
+                    run_endings.refusal_from_node(str(answer)),
+                )
             if self._scheduler.is_unreachable(answer):  # it may have been accepted all the same
                 self._is_listed, self._look_due = False, self._refusals.submit_due
             return

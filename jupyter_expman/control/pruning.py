@@ -116,19 +116,21 @@ class Judge:
             self._pruner, self._objective, judged.points, judged.score, scores, longest
         )
 
-    def complaint(self, end: ev.AttemptEnded) -> str:
+    def complaint(self, end: ev.AttemptEnded) -> ev.Warned | None:
         """Say so if a whole trial gave nothing to go by."""
         if not self._objective or end.status is not Status.COMPLETE:
-            return ""
+            return None
         metric = self._objective.metric
         if self._pruner and not self._whole.points and self.can_judge(end.trial):
             hint = "" if metric in end.metrics else suggest(metric, end.metrics)
-            return (
-                f"Nothing can be pruned, as the function does not log {metric!r} while it trains.{hint} "
+            return ev.Warned(
+                text=f"Nothing can be pruned, as the function does not log {metric!r} while it trains.{hint} "
                 "Log it once an epoch, with trial.log."
             )
-        unseen = self._unseen()
-        return f"{UNSEEN} {unseen.not_among(self._names)}" if unseen and self._blind == 1 else ""
+        if not (unseen := self._unseen()) or self._blind != 1:
+            return None
+        text = "A trial finished, and neither logged nor returned the objective"
+        return ev.Warned(text=f"{text} {unseen.not_among(self._names)}", code=UNSEEN)
 
     def why_blind(self) -> str:
         """Say why a Bayesian search would only burn hours, or nothing."""

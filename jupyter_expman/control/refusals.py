@@ -8,7 +8,7 @@ from ..clusters.schedulers.base import Scheduler, SchedulerError
 from ..model import events as ev
 from .pool_size import SUCCESSORS
 
-CANNOT_SUBMIT = "The run cannot queue further jobs."
+CANNOT_SUBMIT = "cannot-submit"  # the code of a warning
 
 _RETRY_REFUSED_S = 60.0
 _RETRY_FORBIDDEN_S = 600.0

@@ -24,7 +24,7 @@ _TIMEOUT_S = 60.0
 
 def claim(folder: Layout, launch: ev.Launched) -> bool:
     """Of a driver and the refreshes that find a run ended, exactly one gets True."""
-    return folder.call(_make, folder.launch_dir(launch.chapter) / "notified")
+    return folder.call(_make, folder.notified_mark(launch.chapter))
 
 
 def _make(path: Path) -> bool:

@@ -28,13 +28,6 @@ _CODE = (
 )
 _MAX_TEXTS = 5000
 _COST_OF_A_WORD = 500  # in the bytes that could be read in the same time
-_FIRST_HOMES = {
-    "integrations.library_loop": "worker.library_loop",
-    "parameters.distributions": "search.distributions",
-    "parameters.grid": "search.grid",
-    "trial.current": "worker.current",
-    "trial.trial": "worker.trial",
-}
 
 
 class Fingerprint:
@@ -124,7 +117,7 @@ class Fingerprint:
         reduced = self._pickler.reducer_override(value)
         if reduced is NotImplemented:
             if isinstance(value, type | types.FunctionType):
-                return self._say("named", _home(value), value.__qualname__)
+                return self._say("named", value.__module__, value.__qualname__)
             reducer = self._pickler.dispatch_table.get(type(value)) or copyreg.dispatch_table.get(
                 type(value)
             )
@@ -135,10 +128,3 @@ class Fingerprint:
         self._feed_all(
             "reduced", (list(p) if n in (3, 4) and p else p for n, p in enumerate(reduced))
         )
-
-
-def _home(named: Any) -> str:
-    """Moving our own code must not make a sweep that was submitted before an upgrade look new."""
-    package, _, module = str(named.__module__).partition(".")
-    is_moved = package == __name__.partition(".")[0] and module in _FIRST_HOMES
-    return f"{package}.{_FIRST_HOMES[module]}" if is_moved else named.__module__

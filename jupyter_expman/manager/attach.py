@@ -16,14 +16,11 @@ from ..clusters.ssh.transport import Ssh
 from ..log import logger
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
-from ..store import far_runs
-from ..store.layout import Layout
+from ..store import permissions, run_files
 from ..store.origin import Origin
 from ..store.project import Project
-from ..store.run_folder import RunFolder
-from . import attached_runs, handover
-
-FOLDER = ".attached"
+from ..store.run_folder import Refreshed, RunFolder
+from . import attached_runs
 
 
 class Attached(NamedTuple):
@@ -33,7 +30,7 @@ class Attached(NamedTuple):
 
 
 def _record(project: Project, cluster: str) -> Path:
-    return project.store / FOLDER / hashlib.sha256(cluster.encode()).hexdigest()[:16]
+    return project.attached_dir / hashlib.sha256(cluster.encode()).hexdigest()[:16]
 
 
 def _settings(project: Project, cluster: str) -> dict[str, Any]:
@@ -63,8 +60,8 @@ def detach(project: Project, cluster: str) -> None:
 def look_for_new(project: Project) -> list[str]:
     """Bring the runs that were started since, on every attached cluster. Return what went wrong."""
     problems = []
-    for name in files.names_in(project.store / FOLDER):
-        path = project.store / FOLDER / name
+    for name in files.names_in(project.attached_dir):
+        path = project.attached_dir / name
         try:
             record = files.read_json(path) or {}
             cluster, seen = record["cluster"], set(record["seen"])
@@ -131,10 +128,12 @@ def _runs_there(settings: dict[str, Any]) -> tuple[str, list[tuple[str, str]], l
 def _add(project: Project, origin: Origin, uid: str) -> RunFolder | None:
     """It keeps its id where that is free, and else gets the experiment's next number."""
     named, far = parse_id(origin.id), attached_runs.folder_of(origin)
-    with project.staging() as staged:
+    with project.staging() as out_of_sight:
+        staged = RunFolder(out_of_sight.path / "0")
         files.write(staged.spec_file, far.call(files.read, far.spec_file))
-        handover.keep_in_store(staged.path)
-        far_runs.mirror(far, Layout(staged.path), far.call(far_runs.listing, far.path))
+        run_files.keep_in_store(staged.path)
+        permissions.close(staged.path, far.call(permissions.admitted_to, far.path))
+        staged.write_refreshed(attached_runs.copy(far, staged, Refreshed()))
         origin.write(staged.path)
         place = project.store / named.experiment / str(named.run)
         files.make_folder(place.parent)

@@ -1,95 +1,84 @@
-"""Refresh, Download, stop and cancel for an attached run, through the project that owns it."""
+"""Reaches the project that owns an attached run, and copies from it."""
 
 from __future__ import annotations
 
-import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from ..clusters.places import transport_of
-from ..log import logged
-from ..model import events as ev
-from ..model.errors import ExpmanError, explaining
+from ..clusters import places
+from ..clusters.ssh.calls import name_of
+from ..model.errors import ExpmanError
 from ..model.state import RunState
-from ..store import far_runs, table_cache, transfer
+from ..store import mirror, transfer
 from ..store.job_folder import JobFolder
-from ..store.layout import STORE_NAME, Layout
+from ..store.layout import STORE_NAME
 from ..store.origin import Origin
 from ..store.run_folder import Refreshed, RunFolder, Snapshot
-from ..store.transport import Transport, UnreachableError
+from ..store.transport import UnreachableError
+from . import attach_agent, guards
+from .visits import Depth, Visit
 
-# By name, as the functions there import the modules that import this one.
-_OWNER = f"{__package__}.attach_agent"
-
-
-def folder_of(origin: Origin) -> Layout:
-    transport = transport_of({"ssh": origin.ssh, "python": origin.python})
-    return Layout(Path(origin.project) / STORE_NAME / origin.id, transport)
+Result = TypeVar("Result")
 
 
-def _far(run: RunFolder) -> Layout:
+def folder_of(origin: Origin) -> JobFolder:
+    transport = places.transport_of({"ssh": origin.ssh, "python": origin.python})
+    return JobFolder(Path(origin.project) / STORE_NAME / origin.id, transport)
+
+
+def _far(run: RunFolder) -> JobFolder:
     assert run.origin
     return folder_of(run.origin)
 
 
-def _ask_owner(run: RunFolder, function: str, *arguments: Any) -> Any:
-    far = _far(run)
-    return far.transport.call_named(f"{_OWNER}:{function}", far.path, run.submitted.uid, *arguments)
+def ask_owner(run: RunFolder, action: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `action(run, *arguments)` over there."""
+    far, uid = _far(run), run.submitted.uid
+    return cast(Result, far.call(attach_agent.perform, name_of(action), far.path, uid, *arguments))
 
 
-def refresh(run: RunFolder, *, ask_scheduler: bool, verify: bool) -> Snapshot:
-    """A failure is noted on the run, as for any other, and what was copied before stays."""
-    with explaining(f"refresh {run.id}"):
-        _noting(run, _copy(run, ask_scheduler, verify))
-        table_cache.keep(run, snapshot := run.snapshot())
-        return snapshot
+def copy(far: JobFolder, run: RunFolder, last: Refreshed, *, verify: bool = False) -> Refreshed:
+    """Copy what is new, in one round trip."""
+    cursor = mirror.cursor_of(run, mirror.WHOLE_RUN, last, verify=verify)
+    with far.transport.ahead(places.survey, [], [(far, cursor)]):
+        return mirror.mirror(far, run, cursor, last)
 
 
-def refresh_all(runs: list[RunFolder]) -> None:
-    """A host that does not answer is waited for once."""
-    silent: dict[Transport, UnreachableError] = {}
-    for run in runs:
-        with logged(f"refresh {run.id}", ExpmanError), explaining(f"refresh {run.id}"):
-            host = _far(run).transport
-            _noting(run, error := silent.get(host) or _copy(run, True, False))
-            if isinstance(error, UnreachableError):
-                silent[host] = error
+def visit(
+    run: RunFolder, before: Snapshot, depth: Depth, refresh_there: Callable[..., dict[str, Any]]
+) -> Visit:
+    def look(_: Visit, found: Refreshed) -> Refreshed:
+        """A failure is noted on the run, as for any other, and what was copied before stays."""
+        try:
+            there = ask_owner(run, refresh_there, list(depth))
+            found = copy(_far(run), run, found, verify=depth.verify or before.damaged)
+        except ExpmanError as error:
+            lead = "The cluster cannot be reached, so this is the last copy of the run. "
+            said = f"{lead * isinstance(error, UnreachableError)}{error}"
+            return replace(before.refreshed, error=said)
+        return replace(
+            found, **{k: there[k] for k in ("error", "note", "verdict", "journal_bytes")}
+        )
 
-
-def _copy(run: RunFolder, ask_scheduler: bool, verify: bool) -> ExpmanError | None:
-    try:
-        entries, found = _ask_owner(run, "refreshed", ask_scheduler, verify)
-        far_runs.mirror(_far(run), run, entries)
-    except ExpmanError as error:
-        return error
-    run.write_refreshed(Refreshed(**{**found, "time": time.time(), "unchanged": {}}))
-    return None
-
-
-def _noting(run: RunFolder, error: ExpmanError | None) -> None:
-    if error:
-        lead = "The cluster cannot be reached, so this is the last copy of the run. "
-        said = f"{lead * isinstance(error, UnreachableError)}{error}"
-        run.write_refreshed(replace(run.snapshot().refreshed, error=said))
-
-
-def ask(run: RunFolder, action: ev.Action, trial: int | None) -> bool:
-    if action not in ("stop", "cancel"):
-        raise run.belongs_elsewhere()
-    with explaining(f"{action} {run.id}"):
-        answered: bool = _ask_owner(run, "ask", action, trial)
-    refresh(run, ask_scheduler=False, verify=False)
-    return answered
+    return Visit(run, before, look, _far(run).transport)
 
 
 def items(run: RunFolder, state: RunState, numbers: list[int]) -> dict[int, list[transfer.Item]]:
     """List what the job folder holds of these trials, and what the owner has downloaded."""
     found: dict[int, dict[Path, transfer.Item]] = {number: {} for number in numbers}
-    for path in _ask_owner(run, "places"):  # the job folder comes last, as it has the newest
+    for path in ask_owner(run, _places):
         folder = JobFolder(path, _far(run).transport)
         for number, held in transfer.items(folder, run, state, numbers, is_there=True).items():
             found[number] |= {
                 i.target: i for i in held if i.source or i.target not in found[number]
             }
     return {number: list(held.values()) for number, held in found.items()}
+
+
+def _places(run: RunFolder) -> list[Path]:
+    """Return the folders that can hold downloads. The job folder comes last, as it has the newest."""
+    state = run.snapshot().state
+    folder = guards.folder_of(run, guards.launch_of(run, state))
+    return [run.kept.path, *[folder.path] * (not state.cleaned and not folder.transport.host)]

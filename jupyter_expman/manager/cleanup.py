@@ -16,7 +16,7 @@ from ..model.units import format_size, plural
 from ..store import claim_upkeep, evaluations, leases, leftovers, registry, table_cache, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
-from . import control, guards
+from . import control, guards, kinds
 from .refresh import refresh
 
 _LISTED = 12
@@ -86,16 +86,15 @@ def delete(run: RunFolder) -> None:
             state = run.snapshot().state
         except DamagedError:
             return _remove(run)  # its job folder cannot be told from another run's, and stays
-        if run.is_attached:
-            return _remove(run)  # this copy, and nothing over there
-        if state.launch and not run.owns(folder := guards.folder_of(run, state.launch)):
+        if not kinds.of(run, state).owns_jobs(state):
+            return _remove(run)
+        if not run.owns(folder := guards.folder_of(run, guards.launch_of(run, state))):
             if not run.original(folder):  # then its jobs may have no one else to end them
                 guards.check_ended(run, _last_refresh(run, force=True), "deleted")
             return _remove(run)
-        if state.launch:
-            guards.check_ended(run, _last_refresh(run, force=True), "deleted")
-            _cancel_evaluations(run)
-            cleanup(run, force=True)
+        guards.check_ended(run, _last_refresh(run, force=True), "deleted")
+        _cancel_evaluations(run)
+        cleanup(run, force=True)
         _remove(run)
 
 

@@ -230,8 +230,8 @@ def _by_running(
         )
         works = "A worker runs a trial", "Check `job_script_prologue`, `python` and `interface`."
         state = reached(lambda state: state.trials[0].attempts)
-        if started.has_prologue or _warning(state, PROLOGUE_FAILED):
-            yield Stage("The prologue runs", _warning(state, PROLOGUE_FAILED) or None)
+        if started.has_prologue or state.warned.get(PROLOGUE_FAILED):
+            yield Stage("The prologue runs", state.warned.get(PROLOGUE_FAILED))
         if has_jobs and state.live and _jobs_to_try(started) > 1:
             # While the second job waits, the driver has no need to queue another.
             state = reached(
@@ -241,16 +241,12 @@ def _by_running(
         if has_jobs and state.live:
             if "successors" not in started.profile and not state.trials[0].result:
                 state = reached(
-                    lambda s: _has_successor(s) or _warning(s, CANNOT_SUBMIT) or s.trials[0].result
+                    lambda s: _has_successor(s) or s.warned.get(CANNOT_SUBMIT) or s.trials[0].result
                 )
                 yield _submitting(started, state)
             control.ask(run, "stop")
         yield stage(works[0], lambda state: state.trials[0].result, works[1])
         yield from _compare(run, started, on_waiting)
-
-
-def _warning(state: RunState, begins: str) -> str:
-    return next((text for text in state.warnings if text.startswith(begins)), "")
 
 
 def _has_successor(state: RunState) -> bool:
@@ -274,15 +270,14 @@ def _second_job(started: ev.Launched, state: RunState) -> Stage:
 def _submitting(started: ev.Launched, state: RunState) -> Stage:
     if _has_successor(state):
         return Stage("A job can submit jobs", None)
-    if not _warning(state, CANNOT_SUBMIT):
+    if not state.warned.get(CANNOT_SUBMIT):
         what = "A third job could not be queued beside these two, so you seem to be at a limit on queued jobs."
         return Stage(
             "Two jobs run",
             None,
             f"{what} Raise `per_job`, so that the pool needs fewer jobs than that limit.",
         )
-    said = _warning(state, CANNOT_SUBMIT).removeprefix(CANNOT_SUBMIT).strip().partition("\n")[0]
-    what = f"A job could not submit another. {said}".strip()
+    what = state.warned[CANNOT_SUBMIT].partition("\n")[0].strip()
     what += "\nSo a run that lasts longer than its walltime must queue its later jobs at the start."
     return Stage("Jobs can be queued from here only", None, _lines(started, what, "successors = 3"))
 

@@ -2,79 +2,54 @@
 
 from __future__ import annotations
 
-import time
-
-from .. import files
-from ..clusters import schedulers
 from ..clusters.schedulers.base import SchedulerError
 from ..control import run_endings
 from ..control.dead_runs import is_up_to_date, unreported_ends
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, is_disk_full
-from ..model.state import RunState
-from ..store import table_cache, transfer
+from ..store import table_cache
 from ..store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ..store.run_folder import RunFolder, Snapshot
-from . import attached_runs, guards
+from . import guards, kinds, requests
 from .options import LaunchOptions
 from .refresh import refresh
 from .resume import relaunch
 from .scene import LaunchScene
 from .wait import wait_until
 
-ANSWER_S = 10.0
-
-
-def request_name() -> str:
-    """Requests are read in the order of their names."""
-    return f"{time.time_ns()}-{files.random_name()}"
-
-
-def has_driver(state: RunState, launch: ev.Launched) -> bool:
-    """Tell whether an answer is worth waiting for."""
-    if not schedulers.of(launch).has_queue:
-        return True
-    return bool(state.driver) and (not state.driver_left or bool(state.holders))
-
 
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
     """Make a request. Return False if it still waits for a driver to read it."""
     trial = None if trial is None else guards.check_trial(run, trial)
-    if run.is_attached:
-        return attached_runs.ask(run, action, trial)
-    request = ev.Asked(request=request_name(), action=action, trial=trial)
     with explaining(f"{action} {run.id}"):
-        snapshot = refresh(run)
-        if (
-            snapshot.state.live
-            and guards.launch_of(run, snapshot.state).is_tracked
-            and action == "stop"
-        ):
-            run.stop_file.touch()
-            return True
-        if action == "restart" or snapshot.state.live:
-            guards.check_not_tracked(run, snapshot.state, f"{action}ed")
-        is_of_old_jobs = (
-            snapshot.state.live and not guards.launch_of(run, snapshot.state).reads_format
-        )
-        if action == "restart" and trial is not None and is_of_old_jobs:
-            transfer.set_aside(run, trial, snapshot.state.trials[trial].restarts)
-        while request.request not in snapshot.state.requests:
-            if snapshot.state.is_in_epilogue and (action, trial) != ("cancel", None):
-                if action in ("stop", "cancel"):
-                    break
-                raise ExpmanError(
-                    f"{run.id} is running the profile's job_script_epilogue. Wait for it to end, then {action} the trial."
-                )
+        state = run.snapshot().state
+        if not (kind := kinds.of(run, state)).owns_jobs(state):
+            kind.check(action, state)
+        return kind.at_home(_ask_at_home, action, trial)
+
+
+def _ask_at_home(run: RunFolder, action: ev.Action, trial: int | None) -> bool:
+    request = ev.Asked(request=requests.new_name(), action=action, trial=trial)
+    snapshot, ends_run = refresh(run), (action, trial) == ("cancel", None)
+    (kind := kinds.of(run, snapshot.state)).check("end" if ends_run else action, snapshot.state)
+    if snapshot.state.live and kind.stops_by_itself():
+        return True
+    while request.request not in snapshot.state.requests:
+        if snapshot.state.is_in_epilogue and not ends_run:
+            if action in ("stop", "cancel"):
+                break
+            raise ExpmanError(
+                f"{run.id} is running the profile's job_script_epilogue. Wait for it to end, then {action} the trial."
+            )
+        if snapshot.state.live:
+            snapshot = _ask_driver(run, snapshot, request)
             if snapshot.state.live:
-                snapshot = _ask_driver(run, snapshot, request)
-                if snapshot.state.live:
-                    return request.request in snapshot.state.requests
-            elif action in ("stop", "cancel"):
-                break  # nothing is left to end
-            else:
-                snapshot = _act_alone(run, request)
+                return request.request in snapshot.state.requests
+        elif action in ("stop", "cancel"):
+            break  # nothing is left to end
+        else:
+            snapshot = _act_alone(run, request)
     return True
 
 
@@ -82,13 +57,6 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
     state = snapshot.state
     launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
     cancels_run = request.trial is None and request.action == "cancel"
-    try:
-        if folder.exists():
-            folder.send_request(launch.chapter, request)
-    except OSError as error:
-        if cancels_run and is_disk_full(error):
-            guards.end_jobs(launch)
-        raise
 
     def winds_down(now: Snapshot) -> bool:
         """Whether a stop has trials or epilogues to wait for, which the driver does."""
@@ -104,8 +72,14 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
             return not cancels_run and winds_down(now)
         return request.action == "stop" or not now.state.trials[request.trial].asked
 
-    if has_driver(state, launch) and not state.is_in_epilogue:
-        snapshot = wait_until(run, answered, ANSWER_S)
+    if not launch.is_current:  # its driver could not read the request
+        return _cancel_by_scheduler(run, snapshot, folder, request)
+    try:
+        snapshot = requests.send(run, snapshot, request, until=answered)
+    except OSError as error:
+        if cancels_run and is_disk_full(error):
+            guards.end_jobs(launch)
+        raise
     if request.trial is None and (cancels_run or not winds_down(snapshot)):
         try:
             snapshot = _close_without_driver(run, snapshot, folder, request)
@@ -119,6 +93,15 @@ def _ask_driver(run: RunFolder, snapshot: Snapshot, request: ev.Asked) -> Snapsh
         with logged(f"cancel the jobs that {run.id} has left", SchedulerError):
             if not snapshot.state.live:
                 guards.end_jobs(launch)
+    return snapshot
+
+
+def _cancel_by_scheduler(
+    run: RunFolder, snapshot: Snapshot, folder: JobFolder, request: ev.Asked
+) -> Snapshot:
+    launch = guards.launch_of(run, snapshot.state)
+    snapshot = _close_without_driver(run, snapshot, folder, request)
+    guards.end_jobs(launch)
     return snapshot
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..files import LATE_FILE_S, DamagedError
+from ..files import DamagedError
 from ..model.errors import ExpmanError, describe_os_error, explaining
 from ..model.state import RunState
 from ..model.status import LIVE
@@ -17,10 +17,8 @@ from ..store import copying, leases, leftovers, transfer
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import UnreachableError
-from . import attached_runs, guards
+from . import guards, kinds
 from .refresh import refresh
-
-_LOOK_AGAIN_S = 2.0
 
 Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
 
@@ -47,10 +45,11 @@ def download(
     """
     numbers = None if trials is None else [guards.check_trial(run, number) for number in trials]
     state = run.snapshot().state
+    of_run = kinds.of(run, state)
     is_live = state.live and (
         numbers is None or any(state.trials[n].status in LIVE for n in numbers)
     )
-    if is_live or run.is_attached:
+    if is_live or not of_run.owns_jobs(state):  # then its owner may have resumed it
         refresh(run)
     with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
         state = run.snapshot().state
@@ -59,7 +58,7 @@ def download(
             if numbers is None
             else numbers
         )
-        held = (attached_runs.items if run.is_attached else _once_seen)(run, state, chosen)
+        held = of_run.downloads(state, chosen)
         found = [(n, item) for n, items in held.items() for item in items]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
         if patterns is not None and found and not wanted and not state.cleaned:
@@ -80,27 +79,9 @@ def download(
     if problems:
         lines = [line for group in problems.values() for line in group]
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
-        is_gone = not run.is_attached and all(map(state.was_cleaned, problems))
+        is_gone = all(of_run.is_given_up(state, number) for number in problems)
         raise (GoneError if is_gone else ExpmanError)("\n".join([*first_lines(lines, 10), *rest]))
     return Downloaded(len(missing), sum(item.size for _, item in missing))
-
-
-def _once_seen(
-    run: RunFolder, state: RunState, numbers: list[int]
-) -> dict[int, list[transfer.Item]]:
-    """List these trials' items, waiting out a cache that shows them as they were before they ended."""
-    folder = guards.folder_of(run, guards.launch_of(run, state))
-    held = transfer.items(folder, run, state, numbers)
-    seen_for_s = 0 if state.live else run.snapshot().refreshed.unchanged_for_s()
-    give_up = time.monotonic() + LATE_FILE_S - seen_for_s
-    while late := [n for n in held if transfer.unseen(state, n, held[n])]:
-        if state.cleaned or guards.left_behind(run, folder):
-            break
-        if time.monotonic() > give_up or not folder.may_lag():
-            break
-        time.sleep(_LOOK_AGAIN_S)
-        held |= transfer.items(folder, run, state, late)
-    return held
 
 
 def claim_output_folder(run: RunFolder) -> None:
@@ -119,7 +100,7 @@ def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None
 
 
 def describe(run: RunFolder, done: Downloaded) -> str:
-    where = run.shown(run.kept.path / "trials")
+    where = run.shown(run.kept.trials_dir)
     if not done.files:
         return f"Nothing new to download from {run.id}. Earlier downloads are in {where}."
     return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."

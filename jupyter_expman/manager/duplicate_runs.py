@@ -29,7 +29,7 @@ from ..parameters.grid import Sweep
 from ..parameters.tables.sheet import Callee
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import changed_data, variables
+from . import changed_data, kinds, variables
 from .options import RunOptions
 from .refresh import refresh
 
@@ -72,7 +72,7 @@ def identified(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,
             ),
-            *[manifest.fingerprint] * bool(manifest.settings),
+            manifest.fingerprint,
         ]
     )
     return replace(spec, fingerprint=digest), texts
@@ -137,13 +137,11 @@ def widened(project: Project, experiment: str, spec: RunSpec, manifest: Manifest
 
 
 def _saving(run: RunFolder, spec: RunSpec, manifest: Manifest) -> str:
-    state = run.snapshot().state
-    before, old = run.manifest(state.versions or 1), run.spec
-    if before.fingerprint:
-        is_same = before.fingerprint == manifest.fingerprint
-    else:  # format 1
-        is_same = (before.source, before.modules) == (manifest.source, manifest.needed_modules)
-    if not is_same or not state.launch or state.launch.is_tracked or old.evaluates:
+    snapshot = run.snapshot()
+    state, old = snapshot.state, snapshot.spec
+    before = run.manifest(state.versions or 1)
+    is_same = before.fingerprint and before.fingerprint == manifest.fingerprint
+    if not is_same or not state.launch or not kinds.of(run, state).is_a_sweep:
         return ""
     given = Callee.frozen("", manifest.parameters).defaults
     defaults = {name: labels.encode(name, [value], [])[0] for name, value in given.items()}

@@ -23,7 +23,7 @@ from ..store.job_folder import JobFolder
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..trial import finished
-from . import cleanup, download, duplicate_runs, guards, submit
+from . import cleanup, download, duplicate_runs, guards, kinds, submit
 from .options import LaunchOptions, Resources, check
 from .refresh import refresh
 
@@ -50,6 +50,7 @@ def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]
     name = _checked_name(function)
     with explaining(f"evaluate {run.id}"):
         snapshot = refresh(run)
+        kinds.of(run, snapshot.state).check("evaluate", snapshot.state)
         # A trial that was ended by pruning has no output.
         ended = {
             number: end
@@ -148,10 +149,10 @@ def _submit(
     sources = {
         number: finished.Source(
             f"{run.id}:{number}",
-            run.spec.params(number, known[number].drawn),
-            run.spec.nested,
+            snapshot.spec.params(number, known[number].drawn),
+            run.submitted.nested,
             known[number].metrics,
-            run.spec.trial_seed(number, known[number].drawn),
+            snapshot.spec.trial_seed(number, known[number].drawn),
             {field: getattr(end, field) for field in _OF_OUTPUT},
             manifest_of(snapshot.state.trials[number].counted[-1].start.version),
             *places[number],
@@ -162,7 +163,7 @@ def _submit(
         for number, end in missing.items()
     }
     own = rows.rows(run, replace(snapshot, changes=changes.Changes()))
-    taken = {"status", "trial", *(column.key for column in table.columns(run.spec, own))}
+    taken = {"status", "trial", *(column.key for column in table.columns(snapshot.spec, own))}
     others = (one for one in snapshot.changes.evaluations if one.name != name)
     taken |= {column for one in others for values in one.values.values() for column in values}
     experiment = (

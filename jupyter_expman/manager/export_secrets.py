@@ -22,7 +22,7 @@ from ..model import secrets
 from ..model.manifest import SCRIPT_MODULE
 from ..model.source_secrets import written_in
 from ..model.units import first_few
-from ..store import permissions, private, records
+from ..store import permissions, private, records, run_files
 from ..store.frozen_code import PRIVATE_MODULES, WITHHELD, Code
 from ..store.run_folder import RunFolder
 from . import searching
@@ -31,11 +31,6 @@ from .masks import Masks, captured_secrets
 Sources = dict[str, Entry | bytes]
 
 _MAX_TEXT_BYTES = 1 << 20
-_LOG = re.compile(
-    r"trials/\d+/\d+\.(log|middle|tail)|launches/\d+/logs/.*\.log|notes/\d+|table\.csv"
-)
-_OF_AN_ATTEMPT = re.compile(r"trials/\d+/\d+\.metrics")
-_RECORD = re.compile(r"run\.json|changes/[^/]*\.json")
 # Of a journal's records, the fields that hold what users and their code have said.
 _SAID = ("reason", "error", "warnings", "text", "failure", "info", "returned", "trials", "defaults")
 _SAID_IN_LAUNCH = ("options", "profile")
@@ -53,7 +48,8 @@ class Cleaned:
         self._left_out: list[str] = []
         self._masked: set[str] = set()
         self._lacks_code = False
-        versions = [n for n in files.numbers_in(run.code_dir) if self._name(n) in sources]
+        self._originals: dict[str, str] = {}  # of the included files, by the names of their copies
+        versions = [n for n in files.numbers_in(run.code_dir) if self._manifest_name(n) in sources]
         for version in versions:
             self._leave_out_private_code(version)
         self._drop_private_settings()
@@ -69,8 +65,14 @@ class Cleaned:
         for name in [name for name in self.sources if self._names]:
             self._mask_file(name)
 
-    def _name(self, version: int, below: str = "manifest.json") -> str:
-        return f"code/{version}/{below}"
+    def _name(self, path: Path) -> str:
+        return run_files.name_in(self._run, path)
+
+    def _code(self, version: int) -> Code:
+        return Code(self._run.version_dir(version))
+
+    def _manifest_name(self, version: int) -> str:
+        return self._name(self._code(version).manifest_file)
 
     def _read(self, name: str) -> bytes:
         source = self.sources[name]
@@ -79,7 +81,8 @@ class Cleaned:
     def _drop_private_settings(self) -> None:
         """Earlier releases wrote them into the journal and the job scripts."""
         for chapter in self._run.chapters():
-            folder, name = f"launches/{chapter}/", f"journal/{chapter}/0/events"
+            folder = f"{self._name(self._run.launch_dir(chapter))}/"
+            name = self._name(self._run.segment(chapter, 0))
             self.sources.pop(folder + private.FILE, None)
             events = (
                 records.scan(self._read(name), Path(name)).events if name in self.sources else []
@@ -91,7 +94,9 @@ class Cleaned:
                 if shown != launch:
                     self.sources[name] = records.encode(shown if e is launch else e for e in events)
                 for script in [
-                    n for n in self.sources if n.startswith(folder) and n.endswith(".sh")
+                    n
+                    for n in self.sources
+                    if n.startswith(folder) and run_files.form_of(n) == "script"
                 ]:
                     source = self.sources[script]
                     is_closed = isinstance(source, Entry) and not os.access(source.path, os.R_OK)
@@ -119,9 +124,10 @@ class Cleaned:
 
     def _leave_out_private_code(self, version: int) -> None:
         """A trial of the imported run reads its new owner's own files in their place."""
-        manifest = Code(self._run.version_dir(version)).manifest()
+        manifest = (code := self._code(version)).manifest()
         for index, path in enumerate(manifest.included):
-            copy = self.sources.get(name := self._name(version, f"included/{index}"))
+            copy = self.sources.get(name := self._name(code.included_file(index)))
+            self._originals[name] = Path(path).name
             if isinstance(copy, Entry) and Path(path).name not in self._unmask:
                 is_code = path.endswith(".py")  # in which `password=word` is no secret
                 has_secret = not is_code and self._learn_from(copy)
@@ -129,9 +135,9 @@ class Cleaned:
                 if has_secret or (
                     permissions.is_closed(copy.mode, self._run.spec_file) and not is_script
                 ):
-                    self._withhold(name, Path(path).name)
-        fields = json.loads(self._read(name := self._name(version)))
-        self.sources.pop(self._name(version, PRIVATE_MODULES), None)
+                    self._withhold(name)
+        fields = json.loads(self._read(name := self._manifest_name(version)))
+        self.sources.pop(self._name(code.path / PRIVATE_MODULES), None)
         for module, frozen in manifest.modules.items():
             is_private = fields["modules"][module] != frozen
             written = written_in(frozen["source"]).names
@@ -148,14 +154,14 @@ class Cleaned:
         self._withheld |= hidden
         self.sources[name] = json.dumps(fields).encode() + b"\n"
 
-    def _withhold(self, name: str, shown: str) -> None:
+    def _withhold(self, name: str) -> None:
         del self.sources[name]
-        self._left_out.append(shown)
-        if "/included/" in name:
+        self._left_out.append(self._originals.get(name, name))
+        if name in self._originals:
             self.sources[name + WITHHELD] = b""
 
     def _mask_code(self, version: int) -> None:
-        fields = json.loads(self._read(name := self._name(version)))
+        fields = json.loads(self._read(name := self._manifest_name(version)))
         captured = captured_secrets(self._run, version) - set(self._unmask)
         masked = self._mask(fields)
         self.sources[name] = json.dumps(masked).encode() + b"\n"
@@ -163,7 +169,7 @@ class Cleaned:
             masked["modules"] != fields["modules"] or captured
         ):  # its cells are only there to be read
             self._masked |= captured
-            self.sources.pop(self._name(version, "function.pkl"), None)
+            self.sources.pop(self._name(self._code(version).function_file), None)
             self._lacks_code = True
 
     def _mask(self, value: Any) -> Any:
@@ -181,26 +187,26 @@ class Cleaned:
         source = self.sources[name]
         if isinstance(source, Entry) and source.link:
             return
-        if _OF_AN_ATTEMPT.fullmatch(name):
+        if (form := run_files.form_of(name)) == "metrics":
             if (masked := cells.with_texts(data := self._read(name), self._starred)) != data:
                 self.sources[name] = masked
             return
         if not (found := self._secrets_in(source)):
             return
         self._masked.update(found)
-        if _LOG.fullmatch(name):
+        if form == "text":
             self.sources[name] = self._starred(self._read(name))
-        elif _RECORD.fullmatch(name):
+        elif form == "json":
             self.sources[name] = (
                 json.dumps(self._mask(json.loads(self._read(name)))).encode() + b"\n"
             )
-        elif name.startswith("journal/"):
+        elif form == "journal":
             self.sources[name] = records.rewritten(self._read(name), self._mask_record)
-        elif name.endswith("/function.pkl") or name.startswith("objects"):
+        elif form == "pickle":
             del self.sources[name]
             self._lacks_code = True
         else:
-            self._withhold(name, self._original_name(name))
+            self._withhold(name)
 
     def _secrets_in(self, source: Entry | bytes) -> set[str]:
         with (
@@ -214,11 +220,6 @@ class Cleaned:
         """The journal records the length of a log, and of a metrics file."""
         self._masked.update(name for text, name in self._spelled.items() if text in data)
         return self._in_bytes.sub(lambda match: b"*" * len(match[0]), data)
-
-    def _original_name(self, name: str) -> str:
-        if copy := re.fullmatch(r"code/(\d+)/included/(\d+)", name):
-            return Path(self._run.manifest(int(copy[1])).included[int(copy[2])]).name
-        return name
 
     def _mask_record(self, record: dict[str, Any]) -> dict[str, Any]:
         said = (*_SAID, *_SAID_IN_LAUNCH)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 from .. import files
@@ -29,7 +30,7 @@ from ..store import rows, transfer
 from ..store.job_folder import STALE_HEARTBEAT_S
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
-from . import changed_data, control, guards, variables
+from . import changed_data, guards, kinds, requests, variables
 from .options import LaunchOptions, check
 from .refresh import refresh
 from .resume import relaunch
@@ -68,18 +69,18 @@ def extend(
         )
     with explaining(f"extend {run.id}"):
         snapshot = refresh(run, verify=not run.snapshot().state.live)
-        guards.check_not_tracked(run, snapshot.state, "extended")
+        kinds.of(run, snapshot.state).check("extend", snapshot.state)
         plan = _Plan(run, snapshot, params, top)
-        name = control.request_name()
+        name = requests.new_name()
         while top and snapshot.state.live:  # which settings are best is not known yet
             if plan.key in snapshot.state.extensions:
                 return Extended(range(0), is_repeat=True)
             if plan.key not in snapshot.state.deferred:
-                _check_live(run, snapshot.state, changes, needs_format=3)
+                _check_live(run, snapshot.state, changes)
                 deferred = plan.deferred(name, snapshot, top)
                 marks = changed_data.check(run, snapshot.state, "extend", again=again)
                 plan.store_objects()
-                snapshot = _ask_driver(run, snapshot.state, deferred, marks)
+                snapshot = _ask_driver(run, snapshot, deferred, marks)
             if snapshot.state.live or plan.key in snapshot.state.extensions:
                 return Extended(range(0), deferred_top=top)
         return _add(run, snapshot, plan, changes, again)
@@ -104,7 +105,7 @@ def _add(
         if state.live:
             _check_live(run, state, changes)
             plan.store_objects()
-            snapshot = _ask_driver(run, state, request, marks)
+            snapshot = _ask_driver(run, snapshot, request, marks)
             if snapshot.state.live and request.request not in snapshot.state.requests:
                 return told._replace(added=numbers, is_waiting=True)
             continue
@@ -118,12 +119,8 @@ def _add(
     return told._replace(added=range(done.first or 0, (done.first or 0) + len(done.trials)))
 
 
-def _check_live(
-    run: RunFolder, state: RunState, changes: LaunchOptions, needs_format: int = 0
-) -> None:
-    if not (launch := guards.launch_of(run, state)).per_job or launch.reads_format < needs_format:
-        why = "was started by an earlier version of jupyter-expman"
-    elif state.asked or state.is_in_epilogue:
+def _check_live(run: RunFolder, state: RunState, changes: LaunchOptions) -> None:
+    if state.asked or state.is_in_epilogue:
         why = "is just ending"
     elif names := changes.given(LaunchOptions):
         why = f"has not ended, so you cannot change its {', '.join(names)} now"
@@ -133,19 +130,15 @@ def _check_live(
 
 
 def _ask_driver(
-    run: RunFolder, state: RunState, request: ev.Extended | ev.Deferred, marks: list[ev.DataChanged]
+    run: RunFolder,
+    snapshot: Snapshot,
+    request: ev.Extended | ev.Deferred,
+    marks: list[ev.DataChanged],
 ) -> Snapshot:
-    launch, folder = guards.launch_of(run, state), guards.own_folder(run, state)
+    launch, folder = guards.launch_of(run, snapshot.state), guards.own_folder(run, snapshot.state)
     transfer.upload_added_objects(run, folder)
-    for one in (*marks, request):
-        folder.send_request(launch.chapter, one)
-
-    def is_settled(now: Snapshot) -> bool:
-        return request.request in now.state.requests or not now.state.live
-
-    snapshot = wait_until(
-        run, is_settled, control.ANSWER_S if control.has_driver(state, launch) else 0
-    )
+    is_settled = partial(requests.is_settled, request)
+    snapshot = requests.send(run, snapshot, *marks, request)
     # A driver that is closing the run reads no more requests, and may wait for `notify`.
     if (
         not is_settled(snapshot)
@@ -162,7 +155,7 @@ class _Plan:
     """What a call asks for, with its values as the run stores them."""
 
     def __init__(self, run: RunFolder, snapshot: Snapshot, params: Any, top: int | None) -> None:
-        self._run, self._spec, self._top = run, run.spec, top
+        self._run, self._spec, self._top = run, snapshot.spec, top
         self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
         # Only its trials have seen a script's defaults.
         seen = snapshot.state.conditions.defaults.get(snapshot.state.versions, {})
@@ -191,9 +184,9 @@ class _Plan:
         named = sorted(
             sorted((n, repr(value_key(v))) for n, v in row.items()) for row in self._rows
         )
-        # The keys that earlier releases have stored name no objective.
-        ranked_by = [self._objective] if top and self._objective != run.submitted.objective else []
-        self.key = hashlib.sha256(repr([named, top, *ranked_by]).encode()).hexdigest()[:16]
+        self.key = hashlib.sha256(
+            repr([named, top and (top, self._objective)]).encode()
+        ).hexdigest()[:16]
         self._where = self._spec.where if not is_table else ""
 
     def _stored(self, name: str, param: Param, sweep: grid.Sweep) -> Param:
@@ -267,7 +260,7 @@ class _Plan:
         trials = extensions.allowed(named, self._where, self._spec, defaults)
         return (
             ev.Extended(
-                request=control.request_name(),
+                request=requests.new_name(),
                 key=self.key,
                 trials=trials,
                 defaults=defaults,
@@ -326,7 +319,7 @@ class _Plan:
     def _trials(self, snapshot: Snapshot) -> list[Drawn]:
         run, trials = self._run, snapshot.state.trials
         if self._top:
-            standings = rows.standings(run.spec, snapshot.state, rows.rows(run, snapshot))
+            standings = rows.standings(snapshot.spec, snapshot.state, rows.rows(run, snapshot))
             best = extensions.best_settings(run.submitted, standings, self._top)
             return list(extensions.combined(self._rows, best, self._spec))
         kept = [n for n, trial in enumerate(trials) if trial.status is not Status.DISCARDED]

@@ -30,8 +30,6 @@ def launch_of(run: RunFolder, state: RunState) -> ev.Launched:
 
 
 def folder_of(run: RunFolder, launch: ev.Launched) -> JobFolder:
-    if run.is_attached:
-        raise run.belongs_elsewhere()
     return run.job_folder(launch, transport_of(launch.profile))
 
 
@@ -70,18 +68,6 @@ def check_ended(run: RunFolder, snapshot: Snapshot, doing: str) -> None:
         raise ExpmanError(
             f"{run.id} is still {snapshot.state.status}, so it cannot be {doing}. "
             f"Wait for it to end, or cancel it.{unsure}"
-        )
-
-
-def check_not_tracked(run: RunFolder, state: RunState, doing: str) -> None:
-    if state.launch and state.launch.is_tracked:
-        remedy = (
-            "To end it, stop it, or interrupt its cell."
-            if state.live
-            else "To train again, run its code again."
-        )
-        raise ExpmanError(
-            f"{run.id} was recorded by expman.track in your own process, so it cannot be {doing}. {remedy}"
         )
 
 

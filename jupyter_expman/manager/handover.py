@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from .. import files
 from ..clusters import profiles, schedulers
@@ -17,26 +16,16 @@ from ..model import events as ev
 from ..model.errors import ExpmanError, explaining, no_such_file
 from ..model.names import parse_id
 from ..model.units import first_few, plural
-from ..store import archive, far_runs, origin, private, records
+from ..store import archive, origin, private, records, run_files
 from ..store.frozen_code import Code
-from ..store.layout import Layout, is_own
+from ..store.layout import OF_ONE_COPY, Layout
 from ..store.project import JOBS_DIR, Project
-from ..store.run_folder import TOMBSTONE, VARIABLES_FILE, RunFolder, Snapshot
+from ..store.run_folder import RunFolder, Snapshot
 from . import download, guards
 from .export_secrets import Cleaned
 from .options import Resources
 from .refresh import refresh
 
-KINDS = ("output", "file", "checkpoint")
-# These tell of one project's copy of a run, and not of the run.
-_OF_THIS_COPY = (
-    "refreshed.json",
-    "table",
-    VARIABLES_FILE,
-    far_runs.RECORD,
-    origin.FILE,
-    TOMBSTONE,
-)
 _OF_A_SITE = {*Resources.model_fields} - {"env"}
 
 
@@ -58,16 +47,18 @@ def export(
     for_people = extras()
     remarks = [*filter(None, [snapshot.refreshed.error]), *_fetch(run, snapshot, kinds, progress)]
     with explaining(f"export {run.id}"):
-        sources: dict[str, Entry | bytes] = {**_entries(run, kinds)}
+        sources: dict[str, Entry | bytes] = {**run_files.entries(run, kinds)}
         unfit = [
             name
             for name, entry in sources.items()
             if isinstance(entry, Entry) and not _can_travel(name, entry)
         ]
         sources = {name: source for name, source in sources.items() if name not in unfit}
-        sources = {name: source for name, source in sources.items() if _is_of(snapshot, name)}
+        sources = {
+            name: source for name, source in sources.items() if run_files.is_of(snapshot, name)
+        }
         if snapshot.verdict:
-            name = _name(run, run.segment(snapshot.chapter + 1, 0))
+            name = run_files.name_in(run, run.segment(snapshot.chapter + 1, 0))
             sources[name] = records.encode(snapshot.verdict)
         cleaned = Cleaned(run, {**sources, **for_people}, unmask)
         archive.write(path, run.id, cleaned.sources, progress)
@@ -84,7 +75,7 @@ def _fetch(
 ) -> list[str]:
     trials = [number for number, trial in enumerate(snapshot.state.trials) if trial.attempts]
     try:
-        for kind in [None] if set(kinds) == set(KINDS) else [*kinds, "log"]:
+        for kind in [None] if set(kinds) == set(run_files.KINDS) else [*kinds, "log"]:
             download.download(run, trials, progress=progress, kind=kind)
     except ExpmanError as error:
         if isinstance(error, download.GoneError):
@@ -95,47 +86,6 @@ def _fetch(
             f"{error}\nNothing was exported. To export without those files, add --no-outputs or --no-files."
         ) from None
     return []
-
-
-def _name(folder: Layout, path: Path) -> str:
-    return path.relative_to(folder.path).as_posix()
-
-
-def _is_of(snapshot: Snapshot, name: str) -> bool:
-    """Tell whether a file of the run's folder was there by the time of the snapshot."""
-    top, number, part, *_ = *name.split("/"), "", ""
-    if top in ("journal", "launches") and number.isdecimal():
-        return int(number) <= snapshot.chapter
-    if top == "trials" and number.isdecimal():
-        trials, attempt = snapshot.state.trials[int(number) :], part.partition(".")[0]
-        is_later = (
-            not is_own(part)
-            and attempt.isdecimal()
-            and trials
-            and int(attempt) >= trials[0].next_attempt
-        )
-        return bool(trials) and not is_later
-    return True
-
-
-def kind_of(name: str) -> str | None:
-    """Return the kind of download that a file of a run's folder is, or None if a refresh brings it."""
-    top, *rest = name.split("/")
-    if top != "trials" or len(rest) < 2:
-        return None
-    if rest[1][:1].isdigit() and not is_own(rest[1]):
-        return "output" if rest[1].endswith(".output") else None
-    return "checkpoint" if rest[1].startswith("checkpoint") and not is_own(rest[1]) else "file"
-
-
-def _entries(run: RunFolder, kinds: Collection[str]) -> dict[str, Entry]:
-    is_whole = set(kinds) == set(KINDS)
-    skipped = (*_OF_THIS_COPY, *["downloaded"] * (not is_whole))
-    places = [run.path / name for name in sorted(files.names_in(run.path)) if name not in skipped]
-    found = {_name(run, entry.path): entry for entry in files.entries(places)}
-    if run.kept is not run:
-        found |= {_name(run.kept, e.path): e for e in files.entries([run.kept.path / "trials"])}
-    return {name: entry for name, entry in found.items() if kind_of(name) in (None, *kinds)}
 
 
 def _can_travel(name: str, entry: Entry) -> bool:
@@ -180,14 +130,6 @@ def import_run(
         return project.add_run(Layout(folder), experiment), remarks
 
 
-def keep_in_store(folder: Path, **changes: Any) -> None:
-    """Have a run from elsewhere keep its outputs in its own folder, whatever its sender chose."""
-    spec_file = Layout(folder).spec_file
-    fields = files.read_json(spec_file) or {}
-    fields.pop("evaluates", None)  # or it would write scores into a run of this project
-    files.write_json(spec_file, {**fields, "output_path": "", "fingerprint": "", **changes}, True)
-
-
 def _forget_environment(code: Code) -> None:
     """On a shared machine the sender's Python and packages exist too. A restart must not use them."""
     own = {"python": "", "sys_path": code.manifest().own_path}
@@ -196,12 +138,12 @@ def _forget_environment(code: Code) -> None:
 
 def _adopt(project: Project, folder: Path) -> list[str]:
     """Cut a run's ties to the sender's jobs, job folders and logins, by a new uid."""
-    for name in _OF_THIS_COPY:
+    for name in OF_ONE_COPY:
         files.remove_tree(folder / name)
     for chapter in Layout(folder).chapters():  # no export has one, and it could name a command
         files.remove_tree(Layout(folder).launch_dir(chapter) / private.FILE)
     Layout(folder).read_spec()
-    keep_in_store(folder, uid=(uid := files.random_name()))
+    run_files.keep_in_store(folder, uid=(uid := files.random_name()))
     clusters, remarks = profiles.names(project.root), list[str]()
 
     def own(launch: ev.Launched) -> ev.Launched:

@@ -16,7 +16,7 @@ from ..store import registry
 from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder
 from ..store.transport import Transport, UnreachableError
-from . import control, guards, job_listings
+from . import guards, job_listings, requests
 from .refresh import refresh_all
 
 
@@ -83,9 +83,11 @@ def cancel_stray(key: str) -> str:
     run, launch = stray
     folder = JobFolder.of(launch, run.store, transport_of(launch.profile))
     with logged(f"ask {run.id} to end", OSError):
-        if folder.exists():  # then the run reads as canceled, should its project turn up
+        if (
+            launch.is_current and folder.exists()
+        ):  # then the run reads as canceled, should its project turn up
             folder.send_request(
-                launch.chapter, ev.Asked(request=control.request_name(), action="cancel")
+                launch.chapter, ev.Asked(request=requests.new_name(), action="cancel")
             )
     guards.end_jobs(launch)
     return f"The jobs of {run.id} were canceled."

@@ -223,7 +223,7 @@ def _start(run: RunFolder, planned: Plan) -> None:
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     jobs = first_jobs.count(launch, planned.trials)
-    if run.spec.setup and "successors" not in launch.profile:
+    if run.submitted.setup and "successors" not in launch.profile:
         jobs = jobs if folder.is_set_up(launch.version) else 1  # the others would only hold GPUs
     try:
         first_jobs.queue(run, folder, launch, jobs, planned.successors)

@@ -36,7 +36,10 @@ def captured_secrets(run: RunFolder, version: int) -> set[str]:
 
 def is_given_a_secret(run: RunFolder, version: int) -> bool:
     """Tell whether its parameters or its frozen function hold one, as no trial can do without."""
-    given = ((name, shown(value)) for name in run.spec.names for value in run.spec.values(name))
+    snapshot = run.snapshot()
+    given = (
+        (name, shown(value)) for name in snapshot.spec.names for value in snapshot.spec.values(name)
+    )
     found = (
         s for name, value in given if type(value) is str for s in secrets.values_in(name, value)
     )
@@ -67,11 +70,12 @@ class Masks:
         self._in_messages = secrets.any_of(short)
 
     def _learn(self, run: RunFolder) -> None:
-        for name in run.spec.names:
-            for value in map(shown, run.spec.values(name)):
+        snapshot = run.snapshot()
+        for name in snapshot.spec.names:
+            for value in map(shown, snapshot.spec.values(name)):
                 if isinstance(value, str) or secrets.is_named_as_one(name, secrets.SHORTEST * "0"):
                     self._learn_param(name, value)
-        if not (launch := run.snapshot().state.launch):
+        if not (launch := snapshot.state.launch):
             return
         own = dict(run.whole(launch).env)
         with logged(f"read the code of {run.id}", files.DamagedError, OSError):

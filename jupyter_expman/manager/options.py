@@ -6,7 +6,6 @@ are built from these fields. Editors that only read source need the name and typ
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -58,11 +57,6 @@ OTHER_NAMES = {
     "workers": "pool",
 }
 # Stored fingerprints were made from these, in this order. Never change it: new options need no entry.
-_ALWAYS_IN_FINGERPRINT = (
-    *("cores", "memory", "gpus", "walltime", "queue", "account", "env", "mode", "cluster", "pool"),
-    *("retries", "trial_timeout", "max_trials", "max_time", "include", "debug", "strategy"),
-    *("where", "prune", "note", "maximize", "minimize", "seed"),
-)
 
 
 @dataclass(frozen=True)
@@ -377,17 +371,9 @@ class RunOptions(LaunchOptions):
     ] = False
 
     def fingerprint_text(self) -> str:
-        """Return the options as JSON that stays the same when the package gains an option."""
-        names = {
-            name for name in type(self).model_fields if option_of(type(self), name).in_fingerprint
-        }
-        values = self.model_dump(mode="json", include=names)
-        changed = sorted(self.model_dump(include=names, exclude_defaults=True))
-        return json.dumps(
-            {name: values[name] for name in (*_ALWAYS_IN_FINGERPRINT, *changed)},
-            ensure_ascii=False,
-            separators=(",", ":"),
-        )
+        kind = type(self)
+        names = {name for name in kind.model_fields if option_of(kind, name).in_fingerprint}
+        return self.model_dump_json(include=names)
 
     def seed_or_new(self) -> int:
         return new_seed() if self.seed is None else self.seed

@@ -12,7 +12,7 @@ from ..model.state import RunState
 from ..model.status import WITH_RESULT
 from ..store import changes, evaluations, rows, table_cache
 from ..store.run_folder import RunFolder
-from . import control, guards
+from . import kinds, requests
 from .options import RunOptions, check
 from .refresh import refresh
 
@@ -32,7 +32,7 @@ def as_submitted(run: RunFolder) -> bool:
     """
     wanted = run.submitted.objectives
     known = rows.rows(run, snapshot := run.snapshot())
-    if not wanted or wanted == run.spec.objectives:
+    if not wanted or wanted == snapshot.spec.objectives:
         return False
     if _unknown(wanted, known, snapshot.state):
         return False
@@ -45,6 +45,7 @@ def _rank(run: RunFolder, objectives: Sequence[Objective]) -> None:
         snapshot = run.snapshot()
         snapshot = refresh(run) if snapshot.state.live or snapshot.changes.evaluations else snapshot
         known, state = rows.rows(run, snapshot), snapshot.state
+        (kind := kinds.of(run, state)).check("rank", state)
         if unknown := _unknown(objectives, known, state):
             raise ExpmanError(
                 f"{run.id} has no metric {unknown} Nothing was changed."
@@ -53,18 +54,10 @@ def _rank(run: RunFolder, objectives: Sequence[Objective]) -> None:
                     for one in evaluations.live(run, snapshot.changes)
                 )
             )
-        # The driver of an earlier release would not know the request.
-        # A tracked run has no driver, and no job folder.
-        if (
-            state.live
-            and (launch := guards.launch_of(run, state)).per_job
-            and not launch.is_tracked
-        ):
-            request = ev.Ranked(
-                objectives=[asdict(o) for o in objectives], request=control.request_name()
-            )
-            guards.own_folder(run, state).send_request(launch.chapter, request)
-        changes.write_objectives(run.path, objectives)
+        ranked = ev.Ranked(objectives=[*map(asdict, objectives)], request=requests.new_name())
+        if state.live and kind.has_jobs:
+            requests.send(run, snapshot, ranked, until=lambda _: True)
+        changes.write_ranking(run.path, ranked)
         table_cache.keep(run, run.snapshot())
 
 

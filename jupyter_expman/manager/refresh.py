@@ -2,49 +2,15 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
-from ..clusters import places
-from ..clusters.schedulers.base import NO_ANSWER, Job, JobState, SchedulerError, of_launch
-from ..control import run_endings
-from ..control.dead_runs import judge, unreported_ends
-from ..driver import notices
 from ..log import logged
-from ..model import events as ev
-from ..model.errors import ExpmanError, describe_os_error, explaining, is_disk_full
-from ..store import changes, evaluations, leases, registry, table_cache
-from ..store.job_folder import JobFolder
-from ..store.mirror import Cursor, cursor_of, mirror, mirror_job_logs
-from ..store.run_folder import Refreshed, RunFolder, Snapshot
-from ..store.transport import HERE, Transport, UnreachableError
-from . import attached_runs, guards, job_listings
-from .scene import LaunchScene
-
-
-@dataclass
-class Visit:
-    """One run's refresh."""
-
-    run: RunFolder
-    before: Snapshot
-    source: tuple[ev.Launched, JobFolder, Cursor] | None = None  # unless there is nothing to copy
-    wants_listing: bool = False
-    only_ended: bool = False
-    listing: job_listings.Listing | None = None
-    error: ExpmanError | None = None
-
-    @property
-    def transport(self) -> Transport:
-        return self.source[1].transport if self.source else HERE
-
-    @property
-    def jobs(self) -> list[Job]:
-        if self.source and isinstance(self.listing, list):
-            return of_launch(self.listing, self.source[0])
-        return []
+from ..model.errors import ExpmanError
+from ..store import evaluations
+from ..store.run_folder import RunFolder, Snapshot
+from ..store.transport import Transport
+from . import kinds, visits
+from .visits import Depth, Visit
 
 
 def refresh(
@@ -55,193 +21,32 @@ def refresh(
     shared: bool = False,
     only_ended: bool = False,
 ) -> Snapshot:
-    """Refresh one run.
-
-    `verify` checks all that was copied before, and repairs it. With `shared`, what the scheduler told
-    another caller in the last few seconds will do. `only_ended` leaves out the curves and logs of running trials and jobs.
-    """
-    if run.is_attached:
-        return attached_runs.refresh(run, ask_scheduler=ask_scheduler, verify=verify)
+    """Refresh one run. With `shared`, what the scheduler told another caller just now will do."""
     for scoring in evaluations.live(run, run.changes()):
         with logged(f"refresh {scoring.id}", ExpmanError):  # it shows there
             refresh(scoring, ask_scheduler=ask_scheduler, shared=shared, only_ended=only_ended)
-    visit = _plan(run, run.snapshot(), ask_scheduler, verify)
-    visit.only_ended = only_ended
-    with _surveyed([visit], shared):
-        return _refresh(visit)
+    return kinds.refreshed(run, Depth(ask_scheduler, verify, only_ended), shared=shared)
 
 
 def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visit]:
     """Refresh the runs that can still change. One's failure is noted, and holds up no other."""
     by_machine: dict[Transport, list[Visit]] = {}
-    attached = []
     for run in runs:
         with logged(f"refresh {run.id}", ExpmanError):  # a listing shows it
             before = run.snapshot()
-            if run.is_attached:  # which may have been resumed over there
-                attached.append(run)
-            elif before.recorded.live or before.refreshed.open_attempts or before.refreshed.error:
-                visit = _plan(run, before, ask_scheduler=True, verify=False)
+            if (kind := kinds.of(run, before.recorded)).may_change(before):
+                visit = kind.visit(before, Depth())
                 by_machine.setdefault(visit.transport, []).append(visit)
-    attached_runs.refresh_all(attached)
-    for visits in by_machine.values():
-        with _surveyed(visits, shared):
-            for visit in visits:
+    for planned in by_machine.values():
+        with visits.surveyed(planned, shared):
+            for visit in planned:
                 try:
-                    _refresh(visit)
+                    visits.pay(visit)
                 except ExpmanError as error:
                     visit.error = error
-    return [visit for visits in by_machine.values() for visit in visits]
+    return [visit for planned in by_machine.values() for visit in planned]
 
 
-def raise_failures(visits: list[Visit], others: Sequence[str] = ()) -> None:
-    if errors := [*others, *(str(visit.error) for visit in visits if visit.error)]:
+def raise_failures(done: list[Visit], others: Sequence[str] = ()) -> None:
+    if errors := [*others, *(str(visit.error) for visit in done if visit.error)]:
         raise ExpmanError("\n".join(errors))
-
-
-def _plan(run: RunFolder, before: Snapshot, ask_scheduler: bool, verify: bool) -> Visit:
-    state = before.recorded
-    if state.launch is None or state.cleaned:
-        return Visit(run, before)
-    with explaining(f"refresh {run.id}"):
-        folder = guards.folder_of(run, state.launch)
-        cursor = cursor_of(
-            run, state.launch.chapter, before.refreshed, verify=verify or before.damaged
-        )
-        # While a run is being submitted, it is live and has no job yet.
-        wants = (
-            ask_scheduler and state.live and not leases.held(run.store, run.submitted.uid, "submit")
-        )
-    return Visit(run, before, (state.launch, folder, cursor), wants)
-
-
-@contextmanager
-def _surveyed(visits: list[Visit], shared: bool) -> Iterator[None]:
-    """Give one machine's runs their listings. What they then read has come in the same round trip."""
-    transport = visits[0].transport
-    asking: dict[places.Server, list[ev.Launched]] = {}
-    for visit in visits:
-        if visit.source and visit.wants_listing:
-            asking.setdefault(places.Server.of(visit.source[0]), []).append(visit.source[0])
-    with job_listings.turns[transport] if shared else nullcontext():
-        known = {name: job_listings.recent(asking[name]) if shared else None for name in asking}
-        unknown = [name for name in known if known[name] is None]
-        folders = [visit.source[1:] for visit in visits if visit.source]
-        with transport.ahead(places.survey, unknown, folders):
-            known |= {name: job_listings.ask(asking[name][0]) for name in unknown}
-            for visit in visits:
-                if visit.source and visit.wants_listing:
-                    visit.listing = known[places.Server.of(visit.source[0])]
-            yield
-
-
-def _refresh(visit: Visit) -> Snapshot:
-    """The scheduler was asked first. So if its driver had ended cleanly, the journal now says so."""
-    run = visit.run
-    found = replace(visit.before.refreshed, time=time.time(), error=None)
-    with explaining(f"refresh {run.id}"):
-        if visit.before.recorded.launch is None:
-            found.error = (
-                "The record of its submission is damaged, so its job folder cannot be found."
-            )
-        elif visit.before.recorded.launch.is_tracked:
-            found = _look_at_tracked(run, found)
-        elif visit.source:
-            _, folder, cursor = visit.source
-            try:
-                found = mirror(folder, run, cursor, found, only_ended=visit.only_ended)
-                found = _look(visit, found)
-            except SchedulerError as error:
-                found.error = (
-                    f"The scheduler could not be asked, so the run may have ended. {error}"
-                )
-            except UnreachableError as error:
-                found.error = f"This shows the run as it was when it could last be reached. {error}"
-                found.time = visit.before.refreshed.time
-            except OSError as error:
-                if is_disk_full(error):
-                    raise
-                found.error = f"Its files could not be copied: {describe_os_error(error)}"
-        if run.exists:
-            run.write_refreshed(found)
-        snapshot = run.snapshot(found)
-        if visit.source and not snapshot.state.live and _notify(run, snapshot, visit.source[1]):
-            snapshot = run.snapshot(found)
-        table_cache.keep(run, snapshot)
-        evaluations.hand_over(run, snapshot.state)
-        return snapshot
-
-
-def _look_at_tracked(run: RunFolder, found: Refreshed) -> Refreshed:
-    """Its process records the end before it lets go of the lease."""
-    is_held = leases.held(run.store, run.submitted.uid, "track")
-    now = run.snapshot()
-    return _judged(
-        found,
-        now,
-        [] if is_held or not now.recorded.live else [run_endings.tracked_process_gone()],
-        "",
-    )
-
-
-def _notify(run: RunFolder, snapshot: Snapshot, folder: JobFolder) -> bool:
-    """Run `notify` if no driver did. Return whether the command failed."""
-    state, launch = snapshot.state, guards.launch_of(run, snapshot.state)
-    if not launch.options.get("notify") or not (command := registry.notify_command(run, launch)):
-        return False
-    with logged(f"tell of the end of {run.id}", OSError, UnreachableError):
-        # With its job folder gone, only a verdict shows that no driver has told of it.
-        is_untold = notices.claim(folder, launch) if folder.exists() else bool(snapshot.verdict)
-        if notices.claim(run, launch) and is_untold:
-            if failure := notices.send(command, run.id, run.spec, state, str(run.store.parent)):
-                changes.write_warning(run.path, f"notify-{launch.chapter}", failure)
-                return True
-    return False
-
-
-def _look(visit: Visit, found: Refreshed) -> Refreshed:
-    assert visit.source
-    run, listing, (launch, folder, cursor) = visit.run, visit.listing, visit.source
-    now = run.snapshot()
-    state, scene = now.recorded, LaunchScene(run, folder, launch)
-    if state.launch is None or state.launch.chapter != launch.chapter or state.cleaned:
-        return replace(found, note="")  # someone else has just acted on the run
-    if not state.live:
-        mirror_job_logs(folder, run, cursor)
-        gone = f"Its job folder {folder} is gone, with all that was not downloaded."
-        late = unreported_ends(scene, state, (trial for trial, _ in found.open_attempts))
-        found = found.having_seen(f"the end of {launch.chapter}")
-        return _judged(
-            found, now, late, "" if folder.exists() else guards.left_behind(run, folder) or gone
-        )
-    if isinstance(listing, ExpmanError):
-        raise listing
-    if listing is None:
-        return replace(found, note="" if state.running else found.note, error=now.refreshed.error)
-
-    jobs = of_launch(listing, launch)
-    if any(job.live for job in jobs) and not folder.exists():
-        error = f"Its jobs are alive, but its job folder {folder} cannot be seen from here."
-        return replace(found, error=error)
-    if jobs and not registry.knows(run) and not run.original(folder):  # its project was moved
-        registry.remember(run, launch)
-    is_at_work = state.running and any(job.state is JobState.RUNNING for job in jobs)
-    if not (visit.only_ended and is_at_work):
-        mirror_job_logs(folder, run, cursor)
-    found = found.having_seen(scene.sight(jobs))
-    verdict = judge(scene, state, launch, jobs, found.unchanged_for_s(), now.verdict)
-    if verdict.doubt:
-        return _judged(replace(found, error=verdict.doubt), now, verdict.events, "")
-    is_ours = bool(verdict.is_final or verdict.leftovers) and not run.original(folder)
-    if verdict.is_final and is_ours and run.add_chapter(now.chapter + 1, verdict.events):
-        guards.fence(run, folder)
-        verdict.events = []
-    with logged(f"cancel the jobs that {run.id} has left", *NO_ANSWER):
-        if verdict.leftovers and is_ours:
-            places.scheduler_of(launch).cancel(verdict.leftovers)
-    return _judged(found, now, verdict.events, verdict.note)
-
-
-def _judged(found: Refreshed, now: Snapshot, events: list[ev.Event], note: str) -> Refreshed:
-    verdict = [ev.to_dict(event) for event in events]
-    return replace(found, note=note, verdict=verdict, journal_bytes=now.journal_bytes)

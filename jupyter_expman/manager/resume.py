@@ -7,7 +7,7 @@ import platform
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 from .. import files
@@ -28,7 +28,7 @@ from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder, Snapshot
 from ..store.transport import UnreachableError
-from . import changed_data, guards, launch
+from . import changed_data, guards, kinds, launch
 from .options import LaunchOptions, Option, check
 from .refresh import refresh
 
@@ -57,22 +57,20 @@ def resume(
         raise ExpmanError(
             "include is frozen with the function. Give the function too, as in resume(train, include=…)."
         )
-    if function and (scored := run.submitted.evaluates):
-        raise ExpmanError(
-            f"{run.id} is an evaluation. To use another function, evaluate {scored['run']} with that function."
-        )
     snapshot = refresh(run, verify=True)
-    guards.check_not_tracked(run, snapshot.state, "resumed")
+    (kind := kinds.of(run, snapshot.state)).check("resume", snapshot.state)
+    if function:
+        kind.check_new_function()
     guards.check_ended(run, snapshot, "resumed")
     state = snapshot.state
     options = _merged(guards.launch_of(run, state), state.scaled_to, changes)
     if changes.max_trials and not (
-        run.spec.is_search and changes.max_trials >= state.sampled_count
+        run.submitted.is_search and changes.max_trials >= state.sampled_count
     ):
         raise ExpmanError(
             f"max_trials is the total for the whole search, and {run.id} already has {state.sampled_count:,}. Give a higher number."
-            if run.spec.is_search
-            else f"max_trials applies only to a search, but {run.id} is a {run.spec.strategy}. Submit a new run."
+            if run.submitted.is_search
+            else f"max_trials applies only to a search, but {run.id} is a {snapshot.spec.strategy}. Submit a new run."
         )
     has_time = not options.max_time or state.spent_s() < parse_duration("", options.max_time)
     trials = [
@@ -133,11 +131,11 @@ def describe(run: RunFolder, resumed: Resumed) -> str:
             f"{run.id} has nothing to resume, except {plural(len(stopped), 'trial')} that stopped at the trial_timeout. "
             "To let those go on, resume it with a longer trial_timeout."
         )
-    if run.spec.is_search and state.sampled_count >= sampling.most_trials(run.submitted):
+    if run.submitted.is_search and state.sampled_count >= sampling.most_trials(run.submitted):
         return f"{run.id} has tried every combination. To continue the search, submit a new run with more values."
     advice = (
         "To continue the search, resume it with a higher max_trials."
-        if run.spec.is_search
+        if run.submitted.is_search
         else "To add values, extend it. To run the same trials with changed code, submit a new run."
     )
     return (
@@ -213,8 +211,7 @@ def relaunch(
                 version = run.add_version(frozen.manifest, frozen.function)
                 planned = replace(planned, launch=replace(planned.launch, version=version))
             drawn = launch.drawn_ahead(run.submitted, planned.launch, state)
-            if ranked := snapshot.changes.objectives:
-                drawn.append(ev.Ranked(objectives=[asdict(objective) for objective in ranked]))
+            drawn += filter(None, [snapshot.changes.unrecorded_ranking(state)])
             if not run.add_chapter(
                 chapter, [*snapshot.verdict, planned.launch, *marks, requeue, *drawn]
             ):
@@ -246,7 +243,9 @@ def _freeze_again(
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not
             carried = [*before.modules, *before.libraries]
-    return freeze.freeze(function, run.spec.examples(), [], include, carried, run.spec.suggests)
+    return freeze.freeze(
+        function, run.snapshot().spec.examples(), [], include, carried, run.submitted.suggests
+    )
 
 
 def workdir(run: RunFolder, manifest: Manifest) -> str:

@@ -21,7 +21,7 @@ from ..parameters.tables.sheet import EMPTY, Callee, Sheet
 from ..store.frozen_code import Code
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from . import guards, launch, resume, submit
+from . import guards, kinds, launch, resume, submit
 from .options import RunOptions, check
 
 _BY_ROW = "<by row: "
@@ -87,8 +87,9 @@ def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
 def run_again(
     project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
 ) -> RunFolder:
-    guards.check_not_tracked(run, state := run.snapshot().state, "run again")
-    last, old = guards.launch_of(run, state), run.spec
+    snapshot = run.snapshot()
+    kinds.of(run, state := snapshot.state).check("repeat", state)
+    last, old = guards.launch_of(run, state), snapshot.spec
     code = Code(run.version_dir(last.version))
     manifest = code.manifest()
     typed = {name: text for name, text in typed.items() if text.strip()}

@@ -11,30 +11,22 @@ from ..model.spec import shares_trials
 from ..model.state import RunState
 from ..model.units import plural
 from ..store.run_folder import RunFolder
-from . import control, first_jobs, guards
+from . import first_jobs, guards, kinds, requests
 from .options import LaunchOptions, check
 from .refresh import refresh
-from .wait import wait_until
 
 
 def scale(run: RunFolder, pool: int) -> str:
     """Return what to tell the user."""
     if not (size := check(LaunchOptions, {"pool": pool}).pool):
         raise ExpmanError(f"pool={pool!r} is wrong. Give 1 or more. To end the run, stop it.")
-    request = ev.Scaled(pool=size, request=control.request_name())
+    request = ev.Scaled(pool=size, request=requests.new_name())
     with explaining(f"scale {run.id}"):
-        state = refresh(run).state
-        launch = guards.launch_of(run, state)
-        _check_possible(run, state, launch)
-        folder = guards.own_folder(run, state)
-        folder.send_request(launch.chapter, request)
-        has_driver = control.has_driver(state, launch)
-        if has_driver:
-            state = wait_until(
-                run,
-                lambda now: request.request in now.state.requests or not now.state.live,
-                control.ANSWER_S,
-            ).state
+        snapshot = refresh(run)
+        launch = guards.launch_of(run, snapshot.state)
+        _check_possible(run, snapshot.state, launch)
+        has_driver = requests.has_driver(snapshot.state)
+        state = requests.send(run, snapshot, request).state
         said = (
             f"{run.id} now has a pool of {size}."
             if request.request in state.requests
@@ -56,14 +48,12 @@ def scale(run: RunFolder, pool: int) -> str:
 
 
 def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> None:
-    guards.check_not_tracked(run, state, "scaled")
+    kinds.of(run, state).check("scale", state)
     if not state.live or state.is_in_epilogue:
         raise ExpmanError(
             f"{run.id} has no trial left to run. To use another pool size, resume it with `pool`."
         )
-    if not launch.per_job:
-        why = "it was started by an earlier version of jupyter-expman"
-    elif shares_trials(launch.mode):
+    if shares_trials(launch.mode):
         why = f"in the mode {launch.mode!r} all workers share each trial"
     elif schedulers.is_single(launch):
         why = 'with allocation = "single" one job holds the whole pool'

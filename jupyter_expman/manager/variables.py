@@ -14,7 +14,7 @@ from ..log import logged
 from ..model import events as ev
 from ..model.secrets import is_secret_variable
 from ..store.layout import Layout
-from ..store.run_folder import VARIABLES_FILE, RunFolder
+from ..store.run_folder import RunFolder
 
 
 def _is_todays(name: str, value: str) -> bool:
@@ -34,7 +34,7 @@ def stored(run: RunFolder) -> dict[str, dict[str, str]]:
 
 def store(run: Layout, fields: Mapping[str, object]) -> None:
     """Only the owner can read them, since a secret may have any name."""
-    with files.replacing(run.path / VARIABLES_FILE, durable=False, mode=0o600) as file:
+    with files.replacing(run.variables_file, durable=False, mode=0o600) as file:
         file.write(json.dumps({"format": files.FORMAT, **fields}).encode())
 
 

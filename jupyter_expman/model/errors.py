@@ -42,6 +42,10 @@ class MissingProgramError(ExpmanError):
     """A command's program is not there, which a job's prologue may yet change."""
 
 
+class NameTakenError(ExpmanError):
+    """In an evaluation: it returned a column that the table has already."""
+
+
 class KeptAsTextError(ExpmanError):
     """A script keeps these parameters, which are the arguments, as text. They were typed as numbers."""
 

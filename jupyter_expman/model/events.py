@@ -9,8 +9,13 @@ from . import clock
 from .spec import Drawn, Param, Scalar, Suggestions, shares_trials
 from .status import Status
 
+FORMAT = 3
 Action = Literal["stop", "cancel", "restart", "discard"]
 Role = Literal["driver", "worker", "rank"]
+# The codes of an attempt's end.
+WRONG_TYPE = "wrong-type"  # it raised a TypeError
+NAME_TAKEN = "name-taken"  # an evaluation returned a column that the table has
+CUT_OFF = "cut-off"  # it was pruned, and did not get to return
 AFTER_ALL = "all"  # in a job's name, in place of several ids that are joined by colons
 
 
@@ -72,6 +77,11 @@ class Launched(Event):
     is_tracked: bool = False  # it has no job: its one trial runs in the user's own process
     withheld: list[str] = field(default_factory=list)  # names what only its private file has
     reads_format: int = 0  # the latest that its jobs can read; 0 before format 3
+
+    @property
+    def is_current(self) -> bool:
+        """Whether its jobs read what this release writes."""
+        return self.reads_format >= FORMAT
 
     @property
     def has_other_python(self) -> bool:
@@ -240,6 +250,7 @@ class Warned(Event):
     """The run goes on, but not as it was asked to."""
 
     text: str
+    code: str = ""  # for those that are given only once, or that other code asks about
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -271,6 +282,7 @@ class AttemptEnded(Event):
     attempt: int
     status: Status
     cause: str = ""
+    code: str = ""  # finer than the cause, where other code needs that
     reason: str = ""
     error: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -330,6 +342,8 @@ class CleanedUp(Event):
     """The job folder is given up."""
 
 
+Request = Asked | Scaled | Extended | Deferred | Ranked | DataChanged
+
 _KINDS = {kind.__name__: kind for kind in Event.__subclasses__()}
 _STATUSES = {status.value: status for status in Status}  # quicker than calling the class
 
@@ -348,32 +362,6 @@ _BLANKS = {kind: _blanks(kind) for kind in _KINDS.values()}
 
 class UnknownRecordError(ValueError):
     """It names what a later release has added."""
-
-
-# A record that has none of these is in format 1, which the jobs of a sweep from then can read.
-_KINDS_OF_FORMAT_2 = {"JobStarted", "JobEnded", "Scaled", "Extended", "Ranked"}
-_FIELDS_OF_FORMAT_2 = {"per_job", "after", "preempted", "is_done", "worker", "follows"}
-_FIELDS_OF_FORMAT_2 |= {
-    "may_still_run",
-    "files_stamp",
-    "goes_on_from",
-    "step",
-    "judged_step",
-    "suggested",
-    "is_tracked",
-}
-_NAMES_OF_FORMAT_3 = {  # of records and of fields
-    *("Deferred", "DataChanged", "reads_format", "averaged", "stated", "has_own_files", "saved_at"),
-    *("resumed_from", "withheld", "timed_out", "defaults_of", "conditions", "read", "folders"),
-    *("packages", "variables", "is_late"),
-}
-FORMAT = 3
-
-
-def format_of(record: dict[str, Any]) -> int:
-    if not _NAMES_OF_FORMAT_3.isdisjoint([record["event"], *record]):
-        return 3
-    return 2 if record["event"] in _KINDS_OF_FORMAT_2 or record.keys() & _FIELDS_OF_FORMAT_2 else 1
 
 
 def to_dict(event: Event) -> dict[str, Any]:

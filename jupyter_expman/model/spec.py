@@ -25,7 +25,7 @@ SEARCHES = ("random", "bayes")  # the strategies that draw their trials into the
 MAX_TRIALS = 100_000
 STATISTICS = ("last", "min", "max")
 # A warning in the journal begins so.
-UNSEEN = "A trial finished, and neither logged nor returned the objective"
+UNSEEN = "unseen-objective"  # the code of the warning that no trial has it
 
 Drawn = dict[str, Param]  # what a search chose for one trial: all but the constants
 # No parameter can have this name, so a `Drawn` keeps its notes under it. "whole" is true if it has

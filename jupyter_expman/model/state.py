@@ -65,6 +65,7 @@ class RunState:
         self.failed_starts: dict[ev.Role, int] = {}  # of jobs, in a row
         self.last_failure = ""
         self.warnings: tuple[str, ...] = ()
+        self.warned: dict[str, str] = {}  # the latest text, by its code
         self.driver: ev.DriverStarted | None = None
         self.driver_left: ev.DriverLeft | None = None
         self.drivers_without_progress = 0
@@ -200,6 +201,7 @@ class RunState:
                 self.requests.add(event.request)
             case ev.Warned() if event.text not in self.warnings:
                 self.warnings += (event.text,)
+                self.warned = {**self.warned, event.code: event.text}
             case ev.DriverStarted():
                 self._take_over(event)
             case ev.DriverLeft():
@@ -277,7 +279,7 @@ class RunState:
         self.pool, self.per_job, self.scaled_to = event.slots, event.per_job or 1, 0
         self.jobs, self.holders, self.ended_jobs, self.useful_jobs = {}, {}, set(), set()
         self.failed_starts, self.last_failure = {}, ""
-        self.warnings, self.driver, self.driver_left = (), None, None
+        self.warnings, self.warned, self.driver, self.driver_left = (), {}, None, None
         self.drivers_without_progress = 0
         self.search_end, self._spent_s, self._busy = None, self.spent_s(), None
 

@@ -84,7 +84,10 @@ def format_clock(seconds: float) -> str:
 
 
 def format_value(value: object) -> str:
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
+    """Five digits, or all those before the point. The view's `formatValue` gives the same ones."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 99_999 < abs(value) < 1e7 else f"{value:.5g}"
 
 
 def plural(count: int, noun: str) -> str:

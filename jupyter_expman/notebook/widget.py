@@ -50,7 +50,7 @@ class RunWidget(anywidget.AnyWidget):
     def __init__(self, runs: list[RunFolder], *, live: bool = False, **state: Any) -> None:
         super().__init__(
             runs=[run.id for run in runs],
-            uid=next((run.spec.uid for run in runs if not summary.unreadable(run)), ""),
+            uid=next((run.submitted.uid for run in runs if not summary.unreadable(run)), ""),
             key=random_name(),
             live=live,
             **state,

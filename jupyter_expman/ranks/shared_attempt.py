@@ -123,8 +123,7 @@ class SharedAttempt:
         elif any(map(_was_asked, ends)):
             self._stop_at = 1  # for ranks that look less often than the one that has returned
             self.ask_to_stop(self._why)
-            abrupt = exit_status.ENDED_IN_LOG, exit_status.ENDED_FROM_OUTSIDE
-            if any(end.cause == Cause.PRUNED and end.reason.endswith(abrupt) for end in ends):
+            if any(end.code == ev.CUT_OFF for end in ends):
                 self.kill(None)
         elif any(map(_is_echo, ends)):
             self._echoed_at = self._echoed_at or time.monotonic()

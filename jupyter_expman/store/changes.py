@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from .. import files
 from ..log import logged
+from ..model import events as ev
 from ..model.spec import Objective, RunSpec, Scalar
+from ..model.state import RunState
 
 FOLDER = "changes"
-_NOTE, _OBJECTIVES, _EVALUATED, _WARNING = "note", "objectives.json", "evaluated-", "warning-"
+_NOTE, _RANKED, _EVALUATED, _WARNING = "note", "objectives", "evaluated-", "warning-"
 _UNREAD = "extension-"
 Stamp = tuple[tuple[str, int, int, int], ...]
 
@@ -49,16 +49,23 @@ class Cell:
 class Changes:
     stamp: Stamp = ()
     note: str | None = None
-    objectives: list[Objective] | None = None
+    ranking: ev.Ranked | None = None  # it waits here until the journal has it
     evaluations: list[Evaluation] = field(default_factory=list)  # the oldest first
     warnings: list[str] = field(default_factory=list)
     unread: dict[str, str] = field(
         default_factory=dict
     )  # the keys of extensions that no driver answered, by request
 
-    def applied(self, spec: RunSpec) -> RunSpec:
+    def unrecorded_ranking(self, state: RunState) -> ev.Ranked | None:
+        return self.ranking if self.ranking and self.ranking.request not in state.requests else None
+
+    def spec_now(self, submitted: RunSpec, state: RunState) -> RunSpec:
+        """Return the spec with what was added, ranked or noted since the submission."""
+        spec = state.spec_now(submitted)
         spec = spec if self.note is None else replace(spec, note=self.note)
-        return spec if self.objectives is None else spec.ranked_by(self.objectives)
+        ranked = self.unrecorded_ranking(state)
+        objectives = [Objective(**one) for one in ranked.objectives] if ranked else state.objectives
+        return spec if objectives is None else spec.ranked_by(objectives)
 
     @cached_property
     def cells(self) -> dict[str, dict[int, Cell]]:
@@ -126,8 +133,9 @@ def _read_into(found: Changes, path: Path) -> None:
         found.warnings.append(files.read(path).decode(errors="replace"))
     elif path.name.startswith(_UNREAD):
         found.unread[path.name.removeprefix(_UNREAD)] = files.read(path).decode(errors="replace")
-    elif path.name == _OBJECTIVES:
-        found.objectives = [Objective(**one) for one in (files.read_json(path) or {})["objectives"]]
+    elif path.name.startswith(_RANKED) and (fields := files.read_json(path)):
+        objectives = [asdict(Objective(**one)) for one in fields["objectives"]]
+        found.ranking = ev.Ranked(objectives=objectives, request=_request_of(path.name))
     elif path.name.startswith(_EVALUATED) and (fields := files.read_json(path)):
         files.check_known(path, Evaluation, fields)
         found.evaluations.append(Evaluation(**fields))
@@ -137,9 +145,29 @@ def write_note(run: Path, text: str) -> None:
     files.write(run / FOLDER / _NOTE, text.encode(errors="replace"), durable=True)
 
 
-def write_objectives(run: Path, objectives: Sequence[Objective]) -> None:
-    fields: dict[str, Any] = {"objectives": [asdict(one) for one in objectives]}
-    files.write_json(run / FOLDER / _OBJECTIVES, fields, durable=True)
+def _request_of(name: str) -> str:
+    return name.removeprefix(f"{_RANKED}_").removesuffix(".json")
+
+
+def _rankings(stamps: Stamp) -> list[str]:
+    return [name for name, *_ in stamps if name.startswith(_RANKED)]
+
+
+def write_ranking(run: Path, ranked: ev.Ranked) -> None:
+    replaced = _rankings(stamp(run))
+    path = run / FOLDER / f"{_RANKED}_{ranked.request}.json"
+    files.write_json(path, {"objectives": ranked.objectives}, durable=True)
+    for name in replaced:
+        (run / FOLDER / name).unlink(missing_ok=True)
+
+
+def forget_recorded(run: Path, known: Changes, ended: RunState) -> bool:
+    """Remove the ranking if an ended run's journal has it. Tell whether it did."""
+    if not known.ranking or known.unrecorded_ranking(ended):
+        return False
+    for name in _rankings(known.stamp):
+        (run / FOLDER / name).unlink(missing_ok=True)
+    return True
 
 
 def write_evaluation(run: Path, one: Evaluation) -> None:

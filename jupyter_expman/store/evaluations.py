@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
+from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.names import parse_id
 from ..model.state import RunState
@@ -14,7 +15,6 @@ from .project import Project
 from .run_folder import RunFolder
 
 SCORED = "of_trial"  # the one parameter of such a run
-CLASH = "Its scores were not kept: "  # begins the message of a name that the table has already
 
 
 def _sibling(run: RunFolder, id: str, uid: str) -> RunFolder | None:
@@ -61,8 +61,8 @@ def hand_over(run: RunFolder, state: RunState) -> None:
             )
         elif trial.status is Status.COMPLETE and trial.result:
             found.values[own] = trial.result.returned
-        elif CLASH in trial.reason:
-            refusal = trial.reason.partition(CLASH)[2]
+        elif trial.current and trial.current.end and trial.current.end.code == ev.NAME_TAKEN:
+            refusal = trial.reason
         elif trial.status in FAILED:
             found.errors[own] = f"The evaluation {run.id} failed for this trial. {trial.reason}"
     found = replace(found, values={}, errors={}, refusal=refusal) if refusal else found

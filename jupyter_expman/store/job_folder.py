@@ -119,11 +119,7 @@ class JobFolder(Layout):
         self.check_marker(uid)
         self.call(_remove_large_files, self)
 
-    def send_request(
-        self,
-        chapter: int,
-        request: ev.Asked | ev.Scaled | ev.Extended | ev.Deferred | ev.Ranked | ev.DataChanged,
-    ) -> None:
+    def send_request(self, chapter: int, request: ev.Request) -> None:
         path = self._requests_dir(chapter) / request.request
         self.call(files.write, path, records.encode([request]))
 

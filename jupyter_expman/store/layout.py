@@ -15,25 +15,18 @@ from . import private, records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
+TRIALS = "trials"
 MOVED = "moved"
 LENT = "lent"  # in an evaluation's job folder: what it scores, if that was on another machine
 ADDED_OBJECTS = "objects"  # beside objects.pkl: one such file for each extension that has any
 FILES = "files"  # the folder that a trial has as its `dir`
 RESTART = "restart-"  # and a number: the folder that has the `dir` of that restart
+TOMBSTONE = "deleted"
+MIRRORED = "mirrored.json"
+# These tell of one project's copy of a run, and not of the run.
+OF_ONE_COPY = ("refreshed.json", "table", "variables.json", MIRRORED, "origin.json", TOMBSTONE)
 _OURS = re.compile(
     r"\d+\.(metrics|log|middle|tail|output|exit|figures)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
-)
-_SPEC_OF_FORMAT_2 = (
-    "parse",
-    "capture",
-    "nested",
-    "suggests",
-    "second_objective",
-    "evaluates",
-    "defaults",
-    "added",
-    "varied",
-    "other_defaults",
 )
 
 
@@ -72,7 +65,7 @@ class Layout:
     def __init__(self, path: Path, transport: Transport = HERE) -> None:
         self.path, self.transport = path, transport
         self.call = transport.call
-        self._trials = f"{path}/trials"
+        self._trials = f"{path}/{TRIALS}"
         self.objects_file = path / "objects.pkl"
 
     def __str__(self) -> str:
@@ -82,6 +75,19 @@ class Layout:
     @property
     def added_objects_dir(self) -> Path:
         return self.path / ADDED_OBJECTS
+
+    @property
+    def variables_file(self) -> Path:
+        return self.path / "variables.json"
+
+    @property
+    def trials_dir(self) -> Path:
+        return _below(self.path, TRIALS)
+
+    @property
+    def clash_file(self) -> Path:
+        """Of an evaluation: the names that it returned, and that the table has already."""
+        return self.path / "clash"
 
     @property
     def spec_file(self) -> Path:
@@ -109,6 +115,10 @@ class Layout:
 
     def script(self, chapter: int, role: ev.Role) -> Path:
         return self.launch_dir(chapter) / f"{role}.sh"
+
+    def notified_mark(self, chapter: int) -> Path:
+        """Whoever makes this folder runs the `notify` command."""
+        return self.launch_dir(chapter) / "notified"
 
     def packages_file(self, chapter: int) -> Path:
         """What the workers' Python has installed, where that is not the one that submitted."""
@@ -180,7 +190,7 @@ class Layout:
         return other.path / path.relative_to(self.path)
 
     def chapters(self) -> list[int]:
-        return files.numbers_in(self.journal_dir)
+        return self.call(files.numbers_in, self.journal_dir)
 
     def has_chapter_after(self, chapter: int) -> bool:
         return max(self.chapters(), default=0) > chapter
@@ -205,11 +215,7 @@ class Layout:
         return private.whole(self.launch_dir(launch.chapter), launch)
 
     def write_spec(self, spec: RunSpec) -> None:
-        """A run that uses nothing of format 2 has a file that format 1's readers know."""
-        plain = RunSpec("", 0, "", {}, 0)
-        unused = {name for name in _SPEC_OF_FORMAT_2 if getattr(spec, name) == getattr(plain, name)}
-        fields = {name: value for name, value in asdict(spec).items() if name not in unused}
-        files.write_json(self.spec_file, fields, durable=True)
+        files.write_json(self.spec_file, asdict(spec), durable=True)
 
     def read_spec(self) -> RunSpec:
         fields: dict[str, Any] = files.read_json(self.spec_file) or {}

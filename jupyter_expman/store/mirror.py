@@ -1,4 +1,4 @@
-"""Copies what is new and small from a job folder into the project store."""
+"""Copies what is new and small into a run's folder: from its job folder, or from the run that it is attached to."""
 
 from __future__ import annotations
 
@@ -11,16 +11,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import files, shared_disk
+from ..log import logged
 from ..metrics.format import good_spans
 from ..model import events as ev
 from ..model.state import RunState
-from . import logs, records
+from . import copying, logs, records
 from .job_folder import JobFolder
-from .layout import Layout, attempt_name
+from .layout import MIRRORED, OF_ONE_COPY, Layout, attempt_name
 from .run_folder import Refreshed, RunFolder
 
+WHOLE_RUN = 0  # in place of a launch's chapter: the source is a run's folder
 _STEP_BYTES = 16 << 20  # a multiple of the cell size
 _JOB_LOG_BYTES = 64 << 10
+_NOT_WHOLE = {*OF_ONE_COPY, "run.json", "downloaded", "trials", "journal"} - {"variables.json"}
+_EDITABLE = ("notes/", "changes/")
 
 Spans = Callable[[bytes], list[tuple[int, int]]]
 
@@ -47,8 +51,10 @@ def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) ->
     figures = (run.attempt_file(trial, attempt, "figures") for trial, attempt in last.open_attempts)
     whole = {
         _name(run, entry.path): [entry.size, entry.mtime_ns]
-        for entry in files.entries([run.job_logs_dir(chapter), *figures])
+        for entry in files.entries([*_others(run, chapter), *figures])
     }
+    if chapter == WHOLE_RUN:  # what was edited here stays, until it changes there
+        whole = {k: v for k, v in whole.items() if not k.startswith(_EDITABLE)} | _editable(run)
     if not verify:
         # A copy may have been cut short, or lost.
         offsets = {k: at for k, at in last.offsets.items() if at <= files.size_of(run.path / k)}
@@ -103,7 +109,9 @@ def mirror(
                 keep(path, start, data, spans)
             else:
                 files.write(job.twin(path, run), data)
-    _keep_whole(job, run, _figure_news(job, cursor, due))
+    copied = _keep_whole(job, run, _whole_news(job, cursor, due))
+    if edited := {name: stamp for name, stamp in copied.items() if name.startswith(_EDITABLE)}:
+        files.write_json(run.path / MIRRORED, {"files": _editable(run) | edited})
     for path, start, data in news:
         keep(path, start, data, records.good_spans)
     state = run.recorded()
@@ -116,11 +124,21 @@ def mirror_job_logs(job: JobFolder, run: RunFolder, cursor: Cursor) -> None:
     _keep_whole(job, run, _job_log_news(job, cursor))
 
 
-def _keep_whole(job: JobFolder, run: RunFolder, news: Iterable[tuple[files.Entry, bytes]]) -> None:
+def _keep_whole(
+    job: JobFolder, run: RunFolder, news: Iterable[tuple[files.Entry, bytes | None]]
+) -> dict[str, list[int]]:
+    """Return the size and time of each file that was copied."""
+    copied = {}
     for entry, data in news:
-        files.write(copy := job.twin(entry.path, run), data)
+        if data is None:
+            with suppress(FileNotFoundError, PermissionError):  # it has gone, or is a colleague's
+                copying.copy(entry, job, run)
+            continue
+        files.write(copy := job.twin(entry.path, run), data, mode=entry.mode)
         with suppress(OSError):
             os.utime(copy, ns=(entry.mtime_ns, entry.mtime_ns))
+        copied[_name(job, entry.path)] = [entry.size, entry.mtime_ns]
+    return copied
 
 
 def rehearse(job: JobFolder, cursor: Cursor) -> None:
@@ -131,7 +149,7 @@ def rehearse(job: JobFolder, cursor: Cursor) -> None:
             pass
         if pair not in ended:
             job.read_exit(*pair)
-    for _ in chain(_figure_news(job, cursor, attempts), _job_log_news(job, cursor)):
+    for _ in chain(_whole_news(job, cursor, attempts), _job_log_news(job, cursor)):
         pass
     job.exists()
 
@@ -141,7 +159,25 @@ def _name(folder: Layout, path: Path) -> str:
 
 
 def _segments(folder: Layout, chapter: int) -> list[Path]:
+    if chapter == WHOLE_RUN:
+        return folder.segments()
     return [folder.segment(chapter, g) for g in folder.generations(chapter) if g]
+
+
+def _others(folder: Layout, chapter: int) -> list[Path]:
+    """Return where the files are that belong to no trial, and are copied whole."""
+    if chapter != WHOLE_RUN:
+        return [folder.job_logs_dir(chapter)]
+    names = set(folder.call(files.names_in, folder.path)) - _NOT_WHOLE
+    return [folder.path / name for name in sorted(names)]
+
+
+def _editable(run: RunFolder) -> dict[str, list[int]]:
+    """Return the size and time that each note and change had at the source, when it was copied."""
+    with logged(f"tell what was copied into {run}", files.DamagedError):
+        known = (files.read_json(run.path / MIRRORED) or {}).get("files", {})
+        return {name: stamp for name, stamp in known.items() if name.startswith(_EDITABLE)}
+    return {}
 
 
 def _attempts_in(events: Iterable[ev.Event]) -> set[tuple[int, int]]:
@@ -190,15 +226,19 @@ def _attempt_news(
             yield tail, 0, data
 
 
-def _figure_news(
+def _whole_news(
     job: JobFolder, cursor: Cursor, attempts: list[tuple[int, int]]
-) -> Iterator[tuple[files.Entry, bytes]]:
-    for entry in job.call(files.entries, [job.attempt_file(*pair, "figures") for pair in attempts]):
-        if not entry.link and cursor.whole.get(_name(job, entry.path)) != [
-            entry.size,
-            entry.mtime_ns,
-        ]:
-            yield entry, job.call(files.read, entry.path)
+) -> Iterator[tuple[files.Entry, bytes | None]]:
+    """Yield the changed figures, and a whole run's other files. A large one comes without its data."""
+    places = [job.attempt_file(*pair, "figures") for pair in attempts]
+    places += _others(job, WHOLE_RUN) if cursor.chapter == WHOLE_RUN else []
+    for entry in job.call(files.entries, places):
+        stamp = [entry.size, entry.mtime_ns]
+        if not entry.link and cursor.whole.get(_name(job, entry.path)) != stamp:
+            data = None
+            with suppress(PermissionError):
+                data = job.call(files.read, entry.path) if entry.size <= _STEP_BYTES else None
+            yield entry, data
 
 
 def _job_log_news(job: JobFolder, cursor: Cursor) -> Iterator[tuple[files.Entry, bytes]]:

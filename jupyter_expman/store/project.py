@@ -14,8 +14,8 @@ from ..log import logged
 from ..model.errors import NotFoundError, suggest
 from ..model.names import Id, check_experiment
 from . import leases, leftovers
-from .layout import STORE_NAME, Layout
-from .run_folder import TOMBSTONE, RunFolder
+from .layout import STORE_NAME, TOMBSTONE, Layout
+from .run_folder import RunFolder
 
 CONFIG_NAME = "expman.toml"
 JOBS_DIR = ".jobs"
@@ -71,6 +71,11 @@ class Project:
                 f"The latest is {named.experiment}/{numbers[-1]}; `expman list` shows them all."
             )
         return self.open(named.experiment, numbers[-1] if named.run is None else named.run)
+
+    @property
+    def attached_dir(self) -> Path:
+        """It has a file for each attached cluster."""
+        return self.store / ".attached"
 
     def output_path(self, experiment: str) -> str | None:
         """Return that of an experiment: "" for the store itself, and None if it is new."""

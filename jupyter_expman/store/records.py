@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from .. import files
 from ..files import NewerFormatError
 from ..model import events as ev
+from . import migrations
 
 # JSON escapes the record separator, so a reader finds the next record after any damage.
 _HEAD = re.compile(rb"\x1e([0-9a-f]{8}) ([0-9]{1,4}) ([0-9]{1,9}) ")
@@ -27,8 +28,8 @@ class Scan(NamedTuple):
 def encode(events: Iterable[ev.Event]) -> bytes:
     lines = []
     for event in events:
-        payload = json.dumps(record := ev.to_dict(event), separators=(",", ":")).encode()
-        lines.append(_line(ev.format_of(record), payload))
+        payload = json.dumps(ev.to_dict(event), separators=(",", ":")).encode()
+        lines.append(_line(ev.FORMAT, payload))
     return b"".join(lines)
 
 
@@ -72,14 +73,17 @@ def decode(records: Iterable[dict[str, Any]], path: Path) -> list[ev.Event]:
 
 def scan(data: bytes, path: Path) -> Scan:
     payloads = []
-    good_bytes = end = 0
+    good_bytes, end, oldest = 0, 0, ev.FORMAT
     for start, end, version, payload in _good(data):
         if version > ev.FORMAT:
             raise NewerFormatError.of_version(path, version, ev.FORMAT)
         payloads.append(payload)
+        oldest = version if version < oldest else oldest
         if start == good_bytes:
             good_bytes = end
     events = decode(json.loads(b"[%s]" % b",".join(payloads)), path)
+    if oldest < 3:
+        migrations.add_codes(events)
     return Scan(events, good_bytes, damaged=b"\n" in data[good_bytes:], size=end)
 
 

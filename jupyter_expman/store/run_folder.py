@@ -10,9 +10,10 @@ import socket
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,9 @@ from . import records
 from .changes import Changes
 from .frozen_code import Code
 from .job_folder import JobFolder, identity_of
-from .layout import Layout, attempt_name
+from .layout import TOMBSTONE, Layout, attempt_name
 from .origin import Origin
 from .transport import Transport
-
-TOMBSTONE = "deleted"
 
 _Segment = tuple[Path, int, int]  # of the journal: its path, size and time
 
@@ -77,6 +76,12 @@ class Snapshot:
     damaged: bool
     stamp: str  # as `RunFolder.stamp` gave it
     changes: Changes
+    _make_spec: Callable[[], RunSpec]  # which takes a look at every trial
+
+    @cached_property
+    def spec(self) -> RunSpec:
+        """With what was added, ranked or noted since the submission."""
+        return self._make_spec()
 
     def behind(self) -> dict[int, int]:
         """Return, by trial, how many bytes of its ended attempts' metrics and logs are not copied."""
@@ -86,9 +91,6 @@ class Snapshot:
                 copied = self.refreshed.offsets.get(attempt_name(trial, attempt, suffix), 0)
                 missing[trial] += max(0, self.state.trials[trial].size_of(attempt, suffix) - copied)
         return +missing
-
-
-VARIABLES_FILE = "variables.json"
 
 
 class RunFolder(Layout):
@@ -104,20 +106,16 @@ class RunFolder(Layout):
         self._good_bytes = 0  # of the last segment
         self._damaged = False
         self._changes = Changes()
-        self._latest: tuple[RunState, Changes] | None = None
-        self._spec_now: tuple[RunState, Changes, RunSpec] | None = None
+        self._last_spec: tuple[RunState, Changes, RunSpec] | None = None
 
     @cached_property
     def submitted(self) -> RunSpec:
         return self.read_spec()
 
-    @property
-    def spec(self) -> RunSpec:
-        """As of the last snapshot: with what was added, ranked or noted since the submission."""
-        state, changes = self._latest or (self.snapshot().state, self._changes)
-        made = self._spec_now
+    def _spec_of(self, state: RunState, changes: Changes) -> RunSpec:
+        made = self._last_spec
         if made is None or made[0] is not state or made[1] is not changes:
-            made = self._spec_now = state, changes, changes.applied(state.spec_now(self.submitted))
+            made = self._last_spec = state, changes, changes.spec_now(self.submitted, state)
         return made[2]
 
     def changes(self) -> Changes:
@@ -172,10 +170,10 @@ class RunFolder(Layout):
         holds = refreshed.journal_bytes == length
         verdict = records.decode(refreshed.verdict, self.refreshed_file) if holds else []
         state = recorded.after(verdict) if verdict else recorded
-        self._latest = state, (changes := self.changes())
-        stamp = self._stamp(seen, refreshed, changes)
+        stamp = self._stamp(seen, refreshed, changes := self.changes())
+        spec = partial(self._spec_of, state, changes)
         return Snapshot(
-            state, recorded, verdict, refreshed, chapter, length, damaged, stamp, changes
+            state, recorded, verdict, refreshed, chapter, length, damaged, stamp, changes, spec
         )
 
     def recorded(self) -> RunState:
@@ -266,10 +264,6 @@ class RunFolder(Layout):
         finally:
             remove_tree(staged)
 
-    @property
-    def variables_file(self) -> Path:
-        return self.path / VARIABLES_FILE
-
     def manifest(self, version: int) -> Manifest:
         return Code(self.version_dir(version)).manifest()
 
@@ -279,6 +273,8 @@ class RunFolder(Layout):
         files.write_at(path, files.size_of(path), records.encode(events))
 
     def job_folder(self, launch: ev.Launched, transport: Transport) -> JobFolder:
+        if self.is_attached:
+            raise self.belongs_elsewhere()
         folder = JobFolder.of(launch, self.store, transport)
         # A project can come from anyone, and must not reach another run's folder or jobs.
         uid = self.submitted.uid
@@ -333,8 +329,12 @@ class RunFolder(Layout):
         pairs = (name.partition(".") for name in files.names_in(self.path / "downloaded"))
         return {(int(t), int(a)) for t, _, a in pairs if t.isdecimal() and a.isdecimal()}
 
+    @property
+    def notes_dir(self) -> Path:
+        return self.path / "notes"
+
     def notes(self) -> dict[int, str]:
-        folder = self.path / "notes"
+        folder = self.notes_dir
         return {
             n: files.read(folder / str(n)).decode(errors="replace")
             for n in files.numbers_in(folder)
@@ -342,11 +342,9 @@ class RunFolder(Layout):
 
     def write_note(self, trial: int, text: str) -> None:
         if text:
-            files.write(
-                self.path / "notes" / str(trial), text.encode(errors="replace"), durable=True
-            )
+            files.write(self.notes_dir / str(trial), text.encode(errors="replace"), durable=True)
         else:
-            (self.path / "notes" / str(trial)).unlink(missing_ok=True)
+            (self.notes_dir / str(trial)).unlink(missing_ok=True)
 
     def delete(self) -> None:
         """Empty the folder. A tombstone stays, so that the id is never used again."""

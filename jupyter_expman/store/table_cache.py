@@ -47,4 +47,4 @@ def _worth_keeping(run: RunFolder, snapshot: Snapshot) -> dict[str, list[Scalar]
         return None
     known = rows.rows(run, snapshot)
     names = {name for r in known for name in (*r.logged, *r.returned, *r.info)}
-    return table.values(run.spec, known) if len(names) * len(known) <= _MAX_CELLS else None
+    return table.values(snapshot.spec, known) if len(names) * len(known) <= _MAX_CELLS else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -191,17 +190,3 @@ def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> N
         copy = held.get(entry.path)
         if copy is None or (replace and not copying.is_copied(entry, run, copy, job)):
             copying.copy(entry, run, job)
-
-
-def set_aside(run: RunFolder, number: int, restarts: int) -> None:
-    """Keep a trial's downloaded files, which jobs from before format 3 replace in a restart."""
-    old = Layout(run.kept.files_dir(number, 0))
-    aside = Layout(run.kept.trial_dir(number) / f"files-{restarts}")
-    for entry in files.entries([old.path]):
-        if not os.path.lexists(target := old.twin(entry.path, aside)):
-            files.make_folder(target.parent)
-            try:
-                # A download replaces a file, and never rewrites it.
-                os.link(entry.path, target, follow_symlinks=False)
-            except (OSError, NotImplementedError):
-                copying.copy(entry, old, aside)

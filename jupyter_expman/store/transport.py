@@ -19,12 +19,6 @@ class Transport:
     def call(self, operation: Callable[..., Result], *arguments: Any) -> Result:
         return operation(*arguments)
 
-    def call_named(self, name: str, *arguments: Any) -> Any:
-        """Call `module:function`, which the caller cannot import, as that module imports the caller."""
-        import pkgutil
-
-        return pkgutil.resolve_name(name)(*arguments)
-
     @contextmanager
     def ahead(self, rehearsal: Callable[..., object], *arguments: Any) -> Iterator[None]:
         """Save round trips: have `rehearsal(transport, *arguments)` make its calls over there.

@@ -15,7 +15,7 @@ from .. import files
 from ..log import logged
 from ..metrics.reader import Series, read_history
 from ..model.errors import ExpmanError, explaining
-from ..model.spec import shown
+from ..model.spec import RunSpec, shown
 from ..model.state import TrialState
 from ..model.status import Status
 from ..parameters.labels import trial_label
@@ -44,18 +44,20 @@ def export(project: Project, experiment: str) -> Path:
         files.make_folder(folder)
         wanted = set()
         for run in project.runs(experiment):
-            trials = []
+            snapshot = None
             with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError, OSError):
-                trials = run.snapshot().state.trials
+                snapshot = run.snapshot()
+            if snapshot is None:
+                continue
             # A failure to write is no fault of one run, and is raised.
             with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError):
-                for number, trial in enumerate(trials):
+                for number, trial in enumerate(snapshot.state.trials):
                     # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
                     if trial.attempts and trial.status is not Status.DISCARDED:
-                        name = _folder_name(trial_label(run.spec, number, trial.drawn))
+                        name = _folder_name(trial_label(snapshot.spec, number, trial.drawn))
                         wanted.add(place := folder / str(run.number) / name)
                         if trial.current:
-                            _export_trial(run, number, trial, place)
+                            _export_trial(run, snapshot.spec, number, trial, place)
         remove(folder, keep=wanted)
     return folder
 
@@ -66,11 +68,13 @@ def _folder_name(label: str) -> str:
     return textwrap.wrap(words, 60, break_long_words=False, break_on_hyphens=False)[0].strip(",.")
 
 
-def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -> None:
+def _export_trial(
+    run: RunFolder, spec: RunSpec, number: int, trial: TrialState, place: Path
+) -> None:
     assert trial.current
     attempt, end = trial.current[0].attempt, trial.current[1]
     source = [
-        run.spec.uid,
+        run.submitted.uid,
         attempt,
         files.size_of(run.attempt_file(number, attempt, "metrics")),
         end is not None,
@@ -85,7 +89,7 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
         return
     curves = read_history(run, number, attempt).series
     if end:
-        peaks = [objective for objective in run.spec.objectives if objective.statistic != "last"]
+        peaks = [objective for objective in spec.objectives if objective.statistic != "last"]
         scores = {peak.label: peak.score(end.metrics, end.returned) for peak in peaks}
         for name, value in {**scores, **end.returned}.items():
             if isinstance(value, int | float):
@@ -100,7 +104,7 @@ def _export_trial(run: RunFolder, number: int, trial: TrialState, place: Path) -
         )
     )
     written = before["curves"] if goes_on else {}
-    params = {name: shown(value) for name, value in run.spec.params(number, trial.drawn).items()}
+    params = {name: shown(value) for name, value in spec.params(number, trial.drawn).items()}
     data = b"" if goes_on else writer.beginning(f"{run.id}:{number}", params, is_first=not offset)
     data += b"".join(
         writer.scalars(name, series, written.get(name, [0])[0]) for name, series in curves.items()

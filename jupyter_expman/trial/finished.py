@@ -10,12 +10,11 @@ from typing import Any
 
 from .. import files, shared_disk
 from ..freezing import importer, restore, result_pickles
-from ..model.errors import ExpmanError
+from ..model.errors import ExpmanError, NameTakenError
 from ..model.events import AttemptEnded
 from ..model.manifest import Manifest
 from ..model.spec import Param, RunSpec, Scalar
 from ..store import saved_paths
-from ..store.evaluations import CLASH
 from ..store.layout import LENT, Layout
 from . import output
 from .trial import Trial
@@ -132,7 +131,7 @@ def score(
 ) -> dict[str, Scalar]:
     """The function of an evaluation's own run. Pickles name it."""
     # Once one trial has met a name that is taken, the others do not spend their time.
-    clash = trial._folder.path / "clash"
+    clash = trial._folder.clash_file
     if not shared_disk.shows(clash):
         returned = function(FinishedTrial(of_trial, sources[of_trial], trial))
         columns = output.columns(output.named_parts(returned) or {name: returned})
@@ -144,6 +143,4 @@ def score(
             return columns
         files.write(clash, ", ".join(names[:3]).encode(errors="replace"))
     names_taken = files.read(clash).decode(errors="replace")
-    raise ExpmanError(
-        f"{CLASH}The table has {names_taken} already. Make {name} return another name."
-    )
+    raise NameTakenError(f"The table has {names_taken} already. Make {name} return another name.")

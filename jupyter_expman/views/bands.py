@@ -133,7 +133,11 @@ def as_json(
     """Each of `trials` stands for its group. The reply is like that of single trials' curves."""
     source = Curves(run, run.snapshot())
     wanted = set(trials)
-    groups = [g for g in seeds.groups(run.spec, source.snapshot.state) if wanted.intersection(g)]
+    groups = [
+        g
+        for g in seeds.groups(source.snapshot.spec, source.snapshot.state)
+        if wanted.intersection(g)
+    ]
     curves: list[rt.Curve] = [
         {
             "trial": group[0],

@@ -33,9 +33,10 @@ class _Param(Enum):
 
 
 def results(run: RunFolder) -> Records:
-    known, notes = rows.rows(run, run.snapshot()), run.notes()
-    columns = [(column.name, _cells(column)) for column in table.columns(run.spec, known)]
-    columns += [(peak.name, peak.values) for peak in table.peaks(run.spec, known)]
+    snapshot = run.snapshot()
+    known, notes = rows.rows(run, snapshot), run.notes()
+    columns = [(column.name, _cells(column)) for column in table.columns(snapshot.spec, known)]
+    columns += [(peak.name, peak.values) for peak in table.peaks(snapshot.spec, known)]
     if notes:
         name = "trial:note" if "note" in dict(columns) else "note"
         columns.append((name, [notes.get(r.number) for r in known]))

@@ -46,7 +46,7 @@ def lines_of(
             chosen = thinned(series.value)
             values = series.value[chosen]
             drawn = reader.snapshot.state.trials[number].drawn
-            label = trial_label(reader.run.spec, number, drawn, prefix)
+            label = trial_label(reader.snapshot.spec, number, drawn, prefix)
             color = color_of(first_color + places.get(number, number))
             line = Line(
                 label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
@@ -57,7 +57,7 @@ def lines_of(
 
 
 def _bands_of(curves: Curves, standings: Standings, known: list[rows.Row]) -> Lines:
-    spec, order = curves.run.spec, [setting.trials for setting in standings.settings]
+    spec, order = curves.snapshot.spec, [setting.trials for setting in standings.settings]
     lines: Lines = {}
     for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
         label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
@@ -171,7 +171,7 @@ def png(figure: Any) -> bytes:
 
 def best_lines(curves: Curves) -> Lines:
     """Return the lines of the metrics that matter most. The best trial is first, as in the view's colours."""
-    spec, known = curves.run.spec, rows.rows(curves.run, curves.snapshot)
+    spec, known = curves.snapshot.spec, rows.rows(curves.run, curves.snapshot)
     standings = rows.standings(spec, curves.snapshot.state, known)
     if standings.groups:
         lines = _bands_of(curves, standings, known)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import shlex
 
+from ..manager import kinds
 from ..metrics import patterns
+from ..model import events as ev
 from ..model.secrets import redacted
 from ..model.spec import UNSEEN, RunSpec
 from ..model.state import RunState
@@ -36,11 +38,10 @@ def of_run(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[st
 def how_to_get_metrics(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> str:
     """Say so if whole trials gave no metric and no output, with a pattern for what they printed."""
     ends = [t.result for t in snapshot.state.trials if t.result and t.status is Status.COMPLETE]
-    is_tracked = snapshot.state.launch and snapshot.state.launch.is_tracked
     if (
         not ends
-        or is_tracked
-        or run.spec.parse
+        or not kinds.of(run, snapshot.state).has_jobs
+        or run.submitted.parse
         or any(r.logged or r.returned or r.info for r in known)
     ):
         return ""
@@ -65,9 +66,13 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
     if snapshot.state.versions > 1 or snapshot.state.conditions.sets[1:]:
         found += filter(
             None,
-            [seeds.mixed_versions(seeds.repeated(run.spec, snapshot.state), snapshot.state, known)],
+            [
+                seeds.mixed_versions(
+                    seeds.repeated(snapshot.spec, snapshot.state), snapshot.state, known
+                )
+            ],
         )
-    found += [*no_effect.warnings(run.spec, known), *snapshot.changes.warnings]
+    found += [*no_effect.warnings(snapshot.spec, known), *snapshot.changes.warnings]
     state, unread = snapshot.state, snapshot.changes.unread.items()
     if any(
         request not in state.requests and key not in state.extensions for request, key in unread
@@ -90,8 +95,8 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
     ]
     if any(r.status in WITH_RESULT for r in known):
         # This says the same in more detail, and goes once the run is ranked by a metric that it has.
-        found = [text for text in found if not text.startswith(UNSEEN)]
-        if not all(ranking.has_score(objective, known) for objective in run.spec.objectives):
+        found = [text for text in found if text != state.warned.get(UNSEEN)]
+        if not all(ranking.has_score(objective, known) for objective in snapshot.spec.objectives):
             found.append(str(ranking.why_no_best(run, snapshot, known)))
     return found
 
@@ -112,24 +117,16 @@ def trial_list(numbers: list[int]) -> str:
 
 
 def after_errors(run: RunFolder, state: RunState) -> str:
-    if (
-        state.live
-        or (state.launch and state.launch.is_tracked)
-        or not (numbers := state.failed_by_code())
-    ):
+    if state.live or not kinds.of(run, state).has_jobs or not (numbers := state.failed_by_code()):
         return ""
     first = shlex.quote(f"{run.id}:{numbers[0]}")
-    return f"`expman show {first}` has the traceback. {how_to_fix(run, state.trials[numbers[0]].reason)}"
+    return f"`expman show {first}` has the traceback. {how_to_fix(run, state, numbers[0])}"
 
 
-def how_to_fix(run: RunFolder, reason: str) -> str:
-    if scored := run.submitted.evaluates:
-        return f"Once the cause is fixed, evaluate {scored['run']} again."
-    advice = (
-        f"Fix the code, then run `expman resume {shlex.quote(run.id)} FUNCTION`. "
-        "That runs the failed trials with the fixed code. FUNCTION is your function or script."
-    )
-    if "'list'" in reason and (name := _list_given(run.spec)):
+def how_to_fix(run: RunFolder, state: RunState, number: int) -> str:
+    advice = kinds.of(run, state).advice_on_errors()
+    end = current.end if (current := state.trials[number].current) else None
+    if end and end.code == ev.WRONG_TYPE and (name := _list_given(run.submitted)):
         advice += f" If {name} was meant to be swept, submit a new run without its brackets."
     return advice
 

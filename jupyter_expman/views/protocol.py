@@ -149,8 +149,7 @@ def _usage(project: Project, request: rq.AboutRun) -> rt.Message:
 
 def _annotate(project: Project, request: rq.RunNote) -> rt.SavedNote:
     run = request.folder(project)
-    run.snapshot()  # which reads the note anew
-    return _save_note(request, run.spec.note, run.write_run_note)
+    return _save_note(request, run.snapshot().spec.note, run.write_run_note)
 
 
 def _continued(act: Callable[[], str]) -> rt.Continued:
@@ -172,9 +171,8 @@ def _extend(project: Project, request: rq.Extend) -> rt.Continued:
 
 def _rank(project: Project, request: rq.Rank) -> rt.Message:
     rank.rank(run := request.folder(project), request.maximize, request.minimize)
-    run.snapshot()
     return {
-        "message": f"{run.id} is now ranked by {' and '.join(o.label for o in run.spec.objectives)}."
+        "message": f"{run.id} is now ranked by {' and '.join(o.label for o in run.snapshot().spec.objectives)}."
     }
 
 
@@ -214,7 +212,7 @@ def _again(project: Project, request: rq.Again) -> rt.Submitted:
     run = run_again.run_again(project, request.folder(project), request.params, changes)
     return {
         "id": run.id,
-        "message": f"Submitted {run.id}: {grid.describe(run.spec, run.snapshot().state.launch)}.",
+        "message": f"Submitted {run.id}: {grid.describe(run.submitted, run.snapshot().state.launch)}.",
     }
 
 

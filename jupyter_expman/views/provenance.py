@@ -41,7 +41,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
         "Each worker": ", ".join(filter(None, share)),
         "Each job": launch.per_job > 1 and plural(state.per_job, "worker"),
         "From": run.origin,
-        "Seed": str(run.spec.seed),
+        "Seed": str(run.submitted.seed),
         "Git": git
         and f"{str(git['commit'])[:12]} on {git['branch']}{', with uncommitted changes' * git['dirty']}",
         "Versions": ", ".join(
@@ -201,7 +201,7 @@ def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:
 
 def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[str]]:
     """Yield each parameter that a run was given, and each whose default differs."""
-    typed = [run_again.as_typed(run.spec) for run in runs]
+    typed = [run_again.as_typed(run.snapshot().spec) for run in runs]
     seen = [run.snapshot().state for run in runs]
     defaults = [
         {k: v for k, v in m.parameters.items() if v}

@@ -23,8 +23,8 @@ def has_score(objective: Objective, known: list[Row]) -> bool:
 
 
 def why_no_best(run: RunFolder, snapshot: Snapshot, known: list[Row]) -> ExpmanError:
-    objectives = run.spec.objectives
-    objective = next((o for o in objectives if not has_score(o, known)), run.spec.objective)
+    objectives = snapshot.spec.objectives
+    objective = next((o for o in objectives if not has_score(o, known)), snapshot.spec.objective)
     finished = [r for r in known if r.status in WITH_RESULT]
     names = list(dict.fromkeys(name for r in finished for name in r.metrics))
     if objective is None:
@@ -64,7 +64,7 @@ def _by_ranking(run: RunFolder, metric: str, objective: Objective | None) -> str
 
 
 def how_to_choose(run: RunFolder, standings: Standings) -> ExpmanError:
-    one, other = run.spec.objectives
+    one, other = standings.spec.objectives
     front = plural(len(standings.starred), "setting" if standings.groups else "trial")
     return ExpmanError(
         f"{run.id} has two objectives, so no single trial is best. pareto() has the {front} "

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 from ..clusters.schedulers import SCHEDULERS
 from ..clusters.schedulers.batch import BatchScheduler
-from ..manager import guards, profiles, run_again
+from ..manager import guards, kinds, profiles, run_again
 from ..manager.background_checks import Check
 from ..manager.jobs_list import Holding
 from ..model import leads
@@ -74,9 +74,9 @@ def _heading(run: RunFolder, snapshot: Snapshot) -> rt.RunHeading:
     state = snapshot.state
     return {
         "id": run.id,
-        "uid": run.spec.uid,
+        "uid": run.submitted.uid,
         "experiment": run.experiment,
-        "created": run.spec.created,
+        "created": run.submitted.created,
         "status": state.status,
         "size": state.planned,
         "time_limit": _time_limit(snapshot),
@@ -98,20 +98,27 @@ def _time_limit(snapshot: Snapshot) -> rt.TimeLimit | None:
 
 def run_table(run: RunFolder) -> rt.RunTable:
     snapshot = run.snapshot()
-    state, known = snapshot.state, rows.rows(run, snapshot)
-    columns = table.columns(run.spec, known)
+    return table_of(run, snapshot, rows.rows(run, snapshot))
+
+
+def table_of(
+    run: RunFolder, snapshot: Snapshot, known: list[rows.Row], *, brief: bool = False
+) -> rt.RunTable:
+    """The view, reports and the shell all show this. `brief` leaves out the analysis of a search."""
+    state = snapshot.state
+    columns = table.columns(snapshot.spec, known)
     logged = list(dict.fromkeys(name for r in known for name in r.logged))
-    objective = run.spec.objective
-    standings = rows.standings(run.spec, state, known)
+    objective = snapshot.spec.objective
+    standings = rows.standings(snapshot.spec, state, known)
     best, lead = None if standings.best is None else known[standings.best], leads.lead(standings)
     ranks = {number: rank for rank, number in enumerate(standings.trials)}
-    on_front = set(lead.trials if lead and run.spec.second_objective else ())
+    on_front = set(lead.trials if lead and snapshot.spec.second_objective else ())
     progress = {n: done for n in state.running if (done := known[n].fraction)}
-    downloaded, notes = run.downloaded(), run.notes()
+    downloaded, notes, kind = run.downloaded(), run.notes(), kinds.of(run, state)
 
     def table_column(c: table.Column) -> rt.TableColumn:
-        is_low, basis = direction(c.key, run.spec.objectives, known if c.key in logged else ())
-        is_swept = c.kind == "param" and c.key in run.spec.swept
+        is_low, basis = direction(c.key, snapshot.spec.objectives, known if c.key in logged else ())
+        is_swept = c.kind == "param" and c.key in snapshot.spec.swept
         return {
             "name": c.name,
             "kind": c.kind,
@@ -123,8 +130,7 @@ def run_table(run: RunFolder) -> rt.RunTable:
 
     def trial_row(r: rows.Row) -> rt.TrialRow:
         trial = state.trials[r.number]
-        # An attached run's own project may have the files.
-        is_gone = (state.cleaned or state.was_cleaned(r.number)) and not run.is_attached
+        is_gone = kind.is_given_up(state, r.number)
         row: rt.TrialRow = {
             "number": r.number,
             "rank": ranks[r.number],
@@ -148,9 +154,9 @@ def run_table(run: RunFolder) -> rt.RunTable:
 
     return {
         **_heading(run, snapshot),
-        "plan": grid.describe(run.spec, state.launch)
+        "plan": grid.describe(snapshot.spec, state.launch)
         + f", and {state.added:,} added later" * bool(state.added),
-        "note": run.spec.note,
+        "note": snapshot.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),
         "problems": problems.of_run(run, snapshot, known),
@@ -168,13 +174,13 @@ def run_table(run: RunFolder) -> rt.RunTable:
         "metrics": logged,
         "trials": [trial_row(r) for r in known],
         "seeds": seeds.as_json(standings, known, columns, logged),
-        "search": search_progress.as_json(run, standings, known, columns),
+        "search": None if brief else search_progress.as_json(run, standings, known, columns),
         "objectives": [
             {"metric": o.metric, "maximize": o.maximize, "statistic": o.statistic}
-            for o in run.spec.objectives
+            for o in snapshot.spec.objectives
         ],
         "pool": state.pool,
-        "tracked": bool(state.launch and state.launch.is_tracked),
+        "tracked": not kind.has_jobs,
         "lead": lead.text if lead else "",
         "front": search_progress.front(standings),
         "time_left_s": time_left.seconds(state, snapshot.refreshed.time, progress),
@@ -185,12 +191,14 @@ def run_table(run: RunFolder) -> rt.RunTable:
 def order(runs: Sequence[RunFolder]) -> rt.Order:
     """They are all ranked by the first objective that any of them has."""
     snapshots = [run.snapshot() for run in runs]
-    objectives = [objective for run in runs for objective in run.spec.objectives][:1]
+    objectives = [objective for one in snapshots for objective in one.spec.objectives][:1]
     if not objectives:
         return {"trials": [], "settings": []}
     together = Together(
         [
-            rows.standings(run.spec.ranked_by(objectives), snapshot.state, rows.rows(run, snapshot))
+            rows.standings(
+                snapshot.spec.ranked_by(objectives), snapshot.state, rows.rows(run, snapshot)
+            )
             for run, snapshot in zip(runs, snapshots, strict=True)
         ]
     )
@@ -211,9 +219,13 @@ def _download(
 
 
 def again_form(run: RunFolder) -> rt.AgainForm:
-    launch = guards.launch_of(run, run.snapshot().state)
-    typed, accepted = run_again.as_typed(run.spec), run.manifest(launch.version).parameters
-    carried = run_again.carried(run.spec, launch)
+    snapshot = run.snapshot()
+    launch = guards.launch_of(run, snapshot.state)
+    typed, accepted = (
+        run_again.as_typed(snapshot.spec),
+        run.manifest(launch.version).parameters,
+    )
+    carried = run_again.carried(snapshot.spec, launch)
     return {
         "params": [
             (name, typed.get(name, ""), accepted.get(name) or "")
@@ -222,11 +234,11 @@ def again_form(run: RunFolder) -> rt.AgainForm:
         ],
         "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
         "cluster": launch.cluster,
-        "pool": run.snapshot().state.scaled_to or launch.pool,
-        "max_trials": launch.options.get("max_trials") if run.spec.is_search else None,
+        "pool": snapshot.state.scaled_to or launch.pool,
+        "max_trials": launch.options.get("max_trials") if run.submitted.is_search else None,
         "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
-        "strategy": run.spec.strategy,
-        "seed": str(run.spec.seed),
+        "strategy": snapshot.spec.strategy,
+        "seed": str(run.submitted.seed),
         "options": [
             (name, _option_text(carried.get(name)), name in run_again.RESOURCES)
             for name in run_again.EDITABLE
@@ -243,11 +255,14 @@ def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
     on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "max_trials", "max_time"}
     texts = {
         **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
-        **{"maximize" if o.maximize else "minimize": o.label for o in run.spec.objectives},
+        **{
+            "maximize" if o.maximize else "minimize": o.label
+            for o in run.snapshot().spec.objectives
+        },
         "env": ", ".join(carried.get("env") or ()),  # their values can be secrets
-        "parse": "\n".join(run.spec.parse),
-        "capture": "" if run.spec.capture else "off",
-        "setup": "the same function" * bool(run.spec.setup),
+        "parse": "\n".join(run.submitted.parse),
+        "capture": "" if run.submitted.capture else "off",
+        "setup": "the same function" * bool(run.submitted.setup),
     }
     return [(name, text) for name, text in texts.items() if text]
 

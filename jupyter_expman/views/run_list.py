@@ -81,7 +81,7 @@ def _renewed(run: RunFolder) -> Listed:
             run.spec_file,
             run.refreshed_file,
             run.journal_dir,
-            run.path / "notes",
+            run.notes_dir,
             *last,
             *run.segments(),
         ]
@@ -96,7 +96,7 @@ def _renewed(run: RunFolder) -> Listed:
 
 def _read(run: RunFolder) -> Listed:
     snapshot = run.snapshot()
-    state, spec = snapshot.state, run.spec
+    state, spec = snapshot.state, snapshot.spec
     ended = (n for n, trial in enumerate(state.trials) if trial.result)
     settings = (
         f"{name}={text}"

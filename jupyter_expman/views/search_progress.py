@@ -30,7 +30,7 @@ def as_json(
     run: RunFolder, standings: Standings, known: list[Row], columns: Sequence[Column]
 ) -> rt.Search | None:
     """Return None for a run without an objective, and for a small grid."""
-    spec, state = run.spec, standings.state
+    spec, state = standings.spec, standings.state
     objective, names = spec.objective, [name for name in spec.swept if name != SEED]
     if not objective or not names or not (spec.is_search or len(known) >= _FEWEST_IN_GRID):
         return None

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from html import escape
 
 from ..manager.masks import Masks
-from ..model import leads
-from ..model.spec import RunSpec
 from ..model.status import FAILED
-from ..model.units import format_value
-from ..store import rows, table
+from ..store import rows
 from ..store.run_folder import RunFolder
-from . import problems, provenance, summary
+from . import problems, provenance, replies, summary
+from . import reply_types as rt
+from .report import tables
 
 MAX_ROWS = 50
 
@@ -30,51 +29,51 @@ class Still:
         cls, run: RunFolder, limit: int | None = MAX_ROWS, *, like_the_view: bool = False
     ) -> Still:
         """`like_the_view` puts the best trials and the objectives first, and folds the constants."""
-        snapshot = run.snapshot()
+        snapshot, masks = run.snapshot(), Masks([run])
         state, known = snapshot.state, rows.rows(run, snapshot)
-        standings = rows.standings(run.spec, state, known)
-        lead = leads.lead(standings)
-        starred = set(lead.trials if lead else ())
-        columns = [*table.columns(run.spec, known), *table.peaks(run.spec, known)]
-        ranked = [known[number] for number in standings.trials]
+        table = replies.table_of(run, snapshot, known, brief=True)
+        starred = _starred(table)
         # Where not all fit, the best and the failed are among those shown.
-        first = sorted(ranked, key=lambda r: (r.number not in starred, r.status not in FAILED))
-        shown = {r.number for r in first[:limit]}
-        masks = Masks([run])
-        columns, constants = _rearranged(run.spec, columns) if like_the_view else (columns, [])
-        settings = ", ".join(f"{c.name}={_text(c, 0, masks)}" for c in constants)
-        cells = [["trial", "status", *(column.name for column in columns)]]
-        for r in (r for r in (ranked if like_the_view else known) if r.number in shown):
-            texts = [_text(column, r.number, masks) for column in columns]
-            cells.append(
-                [f"{r.number}{' ★' if r.number in starred else ''}", str(r.status), *texts]
+        first = sorted(
+            table["trials"],
+            key=lambda r: (r["number"] not in starred, r["status"] not in FAILED, r["rank"]),
+        )
+        shown = sorted(first[:limit], key=lambda row: row["rank" if like_the_view else "number"])
+        for row in shown:
+            row["on_front"] = row["number"] in starred
+        constants = _constants(table) if like_the_view else []
+        order = [n for n in range(len(table["columns"])) if n not in constants]
+        if like_the_view:
+            goals = {("metric", objective.label) for objective in snapshot.spec.objectives}
+            order.sort(
+                key=lambda n: (table["columns"][n]["kind"], table["columns"][n]["key"]) not in goals
             )
-        said = (
-            summary.reason(snapshot),
-            *problems.of_run(run, snapshot, known),
-            *problems.remarks(known),
+        table["trials"] = [_masked(table, row, masks) for row in shown]
+        settings = ", ".join(
+            f"{table['columns'][n]['name']}={tables.text_of(table['trials'][0]['values'][n]) or None}"
+            for n in constants
         )
         notes = [
             settings and f"In every trial: {settings}",
-            run.spec.note and f"Note: {masks.text(run.spec.note)}",
-            *map(masks.message, said),
+            table["note"] and f"Note: {masks.text(table['note'])}",
+            *map(masks.message, (table["reason"], *table["problems"], *problems.remarks(known))),
             problems.after_errors(run, state),
         ]
         if len(shown) < len(known):
             notes.append(
                 f"{len(known) - len(shown):,} more trials are in expman.get({run.id!r}).table()."
             )
-        if lead:
-            notes.append(lead.text)
-        if lead and lead.setting and standings.groups and (best := standings.best) is not None:
-            score = format_value(standings.scores[best][0])
-            notes.append(f"Its best trial is {best}, with {score}.")
+        notes.append(table["lead"])
+        if table["seeds"] and table["best"] is not None and len(table["objectives"]) == 1:
+            notes.append(
+                f"Its best trial is {table['best']}, with {tables.text_of(table['best_score'])}."
+            )
         if state.live:
             notes.append(f"Last refreshed: {summary.format_time(snapshot.refreshed.time)}.")
         title = ", ".join(
             filter(None, [summary.headline(run, state), summary.time_needed(snapshot, known)])
         )
-        return cls(title, cells, [note for note in notes if note])
+        return cls(title, tables.cells(table, order), [note for note in notes if note])
 
     def text(self) -> str:
         return "\n".join([self.title, *[aligned(self.cells)] * (len(self.cells) > 1), *self.notes])
@@ -96,36 +95,41 @@ class Still:
         )
 
 
-def _rearranged(
-    spec: RunSpec, columns: list[table.Column]
-) -> tuple[list[table.Column], list[table.Column]]:
-    """Return the columns with the objectives first, and apart from them the parameters that never change."""
-    constants = [
-        c
-        for c in columns
-        if c.kind == "param"
-        and c.key not in spec.swept
-        and len(c.values) > 1
-        and not c.absent
-        and len(set(c.values)) == 1
+def _starred(table: rt.RunTable) -> set[int]:
+    """With seeds, all the trials of the best setting have a star."""
+    if len(table["objectives"]) > 1:
+        return {row["number"] for row in table["trials"] if row.get("on_front")}
+    groups = (group["members"] for group in (table["seeds"]["groups"] if table["seeds"] else ()))
+    best = table["best"]
+    return set() if best is None else set(next((g for g in groups if best in g), [best]))
+
+
+def _constants(table: rt.RunTable) -> list[int]:
+    """Return the columns of the parameters that never change."""
+    trials = table["trials"]
+    return [
+        n
+        for n, column in enumerate(table["columns"] if len(trials) > 1 else ())
+        if column["kind"] == "param"
+        and not column["swept"]
+        and all(
+            n not in row.get("lacks", ()) and row["values"][n] == trials[0]["values"][n]
+            for row in trials
+        )
     ]
-    labels = {objective.label for objective in spec.objectives}
-    others = sorted(
-        (c for c in columns if c not in constants),
-        key=lambda c: c.kind != "metric" or c.key not in labels,
-    )
-    return others, constants
+
+
+def _masked(table: rt.RunTable, row: rt.TrialRow, masks: Masks) -> rt.TrialRow:
+    values = [
+        value if isinstance(value, dict) else masks.cell(column["key"], value)
+        for column, value in zip(table["columns"], row["values"], strict=True)
+    ]
+    return {**row, "values": values}
 
 
 def without_formulas(html: str) -> str:
     """Keep MathJax from reading dollar signs in users' text."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
-
-
-def _text(column: table.Column, number: int, masks: Masks) -> str:
-    value = column.values[number]
-    is_empty = number in column.absent or (value is None and column.kind != "param")
-    return "" if is_empty else format_value(masks.cell(column.key, value))
 
 
 def difference_text(runs: list[RunFolder]) -> str:

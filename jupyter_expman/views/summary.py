@@ -48,7 +48,7 @@ def headline(run: RunFolder, state: RunState) -> str:
 def unreadable(run: RunFolder) -> str:
     """Return why a run cannot be read, or "" if it can."""
     try:
-        _ = run.spec, run.snapshot()
+        _ = run.snapshot().spec
     except Exception as error:
         return why_unreadable(run, error)
     return ""

@@ -27,7 +27,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
     end = state.attempts[-1].end if state.attempts else None
     return {
         "params": params(run, number, state),
-        "seed": wire(run.spec.trial_seed(number, state.drawn)),
+        "seed": wire(snapshot.spec.trial_seed(number, state.drawn)),
         "reason": known.reason,
         "warnings": known.warnings,
         "error": end.error if end else "",
@@ -60,7 +60,10 @@ def log_tail(run: RunFolder, number: int, state: TrialState) -> str:
 
 
 def params(run: RunFolder, number: int, state: TrialState) -> rt.Params:
-    return [(name, wire(shown(v))) for name, v in run.spec.params(number, state.drawn).items()]
+    return [
+        (name, wire(shown(v)))
+        for name, v in run.snapshot().spec.params(number, state.drawn).items()
+    ]
 
 
 def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path]:

@@ -24,7 +24,7 @@ from ..store import claim_upkeep
 from ..store.claims import Claim
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
-from ..store.layout import files_name
+from ..store.layout import TRIALS, files_name
 from . import children, log_mirrors
 from .writes.paths import Paths
 
@@ -69,7 +69,7 @@ class Assignment:
         job_folder, workdir = self._real_folders
         owner = files_name(order.trial, order.restarts)
         home = self.folder.home(order.home).path.relative_to(self.folder.path) if order.home else ""
-        own_dir = os.path.join(job_folder, home, "trials", owner)
+        own_dir = os.path.join(job_folder, home, TRIALS, owner)
         root, since = self._claims
         shared, me = self.launch.options.get("shared", []), self._me._replace(owner=owner)
         has_mirrors = self.spec.capture and not order.rank

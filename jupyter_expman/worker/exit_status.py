@@ -9,7 +9,13 @@ from collections.abc import Collection
 from typing import Any
 
 from ..model import events as ev
-from ..model.errors import ProgramKilledError, ScriptFailedError, describe_os_error, is_disk_full
+from ..model.errors import (
+    NameTakenError,
+    ProgramKilledError,
+    ScriptFailedError,
+    describe_os_error,
+    is_disk_full,
+)
 from ..model.secrets import redacted
 from ..model.status import Cause, Status
 from ..model.units import format_duration, format_size
@@ -73,9 +79,11 @@ def of_return(seen: int, launch: ev.Launched) -> Fields:
     return preempted()
 
 
-def pruned(remark: str = "") -> Fields:
+def pruned(how_cut_off: str = "") -> Fields:
     """The worker puts the driver's reason in front."""
-    return _fields(Status.STOPPED, Cause.PRUNED, remark)
+    return _fields(Status.STOPPED, Cause.PRUNED, how_cut_off) | {
+        "code": ev.CUT_OFF * bool(how_cut_off)
+    }
 
 
 def of_exception(error: BaseException, launch: ev.Launched, params: Collection[str]) -> Fields:
@@ -93,7 +101,10 @@ def of_exception(error: BaseException, launch: ev.Launched, params: Collection[s
         return _fields(Status.ERROR, Cause.EXIT, redacted(str(error), error_secrets.around(error)))
     if isinstance(error, SystemExit):
         summary = f"The function called sys.exit({error.code!r}). Let it return instead."
-    return _fields(Status.ERROR, Cause.EXCEPTION, summary)
+    if isinstance(error, NameTakenError):
+        return _fields(Status.ERROR, Cause.EXCEPTION, str(error)) | {"code": ev.NAME_TAKEN}
+    code = ev.WRONG_TYPE * isinstance(error, TypeError)
+    return _fields(Status.ERROR, Cause.EXCEPTION, summary) | {"code": code}
 
 
 def gpu_assertion(printed: bytes) -> str:

@@ -82,7 +82,7 @@ class OtherCurves:
 
     def _has_files(self) -> bool:
         name = files_name(self._order.trial, self._order.restarts)
-        return self._captures and os.access(f"{self._home.path}/trials/{name}", os.F_OK)
+        return self._captures and os.access(f"{self._home.trials_dir}/{name}", os.F_OK)
 
     def _followed(self) -> TrialScalars:
         # Only some trials have their copies of a fixed path by the time they end. All have their mirrors.

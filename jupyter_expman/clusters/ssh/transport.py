@@ -49,19 +49,15 @@ class Ssh(Transport):
         self._thread = threading.local()
 
     def call(self, operation: Callable[..., Result], *arguments: Any) -> Result:
-        return cast(Result, self.call_named(calls.name_of(operation), *arguments))
-
-    def call_named(self, name: str, *arguments: Any) -> Any:
-        call = [name, arguments]
+        call = [calls.name_of(operation), arguments]
         try:
             outcome = self._thread.answers.get(call)
         except (AttributeError, KeyError):
-            is_checksum = name == calls.name_of(files.checksum)
-            patience_s = _CHECKSUM_PATIENCE_S if is_checksum else PATIENCE_S
+            patience_s = _CHECKSUM_PATIENCE_S if operation is files.checksum else PATIENCE_S
             outcome = self._ask([*call, False], patience_s)
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        return cast(Result, outcome)
 
     @contextmanager
     def ahead(self, rehearsal: Callable[..., object], *arguments: Any) -> Iterator[None]:
@@ -71,11 +67,11 @@ class Ssh(Transport):
                 self._ask([calls.name_of(rehearsal), arguments, True], PATIENCE_S, answers.add)
             except UnreachableError as error:
                 answers.failure = error
-            self._thread.answers = answers
+            outer, self._thread.answers = getattr(self._thread, "answers", None), answers
             try:
                 yield
             finally:
-                del self._thread.answers
+                self._thread.answers = outer
 
     def _ask(
         self,

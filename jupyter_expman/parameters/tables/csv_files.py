@@ -35,7 +35,11 @@ def read(data: bytes, name: str, callee: Callee) -> Sheet:
 
 
 def decoded(data: bytes) -> tuple[str, str]:
-    """Return the text and its encoding."""
+    """Return the text and its encoding.
+
+    charset-normalizer misreads some short UTF-8 tables. ftfy, cchardet and Beautiful Soup do not
+    know UTF-16 without a byte-order mark.
+    """
     import chardet
 
     # Given once, a last é could pass for the start of a UTF-8 letter that was cut off.

@@ -27,8 +27,9 @@ class _Origin:
     """A run that the table may have come from. It knows what a table cannot show."""
 
     def __init__(self, run: RunFolder, sheet: Sheet, numbers: list[Any]) -> None:
-        self.id, self.spec, self._sheet = run.id, run.spec, sheet
-        self._trials, self._numbers = run.snapshot().state.trials, numbers
+        snapshot = run.snapshot()
+        self.id, self.spec, self._sheet = run.id, snapshot.spec, sheet
+        self._trials, self._numbers = snapshot.state.trials, numbers
         self.names = [name for name in self.spec.grid if name in sheet.columns]
         self.matches = sum(
             name in (params := self._params(row) or {})
@@ -152,10 +153,10 @@ def _origins(sheet: Sheet, callee: Callee, runs: Runs, numbers: list[Any]) -> It
     related = []
     for run in runs():
         with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
-            if shared := len(run.spec.grid.keys() & sheet.columns.keys()):
+            if shared := len(run.submitted.grid.keys() & sheet.columns.keys()):
                 related.append((shared, run.submitted.created, run))
     for *_, run in sorted(related, key=lambda found: found[:2], reverse=True)[:_RUNS_COMPARED]:
         with logged(f"compare {sheet.name} with {run.id}", ExpmanError):
             origin = _Origin(run, sheet, numbers)
-            if origin.matches or run.spec.function == callee.name:
+            if origin.matches or run.submitted.function == callee.name:
                 yield origin

@@ -161,8 +161,10 @@ class _Part:
         self._best_or_first = "first" if table["best"] is None else "best"
         self._snapshot = run.snapshot()
         self._known = rows.rows(run, self._snapshot)
-        self._standings = standings = rows.standings(run.spec, self._snapshot.state, self._known)
-        self._front = standings.starred if run.spec.second_objective else []
+        self._standings = standings = rows.standings(
+            self._snapshot.spec, self._snapshot.state, self._known
+        )
+        self._front = standings.starred if self._snapshot.spec.second_objective else []
         self._ranked = [self._known[number] for number in standings.trials]
         self._left_out: list[str] = []
 
@@ -214,7 +216,7 @@ class _Part:
         }
 
     def _unbeaten(self) -> list[list[str]]:
-        objectives, table = self._run.spec.objectives, self._table
+        objectives, table = self._snapshot.spec.objectives, self._table
         scores, is_grouped = self._standings.scores, bool(self._standings.groups)
         if len(self._front) > (room := max(3, _MAX_REMARKS // self._shares)):
             self._left_out.append(
@@ -248,7 +250,7 @@ class _Part:
 
     def _narrowed(self) -> rt.ReportTable:
         table, wanted = self._table, self._options.metrics
-        always = [objective.metric for objective in self._run.spec.objectives]
+        always = [objective.metric for objective in self._snapshot.spec.objectives]
         columns = [
             n
             for n, c in enumerate(table["columns"])
@@ -324,7 +326,7 @@ class _Part:
             for name in table["metrics"]
             if not self._options.metrics or name in self._options.metrics
         ]
-        named = ranking.in_chart_order(self._run.spec, named)
+        named = ranking.in_chart_order(self._snapshot.spec, named)
         metrics = named[: max(1, _MAX_CURVES // self._shares // max(1, lines))]
         if omitted := [name for name in self._table["metrics"] if name not in metrics]:
             self._left_out.append(

@@ -1,9 +1,11 @@
-"""A report's tables as text."""
+"""A run's table as cells of text, for the shell, saved cells and reports."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
+from ...model.spec import Objective
 from ...model.units import format_value
 from .. import reply_types as rt
 from ..seeds import Spread
@@ -40,28 +42,27 @@ def settings(table: rt.RunTable, row: rt.TrialRow) -> str:
     )
 
 
-def cells(table: rt.ReportTable) -> list[list[str]]:
-    """Return the header, and then the rows, which are in the order of their rank."""
+def cells(table: rt.RunTable, shown: Iterable[int] | None = None) -> list[list[str]]:
+    """Return the header, and then the rows. `shown` picks the columns, by their indices."""
     is_grouped = any("members" in row for row in table["trials"])
+    picked = (
+        enumerate(table["columns"]) if shown is None else ((n, table["columns"][n]) for n in shown)
+    )
     columns = [
-        (n, column)
-        for n, column in enumerate(table["columns"])
-        if not (is_grouped and (column["kind"], column["key"]) == ("param", "seed"))
+        (n, c) for n, c in picked if not (is_grouped and (c["kind"], c["key"]) == ("param", "seed"))
     ]
     # What ranks the rows comes first, where no column has it.
-    objective = table["objective"] or ""
-    by_peak = table["statistic"] != "last" and objective in table["metrics"]
-    names = [
-        *[table["objective_label"] or ""] * by_peak,
-        *(column["name"] for _, column in columns),
-    ]
+    objectives = [Objective(**one) for one in table.get("objectives", [])]
+    peaks = [o for o in objectives if o.statistic != "last" and o.metric in table["metrics"]]
+    names = [*(peak.label for peak in peaks), *(column["name"] for _, column in columns)]
     body = []
     for row in table["trials"]:
-        texts = [_cell(row, row["values"][n], n, column["kind"]) for n, column in columns]
-        if by_peak:
-            extremes = row["extremes"][table["metrics"].index(objective)]
-            texts.insert(0, _cell(row, extremes[table["statistic"] == "max"]) if extremes else "")
-        star = " ★" * (row["number"] == table["best"] or row.get("on_front", False))
+        texts = [
+            *(_peak(table, row, peak) for peak in peaks),
+            *(_cell(row, row["values"][n], n, column["kind"]) for n, column in columns),
+        ]
+        is_best = row["number"] == table["best"] and len(objectives) < 2
+        star = " ★" * (is_best or row.get("on_front", False))
         if is_grouped:
             listed = ", ".join(map(str, row["members"][:3])) + "…" * (row["size"] > 3)
             early = ", some stopped early" * (row["status"] == "stopped")
@@ -69,6 +70,11 @@ def cells(table: rt.ReportTable) -> list[list[str]]:
         else:
             body.append([f"{row['number']}{star}", row["status"].value, *texts])
     return [[*(["trials", "seeds"] if is_grouped else ["trial", "status"]), *names], *body]
+
+
+def _peak(table: rt.RunTable, row: rt.TrialRow, peak: Objective) -> str:
+    extremes = row["extremes"][table["metrics"].index(peak.metric)]
+    return _cell(row, extremes[peak.statistic == "max"]) if extremes else ""
 
 
 def _cell(row: rt.TrialRow, value: rt.Value, index: int = -1, kind: str = "metric") -> str:

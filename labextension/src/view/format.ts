@@ -22,14 +22,15 @@ export function formatMean({ mean, deviation }: Mean): [string, string] {
 
 export const formatPlan = ({ plan }: RunTable) => plan.charAt(0).toUpperCase() + plan.slice(1);
 
+/** Five digits, or all those before the point, as `format_value` gives in Python. */
 export function formatValue(value: Value | undefined): string {
   if (value === null || value === undefined) return '';
   if (isMean(value)) return formatMean(value).join('');
   if (typeof value === 'object') return value.number.replace('Infinity', '∞');
   if (typeof value !== 'number' || Number.isSafeInteger(value)) return String(value);
   const size = Math.abs(value);
-  if (size < 1e-4 || size >= 1e7) return value.toExponential(2).replace(/\.?0+e/, 'e');
-  return String(size >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
+  if (size < 1e-4 || size >= 1e7) return value.toExponential(4).replace(/\.?0+e/, 'e');
+  return String(size > 99_999 ? Math.round(value) : Number(value.toPrecision(5)));
 }
 
 /** To a parameter, null is a value. */
