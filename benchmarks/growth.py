@@ -20,7 +20,7 @@ from typing import Any
 
 import jupyter_expman as expman
 from jupyter_expman.store.project import Project
-from jupyter_expman.views import replies
+from jupyter_expman.views.protocol import replies
 
 Figures = Iterator[tuple[str, float]]
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 
-from jupyter_expman.worker.reads import Reads
+from jupyter_expman.worker.patches.reads import Reads
 
 _FILE_BYTES = 4000
 _PER_FOLDER = 1000

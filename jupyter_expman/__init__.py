@@ -39,14 +39,14 @@ _HOMES = {
     "Training": "training.plan",
     "Trial": "trial.trial",
     "TrialResult": "api.trial_result",
-    "command": "freezing.commands",
+    "command": "freezing.programs.commands",
     "compare": "api.comparison",
     "current_trial": "trial.current",
     "fixed": "parameters.grid",
     "loguniform": "parameters.distributions",
     "randint": "parameters.distributions",
-    "script": "freezing.scripts",
-    "track": "manager.track",
+    "script": "freezing.programs.scripts",
+    "track": "manager.launch.track",
     "uniform": "parameters.distributions",
     "get": "api.entry",
     "jobs": "api.entry",
@@ -63,9 +63,9 @@ if TYPE_CHECKING:
     from .api.entry import get, jobs, run, runs
     from .api.run import Run
     from .api.trial_result import TrialResult
-    from .freezing.commands import command
-    from .freezing.scripts import script
-    from .manager.track import track
+    from .freezing.programs.commands import command
+    from .freezing.programs.scripts import script
+    from .manager.launch.track import track
     from .model.errors import ExpmanError
     from .parameters.distributions import loguniform, randint, uniform
     from .parameters.grid import fixed

@@ -19,7 +19,8 @@ from typing_extensions import NotRequired, get_type_hints, is_typeddict
 
 from jupyter_expman import __version__
 from jupyter_expman.store.table import Kind
-from jupyter_expman.views import curves, protocol, reply_types, requests
+from jupyter_expman.views.analysis import curves
+from jupyter_expman.views.protocol import reply_types, requests, routes
 from jupyter_expman.views.report import contents, formats
 
 ROOT = Path(__file__).parents[1]
@@ -28,9 +29,7 @@ COMMAND = "python -m scripts.typescript_types"
 
 CONSTANTS = {
     "VERSION": __version__,
-    "READ_REQUESTS": [
-        name for name, route in protocol.ROUTES.items() if route.permission == "read"
-    ],
+    "READ_REQUESTS": [name for name, route in routes.ROUTES.items() if route.permission == "read"],
     "MAX_PLOTTED_TRIALS": requests.MAX_PLOTTED_TRIALS,
     "COLORS": curves.COLORS,
     "LOG_FROM_RATIO": curves.LOG_FROM_RATIO,
@@ -108,9 +107,9 @@ class Declarations:
 
 def typescript() -> str:
     declarations = Declarations()
-    routes = "\n".join(
+    listed = "\n".join(
         f"{name}: [{declarations.type_of(route.request)}, {declarations.type_of(route.reply)}];"
-        for name, route in protocol.ROUTES.items()
+        for name, route in routes.ROUTES.items()
     )
     for hint in (reply_types.RunHeading, reply_types.Update, reply_types.Report):
         declarations.type_of(hint)
@@ -118,7 +117,7 @@ def typescript() -> str:
         f"// Do not edit. `{COMMAND}` writes this from jupyter_expman/views/,\n"
         "// where reply_types.py and requests.py explain the fields.",
         *(f"export const {name} = {json.dumps(value)};" for name, value in CONSTANTS.items()),
-        f"/** Each request's arguments, and its reply. */\nexport interface Requests {{{routes}}}",
+        f"/** Each request's arguments, and its reply. */\nexport interface Requests {{{listed}}}",
         *declarations.by_name.values(),
     ]
     prettier = [str(ROOT / "node_modules/.bin/prettier"), "--stdin-filepath", str(TARGET)]

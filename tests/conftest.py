@@ -8,8 +8,8 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from jupyter_expman.manager import options
 from jupyter_expman.manager.guards import end_jobs
+from jupyter_expman.options import declarations
 from jupyter_expman.store.project import Project
 
 from .support import slurm as slurm_support
@@ -69,7 +69,9 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _same_seeds_each_time(monkeypatch):
     """A run that names no seed draws one. Here that must not decide whether a test passes."""
-    monkeypatch.setattr(options, "new_seed", functools.partial(random.Random(0).getrandbits, 32))
+    monkeypatch.setattr(
+        declarations, "new_seed", functools.partial(random.Random(0).getrandbits, 32)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -66,4 +66,4 @@ def test_no_code_is_run_from_text_except_the_users_own():
     def runs_text(node):
         return isinstance(node, ast.Name) and node.id in ("exec", "eval")
 
-    assert files_with(runs_text) == {"freezing/scripts.py"}
+    assert files_with(runs_text) == {"freezing/programs/scripts.py"}

@@ -8,7 +8,7 @@ from ..model import leads
 from ..model.errors import ExpmanError
 from ..store import rows
 from ..store.run_folder import RunFolder
-from ..views import ranking
+from ..views.analysis import ranking
 from .trial_result import TrialResult
 
 

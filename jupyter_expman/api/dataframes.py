@@ -14,8 +14,8 @@ from ..model.errors import ExpmanError, suggest
 from ..model.spec import value_key
 from ..store import rows, table, table_cache
 from ..store.run_folder import RunFolder
-from ..views import ranking, seeds
-from ..views.curves import Curves
+from ..views.analysis import ranking, seeds
+from ..views.analysis.curves import Curves
 
 
 def results(run: RunFolder) -> pd.DataFrame:

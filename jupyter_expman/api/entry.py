@@ -6,11 +6,10 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-from ..manager import duplicate_runs, first_jobs, rank, sweep_files
-from ..manager.jobs_list import Holding, holdings
-from ..manager.option_help import documented
-from ..manager.options import FilePath, RunOptions, check
-from ..manager.submit import Prepared, prepare, submit
+from ..manager.launch import duplicate_runs, first_jobs, sweep_files
+from ..manager.launch.submit import Prepared, prepare, submit
+from ..manager.steer import rank
+from ..manager.steer.jobs_list import Holding, holdings
 from ..model.errors import ExpmanError, explaining
 from ..model.names import parse_id
 from ..model.secrets import safe
@@ -19,11 +18,13 @@ from ..model.state import RunState
 from ..model.status import FAILED
 from ..model.terminal import say
 from ..model.units import format_value
+from ..options.declarations import FilePath, RunOptions, check
+from ..options.descriptions import documented
 from ..parameters import grid
 from ..store import private, table_cache
 from ..store.project import Project
-from ..views.static_table import MAX_ROWS, aligned
-from ..views.summary import headline
+from ..views.text.static_table import MAX_ROWS, aligned
+from ..views.text.summary import headline
 from .live_progress import follow
 from .run import Run
 
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
-    from ..manager.debug import Debugged
+    from ..manager.launch.debug import Debugged
 
 Params: TypeAlias = (
     "Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | str | os.PathLike[str] | None"
@@ -120,7 +121,7 @@ def run(
     project = Project.find()
     function, params, options = sweep_files.applied(function, params, options)
     if (checked := check(RunOptions, options)).debug and not checked.dry_run:
-        from ..manager.debug import debug
+        from ..manager.launch.debug import debug
 
         say(_after_debugging(debug(project, function, params, checked)))
         return None

@@ -12,14 +12,18 @@ from tqdm import tqdm
 
 from ..clusters import schedulers
 from ..files import LATE_FILE_S
-from ..manager import cleanup, control, download, first_jobs, guards, launch
-from ..manager.wait import wait_for_end, wait_until
+from ..manager import guards
+from ..manager.launch import first_jobs, launch
+from ..manager.steer import stop_restart
+from ..manager.sync import cleanup, download
+from ..manager.sync.wait import wait_for_end, wait_until
 from ..model.errors import ExpmanError
 from ..model.spec import is_batch
 from ..model.terminal import say
 from ..store.run_folder import RunFolder, Snapshot
-from ..views import summary, time_left
-from ..views.static_table import Still
+from ..views.analysis import time_left
+from ..views.text import summary
+from ..views.text.static_table import Still
 from .interrupts import held_back
 
 
@@ -82,7 +86,7 @@ def see_through(run: RunFolder) -> None:
                         f"The kernel was stopped, but {run.id} continues. To see it: %expman refresh {shlex.quote(run.id)}"
                     ) from None
                 interrupted = True
-                control.ask(run, "cancel")
+                stop_restart.ask(run, "cancel")
         try:
             _bring_home(run)
         except KeyboardInterrupt:

@@ -13,7 +13,7 @@ from ..model.terminal import say
 from ..store.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from ..views import reply_types
+    from ..views.protocol import reply_types
 
 _OF_PAGES = (".html", ".htm")
 

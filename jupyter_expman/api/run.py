@@ -9,28 +9,23 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ..clusters import schedulers
-from ..manager import (
-    cleanup,
-    download,
-    evaluate,
-    extend,
-    guards,
-    rank,
-    resume,
-    scaling,
-)
-from ..manager.option_help import documented
-from ..manager.options import FilePath, LaunchOptions
-from ..manager.refresh import refresh
-from ..manager.wait import wait_for_end
+from ..manager import guards
+from ..manager.launch import evaluate, resume
+from ..manager.steer import extend, rank, scaling
+from ..manager.steer.delete import delete, drop_if_refused
+from ..manager.sync import cleanup, download
+from ..manager.sync.refresh import refresh
+from ..manager.sync.wait import wait_for_end
 from ..model import leads
 from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
 from ..model.status import Status
 from ..model.terminal import say
 from ..model.units import parse_duration, plural
+from ..options.declarations import FilePath, LaunchOptions, ResumeOptions
+from ..options.descriptions import documented
 from ..store import evaluations, rows, usage
 from ..store.run_folder import RunFolder
-from ..views import summary
+from ..views.text import summary
 from . import live_progress
 from . import report as reports
 from .best import best_of
@@ -291,7 +286,7 @@ class Run:
         )
         live_progress.follow(scoring)
         if not scoring.snapshot().state.live:
-            evaluate.check_kept(self._folder, scoring)
+            drop_if_refused(self._folder, scoring)
         return self
 
     def curves(self, *metrics: str) -> pd.DataFrame:
@@ -374,7 +369,7 @@ class Run:
         return usage.total(self._folder)
 
     # For editors, this repeats the names and types of `ResumeOptions`. A test compares them.
-    @documented(resume.ResumeOptions)
+    @documented(ResumeOptions)
     def resume(
         self,
         function: Callable[..., Any] | None = None,
@@ -459,4 +454,4 @@ class Run:
 
     def delete(self) -> None:
         """Delete the run, its job folder and its downloads. It does not ask first."""
-        cleanup.delete(self._folder)
+        delete(self._folder)

@@ -7,8 +7,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..manager import control, download
-from ..manager.outputs import load_model, load_output, own_files, whole_logs
+from ..manager.steer import stop_restart
+from ..manager.sync import download
+from ..manager.sync.outputs import load_model, load_output, own_files, whole_logs
 from ..model import events as ev
 from ..model.errors import explaining
 from ..model.secrets import safe
@@ -19,7 +20,7 @@ from ..model.terminal import say
 from ..model.units import format_value
 from ..store import rows
 from ..store.run_folder import RunFolder
-from ..views import summary
+from ..views.text import summary
 from .live_progress import download_bar
 
 if TYPE_CHECKING:
@@ -197,7 +198,7 @@ class TrialResult:
 
 
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> None:
-    answered = control.ask(run, action, trial)
+    answered = stop_restart.ask(run, action, trial)
     say(summary.after_request(run, action, trial, answered=answered))
 
 

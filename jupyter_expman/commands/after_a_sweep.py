@@ -9,10 +9,9 @@ import click
 from ..api.run import Run
 from ..api.trial_result import TrialResult
 from ..manager.masks import Masks
-from ..manager.option_help import declared
-from ..manager.options import LaunchOptions
-from ..manager.resume import ResumeOptions
 from ..model.terminal import say
+from ..options.declarations import LaunchOptions, ResumeOptions
+from ..options.descriptions import declared
 from ..parameters import values
 from . import lookup
 from .console import Console, pass_console

@@ -6,15 +6,15 @@ import textwrap
 
 import click
 
-from ..manager.cluster_check import diagnose
-from ..manager.jobs_list import cancel_stray, holdings
-from ..manager.profiles import clusters_of, queues_of
-from ..manager.refresh import refresh
+from ..clusters.check.stages import diagnose
+from ..clusters.profile_editing import clusters_of, queues_of
+from ..manager.steer.jobs_list import cancel_stray, holdings
+from ..manager.sync.refresh import refresh
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.project import CONFIG_NAME, Project
-from ..views import provenance, summary
-from ..views.static_table import aligned
+from ..views.text import provenance, summary
+from ..views.text.static_table import aligned
 from .lookup import whole_run
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")

@@ -11,7 +11,7 @@ import click
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.run_folder import RunFolder
-from ..views.static_table import Still, difference_text
+from ..views.text.static_table import Still, difference_text
 
 
 def event_files_note(run: RunFolder, folder: Path) -> str:

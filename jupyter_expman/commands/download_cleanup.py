@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from ..api.run import Run
-from ..manager.cleanup import WouldLoseError
+from ..manager.sync.cleanup import WouldLoseError
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from .console import Console, pass_console

@@ -13,7 +13,7 @@ from ..api.run import Run
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.project import Project
-from ..views import exports
+from ..views.text import exports
 from .console import Console, pass_console
 from .handover import export_archive
 from .lookup import newest_readable, run_or_trial, whole_runs
@@ -104,7 +104,7 @@ def export(
             "With --what history, it writes one trial's history. To a .zip file, it writes the whole run. "
             "For a model, export without --to, and save the model in the cell that you get."
         )
-    from ..views.curves import Curves
+    from ..views.analysis.curves import Curves
 
     curves = Curves(run, run.snapshot())
     if is_history:

@@ -10,15 +10,16 @@ import click
 
 from .. import files
 from ..api.live_progress import bytes_bar
-from ..manager import attach as attaching
-from ..manager import guards, handover
-from ..manager import refresh as refreshing
+from ..manager import guards
+from ..manager.share import attach as attaching
+from ..manager.share import export_import
+from ..manager.sync import refresh as refreshing
 from ..model.terminal import say
 from ..model.units import format_size, plural
 from ..store import run_files
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import exports, provenance, summary
+from ..views.text import exports, provenance, summary
 
 
 def export_archive(
@@ -36,7 +37,7 @@ def export_archive(
 
     kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]
     with bytes_bar(f"Exporting {run.id}") as progress:
-        remarks = handover.export(run, path, kinds, for_people, progress, unmask)
+        remarks = export_import.export(run, path, kinds, for_people, progress, unmask)
     say(
         f"Wrote {path} ({format_size(files.size_of(path))}).",
         *remarks,
@@ -56,7 +57,7 @@ def import_run(file: str) -> None:
     """
     path = Path(file).expanduser()
     with bytes_bar(f"Importing {path.name}") as progress:
-        run, remarks = handover.import_run(Project.find(), path, progress)
+        run, remarks = export_import.import_run(Project.find(), path, progress)
     say(
         f"Imported {path.name}: {summary.headline(run, run.snapshot().state)}.",
         *remarks,

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..freezing.scripts import script
+from ..freezing.programs.scripts import script
 from ..manager.guards import check_trial
 from ..model.errors import ExpmanError, NotFoundError, no_such_file, suggest
 from ..model.names import parse_id

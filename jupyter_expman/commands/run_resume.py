@@ -11,19 +11,19 @@ import click
 
 from ..api import entry
 from ..api.run import Run
-from ..freezing.commands import command
-from ..freezing.scripts import STYLES, Script
-from ..manager import sweep_files
-from ..manager.option_help import Declared, declared
-from ..manager.options import (
+from ..freezing.programs.commands import command
+from ..freezing.programs.scripts import STYLES, Script
+from ..manager.launch import sweep_files
+from ..model.errors import ExpmanError, KeptAsTextError, suggest
+from ..options.declarations import (
     ON_PARAMETERS,
     OTHER_NAMES,
     LaunchOptions,
+    ResumeOptions,
     RunOptions,
     no_such_option,
 )
-from ..manager.resume import ResumeOptions
-from ..model.errors import ExpmanError, KeptAsTextError, suggest
+from ..options.descriptions import Declared, declared
 from ..parameters import values
 from ..parameters.grid import Crossed, fixed
 from . import lookup

@@ -6,14 +6,16 @@ import click
 
 from ..api.run import Run
 from ..api.trial_result import TrialResult
-from ..manager import attach
-from ..manager import refresh as refreshing
 from ..manager.masks import Masks
+from ..manager.share import attach
+from ..manager.sync import refresh as refreshing
 from ..model.terminal import say
 from ..model.units import plural
 from ..store.project import Project
-from ..views import problems, run_list, summary, time_left, trial_details
-from ..views.static_table import Still, aligned
+from ..views.analysis import time_left
+from ..views.protocol import run_list, trial_details
+from ..views.text import problems, summary
+from ..views.text.static_table import Still, aligned
 from .console import Console, pass_console
 from .lookup import no_runs, run_or_trial, whole_run, whole_runs
 

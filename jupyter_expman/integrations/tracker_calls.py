@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 from .. import files
-from ..freezing import placeholders
+from ..freezing.programs import placeholders
 from ..tensorboard import curve_names
 from ..trial import output, scalars
 from ..trial.current import current_trial

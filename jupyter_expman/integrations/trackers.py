@@ -9,7 +9,7 @@ import functools
 import importlib
 from typing import Any
 
-from ..freezing.patching import after_import
+from ..freezing.restore.patching import after_import
 
 # By the library's module: the function in `tracker_calls` that wraps it.
 _WRAPPERS = {

@@ -12,8 +12,9 @@ from ..model.errors import ExpmanError
 from ..model.state import RunState
 from ..store import evaluations, transfer
 from ..store.run_folder import RunFolder, Snapshot
-from . import attached_runs, guards, visits
-from .visits import Depth, Visit
+from . import guards
+from .sync import attached_runs, visits
+from .sync.visits import Depth, Visit
 
 Result = TypeVar("Result")
 Act = (

@@ -12,10 +12,10 @@ from IPython.display import display
 from ..api import live_progress
 from ..api.interrupts import held_back
 from ..store.run_folder import RunFolder, Snapshot
-from ..views import replies
+from ..views.protocol import replies
 
 if TYPE_CHECKING:
-    from ..views.reply_types import Update
+    from ..views.protocol.reply_types import Update
 
 _PUSH_EVERY_S = 0.5
 _SHUTDOWN_FOLLOWS_S = 2.0
@@ -54,7 +54,7 @@ class Live:
         return is_closing
 
     def _push(self) -> None:
-        from ..views import bands, curves
+        from ..views.analysis import bands, curves
 
         started = time.monotonic()
         if started >= self._push_due:
@@ -72,7 +72,7 @@ class Live:
 
     def finish(self) -> None:
         """A saved widget would show only an error, so plain HTML takes its place."""
-        from ..views.curves import Curves
+        from ..views.analysis.curves import Curves
         from ..views.plots import picture
         from .widget import still_bundle
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..commands.console import Console
-from ..freezing import callers
-from ..manager import track
+from ..freezing.capture import callers
+from ..manager.launch import track
 
 
 class TrackedCell(Console):

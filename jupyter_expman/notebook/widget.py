@@ -21,9 +21,11 @@ from ..log import logger
 from ..model.errors import ExpmanError
 from ..store.project import Project
 from ..store.run_folder import RunFolder
-from ..views import built_script, protocol, summary
-from ..views.reply_types import Update
-from ..views.static_table import Still, without_formulas
+from ..views import built_script
+from ..views.protocol import routes
+from ..views.protocol.reply_types import Update
+from ..views.text import summary
+from ..views.text.static_table import Still, without_formulas
 
 _CODE_UNASKED_AFTER_S = 3.0
 # The lab extension shows this in place of the widget, and so outlasts the widget's kernel and page.
@@ -92,7 +94,7 @@ class RunWidget(anywidget.AnyWidget):
         reply: dict[str, Any]
         try:
             project = Project(self._folders[0].store.parent)
-            reply = {"result": protocol.answer(project, request["name"], request["arguments"])}
+            reply = {"result": routes.answer(project, request["name"], request["arguments"])}
         except ExpmanError as error:
             reply = {"error": str(error)}
         except Exception as error:

@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from jupyter_expman.freezing import pickling
+from jupyter_expman.freezing.capture import pickling
 from jupyter_expman.store.frozen_code import Code
-from jupyter_expman.worker import children
+from jupyter_expman.worker.patches import children
 
 if __name__ == "__mp_main__":
     code = Code(Path(os.environ[children.VARIABLE].partition("\n")[0]))

@@ -19,6 +19,6 @@ def run_the_sites_own() -> None:
 if __name__ == "sitecustomize":
     run_the_sites_own()
     if sys.version_info >= (3, 10):  # noqa: UP036
-        from jupyter_expman.worker.children import use_frozen_code
+        from jupyter_expman.worker.patches.children import use_frozen_code
 
         use_frozen_code("jupyter_expman.programs.frozen_script")

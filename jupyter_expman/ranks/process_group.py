@@ -10,7 +10,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from ..freezing.patching import after_import
+from ..freezing.restore.patching import after_import
 from ..link import addresses
 from ..link.messages import Start
 from ..model import events as ev

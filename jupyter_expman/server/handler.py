@@ -59,10 +59,10 @@ class Handler(APIHandler):
     async def _serve(self, name: str, arguments: dict[str, Any]) -> None:
         # An early request waits for the imports, off the event loop.
         await asyncio.to_thread(import_protocol)
-        from ..views import protocol
-        from ..views.requests import BadRequestError
+        from ..views.protocol import routes
+        from ..views.protocol.requests import BadRequestError
 
-        if route := protocol.ROUTES.get(name):
+        if route := routes.ROUTES.get(name):
             verb = "GET" if route.permission == "read" else "POST"
             if self.request.method != verb:
                 raise web.HTTPError(405, f"Use {verb} for {name}.")
@@ -82,7 +82,7 @@ class Handler(APIHandler):
                 )
             body = await asyncio.to_thread(
                 lambda: json.dumps(
-                    protocol.answer(project, name, arguments, self._boards.act), allow_nan=False
+                    routes.answer(project, name, arguments, self._boards.act), allow_nan=False
                 )
             )
         except ExpmanError as error:
@@ -117,14 +117,14 @@ class Handler(APIHandler):
 
 
 def _find_file(project: Project, arguments: dict[str, Any]) -> tuple[Path, str]:
-    from ..views import protocol
-    from ..views.trial_details import downloaded_file, saved_name
+    from ..views.protocol import routes
+    from ..views.protocol.trial_details import downloaded_file, saved_name
 
-    request = protocol.read("file", arguments)
+    request = routes.read("file", arguments)
     run, number = request.found(project)
     return downloaded_file(run, number, request.name), saved_name(run, number, request.name)
 
 
 def import_protocol() -> None:
     """It takes long, so the server starts without it."""
-    importlib.import_module("..views.protocol", __package__)
+    importlib.import_module("..views.protocol.routes", __package__)

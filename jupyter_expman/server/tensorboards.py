@@ -17,7 +17,7 @@ from . import tensorboard_process
 
 if TYPE_CHECKING:
     from ..store.project import Project
-    from ..views import reply_types as rt
+    from ..views.protocol import reply_types as rt
 
 _LOOK_EVERY_S = 1.0
 

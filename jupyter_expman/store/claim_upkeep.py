@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import files, shared_disk
-from . import claims, versions
+from . import claims, file_versions
 from .claims import Claim, Claims
 from .job_folder import JobFolder
 
@@ -41,7 +41,7 @@ def make_spares(job_folder: Path, run: str) -> None:
             left = claims.read(f"{folder}/{name.removesuffix(ending)}{claims.LEFT}")
             if left and left.run == run and not left.is_kept:
                 if not os.path.exists(spare := claims.spare_of(str(job_folder), left.path)):
-                    versions.copy(left.path, spare, left.stamp)
+                    file_versions.copy(left.path, spare, left.stamp)
 
 
 def sweep(job_folder: Path) -> None:

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from .. import files, shared_disk
 from ..model import clock
-from .versions import SPARES, stamp_of
+from .file_versions import SPARES, stamp_of
 
 FOLDER = ".claims"
 LEFT = ".left"

@@ -14,7 +14,7 @@ from ..log import logged
 from ..model import clock
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from . import records, versions
+from . import file_versions, records
 from .layout import MOVED, RESTART, Layout
 from .transport import Transport
 
@@ -197,7 +197,7 @@ def _remove_marker_last(folder: JobFolder) -> None:
 
 def _remove_large_files(folder: JobFolder) -> None:
     remove_tree(folder.path / MOVED)
-    remove_tree(folder.path / versions.SPARES)
+    remove_tree(folder.path / file_versions.SPARES)
     for pattern in ("files*", f"{RESTART}*", "checkpoint-*", "*.output", "*.middle"):
         for path in folder.path.glob(f"trials/*/{pattern}"):
             remove_tree(path)

@@ -17,6 +17,10 @@ _PACKAGE = __name__.partition(".")[0]
 # Stored pickles name the modules on the left. Add a line when you move one that a pickle can name.
 MOVED = {
     "freezing.command_lines": "store.migrations",
+    "freezing.commands": "freezing.programs.commands",
+    "freezing.rebuild": "freezing.restore.rebuild",
+    "freezing.scripts": "freezing.programs.scripts",
+    "manager.track": "manager.launch.track",
     "search.distributions": "parameters.distributions",
     "search.grid": "parameters.grid",
     "worker.current": "trial.current",

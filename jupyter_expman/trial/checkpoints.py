@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import files, shared_disk
-from ..freezing import pickling, result_pickles
+from ..freezing.capture import pickling
+from ..freezing.restore import result_pickles
 from ..link.messages import Start
 from ..log import logged
 from ..metrics.writer import MetricsWriter

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import files, shared_disk
-from ..freezing import importer, restore, result_pickles
+from ..freezing.restore import importer, restore, result_pickles
 from ..model.errors import ExpmanError, NameTakenError
 from ..model.events import AttemptEnded
 from ..model.manifest import Manifest

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..freezing import plumbing, result_pickles
-from ..freezing.pickling import Pickler
+from ..freezing.capture import plumbing
+from ..freezing.capture.pickling import Pickler
+from ..freezing.restore import result_pickles
 from ..link.messages import Start
 from ..model.errors import ExpmanError, is_disk_full
 from ..model.events import AttemptEnded

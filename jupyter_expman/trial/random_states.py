@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..freezing.patching import after_import
+from ..freezing.restore.patching import after_import
 from ..model import clock
 
 _SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}

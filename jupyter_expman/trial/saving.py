@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..freezing import pickling
+from ..freezing.capture import pickling
 from . import figures
 
 # torch.load's default, `weights_only`, reads only the protocol that torch.save uses.

@@ -13,8 +13,8 @@ import numpy as np
 from ..model.standings import Standings
 from ..parameters.labels import trial_label
 from ..store import rows
-from . import bands, ranking, seeds
-from .curves import Curves, color_of, thinned
+from .analysis import bands, ranking, seeds
+from .analysis.curves import Curves, color_of, thinned
 
 MAX_PICTURE_CHARTS = 6
 _MAX_LEGEND = 30

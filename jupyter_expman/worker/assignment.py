@@ -14,7 +14,7 @@ from pathlib import Path
 from .. import shared_disk
 from ..clusters.hardware import Share
 from ..clusters.runtime import CHILDREN
-from ..freezing import included, relocation, restore
+from ..freezing.restore import included, relocation, restore
 from ..link.messages import Start
 from ..log import logged
 from ..model import events as ev
@@ -25,8 +25,8 @@ from ..store.claims import Claim
 from ..store.frozen_code import Code
 from ..store.job_folder import JobFolder
 from ..store.layout import TRIALS, files_name
-from . import children, log_mirrors
-from .writes.paths import Paths
+from .own_files.paths import Paths
+from .patches import children, log_mirrors
 
 _CLOCKS_DIFFER_S = 900.0  # at most, between the notebook's host and the file server
 

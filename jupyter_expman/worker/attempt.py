@@ -16,9 +16,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from ..freezing import restore
-from ..freezing.commands import Command
-from ..freezing.placeholders import Example
+from ..freezing.programs.commands import Command
+from ..freezing.programs.placeholders import Example
+from ..freezing.restore import restore
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
@@ -33,12 +33,12 @@ from ..trial import current, output, random_states, run_setup
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
-from . import exit_status, own_checkpoints, reads, signals
+from . import exit_status, own_checkpoints
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
+from .own_files.view import View
+from .patches import compiled_code, file_calls, reads, signals
 from .startup import Preloaded
-from .writes import compiled_code, patches
-from .writes.view import View
 
 _PR_SET_PDEATHSIG = 1
 _MAX_TRACEBACK = 20_000
@@ -104,7 +104,7 @@ class _Attempt:
                 writer.sync()  # its first cell says whether the earlier attempts still count
             work.enter()
             self._reads = reads.watch(os.getcwd())
-            view = patches.install(work.paths(start), self._reads)
+            view = file_calls.install(work.paths(start), self._reads)
             compiled_code.watch(flags, has_frozen_files=bool(work.frozen_files))
             view.tells_frozen_reads = flags.is_blind
             surroundings.watch_variables()
@@ -161,7 +161,7 @@ class _Attempt:
         if work.spec.setup is not None:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
-        patches.begin(view, may_have_copies=start.attempt > 1)
+        file_calls.begin(view, may_have_copies=start.attempt > 1)
         self._peers.join(work.launch, start)
         random_states.seed(trial.seed)
         if start.attempt > 1:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..freezing.checks import Calling
+from ..freezing.capture.checks import Calling
 from ..model.manifest import Manifest
 from ..model.signatures import Signature
 from ..receipts import parameters

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import psutil
 
-from .writes.handles import open_for_writing
+from .own_files.handles import open_for_writing
 
 _PR_SET_CHILD_SUBREAPER = 36
 _QUIET_S = 5.0  # for a process that is left to show that it writes

@@ -14,9 +14,9 @@ from ..model.secrets import redacted
 from ..model.units import format_duration
 from ..store.layout import files_name
 from ..tensorboard.trial_scalars import TrialScalars
-from . import log_mirrors
 from .assignment import Assignment
-from .writes.paths import INSIDE, OUTSIDE
+from .own_files.paths import INSIDE, OUTSIDE
+from .patches import log_mirrors
 
 _SCALARS_EVERY_S = 3.0
 _SEARCH_EVERY_S = 120.0

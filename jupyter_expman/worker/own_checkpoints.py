@@ -13,8 +13,8 @@ from typing import Any
 
 from .. import files, shared_disk
 from ..files import Entry
-from ..freezing import placeholders
-from ..freezing.scripts import Script
+from ..freezing.programs import placeholders
+from ..freezing.programs.scripts import Script
 from ..link.messages import Start
 from ..log import logged
 from ..metrics.writer import MetricsWriter
@@ -25,7 +25,7 @@ from ..trial.trial import Trial
 from . import inotify
 from .assignment import Assignment
 from .health import memory
-from .writes.handles import open_for_writing
+from .own_files.handles import open_for_writing
 
 _READ = inotify.ACCESS | inotify.CLOSE_NOWRITE
 _OWN_PATH = re.compile(r"\{trial\.(checkpoint_)?dir\}[^'\"]*")

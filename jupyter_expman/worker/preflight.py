@@ -12,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..clusters.preflight import MARK
-from ..freezing import provenance, restore
-from ..freezing.commands import Command
-from ..freezing.scripts import Script
+from ..freezing.capture import provenance
+from ..freezing.programs.commands import Command
+from ..freezing.programs.scripts import Script
+from ..freezing.restore import restore
 from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..model.spec import Param
 from ..store.job_folder import JobFolder

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..clusters.schedulers import environment
-from ..freezing import provenance
+from ..freezing.capture import provenance
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
 from ..model import clock
@@ -24,7 +24,7 @@ from ..receipts import changes, last_words, pipe
 from ..receipts.data_paths import is_data
 from ..receipts.parameters import Parameters
 from .assignment import Assignment
-from .reads import MOST_FILES, MOST_FOLDERS
+from .patches.reads import MOST_FILES, MOST_FOLDERS
 
 _DIGEST_BYTES = 64 << 20  # that one attempt's end may read. Past that, a file's time stands for it.
 _OPENING_BYTES = 64 << 10  # opening a file costs too

@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..freezing import placeholders
-from ..freezing.commands import Command
-from ..freezing.parsers import rehearsal
-from ..freezing.parsers.delivery import Slot, without
-from ..freezing.scripts import Script
+from ..freezing.programs import placeholders
+from ..freezing.programs.commands import Command
+from ..freezing.programs.parsers import rehearsal
+from ..freezing.programs.parsers.delivery import Slot, without
+from ..freezing.programs.scripts import Script
 from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..receipts import pipe
 from ..receipts.parameters import Parameters

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from ..clusters import hardware, schedulers
 from ..clusters.hardware import Share
 from ..clusters.schedulers import environment
-from ..freezing import restore
-from ..freezing.patching import after_import, lending_open
-from ..freezing.process_settings import OF_THE_KERNEL
+from ..freezing.capture.process_settings import OF_THE_KERNEL
+from ..freezing.restore import restore
+from ..freezing.restore.patching import after_import, lending_open
 from ..integrations import trackers
 from ..log import logged
 from ..model.errors import ExpmanError
@@ -26,8 +26,8 @@ from ..trial import current
 from ..trial.trial import RunContext
 from .assignment import Arguments, Assignment
 from .health import loaders, stacks
+from .patches import library_opens, started_programs
 from .peers import Peers
-from .writes import libraries, programs
 
 # Importing these starts no GPU context and no work in threads, either of which a fork would
 # break. Every other library is imported by each attempt for itself.
@@ -62,8 +62,8 @@ def _watch_attempts(work: Assignment, peers: Peers) -> Preloaded:
     stacks.answer_when_asked()
     restore.furnish(work.manifest)
     loaders.check_crowding(work.launch.cores, lambda text: current.current_trial()._warn(text))
-    libraries.watch()
-    programs.watch()
+    library_opens.watch()
+    started_programs.watch()
     if work.spec.capture:
         trackers.watch()
     folder, launch = work.folder, work.launch

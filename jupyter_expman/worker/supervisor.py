@@ -33,9 +33,9 @@ from .health import memory, stacks
 from .health.monitor import HealthMonitor
 from .other_curves import OtherCurves
 from .own_checkpoints import Reads
+from .own_files.watch import Watch
+from .patches.signals import Notice
 from .receipt import Receipt
-from .signals import Notice
-from .writes.watch import Watch
 
 _LINGER_S = 60.0  # for a process with no result to exit, once it has reported
 _LONE_TERM_S = 2.0  # for the worker to get the TERM that its attempt got

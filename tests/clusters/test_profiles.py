@@ -4,7 +4,7 @@ import pytest
 
 from jupyter_expman import ExpmanError
 from jupyter_expman.clusters import profiles
-from jupyter_expman.manager.profiles import save
+from jupyter_expman.clusters.profile_editing import save
 
 CLEAN = '# Léa\'s cluster\n[clusters.hpc]\nscheduler = "slurm"\nmemory = "16GB"\njob_script_prologue = ["""module purge\nmodule load cuda"""]\n'
 

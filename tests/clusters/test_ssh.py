@@ -21,7 +21,7 @@ from jupyter_expman.clusters.ssh import calls, connection, logins
 from jupyter_expman.clusters.ssh import transport as ssh
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.manager import download
+from jupyter_expman.manager.sync import download
 
 from ..support import inside, slurm_versions
 from ..support.slurm import which
@@ -340,7 +340,7 @@ def test_the_laptop_needs_no_posix_only_call(laptop):
         del signal.SIGKILL, signal.SIGCHLD
         sys.modules.update(dict.fromkeys("fcntl resource pwd grp termios pty".split()))
         import jupyter_expman as expman
-        import jupyter_expman.views.protocol
+        import jupyter_expman.views.protocol.routes
         from jupyter_expman.commands.main import main
 
         def train(trial):

@@ -14,9 +14,9 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman.clusters.schedulers import batch
-from jupyter_expman.manager import job_listings
+from jupyter_expman.manager.sync import job_listings
 from jupyter_expman.store.project import Project
-from jupyter_expman.views import protocol
+from jupyter_expman.views.protocol import routes
 
 from ..support import inside
 from ..support.waiting import gate, open_gate, until, until_status
@@ -118,7 +118,7 @@ def test_a_pool_whose_further_jobs_cannot_start_goes_on_and_says_so(slurm):
     profile("""poll = '1s'\njob_script_prologue = 'mkdir first || { echo bad node; exit 1; }'""")
     run = expman.run(lambda n: gate(), {"n": [0, 1]}, cluster="slurm", pool=2)
     until(lambda: inside.state(run.refresh()).warnings)
-    table = protocol.answer(Project.find(), "run", {"run": run.id})
+    table = routes.answer(Project.find(), "run", {"run": run.id})
     assert "smaller pool" in table["problems"][0]
     assert table["problems"][0].endswith("bad node")
     open_gate()
@@ -134,7 +134,7 @@ def test_tabs_share_the_schedulers_answer_but_not_one_from_before_a_submission(
     monkeypatch.setattr(job_listings, "SHARED_FOR_S", 600)
 
     def tab(request):
-        protocol.answer(Project.find(), *request)
+        routes.answer(Project.find(), *request)
         return len((project / "asked").read_text())
 
     requests = [("refresh", {}), ("jobs", {}), ("refresh", {"run": runs[0].id})] * 2

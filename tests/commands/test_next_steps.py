@@ -9,7 +9,8 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
-from jupyter_expman.views import provenance, replies
+from jupyter_expman.views.protocol import replies
+from jupyter_expman.views.text import provenance
 
 from ..support.inside import stored
 from ..support.waiting import gate, until_status

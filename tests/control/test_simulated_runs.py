@@ -9,7 +9,7 @@ import pytest
 
 from jupyter_expman.clusters.schedulers.base import Job
 from jupyter_expman.control import attempts, dispatch, driver, node, pool, refusals
-from jupyter_expman.manager import first_jobs
+from jupyter_expman.manager.launch import first_jobs
 
 from .simulator.faults import FAULTS
 from .simulator.run import play

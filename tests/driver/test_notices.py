@@ -10,7 +10,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
-from jupyter_expman.views import time_left
+from jupyter_expman.views.analysis import time_left
 
 from ..support import events, inside
 from ..support.waiting import gate, open_gate, until, until_status

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.views import replies
+from jupyter_expman.views.protocol import replies
 
 from ..support import inside
 from ..support.commands import shell

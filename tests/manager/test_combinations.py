@@ -16,7 +16,7 @@ from statistics import mean
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.views import replies
+from jupyter_expman.views.protocol import replies
 
 from ..support import inside
 from ..support.commands import shell

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.manager.run_again import as_typed
-from jupyter_expman.manager.run_again import run_again as submit_again
-from jupyter_expman.manager.submit import prepare
+from jupyter_expman.manager.launch.run_again import as_typed
+from jupyter_expman.manager.launch.run_again import run_again as submit_again
+from jupyter_expman.manager.launch.submit import prepare
 from jupyter_expman.parameters.tables.sheet import Callee
 from jupyter_expman.store.project import Project
-from jupyter_expman.views.replies import again_form
+from jupyter_expman.views.protocol.replies import again_form
 
 from ..support import inside
 

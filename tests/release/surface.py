@@ -111,7 +111,7 @@ def _options():
         parameters = inspect.signature(function).parameters.values()
         found[name] = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
     if not found["run"]:  # a release whose signatures say only **options
-        from jupyter_expman.manager.options import LaunchOptions, RunOptions
+        from jupyter_expman.options.declarations import LaunchOptions, RunOptions
 
         found = {"run": RunOptions().model_dump(), "resume": LaunchOptions().model_dump()}
     return found

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.views.protocol import ROUTES
+from jupyter_expman.views.protocol.routes import ROUTES
 
 from ..support.jupyter import Server
 

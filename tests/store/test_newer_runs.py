@@ -9,7 +9,7 @@ import jupyter_expman as expman
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.store.project import Project
-from jupyter_expman.views import protocol
+from jupyter_expman.views.protocol import routes
 
 from ..support import inside
 
@@ -56,9 +56,9 @@ def test_it_is_named_in_every_list_and_left_as_it_is(plant, named, capsys):
         printed = capsys.readouterr().out
         assert {"complete", "unreadable"} <= set(printed.split())
         assert f"newer jupyter-expman: this one does not know {named}. Upgrade" in printed
-    assert protocol.answer(Project.find(), "refresh", {}) == {}
+    assert routes.answer(Project.find(), "refresh", {}) == {}
     for route in ("runs", "jobs"):
-        reply = json.dumps(protocol.answer(Project.find(), route, {}))
+        reply = json.dumps(routes.answer(Project.find(), route, {}))
         assert (older.id in reply, named in reply) == (True, True)
     for command in (["show"], ["resume"], ["cleanup", "--force"], ["delete", "--force"]):
         with pytest.raises(expman.ExpmanError, match="Upgrade jupyter-expman"):

@@ -7,7 +7,7 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman import files
-from jupyter_expman.manager.run_again import run_again
+from jupyter_expman.manager.launch.run_again import run_again
 from jupyter_expman.store import copying, far_runs
 from jupyter_expman.store.layout import Layout
 from jupyter_expman.store.project import Project

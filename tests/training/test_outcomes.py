@@ -15,7 +15,7 @@ from outcomes_cases import (
 )
 from torch import nn
 
-from jupyter_expman.views.trial_details import figures_of
+from jupyter_expman.views.protocol.trial_details import figures_of
 
 
 @pytest.fixture(scope="module")

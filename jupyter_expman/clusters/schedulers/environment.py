@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 import psutil
 
-from ...freezing.process_settings import OF_THE_KERNEL
+from ...freezing.capture.process_settings import OF_THE_KERNEL
 from ...model import events as ev
 from ..hardware import GPU_VARIABLES
 from .base import SCHEDULERS

@@ -12,21 +12,13 @@ from ...model.standings import Setting
 from ...model.units import first_few, format_value
 from ...store import rows
 from ...store.run_folder import RunFolder
-from .. import (
-    bands,
-    curves,
-    problems,
-    provenance,
-    ranking,
-    replies,
-    search_progress,
-    seeds,
-    trial_details,
-)
-from .. import reply_types as rt
+from ..analysis import bands, curves, ranking, search_progress, seeds
+from ..protocol import replies, trial_details
+from ..protocol import reply_types as rt
+from ..text import problems, provenance
+from ..text.cells import cells, grouped, settings
 from .pictures import lightened, size_of
 from .privacy import Scrubber
-from .tables import cells, grouped, settings
 
 FORMAT = 1
 DEFAULT_TOP = 10

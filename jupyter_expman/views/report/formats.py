@@ -9,11 +9,11 @@ import zlib
 from html import escape
 
 from .. import built_script
-from .. import reply_types as rt
-from ..static_table import aligned
+from ..protocol import reply_types as rt
+from ..text.cells import cells, grouped
+from ..text.static_table import aligned
 from . import latex, outline, static
 from .contents import FORMAT
-from .tables import cells, grouped
 
 MIME_TYPE = "application/vnd.jupyter-expman.report+json"
 # On a screen the interactive view takes the place of the plain page. On paper it is the other way round.

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ...model.units import plural
-from .. import reply_types as rt
 from ..plots import MAX_PICTURE_CHARTS
+from ..protocol import reply_types as rt
+from ..text.cells import cells, grouped, text_of
 from . import pictures
-from .tables import cells, grouped, text_of
 
 BAR = "█"
 _BAR_LENGTH = 25

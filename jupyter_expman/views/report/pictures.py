@@ -13,10 +13,10 @@ import numpy as np
 
 from ...log import logged
 from .. import plots
-from .. import reply_types as rt
-from ..curves import LOG_FROM_RATIO, color_of
-from ..reply_types import plain
-from . import tables
+from ..analysis.curves import LOG_FROM_RATIO, color_of
+from ..protocol import reply_types as rt
+from ..protocol.reply_types import plain
+from ..text import cells
 
 _FIGURE_PIXELS = (560, 400, 280)
 
@@ -26,12 +26,12 @@ def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
     lines: plots.Lines = {}
     first_color = 0
     for part in parts:
-        table = tables.grouped(part["table"])
+        table = cells.grouped(part["table"])
         by_number = {row["number"]: row for row in table["trials"]}
         for curve in (part["bands"] or []) if table["seeds"] else part["curves"]:
             number, values = curve["trial"], _finite(curve["values"])
             run = f"{table['id']}:" if len(parts) > 1 else ""
-            settings = tables.settings(table, by_number[number])
+            settings = cells.settings(table, by_number[number])
             if band := curve.get("band"):
                 label, deviations = (
                     f"{run} {settings or 'mean'}".strip(),

@@ -11,7 +11,7 @@ from ...manager.masks import Masks
 from ...model import secrets
 from ...model.status import Status
 from ...store.run_folder import RunFolder
-from .. import reply_types as rt
+from ..protocol import reply_types as rt
 
 T = TypeVar("T")
 

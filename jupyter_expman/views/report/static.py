@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from ..curves import color_of
-from ..static_table import without_formulas
+from ..analysis.curves import color_of
+from ..text.static_table import without_formulas
 from .outline import Block, Items, Picture, Table, Text
 
 _MAX_ROWS = 25

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ...freezing.patching import after_import
+from ...freezing.restore.patching import after_import
 from ...model.units import plural
 
 

@@ -2,7 +2,7 @@
 
 from jupyter_expman.clusters.schedulers.base import SchedulerError
 from jupyter_expman.control import dead_runs
-from jupyter_expman.manager import first_jobs
+from jupyter_expman.manager.launch import first_jobs
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
 

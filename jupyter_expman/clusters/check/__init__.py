@@ -1,0 +1,1 @@
+"""`expman check`. It submits a real run, so it stands above the manager."""

@@ -1,0 +1,1 @@
+"""In the notebook: finds and pickles all that a function needs."""

@@ -1,0 +1,1 @@
+"""Scripts and commands as the function of a run, with their parsers."""

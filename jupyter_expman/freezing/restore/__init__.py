@@ -1,0 +1,1 @@
+"""In the trial: puts back what was frozen."""

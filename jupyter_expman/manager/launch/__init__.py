@@ -1,0 +1,1 @@
+"""Starting work: a submission, a resume, an evaluation, or a tracked training."""

@@ -1,0 +1,118 @@
+"""The jobs that a launch begins with: queues them, and says what they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...clusters import places, schedulers
+from ...clusters.schedulers.base import SchedulerError
+from ...control.pool_size import SUCCESSORS, jobs_for
+from ...log import logged
+from ...model import events as ev
+from ...model.units import format_duration, plural
+from ...store.job_folder import JobFolder
+from ...store.run_folder import RunFolder
+from .. import guards
+
+
+def count(launch: ev.Launched, trials: int) -> int:
+    return max(1, jobs_for(min(launch.slots, trials), launch.per_job))
+
+
+def successors(launch: ev.Launched) -> int:
+    """Without the profile's key there are two, and each driver queues the next."""
+    if schedulers.is_single(launch) or not schedulers.of(launch).has_queue:
+        return 0
+    return int(launch.profile.get("successors", SUCCESSORS))
+
+
+def queue(run: RunFolder, folder: JobFolder, launch: ev.Launched, jobs: int, behind: int) -> None:
+    """Raise only if no job of the pool was queued. Those that run will queue the rest."""
+
+    def add(role: ev.Role, count: int = 1, after: str = "") -> list[str]:
+        ids = submit(run, folder, launch, role, range(count), after)
+        run.extend_chapter(
+            launch.chapter, *(ev.JobSubmitted(job_id=i, role=role, after=after) for i in ids)
+        )
+        return ids
+
+    pool = add("worker", jobs)
+    if len(pool) < jobs:
+        text = f"The scheduler took only {len(pool)} of its {jobs} jobs. The others are queued when it allows."
+        run.extend_chapter(launch.chapter, ev.Warned(text=text))
+    if launch.has_driver_job:
+        with logged("queue the driver's own job", SchedulerError):
+            add("driver")
+    # Where none can be queued later, they must outlast whichever job ends last.
+    before = pool if "successors" in launch.profile else pool[:1]
+    for number in range(behind):
+        try:
+            before = add("worker", after=":".join(before))
+        except SchedulerError as error:
+            if "successors" in launch.profile:
+                text = f"Only {number} of its {behind} `successors` could be queued. {error}"
+                run.extend_chapter(launch.chapter, ev.Warned(text=text))
+            break
+
+
+def submit(
+    run: RunFolder,
+    folder: JobFolder,
+    launch: ev.Launched,
+    role: ev.Role,
+    slots: Sequence[int],
+    after: str = "",
+) -> list[str]:
+    scheduler = places.scheduler_of(launch)
+    try:
+        ids = scheduler.submit(folder, launch, role, list(slots), after)
+    except SchedulerError as error:
+        ids, known = [], run.snapshot().state.jobs
+        if schedulers.of(launch).is_unreachable(error):  # it may have taken them all the same
+            with logged("look for jobs whose submission timed out", SchedulerError):
+                listed = guards.listed_jobs(launch)
+                ids = [
+                    j.id
+                    for j in listed
+                    if (j.role, bool(j.after)) == (role, bool(after)) and j.id not in known
+                ]
+        if not ids:
+            raise
+    return ids
+
+
+def describe(launch: ev.Launched, trials: int) -> str:
+    """Say what a launch on a cluster asks for."""
+    jobs, workers = count(launch, trials), launch.per_job * launch.ranks
+    holding = (
+        "a worker for each GPU of its node" if launch.fills_node else plural(workers, "worker")
+    )
+    walltime = (
+        f"a walltime of {format_duration(launch.walltime_s)}"
+        if launch.walltime_s
+        else "the queue's own walltime"
+    )
+    if launch.walltime_s and "walltime" not in launch.profile:
+        walltime += " (the default; change it with `walltime`)"
+    said = [f"{plural(jobs, 'job')}{', each' * (jobs > 1)} with {holding} and {walltime}."]
+    if launch.has_driver_job:
+        said.append("The driver has a job of its own.")
+    if behind := successors(launch):
+        said.append(
+            f"{plural(behind, 'more job')} {'waits' if behind == 1 else 'wait'} to take over, if needed."
+        )
+    if launch.whole_nodes and launch.ranks == 1 and not schedulers.is_single(launch):
+        said.append("This queue gives whole nodes, so each job fills one.")
+    if launch.fills_node and not launch.pool_may_grow:
+        said.append(
+            "The scheduler does not report how many GPUs a node has. Give `per_job` to queue the whole pool at once."
+        )
+    elif (
+        (idle := jobs * launch.per_job - launch.slots) > 0
+        and trials > launch.slots
+        and not launch.fills_node
+    ):
+        said.append(
+            f"A pool of {launch.slots} leaves {plural(idle, 'worker')} idle: give a pool of {launch.slots + idle}."
+        )
+    return " ".join(said)

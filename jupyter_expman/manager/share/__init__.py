@@ -1,0 +1,1 @@
+"""Runs that go elsewhere or come from there: export, import and attach."""

@@ -1,0 +1,1 @@
+"""Changing a run: stop, restart, scale, extend, rank and delete."""

@@ -1,0 +1,1 @@
+"""Between a run's job folder and its project: refresh, wait, download and clean up."""

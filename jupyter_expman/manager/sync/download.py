@@ -1,0 +1,174 @@
+"""Copies trials' outputs, files and checkpoints into the project, verified."""
+
+from __future__ import annotations
+
+import fnmatch
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ...files import DamagedError
+from ...model.errors import ExpmanError, describe_os_error, explaining
+from ...model.state import RunState
+from ...model.status import LIVE
+from ...model.units import first_lines, format_size, plural
+from ...store import copying, leases, leftovers, transfer
+from ...store.job_folder import JobFolder
+from ...store.run_folder import RunFolder
+from ...store.transport import UnreachableError
+from .. import guards, kinds
+from .refresh import refresh
+
+Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
+
+
+class GoneError(ExpmanError):
+    """All that could not be downloaded went with a cleanup."""
+
+
+class Downloaded(NamedTuple):
+    files: int
+    size: int
+
+
+def download(
+    run: RunFolder,
+    trials: Iterable[object] | None = None,
+    patterns: list[str] | None = None,
+    progress: Progress | None = None,
+    kind: str | None = None,
+) -> Downloaded:
+    """Copy what is missing; by default all, of every trial that has ended.
+
+    A file that cannot be had does not hold up the others. They are all named at the end.
+    """
+    numbers = None if trials is None else [guards.check_trial(run, number) for number in trials]
+    state = run.snapshot().state
+    of_run = kinds.of(run, state)
+    is_live = state.live and (
+        numbers is None or any(state.trials[n].status in LIVE for n in numbers)
+    )
+    if is_live or not of_run.owns_jobs(state):  # then its owner may have resumed it
+        refresh(run)
+    with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
+        state = run.snapshot().state
+        chosen = (
+            [n for n, t in enumerate(state.trials) if t.attempts and t.status not in LIVE]
+            if numbers is None
+            else numbers
+        )
+        held = of_run.downloads(state, chosen)
+        found = [(n, item) for n, items in held.items() for item in items]
+        wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
+        if patterns is not None and found and not wanted and not state.cleaned:
+            names = ", ".join(list(dict.fromkeys(item.name for _, item in found))[:10])
+            raise ExpmanError(
+                f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
+            )
+        missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, run)]
+        if missing:
+            claim_output_folder(run)
+        problems = _copy(run, state, missing, progress)
+        for folder in {item.target.parent for _, item in missing}:
+            leftovers.remove_in(folder)
+        in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
+        for number in {n for n, _ in wanted} - in_part - set(problems):
+            if (trial := state.trials[number]).status not in LIVE and trial.current:
+                run.mark_downloaded(number, trial.current.start.attempt)
+    if problems:
+        lines = [line for group in problems.values() for line in group]
+        rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
+        is_gone = all(of_run.is_given_up(state, number) for number in problems)
+        raise (GoneError if is_gone else ExpmanError)("\n".join([*first_lines(lines, 10), *rest]))
+    return Downloaded(len(missing), sum(item.size for _, item in missing))
+
+
+def claim_output_folder(run: RunFolder) -> None:
+    """Nothing is deleted without a marker, so the folder gets one before anything else."""
+    if isinstance(run.kept, JobFolder) and not run.kept.marker():
+        run.kept.mark(run.submitted.uid, run.path)
+    elif isinstance(run.kept, JobFolder) and not run.owns(run.kept):
+        run.kept.disown()  # two copies of the project have their downloads there
+
+
+def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None) -> bool:
+    matches = patterns is None or any(
+        fnmatch.fnmatchcase(item.name, pattern) for pattern in patterns
+    )
+    return matches and kind in (None, item.kind)
+
+
+def describe(run: RunFolder, done: Downloaded) -> str:
+    where = run.shown(run.kept.trials_dir)
+    if not done.files:
+        return f"Nothing new to download from {run.id}. Earlier downloads are in {where}."
+    return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
+
+
+def _copy(
+    run: RunFolder,
+    state: RunState,
+    missing: list[tuple[int, transfer.Item]],
+    progress: Progress | None,
+) -> dict[int, list[str]]:
+    problems: dict[int, list[str]] = {}
+    total, done = sum(item.size for _, item in missing), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress:
+            progress(done, total)
+
+    for number, item in missing:
+        try:
+            if item.source is None:
+                raise FileNotFoundError
+            copying.copy(item.source, item.origin, run.kept, item.sha256, advance)
+        except UnreachableError as error:
+            raise UnreachableError(
+                f"{error}\nThe files copied so far are kept. Download again to continue."
+            ) from None
+        except (DamagedError, OSError) as error:
+            what = item.kind if item.kind == item.name else f"{item.kind} {item.name!r}"
+            problem = f"The {what} of {run.id}:{number} {_why(error, item, run, state.was_cleaned(number))}"
+            problems.setdefault(number, []).append(problem)
+    return problems
+
+
+def _why(
+    error: DamagedError | OSError, item: transfer.Item, run: RunFolder, was_cleaned: bool
+) -> str:
+    again = "Restart the trial to make it again."
+    if isinstance(error, copying.ChangingError):
+        return "is being written. Try again in a moment, or when the trial has ended."
+    if isinstance(error, DamagedError):
+        return f"is damaged: it does not match its checksum. {again}"
+    if not isinstance(error, FileNotFoundError):
+        return f"could not be copied: {describe_os_error(error)}"
+    if item.target.exists():
+        return f"is damaged in the project, and the job folder no longer has it. {again}"
+    if run.origin and run.origin.archive and was_cleaned:
+        return (
+            "is not in this project. "
+            f"If {run.origin.archive} left it out, ask its sender for an export that includes it. "
+            f"Otherwise, {again.lower()}"
+        )
+    if was_cleaned:
+        return f"was not downloaded before the run was cleaned up. {again}"
+    if isinstance(item.origin, JobFolder) and (copied := guards.left_behind(run, item.origin)):
+        return f"is not in this project. {copied}"
+    return (
+        "is not in the job folder. If the trial has only just ended, try again in a minute. "
+        f"Otherwise it was purged or cleaned up. {again}"
+    )
+
+
+@contextmanager
+def _safe_from_cleanup(run: RunFolder) -> Iterator[None]:
+    with leases.holding(run.store, run.submitted.uid, "download"):
+        # A cleanup that began first either gives way on seeing this lease, or is past that point.
+        while leases.held(run.store, run.submitted.uid, "cleanup"):
+            time.sleep(0.05)
+        yield

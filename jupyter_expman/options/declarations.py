@@ -1,0 +1,430 @@
+"""The options of a run. Each is declared here, once, with its type, its check and its help.
+
+The commands, the magic, its completion, and the signatures and docstrings of `run` and `resume`
+are built from these fields. Editors that only read source need the name and type in `api/` too.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
+from ..metrics.patterns import Pattern
+from ..model.errors import ExpmanError, suggest
+from ..model.spec import (
+    MAX_TRIALS,
+    MODES,
+    SEARCHES,
+    Objective,
+    objectives_of,
+    shares_trials,
+)
+from ..search.pruning import PRUNERS
+
+MAX_POOL = 1000
+# An option that does not exist is often meant as a parameter.
+ON_PARAMETERS = {
+    "run": "Parameters go in a dict, after the function.",
+    "resume": "A resume keeps the parameters. To change one, submit a new run.",
+    "extend": "Parameters go in a dict, as the first argument.",
+    "evaluate": "The function gets only the finished trial, and no parameters.",
+}
+_SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
+_CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
+# What a scheduler or another tool calls them.
+OTHER_NAMES = {
+    "partition": "queue",
+    "mem": "memory",
+    "time": "walltime",
+    "gres": "gpus",
+    "cpus": "cores",
+    "cpus_per_task": "cores",
+    "n_jobs": "pool",
+    "workers": "pool",
+}
+# Stored fingerprints were made from these, in this order. Never change it: new options need no entry.
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a field needs to be an option, beside its type and its check."""
+
+    help: str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    noun: str = ""  # for "There is no <noun> 'x'", where the option's name would not do
+    accepts: Any = None  # the type that callers may give, if the check converts it to the field's
+    in_fingerprint: bool = True  # whether a change to it makes a new run
+
+
+def _path(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _paths(value: object) -> object:
+    values = [value] if isinstance(value, str | os.PathLike) else value
+    if isinstance(values, list | tuple):
+        return [_path(item) for item in values]
+    return values
+
+
+def _patterns(value: object) -> object:
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple):
+        return [Pattern(text).text if isinstance(text, str) else text for text in texts]
+    return texts
+
+
+def _command(value: object) -> object:
+    """Text is split as a shell would split it. No shell runs it."""
+    return shlex.split(value) if isinstance(value, str) else _paths(value)
+
+
+def _signal_name(value: object) -> object:
+    """Take "usr1", "SIGUSR1" and signal.SIGUSR1 alike."""
+    given = getattr(value, "name", value)
+    name = given.upper().removeprefix("SIG") if isinstance(given, str) else given
+    if name not in _SIGNALS:
+        raise ExpmanError(f"signal={value!r} cannot be sent. Choose from: {', '.join(_SIGNALS)}.")
+    return name
+
+
+def _seconds_or_text(value: object) -> object:
+    return f"{value:f}s" if isinstance(value, int | float) else value
+
+
+FilePath = str | os.PathLike[str]
+_TimeLimit = Annotated[Duration, BeforeValidator(_seconds_or_text)]
+_Filled = Annotated[str, Field(min_length=1)]
+_NotNegative = Annotated[int, Field(ge=0)]
+
+
+class Resources(BaseModel):
+    """The options that override a cluster's profile."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    cores: Annotated[Count | None, Option("Cores for each worker.", "N")] = None
+    memory: Annotated[Size | None, Option("Memory for each worker, such as 16GB.", "SIZE")] = None
+    gpus: Annotated[
+        Gpus | None,
+        Option(
+            "GPUs for each worker, such as 1 or a100:2. With 0.25, four workers share one GPU.",
+            "N",
+            accepts=float | str,
+        ),
+    ] = None
+    per_job: Annotated[
+        Count | None,
+        Option(
+            "Workers in each job. Default: 1, or as many as share a GPU or fill a whole node.", "N"
+        ),
+    ] = None
+    walltime: Annotated[Duration | None, Option("Time limit of each job, such as 4h.", "TIME")] = (
+        None
+    )
+    queue: Annotated[
+        Word | None, Option("The scheduler's queue, or partition.", "NAME", accepts=str | int)
+    ] = None
+    account: Annotated[Word | None, Option("The account to charge.", "NAME", accepts=str | int)] = (
+        None
+    )
+    env: Annotated[
+        Variables | None,
+        Option("Environment variables for the trials.", "NAME=VALUE", accepts=dict[str, Any]),
+    ] = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _among_choices(cls, value: object, info: ValidationInfo) -> object:
+        name = str(info.field_name)
+        option = option_of(cls, name)
+        if option.choices and value is not None and value not in option.choices:
+            raise ExpmanError(
+                f"There is no {option.noun or name} {value!r}.{suggest(str(value), option.choices)} "
+                f"Choose from: {', '.join(option.choices)}."
+            )
+        return value
+
+
+class LaunchOptions(Resources):
+    """The options that a resume can change."""
+
+    cluster: Annotated[
+        str | None,
+        Option(
+            "Where to run: local, slurm, pbs, or a profile's name. By default, the call then returns at once.",
+            "NAME",
+        ),
+    ] = None
+    pool: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_POOL)] | None,
+        Option(
+            "How many trials run at the same time. In a sequential mode, how many workers share each trial.",
+            "N",
+        ),
+    ] = None
+    mode: Annotated[
+        str | None,
+        Option(
+            "A sequential mode runs one trial at a time. A batch mode returns at once.",
+            "MODE",
+            choices=MODES,
+        ),
+    ] = None
+    retries: Annotated[
+        _NotNegative, Option("How many times to retry a failed trial. Default: 0.", "N")
+    ] = 0
+    trial_timeout: Annotated[
+        _TimeLimit | None,
+        Option("The time limit of each trial, such as 90m.", "TIME", accepts=str | float),
+    ] = None
+    signal: Annotated[
+        str | None,
+        BeforeValidator(_signal_name),
+        Option(
+            "The signal that a script's own handler gets before its time is up, such as USR1. Default: TERM.",
+            "NAME",
+        ),
+    ] = None
+    resume_args: Annotated[
+        tuple[str, ...] | None,
+        BeforeValidator(_command),
+        Option(
+            "Arguments that a script gets only when it has files to go on from, such as '--resume {trial.dir}/last.pt'.",
+            "WORDS",
+            accepts=str | Sequence[str],
+        ),
+    ] = None
+    max_trials: Annotated[
+        Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None,
+        Option("The total number of trials in a search.", "N"),
+    ] = None
+    max_time: Annotated[
+        _TimeLimit | None,
+        Option(
+            "Start no new trial after this much time, such as 12h.", "TIME", accepts=str | float
+        ),
+    ] = None
+    include: Annotated[
+        list[str],
+        BeforeValidator(_paths),
+        Option(
+            "Extra files, folders or patterns to freeze (copy) with the function.",
+            "PATH",
+            accepts=FilePath | Sequence[FilePath],
+        ),
+    ] = []
+
+    shared: Annotated[
+        list[str],
+        BeforeValidator(_paths),
+        Option(
+            "Files, folders or patterns that the trials write together on purpose. No trial gets its own copy of these.",
+            "PATH",
+            accepts=FilePath | Sequence[FilePath],
+        ),
+    ] = []
+    notify: Annotated[
+        tuple[str, ...] | None,
+        BeforeValidator(_command),
+        Option(
+            "Run this command when the run ends. It gets a summary on its standard input.",
+            "COMMAND",
+            accepts=str | Sequence[str],
+            in_fingerprint=False,
+        ),
+    ] = None
+
+    def given(self, model: type[BaseModel]) -> dict[str, Any]:
+        return self.model_dump(include=set(model.model_fields), exclude_unset=True)
+
+    def mode_and_pool(self) -> tuple[str, int]:
+        default = (
+            "batch-simultaneous"
+            if self.cluster
+            else "sequential"
+            if self.pool is None
+            else "simultaneous"
+        )
+        mode = self.mode or default
+        if not shares_trials(mode) and self.pool == 0:
+            raise ExpmanError(
+                f"In mode {mode!r}, pool is how many trials run at a time. Give 1 or more."
+            )
+        return mode, self.pool or 1
+
+
+class RunOptions(LaunchOptions):
+    """All the options. Those that are declared here are set when the run is submitted."""
+
+    maximize: Annotated[
+        _Filled | None,
+        Option(
+            "Rank trials by this metric, where higher is better. METRIC:max uses its highest value.",
+            "METRIC",
+        ),
+    ] = None
+    minimize: Annotated[
+        _Filled | None,
+        Option(
+            "Rank trials by this metric, where lower is better. METRIC:min uses its lowest value.",
+            "METRIC",
+        ),
+    ] = None
+    experiment: Annotated[
+        str | None,
+        Option(
+            "The experiment that this run belongs to. Default: the function's name.",
+            "NAME",
+            in_fingerprint=False,
+        ),
+    ] = None
+    output_path: Annotated[
+        Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None,
+        Option(
+            "The folder for a new experiment's downloads.",
+            "FOLDER",
+            accepts=FilePath,
+            in_fingerprint=False,
+        ),
+    ] = None
+    note: Annotated[str, Option("A note to keep with the run.", "TEXT")] = ""
+    seed: Annotated[
+        _NotNegative | None, Option("The run's seed. Each trial's seed is derived from it.", "N")
+    ] = None
+    strategy: Annotated[
+        str | None,
+        Option(
+            "How trials are chosen. Default: grid, or random if a parameter is a distribution.",
+            "NAME",
+            choices=("grid", *SEARCHES),
+        ),
+    ] = None
+    where: Annotated[
+        str,
+        Option(
+            "Run only the combinations that meet this condition, such as 'hidden >= heads * 8'.",
+            "TEST",
+        ),
+    ] = ""
+    prune: Annotated[
+        str | None,
+        Option(
+            "Stop trials early if they score worse than the others.",
+            "NAME",
+            choices=PRUNERS,
+            noun="way to prune",
+        ),
+    ] = None
+    parse: Annotated[
+        list[str],
+        BeforeValidator(_patterns),
+        Option(
+            "Read metrics from printed lines, such as 'step {step}: loss {loss}'.",
+            "PATTERN",
+            accepts=str | Sequence[str],
+        ),
+    ] = []
+    capture: Annotated[
+        bool,
+        Option(
+            "Also record metrics that are sent to wandb, MLflow or a SummaryWriter. On by default."
+        ),
+    ] = True
+    # The fingerprint takes its code, with the function's.
+    setup: Annotated[
+        Callable[[], Any] | None,
+        Option(
+            "Run this function once, on the cluster. Each trial gets its result as trial.data.",
+            "FUNCTION",
+            in_fingerprint=False,
+        ),
+    ] = None
+    again: Annotated[
+        bool,
+        Option("Submit a new run even if an identical batch run exists.", in_fingerprint=False),
+    ] = False
+    debug: Annotated[
+        bool,
+        Option(
+            "Run the first trial in this process, so that breakpoints and %debug work. Nothing is saved."
+        ),
+    ] = False
+    dry_run: Annotated[
+        bool,
+        Option("Print the trials and the job scripts, and submit nothing.", in_fingerprint=False),
+    ] = False
+
+    def fingerprint_text(self) -> str:
+        kind = type(self)
+        names = {name for name in kind.model_fields if option_of(kind, name).in_fingerprint}
+        return self.model_dump_json(include=names)
+
+    def seed_or_new(self) -> int:
+        return new_seed() if self.seed is None else self.seed
+
+    def objectives(self) -> list[Objective]:
+        return objectives_of(self.maximize, self.minimize)
+
+
+class ResumeOptions(LaunchOptions):
+    again: Annotated[
+        bool, Option("Go on although the data has changed. The new rows get another `version`.")
+    ] = False
+
+
+Options = TypeVar("Options", bound=LaunchOptions)
+
+
+def option_of(model: type[BaseModel], name: str) -> Option:
+    (option,) = (item for item in model.model_fields[name].metadata if isinstance(item, Option))
+    return option
+
+
+def check(model: type[Options], given: Mapping[str, Any], command: str = "run") -> Options:
+    """Return the options, checked. One that is None counts as not given."""
+    try:
+        return model.model_validate(
+            {name: value for name, value in given.items() if value is not None}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        if first["type"] != "extra_forbidden":
+            raise ExpmanError(f"{name}={given[name]!r} is wrong. {first['msg']}.") from None
+        raise no_such_option(model, name, command) from None
+
+
+def no_such_option(model: type[LaunchOptions], name: str, command: str) -> ExpmanError:
+    if name in LaunchOptions.model_fields:
+        return ExpmanError(f"{command} has no option {name!r}. Give it to run or resume.")
+    if name in RunOptions.model_fields:
+        return ExpmanError(
+            f"A run's {name} is set when it is submitted, and {command} cannot change it."
+            + (f" Use `{other}` for that." if (other := _CHANGED_BY.get(name)) else "")
+        )
+    hint = (
+        suggest(OTHER_NAMES.get(name, name), model.model_fields)
+        or f" The options are: {', '.join(model.model_fields)}."
+    )
+    return ExpmanError(f"There is no option {name!r}.{hint} {ON_PARAMETERS[command]}")
+
+
+def new_seed() -> int:
+    """Not from `random`, which a notebook may have seeded."""
+    return int.from_bytes(os.urandom(4), "big")

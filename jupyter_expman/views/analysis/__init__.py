@@ -1,0 +1,1 @@
+"""What is worked out from a run's results: seeds, importance, bands and curves."""

@@ -1,0 +1,77 @@
+"""How long a live run probably still needs."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping
+
+from ...model.spec import MAX_TRIALS
+from ...model.state import RunState, TrialState
+from ...model.units import format_duration
+
+_RECENT = 50  # trials
+_LEAST_PROGRESS = 0.02
+
+
+def seconds(
+    state: RunState, now: float | None, progress: Mapping[int, float] | None = None
+) -> float | None:
+    """From the trials that have ended, and from the share that running ones have done.
+
+    It is None while no trial runs, as nobody knows how long a queue takes, or while nothing tells.
+    """
+    if not (state.live and state.running and state.launch and now):
+        return None
+    spent = {number: _spent_s(state.trials[number], now) for number in state.running}
+    wholes = {
+        n: spent[n] / share
+        for n, share in (progress or {}).items()
+        if n in spent and share >= _LEAST_PROGRESS
+    }
+    ended = sorted((end.time, _spent_s(t, now)) for t in state.trials if (end := t.result))[
+        -_RECENT:
+    ]
+    if not (durations := [duration for _, duration in ended] or [*wholes.values()]):
+        return None
+    usual_s = statistics.fmean(durations)
+    # One that is overdue is not about to end for that reason.
+    running = [
+        max(wholes.get(n, usual_s) - s, 0 if n in wholes else 0.1 * s) for n, s in spent.items()
+    ]
+    waiting = len(state.queued) + state.to_draw
+    workers = max(
+        1, min(state.pool, sum(job.workers for job in state.holders.values())), len(spent)
+    )
+    # The waiting trials go to the workers in rounds, and the last round ends with its last worker.
+    rounds, rest = divmod(waiting, workers)
+    free_at = sorted([*running, *[0.0] * (workers - len(running))])
+    left_s = max(at + usual_s * (rounds + (place < rest)) for place, at in enumerate(free_at))
+    if limit_s := state.launch.max_time_s:
+        left_s = min(left_s, max(0, limit_s - state.spent_s(now)) + max(usual_s, *running))
+    return (
+        left_s
+        if limit_s or len(state.trials) + state.to_draw < MAX_TRIALS or not state.to_draw
+        else None
+    )
+
+
+def _spent_s(trial: TrialState, now: float) -> float:
+    counted = trial.counted
+    return max(
+        0.0,
+        sum(
+            (end.time if end else now if start is counted[-1].start else start.time) - start.time
+            for start, end in counted
+        ),
+    )
+
+
+def text(left_s: float | None) -> str:
+    if left_s is None:
+        return ""
+    unit_s = 60 if left_s < 3600 else 600 if left_s < 86400 else 3600
+    return (
+        "under a minute left"
+        if left_s < 60
+        else f"about {format_duration(round(left_s / unit_s) * unit_s)} left"
+    )

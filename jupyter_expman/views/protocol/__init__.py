@@ -1,0 +1,1 @@
+"""What the view asks, and what it is told."""

@@ -1,0 +1,184 @@
+"""The arguments of the view's requests."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from ...manager import guards
+from ...model.errors import ExpmanError, NotFoundError
+from ...model.names import parse_id
+from ...store import registry
+from ...store.project import Project
+from ...store.run_folder import RunFolder
+from .reply_types import Axis, BatchMode
+
+MAX_PLOTTED_TRIALS = 200
+MAX_COMPARED_RUNS = 50
+MAX_NOTE_LENGTH = 10_000
+
+Loadable = Literal["model", "history", "output"]
+# JavaScript would round a large one, so it sends the digits, which pydantic reads as an integer.
+IntegerOrText = Annotated[int, "or its digits as text"]
+
+
+class BadRequestError(ExpmanError):
+    """The request itself is malformed."""
+
+
+def whole_run(project: Project, text: str) -> RunFolder:
+    try:
+        named = parse_id(text)
+    except ExpmanError as error:
+        raise BadRequestError(str(error)) from None
+    if named.run is None or named.trial is not None:
+        raise BadRequestError(f"run must be a whole run id such as digits/3, not {text!r}.")
+    return project.run(named)
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AboutRun(Request):
+    run: str
+
+    def folder(self, project: Project) -> RunFolder:
+        return whole_run(project, self.run)
+
+
+class AboutRuns(Request):
+    runs: Annotated[list[str], Field(min_length=1, max_length=MAX_COMPARED_RUNS)]
+
+    def folders(self, project: Project) -> list[RunFolder]:
+        return [whole_run(project, text) for text in self.runs]
+
+
+class Report(AboutRuns):
+    html: bool = False
+
+
+class AboutTrial(AboutRun):
+    trial: int
+
+    def found(self, project: Project) -> tuple[RunFolder, int]:
+        return (run := self.folder(project)), guards.check_trial(run, self.trial)
+
+
+class AboutRunOrTrial(AboutRun):
+    trial: int | None = None
+
+
+class _InAnyProject(AboutRun):
+    key: str | None = None  # from `jobs`, for a run of this user's in another project
+
+    def folder(self, project: Project) -> RunFolder:
+        if self.key is None:
+            return super().folder(project)
+        run = registry.remembered().get(self.key)
+        if run is None or run.id != self.run:
+            raise NotFoundError(f"{self.run} no longer holds a job folder.")
+        return run
+
+
+class Cancel(_InAnyProject, AboutRunOrTrial):
+    pass
+
+
+class Cleanup(_InAnyProject):
+    force: bool = False
+
+
+class Curves(AboutRun):
+    trials: Annotated[list[int], Field(max_length=MAX_PLOTTED_TRIALS)] = []
+    grouped: bool = False  # each trial stands for its group of seeds
+    metrics: list[str] = []
+    axis: Axis = "step"
+    low: float | None = None
+    high: float | None = None
+
+
+class Download(AboutRun):
+    trials: list[int] | None = None
+
+
+class File(AboutTrial):
+    name: str
+    offset: Annotated[int, Field(ge=0, lt=1 << 60)] = 0
+
+
+class RunNote(AboutRun):
+    text: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
+    before: str | None = None  # the note that was edited. If it has changed since, nothing is saved
+
+
+class Note(AboutTrial, RunNote):
+    pass
+
+
+class Resume(AboutRun):
+    again: bool = False  # also if the data has changed
+
+
+class Extend(Resume):
+    params: dict[str, str]  # the further values, as typed. An empty one adds none
+    top: int | None = None
+
+
+class Rank(AboutRun):
+    maximize: str | None = None
+    minimize: str | None = None
+
+
+class Scale(AboutRun):
+    pool: int
+
+
+class Code(AboutTrial):
+    what: Loadable
+
+
+class Again(AboutRun):
+    params: dict[str, str]
+    mode: BatchMode
+    cluster: str
+    pool: int
+    max_trials: int | None = None
+    max_time: str | float | None = None  # if it is not given, the earlier run's
+    seed: IntegerOrText | None = None
+    options: dict[str, str] = {}  # those of the form's `options`. An empty one is not given
+
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _whole_number(cls, seed: object) -> object:
+        if seed is not None and not str(seed).strip().isdecimal():
+            raise BadRequestError(
+                f"The seed must be a whole number, 0 or more, and not {seed!r}. "
+                "Leave it empty for a new one."
+            )
+        return seed
+
+
+class Refresh(Request):
+    run: str | None = None
+
+
+class AboutCluster(Request):
+    name: str
+
+
+class Rename(AboutCluster):
+    to: str
+
+
+class Profile(AboutCluster):
+    changes: dict[str, str | int | list[str] | None]
+
+
+class Board(Request):
+    experiment: str
+
+
+class BoardAction(Board):
+    action: Literal["start", "stop", "delete"]

@@ -1,0 +1,1 @@
+"""Gives each trial its own version of a file that several write."""

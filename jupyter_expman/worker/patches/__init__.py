@@ -1,0 +1,1 @@
+"""What is patched inside a trial's processes."""

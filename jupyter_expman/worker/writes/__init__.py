@@ -1,1 +1,0 @@
-"""Gives each trial its own files, though several of them write one path."""
