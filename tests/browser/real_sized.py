@@ -19,7 +19,7 @@ def older_runs(count: int = 19) -> None:
     first = expman.run(finetune, ROWS[:3], maximize="eval/f1", experiment="baseline")
     store = Path("expman_runs")
     spec = (store / "baseline/1/run.json").read_text()
-    uid, created = first._folder.spec.uid, first._folder.spec.created
+    uid, created = first._folder.submitted.uid, first._folder.submitted.created
     for n in range(count):
         copy = store / f"baseline/{n + 1}"
         if n:

@@ -186,7 +186,7 @@ def test_runs_are_run_again_and_compared_and_the_tab_and_the_settings_come_back(
     expect(view.root.get_by_role("heading", name="other/2")).to_be_visible()
     again = expman.get("other/2").wait()
     assert (again.table()["got"].tolist(), again.best.params[RATE]) == (["list (2, 3)"] * 8, 0.2)
-    assert (server.request("api/kernels")[1], again._folder.spec.seed) == ([], 7)
+    assert (server.request("api/kernels")[1], again._folder.submitted.seed) == ([], 7)
 
     lab.command("jupyter-expman:refresh")
     view.has_trials("8 complete")

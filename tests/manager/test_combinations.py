@@ -268,7 +268,10 @@ class Project:
         ]
         for place, run in enumerate(stored):
             best = replies.run_table(run)["best"]
-            if best is not None and run.spec.objectives == stored[0].spec.objectives:
+            if (
+                best is not None
+                and run.snapshot().spec.objectives == stored[0].snapshot().spec.objectives
+            ):
                 assert next(number for of, number in order if of == place) == best
 
     def check_models(self, run):

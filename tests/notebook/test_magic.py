@@ -33,7 +33,7 @@ def test_a_line_keeps_quotes_brackets_and_objects_and_drops_its_comment(kernel):
         "('a # b', 1.5)",
     ]
     assert run.trials[1].params == {"lr": [2, 3], "hidden": 1.5}
-    assert inside.stored(run).spec.note == "it's {x}=1"
+    assert inside.stored(run).snapshot().spec.note == "it's {x}=1"
 
 
 def test_a_waiting_run_shows_a_widget_and_leaves_a_still_table(kernel):

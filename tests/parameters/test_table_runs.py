@@ -155,7 +155,7 @@ def test_the_shell_crosses_a_file_with_its_line_and_sets_up():
 
 def test_run_again_keeps_a_tables_rows(train):
     run = expman.run(train, [{"lr": 1, "hidden": 2, "extra": abs}, {"lr": 3, "extra": [1]}], pool=2)
-    assert as_typed(inside.stored(run).spec)["hidden"] == "<by row: 2, default>"
+    assert as_typed(inside.stored(run).snapshot().spec)["hidden"] == "<by row: 2, default>"
     assert run_again(run).table().equals(run.table())
     with pytest.raises(expman.ExpmanError, match="rows of lr cannot be edited"):
         run_again(run, lr="<by row: 1, 4>")
@@ -167,7 +167,7 @@ def test_run_again_keeps_where_pruning_and_the_kind_of_search(train):
     params = {"lr": expman.uniform(0, 1), "hidden": [1, 2]}
     options = {"where": "hidden == 2", "prune": "median", "minimize": "loss", "strategy": "bayes"}
     run = expman.run(train, params, max_trials=1, **options)
-    spec = inside.stored(second := run_again(run, max_trials=2)).spec
+    spec = inside.stored(second := run_again(run, max_trials=2)).snapshot().spec
     assert (spec.strategy, spec.prune, second.table()["hidden"].tolist()) == (
         "bayes",
         "median",

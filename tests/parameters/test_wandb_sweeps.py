@@ -53,7 +53,7 @@ def test_a_sweep_file_runs_its_program_and_names_what_has_no_effect(capsys):
         "run --params sweep.yaml --max-trials 5 --parse 'loss {loss} fast {got} digits [8, 8]'"
     )
     table = run.table()
-    assert (len(table), inside.stored(run).spec.note, run.best.number) == (
+    assert (len(table), inside.stored(run).snapshot().spec.note, run.best.number) == (
         5,
         "rates",
         table["loss"].idxmin(),

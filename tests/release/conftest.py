@@ -1,5 +1,4 @@
 import importlib.util
-import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -18,12 +17,6 @@ def release(request, tmp_path_factory):
     assert Path(expman.__file__).resolve().is_relative_to(HERE.parents[1].resolve())
     assert not importlib.util.find_spec(MARK)
     return Release(request.param, tmp_path_factory.mktemp("release"))
-
-
-@pytest.fixture(scope="session")
-def pinned(release):
-    """The release's public surface, as it was recorded."""
-    return json.loads((release.fixtures / "surface.json").read_text())
 
 
 @pytest.fixture(scope="session")

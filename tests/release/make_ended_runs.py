@@ -6,9 +6,12 @@ once there is a file named `fixed`.
 
 import functools
 import importlib.util
+import json
 import logging
 import math
 import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,6 +145,21 @@ def main():
     batch = {"cluster": "local", "pool": 2}  # so its outputs stay in the job folder
     first = expman.run(train, params, retries=1, note="the first sweep", **batch, **options).wait()
     first.trials[0].note = "the best so far"
+
+    if hasattr(expman, "track"):  # the release that brought archives, `rank` and `extend`
+        ranked = expman.run(table, {"a": [1, 2]}, experiment="ranked", maximize="result")
+        ranked.extend({"b": [7]}).wait()
+        ranked.rank(minimize="result")
+        export = [
+            sys.executable,
+            "-m",
+            "jupyter_expman",
+            "export",
+            "ranked/1",
+            "--to",
+            "ranked.zip",
+        ]
+        subprocess.run(export, check=True)
 
     kept = expman.run(train, params, experiment="kept", output_path="results", **options)
     kept.download()

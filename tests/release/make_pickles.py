@@ -10,6 +10,7 @@ import math
 import pickle
 import shutil
 import sys
+from collections import UserDict
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -112,7 +113,8 @@ def main(folder):
         "decorated-function": stored(expman.run(decorated.train), "code/1/function.pkl"),
         "notebook-values": as_parameter(notebook_values()),
         "public-names": as_parameter({name: getattr(expman, name) for name in expman.__all__}),
-        "public-values": as_parameter(public_values(saving)),
+        # In a plain dict, the ranges would be searched.
+        "public-values": as_parameter(UserDict(public_values(saving))),
         "script": as_parameter(script()),
         "lightning": as_parameter(ExpmanLogger()),
         "transformers": as_parameter(ExpmanCallback()),

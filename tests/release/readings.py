@@ -47,5 +47,16 @@ def read():
     return json.loads(json.dumps(found, default=str), parse_constant=str)
 
 
+def differences(then, now, path=""):
+    """Two JSON values must be equal, except that today's objects may have more keys."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        pairs = {key: (value, now.get(key, "<gone>")) for key, value in then.items()}
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        pairs = dict(enumerate(zip(then, now, strict=True)))
+    else:
+        return [] if then == now else [f"{path} was {then!r}, and is {now!r}"]
+    return [line for key, pair in pairs.items() for line in differences(*pair, f"{path}/{key}")]
+
+
 if __name__ == "__main__":
     print(json.dumps(read()))

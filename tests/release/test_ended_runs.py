@@ -6,13 +6,16 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.views.report.formats import MIME_TYPE
 
+from ..support.commands import shell
 from ..support.jupyter import Server
-from . import compatibility, readings
+from . import readings
 from .pickled_names import names_in
-from .routes import Client
+from .releases import RELEASES
 
 pytestmark = pytest.mark.usefixtures("old_project")
+RELEASES_WITH_ARCHIVES = [folder for folder in RELEASES if folder.name != "release-f1a06b5"]
 
 
 def column(run, name):
@@ -26,7 +29,7 @@ def losses(run, number):
 def test_they_read_as_the_release_read_them():
     then = json.loads(Path("readings.json").read_text())
     assert then["train/1"]["table"]["code"] == ["release"] * 4
-    assert compatibility.of_values(then, readings.read()) == []
+    assert readings.differences(then, readings.read()) == []
 
 
 @pytest.mark.parametrize("name", ["train", "kept"], ids=["in the job folder", "cleaned up"])
@@ -48,14 +51,20 @@ def test_they_are_reported_on():
     assert len(run.plot("loss").data) >= 3
 
 
+@pytest.mark.parametrize("release", RELEASES_WITH_ARCHIVES, ids=lambda r: r.name, indirect=True)
+def test_a_ranked_run_and_its_archive_open_and_keep_their_objective_when_extended(release):
+    shell("import ranked.zip")
+    for run in map(expman.get, ("ranked/1", "ranked/2")):
+        assert (column(run, "result"), run.best.number) == ([6, 7, 8, 9], 0)
+        assert run.extend({"a": [0]}).wait(120).best.output() == 5
+
+
 def test_the_frozen_function_names_this_packages_modules():
     """Otherwise to resume it would prove less."""
     rebuilt = ("cached_function", "cached_property", "dispatcher", "logger", "path")
-    assert names_in(Path("expman_runs/train/1/code/1/function.pkl")) >= {
-        *(f"freezing.rebuild.{name}" for name in rebuilt),
-        "worker.current.current_trial",
-        "worker.trial.Trial",
-    }
+    named = names_in(Path("expman_runs/train/1/code/1/function.pkl"))
+    assert named >= {f"freezing.rebuild.{name}" for name in rebuilt}
+    assert {name.rpartition(".")[2] for name in named} >= {"current_trial", "Trial"}
 
 
 @pytest.mark.parametrize("name", ["train", "kept"], ids=["in the job folder", "cleaned up"])
@@ -108,11 +117,18 @@ def test_a_hydra_script_resumes_as_it_was_frozen():
 
 
 def test_a_function_a_script_and_a_table_run_again(old_project, tmp_path):
+    def run_again(run, **changes):
+        form = server.request(f"expman/v1/form?run={run}")[1]
+        params = {name: text for name, text, _ in form["params"]} | changes
+        launch = {"mode": "batch-simultaneous", "cluster": "local", "pool": 1}
+        status, reply = server.request("expman/v1/again", {"run": run, "params": params, **launch})
+        assert status == 200, reply
+        return reply["id"]
+
     with Server(old_project, tmp_path / "jupyter") as server:
-        call = Client(server)
-        function = call.run_again("train/1", lr="3", seed="5")
-        script = call.run_again("fit/1", lr="0.5")
-        table = call.run_again("table/1")
+        function = run_again("train/1", lr="3", seed="5")
+        script = run_again("fit/1", lr="0.5")
+        table = run_again("table/1")
     function, script, table = (expman.get(id).wait(120) for id in (function, script, table))
     assert (function.id, column(function, "code"), column(function, "site")) == (
         "train/2",

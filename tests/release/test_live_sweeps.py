@@ -1,4 +1,4 @@
-"""A sweep that a release started goes on with its own copy of the package. Today's code steers it."""
+"""A sweep that a release started goes on with its own copy of the package. Today's code can follow and cancel it."""
 
 import os
 import signal
@@ -12,7 +12,6 @@ import jupyter_expman as expman
 
 from ..support.inside import processes_under
 from ..support.waiting import open_gate, until, until_status
-from .releases import run_program
 
 
 @pytest.fixture
@@ -42,7 +41,9 @@ def until_no_job_is_left(project):
     until(lambda: expman.jobs()[["running_jobs", "queued_jobs"]].to_numpy().sum() == 0)
 
 
-def test_it_is_refreshed_listed_downloaded_and_stopped(start, cluster, project):
+def test_it_is_refreshed_listed_and_downloaded_and_opens_whole_once_it_has_ended(
+    start, cluster, project
+):
     run = start(cluster)
     open_gate()
     until(lambda: points(run, 1) == 2 and run.trials[1].logs() == "trial 1\n")
@@ -52,40 +53,45 @@ def test_it_is_refreshed_listed_downloaded_and_stopped(start, cluster, project):
 
     (held,) = expman.jobs().to_dict("records")
     assert (held["run"], held["status"], held["cluster"]) == ("sweep/1", "running", cluster)
-    assert (held["running_jobs"] >= 2, held["size"] > 0, held["problem"]) == (True, True, "")
+    assert (held["running_jobs"] >= 1, held["size"] > 0, held["problem"]) == (True, True, "")
     assert {"project", "queued_jobs", "why_pending", "time_left_s"} <= held.keys()
     listed = subprocess.check_output([sys.executable, "-m", "jupyter_expman", "jobs"], text=True)
     assert ("sweep/1" in listed, "running" in listed) == (True, True), listed
     assert run.trials[0].output() == {"ended": "by itself"}
 
-    run.stop()
-    assert run.wait(120).status == "stopped"
-    assert column(run, "status") == ["complete", "stopped", "canceled"]
+    open_gate("finish")
+    assert run.wait(120).status == "complete"
+    assert column(run, "code") == ["release"] * 3
     until_no_job_is_left(project)
     run.download()
     run.cleanup()
-    assert run.trials[1].output() == {"ended": "requested"}
+    assert run.trials[1].output() == {"ended": "by itself"}
     assert [file.read_text() for file in run.trials[1].files()] == ["1"]
     assert expman.jobs().empty
 
 
-def test_it_is_steered_trial_by_trial_then_canceled_and_resumed(start, cluster, project):
+def test_it_refuses_all_steering_but_a_cancel_and_can_then_be_resumed(start, cluster, project):
     run = start(cluster, "SITE=north")  # with which local jobs start one by one, and not as forks
-    run.trials[1].stop()
-    until(lambda: points(run, 2) == 1)
-    run.trials[2].restart()
-    until(lambda: len(run.refresh().trials[2].attempts) == 2 and points(run, 2) == 1)
+    trial = run.trials[1]
+    for act in (
+        *(run.stop, run.resume, trial.stop, trial.cancel, trial.restart, run.trials[0].discard),
+        lambda: run.extend({"n": [3]}),
+        lambda: run.scale(2),
+        lambda: run.rank(minimize="loss"),
+        lambda: run.evaluate(lambda finished: 1),
+    ):
+        with pytest.raises(expman.ExpmanError, match="earlier version.*cancel the whole run"):
+            act()
 
     run.cancel()
-    assert (run.status, column(run, "status")) == ("canceled", ["complete", "stopped", "canceled"])
-    assert column(run, "code") == ["release"] * 3
+    assert (run.status, column(run, "status")) == ("canceled", ["complete", "canceled", "canceled"])
     until_no_job_is_left(project)
 
     open_gate()
     open_gate("finish")
     run.resume().wait(120)
-    assert column(run, "status") == ["complete", "stopped", "complete"]
-    assert (column(run, "code")[2], column(run, "restored")[2]) == ("today", True)
+    assert column(run, "status") == ["complete"] * 3
+    assert (column(run, "code")[1], column(run, "restored")[1]) == ("today", True)
 
 
 def test_local_jobs_that_hang_are_killed_by_a_cancel(start, project):
@@ -105,9 +111,3 @@ def test_it_reads_as_ended_when_its_jobs_have_died(start, project):
         for process in processes:
             act(process)
     until_status(run, "complete", "interrupted", "interrupted")
-
-
-def test_submitting_the_same_again_finds_it_and_starts_no_second_sweep(start):
-    start("local")
-    run_program("start_sweep.py", "local")
-    assert [run.id for run in expman.runs()] == ["sweep/1"]

@@ -4,34 +4,21 @@ import logging
 import pickle
 import sys
 import types
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.store import migrations
 
 from .pickled_names import names_in
 
-REBUILD = "cached_function cached_property dispatcher from_notebook imported itself logger no_ipython path"
-PINNED = {
-    "freezing.rebuild": REBUILD,
-    "freezing.scripts": "Script script",
-    "freezing.command_lines": "Argument",
-    "training.plan": "Training",
-    "worker.trial": "Trial",
-    "worker.current": "current_trial",
-    "worker.library_loop": "Logger",
-    "model.errors": "ExpmanError NotFoundError ScriptFailedError WaitTimeoutError",
-    "model.status": "Status",
-    "search.distributions": "Distribution loguniform randint uniform",
-    "search.grid": "Fixed fixed",
-    "lightning": "ExpmanLogger",
-    "transformers": "ExpmanCallback",
-    "api.entry": "get jobs run runs",
-    "api.comparison": "compare",
-    "api.run": "Run",
-    "api.trial_result": "Attempt TrialResult",
-}
+# What the fixtures must name, in whatever module their release had it.
+PINNED = """cached_function cached_property dispatcher from_notebook imported itself logger no_ipython
+path Script script Argument Training Trial current_trial Logger ExpmanError NotFoundError
+ScriptFailedError WaitTimeoutError Status Distribution loguniform randint uniform Fixed fixed
+ExpmanLogger ExpmanCallback get jobs run runs compare Run Attempt TrialResult"""
 
 
 @pytest.fixture
@@ -40,8 +27,13 @@ def load(release):
 
 
 def test_the_fixtures_name_everything_that_is_pinned(release):
-    wanted = {f"{module}.{name}" for module, names in PINNED.items() for name in names.split()}
-    assert wanted - names_in(*release.fixtures.glob("pickles/*.pkl")) == set()
+    named = names_in(*release.fixtures.glob("pickles/*.pkl"))
+    assert {*PINNED.split()} - {name.rpartition(".")[2] for name in named} == set()
+
+
+@pytest.mark.parametrize(("old", "new"), migrations.MOVED.items())
+def test_a_module_that_has_moved_is_found_under_its_old_name(old, new):
+    assert import_module(f"jupyter_expman.{old}") is import_module(f"jupyter_expman.{new}")
 
 
 def test_a_public_name_loads_as_todays_object_of_that_name(load):

@@ -37,7 +37,7 @@ def test_max_trials_bounds_a_search_in_every_mode(train, mode, capsys):
     run = expman.run(train, X, mode=mode, pool=pool, max_trials=4, seed=1, **BAYES).wait()
     assert "train/1: 4 trials, chosen by Bayesian search" in capsys.readouterr().out
     assert (run.status, [t.status for t in run.trials]) == ("complete", ["complete"] * 4)
-    assert run.table()["x"].tolist() == [d["x"] for d in suggest(inside.stored(run).spec, [], 4)]
+    assert run.table()["x"].tolist() == [d["x"] for d in suggest(inside.stored(run).snapshot().spec, [], 4)]
 
 
 def test_a_successor_and_a_resume_carry_on_the_same_search(train):
@@ -49,7 +49,7 @@ def test_a_successor_and_a_resume_carry_on_the_same_search(train):
     assert run.resume(max_trials=12).wait().status == "complete"
     tried = [Tried({"x": t.params["x"]}, t.metrics["loss"], False) for t in run.trials]
     for number in (10, 11):
-        (undisturbed,) = suggest(inside.stored(run).spec, tried[:number], 1)
+        (undisturbed,) = suggest(inside.stored(run).snapshot().spec, tried[:number], 1)
         assert tried[number].drawn == pytest.approx(undisturbed)
     assert [len(t.attempts) for t in run.trials] == [1] * 12
 
@@ -66,7 +66,7 @@ def test_a_pool_on_slurm_searches_past_failures(slurm):
     assert (run.status, table["x"].nunique(), table["x"].max() < 0.9) == ("complete", 14, True)
     # How near it comes depends on the order in which the workers finish.
     assert run.best.number == table["loss"].idxmin()
-    unguided = suggest(replace(inside.stored(run).spec, strategy="random"), [], 14)
+    unguided = suggest(replace(inside.stored(run).snapshot().spec, strategy="random"), [], 14)
     assert table["x"][13] not in [drawn["x"] for drawn in unguided]
 
 

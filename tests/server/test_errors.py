@@ -38,7 +38,7 @@ def test_a_fault_in_a_widgets_request_is_in_the_kernels_log_with_its_traceback(p
 from pathlib import Path
 from jupyter_expman.notebook.widget import RunWidget
 from jupyter_expman.store.project import Project
-from jupyter_expman.views import replies
+from jupyter_expman.views.protocol import replies
 
 replies.runs = lambda project: 1 / 0
 widget = RunWidget(Project(Path.cwd()).runs())

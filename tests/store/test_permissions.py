@@ -8,9 +8,11 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman import files
 from jupyter_expman.manager.launch.run_again import run_again
-from jupyter_expman.store import copying, far_runs
-from jupyter_expman.store.layout import Layout
+from jupyter_expman.model.spec import RunSpec
+from jupyter_expman.store import copying, mirror
+from jupyter_expman.store.job_folder import JobFolder
 from jupyter_expman.store.project import Project
+from jupyter_expman.store.run_folder import Refreshed, RunFolder
 
 from ..support import inside
 from ..support.commands import write
@@ -28,12 +30,14 @@ def _usual_umask():
     ("mode", "expected"), [(0o600, 0o600), (0o400, 0o600), (0o750, 0o640), (0o666, 0o644)]
 )
 def test_a_copy_is_as_closed_as_its_original(tmp_path, mode, expected, is_mirrored):
-    origin, destination = Layout(tmp_path / "a"), Layout(tmp_path / "b")
+    origin, destination = JobFolder(tmp_path / "a"), RunFolder(tmp_path / "b" / "1")
+    destination.write_spec(RunSpec("", 0, "", {}, 0))
     files.write(origin.path / "key", b"x")
     (origin.path / "key").chmod(mode)
     (entry,) = files.entries([origin.path])
     if is_mirrored:
-        far_runs.mirror(origin, destination, [entry])
+        cursor = mirror.cursor_of(destination, mirror.WHOLE_RUN, Refreshed(), verify=False)
+        mirror.mirror(origin, destination, cursor, Refreshed())
     else:
         copying.copy(entry, origin, destination)
     assert stat.S_IMODE((destination.path / "key").stat().st_mode) == expected

@@ -52,7 +52,7 @@ def test_nan_and_the_infinities_survive():
 
 def test_a_record_of_a_newer_format_is_refused_by_name(monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(records.ev, "format_of", lambda record: 99)
+        patched.setattr(records.ev, "FORMAT", 99)
         newer = records.encode(EVENTS)
     with pytest.raises(ExpmanError, match=r"events is in storage format 99.*Upgrade"):
         records.scan(newer, PATH)

@@ -1,7 +1,7 @@
 // Do not edit. `python -m scripts.typescript_types` writes this from jupyter_expman/views/,
 // where reply_types.py and requests.py explain the fields.
 
-export const VERSION = '0.1.0';
+export const VERSION = '0.2.0';
 
 export const READ_REQUESTS = [
   'runs',
