@@ -15,12 +15,20 @@ SUITE_24.11 := trixie
 SUITE_26.05 := sid
 ON_EVERY_SLURM := tests/sites tests/ranks tests/driver tests/clusters tests/commands/test_clusters.py
 
-.PHONY: demo test oldest newest sites bench programs slurms lint fmt watch build clean
+.PHONY: demo quick test oldest newest sites bench programs slurms lint fmt watch build clean
 
 demo: build $(VENV)/.torch ## Run a small sweep, then open JupyterLab on the quick start
 	cd notebooks && expman run digits.py:train lr=1e-3,1e-2 hidden=32,64 --maximize accuracy --pool 2 --experiment demo
 	jupyter lab --ServerApp.root_dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(LAB_ARGS)
+
+quick: build $(VENV)/.tools ## The linters, and the tests that start no job, kernel or browser
+	$(MAKE) --jobs 2 --output-sync lint .quick-tests
+
+.PHONY: .quick-tests
+.quick-tests:
+	npm test
+	pytest --quick -q -rfE --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
 
 test: ## Everything that CI runs
 	$(MAKE) --jobs 3 --output-sync programs build $(VENV)/.torch lint

@@ -10,8 +10,8 @@ if [ "$which" = oldest ]; then
   # Transformers 5 and its Trainer, the trackers, Notebook 7 and JupyterHub need later versions.
   # test_wheel.py installs versions of its own.
   needs=(--group runner "transformers<5" --constraints "$venv/pins.txt")
-  left_out=(--ignore tests/integrations --ignore tests/browser --ignore tests/test_docs.py
-    --ignore tests/release/test_trainings.py --ignore tests/test_wheel.py)
+  left_out=(--ignore tests/integrations --ignore tests/browser --ignore tests/project/test_docs.py
+    --ignore tests/release/test_trainings.py --ignore tests/project/test_wheel.py)
 fi
 
 if [ ! "$venv/.installed" -nt pyproject.toml ]; then

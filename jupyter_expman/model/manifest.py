@@ -56,6 +56,8 @@ class Manifest:
     # Where it reads the others itself, from `wandb.config` or `trial.suggest_*`: the ones it is called with.
     passed: list[str] | None = None
     is_command: bool = False
+    # The `libraries` that only other parts of the user's packages import. No worker preloads them.
+    unreached: list[str] = field(default_factory=list)
     # The places in `included` of files that are there only because a text names them. Such a file may be an output.
     guessed: list[int] = field(default_factory=list)
     object_digests: list[str] = field(default_factory=list)  # of the first values in objects.pkl

@@ -122,7 +122,8 @@ def _import_libraries(manifest: Manifest) -> None:
     """An attempt meets any failure again, and reports it."""
     if manifest.is_command:
         return
-    wanted = [*manifest.libraries, *manifest.notebook_imports]
+    reached = (name for name in manifest.libraries if name not in manifest.unreached)
+    wanted = [*reached, *manifest.notebook_imports]
     safe = _FORK_SAFE - manifest.modules.keys()
     names = [name for name in wanted if name.partition(".")[0] in safe]
     texts = [*manifest.texts, *names]

@@ -16,12 +16,19 @@ import { finished, shareOfTrial } from '../src/view/Status';
 import { filterRows, hintFor, sortRows } from '../src/view/table/filterAndSort';
 import { type Column, type Row, slotsOf } from '../src/view/table/sheet';
 
+test('values have the digits that Python gives them', () => {
+  const path = new URL('../../tests/data/digits.json', import.meta.url);
+  const cases = JSON.parse(readFileSync(path, 'utf8')) as [Value, string][];
+  const spelled = (value: Value) => formatValue(value).replace(/e([+-])(\d)\b/g, 'e$10$2');
+  expect(cases.map(([value]) => spelled(value))).toEqual(cases.map(([, text]) => text));
+});
+
 test('values are short and never misleading', () => {
   const values = [0.001, 1e-5, 0.123456, 12345.6, 1e21, 20, { number: '-Infinity' }, null, false];
   expect(values.map(formatValue)).toEqual([
     '0.001',
     '1e-5',
-    '0.1235',
+    '0.12346',
     '12346',
     '1e+21',
     '20',

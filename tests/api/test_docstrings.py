@@ -9,7 +9,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.api.comparison import Comparison
 
-from ..release.surface import ADAPTERS
+ADAPTERS = ("lightning", "transformers")
 
 # The package makes these, so their constructors are not public.
 HANDED_OUT = (expman.Run, expman.TrialResult, expman.Trial, Comparison, expman.ExpmanError)

@@ -5,10 +5,10 @@ import json
 import shutil
 from pathlib import Path
 
-import finetuning
-from finetuning import ROWS, finetune
-
 import jupyter_expman as expman
+
+from . import finetuning
+from .finetuning import ROWS, finetune
 
 # The first cell of a notebook.
 CELL = f"%load_ext jupyter_expman\n{inspect.getsource(finetuning)}\n"

@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
-from finetuning import BATCH, GRID, OPTIMIZER, RATE, finetune, log_training
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
 
 from ..support.waiting import gate, open_gate, until, until_status
+from .finetuning import BATCH, GRID, OPTIMIZER, RATE, finetune, log_training
 from .lab import ZONE, View, eventually
 from .real_sized import sweep
 

@@ -8,13 +8,14 @@ import zlib
 from pathlib import Path
 
 import nbformat
-from finetuning import RATE, ROWS
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 from jupyter_expman.views.report.formats import MIME_TYPE
 
+from ..release.releases import DATA, Release
 from ..support.jupyter import Server
+from .finetuning import RATE, ROWS
 from .lab import HTML, SCREENSHOTS, View
 from .real_sized import sweep
 
@@ -41,7 +42,9 @@ def shows_plain_report(element, best):
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 600
 
 
-def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alone(lab, server):
+def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alone(
+    lab, server, tmp_path
+):
     run = sweep(experiment="digits", note="Sixty settings.")
     best, rate = run.best.number, run.best.params[RATE]
     run.best.note = "The one to keep."
@@ -87,7 +90,10 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
     cut_short = {**bundle, MIME_TYPE: {**bundle[MIME_TYPE], "data": bundle[MIME_TYPE]["data"][:-9]}}
     misshapen = edited(lambda _, part: part["table"].update(columns=7))
     released = json.loads((Path(__file__).parents[1] / "data" / "report-format-1.json").read_text())
-    write_notebook("sent.ipynb", bundle, edited(hostile), newer, cut_short, misshapen, released)
+    Release(DATA / "release-777aa7c", tmp_path).run("make_report.py", cwd=tmp_path)
+    with_seeds = json.loads((tmp_path / "report.json").read_text())
+    odd = edited(hostile), newer, cut_short, misshapen
+    write_notebook("sent.ipynb", bundle, *odd, released, with_seeds)
     lab.page.evaluate("notebook.sessionContext.shutdown().then(() => notebook.dispose())")
     asked = []
     lab.page.on(
@@ -113,6 +119,9 @@ def test_a_report_from_the_sidebar_is_interactive_when_its_notebook_is_sent_alon
             shows_plain_report(lab.output(cell), best)
     lab.page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(5)")
     expect(View(lab.output(5)).chart("loss").lines).to_have_count(4)
+    lab.page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(6)")
+    expect(lab.output(6)).to_contain_text("1.383 ± 0.071")
+    expect(View(lab.output(6)).chart("loss").lines).to_have_count(2)
     assert (lab.page.evaluate("window.hacked"), asked, server.request("api/kernels")[1]) == (
         None,
         [],

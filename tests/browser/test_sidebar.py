@@ -1,12 +1,12 @@
 from pathlib import Path
 
-from finetuning import ROWS, log_training
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
 
 from ..support.waiting import gate, open_gate, until, until_status
 from ..views import unreadable
+from .finetuning import ROWS, log_training
 from .real_sized import sweep
 
 

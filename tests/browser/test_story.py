@@ -54,7 +54,9 @@ def test_a_sweep_outlives_jupyter_and_is_collected_from_the_sidebar(slurm, lab, 
             expect(lab.output(3)).to_contain_text("Submitted to slurm")
             lab.save()
             lab.page.goto("about:blank")
-        assert [job[1:] for job in slurm.queue()] == [("worker", "PENDING")] * 3
+        assert [job[1:] for job in slurm.queue()] == [
+            ("worker", "PENDING")
+        ] * 4  # two, and their successors
     finally:
         slurm.run("scontrol", "update", "PartitionName=main", "State=UP")
     until(lambda: len(slurm.ids("worker", "RUNNING")) == 2)

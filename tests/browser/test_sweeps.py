@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 
 import pytest
-from finetuning import OPTIMIZER, RATE, ROWS, log_training, rows
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
 
 from ..support.waiting import open_gate
+from .finetuning import OPTIMIZER, RATE, ROWS, log_training, rows
 from .lab import HTML, SCREENSHOTS, View, eventually
 from .real_sized import CELL, sweep
 
@@ -72,8 +72,8 @@ def test_seeds_are_grouped_and_the_search_is_charted_in_the_sidebar_and_in_a_rep
         view.tab("Search")
         best = View(view.root.get_by_label("Best so far"))
         expect(best.root.locator(".point").first).to_be_attached()
-        scores = run.table().query("status == 'complete'")["error"].dropna()
-        records = scores[scores == scores.cummin()]
+        means = run.table()["error"].drop(0).groupby(lambda trial: trial - trial % 3).mean()
+        records = means[means == means.cummin()]
         assert best.plotted("plot.data[2].x") == records.index.tolist()
         importance = view.root.get_by_label("Parameter importance")
         expect(importance.locator(".expman-clear").first).to_contain_text(RATE)

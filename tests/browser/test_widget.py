@@ -2,7 +2,6 @@ import json
 import pickle
 from pathlib import Path
 
-from finetuning import RATE
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
@@ -10,6 +9,7 @@ import jupyter_expman as expman
 from ..support import inside
 from ..support.jupyter import Server
 from ..support.waiting import open_gate, until
+from .finetuning import RATE
 from .lab import View
 from .real_sized import CELL, sweep
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from finetuning import BATCH, GRID, OPTIMIZER, RATE, ROWS, log_training
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 
@@ -15,6 +14,7 @@ import jupyter_expman as expman
 
 from ..support.jupyter import TOKEN, Server
 from ..support.waiting import until
+from .finetuning import BATCH, GRID, OPTIMIZER, RATE, ROWS, log_training
 from .lab import HTML, View, eventually
 from .real_sized import CELL, best_first, sweep
 

@@ -153,7 +153,7 @@ def test_a_refresh_of_all_runs_is_one_round_trip_and_moves_only_new_bytes(laptop
     runs = [expman.run(train, cluster="hpc", again=True) for _ in range(2)]
     for run in runs:
         until(lambda run=run: run.refresh().trials[0].metrics == {"loss": 19_999})
-        until(lambda run=run: len(inside.state(run.refresh()).jobs) == 2)  # with its successor
+        until(lambda run=run: len(inside.state(run.refresh()).jobs) == 3)  # with its successors
     assert laptop.received > 2 * 20_000 * 32
     laptop.there("touch more")
     until(lambda: laptop.there("find . -name 1.metrics -size +640100c | wc -l") == "2\n")

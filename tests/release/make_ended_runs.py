@@ -6,7 +6,6 @@ once there is a file named `fixed`.
 
 import functools
 import importlib.util
-import json
 import logging
 import math
 import os

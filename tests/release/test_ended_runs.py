@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.views.report.formats import MIME_TYPE
 
 from ..support.commands import shell
 from ..support.jupyter import Server

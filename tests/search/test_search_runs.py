@@ -37,7 +37,9 @@ def test_max_trials_bounds_a_search_in_every_mode(train, mode, capsys):
     run = expman.run(train, X, mode=mode, pool=pool, max_trials=4, seed=1, **BAYES).wait()
     assert "train/1: 4 trials, chosen by Bayesian search" in capsys.readouterr().out
     assert (run.status, [t.status for t in run.trials]) == ("complete", ["complete"] * 4)
-    assert run.table()["x"].tolist() == [d["x"] for d in suggest(inside.stored(run).snapshot().spec, [], 4)]
+    assert run.table()["x"].tolist() == [
+        d["x"] for d in suggest(inside.stored(run).snapshot().spec, [], 4)
+    ]
 
 
 def test_a_successor_and_a_resume_carry_on_the_same_search(train):

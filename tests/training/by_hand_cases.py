@@ -4,12 +4,13 @@ import random
 
 import numpy as np
 import torch
-from parts import Noisy, OwnLoss, Stream, cnn, images, mlp, points, sgd
 from torch import nn
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, TensorDataset
 
 import jupyter_expman as expman
+
+from .parts import Noisy, OwnLoss, Stream, cnn, images, mlp, points, sgd
 
 EPOCHS = 3
 HALF = {"bfloat16": torch.bfloat16, "float16": torch.float16}

@@ -1,7 +1,6 @@
 """Runs many small trainings at little cost.
 
-This folder is no package, since a run freezes a package whole. The trials' functions have files of
-their own, or each attempt would import pytest.
+The trials' functions have files of their own, or each attempt would import pytest.
 """
 
 from contextlib import contextmanager

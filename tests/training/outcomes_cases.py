@@ -3,11 +3,12 @@
 import math
 
 import pandas as pd
-from parts import Stream, mlp, points, sgd
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, Subset, TensorDataset
 
 import jupyter_expman as expman
+
+from .parts import Stream, mlp, points, sgd
 
 X, Y = points(60)
 X_VAL, Y_VAL = points(25, 1)

@@ -5,18 +5,19 @@ import signal
 import time
 
 import torch
-from parts import (
+from torch.utils.data import DataLoader, TensorDataset
+
+from jupyter_expman.training import loop
+from jupyter_expman.trial import checkpoints
+from jupyter_expman.trial.stop_flags import Stop
+
+from .parts import (
     Noisy,
     Stream,
     attempt_of,
     points,
     with_everything,
 )
-from torch.utils.data import DataLoader, TensorDataset
-
-from jupyter_expman.training import loop
-from jupyter_expman.trial import checkpoints
-from jupyter_expman.trial.stop_flags import Stop
 
 DATA = {
     "tensors": lambda: points(40),

@@ -3,7 +3,12 @@
 import time
 
 import torch
-from parts import (
+from torch import nn
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+import jupyter_expman as expman
+
+from .parts import (
     Noisy,
     Stream,
     attempt_of,
@@ -14,10 +19,6 @@ from parts import (
     sgd,
     with_everything,
 )
-from torch import nn
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
-
-import jupyter_expman as expman
 
 
 class Branching(nn.Module):

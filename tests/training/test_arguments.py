@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from parts import mlp, points, sgd
 from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
 from torch.utils.data import DataLoader, TensorDataset
 
 import jupyter_expman as expman
+
+from .parts import mlp, points, sgd
 
 X, Y = points(10)
 LOADER = DataLoader(TensorDataset(X, Y), 4)

@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from by_hand_cases import DATA, OTHERS, train
-from parts import assert_same, weights
+
+from .by_hand_cases import DATA, OTHERS, train
+from .parts import assert_same, weights
 
 
 @pytest.fixture(scope="module")

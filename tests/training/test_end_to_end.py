@@ -1,13 +1,14 @@
 """A training among real requests, walltimes and kernels."""
 
 import torch
-from parts import mlp, points
 from torch import nn
 from torch.utils.data import IterableDataset
 
 import jupyter_expman as expman
-from tests.support.kernel import started_kernel
-from tests.support.waiting import until
+
+from ..support.kernel import started_kernel
+from ..support.waiting import until
+from .parts import mlp, points
 
 X, Y = points(60)
 

@@ -5,7 +5,11 @@ import math
 
 import numpy as np
 import pytest
-from outcomes_cases import (
+from torch import nn
+
+from jupyter_expman.views.protocol.trial_details import figures_of
+
+from .outcomes_cases import (
     ENDINGS,
     FAILURES,
     X_VAL,
@@ -13,9 +17,6 @@ from outcomes_cases import (
     X,
     train,
 )
-from torch import nn
-
-from jupyter_expman.views.protocol.trial_details import figures_of
 
 
 @pytest.fixture(scope="module")

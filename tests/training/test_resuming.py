@@ -1,13 +1,14 @@
 from pathlib import Path
 
 import pytest
-from parts import (
-    assert_alike,
-)
-from resuming_cases import DATA, held_up, train
 
 import jupyter_expman as expman
 from jupyter_expman.trial.checkpoints import Pace
+
+from .parts import (
+    assert_alike,
+)
+from .resuming_cases import DATA, held_up, train
 
 pytestmark = pytest.mark.timeout(900)  # the trials below start torch in many jobs
 

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from parts import (
+
+import jupyter_expman as expman
+
+from .parts import (
     assert_alike,
     weights,
 )
-from shared_cases import MATCHING, REFUSED, slow_at_first, train
-
-import jupyter_expman as expman
+from .shared_cases import MATCHING, REFUSED, slow_at_first, train
 
 
 @pytest.fixture(scope="module")

@@ -109,6 +109,7 @@ def freeze(
             libraries += named_files.imports(named_code.values())
             libraries += named_files.own_modules(words_in(params))
         local, installed = modules.collect(libraries, warnings.append)
+        reached = modules.collect(libraries, lambda _: None, whole=False)[1]
         imported = [] if script else notebook_imports.find(_innermost(function))
         only_imported = {n: m for n, m in modules.collect(imported)[0].items() if n not in local}
         sys_path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
@@ -143,6 +144,7 @@ def freeze(
             ([*place], leaves.shown(place, value)) for place, value in changed.values.items()
         ],
         libraries=installed,
+        unreached=sorted({*installed} - {*reached}),
         included=files,
         guessed=[n for n, path in enumerate(files) if path in named_only and path not in surely],
         object_digests=[Fingerprint().of(value) for _, value in objects[:_MOST_DIGESTS]],

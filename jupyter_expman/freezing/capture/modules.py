@@ -35,9 +35,12 @@ def is_users(namespace: Mapping[str, Any]) -> bool:
 
 
 def collect(
-    names: Iterable[str], warn: Callable[[str], None] = logger.warning
+    names: Iterable[str], warn: Callable[[str], None] = logger.warning, *, whole: bool = True
 ) -> tuple[dict[str, FrozenModule], list[str]]:
-    """Follow imports from `names`, importing nothing. Return local modules, and the libraries."""
+    """Follow imports from `names`, importing nothing. Return local modules, and the libraries.
+
+    With `whole`, a package brings all its parts, since they may import each other by computed names.
+    """
     importlib.invalidate_caches()
     modules: dict[str, FrozenModule] = {}
     libraries = set()
@@ -54,7 +57,7 @@ def collect(
                 libraries.add(name)
         elif (spec := _find(name)) and (module := _read(spec, warn)):
             modules[name] = module
-            todo += [name.rpartition(".")[0], *_needed_by(name, module)]
+            todo += [name.rpartition(".")[0], *_needed_by(name, module, whole)]
     return dict(sorted(modules.items())), sorted(libraries)
 
 
@@ -113,13 +116,12 @@ def _places(places: Iterable[str]) -> list[str]:
     return list(getattr(places, "_path", places))
 
 
-def _needed_by(name: str, module: FrozenModule) -> Iterator[str]:
+def _needed_by(name: str, module: FrozenModule, whole: bool) -> Iterator[str]:
     dirs = module["package_dirs"]
     with suppress(SyntaxError, ValueError):
         code = compile(module["source"], module["path"], "exec", dont_inherit=True)
         yield from bytecode.imports(code, name if dirs else name.rpartition(".")[0])
-    # A package is frozen whole, since its parts may import each other by computed names.
-    for folder in dirs if dirs and module["path"] else ():
+    for folder in dirs if whole and dirs and module["path"] else ():
         for child in Path(folder).iterdir():
             is_module = child.suffix == ".py" or (child / "__init__.py").is_file()
             if is_module and child.stem.isidentifier() and not child.stem.startswith("__"):

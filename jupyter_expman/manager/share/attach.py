@@ -20,6 +20,7 @@ from ...store import permissions, run_files
 from ...store.origin import Origin
 from ...store.project import Project
 from ...store.run_folder import Refreshed, RunFolder
+from .. import kinds
 from ..sync import attached_runs
 
 
@@ -118,7 +119,7 @@ def _runs_there(settings: dict[str, Any]) -> tuple[str, list[tuple[str, str]], l
     listed, problems = [], []
     for run in project.runs():
         try:
-            if not run.is_attached and run.snapshot():
+            if kinds.of(run, state := run.snapshot().state).owns_jobs(state):
                 listed.append((run.id, run.submitted.uid))
         except ExpmanError as error:
             problems.append(f"{run.id} on {settings['ssh']} cannot be read. {error}")

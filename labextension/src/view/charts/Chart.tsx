@@ -8,6 +8,7 @@ import { useReply } from '../requests';
 import type { Item } from '../services';
 import type { Lit } from '../table/lit';
 import { type Frame, LitLines, type Pointed, Reading } from './Hover';
+import type { Look } from './look';
 import type { Group } from './metricPairs';
 import { savePicture } from './picture';
 import { AXIS, LABEL_GAP, LAYOUT, Plot } from './Plot';
@@ -18,7 +19,6 @@ import {
   fromDateText,
   type Line,
   type Range,
-  type Smoothing,
   toDateText,
   toSeconds,
   tracesOf,
@@ -49,12 +49,6 @@ const KEYS: Partial<Record<string, Range>> = {
   ArrowLeft: [-0.25, 0.75],
   ArrowRight: [0.25, 1.25],
 };
-
-export interface Look {
-  axis: Axis;
-  smoothing: Smoothing;
-  logScale: boolean;
-}
 
 interface Props {
   group: Group;

@@ -9,7 +9,8 @@ import { useLit } from '../table/lit';
 import { ActiveFilters } from '../table/Results';
 import { labelOf, numbersOf, type Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
-import { Chart, type Look } from './Chart';
+import { Chart } from './Chart';
+import type { Look } from './look';
 import { type Group, groupsOf } from './metricPairs';
 import type { Line } from './traces';
 

@@ -1,6 +1,6 @@
 /** What lights up in a chart when a trial is pointed at, and the line below that names it. */
 import { type Lit, useLit } from '../table/lit';
-import type { Look } from './Chart';
+import type { Look } from './look';
 import { type Group } from './metricPairs';
 import {
   type Line,

@@ -3,6 +3,17 @@ import type { ComponentChildren, JSX } from 'preact';
 import { useId, useState } from 'preact/hooks';
 import { Breakable, Problems } from '../controls';
 import { messageOf } from '../format';
+import type { RunTable, Source } from '../protocol';
+import type { Notes } from '../trial/notes';
+
+export interface FormProps {
+  source: Source;
+  run: RunTable;
+  notes: Notes;
+  /** `id` is that of a new run. */
+  onDone: (message: string, id?: string) => void;
+  onClose: () => void;
+}
 
 interface Props {
   label: string;

@@ -3,8 +3,7 @@ import { useState } from 'preact/hooks';
 import { Facts, Problems } from '../controls';
 import type { BatchMode } from '../protocol';
 import { useReply } from '../requests';
-import { Field, Form } from './Form';
-import type { FormProps } from './RunForms';
+import { Field, Form, type FormProps } from './Form';
 
 const SAMPLING: Partial<Record<string, string>> = {
   random: 'Trials to sample at random',

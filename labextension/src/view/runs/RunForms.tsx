@@ -3,20 +3,10 @@ import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { ON_OTHER_DATA } from '../actions';
 import { Problems } from '../controls';
-import type { RunTable, Source } from '../protocol';
 import { useReply } from '../requests';
-import { NoteBox, type Notes } from '../trial/notes';
-import { Field, Form } from './Form';
+import { NoteBox } from '../trial/notes';
+import { Field, Form, type FormProps } from './Form';
 import { RunAgain } from './RunAgain';
-
-export interface FormProps {
-  source: Source;
-  run: RunTable;
-  notes: Notes;
-  /** `id` is that of a new run. */
-  onDone: (message: string, id?: string) => void;
-  onClose: () => void;
-}
 
 function Extend({ source, run, onDone, onClose }: FormProps) {
   const [form, error] = useReply(() => source.request('form', { run: run.id }), []);

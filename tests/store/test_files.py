@@ -9,7 +9,7 @@ from jupyter_expman.model import events as ev
 from jupyter_expman.store.job_folder import Contact, JobFolder
 from jupyter_expman.trial import checkpoints
 
-from .support.events import ended
+from ..support.events import ended
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_no_litter(project):

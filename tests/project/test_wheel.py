@@ -10,16 +10,16 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
-from .browser.conftest import lab  # noqa: F401
-from .support.installing import (
+from ..browser.conftest import lab  # noqa: F401
+from ..support.installing import (
     CHECKOUT,
     built_wheel,
     fresh_environment,
     path_without_node,
     printed_by,
 )
-from .support.jupyter import Server
-from .support.waiting import until
+from ..support.jupyter import Server
+from ..support.waiting import until
 
 TRAIN = """\
 %load_ext jupyter_expman

@@ -36,6 +36,30 @@ def test_no_modules_import_each_other_in_a_circle():
     assert order.index("jupyter_expman.metrics.reader") < order.index("jupyter_expman.api.run")
 
 
+def test_no_files_of_the_front_end_import_each_other_in_a_circle():
+    source = ROOT.parent / "labextension" / "src"
+    imports = {
+        path.with_suffix(""): {
+            (path.parent / name).resolve()
+            for name in re.findall(r"from '(\.[^']+)'", path.read_text())
+        }
+        for path in source.resolve().rglob("*.ts*")
+    }
+    order = [path.name for path in graphlib.TopologicalSorter(imports).static_order()]
+    assert order.index("Hover") < order.index("Chart")
+
+
+def test_only_the_kinds_of_run_know_which_kind_a_run_is():
+    def asks(node):
+        return isinstance(node, ast.Attribute) and node.attr in (
+            "is_tracked",
+            "is_attached",
+            "evaluates",
+        )
+
+    assert files_with(asks) == {"manager/kinds.py", "store/run_folder.py", "store/evaluations.py"}
+
+
 def test_all_the_ways_that_a_run_can_end_are_in_one_file():
     assert files_with(calls("RunEnded")) == {"control/run_endings.py"}
 

@@ -13,7 +13,7 @@ from jupyter_expman.model import events as ev
 from jupyter_expman.store.attempt_summary import summarized
 from jupyter_expman.store.layout import Layout
 
-from .support import inside
+from ..support import inside
 
 
 def job_logs(run):

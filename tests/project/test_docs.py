@@ -13,12 +13,12 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.clusters import profiles
 
-from .support.commands import write
-from .support.example_givens import GIVENS, Givens
-from .support.examples import CHECKOUT, examples
-from .support.kernel import started_kernel
-from .support.slurm import which
-from .support.sshd import private_sshd
+from ..support.commands import write
+from ..support.example_givens import GIVENS, Givens
+from ..support.examples import CHECKOUT, examples
+from ..support.kernel import started_kernel
+from ..support.slurm import which
+from ..support.sshd import private_sshd
 
 NOT_RUN = {
     r"make (demo|test|bench)\b": "it builds what these tests run in, or runs for long",

@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 
 import jupyter_expman as expman
 
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
 def execute(name):

@@ -1,0 +1,9 @@
+/** How the user has chosen to see the curves. */
+import type { Axis } from '../protocol';
+import type { Smoothing } from './traces';
+
+export interface Look {
+  axis: Axis;
+  smoothing: Smoothing;
+  logScale: boolean;
+}
