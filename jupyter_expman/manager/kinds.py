@@ -161,7 +161,7 @@ class Attached(Ordinary):
         return result
 
     def check(self, act: Act, state: RunState) -> None:
-        if act not in ("stop", "cancel", "end", "repeat") and (act != "rank" or state.live):
+        if act not in ("stop", "cancel", "end", "rank", "repeat"):
             raise self.run.belongs_elsewhere()
 
     def advice_on_errors(self) -> str:

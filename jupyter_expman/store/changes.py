@@ -149,25 +149,23 @@ def _request_of(name: str) -> str:
     return name.removeprefix(f"{_RANKED}_").removesuffix(".json")
 
 
-def _rankings(stamps: Stamp) -> list[str]:
-    return [name for name, *_ in stamps if name.startswith(_RANKED)]
-
-
 def write_ranking(run: Path, ranked: ev.Ranked) -> None:
-    replaced = _rankings(stamp(run))
+    replaced = stamp(run)
     path = run / FOLDER / f"{_RANKED}_{ranked.request}.json"
     files.write_json(path, {"objectives": ranked.objectives}, durable=True)
-    for name in replaced:
+    forget_rankings(run, replaced)
+
+
+def forget_rankings(run: Path, known: Stamp) -> None:
+    for name in (name for name, *_ in known if name.startswith(_RANKED)):
         (run / FOLDER / name).unlink(missing_ok=True)
 
 
 def forget_recorded(run: Path, known: Changes, ended: RunState) -> bool:
     """Remove the ranking if an ended run's journal has it. Tell whether it did."""
-    if not known.ranking or known.unrecorded_ranking(ended):
-        return False
-    for name in _rankings(known.stamp):
-        (run / FOLDER / name).unlink(missing_ok=True)
-    return True
+    if is_recorded := bool(known.ranking and not known.unrecorded_ranking(ended)):
+        forget_rankings(run, known.stamp)
+    return is_recorded
 
 
 def write_evaluation(run: Path, one: Evaluation) -> None:

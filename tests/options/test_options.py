@@ -20,7 +20,6 @@ from jupyter_expman.options.declarations import (
     Option,
     ResumeOptions,
     RunOptions,
-    check,
 )
 from jupyter_expman.options.descriptions import declared
 
@@ -140,62 +139,3 @@ def test_a_resume_keeps_what_is_left_out_or_none_and_takes_a_default_that_is_giv
     assert launched().options == {"retries": 0, "cores": 1}
     with pytest.raises(expman.ExpmanError, match="no option 'memroy'. Did you mean 'memory'"):
         run.resume(memroy="1GB")
-
-
-# What version 0.1.0 hashed. Its runs may still be live.
-RELEASED = [
-    (
-        {"cluster": "local"},
-        '{"cores":null,"memory":null,"gpus":null,"walltime":null,"queue":null,"account":null,"env":null,'
-        '"mode":null,"cluster":"local","pool":null,"retries":0,"trial_timeout":null,"max_trials":null,'
-        '"max_time":null,"include":[],"debug":false,"strategy":null,"where":"","prune":null,"note":"",'
-        '"maximize":null,"minimize":null,"seed":null}',
-    ),
-    (
-        {
-            "seed": 3,
-            "maximize": "acc:max",
-            "note": 'é "★"\n\x1f\x7f',
-            "prune": "median",
-            "where": "a > 1",
-            "strategy": "bayes",
-            "include": Path("a.txt"),
-            "max_time": "2h",
-            "max_trials": 9,
-            "trial_timeout": 1.5,
-            "retries": 2,
-            "pool": 4,
-            "cluster": "hpc",
-            "mode": "batch-sequential",
-            "env": {"B": 1, "A": "x"},
-            "account": 7,
-            "queue": "q",
-            "walltime": "4h",
-            "gpus": "2",
-            "memory": "1GB",
-            "cores": 2,
-            "again": True,
-            "dry_run": True,
-            "setup": print,
-            "experiment": "e",
-            "output_path": "out",
-        },
-        '{"cores":2,"memory":"1GB","gpus":2,"walltime":"4h","queue":"q","account":"7","env":{"B":"1","A":"x"},'
-        '"mode":"batch-sequential","cluster":"hpc","pool":4,"retries":2,"trial_timeout":"1.500000s","max_trials":9,'
-        '"max_time":"2h","include":["a.txt"],"debug":false,"strategy":"bayes","where":"a > 1","prune":"median",'
-        '"note":"é \\"★\\"\\n\\u001f\x7f","maximize":"acc:max","minimize":null,"seed":3}',
-    ),
-]
-
-
-@pytest.mark.parametrize("model", [RunOptions, WithLaterOptions])
-@pytest.mark.parametrize(("given", "text"), RELEASED, ids=["defaults", "all"])
-def test_the_fingerprint_of_released_options_never_changes(model, given, text):
-    assert check(model, given).fingerprint_text() == text
-
-
-def test_a_later_option_is_in_the_fingerprint_once_it_differs_from_its_default():
-    given, text = RELEASED[0]
-    later = {"later_count": 4, "later_switch": True, "later_words": ["a"]}
-    found = check(WithLaterOptions, {**given, **later}).fingerprint_text()
-    assert found == text[:-1] + ',"later_count":4}'

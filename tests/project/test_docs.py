@@ -22,6 +22,7 @@ from ..support.sshd import private_sshd
 
 NOT_RUN = {
     r"make (demo|test|bench)\b": "it builds what these tests run in, or runs for long",
+    r"TEST_SLURM=": "`make sites` runs these",
     r"pip install \.$": "test_wheel.py installs the package",
     r"(python -m tests\.support\.slurm )?python -m benchmarks\b": "a benchmark takes minutes",
 }

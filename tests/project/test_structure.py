@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import json
 import re
 from pathlib import Path
 
@@ -58,6 +59,12 @@ def test_only_the_kinds_of_run_know_which_kind_a_run_is():
         )
 
     assert files_with(asks) == {"manager/kinds.py", "store/run_folder.py", "store/evaluations.py"}
+
+
+def test_the_package_the_extension_and_the_changelog_have_one_version():
+    extension = json.loads((ROOT.parent / "package.json").read_text())["version"]
+    newest = re.search(r"^## (.*)", (ROOT.parent / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert jupyter_expman.__version__ == extension == newest[1]
 
 
 def test_all_the_ways_that_a_run_can_end_are_in_one_file():

@@ -22,7 +22,11 @@ class Example(NamedTuple):
 def examples():
     """Return them in the order of their pages. A shell block gives one for each command."""
     found = []
-    for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]:
+    for path in [
+        CHECKOUT / "README.md",
+        CHECKOUT / "CONTRIBUTING.md",
+        *sorted(CHECKOUT.glob("docs/*.md")),
+    ]:
         text = path.read_text()
         for block in _FENCED.finditer(text):
             line, code = text.count("\n", 0, block.start()) + 1, dedent(block[2])

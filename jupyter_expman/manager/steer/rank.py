@@ -56,7 +56,7 @@ def _rank(run: RunFolder, objectives: Sequence[Objective]) -> None:
                 )
             )
         ranked = ev.Ranked(objectives=[*map(asdict, objectives)], request=requests.new_name())
-        if state.live and kind.has_jobs:
+        if state.live and kind.has_jobs and kind.owns_jobs(state):
             requests.send(run, snapshot, ranked, until=lambda _: True)
         changes.write_ranking(run.path, ranked)
         table_cache.keep(run, run.snapshot())

@@ -11,7 +11,7 @@ from ...clusters import places
 from ...clusters.ssh.calls import name_of
 from ...model.errors import ExpmanError
 from ...model.state import RunState
-from ...store import mirror, transfer
+from ...store import changes, mirror, transfer
 from ...store.job_folder import JobFolder
 from ...store.layout import STORE_NAME
 from ...store.origin import Origin
@@ -59,6 +59,8 @@ def visit(
             lead = "The cluster cannot be reached, so this is the last copy of the run. "
             said = f"{lead * isinstance(error, UnreachableError)}{error}"
             return replace(before.refreshed, error=said)
+        if run.recorded().objectives != before.recorded.objectives:  # it was ranked over there
+            changes.forget_rankings(run.path, before.changes.stamp)
         return replace(
             found, **{k: there[k] for k in ("error", "note", "verdict", "journal_bytes")}
         )

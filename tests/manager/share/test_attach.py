@@ -68,6 +68,9 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(
     until(lambda: len(live.refresh().curves()) > 3)
     with pytest.raises(expman.ExpmanError, match="in the original project"):
         live.scale(2)
+    assert live.rank(minimize="score")._folder.snapshot().spec.objective.maximize is False
+    laptop.there(f"{sys.executable} -m jupyter_expman rank train/2 --maximize loss")
+    until(lambda: live.refresh()._folder.snapshot().spec.objective.metric == "loss")
     sidebar("stop", run=live.id, trial=0)
     until_status(live, "stopped", "running", "queued")
     assert "Downloaded 2 files" in sidebar("download", run=live.id)["message"]
