@@ -141,22 +141,21 @@ class Paths:
 
     def keep_for(self, claim: Claim, path: str, source: str) -> None:
         """Put a file among those of the trial that wrote it, unless it has changed since."""
+        # Each Python of a trial would pay for this import as it starts.
+        from ...store.layout import Layout
+
+        def keep_in(folder: Layout) -> None:
+            home = folder.home_of(int(claim.owner.partition("/")[0]))
+            copy(source, self.copy_of(path, f"{home.trials_dir}/{claim.owner}"), claim.stamp)
+
         if claim.run == self.me.run:
-            return self._keep_in(self.me.job_folder, claim, path, source)
+            return keep_in(Layout(Path(self.me.job_folder)))
         with logged("keep the file of another run's trial", PermissionError):
-            homes = [Path(home) for home in (claim.job_folder, claim.downloads) if home]
+            homes = [Layout(Path(home)) for home in (claim.job_folder, claim.downloads) if home]
             # A run that was cleaned up has only its downloads, and a deleted one has no trials.
-            if home := next((home for home in homes if shared_disk.shows(home / "trials")), None):
-                self._keep_in(str(home), claim, path, source)
+            if home := next((home for home in homes if shared_disk.shows(home.trials_dir)), None):
+                keep_in(home)
         return None
-
-    def _keep_in(self, folder: str, claim: Claim, path: str, source: str) -> None:
-        from ...store.layout import (
-            Layout,
-        )  # which each Python of a trial would pay for as it starts
-
-        home = Layout(Path(folder)).home_of(int(claim.owner.partition("/")[0]))
-        copy(source, self.copy_of(path, f"{home.path}/trials/{claim.owner}"), claim.stamp)
 
     @cached_property
     def _notes_file(self) -> str:
