@@ -90,7 +90,7 @@ def works_by_keyboard(view, run):
     trial = view.root.locator(".expman-side")
     expect(trial).to_be_focused()
     expect(trial).to_be_in_viewport(ratio=0.99)
-    expect(trial).to_contain_text(f"Metrics (last value)eval/f1{run.best.metrics['eval/f1']:.4g}")
+    expect(trial).to_contain_text(f"Metrics (last value)eval/f1{run.best.metrics['eval/f1']:.5g}")
     keyboard.press("Escape")
     expect(table).to_be_focused()
 
