@@ -4,6 +4,7 @@ import pkgutil
 
 import pytest
 
+import jupyter_expman as expman
 from jupyter_expman.commands.main import expman as command_line
 from jupyter_expman.options.declarations import RunOptions
 from jupyter_expman.views.protocol.routes import ROUTES
@@ -32,9 +33,12 @@ REST = """runs run curves trial details form csv usage diff report code file ref
 
 @pytest.mark.parametrize("owner", PYTHON)
 def test_the_python_names_are_there(owner):
-    for name in PYTHON[owner].split():
-        where = "." if ":" in name else f":{owner}." if owner else ":"
-        assert pkgutil.resolve_name(f"jupyter_expman{where}{name}")
+    if owner:
+        holder = expman.current_trial() if owner == "Trial" else getattr(expman, owner)
+        assert {*PYTHON[owner].split()} - {*dir(holder)} == set()
+    else:
+        for name in PYTHON[owner].split():
+            assert pkgutil.resolve_name(f"jupyter_expman{'.' if ':' in name else ':'}{name}")
 
 
 def test_the_options_commands_and_routes_are_there():

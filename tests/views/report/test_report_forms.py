@@ -156,7 +156,8 @@ def test_exports_have_the_peak_the_history_and_the_returned_value(capsys):
 
     expman.run(train, maximize="acc:max")
     header, row = capsys.readouterr().out.splitlines()[2:4]
-    assert (header.endswith("acc (max)"), row.split()[-1]) == (True, "1")
+    assert header.split()[-4:] == ["acc", "(max)", "acc", "loss"]
+    assert row.split()[-3:] == ["1", "0.5", "3"]
     shell("export train --to t.csv")
     assert dict(zip(*rows_in("t.csv"), strict=True))["acc (max)"] == "1.0"
     shell("export train --what history --to h.csv")
