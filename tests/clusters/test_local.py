@@ -34,7 +34,10 @@ def test_each_job_is_started_once_and_is_known_by_its_own_name(train, trials, op
     assert len(inside.programs(run, "driver")) == 1
     assert not {int(job) for job in run.job_ids} & {p.pid for p in psutil.Process().children(True)}
     open_gate()
-    assert (run.wait().status, len(run.job_ids)) == ("complete", 2 + trials)
+    assert run.wait().status == "complete"
+    # If the job that they wait for ends first, successors are queued behind another.
+    jobs = inside.state(run).jobs.values()
+    assert {job.job_id for job in jobs if not job.after} == {job.id for job in pool}
     until(lambda: not inside.processes_under(Path.cwd()))
 
 

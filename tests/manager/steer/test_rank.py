@@ -34,7 +34,7 @@ def test_a_mistyped_objective_is_corrected_and_a_peak_is_shown(capsys):
     shell("show train/1")
     said = capsys.readouterr().out
     assert (run.best.number, "vall_loss" in said) == (0, False)
-    assert ["0", "★", "complete", "(1,", "5)", "5", "1"] in [
+    assert ["0", "★", "complete", "1", "(1,", "5)", "5"] in [
         line.split() for line in said.splitlines()
     ]
 
