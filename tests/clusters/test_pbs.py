@@ -78,6 +78,14 @@ def test_a_job_that_is_listed_in_another_form_does_not_pass_for_gone(replay, wra
         pbs.Pbs().jobs()
 
 
+@pytest.mark.parametrize(("dialect", "options"), [(pbs.Pbs, "-f -E"), (pbs.Torque, "-f")])
+def test_all_jobs_are_asked_about_in_one_request_where_qstat_can(wrap, dialect, options):
+    wrap("qselect", "echo 1.pbs1; echo 2.pbs1")
+    wrap("qstat", 'echo "$*" >>asked')
+    dialect().jobs()
+    assert Path("asked").read_text() == f"{options} 1.pbs1 2.pbs1\n"
+
+
 def test_jobs_that_have_just_ended_do_not_spoil_a_listing_or_a_cancel(replay, monkeypatch):
     monkeypatch.setattr(pbs, "NAME_PREFIX", "sweep-")
     replay("qselect", "select by name")

@@ -55,6 +55,9 @@ class Pbs(BatchScheduler):
     # These commands go on past a job that is over, and exit with its error: finished, unknown, or exiting.
     _JOB_IS_OVER: Collection[int] = (35, 153, 168)
     _END_OF_OPTIONS: Collection[str] = ("--",)
+    # Or qstat connects once for each job. Each connection holds one of a host's 512 reserved ports
+    # for a minute, and when those are used up, every PBS command on that host hangs.
+    _IN_ONE_REQUEST: Collection[str] = ("-E",)
     _EXITS: dict[int, JobState] = {  # noqa: RUF012
         0: JobState.COMPLETED,
         -4: JobState.NODE_FAILED,
@@ -164,9 +167,7 @@ class Pbs(BatchScheduler):
     ) -> list[str]:
         options = unless_skipped(launch, "-V", "-r n", "-m n")
         if after:  # PBS wants the ids in full
-            listed = _blocks(
-                self._run("qstat", "-f", *after.split(":"), fine=self._JOB_IS_OVER), "Job Id"
-            )
+            listed = _blocks(self._describe(after.split(":")), "Job Id")
             if full_ids := ":".join(name for name, _ in listed):
                 options += ["-W", f"depend=afterany:{full_ids}"]
         script = folder.script(launch.chapter, role).read_text("utf-8")
@@ -205,10 +206,14 @@ class Pbs(BatchScheduler):
 
     # Its jobs.
 
+    def _describe(self, ids: Collection[str], *options: str) -> str:
+        words = *options, "-f", *self._IN_ONE_REQUEST, *ids
+        return self._run("qstat", *words, fine=self._JOB_IS_OVER)
+
     def jobs(self) -> list[Job]:
         selected = self._run("qselect", "-u", environment.user())
         ids = re.findall(r"^\d+(?:\.\S+)?$", selected, re.MULTILINE)
-        printed = self._run("qstat", "-f", *ids, fine=self._JOB_IS_OVER) if ids else ""
+        printed = self._describe(ids) if ids else ""
         found = self.parse(printed)
         # One that cannot be read must not pass for gone.
         if NAME_PREFIX in printed and not any(job.name for job in found):
@@ -217,8 +222,7 @@ class Pbs(BatchScheduler):
 
     def past(self, names: dict[str, str]) -> list[Job]:
         with logged("ask the history, which may be off, about past jobs", SchedulerError):
-            printed = self._run("qstat", "-x", "-f", *names, fine=self._JOB_IS_OVER)
-            return [job for job in self.parse(printed) if not job.live]
+            return [job for job in self.parse(self._describe(names, "-x")) if not job.live]
         return []
 
     def cancel(self, job_ids: Collection[str]) -> None:
@@ -263,7 +267,7 @@ class Pbs(BatchScheduler):
 class Torque(Pbs):
     name, found_by = "torque", None
     _JOB_IS_OVER = (153, 170)
-    _END_OF_OPTIONS = ()
+    _END_OF_OPTIONS = _IN_ONE_REQUEST = ()
     _EXITS = {  # noqa: RUF012
         0: JobState.COMPLETED,
         -4: JobState.NODE_FAILED,
