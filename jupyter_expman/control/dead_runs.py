@@ -164,9 +164,20 @@ def _by_what_shows(
     )
     if is_unsure and not end and _may_have_driver(state, unchanged_s):
         return Verdict(ends, doubt=_DRIVER_MAY_LIVE)
-    end = end or _death(scene, state, launch, fates, unchanged_s)
+    end = end or scene.folder_fault()
+    if not end:
+        end = _death(scene, state, launch, fates, unchanged_s)
+        is_unsure |= _may_have_earlier_copy(state, launch, fates)
     leftovers = [job.id for job in live if job.state is not JobState.ENDING]
     return Verdict([*ends, end], leftovers=leftovers, is_final=is_unsure)
+
+
+def _may_have_earlier_copy(state: RunState, launch: ev.Launched, fates: list[Job]) -> bool:
+    """The scheduler tells only of a requeued job's last copy. The first may live on."""
+    if not schedulers.of(launch).spans_hosts or any(j.state is JobState.COMPLETED for j in fates):
+        return False  # a job that left by itself may have written an end that is yet to show
+    attempts = (state.trials[number].current for number in (*state.running, *state.queued))
+    return any(not attempt.end or attempt.end.may_still_run for attempt in filter(None, attempts))
 
 
 def _may_have_driver(state: RunState, unchanged_s: float) -> bool:
@@ -238,8 +249,6 @@ def _death(
     fates: list[Job],
     unchanged_s: float,
 ) -> ev.RunEnded:
-    if end := scene.folder_fault():
-        return end
     if not fates and not state.driver:
         return run_endings.submission_cut_short()
     has_run = state.holders.keys() | ({state.driver.job_id} if state.driver else set())

@@ -99,6 +99,7 @@ class Election:
         self.has_driver, self._look_due = False, self._step.now
         if not could_start:
             self.crashes, self.may_drive = MAX_CRASHES, False
+        if self.crashes >= MAX_CRASHES:  # or the others would wait for its heartbeat
             contact = Contact(self._own.id, has_left=True, time=self._step.recorded)
             self._step.do(fx.Announce(contact))
 

@@ -273,7 +273,7 @@ class Pool:
             self.end = run_endings.canceled_by_hand(canceled)
 
     def _resize(self) -> None:
-        """Spare jobs are canceled last, so that the queue is never empty in between."""
+        """Spare jobs are canceled last, so that the queue is never short in between."""
         state, now = self._queue.state, self._step.now
         for job_id in pool_size.spare(state, self.jobs, self.wanted):
             self.dismiss(job_id)
@@ -292,7 +292,7 @@ class Pool:
             state, self._launch, self.jobs, self.wanted, self.own_id, depth
         )
         is_allowed = not schedulers.is_single(self._launch) and now >= self._refusals.submit_due
-        if order and is_allowed and not (self._unwanted and pool_size.waiting(self.jobs)):
+        if order and is_allowed:
             self._call(order, partial(self._take_submitted, order))
         elif self._unwanted:
             self._queue.needs_sync = True  # or the next driver could take it for a cancel by hand
@@ -355,8 +355,12 @@ class Pool:
         """Cancel the jobs that will not leave by themselves. Return False while a call is in the way."""
 
         def cancel_left(listed: list[Job] | SchedulerError) -> None:
-            live = [] if isinstance(listed, SchedulerError) else [j.id for j in listed if j.live]
-            left = {*self._unwanted, *self.jobs, *live} - spared - {self.own_id}
+            if not isinstance(listed, SchedulerError):
+                self.jobs |= {job.id: job for job in listed if job.live}
+            left = {*self._unwanted, *self.jobs} - spared - {self.own_id}
+            # If this driver dies before it records the end, their cancel was still not the user's.
+            for job_id in sorted(left - self._queue.state.ended_jobs):
+                self.dismiss(job_id)
             self._call(self._cancel(left), lambda _: then())
 
         if self._called_at is not None:

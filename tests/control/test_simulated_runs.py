@@ -38,6 +38,19 @@ def test_a_quarter_of_100_000_faults(first):
     assert struck.keys() == FAULTS.keys()
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(301524, id="a spare job goes only once two successors wait"),
+        pytest.param(402624, id="a job whose drivers keep dying leaves the role to another"),
+        pytest.param(202449, id="a requeued job's first copy revives no run that has ended"),
+        pytest.param(301135, id="a closing driver's cancel does not pass for the user's"),
+    ],
+)
+def test_a_rare_run_keeps_the_rules(seed):
+    assert play(seed).struck
+
+
 def test_a_seed_replays_its_run(capsys):
     def story(seed):
         play(seed, verbose=True)

@@ -83,11 +83,15 @@ class JobCopy(Process):
             case fx.Claim():
                 then(disk.claim(effect.generation, self.job.id, self.host))
             case fx.StartDriver():
+                self._generation = effect.generation
                 self.driver = DriverProcess(world, self, effect.generation)
                 self.line = self.driver.own_line
             case fx.EndDriver():
                 if self.driver:
                     self.driver.die() if effect.kill else self.driver.terminate()
+            case fx.Announce():
+                contacts = disk.generations[self._generation - 1].contacts
+                contacts.append(disk.written(effect.contact, self.host))
             case fx.Dial():
                 self._dial(world.drivers[effect.address])
             case fx.HangUp():
@@ -98,9 +102,7 @@ class JobCopy(Process):
                 submit = world.scheduler.submit
                 world.scheduler.call(self.host, then, submit, role, len(slots), after)
             case fx.Complain():
-                if (
-                    not effect.with_driver_log
-                ):  # or else its own drivers were killed, again and again
+                if not effect.with_driver_log:  # which is for drivers that keep dying
                     world.referee.note_complaint(self)
             case fx.Exit():
                 self._exit_code = effect.code

@@ -133,10 +133,9 @@ class Referee:
     def _check_idle(self, copy):
         world = self._world
         if not any(worker.attempt for worker in copy.workers):
-            for worker in copy.workers:
-                idle_s = world.now - (worker.free_since or world.now)
-                is_idle = idle_s > _IDLE_S + world.site.lag_s
-                self._require(not is_idle, f"the job {copy.name} idles while a trial waits")
+            since = max(filter(None, (w.free_since for w in copy.workers)), default=world.now)
+            is_idle = world.now - since > _IDLE_S + world.site.lag_s
+            self._require(not is_idle, f"the job {copy.name} idles while a trial waits")
 
     def check_queue(self):
         """Now and then. A job that has had time to queue others no longer counts as lost in a row."""
