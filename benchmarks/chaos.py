@@ -88,6 +88,7 @@ def chaos(
         )
     rng = random.Random(seed)
     struck: Counter[str] = Counter()
+    story: list[str] = []
     finals: set[tuple[int | None, str]] = set()  # all that a refresh has shown; None is the run
     # Each fault is due when a drawn number of starts has been seen, which spreads them over the sweep.
     due = sorted(rng.randrange(1, max(2, trials - 3 * pool)) for _ in range(faults))
@@ -103,6 +104,7 @@ def chaos(
                 # One that cannot strike now goes to the back.
                 if saboteur.strike(kind := kinds.pop()):
                     struck[kind] += 1
+                    story.append(f"{time.time():.1f} {kind}")
                     due.pop(0)
                 else:
                     kinds.insert(0, kind)
@@ -118,6 +120,9 @@ def chaos(
     violations = [*_differences(calm, run), *false, *saboteur.reruns(), *saboteur.leftovers()]
     if violations:
         print("The journal ends with:", *run._folder.read_events()[-40:], sep="\n", file=sys.stderr)
+        print("The last faults were:", *story[-10:], sep="\n", file=sys.stderr)
+        for log in sorted(saboteur.job_logs(), key=os.path.getmtime)[-10:]:
+            print(f"{log.name} has:", log.read_text()[-1000:], sep="\n", file=sys.stderr)
     return Result(
         cluster=saboteur.cluster,
         trials=trials,

@@ -12,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -101,6 +102,11 @@ class Saboteur(ABC):
     def drivers(self) -> int:
         driver = self._state.driver
         return driver.generation if driver else 0
+
+    def job_logs(self) -> list[Path]:
+        launch = guards.launch_of(self._run._folder, self._state)
+        folder = guards.folder_of(self._run._folder, launch)
+        return list(folder.job_logs_dir(launch.chapter).glob("*.log"))
 
     def interruptions(self) -> dict[str, int]:
         ends = (attempt.end for trial in self._state.trials for attempt in trial.attempts)

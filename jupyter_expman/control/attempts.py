@@ -152,7 +152,10 @@ class Attempts:
     def lost(self, start: ev.AttemptStarted, sign: Sign) -> None:
         """Begin to settle an attempt that no worker will report."""
         if start.trial not in self._inquests:
-            self._inquests[start.trial] = _Inquest(start, sign, self._step.now, self._step.now)
+            # If each driver waited anew, those of short jobs would never be done.
+            now, recorded = self._step.now, self._step.recorded
+            waited_s = recorded - self._queue.gone_at.get(start.job_id, recorded)
+            self._inquests[start.trial] = _Inquest(start, sign, now - waited_s, now)
 
     def give_up_inquests(self) -> None:
         self._inquests.clear()

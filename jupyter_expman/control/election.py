@@ -189,6 +189,8 @@ class Election:
             if contact.is_cut_off and not (self._contact and self._contact.is_cut_off):
                 self._ask_due = math.inf
                 self._suspect()
+            if self.link is not Link.UP and self._step.recorded > contact.time + _MISSED_BEATS_S:
+                self._suspect()  # or a short job would spend its walltime watching a dead driver
             self._contact, self._beat_at = contact, now
         elif self.link is not Link.UP and now > self._beat_at + _MISSED_BEATS_S:
             self._suspect()

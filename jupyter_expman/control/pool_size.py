@@ -44,6 +44,18 @@ def waiting(jobs: Jobs) -> list[Job]:
     return [job for job in jobs.values() if is_waiting(job)]
 
 
+def longest_line(jobs: Jobs) -> list[Job]:
+    """Return the most jobs that wait one behind the other. Those that start together can die together."""
+    queued = {job.id: job for job in waiting(jobs)}
+
+    def up_to(job: Job) -> list[Job]:
+        return [*up_to(queued[job.after]), job] if job.after in queued else [job]
+
+    return max(
+        map(up_to, queued.values()), key=lambda line: (len(line), bool(line[0].after)), default=[]
+    )
+
+
 def in_pool(jobs: Jobs) -> list[Job]:
     return [job for job in jobs.values() if job.role == "worker" and not is_blocked(job, jobs)]
 
@@ -77,18 +89,18 @@ def spare(state: RunState, jobs: Jobs, wanted: int) -> list[str]:
 def next_order(
     state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str, successors: int
 ) -> Submit | None:
-    """The pool comes first, then successors until that many jobs wait, then a job for the driver."""
+    """The pool comes first, then successors until that many wait in line, then a job for the driver."""
     pool, lacking = in_pool(jobs), missing(state, jobs, wanted)
     if lacking and not has_given_up(state, lacking):
         return Submit("worker", free_slots(pool, lacking))
-    running, queued = [job for job in pool if job.id in state.holders], waiting(jobs)
+    running, queued = [job for job in pool if job.id in state.holders], longest_line(jobs)
     has_hope = running or (pool and not has_given_up(state, lacking))
     if not has_hope or not state.unfinished or state.asked == "cancel":
         return None
     if len(queued) < successors:
         # Also by a driver that is leaving: the next may be on a node that is already cut off.
         own = [job for job in running if job.id == own_id]
-        before = [*(job for job in queued if job.after), *own, *running, *pool][0]
+        before = [*(job for job in queued[-1:] if job.after), *own, *running, *pool][0]
         return Submit("worker", [before.slot or 0], before.id)
     lacks_driver_job = launch.has_driver_job and all(job.role != "driver" for job in jobs.values())
     if (

@@ -27,6 +27,8 @@ class TrialQueue:
         self._given: dict[str, list[ev.AttemptStarted]] = {}  # by job; some may have ended
         for start in self.running():
             self._given.setdefault(start.job_id, []).append(start)
+        # By job, when an earlier driver found it gone.
+        self.gone_at = {e.job_id: e.time for e in events if isinstance(e, ev.JobEnded)}
         self.judge = Judge(self.spec)
         for event in events:
             self.judge.learn(event)

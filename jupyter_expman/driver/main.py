@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 import socket
 import sys
@@ -35,12 +36,14 @@ _TICK_S = 0.1
 _DISK_PATIENCE_S = 30.0
 
 
-def main(path: str, chapter: str, generation: str, incarnation: str, job_id: str) -> None:
-    """The standard input is the line to its own job."""
+def main(
+    path: str, chapter: str, generation: str, incarnation: str, lifeline: str, job_id: str
+) -> None:
+    """The standard input is the line to its own job. The pipe `lifeline` closes when that job dies."""
     folder, code = JobFolder(Path(path)), 0
     try:
         shell = _Shell(folder, folder.read_launch(int(chapter)), int(generation), job_id)
-        shell.run(Line(socket.socket(fileno=os.dup(0))), incarnation)
+        shell.run(Line(socket.socket(fileno=os.dup(0))), incarnation, int(lifeline))
     except BaseException:
         logger.exception("The driver failed.")
         code = 1
@@ -60,7 +63,6 @@ class _Shell:
         self._folder, self._launch, self._job_id = folder, launch, job_id
         self._inputs: deque[DriverInput] = deque()
         signal.signal(signal.SIGTERM, lambda *_: self._inputs.append(Terminated()))
-        self._job_pid = os.getppid()
         self._journal = Journal(folder, launch.chapter, generation)
         self._switchboard = Switchboard(f"{launch.name}.driver")
         self._errands = Errands(folder, launch, job_id, self._journal, self._switchboard)
@@ -89,7 +91,7 @@ class _Shell:
         )
         return Driver(spec, launch, events, seat, _now())
 
-    def run(self, own_line: Line, incarnation: str) -> None:
+    def run(self, own_line: Line, incarnation: str, lifeline: int) -> None:
         try:
             driver = self._make_driver(incarnation)
             self._switchboard.add(own_line)
@@ -98,7 +100,7 @@ class _Shell:
                     addresses.hosts(self._launch)
                 except ExpmanError as error:  # a wrong one ends the run before any trial has begun
                     self._fail(error)
-            while driver.phase is not Phase.DRIVING or os.getppid() == self._job_pid:
+            while driver.phase is not Phase.DRIVING or not select.select([lifeline], [], [], 0)[0]:
                 if not self._do(driver.step(_now(), self._taken()), driver):
                     break
                 heard = self._switchboard.listen(0 if self._inputs else _TICK_S)

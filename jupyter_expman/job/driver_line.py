@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 from collections import deque
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class DriverLine:
         self.line: Line | None = None
         self._driver: subprocess.Popen[bytes] | None = None
         self._generation = 0  # of that driver
+        self._lifeline, _ = os.pipe()  # the other end stays open for as long as this process lives
         self._news: deque[NodeInput] = deque()  # which other threads add to
 
     def news(self) -> list[NodeInput]:
@@ -99,7 +101,8 @@ class DriverLine:
         try:
             with theirs, folder.job_log(launch.chapter, "driver", post.job.id).open("ab") as log:
                 self._driver = subprocess.Popen(
-                    [*command, str(generation), post.incarnation, post.job.id],
+                    [*command, str(generation), post.incarnation, str(self._lifeline), post.job.id],
+                    pass_fds=[self._lifeline],
                     stdin=theirs.fileno(),
                     stdout=log,
                     stderr=log,

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import socket
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -69,6 +70,20 @@ def test_a_killed_local_driver_is_replaced_and_its_trials_go_on(train):
         kill_driver(run, generation)
     until_steady(run, 3)
     assert len(run.job_ids) == 4
+    assert_undisturbed(run)
+
+
+def test_a_driver_whose_job_is_killed_as_it_starts_leaves(train):
+    (python := Path("python").absolute()).write_text(f"""#!/bin/sh
+[ "$2" != driver ] || [ -e once ] || {{ touch once; kill -9 $PPID; sleep 0.2; }}
+exec {sys.executable} "$@"
+""")
+    python.chmod(0o755)
+    Path("expman.toml").write_text(f'[clusters.desk]\nscheduler = "local"\npython = "{python}"')
+    run = expman.run(train, {"n": range(2)}, cluster="desk")
+    until(lambda: Path("once").exists() and not inside.processes_under(Path.cwd()))
+    assert run.refresh().status == "interrupted"
+    run.resume()
     assert_undisturbed(run)
 
 

@@ -13,11 +13,12 @@ from .scheduler import Scheduler
 from .user import User
 from .world import Site, Violation, World
 
+_WALLTIMES_S = 120, 300, 3600
 _LONGEST_S = 20_000
 _LEFT_S = 400  # after the run has been shown as over
 
 
-def _furnish(world):
+def _furnish(world, walltimes_s):
     rng = world.rng
     per_job, jobs = rng.choice([1, 1, 2]), rng.choice([1, 2, 2, 3])
     lag_s = rng.choice([0, 10, 60])
@@ -32,7 +33,7 @@ def _furnish(world):
         submit_limit=rng.choice([jobs + 1, jobs + 2, *[99] * 6]),
         queue_wait_s=rng.choice([0, 5, 100]),
     )
-    walltime_s = rng.choice([120, 300, 3600])
+    walltime_s = rng.choice(walltimes_s)
     world.launch = launched(
         mode="batch-simultaneous",
         cluster="slurm",
@@ -76,8 +77,8 @@ def _watch(world):
     world.after(world.rng.uniform(5, 25), _watch, world)
 
 
-def _play(world, kinds, faults):
-    _furnish(world)
+def _play(world, kinds, faults, walltimes_s):
+    _furnish(world, walltimes_s)
     rng = world.rng
     world.say("site", world.site)
     world.say(
@@ -104,15 +105,15 @@ def _play(world, kinds, faults):
     world.referee.check_end(world.user.shown)
 
 
-def play(seed, *, kinds=(), faults=0, verbose=False):
+def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, verbose=False):
     """Return the world after the run. A `Violation` names the seed that replays it."""
     world = World(seed, verbose)
     try:
-        _play(world, list(kinds), faults)
+        _play(world, list(kinds), faults, walltimes_s)
     except Violation as violation:
         how = (
-            f"play({seed}, kinds={kinds}, faults={faults})"
-            if kinds
+            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=})"
+            if kinds or walltimes_s != _WALLTIMES_S
             else f"python -m {__package__} {seed}"
         )
         raise Violation(f"Seed {seed}, {violation}. To replay it: {how}") from None
