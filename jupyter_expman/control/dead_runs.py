@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ..clusters import schedulers
@@ -145,10 +145,7 @@ def _by_what_shows(
     ):
         end = run_endings.canceled_by_hand(canceled)
     if not end and able:
-        lost = _lost_attempts(state, launch, fates)
-        if unchanged_s < LATE_FILE_S and not all(e.retry for e in lost) and scene.may_lag():
-            lost = [end for end in lost if end.retry]  # the others' exit records may yet show
-        return Verdict([*ends, *lost], _waiting(able, launch))
+        return Verdict([*ends, *_lost_attempts(state, launch, fates)], _waiting(able, launch))
     may_be_in_epilogue = launch.has_epilogue and any(j.state is JobState.RUNNING for j in live)
     if end and end.status is not Status.CANCELED and may_be_in_epilogue:
         return Verdict(ends, _IN_EPILOGUE)
@@ -185,12 +182,15 @@ def _may_have_driver(state: RunState, unchanged_s: float) -> bool:
 
 
 def _lost_attempts(state: RunState, launch: ev.Launched, fates: list[Job]) -> list[ev.AttemptEnded]:
-    """The next driver will record these, but may wait in the queue for hours."""
+    """The next driver will record these, but may wait in the queue for hours.
+
+    Only it finds out how far each had got, so none is given up here.
+    """
     over, ends = {job.id: job for job in fates if not job.live}, list[ev.AttemptEnded]()
     for trial in (state.trials[number] for number in sorted(state.running)):
         if job := over.get((start := trial.attempts[-1].start).job_id):
             if end := settle(start, Evidence(job, Traces(None), 0, may_lag=False), launch):
-                ends.append(retries.decide(trial, end, launch))
+                ends.append(replace(end, retry=True))
     return ends
 
 

@@ -45,10 +45,16 @@ def test_a_quarter_of_100_000_faults(first):
         pytest.param(402624, id="a job whose drivers keep dying leaves the role to another"),
         pytest.param(202449, id="a requeued job's first copy revives no run that has ended"),
         pytest.param(301135, id="a closing driver's cancel does not pass for the user's"),
+        pytest.param(100888, id="a refresh gives up no trial that the next driver continues"),
     ],
 )
 def test_a_rare_run_keeps_the_rules(seed):
     assert play(seed).struck
+
+
+def test_runs_whose_walltime_is_shorter_than_a_late_file_keep_the_rules():
+    ends = Counter(play(seed, walltimes_s=[60]).user.shown.status for seed in range(100))
+    assert ends["complete"] > 70
 
 
 def test_a_seed_replays_its_run(capsys):

@@ -82,8 +82,7 @@ exec {sys.executable} "$@"
     Path("expman.toml").write_text(f'[clusters.desk]\nscheduler = "local"\npython = "{python}"')
     run = expman.run(train, {"n": range(2)}, cluster="desk")
     until(lambda: Path("once").exists() and not inside.processes_under(Path.cwd()))
-    assert run.refresh().status == "interrupted"
-    run.resume()
+    run.wait().resume()
     assert_undisturbed(run)
 
 
