@@ -245,10 +245,12 @@ def test_a_finished_trial_does_not_run_again_after_its_start_record_was_torn(tra
 def test_a_worker_that_cannot_start_attempts_is_replaced_and_costs_no_trial(train):
     run = expman.run(train, {"n": range(8)}, cluster="local")
     until_steady(run)
-    worker = inside.programs(run, "worker")[0]
-    # Enough descriptors to finish this attempt, and too few for the pipes of the next.
-    worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds() - 2,) * 2)
+    worker, driver = inside.programs(run, "worker")[0], inside.programs(run, "driver")[0]
+    driver.suspend()  # which keeps the worker between two attempts
     open_gate()
+    until(lambda: inside.job_folder(run).read_exit(0, 1))
+    worker.rlimit(psutil.RLIMIT_NOFILE, (worker.num_fds() + 1,) * 2)  # too few for the pipes
+    driver.resume()
     assert run.wait().table()["status"].tolist() == ["complete"] * 8
     assert "Its worker could not start it: Too many open files" in run.trials[1].attempts[0].reason
     assert sum(len(trial.attempts) for trial in run.trials) == 9
