@@ -61,6 +61,14 @@ class _Sorter:
             finally:
                 self._item = None
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item):
+        try:
+            return (yield)
+        finally:  # it may have tried in a thread, where a skip ends only that thread
+            if self._config.option.quick and (_KEY, True) in item.user_properties:
+                pytest.skip(_REASON)
+
     def pytest_runtest_logreport(self, report):
         if (_KEY, True) in map(tuple, report.user_properties) or _REASON in report.longreprtext:
             self._slow.add(report.nodeid)
