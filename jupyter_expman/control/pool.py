@@ -287,7 +287,7 @@ class Pool:
                 return
             if lacking and works:
                 self._warn_of_smaller_pool(state.last_failure)
-        depth = self._refusals.successors(now)
+        depth = pool_size.successors(state) if self._refusals.has_room(now) else 1
         order = pool_size.next_order(
             state, self._launch, self.jobs, self.wanted, self.own_id, depth
         )

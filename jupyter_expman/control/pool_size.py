@@ -13,6 +13,7 @@ from ..model.state import RunState
 from .effects import Submit
 
 SUCCESSORS = 2  # so that one is queued behind the other from before that starts
+_MOST_SUCCESSORS = 6
 MAX_FAILED_STARTS = 4  # in a row, if one job is missing
 _MAX_IDLE_DRIVER_JOBS = 2
 
@@ -21,6 +22,11 @@ Jobs = Mapping[str, Job]  # those that count, by id
 
 def jobs_for(workers: int, per_job: int) -> int:
     return max(0, math.ceil(workers / per_job))
+
+
+def successors(state: RunState) -> int:
+    """Where jobs have been lost, more will be, and some before they could queue another."""
+    return min(SUCCESSORS + len(state.lost_jobs), _MOST_SUCCESSORS)
 
 
 def is_blocked(job: Job, jobs: Jobs) -> bool:
@@ -87,7 +93,7 @@ def spare(state: RunState, jobs: Jobs, wanted: int) -> list[str]:
 
 
 def next_order(
-    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str, successors: int
+    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str, in_line: int
 ) -> Submit | None:
     """The pool comes first, then successors until that many wait in line, then a job for the driver."""
     pool, lacking = in_pool(jobs), missing(state, jobs, wanted)
@@ -97,7 +103,7 @@ def next_order(
     has_hope = running or (pool and not has_given_up(state, lacking))
     if not has_hope or not state.unfinished or state.asked == "cancel":
         return None
-    if len(queued) < successors:
+    if len(queued) < in_line:
         # Also by a driver that is leaving: the next may be on a node that is already cut off.
         own = [job for job in running if job.id == own_id]
         before = [*(job for job in queued[-1:] if job.after), *own, *running, *pool][0]

@@ -6,7 +6,6 @@ import math
 
 from ..clusters.schedulers.base import Scheduler, SchedulerError
 from ..model import events as ev
-from .pool_size import SUCCESSORS
 
 CANNOT_SUBMIT = "cannot-submit"  # the code of a warning
 
@@ -20,9 +19,9 @@ class Refusals:
         self.last, self._count = "", 0  # in a row
         self.submit_due = self._refused_at = self._extra_due = -math.inf
 
-    def successors(self, now: float) -> int:
+    def has_room(self, now: float) -> bool:
         """Under a limit on submissions, a second successor would take a place that the pool needs."""
-        return SUCCESSORS if now >= self._extra_due else 1
+        return now >= self._extra_due
 
     def note(self, error: SchedulerError, now: float, *, is_extra: bool) -> bool:
         """Return whether the user should be told. `is_extra` is a successor while another job waits."""

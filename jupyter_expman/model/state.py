@@ -37,7 +37,7 @@ _MUTABLE = (
         "conditions",
         "deferred",
     ),
-    *("jobs", "holders", "ended_jobs", "useful_jobs", "failed_starts"),
+    *("jobs", "holders", "ended_jobs", "useful_jobs", "lost_jobs", "failed_starts"),
 )
 
 
@@ -62,6 +62,7 @@ class RunState:
         self.holders: dict[str, ev.JobStarted] = {}  # the jobs that have started, and not ended
         self.ended_jobs: set[str] = set()
         self.useful_jobs: set[str] = set()  # those in which an attempt has run to some end
+        self.lost_jobs: set[str] = set()  # those that were taken away from a running attempt
         self.failed_starts: dict[ev.Role, int] = {}  # of jobs, in a row
         self.last_failure = ""
         self.warnings: tuple[str, ...] = ()
@@ -278,7 +279,7 @@ class RunState:
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
         self.pool, self.per_job, self.scaled_to = event.slots, event.per_job or 1, 0
         self.jobs, self.holders, self.ended_jobs, self.useful_jobs = {}, {}, set(), set()
-        self.failed_starts, self.last_failure = {}, ""
+        self.lost_jobs, self.failed_starts, self.last_failure = set(), {}, ""
         self.warnings, self.warned, self.driver, self.driver_left = (), {}, None, None
         self.drivers_without_progress = 0
         self.search_end, self._spent_s, self._busy = None, self.spent_s(), None
@@ -342,6 +343,10 @@ class RunState:
         if event.cause != Cause.NEVER_BEGAN and last.start.job_id not in self.useful_jobs:
             self.useful_jobs.add(last.start.job_id)
             self.failed_starts.pop("worker", None)
+        if event.cause == Cause.PREEMPTED or (
+            event.may_still_run and event.cause != Cause.WALLTIME
+        ):
+            self.lost_jobs.add(last.start.job_id)
         self.conditions.add(event, last.start.version)
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]

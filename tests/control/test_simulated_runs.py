@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from jupyter_expman.clusters.schedulers.base import Job
-from jupyter_expman.control import attempts, dispatch, driver, node, pool, refusals
+from jupyter_expman.control import attempts, dispatch, driver, node, pool, pool_size
 from jupyter_expman.manager.launch import first_jobs
 
 from .simulator.faults import FAULTS
@@ -91,8 +91,8 @@ def ignores_a_late_result(patch):
 
 
 def keeps_one_successor(patch):
-    for module in (refusals, first_jobs):
-        patch.setattr(module, "SUCCESSORS", 1)
+    patch.setattr(first_jobs, "SUCCESSORS", 1)
+    patch.setattr(pool_size, "successors", lambda _: 1)
 
 
 def never_says_that_it_is_cut_off(patch):
