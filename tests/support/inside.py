@@ -62,8 +62,9 @@ def driver_pid(run):
 
 def kill_everything(run):
     """End a local run as a power cut would: all at once, so that no successor takes over."""
-    while jobs := local_jobs(run):
-        for job in jobs:
+    # A job that the driver was just starting is not listed yet.
+    while local_jobs(run) or processes_under(job_folder(run).path):
+        for job in local_jobs(run):
             with suppress(ProcessLookupError):
                 os.kill(int(job.id), signal.SIGSTOP)
         Local().cancel([job.id for job in local_jobs(run)])

@@ -26,6 +26,7 @@ class Referee:
         self.calm_at = self._waiting_since = 0.0
         self._lost_in_a_row = self._faults_at_cancel = 0
         self._canceled, self._refused_at, self._was_limited = [], -1e9, False
+        self._decided = ""  # why a driver began to close the run. It may die before it says so.
 
     # What it is told.
 
@@ -125,6 +126,7 @@ class Referee:
             self._waiting_since = now
         for copy in world.copies:
             if (driver := copy.driver) and driver.machine and not driver.is_frozen:
+                self._decided = driver.machine._end.reason if driver.machine._end else self._decided
                 if driver.is_alive and driver.machine.phase is Phase.DRIVING:
                     self._require(now < driver.beat_at + _HEARTBEAT_S, "a heartbeat was held up")
             if now > self._waiting_since + _IDLE_S + world.site.lag_s:
@@ -173,7 +175,7 @@ class Referee:
             or self._most_failed >= (1 if has_limit else MAX_FAILED_STARTS),
         }
         # A scheduler that forgets at once cannot tell a cancel from any other TERM.
-        is_forgotten = not world.site.remembers_s and "SIGTERM" in shown.reason
+        is_forgotten = not world.site.remembers_s and "SIGTERM" in shown.reason + self._decided
         self._require(
             reasons[shown.status] or is_forgotten, f"it ended as {shown.status}: {shown.reason}"
         )
