@@ -165,6 +165,9 @@ def _by_what_shows(
     if not end:
         end = _death(scene, state, launch, fates, unchanged_s)
         is_unsure |= _may_have_earlier_copy(state, launch, fates)
+    elif end.status is Status.CANCELED:  # which did not reach a job that was given up before
+        attempts = filter(None, (state.trials[number].current for number in state.queued))
+        is_unsure |= any(attempt.end and attempt.end.may_still_run for attempt in attempts)
     leftovers = [job.id for job in live if job.state is not JobState.ENDING]
     return Verdict([*ends, end], leftovers=leftovers, is_final=is_unsure)
 

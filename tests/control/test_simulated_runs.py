@@ -47,6 +47,7 @@ def test_a_quarter_of_100_000_faults(first):
         pytest.param(301135, id="a closing driver's cancel does not pass for the user's"),
         pytest.param(100888, id="a refresh gives up no trial that the next driver continues"),
         pytest.param(400484, id="a run that a TERM ends stays ended if its closing driver dies"),
+        pytest.param(401748, id="a job on a cut-off node revives no run that was canceled"),
     ],
 )
 def test_a_rare_run_keeps_the_rules(seed):
