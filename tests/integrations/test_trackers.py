@@ -2,6 +2,7 @@
 
 import importlib.util
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -195,3 +196,18 @@ def test_an_objective_can_have_the_name_that_wandb_gives_a_summary():
 
     best = expman.run(train, {"scores": [(7, 7), (9, 2)]}, maximize="acc.max").best
     assert best.metrics == {"acc": 2, "acc.max": 9}
+
+
+def test_a_failure_under_mlflow_has_the_exception_as_its_reason_and_not_the_last_line():
+    Path("train.py").write_text(
+        "import atexit, sys, mlflow\n"
+        "atexit.register(print, 'See https://example.org/help', file=sys.stderr)\n"
+        "with mlflow.start_run():\n"
+        "    mlflow.log_param('lr', 1)\n"
+        "    mlflow.log_param('lr', 2)\n"
+    )
+    for program in (expman.script("train.py"), expman.command([sys.executable, "train.py"])):
+        trial = expman.run(program).wait().trials[0]
+        assert trial.status == "error"
+        assert "MlflowException: Changing param values is not allowed" in trial.reason
+        assert "example.org" not in trial.reason
