@@ -64,6 +64,7 @@ def run(
     *,
     cluster: str | None = None,
     pool: int | None = None,
+    ranks: int | None = None,
     mode: str | None = None,
     retries: int | None = None,
     trial_timeout: str | float | None = None,
@@ -185,7 +186,8 @@ def _preview(prepared: Prepared) -> str:
         rows.append([str(number), *cells])
     return "\n".join(
         [
-            f"{prepared.experiment}: {grid.describe(spec, launch)}, on {launch.cluster} with a pool of {launch.pool}",
+            f"{prepared.experiment}: {grid.describe(spec, launch)}, on {launch.cluster} with a pool of {launch.pool}"
+            + f", and {launch.ranks} ranks for each trial" * (launch.ranks > 1),
             aligned([["trial", *spec.grid], *rows])
             if rows
             else "The search chooses its trials while it runs.",

@@ -376,6 +376,7 @@ class Run:
         *,
         cluster: str | None = None,
         pool: int | None = None,
+        ranks: int | None = None,
         mode: str | None = None,
         retries: int | None = None,
         trial_timeout: str | float | None = None,

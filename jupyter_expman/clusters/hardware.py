@@ -105,6 +105,13 @@ def take_gpus(launch: ev.Launched, share: Share) -> None:
         os.environ[variable] = ",".join(every[(first + n) % len(every)] for n in range(count))
 
 
+def gpus_of_trial(launch: ev.Launched, place: int) -> list[str]:
+    """Return those of a local pool's GPUs that the ranks at this place in the pool divide."""
+    count, every = launch.ranks * launch.gpus, launch.devices
+    own = (every[(place * count + number) % len(every)] for number in range(count))
+    return list(dict.fromkeys(own)) or every
+
+
 def take_cores(share: Share, allocated: int) -> None:
     """Keep to this worker's cores, if the job is kept to its own. Else other jobs' would be picked."""
     if hasattr(os, "sched_setaffinity") and share.of <= usable_cores() <= allocated:

@@ -145,7 +145,7 @@ def _drivers_settings(scheduler: BatchScheduler, worker: Settings) -> Settings:
 
 def _survey(scheduler: BatchScheduler, settings: Settings, wish: job_sizes.Wish) -> Site:
     kind, gpus = parse_gpus(settings["gpus"])
-    facts = {"gpus": gpus, "gpu_kind": kind, "has_ranks": wish.has_ranks}
+    facts = {"gpus": gpus, "gpu_kind": kind, "has_ranks": wish.ranks > 1}
     try:
         return scheduler.survey(settings | facts)
     except SchedulerError as error:
@@ -214,7 +214,7 @@ def _main() -> None:
         print(json.dumps(_build(inputs)))
     except ExpmanError as error:
         key = str(error).partition("=")[0]
-        is_ours = key in inputs["profile"] or not key.isidentifier()
+        is_ours = key in inputs["profile"] or key not in jobqueue_yaml.USED
         source = " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
         sys.exit(f"{error}{'' if is_ours else source}")
 

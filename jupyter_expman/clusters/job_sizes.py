@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from ..model.errors import ExpmanError
@@ -35,7 +36,7 @@ class Wish(NamedTuple):
     pool: int
     may_grow: bool  # the user named no pool
     trials: int
-    has_ranks: bool
+    ranks: int
     is_single: bool
 
 
@@ -47,7 +48,7 @@ class Size(NamedTuple):
 
 
 def _rooms(worker: Worker, site: Site) -> list[int]:
-    """Return how many workers fit on each kind of node that is known to take any."""
+    """Return how many workers fit on each node that is known to take any."""
     counts = [
         min(
             node.cores // worker.cores,
@@ -58,7 +59,8 @@ def _rooms(worker: Worker, site: Site) -> list[int]:
         )
         for node in site.nodes
     ]
-    return list(filter(None, counts))
+    alike = zip_longest(counts, site.node_counts, fillvalue=1)
+    return [room for room, nodes in alike for _ in range(nodes) if room]
 
 
 def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -> Request:
@@ -69,23 +71,45 @@ def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -
     return Request(settings, chunks, workers, *sizes, site=site)
 
 
+def _for_ranks(settings: Settings, site: Site, wish: Wish) -> Request:
+    """One job for each trial at a time, with its ranks spread evenly over the fewest nodes."""
+    worker, ranks = Worker.of(settings), wish.ranks
+    if worker.sharers > 1:
+        raise ExpmanError(
+            f"gpus={settings['gpus']} would put several ranks of one trial on a GPU, which NCCL "
+            "refuses. Give each a whole GPU, or let each trial have one rank."
+        )
+    if wish.is_single and wish.pool > 1:
+        raise ExpmanError(
+            f'With allocation = "single" a run has one job, but each trial with {ranks} ranks needs its own. '
+            "Give pool=1, or take `allocation` out of the profile."
+        )
+    rooms = sorted(_rooms(worker, site), reverse=True)
+    if rooms and sum(rooms) < ranks:
+        raise ExpmanError(
+            f"ranks={ranks} fits no set of nodes: all of the queue's together have room for {plural(sum(rooms), 'such worker')}. "
+            "Lower `ranks`, `gpus`, `cores` or `memory`, or choose another `queue`."
+        )
+    spreads = ((math.ceil(ranks / nodes), room) for nodes, room in enumerate(rooms, 1))
+    fullest = next((each for each, room in spreads if each <= room), int(site.whole_nodes))
+    per_node = min(settings.get("per_job") or fullest, ranks)
+    return request_for(settings, site, 1, ranks)._replace(per_node=per_node)
+
+
 def size(settings: Settings, site: Site, wish: Wish, *, cores_are_given: bool) -> Size:
     worker, given = Worker.of(settings), settings.get("per_job")
     rooms = _rooms(worker, site)
     room = min(rooms, default=0) if site.sharing is not Sharing.SHARED else 0
-    if wish.has_ranks and worker.sharers > 1:
-        raise ExpmanError(
-            f"gpus={settings['gpus']} would put several ranks of one trial on a GPU, which NCCL "
-            "refuses. Give each a whole GPU, or choose a simultaneous mode."
-        )
-    if wish.has_ranks or wish.is_single:
-        pool = wish.pool if wish.has_ranks else min(wish.pool, wish.trials)
+    if wish.ranks > 1:
+        return Size(wish.pool, 1, False, _for_ranks(settings, site, wish))
+    if wish.is_single:
+        pool = min(wish.pool, wish.trials)
         workers = min(worker.sharers, pool)
         request = request_for(settings, site, workers, math.ceil(pool / workers))
         if site.whole_nodes or room:
             per_node = min(max(1, (given or room) // workers), request.chunks)
             request = request._replace(per_node=per_node)
-        return Size(pool, 1 if wish.has_ranks else pool, False, request)
+        return Size(pool, pool, False, request)
     if site.whole_nodes and worker.gpus and not site.counts_gpus and not given:
         return Size(wish.pool, wish.pool, True, request_for(settings, site, 1))
     is_sized = bool(worker.gpus) or cores_are_given

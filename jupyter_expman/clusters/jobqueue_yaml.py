@@ -20,8 +20,8 @@ _LISTS = (
     "job_script_epilogue",
     "job_directives_skip",
 )
-_USED = {*_LISTS, "cores", "memory", "queue", "account", "walltime", "interface", "shebang"}
-_USED |= {"job_cpu", "job_mem", "resource_spec"}
+USED = {*_LISTS, "cores", "memory", "queue", "account", "walltime", "interface", "shebang"}
+USED |= {"job_cpu", "job_mem", "resource_spec"}
 # In the YAML these stand in place of the profile's keys, and must not beat them.
 _DISPLACED_BY = {
     "job_cpu": ["cores"],
@@ -64,7 +64,7 @@ def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str,
                     line.strip().removeprefix(scheduler.directive_prefix).strip() for line in lines
                 ]
             values[key] = [*values.get(key, []), *lines]
-        elif key in _USED:
+        elif key in USED:
             values[key] = value
         elif value != built_in.get(name):
             unused.append(name)

@@ -53,6 +53,8 @@ def advice(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: st
     )
     if role == "driver":
         where = f"under [clusters.{launch.cluster}.driver], or remove that table: any job can drive the run"
+    elif launch.ranks > 1:
+        keys = f"`ranks` (a job asks for all {launch.ranks}), `per_job` (how many of them go on one node), {keys}"
     elif launch.per_job > 1 and not schedulers.is_single(launch):
         keys = f"`per_job` (a job asks for {launch.per_job} workers' resources on one node), {keys}"
     return f"Change {keys}, {where}. To remove a directive, use `job_directives_skip`. The script was:\n\n{script}"
@@ -78,7 +80,7 @@ def _ask_jobqueue(launch: ev.Launched, folder: JobFolder, trials: int) -> dict[s
             launch.pool,
             launch.pool_may_grow,
             trials,
-            launch.ranks > 1,
+            launch.ranks,
             schedulers.is_single(launch),
         ),
         "workdir": launch.workdir,

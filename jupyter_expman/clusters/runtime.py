@@ -38,7 +38,11 @@ def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
     else:  # outside any container
         python = [launch.python]
     paths = folder.runtime(launch.chapter).as_posix(), program, folder.path.as_posix()
-    return [*python, *paths, str(launch.chapter)]
+    told = []
+    if program in ("worker", "leader", "rank"):
+        told += [f"size={launch.size}"] * bool(launch.size)
+        told += [f"devices={','.join(launch.devices)}"] * bool(launch.devices and launch.ranks > 1)
+    return [*python, *paths, str(launch.chapter), *told]
 
 
 def program_of(role: ev.Role) -> str:

@@ -128,7 +128,7 @@ class Election:
     def _suspect(self) -> None:
         """The jobs of a large pool lose their driver together, and must not all ask at once."""
         if self._ask_due == math.inf:
-            spread_s = min(self._launch.slots / 3, self._scheduler.poll_s)
+            spread_s = min(self._launch.pool / 3, self._scheduler.poll_s)
             share = int(self._incarnation, 16) % 1000 / 1000
             self._ask_due = self._step.now + self._scheduler.tick_s + share * spread_s
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,9 @@ _FAREWELL_S = 5.0
 
 def main(path: str, chapter: str, *words: str) -> None:
     folder = JobFolder(Path(path))
-    launch = folder.read_launch(int(chapter))
     told = dict(word.split("=", 1) for word in words if "=" in word)
     own = Job(told["job"], next(word for word in words if "=" not in word), JobState.RUNNING)
+    launch = folder.read_launch(int(chapter)).sized(own.size)
     schedulers.of(launch).wait_for_turn(own)
     shared_disk.follow_clock_of(folder.job_logs_dir(launch.chapter))
     code = _Shell(folder, launch, own, told).run()
@@ -87,7 +88,8 @@ class _Shell:
     def _about_prologue(self, failed_line: str) -> str:
         if not failed_line.isdecimal():
             return ""
-        script = self._folder.script(self._launch.chapter, self._own.role).read_text("utf-8")
+        launch = self._launch
+        script = self._folder.script(launch.chapter, self._own.role, launch.size).read_text("utf-8")
         line = "".join(script.split("\n")[int(failed_line) - 1 :][:1])
         return f"Job {self._own.id} continued after this line failed: {private.shown_line(line)}\n{self._log_tail()}".strip()
 
@@ -109,7 +111,9 @@ class _Shell:
         told: dict[str, Any] = {"job": self._own.id}
         if (left_s := self._time_left_s()) is not None:
             told["ends"] = time.time() + left_s
-        first = (self._own.slot or 0) * count
+        first = (self._own.slot or 0) // (launch.job_slots or 1) * count
+        if launch.ranks > 1 and launch.devices:
+            launch = replace(launch, devices=hardware.gpus_of_trial(launch, first))
         if launch.ranks == 1 and (count > 1 or self._own.slot is not None):
             told["of"] = count if self._own.slot is None else launch.pool
         if launch.whole_nodes and launch.ranks == 1 and "cores" not in launch.profile:

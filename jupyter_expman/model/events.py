@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from . import clock
@@ -16,6 +16,7 @@ Role = Literal["driver", "worker", "rank"]
 WRONG_TYPE = "wrong-type"  # it raised a TypeError
 NAME_TAKEN = "name-taken"  # an evaluation returned a column that the table has
 CUT_OFF = "cut-off"  # it was pruned, and did not get to return
+GPU_FULL = "gpu-full"  # the memory that it ran out of was a GPU's
 AFTER_ALL = "all"  # in a job's name, in place of several ids that are joined by colons
 
 
@@ -40,7 +41,8 @@ class Launched(Event):
     folder: str  # the job folder; a relative path is inside the project store
     version: int  # of the frozen function
     mode: str
-    pool: int
+    pool: int  # how many trials run at a time
+    ranks: int = 0  # workers that share each trial: one job, with a leader that speaks for them
     cluster: str
     scheduler: str
     site: str  # user@place: only there does the scheduler list its jobs
@@ -77,6 +79,26 @@ class Launched(Event):
     is_tracked: bool = False  # it has no job: its one trial runs in the user's own process
     withheld: list[str] = field(default_factory=list)  # names what only its private file has
     reads_format: int = 0  # the latest that its jobs can read; 0 before format 3
+    # The conditions of `resources`, each as `parameters.rules` reads it. They are numbered from 1.
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    # The sizes of job that it has besides its own, by name, smaller ones first. Each has the
+    # "rule" whose trials it runs, or 0; what it "asks" for; and the "fields" here that differ.
+    sizes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    size: str = ""  # never stored: which of them `sized` has made this
+    # Where sizes share this machine's GPUs: the slots that those have, and that one job takes.
+    all_slots: int = 0
+    job_slots: int = 1
+
+    def __post_init__(self) -> None:
+        if not self.ranks:  # earlier releases counted a sequential mode's ranks as its pool
+            self.ranks = self.pool if shares_trials(self.mode) else 1
+            self.pool //= self.ranks
+
+    def sized(self, size: str) -> Launched:
+        """Return the launch as the jobs of one size see it. The size "" is its own."""
+        if not (own := self.sizes.get(size)):
+            return self
+        return replace(self, size=size, profile=self.profile | own["asks"], **own["fields"])
 
     @property
     def is_current(self) -> bool:
@@ -89,16 +111,6 @@ class Launched(Event):
         return bool(self.profile.keys() & {"ssh", "python", "launcher"})
 
     @property
-    def ranks(self) -> int:
-        """How many workers share each trial. They are one job, with a leader that speaks for them."""
-        return self.pool if shares_trials(self.mode) else 1
-
-    @property
-    def slots(self) -> int:
-        """How many trials run at a time."""
-        return self.pool // self.ranks
-
-    @property
     def report_margin_s(self) -> float:
         """How long before the walltime an attempt must be over, so that it can be reported."""
         return min(10, self.grace_s / 10)
@@ -106,17 +118,18 @@ class Launched(Event):
     @property
     def pool_may_grow(self) -> bool:
         """With no pool given, it is as large as one job makes it."""
-        return "pool" not in self.options and not shares_trials(self.mode)
+        return "pool" not in self.options and not (self.size or shares_trials(self.mode))
 
     @property
     def chunks(self) -> int:
-        """Of a job that holds the whole pool: its parts, each of which must be on one node."""
-        return -(-self.pool // (self.gpu_sharers or 1))
+        """Of a job that can span nodes: its parts, each of which must be on one node."""
+        return self.ranks if self.ranks > 1 else -(-self.pool // (self.gpu_sharers or 1))
 
     def job_name(self, role: Role = "worker", slot: int | None = None, after: str = "") -> str:
         """A successor's name says which job it waits for. A slot is a local job's place in the pool."""
         waits = f"-after{AFTER_ALL if ':' in after else after}" if after else ""
-        return f"{self.name}{waits}-{role}{'' if slot is None else slot}"
+        size = f"-size{self.size}" if self.size else ""
+        return f"{self.name}{size}{waits}-{role}{'' if slot is None else slot}"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -200,6 +213,7 @@ class JobSubmitted(Event):
     job_id: str
     role: Role
     after: str = ""  # of a successor, the job that it waits for
+    size: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -208,6 +222,7 @@ class JobStarted(Event):
 
     job_id: str
     workers: int  # how many trials it can run at a time; 0 for the driver's own job
+    size: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -272,6 +287,7 @@ class AttemptStarted(Event):
     device: str = ""
     whole_walltime: bool = False  # it began with its job
     worker: str = ""  # which of the job's
+    size: str = ""  # of that job
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -308,6 +324,8 @@ class AttemptEnded(Event):
     # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
     usage: dict[str, float] = field(default_factory=dict)
     retry: bool = False  # the driver's decision
+    # If that is to give it more: the memory_bytes, or the gpu_sharers, that were not enough.
+    outgrew: dict[str, int] = field(default_factory=dict)
     may_still_run: bool = False  # it was given up, and its own job did not see it exit
     is_late: bool = False  # it finished all the same, and this replaces that record
     files_stamp: int = 0  # when the newest file in `trial.dir` was written

@@ -277,7 +277,7 @@ class RunState:
     def _launch(self, event: ev.Launched) -> None:
         self.launch, self.versions = event, max(self.versions, event.version)
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
-        self.pool, self.per_job, self.scaled_to = event.slots, event.per_job or 1, 0
+        self.pool, self.per_job, self.scaled_to = event.pool, event.per_job or 1, 0
         self.jobs, self.holders, self.ended_jobs, self.useful_jobs = {}, {}, set(), set()
         self.lost_jobs, self.failed_starts, self.last_failure = set(), {}, ""
         self.warnings, self.warned, self.driver, self.driver_left = (), {}, None, None

@@ -55,8 +55,9 @@ OTHER_NAMES = {
     "cpus_per_task": "cores",
     "n_jobs": "pool",
     "workers": "pool",
+    "ntasks": "ranks",
+    "world_size": "ranks",
 }
-# Stored fingerprints were made from these, in this order. Never change it: new options need no entry.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ FilePath = str | os.PathLike[str]
 _TimeLimit = Annotated[Duration, BeforeValidator(_seconds_or_text)]
 _Filled = Annotated[str, Field(min_length=1)]
 _NotNegative = Annotated[int, Field(ge=0)]
+Ranks = Annotated[int, Field(ge=1, le=MAX_POOL)]
 
 
 class Resources(BaseModel):
@@ -177,6 +179,10 @@ class LaunchOptions(Resources):
             "How many trials run at the same time. In a sequential mode, how many workers share each trial.",
             "N",
         ),
+    ] = None
+    ranks: Annotated[
+        Ranks | None,
+        Option("How many workers share each trial, such as one for each GPU. Default: 1.", "N"),
     ] = None
     mode: Annotated[
         str | None,
@@ -253,12 +259,12 @@ class LaunchOptions(Resources):
     def given(self, model: type[BaseModel]) -> dict[str, Any]:
         return self.model_dump(include=set(model.model_fields), exclude_unset=True)
 
-    def mode_and_pool(self) -> tuple[str, int]:
+    def mode_pool_and_ranks(self) -> tuple[str, int, int]:
         default = (
             "batch-simultaneous"
             if self.cluster
             else "sequential"
-            if self.pool is None
+            if self.pool is None and self.ranks is None
             else "simultaneous"
         )
         mode = self.mode or default
@@ -266,7 +272,14 @@ class LaunchOptions(Resources):
             raise ExpmanError(
                 f"In mode {mode!r}, pool is how many trials run at a time. Give 1 or more."
             )
-        return mode, self.pool or 1
+        if not shares_trials(mode):
+            return mode, self.pool or 1, self.ranks or 1
+        if self.ranks and self.pool and self.pool not in (1, self.ranks):
+            raise ExpmanError(
+                f"The mode {mode!r} runs one trial at a time, so it cannot have pool={self.pool} and ranks={self.ranks}. "
+                f"To run {self.pool} trials at once, choose the mode {mode.replace('sequential', 'simultaneous')!r}."
+            )
+        return mode, 1, self.ranks or self.pool or 1
 
 
 class RunOptions(LaunchOptions):

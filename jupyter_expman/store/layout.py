@@ -113,8 +113,8 @@ class Layout:
     def launch_dir(self, chapter: int) -> Path:
         return _below(self.path, f"launches/{chapter:d}")
 
-    def script(self, chapter: int, role: ev.Role) -> Path:
-        return self.launch_dir(chapter) / f"{role}.sh"
+    def script(self, chapter: int, role: ev.Role, size: str = "") -> Path:
+        return self.launch_dir(chapter) / f"{role}{size and '-'}{size}.sh"
 
     def notified_mark(self, chapter: int) -> Path:
         """Whoever makes this folder runs the `notify` command."""

@@ -159,7 +159,9 @@ class Arguments:
     def read(cls, folder: str, chapter: str, *words: str) -> Arguments:
         told = dict(word.split("=", 1) for word in words)
         work = Assignment.read(JobFolder(Path(folder)), int(chapter))
-        launch = replace(work.launch, cores=int(told.get("cores", work.launch.cores)))
+        launch = work.launch.sized(told.get("size", ""))
+        devices = told["devices"].split(",") if "devices" in told else launch.devices
+        launch = replace(launch, cores=int(told.get("cores", launch.cores)), devices=devices)
         return cls(
             replace(work, launch=launch),
             told["job"],

@@ -113,7 +113,7 @@ def test_an_unknown_policy_is_named_and_wastes_nothing_either_way(
     assert named in doubt
     asked = {}
     for pool in (1, 8):
-        wish = job_sizes.Wish(pool, may_grow=False, trials=8, has_ranks=False, is_single=False)
+        wish = job_sizes.Wish(pool, may_grow=False, trials=8, ranks=1, is_single=False)
         size = job_sizes.size({"cores": 1, "gpus": 1}, site, wish, cores_are_given=False)
         asked[pool] = size.per_job, size.request.gpus
     assert asked == {1: (1, 1), 8: (4, 4)}

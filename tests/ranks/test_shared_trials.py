@@ -174,8 +174,8 @@ def test_one_job_can_hold_the_driver_and_the_ranks(slurm, project):
     assert (run.trials[0].output(), len(run.job_ids)) == (2, 1)
 
 
-def test_a_pool_that_no_allocation_can_hold_is_refused(slurm):
-    with pytest.raises(expman.ExpmanError, match="(?s)could not be queued.*--ntasks=5"):
+def test_ranks_that_no_allocation_can_hold_are_refused(slurm):
+    with pytest.raises(expman.ExpmanError, match="ranks=5 fits no set of nodes.* room for 4 "):
         expman.run(lambda trial: trial.rank, cluster="slurm", mode="sequential", pool=5, gpus=1)
     assert expman.runs() == []
 

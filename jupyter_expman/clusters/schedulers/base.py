@@ -63,6 +63,11 @@ class Job:
         return int(match[1]) if match else None
 
     @property
+    def size(self) -> str:
+        match = re.search(r"-size(\w+)-", self.name)
+        return match[1] if match else ""
+
+    @property
     def after(self) -> str:
         """Of a successor, the job that it waits for."""
         match = re.search(r"-after([^-]+)-worker\d*$", self.name)

@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -69,6 +70,11 @@ class Site(NamedTuple):
     warns_steps: bool = False  # notice of a preemption does not reach the job's own script
     directives: tuple[str, ...] = ()  # that a job needs here
     doubts: tuple[str, ...] = ()  # what could not be found out, or cannot be had, for the user
+    node_counts: tuple[int, ...] = ()  # of each of those kinds
+
+    def having(self, nodes: Iterable[Node]) -> Site:
+        kinds = Counter(nodes)
+        return self._replace(nodes=tuple(kinds), node_counts=tuple(kinds.values()))
 
     @property
     def whole_nodes(self) -> bool:
@@ -114,7 +120,7 @@ class BatchScheduler(Scheduler, ABC):
         return []
 
     def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
-        script = folder.script(launch.chapter, role)
+        script = folder.script(launch.chapter, role, launch.size)
         shell = shlex.split(script.read_text("utf-8").partition("\n")[0].removeprefix("#!"))
         return [*shell, str(script)]
 

@@ -37,7 +37,8 @@ class Local(Scheduler):
     def fit(self, launch: ev.Launched, folder: JobFolder) -> ev.Launched:
         """The pool divides this machine's cores and GPUs."""
         devices, given = hardware.visible_gpus(), launch.profile
-        even_share = max(1, len(devices) // launch.pool) if devices else 0
+        workers = launch.pool * launch.ranks
+        even_share = max(1, len(devices) // workers) if devices else 0
         gpus, sharers = gpu_shares(parse_gpus(given.get("gpus", even_share))[1])
         if gpus > len(devices):
             raise ExpmanError(
@@ -46,10 +47,10 @@ class Local(Scheduler):
             )
         return replace(
             launch,
-            cores=given.get("cores") or max(1, hardware.usable_cores() // launch.pool),
+            cores=given.get("cores") or max(1, hardware.usable_cores() // workers),
             gpus=gpus,
             gpu_sharers=sharers,
-            per_job=min(given.get("per_job", 1), launch.slots),
+            per_job=min(given.get("per_job", 1), launch.pool) if launch.ranks == 1 else 1,
             devices=devices,
             memory_bytes=parse_size("memory", given["memory"]) if "memory" in given else None,
             walltime_s=parse_duration("walltime", given["walltime"])
@@ -64,7 +65,7 @@ class Local(Scheduler):
         return runtime.command(folder, launch, role)
 
     def chunks(self, launch: ev.Launched) -> list[int]:
-        return [launch.pool]
+        return [launch.ranks]
 
     def wait_for_turn(self, own: Job) -> None:
         """It then starts again without the word that shows it as waiting."""

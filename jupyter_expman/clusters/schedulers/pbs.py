@@ -85,15 +85,19 @@ class Pbs(BatchScheduler):
                 f"gpus={request.settings['gpus']!r} names a kind of GPU, but each PBS site has its own syntax for that. "
                 "Give `gpus` only a number. Choose the kind with `resource_spec` or `queue`."
             )
-        spec, parts = self._resources(request, count)
-        spec += "".join(part for part, n in parts.items() if n and not request.skips(part))
-        return {"resource_spec": spec}
+        return {"resource_spec": self._resources(request, count)}
 
-    def _resources(self, request: Request, count: int) -> tuple[str, dict[str, int]]:
-        """Return how the request begins, and each further part with the amount that it asks for."""
-        gpus, megabytes = request.gpus, request.megabytes
-        parts = {f":ngpus={gpus}": gpus, f":mem={megabytes}mb": megabytes}
-        return f"select={count}:ncpus={request.cores}", parts
+    def _resources(self, request: Request, count: int) -> str:
+        """The chunks that are to be on one node are asked for as one, with a process for each."""
+
+        def chunks(nodes: int, each: int) -> str:
+            gpus, megabytes = request.gpus * each, request.megabytes * each
+            parts = {f":ngpus={gpus}": gpus, f":mem={megabytes}mb": megabytes}
+            processes = f":mpiprocs={each}" * (each > 1)
+            return f"{nodes}:ncpus={request.cores * each}{processes}{_wanted(parts, request)}"
+
+        full, rest = divmod(count, each := request.per_node or 1)
+        return f"select={chunks(full, each)}" + (f"+{chunks(1, rest)}" if rest else "")
 
     def without_sizes(self, directive: str) -> str:
         def without(resources: re.Match[str]) -> str:
@@ -170,7 +174,7 @@ class Pbs(BatchScheduler):
             listed = _blocks(self._describe(after.split(":")), "Job Id")
             if full_ids := ":".join(name for name, _ in listed):
                 options += ["-W", f"depend=afterany:{full_ids}"]
-        script = folder.script(launch.chapter, role).read_text("utf-8")
+        script = folder.script(launch.chapter, role, launch.size).read_text("utf-8")
         return [self._qsub(launch.job_name(role, after=after), options, script)]
 
     def hold(self, script: str, name: str = HELD_JOB_NAME) -> str:
@@ -284,10 +288,15 @@ class Torque(Pbs):
         # Torque lists a finished job for as long as it keeps one, and to it `-x` means XML.
         return []
 
-    def _resources(self, request: Request, count: int) -> tuple[str, dict[str, int]]:
+    def _resources(self, request: Request, count: int) -> str:
         gpus, megabytes = request.gpus, request.megabytes  # its mem is that of the whole job
         parts = {f":gpus={gpus}": gpus, f",mem={megabytes * count}mb": megabytes}
-        return f"nodes={count}:ppn={request.cores}", parts
+        return f"nodes={count}:ppn={request.cores}{_wanted(parts, request)}"
+
+
+def _wanted(parts: dict[str, int], request: Request) -> str:
+    """Join the parts of a request that ask for any amount, and that the profile does not skip."""
+    return "".join(part for part, amount in parts.items() if amount and not request.skips(part))
 
 
 def _blocks(text: str, heading: str) -> Iterator[tuple[str, dict[str, str]]]:

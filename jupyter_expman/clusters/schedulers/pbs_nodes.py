@@ -36,7 +36,7 @@ def survey(
     )
     sharing = Sharing.of_any(_sharing(host, place) for host in hosts)
     counts_gpus = sharing is not Sharing.WHOLE or any(_size(host).gpus for host in hosts)
-    return Site(tuple({*map(_size, hosts)}), sharing, counts_gpus, doubts=doubts)
+    return Site((), sharing, counts_gpus, doubts=doubts).having(map(_size, hosts))
 
 
 def _hosts_of(queue: str, rules: Fields, vnodes: dict[str, Fields]) -> list[list[Fields]]:

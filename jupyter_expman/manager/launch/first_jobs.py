@@ -16,7 +16,7 @@ from .. import guards
 
 
 def count(launch: ev.Launched, trials: int) -> int:
-    return max(1, jobs_for(min(launch.slots, trials), launch.per_job))
+    return max(1, jobs_for(min(launch.pool, trials), launch.per_job))
 
 
 def successors(launch: ev.Launched) -> int:
@@ -108,11 +108,11 @@ def describe(launch: ev.Launched, trials: int) -> str:
             "The scheduler does not report how many GPUs a node has. Give `per_job` to queue the whole pool at once."
         )
     elif (
-        (idle := jobs * launch.per_job - launch.slots) > 0
-        and trials > launch.slots
+        (idle := jobs * launch.per_job - launch.pool) > 0
+        and trials > launch.pool
         and not launch.fills_node
     ):
         said.append(
-            f"A pool of {launch.slots} leaves {plural(idle, 'worker')} idle: give a pool of {launch.slots + idle}."
+            f"A pool of {launch.pool} leaves {plural(idle, 'worker')} idle: give a pool of {launch.pool + idle}."
         )
     return " ".join(said)

@@ -70,7 +70,7 @@ def plan(
     version: int = 1,
 ) -> Plan:
     """Work out a launch for this many trials. Nothing is written or queued."""
-    mode, pool = options.mode_and_pool()
+    mode, pool, ranks = options.mode_pool_and_ranks()
     cluster = options.cluster or schedulers.DEFAULT.name
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
     settings = profile.model_dump(exclude_unset=True, exclude={"unused"})
@@ -88,6 +88,7 @@ def plan(
         reads_format=ev.FORMAT,
         mode=mode,
         pool=pool,
+        ranks=ranks,
         cluster=cluster,
         scheduler=profile.scheduler,
         site="",

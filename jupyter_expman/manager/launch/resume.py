@@ -153,7 +153,8 @@ def _as_frozen(run: RunFolder) -> str:
 def _merged(last: ev.Launched, scaled_to: int, changes: LaunchOptions) -> LaunchOptions:
     # A pool of separate trials does not turn into one that shares each trial, unless it is given.
     begins_to_share = shares_trials(changes.mode or "") and not shares_trials(last.mode)
-    given = {**({"pool": None} if begins_to_share else {}), **changes.given(LaunchOptions)}
+    is_replaced = begins_to_share or (changes.ranks and shares_trials(last.mode))
+    given = {**({"pool": None} if is_replaced else {}), **changes.given(LaunchOptions)}
     scaled = {"pool": scaled_to} if scaled_to else {}
     return check(LaunchOptions, {**last.options, **scaled, **given})
 

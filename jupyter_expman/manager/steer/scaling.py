@@ -56,7 +56,7 @@ def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> Non
             f"{run.id} has no trial left to run. To use another pool size, resume it with `pool`."
         )
     if shares_trials(launch.mode):
-        why = f"in the mode {launch.mode!r} all workers share each trial"
+        why = f"in the mode {launch.mode!r} all workers share each trial, which a simultaneous mode does with `ranks`"
     elif schedulers.is_single(launch):
         why = 'with allocation = "single" one job holds the whole pool'
     else:

@@ -14,6 +14,7 @@ from ...manager import guards, kinds
 from ...manager.launch import run_again
 from ...manager.steer.jobs_list import Holding
 from ...model import leads
+from ...model.spec import shares_trials
 from ...model.standings import Together
 from ...model.state import TrialState
 from ...model.status import LIVE, Cause, Status
@@ -238,7 +239,9 @@ def again_form(run: RunFolder) -> rt.AgainForm:
         ],
         "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
         "cluster": launch.cluster,
-        "pool": snapshot.state.scaled_to or launch.pool,
+        "pool": launch.ranks
+        if shares_trials(launch.mode) and "ranks" not in launch.options
+        else snapshot.state.scaled_to or launch.pool,
         "max_trials": launch.options.get("max_trials") if run.submitted.is_search else None,
         "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
         "strategy": snapshot.spec.strategy,

@@ -37,7 +37,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
     ]
     git = manifest.git or {}
     facts = {
-        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {state.pool * launch.ranks}",
+        "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {state.pool}",
         "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
         "Each worker": ", ".join(filter(None, share)),
         "Each job": launch.per_job > 1 and plural(state.per_job, "worker"),

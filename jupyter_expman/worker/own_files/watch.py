@@ -54,7 +54,7 @@ class Watch:
         self._unseen: dict[str, None] = {}  # that it holds for its compiled code
         self._clashes: dict[str, None] = {}
         self._text: tuple[list[str], ProgramText] | None = None
-        self._has_company = work.launch.slots > 1 or work.launch.fills_node
+        self._has_company = work.launch.pool > 1 or work.launch.fills_node
         self.eye = Eye(work, order, paths, flags, self._see_written)
 
     def see_open(self, family: Iterable[psutil.Process]) -> list[str]:

@@ -50,7 +50,8 @@ def header_options(request: Request) -> dict[str, Any]:
         skipped.append("-n 1")
         ours.append(f"--ntasks={chunks}")
         ours += [f"--mem-per-cpu={math.ceil(megabytes / request.cores)}M"] if megabytes else []
-    if request.per_node:
+    is_placed = option(settings, "-N|--nodes|--ntasks-per-node") and not request.site.whole_nodes
+    if request.per_node and not is_placed:
         ours.append(f"--nodes={math.ceil(chunks / request.per_node)}")
         ours.append(f"--ntasks-per-node={request.per_node}")
     elif not chunks:

@@ -132,7 +132,10 @@ class Slurm(BatchScheduler):
     def _submit(
         self, folder: JobFolder, launch: ev.Launched, role: ev.Role, count: int, after: str
     ) -> list[str]:
-        script, logs = folder.script(launch.chapter, role), folder.job_logs_dir(launch.chapter)
+        script, logs = (
+            folder.script(launch.chapter, role, launch.size),
+            folder.job_logs_dir(launch.chapter),
+        )
         if ":" in after:  # an array's own id stands for all its tasks
             waits_for = ":".join(dict.fromkeys(job.partition("_")[0] for job in after.split(":")))
         else:

@@ -75,21 +75,21 @@ def read(settings: dict[str, Any], show: Callable[[str], str]) -> Site:
         directives=(*_spare_the_step(settings, config), *_network(settings, config, doubts)),
         doubts=tuple(doubts),
     )
-    if sharing is Sharing.SHARED:
+    if sharing is Sharing.SHARED and not settings.get("has_ranks"):
         return site
     nodes = _records(listed := show("node"), "NodeName")
-    kinds = {
+    rooms = [
         _room(node, partition, config, settings)
         for partition in partitions
         for node in nodes
         if partition["PartitionName"] in node.get("Partitions", "").split(",")
-    }
+    ]
     if not any("Partitions" in node for node in nodes):
         raise UnknownReplyError("scontrol show node", listed)
+    site = site.having(rooms)
     if policy is not Sharing.WHOLE:
-        return site._replace(nodes=tuple(kinds))
+        return site
     return site._replace(
-        nodes=tuple(kinds),
         gpus_by_node=config.get("SelectType") == "select/linear",
         counts_gpus=any("gpu" in node.get("Gres", "") for node in nodes)
         or "gpu" in config.get("GresTypes", ""),
