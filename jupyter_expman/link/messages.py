@@ -74,6 +74,13 @@ class Printed:
 
 
 @dataclass
+class Used:
+    """From a rank: a point of its usage curves."""
+
+    point: list[Any]
+
+
+@dataclass
 class TimeLeft:
     """Of the job's walltime, as the scheduler has it."""
 
@@ -155,7 +162,7 @@ def worker_prefix(node: int, incarnation: str) -> str:
 
 
 Message = (
-    Start | End | Judgement | Halt | JobIsEnding | Printed | TimeLeft | Ping | Received
+    Start | End | Judgement | Halt | JobIsEnding | Printed | Used | TimeLeft | Ping | Received
     | Leave | DriverLeaves | Report | JobReport
 )  # fmt: skip
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}

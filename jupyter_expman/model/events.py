@@ -321,7 +321,7 @@ class AttemptEnded(Event):
     points: int = 0  # in the trial's longest curve
     setup_s: float = 0  # of its time, what the run's setup took
     judged_points: int = 0  # of the objective, where trials are pruned
-    # cpu_s, peak_memory_bytes; and where known gpu_percent, gpu_memory_bytes, data_wait_s.
+    # What was measured; docs/storage.md lists the keys.
     usage: dict[str, float] = field(default_factory=dict)
     retry: bool = False  # the driver's decision
     # If that is to give it more: the memory_bytes, or the gpu_sharers, that were not enough.

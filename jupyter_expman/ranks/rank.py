@@ -7,6 +7,7 @@ import time
 from .. import shared_disk
 from ..link import messages
 from ..link.sockets import Line
+from ..metrics.usage_curves import Point
 from ..model import events as ev
 from ..store.logs import TAIL_BYTES
 from ..trial.stop_flags import Stop
@@ -47,6 +48,17 @@ class _Forwarded:
             self._held, self._due = bytearray(), time.monotonic() + _FORWARD_EVERY_S
 
 
+class _ForwardedUsage:
+    def __init__(self, line: Line) -> None:
+        self._line = line
+
+    def add(self, point: Point) -> None:
+        self._line.send(messages.Used([*point]))
+
+    def flush(self) -> None:
+        """The leader writes the file."""
+
+
 class _Rank(ForkingWorker):
     def __init__(self, arguments: Arguments) -> None:
         super().__init__(arguments, group := ProcessGroup())
@@ -55,6 +67,10 @@ class _Rank(ForkingWorker):
     def _log_of(self, order: messages.Start) -> _Forwarded:
         assert self._line
         return _Forwarded(self._line)
+
+    def _usage_of(self, order: messages.Start) -> _ForwardedUsage:
+        assert self._line
+        return _ForwardedUsage(self._line)
 
     def _obey(self, message: messages.Message) -> None:
         attempt = self._attempt

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..link import messages
 from ..link.sockets import Peer
+from ..metrics.usage_curves import Point, UsageWriter
 from ..model import clock
 from ..model import events as ev
 from ..model.errors import lost_writes
@@ -16,6 +17,7 @@ from ..store.logs import LogWriter
 from ..trial.stop_flags import Stop
 from ..worker import exit_status
 from ..worker.assignment import Assignment
+from ..worker.health.usage import of_ranks
 
 # What gloo, NCCL and their store raise in a rank whose peer has gone.
 _ECHO = re.compile(
@@ -24,7 +26,6 @@ _ECHO = re.compile(
 )
 _ECHO_PATIENCE_S = 3.0  # for the rank that failed first to say so
 _ASKED = (Cause.REQUESTED, Cause.TIMEOUT, Cause.PRUNED, Cause.WALLTIME, Cause.PREEMPTED)
-_SUMMED = ("cpu_s", "peak_memory_bytes", "gpu_memory_bytes")
 
 
 class SharedAttempt:
@@ -38,6 +39,7 @@ class SharedAttempt:
     ) -> None:
         self.order, self._work, self._lines, self._hosts = order, work, lines, hosts
         self._log = LogWriter(work.folder, order.trial, order.attempt)
+        self._usage = UsageWriter(work.folder.attempt_file(order.trial, order.attempt, "usage"))
         self.pipes: list[int] = []
         self.rung: list[float] | None = None
         self.halted = None
@@ -78,6 +80,8 @@ class SharedAttempt:
     def hear(self, rank: int, said: messages.Message) -> None:
         if isinstance(said, messages.Printed):
             self._print(rank, said.text.encode("latin-1"))
+        elif isinstance(said, messages.Used):
+            self._usage.add(Point(*said.point))
         elif isinstance(said, messages.Report) and said.running == self._numbers:
             if rank == 0:
                 self.rung = said.rung
@@ -113,6 +117,7 @@ class SharedAttempt:
         ends = self._ends.values()
         if len(ends) == len(self._lines):
             self._log.close()
+            self._usage.flush()
             return self._merged()
         if self._why and not self._stop_at and len({*self._reads, *self._ends}) == len(self._lines):
             # No rank has got past this read, so all of them can turn at the same place in their loops.
@@ -149,14 +154,7 @@ class SharedAttempt:
         ]
         if self._log.failure:
             warnings.append(lost_writes("printed lines", self._log.failure))
-        usage = {
-            **end.usage,
-            **{
-                key: sum(e.usage.get(key, 0) for e in ends.values())
-                for key in _SUMMED
-                if key in end.usage
-            },
-        }
+        usage = of_ranks([ends[rank].usage for rank in sorted(ends)])
         outside = [
             p for p in dict.fromkeys(wrote) if not p.startswith(f"{self._work.folder.path}/")
         ]

@@ -51,7 +51,7 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
         folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
     sizes = {
         suffix: size
-        for suffix in ("metrics", "log", "middle", "tail", "output", "figures")
+        for suffix in ("metrics", "usage", "log", "middle", "tail", "output", "figures")
         if f"{end.attempt}.{suffix}" in names and (size := _size(folder, end, suffix))
     }
     home = folder.home_of(end.trial) if end.attempt > 1 else folder

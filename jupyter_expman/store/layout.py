@@ -26,7 +26,7 @@ MIRRORED = "mirrored.json"
 # These tell of one project's copy of a run, and not of the run.
 OF_ONE_COPY = ("refreshed.json", "table", "variables.json", MIRRORED, "origin.json", TOMBSTONE)
 _OURS = re.compile(
-    r"\d+\.(metrics|log|middle|tail|output|exit|figures)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
+    r"\d+\.(metrics|usage|log|middle|tail|output|exit|figures)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
 )
 
 
@@ -37,7 +37,7 @@ def _below(folder: Path, relative: str) -> Path:
 
 
 def attempt_name(trial: int, attempt: int, suffix: str) -> str:
-    """The suffixes are metrics, log, middle, tail, output, exit, and figures, which is a folder."""
+    """The suffixes are metrics, usage, log, middle, tail, output, exit, and figures, which is a folder."""
     return f"trials/{trial:d}/{attempt:d}.{suffix}"
 
 

@@ -34,7 +34,7 @@ def _text_spans(data: bytes) -> list[tuple[int, int]]:
     return [(0, len(data) if hole < 0 else hole)]
 
 
-_SPANS: dict[str, Spans] = {"metrics": good_spans, "log": _text_spans}
+_SPANS: dict[str, Spans] = {"metrics": good_spans, "usage": good_spans, "log": _text_spans}
 
 
 class Cursor(NamedTuple):
@@ -44,6 +44,14 @@ class Cursor(NamedTuple):
     offsets: dict[str, int]  # of the files still followed
     open_attempts: list[list[int]]
     whole: dict[str, list[int]]  # the size and time of the files that are copied whole
+    # Of a poll: the open attempts that had ended. It reads no usage curve of those that still run.
+    had_ended: list[list[int]] | None = None
+
+    def for_poll(self, state: RunState) -> Cursor:
+        ended = [
+            [n, attempt] for n, attempt in self.open_attempts if state.trials[n].end_of(attempt)
+        ]
+        return self._replace(had_ended=ended)
 
 
 def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) -> Cursor:
@@ -104,7 +112,7 @@ def mirror(
         due = sorted(set(attempts) - ((running | begun) - ended))
     # The attempts' files go first: whoever sees an attempt end also finds all that it logged.
     for pair in due:
-        for path, start, data in _attempt_news(job, cursor, *pair):
+        for path, start, data in _attempt_news(job, cursor, *pair, pair in ended):
             if spans := _SPANS.get(path.suffix[1:]):
                 keep(path, start, data, spans)
             else:
@@ -145,7 +153,7 @@ def rehearse(job: JobFolder, cursor: Cursor) -> None:
     """Read all that a refresh of a healthy run will, and keep none of it."""
     _, attempts, ended = _journal_news(job, cursor)
     for pair in attempts:
-        for _ in _attempt_news(job, cursor, *pair):
+        for _ in _attempt_news(job, cursor, *pair, pair in ended):
             pass
         if pair not in ended:
             job.read_exit(*pair)
@@ -210,10 +218,13 @@ def _journal_news(
 
 
 def _attempt_news(
-    job: JobFolder, cursor: Cursor, trial: int, attempt: int
+    job: JobFolder, cursor: Cursor, trial: int, attempt: int, just_ended: bool
 ) -> Iterator[tuple[Path, int, bytes]]:
     names, start = job.call(shared_disk.listing, job.trial_dir(trial)), 0
-    for suffix in (suffix for suffix in _SPANS if f"{attempt}.{suffix}" in names):
+    has_usage = just_ended or cursor.had_ended is None or [trial, attempt] in cursor.had_ended
+    for suffix in _SPANS:
+        if f"{attempt}.{suffix}" not in names or (suffix == "usage" and not has_usage):
+            continue
         path = job.attempt_file(trial, attempt, suffix)
         start = cursor.offsets.get(attempt_name(trial, attempt, suffix), 0)
         while data := job.call(files.read, path, start, _STEP_BYTES):

@@ -52,6 +52,7 @@ class Flags(ctypes.Structure):
     points: int  # of the objective, where trials are pruned
     beats: int  # the signs of life that leave no trace in its files
     data_wait_s: float
+    gpu_reserved_bytes: int
     uses_checkpoints: bool
     knows_rank: bool
     is_judged_inside: bool  # or else its worker follows the objective's curve

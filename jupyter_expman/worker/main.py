@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..link import messages
+from ..metrics.usage_curves import UsageWriter
 from ..store import homes
 from ..store.logs import LogWriter
 from . import own_checkpoints, startup
 from .assignment import Arguments
 from .descendants import Descendants
 from .fork import Fork
+from .health.usage import Sink
 from .loop import Running, Worker
 from .peers import Peers
 from .supervisor import Log, Supervisor
@@ -34,10 +36,13 @@ class ForkingWorker(Worker):
             order = replace(order, home=homes.move(self._work.folder, order.trial, order.home))
             order = own_checkpoints.prepared(self._work, order)
         fork = Fork(self._preloaded, self._descendants, self._close_in_child)
-        return Supervisor(self._work, order, log, fork)
+        return Supervisor(self._work, order, log, self._usage_of(order), fork)
 
     def _log_of(self, order: messages.Start) -> Log:
         return LogWriter(self._work.folder, order.trial, order.attempt)
+
+    def _usage_of(self, order: messages.Start) -> Sink:
+        return UsageWriter(self._work.folder.in_trial(order.trial, f"{order.attempt}.usage"))
 
     def _close_in_child(self) -> None:
         # An attempt that held the line open would hide this worker's death from its job.

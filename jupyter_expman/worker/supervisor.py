@@ -31,6 +31,7 @@ from .descendants import Leftovers
 from .fork import Fork
 from .health import memory, stacks
 from .health.monitor import HealthMonitor
+from .health.usage import Sink
 from .other_curves import OtherCurves
 from .own_checkpoints import Reads
 from .own_files.watch import Watch
@@ -57,7 +58,7 @@ class Log(Protocol):
 
 
 class Supervisor:
-    def __init__(self, work: Assignment, order: Start, log: Log, fork: Fork) -> None:
+    def __init__(self, work: Assignment, order: Start, log: Log, curves: Sink, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
         self._fork, self._flags = fork, fork.flags
         self._flags.stop_at = order.ranks == 1
@@ -65,7 +66,9 @@ class Supervisor:
         self.halted: list[int] | None = None
         self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
         self._guest = current.guest_writer(work.folder, order, self._flags)
-        self._health = HealthMonitor(work, order, self._flags, self._guest, log.write, attempt.run)
+        self._health = HealthMonitor(
+            work, order, self._flags, self._guest, log.write, attempt.run, curves
+        )
         self._curves = OtherCurves(work, order, self._guest)
         self._watch = None
         if work.spec.prune and order.objective and not order.rank:

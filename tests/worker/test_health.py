@@ -136,7 +136,7 @@ def test_a_gpu_that_was_given_and_not_used_is_named_and_one_that_was_has_its_use
         "nvidia-smi",
         f"""case "$1" in
         *name) echo "NVIDIA H100 80GB HBM3";;
-        *) touch {project}/asked; [ -e {project}/busy ] && echo "90, 2048" || echo "0, 1";; esac""",
+        *) touch {project}/asked; [ -e {project}/busy ] && echo "90, 2048, 81559" || echo "0, 1, 81559";; esac""",
     )
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
 

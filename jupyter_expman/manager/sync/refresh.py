@@ -21,12 +21,19 @@ def refresh(
     verify: bool = False,
     shared: bool = False,
     only_ended: bool = False,
+    is_poll: bool = False,
 ) -> Snapshot:
     """Refresh one run. With `shared`, what the scheduler told another caller just now will do."""
     for scoring in evaluations.live(run, run.changes()):
         with logged(f"refresh {scoring.id}", ExpmanError):  # it shows there
-            refresh(scoring, ask_scheduler=ask_scheduler, shared=shared, only_ended=only_ended)
-    return kinds.refreshed(run, Depth(ask_scheduler, verify, only_ended), shared=shared)
+            refresh(
+                scoring,
+                ask_scheduler=ask_scheduler,
+                shared=shared,
+                only_ended=only_ended,
+                is_poll=is_poll,
+            )
+    return kinds.refreshed(run, Depth(ask_scheduler, verify, only_ended, is_poll), shared=shared)
 
 
 def refresh_all(runs: Sequence[RunFolder], *, shared: bool = False) -> list[Visit]:

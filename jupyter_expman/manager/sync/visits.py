@@ -34,6 +34,7 @@ class Depth(NamedTuple):
     ask_scheduler: bool = True
     verify: bool = False  # check all that was copied before, and repair it
     only_ended: bool = False  # leave out the curves and logs of running trials and jobs
+    is_poll: bool = False  # leave out the usage curves of running trials
 
 
 @dataclass
@@ -63,6 +64,7 @@ def to_jobs(run: RunFolder, before: Snapshot, depth: Depth) -> Visit:
     with explaining(f"refresh {run.id}"):
         folder, verify = guards.folder_of(run, state.launch), depth.verify or before.damaged
         cursor = cursor_of(run, state.launch.chapter, before.refreshed, verify=verify)
+        cursor = cursor.for_poll(state) if depth.is_poll else cursor
         # While a run is being submitted, it is live and has no job yet.
         wants = depth.ask_scheduler and state.live
         wants = wants and not leases.held(run.store, run.submitted.uid, "submit")

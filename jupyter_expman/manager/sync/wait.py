@@ -44,7 +44,7 @@ def _patient_refresh(run: RunFolder, *, ask_scheduler: bool, only_ended: bool) -
     give_up = time.monotonic() + _FULL_DISK_S
     while True:
         try:
-            return refresh(run, ask_scheduler=ask_scheduler, only_ended=only_ended)
+            return refresh(run, ask_scheduler=ask_scheduler, only_ended=only_ended, is_poll=True)
         except ExpmanError as error:
             is_full = isinstance(error.__cause__, OSError) and is_disk_full(error.__cause__)
             if not is_full or time.monotonic() > give_up:

@@ -131,7 +131,7 @@ def _save_note(request: rq.RunNote, now: str, write: Callable[[str], None]) -> r
 
 def _follow(project: Project, request: rq.AboutTrial) -> rt.Log:
     run, number = request.found(project)
-    trial = refresh.refresh(run, shared=True).state.trials[number]
+    trial = refresh.refresh(run, shared=True, is_poll=True).state.trials[number]
     return {"log": trial_details.log_tail(run, number, trial), "status": trial.status}
 
 

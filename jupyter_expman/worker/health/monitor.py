@@ -21,6 +21,7 @@ from ...model.units import format_duration
 from ...trial.stop_flags import Flags
 from ..assignment import Assignment
 from . import gpus, memory, stacks
+from .usage import Look, Recorder, Sink
 
 _FIRST_LOOK_S = 0.5
 _LONGEST_PAUSE_S = 10.0
@@ -42,6 +43,7 @@ class HealthMonitor:
         writer: MetricsWriter,
         say: Callable[[bytes], None],
         entry: Callable[..., object],
+        curves: Sink,
     ) -> None:
         """`entry` is the function of ours that an attempt's process runs."""
         self._launch, self._order, self._flags = work.launch, order, flags
@@ -56,6 +58,7 @@ class HealthMonitor:
         self._cpu_s, self._peak_bytes, self._crowded = 0.0, 0, 0
         self._signs, self._stirrings, self._longest_gap_s = (0, 0, 0), 0, 0.0
         self._gpu = gpus.Meter() if work.launch.gpus else None
+        self._recorder, self._children = Recorder(curves), 0
 
     def check(self, pid: int) -> None:
         now = time.monotonic()
@@ -68,7 +71,11 @@ class HealthMonitor:
         if gpu_is_busy or abs(cpu_s - self._cpu_s) > _IDLE_SHARE * (now - self._looked_at):
             self._busy_at = now
         self._cpu_s, self._looked_at = cpu_s, now
-        self._peak_bytes = max(self._peak_bytes, memory.used_by(family))
+        self._peak_bytes = max(self._peak_bytes, held := memory.used_by(family))
+        self._children = max(self._children, len(family) - 1)
+        if held:  # or else it has just ended
+            on_gpu = self._gpu.last if self._gpu else ()
+            self._recorder.see(Look(now - self._started, cpu_s, held, *on_gpu))
         self._check_threads(family)
         self._check_silence(family, now)
         if self._flags.is_setting_up or self._flags.is_staging:
@@ -131,16 +138,25 @@ class HealthMonitor:
     def conclude(self, end: ev.AttemptEnded, used: resource.struct_rusage) -> ev.AttemptEnded:
         self._has_ended = True
         largest = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        cpu_s, now = max(self._cpu_s, used.ru_utime + used.ru_stime), time.monotonic()
+        self._recorder.finish()
         usage = {
-            "cpu_s": round(max(self._cpu_s, used.ru_utime + used.ru_stime), 3),
+            "cpu_s": round(cpu_s, 3),
             "peak_memory_bytes": max(self._peak_bytes, largest),
+            "cores": round(max(self._recorder.cores.needed(), cpu_s / (now - self._started)), 2),
         }
+        if self._children:
+            usage["children"] = self._children
         if self._flags.data_wait_s:
             usage["data_wait_s"] = round(self._flags.data_wait_s, 3)
         if self._gpu:
             if self._gpu.percents:
                 usage["gpu_percent"] = round(sum(self._gpu.percents) / len(self._gpu.percents), 1)
                 usage["gpu_memory_bytes"] = self._gpu.peak_bytes
+            if (share := self._gpu.memory_share(self._flags.gpu_reserved_bytes)) is not None:
+                was_used = self._gpu.was_used or self._flags.used_gpu
+                usage["gpu_memory_share"] = max(0.001, round(share, 3)) if was_used else 0
+                usage["gpu_load"] = self._recorder.gpu.needed()
             if end.status in WITH_RESULT and not self._gpu.was_used:
                 self._warn_of_gpu("never used it")
         end.usage, end.warnings = usage, [*end.warnings, *self._warnings.values()]
