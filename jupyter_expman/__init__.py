@@ -8,7 +8,9 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
+import zipimport
 
 __version__ = "0.2.0"
 __all__ = [
@@ -95,7 +97,22 @@ class _MovedModules:
         return importlib.import_module(".store.migrations", __name__).moved_module(name)
 
 
+class _OwnArchive(zipimport.zipimporter):
+    """Imports this package's modules from `runtime.zip`. Python's own class reads each one twice."""
+
+    def __init__(self, path: str) -> None:
+        if not f"{path}{os.sep}".startswith(f"{__path__[0]}{os.sep}"):
+            raise ImportError(path)
+        super().__init__(path)
+
+    def get_filename(self, fullname: str) -> str:
+        stem = os.path.join(self.archive, self.prefix, fullname.rpartition(".")[2])
+        return os.path.join(stem, "__init__.py") if self.is_package(fullname) else f"{stem}.py"
+
+
 sys.meta_path.append(_MovedModules)
+if __spec__ and isinstance(__spec__.loader, zipimport.zipimporter):
+    sys.path_hooks.insert(0, _OwnArchive)
 
 
 def load_ipython_extension(shell: Any) -> None:
