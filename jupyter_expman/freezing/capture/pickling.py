@@ -97,6 +97,10 @@ class Freezer(Pickler):
         return reduced
 
 
+# Besides a function, all that `is_notebooks` may hold for.
+HOLDERS_OF_CODE = (type, staticmethod, classmethod, functools.partial, functools.partialmethod)
+
+
 def is_notebooks(value: Any) -> bool:
     """Tell whether it is a function or a class that the notebook has defined."""
     kind = type(value)

@@ -179,10 +179,23 @@ def _patched(own: Mapping[str, FrozenModule]) -> Iterator[tuple[Place, Any]]:
     for name, module in list(sys.modules.items()):
         if not ((in_library := _is_library(module)) or name in own):
             continue
-        for key, value in list(vars(module).items()):
+        for key, value in _foreign_code(home := vars(module), home):
             if is_put_there(value, in_library=in_library):
                 yield (name, key), value
             elif issubclass(type(value), type) and vars(value).get("__module__") == name:
-                for attribute, member in list(vars(value).items()):
+                for attribute, member in _foreign_code(vars(value), home):
                     if is_put_there(member, in_library=in_library):
                         yield (name, key, attribute), member
+
+
+def _foreign_code(namespace: Mapping[str, Any], home: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Leave out data, and a module's own functions. With torch, that is 100,000 values."""
+    return [
+        (key, value)
+        for key, value in list(namespace.items())
+        if (
+            value.__globals__ is not home
+            if type(value) is types.FunctionType
+            else issubclass(type(value), pickling.HOLDERS_OF_CODE)
+        )
+    ]
