@@ -3,6 +3,7 @@
 No test is marked for that. One is skipped as it tries, and pytest's cache remembers which did.
 """
 
+import subprocess
 import sys
 
 import pytest
@@ -26,16 +27,6 @@ class _Sorter:
     def __init__(self, config):
         self._config, self._item = config, None
         self._slow = set(config.cache.get(_KEY, []))
-        sys.addaudithook(self._hear)
-
-    def _hear(self, event, _):
-        if event == "subprocess.Popen" and self._item:
-            frame = sys._getframe(1)
-            while frame.f_globals["__name__"] == "subprocess":
-                frame = frame.f_back
-            # The package itself asks git, and has its job scripts written.
-            if not frame.f_globals["__name__"].startswith("jupyter_expman."):
-                self._starts()
 
     def _starts(self):
         self._item.user_properties.append((_KEY, True))
@@ -53,9 +44,19 @@ class _Sorter:
             self._starts()
             return real(*arguments)
 
+        def popen(*arguments, real=subprocess.Popen.__init__, **options):
+            frame = sys._getframe(1)
+            while frame.f_globals["__name__"] == "subprocess":
+                frame = frame.f_back
+            # The package itself asks git, and has its job scripts written.
+            if not frame.f_globals["__name__"].startswith("jupyter_expman."):
+                self._starts()
+            real(*arguments, **options)
+
         self._item = item
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(launch, "start", start)
+            patch.setattr(subprocess.Popen, "__init__", popen)
             try:
                 return (yield)
             finally:
