@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 from dataclasses import replace
 
 from ..link import messages
@@ -19,7 +21,11 @@ from .supervisor import Log, Supervisor
 
 
 def main(*words: str) -> None:
+    """Its job is billed until it has exited. So it skips the teardown of torch, but no exit handler."""
+    is_done = False  # in an attempt's process it stays so
+    atexit.register(lambda: is_done and os._exit(0))  # the first to be registered runs last
     ForkingWorker(Arguments.read(*words), Peers()).run()
+    is_done = True
 
 
 class ForkingWorker(Worker):
