@@ -7,7 +7,7 @@ import importlib.util
 import io
 import marshal
 import os
-import zipfile
+import sys
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -26,6 +26,11 @@ def environment() -> dict[str, str]:
     """Return the variables under which a child Python imports this very package."""
     entries = [str(IMPORT_ROOT), os.environ.get("PYTHONPATH")]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, entries))}
+
+
+def do_without_numpy() -> None:
+    """In a process of ours that only needs Dask. NumPy is optional there, and a third of its import."""
+    sys.modules.update(numpy=None, pandas=None)  # type: ignore[call-overload]
 
 
 def command(folder: JobFolder, launch: ev.Launched, program: str) -> list[str]:
@@ -112,6 +117,8 @@ def _seal(made_of: bytes, content: bytes) -> bytes:
 
 
 def _zipped(sources: dict[str, bytes]) -> bytes:
+    import zipfile  # which no job needs
+
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         for name, original in _ENTRY_POINTS.items():

@@ -40,7 +40,6 @@ def main(path: str, chapter: str, *words: str) -> None:
     told = dict(word.split("=", 1) for word in words if "=" in word)
     own = Job(told["job"], next(word for word in words if "=" not in word), JobState.RUNNING)
     launch = folder.read_launch(int(chapter)).sized(own.size)
-    schedulers.of(launch).wait_for_turn(own)
     shared_disk.follow_clock_of(folder.job_logs_dir(launch.chapter))
     code = _Shell(folder, launch, own, told).run()
     with suppress(OSError):

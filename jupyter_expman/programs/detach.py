@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import NoReturn
+
+TYPE_CHECKING = False  # importing `typing` would take as long as all else here
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 
 def main(log: str, names: str, *command: str) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable
-
-from jupyter_expman import log
 
 
 def find(program: str) -> Callable[..., None]:
@@ -33,8 +32,25 @@ def find(program: str) -> Callable[..., None]:
     return main
 
 
-if __name__ == "__main__":
-    program, *arguments = sys.argv[1:]
+def start(program: str, *arguments: str) -> None:
+    gc.disable()  # it would go through what is imported again and again, and find nothing
+    if program == "job":
+        from jupyter_expman.clusters.local_processes import wait_for_turn
+
+        wait_for_turn()
+    if program in ("job", "driver-job", "relay"):
+        from jupyter_expman.clusters.runtime import do_without_numpy
+
+        do_without_numpy()
     if program != "detach":  # whose caller waits until its output is closed
+        from jupyter_expman import log
+
         log.send_to_job_log()
-    find(program)(*arguments)
+    main = find(program)
+    gc.freeze()
+    gc.enable()
+    main(*arguments)
+
+
+if __name__ == "__main__":
+    start(*sys.argv[1:])

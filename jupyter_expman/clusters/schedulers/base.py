@@ -176,9 +176,6 @@ class Scheduler(ABC):
     def command(self, folder: JobFolder, launch: ev.Launched, role: ev.Role) -> list[str]:
         """Return what runs a role inside one of the launch's jobs."""
 
-    def wait_for_turn(self, own: Job) -> None:  # noqa: B027
-        """In a successor: wait for the job before it, unless the scheduler has done that."""
-
     def describe_end(self, job: Job) -> str:
         return job.state.value
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 import socket
 import subprocess
-import sys
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,12 +18,11 @@ from ...model.errors import ExpmanError
 from ...model.units import gpu_shares, parse_duration, parse_gpus, parse_size, plural
 from ...store.job_folder import JobFolder
 from .. import hardware, runtime
+from ..local_processes import WAITS, command_line, words_for_waiting
 from . import environment
 from .base import NAME_PREFIX, Job, JobState, Scheduler, SchedulerError
 
 _MARK = "EXPMAN_JOB"
-_WAITS = "waits=1"
-_NAMELESS_MS = 200
 _TOGETHER = "together"  # release 0.1.0 forked a run's first jobs from one program of this name
 
 
@@ -67,15 +64,6 @@ class Local(Scheduler):
     def chunks(self, launch: ev.Launched) -> list[int]:
         return [launch.ranks]
 
-    def wait_for_turn(self, own: Job) -> None:
-        """It then starts again without the word that shows it as waiting."""
-        if _WAITS in sys.argv:
-            while (_identity(int(own.after)) or ("",))[0].startswith(
-                own.name.partition("-after")[0]
-            ):
-                time.sleep(0.1)
-            os.execv(sys.executable, [sys.executable, *(w for w in sys.argv if w != _WAITS)])
-
     def describe_end(self, job: Job) -> str:
         return "was killed" if job.state is JobState.GONE else job.state.value
 
@@ -97,7 +85,7 @@ class Local(Scheduler):
             raise SchedulerError(
                 "Trials cannot run on Windows itself. Start Jupyter under WSL, or use a cluster with `ssh` in its profile."
             )
-        command = [*runtime.command(folder, launch, "job"), "job=", *([_WAITS] if after else [])]
+        command = [*runtime.command(folder, launch, "job"), "job=", *words_for_waiting(after)]
         names = [self.name_of(launch, role, slot, after) for slot in slots]
         log = folder.job_logs_dir(launch.chapter) / role
         detach = [launch.python, "-IS", str(folder.runtime(launch.chapter)), "detach", str(log)]
@@ -151,16 +139,7 @@ def _session_of(pid: int) -> int | None:
 
 def _identity(pid: int) -> tuple[str, JobState] | None:
     """Return the name and the state of the job that a process is, if it is one."""
-    try:
-        process = psutil.Process(pid)
-        for _ in range(_NAMELESS_MS):  # a command line reads as empty for an instant after an exec
-            if process.uids().real != os.getuid() or process.status() == psutil.STATUS_ZOMBIE:
-                return None
-            if words := process.cmdline():
-                break
-            time.sleep(0.001)
-    except psutil.Error:
-        return None
+    words = command_line(pid)
     # An emulator, or a debugger, may have put words of its own in front.
     programs = [word for archive, word in pairwise(words) if archive.endswith("runtime.zip")]
     if not programs or not words[-1].startswith(NAME_PREFIX):
@@ -170,7 +149,7 @@ def _identity(pid: int) -> tuple[str, JobState] | None:
         # Someone in another group may not look. To them, each is a driver of that run.
         with suppress(PermissionError):
             name = _taken_name(pid)
-    return (name, JobState.PENDING if _WAITS in words else JobState.RUNNING) if name else None
+    return (name, JobState.PENDING if WAITS in words else JobState.RUNNING) if name else None
 
 
 def _taken_name(pid: int) -> str | None:
