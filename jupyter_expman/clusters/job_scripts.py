@@ -209,6 +209,7 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _main() -> None:
+    runtime.do_without_numpy()
     inputs = json.load(sys.stdin)
     try:
         print(json.dumps(_build(inputs)))
