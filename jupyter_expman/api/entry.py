@@ -65,6 +65,8 @@ def run(
     cluster: str | None = None,
     pool: int | None = None,
     ranks: int | None = None,
+    resources: str | Sequence[str] | Mapping[str, Mapping[str, Any]] | None = None,
+    max_memory: str | None = None,
     mode: str | None = None,
     retries: int | None = None,
     trial_timeout: str | float | None = None,
@@ -184,6 +186,7 @@ def _preview(prepared: Prepared) -> str:
             for name in spec.grid
         )
         rows.append([str(number), *cells])
+    by_rule = {"": ""} | {str(n): f" where {r['where']}" for n, r in enumerate(launch.rules, 1)}
     return "\n".join(
         [
             f"{prepared.experiment}: {grid.describe(spec, launch)}, on {launch.cluster} with a pool of {launch.pool}"
@@ -198,8 +201,9 @@ def _preview(prepared: Prepared) -> str:
                 else []
             ),
             *(
-                f"\nThe {role}'s script:\n{private.shown_script(script, launch)}"
-                for role, script in sorted(prepared.planned.scripts.items())
+                f"\nThe {role}'s script{where}:\n{private.shown_script(script, launch)}"
+                for size, where in by_rule.items()
+                for role, script in sorted(prepared.planned.scripts.get(size, {}).items())
             ),
             *(
                 [f"Each worker starts as: {shlex.join(private.public(launch).worker_python)} …"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
@@ -377,6 +377,8 @@ class Run:
         cluster: str | None = None,
         pool: int | None = None,
         ranks: int | None = None,
+        resources: str | Sequence[str] | Mapping[str, Mapping[str, Any]] | None = None,
+        max_memory: str | None = None,
         mode: str | None = None,
         retries: int | None = None,
         trial_timeout: str | float | None = None,

@@ -107,8 +107,10 @@ def take_gpus(launch: ev.Launched, share: Share) -> None:
 
 def gpus_of_trial(launch: ev.Launched, place: int) -> list[str]:
     """Return those of a local pool's GPUs that the ranks at this place in the pool divide."""
-    count, every = launch.ranks * launch.gpus, launch.devices
-    own = (every[(place * count + number) % len(every)] for number in range(count))
+    sharers, every = launch.gpu_sharers or 1, launch.devices
+    first = place * launch.ranks // sharers * launch.gpus
+    count = math.ceil(launch.ranks / sharers) * launch.gpus
+    own = (every[(first + number) % len(every)] for number in range(count))
     return list(dict.fromkeys(own)) or every
 
 

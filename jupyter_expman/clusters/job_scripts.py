@@ -37,8 +37,8 @@ _NOTE_FAILURE = (
 )
 
 
-def write(inputs: dict[str, Any]) -> dict[str, Any]:
-    """Return the scripts, the fields of the launch that they decide, and warnings."""
+def write(inputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each size of job, return the scripts, the fields of the launch that they decide, and warnings."""
     with tempfile.TemporaryDirectory() as empty:  # the user's files could shadow a library
         done = subprocess.run(
             [sys.executable, "-m", __name__],
@@ -52,7 +52,7 @@ def write(inputs: dict[str, Any]) -> dict[str, Any]:
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]
         raise ExpmanError(f"The job scripts could not be written: {last_line}")
-    reply: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    reply: list[dict[str, Any]] = json.loads(done.stdout.splitlines()[-1])
     return reply
 
 
@@ -164,6 +164,12 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
     given, warnings = jobqueue_yaml.under(profile, scheduler)
     worker = {"cores": 1, "gpus": 0, **given}
     scheduler = scheduler.as_for(scheduler.server_in(worker))
+    for key in inputs["asks"]:
+        if fixed := scheduler.fixed_by(worker, key):
+            raise ExpmanError(
+                f"Some trials are to get other {key}, but the profile sets that for all jobs, with {fixed!r}. "
+                f"Take that out, and give `{key}` in its place."
+            )
     wish = job_sizes.Wish(*inputs["wish"])
     site = _survey(scheduler, worker, wish)
     size = job_sizes.size(worker, site, wish, cores_are_given="cores" in given)
@@ -210,14 +216,18 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
 
 def _main() -> None:
     runtime.do_without_numpy()
-    inputs = json.load(sys.stdin)
-    try:
-        print(json.dumps(_build(inputs)))
-    except ExpmanError as error:
-        key = str(error).partition("=")[0]
-        is_ours = key in inputs["profile"] or key not in jobqueue_yaml.USED
-        source = " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
-        sys.exit(f"{error}{'' if is_ours else source}")
+    replies = []
+    for inputs in json.load(sys.stdin):
+        try:
+            replies.append(_build(inputs))
+        except ExpmanError as error:
+            key = str(error).partition("=")[0]
+            source = " The value is from dask-jobqueue's own configuration (jobqueue.yaml)."
+            if key in inputs["profile"] or key not in jobqueue_yaml.USED:
+                asks = ", ".join(f"{name}={value}" for name, value in inputs["asks"].items())
+                source = asks and f" By `resources` or `max_memory`, some trials have {asks}."
+            sys.exit(f"{error}{source}")
+    print(json.dumps(replies))
 
 
 if __name__ == "__main__":

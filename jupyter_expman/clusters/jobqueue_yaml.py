@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from ..model.errors import ExpmanError
@@ -35,21 +36,25 @@ def standard_key(key: str) -> str:
     return _RENAMED.get(key := key.replace("-", "_"), key)
 
 
-def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str, Any], list[str]]:
-    """Return the profile over the YAML's section, and a warning for what is not used of that.
-
-    It leaves dask-jobqueue with its built-in defaults, so that a header has only what it is given.
-    """
+@cache
+def _take_section(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return it, and leave dask-jobqueue with its defaults, so that a header has only what it is given."""
     try:
         import dask.config
     except ValueError as error:  # it reads its files as it is imported
         raise ExpmanError(" ".join(str(error).split())) from None
     import dask_jobqueue  # noqa: F401  (which adds those defaults)
 
-    path = f"jobqueue.{scheduler.jobqueue_section}"
+    path = f"jobqueue.{name}"
     section = dask.config.get(path)
     built_in = dask.config.get(path, config=dask.config.merge(*dask.config.defaults))
     dask.config.set({path: built_in})
+    return section, built_in
+
+
+def under(profile: dict[str, Any], scheduler: BatchScheduler) -> tuple[dict[str, Any], list[str]]:
+    """Return the profile over the YAML's section, and a warning for what is not used of that."""
+    section, built_in = _take_section(scheduler.jobqueue_section)
     values: dict[str, Any] = {}
     unused = []
     # A present name comes last, and so wins over an earlier one.

@@ -78,7 +78,7 @@ def keywords(options: dict[str, Any], console: Console) -> dict[str, Any]:
     """Turn what click has parsed into the keywords of a Python call."""
     given = {name: value for name, value in options.items() if value not in (None, ())}
     for option in declared(RunOptions):
-        if option.name in given and option.kind is dict:
+        if option.name in given and option.metavar == "NAME=VALUE":
             given[option.name] = _pairs(option.name, given[option.name])
         elif option.name in given and option.kind is Callable:
             given[option.name] = lookup.find(given[option.name], console.namespace)

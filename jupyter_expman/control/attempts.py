@@ -59,7 +59,7 @@ def settle(
         attempt=start.attempt,
         # The scheduler may speak of a later copy of the job. On one machine, all copies are killed.
         may_still_run=isinstance(sign, Job) and schedulers.of(launch).spans_hosts,
-        **_fields(start, sign, launch),
+        **_fields(start, sign, launch.sized(start.size)),
     )
 
 
@@ -104,6 +104,9 @@ class Attempts:
     def in_doubt(self) -> int:
         """How many running trials have lost their worker, and may soon need another."""
         return len(self._inquests)
+
+    def in_doubt_of(self, size: str) -> int:
+        return sum(inquest.start.size == size for inquest in self._inquests.values())
 
     def is_in_doubt(self, trial: int) -> bool:
         return trial in self._inquests

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from functools import partial
 
 from ..link import messages
@@ -32,8 +33,10 @@ class Dispatcher:
         self._news, self._roster, self._pool = news, roster, pool
         self._given: set[str] = {a.start.job_id for t in queue.state.trials for a in t.attempts}
         self.waiting = 0  # workers for which a search has yet to draw a trial
-        self._standing_by = 0  # likewise, for a trial whose attempt is in doubt
-        self._unheard = 0  # running attempts whose jobs cannot be heard
+        self._to_draw = 0  # trials that may be drawn for them
+        # By size: workers that wait for a trial whose attempt is in doubt, and running attempts
+        # whose jobs cannot be heard.
+        self._standing_by, self._unheard = Counter[str](), Counter[str]()
         self._latest: dict[str, int] = {}  # by job, the rank of its last order among all
         self._orders = 0
 
@@ -79,7 +82,7 @@ class Dispatcher:
 
     def plan(self) -> None:
         """Decide what to tell each job."""
-        state, self.waiting, self._standing_by = self._queue.state, 0, 0
+        state, self.waiting, self._standing_by = self._queue.state, 0, Counter()
         by_job: dict[str, list[Copy]] = {}
         for copy in self._roster:
             by_job.setdefault(copy.report.job_id, []).append(copy)
@@ -88,28 +91,33 @@ class Dispatcher:
         for start in self._queue.running():
             if not self._attempts.is_in_doubt(start.trial):
                 assigned.setdefault(start.job_id, {})[start.worker] = start
-        self._unheard = sum(len(assigned[job_id]) for job_id in assigned.keys() - by_job.keys())
-        absent = sum(
-            held.workers
-            for job_id, held in state.holders.items()
-            if job_id not in by_job or by_job[job_id][0].report.leaving
-        )
+        unheard = (assigned[job_id].values() for job_id in assigned.keys() - by_job.keys())
+        self._unheard = Counter(start.size for starts in unheard for start in starts)
+        absent = Counter[str]()
+        for job_id, held in state.holders.items():
+            if job_id not in by_job or by_job[job_id][0].report.leaving:
+                absent[held.size] += held.workers
+        wanted = self._pool.wanted()
+        self._to_draw = wanted.demand.unknown
+        rooms = {size: wanted.room_for(size, state.pool) for size in state.per_job}
         # The fullest jobs come first, so that a pool with room to spare holds as few as it can.
-        room = state.pool
         for job_id in sorted(by_job, key=lambda j: (-len(assigned[j]), j not in self._given)):
             copies, head = by_job[job_id], by_job[job_id][0].report
             may_work = job_id in state.holders and not head.leaving
-            if may_work and head.capacity and self._must_wait(copies[0], room - absent):
+            room = rooms[head.size]
+            if may_work and head.capacity and self._must_wait(copies[0], room - absent[head.size]):
                 continue
             may_work &= room > 0
             is_needed = self._plan_job(copies, assigned[job_id], room if may_work else 0)
-            room -= head.capacity if may_work and is_needed else 0
+            rooms[head.size] -= head.capacity if may_work and is_needed else 0
             if not is_needed and not head.leaving and head.capacity:
                 self._pool.dismiss(job_id)
             for copy in copies if job_id in state.ended_jobs else ():
                 if not copy.is_sent_away:
                     copy.is_sent_away = True
                     self._roster.tell(copy, messages.Leave())
+        if self._queue.launch.sizes:  # the trials have to be known before their jobs are queued
+            self.waiting = self._to_draw
 
     def _must_wait(self, copy: Copy, free: int) -> bool:
         """A new job takes another's place only once it is known that the other was not canceled by hand."""
@@ -141,13 +149,14 @@ class Dispatcher:
         return is_needed or (may_start and self._has_work(copies[0]))
 
     def _has_work(self, copy: Copy) -> bool:
-        state = self._queue.state
-        return bool(state.queued or state.to_draw or self._may_be_lost(copy))
+        is_queued = self._queue.has_queued(copy.report.size)
+        return bool(is_queued or self._to_draw or self._may_be_lost(copy))
 
     def _may_be_lost(self, copy: Copy) -> int:
         """Count the running trials that may need a worker again, for all that is known since the job came."""
-        is_known = not self._unheard or self._pool.knows_fates_since(copy.arrived)
-        return self._attempts.in_doubt + (0 if is_known else self._unheard)
+        unheard = self._unheard[size := copy.report.size]
+        is_known = not unheard or self._pool.knows_fates_since(copy.arrived)
+        return self._attempts.in_doubt_of(size) + (0 if is_known else unheard)
 
     def _is_too_late(self, copy: Copy) -> bool:
         """A job gets at least one trial, so that a walltime that is too short shows."""
@@ -155,10 +164,12 @@ class Dispatcher:
             return True
         left_s = self._left_s(copy)
         may_be = copy.report.job_id in self._given and left_s < math.inf
-        return may_be and not self._is_fresh(copy) and left_s < self._queue.least_useful_time_s()
+        is_used = may_be and not self._is_fresh(copy)
+        return is_used and left_s < self._queue.least_useful_time_s(copy.report.size)
 
     def _is_fresh(self, copy: Copy) -> bool:
-        return self._left_s(copy) >= _WHOLE_WALLTIME * (self._queue.launch.walltime_s or 0)
+        walltime_s = self._queue.launch.sized(copy.report.size).walltime_s
+        return self._left_s(copy) >= _WHOLE_WALLTIME * (walltime_s or 0)
 
     def _assign(self, copy: Copy, worker: Worker) -> bool:
         """Give a free worker an attempt, or let it wait for one. Return False if it has no use."""
@@ -174,13 +185,14 @@ class Dispatcher:
         def fits(number: int) -> bool:
             return is_new or not retries.needs_whole_walltime(state.trials[number])
 
-        number = queue.take_next(lambda n: fits(n) and not attempts.may_show_result(n))
-        if number is not None or (number := queue.take_next(fits)) is not None:
+        size = copy.report.size
+        number = queue.take_next(size, lambda n: fits(n) and not attempts.may_show_result(n))
+        if number is not None or (number := queue.take_next(size, fits)) is not None:
             self._order(copy, worker, number, whole_walltime=is_new and self._is_fresh(copy))
-        elif self.waiting < state.to_draw:
+        elif self.waiting < self._to_draw:
             self.waiting += 1
-        elif self._standing_by < self._may_be_lost(copy):
-            self._standing_by += 1
+        elif self._standing_by[size] < self._may_be_lost(copy):
+            self._standing_by[size] += 1
         else:
             return False
         return True
@@ -213,6 +225,7 @@ class Dispatcher:
                 host=report.host,
                 device=report.device,
                 whole_walltime=whole_walltime,
+                size=copy.report.size,
             )
         )
         self._given.add(job_id)

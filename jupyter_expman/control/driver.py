@@ -212,7 +212,9 @@ class Driver:
         return bool(heir) and (is_late or not state.holders[heir].workers)
 
     def _margin_s(self, *, is_own: bool) -> float:
-        walltime_s = self._launch.driver_walltime_s if is_own else self._launch.walltime_s
+        held = self._queue.state.holders.get(self._seat.job_id)
+        launch = self._launch.sized(held.size if held else "")
+        walltime_s = launch.driver_walltime_s if is_own else launch.walltime_s
         return min(_HANDOVER_S, walltime_s / 5) if walltime_s else _HANDOVER_S
 
     def _is_in_the_way(self) -> bool:

@@ -44,6 +44,7 @@ class Submit(Question[list[str] | SchedulerError]):
     role: ev.Role
     slots: list[int]  # one for each job
     after: str = ""
+    size: str = ""
 
 
 @dataclass(eq=False, repr=False)

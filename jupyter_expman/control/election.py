@@ -224,7 +224,7 @@ class Election:
             # Every job that is left may end before that driver's silence is long enough.
             self._is_asking = True
             done = partial(setattr, self, "_is_asking", False)
-            self._step.ask(fx.Submit("worker", [0], contact.job), lambda _: done())
+            self._step.ask(fx.Submit("worker", [0], contact.job, self._own.size), lambda _: done())
 
     def _may_queue(self) -> bool:
         is_forbidden = "successors" in self._launch.profile or schedulers.is_single(self._launch)

@@ -123,6 +123,7 @@ class Node:
             trouble=crew.trouble,
             is_useless=crew.are_useless and not post.node,
             warning=post.warning,
+            size=post.job.size,
         )
         self._tell_driver(report_of_job)
 

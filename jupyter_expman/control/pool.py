@@ -15,6 +15,7 @@ from ..clusters.schedulers.base import Job, JobState, SchedulerError
 from ..link import messages
 from ..model import events as ev
 from . import pool_size, run_endings, takeover
+from .allotment import Allotment, allot
 from .attempts import Attempts
 from .effects import Cancel, Fates, FindFates, ListJobs, Question, Submit, Value
 from .refusals import CANNOT_SUBMIT, Refusals
@@ -63,15 +64,17 @@ class Pool:
         if job_id in state.ended_jobs or not self.may_dispatch:
             return
         if job_id not in state.holders:
-            self._queue.record(ev.JobStarted(job_id=job_id, workers=report.capacity))
+            self._queue.record(
+                ev.JobStarted(job_id=job_id, workers=report.capacity, size=report.size)
+            )
         known = self.jobs.get(job_id)
         if not known or known.state is JobState.PENDING:
             role: ev.Role = "worker" if report.capacity else "driver"
-            name = known.name if known else self._launch.job_name(role)
+            name = known.name if known else self._launch.sized(report.size).job_name(role)
             self.jobs[job_id] = Job(job_id, name, JobState.RUNNING)
         if report.warning:
             self._warn(PROLOGUE_FAILED, "A line of job_script_prologue failed.", report.warning)
-        if report.capacity > state.pool and self._launch.fills_node:
+        if report.capacity > state.pool and self._launch.fills_node and not report.size:
             if self._launch.pool_may_grow and not state.scaled_to:
                 self._queue.record(ev.Scaled(pool=report.capacity))
         if report.is_useless and not self._queue.running_in(job_id):
@@ -95,18 +98,19 @@ class Pool:
         if job := self.jobs.pop(job_id, None):
             self._queue.record(ev.JobEnded(job_id=job_id, role=job.role, failure=failure))
 
-    @property
-    def wanted(self) -> int:
+    def wanted(self) -> Allotment:
         state = self._queue.state
         # Until the setup is done, further workers would only hold their GPUs.
         is_setting_up = self._queue.awaits_setup and "successors" not in self._launch.profile
-        return min(1 if is_setting_up else state.pool, state.unfinished)
+        pool, jobs = 1 if is_setting_up else state.pool, pool_size.in_pool(self.jobs)
+        return allot(state, self._launch, jobs, self._queue.demand(), pool)
 
     def keep_within(self, lines: int) -> None:
         """Shrink a pool whose jobs would need more lines than the driver can keep open."""
         state = self._queue.state
-        if pool_size.jobs_for(self.wanted, state.per_job) > lines:
-            self._queue.record(ev.Scaled(pool=lines * state.per_job))
+        per_job = min(state.per_job.values())
+        if state.pool > lines * per_job and self.wanted().workers.total() > lines * per_job:
+            self._queue.record(ev.Scaled(pool=lines * per_job))
             self._warn(
                 f"pool-cut-{state.pool}",
                 f"The pool was cut to {state.pool}.",
@@ -144,7 +148,7 @@ class Pool:
             known.setdefault(before.job_id, launch.job_name())
         running = self._queue.running()
         for start in running:
-            known.setdefault(start.job_id, launch.job_name())
+            known.setdefault(start.job_id, launch.sized(start.size).job_name())
         explained = frozenset(state.ended_jobs | state.useful_jobs)
         question = FindFates(known, explained, frozenset(state.holders))
         self._call(question, partial(self._take_fates, self._step.now, running))
@@ -239,7 +243,9 @@ class Pool:
 
     def _note_job(self, job: Job) -> None:
         if job.id not in self._queue.state.jobs:
-            self._queue.record(ev.JobSubmitted(job_id=job.id, role=job.role, after=job.after))
+            self._queue.record(
+                ev.JobSubmitted(job_id=job.id, role=job.role, after=job.after, size=job.size)
+            )
         self.jobs[job.id] = job
         if keys := self._scheduler.why_never(job.why_pending):
             where = " under the profile's `driver` table" * (job.role == "driver")
@@ -259,8 +265,9 @@ class Pool:
 
     def _shrink(self, canceled: Job) -> None:
         state = self._queue.state
-        if jobs := pool_size.jobs_for(state.pool, state.per_job) - 1:
-            self._queue.record(ev.Scaled(pool=jobs * state.per_job))
+        per_job = state.per_job[canceled.size]
+        if jobs := pool_size.jobs_for(state.pool, per_job) - 1:
+            self._queue.record(ev.Scaled(pool=jobs * per_job))
             self._warn(
                 "pool-shrunk",
                 "The pool has shrunk, because a job was canceled in the scheduler.",
@@ -274,11 +281,11 @@ class Pool:
 
     def _resize(self) -> None:
         """Spare jobs are canceled last, so that the queue is never short in between."""
-        state, now = self._queue.state, self._step.now
-        for job_id in pool_size.spare(state, self.jobs, self.wanted):
+        state, now, wanted = self._queue.state, self._step.now, self.wanted()
+        for job_id in pool_size.spare(state, self.jobs, wanted):
             self.dismiss(job_id)
             self._unwanted.add(job_id)
-        lacking = pool_size.missing(state, self.jobs, self.wanted)
+        lacking = pool_size.missing(state, self.jobs, wanted).total()
         if pool_size.has_given_up(state, lacking) and (state.queued or state.to_draw):
             works = state.running or state.useful_jobs & state.holders.keys()
             may_work = any(job.state is JobState.RUNNING for job in pool_size.in_pool(self.jobs))
@@ -288,9 +295,7 @@ class Pool:
             if lacking and works:
                 self._warn_of_smaller_pool(state.last_failure)
         depth = pool_size.successors(state) if self._refusals.has_room(now) else 1
-        order = pool_size.next_order(
-            state, self._launch, self.jobs, self.wanted, self.own_id, depth
-        )
+        order = pool_size.next_order(state, self._launch, self.jobs, wanted, self.own_id, depth)
         is_allowed = not schedulers.is_single(self._launch) and now >= self._refusals.submit_due
         if order and is_allowed:
             self._call(order, partial(self._take_submitted, order))
@@ -329,8 +334,9 @@ class Pool:
             return
         self._refusals.note_accepted()
         for job_id, slot in zip(answer, order.slots, strict=False):
-            self._queue.record(ev.JobSubmitted(job_id=job_id, role=order.role, after=order.after))
-            name = self._scheduler.name_of(self._launch, order.role, slot, order.after)
+            role, after, size = order.role, order.after, order.size
+            self._queue.record(ev.JobSubmitted(job_id=job_id, role=role, after=after, size=size))
+            name = self._scheduler.name_of(self._launch.sized(size), role, slot, after)
             # It may have started, and have been heard, before the scheduler answered.
             state = self.jobs[job_id].state if job_id in self.jobs else JobState.PENDING
             if job_id not in self._queue.state.ended_jobs:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ..clusters.schedulers.base import Job, JobState
 from ..model import events as ev
 from ..model.state import RunState
+from .allotment import Allotment, capacity
 from .effects import Submit
 
 SUCCESSORS = 2  # so that one is queued behind the other from before that starts
@@ -66,15 +68,41 @@ def in_pool(jobs: Jobs) -> list[Job]:
     return [job for job in jobs.values() if job.role == "worker" and not is_blocked(job, jobs)]
 
 
-def _capacity(state: RunState, job: Job) -> int:
-    return state.holders[job.id].workers if job.id in state.holders else state.per_job
+def _workers_in(state: RunState, pool: list[Job]) -> Counter[str]:
+    workers = Counter[str]()
+    for job in pool:
+        workers[job.size] += capacity(state, job)
+    return workers
 
 
-def missing(state: RunState, jobs: Jobs, wanted: int) -> int:
-    """Return how many more jobs it takes for that many workers."""
-    if not state.queued and not state.to_draw:  # a trial whose job is lost will soon be queued
-        return int(bool(state.running) and not in_pool(jobs) and state.asked != "cancel")
-    return jobs_for(wanted - sum(_capacity(state, job) for job in in_pool(jobs)), state.per_job)
+def missing(state: RunState, jobs: Jobs, wanted: Allotment) -> Counter[str]:
+    """Return how many more jobs of each size it takes for those workers."""
+    held, demand, lacking = _workers_in(state, pool := in_pool(jobs)), wanted.demand, Counter[str]()
+    for size, count in wanted.workers.items():
+        if demand.queued[size] or demand.unknown:
+            lacking[size] = jobs_for(count - held[size], state.per_job[size])
+    if lacking.total() or pool or state.asked == "cancel":
+        return +lacking
+    return Counter([*demand.running][:1])  # a trial whose job is lost will soon be queued
+
+
+def orders(launch: ev.Launched, jobs: Jobs, lacking: Counter[str]) -> Iterator[Submit]:
+    """On this machine, a job is left out until the GPUs that it needs are free."""
+    taken = {
+        slot
+        for job in in_pool(jobs)
+        if job.slot is not None
+        for slot in range(job.slot, job.slot + launch.sized(job.size).job_slots)
+    }
+    for size, count in lacking.items():
+        width = launch.sized(size).job_slots
+        starts = (
+            range(0, launch.all_slots - width + 1, width) if launch.all_slots and width else None
+        )
+        free = (n for n in starts or itertools.count() if taken.isdisjoint(range(n, n + width)))
+        if slots := list(itertools.islice(free, count)):
+            taken |= {slot + offset for slot in slots for offset in range(width)}
+            yield Submit("worker", slots, size=size)
 
 
 def has_given_up(state: RunState, lacking: int) -> bool:
@@ -82,32 +110,48 @@ def has_given_up(state: RunState, lacking: int) -> bool:
     return state.failed_starts.get("worker", 0) >= MAX_FAILED_STARTS - 1 + max(1, lacking)
 
 
-def spare(state: RunState, jobs: Jobs, wanted: int) -> list[str]:
+def _may_be_needed(state: RunState, job: Job, wanted: Allotment) -> bool:
+    return bool(state.to_draw) or wanted.demand.includes(job.size)
+
+
+def spare(state: RunState, jobs: Jobs, wanted: Allotment) -> list[str]:
     """Return the waiting jobs that are not needed, with the successors behind them."""
-    left, found = dict(jobs), []
-    while unblocked := [job for job in in_pool(left) if job.state is JobState.PENDING]:
-        if sum(_capacity(state, job) for job in in_pool(left)) - state.per_job < wanted:
+    left = dict(jobs)
+    while True:
+        held = _workers_in(state, pool := in_pool(left))
+        surplus = [
+            job
+            for job in pool
+            if job.state is JobState.PENDING
+            and held[job.size] - state.per_job[job.size] >= wanted.workers[job.size]
+        ]
+        if not surplus:
             break
-        found.append(left.pop(unblocked[-1].id).id)
-    return found
+        del left[surplus[-1].id]
+    for job in waiting(left) if state.unfinished else ():
+        if not _may_be_needed(state, job, wanted):
+            del left[job.id]
+    return [job_id for job_id in jobs if job_id not in left]
 
 
 def next_order(
-    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: int, own_id: str, in_line: int
+    state: RunState, launch: ev.Launched, jobs: Jobs, wanted: Allotment, own_id: str, in_line: int
 ) -> Submit | None:
     """The pool comes first, then successors until that many wait in line, then a job for the driver."""
-    pool, lacking = in_pool(jobs), missing(state, jobs, wanted)
-    if lacking and not has_given_up(state, lacking):
-        return Submit("worker", free_slots(pool, lacking))
+    lacking = missing(state, jobs, wanted)
+    gave_up = has_given_up(state, lacking.total())
+    if not gave_up and (order := next(orders(launch, jobs, lacking), None)):
+        return order
+    pool = [job for job in in_pool(jobs) if _may_be_needed(state, job, wanted)]
     running, queued = [job for job in pool if job.id in state.holders], longest_line(jobs)
-    has_hope = running or (pool and not has_given_up(state, lacking))
+    has_hope = running or (pool and not gave_up)
     if not has_hope or not state.unfinished or state.asked == "cancel":
         return None
     if len(queued) < in_line:
         # Also by a driver that is leaving: the next may be on a node that is already cut off.
         own = [job for job in running if job.id == own_id]
         before = [*(job for job in queued[-1:] if job.after), *own, *running, *pool][0]
-        return Submit("worker", [before.slot or 0], before.id)
+        return Submit("worker", [before.slot or 0], before.id, before.size)
     lacks_driver_job = launch.has_driver_job and all(job.role != "driver" for job in jobs.values())
     if (
         running
@@ -118,16 +162,14 @@ def next_order(
     return None
 
 
-def free_slots(pool: list[Job], count: int) -> list[int]:
-    taken = {job.slot for job in pool}
-    return list(itertools.islice((n for n in itertools.count() if n not in taken), count))
-
-
 def counting(state: RunState, launch: ev.Launched) -> dict[str, str]:
     """Return the jobs that the journal knows of, and has not seen end: their names, by id."""
     names = {
-        job.job_id: launch.job_name("worker" if job.workers else "driver")
+        job.job_id: launch.sized(job.size).job_name("worker" if job.workers else "driver")
         for job in state.holders.values()
     }
-    names |= {job.job_id: launch.job_name(job.role, after=job.after) for job in state.jobs.values()}
+    names |= {
+        job.job_id: launch.sized(job.size).job_name(job.role, after=job.after)
+        for job in state.jobs.values()
+    }
     return {job_id: name for job_id, name in names.items() if job_id not in state.ended_jobs}

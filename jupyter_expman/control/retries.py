@@ -9,6 +9,7 @@ from ..model import events as ev
 from ..model.state import AttemptState, TrialState
 from ..model.status import Cause, Status
 from ..model.units import format_duration
+from . import trial_sizes
 
 MAX_FRUITLESS_INTERRUPTIONS = 5
 _MAX_NAMED_FILES = 100  # they travel in an environment variable
@@ -22,9 +23,14 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
         reason = "Its job was told to leave while it ran."
         end = replace(end, status=Status.INTERRUPTED, cause=Cause.SIGNAL.value, reason=reason)
     attempts = (*trial.attempts[:-1], trial.attempts[-1]._replace(end=end))
+    size = attempts[-1].start.size
+    if end.cause == Cause.MEMORY and (had := trial_sizes.outgrown(launch, size, end)):
+        more = "a larger share of a GPU" if end.code == ev.GPU_FULL else "more"
+        reason = f"It ran out of memory, and runs again with {more}."
+        return replace(end, retry=True, outgrew=had, reason=reason)
     if end.status is Status.ERROR:
         errors = sum(
-            a.end is not None and a.end.status is Status.ERROR
+            a.end is not None and a.end.status is Status.ERROR and not a.end.outgrew
             for a in attempts[trial.since_resume :]
         )
         return replace(end, retry=errors <= launch.retries and end.cause != Cause.MISMATCH)
@@ -42,7 +48,7 @@ def decide(trial: TrialState, end: ev.AttemptEnded, launch: ev.Launched) -> ev.A
             else "a whole job passed with no result and no new checkpoint. "
             "Resume with a longer walltime, or save checkpoints, with trial.checkpoint() or as files in trial.dir."
         )
-        reason = f"The trial does not fit in the walltime of {format_duration(launch.walltime_s or 0)}: {cause}"
+        reason = f"The trial does not fit in the walltime of {format_duration(launch.sized(size).walltime_s or 0)}: {cause}"
         return replace(end, status=Status.ERROR, reason=reason)
     if fruitless >= MAX_FRUITLESS_INTERRUPTIONS:
         advice = f"The trial had {fruitless} interruptions in a row with no progress. Resume to try again."
@@ -115,7 +121,7 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
     used_s = 0.0
     for index in range(trial.since_resume, len(trial.attempts)):
         start, end = trial.attempts[index]
-        if end and end.status is Status.ERROR:
+        if end and end.status is Status.ERROR and not end.outgrew:
             used_s = 0.0
         elif end and _made_progress(trial.attempts, index, trial):
             # A lost attempt's end is when that was noticed. Its work ends with its checkpoint.
@@ -126,8 +132,9 @@ def time_allowed_s(trial: TrialState, launch: ev.Launched) -> float | None:
 
 def follows(trial: TrialState) -> str:
     """Return the status of the attempt that the next one may go on from, or nothing."""
-    last = trial.current
-    return (last.end.status if last.end else Status.INTERRUPTED).value if last else ""
+    if not (last := trial.current):
+        return ""
+    return (last.end.status if last.end and not last.end.outgrew else Status.INTERRUPTED).value
 
 
 def written_before(trial: TrialState) -> list[str]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import heapq
 import statistics
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..model import events as ev
@@ -14,6 +14,7 @@ from ..model.state import RunState, TrialState
 from ..model.status import Status
 from .pruning import Judge
 from .steps import Step
+from .trial_sizes import Demand, TrialSizes
 
 
 class TrialQueue:
@@ -35,8 +36,12 @@ class TrialQueue:
         self._follow_ranking()
         self.awaits_setup = self.spec.setup is not None
         # Lowest number first, so that an interrupted trial is finished before a new one begins.
-        self._heap = sorted(self.state.queued)
-        self._durations: deque[float] = deque(maxlen=50)
+        self._heaps: dict[str, list[int]] = defaultdict(list)  # by size, as are the next two
+        self._counts: Counter[str] = Counter()
+        self._durations: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=50))
+        self._sizes = TrialSizes(spec, launch)
+        self._size_of: dict[int, str] = {}  # each queued trial
+        self._sort(self.state.queued)
         for trial in self.state.trials:
             self._note_duration(trial)
 
@@ -66,14 +71,27 @@ class TrialQueue:
             self._given[event.job_id] = [*self.running_in(event.job_id), event]
         elif isinstance(event, ev.AttemptEnded):
             self._note_duration(self.state.trials[event.trial])
-        numbers = [getattr(event, "trial", -1)]
         if isinstance(event, ev.Suggested | ev.Extended):
-            numbers = [*range(event.first or 0, len(self.state.trials))]
-        for number in numbers:
-            if number in self.state.queued:
-                heapq.heappush(self._heap, number)
+            self._sort(range(event.first or 0, len(self.state.trials)))
+        elif (number := getattr(event, "trial", None)) is not None:
+            self._sort([number])
+        if len(self._size_of) != len(self.state.queued):
+            self._sort(self._size_of.keys() ^ self.state.queued.keys())
         if self.state.deferred:
             self._extend_the_best()
+
+    def _sort(self, numbers: Iterable[int]) -> None:
+        """Put those of these trials that are queued in line for their size, and take the others out."""
+        for number in numbers:
+            if number in self._size_of:
+                self._counts[self._size_of.pop(number)] -= 1
+            if number in self.state.queued:
+                size = self._size_of[number] = self._sizes.of(number, self.state.trials[number])
+                self._counts[size] += 1
+                heapq.heappush(self._heaps[size], number)
+
+    def demand(self) -> Demand:
+        return self._sizes.demand(self.state, self._counts)
 
     def _extend_the_best(self) -> None:
         """At once, as the workers are sent away when the queue is empty."""
@@ -98,25 +116,30 @@ class TrialQueue:
     def is_running(self, trial: int, attempt: int) -> bool:
         return trial in self.state.running and self.state.trials[trial].next_attempt == attempt + 1
 
-    def take_next(self, fits: Callable[[int], bool]) -> int | None:
-        """Take the first queued trial that fits off the queue."""
-        passed_over = []
+    def take_next(self, size: str, fits: Callable[[int], bool]) -> int | None:
+        """Take the first queued trial of this size that fits off the queue."""
+        heap, passed_over = self._heaps[size], []
         found = None
-        while self._heap and found is None:
-            number = heapq.heappop(self._heap)
-            if number in self.state.queued and fits(number):
+        while heap and found is None:
+            number = heapq.heappop(heap)
+            if self._size_of.get(number) == size and fits(number):
                 found = number
-            elif number in self.state.queued:
+            elif self._size_of.get(number) == size:
                 passed_over.append(number)
         for number in passed_over:
-            heapq.heappush(self._heap, number)
+            heapq.heappush(heap, number)
         return found
 
-    def least_useful_time_s(self) -> float:
+    def has_queued(self, size: str) -> bool:
+        return self._counts[size] > 0
+
+    def least_useful_time_s(self, size: str) -> float:
         """The grace, or how long a trial takes that has to run in one piece, if that is longer."""
-        needed_s = max(self.launch.grace_s, statistics.median(self._durations or [0]))
-        return needed_s + self.launch.report_margin_s
+        own = self.launch.sized(size)
+        needed_s = max(own.grace_s, statistics.median(self._durations[size] or [0]))
+        return needed_s + own.report_margin_s
 
     def _note_duration(self, trial: TrialState) -> None:
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:
-            self._durations.append(end.time - trial.counted[-1].start.time - end.setup_s)
+            start = trial.counted[-1].start
+            self._durations[start.size].append(end.time - start.time - end.setup_s)

@@ -68,7 +68,11 @@ class Errands:
                 return self._fates(question)
             case fx.Submit():
                 return scheduler.submit(
-                    folder, launch, question.role, question.slots, question.after
+                    folder,
+                    launch.sized(question.size),
+                    question.role,
+                    question.slots,
+                    question.after,
                 )
             case fx.Cancel():
                 scheduler.cancel(question.job_ids)

@@ -154,6 +154,7 @@ class JobReport:
     trouble: str = ""  # why some of its workers cannot run
     is_useless: bool = False  # none of them can
     warning: str = ""  # about a line of its prologue that failed
+    size: str = ""
 
 
 def worker_prefix(node: int, incarnation: str) -> str:

@@ -56,7 +56,7 @@ class RunState:
         self.launch: ev.Launched | None = None
         self.versions = 0
         self.pool = 0  # this and all down to `asked` are of the latest launch
-        self.per_job = 0
+        self.per_job: dict[str, int] = {}  # by size
         self.scaled_to = 0  # on request
         self.jobs: dict[str, ev.JobSubmitted] = {}
         self.holders: dict[str, ev.JobStarted] = {}  # the jobs that have started, and not ended
@@ -193,7 +193,8 @@ class RunState:
                 self.jobs.setdefault(event.job_id, event)
             case ev.JobStarted() if event.job_id not in self.ended_jobs:
                 self.holders[event.job_id] = event
-                self.per_job = event.workers or self.per_job
+                if event.workers:
+                    self.per_job = {**self.per_job, event.size: event.workers}
             case ev.JobEnded() if event.job_id not in self.ended_jobs:
                 self._end_job(event)
             case ev.Scaled():
@@ -277,7 +278,8 @@ class RunState:
     def _launch(self, event: ev.Launched) -> None:
         self.launch, self.versions = event, max(self.versions, event.version)
         self.status, self.reason, self.cleaned, self.asked = Status.QUEUED, "", False, None
-        self.pool, self.per_job, self.scaled_to = event.pool, event.per_job or 1, 0
+        self.pool, self.scaled_to = event.pool, 0
+        self.per_job = {size: event.sized(size).per_job or 1 for size in ("", *event.sizes)}
         self.jobs, self.holders, self.ended_jobs, self.useful_jobs = {}, {}, set(), set()
         self.lost_jobs, self.failed_starts, self.last_failure = set(), {}, ""
         self.warnings, self.warned, self.driver, self.driver_left = (), {}, None, None

@@ -34,6 +34,7 @@ from ..model.spec import (
     shares_trials,
 )
 from ..search.pruning import PRUNERS
+from . import resource_rules
 
 MAX_POOL = 1000
 # An option that does not exist is often meant as a parameter.
@@ -44,6 +45,7 @@ ON_PARAMETERS = {
     "evaluate": "The function gets only the finished trial, and no parameters.",
 }
 _SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
+BY_RULE = ("cores", "memory", "gpus", "ranks", "queue", "walltime")
 _CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
 # What a scheduler or another tool calls them.
 OTHER_NAMES = {
@@ -163,6 +165,21 @@ class Resources(BaseModel):
         return value
 
 
+def _rule(given: object) -> object:
+    """Check what one condition's trials get, as the plain options are checked."""
+    if not isinstance(given, Mapping) or not given:
+        raise ExpmanError(
+            f"resources gives {given!r} to some trials. Give each condition a dict, as in {{'gpus': 4}}."
+        )
+    for name in map(str, given.keys() - BY_RULE):
+        hint = suggest(OTHER_NAMES.get(name, name), BY_RULE)
+        raise ExpmanError(
+            f"resources cannot set {name!r}.{hint} Choose from: {', '.join(BY_RULE)}."
+        )
+    whole = {k: int(v) for k, v in given.items() if k in ("cores", "ranks") and str(v).isdecimal()}
+    return check(LaunchOptions, {**given, **whole}).given(LaunchOptions)
+
+
 class LaunchOptions(Resources):
     """The options that a resume can change."""
 
@@ -190,6 +207,22 @@ class LaunchOptions(Resources):
             "A sequential mode runs one trial at a time. A batch mode returns at once.",
             "MODE",
             choices=MODES,
+        ),
+    ] = None
+    resources: Annotated[
+        dict[str, Annotated[dict[str, Any], BeforeValidator(_rule)]],
+        BeforeValidator(resource_rules.as_mapping),
+        Option(
+            "Other resources for the trials that meet a condition, such as \"size == 'large': gpus=4 memory=64GB\".",
+            "RULE",
+            accepts=str | Sequence[str] | Mapping[str, Mapping[str, Any]],
+        ),
+    ] = {}
+    max_memory: Annotated[
+        Size | None,
+        Option(
+            "A trial that runs out of memory runs again with twice as much, up to this. One that overflows a shared GPU gets a larger share.",
+            "SIZE",
         ),
     ] = None
     retries: Annotated[

@@ -60,12 +60,15 @@ _ALLOWED = (
 class Where:
     """A test of one trial's parameters. `grid` says which names and which words there are."""
 
-    def __init__(self, text: str, grid: Mapping[str, Sequence[Param]]) -> None:
+    def __init__(
+        self, text: str, grid: Mapping[str, Sequence[Param]], option: str = "where"
+    ) -> None:
+        self._option = option
         self.text, self._grid = re.sub(r"\s", " ", text).strip(), grid
         self.names: list[str] = []  # of the parameters that it reads
         if len(self.text) > _LONGEST:
             raise ExpmanError(
-                f"where has over {_LONGEST:,} characters. Choose the trials in Python, and give them as a list of dicts."
+                f"{option} has over {_LONGEST:,} characters. Choose the trials in Python, and give them as a list of dicts."
             )
         self._masked = _masked(self.text, grid)
         self._test = self._compile(self._parse(), 0)
@@ -76,7 +79,7 @@ class Where:
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             given = ", ".join(f"{name}={as_typed(values[name])}" for name in self.names)
             raise ExpmanError(
-                f"where={self.text!r} cannot be evaluated for {given or 'any trial'}: {error}. "
+                f"{self._option}, {self.text!r}, cannot be evaluated for {given or 'any trial'}: {error}. "
                 "Check for that case first, as in 'clip is None or clip < 5'."
             ) from None
 
@@ -155,7 +158,9 @@ class Where:
         return self.text[self._span(node)]
 
     def _error(self, at: int, advice: str) -> ExpmanError:
-        return ExpmanError(f"where cannot be read here. {advice}\n  {self.text}\n  {' ' * at}^")
+        return ExpmanError(
+            f"{self._option} cannot be read here. {advice}\n  {self.text}\n  {' ' * at}^"
+        )
 
 
 def _masked(text: str, grid: Mapping[str, Any]) -> str:

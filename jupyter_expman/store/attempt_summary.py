@@ -13,7 +13,7 @@ from ..files import remove_tree
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import describe_os_error
-from ..model.status import WITH_RESULT, Status
+from ..model.status import WITH_RESULT, Cause, Status
 from .layout import Layout, is_own
 from .own_files import saved_by
 
@@ -63,7 +63,7 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
     stamp = home.checkpoint_stamp(end.trial, restarts) if has_more else 0
     if (sizes, stamp) != (end.sizes, end.checkpoint):
         end = replace(end, sizes=sizes, checkpoint=stamp)
-    is_cut_off = end.status is Status.INTERRUPTED
+    is_cut_off = end.status is Status.INTERRUPTED or end.cause == Cause.MEMORY
     if is_cut_off and (saved := saved_by(home, end.trial, restarts, end.wrote)):
         end = replace(end, saved_at=saved[-1].mtime_ns / 1e9)
     if "metrics" in sizes or end.attempt > 1:

@@ -94,8 +94,7 @@ def of_exception(error: BaseException, launch: ev.Launched, params: Collection[s
         return disk_full()
     if isinstance(error, MemoryError) or _NO_MEMORY.search(summary):
         if _GPU.search(summary):
-            reason = f"The GPU ran out of memory. Use a smaller batch or model, or a larger GPU. {summary}"
-            return _fields(Status.ERROR, Cause.MEMORY, reason)
+            return _gpu_full(launch, summary)
         return out_of_memory(launch)
     if isinstance(error, ScriptFailedError):
         return _fields(Status.ERROR, Cause.EXIT, redacted(str(error), error_secrets.around(error)))
@@ -153,8 +152,28 @@ def of_signal(number: int) -> Fields:
 def out_of_memory(launch: ev.Launched) -> Fields:
     had = f" with {format_size(launch.memory_bytes)}" if launch.memory_bytes else ""
     more = f"{2 * launch.memory_bytes >> 20}MB" if launch.memory_bytes else "16GB"
-    reason = f"It ran out of memory{had}. Resume with more memory, as in resume(memory={more!r})."
-    return _fields(Status.ERROR, Cause.MEMORY, reason)
+    if "max_memory" in launch.options:
+        advice = f"Resume with a higher limit, as in resume(max_memory={more!r})."
+    else:
+        where = (
+            "in `resources`" if _is_by_rule(launch, "memory") else f"as in resume(memory={more!r})"
+        )
+        advice = f"Resume with more memory, {where}. With `max_memory`, only the trials that need more get it."
+    return _fields(Status.ERROR, Cause.MEMORY, f"It ran out of memory{had}. {advice}")
+
+
+def _is_by_rule(launch: ev.Launched, key: str) -> bool:
+    return bool(launch.size) and key in launch.sizes[launch.size]["asks"]
+
+
+def _gpu_full(launch: ev.Launched, summary: str) -> Fields:
+    reason = "The GPU ran out of memory. Use a smaller batch or model, or a larger GPU."
+    if launch.gpu_sharers:
+        reason = (
+            f"The GPU ran out of memory, with up to {launch.gpu_sharers} trials on it. "
+            "Resume with a larger share in `gpus`. With `max_memory`, only the trials that need more get it."
+        )
+    return _fields(Status.ERROR, Cause.MEMORY, f"{reason} {summary}") | {"code": ev.GPU_FULL}
 
 
 def disk_full() -> Fields:

@@ -1,7 +1,11 @@
+from collections import Counter
+
 import pytest
 
 from jupyter_expman.clusters.schedulers.base import Job, JobState
 from jupyter_expman.control import pool_size
+from jupyter_expman.control.allotment import Allotment
+from jupyter_expman.control.trial_sizes import Demand
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
 from jupyter_expman.worker import exit_status
@@ -24,7 +28,8 @@ def test_two_jobs_wait_in_line_however_many_wait_side_by_side(waiting, next_behi
     jobs = {"1": Job("1", launch.job_name(), JobState.RUNNING)}
     for job_id, after in waiting.items():
         jobs[job_id] = Job(job_id, launch.job_name(after=after), JobState.PENDING)
-    order = pool_size.next_order(state, launch, jobs, 3, "1", pool_size.successors(state))
+    wanted = Allotment(Counter({"": 3}), Demand(Counter(), Counter({"": 9}), 0))
+    order = pool_size.next_order(state, launch, jobs, wanted, "1", pool_size.successors(state))
     assert (order and order.after) == next_behind
 
 

@@ -8,7 +8,16 @@ from dataclasses import replace
 import pytest
 
 from jupyter_expman.clusters.schedulers.base import Job
-from jupyter_expman.control import attempts, dispatch, driver, node, pool, pool_size
+from jupyter_expman.control import (
+    attempts,
+    dispatch,
+    driver,
+    node,
+    pool,
+    pool_size,
+    trial_queue,
+    trial_sizes,
+)
 from jupyter_expman.manager.launch import first_jobs
 
 from .simulator.faults import FAULTS
@@ -133,6 +142,22 @@ def keeps_jobs_after_the_end(patch):
     patch.setattr(dispatch.Dispatcher, "_is_too_late", lambda *_: False)
 
 
+def gives_a_trial_that_has_outgrown_its_job_the_most(patch):
+    def of(self, number, trial):
+        family = self._families[self._rule(number, trial)]
+        return family[-1 if any(end and end.outgrew for _, end in trial.attempts) else 0].size
+
+    patch.setattr(trial_sizes.TrialSizes, "of", of)
+
+
+def keeps_a_job_for_the_trials_of_another_size(patch):
+    def assign(self, copy, worker, real=dispatch.Dispatcher._assign):
+        return real(self, copy, worker) or bool(self._queue.state.queued)
+
+    patch.setattr(dispatch.Dispatcher, "_assign", assign)
+    patch.setattr(trial_queue.TrialQueue, "has_queued", lambda self, _: bool(self.state.queued))
+
+
 @pytest.mark.parametrize(
     ("mistake", "kinds", "faults", "finding"),
     [
@@ -150,6 +175,8 @@ def keeps_jobs_after_the_end(patch):
         ),
         (gives_each_worker_one_trial, ["skew_clock"], 1, "idles while a trial waits"),
         (keeps_jobs_after_the_end, ["skew_clock"], 1, "a job is left"),
+        (gives_a_trial_that_has_outgrown_its_job_the_most, ["skew_clock"], 1, "job of the size"),
+        (keeps_a_job_for_the_trials_of_another_size, ["skew_clock"], 1, "idles while a trial"),
     ],
 )
 def test_the_simulator_finds_a_wrong_rule(monkeypatch, mistake, kinds, faults, finding):

@@ -103,7 +103,7 @@ def test_a_store_of_format_2_opens_whole(project):
         "second",
         "first",
     ]
-    assert (inside.state(run).pool, inside.state(run).per_job) == (3, 2)
+    assert (inside.state(run).pool, inside.state(run).per_job[""]) == (3, 2)
     assert run.usage()["core_hours"] > 0
 
 

@@ -103,7 +103,8 @@ def test_running_out_of_memory_is_said_in_words_and_a_resume_can_give_more():
 
     run = expman.run(train, {"how": ["killed", "refused"]}, memory="200MB")
     assert [trial.reason for trial in run.trials] == [
-        "It ran out of memory with 200 MB. Resume with more memory, as in resume(memory='400MB')."
+        "It ran out of memory with 200 MB. Resume with more memory, as in resume(memory='400MB'). "
+        "With `max_memory`, only the trials that need more get it."
     ] * 2
     Path("roomy").touch()
     assert run.resume(memory="1GB").trials[0].output() == 300 << 20

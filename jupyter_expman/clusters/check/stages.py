@@ -101,7 +101,7 @@ def _before_queueing(planned: launch.Plan, uid: str) -> Generator[Stage, None, N
     advice = "Correct `scheduler`, or load the scheduler's module in your shell's profile, or set `ssh` to a login node."
     yield Stage("The commands are found", f"Not on PATH: {missing}. {advice}" if missing else None)
 
-    for role, script in planned.jobs.items():
+    for _, role, script in planned.jobs:
         name = "The driver's own job is accepted" if role == "driver" else "The request is accepted"
         try:
             notes = [scheduler.check(script)]
@@ -139,7 +139,7 @@ def _about_nodes(started: ev.Launched) -> str:
 def _listing(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Iterator[Stage]:
     """A job that the scheduler's listing hid, or showed in another form, would pass for gone."""
     try:
-        held = scheduler.hold(planned.scripts["worker"], leftovers.held_job_name(uid))
+        held = scheduler.hold(planned.scripts[""]["worker"], leftovers.held_job_name(uid))
     except SchedulerError:
         return  # at a limit on jobs, which the next stage reports
     try:
@@ -173,7 +173,7 @@ def _room(scheduler: BatchScheduler, planned: launch.Plan, uid: str) -> Stage:
     refusal = ""
     try:
         for _ in range(jobs + planned.successors):
-            held.append(scheduler.hold(planned.scripts["worker"], leftovers.held_job_name(uid)))
+            held.append(scheduler.hold(planned.scripts[""]["worker"], leftovers.held_job_name(uid)))
     except SchedulerError as error:
         refusal = f"Only {plural(len(held), 'job')} could be queued. {error}"
     finally:

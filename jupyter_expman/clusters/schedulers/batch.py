@@ -9,7 +9,7 @@ import socket
 import subprocess
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -104,6 +104,7 @@ class BatchScheduler(Scheduler, ABC):
     jobqueue_section: str  # of dask-jobqueue's configuration
     jobqueue_cluster: str  # the name of its class for this scheduler
     directive_prefix: str
+    directives_for: Mapping[str, str]  # a pattern, by each key of `resources`
     walltime_directive: str
     walltime_unit_s = 1
     job_id_in_shell: str
@@ -114,6 +115,11 @@ class BatchScheduler(Scheduler, ABC):
     @abstractmethod
     def header_options(self, request: Request) -> dict[str, Any]:
         """Return the arguments of dask-jobqueue's job class that ask for these resources."""
+
+    def fixed_by(self, settings: dict[str, Any], key: str) -> str:
+        """Return what among a profile's own directives beats one of its keys, such as `memory`."""
+        own = [*(settings.get("job_extra_directives") or []), settings.get("resource_spec") or ""]
+        return next((line for line in own if re.search(self.directives_for[key], line)), "")
 
     def first_lines(self, log: str | None) -> list[str]:
         """Return what a script runs first. `log` is a shell word, for a script that is a job."""

@@ -28,6 +28,12 @@ from .batch import (
 )
 
 _SIGTERM_EXIT = 256 + 15
+_FOR_KEYS = {
+    **dict.fromkeys(("cores", "memory", "gpus"), r"\b(select|nodes|ncpus|n?gpus|mem)="),
+    "ranks": r"-l.*\b(select|nodes)=",  # a `resource_spec` is multiplied by them
+    "queue": r"(?<!\S)-q",
+    "walltime": r"\bwalltime=",
+}
 _SIZES = re.compile(r"(select|nodes|procs|ncpus|n?gpus|p?v?mem|place)=")
 # PBS also says "Can Never Run" while a file system, a licence or a queue's nodes are away.
 # Only the total of the nodes' hardware is lasting, as it counts nodes that are down.
@@ -47,7 +53,7 @@ class Pbs(BatchScheduler):
     )  # fmt: skip
 
     jobqueue_section, jobqueue_cluster = "pbs", "PBSCluster"
-    directive_prefix = "#PBS"
+    directive_prefix, directives_for = "#PBS", _FOR_KEYS
     walltime_directive = "-l walltime="
     job_id_in_shell, job_name_in_shell = '"${PBS_JOBID%%.*}"', '"$PBS_JOBNAME"'
     no_answer = "cannot connect to server"

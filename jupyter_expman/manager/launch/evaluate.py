@@ -128,7 +128,7 @@ def _options(run: RunFolder, snapshot: Snapshot, options: LaunchOptions) -> dict
         given = {"cluster": last.cluster, "mode": "simultaneous", **given}
     if given.get("cluster", schedulers.DEFAULT.name) != last.cluster:
         return given
-    inherited = [*Resources.model_fields, *["pool"] * (last.ranks == 1)]
+    inherited = [*Resources.model_fields, "max_memory", *["pool"] * (last.ranks == 1)]
     return {**{name: last.options[name] for name in inherited if name in last.options}, **given}
 
 

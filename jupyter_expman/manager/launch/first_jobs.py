@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 from ...clusters import places, schedulers
 from ...clusters.schedulers.base import SchedulerError
-from ...control.pool_size import SUCCESSORS, jobs_for
+from ...control import pool_size
+from ...control.allotment import allot
+from ...control.effects import Submit
+from ...control.pool_size import SUCCESSORS, Jobs, jobs_for
+from ...control.trial_sizes import TrialSizes
 from ...log import logged
 from ...model import events as ev
+from ...model.spec import RunSpec
+from ...model.state import RunState
 from ...model.units import format_duration, plural
 from ...store.job_folder import JobFolder
 from ...store.run_folder import RunFolder
@@ -16,7 +24,18 @@ from .. import guards
 
 
 def count(launch: ev.Launched, trials: int) -> int:
+    """Of a launch whose jobs all have one size."""
     return max(1, jobs_for(min(launch.pool, trials), launch.per_job))
+
+
+def missing(
+    spec: RunSpec, state: RunState, launch: ev.Launched, jobs: Jobs, pool: int
+) -> list[Submit]:
+    """Return what a driver would queue for that pool, besides these jobs."""
+    demand = TrialSizes(spec, launch).demand(state)
+    wanted = allot(state, launch, pool_size.in_pool(jobs), demand, pool)
+    lacking = pool_size.missing(state, jobs, wanted) or Counter([""] * (not jobs))
+    return list(pool_size.orders(launch, jobs, lacking))
 
 
 def successors(launch: ev.Launched) -> int:
@@ -26,28 +45,38 @@ def successors(launch: ev.Launched) -> int:
     return int(launch.profile.get("successors", SUCCESSORS))
 
 
-def queue(run: RunFolder, folder: JobFolder, launch: ev.Launched, jobs: int, behind: int) -> None:
+def queue(
+    run: RunFolder, folder: JobFolder, launch: ev.Launched, orders: list[Submit], behind: int
+) -> None:
     """Raise only if no job of the pool was queued. Those that run will queue the rest."""
 
-    def add(role: ev.Role, count: int = 1, after: str = "") -> list[str]:
-        ids = submit(run, folder, launch, role, range(count), after)
-        run.extend_chapter(
-            launch.chapter, *(ev.JobSubmitted(job_id=i, role=role, after=after) for i in ids)
+    def add(order: Submit) -> list[str]:
+        ids, role, after, size = (
+            submit(run, folder, launch, order),
+            order.role,
+            order.after,
+            order.size,
         )
+        events = (ev.JobSubmitted(job_id=i, role=role, after=after, size=size) for i in ids)
+        run.extend_chapter(launch.chapter, *events)
         return ids
 
-    pool = add("worker", jobs)
+    first, jobs = orders[0], sum(len(order.slots) for order in orders)
+    pool = add(first)
+    for order in orders[1:]:
+        with logged("queue the jobs of another size", SchedulerError):
+            pool += add(order)
     if len(pool) < jobs:
         text = f"The scheduler took only {len(pool)} of its {jobs} jobs. The others are queued when it allows."
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
     if launch.has_driver_job:
         with logged("queue the driver's own job", SchedulerError):
-            add("driver")
+            add(Submit("driver", [0]))
     # Where none can be queued later, they must outlast whichever job ends last.
     before = pool if "successors" in launch.profile else pool[:1]
     for number in range(behind):
         try:
-            before = add("worker", after=":".join(before))
+            before = add(replace(first, slots=first.slots[:1], after=":".join(before)))
         except SchedulerError as error:
             if "successors" in launch.profile:
                 text = f"Only {number} of its {behind} `successors` could be queued. {error}"
@@ -55,17 +84,10 @@ def queue(run: RunFolder, folder: JobFolder, launch: ev.Launched, jobs: int, beh
             break
 
 
-def submit(
-    run: RunFolder,
-    folder: JobFolder,
-    launch: ev.Launched,
-    role: ev.Role,
-    slots: Sequence[int],
-    after: str = "",
-) -> list[str]:
-    scheduler = places.scheduler_of(launch)
+def submit(run: RunFolder, folder: JobFolder, launch: ev.Launched, order: Submit) -> list[str]:
+    scheduler, role, after = places.scheduler_of(launch), order.role, order.after
     try:
-        ids = scheduler.submit(folder, launch, role, list(slots), after)
+        ids = scheduler.submit(folder, launch.sized(order.size), role, order.slots, after)
     except SchedulerError as error:
         ids, known = [], run.snapshot().state.jobs
         if schedulers.of(launch).is_unreachable(error):  # it may have taken them all the same
@@ -95,6 +117,9 @@ def describe(launch: ev.Launched, trials: int) -> str:
     if launch.walltime_s and "walltime" not in launch.profile:
         walltime += " (the default; change it with `walltime`)"
     said = [f"{plural(jobs, 'job')}{', each' * (jobs > 1)} with {holding} and {walltime}."]
+    if launch.rules:
+        said = [f"Jobs for up to {plural(launch.pool, 'trial')} at a time.", *_by_rule(launch)]
+        said.append(f"The job of any other trial has {holding} and {walltime}.")
     if launch.has_driver_job:
         said.append("The driver has a job of its own.")
     if behind := successors(launch):
@@ -110,9 +135,14 @@ def describe(launch: ev.Launched, trials: int) -> str:
     elif (
         (idle := jobs * launch.per_job - launch.pool) > 0
         and trials > launch.pool
-        and not launch.fills_node
+        and not (launch.fills_node or launch.rules)
     ):
         said.append(
             f"A pool of {launch.pool} leaves {plural(idle, 'worker')} idle: give a pool of {launch.pool + idle}."
         )
     return " ".join(said)
+
+
+def _by_rule(launch: ev.Launched) -> Iterator[str]:
+    for where, asks in launch.options["resources"].items():
+        yield f"Where {where}: {', '.join(f'{key}={value}' for key, value in asks.items())}."

@@ -31,7 +31,7 @@ from ...store.transport import UnreachableError
 from ...worker import exit_status
 from .. import guards
 from ..masks import is_given_a_secret
-from . import first_jobs, variables
+from . import by_rule, first_jobs, variables
 
 _KNOWS_RANKS = re.compile(
     r"rank|distributed|training|trainer|lightning|accelerat|fabric", re.IGNORECASE
@@ -42,7 +42,7 @@ _SILENCE = "EXPMAN_SILENCE"
 @dataclass(frozen=True)
 class Plan:
     launch: ev.Launched
-    scripts: resources.Scripts
+    scripts: dict[str, resources.Scripts]  # by size
     warnings: list[str]
     trials: int
     successors: int
@@ -50,17 +50,22 @@ class Plan:
     supply: Callable[[JobFolder], None] | None = None  # puts more into the job folder
 
     @property
-    def jobs(self) -> resources.Scripts:
+    def jobs(self) -> list[tuple[ev.Launched, ev.Role, str]]:
         """The scripts that the scheduler gets. A rank's is run inside a job."""
-        return {role: script for role, script in self.scripts.items() if role != "rank"}
+        return [
+            (self.launch.sized(size), role, script)
+            for size, scripts in self.scripts.items()
+            for role, script in scripts.items()
+            if role != "rank"
+        ]
 
 
 def plan(
     project: Project,
     options: LaunchOptions,
     manifest: Manifest,
+    spec: RunSpec,
     *,
-    uid: str,
     max_trials: int,
     chapter: int,
     python: str,
@@ -68,8 +73,14 @@ def plan(
     trials: int,
     folder: str | None = None,
     version: int = 1,
+    state: RunState | None = None,
 ) -> Plan:
-    """Work out a launch for this many trials. Nothing is written or queued."""
+    """Work out a launch for this many trials. Nothing is written or queued.
+
+    Unless the run is new, give the `state` in which those trials are queued.
+    """
+    uid = spec.uid
+    ruled = by_rule.sort(options.resources, spec, state or RunState(spec.size), manifest, trials)
     mode, pool, ranks = options.mode_pool_and_ranks()
     cluster = options.cluster or schedulers.DEFAULT.name
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
@@ -108,9 +119,11 @@ def plan(
             name: value for name, value in options.given(LaunchOptions).items() if name != "include"
         },
         profile=settings,
+        rules=ruled.rules,
     )
     job_folder = JobFolder.of(launch, project.store, transport)
-    launch, scripts, found = transport.call(resources.settle, launch, job_folder, trials)
+    launch, scripts, found = transport.call(resources.settle, launch, job_folder, ruled.trials)
+    found += ruled.warnings
     found += _misfits(manifest, launch)
     if profile.unused:
         found.append(
@@ -136,14 +149,15 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
             )
         placeholders.check_values([words])
     remedy = "Use trial.device inside the function. It is the GPU whenever the trial has one."
+    sizes = [launch, *map(launch.sized, launch.sizes)]
     for variable, kind in manifest.devices.items():
-        if kind == "cpu" and launch.gpus and "gpus" in launch.profile:
+        if kind == "cpu" and any(own.gpus and "gpus" in own.profile for own in sizes):
             raise ExpmanError(
                 f"{variable} is the CPU, because it was chosen on this machine. "
                 "The trials would not use their GPUs. "
                 f"{remedy} If you do want the CPU, give the variable a name without 'device'."
             )
-        if kind == "cuda" and not launch.gpus:
+        if kind == "cuda" and not any(own.gpus for own in sizes):
             yield f"{variable} is a GPU, but `gpus` asks for none. {remedy}"
     if (
         launch.ranks > 1
@@ -165,13 +179,13 @@ def approved(planned: Plan) -> Plan:
     """Ask the scheduler whether it would take the jobs, and note whose they will be."""
     launch, warned = planned.launch, list(planned.warnings)
     if batch := places.batch_scheduler_of(launch.profile, launch.server):
-        for role, script in planned.jobs.items():
+        for sized, role, script in planned.jobs:
             try:
                 warned += filter(None, [batch.check(script)])
             except SchedulerError as error:
-                raise resources.refused(launch, role, error, script) from None
+                raise resources.refused(sized, role, error, script) from None
     site = places.scheduler_of(launch).site()
-    return replace(planned, launch=replace(launch, site=site), warnings=warned)
+    return replace(planned, launch=replace(launch, site=site), warnings=[*dict.fromkeys(warned)])
 
 
 class MaybeQueuedError(UnreachableError):
@@ -205,10 +219,11 @@ def _start(run: RunFolder, planned: Plan) -> None:
         folder.mark(run.submitted.uid, run.path, **_places_of(run, folder, launch))
         _keep_closed(run, folder, launch)
     registry.remember(run, launch)
-    for role, script in planned.scripts.items():
-        mode = files.PRIVATE if private.is_private_script(script, launch) else files.OPEN
-        files.write(run.script(launch.chapter, role), script.encode(), mode=mode)
-    transfer.upload(run, folder, run.snapshot().state)
+    for size, scripts in planned.scripts.items():
+        for role, script in scripts.items():
+            mode = files.PRIVATE if private.is_private_script(script, launch) else files.OPEN
+            files.write(run.script(launch.chapter, role, size), script.encode(), mode=mode)
+    transfer.upload(run, folder, state := run.snapshot().state)
     folder.call(runtime.install, folder.runtime(launch.chapter))
     folder.make_launch_folders(launch.chapter)
     if planned.supply:
@@ -224,14 +239,16 @@ def _start(run: RunFolder, planned: Plan) -> None:
             files.write_json(run.packages_file(launch.chapter), {"packages": packages})
     for text in warned:
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
-    jobs = first_jobs.count(launch, planned.trials)
+    pool = launch.pool
     if run.submitted.setup and "successors" not in launch.profile:
-        jobs = jobs if folder.is_set_up(launch.version) else 1  # the others would only hold GPUs
+        pool = pool if folder.is_set_up(launch.version) else 1  # the others would only hold GPUs
+    orders = first_jobs.missing(run.submitted, state, launch, {}, pool)
     try:
-        first_jobs.queue(run, folder, launch, jobs, planned.successors)
+        first_jobs.queue(run, folder, launch, orders, planned.successors)
     except SchedulerError as error:
-        script = planned.scripts.get("worker", "")
-        raise resources.refused(launch, "worker", error, script) if script else error from None
+        sized = launch.sized(orders[0].size)
+        script = planned.scripts.get(sized.size, {}).get("worker", "")
+        raise resources.refused(sized, "worker", error, script) if script else error from None
     except UnreachableError as error:
         raise MaybeQueuedError(
             f"{error}\n{run.id} may or may not have been queued. Refresh it to find out. If it was not queued, resume it."

@@ -180,7 +180,7 @@ def relaunch(
             Project(run.store.parent),
             options,
             manifest,
-            uid=run.submitted.uid,
+            run.submitted,
             chapter=chapter,
             trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued | ev.Extended) else 1)
             + (len(requeue.timed_out) if isinstance(requeue, ev.Requeued) else 0)
@@ -190,6 +190,7 @@ def relaunch(
             workdir=workdir(run, manifest),
             folder=None if state.cleaned else last.folder,
             version=last.version,
+            state=state.after([last, requeue]),
         )
         if not state.cleaned and planned.launch.profile.get("ssh") != last.profile.get("ssh"):
             raise ExpmanError(

@@ -117,7 +117,7 @@ def run_again(
             project,
             options,
             manifest,
-            uid=spec.uid,
+            spec,
             chapter=1,
             trials=spec.size or limit,
             max_trials=limit,

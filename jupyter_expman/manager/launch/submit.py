@@ -73,7 +73,7 @@ def prepare(
             project,
             options,
             frozen.manifest,
-            uid=spec.uid,
+            spec,
             chapter=1,
             trials=spec.size or limit,
             max_trials=limit,

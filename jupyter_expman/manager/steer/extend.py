@@ -32,7 +32,7 @@ from ...store.job_folder import STALE_HEARTBEAT_S
 from ...store.project import Project
 from ...store.run_folder import RunFolder, Snapshot
 from .. import guards, kinds
-from ..launch import changed_data, variables
+from ..launch import by_rule, changed_data, variables
 from ..launch.resume import relaunch
 from ..sync.refresh import refresh
 from ..sync.wait import wait_until
@@ -106,6 +106,7 @@ def _add(
         plan.try_values(state, new.trials)
         if state.live:
             _check_live(run, state, changes)
+            by_rule.check_added(guards.launch_of(run, state), new.trials)
             plan.store_objects()
             snapshot = _ask_driver(run, snapshot, request, marks)
             if snapshot.state.live and request.request not in snapshot.state.requests:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ...clusters import schedulers
 from ...clusters.schedulers.base import JobState, SchedulerError
-from ...control import pool_size
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining
 from ...model.spec import shares_trials
@@ -72,5 +71,5 @@ def _queue_more(run: RunFolder, state: RunState, launch: ev.Launched, size: int)
     jobs = {
         job.id: job for job in listed if job.state in counting and job.id not in state.ended_jobs
     }
-    if lacking := pool_size.missing(state, jobs, min(size, state.unfinished)):
-        first_jobs.submit(run, guards.folder_of(run, launch), launch, "worker", range(lacking))
+    for order in first_jobs.missing(run.submitted, state, launch, jobs, size):
+        first_jobs.submit(run, guards.folder_of(run, launch), launch, order)

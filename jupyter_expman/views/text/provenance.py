@@ -40,7 +40,7 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
         "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {state.pool}",
         "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
         "Each worker": ", ".join(filter(None, share)),
-        "Each job": launch.per_job > 1 and plural(state.per_job, "worker"),
+        "Each job": launch.per_job > 1 and plural(state.per_job[""], "worker"),
         "From": run.origin,
         "Seed": str(run.submitted.seed),
         "Git": git

@@ -40,7 +40,8 @@ def kill_trial(world):
 @fault
 def kill_worker(world):
     if worker := _one(world, (w for copy in world.copies for w in copy.workers)):
-        worker.die()
+        has_ranks = worker.job.launch.ranks > 1
+        worker.lose_a_rank() if has_ranks and world.rng.random() < 0.7 else worker.die()
     return worker
 
 

@@ -22,10 +22,12 @@ class JobCopy(Process):
         super().__init__(world, Host(world, f"node-{name}"), name)
         self.entry, self.incarnation, self.began = entry, incarnation, world.now
         self.job = Job(entry.id, entry.name, JobState.RUNNING)
-        launch, drives_only = world.launch, self.job.role == "driver"
+        self.launch = launch = world.launch.sized(self.job.size)
+        drives_only = self.job.role == "driver"
         self.ends = world.now + (launch.driver_walltime_s if drives_only else launch.walltime_s)
         self.capacity = 0 if drives_only else launch.per_job
         self.workers, self.line, self.driver = [], None, None
+        self.freed_at = 0  # the last of its dead workers
         self.is_ending, self._exit_code, self._generation = False, None, 0
         world.copies.append(self)
         world.after(world.rng.uniform(0.5, 3), self._boot)
@@ -34,7 +36,7 @@ class JobCopy(Process):
         if self.is_alive:
             began, ends = (moment - self.host.booted for moment in (self.began, self.ends))
             post = Post(self.job, self.incarnation, 0, self.capacity, began, ends)
-            self.begin(Node(self.world.launch, post, self.host.clock()))
+            self.begin(Node(self.launch, post, self.host.clock()))
             for _ in range(self.capacity):
                 self.world.after(0.05, self._add_worker)
 
@@ -48,6 +50,7 @@ class JobCopy(Process):
 
     def bury(self, worker):
         self.workers.remove(worker)
+        self.freed_at = max(self.freed_at, worker.free_since or 0)
         self.give(Crew(tuple(worker.name for worker in self.workers)))
         self.world.after(0.3, self._add_worker)
 
@@ -98,9 +101,9 @@ class JobCopy(Process):
                 self._hang_up()
             case fx.ListJobs():
                 world.scheduler.call(self.host, then, world.scheduler.listing)
-            case fx.Submit(role, slots, after):
+            case fx.Submit(role, slots, after, size):
                 submit = world.scheduler.submit
-                world.scheduler.call(self.host, then, submit, role, len(slots), after)
+                world.scheduler.call(self.host, then, submit, role, len(slots), after, size)
             case fx.Complain():
                 if not effect.with_driver_log:  # which is for drivers that keep dying
                     world.referee.note_complaint(self)
@@ -214,8 +217,8 @@ class DriverProcess(Process):
                 scheduler.call(self.host, then, self._fates, effect)
             case fx.ListJobs():
                 scheduler.call(self.host, then, scheduler.listing)
-            case fx.Submit(role, slots, after):
-                scheduler.call(self.host, then, scheduler.submit, role, len(slots), after)
+            case fx.Submit(role, slots, after, size):
+                scheduler.call(self.host, then, scheduler.submit, role, len(slots), after, size)
             case fx.Cancel():
                 scheduler.call(self.host, then, scheduler.cancel, effect.job_ids)
             case fx.IsPreempted():

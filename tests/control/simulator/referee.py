@@ -9,6 +9,8 @@ from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
 from jupyter_expman.model.status import LIVE, Status
 
+from . import sizes
+
 _RECOVERY_S = 100  # after a fault has ended, and on top of the cache's lag
 _IDLE_S = 30
 _HEARTBEAT_S = 20
@@ -51,11 +53,14 @@ class Referee:
         self._canceled.append((self._world.now, at_work if is_known and is_full else None))
         self._faults_at_cancel = self._world.struck.total() + 1
 
-    def note_start(self, attempt):
+    def note_start(self, attempt, size):
         trial = attempt.order.trial
         sharing = [a for a in self._running if (a.order.trial, a.home) == (trial, attempt.home)]
         self._require(not sharing, f"two attempts of trial {trial} share their files")
         self._running.add(attempt)
+        if self._world.needs_bytes:
+            is_right = sizes.is_right_for(self._world, trial, size)
+            self._require(is_right, f"trial {trial} runs in a job of the size {size!r}")
 
     def note_stop(self, attempt):
         self._running.remove(attempt)
@@ -121,7 +126,9 @@ class Referee:
 
     def check(self):
         world, state, now = self._world, self.state, self._world.now
-        has_room = state.queued and len(state.running) < state.pool and state.live
+        # With several sizes, a job may be of no use to the trials that wait. It must then leave.
+        has_room = len(state.running) < state.pool or world.launch.sizes
+        has_room = has_room and state.queued and state.live
         if not (has_room and self._is_calm):
             self._waiting_since = now
         for copy in world.copies:
@@ -136,7 +143,7 @@ class Referee:
         world = self._world
         if not any(worker.attempt for worker in copy.workers):
             since = max(filter(None, (w.free_since for w in copy.workers)), default=world.now)
-            is_idle = world.now - since > _IDLE_S + world.site.lag_s
+            is_idle = world.now - max(since, copy.freed_at) > _IDLE_S + world.site.lag_s
             self._require(not is_idle, f"the job {copy.name} idles while a trial waits")
 
     def check_queue(self):
@@ -164,6 +171,13 @@ class Referee:
             elif shown.status is Status.COMPLETE:
                 is_hopeless = len(trial.attempts) >= retries.MAX_FRUITLESS_INTERRUPTIONS
                 is_hopeless |= trial.status is Status.ERROR and len(trial.attempts) > 1
+                if (
+                    world.needs_bytes
+                    and trial.result is None
+                    and trial.current.end.cause == "memory"
+                ):
+                    had = world.launch.sized(trial.current.start.size).memory_bytes
+                    is_hopeless = had == 4 * sizes.GB
                 self._require(is_hopeless, f"trial {number} is {trial.status}: {trial.reason}")
         has_limit = self._was_limited
         drivers_died = self._idle_drivers >= takeover.MAX_DRIVERS_WITHOUT_PROGRESS

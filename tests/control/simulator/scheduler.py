@@ -59,7 +59,7 @@ class Scheduler:
 
         world.after(world.rng.uniform(0.02, self._site.answers_s), serve)
 
-    def submit(self, role, count=1, after=""):
+    def submit(self, role, count=1, after="", size=""):
         world, room = self._world, self._site.submit_limit - len(self.live)
         if room <= 0 or world.now < self.full_until:
             world.referee.note_refusal()
@@ -67,11 +67,11 @@ class Scheduler:
         ids = [str(100 + len(self.entries) + n) for n in range(min(count, room))]
         for id in ids:
             wait_s = self._site.queue_wait_s * world.rng.random()
-            name = world.launch.job_name(role, after=after)
+            name = world.launch.sized(size).job_name(role, after=after)
             self.entries[id] = Entry(id, name, after, world.now + wait_s)
             world.after(wait_s + 0.1, self._schedule)
         world.referee.check_queue()
-        world.say("scheduler", f"queues {ids} after {after!r}")
+        world.say("scheduler", f"queues {ids} of size {size!r} after {after!r}")
         return ids
 
     def listing(self, names=()):

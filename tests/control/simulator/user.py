@@ -23,17 +23,21 @@ class User:
         world, launch = self._world, self._world.launch
         world.disk.chapter.append(launch)
 
-        def add(role, count=1, after=""):
-            ids = world.scheduler.submit(role, count, after)
+        def add(role, count=1, after="", size=""):
+            ids = world.scheduler.submit(role, count, after, size)
             ids = [] if isinstance(ids, SchedulerError) else ids
-            world.disk.chapter += [ev.JobSubmitted(job_id=id, role=role, after=after) for id in ids]
+            world.disk.chapter += [
+                ev.JobSubmitted(job_id=id, role=role, after=after, size=size) for id in ids
+            ]
             return ids
 
-        before = add("worker", first_jobs.count(launch, world.spec.size))
+        state = RunState(world.spec.size).after([launch])
+        orders = first_jobs.missing(world.spec, state, launch, {}, launch.pool)
+        before = [id for order in orders for id in add("worker", len(order.slots), "", order.size)]
         if launch.has_driver_job:
             add("driver")
         for _ in range(first_jobs.successors(launch)):
-            before = before and add("worker", after=before[0])
+            before = before and add("worker", after=before[0], size=orders[0].size)
 
     def scale(self, pool):
         disk = self._world.disk

@@ -22,7 +22,7 @@ class Worker:
         self._world, self.job, self.name = world, job, name
         self.attempt = self._ended = None
         self.is_alive, self.is_leaving, self.free_since = True, False, None
-        world.after(world.rng.uniform(0.5, 3), self._become_ready)
+        world.after(world.rng.uniform(0.5, 3) * job.launch.ranks, self._become_ready)
 
     def _become_ready(self):
         if self.is_alive:
@@ -50,6 +50,11 @@ class Worker:
     def terminate(self):
         self._leave(self._world.rng.uniform(0.1, 8), exit_status.preempted())
 
+    def lose_a_rank(self):
+        """The leader ends the other ranks, reports, and leaves."""
+        lost = exit_status.worker_lost(self.job.job.id, self.job.host.name, "was lost")
+        self._leave(self._world.rng.uniform(0.1, 3), lost)
+
     def _leave(self, after_s, fields):
         self.is_leaving = True
         if self.attempt:
@@ -70,13 +75,17 @@ class Worker:
         home = disk.homes[order.trial] = max(disk.homes.get(order.trial, 0), order.home)
         self.attempt = attempt = Attempt(order, home, world.now, disk.saved_s.get(order.trial, 0))
         self.free_since = None
-        world.referee.note_start(attempt)
+        world.referee.note_start(attempt, self.job.job.size)
         work_s = world.work_s[order.trial] - attempt.saved_s
-        left_s = self.job.ends - world.now - world.launch.grace_s
-        if work_s <= left_s:
-            world.after(work_s, self.end, attempt, exit_status.of_return(0, world.launch))
+        launch = self.job.launch
+        left_s = self.job.ends - world.now - launch.grace_s
+        if world.needs_bytes and world.needs_bytes[order.trial] > launch.memory_bytes:
+            full_s = max(0.5, min(work_s, left_s) / 2)
+            world.after(full_s, self.end, attempt, exit_status.out_of_memory(launch))
+        elif work_s <= left_s:
+            world.after(work_s, self.end, attempt, exit_status.of_return(0, launch))
         else:
-            fields = exit_status.of_return(Stop.WALLTIME, world.launch)
+            fields = exit_status.of_return(Stop.WALLTIME, launch)
             world.after(max(1, left_s), self.end, attempt, fields)
         return None
 

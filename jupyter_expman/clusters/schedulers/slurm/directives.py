@@ -17,6 +17,17 @@ _DEFAULTS = {
     "SBATCH_CONSTRAINT": r"-C|--constraint",
     "SBATCH_RESERVATION": r"--reservation",
 }
+FOR_KEYS = {
+    key: rf"(?<!\S)({options})"
+    for key, options in {
+        "cores": "-c|--cpus-per",
+        "memory": r"--mem(-per|[= ])",
+        "gpus": r"-G|--gpus|--gres[= ]\S*gpu",
+        "ranks": "-[nN]|--ntasks|--nodes",
+        "queue": "-p|--partition",
+        "walltime": r"-t|--time[= ]",
+    }.items()
+}
 _SIZES = re.compile(
     r"(?<!\S)(--(gres|gpu|mem|cpus|ntasks|nodes|tres|mincpus|segment)[\w-]*[= ]\S+|-[GcnN] ?\S+|--exclusive\S*)"
 )

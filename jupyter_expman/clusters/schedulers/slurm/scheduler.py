@@ -29,7 +29,7 @@ class Slurm(BatchScheduler):
     site_variables = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_SACK_SOCKET")
 
     jobqueue_section, jobqueue_cluster = "slurm", "SLURMCluster"
-    directive_prefix = "#SBATCH"
+    directive_prefix, directives_for = "#SBATCH", directives.FOR_KEYS
     walltime_directive, walltime_unit_s = "-t ", 60
     job_id_in_shell = (
         '"${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"'

@@ -1,0 +1,55 @@
+"""Checks the conditions of `resources` against a run's trials, before any is queued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...model import events as ev
+from ...model.manifest import Manifest
+from ...model.spec import Drawn, Param, RunSpec, of_literal
+from ...model.state import RunState
+from ...parameters import rules
+from ...search import sampling
+
+_SAMPLE = 500  # of a search's trials
+
+
+class Sorted(NamedTuple):
+    rules: list[rules.Stored]
+    trials: list[int]  # at most, that meet no rule, and then each
+    warnings: list[str]
+
+
+def sort(
+    conditions: Iterable[str], spec: RunSpec, state: RunState, manifest: Manifest, trials: int
+) -> Sorted:
+    """`state` has the trials that are to run as its queue. A search will draw the rest of `trials`."""
+    if not conditions:
+        return Sorted([], [trials], [])
+    spec = state.spec_now(spec)
+    values = {name: spec.values(name) for name in spec.names if spec.values(name)}
+    seen = state.conditions.defaults.get(state.versions, {})
+    texts = {**seen, **manifest.parameters}
+    defaults: dict[str, Param] = {name: of_literal(text) for name, text in texts.items() if text}
+    stored = [rules.stored(text, values, defaults) for text in conditions]
+    judge, counts = rules.Rules(stored), [0] * (len(stored) + 1)
+    for number in state.queued:
+        counts[judge.met_by(spec.params(number, state.trials[number].drawn))] += 1
+    if spec.is_search and (to_draw := trials - len(state.queued)) > 0:
+        plain = replace(spec, strategy="random", suggests=False)
+        met = {judge.met_by(plain.params(0, d)) for d in sampling.suggest(plain, [], _SAMPLE)}
+        counts = [count + to_draw * (rule in met) for rule, count in enumerate(counts)]
+    warnings = [
+        f"No trial meets the condition {rule['where']!r} of resources."
+        for rule, count in zip(stored, counts[1:], strict=True)
+        if not count and not state.launch
+    ]
+    return Sorted(stored, counts, warnings)
+
+
+def check_added(launch: ev.Launched, trials: Iterable[Drawn]) -> None:
+    judge = rules.Rules(launch.rules)
+    for params in trials:
+        judge.met_by(params)
