@@ -13,7 +13,7 @@ FRONT_END := $(shell find labextension/src labextension/style labextension/schem
 SLURMS := 24.11 26.05
 SUITE_24.11 := trixie
 SUITE_26.05 := sid
-ON_EVERY_SLURM := tests/sites tests/ranks tests/driver tests/clusters tests/commands/test_clusters.py
+ON_EVERY_SLURM := tests/sites tests/ranks tests/driver tests/clusters tests/commands/test_clusters.py tests/hosts/test_big_trials.py
 
 .PHONY: demo quick test oldest newest sites bench programs slurms lint fmt watch build clean
 
@@ -46,7 +46,7 @@ sites: programs slurms build $(VENV)/.tools ## Every kind of site, on every Slur
 	for version in "" $(SLURMS); do \
 		TEST_SLURM=$$version pytest --numprocesses 4 --dist worksteal -m "" $(ON_EVERY_SLURM) $(PYTEST_ARGS) || exit; \
 	done
-	pytest --numprocesses 4 --dist worksteal -m "" tests/hosts --ignore tests/hosts/test_chaos.py $(PYTEST_ARGS)
+	pytest --numprocesses 4 --dist worksteal -m "" tests/hosts --ignore tests/hosts/test_chaos.py --ignore tests/hosts/test_big_trials.py $(PYTEST_ARGS)
 	pytest --numprocesses 4 --dist load -m slow_site tests/hosts/test_chaos.py $(PYTEST_ARGS)
 
 bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/speed.md

@@ -1,6 +1,6 @@
 """A sweep's bill and time beside a job array and submitit, on Slurms with the rules of real sites.
 
-python -m benchmarks.queues [billed [SITE…] | busy | calls]
+python -m benchmarks.queues [billed [SITE…] | ranks | busy | calls]
 """
 
 from __future__ import annotations
@@ -110,6 +110,38 @@ def billed(name: str, pool: int) -> dict[str, float]:
     return figures
 
 
+def _array_of_ranks(count: int, ranks: int, pool: int) -> None:
+    """One task for each rank, as centres teach it."""
+    program = shlex.join([sys.executable, inspect.getfile(trials)])
+    variables = "MASTER_ADDR=127.0.0.1 MASTER_PORT=$((20000 + SLURM_JOB_ID)) GLOO_SOCKET_IFNAME=lo"
+    task = (
+        f"RANK=$SLURM_PROCID WORLD_SIZE={ranks} {variables} {program} $SLURM_ARRAY_TASK_ID {ranks}"
+    )
+    flags = [f"--array=0-{count - 1}%{pool}", "--nodes=1", f"--ntasks={ranks}"]
+    wrapped = f"--wrap=srun sh -c {shlex.quote(task)}"
+    subprocess.run(["sbatch", *flags, wrapped], check=True, capture_output=True)
+
+
+def billed_for_ranks(pools: dict[int, int], count: int = 6) -> dict[str, float]:
+    """`count` trials of each number of ranks. Each number is an array of its own, with its pool."""
+    figures: dict[str, float] = {}
+    with SITES["friendly"]() as site, _working(site.env):
+        grid = {"n": range(count), "ranks": [*pools]}
+        rules = {f"ranks == {ranks}": {"ranks": ranks} for ranks in [*pools][1:]}
+        options: dict[str, Any] = {"ranks": next(iter(pools)), "pool": sum(pools.values())}
+        run = expman.run(trials.with_ranks, grid, cluster="slurm", resources=rules, **options)
+        until(lambda: not site.slurm.queue(), 900)
+        figures["expman: core s"] = (ours := site.billed()).core_seconds
+        for ranks, pool in pools.items():
+            _array_of_ranks(count, ranks, pool)
+        until(lambda: not site.slurm.queue(), 900)
+        figures["array: core s"] = (theirs := Bill(site.billed()[len(ours) :])).core_seconds
+        states = {*run.refresh().table()["status"], *(charge.state for charge in theirs)}
+        if states != {"complete", "COMPLETED"}:
+            raise RuntimeError(f"{run!r} {run.reason} {theirs}")
+    return figures
+
+
 def busy(name: str, count: int) -> dict[str, float]:
     """From each job's start until the last trial has begun: the share of its GPUs' time in the function."""
     with SITES[name]() as site, _working(site.env):
@@ -144,6 +176,9 @@ def main(part: str = "", *names: str) -> None:
         for name in names or NEEDS:
             for pool in (POOL, TRIALS) if name == "friendly" else (POOL,):
                 show(f"{name}, pool of {pool}", billed(name, pool))
+    if part in ("", "ranks"):
+        show("6 trials of 4 ranks, 3 at once", billed_for_ranks({4: 3}))
+        show("6 trials of 1 rank and 6 of 4, 4 at once", billed_for_ranks({1: 2, 4: 2}))
     if part in ("", "busy"):
         for name in ("friendly", "whole_nodes"):
             show(f"{name}, 20 trials of 30 s", busy(name, 20))

@@ -27,6 +27,20 @@ def _for_queues() -> tuple[Callable[..., Any], ...]:
             time.sleep(1)
         return float(loss.item())
 
+    def with_ranks(n: int, ranks: int) -> float:
+        import torch
+
+        if not torch.distributed.is_initialized() and ranks > 1:
+            torch.distributed.init_process_group("gloo")
+        model: torch.nn.Module = torch.nn.Linear(4, 1)
+        model = torch.nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
+        optimizer = torch.optim.Adam(model.parameters())
+        for _ in range(10):
+            (loss := model(torch.ones(n + 1, 4)).sum()).backward()
+            optimizer.step()
+            time.sleep(1)
+        return float(loss.item())
+
     def sleeping(n: int, seconds: float) -> dict[str, float]:
         began = time.time()
         time.sleep(seconds)
@@ -38,7 +52,7 @@ def _for_queues() -> tuple[Callable[..., Any], ...]:
             time.sleep(0.2)
         return time.time()
 
-    return with_torch, sleeping, endless
+    return with_torch, with_ranks, sleeping, endless
 
 
 def _for_sizes() -> tuple[Callable[..., Any], ...]:
@@ -68,9 +82,9 @@ def _for_the_view() -> tuple[Callable[..., Any], ...]:
     return train, noisy
 
 
-with_torch, sleeping, endless = _for_queues()
+with_torch, with_ranks, sleeping, endless = _for_queues()
 short, long, large = _for_sizes()
 train, noisy = _for_the_view()
 
 if __name__ == "__main__":
-    with_torch(int(sys.argv[1]))
+    (with_ranks if sys.argv[2:] else with_torch)(*map(int, sys.argv[1:]))

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from .. import slurm_versions
 from ..slurm import PROGRAMS, which
 from ..waiting import until
 from ..wrappers import write_script
@@ -42,6 +43,7 @@ def lacking():
 
 
 def _slurm_conf(folder):
+    own = "".join(f"{key}={value}\n" for key, value in slurm_versions.settings().items())
     return f"""
 ClusterName=hosts
 SlurmctldHost=login
@@ -73,7 +75,7 @@ PartitionName=urgent Nodes=ALL PriorityTier=10 PreemptMode=OFF
 PartitionName=c1 Nodes=c1
 PartitionName=c2 Nodes=c2
 PartitionName=c23 Nodes=c[2-3]
-"""
+{own}"""
 
 
 class Site:
@@ -81,9 +83,10 @@ class Site:
 
     def __init__(self, folder):
         self.folder, self._hosts, self._timers = folder, {}, []
+        chosen = f"{slurm_versions.FOLDER}/bin:" if slurm_versions.FOLDER else ""
         self._env = {
             "SLURM_CONF": str(folder / "slurm.conf"),
-            "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin",
+            "PATH": f"{chosen}{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin",
             "LANG": "C.UTF-8",
         }
 
@@ -97,6 +100,7 @@ class Site:
         texts = {
             "settings.json": json.dumps({"cache": cache, "cache_s": cache_s, "needed": needed}),
             "slurm.conf": _slurm_conf(folder),
+            "cgroup.conf": slurm_versions.without_cgroups(),
             "passwd": f"root:x:0:0::/root:/bin/sh\n{USER}:x:{UID}:{UID}::{SHARED}/home:/bin/bash\n",
             "group": f"root:x:0:\n{USER}:x:{UID}:\n",
             "hosts": "".join(
@@ -167,7 +171,8 @@ class Site:
             )
         self.as_root(host, "ip", "address", "add", f"{ADDRESSES[host]}/24", "dev", "eth0")
         self.as_root(host, "ip", "link", "set", "eth0", "up")
-        self.as_root(host, *(["slurmctld", "-i"] if host == "login" else ["slurmd", "-b"]))
+        slurmd = ["slurmd", "-b", *slurm_versions.slurmd_options()]
+        self.as_root(host, *(["slurmctld", "-i"] if host == "login" else slurmd))
 
     def crash(self, host, for_s=None):
         """End the host at once, with all that it had yet to write."""
