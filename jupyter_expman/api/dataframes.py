@@ -12,7 +12,7 @@ import pandas as pd
 from ..model import standings
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import value_key
-from ..store import rows, table, table_cache
+from ..store import rows, table, table_cache, usage
 from ..store.run_folder import RunFolder
 from ..views.analysis import ranking, seeds
 from ..views.analysis.curves import Curves
@@ -194,3 +194,13 @@ def history(run: RunFolder, number: int) -> pd.DataFrame:
         own, latest = np.unique(series.step[::-1], return_index=True)
         column[steps.searchsorted(own)] = series.value[::-1][latest]
     return pd.DataFrame(values.T, pd.Index(steps, name="step"), list(logged), copy=False)
+
+
+def used(run: RunFolder, number: int) -> pd.DataFrame:
+    samples = usage.samples(run, run.snapshot().state.trials[number])
+    names = ["cores", "memory_gb", "gpu_percent", "gpu_memory_gb"]
+    seconds = pd.Index([sample.seconds for sample in samples], float, name="seconds")
+    frame = pd.DataFrame([sample.point[2:] for sample in samples], seconds, names, float)
+    frame[["memory_gb", "gpu_memory_gb"]] /= 1 << 30
+    frame.insert(0, "attempt", np.array([sample.attempt for sample in samples], np.int64))
+    return frame.drop(columns=names[2:]) if frame["gpu_percent"].isna().all() else frame

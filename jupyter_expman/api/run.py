@@ -23,10 +23,10 @@ from ..model.terminal import say
 from ..model.units import parse_duration, plural
 from ..options.declarations import FilePath, LaunchOptions, ResumeOptions
 from ..options.descriptions import documented
-from ..store import evaluations, rows, usage
+from ..store import evaluations, rows
 from ..store.run_folder import RunFolder
 from ..views.text import summary
-from . import live_progress
+from . import live_progress, usage
 from . import report as reports
 from .best import best_of
 from .trial_result import TrialResult, ask, moment
@@ -359,14 +359,16 @@ class Run:
         """
         say(scaling.scale(self._folder, pool))
 
-    def usage(self) -> dict[str, float]:
-        """Return a dict of the resources that the run's jobs have held.
+    def usage(self) -> usage.Usage:
+        """Return a dict of the resources that the run's jobs have held, with advice for the next run.
 
         `core_hours` and `gpu_hours` are the totals. `busy_share` is the fraction spent in trials.
+        Its `options` would have been enough, and its `saved` is what they would have saved.
 
         >>> run.refresh().usage()["gpu_hours"]
+        >>> expman.run(train, space, **run.usage().options)
         """
-        return usage.total(self._folder)
+        return usage.of(self._folder)
 
     # For editors, this repeats the names and types of `ResumeOptions`. A test compares them.
     @documented(ResumeOptions)

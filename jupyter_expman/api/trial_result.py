@@ -161,6 +161,15 @@ class TrialResult:
 
         return dataframes.history(self._run, self.number)
 
+    def usage(self) -> pd.DataFrame:
+        """Return a DataFrame of the trial's use of CPU, memory and GPU, by its running time in seconds.
+
+        >>> run.trials[0].usage()["memory_gb"].plot()
+        """
+        from . import dataframes
+
+        return dataframes.used(self._run, self.number)
+
     def files(self) -> list[Path]:
         """Download the trial's own files if needed, and return their paths in the project."""
         return own_files(self._run, self.number)

@@ -6,6 +6,7 @@ import textwrap
 
 import click
 
+from ..api import usage as run_usage
 from ..clusters.check.stages import diagnose
 from ..clusters.profile_editing import clusters_of, queues_of
 from ..manager.steer.jobs_list import cancel_stray, holdings
@@ -13,9 +14,11 @@ from ..manager.sync.refresh import refresh
 from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.project import CONFIG_NAME, Project
-from ..views.text import provenance, summary
+from ..store.usage import samples
+from ..views.text import summary
 from ..views.text.static_table import aligned
-from .lookup import whole_run
+from ..views.text.usage import curves_table
+from .lookup import run_or_trial
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
 
@@ -87,16 +90,22 @@ def check(cluster: str, pool: int) -> None:
 @click.command()
 @click.argument("id", metavar="RUN")
 def usage(id: str) -> None:
-    """Show the core hours and GPU hours that a run's jobs held.
+    """Show what a run's jobs held, and what to ask for next time.
 
-    It also shows the share of that time that was spent in trials.
+    It ends with the options that would have been enough, and what they would have saved.
+    For one trial, it shows the use of CPU, memory and GPU over time.
 
     \b
-    Example:
+    Examples:
       expman usage digits/3
+      expman usage digits/3:7
     """
-    refresh(run := whole_run(id))
-    say(f"{run.id}: {provenance.held(run)}.")
+    run, number = run_or_trial(id)
+    trials = refresh(run).state.trials
+    if number is None:
+        return say(repr(run_usage.of(run)))
+    nothing = f"{run.id}:{number} has no usage curves. A trial has them once it has run for a few seconds."
+    say("\n".join(curves_table(samples(run, trials[number]))) or nothing)
 
 
 @click.command()

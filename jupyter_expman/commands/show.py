@@ -104,10 +104,13 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
     said = map(masked, filter(None, [trial.reason, *trial.warnings]))
     say(repr(trial).strip("<>"), *said, sep="\n")
     attempts = run.snapshot().state.trials[number].attempts
+    had = trial_details.resources(run, number)
     for attempt, (start, end) in zip(trial.attempts, attempts, strict=False):
         say(
             f"Attempt {attempt.number} on {attempt.host}, job {attempt.job_id}: {attempt.status}. {masked(attempt.reason)}".strip()
         )
+        if had[start.attempt]:
+            say(f"  Had {had[start.attempt]}.")
         if used := end and summary.usage(end, end.time - start.time):
             say(f"  Used {used}.")
     say(masked(trial_details.as_on_screen(trial.logs())), end="")

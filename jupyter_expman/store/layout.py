@@ -134,6 +134,10 @@ class Layout:
         """Beside the logs, so that a refresh copies it with them."""
         return self.job_logs_dir(chapter) / f"usage-{job_id}-{part}.json"
 
+    @staticmethod
+    def job_of_usage(path: Path) -> str:
+        return path.stem.removeprefix("usage-").rpartition("-")[0]
+
     def trial_dir(self, trial: int) -> Path:
         return _below(self.path, f"trials/{trial:d}")
 

@@ -1,14 +1,17 @@
-"""What a run's jobs have held. Each job counts for itself, by its own clock."""
+"""What a run's jobs have held, and its trials have used. Each job counts for itself, by its own clock."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import files
 from ..log import logged
+from ..metrics import usage_curves
 from ..model import events as ev
+from ..model.trial_state import TrialState
 from .layout import Layout
 
 
@@ -19,13 +22,27 @@ class Held(NamedTuple):
     busy_share: float  # of its workers' time, the part in trials
 
 
+class Bill(NamedTuple):
+    """Of one job on one node."""
+
+    launch: ev.Launched  # at the job's own size
+    role: ev.Role
+    held: Held
+
+
+class Sample(NamedTuple):
+    attempt: int
+    seconds: float  # that the trial had run by then, in all its attempts
+    point: usage_curves.Point
+
+
 def write(path: Path, held: Held) -> None:
     with logged("record what this job holds", OSError):
         files.write_json(path, held._asdict())
 
 
 def total(run: Layout) -> dict[str, float]:
-    held = [one for launch in _launches(run) for one in _held_by(run, *launch)]
+    held = [bill.held for bill in bills(run, run.read_events())]
     core_s = sum(one.seconds * one.cores for one in held)
     busy_s = sum(one.seconds * one.cores * one.busy_share for one in held)
     return {
@@ -35,9 +52,42 @@ def total(run: Layout) -> dict[str, float]:
     }
 
 
-def _launches(run: Layout) -> list[tuple[ev.Launched, list[ev.Event]]]:
+def bills(run: Layout, events: Iterable[ev.Event]) -> list[Bill]:
+    return [bill for launch in _launches(events) for bill in _bills_of(run, *launch)]
+
+
+def launches_by_attempt(events: Iterable[ev.Event]) -> dict[tuple[int, int], ev.Launched]:
+    """Return the resources that each attempt ran with: its launch, at its job's size."""
+    found: dict[tuple[int, int], ev.Launched] = {}
+    for launch, own in _launches(events):
+        sized = cache(launch.sized)
+        starts = (event for event in own if isinstance(event, ev.AttemptStarted))
+        found |= {(start.trial, start.attempt): sized(start.size) for start in starts}
+    return found
+
+
+def seconds_of(start: ev.AttemptStarted, end: ev.AttemptEnded | None) -> float:
+    return max(0.0, end.time - start.time) if end else 0.0
+
+
+def samples(run: Layout, trial: TrialState) -> list[Sample]:
+    """Return a trial's usage curves. Each attempt goes on where the one before ended."""
+    found, before_s = [], 0.0
+    for start, end in trial.counted:
+        points = usage_curves.read(run.attempt_file(start.trial, start.attempt, "usage"))
+        # The driver's clock may be a little ahead of the worker's.
+        zero, seconds = min([start.time, *(point.time for point in points)]), 0.0
+        for point in points:
+            seconds = max(seconds, point.time - zero)
+            found.append(Sample(start.attempt, before_s + seconds, point))
+        # The end of an attempt that was lost is when that was noticed.
+        before_s += max(seconds, seconds_of(start, end) if end and end.usage else 0)
+    return found
+
+
+def _launches(events: Iterable[ev.Event]) -> list[tuple[ev.Launched, list[ev.Event]]]:
     found: list[tuple[ev.Launched, list[ev.Event]]] = []
-    for event in run.read_events():
+    for event in events:
         if isinstance(event, ev.Launched):
             found.append((event, []))
         elif found:
@@ -45,13 +95,16 @@ def _launches(run: Layout) -> list[tuple[ev.Launched, list[ev.Event]]]:
     return found
 
 
-def _held_by(run: Layout, launch: ev.Launched, events: list[ev.Event]) -> Iterator[Held]:
+def _bills_of(run: Layout, launch: ev.Launched, events: list[ev.Event]) -> Iterator[Bill]:
     if not launch.per_job:
-        yield from _by_attempts(launch, events)
+        yield from (Bill(launch, "worker", held) for held in _by_attempts(launch, events))
+    sizes = {e.job_id: e.size for e in events if isinstance(e, ev.JobSubmitted | ev.JobStarted)}
+    roles = {e.job_id: e.role for e in events if isinstance(e, ev.JobSubmitted)}
     for path in run.job_logs_dir(launch.chapter).glob(run.job_usage(0, "*", "*").name):
         with logged(f"read {path}", files.DamagedError, KeyError):
-            given = files.read_json(path) or {}
-            yield Held(*(given[name] for name in Held._fields))
+            given, job_id = files.read_json(path) or {}, run.job_of_usage(path)
+            held = Held(*(given[name] for name in Held._fields))
+            yield Bill(launch.sized(sizes.get(job_id, "")), roles.get(job_id, "worker"), held)
 
 
 def _by_attempts(launch: ev.Launched, events: list[ev.Event]) -> Iterator[Held]:

@@ -119,6 +119,23 @@ def test_use_is_measured_and_an_unused_gpu_is_named():
     assert (busy.warnings, ["never used it" in text for text in idle.warnings]) == ([], [True])
 
 
+def test_the_curves_follow_the_gpu_and_a_peak_between_the_looks_keeps_the_whole_gpu():
+    def train(trial, peak, n):
+        held = torch.ones(1 << 28, device="cuda")
+        time.sleep(8)
+        torch.empty(int(peak * torch.cuda.mem_get_info()[1]), dtype=torch.uint8, device="cuda")
+        torch.cuda.empty_cache()
+        return len(held)
+
+    small = expman.run(train, {"peak": 0.01, "n": range(2)}, gpus=1, pool=1)
+    used = small.trials[0].usage()
+    assert (1 < used["gpu_memory_gb"].max() < 4, used["gpu_percent"].median() < 30) == (True, True)
+    assert 0 < inside.state(small).trials[0].result.usage["gpu_memory_share"] < 0.4
+    large = expman.run(train, {"peak": 0.6, "n": 0}, gpus=1)
+    assert inside.state(large).trials[0].result.usage["gpu_memory_share"] > 0.6
+    assert large.usage().options["gpus"] == 1
+
+
 def test_no_gpu_memory_is_held_but_by_running_trials():
     def train(trial, x):
         torch.optim.SGD([torch.ones(1, requires_grad=True)], 0.1)

@@ -59,7 +59,7 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
                 "csv",
                 "code",
             ),
-            *("report", "board", "clusters", "checking", "usage"),
+            *("report", "board", "clusters", "checking", "usage", "used"),
         },
         "write": {
             *("refresh", "jobs", "download", "cleanup", "delete"),

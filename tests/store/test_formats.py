@@ -105,6 +105,7 @@ def test_a_store_of_format_2_opens_whole(project):
     ]
     assert (inside.state(run).pool, inside.state(run).per_job[""]) == (3, 2)
     assert run.usage()["core_hours"] > 0
+    assert ("cores" in run.usage().options, len(run.trials[0].usage())) == (False, 0)
 
 
 @pytest.mark.parametrize("name", ["fit/1", "fit/2"])

@@ -29,7 +29,7 @@ _BY_ROW = "<by row: "
 _LABEL_LENGTH = 50
 # These suit one cluster, so a run on another takes that profile's own.
 RESOURCES = ("cores", "memory", "gpus", "per_job", "walltime", "queue", "account")
-EDITABLE = (*RESOURCES, "retries", "trial_timeout", "where", "prune")
+EDITABLE = (*RESOURCES, "max_memory", "retries", "trial_timeout", "where", "prune")
 
 
 def as_typed(spec: RunSpec) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ... import files
 from ...metrics.reader import Series, read_history
 from ...model.status import Status
+from ...store import usage
 from ...store.run_folder import RunFolder, Snapshot
 from ..protocol import reply_types as rt
 from ..protocol.reply_types import wire
@@ -24,6 +26,12 @@ COLORS = (
 LOG_FROM_RATIO = 50  # positive values that span this much get a logarithmic axis
 PLOTTED_POINTS = 1000
 BUCKETS = 400
+_USAGE = {
+    "cores": ("CPU (cores)", 1),
+    "memory_bytes": ("Memory (GB)", 1 << 30),
+    "gpu_percent": ("GPU (% busy)", 1),
+    "gpu_memory_bytes": ("GPU memory (GB)", 1 << 30),
+}
 
 
 def color_of(index: int) -> str:
@@ -166,6 +174,30 @@ def as_json(
             }
         )
     return {"curves": lines, "problem": source.problem}
+
+
+def usage_as_json(run: RunFolder, trials: list[int]) -> rt.UsageCurves:
+    known = run.snapshot().state.trials
+    lines: list[rt.Curve] = []
+    for number in trials:
+        samples = usage.samples(run, known[number])
+        for name, (title, unit) in _USAGE.items():
+            if own := [s for s in samples if not math.isnan(getattr(s.point, name))]:
+                lines.append(
+                    {
+                        "trial": number,
+                        "metric": title,
+                        "started": own[0].point.time - own[0].seconds,
+                        "steps": [],
+                        "seconds": [round(sample.seconds, 1) for sample in own],
+                        "values": [round(getattr(sample.point, name) / unit, 3) for sample in own],
+                        "lows": None,
+                        "highs": None,
+                        "merged": 1,
+                        "broken": [],
+                    }
+                )
+    return {"curves": lines}
 
 
 def wire_all(values: NDArray[np.float64]) -> list[rt.Value]:

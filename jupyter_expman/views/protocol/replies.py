@@ -14,7 +14,6 @@ from ...manager import guards, kinds
 from ...manager.launch import run_again
 from ...manager.steer.jobs_list import Holding
 from ...model import leads
-from ...model.spec import shares_trials
 from ...model.standings import Together
 from ...model.state import TrialState
 from ...model.status import LIVE, Cause, Status
@@ -25,7 +24,7 @@ from ...store.project import Project
 from ...store.run_folder import RunFolder, Snapshot
 from ..analysis import ranking, search_progress, seeds, time_left
 from ..analysis.directions import direction
-from ..text import problems, summary
+from ..text import problems, summary, usage
 from . import reply_types as rt
 from . import run_list
 from .reply_types import wire
@@ -185,6 +184,7 @@ def table_of(
             for o in snapshot.spec.objectives
         ],
         "pool": state.pool,
+        "sharing": usage.sharing(state),
         "tracked": not kind.has_jobs,
         "lead": lead.text if lead else "",
         "front": search_progress.front(standings),
@@ -239,9 +239,8 @@ def again_form(run: RunFolder) -> rt.AgainForm:
         ],
         "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
         "cluster": launch.cluster,
-        "pool": launch.ranks
-        if shares_trials(launch.mode) and "ranks" not in launch.options
-        else snapshot.state.scaled_to or launch.pool,
+        "pool": snapshot.state.scaled_to or launch.pool,
+        "ranks": launch.ranks,
         "max_trials": launch.options.get("max_trials") if run.submitted.is_search else None,
         "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
         "strategy": snapshot.spec.strategy,
@@ -259,13 +258,14 @@ def _option_text(value: object) -> str:
 
 
 def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
-    on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "max_trials", "max_time"}
+    on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "ranks", "max_trials", "max_time"}
     texts = {
         **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
         **{
             "maximize" if o.maximize else "minimize": o.label
             for o in run.snapshot().spec.objectives
         },
+        "resources": "\n".join(usage.rules(carried.get("resources") or {})),
         "env": ", ".join(carried.get("env") or ()),  # their values can be secrets
         "parse": "\n".join(run.submitted.parse),
         "capture": "" if run.submitted.capture else "off",

@@ -205,6 +205,7 @@ class RunTable(RunHeading):
     lead: NotRequired[str]  # the best trial, or the best mean, in words
     front: NotRequired[Front | None]
     time_left_s: NotRequired[float | None]  # as of the last refresh
+    sharing: NotRequired[str]  # how ranks share its trials, if they do
     pool: NotRequired[int]
     tracked: NotRequired[bool]  # recorded in the user's own process, so it cannot run again
     failed_by_code: NotRequired[int]  # how many trials would most likely fail again
@@ -250,6 +251,12 @@ class Curves(TypedDict):
     problem: str | None
 
 
+class UsageCurves(TypedDict):
+    """Their `metric` is a title, and their `seconds` count the trial's running time. They have no steps."""
+
+    curves: list[Curve]
+
+
 class Update(TypedDict):
     """What a widget is sent unasked, while its cell waits for the run."""
 
@@ -272,6 +279,7 @@ class Attempt(TypedDict):
     status: Status | None
     reason: str
     elapsed_s: float | None
+    resources: str  # that it had
     usage: str
 
 
@@ -313,7 +321,21 @@ class FileChunk(TypedDict):
 # How runs were made
 
 
+class Needs(TypedDict):
+    title: str
+    needs: list[tuple[str, str]]  # each resource, and what to say of it
+
+
+class Advice(TypedDict):
+    """What to ask for next time."""
+
+    groups: list[Needs]
+    options: str  # as on a command line
+    saving: str
+
+
 class RunDetails(TypedDict):
+    advice: NotRequired[Advice]
     facts: list[tuple[str, str]]
     texts: list[tuple[str, str]]
 
@@ -339,6 +361,7 @@ class AgainForm(TypedDict):
     mode: BatchMode
     cluster: str
     pool: int
+    ranks: int
     max_trials: int | None
     max_time: str | None
     strategy: str

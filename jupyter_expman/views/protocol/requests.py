@@ -90,8 +90,11 @@ class Cleanup(_InAnyProject):
     force: bool = False
 
 
-class Curves(AboutRun):
+class Used(AboutRun):
     trials: Annotated[list[int], Field(max_length=MAX_PLOTTED_TRIALS)] = []
+
+
+class Curves(Used):
     grouped: bool = False  # each trial stands for its group of seeds
     metrics: list[str] = []
     axis: Axis = "step"
@@ -144,6 +147,7 @@ class Again(AboutRun):
     mode: BatchMode
     cluster: str
     pool: int
+    ranks: int | None = None  # if it is not given, the earlier run's
     max_trials: int | None = None
     max_time: str | float | None = None  # if it is not given, the earlier run's
     seed: IntegerOrText | None = None

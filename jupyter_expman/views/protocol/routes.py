@@ -23,10 +23,11 @@ from ...model.errors import ExpmanError, NotFoundError, explaining
 from ...model.units import format_size
 from ...parameters import grid
 from ...store import registry
+from ...store import usage as job_usage
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from ..analysis import bands, curves
-from ..text import exports, provenance, summary
+from ..text import exports, provenance, summary, usage
 from . import replies, trial_details
 from . import reply_types as rt
 from . import requests as rq
@@ -110,6 +111,11 @@ def _curves(project: Project, request: rq.Curves) -> rt.Curves:
     return curves.as_json(run, trials, request.metrics, stretch)
 
 
+def _used(project: Project, request: rq.Used) -> rt.UsageCurves:
+    run = request.folder(project)
+    return curves.usage_as_json(run, [guards.check_trial(run, n) for n in request.trials])
+
+
 def _file(project: Project, request: rq.File) -> rt.FileChunk:
     path = trial_details.downloaded_file(*request.found(project), request.name)
     chunk = files.read(path, request.offset, _CHUNK_BYTES)
@@ -136,7 +142,7 @@ def _follow(project: Project, request: rq.AboutTrial) -> rt.Log:
 
 
 def _usage(project: Project, request: rq.AboutRun) -> rt.Message:
-    return {"message": provenance.held(request.folder(project))}
+    return {"message": usage.held(job_usage.total(request.folder(project)))}
 
 
 def _annotate(project: Project, request: rq.RunNote) -> rt.SavedNote:
@@ -199,8 +205,8 @@ def _again(project: Project, request: rq.Again) -> rt.Submitted:
                 f"options can have {', '.join(run_again.EDITABLE)}, not {name!r}."
             )
         changes[name] = text.strip() or None
-    if "max_time" not in request.model_fields_set:
-        del changes["max_time"]
+    for name in {"max_time", "ranks"} - request.model_fields_set:
+        del changes[name]
     run = run_again.run_again(project, request.folder(project), request.params, changes)
     return {
         "id": run.id,
@@ -298,6 +304,7 @@ ROUTES = {
     "runs": Route("read", _runs),
     "run": Route("read", _run),
     "curves": Route("read", _curves),
+    "used": Route("read", _used),
     "trial": Route("read", _trial),
     "details": Route("read", _details),
     "form": Route("read", _form),

@@ -11,9 +11,10 @@ from ...model.spec import shown
 from ...model.state import TrialState
 from ...model.units import format_size
 from ...store import figures, rows, transfer
+from ...store import usage as job_usage
 from ...store.logs import read_log
 from ...store.run_folder import RunFolder
-from ..text import summary
+from ..text import summary, usage
 from . import reply_types as rt
 from .reply_types import wire
 
@@ -25,6 +26,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
     snapshot = run.snapshot()
     known, state = rows.row(run, snapshot, number), snapshot.state.trials[number]
     end = state.attempts[-1].end if state.attempts else None
+    had = resources(run, number)
     return {
         "params": params(run, number, state),
         "seed": wire(snapshot.spec.trial_seed(number, state.drawn)),
@@ -41,6 +43,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
                 "status": end.status if end else None,
                 "reason": end.reason if end else "",
                 "elapsed_s": end.time - start.time if end else None,
+                "resources": had[start.attempt],
                 "usage": summary.usage(end, end.time - start.time) if end else "",
             }
             for start, end in state.attempts
@@ -51,6 +54,19 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
             for name, path in list(downloaded_files(run, number).items())[:_MAX_FILES]
         ],
         "figures": [figure(name, path) for name, path in figures_of(run, number, state).items()],
+    }
+
+
+def resources(run: RunFolder, number: int) -> dict[int, str]:
+    """Word what each attempt of a trial ran with."""
+    state = run.snapshot().state
+    starts = [start for start, _ in state.trials[number].attempts]
+    # A large run's journal takes long to read, and most runs have one launch.
+    events = [state.launch, *starts] if state.launch and state.launch.chapter == 1 else None
+    had = job_usage.launches_by_attempt(events or run.read_events())
+    return {
+        start.attempt: usage.of_trial(own) if (own := had.get((number, start.attempt))) else ""
+        for start in starts
     }
 
 

@@ -11,11 +11,12 @@ from ...model.errors import ExpmanError, suggest
 from ...model.standings import Setting
 from ...model.units import first_few, format_value
 from ...store import rows
+from ...store import usage as job_usage
 from ...store.run_folder import RunFolder
 from ..analysis import bands, curves, ranking, search_progress, seeds
 from ..protocol import replies, trial_details
 from ..protocol import reply_types as rt
-from ..text import problems, provenance
+from ..text import problems, provenance, usage
 from ..text.cells import cells, grouped, settings
 from .pictures import lightened, size_of
 from .privacy import Scrubber
@@ -167,13 +168,13 @@ class _Part:
             if table["seeds"]:
                 table["seeds"]["best"] = table["seeds"]["best_score"] = None
         drawn, best = self._curves(table), table["best"]
-        used = provenance.usage(
+        used = usage.by_trials(
             self._snapshot.state, run.read_events(), self._snapshot.refreshed.time
         )
         facts = [
             *provenance.provenance(run),
             ("Used by trials", used),
-            ("Held by jobs", provenance.held(run)),
+            ("Held by jobs", usage.held(job_usage.total(run))),
         ]
         notes = self._few(
             [

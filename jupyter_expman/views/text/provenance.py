@@ -6,7 +6,6 @@ import difflib
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ... import files
 from ...freezing.capture.state import leaves
@@ -16,31 +15,30 @@ from ...model import events as ev
 from ...model.conditions import Stamp, is_same
 from ...model.manifest import SCRIPT_MODULE, Manifest
 from ...model.state import RunState
-from ...model.status import Status
-from ...model.units import format_duration, format_size, plural
+from ...model.units import plural
 from ...store import usage as job_usage
 from ...store.run_folder import RunFolder
+from ..analysis import advice
 from ..protocol import reply_types as rt
 from ..protocol.trial_details import LOG_TAIL
+from . import usage
 
 
 def provenance(run: RunFolder) -> list[tuple[str, str]]:
     state = run.snapshot().state
     launch = guards.launch_of(run, state)
     manifest = run.manifest(launch.version)
-    share: list[Any] = [
-        plural(launch.cores, "core"),
-        launch.gpus
-        and (f"1/{launch.gpu_sharers} GPU" if launch.gpu_sharers else plural(launch.gpus, "GPU")),
-        launch.memory_bytes and format_size(launch.memory_bytes),
-        launch.walltime_s and format_duration(launch.walltime_s),
-    ]
     git = manifest.git or {}
+    by_rule = [own for rule, own in sorted(advice.first_sizes(launch).items()) if rule]
+    limit = launch.options.get("max_memory")
     facts = {
         "Cluster": f"{' on '.join(dict.fromkeys([launch.cluster, launch.scheduler]))}, {launch.mode}, pool of {state.pool}",
-        "Each trial": launch.ranks > 1 and f"shared by {launch.ranks} workers",
-        "Each worker": ", ".join(filter(None, share)),
-        "Each job": launch.per_job > 1 and plural(state.per_job[""], "worker"),
+        **{f"Where {advice.condition(own)}": usage.of_trial(own) for own in by_rule},
+        "Other trials": by_rule and usage.of_trial(launch),
+        "Each trial": not by_rule and launch.ranks > 1 and f"shared by {launch.ranks} workers",
+        "Each worker": not by_rule and usage.of_worker(launch),
+        "Out of memory": limit and f"runs again with twice as much, up to {limit}",
+        "Each job": not by_rule and launch.per_job > 1 and plural(state.per_job[""], "worker"),
         "From": run.origin,
         "Seed": str(run.submitted.seed),
         "Git": git
@@ -50,30 +48,6 @@ def provenance(run: RunFolder) -> list[tuple[str, str]]:
         ),
     }
     return [(name, str(text)) for name, text in facts.items() if text]
-
-
-def usage(state: RunState, events: Iterable[ev.Event], refreshed: float | None) -> str:
-    """Count the time that attempts held their workers' cores and GPUs."""
-    wall_s = core_s = gpu_s = 0.0
-    launches = [e for e in events if isinstance(e, ev.Launched)]
-    for trial in state.trials:
-        for attempt in trial.attempts:
-            start, end = attempt
-            launch = next((e for e in reversed(launches) if e.time <= start.time), launches[0])
-            is_running = trial.status is Status.RUNNING and attempt is trial.attempts[-1]
-            until = end.time if end else refreshed if is_running else None
-            seconds = max(0.0, (until or 0) - start.time)
-            wall_s += seconds
-            core_s += seconds * launch.cores * launch.ranks
-            gpu_s += seconds * launch.gpus * launch.ranks / (launch.gpu_sharers or 1)
-    hours = f"{core_s / 3600:,.2f} core hours and {gpu_s / 3600:,.2f} GPU hours"
-    return f"{hours}, in {format_duration(wall_s)} of trials{' so far' * state.live}"
-
-
-def held(run: RunFolder) -> str:
-    total = job_usage.total(run)
-    hours = f"{total['core_hours']:,.2f} core hours and {total['gpu_hours']:,.2f} GPU hours"
-    return f"{hours} held by its jobs, {total['busy_share']:.0%} of that in trials"
 
 
 def sources(manifest: Manifest, others: Iterable[str] = ()) -> dict[str, str]:
@@ -178,13 +152,16 @@ def details(run: RunFolder) -> rt.RunDetails:
         **_read_by_trials(run, state),
         "Data that trials of an earlier version read": _earlier_data(state, launch),
     }
-    return {
-        "facts": [*facts, ("Held by jobs", held(run)), versions],
+    found: rt.RunDetails = {
+        "facts": [*facts, ("Held by jobs", usage.held(job_usage.total(run))), versions],
         "texts": [(f"Source: {name}", text) for name, text in sources(manifest).items()]
         + [(name, text) for name, text in read.items() if text]
         + [("Installed packages", text) for text in [requirements(run, launch)] if text]
         + list(_job_texts(run, launch.chapter)),
     }
+    if advised := usage.as_json(advice.of_run(run)):
+        found["advice"] = advised
+    return found
 
 
 def _job_texts(run: RunFolder, chapter: int) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ export const READ_REQUESTS = [
   'runs',
   'run',
   'curves',
+  'used',
   'trial',
   'details',
   'form',
@@ -69,6 +70,7 @@ export interface Requests {
     },
     Curves,
   ];
+  used: [{ run: string; trials?: number[] }, UsageCurves];
   trial: [{ run: string; trial: number }, TrialDetails];
   details: [{ run: string }, RunDetails];
   form: [{ run: string }, AgainForm];
@@ -95,6 +97,7 @@ export interface Requests {
       mode: BatchMode;
       cluster: string;
       pool: number;
+      ranks?: number | null;
       max_trials?: number | null;
       max_time?: string | number | null;
       seed?: number | string | null;
@@ -266,6 +269,7 @@ export type RunTable = {
   lead?: string;
   front?: Front | null;
   time_left_s?: number | null;
+  sharing?: string;
   pool?: number;
   tracked?: boolean;
   failed_by_code?: number;
@@ -292,6 +296,9 @@ export type Curve = {
 
 export type Curves = { curves: Curve[]; problem: string | null };
 
+/** Their `metric` is a title, and their `seconds` count the trial's running time. They have no steps. */
+export type UsageCurves = { curves: Curve[] };
+
 export type Attempt = {
   attempt: number;
   version: number;
@@ -301,6 +308,7 @@ export type Attempt = {
   status: Status | null;
   reason: string;
   elapsed_s: number | null;
+  resources: string;
   usage: string;
 };
 
@@ -321,7 +329,12 @@ export type TrialDetails = {
   figures: Figure[];
 };
 
-export type RunDetails = { facts: [string, string][]; texts: [string, string][] };
+export type Needs = { title: string; needs: [string, string][] };
+
+/** What to ask for next time. */
+export type Advice = { groups: Needs[]; options: string; saving: string };
+
+export type RunDetails = { advice?: Advice; facts: [string, string][]; texts: [string, string][] };
 
 export type BatchMode = 'batch-sequential' | 'batch-simultaneous';
 
@@ -331,6 +344,7 @@ export type AgainForm = {
   mode: BatchMode;
   cluster: string;
   pool: number;
+  ranks: number;
   max_trials: number | null;
   max_time: string | null;
   strategy: string;
@@ -460,6 +474,7 @@ export type ReportTable = {
   lead?: string;
   front?: Front | null;
   time_left_s?: number | null;
+  sharing?: string;
   pool?: number;
   tracked?: boolean;
   failed_by_code?: number;

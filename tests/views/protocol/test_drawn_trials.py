@@ -9,8 +9,8 @@ from jupyter_expman.commands.main import execute
 from jupyter_expman.model.state import RunState
 from jupyter_expman.views.protocol import replies
 from jupyter_expman.views.text import exports
-from jupyter_expman.views.text.provenance import usage
 from jupyter_expman.views.text.static_table import Still
+from jupyter_expman.views.text.usage import by_trials
 
 from ...support.events import ended, launched, started
 
@@ -44,7 +44,7 @@ def test_the_hours_count_every_rank():
         started(0, 1),
         ended(0, 1, "complete", time=1800),
     ]
-    used = usage(RunState(1).after(events), events, None)
+    used = by_trials(RunState(1).after(events), events, None)
     assert used.startswith("6.00 core hours and 2.00 GPU hours, in 30m of trials")
 
 

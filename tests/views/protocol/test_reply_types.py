@@ -74,6 +74,7 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     ask("note", run=seeds.id, trial=0, text="a note")
     ask("annotate", run=seeds.id, text="a note")
     ask("usage", run=seeds.id)
+    ask("used", run=seeds.id, trials=[0, 3])
     ask("rank", run=search.id, minimize="loss", maximize="big")
     assert ask("run", run=search.id)["front"]["best"]
     for run in (seeds.id, search.id):

@@ -74,7 +74,7 @@ const rangeOf = (plot: PlotlyHTMLElement, name: 'xaxis' | 'yaxis') =>
   ) as Range;
 
 export function Chart({ group, lines: whole, look, lit, remark, detail }: Props) {
-  const { axis, smoothing, logScale } = look;
+  const { axis, smoothing, logScale, unit } = look;
   const figure = useRef<HTMLElement>(null);
   const plotted = useRef<PlotlyHTMLElement>();
   const [zoom, setZoom] = useState(WHOLE);
@@ -122,17 +122,18 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         automargin: false,
         type: isWall ? 'date' : 'linear',
         exponentformat: 'SI',
-        title: { text: TITLES[axis], standoff: 2 },
+        title: { text: unit ? `${unit} of running time` : TITLES[axis], standoff: 2 },
       },
       yaxis: {
         ...AXIS,
-        ...ranged(zoom.y ?? aroundConstant(lines, logScale) ?? fit),
+        ...ranged(zoom.y ?? (unit ? null : aroundConstant(lines, logScale)) ?? fit),
+        ...(unit && { rangemode: 'tozero' }),
         automargin: false,
         ...(logScale ? isCrowded && { nticks: 3 } : { nticks: 7 }),
         type: logScale ? 'log' : 'linear',
       },
     } as Partial<Layout>;
-  }, [lines, zoom, fits, axis, logScale, left, isCrowded]);
+  }, [lines, zoom, fits, axis, logScale, unit, left, isCrowded]);
 
   const frame = (): Frame | null =>
     plotted.current

@@ -13,6 +13,7 @@ import { Chart } from './Chart';
 import type { Look } from './look';
 import { type Group, groupsOf } from './metricPairs';
 import type { Line } from './traces';
+import { UsageCharts } from './UsageCharts';
 
 const CHARTS_AT_FIRST = 6;
 /** A moving average of fewer points lags so far that it misleads. */
@@ -141,6 +142,18 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
         <button onClick={() => setLimit(limit + CHARTS_AT_FIRST)}>
           Show more charts ({found.length - limit} more)
         </button>
+      )}
+      {!props.source.readOnly && !props.pushed && !hasBands && sheet.drawn.length > 0 && (
+        <UsageCharts
+          source={props.source}
+          lit={sheet.lit}
+          inputs={[sheet.runs]}
+          drawn={sheet.drawn.map((row) => ({
+            row,
+            color: sheet.colors.get(row.id) ?? '',
+            label: labelOf(row, sheet.swept, sheet.runs.length > 1),
+          }))}
+        />
       )}
     </div>
   );

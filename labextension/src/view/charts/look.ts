@@ -6,4 +6,6 @@ export interface Look {
   axis: Axis;
   smoothing: Smoothing;
   logScale: boolean;
+  /** Of usage curves: the unit of running time that their steps count. They are plotted from zero. */
+  unit?: string;
 }

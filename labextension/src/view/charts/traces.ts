@@ -14,6 +14,8 @@ export interface Line {
   label: string[];
   color: string;
   dash: Member['dash'];
+  /** Of time, if that is what its steps count. */
+  unit?: string;
 }
 
 export interface Smoothing {
@@ -87,7 +89,7 @@ export function strokeValues({ curve }: Line, weight: number): (number | null)[]
 }
 
 /** What a chart says of the point under the pointer. The value comes first, so that it is never cut. */
-export function readingAt({ curve }: Line, index: number): string {
+export function readingAt({ curve, unit }: Line, index: number): string {
   const { values, band, lows, broken } = curve;
   const value = toNumber(values[index]);
   const text = Number.isFinite(value)
@@ -96,7 +98,8 @@ export function readingAt({ curve }: Line, index: number): string {
   const spread = band && ` ± ${Number(toNumber(band.deviations[index]).toPrecision(2))}`;
   const seeds = band && `, ${band.counts[index]} of ${band.size} seeds`;
   const odd = broken.includes(index) && Number.isFinite(value) ? ', with a NaN or ∞' : '';
-  return `${lows ? '≈ ' : ''}${text}${spread ?? ''} at step ${curve.steps[index]}${seeds ?? ''}${odd}`;
+  const place = unit ? `after ${curve.steps[index]} ${unit}` : `at step ${curve.steps[index]}`;
+  return `${lows ? '≈ ' : ''}${text}${spread ?? ''} ${place}${seeds ?? ''}${odd}`;
 }
 
 export function strokeOf({ color, dash }: Line, y: (number | null)[]) {

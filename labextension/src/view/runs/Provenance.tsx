@@ -1,7 +1,7 @@
 /** How a run was made, and how several runs differ in their parameters and their source. */
 import { Facts, Problems } from '../controls';
 import { formatPlan } from '../format';
-import type { RunTable, Source } from '../protocol';
+import type { Advice, RunTable, Source } from '../protocol';
 import { useReply } from '../requests';
 import { tally } from '../Status';
 
@@ -13,6 +13,7 @@ export function DetailsPane({ source, run }: { source: Source; run: RunTable }) 
       {details && (
         <Facts facts={[['Trials', `${formatPlan(run)}: ${tally(run)}`], ...details.facts]} />
       )}
+      {details?.advice && <NextTime advice={details.advice} />}
       {details?.texts.map(([title, text], index) => (
         <details key={title} open={index === 0}>
           <summary>{title}</summary>
@@ -22,6 +23,26 @@ export function DetailsPane({ source, run }: { source: Source; run: RunTable }) 
         </details>
       ))}
     </div>
+  );
+}
+
+function NextTime({ advice: { groups, options, saving } }: { advice: Advice }) {
+  return (
+    <details open class="expman-next-time">
+      <summary>What to ask for next time</summary>
+      <div class="expman-stack">
+        {groups.map(({ title, needs }) => (
+          <div key={title} role="group" aria-label={title}>
+            <p class="expman-quiet">{title}:</p>
+            <Facts facts={needs} />
+          </div>
+        ))}
+        <pre aria-label="Options for the next run" tabIndex={0}>
+          {options}
+        </pre>
+        <p>{saving}</p>
+      </div>
+    </details>
   );
 }
 

@@ -30,6 +30,7 @@ export function RunAgain({ source, run: { id: run }, onDone, onClose }: FormProp
       ...{ run, cluster, params: all('param', form.params), options: all('option', form.options) },
       mode: typed('mode') as BatchMode,
       pool: Number(typed('pool') || 1),
+      ranks: Number(typed('ranks')) > 1 ? Number(typed('ranks')) : null,
       max_trials: Number(typed('max_trials')) || null,
       max_time: typed('max_time') || null,
       seed: typed('seed') || null,
@@ -77,9 +78,15 @@ export function RunAgain({ source, run: { id: run }, onDone, onClose }: FormProp
           {choices(form.cluster, known?.clusters.map(({ name }) => name) ?? [])}
         </select>
       </label>
+      {!isSequential && (
+        <Field
+          {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, defaultValue: form.pool }}
+          hint="Trials that run at once"
+        />
+      )}
       <Field
-        {...{ label: 'Pool size', name: 'pool', type: 'number', min: 1, defaultValue: form.pool }}
-        hint={isSequential ? 'Workers that share each trial' : 'Trials that run at once'}
+        {...{ label: 'Ranks', name: 'ranks', type: 'number', min: 1, defaultValue: form.ranks }}
+        hint="Workers that share each trial"
       />
       {options(true)}
       <hr />

@@ -110,6 +110,7 @@ export function RunHeader(
     `${tally(run)}.`,
     run.time_limit && `${formatDuration(run.time_limit.spent_s)} used.`,
     `${formatPlan(run)}, on ${run.cluster}.`,
+    run.sharing && `${run.sharing}.`,
   ]
     .filter(Boolean)
     .join(' ');

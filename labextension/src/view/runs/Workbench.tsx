@@ -178,6 +178,7 @@ function Opened(
             key={row.id}
             {...{ source, row, withRun, notes, onChanged }}
             color={sheet.colors.get((group ?? row).id)}
+            lit={sheet.lit}
             back={!isWide && 'Trials'}
             refresh={isCovered && refresh}
             problems={isCovered ? problems : []}

@@ -1,6 +1,7 @@
 /** One trial: what can be done with it, how it went, and what it made. */
 import type { ComponentChildren } from 'preact';
 import { Feedback, LABELS, type TrialAction, useActions } from '../actions';
+import { UsageCharts } from '../charts/UsageCharts';
 import { Facts, Menu, Problems } from '../controls';
 import { saveFile } from '../exports';
 import { formatDuration, formatExactly, formatValue } from '../format';
@@ -8,11 +9,14 @@ import { Panel } from '../layout';
 import { isLive, type Loadable, type Source, type TrialDetails } from '../protocol';
 import { useReply } from '../requests';
 import { StatusLabel } from '../Status';
+import type { Lit } from '../table/lit';
 import type { Row } from '../table/sheet';
 import type { Offered } from '../Toolbar';
 import { Figures } from './Figures';
 import { Log } from './Log';
 import { NoteBox, type Notes } from './notes';
+
+const UNPLOTTED = '#7f7f7f';
 
 const EXPORTS: [Loadable, string][] = [
   ['model', 'Trained network'],
@@ -36,6 +40,7 @@ interface Props {
   row: Row;
   /** That of its line, if it is plotted. */
   color: string | undefined;
+  lit: Lit;
   withRun: boolean;
   notes: Notes;
   back: string | false;
@@ -52,10 +57,8 @@ export function TrialPanel(props: Props) {
   const { status, download, note } = row.trial;
   const actions = useActions(source, about.run, onChanged);
   // A waiting cell sends a new table twice a second, and the details need not follow each.
-  const [details, error] = useReply(
-    () => source.request('trial', about),
-    [source.subscribe ? status : row.run],
-  );
+  const inputs = [source.subscribe ? status : row.run];
+  const [details, error] = useReply(() => source.request('trial', about), inputs);
   const metrics = metricsOf(row);
   const hasResult = status === 'complete' || status === 'stopped';
 
@@ -120,6 +123,13 @@ export function TrialPanel(props: Props) {
           <Facts facts={metrics} />
         </details>
       )}
+      {!!details?.attempts.length && (
+        <UsageCharts
+          {...{ source, inputs }}
+          lit={props.lit}
+          drawn={[{ row, color: color ?? UNPLOTTED, label: [`trial ${about.trial}`] }]}
+        />
+      )}
       {download === 'gone' && (
         <p class="expman-quiet">
           Clean up deleted some of this trial’s files before they were downloaded.
@@ -170,7 +180,7 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
       ? []
       : [['Seed', formatValue(seed)] as [string, string]]),
     ...attempts.flatMap(
-      ({ attempt, version, host, job_id, device, status, reason, elapsed_s, usage }) => {
+      ({ attempt, version, host, job_id, device, status, reason, elapsed_s, resources, usage }) => {
         const outcome = status && `${status} after ${formatDuration(elapsed_s)}`;
         const parts = [
           outcome,
@@ -180,10 +190,12 @@ function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
           version > 1 && `version ${version}`,
         ];
         const text = `${parts.filter(Boolean).join(', ')}. ${attempt === attempts.at(-1)?.attempt ? '' : reason}`;
-        return [[`Attempt ${attempt}`, text], ...(usage ? [['Used', usage]] : [])] as [
-          string,
-          string,
-        ][];
+        const facts: [string, string][] = [
+          [`Attempt ${attempt}`, text],
+          ['Had', resources],
+          ['Used', usage],
+        ];
+        return facts.filter(([, value]) => value);
       },
     ),
   ];
