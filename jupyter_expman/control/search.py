@@ -62,6 +62,10 @@ class Searcher:
             said = drawn if isinstance(drawn, ExpmanError) else repr(drawn)
             self._end(f"The search could not sample another trial: {said}", is_fault=True)
         elif drawn:
+            try:
+                self._queue.sizes.check(drawn)
+            except ExpmanError as error:
+                return self._end(f"{error} Then resume.", is_fault=True)
             self._queue.record(ev.Suggested(first=len(self._queue.state.trials), trials=drawn))
         else:
             self._end("The search has no untried combination left.")

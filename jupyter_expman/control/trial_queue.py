@@ -39,7 +39,7 @@ class TrialQueue:
         self._heaps: dict[str, list[int]] = defaultdict(list)  # by size, as are the next two
         self._counts: Counter[str] = Counter()
         self._durations: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=50))
-        self._sizes = TrialSizes(spec, launch)
+        self.sizes = TrialSizes(spec, launch)
         self._size_of: dict[int, str] = {}  # each queued trial
         self._sort(self.state.queued)
         for trial in self.state.trials:
@@ -86,12 +86,12 @@ class TrialQueue:
             if number in self._size_of:
                 self._counts[self._size_of.pop(number)] -= 1
             if number in self.state.queued:
-                size = self._size_of[number] = self._sizes.of(number, self.state.trials[number])
+                size = self._size_of[number] = self.sizes.of(number, self.state.trials[number])
                 self._counts[size] += 1
                 heapq.heappush(self._heaps[size], number)
 
     def demand(self) -> Demand:
-        return self._sizes.demand(self.state, self._counts)
+        return self.sizes.demand(self.state, self._counts)
 
     def _extend_the_best(self) -> None:
         """At once, as the workers are sent away when the queue is empty."""

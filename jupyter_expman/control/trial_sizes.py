@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import RunSpec
+from ..model.spec import Drawn, RunSpec
 from ..model.state import RunState, TrialState
 
 
@@ -67,10 +67,15 @@ class TrialSizes:
 
     def _rule(self, number: int, trial: TrialState) -> int:
         if self._launch.rules:
-            # The submission has checked all trials, but only a sample of a search's.
+            # Only the best settings' extension, which no one could foresee, has not been checked.
             with logged(f"find the resources of trial {number}", ExpmanError):
                 return self._rules.met_by(self._spec.params(number, trial.drawn))
         return 0
+
+    def check(self, drawn: list[Drawn]) -> None:
+        """Raise if the rules do not say what one of a search's trials gets."""
+        for own in drawn if self._launch.rules else ():
+            self._rules.met_by(self._spec.params(0, own))
 
     def demand(self, state: RunState, queued: Counter[str] | None = None) -> Demand:
         """Give `queued` if it is known."""

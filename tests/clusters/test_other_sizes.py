@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.manager.launch import by_rule
 from jupyter_expman.options.declarations import LaunchOptions, check
 
 from ..support.commands import curve
@@ -58,7 +59,7 @@ def test_sizes_take_turns_on_this_machines_gpus(monkeypatch):
     assert [trial.output() for trial in run.wait(200).trials] == [1, 4, 2, 1, 2]
 
 
-def test_a_search_draws_trials_of_every_size_and_prunes_among_them():
+def test_a_search_draws_trials_of_every_size():
     def train(trial, width):
         for _ in range(4):
             trial.log(loss=width)
@@ -143,10 +144,14 @@ def test_a_wrong_rule_or_limit_is_refused(options, said, monkeypatch):
     assert expman.runs() == []
 
 
-def test_rules_that_overlap_within_a_range_are_refused():
+def test_rules_that_overlap_within_a_range_are_refused_or_end_the_search(monkeypatch):
     rules = {"lr > 0.3": {"cores": 2}, "lr < 0.4": {"cores": 3}}
     with pytest.raises(expman.ExpmanError, match="both hold for lr=0.3"):
         expman.run(lambda lr: 0, {"lr": expman.uniform(0, 1)}, max_trials=2, resources=rules)
+    monkeypatch.setattr(by_rule, "_SAMPLE", 0)
+    search = {"strategy": "bayes", "minimize": "result", "max_trials": 2}
+    run = expman.run(lambda lr: 0, {"lr": expman.uniform(0.31, 0.39)}, resources=rules, **search)
+    assert (run.status, run.trials, "both hold for lr=0.3" in run.reason) == ("error", [], True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...model import events as ev
 from ...model.manifest import Manifest
-from ...model.spec import Drawn, Param, RunSpec, of_literal
+from ...model.spec import MAX_TRIALS, Drawn, Param, RunSpec, of_literal
 from ...model.state import RunState
 from ...parameters import rules
 from ...search import sampling
@@ -39,7 +39,9 @@ def sort(
         counts[judge.met_by(spec.params(number, state.trials[number].drawn))] += 1
     if spec.is_search and (to_draw := trials - len(state.queued)) > 0:
         plain = replace(spec, strategy="random", suggests=False)
-        met = {judge.met_by(plain.params(0, d)) for d in sampling.suggest(plain, [], _SAMPLE)}
+        is_drawn_now = spec.strategy == "random" and trials < MAX_TRIALS
+        count = max(_SAMPLE, (len(state.trials) + to_draw) * is_drawn_now)
+        met = {judge.met_by(plain.params(0, d)) for d in sampling.suggest(plain, [], count)}
         counts = [count + to_draw * (rule in met) for rule, count in enumerate(counts)]
     warnings = [
         f"No trial meets the condition {rule['where']!r} of resources."
