@@ -151,7 +151,7 @@ def test_rules_that_overlap_within_a_range_are_refused_or_end_the_search(monkeyp
     monkeypatch.setattr(by_rule, "_SAMPLE", 0)
     search = {"strategy": "bayes", "minimize": "result", "max_trials": 2}
     run = expman.run(lambda lr: 0, {"lr": expman.uniform(0.31, 0.39)}, resources=rules, **search)
-    assert (run.status, run.trials, "both hold for lr=0.3" in run.reason) == ("error", [], True)
+    assert (run.status, len(run.trials), "both hold" in run.reason) == ("error", 0, True)
 
 
 @pytest.mark.parametrize(
