@@ -75,6 +75,22 @@ def test_the_curves_go_on_across_attempts_and_are_no_metrics(wrap, monkeypatch, 
     assert expman.get("train/2").trials[1].usage().equals(used)
 
 
+def test_a_failed_trial_holds_the_advice_until_it_is_discarded_and_a_grown_one_raises_it():
+    def train(megabytes):
+        held = b"x" * (megabytes << 20)
+        time.sleep(2)
+        return 1 / len(held)
+
+    run = expman.run(
+        train, {"megabytes": [0, 400]}, cores=2, memory="300MB", max_memory="2GB", pool=2
+    )
+    assert [len(trial.attempts) for trial in run.trials] == [1, 2]
+    assert (run.usage().options["cores"], "Trial 0 has not run" in repr(run.usage())) == (2, True)
+    run.trials[0].discard()
+    assert run.usage().options == {"cores": 1, "memory": "600MB"}
+    assert "memory_gb_hours" not in run.usage().saved
+
+
 def test_each_size_is_billed_advised_and_shown_as_it_ran_and_the_forms_keep_it(slurm, capsys):
     Path("big.py").write_text(
         "import time\n"
@@ -95,7 +111,9 @@ def test_each_size_is_billed_advised_and_shown_as_it_ran_and_the_forms_keep_it(s
     usage = run.refresh().usage()
     large = {"ranks": 2, "cores": 1, "memory": "3GB", "walltime": "20m"}
     assert usage.options == {
-        "cores": 1, "memory": "2GB", "walltime": "20m",
+        "cores": 1,
+        "memory": "2GB",
+        "walltime": "20m",
         "resources": {"size == 'large'": large},
     }
     assert usage.saved == {"memory_gb_hours": pytest.approx(usage["core_hours"])}

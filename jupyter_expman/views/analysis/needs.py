@@ -104,8 +104,8 @@ class _Cores(Resource):
 
     def roomy(self, used: float, one: Try) -> float:
         # One thread needs one core. A loader with more workers than cores would be warned of.
-        children = min(highest([_figure(one, "children"), 1]), one.had.cores)
-        return max(math.ceil(used * _HEADROOM - 0.35), children)
+        wanted = highest([math.ceil(used * _HEADROOM - 0.35), _figure(one, "children"), 1])
+        return min(wanted, max(one.had.cores, math.ceil(used)))  # which a node is known to have
 
     def is_tight(self, used: float, one: Try) -> bool:
         """A trial that fills its cores is well. One that takes others' cores is not."""

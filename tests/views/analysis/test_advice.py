@@ -60,7 +60,7 @@ def test_the_advice_is_what_was_used_with_headroom_and_the_manual_shows_it():
     [
         ({"cores": 1.02}, {"cores": 1}),
         ({"cores": 7.9}, {"cores": 8}),
-        ({"cores": 12}, {"cores": 15}),
+        ({"cores": 12}, {"cores": 12}),
         ({"children": 6}, {"cores": 6}),
         ({"children": 30}, {"cores": 8}),
         ({"peak_memory_bytes": 28 * GB}, {"memory": "32GB"}),
