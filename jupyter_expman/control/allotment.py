@@ -54,11 +54,11 @@ def allot(
         every[job.size] += capacity(state, job)
         started[job.size] += capacity(state, job) * (job.id in state.holders)
     for size, count in [*started.items(), *every.items()]:
-        give(size, count - workers[size], may_draw=True)
+        give(size, count - workers[size], may_draw=size in demand.first_sizes)
     sizes = [size for size in ("", *launch.sizes) if lacking[size]]
     while sizes:
         part = math.ceil(pool / len(sizes))
         sizes = [s for s in sizes if give(s, math.ceil(part / state.per_job[s]) * state.per_job[s])]
     # Which sizes a search needs is known once a first job has drawn its trials.
-    give("", int(not workers.total()) if launch.sizes else pool, may_draw=True)
+    give("", int(not workers.total()) if launch.rules else pool, may_draw=True)
     return Allotment(+workers, demand)

@@ -33,7 +33,7 @@ class Dispatcher:
         self._news, self._roster, self._pool = news, roster, pool
         self._given: set[str] = {a.start.job_id for t in queue.state.trials for a in t.attempts}
         self.waiting = 0  # workers for which a search has yet to draw a trial
-        self._to_draw = 0  # trials that may be drawn for them
+        self._demand = queue.demand()
         # By size: workers that wait for a trial whose attempt is in doubt, and running attempts
         # whose jobs cannot be heard.
         self._standing_by, self._unheard = Counter[str](), Counter[str]()
@@ -98,7 +98,7 @@ class Dispatcher:
             if job_id not in by_job or by_job[job_id][0].report.leaving:
                 absent[held.size] += held.workers
         wanted = self._pool.wanted()
-        self._to_draw = wanted.demand.unknown
+        self._demand = wanted.demand
         rooms = {size: wanted.room_for(size, state.pool) for size in state.per_job}
         # The fullest jobs come first, so that a pool with room to spare holds as few as it can.
         for job_id in sorted(by_job, key=lambda j: (-len(assigned[j]), j not in self._given)):
@@ -116,8 +116,8 @@ class Dispatcher:
                 if not copy.is_sent_away:
                     copy.is_sent_away = True
                     self._roster.tell(copy, messages.Leave())
-        if self._queue.launch.sizes:  # the trials have to be known before their jobs are queued
-            self.waiting = self._to_draw
+        if self._queue.launch.rules:  # the trials have to be known before their jobs are queued
+            self.waiting = self._demand.unknown
 
     def _must_wait(self, copy: Copy, free: int) -> bool:
         """A new job takes another's place only once it is known that the other was not canceled by hand."""
@@ -149,8 +149,8 @@ class Dispatcher:
         return is_needed or (may_start and self._has_work(copies[0]))
 
     def _has_work(self, copy: Copy) -> bool:
-        is_queued = self._queue.has_queued(copy.report.size)
-        return bool(is_queued or self._to_draw or self._may_be_lost(copy))
+        is_queued = self._queue.has_queued(size := copy.report.size)
+        return bool(is_queued or self._demand.to_draw(size) or self._may_be_lost(copy))
 
     def _may_be_lost(self, copy: Copy) -> int:
         """Count the running trials that may need a worker again, for all that is known since the job came."""
@@ -189,7 +189,7 @@ class Dispatcher:
         number = queue.take_next(size, lambda n: fits(n) and not attempts.may_show_result(n))
         if number is not None or (number := queue.take_next(size, fits)) is not None:
             self._order(copy, worker, number, whole_walltime=is_new and self._is_fresh(copy))
-        elif self.waiting < self._to_draw:
+        elif self.waiting < self._demand.to_draw(size):
             self.waiting += 1
         elif self._standing_by[size] < self._may_be_lost(copy):
             self._standing_by[size] += 1

@@ -79,7 +79,7 @@ def missing(state: RunState, jobs: Jobs, wanted: Allotment) -> Counter[str]:
     """Return how many more jobs of each size it takes for those workers."""
     held, demand, lacking = _workers_in(state, pool := in_pool(jobs)), wanted.demand, Counter[str]()
     for size, count in wanted.workers.items():
-        if demand.queued[size] or demand.unknown:
+        if demand.queued[size] or demand.to_draw(size):
             lacking[size] = jobs_for(count - held[size], state.per_job[size])
     if lacking.total() or pool or state.asked == "cancel":
         return +lacking
@@ -111,7 +111,9 @@ def has_given_up(state: RunState, lacking: int) -> bool:
 
 
 def _may_be_needed(state: RunState, job: Job, wanted: Allotment) -> bool:
-    return bool(state.to_draw) or wanted.demand.includes(job.size)
+    demand = wanted.demand
+    may_be_drawn = state.to_draw and job.size in demand.first_sizes
+    return bool(may_be_drawn or demand.running[job.size] or demand.queued[job.size])
 
 
 def spare(state: RunState, jobs: Jobs, wanted: Allotment) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ..log import logged
@@ -18,10 +19,11 @@ class Demand(NamedTuple):
 
     running: Counter[str]
     queued: Counter[str]
-    unknown: int  # those to be drawn next, which may have any size
+    unknown: int  # those to be drawn next
+    first_sizes: Collection[str] = ("",)  # that such a trial can have
 
-    def includes(self, size: str) -> bool:
-        return bool(self.running[size] or self.queued[size] or self.unknown)
+    def to_draw(self, size: str) -> int:
+        return self.unknown * (size in self.first_sizes)
 
 
 def _family(launch: ev.Launched, rule: int) -> list[ev.Launched]:
@@ -85,4 +87,4 @@ class TrialSizes:
         unknown = state.to_draw
         if self._launch.sizes:  # or a worker would draw on and on, until a trial had its size
             unknown = min(unknown, max(0, state.pool - len(state.running) - len(state.queued)))
-        return Demand(running, queued, unknown)
+        return Demand(running, queued, unknown, [family[0].size for family in self._families])

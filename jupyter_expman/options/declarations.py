@@ -7,7 +7,6 @@ are built from these fields. Editors that only read source need the name and typ
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -23,7 +22,6 @@ from pydantic import (
 )
 
 from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
-from ..metrics.patterns import Pattern
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import (
     MAX_TRIALS,
@@ -34,7 +32,7 @@ from ..model.spec import (
     shares_trials,
 )
 from ..search.pruning import PRUNERS
-from . import resource_rules
+from . import conversions
 
 MAX_POOL = 1000
 # An option that does not exist is often meant as a parameter.
@@ -44,7 +42,6 @@ ON_PARAMETERS = {
     "extend": "Parameters go in a dict, as the first argument.",
     "evaluate": "The function gets only the finished trial, and no parameters.",
 }
-_SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
 BY_RULE = ("cores", "memory", "gpus", "ranks", "queue", "walltime")
 _CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
 # What a scheduler or another tool calls them.
@@ -74,44 +71,8 @@ class Option:
     in_fingerprint: bool = True  # whether a change to it makes a new run
 
 
-def _path(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _paths(value: object) -> object:
-    values = [value] if isinstance(value, str | os.PathLike) else value
-    if isinstance(values, list | tuple):
-        return [_path(item) for item in values]
-    return values
-
-
-def _patterns(value: object) -> object:
-    texts = [value] if isinstance(value, str) else value
-    if isinstance(texts, list | tuple):
-        return [Pattern(text).text if isinstance(text, str) else text for text in texts]
-    return texts
-
-
-def _command(value: object) -> object:
-    """Text is split as a shell would split it. No shell runs it."""
-    return shlex.split(value) if isinstance(value, str) else _paths(value)
-
-
-def _signal_name(value: object) -> object:
-    """Take "usr1", "SIGUSR1" and signal.SIGUSR1 alike."""
-    given = getattr(value, "name", value)
-    name = given.upper().removeprefix("SIG") if isinstance(given, str) else given
-    if name not in _SIGNALS:
-        raise ExpmanError(f"signal={value!r} cannot be sent. Choose from: {', '.join(_SIGNALS)}.")
-    return name
-
-
-def _seconds_or_text(value: object) -> object:
-    return f"{value:f}s" if isinstance(value, int | float) else value
-
-
 FilePath = str | os.PathLike[str]
-_TimeLimit = Annotated[Duration, BeforeValidator(_seconds_or_text)]
+_TimeLimit = Annotated[Duration, BeforeValidator(conversions.seconds_or_text)]
 _Filled = Annotated[str, Field(min_length=1)]
 _NotNegative = Annotated[int, Field(ge=0)]
 Ranks = Annotated[int, Field(ge=1, le=MAX_POOL)]
@@ -211,7 +172,7 @@ class LaunchOptions(Resources):
     ] = None
     resources: Annotated[
         dict[str, Annotated[dict[str, Any], BeforeValidator(_rule)]],
-        BeforeValidator(resource_rules.as_mapping),
+        BeforeValidator(conversions.rules),
         Option(
             "Other resources for the trials that meet a condition, such as \"size == 'large': gpus=4 memory=64GB\".",
             "RULE",
@@ -234,7 +195,7 @@ class LaunchOptions(Resources):
     ] = None
     signal: Annotated[
         str | None,
-        BeforeValidator(_signal_name),
+        BeforeValidator(conversions.signal_name),
         Option(
             "The signal that a script's own handler gets before its time is up, such as USR1. Default: TERM.",
             "NAME",
@@ -242,7 +203,7 @@ class LaunchOptions(Resources):
     ] = None
     resume_args: Annotated[
         tuple[str, ...] | None,
-        BeforeValidator(_command),
+        BeforeValidator(conversions.command),
         Option(
             "Arguments that a script gets only when it has files to go on from, such as '--resume {trial.dir}/last.pt'.",
             "WORDS",
@@ -261,7 +222,7 @@ class LaunchOptions(Resources):
     ] = None
     include: Annotated[
         list[str],
-        BeforeValidator(_paths),
+        BeforeValidator(conversions.paths),
         Option(
             "Extra files, folders or patterns to freeze (copy) with the function.",
             "PATH",
@@ -271,7 +232,7 @@ class LaunchOptions(Resources):
 
     shared: Annotated[
         list[str],
-        BeforeValidator(_paths),
+        BeforeValidator(conversions.paths),
         Option(
             "Files, folders or patterns that the trials write together on purpose. No trial gets its own copy of these.",
             "PATH",
@@ -280,7 +241,7 @@ class LaunchOptions(Resources):
     ] = []
     notify: Annotated[
         tuple[str, ...] | None,
-        BeforeValidator(_command),
+        BeforeValidator(conversions.command),
         Option(
             "Run this command when the run ends. It gets a summary on its standard input.",
             "COMMAND",
@@ -341,7 +302,7 @@ class RunOptions(LaunchOptions):
         ),
     ] = None
     output_path: Annotated[
-        Annotated[str, BeforeValidator(_path), Field(min_length=1)] | None,
+        Annotated[str, BeforeValidator(conversions.path), Field(min_length=1)] | None,
         Option(
             "The folder for a new experiment's downloads.",
             "FOLDER",
@@ -379,7 +340,7 @@ class RunOptions(LaunchOptions):
     ] = None
     parse: Annotated[
         list[str],
-        BeforeValidator(_patterns),
+        BeforeValidator(conversions.patterns),
         Option(
             "Read metrics from printed lines, such as 'step {step}: loss {loss}'.",
             "PATTERN",

@@ -59,15 +59,18 @@ def test_sizes_take_turns_on_this_machines_gpus(monkeypatch):
     assert [trial.output() for trial in run.wait(200).trials] == [1, 4, 2, 1, 2]
 
 
-def test_a_search_draws_trials_of_every_size():
+def test_a_search_draws_trials_of_every_size_and_lets_one_grow():
     def train(trial, width):
-        for _ in range(4):
-            trial.log(loss=width)
+        if trial.number == 1 and not trial.restore():
+            trial.checkpoint(True)
+            raise MemoryError
+        trial.log(loss=width)
         return {"threads": int(os.environ["OMP_NUM_THREADS"])}
 
     search = {"strategy": "bayes", "minimize": "loss", "max_trials": 5, "pool": 2, "seed": 1}
-    rules = {"width > 0.5": {"cores": 3}}
-    run = expman.run(train, {"width": expman.uniform(0, 1)}, cores=1, resources=rules, **search)
+    sizes = {"resources": {"width > 0.5": {"cores": 3}}, "memory": "1GB", "max_memory": "2GB"}
+    run = expman.run(train, {"width": expman.uniform(0, 1)}, cores=1, **sizes, **search)
+    assert [len(trial.attempts) for trial in run.trials] == [1, 2, 1, 1, 1]
     table = run.table()
     assert table["threads"].tolist() == [3 if width > 0.5 else 1 for width in table["width"]]
     assert (len(table), set(table["threads"])) == (5, {1, 3})

@@ -1,0 +1,72 @@
+"""Turns the forms in which an option may be given into the one that is checked and stored."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from ..metrics.patterns import Pattern
+from ..model.errors import ExpmanError
+
+_SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
+_EXAMPLE = "\"size == 'large': gpus=4 memory=64GB\""
+# The last colon after which there are only settings. A walltime and a GPU's kind have colons too.
+_LINE = re.compile(r"(?s)(.+):\s*((?:[A-Za-z_-]+\s*=\s*[^\s=]+\s*)+)")
+_SETTING = re.compile(r"([A-Za-z_-]+)\s*=\s*([^\s=]+)")
+
+
+def path(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def paths(value: object) -> object:
+    values = [value] if isinstance(value, str | os.PathLike) else value
+    if isinstance(values, list | tuple):
+        return [path(item) for item in values]
+    return values
+
+
+def patterns(value: object) -> object:
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple):
+        return [Pattern(text).text if isinstance(text, str) else text for text in texts]
+    return texts
+
+
+def command(value: object) -> object:
+    """Text is split as a shell would split it. No shell runs it."""
+    return shlex.split(value) if isinstance(value, str) else paths(value)
+
+
+def signal_name(value: object) -> object:
+    """Take "usr1", "SIGUSR1" and signal.SIGUSR1 alike."""
+    given = getattr(value, "name", value)
+    name = given.upper().removeprefix("SIG") if isinstance(given, str) else given
+    if name not in _SIGNALS:
+        raise ExpmanError(f"signal={value!r} cannot be sent. Choose from: {', '.join(_SIGNALS)}.")
+    return name
+
+
+def seconds_or_text(value: object) -> object:
+    return f"{value:f}s" if isinstance(value, int | float) else value
+
+
+def rules(given: object) -> object:
+    """Take `resources` in one line of text, or several, as the mapping that Python gives."""
+    lines = [given] if isinstance(given, str) else given
+    if not isinstance(lines, list | tuple):
+        return dict(given) if isinstance(given, Mapping) else given
+    by_condition: dict[str, Any] = {}
+    for line in lines:
+        if not (found := isinstance(line, str) and _LINE.fullmatch(line.strip())):
+            raise ExpmanError(
+                f"resources={line!r} cannot be read. Write a condition, a colon and what its trials get, as in {_EXAMPLE}."
+            )
+        if (where := found[1].strip()) in by_condition:
+            raise ExpmanError(f"resources has the condition {where!r} twice. Join the two.")
+        settings = _SETTING.findall(found[2])
+        by_condition[where] = {key: value.rstrip(",") for key, value in settings}
+    return by_condition
