@@ -36,8 +36,7 @@ class ResumedAnothersError(BaseException):  # not an Exception, which the user's
     pass
 
 
-@functools.lru_cache(maxsize=16)
-def shape_of(name: str) -> bytes:
+def _shape_of(name: str) -> bytes:
     """Return a name without its digits. That is quick, and the many files of a series have the same."""
     return name.encode("utf-8", "replace").translate(None, b"0123456789")
 
@@ -48,11 +47,12 @@ class View:
         self._detours: Counter[str] = Counter()
         self.copied_names: set[str] = set()  # the last parts of paths that may have a copy
         # Names of these shapes need no decision: at all, or to be read.
-        self.plain_shapes: set[bytes] = set()
-        self.read_shapes: set[bytes] = set()
+        self._plain_shapes: set[bytes] = set()
+        self._read_shapes: set[bytes] = set()
+        self.last_plain: object = None  # a program often uses one name for several calls in a row
         # By folder, as named: no trial has written its files that are older than this.
         self.calm: dict[str, float] = {}
-        self._frozen_shapes = set(map(shape_of, included.names()))
+        self._frozen_shapes = set(map(_shape_of, included.names()))
         self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
         self.owners = Owners(paths)
@@ -103,13 +103,26 @@ class View:
             return f"{folder}/{name}"
         return None
 
+    def is_plain(self, file: object, only_to_read: bool = False) -> bool:
+        """Tell whether the name needs no decision. It is asked at each call on a file."""
+        if (shape := _shape_of(str(file))) in self._plain_shapes:
+            self.last_plain = file
+            return True
+        return only_to_read and shape in self._read_shapes
+
+    def forget_names(self) -> None:
+        """The working folder has changed, and with it the meaning of a relative name."""
+        self.last_plain = None
+        for known in (self._plain_shapes, self._read_shapes, self.calm):
+            known.clear()
+
     def let_pass(self, file: object) -> None:
-        if self.paths.ranks == 1 and len(self.plain_shapes) < _MOST_REMEMBERED:
+        if self.paths.ranks == 1 and len(self._plain_shapes) < _MOST_REMEMBERED:
             if isinstance(file, str | Path) and not self._may_be_frozen(file):
-                self.plain_shapes.add(shape_of(str(file)))
+                self._plain_shapes.add(_shape_of(str(file)))
 
     def _may_be_frozen(self, file: object) -> bool:
-        return shape_of(str(file).rpartition("/")[2]) in self._frozen_shapes
+        return _shape_of(str(file).rpartition("/")[2]) in self._frozen_shapes
 
     def is_past_claims(self, path: str) -> bool:
         """Tell whether it is one of very many files, none of which another trial was writing."""
@@ -123,10 +136,10 @@ class View:
         if listed and not has_claims and len(self.calm) < _MOST_REMEMBERED:
             self.calm[str(file).rpartition("/")[0]] = listed - CLOCK_SLACK_S
         if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
-            self._plain_reads[shape := shape_of(str(file))] += path != self._last_read
+            self._plain_reads[shape := _shape_of(str(file))] += path != self._last_read
             self._last_read = path
             if self._plain_reads[shape] > _CLAIMS_OF_A_KIND and any(map(str.isdigit, str(file))):
-                self.read_shapes.update(() if self._may_be_frozen(file) else [shape])
+                self._read_shapes.update(() if self._may_be_frozen(file) else [shape])
 
     def note(self, kind: Kind, text: str) -> None:
         if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
@@ -236,8 +249,8 @@ class View:
         """Return where the trial is to write the whole file."""
         if path in self._places:
             self._see_rewrite(path)
-        elif not os.path.isdir(os.path.dirname(path) or "/") or (
-            os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK))
+        elif not os.access(f"{os.path.dirname(path)}/", os.F_OK) or (
+            os.access(path, os.F_OK) and not (os.path.isfile(path) and os.access(path, os.W_OK))
         ):
             return path  # a pipe, or an error that the caller is about to meet
         elif self.paths.is_shared(path):
@@ -311,7 +324,7 @@ class View:
     def new_copy(self, path: str) -> str:
         files.make_folder(Path(copy := self.paths.copy_of(path)).parent)
         self.copied_names.add(os.path.basename(path))
-        self.read_shapes.clear()
+        self._read_shapes.clear()
         return copy
 
     def _make_private(self, path: str) -> None:

@@ -18,7 +18,7 @@ from ... import files
 from ...freezing.restore.patching import replace_built_in, unpatched
 from ...store.file_versions import copy
 from ..own_files.paths import VARIABLE, Paths
-from ..own_files.view import View, shape_of
+from ..own_files.view import View
 from . import listings, log_mirrors, opening, texts
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
 from .reads import Reads
@@ -26,11 +26,10 @@ from .reads import Reads
 
 def _patch_stat(view: View, name: str) -> None:
     real, since, copied = getattr(os, name), view.paths.since, view.copied_names
-    plain, only_read = view.plain_shapes, view.read_shapes
 
     @functools.wraps(real)
     def own_stat(path: Any, **kwargs: Any) -> Any:
-        if (shape := shape_of(str(path))) in plain or shape in only_read:
+        if path is view.last_plain or view.is_plain(path, True):
             return real(path, **kwargs) if kwargs else real(path)
         try:
             found = real(path, **kwargs)
@@ -61,9 +60,12 @@ def _patch_attributes(name: str) -> None:
 def _patch_removal(view: View, name: str) -> None:
     @functools.wraps(real := getattr(os, name))
     def remove(path: Any, *, dir_fd: int | None = None) -> None:
-        is_plain = dir_fd is not None or shape_of(str(path)) in view.plain_shapes
-        if (place := path if is_plain else to_remove(path)) is not None:
-            real(place, dir_fd=dir_fd)
+        if dir_fd is not None:
+            real(path, dir_fd=dir_fd)
+        elif path is view.last_plain or view.is_plain(path):
+            real(path)
+        elif (place := to_remove(path)) is not None:
+            real(place)
 
     replace_built_in(name, remove, os)
 
@@ -154,9 +156,7 @@ def _patch_chdir(view: View) -> None:
     @functools.wraps(real := os.chdir)
     def chdir(path: Any) -> None:
         real(path)
-        view.plain_shapes.clear()
-        view.read_shapes.clear()
-        view.calm.clear()
+        view.forget_names()
 
     replace_built_in("chdir", chdir, os)
 

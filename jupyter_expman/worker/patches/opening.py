@@ -10,7 +10,7 @@ from typing import Any
 from ...files import afresh
 from ...freezing.restore import included
 from ...freezing.restore.patching import after_import, replace_open, unpatched
-from ..own_files.view import View, shape_of
+from ..own_files.view import View
 from .deciding import decide, draft_of, to_read, to_write
 from .log_mirrors import mirrored
 from .reads import Reads
@@ -22,7 +22,6 @@ _TEXT_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 
 def patch(view: View, reads: Reads) -> None:
     real, since, copied, fstat = io.open, view.paths.since, view.copied_names, os.fstat
-    plain, only_read = view.plain_shapes, view.read_shapes
     bare = included.without_copies(real)  # no frozen file has a plain shape
     calm, settled = view.calm, reads.settled
 
@@ -80,24 +79,19 @@ def patch(view: View, reads: Reads) -> None:
 
     @functools.wraps(real)
     def own_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        shape = shape_of(name := str(file))
-        if mode in _READING:
-            if shape in plain or shape in only_read:
-                opened = bare(file, mode, *args, **kwargs) if args or kwargs else bare(file, mode)
-            elif type(file) is int or unpatched.is_on or kwargs.get("opener"):
-                return real(file, mode, *args, **kwargs)
-            else:
-                opened = afresh(read, file, mode, args, kwargs)
-            if name.rpartition("/")[0] not in settled:
-                reads.opened(file, opened.fileno())
-            return opened
-        if shape in plain:
+        is_read = mode in _READING
+        if file is view.last_plain or view.is_plain(file, is_read):
             opened = bare(file, mode, *args, **kwargs) if args or kwargs else bare(file, mode)
         elif type(file) is int or unpatched.is_on or kwargs.get("opener"):
             return real(file, mode, *args, **kwargs)
+        elif is_read:
+            opened = afresh(read, file, mode, args, kwargs)
         else:
             opened = write(file, mode, args, kwargs)
-        if "r" in mode:  # a memory map is opened for an update, and may only be read
+        if is_read:
+            if str(file).rpartition("/")[0] not in settled:
+                reads.opened(file, opened.fileno())
+        elif "r" in mode:  # a memory map is opened for an update, and may only be read
             reads.updated(file, opened.fileno())
         elif reads.tells_writes:
             reads.wrote(file)
