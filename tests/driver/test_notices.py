@@ -121,3 +121,28 @@ def test_a_restart_that_failed_does_not_change_the_time_left():
     )
     assert (state.trials[0].status, len(state.trials[0].attempts)) == ("complete", 2)
     assert time_left.seconds(state, 150) == 250
+
+
+@pytest.mark.parametrize(("saved", "left_s"), [({}, 90), ({"checkpoint": 1}, 30)])
+def test_a_failed_restart_that_is_resumed_has_done_only_what_it_saved(saved, left_s):
+    on_node = {"trial": 0, "version": 1, "job_id": "1", "host": "n"}
+    state = live(2, (0, 100), (0, 100)).after(
+        [
+            ev.Asked(time=110, request="a", action="restart", trial=0),
+            ev.AttemptStarted(time=110, attempt=2, **on_node),
+            ev.AttemptEnded(time=170, trial=0, attempt=2, status="error", **saved),
+            ev.Requeued(time=200, trials=[0]),
+            ev.AttemptStarted(time=200, attempt=3, **on_node),
+        ]
+    )
+    assert time_left.seconds(state, 210) == left_s
+
+
+def test_a_trial_that_is_restarted_is_expected_to_take_as_long_as_before():
+    state = live(1, (0, 100)).after(
+        [
+            ev.Asked(time=110, request="a", action="restart", trial=0),
+            ev.AttemptStarted(time=110, trial=0, attempt=2, version=1, job_id="1", host="n"),
+        ]
+    )
+    assert time_left.seconds(state, 130) == 80

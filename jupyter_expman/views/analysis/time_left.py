@@ -28,9 +28,8 @@ def seconds(
         for n, share in (progress or {}).items()
         if n in spent and share >= _LEAST_PROGRESS
     }
-    ended = sorted((end.time, _spent_s(t, now)) for t in state.trials if (end := t.result))[
-        -_RECENT:
-    ]
+    known = (trial.finished or trial for trial in state.trials)  # as it was before a restart
+    ended = sorted((end.time, _spent_s(t, now)) for t in known if (end := t.result))[-_RECENT:]
     if not (durations := [duration for _, duration in ended] or [*wholes.values()]):
         return None
     usual_s = statistics.fmean(durations)
@@ -56,12 +55,14 @@ def seconds(
 
 
 def _spent_s(trial: TrialState, now: float) -> float:
+    """An attempt that left nothing to go on from has brought the trial no nearer to its end."""
     counted = trial.counted
     return max(
         0.0,
         sum(
-            (end.time if end else now if start is counted[-1].start else start.time) - start.time
+            (end.time if end else now) - start.time
             for start, end in counted
+            if start is counted[-1].start or (end and (end.checkpoint or end.saved_at))
         ),
     )
 
