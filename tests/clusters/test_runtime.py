@@ -2,6 +2,8 @@
 
 import io
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -47,3 +49,20 @@ def test_a_damaged_or_unwritable_cache_is_passed_over(cached, fault):
     fault(cached)
     with zipfile.ZipFile(io.BytesIO(anew().data)) as zipped:
         assert zipped.testzip() is None
+
+
+COUNT_OPENS = """
+import inspect, sys
+sys.path.insert(0, archive := sys.argv[1])
+import jupyter_expman.model
+opens = []
+sys.addaudithook(lambda event, about: event == "open" and about[0] == archive and opens.append(1))
+from jupyter_expman.model import clock
+print(len(opens), clock.__file__.removeprefix(archive), inspect.getsource(clock.now).split()[0])
+"""
+
+
+def test_a_module_of_the_archive_is_read_once_and_shows_its_source(tmp_path):
+    runtime.install(archive := tmp_path / "runtime.zip")
+    said = subprocess.check_output([sys.executable, "-c", COUNT_OPENS, archive], text=True)
+    assert said.split() == ["1", "/jupyter_expman/model/clock.py", "def"]
