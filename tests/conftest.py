@@ -17,7 +17,7 @@ from .support import slurm_versions
 from .support.inside import BATCH_CLUSTERS, processes_under
 from .support.kernel import started_kernel
 
-pytest_plugins = ["tests.support.quick"]
+pytest_plugins = ["tests.support.large_process", "tests.support.quick"]
 
 settings.register_profile(
     "seeded",

@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import psutil
 import pytest
 
 import jupyter_expman as expman
@@ -149,6 +150,16 @@ def test_patches_of_libraries_reach_the_trials():
         out([f()["got"], expman.run(f).trials[0].metrics["got"]])
     """)
     assert there == here == "[2, 'abc', 4.0, 2.0, 2.0, True]"
+
+
+def seven():
+    return 7
+
+
+def test_a_patch_is_found_in_a_process_that_has_imported_many_libraries(all_libraries, monkeypatch):
+    monkeypatch.setattr(psutil, "seven", seven, raising=False)
+    run = expman.run(lambda: psutil.seven() + seven(), experiment="f")
+    assert run.trials[0].output() == 14
 
 
 def test_a_patch_that_cannot_travel_is_refused_by_name():
