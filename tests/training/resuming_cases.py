@@ -41,13 +41,15 @@ def train(trial, case):
     if trouble == "long epoch":  # as if every batch took minutes
         loop._LOOK_EVERY, loop._MAX_REREAD_S = 1, 0
         checkpoints.Pace.is_due = lambda *_, **__: True
+    # The trial is asked in the same way for both. After a walltime, a new job has to import torch.
+    stop = Stop.WALLTIME if data == "tensors" else Stop.PREEMPTED
     attempt, batches = attempt_of(trial), iter(range(1, 1000))
 
     def on_batch():
         if [next(batches)] == at[attempt : attempt + 1]:
             if trouble != "walltimes":
                 os.kill(os.getpid(), signal.SIGKILL)
-            trial._flags.stop_at, trial._flags.stop = 1, Stop.WALLTIME
+            trial._flags.stop_at, trial._flags.stop = 1, stop
         print("batch")
 
     return with_everything(DATA[data](), on_batch)
