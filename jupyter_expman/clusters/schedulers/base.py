@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import TypeVar
 
 from ...model import events as ev
@@ -59,19 +60,22 @@ class Job:
     @property
     def slot(self) -> int | None:
         """Its place in the pool, where the scheduler does not keep the jobs apart."""
-        match = re.search(r"-worker(\d+)$", self.name)
-        return int(match[1]) if match else None
+        return int(number) if (number := _part(r"-worker(\d+)$", self.name)) else None
 
     @property
     def size(self) -> str:
-        match = re.search(r"-size(\w+)-", self.name)
-        return match[1] if match else ""
+        return _part(r"-size(\w+)-", self.name)
 
     @property
     def after(self) -> str:
         """Of a successor, the job that it waits for."""
-        match = re.search(r"-after([^-]+)-worker\d*$", self.name)
-        return match[1] if match else ""
+        return _part(r"-after([^-]+)-worker\d*$", self.name)
+
+
+@lru_cache(maxsize=4096)
+def _part(pattern: str, name: str) -> str:
+    """A driver asks this of each job many times in each step."""
+    return match[1] if (match := re.search(pattern, name)) else ""
 
 
 Own = TypeVar("Own", bound="Scheduler")
