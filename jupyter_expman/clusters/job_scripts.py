@@ -6,6 +6,7 @@ So `write` runs this file as a program, which reads and prints JSON.
 
 from __future__ import annotations
 
+import gc
 import json
 import math
 import shlex
@@ -231,4 +232,6 @@ def _main() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # collections, and the last one at the exit, would take a fifth of its short life
     _main()
+    gc.freeze()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import os
@@ -26,6 +27,7 @@ from .assignment import Assignment
 def main(folder: str, chapter: str) -> None:
     """Standard input has the parameters of the trials to try."""
     print(MARK + "null", flush=True)  # a crash after this is the function's
+    gc.set_threshold(100_000)  # or it would go through a library's many new objects again and again
     work = replace(Assignment.read(JobFolder(Path(folder)), int(chapter)), runtime=sys.path[0])
     problem, lacks_something, warnings = work.wrong_python(), False, []
     texts: tuple[str, ...] = ()
