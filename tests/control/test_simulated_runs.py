@@ -158,6 +158,14 @@ def keeps_a_job_for_the_trials_of_another_size(patch):
     patch.setattr(trial_queue.TrialQueue, "has_queued", lambda self, _: bool(self.state.queued))
 
 
+# Few runs show these. If the seed no longer does, the test looks for another.
+TELLING_SEEDS = {
+    ignores_a_late_result: 565,
+    drops_results_without_a_driver: 187,
+    fills_a_canceled_jobs_place_before_it_has_asked: 491,
+}
+
+
 @pytest.mark.parametrize(
     ("mistake", "kinds", "faults", "finding"),
     [
@@ -182,7 +190,8 @@ def keeps_a_job_for_the_trials_of_another_size(patch):
 def test_the_simulator_finds_a_wrong_rule(monkeypatch, mistake, kinds, faults, finding):
     with monkeypatch.context() as patch:
         mistake(patch)
-        seed = next(seed for seed in range(1000) if finds(finding, seed, kinds, faults))
+        seeds = [TELLING_SEEDS.get(mistake, 0), *range(1000)]
+        seed = next(seed for seed in seeds if finds(finding, seed, kinds, faults))
     play(seed, kinds=kinds, faults=faults)
 
 
