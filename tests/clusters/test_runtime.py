@@ -15,7 +15,7 @@ from ..support.inside import flip_byte
 
 @pytest.fixture
 def cached(tmp_path, monkeypatch):
-    ignored = shutil.ignore_patterns("__pycache__", "static", "labextension")
+    ignored = shutil.ignore_patterns("static", "labextension")
     shutil.copytree(
         runtime.IMPORT_ROOT / "jupyter_expman", tmp_path / "jupyter_expman", ignore=ignored
     )
