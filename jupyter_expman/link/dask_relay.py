@@ -58,11 +58,6 @@ def _security(folder: Path) -> Security:
     )
 
 
-class _Scheduler(Scheduler):
-    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
-        """Dask has no setting to keep its HTTP port closed, even with TLS on and its dashboard off."""
-
-
 class FarPeer:
     def __init__(self, scheduler: Scheduler, client: str) -> None:
         self._scheduler, self._client, self._loop = scheduler, client, asyncio.get_running_loop()
@@ -105,16 +100,23 @@ def start_scheduler(hear: Hear, keys: Path, launch: ev.Launched) -> str:
 
     async def serve() -> None:
         try:
-            scheduler = _Scheduler(
-                host=listen_on, port=0, protocol="tls", security=_security(keys), dashboard=False
+            scheduler = Scheduler(
+                host=listen_on,
+                port=0,
+                protocol="tls",
+                security=_security(keys),
+                dashboard=False,
+                dashboard_address="127.0.0.1:0",
             )
+            # Dask binds an HTTP port whatever it is told. It is closed before it can be served.
+            scheduler.services.pop("dashboard").stop()
             scheduler.add_plugin(_Listener(scheduler, hear))
             await scheduler
             port.set_result(scheduler.port)
         except Exception as error:
             port.set_exception(error)
         else:
-            await scheduler.finished()  # type: ignore[no-untyped-call]
+            await scheduler.finished()
 
     threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
     return f"tls://{f'[{known_as}]' if ':' in known_as else known_as}:{port.result()}"

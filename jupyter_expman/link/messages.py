@@ -24,7 +24,9 @@ class Start:
     sets_up: bool = False  # the run's setup has yet to be run
     rank: int = 0
     ranks: int = 1
-    meet: str = ""  # host:port, where the ranks find each other
+    meet: str = ""  # rank 0's host, and a port that is free there
+    nodes: list[int] = field(default_factory=list)  # of each rank
+    devices: list[dict[str, str]] = field(default_factory=list)  # of each rank; see `Report`
     home: int = 0  # of its files and checkpoints; see `store.homes`
     worker: str = ""
     objective: dict[str, Any] | None = None  # the first; it can change while the run goes on
@@ -81,6 +83,25 @@ class Used:
 
 
 @dataclass
+class Ask:
+    """From any process of an attempt, to its board. See `worker.board`."""
+
+    attempt: list[int]  # with its trial
+    subject: str
+    question: str
+    arguments: list[Any]
+    number: int = 0
+
+
+@dataclass
+class Answer:
+    number: int
+    value: Any
+    error: str = ""
+    errno: int = 0
+
+
+@dataclass
 class TimeLeft:
     """Of the job's walltime, as the scheduler has it."""
 
@@ -133,7 +154,8 @@ class Report:
     trouble: str  # why it cannot start attempts, as on a node with a stale mount
     rung: list[float] | None = None  # points, score and step, while its attempt waits to be judged
     halted: list[int] | None = None  # of a rank: why it is to stop, and how often it has looked
-    meet: str = ""  # of rank 0
+    meet: str = ""  # of a rank: its host, and a port that is free there
+    devices: dict[str, str] = field(default_factory=dict)  # of a rank: the variables with its GPUs
 
 
 @dataclass
@@ -164,7 +186,7 @@ def worker_prefix(node: int, incarnation: str) -> str:
 
 Message = (
     Start | End | Judgement | Halt | JobIsEnding | Printed | Used | TimeLeft | Ping | Received
-    | Leave | DriverLeaves | Report | JobReport
+    | Ask | Answer | Leave | DriverLeaves | Report | JobReport
 )  # fmt: skip
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 

@@ -172,16 +172,21 @@ def _user_at(connection: socket.socket) -> int:
     return int(struct.unpack("iII", credentials)[1])
 
 
+def connect(address: str) -> socket.socket:
+    """Connect to a switchboard on this node."""
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(_as_bound(address))
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
 def dial(address: str, keys: Path, *, may_have_threads: bool) -> Line:
     """Open a line to a switchboard. It has `heard` once the other end has answered."""
     if not address.startswith("tls://"):
-        connection = socket.socket(socket.AF_UNIX)
-        try:
-            connection.connect(_as_bound(address))
-        except OSError:
-            connection.close()
-            raise
-        return Line(connection)
+        return Line(connect(address))
     ours, theirs = socket.socketpair()
     if may_have_threads:
         in_background(lambda: _relay(theirs, address, keys))

@@ -6,8 +6,8 @@ import os
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 
-from ..clusters import schedulers
 from ..clusters.steps import start_on_node
 from ..link import messages
 from ..link.sockets import Peer, Switchboard
@@ -16,6 +16,7 @@ from ..model.errors import ExpmanError
 from ..store import logs
 from ..worker.assignment import Arguments
 from ..worker.loop import Worker
+from . import placement
 from .shared_attempt import SharedAttempt
 
 _GATHER_S = 900.0  # a container's image may have to be fetched first
@@ -49,22 +50,18 @@ class Leader(Worker):
         self._ranks: dict[Peer, messages.Report] = {}
         self._shared: SharedAttempt | None = None
         self._lost: set[int] = set()
-        address = switchboard.open(folder, launch)
+        spots = placement.spots(launch)
+        self._nodes = [node for node, _ in spots]
+        address = switchboard.open(folder, launch) if any(self._nodes) else switchboard.address
         self._processes = []
-        scheduler = schedulers.of(launch)
-        spots = [
-            (node, place, count)
-            for node, count in enumerate(scheduler.chunks(launch))
-            for place in range(count)
-        ]
-        for rank, (node, place, count) in enumerate(spots[: launch.ranks]):
+        for rank, (node, share) in enumerate(spots):
             told = {
                 "job": arguments.job_id,
                 "worker": rank,
                 "rank": rank,
                 "to": address,
-                "place": place,
-                "of": count,
+                "place": share.place,
+                "of": share.of,
             }
             log = folder.job_log(launch.chapter, "rank", self._id_of(rank))
             self._processes.append(start_on_node(folder, launch, "rank", node, told, log))
@@ -122,8 +119,10 @@ class Leader(Worker):
 
     def _begin(self, order: messages.Start) -> SharedAttempt:
         lines = sorted(self._ranks, key=lambda line: self._ranks[line].rank)
-        hosts = [self._ranks[line].host for line in lines]
-        self._shared = SharedAttempt(self._work, order, lines, hosts, self._ranks[lines[0]].meet)
+        reports = [self._ranks[line] for line in lines]
+        devices, hosts = [r.devices for r in reports], [r.host for r in reports]
+        order = replace(order, meet=reports[0].meet, nodes=self._nodes, devices=devices)
+        self._shared = SharedAttempt(self._work, order, lines, hosts)
         return self._shared
 
     def _dismiss(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 from .. import shared_disk
 from ..link import messages
@@ -14,7 +15,7 @@ from ..trial.stop_flags import Stop
 from ..worker.assignment import Arguments
 from ..worker.main import ForkingWorker
 from ..worker.supervisor import Supervisor
-from .process_group import ProcessGroup
+from .fellows import Fellows
 
 _FORWARD_EVERY_S = 0.2
 
@@ -61,8 +62,16 @@ class _ForwardedUsage:
 
 class _Rank(ForkingWorker):
     def __init__(self, arguments: Arguments) -> None:
-        super().__init__(arguments, group := ProcessGroup())
-        self.meet = group.prepare(arguments.work.launch, arguments.rank)
+        # A leader takes its lines from other nodes only if it has ranks there.
+        self._fellows = Fellows(is_on_one_node=not arguments.address.startswith("tls://"))
+        super().__init__(arguments, self._fellows)
+
+    def _completed(self, report: messages.Report) -> messages.Report:
+        return replace(report, meet=self._fellows.meet, devices=self._fellows.devices)
+
+    def _pass_on(self, ask: messages.Ask, order: messages.Start) -> None:
+        assert self._line
+        self._line.send(ask)
 
     def _log_of(self, order: messages.Start) -> _Forwarded:
         assert self._line
@@ -78,6 +87,8 @@ class _Rank(ForkingWorker):
             attempt.halt(Stop(message.why), message.read)
         elif isinstance(message, messages.JobIsEnding) and attempt:
             attempt.job_is_ending(Stop(message.why))
+        elif isinstance(message, messages.Answer):
+            self._desk.reply(message)
         else:
             super()._obey(message)
 

@@ -17,6 +17,7 @@ from ..store.logs import LogWriter
 from ..trial.stop_flags import Stop
 from ..worker import exit_status
 from ..worker.assignment import Assignment
+from ..worker.board.board import Board
 from ..worker.health.usage import of_ranks
 
 # What gloo, NCCL and their store raise in a rank whose peer has gone.
@@ -26,6 +27,7 @@ _ECHO = re.compile(
 )
 _ECHO_PATIENCE_S = 3.0  # for the rank that failed first to say so
 _ASKED = (Cause.REQUESTED, Cause.TIMEOUT, Cause.PRUNED, Cause.WALLTIME, Cause.PREEMPTED)
+_RANK_VARIABLES = {"RANK", "LOCAL_RANK", "GROUP_RANK"}
 
 
 class SharedAttempt:
@@ -35,11 +37,11 @@ class SharedAttempt:
         order: messages.Start,
         lines: list[Peer],
         hosts: list[str],
-        meet: str,
     ) -> None:
         self.order, self._work, self._lines, self._hosts = order, work, lines, hosts
         self._log = LogWriter(work.folder, order.trial, order.attempt)
         self._usage = UsageWriter(work.folder.attempt_file(order.trial, order.attempt, "usage"))
+        self._board = Board(work, order)
         self.pipes: list[int] = []
         self.rung: list[float] | None = None
         self.halted = None
@@ -52,7 +54,7 @@ class SharedAttempt:
         self._echoed_at: float | None = None
         self._speaker, self._mid_line = 0, False
         for rank, line in enumerate(lines):
-            line.send(replace(order, rank=rank, ranks=len(lines), meet=meet))
+            line.send(replace(order, rank=rank, ranks=len(lines)))
 
     def _tell_all(self, message: messages.Message) -> None:
         if message not in self._told:
@@ -82,6 +84,8 @@ class SharedAttempt:
             self._print(rank, said.text.encode("latin-1"))
         elif isinstance(said, messages.Used):
             self._usage.add(Point(*said.point))
+        elif isinstance(said, messages.Ask):
+            self._board.hear(said, self._lines[rank].send)
         elif isinstance(said, messages.Report) and said.running == self._numbers:
             if rank == 0:
                 self.rung = said.rung
@@ -119,6 +123,10 @@ class SharedAttempt:
             self._log.close()
             self._usage.flush()
             return self._merged()
+        if any(end.status not in WITH_RESULT and not _was_asked(end) for end in ends):
+            self._board.lose_a_rank()
+        if fields := self._board.tend():
+            self.kill(fields)
         if self._why and not self._stop_at and len({*self._reads, *self._ends}) == len(self._lines):
             # No rank has got past this read, so all of them can turn at the same place in their loops.
             self._stop_at = max(self._reads.values(), default=0) + 1
@@ -146,6 +154,10 @@ class SharedAttempt:
         for text in (exit_status.NEVER_LOOKED, exit_status.IGNORED_RANK):
             if warnings.count(text) < len(ends):
                 warnings = [other for other in warnings if other != text]
+        if any(_RANK_VARIABLES.intersection(other.variables) for other in ends.values()):
+            warnings = [other for other in warnings if other != exit_status.IGNORED_RANK]
+        have_returned = all(other.status in WITH_RESULT for other in ends.values())
+        warnings += self._board.close(have_all_returned=have_returned)
         wrote = [path for other in ends.values() for path in other.wrote]
         warnings += [
             f"Several ranks wrote {path}, which may have corrupted it. Use trial.save, or write it only if trial.rank == 0."

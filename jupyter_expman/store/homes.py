@@ -13,7 +13,9 @@ from pathlib import Path
 
 from .. import files, shared_disk
 from . import copying
-from .layout import Layout, is_own
+from .layout import INDEX, Layout, is_own
+
+_MOST_TRIES = 5
 
 
 def move(folder: Layout, trial: int, at_least: int) -> int:
@@ -26,12 +28,23 @@ def move(folder: Layout, trial: int, at_least: int) -> int:
         files.make_folder(staged.trial_dir(trial))
         for name in shared_disk.listing(old.trial_dir(trial)):
             if is_own(name) or not name[0].isdigit():
-                _copy(old.trial_dir(trial) / name, old, staged)
+                _copy_whole(old.trial_dir(trial) / name, old, staged)
         files.make_folder(new.trial_dir(trial).parent)
         files.claim(staged.trial_dir(trial), new.trial_dir(trial))  # or another rank has
     finally:
         files.remove_tree(staged.path)
     return at_least
+
+
+def _copy_whole(place: Path, old: Layout, new: Layout) -> None:
+    """When several ranks save a checkpoint meanwhile, the parts of the one before are deleted."""
+    for _ in range(_MOST_TRIES):
+        before = shared_disk.read(place / INDEX) if place.suffix == ".ranks" else b""
+        _copy(place, old, new)
+        if not before or before == files.read(old.twin(place / INDEX, new)) == files.read(
+            place / INDEX
+        ):
+            return
 
 
 def _copy(place: Path, old: Layout, new: Layout) -> None:

@@ -21,6 +21,7 @@ LENT = "lent"  # in an evaluation's job folder: what it scores, if that was on a
 ADDED_OBJECTS = "objects"  # beside objects.pkl: one such file for each extension that has any
 FILES = "files"  # the folder that a trial has as its `dir`
 RESTART = "restart-"  # and a number: the folder that has the `dir` of that restart
+INDEX = "index.json"  # of the parts of a checkpoint
 TOMBSTONE = "deleted"
 MIRRORED = "mirrored.json"
 # These tell of one project's copy of a run, and not of the run.
@@ -164,8 +165,11 @@ class Layout:
         return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}")
 
     def ranks_dir(self, trial: int, restarts: int) -> Path:
-        """Beside a shared trial's checkpoint: the random states of the ranks after the first."""
+        """It has the parts of the checkpoint of several ranks."""
         return _below(self.path, f"trials/{trial:d}/checkpoint-{restarts:d}.ranks")
+
+    def checkpoint_index(self, trial: int, restarts: int) -> Path:
+        return self.ranks_dir(trial, restarts) / INDEX
 
     def checkpoint_places(self, trial: int, restarts: int) -> list[Path]:
         places = self.checkpoint_file, self.checkpoint_dir, self.ranks_dir
@@ -185,8 +189,12 @@ class Layout:
     def checkpoint_stamp(self, trial: int, restarts: int) -> int:
         """Return a number that changes whenever the trial's checkpoint does, or 0 for none."""
         names = shared_disk.listing(self.trial_dir(trial))
-        places = self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)
-        found = files.entries(place for place in places if place.name in names)
+        places = [self.checkpoint_file(trial, restarts), self.checkpoint_dir(trial, restarts)]
+        places = [place for place in places if place.name in names]
+        index = self.checkpoint_index(trial, restarts)
+        found = files.entries(
+            places + [index] * (index.parent.name in names and shared_disk.shows(index))
+        )
         return max((entry.mtime_ns for entry in found), default=0)
 
     def twin(self, path: Path, other: Layout) -> Path:

@@ -230,14 +230,13 @@ class Loop:
     def _checkpoint(self) -> None:
         start = time.monotonic()
         own = self._tally.totals(), self._epoch_start, [g.get_state() for g in self._generators]
-        self._trial.checkpoint(
-            {
-                "training": vars(self._record),
-                "classifier": self._classifier and tuple(self._classifier),
-                "ranks": self._team.collect(own),
-                "parts": {name: part.state_dict() for name, part in self._with_state.items()},
-            }
-        )
+        state = {
+            "training": vars(self._record),
+            "classifier": self._classifier and tuple(self._classifier),
+            "ranks": self._team.collect(own),
+            "parts": {name: part.state_dict() for name, part in self._with_state.items()},
+        }
+        self._trial.checkpoint(None if self._team.rank else state)
         self._pace.took(start, time.monotonic())
 
     def _restore(self) -> None:

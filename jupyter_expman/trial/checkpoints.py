@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ from ..freezing.restore import result_pickles
 from ..link.messages import Start
 from ..log import logged
 from ..metrics.writer import MetricsWriter
-from ..model.errors import is_disk_full
+from ..model.errors import ExpmanError, is_disk_full
+from ..store.checkpoint_index import Index, Shelf
 from ..store.layout import Layout
-from . import random_states
+from . import fingerprint, random_states, seat
+from .seat import Seat
 from .stop_flags import Flags
 
 _CHECKSUM_BYTES = 64
-_RANK_LEAD = 3
+_BOARD = "checkpoints"
 
 
 class Checkpointing(ABC):
@@ -32,7 +35,8 @@ class Checkpointing(ABC):
     _flags: Flags
     _writer: MetricsWriter
     _knows_checkpoint = _counts_on = False
-    _checkpoints = 0
+    _looks = 0  # at `should_stop`
+    _is_copy = False  # of a process that saves the checkpoints
 
     @abstractmethod
     def _warn(self, text: str) -> None: ...
@@ -64,6 +68,7 @@ class Checkpointing(ABC):
         """Save a checkpoint, which replaces the previous one.
 
         The step counters and the states of the random generators are saved with it.
+        In a shared trial, call it equally often on all ranks, or only on rank 0.
 
         Args:
             state: Any object that can be pickled. `restore` returns it.
@@ -71,12 +76,16 @@ class Checkpointing(ABC):
         >>> trial.checkpoint({"epoch": epoch, "model": model.state_dict(), "optim": optim.state_dict()})
         """
         self._flags.uses_checkpoints = True
-        self._checkpoints += 1
+        if self._is_copy:
+            return
+        self._notice_earlier_checkpoint()
         try:
-            if self._order.rank:
-                _write_rank(self._rank_file, self._checkpoints, random_states.take())
+            if own := self._seat:
+                self._write_part(own, state)
             else:
-                self._write_checkpoint(state)
+                write(self._shelf.file, {"state": state, **self._note()})
+                if self._order.attempt > 1:
+                    self._shelf.keep_only_the_file()
         except Exception as error:
             if not is_disk_full(error):
                 raise
@@ -84,26 +93,40 @@ class Checkpointing(ABC):
                 "A checkpoint was skipped, as the disk or your quota was full. The previous checkpoint is kept."
             )
 
-    def _write_checkpoint(self, state: Any) -> None:
-        if (
-            not self._knows_checkpoint
-            and self._order.attempt > 1
-            and shared_disk.shows(self._checkpoint_file)
-        ):
-            self._writer.note(ignored_checkpoint=True)
-            self._warn(
-                "The trial started over, as it saves checkpoints but never calls trial.restore()."
-            )
+    def _notice_earlier_checkpoint(self) -> None:
+        is_first = not (self._knows_checkpoint or self._order.rank)
         self._knows_checkpoint = True
-        contents = {
-            "state": state,
+        if is_first and self._order.attempt > 1:
+            with logged("look for an earlier checkpoint", files.DamagedError):
+                if (index := self._shelf.read()) and index.attempt < self._order.attempt:
+                    self._writer.note(ignored_checkpoint=True)
+                    self._warn(
+                        "The trial started over, as it saves checkpoints but never calls trial.restore()."
+                    )
+
+    def _note(self) -> dict[str, Any]:
+        return {
             "steps": dict(self._writer.steps),
             "random": random_states.take(),
             "attempt": self._order.attempt,
             "cells": self._writer.sync(),
-            "serial": self._checkpoints,
         }
-        write(self._checkpoint_file, contents)
+
+    def _write_part(self, own: Seat, state: Any) -> None:
+        shelf, rank = self._shelf, self._order.rank
+        if not (serial := own.ask(_BOARD, "begin", rank, self._order.ranks, self._looks)):
+            return
+        name, part = f"{self._order.attempt}-{serial}", ""
+        try:
+            if state is not None or not rank:
+                part = shelf.part(f"{name}-{fingerprint.of(state)}")
+                if own.ask(_BOARD, "claim", serial, part, seat.local_rank()):
+                    write(shelf.folder / part, {"state": state})
+            write(shelf.folder / (note := shelf.part(f"{name}-rank{rank}")), self._note())
+        except Exception:
+            own.ask(_BOARD, "give_up", serial)
+            raise
+        shelf.remove(own.ask(_BOARD, "wrote", rank, serial, part, note))
 
     def restore(self) -> Any:
         """Return the state from the last checkpoint, or None. Call it after building the model.
@@ -112,29 +135,61 @@ class Checkpointing(ABC):
         >>> first_epoch = state["epoch"] + 1 if state else 0
         """
         self._flags.uses_checkpoints = self._knows_checkpoint = True
-        try:
-            contents = read(self._checkpoint_file)
-        except files.DamagedError as error:
-            self._warn(f"The trial started over, as its checkpoint was damaged ({error}).")
-            return None
+        own, (rank, ranks) = self._seat, (self._order.rank, self._order.ranks)
+        if own and not self._is_copy:
+            fields, damage = own.ask(_BOARD, "restore", rank)
+            contents, harm = self._load(lambda: fields and Index(**fields))
+            own.ask(_BOARD, "restored", rank, ranks, harm)
+        else:
+            contents, damage = self._load(self._shelf.read)
+        if damage:
+            self._warn(f"The trial started over, as its checkpoint was damaged ({damage}).")
         if contents is None:
             return None
-        self._checkpoints = contents.get("serial", 0)
-        own = _read_rank(self._rank_file) if self._order.rank else {}
-        random_states.put_back(own.get(self._checkpoints, contents["random"]))
+        random_states.put_back(contents["random"])
         # Going back to a checkpoint of this same attempt, say after a bad epoch, keeps the curve.
         if contents["attempt"] != self._order.attempt:
             self._writer.steps, self._counts_on = contents["steps"], True
             self._writer.restored(contents["attempt"], contents["cells"])
         return contents["state"]
 
-    @property
-    def _checkpoint_file(self) -> Path:
-        return self._home.checkpoint_file(self.number, self._order.restarts)
+    def _load(self, find: Callable[[], Index | None]) -> tuple[dict[str, Any] | None, str]:
+        """Return what this rank goes on from, or else the damage."""
+        try:
+            if not (index := find()):
+                return None, ""
+            return _assembled(self._shelf.folder, index, self._order.rank, self._order.ranks), ""
+        except (files.DamagedError, FileNotFoundError) as error:
+            return None, str(error)
 
     @property
-    def _rank_file(self) -> Path:
-        return self._home.ranks_dir(self.number, self._order.restarts) / f"{self._order.rank}.pkl"
+    def _shelf(self) -> Shelf:
+        return Shelf(self._home, self.number, self._order.restarts)
+
+    @property
+    def _seat(self) -> Seat | None:
+        """Where several ranks have to agree."""
+        return seat.seat() if self._order.ranks > 1 else None
+
+
+def _assembled(folder: Path, index: Index, rank: int, ranks: int) -> dict[str, Any]:
+    """A rank that has saved nothing gets what rank 0 has saved."""
+    if index.is_sharded and len(index.states) != ranks:
+        raise ExpmanError(
+            f"The checkpoint has a state for each of {len(index.states)} ranks, but the trial now has {ranks}. "
+            "Resume with the earlier `ranks`, or use restart() to begin again."
+        )
+    state, note = (
+        "".join(each[rank : rank + 1]) or each[0] for each in (index.states, index.notes)
+    )
+    if index.serial:
+        return _read_part(folder / note) | _read_part(folder / state, index.gpus[state])
+    contents = _read_part(folder / state, 0)
+    if note != state:
+        with logged("restore this rank's random states", files.DamagedError):
+            by_serial = _read_part(folder / note)["states"]
+            contents["random"] = by_serial.get(contents.get("serial"), contents["random"])
+    return contents
 
 
 def write(path: Path, contents: dict[str, Any]) -> None:
@@ -144,24 +199,13 @@ def write(path: Path, contents: dict[str, Any]) -> None:
         file.write(files.sha256_of(file).encode())
 
 
-def _write_rank(path: Path, serial: int, random: dict[str, Any]) -> None:
-    """Keep a rank's random states. It may be a few checkpoints ahead of rank 0, whose count decides."""
-    kept = {
-        n: states for n, states in _read_rank(path).items() if serial - _RANK_LEAD <= n < serial
-    }
-    write(path, {"states": {**kept, serial: random}})
-
-
-def _read_rank(path: Path) -> dict[int, Any]:
-    with logged("restore this rank's random states", files.DamagedError):
-        return dict((read(path) or {}).get("states", {}))
-    return {}
-
-
 def read(path: Path) -> dict[str, Any] | None:
     """Return the last checkpoint, or None. A damaged one raises `DamagedError`."""
-    if not shared_disk.shows(path):
-        return None
+    return _read_part(path) if shared_disk.shows(path) else None
+
+
+def _read_part(path: Path, gpu: int | None = None) -> dict[str, Any]:
+    """What was on the writer's `gpu` goes to this rank's."""
 
     def check() -> None:
         with path.open("rb") as file:
@@ -170,7 +214,8 @@ def read(path: Path) -> dict[str, Any] | None:
                 raise files.DamagedError(f"{path.name} does not match its checksum")
 
     shared_disk.patiently(path, check)
-    contents: dict[str, Any] = pickling.load(path, to_cpu=False)
+    devices = None if gpu is None else {f"cuda:{gpu}": f"cuda:{seat.local_rank()}"}
+    contents: dict[str, Any] = pickling.load(path, to_cpu=False, devices=devices)
     if contents["format"] > files.FORMAT:
         raise files.NewerFormatError.of_version(path, contents["format"])
     return contents

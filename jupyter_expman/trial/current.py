@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..metrics.patterns import Pattern
 from ..metrics.writer import MetricsWriter
 from ..model.spec import RunSpec, readable
 from ..store.job_folder import JobFolder
-from . import run_setup
+from . import run_setup, seat
 from .stop_flags import Flags, flags_at
 from .trial import RunContext, Trial
 
@@ -89,8 +90,16 @@ def _of_parent() -> Trial:
     spec = folder.read_spec()
     given = spec.arguments(order.trial, order.drawn)
     params = spec.assembled({name: readable(value) for name, value in given.items()})
-    writer = guest_writer(folder, order, flags)
-    return Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
+    started, own = seat.launched(), seat.seat()
+    if started and own and not started.are_copies:
+        rank, ranks = seat.process(own)
+        order = replace(order, rank=rank, ranks=ranks)
+    is_copy = bool(started and started.are_copies and seat.local_rank())
+    writer = Silent(flags) if is_copy else guest_writer(folder, order, flags)
+    trial = Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
+    if started:
+        trial._is_launched, trial._is_copy, trial._looks = True, is_copy, started.looks
+    return trial
 
 
 class Silent(MetricsWriter):

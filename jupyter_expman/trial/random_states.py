@@ -12,6 +12,7 @@ from typing import Any
 
 from ..freezing.restore.patching import after_import
 from ..model import clock
+from . import seat
 
 _SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
 _chosen: list[bool] = []  # the trial's own code has seeded a generator, or restored a state
@@ -65,7 +66,9 @@ def take() -> dict[str, Any]:
     if torch := sys.modules.get("torch"):
         saved["torch"] = torch.get_rng_state()
         if torch.cuda.is_initialized():
-            saved["cuda"] = torch.cuda.get_rng_state_all()
+            # The rank's own comes first, as it may have another number in the next attempt.
+            states, own = torch.cuda.get_rng_state_all(), seat.local_rank()
+            saved["cuda"] = states[own:] + states[:own]
     return saved
 
 
@@ -79,5 +82,5 @@ def put_back(saved: dict[str, Any]) -> None:
         torch.set_rng_state(saved["torch"])
         cuda = [] if saved.get("cuda") is None else saved["cuda"]
         states = cuda if isinstance(cuda, list) else [cuda]  # format 1 also has a lone one
-        for device, state in enumerate(states[: torch.cuda.device_count()]):
-            torch.cuda.set_rng_state(state, device)
+        for place, state in enumerate(states[: (count := torch.cuda.device_count())]):
+            torch.cuda.set_rng_state(state, (seat.local_rank() + place) % count)

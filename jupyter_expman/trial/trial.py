@@ -16,7 +16,7 @@ from ..model.errors import ExpmanError, lost_writes
 from ..receipts import parameters
 from ..store.figures import write as write_figure
 from ..store.layout import Layout
-from . import data_wait, figures, saving, scalars, staging
+from . import data_wait, figures, saving, scalars, seat, staging
 from .captured import Captured
 from .checkpoints import Checkpointing
 from .pruning import Pruner
@@ -52,6 +52,8 @@ class Trial(Checkpointing, Suggesting):
         seed: The seed that Python, NumPy and torch were given.
         user_attrs: The values that were set with `set_user_attr`.
     """
+
+    _is_launched = False
 
     def __init__(
         self,
@@ -188,12 +190,14 @@ class Trial(Checkpointing, Suggesting):
         flags = self._flags
         if not flags.reads:
             self._writer.note(reads_should_stop=True)
-        flags.reads += 1
+        # The processes of a launcher share the flags, and each counts for itself.
+        self._looks = (self._looks if self._is_launched else flags.reads) + 1
+        flags.reads = max(flags.reads, self._looks)
         if not flags.stop:
             return None
         while not flags.stop_at:  # the ranks of a shared trial are agreeing on where to stop
             time.sleep(0.002)
-        if flags.reads < flags.stop_at:
+        if self._looks < flags.stop_at:
             return None
         flags.stop_seen = stop = flags.stop
         return Stop(stop).name.lower()
@@ -266,7 +270,10 @@ class Trial(Checkpointing, Suggesting):
         import torch
 
         has_gpu = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-        return torch.device(next((kind for kind in has_gpu if has_gpu[kind]), "cpu"))
+        kind = next((kind for kind in has_gpu if has_gpu[kind]), "cpu")
+        if kind == "cuda" and (own := seat.local_rank() % torch.cuda.device_count()):
+            return torch.device(kind, own)
+        return torch.device(kind)
 
     @property
     def dir(self) -> Path:
@@ -277,6 +284,8 @@ class Trial(Checkpointing, Suggesting):
 
     def save(self, name: str, obj: Any) -> Path:
         """Write a file in `trial.dir`, and return its path. The file is never left half written.
+
+        If several ranks save under one name, the file of the lowest rank is kept.
 
         Args:
             name: The file's name. Its extension chooses the format, such as .pt, .pkl, .json,
@@ -294,8 +303,13 @@ class Trial(Checkpointing, Suggesting):
                 f"trial.save writes inside trial.dir, but {name!r} is not a path inside that folder."
             )
         path = self.dir / relative
-        if self._order.rank == 0:
+        if not (own := seat.seat()) or (process := seat.process(own)).of == 1:
             saving.save(path, obj)
+        elif own.ask("names", "take", str(relative), process.rank):
+            try:
+                saving.save(path, obj)
+            finally:
+                own.ask("names", "release", str(relative))
         return path
 
     def figure(self, name: str, fig: Any) -> None:
@@ -307,7 +321,7 @@ class Trial(Checkpointing, Suggesting):
 
         >>> trial.figure("confusion", fig)
         """
-        if self._order.rank:
+        if self._order.rank or self._is_copy:
             return
         suffix, data = figures.encode(fig)
         try:

@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from ..freezing.programs.commands import Command
 from ..freezing.programs.placeholders import Example
 from ..freezing.restore import restore
+from ..integrations import process_groups
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
@@ -108,7 +109,9 @@ class _Attempt:
             compiled_code.watch(flags, has_frozen_files=bool(work.frozen_files))
             view.tells_frozen_reads = flags.is_blind
             surroundings.watch_variables()
-            os.environ.update(work.variables() | self._peers.variables(work.launch, start))
+            seat = self._peers.seat(work.launch, start, self._flags_path)
+            os.environ.update(work.variables() | self._peers.variables(work.launch, start, seat))
+            process_groups.use_own_gpu()
             imported = set(sys.modules)
             current.announce(self._trial, work.launch.version, self._flags_path)
             call = self._prepare(view)
@@ -163,7 +166,8 @@ class _Attempt:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
         file_calls.begin(view, may_have_copies=start.attempt > 1)
-        self._peers.join(work.launch, start)
+        if not work.manifest.is_command:
+            self._peers.join()
         random_states.seed(trial.seed)
         if start.attempt > 1:
             home = work.folder.home(start.home).in_trial(start.trial)
@@ -176,7 +180,7 @@ class _Attempt:
         work, flags = self._work, self._flags
         flags.had_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
         flags.returned_at = time.monotonic()
-        if not flags.knows_rank and self._peers.were_ignored(work.manifest):
+        if not (flags.knows_rank or work.manifest.is_command) and self._peers.were_ignored():
             self._warnings.append(exit_status.IGNORED_RANK)
         fields = exit_status.of_return(flags.stop_seen, work.launch)
         if fields["status"] is Status.COMPLETE:

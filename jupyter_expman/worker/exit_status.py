@@ -199,6 +199,10 @@ def preempted() -> Fields:
     )
 
 
+def starts_over(why: str) -> Fields:
+    return _fields(Status.INTERRUPTED, Cause.SIGNAL, f"{why} All ranks start over.")
+
+
 def canceled() -> Fields:
     return _fields(Status.CANCELED, Cause.REQUESTED)
 

@@ -47,8 +47,6 @@ class Running(Protocol):
 
 
 class Worker(ABC):
-    meet = ""
-
     def __init__(self, arguments: Arguments) -> None:
         self._arguments, self._work = arguments, arguments.work
         self._deadline = arguments.deadline
@@ -208,9 +206,11 @@ class Worker(ABC):
                 trouble=self._trouble,
                 rung=rung,
                 halted=halted,
-                meet=self.meet,
             )
-            self._line.send(report)
+            self._line.send(self._completed(report))
+
+    def _completed(self, report: messages.Report) -> messages.Report:
+        return report
 
 
 def _awaited(attempt: Running | None) -> tuple[list[float] | None, list[int] | None]:

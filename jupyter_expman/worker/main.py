@@ -5,13 +5,18 @@ from __future__ import annotations
 import atexit
 import os
 from dataclasses import replace
+from typing import Any
 
 from ..link import messages
 from ..metrics.usage_curves import UsageWriter
+from ..model import events as ev
+from ..model.status import WITH_RESULT
 from ..store import homes
 from ..store.logs import LogWriter
 from . import own_checkpoints, startup
 from .assignment import Arguments
+from .board.board import Board
+from .board.desk import Desk
 from .descendants import Descendants
 from .fork import Fork
 from .health.usage import Sink
@@ -35,6 +40,37 @@ class ForkingWorker(Worker):
         self._preloaded = startup.prepare(arguments, peers)
         super().__init__(arguments)
         self._descendants = Descendants()
+        self._pid = os.getpid()
+        self._desk = Desk(f"expman-desk-{self._pid}")
+        self._board: Board | None = None
+        peers.desk = self._desk.switchboard.address
+
+    def run(self) -> None:
+        try:
+            super().run()
+        finally:
+            if os.getpid() == self._pid:  # an attempt ends by this way too
+                self._desk.switchboard.close()
+
+    def _watched(self) -> list[Any]:
+        return [self._desk.switchboard]
+
+    def _tend(self) -> None:
+        for ask in self._desk.questions():
+            if self._attempt:
+                self._pass_on(ask, self._attempt.order)
+        if self._attempt and self._board and (fields := self._board.tend()):
+            self._attempt.kill(fields)
+
+    def _pass_on(self, ask: messages.Ask, order: messages.Start) -> None:
+        self._board = self._board or Board(self._work, order)
+        self._board.hear(ask, self._desk.reply)
+
+    def _recorded(self, end: ev.AttemptEnded, order: messages.Start) -> ev.AttemptEnded:
+        if self._board:
+            end.warnings += self._board.close(have_all_returned=end.status in WITH_RESULT)
+            self._board = None
+        return super()._recorded(end, order)
 
     def _begin(self, order: messages.Start) -> Running:
         log = self._log_of(order)

@@ -2,26 +2,87 @@
 
 from __future__ import annotations
 
+import functools
+import json
+import os
 import socket
 
+from ..clusters import hardware
+from ..integrations import process_groups
+from ..link import addresses
 from ..link.messages import Start
 from ..model import events as ev
-from ..model.manifest import Manifest
+from ..trial.seat import VARIABLE, Seat
+
+LOOPBACK = "127.0.0.1"
+_INTERFACES = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
+THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # what joblib's n_jobs=-1 comes to
+)
+
+
+def free_port() -> int:
+    with socket.socket() as free:
+        free.bind((LOOPBACK, 0))
+        return int(free.getsockname()[1])
 
 
 class Peers:
     """This base class is for a worker that has its trials to itself."""
 
-    def variables(self, launch: ev.Launched, order: Start) -> dict[str, str]:
-        """Return what torchrun would set. A trial that starts ranks of its own gets a free port."""
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            own = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-        return {name: launch.env.get(name, value) for name, value in own.items()}
+    desk = ""  # its address
 
-    def join(self, launch: ev.Launched, order: Start) -> None:
+    def prepare(self, launch: ev.Launched) -> None:
+        """In the worker, before it imports any library."""
+        process_groups.watch()
+        self._network = self._choose_network(launch)
+
+    def _choose_network(self, launch: ev.Launched) -> dict[str, str]:
+        loopback = addresses.interface_of(LOOPBACK)
+        return {name: loopback for name in _INTERFACES if loopback and name not in launch.env}
+
+    @functools.cached_property
+    def devices(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in hardware.GPU_VARIABLES if name in os.environ}
+
+    def seat(self, launch: ev.Launched, order: Start, flags_path: str) -> Seat:
+        host, _, port = (order.meet or f"{LOOPBACK}:{free_port()}").rpartition(":")
+        return Seat(
+            desk=self.desk,
+            attempt=[order.trial, order.attempt],
+            chapter=launch.chapter,
+            flags=flags_path,
+            rank=order.rank,
+            nodes=order.nodes or [0],
+            host=host,
+            port=int(port),
+            cores=launch.cores,
+            gpus=launch.gpus,
+            devices=self.devices,
+            # NCCL refuses two ranks on one GPU, which a local pool larger than the machine has.
+            has_own_gpu=not launch.gpu_sharers
+            and (not launch.devices or len(launch.devices) >= order.ranks * launch.gpus),
+            network=self._network,
+            thread_counts=[
+                name
+                for name in THREAD_COUNTS
+                if name not in launch.env and os.environ.get(name) == str(launch.cores)
+            ],
+        )
+
+    def variables(self, launch: ev.Launched, order: Start, own: Seat) -> dict[str, str]:
+        """A trial that starts ranks of its own gets a free port."""
+        meet = {"MASTER_ADDR": own.host, "MASTER_PORT": str(own.port)}
+        meet = {name: launch.env.get(name, value) for name, value in meet.items()}
+        return {**meet, VARIABLE: json.dumps(own)}
+
+    def join(self) -> None:
         """Meet them, just before the function is called."""
 
-    def were_ignored(self, manifest: Manifest) -> bool:
-        """Tell whether the function only repeated their work."""
+    def were_ignored(self) -> bool:
+        """Tell whether the function did not talk to them."""
         return False

@@ -27,19 +27,12 @@ from ..trial.trial import RunContext
 from .assignment import Arguments, Assignment
 from .health import loaders, stacks
 from .patches import library_opens, started_programs
-from .peers import Peers
+from .peers import THREAD_COUNTS, Peers
 
 # Importing these starts no GPU context and no work in threads, either of which a fork would
 # break. Every other library is imported by each attempt for itself.
 _FORK_SAFE = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "torch", "torchvision"}
 _FORK_SAFE |= {"seaborn", "plotly", "tqdm", "optuna"}
-_THREAD_COUNTS = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",  # what joblib's n_jobs=-1 comes to
-)
 
 
 class Preloaded(NamedTuple):
@@ -82,7 +75,7 @@ def set_up_environment(work: Assignment, share: Share | None) -> None:
         if scheduler.has_queue:
             hardware.take_cores(share, scheduler.cores_here() or launch.cores * share.of)
     environment.show_only_own_share(launch)
-    threads = dict.fromkeys(_THREAD_COUNTS, str(launch.cores))
+    threads = dict.fromkeys(THREAD_COUNTS, str(launch.cores))
     # The manifest of an earlier format may have some that were the kernel's own.
     kept = {k: v for k, v in manifest.variables.items() if not OF_THE_KERNEL.fullmatch(k)}
     os.environ.update({**threads, **kept, **launch.env})
@@ -96,6 +89,7 @@ def prepare(arguments: Arguments, peers: Peers) -> Preloaded:
         sys.exit(problem)
     try:
         set_up_environment(work, arguments.share)
+        peers.prepare(work.launch)
     except ExpmanError as error:
         sys.exit(str(error))
     preloaded = _watch_attempts(work, peers)

@@ -61,7 +61,6 @@ class Supervisor:
     def __init__(self, work: Assignment, order: Start, log: Log, curves: Sink, fork: Fork) -> None:
         self.order, self._work, self._log = order, work, log
         self._fork, self._flags = fork, fork.flags
-        self._flags.stop_at = order.ranks == 1
         self._flags.is_setting_up = order.sets_up
         self.halted: list[int] | None = None
         self._pruned, self._job_ends, self._setup_s = "", Stop.NO, 0.0
@@ -114,6 +113,8 @@ class Supervisor:
         if self.order.ranks > 1:
             # Counted after the flag is set, from when on a read waits for the ranks to agree.
             self.halted = [flags.stop, self.halted[1] if self.halted else flags.reads]
+        elif not flags.stop_at:
+            flags.stop_at = flags.reads + 1
 
     def halt(self, why: Stop, read: int) -> None:
         self._flags.stop_at = read

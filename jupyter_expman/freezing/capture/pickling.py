@@ -163,8 +163,11 @@ def dump_with_torch(obj: Any, file: BinaryIO, pickler: type[Pickler], protocol: 
     torch.save(obj, file, pickle_module=module, pickle_protocol=protocol)
 
 
-def load(path: Path, *, to_cpu: bool) -> Any:
-    """Read what `dump` wrote. A few more bytes may follow it in the file."""
+def load(path: Path, *, to_cpu: bool, devices: dict[str, str] | None = None) -> Any:
+    """Read what `dump` wrote. A few more bytes may follow it in the file.
+
+    `devices` says where the tensors of a device are to go.
+    """
     with open(path, "rb") as file:
         is_archive = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
         file.seek(0)
@@ -173,7 +176,7 @@ def load(path: Path, *, to_cpu: bool) -> Any:
         import torch
 
         to_cpu = to_cpu or not torch.cuda.is_available()
-        return torch.load(file, map_location="cpu" if to_cpu else None, weights_only=False)
+        return torch.load(file, map_location="cpu" if to_cpu else devices, weights_only=False)
 
 
 def watching(

@@ -14,7 +14,7 @@ from ...freezing.programs import parsers
 from ...freezing.restore import included, relocation
 from ...freezing.restore.importer import FrozenImporter
 from ...freezing.restore.patching import import_first_with
-from ...integrations import trackers
+from ...integrations import process_groups, trackers
 from ...receipts import pipe, surroundings
 from ...store.frozen_code import Code
 from ..own_files import paths
@@ -57,5 +57,7 @@ def use_frozen_code(runner: str) -> None:
         from ...freezing.programs.parsers import known  # which takes long, and only a command needs
 
         known.begin_in_child()
+    process_groups.watch()
+    process_groups.use_own_gpu()
     if os.environ.get(CAPTURES):
         trackers.watch()

@@ -1,0 +1,1 @@
+"""What the processes of one attempt agree on: where they meet, and which checkpoint counts."""

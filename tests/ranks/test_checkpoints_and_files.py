@@ -1,0 +1,115 @@
+"""Ranks lose nothing."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed as dist
+
+import jupyter_expman as expman
+from jupyter_expman.store.checkpoint_index import Shelf
+from jupyter_expman.store.layout import Layout
+from jupyter_expman.trial import checkpoints, fingerprint
+
+from ..support.waiting import gate
+
+
+def test_fsdp_goes_on_from_the_last_checkpoint_that_every_rank_has_saved():
+    def train(trial, kill):
+        from torch.distributed.fsdp import fully_shard
+
+        torch.manual_seed(0)
+        model = fully_shard(torch.nn.Sequential(torch.nn.Linear(4, 6), torch.nn.Linear(6, 2)))
+        optimizer = torch.optim.Adam(model.parameters(), 0.1)
+        torch.manual_seed(trial.rank)
+        if state := trial.restore():
+            model.load_state_dict(state["model"])
+            optimizer.load_state_dict(state["optimizer"])
+        for step in range(first := state["step"] if state else 0, 5):
+            optimizer.zero_grad()
+            (loss := model(torch.rand(3, 4)).square().mean()).backward()
+            optimizer.step()
+            trial.log(loss=loss)
+            if dies := (kill, step, first) == (True, 2, 0):
+                if trial.rank:
+                    gate("rank 0 is ahead")
+                    os.kill(os.getpid(), signal.SIGKILL)
+            parts = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+            trial.checkpoint({"step": step + 1, **parts})
+            if dies:
+                Path("rank 0 is ahead").touch()
+            dist.barrier()
+        return {"first": first, "weights": [p.full_tensor().tolist() for p in model.parameters()]}
+
+    calm, hit = expman.run(train, {"kill": [False, True]}, ranks=2, pool=1).trials
+    assert [attempt.status for attempt in hit.attempts] == ["interrupted", "complete"], hit.error
+    assert hit.output() == {**calm.output(), "first": 2}
+    assert (hit.history().equals(calm.history()), hit.warnings) == (True, [])
+
+
+def test_each_rank_keeps_its_files_and_its_state_and_equal_states_are_stored_once():
+    def train(trial, saves):
+        state, rank = trial.restore(), trial.rank
+        if state is None:
+            own = {"own": rank, "same": 7, "first": 0, "none": None if rank else 0}[saves]
+            if saves != "first" or not rank:
+                trial.checkpoint(own if own is None else torch.full([100_000], own))
+            dist.barrier()
+            os.kill(os.getpid(), signal.SIGKILL)
+        trial.save(f"{rank}.txt", str(state[0].item()))
+        gate("rank 1 has saved") if not rank else None
+        trial.save("both.txt", f"rank {rank}")
+        Path("rank 1 has saved").touch()
+        parts = trial.dir.parent.glob("checkpoint-0.ranks/*")
+        return sum(part.stat().st_size > 100_000 for part in parts)
+
+    run = expman.run(train, {"saves": ["own", "same", "first", "none"]}, ranks=2, pool=1)
+    assert [[file.read_text() for file in trial.files()] for trial in run.trials] == [
+        ["0", "1", "rank 0"],
+        ["7", "7", "rank 0"],
+        ["0", "0", "rank 0"],
+        ["0", "0", "rank 0"],
+    ]
+    assert [(t.output(), t.warnings) for t in run.trials] == [(2, []), *[(1, [])] * 3]
+
+
+def test_a_damaged_part_has_all_ranks_start_over_and_shards_need_their_number_of_ranks():
+    def train(trial, damages):
+        state = trial.restore()
+        if state is None and not (trial.dir / "began").exists():
+            trial.checkpoint(trial.rank)
+            dist.barrier()
+            if damages and trial.rank:
+                trial.save("began", "")
+                next(trial.dir.parent.glob("checkpoint-0.ranks/*rank1.pkl")).write_text("rot")
+            dist.barrier()
+            os.kill(os.getpid(), signal.SIGKILL) if damages else 1 / 0
+        dist.all_gather_object(both := [None] * trial.world_size, state)
+        return both
+
+    run = expman.run(train, {"damages": [True, False]}, ranks=2, pool=1)
+    assert run.trials[0].output() == [None, None]
+    assert "was damaged" in run.trials[0].attempts[1].reason
+    reason = run.resume(ranks=1).wait().trials[1].reason
+    assert "each of 2 ranks, but the trial now has 1" in reason
+
+
+@pytest.mark.parametrize(("rank", "random"), [(0, "first's"), (1, "second's"), (2, "first's")])
+def test_the_checkpoint_of_an_earlier_release_serves_every_rank(tmp_path, rank, random):
+    shelf = Shelf(Layout(tmp_path), 0, 0)
+    checkpoints.write(shelf.file, {"state": "saved", "random": "first's", "serial": 2})
+    checkpoints.write(shelf.folder / shelf.part("1"), {"states": {2: "second's", 3: "ahead"}})
+    contents = checkpoints._assembled(shelf.folder, shelf.read(), rank, 3)
+    assert (contents["state"], contents["random"]) == ("saved", random)
+
+
+def test_only_equal_states_have_one_fingerprint():
+    def states():
+        ones = torch.ones(2, 3)
+        yield from (ones, ones.T, ones.bfloat16(), ones.int(), ones * 2, torch.nn.Parameter(ones))
+        yield from (ones[0, 0], ones[:0], ones.bool(), {"a": ones}, {"b": ones}, 1, None)
+
+    once, again = ([*map(fingerprint.of, states())] for _ in range(2))
+    assert (once, len(set(once))) == (again, len(once))

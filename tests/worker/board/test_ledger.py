@@ -1,0 +1,107 @@
+"""Which checkpoint of several ranks counts, whatever the order in which they save and die."""
+
+from jupyter_expman.store.checkpoint_index import Index
+from jupyter_expman.worker.board.ledger import WAIT, Ledger
+
+
+class Attempt:
+    """Two ranks, and the disk that they leave to the next attempt."""
+
+    def __init__(self, before=None):
+        self.index, self.disk = (before.index, set(before.disk)) if before else (None, set())
+        self.number = before.number + 1 if before else 1
+        self.ledger = Ledger(self.index, "", self.disk, self.number, 1, self.commit)
+
+    def commit(self, index):
+        self.index = index
+
+    def save(self, rank, state, looks=0):
+        if (serial := self.ledger.begin(rank, 2, looks)) in (0, WAIT):
+            return
+        if self.ledger.claim(serial, state, 0):
+            self.disk.add(state)
+        while (old := self.ledger.wrote(rank, serial, state, f"note {state} {rank}")) is WAIT:
+            self.ledger.now += 1
+        self.disk -= set(old)
+
+    def restore(self, rank):
+        fields, _ = self.ledger.restore(rank)
+        self.ledger.restored(rank, 2, "")
+        state = fields and (fields["states"][rank] or fields["states"][0])
+        assert not fields or Index(**fields).states[0] in self.disk
+        return state
+
+    def after_a_kill(self):
+        later = Attempt(self)
+        return [later.restore(0), later.restore(1)]
+
+
+def test_a_checkpoint_counts_once_every_saving_rank_has_written_it():
+    first = Attempt()
+    first.save(1, "b1")
+    assert first.after_a_kill() == [None, None]
+    first.save(0, "a1")
+    first.save(0, "a2")
+    assert first.after_a_kill() == ["a1", "b1"]
+    second = Attempt(first)
+    second.save(0, "a3")
+    assert second.after_a_kill() == ["a1", "b1"]
+    second.save(1, "b3")
+    assert (second.after_a_kill(), second.disk) == (["a3", "b3"], {"a3", "b3"})
+
+
+def test_a_rank_that_is_far_ahead_keeps_only_a_few():
+    attempt = Attempt()
+    attempt.save(1, "b0")
+    for n in range(50):
+        attempt.save(0, f"a{n}")
+    assert len(attempt.disk) == 5
+    assert "Rank 0 saved 50 checkpoints, but rank 1 saved 1" in attempt.ledger.complaints()[0]
+    for n in range(1, 50):
+        attempt.save(1, f"b{n}")
+    assert (attempt.disk, attempt.ledger.complaints()) == ({"a49", "b49"}, [])
+
+
+def test_a_slow_rank_restores_what_the_others_did_though_they_have_saved_since():
+    first = Attempt()
+    first.save(0, "old")
+    second = Attempt(first)
+    assert second.restore(0) == "old"
+    for state in ("new", "newer", "newest"):
+        second.save(0, state)
+    assert [second.restore(1), second.restore(1), second.restore(0)] == ["old", "newest", "newest"]
+
+
+def test_a_restore_waits_for_the_rest_of_the_checkpoint_that_its_rank_has_saved():
+    attempt = Attempt()
+    attempt.save(1, "b")
+    assert attempt.ledger.restore(1) is WAIT
+    attempt.save(0, "a")
+    assert attempt.restore(1) == "b"
+
+
+def test_a_rank_that_was_only_late_is_not_left_with_the_state_of_rank_0():
+    dead = Attempt()
+    dead.ledger.has_lost_a_rank = True
+    dead.save(0, "a")
+    assert dead.after_a_kill() == [None, None]
+
+    late = Attempt()
+    late.save(0, "a")
+    misled = Attempt(late)
+    late.ledger.begin(1, 2, 0)
+    assert late.after_a_kill() == [None, None]
+
+    assert misled.restore(1) == "a"
+    misled.save(1, "b")
+    assert ("before rank 1" in misled.ledger.fault, misled.index) == (True, None)
+
+
+def test_all_ranks_can_save_at_a_stop_after_rank_0_has_saved_alone():
+    attempt = Attempt()
+    for epoch in range(3):
+        attempt.save(0, f"a{epoch}", looks=epoch)
+    attempt.save(1, "last b", looks=3)
+    assert attempt.after_a_kill() == ["a2", "a2"]
+    attempt.save(0, "last a", looks=3)
+    assert (attempt.after_a_kill(), attempt.ledger.complaints()) == (["last a", "last b"], [])
