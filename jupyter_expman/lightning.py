@@ -15,9 +15,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .integrations import library_checkpoints, library_loop
+from .integrations import library_checkpoints, library_loop, lightning_ranks
 from .integrations.library_loop import LeftTrainingLoop, Loop, Next
 from .model.errors import ExpmanError
+from .trial import seat
 from .trial.current import current_trial
 
 __all__ = ["ExpmanLogger"]
@@ -128,18 +129,11 @@ def _extend_fit(package: ModuleType) -> None:
 
 
 def _check_processes(trainer: Any) -> None:
-    library_loop.check_ranks(
-        trainer.world_size, "Give it num_nodes=trial.world_size and devices=1."
-    )
-    relaunches = (
-        type(trainer.strategy.launcher).__name__ == "_SubprocessScriptLauncher"
-        and not trainer.strategy.cluster_environment.creates_processes_externally
-    )
-    if relaunches and trainer.world_size > 1:
+    library_loop.check_ranks(trainer.world_size, "Leave out its `devices` and `num_nodes`.")
+    if lightning_ranks.starts_copies(trainer.strategy) and not seat.seat():
         raise ExpmanError(
-            f"To use {trainer.world_size} devices, Lightning would start this program again, which does not work inside a trial. "
-            "Share the trial among workers with mode='sequential' and a pool. "
-            "Then give the Trainer num_nodes=trial.world_size and devices=1. Or use strategy='ddp_fork'."
+            f"To use {trainer.world_size} devices, Lightning would start this program again, which needs a worker. "
+            "With debug=True, give the Trainer devices=1."
         )
 
 

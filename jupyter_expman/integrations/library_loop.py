@@ -84,7 +84,7 @@ class Logger:
 
 
 def check_ranks(of_trainer: int, remedy: str) -> None:
-    if (ranks := current_trial().world_size) > 1 and of_trainer != ranks:
+    if (ranks := current_trial().world_size) > 1 and of_trainer % ranks:
         raise ExpmanError(
             f"{ranks} workers share this trial, but its Trainer is set up for {of_trainer}. {remedy}"
         )

@@ -14,7 +14,13 @@ from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
 
-_ANY = "0.0.0.0"
+LOOPBACK, _ANY = "127.0.0.1", "0.0.0.0"
+
+
+def free_port() -> int:
+    with socket.socket() as free:
+        free.bind((LOOPBACK, 0))
+        return int(free.getsockname()[1])
 
 
 def _by_interface() -> dict[str, list[str]]:

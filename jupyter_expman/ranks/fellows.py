@@ -8,10 +8,11 @@ import os
 from ..freezing.restore.patching import after_import
 from ..integrations import process_groups
 from ..link import addresses
+from ..link.addresses import LOOPBACK, free_port
 from ..link.messages import Start
 from ..model import events as ev
 from ..trial import seat
-from ..worker.peers import LOOPBACK, Peers, free_port
+from ..worker.peers import Peers
 from . import placement
 
 

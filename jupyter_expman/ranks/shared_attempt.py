@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from dataclasses import replace
 
@@ -20,11 +19,6 @@ from ..worker.assignment import Assignment
 from ..worker.board.board import Board
 from ..worker.health.usage import of_ranks
 
-# What gloo, NCCL and their store raise in a rank whose peer has gone.
-_ECHO = re.compile(
-    r"(closed|reset) by peer|Broken pipe|ncclRemoteError|remote process exited|DistNetworkError",
-    re.IGNORECASE,
-)
 _ECHO_PATIENCE_S = 3.0  # for the rank that failed first to say so
 _ASKED = (Cause.REQUESTED, Cause.TIMEOUT, Cause.PRUNED, Cause.WALLTIME, Cause.PREEMPTED)
 _RANK_VARIABLES = {"RANK", "LOCAL_RANK", "GROUP_RANK"}
@@ -212,7 +206,7 @@ class SharedAttempt:
 
 
 def _is_echo(end: ev.AttemptEnded) -> bool:
-    return end.status is Status.ERROR and bool(_ECHO.search(end.error[-2000:]))
+    return end.status is Status.ERROR and exit_status.has_lost_a_peer(end.error)
 
 
 def _was_asked(end: ev.AttemptEnded) -> bool:

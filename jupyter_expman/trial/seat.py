@@ -21,6 +21,7 @@ class Seat(NamedTuple):
     attempt: list[int]  # with its trial
     chapter: int
     flags: str  # the path of the attempt's flags
+    seed: int
     rank: int
     nodes: list[int]  # of each rank
     host: str  # at which rank 0 can be reached
@@ -35,6 +36,20 @@ class Seat(NamedTuple):
     @property
     def ranks(self) -> int:
         return len(self.nodes)
+
+    def as_a_node(self) -> dict[str, str]:
+        """Return the variables under which a launcher sees only this worker's GPUs."""
+        if self.ranks == 1 or not any(self.devices.values()):
+            return {}
+        alone = {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}
+        among = {"GROUP_RANK": self.rank, "GROUP_WORLD_SIZE": self.ranks}
+        return self.devices | {name: str(value) for name, value in (alone | among).items()}
+
+    def looks(self) -> int:
+        """Return how often the attempt has read `should_stop`."""
+        from .stop_flags import flags_at
+
+        return flags_at(self.flags).reads
 
     def ask(
         self, subject: str, question: str, *arguments: Any, within_s: float | None = None
@@ -74,8 +89,15 @@ def seat() -> Seat | None:
     return Seat(*json.loads(os.environ[VARIABLE])) if VARIABLE in os.environ else None
 
 
+def announce(own: Seat, started: Launched) -> None:
+    """Before a launcher starts its processes. They divide the worker's cores."""
+    threads = dict.fromkeys(own.thread_counts, str(max(1, own.cores // started.each)))
+    unchanged = {name: n for name, n in threads.items() if os.environ.get(name) == str(own.cores)}
+    sizes = {"LOCAL_WORLD_SIZE": str(started.each), "GROUP_RANK": str(own.rank)}
+    os.environ.update({**own.network, **unchanged, **sizes, LAUNCHED: json.dumps(started)})
+
+
 def launched() -> Launched | None:
-    """A launcher itself has no local rank."""
     is_one = LAUNCHED in os.environ and "LOCAL_RANK" in os.environ
     return Launched(*json.loads(os.environ[LAUNCHED])) if is_one else None
 

@@ -64,6 +64,7 @@ class Flags(ctypes.Structure):
     handles_term: bool  # with a handler of the program's own
     has_handled_term: bool
     had_children: bool
+    has_copies: bool  # which Lightning has started. When one fails, it kills the first.
     is_shielded: bool  # from TERM, in its last moments; until then our own handler was in place
     returned_at: float  # on the monotonic clock; 0 until then
 

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 from ..freezing.programs.commands import Command
 from ..freezing.programs.placeholders import Example
 from ..freezing.restore import restore
-from ..integrations import process_groups
+from ..integrations import launchers, process_groups
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
@@ -30,7 +30,7 @@ from ..model.status import WITH_RESULT, Cause, Status
 from ..receipts import error_secrets, surroundings
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
-from ..trial import current, output, random_states, run_setup
+from ..trial import current, output, random_states, run_setup, seat
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import Trial
@@ -109,8 +109,8 @@ class _Attempt:
             compiled_code.watch(flags, has_frozen_files=bool(work.frozen_files))
             view.tells_frozen_reads = flags.is_blind
             surroundings.watch_variables()
-            seat = self._peers.seat(work.launch, start, self._flags_path)
-            os.environ.update(work.variables() | self._peers.variables(work.launch, start, seat))
+            own = self._peers.seat(work.launch, start, self._flags_path)
+            os.environ.update(work.variables() | self._peers.variables(work.launch, start, own))
             process_groups.use_own_gpu()
             imported = set(sys.modules)
             current.announce(self._trial, work.launch.version, self._flags_path)
@@ -173,6 +173,12 @@ class _Attempt:
             home = work.folder.home(start.home).in_trial(start.trial)
             self._reads.on_read = random_states.moving_on(home, trial.seed, start.attempt)
         words = function.line(trial._params, Example)[0] if isinstance(function, Command) else []
+        if launchers.find(words) and (
+            own := seat.seat()
+        ):  # it may be out of our reach, in a container
+            os.environ.update(own.as_a_node())
+        if words:
+            os.environ.update(launchers.variables_for_mpirun(work.launch.cores) | {**os.environ})
         self._reads.named_by([*trial._params.values(), *words])
         return bound(function, trial, work.manifest)
 

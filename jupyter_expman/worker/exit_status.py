@@ -36,6 +36,11 @@ _NO_GPU = re.compile(
     r"Error: (No CUDA GPUs are available|Torch not compiled with CUDA enabled"
     r"|Found no NVIDIA driver|The NVIDIA driver on your system is too old)"
 )
+# What gloo, NCCL and their store raise in a rank whose peer has gone.
+_LOST_PEER = re.compile(
+    r"(closed|reset) by peer|Broken pipe|ncclRemoteError|remote process exited|DistNetworkError",
+    re.IGNORECASE,
+)
 _GPU_ASSERTION = re.compile(rb"\] Assertion `(.{1,200})` failed")
 _REPORTED_LATE = (
     "The usual cause is a label or an index that is out of range. "
@@ -197,6 +202,15 @@ def preempted() -> Fields:
     return _fields(
         Status.INTERRUPTED, Cause.PREEMPTED, "Its job was preempted or canceled (signal SIGTERM)."
     )
+
+
+def has_lost_a_peer(error: str) -> bool:
+    return bool(_LOST_PEER.search(error[-2000:]))
+
+
+def of_a_copy(summary: str) -> Fields:
+    reason = f"One of the processes that Lightning started has failed. {summary}"
+    return _fields(Status.ERROR, Cause.EXCEPTION, reason)
 
 
 def starts_over(why: str) -> Fields:

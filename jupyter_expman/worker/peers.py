@@ -5,16 +5,15 @@ from __future__ import annotations
 import functools
 import json
 import os
-import socket
 
 from ..clusters import hardware
-from ..integrations import process_groups
+from ..integrations import lightning_ranks, process_groups
 from ..link import addresses
+from ..link.addresses import LOOPBACK, free_port
 from ..link.messages import Start
 from ..model import events as ev
 from ..trial.seat import VARIABLE, Seat
 
-LOOPBACK = "127.0.0.1"
 _INTERFACES = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
 THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -25,12 +24,6 @@ THREAD_COUNTS = (
 )
 
 
-def free_port() -> int:
-    with socket.socket() as free:
-        free.bind((LOOPBACK, 0))
-        return int(free.getsockname()[1])
-
-
 class Peers:
     """This base class is for a worker that has its trials to itself."""
 
@@ -39,6 +32,7 @@ class Peers:
     def prepare(self, launch: ev.Launched) -> None:
         """In the worker, before it imports any library."""
         process_groups.watch()
+        lightning_ranks.watch()
         self._network = self._choose_network(launch)
 
     def _choose_network(self, launch: ev.Launched) -> dict[str, str]:
@@ -56,6 +50,7 @@ class Peers:
             attempt=[order.trial, order.attempt],
             chapter=launch.chapter,
             flags=flags_path,
+            seed=order.seed,
             rank=order.rank,
             nodes=order.nodes or [0],
             host=host,

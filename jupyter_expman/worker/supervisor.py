@@ -401,6 +401,10 @@ class Supervisor:
         if end.status is Status.ERROR or end.cause == Cause.SIGNAL:
             if self._preempted_at or self._flags.terminated:
                 return exit_status.preempted()
+        if self._flags.has_copies and (was_killed or exit_status.has_lost_a_peer(end.error)):
+            if first := self._receipt.first_failure():
+                said = redacted(self._last_printed.decode(errors="replace")).strip()
+                return exit_status.of_a_copy(first) | {"error": said}
         return {}
 
 

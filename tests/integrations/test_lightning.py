@@ -165,8 +165,8 @@ def test_ranks_of_pytorch_lightning_stop_together_on_request_despite_min_epochs(
                 print("waiting")
                 gate()
 
-        with pytest.raises(expman.ExpmanError, match=r"num_nodes=trial\.world_size"):
-            fit(pytorch_lightning)
+        with pytest.raises(expman.ExpmanError, match="Leave out its `devices`"):
+            fit(pytorch_lightning, devices=1)
         options = {"num_nodes": trial.world_size, "devices": 1, "min_epochs": 10**6}
         trainer, weights = fit(pytorch_lightning, at_step, max_epochs=-1, **options)
         torch.distributed.all_gather_object(both := [None, None], (trainer.global_step, weights))
@@ -182,8 +182,31 @@ def test_ranks_of_pytorch_lightning_stop_together_on_request_despite_min_epochs(
     assert steps(run, "val_loss")[-1] == trial.metrics["steps"] - 1
 
 
-def test_a_trainer_that_would_start_the_worker_again_is_refused(fit):
-    with pytest.raises(expman.ExpmanError, match="mode='sequential' and a pool"):
+def test_the_default_strategy_for_several_devices_works_in_a_function(fit, first_time):
+    def train(trial, how):
+        def at_step(step):
+            if (step, os.environ["LOCAL_RANK"]) == (5, "1") and how == "fails":
+                raise ValueError("a bad batch")
+            if step == 5 and how == "is killed" and first_time(f"kill{os.environ['RANK']}"):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        split = torch.rand(1).item()
+        trainer, weights = fit(lightning, at_step, devices=2, shuffle=True)
+        torch.distributed.all_gather_object(both := [None, None], (split, weights))
+        trial.save(f"{trainer.global_rank}.txt", "")
+        return {"weights": weights, "agree": both[0] == both[1]}
+
+    run = expman.run(train, {"how": ["calm", "is killed", "fails"], "seed": 0}, pool=1)
+    calm, killed, failed = run.trials
+    assert (calm.metrics.get("agree"), calm.warnings) == (True, []), calm.logs()
+    assert {"0.txt", "1.txt"} < {file.name for file in calm.files()}
+    assert calm.history()["seen"].dropna().tolist() == list(range(8))
+    assert (statuses(killed), killed.output()) == (["interrupted", "complete"], calm.output())
+    assert (statuses(failed), "ValueError: a bad batch" in failed.reason) == (["error"], True)
+
+
+def test_a_trainer_that_would_start_the_kernel_again_is_refused(fit):
+    with pytest.raises(expman.ExpmanError, match="With debug=True"):
         expman.run(lambda: fit(lightning, devices=2, strategy="ddp"), debug=True, experiment="two")
     assert fit(lightning, enable_checkpointing=False)[0].global_step == 16
     assert not Path("checkpoints").exists()

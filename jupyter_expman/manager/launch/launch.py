@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from ...clusters import places, preflight, profiles, resources, runtime, schedul
 from ...clusters.schedulers import environment
 from ...clusters.schedulers.base import NAME_PREFIX, SchedulerError
 from ...freezing.programs import placeholders
+from ...integrations import launchers
 from ...log import logged
 from ...model import events as ev
 from ...model.errors import ExpmanError, KeptAsTextError
@@ -148,6 +150,8 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
                 "Let it call trial.restore(), or look for its files in trial.dir."
             )
         placeholders.check_values([words])
+    if manifest.is_command and (launcher := launchers.find(shlex.split(manifest.source))):
+        launchers.check(launcher, launch.ranks, launch.gpus)
     remedy = "Use trial.device inside the function. It is the GPU whenever the trial has one."
     sizes = [launch, *map(launch.sized, launch.sizes)]
     for variable, kind in manifest.devices.items():

@@ -14,7 +14,7 @@ from ...freezing.programs import parsers
 from ...freezing.restore import included, relocation
 from ...freezing.restore.importer import FrozenImporter
 from ...freezing.restore.patching import import_first_with
-from ...integrations import process_groups, trackers
+from ...integrations import launching, trackers
 from ...receipts import pipe, surroundings
 from ...store.frozen_code import Code
 from ..own_files import paths
@@ -53,11 +53,10 @@ def use_frozen_code(runner: str) -> None:
         surroundings.watch_variables()
         atexit.register(surroundings.tell_packages)
         atexit.register(surroundings.tell_failure)
+    launching.begin_in_child()
     if parsers.VARIABLE in os.environ:
         from ...freezing.programs.parsers import known  # which takes long, and only a command needs
 
         known.begin_in_child()
-    process_groups.watch()
-    process_groups.use_own_gpu()
     if os.environ.get(CAPTURES):
         trackers.watch()
