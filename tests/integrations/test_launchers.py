@@ -1,5 +1,6 @@
 import base64
 import json
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -33,14 +34,9 @@ def fitted(line):
     ],
 )
 def test_a_launcher_is_refused_only_for_what_its_own_options_ask(line, cause):
-    try:
+    with pytest.raises(ExpmanError, match=cause) if cause else nullcontext():
         if launcher := launchers.find(line.split()):
             launchers.check(launcher, ranks=2, gpus=2)
-    except ExpmanError as error:
-        assert cause
-        assert cause in str(error)
-    else:
-        assert not cause
 
 
 def test_accelerate_is_told_its_machine_whatever_its_line_says():

@@ -151,7 +151,8 @@ def _misfits(manifest: Manifest, launch: ev.Launched) -> Iterator[str]:
             )
         placeholders.check_values([words])
     if manifest.is_command and (launcher := launchers.find(shlex.split(manifest.source))):
-        launchers.check(launcher, launch.ranks, launch.gpus)
+        if not launch.sizes:  # or else each trial checks its own
+            launchers.check(launcher, launch.ranks, launch.gpus)
     remedy = "Use trial.device inside the function. It is the GPU whenever the trial has one."
     sizes = [launch, *map(launch.sized, launch.sizes)]
     for variable, kind in manifest.devices.items():
