@@ -115,7 +115,9 @@ GIVENS = {
     "libraries.md": Givens(SCORES + NET + LIBRARIES, then={"def train": DEBUG}),
     "matlab.md": Givens(SCORES),
     "parallel.md": Givens(
-        SCORES + NET + "from torch.nn.parallel import DistributedDataParallel", backwards=True
+        SCORES + NET + "from torch.nn.parallel import DistributedDataParallel",
+        {"train.py": ARGPARSE},
+        backwards=True,
     ),
     "reports.md": Givens(TRAIN + DIGITS),
     "scripts.md": Givens(
