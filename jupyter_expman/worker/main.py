@@ -26,17 +26,15 @@ from .supervisor import Log, Supervisor
 
 
 def main(*words: str) -> None:
-    """Its job is billed until it has exited. So it skips the teardown of torch, but no exit handler."""
-    is_done = False  # in an attempt's process it stays so
-    atexit.register(lambda: is_done and os._exit(0))  # the first to be registered runs last
     ForkingWorker(Arguments.read(*words), Peers()).run()
-    is_done = True
 
 
 class ForkingWorker(Worker):
     """A worker that runs its attempts itself, as the leader of several ranks does not."""
 
     def __init__(self, arguments: Arguments, peers: Peers) -> None:
+        self._is_done = False  # in an attempt's process it stays so
+        atexit.register(self._skip_teardown)  # the first to be registered runs last
         self._preloaded = startup.prepare(arguments, peers)
         super().__init__(arguments)
         self._descendants = Descendants()
@@ -51,6 +49,12 @@ class ForkingWorker(Worker):
         finally:
             if os.getpid() == self._pid:  # an attempt ends by this way too
                 self._desk.switchboard.close()
+        self._is_done = True
+
+    def _skip_teardown(self) -> None:
+        """Its job is billed until it has exited, and torch takes long to unload."""
+        if self._is_done:
+            os._exit(0)
 
     def _watched(self) -> list[Any]:
         return [self._desk.switchboard]
