@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import sys
 from typing import Any
@@ -14,6 +13,7 @@ from ..trial.seat import Seat
 
 _C10D = "torch.distributed.distributed_c10d"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HAS_CHOSEN = "EXPMAN_CHOSE_GPU"
 _OPTIONS = ("timeout", "device_id", "pg_options")
 
 
@@ -29,13 +29,17 @@ def watch() -> None:
 
 
 def use_own_gpu() -> None:
-    """A rank sees all the GPUs of its node, as under torchrun. Let "cuda" still mean its own."""
+    """A rank sees all the GPUs of its node, as under torchrun. Let "cuda" still mean its own.
+
+    That starts CUDA, so the helpers of that process, such as a compiler's, are left alone.
+    """
 
     def choose(torch: Any) -> None:
         if seat.local_rank() < torch.cuda.device_count() and not seat.launched():
             torch.cuda.set_device(seat.local_rank())
+            os.environ[_HAS_CHOSEN] = "1"
 
-    if seat.local_rank():
+    if seat.local_rank() and _HAS_CHOSEN not in os.environ:
         after_import("torch", choose)
 
 
@@ -75,6 +79,8 @@ def _backend(own: Seat) -> str:
 
 
 def _wrap(c10d: Any) -> None:
+    import inspect  # which takes long, for a Python that has no torch
+
     signature = inspect.signature(real := c10d.init_process_group)
 
     @functools.wraps(real)

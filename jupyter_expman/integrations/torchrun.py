@@ -28,6 +28,8 @@ class _Meeting(rendezvous.RendezvousHandler):  # type: ignore[misc]
     def next_rendezvous(self) -> Any:
         if own := self._own:
             nth = own.ask("keys", "add", f"torchrun/joined/{own.rank}", 1)
+            if nth > 1:
+                own.ask("checkpoints", "realign")
             found, meet = (
                 (BoardStore(own, f"torchrun/{nth}"), own.rank, own.ranks),
                 (own.host, own.port),

@@ -88,7 +88,7 @@ class Ask:
 
     attempt: list[int]  # with its trial
     subject: str
-    question: str
+    question: str  # empty if the process that asked under this number has gone
     arguments: list[Any]
     number: int = 0
 

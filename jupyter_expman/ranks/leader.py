@@ -26,9 +26,8 @@ _FAREWELL_S = 5.0
 def main(*words: str) -> None:
     arguments, code = Arguments.read(*words), 1
     launch = arguments.work.launch
-    switchboard = Switchboard(
-        f"{launch.name}.{arguments.job_id}.ranks", for_container="launcher" in launch.profile
-    )
+    # A site may give each of a job's steps a temporary folder of its own.
+    switchboard = Switchboard(f"{launch.name}.{arguments.job_id}.ranks", for_container=True)
     try:
         Leader(arguments, switchboard).run()
         code = 0

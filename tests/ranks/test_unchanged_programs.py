@@ -121,6 +121,37 @@ def test_a_function_that_forms_the_group_itself_gets_its_timeout():
     assert trial.status == "complete", trial.error
 
 
+def test_lightning_starts_a_process_for_each_device_of_each_rank_of_a_script():
+    program = """
+import argparse, lightning, torch, jupyter_expman as expman
+from jupyter_expman.lightning import ExpmanLogger
+
+class Net(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(1, 1)
+    def training_step(self, batch):
+        self.log("processes", 1.0, sync_dist=True, reduce_fx="sum")
+        return self.layer(batch).sum()
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.01)
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--widths", type=int, nargs="+")
+own = [parser.parse_args().widths, torch.rand(1).item()]
+options = dict(max_epochs=1, log_every_n_steps=1, enable_checkpointing=False)
+trainer = lightning.Trainer(devices=2, num_nodes=2, logger=ExpmanLogger(), **options)
+trainer.fit(Net(), torch.utils.data.DataLoader(torch.ones(8, 1)))
+torch.distributed.all_gather_object(every := [None] * 4, own)
+expman.current_trial().save("seen.json", every)
+"""
+    write({"train.py": program})
+    run = expman.run(expman.script("train.py"), {"widths": [[8, 4]]}, ranks=2)
+    every = seen(run.trials[0])
+    assert (every, run.trials[0].warnings) == ([[[8, 4], every[0][1]]] * 4, [])
+    assert run.curves("processes")["value"].tolist() == [4, 4]
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_lightning_fits_unequal_nodes_whose_ranks_meet_with_no_open_port(slurm):
     def train(trial):

@@ -62,6 +62,8 @@ class Names:
     def take(self, name: str, rank: int) -> Any:
         self._lowest[name] = min(rank, self._lowest.get(name, rank))
         if self._lowest[name] < rank:
+            if self._writing.get(name) == rank:  # it was killed while it wrote, and started again
+                self.release(name)
             return False
         return self._writing.setdefault(name, rank) == rank or WAIT
 
@@ -79,7 +81,10 @@ class Board:
 
     def hear(self, ask: Ask, reply: Reply) -> None:
         is_ours = ask.attempt == [self._order.trial, self._order.attempt]
-        if is_ours and not self._answer(ask, reply):
+        if not ask.question:
+            gone = ask.number, reply
+            self._waiting = [pair for pair in self._waiting if (pair[0].number, pair[1]) != gone]
+        elif is_ours and not self._answer(ask, reply):
             self._waiting.append((ask, reply))
 
     def tend(self) -> exit_status.Fields | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...link.messages import Answer, Ask
 from ...link.sockets import Peer, Switchboard
@@ -11,7 +12,7 @@ from ...link.sockets import Peer, Switchboard
 class Desk:
     def __init__(self, name: str) -> None:
         self.switchboard = Switchboard(name, for_container=True)
-        self._askers: dict[int, Peer] = {}
+        self._askers: dict[Peer, Ask] = {}
         self._count = 0
 
     def questions(self) -> Iterator[Ask]:
@@ -19,11 +20,12 @@ class Desk:
         for line, said in self.switchboard.listen(0):
             if isinstance(said, Ask):
                 said.number = self._count = self._count + 1
-                self._askers[said.number] = line
+                self._askers[line] = said
                 yield said
-            elif said is None:
-                self._askers = {n: other for n, other in self._askers.items() if other is not line}
+            elif said is None and (unanswered := self._askers.pop(line, None)):
+                yield replace(unanswered, question="")
 
     def reply(self, answer: Answer) -> None:
-        if line := self._askers.pop(answer.number, None):
+        for line in [line for line, ask in self._askers.items() if ask.number == answer.number]:
+            del self._askers[line]
             line.send(answer)

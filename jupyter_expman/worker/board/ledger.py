@@ -144,6 +144,11 @@ class Ledger:
         self._given = {nth: index for nth, index in self._given.items() if nth > by_all}
         return None
 
+    def realign(self) -> None:
+        """A launcher starts its processes again. The old ones may have died at different points."""
+        self._begun = Counter(dict.fromkeys(self._savers, self._newest))
+        self._open, self._given, self._asked_at, self._restored = {}, {}, {}, Counter()
+
     def close(self, parts: Iterable[str]) -> list[str]:
         """Return those that can be deleted, now that no process is left."""
         self._parts.update(parts)

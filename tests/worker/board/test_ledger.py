@@ -97,6 +97,17 @@ def test_a_rank_that_was_only_late_is_not_left_with_the_state_of_rank_0():
     assert ("before rank 1" in misled.ledger.fault, misled.index) == (True, None)
 
 
+def test_processes_that_a_launcher_starts_again_count_their_checkpoints_alike():
+    attempt = Attempt()
+    for rank, state in [(1, "b1"), (0, "a1"), (0, "a2")]:
+        attempt.save(rank, state)
+    attempt.ledger.realign()
+    attempt.save(1, "b3")
+    assert attempt.after_a_kill() == ["a1", "b1"]
+    attempt.save(0, "a3")
+    assert attempt.after_a_kill() == ["a3", "b3"]
+
+
 def test_all_ranks_can_save_at_a_stop_after_rank_0_has_saved_alone():
     attempt = Attempt()
     for epoch in range(3):
