@@ -57,26 +57,34 @@ class UsageWriter:
 
     def __init__(self, path: Path | str) -> None:
         self._path, self._size = path, 0
+        self._fd = -1  # it stays open, as opening costs a file server more than writing
         self._waiting: list[Point] = []
         self._due = time.monotonic() + _FIRST_WRITE_S
 
     def add(self, point: Point) -> None:
         self._waiting.append(point)
         if time.monotonic() > self._due:
-            self.flush()
+            self._write()
 
     def flush(self) -> None:
+        """Write the points that wait, and close the file."""
+        self._write()
+        if self._fd >= 0:
+            with logged(f"finish writing {self._path}", OSError):
+                os.close(self._fd)
+        self._fd = -1
+
+    def _write(self) -> None:
         self._waiting = points = _joined(self._waiting)
         if len(points) > (0 if self._size else 1):
             self._due = time.monotonic() + _WRITE_EVERY_S
             data = b"".join(sealed(_BODY.pack(files.FORMAT, *point)) for point in points)
             # After a failure the points wait, and the next write replaces what was torn.
             with logged(f"write {self._path}", OSError):
-                # Unlike `files.write_at`, this does not bring back a folder that was deleted.
-                with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-                    file.seek(self._size)
-                    file.write(data)
-                self._size, self._waiting = self._size + len(data), []
+                if self._fd < 0:
+                    self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
+                if os.pwrite(self._fd, data, self._size) == len(data):
+                    self._size, self._waiting = self._size + len(data), []
 
 
 def read(path: Path) -> list[Point]:
