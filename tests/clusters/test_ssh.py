@@ -191,6 +191,13 @@ def test_a_download_that_is_cut_goes_on_from_there_and_is_verified(laptop):
     assert not list(inside.stored(run).path.rglob(f"{files.TEMPORARY_PREFIX}*"))
 
 
+def test_jobs_of_several_sizes_are_queued_from_a_laptop(slurm, laptop):
+    laptop.profile(scheduler="slurm")
+    options = {"cluster": "hpc", "pool": 2, "resources": "n == 2: ranks=2"}
+    run = expman.run(lambda trial, n: trial.world_size, {"n": [1, 2]}, **options).wait()
+    assert [trial.output() for trial in run.trials] == [1, 2]
+
+
 def test_a_login_node_that_kills_processes_or_is_away_ends_nothing(slurm, laptop, monkeypatch):
     monkeypatch.setattr(ssh, "IDLE_S", 0.2)
     laptop.profile(scheduler="slurm")

@@ -30,6 +30,32 @@ def test_each_trial_has_ranks_of_its_own_and_the_pool_can_grow(cluster, monkeypa
         assert Path(f"began-{n}-0").read_text() == Path(f"began-{n}-1").read_text()
 
 
+def test_trials_on_ranks_outlive_a_walltime_and_grow_on_gpus_of_their_own(project, monkeypatch):
+    (project / "expman.toml").write_text(
+        '[clusters.short]\nscheduler = "local"\nwalltime = "60s"\ngrace = "58s"\n'
+    )
+
+    def train(trial, full):
+        done = trial.restore() or 0
+        (trial.dir / f"gpus-{done}-{trial.rank}").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        trial.checkpoint(done + 1)
+        if not done:
+            gate(unless=lambda: trial.should_stop)
+        elif done == 1 and trial.rank == 1:
+            until(lambda: len([*trial.dir.glob("gpus-1-*")]) == 2)
+            raise RuntimeError("CUDA out of memory.") if full == "gpu" else MemoryError
+        return done
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    sizes = {"ranks": 2, "pool": 2, "memory": "1GB", "max_memory": "2GB"}
+    run = expman.run(train, {"full": ["node", "gpu"]}, cluster="short", **sizes).wait(200)
+    grown, failed = run.trials
+    assert [a.status for a in grown.attempts] == ["interrupted", "error", "complete"], grown.reason
+    assert [a.status for a in failed.attempts] == ["interrupted", "error"], failed.reason
+    seen = [{*",".join(f.read_text() for f in t.files()[:2]).split(",")} for t in run.trials]
+    assert sorted(map(sorted, seen)) == [["4", "5"], ["6", "7"]]
+
+
 def test_a_sequential_mode_has_one_trial_at_a_time():
     with pytest.raises(expman.ExpmanError, match="choose the mode 'batch-simultaneous'"):
         expman.run(lambda: 0, mode="batch-sequential", ranks=4, pool=2)
