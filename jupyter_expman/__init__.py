@@ -25,7 +25,9 @@ __all__ = [
     "fixed",
     "get",
     "jobs",
+    "lognormal",
     "loguniform",
+    "normal",
     "randint",
     "run",
     "runs",
@@ -45,7 +47,9 @@ _HOMES = {
     "compare": "api.comparison",
     "current_trial": "trial.current",
     "fixed": "parameters.grid",
+    "lognormal": "parameters.distributions",
     "loguniform": "parameters.distributions",
+    "normal": "parameters.distributions",
     "randint": "parameters.distributions",
     "script": "freezing.programs.scripts",
     "track": "manager.launch.track",
@@ -69,7 +73,7 @@ if TYPE_CHECKING:
     from .freezing.programs.scripts import script
     from .manager.launch.track import track
     from .model.errors import ExpmanError
-    from .parameters.distributions import loguniform, randint, uniform
+    from .parameters.distributions import lognormal, loguniform, normal, randint, uniform
     from .parameters.grid import fixed
     from .training.plan import Training
     from .trial.current import current_trial

@@ -18,6 +18,7 @@ from ..manager.sync.refresh import refresh
 from ..manager.sync.wait import wait_for_end
 from ..model import leads
 from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
+from ..model.spec import Metrics
 from ..model.status import Status
 from ..model.terminal import say
 from ..model.units import parse_duration, plural
@@ -208,7 +209,7 @@ class Run:
     def pareto(self) -> pd.DataFrame:
         """Return the Pareto front: the rows of `table()` that no trial beats in both objectives.
 
-        The rows are sorted by the maximized objective, best first. With seeds, they are the trials
+        The rows are sorted by the first objective, best first. With seeds, they are the trials
         of the settings whose means no other setting beats.
 
         >>> expman.run(train, space, maximize="accuracy", minimize="size").pareto()
@@ -217,10 +218,10 @@ class Run:
 
         return dataframes.front(self._folder)
 
-    def rank(self, *, maximize: str | None = None, minimize: str | None = None) -> Run:
+    def rank(self, *, maximize: Metrics = None, minimize: Metrics = None) -> Run:
         """Set or change the objective by which trials are ranked, and return the run.
 
-        Give both arguments for a run with two objectives.
+        For two objectives, give both arguments, or a list of two metrics.
 
         Args:
             maximize: A metric where higher is better. "val_acc:max" uses its highest value.

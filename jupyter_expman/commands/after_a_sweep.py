@@ -83,17 +83,19 @@ def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run
 @click.option(
     "--maximize",
     metavar="METRIC",
+    multiple=True,
     help="A metric where higher is better. METRIC:max uses its highest value.",
 )
 @click.option(
     "--minimize",
     metavar="METRIC",
+    multiple=True,
     help="A metric where lower is better. METRIC:min uses its lowest value.",
 )
-def rank(id: str, maximize: str | None, minimize: str | None) -> None:
+def rank(id: str, maximize: tuple[str, ...], minimize: tuple[str, ...]) -> None:
     """Set or change the metric that ranks a run's trials.
 
-    Give both options for a run with two objectives.
+    For two objectives, give both options, or one of them twice.
 
     \b
     Examples:

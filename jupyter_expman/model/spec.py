@@ -134,19 +134,36 @@ class Objective:
         return value if isinstance(value, int | float) and not math.isnan(value) else None
 
 
-def objectives_of(maximize: str | None, minimize: str | None) -> list[Objective]:
+Metrics = str | Sequence[str] | None
+
+
+def objectives_of(maximize: Metrics, minimize: Metrics) -> list[Objective]:
     found = []
-    for text, is_high in ((maximize, True), (minimize, False)):
-        if text:
+    for given, is_high in ((maximize, True), (minimize, False)):
+        for text in filter(None, [given] if isinstance(given, str) else given or ()):
             metric, _, statistic = text.rpartition(":")
             is_plain = not metric or statistic not in STATISTICS
             found.append(
                 Objective(text, is_high) if is_plain else Objective(metric, is_high, statistic)
             )
+    if len(found := list(dict.fromkeys(found))) > 2:
+        raise ExpmanError(
+            f"A run has at most two objectives, not {', '.join(o.label for o in found)}. Leave one out."
+        )
     if len(found) == 2 and found[0].label == found[1].label:
         raise ExpmanError(
             f"{found[0].label} cannot be both maximized and minimized. Give one of the two."
         )
+    return found
+
+
+def as_options(objectives: Sequence[Objective]) -> dict[str, list[str]]:
+    """Invert `objectives_of`."""
+    found: dict[str, list[str]] = {}
+    for own in objectives:
+        way = "maximize" if own.maximize else "minimize"
+        is_plain = own.statistic == "last" and ":" not in own.metric
+        found.setdefault(way, []).append(own.metric + f":{own.statistic}" * (not is_plain))
     return found
 
 
@@ -165,6 +182,12 @@ class RunSpec:
     # `grid`, or None for the function's default.
     rows: list[list[int | None]] | None = None
     where: str = ""
+    only_if: dict[str, str] = field(default_factory=dict)  # a condition, by parameter
+    # Of a search: what it starts from, as text; its first trials, which may leave values open; and
+    # the "objectives" and the "trials" of earlier runs, each as its values and then its scores.
+    start_from: list[str] = field(default_factory=list)
+    guesses: list[Drawn] = field(default_factory=list)
+    earlier: dict[str, Any] = field(default_factory=dict)
     prune: str = ""
     setup: Param = None
     fingerprint: str = ""  # of a batch run's code, parameters and options; empty if in doubt
@@ -219,6 +242,7 @@ class RunSpec:
             for column, (name, values) in enumerate(self.grid.items())
             if len(values) > 1
             or is_distribution(values[0])
+            or name in self.only_if
             or any(row[column] is None for row in self.rows or ())
         }
         return [name for name in self.names if name in at_first or name in self.varied]
@@ -243,7 +267,8 @@ class RunSpec:
             return {
                 name: (drawn or {}).get(name, values[0])
                 for name, values in self.grid.items()
-                if name in (drawn or ()) or (len(values) == 1 and not is_distribution(values[0]))
+                if name in (drawn or ())
+                or not (len(values) > 1 or is_distribution(values[0]) or name in self.only_if)
             }
         if trial >= self.size:
             return {}  # it was added, and the record of that is damaged

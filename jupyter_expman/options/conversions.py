@@ -15,6 +15,7 @@ _SIGNALS = ("TERM", "USR1", "USR2", "INT", "HUP", "QUIT", "ALRM", "XCPU")
 _EXAMPLE = "\"size == 'large': gpus=4 memory=64GB\""
 # The last colon after which there are only settings. A walltime and a GPU's kind have colons too.
 _LINE = re.compile(r"(?s)(.+):\s*((?:[A-Za-z_-]+\s*=\s*[^\s=]+\s*)+)")
+_CONDITION = re.compile(r"(?s)\s*([^\s:=]+)\s*[:=](?!=)\s*(.+)")
 _SETTING = re.compile(r"([A-Za-z_-]+)\s*=\s*([^\s=]+)")
 
 
@@ -30,8 +31,7 @@ def paths(value: object) -> object:
 
 
 def patterns(value: object) -> object:
-    texts = [value] if isinstance(value, str) else value
-    if isinstance(texts, list | tuple):
+    if isinstance(texts := listed(value), list | tuple):
         return [Pattern(text).text if isinstance(text, str) else text for text in texts]
     return texts
 
@@ -56,8 +56,7 @@ def seconds_or_text(value: object) -> object:
 
 def rules(given: object) -> object:
     """Take `resources` in one line of text, or several, as the mapping that Python gives."""
-    lines = [given] if isinstance(given, str) else given
-    if not isinstance(lines, list | tuple):
+    if not isinstance(lines := listed(given), list | tuple):
         return dict(given) if isinstance(given, Mapping) else given
     by_condition: dict[str, Any] = {}
     for line in lines:
@@ -70,3 +69,29 @@ def rules(given: object) -> object:
         settings = _SETTING.findall(found[2])
         by_condition[where] = {key: value.rstrip(",") for key, value in settings}
     return by_condition
+
+
+def listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def conditions(given: object) -> object:
+    """Take `only_if` in one line of text, or several, as the mapping that Python gives."""
+    if not isinstance(lines := listed(given), list | tuple):
+        return dict(given) if isinstance(given, Mapping) else given
+    by_name: dict[str, str] = {}
+    for line in lines:
+        if not (found := isinstance(line, str) and _CONDITION.fullmatch(line)):
+            raise ExpmanError(
+                f"only_if={line!r} cannot be read. Write a parameter, a colon and a condition, as in \"momentum: opt == 'sgd'\"."
+            )
+        if found[1] in by_name:
+            raise ExpmanError(f"only_if names {found[1]} twice. Join the conditions with `and`.")
+        by_name[found[1]] = found[2]
+    return by_name
+
+
+def starts(given: object) -> object:
+    """A run stands for its id."""
+    every = given if isinstance(given, list | tuple) else [given]
+    return [dict(one) if isinstance(one, Mapping) else getattr(one, "id", one) for one in every]

@@ -280,19 +280,23 @@ class RunOptions(LaunchOptions):
     """All the options. Those that are declared here are set when the run is submitted."""
 
     maximize: Annotated[
-        _Filled | None,
+        list[_Filled],
+        BeforeValidator(conversions.listed),
         Option(
             "Rank trials by this metric, where higher is better. METRIC:max uses its highest value.",
             "METRIC",
+            accepts=str | Sequence[str],
         ),
-    ] = None
+    ] = []
     minimize: Annotated[
-        _Filled | None,
+        list[_Filled],
+        BeforeValidator(conversions.listed),
         Option(
             "Rank trials by this metric, where lower is better. METRIC:min uses its lowest value.",
             "METRIC",
+            accepts=str | Sequence[str],
         ),
-    ] = None
+    ] = []
     experiment: Annotated[
         str | None,
         Option(
@@ -329,6 +333,26 @@ class RunOptions(LaunchOptions):
             "TEST",
         ),
     ] = ""
+    only_if: Annotated[
+        dict[str, _Filled],
+        BeforeValidator(conversions.conditions),
+        Option(
+            "Give a parameter only to the trials that meet a condition, such as \"momentum: opt == 'sgd'\".",
+            "RULE",
+            accepts=str | Sequence[str] | Mapping[str, str],
+        ),
+    ] = {}
+    # The fingerprint takes the guesses from the spec, as they may be objects.
+    start_from: Annotated[
+        list[str | dict[str, Any]],
+        BeforeValidator(conversions.starts),
+        Option(
+            "Tell a search the results of an earlier run, or a first guess such as 'lr=0.01 hidden=64'.",
+            "RUN",
+            accepts=object,
+            in_fingerprint=False,
+        ),
+    ] = []
     prune: Annotated[
         str | None,
         Option(

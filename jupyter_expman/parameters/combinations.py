@@ -11,9 +11,19 @@ from typing import NamedTuple
 
 from ..log import logger
 from ..model.errors import ExpmanError
-from ..model.spec import MAX_TRIALS, NOTES, Drawn, Param, RunSpec, is_distribution, note_in
+from ..model.spec import (
+    MAX_TRIALS,
+    NOTES,
+    Drawn,
+    Param,
+    RunSpec,
+    is_distribution,
+    note_in,
+    value_key,
+)
 from .distributions import Distribution, of_stored
 from .labels import identity
+from .only_if import OnlyIf
 from .where import Where
 
 Choice = Param | Distribution
@@ -65,6 +75,29 @@ def combine(
     return rows, sorted({pick[0] for pick in picks if pick})
 
 
+def conditional(
+    grid: Mapping[str, Sequence[Param]], only_if: OnlyIf, where: Where | None
+) -> list[Row]:
+    """Return a grid's trials. Those that would differ only in what they lack are one."""
+    names = [name for name in grid if name in only_if.names]
+    if (size := math.prod(len(grid[name]) for name in names)) > _MOST_TESTED:
+        raise ExpmanError(
+            f"only_if would have to test {size:,} combinations of {', '.join(names)}, but can test at most {_MOST_TESTED:,}. "
+            "Sweep fewer values, or sample from them with strategy random."
+        )
+    joint: dict[tuple[int | None, ...], None] = {}
+    for places in itertools.product(*(range(len(grid[name])) for name in names)):
+        pairs = list(zip(names, places, strict=True))
+        kept = only_if.kept({name: grid[name][place] for name, place in pairs})
+        joint[tuple(place if name in kept else None for name, place in pairs)] = None
+    others = [Factor.of(name, values) for name, values in grid.items() if name not in names]
+    rows = combine([Factor(names, [*map(list, joint)]), *others], grid, where, {})[0]
+    columns = [*names, *(factor.names[0] for factor in others)]
+    order = [columns.index(name) for name in grid]
+    in_order = ([row[column] for column in order] for row in rows)
+    return sorted(in_order, key=lambda row: [place or 0 for place in row])
+
+
 def _passing(
     factors: list[Factor],
     grid: Mapping[str, Sequence[Param]],
@@ -101,27 +134,62 @@ class Space:
         self.choices = {name: _choices(spec.grid[name]) for name in spec.swept}
         self._where = Where(spec.where, spec.grid) if spec.where else None
         self._constants = {name: values[0] for name, values in spec.grid.items()}
+        self._only_if, self._lacking = OnlyIf(spec.only_if, spec.grid), dict.fromkeys(spec.only_if)
         self._has_logged = False
 
-    def draw(self, source: random.Random) -> Drawn:
-        chosen = ((name, source.choice(choices)) for name, choices in self.choices.items())
-        return {name: c.draw(source) if isinstance(c, Distribution) else c for name, c in chosen}
+    def kept(self, drawn: Drawn) -> Drawn:
+        """Leave out the values whose `only_if` does not hold."""
+        if not self._lacking:
+            return drawn
+        kept = self._only_if.kept(self._constants | drawn)
+        return {name: value for name, value in drawn.items() if name in kept}
+
+    def draw(self, source: random.Random, given: Drawn | None = None) -> Drawn:
+        """Draw the values that are not given."""
+        every = self.choices | {n: [v] for n, v in (given or {}).items() if n in self.choices}
+        chosen = ((name, source.choice(choices)) for name, choices in every.items())
+        return self.kept(
+            {n: c.draw(source) if isinstance(c, Distribution) else c for n, c in chosen}
+        )
 
     def key(self, drawn: Drawn) -> Hashable:
         return tuple(identity(drawn.get(name)) for name in self.choices)
 
-    def holds(self, drawn: Drawn) -> bool:
-        """A trial that was added by hand may lie outside, or change what the search keeps constant."""
+    def own(self, drawn: Drawn) -> Drawn | None:
+        """Return a trial as the search would have drawn it, if it could have.
+
+        One that was added by hand may lie outside, or change what the search keeps constant.
+        """
         if not note_in(drawn, "whole"):
-            return True
-        return drawn.keys() - {NOTES} == self._constants.keys() and all(
-            any(_is_among(drawn[name], choice) for choice in self.choices.get(name, [constant]))
-            for name, constant in self._constants.items()
-        )
+            return drawn
+        given = {name: value for name, value in drawn.items() if name != NOTES}
+        if not self._constants.keys() - self._lacking.keys() <= given.keys() <= {*self._constants}:
+            return None
+        if given.keys() != self.kept(self._constants | given).keys():
+            return None
+        own = {name: found for name, value in given.items() for found in self.among(name, value)}
+        is_inside = len(own) == len(given)
+        return {name: own[name] for name in self.choices if name in own} if is_inside else None
+
+    def among(self, name: str, value: Param) -> list[Param]:
+        """Return the value as the search would draw it, in a list; or an empty one if it never would."""
+        for choice in self.choices.get(name, [self._constants[name]]):
+            if not isinstance(choice, Distribution):
+                if value_key(value) == value_key(choice):
+                    return [choice]
+            elif isinstance(value, int | float) and not isinstance(value, bool):
+                is_whole = isinstance(choice.at(0.5), int)
+                own = int(value) if is_whole and float(value).is_integer() else float(value)
+                if choice.holds(own):
+                    return [own]
+        return []
+
+    def _for_where(self, drawn: Drawn) -> Drawn:
+        return {**self._constants, **self._lacking, **drawn}
 
     def allows(self, drawn: Drawn) -> bool:
         try:
-            return not self._where or self._where.passes(self._constants | drawn)
+            return not self._where or self._where.passes(self._for_where(drawn))
         except ExpmanError as error:  # too rare for `check` to have met, and no reason to stop
             if not self._has_logged:
                 logger.warning("The search leaves out a combination. %s", error)
@@ -130,10 +198,11 @@ class Space:
 
     def check(self) -> None:
         """Raise if `where` often cannot be worked out, or if nothing passes it."""
+        source = random.Random(0)
+        probes = [self.draw(source) for _ in range(_PROBES if self._where or self._lacking else 0)]
         if not (where := self._where):
             return
-        source = random.Random(0)
-        passed = [where.passes(self._constants | self.draw(source)) for _ in range(_PROBES)]
+        passed = [where.passes(self._for_where(drawn)) for drawn in probes]
         if not any(passed) and not any(map(self.allows, self.candidates(source))):
             tried = "combination" if self._axes is not None else f"sample out of {MAX_DRAWS:,}"
             raise ExpmanError(
@@ -144,9 +213,10 @@ class Space:
         """Count the combinations that pass `where`, if they are few enough."""
         if self._axes is None:
             return None
-        if not self._where:
+        if not (self._where or self._lacking):
             return math.prod(map(len, self._axes))
-        return sum(self.allows(self._named(values)) for values in itertools.product(*self._axes))
+        every = map(self._named, itertools.product(*self._axes))
+        return len({*map(self.key, filter(self.allows, every))})
 
     def candidates(self, source: random.Random) -> Iterator[Drawn]:
         """Yield every combination in a random order; or, of too many for that, many draws."""
@@ -157,7 +227,7 @@ class Space:
         return map(self._named, combinations)
 
     def _named(self, values: Sequence[Param]) -> Drawn:
-        return dict(zip(self.choices, values, strict=True))
+        return self.kept(dict(zip(self.choices, values, strict=True)))
 
     @cached_property
     def _axes(self) -> list[list[Param]] | None:
@@ -181,12 +251,6 @@ def _choices(values: list[Param]) -> list[Choice]:
         else:
             found.append(value)
     return found
-
-
-def _is_among(value: Param, choice: Choice) -> bool:
-    if isinstance(choice, Distribution):
-        return isinstance(value, int | float) and choice.holds(value)
-    return identity(value) == identity(choice)
 
 
 def _count(choice: Choice) -> float:

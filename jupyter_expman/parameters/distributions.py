@@ -5,11 +5,18 @@ from __future__ import annotations
 import math
 import numbers
 import random
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.errors import ExpmanError
 from ..model.spec import Param
+
+KINDS = ("uniform", "loguniform", "randint", "normal", "lognormal")
+_BELLS = ("normal", "lognormal")
+_LOGARITHMIC = ("loguniform", "lognormal")
+_REACH = 4  # deviations from a bell's mean to either end. One draw in 16,000 would lie further out.
+_BELL = statistics.NormalDist(0.5, 0.5 / _REACH)  # over the way from one end to the other
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,15 @@ class Distribution:
     high: float
 
     def __repr__(self) -> str:
-        return f"{self.kind}({self.low!r}, {self.high!r})"
+        return f"{self.kind}({self._arguments()})"
+
+    def _arguments(self) -> str:
+        if self.kind not in _BELLS:
+            return f"{self.low!r}, {self.high!r}"
+        low, high = map(math.log if self.kind in _LOGARITHMIC else float, (self.low, self.high))
+        deviation = (high - low) / 2 / _REACH
+        mean = round((low + high) / 2, 10 - math.floor(math.log10(deviation)))
+        return f"{mean + 0.0:.12g}, {deviation:.10g}"
 
     def __post_init__(self) -> None:
         wanted = numbers.Integral if self.kind == "randint" else numbers.Real
@@ -38,7 +53,7 @@ class Distribution:
         kind = int if self.kind == "randint" else float
         ends = {"low": kind(self.low), "high": kind(self.high)}
         return {
-            "show": f"{self.kind}({ends['low']!r}, {ends['high']!r})",
+            "show": repr(Distribution(self.kind, **ends)),
             "draw": self.kind,
             **ends,
         }
@@ -55,7 +70,9 @@ class Distribution:
             return min(low + int(share * (high - low + 1)), high)
         if share <= 0 or share >= 1:
             return float(high if share > 0 else low)
-        if self.kind == "uniform":
+        if self.kind in _BELLS:
+            share = _BELL.inv_cdf(share)
+        if self.kind not in _LOGARITHMIC:
             value = low * (1 - share) + high * share
         else:
             value = math.exp(math.log(low) * (1 - share) + math.log(high) * share)
@@ -65,9 +82,10 @@ class Distribution:
         """Invert `at`. Of the shares that give one whole number, draw one."""
         if self.kind == "randint":
             return (value - self.low + source.random()) / (self.high - self.low + 1)
-        scale = math.log if self.kind == "loguniform" else lambda end: end / 2
+        scale = math.log if self.kind in _LOGARITHMIC else lambda end: end / 2
         low, high = scale(self.low), scale(self.high)
-        return (scale(value) - low) / (high - low or 1)
+        way = (scale(value) - low) / (high - low or 1)
+        return _BELL.cdf(way) if self.kind in _BELLS else way
 
     def holds(self, value: float) -> bool:
         return isinstance(value, int) == (self.kind == "randint") and self.low <= value <= self.high
@@ -80,7 +98,7 @@ class Rounded(Distribution):
     step: float
 
     def __repr__(self) -> str:
-        return f"{self.kind}({self.low!r}, {self.high!r}, {self.step!r})"
+        return f"{self.kind}({self._arguments()}, {self.step!r})"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,7 +108,7 @@ class Rounded(Distribution):
             or not 0 < self.step < math.inf
         ):
             raise ExpmanError(
-                f"{self!r} cannot be sampled. Only uniform and loguniform take a step, and it must be above zero."
+                f"{self!r} cannot be sampled. randint takes no step, and any other step must be above zero."
             )
 
     def stored(self) -> Param:
@@ -111,6 +129,26 @@ class Rounded(Distribution):
 
     def holds(self, value: float) -> bool:
         return self.at(0) <= value <= self.at(1)
+
+
+def of(kind: str, first: float, second: float, step: float | None = None) -> Distribution:
+    """Take the arguments as they are written: two limits, or a bell's mean and deviation."""
+    low, high = _ends_of_bell(kind, first, second) if kind in _BELLS else (first, second)
+    return Distribution(kind, low, high) if step is None else Rounded(kind, low, high, step)
+
+
+def _ends_of_bell(kind: str, mean: float, deviation: float) -> tuple[float, float]:
+    called = f"{kind}({mean!r}, {deviation!r})"
+    if not all(isinstance(n, numbers.Real) and math.isfinite(n) for n in (mean, deviation)):
+        raise ExpmanError(f"{called} needs a mean and a standard deviation, as finite numbers.")
+    low, high = mean - _REACH * deviation, mean + _REACH * deviation
+    if not low < high:
+        raise ExpmanError(f"{called} needs a standard deviation above zero.")
+    if kind not in _LOGARITHMIC:
+        return float(low), float(high)
+    if max(-low, high) > 700:
+        raise ExpmanError(f"{called} is too wide. Give the mean and deviation of the logarithm.")
+    return math.exp(low), math.exp(high)
 
 
 def of_stored(param: dict[str, Any]) -> Distribution:
@@ -156,4 +194,25 @@ def randint(low: int, high: int) -> Distribution:
     return Distribution("randint", low, high)
 
 
-KINDS = ("uniform", "loguniform", "randint")
+def normal(mean: float, deviation: float) -> Distribution:
+    """Return a distribution that samples a parameter around a mean, within four deviations of it.
+
+    Args:
+        mean: The most likely value.
+        deviation: The standard deviation.
+
+    >>> expman.run(train, {"bias": expman.normal(0, 1)}, max_trials=20)
+    """
+    return of("normal", mean, deviation)
+
+
+def lognormal(mean: float, deviation: float) -> Distribution:
+    """Return a distribution whose natural logarithm is `normal`, as in NumPy and W&B.
+
+    Args:
+        mean: The mean of the logarithm. Half of the values are below `exp(mean)`.
+        deviation: The standard deviation of the logarithm.
+
+    >>> expman.run(train, {"lr": expman.lognormal(math.log(1e-3), 1)}, max_trials=20)
+    """
+    return of("lognormal", mean, deviation)

@@ -13,8 +13,9 @@ from ..model.events import Launched
 from ..model.spec import MAX_TRIALS, SEARCHES, Param, RunSpec
 from ..model.units import format_duration, plural
 from . import labels
-from .combinations import Factor, Row, Space, combine
+from .combinations import Factor, Row, Space, combine, conditional
 from .distributions import Distribution
+from .only_if import OnlyIf
 from .tables import exported, sources
 from .tables.sheet import EMPTY, Callee, Sheet
 from .where import Where
@@ -82,6 +83,7 @@ class Sweep:
     gaps: dict[str, str] = field(default_factory=dict)  # where each column is first empty
     nested: list[str] = field(default_factory=list)  # as in RunSpec
     suggests: bool = False
+    only_if: dict[str, str] = field(default_factory=dict)
 
     def check_gaps(self, function: str, parameters: Mapping[str, str | None]) -> None:
         """Refuse an empty cell that no default fills. `parameters` is as in a manifest."""
@@ -89,6 +91,11 @@ class Sweep:
             if parameters.get(name.replace("-", "_"), "") is None:
                 raise ExpmanError(
                     f"In {place}, {name} is empty, and {function} has no default for it. Give it a value."
+                )
+        for name in self.only_if:
+            if parameters.get(name.replace("-", "_"), "") is None:
+                raise ExpmanError(
+                    f"only_if leaves {name} out of some trials, but {function} needs it. Give it a default there."
                 )
 
 
@@ -98,20 +105,33 @@ def build(
     where: str = "",
     callee: Callee = Callee(),  # noqa: B008 (it is frozen)
     runs: exported.Runs = tuple,
+    only_if: Mapping[str, str] | None = None,
 ) -> Sweep:
     """`callee` and the project's `runs` help to read a table."""
     if sources.is_table(params) and not isinstance(params, Crossed):
         params = Crossed(params, {})
     if isinstance(params, Crossed):
+        if only_if:
+            raise ExpmanError(
+                "A table lists all its trials, so only_if cannot change them. Leave a cell empty where a trial has no value."
+            )
         sheet = params.table
         if not isinstance(sheet, Sheet):
             sheet = sources.read(sheet, callee, runs, params.params)
         return _table(sheet, _axes(params.params), strategy, where.strip(), callee)
     axes, nested = _unnested(_axes(params))
     sweep = replace(_encoded(axes, _strategy(axes, strategy)), nested=nested)
+    sweep = replace(sweep, only_if=dict(only_if or {}))
+    for name in sweep.only_if.keys() & nested:
+        raise ExpmanError(
+            f"only_if cannot leave out {name}, which is inside another parameter. Make it a parameter of its own."
+        )
     if sweep.strategy in SEARCHES:
         spec = RunSpec("", 0, "", sweep.grid, 0, strategy=sweep.strategy, where=where.strip())
-        Space(spec).check()
+        Space(replace(spec, only_if=sweep.only_if)).check()
+    elif only_if:
+        test = Where(where, sweep.grid) if where.strip() else None
+        return replace(sweep, rows=conditional(sweep.grid, OnlyIf(only_if, sweep.grid), test))
     elif where.strip():
         factors = [Factor.of(name, values) for name, values in sweep.grid.items()]
         return replace(sweep, rows=combine(factors, sweep.grid, Where(where, sweep.grid), {})[0])
@@ -299,8 +319,9 @@ def describe(spec: RunSpec, launch: Launched | None) -> str:
     else:
         plan = f"{trials}{within}"
         if factors:
-            plan += f", {'from' if spec.where else 'over'} {factors}"
+            plan += f", {'from' if spec.where or spec.only_if else 'over'} {factors}"
     where = f", where {' '.join(spec.where.split())}" if spec.where else ""
+    where += "".join(f", with {name} only if {test}" for name, test in spec.only_if.items())
     return plan + where + (f", with {spec.prune} pruning" if spec.prune else "")
 
 

@@ -166,14 +166,10 @@ def _literal(item: str, namespace: Mapping[str, Any]) -> Any:
 
 def _distribution(kind: str, ends: str) -> distributions.Distribution:
     try:
-        low, high, *step = ast.literal_eval(f"[{ends}]")
-        if step:
-            return distributions.Rounded(kind, low, high, *step)
+        return distributions.of(kind, *ast.literal_eval(f"[{ends}]"))
     except (ValueError, SyntaxError, TypeError):
-        raise ExpmanError(
-            f"{kind} needs a lower and an upper limit, as in {kind}:1:10 or {kind}(1, 10)."
-        ) from None
-    return distributions.Distribution(kind, low, high)
+        two = "a mean and a deviation" if "normal" in kind else "a lower and an upper limit"
+        raise ExpmanError(f"{kind} needs {two}, as in {kind}:1:10 or {kind}(1, 10).") from None
 
 
 def look_up(dotted: str, namespace: Mapping[str, Any] | None) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from ..model.errors import ExpmanError, no_such_file, suggest
+from . import distributions
 from .distributions import Distribution, Rounded
 from .grid import Inner, fixed
 from .tables.csv_files import decoded
@@ -33,6 +34,13 @@ _RANGES = {
     "q_uniform": ("uniform", float),
     "q_log_uniform": ("loguniform", math.exp),
     "q_log_uniform_values": ("loguniform", float),
+}
+
+_BELLS = {
+    "normal": "normal",
+    "q_normal": "normal",
+    "log_normal": "lognormal",
+    "q_log_normal": "lognormal",
 }
 
 
@@ -120,13 +128,12 @@ def _sweep(given: Any, name: str) -> SweepFile:
             if given.get(key)
         },
     }
-    for metric in given.get("metrics") or ([given["metric"]] if given.get("metric") else []):
+    metrics = given.get("metrics") or ([given["metric"]] if given.get("metric") else [])
+    for metric in metrics:
         goal = _mapping("metric", metric).get("goal", "minimize")
-        if not metric.get("name") or goal not in ("minimize", "maximize") or goal in sweep.options:
-            raise ExpmanError(
-                "each metric needs a name and a goal. You can minimize at most one metric, and maximize at most one."
-            )
-        sweep.options[goal] = str(metric["name"])
+        if not metric.get("name") or goal not in ("minimize", "maximize") or len(metrics) > 2:
+            raise ExpmanError("each metric needs a name and a goal. There can be two metrics.")
+        sweep.options[goal] = [*sweep.options.get(goal, ()), str(metric["name"])]
         passed_over += [f"metric.{key}" for key in metric if key not in ("name", "goal")]
     if early := given.get("early_terminate"):
         sweep.options["prune"] = "halving"
@@ -177,7 +184,28 @@ def _values(name: str, given: Any, method: str) -> Any:
         if not isinstance(given["values"], list) or not given["values"]:
             raise ExpmanError(f"{name}.values must be a list, such as [32, 64].")
         return Inner(given["values"])
+    is_bell = "distribution" not in given and given.keys() >= {"mu", "sigma"}
+    if is_bell or str(given.get("distribution")) in _BELLS:
+        return _bell(name, given, method)
     return _range(name, given, method)
+
+
+def _bell(name: str, given: dict[str, Any], method: str) -> Distribution:
+    is_rounded = (written := given.get("distribution", "normal")).startswith("q_")
+    _check_keys(f"{name}.", given, ["distribution", "mu", "sigma", *["q"] * is_rounded])
+    if method == "grid":
+        raise _not_listable(name)
+    step = given.get("q", 1.0) if is_rounded else None
+    try:
+        return distributions.of(_BELLS[written], given.get("mu", 0), given.get("sigma", 1), step)
+    except ExpmanError as error:
+        raise ExpmanError(f"{name} cannot be sampled: {error}") from None
+
+
+def _not_listable(name: str) -> ExpmanError:
+    return ExpmanError(
+        f"method is grid, but {name} is a range. List its values, or use method: random."
+    )
 
 
 def _range(name: str, given: dict[str, Any], method: str) -> Inner | Distribution:
@@ -187,7 +215,7 @@ def _range(name: str, given: dict[str, Any], method: str) -> Inner | Distributio
     )
     if written not in _RANGES:
         raise ExpmanError(
-            f"{name}.distribution is {written}, which is not supported. Choose from: {', '.join(_RANGES)}."
+            f"{name}.distribution is {written}, which is not supported. Choose from: {', '.join([*_RANGES, *_BELLS])}."
         )
     _check_keys(
         f"{name}.", given, [*_RANGE_KEYS[: 3 + written.startswith("q_")], "value", "values"]
@@ -209,9 +237,7 @@ def _range(name: str, given: dict[str, Any], method: str) -> Inner | Distributio
     if method != "grid":
         return drawn
     if written not in ("int_uniform", "q_uniform"):
-        raise ExpmanError(
-            f"method is grid, but {name} is a range. List its values, or use method: random."
-        )
+        raise _not_listable(name)
     step = drawn.step if isinstance(drawn, Rounded) else 1
     count = min(int((high - low) / step + 1e-8) + 1, 1_000_000)
     values = (given["min"] + n * step for n in range(count))

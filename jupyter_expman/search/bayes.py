@@ -74,8 +74,14 @@ class Axis:
         position = start + (end - start) * share
         return position if self._is_stretched else round(position)
 
-    def position(self, value: Any, source: random.Random) -> float:
-        """A value that fills a stretch is put anywhere in it, which shows a model that it is flat."""
+    def position(self, drawn: Drawn, name: str, source: random.Random) -> float:
+        """A value that fills a stretch is put anywhere in it, which shows a model that it is flat.
+
+        Likewise, a parameter that `only_if` has left out is put anywhere at all.
+        """
+        if name not in drawn:
+            return source.randrange(self.length) + (source.random() if self._is_stretched else 0)
+        value: Any = drawn[name]
         if (place := self._places.get(identity(value))) is not None:
             return place + source.random() if self._is_stretched else place
         return next(
@@ -151,7 +157,7 @@ def proposals(
 ) -> Iterator[Drawn]:
     """Yield proposals until one is taken."""
     source = random.Random(seed)
-    inside = [t if t.drawn and space.holds(t.drawn) else t._replace(drawn=None) for t in tried]
+    inside = [t._replace(drawn=t.drawn and space.own(t.drawn)) for t in tried]
     if not (told := results(objectives, inside, source)):
         return
     samplers = optuna_module().samplers
@@ -221,7 +227,7 @@ def _fence(space: Space, told: list[_Result], source: random.Random) -> list[_Re
     axes = {name: Axis(choices) for name, choices in space.choices.items()}
 
     def point(drawn: Drawn) -> list[float]:
-        return [axis.position(drawn[name], source) / axis.length for name, axis in axes.items()]
+        return [axis.position(drawn, name, source) / axis.length for name, axis in axes.items()]
 
     known = [(point(drawn), loss) for drawn, loss in told if loss is not None]
     return [
@@ -244,7 +250,7 @@ def _ask(
         sampler,
         (
             (
-                {name: axis.position(drawn[name], source) for name, axis in axes.items()},
+                {name: axis.position(drawn, name, source) for name, axis in axes.items()},
                 distributions,
                 losses,
             )
@@ -258,7 +264,7 @@ def _ask(
     for _ in range(asks):
         positions = study.ask(distributions).params
         for step in range(steps):
-            yield (drawn := _between(axes, positions, best, step / steps))
+            yield (drawn := space.kept(_between(axes, positions, best, step / steps)))
             if space.allows(drawn):
                 break
 

@@ -9,6 +9,7 @@ from ..model.errors import ExpmanError
 from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, setting_key
 from ..model.standings import Standings
 from ..model.state import RunState
+from ..parameters.only_if import OnlyIf
 from ..parameters.where import Where
 
 
@@ -37,11 +38,17 @@ def _without(settings: Sequence[Drawn], names: frozenset[str], spec: RunSpec) ->
 def allowed(
     trials: list[Drawn], where: str, spec: RunSpec, defaults: Mapping[str, Param]
 ) -> list[Drawn]:
+    """Apply the run's `only_if`, and then this condition."""
+    if spec.only_if:
+        only_if = OnlyIf(spec.only_if, {name: spec.values(name) for name in spec.grid})
+        completed = (whole for trial in trials for whole in only_if.completed(trial))
+        trials = list({setting_key(trial, {}): trial for trial in completed}.values())
     if not where:
         return trials
     known = {**defaults, **{name: spec.values(name)[0] for name in spec.grid}}
     test = Where(where, {name: [value] for name, value in known.items()})
-    return [trial for trial in trials if test.passes({**known, **defaults, **trial})]
+    lacking = dict.fromkeys(spec.only_if)
+    return [trial for trial in trials if test.passes({**known, **defaults, **lacking, **trial})]
 
 
 def best_settings(submitted: RunSpec, standings: Standings, top: int) -> list[Drawn]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 
-from ..model.spec import MAX_TRIALS, Drawn, RunSpec
+from ..model.spec import MAX_TRIALS, Drawn, Objective, RunSpec
 from ..parameters.combinations import Space
 from . import bayes, suggested
 from .bayes import Tried
@@ -17,19 +18,37 @@ _QUICK_DRAWS = 100
 
 
 def most_trials(spec: RunSpec) -> int:
-    return (None if spec.suggests else Space(spec).size()) or MAX_TRIALS
+    if spec.suggests or not (size := (space := Space(spec)).size()):
+        return MAX_TRIALS
+    return size - len(
+        {space.key(t.drawn or {}) for t in _earlier(spec) if space.allows(t.drawn or {})}
+    )
+
+
+def _earlier(spec: RunSpec) -> list[Tried]:
+    """Return the trials that the search starts from. Their scores hold only for its first objectives."""
+    has_scores = [Objective(**o) for o in spec.earlier.get("objectives", ())] == spec.objectives
+    found = []
+    for drawn, *scores in spec.earlier.get("trials", ()):
+        first, second, *_ = *(math.nan if s is None else s for s in scores), math.nan, math.nan
+        found.append(Tried(drawn, first if has_scores and scores else None, False, second))
+    return found
 
 
 def suggest(spec: RunSpec, tried: Sequence[Tried], count: int) -> list[Drawn]:
     """Return the next `count` trials, or fewer if the search has no more to offer."""
+    guesses, tried = spec.guesses[len(tried) :], [*_earlier(spec), *tried]
     if spec.suggests:
-        return suggested.next_trials(spec, tried, count)
+        return suggested.next_trials(spec, tried, count, guesses)
     space, known = Space(spec), list(tried)
-    taken = {space.key(t.drawn) for t in tried if t.drawn is not None and space.holds(t.drawn)}
+    inside = (space.own(t.drawn) for t in tried if t.drawn is not None)
+    taken = {space.key(drawn) for drawn in inside if drawn is not None}
     shuffled: Iterator[Drawn] | None = None
 
     def candidates(source: random.Random) -> Iterator[Drawn]:
         nonlocal shuffled
+        for guess in guesses[len(known) - len(tried) :][:1]:
+            yield from (space.draw(source, guess) for _ in range(_QUICK_DRAWS))
         if spec.strategy == "bayes" and spec.objective:
             yield from bayes.proposals(space, spec.objectives, known, f"{spec.seed}:{len(known)}:")
         yield from (space.draw(source) for _ in range(_QUICK_DRAWS))

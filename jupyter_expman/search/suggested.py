@@ -6,27 +6,34 @@ that its own path through the code needs.
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Sequence
 from typing import Any
 
 from ..log import logger
-from ..model.spec import Drawn, RunSpec, Scalar, note_in, with_notes
+from ..model.spec import Drawn, RunSpec, Scalar, note_in, shown, with_notes
 from ..parameters import ranges
 from ..parameters.combinations import Space
 from ..parameters.labels import identity
 from . import bayes
 
 
-def next_trials(spec: RunSpec, tried: Sequence[bayes.Tried], count: int) -> list[Drawn]:
+def next_trials(
+    spec: RunSpec, tried: Sequence[bayes.Tried], count: int, guesses: Sequence[Drawn]
+) -> list[Drawn]:
     space, found = Space(spec), []
     has_ended = any(t.score is not None and t.score == t.score for t in tried)
     if has_ended and not space.choices and not any(note_in(t.drawn, "suggested") for t in tried):
         return []  # it suggests nothing after all
     for number in range(len(tried), len(tried) + count):
         source = random.Random(f"{spec.seed}:{number}")
-        drawn = next(filter(space.allows, space.candidates(source)))
-        proposed = _proposed(spec, tried, source) if spec.strategy == "bayes" else {}
+        guess = next(iter(guesses[number - len(tried) :]), {})
+        guessed = [space.draw(source, guess)] if guess else []
+        drawn = next(filter(space.allows, itertools.chain(guessed, space.candidates(source))))
+        proposed = {name: shown(value) for name, value in guess.items() if name not in spec.grid}
+        if spec.strategy == "bayes" and not guess:
+            proposed = _proposed(spec, tried, source)
         found.append(with_notes(drawn, proposed=proposed) if proposed else drawn)
     return found
 

@@ -101,8 +101,8 @@ def test_each_range_means_what_it_means_to_wandb(given, low, high, kind):
         ("method: random", "method: grid", "method is grid, but lr is a range"),
         (
             "log_uniform_values\n    min",
-            "normal\n    min",
-            "lr.distribution is normal, which is not supported",
+            "beta\n    min",
+            "lr.distribution is beta, which is not supported",
         ),
         (
             "false]",

@@ -69,6 +69,7 @@ def identified(
             repr(provenance.installed_at(manifest.libraries)),
             {path: files.checksum(Path(path)) for path in manifest.included},
             options.fingerprint_text(),
+            repr([spec.guesses, [one for one in options.start_from if isinstance(one, str)]]),
             json.dumps(
                 [launch.profile, launch.python, launch.workdir, manifest.python_version],
                 sort_keys=True,

@@ -24,6 +24,7 @@ from ...model.spec import MAX_TRIALS, Param, RunSpec, is_batch
 from ...model.state import RunState
 from ...model.units import parse_duration
 from ...options.declarations import LaunchOptions, Resources
+from ...parameters.only_if import OnlyIf
 from ...search import sampling
 from ...store import permissions, private, registry, transfer
 from ...store.job_folder import JobFolder
@@ -212,7 +213,7 @@ def _to_try(run: RunFolder, launch: ev.Launched) -> list[dict[str, Param]]:
     ):
         return []
     if spec.rows is None:
-        return preflight.of_grid(spec.grid)
+        return [*map(OnlyIf(spec.only_if, spec.grid).kept, preflight.of_grid(spec.grid))]
     return preflight.covering(spec.arguments(number, None) for number in range(spec.size))
 
 

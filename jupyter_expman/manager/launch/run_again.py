@@ -14,7 +14,7 @@ from ...freezing.capture.freeze import Frozen
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, suggest
 from ...model.manifest import Manifest
-from ...model.spec import RunSpec, is_distribution
+from ...model.spec import RunSpec, as_options, is_distribution
 from ...options.declarations import RunOptions, check
 from ...parameters import grid, labels, values, words
 from ...parameters.distributions import Distribution
@@ -23,7 +23,7 @@ from ...store.frozen_code import Code
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from .. import guards, kinds
-from . import launch, resume, submit
+from . import launch, resume, start_from, submit
 
 _BY_ROW = "<by row: "
 _LABEL_LENGTH = 50
@@ -72,17 +72,15 @@ def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] |
 
 def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
     """Return the options that a new run takes over, unless they are changed."""
-    ranked = {
-        "maximize" if o.maximize else "minimize": f"{o.metric}:{o.statistic}"
-        for o in old.objectives
-    }
     kept = {
         "where": old.where,
+        "only_if": old.only_if,
+        "start_from": old.start_from,
         "prune": old.prune or None,
         "parse": old.parse,
         "capture": old.capture,
     }
-    return {**last.options, **ranked, **kept}
+    return {**last.options, **as_options(old.objectives), **kept}
 
 
 def run_again(
@@ -103,11 +101,12 @@ def run_again(
     params = _params(old, run.id, typed)
     strategy = _strategy(old, params, options)
     callee = Callee.frozen(manifest.name, manifest.parameters)
-    sweep = grid.build(params, strategy, options.where, callee)
+    sweep = grid.build(params, strategy, options.where, callee, only_if=options.only_if)
     sweep.check_gaps(manifest.name, manifest.parameters)
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
     nested = [name for name in old.nested if name in sweep.grid]
     spec = replace(spec, setup=old.setup, nested=nested, suggests=old.suggests)
+    spec, doubts = start_from.applied(project, spec, options.start_from, manifest)
     limit = launch.max_trials(spec, options)
     with explaining(f"run {run.id} again"):
         frozen = Frozen(
@@ -124,7 +123,7 @@ def run_again(
             python=resume.interpreter(run, last, manifest),
             workdir=resume.workdir(run, manifest),
         )
-    planned.warnings.extend(sweep.warnings)
+    planned.warnings.extend([*sweep.warnings, *doubts])
     return submit.submit(
         project, submit.Prepared(run.experiment, spec, frozen, planned, options, run)
     )

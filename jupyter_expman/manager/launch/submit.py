@@ -27,7 +27,7 @@ from ...store.frozen_code import Code
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from .. import guards
-from . import duplicate_runs, launch, variables
+from . import duplicate_runs, launch, start_from, variables
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ def prepare(
         checks.check_setup(options.setup, label := freeze.name_of(options.setup))
         spec = replace(spec, setup={"show": label, "object": len(objects)})
         objects.append(("setup", options.setup))
-    limit = launch.max_trials(spec, options)
     with explaining(f"submit {name}"):
         frozen = freeze.freeze(
             function, spec.examples(), objects, options.include, (), spec.suggests
         )
         sweep.check_gaps(name, frozen.manifest.parameters)
+        spec, doubts = start_from.applied(project, spec, options.start_from, frozen.manifest)
+        limit = launch.max_trials(spec, options)
         planned = launch.plan(
             project,
             options,
@@ -80,7 +81,7 @@ def prepare(
             python=sys.executable,
             workdir=workdir or os.getcwd(),
         )
-        planned.warnings.extend(sweep.warnings)
+        planned.warnings.extend([*sweep.warnings, *doubts])
         texts: list[str] = []
         if is_batch(planned.launch.mode):
             spec, texts = duplicate_runs.identified(
@@ -114,7 +115,9 @@ def sweep_of(
     callee = Callee.of(function, freeze.name_of(function))
     if (suggests := checks.is_optunas(function)) or checks.reads_wandb_config(function):
         callee = replace(callee, takes_any=True)
-    sweep = grids.build(params, options.strategy, options.where, callee, project.runs)
+    sweep = grids.build(
+        params, options.strategy, options.where, callee, project.runs, options.only_if
+    )
     for name in sweep.grid:
         if name in RunOptions.model_fields and not callee.takes(name):
             raise ExpmanError(
@@ -159,6 +162,7 @@ def new_spec(
         strategy=sweep.strategy,
         rows=sweep.rows,
         where=options.where.strip(),
+        only_if=sweep.only_if,
         prune=options.prune or "",
         parse=options.parse,
         capture=options.capture,

@@ -24,6 +24,7 @@ from ...model.status import Status
 from ...model.units import plural
 from ...options.declarations import LaunchOptions, check
 from ...parameters import grid, labels, values
+from ...parameters.only_if import OnlyIf
 from ...parameters.tables.sheet import Callee
 from ...search import extensions
 from ...store import changes as stored_changes
@@ -269,7 +270,7 @@ class _Plan:
                 defaults=defaults,
                 defaults_of=self._defaults_of(snapshot.state),
             ),
-            len(named) - len(trials),
+            max(0, len(named) - len(trials)) * bool(self._where),
         )
 
     def deferred(self, request: str, snapshot: Snapshot, top: int) -> ev.Deferred:
@@ -337,12 +338,16 @@ class _Plan:
     def _point(self, row: Drawn) -> Drawn:
         """A search gets just these values. An Optuna objective asks for what they leave open."""
         spec = self._run.submitted
-        if lacking := [name for name in spec.swept if name not in row]:
+        whole = {**{name: given[0] for name, given in spec.grid.items() if name not in row}, **row}
+        lacking = [name for name in spec.swept if name not in row]
+        if lacking and spec.only_if.keys() >= {*lacking}:
+            whole = OnlyIf(spec.only_if, spec.grid).kept(whole)
+        if lacking := [name for name in lacking if name in whole]:
             raise ExpmanError(
                 f"{self._run.id} is a search, so a new trial needs {', '.join(lacking)} too. "
                 "Or give `top`, to take the missing values from the best trials."
             )
-        return {**{name: given[0] for name, given in spec.grid.items() if name not in row}, **row}
+        return whole
 
 
 def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Param]]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining
-from ...model.spec import Objective, objectives_of
+from ...model.spec import Metrics, Objective, objectives_of
 from ...model.state import RunState
 from ...model.status import WITH_RESULT
 from ...options.declarations import RunOptions, check
@@ -18,11 +18,11 @@ from ..sync.refresh import refresh
 from . import requests
 
 
-def rank(run: RunFolder, maximize: str | None, minimize: str | None) -> None:
+def rank(run: RunFolder, maximize: Metrics, minimize: Metrics) -> None:
     """A live run's pruning and search follow, from its next trial on."""
     check(RunOptions, {"maximize": maximize, "minimize": minimize})
     if not (objectives := objectives_of(maximize, minimize)):
-        raise ExpmanError("Name a metric to maximize or to minimize, or one of each.")
+        raise ExpmanError("Name a metric to maximize or to minimize, or two.")
     _rank(run, objectives)
 
 

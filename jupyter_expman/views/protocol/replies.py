@@ -262,9 +262,11 @@ def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
     texts = {
         **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
         **{
-            "maximize" if o.maximize else "minimize": o.label
-            for o in run.snapshot().spec.objectives
+            way: ", ".join(o.label for o in run.snapshot().spec.objectives if o.maximize == is_high)
+            for way, is_high in (("maximize", True), ("minimize", False))
         },
+        "only_if": "\n".join(f"{name}: {test}" for name, test in run.submitted.only_if.items()),
+        "start_from": ", ".join(run.submitted.start_from),
         "resources": "\n".join(usage.rules(carried.get("resources") or {})),
         "env": ", ".join(carried.get("env") or ()),  # their values can be secrets
         "parse": "\n".join(run.submitted.parse),

@@ -130,8 +130,8 @@ class Extend(Resume):
 
 
 class Rank(AboutRun):
-    maximize: str | None = None
-    minimize: str | None = None
+    maximize: str | list[str] | None = None
+    minimize: str | list[str] | None = None
 
 
 class Scale(AboutRun):

@@ -84,7 +84,10 @@ export interface Requests {
   follow: [{ run: string; trial: number }, Log];
   usage: [{ run: string }, Message];
   annotate: [{ run: string; text: string; before?: string | null }, SavedNote];
-  rank: [{ run: string; maximize?: string | null; minimize?: string | null }, Message];
+  rank: [
+    { run: string; maximize?: string | string[] | null; minimize?: string | string[] | null },
+    Message,
+  ];
   extend: [
     { run: string; again?: boolean; params: Record<string, string>; top?: number | null },
     Continued,

@@ -71,14 +71,15 @@ function Usage({ source, run }: Pick<FormProps, 'source' | 'run'>) {
 
 function Rank({ source, run, onDone, onClose }: FormProps) {
   const metrics = run.columns.filter(({ kind }) => kind === 'metric').map(({ key }) => key);
+  const count = run.objectives?.length ?? 0;
   const submit = async (typed: (name: string) => string) => {
-    const [maximize, minimize] = ['Maximize', 'Minimize'].map(
-      (name) => (typed(name) && `${typed(name)}:${typed(`${name} by`)}`) || null,
+    const [maximize, minimize] = ['Maximize', 'Minimize'].map((way) =>
+      [way, `${way} too`].filter(typed).map((name) => `${typed(name)}:${typed(`${name} by`)}`),
     );
     onDone((await source.request('rank', { run: run.id, maximize, minimize })).message);
   };
-  const fields = (name: string, maximize: boolean) => {
-    const now = run.objectives?.find((objective) => objective.maximize === maximize);
+  const fields = (name: string, maximize: boolean, place = 0) => {
+    const now = run.objectives?.filter((objective) => objective.maximize === maximize)[place];
     return (
       <>
         <label>
@@ -112,6 +113,11 @@ function Rank({ source, run, onDone, onClose }: FormProps) {
       </p>
       {fields('Maximize', true)}
       {fields('Minimize', false)}
+      <details open={new Set(run.objectives?.map(({ maximize }) => maximize)).size < count}>
+        <summary>Two with the same direction</summary>
+        {fields('Maximize too', true, 1)}
+        {fields('Minimize too', false, 1)}
+      </details>
     </Form>
   );
 }
