@@ -144,9 +144,12 @@ def _drivers_settings(scheduler: BatchScheduler, worker: Settings) -> Settings:
     return {**worker, **_DRIVER, "job_extra_directives": list(shared), **worker["driver"]}
 
 
-def _survey(scheduler: BatchScheduler, settings: Settings, wish: job_sizes.Wish) -> Site:
+def _survey(
+    scheduler: BatchScheduler, settings: Settings, wish: job_sizes.Wish, *, needs_nodes: bool
+) -> Site:
     kind, gpus = parse_gpus(settings["gpus"])
     facts = {"gpus": gpus, "gpu_kind": kind, "has_ranks": wish.ranks > 1}
+    facts["needs_nodes"] = needs_nodes or wish.ranks > 1
     try:
         return scheduler.survey(settings | facts)
     except SchedulerError as error:
@@ -172,7 +175,9 @@ def _build(inputs: dict[str, Any]) -> dict[str, Any]:
                 f"Take that out, and give `{key}` in its place."
             )
     wish = job_sizes.Wish(*inputs["wish"])
-    site = _survey(scheduler, worker, wish)
+    site = _survey(scheduler, worker, wish, needs_nodes=inputs["memory_is_limit"])
+    if inputs["memory_is_limit"]:
+        worker["memory"] = f"{job_sizes.memory_that_fits(worker, site, wish.ranks)}MB"
     size = job_sizes.size(worker, site, wish, cores_are_given="cores" in given)
     # Where there are ranks, each runs the epilogue.
     job = {**worker, "job_script_epilogue": None} if "rank" in inputs["commands"] else worker

@@ -63,6 +63,21 @@ def _rooms(worker: Worker, site: Site) -> list[int]:
     return [room for room, nodes in alike for _ in range(nodes) if room]
 
 
+def memory_that_fits(settings: Settings, site: Site, ranks: int) -> int:
+    """Return a worker's megabytes, or the most that the nodes can give each, if that is less."""
+    worker = Worker.of(settings)
+    parts = sorted(
+        (
+            node.megabytes // (each * worker.sharers)
+            for node, count in zip(site.nodes, site.node_counts, strict=True)
+            if node.gpus >= worker.gpus or not site.counts_gpus
+            for each in [*range(1, ranks + 1)] * min(count, ranks)
+        ),
+        reverse=True,
+    )
+    return min([worker.megabytes, *filter(None, parts[ranks - 1 : ranks] * site.counts_memory)])
+
+
 def request_for(settings: Settings, site: Site, workers: int, chunks: int = 0) -> Request:
     worker = Worker.of(settings)
     gpus = worker.gpus * math.ceil(workers / worker.sharers) if site.counts_gpus else 0

@@ -26,6 +26,7 @@ class Wanted(NamedTuple):
     name: str
     rule: int
     asks: dict[str, Any]
+    is_limit: bool = False  # its memory is, so it gets less where no node has as much
 
     def applied_to(self, launch: ev.Launched) -> ev.Launched:
         gone = {"ranks", *(key for asked in self.asks for key in _DISPLACED.get(asked, ()))}
@@ -76,7 +77,7 @@ def _grown(launch: ev.Launched, rule: int, asks: dict[str, Any]) -> Iterator[Wan
             shares.append({"gpus": f"{kind}:{share}" if kind else share})
     for (m, memory), (g, gpus) in itertools.product(enumerate(memories), enumerate(shares)):
         name = f"{rule or ''}" + f"m{m}" * bool(m) + f"g{g}" * bool(g)
-        yield Wanted(name, rule, asks | memory | gpus)
+        yield Wanted(name, rule, asks | memory | gpus, is_limit=bool(m))
 
 
 def joined(launch: ev.Launched, others: list[tuple[Wanted, ev.Launched]]) -> ev.Launched:

@@ -11,6 +11,7 @@ from ..model.units import format_duration, parse_duration
 from ..store.job_folder import JobFolder
 from . import job_scripts, other_sizes, runtime, schedulers
 from .job_sizes import Wish
+from .other_sizes import Wanted
 from .schedulers.base import SchedulerError
 
 _DEFAULT_GRACE_S = 300.0
@@ -37,9 +38,9 @@ def settle(
         has_table = bool(launch.profile.get("driver", {}).keys() - {"python"})
         launch = replace(launch, has_driver_job=has_table and not schedulers.is_single(launch))
     # A size that no trial has yet may get some when the run is extended.
-    (own,) = _settle_each([(launch, max(1, trials[0]), {})], folder)
+    (own,) = _settle_each([(launch, max(1, trials[0]), Wanted("", 0, {}))], folder)
     sizes, launch = other_sizes.wanted(own.launch), replace(launch, pool=own.launch.pool)
-    wishes = [(size.applied_to(launch), max(1, trials[size.rule]), size.asks) for size in sizes]
+    wishes = [(size.applied_to(launch), max(1, trials[size.rule]), size) for size in sizes]
     every = [own, *_settle_each(wishes, folder)]
     first, *others = other_sizes.with_slots(
         [s.launch for s in every], first_is_used=bool(trials[0])
@@ -52,7 +53,7 @@ def settle(
 
 
 def _settle_each(
-    wishes: list[tuple[ev.Launched, int, dict[str, Any]]], folder: JobFolder
+    wishes: list[tuple[ev.Launched, int, Wanted]], folder: JobFolder
 ) -> list[_Settled]:
     """Each is a launch of one size, with the number of its trials, and what only it asks for."""
     launches = [schedulers.of(launch).fit(launch, folder) for launch, _, _ in wishes]
@@ -102,7 +103,7 @@ def refused(launch: ev.Launched, role: ev.Role, error: SchedulerError, script: s
 
 
 def _for_jobqueue(
-    launch: ev.Launched, trials: int, asks: dict[str, Any], folder: JobFolder
+    launch: ev.Launched, trials: int, size: Wanted, folder: JobFolder
 ) -> dict[str, Any]:
     has: dict[ev.Role, bool] = {
         "worker": True,
@@ -112,7 +113,8 @@ def _for_jobqueue(
     commands = {r: runtime.command(folder, launch, runtime.program_of(r)) for r in has if has[r]}
     return {
         "profile": launch.profile,
-        "asks": asks,
+        "asks": size.asks,
+        "memory_is_limit": size.is_limit,
         "wish": Wish(
             launch.pool,
             launch.pool_may_grow,

@@ -98,7 +98,7 @@ class TrialQueue:
         from ..search import extensions  # which most runs never need
 
         if asked := extensions.due(self.state):
-            for event in extensions.made(self.spec, self.state, asked):
+            for event in extensions.made(self.spec, self.state, asked, self.sizes.check):
                 self.record(event)
 
     def _follow_ranking(self) -> None:

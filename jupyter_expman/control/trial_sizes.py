@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
-from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.spec import Drawn, RunSpec
@@ -69,13 +69,12 @@ class TrialSizes:
 
     def _rule(self, number: int, trial: TrialState) -> int:
         if self._launch.rules:
-            # Only the best settings' extension, which no one could foresee, has not been checked.
-            with logged(f"find the resources of trial {number}", ExpmanError):
+            with suppress(ExpmanError):  # each was checked as it was added, but may be damaged
                 return self._rules.met_by(self._spec.params(number, trial.drawn))
         return 0
 
     def check(self, drawn: list[Drawn]) -> None:
-        """Raise if the rules do not say what one of a search's trials gets."""
+        """Raise if the rules do not say what one of these new trials gets."""
         for own in drawn if self._launch.rules else ():
             self._rules.met_by(self._spec.params(0, own))
 

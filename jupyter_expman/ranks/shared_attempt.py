@@ -177,6 +177,7 @@ class SharedAttempt:
                 "cause": end.cause,
                 "reason": end.reason + note,
                 "error": end.error,
+                **({"code": end.code} if end.cause == Cause.MEMORY else {}),
             }
 
         def blamed(rank: int, note: str = "") -> exit_status.Fields:

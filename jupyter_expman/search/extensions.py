@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, setting_key
+from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, setting_key, with_notes
 from ..model.standings import Standings
 from ..model.state import RunState
 from ..parameters.only_if import OnlyIf
@@ -69,7 +69,9 @@ def due(state: RunState) -> ev.Deferred | None:
     return None
 
 
-def made(submitted: RunSpec, state: RunState, asked: ev.Deferred) -> list[ev.Event]:
+def made(
+    submitted: RunSpec, state: RunState, asked: ev.Deferred, check: Callable[[list[Drawn]], None]
+) -> list[ev.Event]:
     """Return the records that settle a deferred extension."""
     spec = state.spec_now(submitted).ranked_by([Objective(**asked.objective)])
     event = ev.Extended(
@@ -78,7 +80,9 @@ def made(submitted: RunSpec, state: RunState, asked: ev.Deferred) -> list[ev.Eve
     try:
         settings = best_settings(submitted, Standings.recorded(spec, state), asked.top)
         trials = list(combined(asked.rows, settings, spec))
-        event.trials = allowed(trials, asked.where, spec, asked.defaults)
+        trials = allowed(trials, asked.where, spec, asked.defaults)
+        check([with_notes(trial, whole=True) for trial in trials])
+        event.trials = trials
     except ExpmanError as error:
         return [event, ev.Warned(text=f"The best settings were not extended. {error}")]
     return [event]

@@ -18,7 +18,7 @@ from ..model.errors import (
 )
 from ..model.secrets import redacted
 from ..model.status import Cause, Status
-from ..model.units import format_duration, format_size
+from ..model.units import format_duration, format_size, parse_size
 from ..receipts import error_secrets
 from ..receipts.last_words import summary_of
 from ..trial.stop_flags import Stop
@@ -157,7 +157,11 @@ def of_signal(number: int) -> Fields:
 def out_of_memory(launch: ev.Launched) -> Fields:
     had = f" with {format_size(launch.memory_bytes)}" if launch.memory_bytes else ""
     more = f"{2 * launch.memory_bytes >> 20}MB" if launch.memory_bytes else "16GB"
-    if "max_memory" in launch.options:
+    if (limit := launch.options.get("max_memory")) and (launch.memory_bytes or 0) < parse_size(
+        "", limit
+    ) - (1 << 20):
+        advice = "The nodes of its queue can give it no more. Resume with another `queue`."
+    elif limit:
         advice = f"Resume with a higher limit, as in resume(max_memory={more!r})."
     else:
         where = (

@@ -94,3 +94,29 @@ def test_with_seeds_the_best_so_far_ends_at_the_star(lab):
         [[[0, 2, 4, 6], [0.5, 0.625, 0.75, 0.375]], [[0, 2, 4], [0.5, 0.625, 0.75]]],
     )
     lab.screenshot("best-mean-so-far")
+
+
+def test_conditional_parameters_and_two_objectives_of_one_direction_in_the_sidebar(lab, server):
+    def fit(opt, lr, momentum=0.0):
+        return {"loss": abs(lr - 1) + 1 - momentum, "size": lr + momentum}
+
+    params = {"opt": ["adam", "sgd"], "lr": expman.lognormal(0, 1), "momentum": [0.5, 0.9]}
+    only_if = {"momentum": "opt == 'sgd'"}
+    run = expman.run(fit, params, only_if=only_if, minimize="loss", max_trials=20, experiment="if")
+    lab.visit(server)
+    view = lab.open_sidebar()
+    view.has_rows(20)
+    view.tab("Search")
+    expect(view.root).to_contain_text("momentum")
+    lab.screenshot("only-if")
+    form = view.form("Rank")
+    form.root.get_by_text("Two with the same direction").click()
+    form.root.get_by_label("Minimize too", exact=True).select_option("size")
+    lab.screenshot("rank-one-direction")
+    form.button("Rank").click()
+    front = View(view.root.get_by_label("Front", exact=True))
+    expect(front.root.locator(".point")).to_have_count(20)
+    assert sorted(front.plotted("plot.data.at(-1).customdata")) == sorted(
+        run.refresh().pareto().index
+    )
+    expect(front.root).to_contain_text("size (lower is better)")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.clusters import job_sizes
+from jupyter_expman.clusters.schedulers.batch import Node, Site
 from jupyter_expman.manager.launch import by_rule
 from jupyter_expman.options.declarations import LaunchOptions, check
 
@@ -94,6 +96,26 @@ def test_a_trial_that_runs_out_of_memory_goes_on_with_twice_as_much():
     assert re.search("out of memory with 500 MB.*max_memory='1000MB'", hopeless.reason)
 
 
+def test_a_trial_grows_no_further_than_the_nodes_allow(slurm):
+    def train():
+        raise MemoryError
+
+    (trial,) = expman.run(train, cluster="slurm", memory="40GB", max_memory="1TB").wait(200).trials
+    assert len(trial.attempts) == 2
+    assert re.search("with 6[23].* GB. The nodes of its queue can give it no more", trial.reason)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "gpus", "megabytes"),
+    [(1, 0, 900), (1, 1, 400), (1, 0.25, 100), (4, 0, 400), (4, 1, 200)],
+)
+def test_the_most_memory_is_what_the_fullest_node_can_give_each_worker(ranks, gpus, megabytes):
+    site = Site().having([Node(8, 900, 0), *[Node(8, 400, 4)] * 2])
+    settings = {"cores": 1, "gpus": gpus, "memory": "1TB"}
+    assert job_sizes.memory_that_fits(settings, site, ranks) == megabytes
+    assert job_sizes.memory_that_fits({**settings, "memory": "50MB"}, site, ranks) == 50
+
+
 def test_a_trial_that_overflows_a_shared_gpu_gets_a_larger_share(slurm):
     def train(trial, fails):
         if len([*trial.dir.glob("full*")]) < fails:
@@ -161,7 +183,6 @@ def test_rules_that_overlap_within_a_range_are_refused_or_end_the_search(monkeyp
     ("profile", "options", "said"),
     [
         ("", {"resources": LARGE}, "(?s)Change `resources`, by which some jobs ask for gpus=4"),
-        ("memory = '40GB'", {"max_memory": "80GB"}, "(?s)Change `max_memory`.*memory=81920MB"),
         ("job_extra_directives = ['--gres=gpu:1']", {"resources": LARGE}, "all jobs, with '--gres"),
         ("successors = 2", {"resources": LARGE}, "`successors` says that they queue none"),
     ],

@@ -3,10 +3,13 @@
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.manager.launch.run_again import as_typed, run_again
 from jupyter_expman.model.spec import Objective, RunSpec
 from jupyter_expman.options.declarations import RunOptions, check
 from jupyter_expman.parameters import grid
 from jupyter_expman.search import sampling
+from jupyter_expman.store.project import Project
+from jupyter_expman.views.protocol import replies
 
 SGD = {"momentum": "opt == 'sgd'"}
 
@@ -73,6 +76,11 @@ def test_a_run_shows_what_each_trial_got_and_extends_by_the_same_rule():
     run.extend({"momentum": [0.7]}).wait()
     sgd = run.table()[2:]
     assert sgd["result"].tolist() == sgd["momentum"].tolist() == [0.5, 0.9, 0.5, 0.9, 0.7, 0.7]
+    project = Project.find()
+    (folder,) = project.runs()
+    assert ("only_if", "momentum: opt != 'adam'") in replies.again_form(folder)["kept"]
+    again = run_again(project, folder, as_typed(folder.snapshot().spec), {})
+    assert again.submitted.size == len(run.trials)
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_all_the_ways_that_a_run_can_end_are_in_one_file():
 
 def test_the_control_plane_has_no_clock_disk_process_or_random_call():
     pure = {"__future__", "collections", "dataclasses", "enum", "functools", "typing"}
-    pure |= {"heapq", "itertools", "math", "statistics"}
+    pure |= {"contextlib", "heapq", "itertools", "math", "statistics"}
     graph = grimp.build_graph("jupyter_expman", include_external_packages=True, cache_dir=None)
     modules = graph.find_children("jupyter_expman.control")
     imported = {name for m in modules for name in graph.find_modules_directly_imported_by(m)}

@@ -132,8 +132,9 @@ GIVENS = {
             "conf/optim/sgd.yaml": "lr: 0.1",
         },
     ),
+    "sizes.md": Givens(TRAIN, {"train.py": TRAIN}),
     "search.md": Givens(
-        TRAIN,
+        TRAIN.replace("epochs=3", "epochs=3, opt='adam', momentum=0"),
         {"trials.csv": "lr,hidden\n0.1,64\n0.01,32\n"},
         then={"--params": "run = expman.get('train')"},
     ),

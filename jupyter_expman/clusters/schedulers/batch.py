@@ -142,7 +142,7 @@ class BatchScheduler(Scheduler, ABC):
 
     @abstractmethod
     def survey(self, settings: dict[str, Any]) -> Site:
-        """Besides the profile, the settings have `gpus` as a number, `gpu_kind` and `has_ranks`."""
+        """Besides the profile, the settings have `gpus` as a number, `gpu_kind`, `has_ranks` and `needs_nodes`."""
 
     @abstractmethod
     def running_limit(self, settings: dict[str, Any]) -> int | None:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jupyter_expman as expman
+from jupyter_expman.manager.launch.run_again import run_again
 from jupyter_expman.model.spec import objectives_of
 from jupyter_expman.model.standings import fronts
 from jupyter_expman.search.sampling import Tried, suggest
@@ -79,6 +80,15 @@ def test_two_objectives_have_a_front_and_no_one_best(capsys):
         _ = run.best
     with pytest.raises(expman.ExpmanError, match="pareto needs two objectives"):
         run.rank(maximize="acc").pareto()
+
+    shell("rank lambda/1 --maximize size --maximize acc")
+    assert run.refresh().pareto().index.tolist() == [3]
+    assert run.rank(minimize=["size", "acc"]).pareto().index.tolist() == [1, 5, 2]
+    with pytest.raises(expman.ExpmanError, match="at most two objectives, not acc, size, result"):
+        run.rank(maximize="acc", minimize=["size", "result"])
+    project = Project.find()
+    again = run_again(project, project.runs()[0], {"row": "(1, 2)"}, {}).submitted
+    assert again.objectives == objectives_of(None, ["size", "acc"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), max_size=12))

@@ -75,7 +75,7 @@ def read(settings: dict[str, Any], show: Callable[[str], str]) -> Site:
         directives=(*_spare_the_step(settings, config), *_network(settings, config, doubts)),
         doubts=tuple(doubts),
     )
-    if sharing is Sharing.SHARED and not settings.get("has_ranks"):
+    if sharing is Sharing.SHARED and not settings.get("needs_nodes"):
         return site
     nodes = _records(listed := show("node"), "NodeName")
     rooms = [
