@@ -1,5 +1,6 @@
 """The table's order, its ★ and its best values."""
 
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -102,12 +103,12 @@ def test_conditional_parameters_and_two_objectives_of_one_direction_in_the_sideb
 
     params = {"opt": ["adam", "sgd"], "lr": expman.lognormal(0, 1), "momentum": [0.5, 0.9]}
     only_if = {"momentum": "opt == 'sgd'"}
-    run = expman.run(fit, params, only_if=only_if, minimize="loss", max_trials=20, experiment="if")
+    run = expman.run(fit, params, only_if=only_if, minimize="loss", max_trials=20, seed=1)
     lab.visit(server)
     view = lab.open_sidebar()
     view.has_rows(20)
     view.tab("Search")
-    expect(view.root).to_contain_text("momentum")
+    expect(view.root).to_contain_text(re.compile(r"opt[1-9]\d%.*momentum"))
     lab.screenshot("only-if")
     form = view.form("Rank")
     form.root.get_by_text("Two with the same direction").click()

@@ -51,6 +51,7 @@ def as_json(
         ]
 
     params = {c.key: c for c in columns if c.kind == "param" and c.key in names}
+    params |= {name: _filled(params[name]) for name in spec.only_if if name in params}
     pruned = {number for number in scores if ending(state.trials[number]) is Ending.PRUNED}
     if objective == run.submitted.objective:
         ranked = places(objective, state, scores, run.read_events() if pruned else ())
@@ -93,6 +94,16 @@ def some_of(items: list[T], limit: int) -> list[T]:
         return items
     between = sorted(random.Random(0).sample(range(1, len(items) - 1), limit - 2))
     return [items[n] for n in (0, *between, -1)]
+
+
+def _filled(column: Column) -> Column:
+    """That a trial lacks a conditional parameter is an effect of the others, so it must not show here."""
+    given = [value for n, value in enumerate(column.values) if n not in column.absent] or [None]
+    source = random.Random(0)
+    values = (
+        source.choice(given) if n in column.absent else v for n, v in enumerate(column.values)
+    )
+    return column._replace(values=list(values), absent=())
 
 
 def _importance(params: dict[str, Column], scores: dict[int, float]) -> tuple[list[rt.Effect], str]:
