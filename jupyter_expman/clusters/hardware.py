@@ -110,8 +110,8 @@ def gpus_of_trial(launch: ev.Launched, place: int) -> list[str]:
     sharers, every = launch.gpu_sharers or 1, launch.devices
     first = place * launch.ranks // sharers * launch.gpus
     count = math.ceil(launch.ranks / sharers) * launch.gpus
-    own = (every[(first + number) % len(every)] for number in range(count))
-    return list(dict.fromkeys(own)) or every
+    own = ((first + number) % len(every) for number in range(count))
+    return [every[number] for number in dict.fromkeys(own)] or every
 
 
 def take_cores(share: Share, allocated: int) -> None:
