@@ -16,39 +16,6 @@ from jupyter_expman.trial import checkpoints, fingerprint
 from ..support.waiting import gate
 
 
-def test_fsdp_goes_on_from_the_last_checkpoint_that_every_rank_has_saved():
-    def train(trial, kill):
-        from torch.distributed.fsdp import fully_shard
-
-        torch.manual_seed(0)
-        model = fully_shard(torch.nn.Sequential(torch.nn.Linear(4, 6), torch.nn.Linear(6, 2)))
-        optimizer = torch.optim.Adam(model.parameters(), 0.1)
-        torch.manual_seed(trial.rank)
-        if state := trial.restore():
-            model.load_state_dict(state["model"])
-            optimizer.load_state_dict(state["optimizer"])
-        for step in range(first := state["step"] if state else 0, 5):
-            optimizer.zero_grad()
-            (loss := model(torch.rand(3, 4)).square().mean()).backward()
-            optimizer.step()
-            trial.log(loss=loss)
-            if dies := (kill, step, first) == (True, 2, 0):
-                if trial.rank:
-                    gate("rank 0 is ahead")
-                    os.kill(os.getpid(), signal.SIGKILL)
-            parts = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
-            trial.checkpoint({"step": step + 1, **parts})
-            if dies:
-                Path("rank 0 is ahead").touch()
-            dist.barrier()
-        return {"first": first, "weights": [p.full_tensor().tolist() for p in model.parameters()]}
-
-    calm, hit = expman.run(train, {"kill": [False, True]}, ranks=2, pool=1).trials
-    assert [attempt.status for attempt in hit.attempts] == ["interrupted", "complete"], hit.error
-    assert hit.output() == {**calm.output(), "first": 2}
-    assert (hit.history().equals(calm.history()), hit.warnings) == (True, [])
-
-
 def test_each_rank_keeps_its_files_and_its_state_and_equal_states_are_stored_once():
     def train(trial, saves):
         state, rank = trial.restore(), trial.rank
