@@ -129,7 +129,7 @@ def billed_for_ranks(pools: dict[int, int], count: int = 6) -> dict[str, float]:
         grid = {"n": range(count), "ranks": [*pools]}
         rules = {f"ranks == {ranks}": {"ranks": ranks} for ranks in [*pools][1:]}
         options: dict[str, Any] = {"ranks": next(iter(pools)), "pool": sum(pools.values())}
-        run = expman.run(trials.with_ranks, grid, cluster="slurm", resources=rules, **options)
+        run = expman.run(trials.with_torch, grid, cluster="slurm", resources=rules, **options)
         until(lambda: not site.slurm.queue(), 900)
         figures["expman: core s"] = (ours := site.billed()).core_seconds
         for ranks, pool in pools.items():

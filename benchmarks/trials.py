@@ -15,22 +15,11 @@ from typing import Any
 
 
 def _for_queues() -> tuple[Callable[..., Any], ...]:
-    def with_torch(n: int) -> float:
+    def with_torch(n: int, ranks: int = 1) -> float:
         """It sleeps where a real one would wait for its GPU, so that two cores can hold a whole pool."""
         import torch
 
-        model = torch.nn.Linear(4, 1)
-        optimizer = torch.optim.Adam(model.parameters())
-        for _ in range(10):
-            (loss := model(torch.ones(n + 1, 4)).sum()).backward()
-            optimizer.step()
-            time.sleep(1)
-        return float(loss.item())
-
-    def with_ranks(n: int, ranks: int) -> float:
-        import torch
-
-        if not torch.distributed.is_initialized() and ranks > 1:
+        if ranks > 1 and not torch.distributed.is_initialized():
             torch.distributed.init_process_group("gloo")
         model: torch.nn.Module = torch.nn.Linear(4, 1)
         model = torch.nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
@@ -52,7 +41,7 @@ def _for_queues() -> tuple[Callable[..., Any], ...]:
             time.sleep(0.2)
         return time.time()
 
-    return with_torch, with_ranks, sleeping, endless
+    return with_torch, sleeping, endless
 
 
 def _for_sizes() -> tuple[Callable[..., Any], ...]:
@@ -82,9 +71,9 @@ def _for_the_view() -> tuple[Callable[..., Any], ...]:
     return train, noisy
 
 
-with_torch, with_ranks, sleeping, endless = _for_queues()
+with_torch, sleeping, endless = _for_queues()
 short, long, large = _for_sizes()
 train, noisy = _for_the_view()
 
 if __name__ == "__main__":
-    (with_ranks if sys.argv[2:] else with_torch)(*map(int, sys.argv[1:]))
+    with_torch(*map(int, sys.argv[1:]))

@@ -50,6 +50,8 @@ class Pool:
         self._unsettled: dict[str, float] = {}  # jobs whose end is awaited, each since when
         self._never_since = math.inf
         self._on_line: set[str] = set()
+        self._allotted: tuple[list[object], Allotment] | None = None
+        self._was_right_for: list[object] = []
         self._refusals = Refusals(self._scheduler, self._launch)
         self._look_due, self._interval_s = step.now, self._scheduler.tick_s
 
@@ -98,7 +100,16 @@ class Pool:
         if job := self.jobs.pop(job_id, None):
             self._queue.record(ev.JobEnded(job_id=job_id, role=job.role, failure=failure))
 
+    def _facts(self) -> list[object]:
+        """All that the pool's size depends on. In most steps none of it has changed."""
+        return [self._queue.records, self._queue.awaits_setup, *self.jobs.values()]
+
     def wanted(self) -> Allotment:
+        if not self._allotted or self._allotted[0] != self._facts():
+            self._allotted = self._facts(), self._allot()
+        return self._allotted[1]
+
+    def _allot(self) -> Allotment:
         state = self._queue.state
         # Until the setup is done, further workers would only hold their GPUs.
         is_setting_up = self._queue.awaits_setup and "successors" not in self._launch.profile
@@ -130,7 +141,11 @@ class Pool:
             if self._step.now >= self._look_due:
                 self._look()
             elif self._is_listed and self.may_dispatch:
-                self._resize()
+                now, refusals = self._step.now, self._refusals
+                facts = [refusals.has_room(now), now >= refusals.submit_due, *self._facts()]
+                if facts != self._was_right_for or self._unwanted:
+                    self._resize()
+                    self._was_right_for = facts if self._called_at is None else []
         return self._called_at is None and not self.end
 
     def _call(self, question: Question[Value], take: Callable[[Value], None]) -> None:

@@ -23,6 +23,7 @@ class TrialQueue:
     ) -> None:
         self._step, self.spec, self.launch = step, spec, launch
         self.unwritten: list[ev.Event] = []
+        self.records = 0  # since it began
         self.needs_sync = self.is_closed = False
         self.state = RunState(self.spec.size).after(events)
         self._given: dict[str, list[ev.AttemptStarted]] = {}  # by job; some may have ended
@@ -63,6 +64,7 @@ class TrialQueue:
                     text=f"The added trials were left out, because a run holds at most {MAX_TRIALS:,} trials.",
                 )
         self.unwritten.append(event)
+        self.records += 1
         self.state.apply(event)
         if isinstance(event, ev.Ranked):
             self._follow_ranking()
