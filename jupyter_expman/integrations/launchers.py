@@ -163,6 +163,7 @@ def deepspeeds_gpus(launcher: Launcher) -> list[str]:
 def variables_for_mpirun(cores: int) -> dict[str, str]:
     """Keep it on this node, and off the first cores, to which it would bind every trial's processes."""
     return {
+        "OMPI_MCA_btl": "^tcp,openib",  # or each process would listen on all interfaces
         "OMPI_MCA_hwloc_base_binding_policy": "none",  # Open MPI 4
         "OMPI_MCA_orte_set_default_slots": str(cores),
         "OMPI_MCA_rmaps_base_oversubscribe": "1",

@@ -73,6 +73,15 @@ class Shelf:
         for part in parts:
             (self.folder / part).unlink(missing_ok=True)
 
+    def drop_earlier_ones(self) -> None:
+        """Of a copy, to which each download adds the checkpoint of its time."""
+        if not self._index.exists():
+            return
+        if self.file.exists() and self.file.stat().st_mtime_ns > self._index.stat().st_mtime_ns:
+            self.keep_only_the_file()
+        elif (index := self.read()) and index.parts <= (parts := set(self.parts())):
+            self.remove(parts - index.parts)
+
     def keep_only_the_file(self) -> None:
         if shared_disk.shows(self._ranks_dir):
             self._index.unlink(missing_ok=True)

@@ -80,3 +80,28 @@ def test_only_equal_states_have_one_fingerprint():
 
     once, again = ([*map(fingerprint.of, states())] for _ in range(2))
     assert (once, len(set(once))) == (again, len(once))
+
+
+def test_the_project_keeps_only_the_checkpoint_that_was_downloaded_last():
+    def train(trial):
+        state = trial.restore() or 0
+        trial.checkpoint(state + 1)
+        if trial.world_size > 1:
+            dist.barrier()
+        if state < 3:
+            raise ValueError
+        return state
+
+    def downloaded():
+        run.wait().download()
+        return sorted(path.name for path in Path("expman_runs/train/1/trials/0").rglob("*.pkl"))
+
+    run = expman.run(train, ranks=2, mode="batch-simultaneous")
+    first = downloaded()
+    run.resume()
+    assert len(second := downloaded()) == len(first) == 3
+    assert not {*first} & {*second}
+    run.resume(ranks=1)
+    assert downloaded() == ["checkpoint-0.pkl"]
+    run.cleanup(force=True)
+    assert run.resume().wait().trials[0].output() == 3

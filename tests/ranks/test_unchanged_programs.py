@@ -68,13 +68,15 @@ for n in 0 1; do OMPI_COMM_WORLD_LOCAL_RANK=$n OMPI_COMM_WORLD_LOCAL_SIZE=2 "$@"
 """
     program = """
 import os, jupyter_expman as expman
-names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "PRTE_MCA_hwloc_default_binding_policy"
+names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "PRTE_MCA_hwloc_default_binding_policy", "OMPI_MCA_btl"
 trial = expman.current_trial()
 trial.save(f"{trial.rank}.txt", " ".join(os.environ[name] for name in names))
 """
     write({"mpirun.sh": mpirun, "train.py": program})
     (trial,) = expman.run(expman.command(["sh", "mpirun.sh", sys.executable, "train.py"])).trials
-    assert [file.read_text() for file in trial.files()] == ["0 0 2 none", "1 1 2 none"]
+    assert [file.read_text() for file in trial.files()] == [
+        f"{n} {n} 2 none ^tcp,openib" for n in (0, 1)
+    ]
 
 
 def test_a_launcher_that_wants_more_gpus_than_it_has_is_refused(four_gpus):

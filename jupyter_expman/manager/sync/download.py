@@ -14,6 +14,7 @@ from ...model.state import RunState
 from ...model.status import LIVE
 from ...model.units import first_lines, format_size, plural
 from ...store import copying, leases, leftovers, transfer
+from ...store.checkpoint_index import Shelf
 from ...store.job_folder import JobFolder
 from ...store.run_folder import RunFolder
 from ...store.transport import UnreachableError
@@ -72,6 +73,8 @@ def download(
         problems = _copy(run, state, missing, progress)
         for folder in {item.target.parent for _, item in missing}:
             leftovers.remove_in(folder)
+        for number in {n for n, item in missing if item.kind == "checkpoint"} - set(problems):
+            Shelf(run.kept, number, state.trials[number].restarts).drop_earlier_ones()
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems):
             if (trial := state.trials[number]).status not in LIVE and trial.current:
