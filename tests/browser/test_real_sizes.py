@@ -368,7 +368,7 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     view.back()
 
     form = view.form("Run again")
-    memory = form.root.get_by_label("memory")
+    memory = form.root.get_by_label("memory", exact=True)
     expect(memory).to_have_value("1GB")
     form.root.get_by_label("Cluster").select_option("desk")
     expect(memory).to_have_value("")

@@ -81,6 +81,7 @@ def test_a_run_shows_what_each_trial_got_and_extends_by_the_same_rule():
     assert ("only_if", "momentum: opt != 'adam'") in replies.again_form(folder)["kept"]
     again = run_again(project, folder, as_typed(folder.snapshot().spec), {})
     assert again.submitted.size == len(run.trials)
+    assert run_again(project, folder, {"opt": "adam", "lr": "1"}, {}).submitted.only_if == {}
 
 
 @pytest.mark.parametrize(

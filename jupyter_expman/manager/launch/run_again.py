@@ -96,6 +96,7 @@ def run_again(
     kept = carried(old, last)
     if changes.get("cluster", last.cluster) != last.cluster:
         kept = {name: value for name, value in kept.items() if name not in RESOURCES}
+    kept["only_if"] = {name: test for name, test in old.only_if.items() if name in typed}
     options = check(RunOptions, {**kept, **changes})
     seed = options.seed_or_new()
     params = _params(old, run.id, typed)
@@ -106,7 +107,8 @@ def run_again(
     spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
     nested = [name for name in old.nested if name in sweep.grid]
     spec = replace(spec, setup=old.setup, nested=nested, suggests=old.suggests)
-    spec, doubts = start_from.applied(project, spec, options.start_from, manifest)
+    starts = options.start_from if spec.is_search else []  # the form cannot take them away
+    spec, doubts = start_from.applied(project, spec, starts, manifest)
     limit = launch.max_trials(spec, options)
     with explaining(f"run {run.id} again"):
         frozen = Frozen(

@@ -261,10 +261,7 @@ def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
     on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "ranks", "max_trials", "max_time"}
     texts = {
         **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
-        **{
-            way: ", ".join(o.label for o in run.snapshot().spec.objectives if o.maximize == is_high)
-            for way, is_high in (("maximize", True), ("minimize", False))
-        },
+        **{way: ", ".join(carried.get(way, ())) for way in ("maximize", "minimize")},
         "only_if": "\n".join(f"{name}: {test}" for name, test in run.submitted.only_if.items()),
         "start_from": ", ".join(run.submitted.start_from),
         "resources": "\n".join(usage.rules(carried.get("resources") or {})),
