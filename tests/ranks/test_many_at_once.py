@@ -30,6 +30,22 @@ def test_each_trial_has_ranks_of_its_own_and_the_pool_can_grow(cluster, monkeypa
         assert Path(f"began-{n}-0").read_text() == Path(f"began-{n}-1").read_text()
 
 
+def test_a_search_chooses_and_prunes_trials_on_ranks(cluster):
+    def train(trial, x):
+        for _ in range(9):
+            trial.log(loss=x + 10 * (trial.number == 4))
+            if trial.should_stop:
+                break
+        trial.save(f"{trial.rank}.json", x)
+
+    search = {"strategy": "bayes", "minimize": "loss", "max_trials": 5, "prune": "halving"}
+    run = expman.run(train, {"x": expman.uniform(0, 1)}, cluster=cluster, ranks=2, pool=2, **search)
+    assert run.wait(200).trials[4].reason.startswith("Pruned after 3 points")
+    for trial in run.trials:
+        assert [float(file.read_text()) for file in trial.files()] == [trial.params["x"]] * 2
+    assert run.usage()["core_hours"] > 0
+
+
 def test_trials_on_ranks_outlive_a_walltime_and_grow_on_gpus_of_their_own(project, monkeypatch):
     (project / "expman.toml").write_text(
         '[clusters.short]\nscheduler = "local"\nwalltime = "60s"\ngrace = "58s"\n'
