@@ -55,7 +55,7 @@ NEVER_LOOKED = (
 IGNORED_RANK = (
     "The function ignores its rank, so all workers repeat the same work. "
     "Divide each batch by trial.rank and trial.world_size, or return an expman.Training. "
-    "Or use a simultaneous mode, which gives each worker its own trial."
+    "Or give each worker its own trial, with a simultaneous mode and no `ranks`."
 )
 ENDED_IN_LOG = "It was ended as it logged that point, so it has no output. To keep an output, check trial.should_stop and return."
 ENDED_FROM_OUTSIDE = "Its process was killed, so it has no output."

@@ -32,7 +32,10 @@ def test_each_trial_has_ranks_of_its_own_and_the_pool_can_grow(cluster, monkeypa
 
 def test_a_search_chooses_and_prunes_trials_on_ranks(cluster):
     def train(trial, x):
+        from torch import distributed
+
         for _ in range(9):
+            distributed.barrier()
             trial.log(loss=x + 10 * (trial.number == 4))
             if trial.should_stop:
                 break
