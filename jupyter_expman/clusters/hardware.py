@@ -105,6 +105,14 @@ def take_gpus(launch: ev.Launched, share: Share) -> None:
         os.environ[variable] = ",".join(every[(first + n) % len(every)] for n in range(count))
 
 
+def own_variables() -> dict[str, str]:
+    """Return those that list this worker's GPUs. Slurm also sets other makers', which list the job's."""
+    if not (name := _variable_in_use()):
+        return {}
+    has_intel = _LEVEL_ZERO in os.environ and len(_listed_in(_LEVEL_ZERO)) == len(_listed_in(name))
+    return {own: os.environ[own] for own in (name, *[_LEVEL_ZERO] * has_intel)}
+
+
 def gpus_of_trial(launch: ev.Launched, place: int) -> list[str]:
     """Return those of a local pool's GPUs that the ranks at this place in the pool divide."""
     sharers, every = launch.gpu_sharers or 1, launch.devices

@@ -28,6 +28,7 @@ class Seen(Enum):
 
     NEVER_BEGAN = auto()
     WORKER_DIED = auto()
+    NOT_THERE = auto()  # an earlier driver ordered it, and may have taken its result
 
 
 Sign = Seen | Job  # or else how the scheduler shows a job whose copy no longer answers
@@ -51,7 +52,8 @@ def settle(
         return traces.end
     # A job that left by itself has written an exit record.
     left_by_itself = isinstance(sign, Job) and sign.state is JobState.COMPLETED
-    is_owed = (traces.has_log and left_by_itself) or (traces.has_exit_file and evidence.may_lag)
+    may_be_hidden = evidence.may_lag and (traces.has_exit_file or sign is Seen.NOT_THERE)
+    is_owed = (traces.has_log and left_by_itself) or may_be_hidden
     if is_owed and evidence.waited_s < LATE_FILE_S:
         return None
     return ev.AttemptEnded(
@@ -64,7 +66,7 @@ def settle(
 
 
 def _fields(start: ev.AttemptStarted, sign: Sign, launch: ev.Launched) -> exit_status.Fields:
-    if sign is Seen.NEVER_BEGAN:
+    if sign is Seen.NEVER_BEGAN or sign is Seen.NOT_THERE:
         return exit_status.order_lost()
     if sign is Seen.WORKER_DIED:
         return exit_status.worker_lost(start.job_id, start.host, "was killed")

@@ -62,8 +62,11 @@ class Node:
         if now.steady > step.now + _SUSPENDED_S:
             self._election.was_suspended(now.steady - step.now)
         step.begin(now)
+        calls = self._election.calls
         for given in inputs:
-            self._take(given)
+            # Once it has opened a new line, the rest of what it has heard is from the old one.
+            if self._election.calls == calls or not isinstance(given, Heard | Greeted):
+                self._take(given)
         if self.stage is not Stage.GONE:
             self._election.tend()
             self._decide()

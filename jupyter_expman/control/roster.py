@@ -51,6 +51,7 @@ class Roster:
         self._replaced: set[str] = set()  # incarnations
         self.pings, self._ping_due = 0, step.now + PING_EVERY_S
         self.has_lost_own_job = False
+        self._inherited = {(start.trial, start.attempt) for start in queue.running()}
 
     def __iter__(self) -> Iterator[Copy]:
         return (c for c in self._copies.values() if self._step.now < c.heard_at + SILENT_S)
@@ -137,4 +138,5 @@ class Roster:
                 if not report.leaving:  # or else the scheduler will say why
                     self._attempts.lost(start, Seen.WORKER_DIED)
             elif report.ping > copy.ordered.get(start.worker, -1):
-                self._attempts.lost(start, Seen.NEVER_BEGAN)
+                is_inherited = (start.trial, start.attempt) in self._inherited
+                self._attempts.lost(start, Seen.NOT_THERE if is_inherited else Seen.NEVER_BEGAN)

@@ -41,7 +41,7 @@ class Peers:
 
     @functools.cached_property
     def devices(self) -> dict[str, str]:
-        return {name: os.environ[name] for name in hardware.GPU_VARIABLES if name in os.environ}
+        return hardware.own_variables()
 
     def seat(self, launch: ev.Launched, order: Start, flags_path: str) -> Seat:
         host, _, port = (order.meet or f"{LOOPBACK}:{free_port()}").rpartition(":")

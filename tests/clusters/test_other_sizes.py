@@ -30,7 +30,7 @@ def test_each_trial_runs_in_a_job_that_holds_only_what_it_needs(slurm):
     small, large = ({t.attempts[0].job_id for t in run.trials[n : n + 2]} for n in (0, 2))
     for jobs, asked in [
         (small, ["cpu=1,mem=1G,node=1,billing=1\n"]),
-        (large, ["cpu=6,mem=4098M,node=1,", "TresPerTask=gres.gpu.1", "TimeLimit=00:20:00"]),
+        (large, ["cpu=6,mem=4098M,node=1,", "TresPerTask=.*gres.gpu.1", "TimeLimit=00:20:00"]),
     ]:
         (job,) = jobs
         shown = slurm.run("scontrol", "show", "job", job)

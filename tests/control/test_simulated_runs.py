@@ -57,6 +57,8 @@ def test_a_quarter_of_100_000_faults(first):
         pytest.param(100888, id="a refresh gives up no trial that the next driver continues"),
         pytest.param(400484, id="a run that a TERM ends stays ended if its closing driver dies"),
         pytest.param(401748, id="a job on a cut-off node revives no run that was canceled"),
+        pytest.param(101222, id="a result that a replaced driver took is awaited on the disk"),
+        pytest.param(403010, id="the end of an old line does not close that to a job's own driver"),
     ],
 )
 def test_a_rare_run_keeps_the_rules(seed):

@@ -56,19 +56,26 @@ def test_a_pool_of_eight_has_a_gpu_each(site, name, profile):
     assert run.wait().table()["status"].tolist() == ["complete"] * 8
 
 
-@slow
 @pytest.mark.parametrize(
-    "name", ["friendly", "hyperthreads", "memory_by_node", "whole_nodes", "no_gres"]
+    "name",
+    [
+        "friendly",
+        *(
+            pytest.param(name, marks=slow)
+            for name in ("hyperthreads", "memory_by_node", "whole_nodes", "no_gres")
+        ),
+    ],
 )
 def test_all_ranks_start_and_each_has_a_gpu_of_its_own(site, name):
     def train(trial):
-        (
-            trial.dir / f"{os.environ['SLURMD_NODENAME']}:{os.environ['CUDA_VISIBLE_DEVICES']}"
-        ).touch()
+        seen = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+        assert len(seen) == int(os.environ["LOCAL_WORLD_SIZE"]) == 4  # as under torchrun
+        own = seen[int(os.environ["LOCAL_RANK"])]
+        (trial.dir / f"{os.environ['SLURMD_NODENAME']}:{own}").touch()
         return trial.rank
 
     started = site(name)
-    run = expman.run(train, mode="batch-sequential", pool=4, per_job=4, **ON_GPU).wait()
+    run = expman.run(train, ranks=4, per_job=4, **ON_GPU).wait()
     assert sorted(path.name for path in run.trials[0].files()) == ALL_GPUS[:4]
     # A step that asks for only its own GPU is cut off from the others, and NCCL then fails between them.
     asked = [w for call in started.calls.made("srun") for w in call.arguments if "--g" in w]
