@@ -28,7 +28,7 @@ class Seen(Enum):
 
     NEVER_BEGAN = auto()
     WORKER_DIED = auto()
-    NOT_THERE = auto()  # an earlier driver ordered it, and may have taken its result
+    NOT_THERE = auto()  # a driver that was replaced may have taken its result
 
 
 Sign = Seen | Job  # or else how the scheduler shows a job whose copy no longer answers

@@ -51,7 +51,7 @@ class Roster:
         self._replaced: set[str] = set()  # incarnations
         self.pings, self._ping_due = 0, step.now + PING_EVERY_S
         self.has_lost_own_job = False
-        self._inherited = {(start.trial, start.attempt) for start in queue.running()}
+        self._strayed: set[str] = set()  # workers, that have run what the journal does not know
 
     def __iter__(self) -> Iterator[Copy]:
         return (c for c in self._copies.values() if self._step.now < c.heard_at + SILENT_S)
@@ -90,10 +90,21 @@ class Roster:
                 if copy and end.cause == Cause.WALLTIME:
                     copy.is_out_of_time = True
             if copy and said.worker in copy.report.workers:
+                is_first = said.worker not in copy.workers
                 copy.workers[said.worker] = Worker(said)
+                if is_first:
+                    self._note_first_report(copy, said)
         elif said is None and copy:
             self._drop(copy)
             self.has_lost_own_job |= copy.report.incarnation == self._own
+
+    def _note_first_report(self, copy: Copy, report: messages.Report) -> None:
+        """A worker that a replaced driver has given more to do no longer tells of the result before."""
+        trials = self._queue.state.trials
+        last = report.running or (report.ended and [report.ended["trial"], report.ended["attempt"]])
+        if last and (last[0] >= len(trials) or last[1] >= trials[last[0]].next_attempt):
+            self._strayed.add(report.worker)
+        self._find_lost_attempts(copy)
 
     def _drop(self, copy: Copy) -> None:
         del self._by_line[copy.line], self._copies[copy.report.job_id, copy.report.node]
@@ -137,6 +148,6 @@ class Roster:
             elif start.worker not in report.workers:
                 if not report.leaving:  # or else the scheduler will say why
                     self._attempts.lost(start, Seen.WORKER_DIED)
-            elif report.ping > copy.ordered.get(start.worker, -1):
-                is_inherited = (start.trial, start.attempt) in self._inherited
-                self._attempts.lost(start, Seen.NOT_THERE if is_inherited else Seen.NEVER_BEGAN)
+            elif start.worker in copy.workers and report.ping > copy.ordered.get(start.worker, -1):
+                has_strayed = start.worker in self._strayed
+                self._attempts.lost(start, Seen.NOT_THERE if has_strayed else Seen.NEVER_BEGAN)

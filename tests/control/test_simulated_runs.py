@@ -58,6 +58,7 @@ def test_a_quarter_of_100_000_faults(first):
         pytest.param(400484, id="a run that a TERM ends stays ended if its closing driver dies"),
         pytest.param(401748, id="a job on a cut-off node revives no run that was canceled"),
         pytest.param(101222, id="a result that a replaced driver took is awaited on the disk"),
+        pytest.param(400442, id="an order that was only lost is not awaited so"),
         pytest.param(403010, id="the end of an old line does not close that to a job's own driver"),
     ],
 )
