@@ -356,7 +356,7 @@ class RunOptions(LaunchOptions):
     prune: Annotated[
         str | None,
         Option(
-            "Stop trials early if they score worse than the others.",
+            "Stop trials early if they score worse than the others. With auto, the run's own curves decide how early.",
             "NAME",
             choices=PRUNERS,
             noun="way to prune",

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from ..model import standings
 from ..model.spec import Objective
 
-PRUNERS = ("median", "halving")
+PRUNERS = ("auto", "median", "halving")
 _FIRST_RUNG = 3
 _KEEP_ONE_IN = 3  # under halving
 _FEWEST_FOR_MEDIAN = 4

@@ -26,7 +26,7 @@ OPTIONS = {
     "setup": [dict],
     "strategy": ["grid", "random", "bayes"],
     "where": ["x > 1"],
-    "prune": ["median", "halving"],
+    "prune": ["auto", "median", "halving"],
     "experiment": ["other"],
     "output_path": ["results", Path("results")],
     "note": ["a remark"],
@@ -39,6 +39,7 @@ NEEDS = {
     ("max_trials", 40): {"strategy": "random"},
     ("strategy", "random"): {"max_trials": 2},
     ("strategy", "bayes"): {"max_trials": 2, "minimize": "loss"},
+    ("prune", "auto"): {"minimize": "loss"},
     ("prune", "median"): {"minimize": "loss"},
     ("prune", "halving"): {"minimize": "loss"},
 }
