@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 from typing import Any
@@ -12,7 +11,7 @@ import click
 from ..api.run import Run
 from ..model.errors import ExpmanError, WaitTimeoutError, explaining, suggest
 from ..model.status import FAILED, LIVE, Status
-from ..model.terminal import AS_ASCII, say
+from ..model.terminal import forgiving, say
 from ..store.run_folder import Snapshot
 from . import (
     after_a_sweep,
@@ -117,9 +116,7 @@ def _allow_any_text() -> None:
         # Only a new process can open such a path. The jobs inherit the setting, and so read it alike.
         variables = {"PYTHONIOENCODING": "ascii:surrogateescape", **os.environ, "PYTHONUTF8": "1"}
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=AS_ASCII)
+    sys.stdout, sys.stderr = map(forgiving, (sys.stdout, sys.stderr))
 
 
 def main() -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import io
 import sys
-from typing import TextIO
+from typing import Any, TextIO
 
 # The name of an error handler for `str.encode` and for text streams.
 AS_ASCII = "jupyter_expman.as_ascii"
@@ -23,6 +24,26 @@ def _as_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 codecs.register_error(AS_ASCII, _as_ascii)
+
+
+class _Pipe(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def forgiving(stream: TextIO) -> TextIO:
+    """Return a stream that takes any character, and outlives a reader such as `head`.
+
+    So a command finishes its work, and has its own exit code.
+    """
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    is_prompt = stream.line_buffering or stream.write_through
+    return io.TextIOWrapper(pipe, stream.encoding, AS_ASCII, line_buffering=is_prompt)
 
 
 def say(

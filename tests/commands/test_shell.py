@@ -38,6 +38,16 @@ def shell(line, answer="", code=0):
     return done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("line", ["run train.py:train lr=1", "--help"])
+def test_a_command_does_its_work_though_nobody_reads_its_output(line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([EXPMAN, *line.split()], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert [run.status for run in expman.runs()] == ["complete"] * line.startswith("run")
+
+
 def test_a_batch_run_from_submission_to_deletion(cluster):
     assert "train/1: 2 trials, over 2 values of lr" in shell(
         f"run train.py:train lr=1,2 --cluster {cluster} --maximize accuracy --env WORD=a=b"
