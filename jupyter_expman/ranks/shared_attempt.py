@@ -35,7 +35,7 @@ class SharedAttempt:
         self.order, self._work, self._lines, self._hosts = order, work, lines, hosts
         self._log = LogWriter(work.folder, order.trial, order.attempt)
         self._usage = UsageWriter(work.folder.attempt_file(order.trial, order.attempt, "usage"))
-        self._board = Board(work, order)
+        self._board = Board(work, order, len(lines))
         self.pipes: list[int] = []
         self.rung: list[float] | None = None
         self.halted = None
@@ -117,8 +117,6 @@ class SharedAttempt:
             self._log.close()
             self._usage.flush()
             return self._merged()
-        if any(end.status not in WITH_RESULT and not _was_asked(end) for end in ends):
-            self._board.lose_a_rank()
         if fields := self._board.tend():
             self.kill(fields)
         if self._why and not self._stop_at and len({*self._reads, *self._ends}) == len(self._lines):
@@ -151,7 +149,6 @@ class SharedAttempt:
         if any(_RANK_VARIABLES.intersection(other.variables) for other in ends.values()):
             warnings = [other for other in warnings if other != exit_status.IGNORED_RANK]
         have_returned = all(other.status in WITH_RESULT for other in ends.values())
-        warnings += self._board.close(have_all_returned=have_returned)
         wrote = [path for other in ends.values() for path in other.wrote]
         warnings += [
             f"Several ranks wrote {path}, which may have corrupted it. Use trial.save, or write it only if trial.rank == 0."
@@ -164,7 +161,8 @@ class SharedAttempt:
         outside = [
             p for p in dict.fromkeys(wrote) if not p.startswith(f"{self._work.folder.path}/")
         ]
-        return replace(end, warnings=list(dict.fromkeys(warnings)), wrote=outside, usage=usage)
+        end = replace(end, warnings=list(dict.fromkeys(warnings)), wrote=outside, usage=usage)
+        return self._board.close(end, have_all_returned=have_returned)
 
     def _outcome(self) -> exit_status.Fields:
         """Choose the rank whose end explains the others'."""

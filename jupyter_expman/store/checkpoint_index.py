@@ -21,6 +21,7 @@ class Index:
     states: list[str]
     notes: list[str]  # the random states and the step counters
     gpus: dict[str, int] = field(default_factory=dict)  # by state, the number of its writer's
+    is_in_doubt: bool = False  # whether the ranks without a part save nothing, or were only late
 
     @property
     def parts(self) -> set[str]:
@@ -29,6 +30,10 @@ class Index:
     @property
     def savers(self) -> list[int]:
         return [rank for rank, note in enumerate(self.notes) if note]
+
+    @property
+    def absent(self) -> set[int]:
+        return {rank for rank, note in enumerate(self.notes) if not note}
 
     @property
     def is_sharded(self) -> bool:

@@ -120,6 +120,9 @@ class _Attempt:
                 returned = output.handed_up(work.folder, start)
             outcome = outcome_of(returned, self._trial)
             fields = self._returned(outcome)
+            if own.ranks > 1 or flags.uses_checkpoints:
+                with logged("tell the board that this rank has returned", OSError):
+                    own.ask("returned", "add", own.rank)
             warnings += work.unfrozen(sys.modules.keys() - imported)
             if fields["status"] in WITH_RESULT and start.rank == 0:
                 fields["returned"] = returned = output.columns(outcome.output, work.spec.suggests)

@@ -72,7 +72,7 @@ class ForkingWorker(Worker):
 
     def _recorded(self, end: ev.AttemptEnded, order: messages.Start) -> ev.AttemptEnded:
         if self._board:
-            end.warnings += self._board.close(have_all_returned=end.status in WITH_RESULT)
+            end = self._board.close(end, have_all_returned=end.status in WITH_RESULT)
             self._board = None
         return super()._recorded(end, order)
 

@@ -19,11 +19,11 @@ from ..support.waiting import gate
 def test_each_rank_keeps_its_files_and_its_state_and_equal_states_are_stored_once():
     def train(trial, saves):
         state, rank = trial.restore(), trial.rank
+        own = {"own": rank, "same": 7, "first": 0, "none": None if rank else 0}[saves]
+        for _ in range(2 if saves != "first" or not rank else 0):
+            trial.checkpoint(own if own is None else torch.full([100_000], own))
+        dist.barrier()
         if state is None:
-            own = {"own": rank, "same": 7, "first": 0, "none": None if rank else 0}[saves]
-            if saves != "first" or not rank:
-                trial.checkpoint(own if own is None else torch.full([100_000], own))
-            dist.barrier()
             os.kill(os.getpid(), signal.SIGKILL)
         trial.save(f"{rank}.txt", str(state[0].item()))
         gate("rank 1 has saved") if not rank else None
@@ -40,6 +40,23 @@ def test_each_rank_keeps_its_files_and_its_state_and_equal_states_are_stored_onc
         ["0", "0", "rank 0"],
     ]
     assert [(t.output(), t.warnings) for t in run.trials] == [(2, []), *[(1, [])] * 3]
+
+
+def test_a_trial_that_was_killed_before_a_late_rank_had_saved_starts_over():
+    def train(trial):
+        if (state := trial.restore()) is None:
+            gate("killed") if trial.rank else None
+            for _ in range(2):
+                trial.checkpoint(state := f"of {trial.rank}")
+            if not os.path.exists("killed"):
+                os.kill(os.getpid(), signal.SIGKILL)
+        Path("killed").touch()
+        dist.all_gather_object(both := [None, None], state)
+        return both
+
+    (trial,) = expman.run(train, ranks=2).trials
+    assert trial.output() == ["of 0", "of 1"]
+    assert "Rank 1 was given the checkpoint of rank 0" in trial.attempts[1].reason
 
 
 def test_a_damaged_part_has_all_ranks_start_over_and_shards_need_their_number_of_ranks():

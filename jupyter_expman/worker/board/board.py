@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ... import files
 from ...link.messages import Answer, Ask, Start
 from ...log import logged
+from ...model import events as ev
 from ...model.errors import ExpmanError
+from ...model.status import WITH_RESULT, Status
 from ...store.checkpoint_index import Shelf
 from .. import exit_status
 from ..assignment import Assignment
@@ -72,12 +75,12 @@ class Names:
 
 
 class Board:
-    def __init__(self, work: Assignment, order: Start) -> None:
-        self._work, self._order = work, order
-        self._subjects: dict[str, object] = {"keys": Keys(), "names": Names()}
+    def __init__(self, work: Assignment, order: Start, workers: int = 1) -> None:
+        self._work, self._order, self._workers = work, order, workers
+        self._returned: set[int] = set()  # the workers whose function or program has ended well
+        self._subjects = {"keys": Keys(), "names": Names(), "returned": self._returned}
         self._waiting: list[tuple[Ask, Reply]] = []
         self._ledger: Ledger | None = None
-        self._has_lost_a_rank = False
 
     def hear(self, ask: Ask, reply: Reply) -> None:
         is_ours = ask.attempt == [self._order.trial, self._order.attempt]
@@ -89,24 +92,36 @@ class Board:
 
     def tend(self) -> exit_status.Fields | None:
         """Answer those that wait, if their time has come. Return why the attempt must end, if it must."""
+        self._settle()
         self._waiting = [pair for pair in self._waiting if not self._answer(*pair)]
         fault = self._ledger and self._ledger.fault
         return exit_status.starts_over(fault) if fault else None
 
-    def lose_a_rank(self) -> None:
-        self._has_lost_a_rank = True
+    def _settle(self) -> None:
+        if self._ledger:
+            with logged("let a checkpoint count", OSError):
+                self._checkpoints().settle(self._returned, self._workers)
 
-    def close(self, *, have_all_returned: bool) -> list[str]:
-        """Return its warnings."""
-        if not self._ledger:
-            return []
+    def close(self, end: ev.AttemptEnded, *, have_all_returned: bool) -> ev.AttemptEnded:
+        """Return the end with its warnings, or another if a rank may have had the wrong state."""
+        if not (ledger := self._ledger):
+            return end
+        self._returned.update(range(self._workers) if end.status is Status.COMPLETE else ())
+        self._settle()
+        if end.status in WITH_RESULT:
+            with logged("drop a checkpoint that is in doubt", OSError):
+                ledger.vouch()
         with logged("remove the parts of old checkpoints", OSError):
-            self._shelf.remove(self._ledger.close(self._shelf.parts()))
-        return self._ledger.complaints() if have_all_returned else []
+            self._shelf.remove(ledger.close(self._shelf.parts()))
+        if ledger.fault and end.status in WITH_RESULT:
+            fields = exit_status.starts_over(ledger.fault)
+            return replace(end, **fields, returned={}, output="none", output_sha256="")
+        return replace(end, warnings=end.warnings + ledger.complaints() * have_all_returned)
 
     def _answer(self, ask: Ask, reply: Reply) -> bool:
         try:
-            subject = self._subjects.get(ask.subject) or self._checkpoints()
+            is_ledgers = ask.subject not in self._subjects
+            subject = self._checkpoints() if is_ledgers else self._subjects[ask.subject]
             if (value := getattr(subject, ask.question)(*ask.arguments)) is WAIT:
                 return False
             reply(Answer(ask.number, value))
@@ -126,5 +141,5 @@ class Board:
                 found, damage = None, str(error)
             numbers = order.attempt, self._work.launch.version
             self._ledger = Ledger(found, damage, shelf.parts(), *numbers, shelf.write)
-        self._ledger.now, self._ledger.has_lost_a_rank = time.monotonic(), self._has_lost_a_rank
+        self._ledger.now = time.monotonic()
         return self._ledger

@@ -20,8 +20,7 @@ class Attempt:
             return
         if self.ledger.claim(serial, state, 0):
             self.disk.add(state)
-        while (old := self.ledger.wrote(rank, serial, state, f"note {state} {rank}")) is WAIT:
-            self.ledger.now += 1
+        old = self.ledger.wrote(rank, serial, state, f"note {state} {rank}")
         self.disk -= set(old)
 
     def restore(self, rank):
@@ -65,6 +64,7 @@ def test_a_rank_that_is_far_ahead_keeps_only_a_few():
 def test_a_slow_rank_restores_what_the_others_did_though_they_have_saved_since():
     first = Attempt()
     first.save(0, "old")
+    first.ledger.settle({1}, 2)
     second = Attempt(first)
     assert second.restore(0) == "old"
     for state in ("new", "newer", "newest"):
@@ -80,21 +80,58 @@ def test_a_restore_waits_for_the_rest_of_the_checkpoint_that_its_rank_has_saved(
     assert attempt.restore(1) == "b"
 
 
-def test_a_rank_that_was_only_late_is_not_left_with_the_state_of_rank_0():
-    dead = Attempt()
-    dead.ledger.has_lost_a_rank = True
-    dead.save(0, "a")
-    assert dead.after_a_kill() == [None, None]
+def alone():
+    """Rank 0 has saved twice. Rank 1 is far behind, or saves nothing."""
+    attempt = Attempt()
+    attempt.save(0, "a1")
+    assert attempt.after_a_kill() == [None, None]
+    attempt.save(0, "a2")
+    return attempt
 
-    late = Attempt()
-    late.save(0, "a")
-    misled = Attempt(late)
-    late.ledger.begin(1, 2, 0)
+
+def resumed(before):
+    attempt = Attempt(before)
+    assert attempt.restore(0) == attempt.restore(1) is not None
+    return attempt
+
+
+def test_a_rank_that_was_only_late_gives_no_result_with_the_state_of_rank_0():
+    (late := alone()).ledger.begin(1, 2, 0)
     assert late.after_a_kill() == [None, None]
 
-    assert misled.restore(1) == "a"
-    misled.save(1, "b")
-    assert ("before rank 1" in misled.ledger.fault, misled.index) == (True, None)
+    (between := resumed(alone())).save(0, "a3")
+    (saves := resumed(between)).save(1, "b")
+    assert ("before rank 1" in saves.ledger.fault, saves.index) == (True, None)
+
+    (never_saves := resumed(alone())).ledger.settle({0, 1}, 2)
+    never_saves.ledger.vouch()
+    assert ("Rank 1 was given" in never_saves.ledger.fault, never_saves.index) == (True, None)
+
+
+def test_a_rank_that_a_launcher_starts_again_may_have_been_late_too():
+    (attempt := alone()).ledger.realign()
+    assert attempt.restore(1) == "a2"
+    attempt.ledger.settle({0}, 1)
+    attempt.ledger.vouch()
+    assert (bool(attempt.ledger.fault), attempt.index) == (True, None)
+
+
+def test_a_trial_goes_on_for_good_once_the_others_have_returned_without_saving():
+    (second := resumed(alone())).save(0, "a3")
+    second.ledger.settle({1}, 2)
+    for attempt in (second, resumed(second)):
+        attempt.ledger.vouch()
+        assert (attempt.ledger.fault, attempt.after_a_kill()) == ("", ["a3", "a3"])
+
+
+def test_the_only_checkpoint_of_rank_0_counts_in_time_or_when_the_others_ask_for_it():
+    waited, asked = Attempt(), Attempt()
+    waited.save(0, "a")
+    waited.ledger.now += 10
+    waited.ledger.settle()
+    asked.save(0, "a")
+    assert (waited.after_a_kill(), asked.restore(1)) == (["a", "a"], "a")
+    assert (waited.index.is_in_doubt, asked.index.is_in_doubt) == (True, False)
 
 
 def test_processes_that_a_launcher_starts_again_count_their_checkpoints_alike():
