@@ -17,13 +17,13 @@ from ..manager.launch import sweep_files
 from ..model.errors import ExpmanError, KeptAsTextError, suggest
 from ..options.declarations import (
     ON_PARAMETERS,
-    OTHER_NAMES,
     LaunchOptions,
     ResumeOptions,
     RunOptions,
     no_such_option,
 )
 from ..options.descriptions import Declared, declared
+from ..options.resources import OTHER_NAMES
 from ..parameters import values
 from ..parameters.grid import Crossed, fixed
 from . import lookup

@@ -8,20 +8,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
-    ValidationInfo,
-    field_validator,
 )
 
-from ..clusters.profile_keys import Count, Duration, Gpus, Size, Variables, Word
+from ..clusters.profile_keys import Duration, Size
 from ..model.errors import ExpmanError, suggest
 from ..model.spec import (
     MAX_TRIALS,
@@ -33,6 +29,8 @@ from ..model.spec import (
 )
 from ..search.pruning import PRUNERS
 from . import conversions
+from .option import Option, option_of
+from .resources import OTHER_NAMES, Resources
 
 MAX_POOL = 1000
 # An option that does not exist is often meant as a parameter.
@@ -44,86 +42,11 @@ ON_PARAMETERS = {
 }
 BY_RULE = ("cores", "memory", "gpus", "ranks", "queue", "walltime")
 _CHANGED_BY = {"maximize": "rank", "minimize": "rank", "note": "note"}
-# What a scheduler or another tool calls them.
-OTHER_NAMES = {
-    "partition": "queue",
-    "mem": "memory",
-    "time": "walltime",
-    "gres": "gpus",
-    "cpus": "cores",
-    "cpus_per_task": "cores",
-    "n_jobs": "pool",
-    "workers": "pool",
-    "ntasks": "ranks",
-    "world_size": "ranks",
-}
-
-
-@dataclass(frozen=True)
-class Option:
-    """What a field needs to be an option, beside its type and its check."""
-
-    help: str
-    metavar: str | None = None
-    choices: tuple[str, ...] = ()
-    noun: str = ""  # for "There is no <noun> 'x'", where the option's name would not do
-    accepts: Any = None  # the type that callers may give, if the check converts it to the field's
-    in_fingerprint: bool = True  # whether a change to it makes a new run
-
-
 FilePath = str | os.PathLike[str]
 _TimeLimit = Annotated[Duration, BeforeValidator(conversions.seconds_or_text)]
 _Filled = Annotated[str, Field(min_length=1)]
 _NotNegative = Annotated[int, Field(ge=0)]
 Ranks = Annotated[int, Field(ge=1, le=MAX_POOL)]
-
-
-class Resources(BaseModel):
-    """The options that override a cluster's profile."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    cores: Annotated[Count | None, Option("Cores for each worker.", "N")] = None
-    memory: Annotated[Size | None, Option("Memory for each worker, such as 16GB.", "SIZE")] = None
-    gpus: Annotated[
-        Gpus | None,
-        Option(
-            "GPUs for each worker, such as 1 or a100:2. With 0.25, four workers share one GPU.",
-            "N",
-            accepts=float | str,
-        ),
-    ] = None
-    per_job: Annotated[
-        Count | None,
-        Option(
-            "Workers in each job. Default: 1, or as many as share a GPU or fill a whole node.", "N"
-        ),
-    ] = None
-    walltime: Annotated[Duration | None, Option("Time limit of each job, such as 4h.", "TIME")] = (
-        None
-    )
-    queue: Annotated[
-        Word | None, Option("The scheduler's queue, or partition.", "NAME", accepts=str | int)
-    ] = None
-    account: Annotated[Word | None, Option("The account to charge.", "NAME", accepts=str | int)] = (
-        None
-    )
-    env: Annotated[
-        Variables | None,
-        Option("Environment variables for the trials.", "NAME=VALUE", accepts=dict[str, Any]),
-    ] = None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _among_choices(cls, value: object, info: ValidationInfo) -> object:
-        name = str(info.field_name)
-        option = option_of(cls, name)
-        if option.choices and value is not None and value not in option.choices:
-            raise ExpmanError(
-                f"There is no {option.noun or name} {value!r}.{suggest(str(value), option.choices)} "
-                f"Choose from: {', '.join(option.choices)}."
-            )
-        return value
 
 
 def _rule(given: object) -> object:
@@ -420,11 +343,6 @@ class ResumeOptions(LaunchOptions):
 
 
 Options = TypeVar("Options", bound=LaunchOptions)
-
-
-def option_of(model: type[BaseModel], name: str) -> Option:
-    (option,) = (item for item in model.model_fields[name].metadata if isinstance(item, Option))
-    return option
 
 
 def check(model: type[Options], given: Mapping[str, Any], command: str = "run") -> Options:

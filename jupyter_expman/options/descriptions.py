@@ -8,7 +8,9 @@ from collections.abc import Callable
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from .declarations import LaunchOptions, Resources, option_of
+from .declarations import LaunchOptions
+from .option import option_of
+from .resources import Resources
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

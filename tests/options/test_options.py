@@ -17,11 +17,11 @@ import jupyter_expman as expman
 from jupyter_expman.commands import run_resume
 from jupyter_expman.options.declarations import (
     LaunchOptions,
-    Option,
     ResumeOptions,
     RunOptions,
 )
 from jupyter_expman.options.descriptions import declared
+from jupyter_expman.options.option import Option
 
 from ..support import inside
 

@@ -18,7 +18,8 @@ from ...model.errors import ExpmanError, explaining
 from ...model.manifest import Manifest
 from ...model.names import MAX_NAME_BYTES
 from ...model.status import Cause
-from ...options.declarations import LaunchOptions, Resources, check
+from ...options.declarations import LaunchOptions, check
+from ...options.resources import Resources
 from ...store import changes, evaluations, rows, table, transfer
 from ...store.job_folder import JobFolder
 from ...store.project import Project

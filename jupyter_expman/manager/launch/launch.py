@@ -23,7 +23,8 @@ from ...model.manifest import Manifest
 from ...model.spec import MAX_TRIALS, Param, RunSpec, is_batch
 from ...model.state import RunState
 from ...model.units import parse_duration
-from ...options.declarations import LaunchOptions, Resources
+from ...options.declarations import LaunchOptions
+from ...options.resources import Resources
 from ...parameters.only_if import OnlyIf
 from ...search import sampling
 from ...store import permissions, private, registry, transfer

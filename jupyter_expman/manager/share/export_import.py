@@ -16,7 +16,7 @@ from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, no_such_file
 from ...model.names import parse_id
 from ...model.units import first_few, plural
-from ...options.declarations import Resources
+from ...options.resources import Resources
 from ...store import archive, origin, private, records, run_files
 from ...store.frozen_code import Code
 from ...store.layout import OF_ONE_COPY, Layout
