@@ -64,7 +64,7 @@ def _rule(given: object) -> object:
     return check(LaunchOptions, {**given, **whole}).given(LaunchOptions)
 
 
-class LaunchOptions(Resources):
+class LaunchOptions(Resources, BaseModel):  # the second base tells ruff that defaults are copied
     """The options that a resume can change."""
 
     cluster: Annotated[
