@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..freezing.programs.scripts import script
+from ..freezing.programs.scripts import NOTEBOOK, script
 from ..manager.guards import check_trial
 from ..model.errors import ExpmanError, NotFoundError, no_such_file, suggest
 from ..model.names import parse_id
@@ -96,9 +96,9 @@ def find(
 ) -> Callable[..., Any]:
     """Return the function or the script that a command line names.
 
-    `train.py`, `train.py:train` and `package.module:train` work anywhere. `train` needs a notebook.
+    `train.py`, `train.ipynb`, `train.py:train` and `package.module:train` work anywhere. `train` needs a notebook.
     """
-    if target.endswith(".py") and "=" not in target:
+    if target.endswith((".py", NOTEBOOK)) and "=" not in target:
         return script(target, style)
     if style:
         raise ExpmanError(

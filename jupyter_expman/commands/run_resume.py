@@ -96,7 +96,7 @@ def _target(
 ) -> tuple[Callable[..., Any] | None, list[str]]:
     """Return what is to be run, and the words that are its parameters. `tail` came after --."""
     # A plain -- may also just end the options.
-    names_function = not words and tail and re.search(r"\.py$|^[\w./]+:\w+$", tail[0])
+    names_function = not words and tail and re.search(r"\.(py|ipynb)$|^[\w./]+:\w+$", tail[0])
     if all(map(_SETTING.match, tail[1:] if names_function else tail)):
         words, tail = [*words, *tail], []
     if not words or _SETTING.match(words[0]):
@@ -156,7 +156,7 @@ def run(
     style: str | None,
     **options: Any,
 ) -> Run | None:
-    """Sweep a function, a script or a command.
+    """Sweep a function, a script, a notebook or a command.
 
     It runs once for each combination of parameters.
 
@@ -176,6 +176,7 @@ def run(
       expman run train.py optim.lr=loguniform:1e-4:1e-1 --max-trials 20
       expman run train.py:train --params trials.csv seed=0..2
       expman run train.py lr=0.1,0.01 out={trial.dir} --parse "val loss {loss}" -- fit --quiet
+      expman run train.ipynb lr=0.1,0.01 --parse "val loss {loss}"
       expman run k=0.1,0.2 --parse "energy = {energy}" -- ./sim --k {k}
       expman run --params sweep.yaml
     """

@@ -36,7 +36,7 @@ class Code:
 
     def write(self, manifest: Manifest, function: bytes, other: Code | None = None) -> None:
         """No copy is more open than its original, or than the copy that `other` has."""
-        files.write(self.function_file, function, durable=True)
+        files.write(self.function_file, b"")  # for now, it shows how open a usual file is
         originals = other.copies(manifest) if other else {p: Path(p) for p in manifest.included}
         for index, path in enumerate(manifest.included):
             if original := originals.get(path):
@@ -53,6 +53,8 @@ class Code:
                 mode &= allowed
         if hidden:
             files.write_json(self.path / PRIVATE_MODULES, {"modules": hidden}, True, files.PRIVATE)
+        # A notebook's pickle has its cells.
+        files.write(self.function_file, function, True, mode if manifest.is_script else files.OPEN)
         files.write_json(self.manifest_file, fields, True, mode)
 
     def _mode_of(self, name: str, path: str, other: Code | None) -> int:

@@ -10,7 +10,7 @@ from .. import files, shared_disk
 from ..files import Entry
 from .layout import Layout
 
-_ONLY_A_RECORD = re.compile(r"tfevents[^/]*$|\.log$|/\.hydra/")
+_ONLY_A_RECORD = re.compile(r"tfevents[^/]*$|\.(log|ipynb)$|/\.hydra/")
 
 
 def saved_by(home: Layout, trial: int, restarts: int, outside: Iterable[str]) -> list[Entry]:

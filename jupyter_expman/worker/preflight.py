@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-import importlib
+import importlib.util
 import json
 import os
 import sys
@@ -15,7 +15,8 @@ from pathlib import Path
 from ..clusters.preflight import MARK
 from ..freezing.capture import provenance
 from ..freezing.programs.commands import Command
-from ..freezing.programs.scripts import Script
+from ..freezing.programs.placeholders import Example
+from ..freezing.programs.scripts import Notebook, Script
 from ..freezing.restore import restore
 from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..model.spec import Param
@@ -67,9 +68,15 @@ def _load(work: Assignment, trials: list[dict[str, Param]]) -> list[str]:
     own = [name for name in imports if name.partition(".")[0] in work.manifest.modules]
     for name in (name for name in imports if name not in own):
         warnings += _import(name, is_sure=imports[name])
+    given = [work.spec.assembled(restore.values(work.folder.objects_file, own)) for own in trials]
+    if isinstance(function, Notebook):
+        for params in given:
+            function.filled(params, Example)
+        for name in ("ipykernel", "nbclient"):
+            if not importlib.util.find_spec(name):
+                raise ModuleNotFoundError(f"No module named {name!r}")
     if isinstance(function, Script | Command) and function.has_parser and trials:
-        given = (restore.values(work.folder.objects_file, params) for params in trials)
-        rehearsals.rehearse(function, [work.spec.assembled(params) for params in given])
+        rehearsals.rehearse(function, given)
     for name in own:
         with suppress(*[SystemExit] * work.manifest.is_script):  # it misses its arguments
             warnings += _import(name, is_sure=imports[name])

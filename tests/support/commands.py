@@ -1,5 +1,6 @@
 """Runs the command line, and writes the files that it is to run."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -21,3 +22,15 @@ def write(texts):
 
 def curve(trial, name):
     return list(trial.history()[name].dropna().items())
+
+
+def notebook_text(*sources):
+    """A source may come in a tuple, with its cell's tags."""
+    given = (own if isinstance(own, tuple) else (own,) for own in sources)
+    empty = {"cell_type": "code", "outputs": [], "execution_count": None}
+    cells = [{**empty, "source": source, "metadata": {"tags": tags}} for source, *tags in given]
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+
+
+def write_notebook(name, *sources):
+    write({name: notebook_text(*sources)})

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from .commands import notebook_text
+
 
 @dataclass
 class Givens:
@@ -93,11 +95,14 @@ def main(config):
 main()
 """
 
+NOTEBOOK = {"train.ipynb": notebook_text("lr = 0.1", "print('val loss', lr)")}
+
 # In the kernel, which spares a worker the import of torch.
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
-    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE}),
+    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE, **NOTEBOOK}),
+    "notebooks.md": Givens(files=NOTEBOOK),
     "after-a-sweep.md": Givens(TRAIN + SCORES + SCORE),
     "clusters.md": Givens(TRAIN),
     "queues.md": Givens(TRAIN),

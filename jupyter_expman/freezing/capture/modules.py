@@ -104,7 +104,7 @@ def _read(spec: ModuleSpec, warn: Callable[[str], None]) -> FrozenModule | None:
 
 
 def is_edited(frozen: FrozenModule) -> bool:
-    if not frozen["path"]:  # a namespace package
+    if not frozen["path"] or frozen["path"].endswith(".ipynb"):  # no file has that source
         return False
     with logged(f"check {frozen['path']} for edits", OSError, SyntaxError, UnicodeError):
         return importlib.util.decode_source(Path(frozen["path"]).read_bytes()) != frozen["source"]

@@ -17,11 +17,15 @@ from typing import Any
 from ... import files
 from ...model.errors import ExpmanError
 from ...model.manifest import FrozenModule
+from ...store import permissions
+from ...store.layout import STORE_NAME
 from ..capture import bytecode, modules, named_files, requirements
 from . import commands, placeholders
 from .commands import Command
+from .notebooks import reading
+from .notebooks.assignments import Assignments
 from .parsers import known
-from .scripts import Script
+from .scripts import Notebook, Script
 
 _SCRIPTS = (".sh", ".R", ".jl", ".m", ".pl", ".js")
 
@@ -29,12 +33,14 @@ _SCRIPTS = (".sh", ".R", ".jl", ".m", ".pl", ".js")
 class ScriptReading:
     """What can be told of a script without running it."""
 
+    _flags = 0
+
     def __init__(self, given: Script) -> None:
         self._given, self.path = given, given.path
         try:
-            self.source = importlib.util.decode_source(Path(self.path).read_bytes())
+            self.source = self._read()
             self._tree = ast.parse(self.source, self.path)
-            self._code = compile(self._tree, self.path, "exec", dont_inherit=True)
+            self._code = compile(self._tree, self.path, "exec", self._flags, dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             raise ExpmanError(
                 f"{os.path.relpath(self.path)} is not valid Python: {error}"
@@ -45,6 +51,9 @@ class ScriptReading:
         self.uses_hydra = "hydra" in {
             name.partition(".")[0] for name in bytecode.imports(self._code)
         }
+
+    def _read(self) -> str:
+        return importlib.util.decode_source(Path(self.path).read_bytes())
 
     def import_path(self) -> tuple[list[str], list[str]]:
         """Return what goes before `sys.path`, and after it: the likely places, where the script adds its own."""
@@ -76,6 +85,29 @@ class ScriptReading:
         wanted += [*named_files.imports(named.values()), *_hydra_targets(configs)]
         ready = replace(self._given, has_parser=_imports_a_parser(sources))
         return ready, [self.path, *configs], wanted
+
+
+class NotebookReading(ScriptReading):
+    """Only its cells are frozen, as its file changes with every output."""
+
+    _flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+
+    def _read(self) -> str:
+        self._cells = reading.read(Path(self.path))
+        return reading.as_a_script(self._cells)
+
+    def imports(self) -> dict[str, bool]:
+        may_install = "get_ipython()" in self.source and "install " in self.source
+        return {} if may_install else super().imports()
+
+    def prepare(self, params: Mapping[str, Sequence[Any]]) -> tuple[Script, list[str], list[str]]:
+        given, (_, *configs), wanted = super().prepare(params)
+        # A name with a dot may be part of a nested parameter. The check before queueing has those whole.
+        names = [name for name in params if "." not in name]
+        sites = Assignments(Path(self.path).name, self._cells).sites(names)
+        self.warnings += [site.warning for site in sites.values() if site.warning]
+        mode = permissions.mode_for_copy(Path(self.path), Path(STORE_NAME))
+        return Notebook(self.path, None, given.args, cells=self._cells, mode=mode), configs, wanted
 
 
 def _imports_a_parser(sources: Iterable[str]) -> bool:
@@ -172,4 +204,6 @@ def _words_of_script(path: str) -> list[str]:
 def reading_of(function: Any) -> ScriptReading | CommandReading | None:
     if isinstance(function, Command):
         return CommandReading(function)
+    if isinstance(function, Notebook):
+        return NotebookReading(function)
     return ScriptReading(function) if isinstance(function, Script) else None

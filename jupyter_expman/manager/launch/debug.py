@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 from ...freezing.capture import checks, freeze
 from ...freezing.programs.script_reading import ScriptReading, reading_of
-from ...freezing.programs.scripts import Script
+from ...freezing.programs.scripts import Notebook, Script
 from ...freezing.restore import restore
 from ...freezing.restore.importer import FrozenImporter
 from ...integrations import trackers
 from ...link.messages import Start
 from ...metrics.reader import read_history
 from ...metrics.writer import MetricsWriter
+from ...model.errors import ExpmanError
 from ...model.manifest import SCRIPT_MODULE
 from ...model.spec import Param, Scalar, shown, with_notes
 from ...options.declarations import RunOptions
@@ -43,6 +44,10 @@ def debug(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> Debugged:
     """Nothing is frozen or kept, and an exception passes through as it is."""
+    if isinstance(function, Notebook):
+        raise ExpmanError(
+            "debug is not for a notebook. Open the notebook in Jupyter, and run it there."
+        )
     options = submit.for_optuna(function, options)
     name, sweep = freeze.name_of(function), submit.sweep_of(project, function, params, options)
     spec = submit.new_spec(project, name, name, sweep, options.seed_or_new(), options)

@@ -285,6 +285,7 @@ class Attempt(TypedDict):
 
 class TrialFile(TypedDict):
     name: str
+    path: str  # from the project's folder; absolute if it lies elsewhere
     size: str
 
 

@@ -50,7 +50,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
         ],
         "log": log_tail(run, number, state),
         "files": [
-            {"name": name, "size": format_size(files.size_of(path))}
+            {"name": name, "size": format_size(files.size_of(path)), "path": run.shown(path)}
             for name, path in list(downloaded_files(run, number).items())[:_MAX_FILES]
         ],
         "figures": [figure(name, path) for name, path in figures_of(run, number, state).items()],

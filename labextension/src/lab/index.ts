@@ -20,7 +20,15 @@ import { Dock } from './Dock';
 import { ProjectPanel } from './ProjectPanel';
 import { addReportRenderer } from './renderer';
 import { onlyFor, restSource } from './rest';
-import { confirm, ICONS, insertCell, menuFor, notify, showTensorBoard } from './services';
+import {
+  confirm,
+  ICONS,
+  insertCell,
+  menuFor,
+  notify,
+  openNotebook,
+  showTensorBoard,
+} from './services';
 import { addTabs, OPEN_TAB } from './tabs';
 import { ScreenToolbar } from './toolbar';
 
@@ -54,6 +62,7 @@ async function activate(
     get preferences() {
       return settings?.composite as unknown as Preferences | undefined;
     },
+    openNotebook: (path) => openNotebook(app, folder, path),
     openTensorBoard: (experiment) =>
       void showTensorBoard(restSource(serverSettings, folder), experiment),
     insertCell(code, output) {

@@ -67,6 +67,20 @@ export async function confirm(question: Question): Promise<boolean> {
   return button.accept;
 }
 
+/** The project is this folder, or one above it. No kernel is started, as the notebook is a record. */
+export async function openNotebook(app: JupyterFrontEnd, folder: string, inProject: string) {
+  const parts = folder.split('/').filter(Boolean);
+  for (let depth = parts.length; depth >= 0 && !inProject.startsWith('/'); depth--) {
+    const path = [...parts.slice(0, depth), inProject].join('/');
+    if (await app.serviceManager.contents.get(path, { content: false }).catch(() => false)) {
+      const kernelPreference = { shouldStart: false, autoStartDefault: false };
+      await app.commands.execute('docmanager:open', { path, kernelPreference });
+      return;
+    }
+  }
+  throw new Error(`${inProject} is outside the folder that Jupyter serves. Use Save.`);
+}
+
 export function notify(text: string): void {
   Notification.success(text, { autoClose: 6000 });
 }

@@ -315,7 +315,7 @@ export type Attempt = {
   usage: string;
 };
 
-export type TrialFile = { name: string; size: string };
+export type TrialFile = { name: string; path: string; size: string };
 
 /** It has either `png`, in base64, or `plotly`, as JSON text. */
 export type Figure = { name: string; png?: string; plotly?: string };

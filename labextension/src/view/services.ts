@@ -55,6 +55,8 @@ export interface Services {
   notify?: (text: string) => void;
   /** Returns false if no notebook is open. */
   insertCell?: (code: string, output?: Bundle) => boolean;
+  /** Takes a path from the project's folder. */
+  openNotebook?: (path: string) => Promise<void>;
   openTensorBoard?: (experiment: string) => void;
   openInTab?: (runs: string[]) => void;
 }

@@ -8,6 +8,7 @@ import { formatDuration, formatExactly, formatValue } from '../format';
 import { Panel } from '../layout';
 import { isLive, type Loadable, type Source, type TrialDetails } from '../protocol';
 import { useReply } from '../requests';
+import { useServices } from '../services';
 import { StatusLabel } from '../Status';
 import type { Lit } from '../table/lit';
 import type { Row } from '../table/sheet';
@@ -59,6 +60,7 @@ export function TrialPanel(props: Props) {
   // A waiting cell sends a new table twice a second, and the details need not follow each.
   const inputs = [source.subscribe ? status : row.run];
   const [details, error] = useReply(() => source.request('trial', about), inputs);
+  const { openNotebook } = useServices();
   const metrics = metricsOf(row);
   const hasResult = status === 'complete' || status === 'stopped';
 
@@ -139,12 +141,21 @@ export function TrialPanel(props: Props) {
         <details open>
           <summary>Files in the project</summary>
           <ul class="expman-files">
-            {details.files.map(({ name, size }) => (
+            {details.files.map(({ name, path, size }) => (
               <li key={name} class="expman-line">
                 <span class="expman-name" title={name}>
                   {name}
                 </span>
                 <small>{size}</small>
+                {openNotebook && name.endsWith('.ipynb') && (
+                  <button
+                    title="Open the notebook in Jupyter"
+                    aria-label={`Open ${name}`}
+                    onClick={() => actions.attempt(`Opening ${name}…`, () => openNotebook(path))}
+                  >
+                    Open
+                  </button>
+                )}
                 <button
                   title="Save the file to this computer"
                   aria-label={`Save ${name}`}

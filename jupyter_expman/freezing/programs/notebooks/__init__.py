@@ -1,0 +1,1 @@
+"""A notebook as the function of a run."""

@@ -1,0 +1,122 @@
+"""Puts a trial's parameters in place of the values that a notebook assigns."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ....model.errors import ExpmanError, suggest
+from ....model.secrets import is_secret
+from ..parsers.delivery import SEED
+from .cells import Cell, Edit, edited, end_in_source, is_plain, names_in, span, statements
+
+OVERWRITTEN = "overwrites the parameter"
+_MAY_NOT_BIND = (ast.If, ast.Try, ast.While, ast.Match)
+_OF_THE_TRIAL = "__import__('jupyter_expman').current_trial().params[{!r}]"
+
+
+class Site(NamedTuple):
+    """Where a parameter goes."""
+
+    place: int  # of the cell
+    statement: ast.stmt
+    doubts: list[tuple[int, ast.stmt]]  # the blocks that may overwrite it before it is used
+    warning: str
+
+
+class Assignments:
+    def __init__(self, name: str, cells: list[Cell]) -> None:
+        self._name, self._cells, self._statements = name, cells, [*statements(cells)]
+        self._names = [names_in(statement) for _, statement in self._statements]
+        self._first: dict[str, int] = {}
+        by_tag = sorted(
+            enumerate(self._statements),
+            key=lambda own: "parameters" not in cells[own[1][0]]["tags"],
+        )
+        for index, (_, statement) in by_tag:
+            if isinstance(statement, ast.Assign | ast.AnnAssign):
+                self._first = dict.fromkeys(self._names[index].bound, index) | self._first
+
+    def sites(self, names: Iterable[str]) -> dict[str, Site]:
+        """A seed needs none, as it seeds the generators."""
+        return {name: self._site(name) for name in names if name != SEED or name in self._first}
+
+    def _site(self, name: str) -> Site:
+        if name not in self._first:
+            raise ExpmanError(
+                f"{self._name} never assigns {name} at the top level of a cell.{suggest(name, self._first)} "
+                "A parameter replaces the value in a line such as `lr = 0.1`. If you have just added one, save the notebook."
+            )
+        first = self._first[name]
+        readers, is_used, warning = {name}, False, ""
+        doubts: list[tuple[int, ast.stmt]] = []
+        for index, (place, statement) in enumerate(self._statements):
+            own = self._names[index]
+            is_used |= index > first and (own.may_read_any or bool(own.read & readers))
+            if index > first and name in own.bound and not own.read & readers:
+                if is_used:
+                    warning = f"Cell {place + 1} of {self._name} assigns {name} again. From there on, it does not have the trial's value."
+                    break
+                if not isinstance(statement, _MAY_NOT_BIND):
+                    raise ExpmanError(self._overwritten(name, place))
+                doubts.append((place, statement))
+            readers |= own.bound if own.later & readers else set()
+        if not is_used:
+            warning = f"{self._name} does not seem to use {name} after it has assigned it."
+        return Site(*self._statements[first], doubts, warning)
+
+    def _overwritten(self, name: str, place: int) -> str:
+        return (
+            f"Cell {place + 1} of {self._name} {OVERWRITTEN} {name} before it is used. "
+            "Remove that assignment, or tag the cell that is to get the value `parameters`."
+        )
+
+    def filled(self, params: Mapping[str, Any]) -> list[Cell]:
+        edits: list[list[Edit]] = [[] for _ in self._cells]
+        for name, site in self.sites(params).items():
+            literal = _literal(name, params[name])
+            value = literal or _OF_THE_TRIAL.format(name)
+            edits[site.place].append(_put(self._cells[site.place], site.statement, name, value))
+            for place, block in site.doubts:
+                test = f"{name} {'==' if literal else 'is'} {value}"
+                check = f"assert {test}, {self._overwritten(name, place)!r}"
+                edits[place].append(_below(self._cells[place], block, check))
+        return [
+            {**cell, "source": edited(cell["source"], own)} if own else cell
+            for cell, own in zip(self._cells, edits, strict=True)
+        ]
+
+
+def _literal(name: str, value: Any) -> str:
+    """Return nothing for an object, and for a secret, which the executed copy must not show."""
+    with suppress(ValueError, SyntaxError, TypeError):
+        again = ast.literal_eval(text := repr(value))
+        if type(again) is type(value) and again == value and not is_secret(name, value):
+            return text
+    return ""
+
+
+def _put(cell: Cell, statement: ast.stmt, name: str, value: str) -> Edit:
+    if not is_plain(cell, statement):
+        return _below(cell, statement, f"{name} = {value}")
+    assert isinstance(statement, ast.Assign | ast.AnnAssign)
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    if len(targets) == 1 and statement.value:
+        for target, given in _pairs(targets[0], statement.value):
+            if isinstance(target, ast.Name) and target.id == name:
+                return Edit(*span(given), value)
+    return Edit(end := span(statement)[1], end, f"; {name} = {value}")
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Yield each target with its value, also those of `lr, epochs = 0.1, 10`."""
+    yield target, value
+    if isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple | ast.List):
+        if not any(isinstance(item, ast.Starred) for item in (*target.elts, *value.elts)):
+            yield from zip(target.elts, value.elts, strict=False)
+
+
+def _below(cell: Cell, statement: ast.stmt, text: str) -> Edit:
+    return Edit(end := end_in_source(cell, statement), end, f"\n{text}")

@@ -1,0 +1,144 @@
+"""A notebook as the program of a run."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import jupyter_expman as expman
+from jupyter_expman.freezing.programs.notebooks import reading
+from jupyter_expman.freezing.programs.notebooks.assignments import Assignments
+
+from ...support.commands import curve, shell, write, write_notebook
+from ...support.waiting import open_gate
+
+
+def executed(trial):
+    (path,) = (file for file in trial.files() if file.suffix == ".ipynb")
+    nbformat.validate(notebook := nbformat.read(path, 4))
+    return notebook.cells
+
+
+def filled(*sources, **params):
+    write_notebook("n.ipynb", *sources)
+    cells = Assignments("n.ipynb", reading.read(Path("n.ipynb"))).filled(params)
+    return [cell["source"] for cell in cells]
+
+
+TRAIN = (
+    "%load_ext jupyter_expman\nimport os, random, time, psutil, helper, jupyter_expman as expman",
+    "lr, word = 0.5, 'a'\ndouble = 2 * lr",
+    """%%time
+while not os.path.exists("../gate"):
+    time.sleep(0.05)
+print("loss", double * helper.SCALE)
+if not (pid := os.fork()):
+    print("of a fork", flush=True)
+    os._exit(0)
+os.waitpid(pid, 0)
+open("out.txt", "w").write(word)
+expman.current_trial().info(ports=len(psutil.Process().net_connections()), drawn=random.random())
+""",
+    "%%capture\n1 / lr",
+    "run = %expman run train.ipynb lr=1,0",
+    "run.table()\n'the end'",
+)
+
+
+def test_a_notebook_runs_as_saved_and_each_trial_keeps_its_executed_copy(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    write({"books/helper.py": "SCALE = 10"})
+    write_notebook("books/train.ipynb", *TRAIN)
+    os.chmod("books/train.ipynb", 0o600)
+    line = (
+        "run books/train.ipynb lr=1,0 word=xy seed=3 --parse 'loss {loss}' --cluster local --pool 2"
+    )
+    run = shell(line)
+    saved = json.loads(Path("books/train.ipynb").read_text())
+    saved["cells"][0]["execution_count"] = 1
+    Path("books/train.ipynb").write_text(json.dumps(saved))
+    assert shell(line).id == run.id
+    write({"books/helper.py": "SCALE = 0", "books/train.ipynb": "edited"})
+    open_gate()
+    run.wait().download()
+    good, bad = run.trials
+    assert (good.status, curve(good, "loss")) == ("complete", [(0, 20)]), good.logs()
+    assert [*run.table().loc[0, ["ports", "drawn"]]] == [0, random.Random(3).random()]
+    assert "of a fork" in good.logs()
+    assert [f.read_text() for t in (good, bad) for f in t.files() if f.name == "out.txt"] == [
+        "xy"
+    ] * 2
+    assert executed(good)[1].source.startswith("""lr, word = 1, 'xy'""")
+    assert executed(good)[-1].outputs[0].data["text/plain"] == "'the end'"
+
+    assert (bad.status, bad.reason) == ("error", "ZeroDivisionError: division by zero")
+    assert "train.ipynb, cell 4" in bad.error
+    assert ("loss 0" in executed(bad)[2].outputs[0].text, executed(bad)[-1].outputs) == (True, [])
+    copies = [*Path("expman_runs").rglob("train.ipynb"), *Path("expman_runs").rglob("function.pkl")]
+    assert {path.stat().st_mode & 0o077 for path in copies} == {0}
+
+    with pytest.raises(expman.ExpmanError, match="never assigns rate"):
+        run.extend({"rate": [1]})
+
+
+def test_a_block_that_does_overwrite_a_parameter_fails_the_trial(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    write_notebook("n.ipynb", "lr = 1\nif lr_is_fixed := True:\n    lr = 2\nprint(lr)")
+    (trial,) = expman.run(expman.script("n.ipynb"), {"lr": 3}).trials
+    assert (trial.status, "overwrites the parameter lr" in trial.reason) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            ["é = 'é'; lr: float = (\n  1 + 2)  # why\nlr"],
+            ["é = 'é'; lr: float = (\n  7)  # why\nlr"],
+        ),
+        (["a = lr = 1; b = lr"], ["a = lr = 1; lr = 7; b = lr"]),
+        (
+            ["\n!echo a \\\n b\nlr = !ls\n!echo {lr}"],
+            ["\n!echo a \\\n b\nlr = !ls\nlr = 7\n!echo {lr}"],
+        ),
+        (["lr = 1", ("lr = 2", "parameters"), "lr"], ["lr = 1", "lr = 7", "lr"]),
+        (["lr = 1\ndef f(): return lr\nf()\nlr = 2"], ["lr = 7\ndef f(): return lr\nf()\nlr = 2"]),
+        (["pip install x", "lr = 1\nawait f(lr)"], ["pip install x", "lr = 7\nawait f(lr)"]),
+        (
+            [
+                "lr = 1\nif lr:\n  %expman run \\\n x\nr = expman.run(\n  expman.script('n.ipynb'))\nr.best"
+            ],
+            [
+                "lr = 7\nif lr:\n  SKIP\n\nSKIP\n\nSKIP".replace(
+                    "SKIP", "pass  # A trial skips this."
+                )
+            ],
+        ),
+    ],
+)
+def test_a_value_replaces_the_one_that_the_notebook_assigns(before, after):
+    assert filled(*before, lr=7) == after
+
+
+def test_a_secret_or_an_object_is_not_written_into_the_copy():
+    (source,) = filled("api_key = net = 0", api_key="sk-9f8e7d6c5b4a39281706", net=object())
+    assert (source.count("current_trial().params["), "sk-" in source) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("sources", "cause"),
+    [
+        (["lrs = 1\ndef f():\n  lr = 1"], "never assigns lr .* Did you mean 'lrs'"),
+        (["lr = 1", "def f(): return lr", "lr = 2\nf()"], "Cell 3 .* overwrites the parameter lr"),
+        (["lr = 1\ndef f(lr): return lr\nf(3)\nfor lr in [2]: f(lr)"], "overwrites"),
+        (["lr = 1", "x = (\n"], "Cell 2 of n.ipynb is not valid Python"),
+        (["lr = 1\nold = %expman show other", "old.best"], "Cell 2 .* uses old"),
+        ([], "has no code"),
+    ],
+)
+def test_a_notebook_that_would_not_get_its_values_is_refused(sources, cause):
+    write_notebook("n.ipynb", *sources)
+    with pytest.raises(expman.ExpmanError, match=cause):
+        shell("run n.ipynb lr=1,2")
