@@ -97,6 +97,7 @@ def run(
     start_from: object | None = None,
     prune: str | None = None,
     parse: str | Sequence[str] | None = None,
+    config_file: FilePath | None = None,
     capture: bool | None = None,
     setup: Callable[[], Any] | None = None,
     again: bool | None = None,

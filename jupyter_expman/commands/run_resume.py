@@ -178,6 +178,7 @@ def run(
       expman run train.py lr=0.1,0.01 out={trial.dir} --parse "val loss {loss}" -- fit --quiet
       expman run train.ipynb lr=0.1,0.01 --parse "val loss {loss}"
       expman run k=0.1,0.2 --parse "energy = {energy}" -- ./sim --k {k}
+      expman run optim.lr=0.1,0.01 --config-file cfg.yaml -- python train.py --config {trial.config}
       expman run --params sweep.yaml
     """
     tail = click.get_current_context().meta.get(_AFTER_DASHES, [])

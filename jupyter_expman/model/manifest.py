@@ -66,6 +66,16 @@ class Manifest:
     # each with the module's name and the keys that lead to it.
     values: dict[str, str] = field(default_factory=dict)
     settings: list[tuple[list[Any], str]] = field(default_factory=list)
+    config_file: int | None = None  # its place in `included`
+
+    @property
+    def config_path(self) -> str:
+        return "" if self.config_file is None else self.included[self.config_file]
+
+    @property
+    def is_tried_first(self) -> bool:
+        """Tell whether its trials' values are checked in a fresh process, before they are queued."""
+        return self.is_script or self.is_command or self.config_file is not None
 
     @property
     def guessed_files(self) -> list[str]:

@@ -294,6 +294,14 @@ class RunOptions(LaunchOptions):
             accepts=str | Sequence[str],
         ),
     ] = []
+    config_file: Annotated[
+        Annotated[str, BeforeValidator(conversions.path), Field(min_length=1)] | None,
+        Option(
+            "A YAML, JSON or TOML file whose keys the parameters name, such as optim.lr. Each trial gets its own copy as {trial.config}.",
+            "FILE",
+            accepts=FilePath,
+        ),
+    ] = None
     capture: Annotated[
         bool,
         Option(

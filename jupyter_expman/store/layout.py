@@ -15,6 +15,7 @@ from . import private, records
 from .transport import HERE, Transport
 
 STORE_NAME = "expman_runs"
+CONFIG_DIR = "config_file"  # in `trial.dir`, with its copy of that file
 TRIALS = "trials"
 MOVED = "moved"
 LENT = "lent"  # in an evaluation's job folder: what it scores, if that was on another machine

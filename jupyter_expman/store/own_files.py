@@ -8,9 +8,9 @@ from pathlib import Path
 
 from .. import files, shared_disk
 from ..files import Entry
-from .layout import Layout
+from .layout import CONFIG_DIR, Layout
 
-_ONLY_A_RECORD = re.compile(r"tfevents[^/]*$|\.(log|ipynb)$|/\.hydra/")
+_ONLY_A_RECORD = re.compile(rf"tfevents[^/]*$|\.(log|ipynb)$|/\.hydra/|/{CONFIG_DIR}/[^/]*$")
 
 
 def saved_by(home: Layout, trial: int, restarts: int, outside: Iterable[str]) -> list[Entry]:

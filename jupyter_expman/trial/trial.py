@@ -23,6 +23,7 @@ from .pruning import Pruner
 from .stop_flags import Flags, Stop
 from .suggestions import Suggesting
 
+CONFIG_VARIABLE = "EXPMAN_TRIAL_CONFIG"
 Loader = TypeVar("Loader", bound=Iterable[Any])
 
 
@@ -281,6 +282,14 @@ class Trial(Checkpointing, Suggesting):
         path = self._home.files_dir(self.number, self._order.restarts)
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+    @property
+    def config(self) -> Path | None:
+        """The trial's own copy of the run's `config_file`, with its parameters in it. Or else None.
+
+        >>> config = yaml.safe_load(trial.config.read_text())
+        """
+        return Path(os.environ[CONFIG_VARIABLE]) if CONFIG_VARIABLE in os.environ else None
 
     def save(self, name: str, obj: Any) -> Path:
         """Write a file in `trial.dir`, and return its path. The file is never left half written.

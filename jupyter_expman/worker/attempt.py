@@ -33,8 +33,8 @@ from ..training.plan import Outcome
 from ..trial import current, output, random_states, run_setup, seat
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
-from ..trial.trial import Trial
-from . import exit_status, own_checkpoints
+from ..trial.trial import CONFIG_VARIABLE, Trial
+from . import config_copy, exit_status, own_checkpoints
 from .calling import bound, is_optunas_pruning, outcome_of
 from .health import gpus
 from .own_files.view import View
@@ -80,6 +80,7 @@ class _Attempt:
         spec = work.spec
         self._work, self._start, self._flags, self._flags_path = work, start, flags, flags_path
         self._warnings: list[str] = []
+        self._config: config_copy.ConfigCopy | None = None
         stamp = start.attempt > 1 and work.folder.home(start.home).checkpoint_stamp(
             start.trial, start.restarts
         )
@@ -119,6 +120,8 @@ class _Attempt:
             if work.manifest.is_command:
                 returned = output.handed_up(work.folder, start)
             outcome = outcome_of(returned, self._trial)
+            if self._config and not flags.stop_seen:
+                self._config.check()
             fields = self._returned(outcome)
             if own.ranks > 1 or flags.uses_checkpoints:
                 with logged("tell the board that this rank has returned", OSError):
@@ -165,6 +168,11 @@ class _Attempt:
         function = own_checkpoints.with_resume_args(function, work, trial)
         setup = params.pop("trial")
         trial._params.update(work.spec.assembled(params))
+        os.environ.pop(CONFIG_VARIABLE, None)  # of a trial that has submitted this run
+        if config := config_copy.of_run(work):
+            self._config = config_copy.ConfigCopy(config, function, trial)
+            if start.ranks == 1:
+                self._config.watch()
         if work.spec.setup is not None:
             run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
@@ -183,7 +191,7 @@ class _Attempt:
         if words:
             os.environ.update(launchers.variables_for_mpirun(work.launch.cores) | {**os.environ})
         self._reads.named_by([*trial._params.values(), *words])
-        return bound(function, trial, work.manifest)
+        return bound(function, trial, work.manifest, self._config.only_here if self._config else ())
 
     def _returned(self, outcome: Outcome) -> exit_status.Fields:
         work, flags = self._work, self._flags

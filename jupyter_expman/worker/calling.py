@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ..freezing.capture.checks import Calling
@@ -15,12 +15,18 @@ from ..training.plan import Outcome, Training
 from ..trial.trial import Trial
 
 
-def bound(function: Callable[..., Any], trial: Trial, how: Calling | Manifest) -> Callable[[], Any]:
+def bound(
+    function: Callable[..., Any],
+    trial: Trial,
+    how: Calling | Manifest,
+    without: Collection[str] = (),
+) -> Callable[[], Any]:
     """The caller makes the call, so that a traceback has no frame of ours above the function's."""
     arguments = {
         name: value
         for name, value in trial._params.items()
         if (name != "seed" or how.takes_seed) and (how.passed is None or name in how.passed)
+        if name not in without
     }
     named = Signature.of(function).offered
     parameters.tell_defaults({p.name: p.default for p in named if p.name not in arguments})

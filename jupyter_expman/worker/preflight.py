@@ -21,7 +21,7 @@ from ..freezing.restore import restore
 from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..model.spec import Param
 from ..store.job_folder import JobFolder
-from . import rehearsals, startup
+from . import config_copy, rehearsals, startup
 from .assignment import Assignment
 
 
@@ -69,14 +69,25 @@ def _load(work: Assignment, trials: list[dict[str, Param]]) -> list[str]:
     for name in (name for name in imports if name not in own):
         warnings += _import(name, is_sure=imports[name])
     given = [work.spec.assembled(restore.values(work.folder.objects_file, own)) for own in trials]
+    first_config, may_rehearse = None, True
+    if given and (config := config_copy.of_run(work)):
+        copies = [config.patched(function, params, Example) for params in given]
+        first_config = config.path.name, copies[0]
+        # Away from its neighbours, a parser that reads the file may refuse it for no fault of its own.
+        may_rehearse = not config.names_a_neighbour(
+            v for own in grid.values() for v in own if isinstance(v, str)
+        )
+        for params in given:
+            for name in config.only_here(function, params):
+                del params[name]
     if isinstance(function, Notebook):
         for params in given:
             function.filled(params, Example)
         for name in ("ipykernel", "nbclient"):
             if not importlib.util.find_spec(name):
                 raise ModuleNotFoundError(f"No module named {name!r}")
-    if isinstance(function, Script | Command) and function.has_parser and trials:
-        rehearsals.rehearse(function, given)
+    if isinstance(function, Script | Command) and function.has_parser and trials and may_rehearse:
+        rehearsals.rehearse(function, given, first_config)
     for name in own:
         with suppress(*[SystemExit] * work.manifest.is_script):  # it misses its arguments
             warnings += _import(name, is_sure=imports[name])

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .. import files
 from ..freezing.programs import placeholders
 from ..freezing.programs.commands import Command
 from ..freezing.programs.parsers import rehearsal
@@ -20,6 +21,7 @@ from ..freezing.programs.scripts import Script
 from ..model.errors import ExpmanError, KeptAsTextError, MissingProgramError
 from ..receipts import pipe
 from ..receipts.parameters import Parameters
+from ..store.layout import CONFIG_DIR
 
 _TIMEOUT_S = 90.0
 
@@ -29,12 +31,17 @@ class _StandIn(placeholders.Example):
         pass
 
 
-def rehearse(program: Script | Command, trials: list[dict[str, Any]]) -> None:
+def rehearse(
+    program: Script | Command, trials: list[dict[str, Any]], config: tuple[str, bytes] | None
+) -> None:
     """Raise if it would not get its values. Where the program does not get as far as its parser, nothing is held against it."""
     with tempfile.TemporaryDirectory(prefix="expman-check-") as scratch:
         trial = _StandIn()
         trial.dir = os.path.join(scratch, "trial-dir")
         os.mkdir(trial.dir)
+        trial.config = config and Path(scratch, CONFIG_DIR, config[0])
+        if config:
+            files.write(trial.config, config[1])
         (fixed, _), *others = (_line(program, params, trial) for params in trials)
         alike = [rehearsal.packed(slots) for words, slots in others if words == fixed]
         Path(scratch, rehearsal.OTHERS).write_text(json.dumps(alike))

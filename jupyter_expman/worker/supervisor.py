@@ -26,6 +26,7 @@ from ..trial import current, staging
 from ..trial.stop_flags import Stop
 from . import attempt, exit_status
 from .assignment import Assignment
+from .config_copy import remove_passing_copies
 from .curve_watch import CurveWatch
 from .descendants import Leftovers
 from .fork import Fork
@@ -199,6 +200,8 @@ class Supervisor:
         self._log.close()
         self._curves.finish()
         self._guest.close()
+        work = self._work
+        remove_passing_copies(work.manifest.config_path, work.folder, work.spec.uid, self.order)
         self._watch_curve(now=True)
         end = self._receipt.conclude(self._writes.conclude(self._exit_record(wait_status)))
         end.warnings += self._leftovers.warnings

@@ -97,11 +97,17 @@ main()
 
 NOTEBOOK = {"train.ipynb": notebook_text("lr = 0.1", "print('val loss', lr)")}
 
+CONFIGURED = {
+    "cfg.yaml": "optim: {lr: 1e-3}\nlayers: [16, 16]",
+    "fit.py": "import sys\nprint(open(sys.argv[2]).read())",
+}
+
 # In the kernel, which spares a worker the import of torch.
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
-    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE, **NOTEBOOK}),
+    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE, **NOTEBOOK, **CONFIGURED}),
+    "config-files.md": Givens(files=CONFIGURED),
     "notebooks.md": Givens(files=NOTEBOOK),
     "after-a-sweep.md": Givens(TRAIN + SCORES + SCORE),
     "clusters.md": Givens(TRAIN),

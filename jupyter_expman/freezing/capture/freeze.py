@@ -23,7 +23,9 @@ from ...model.secrets import is_secret_variable
 from ...model.signatures import Signature
 from ...model.units import format_size
 from ...store.frozen_code import Code
+from ..programs import placeholders
 from ..programs.commands import Command
+from ..programs.config_files.config_file import ConfigFile, check_is_given
 from ..programs.script_reading import ScriptReading, reading_of
 from ..restore import included, rebuild
 from . import (
@@ -74,6 +76,7 @@ def freeze(
     include: Iterable[str] = (),
     libraries: Iterable[str] = (),
     suggests: bool = False,
+    config_file: str | None = None,
 ) -> Frozen:
     """Check and capture a function. `objects` pairs each pickled value with its parameter's name."""
     if not callable(function):
@@ -83,12 +86,26 @@ def freeze(
         )
     name = name_of(function)
     warnings: list[str] = []
-    given = include = list(include)
-    script = reading_of(function)
+    config = ConfigFile(config_file) if config_file else None
+    given = include = [*include, *([str(config.path)] if config else [])]
+    script, all_params, of_config = reading_of(function), params, dict[str, str]()
+    if config:
+        only_there = config.only_here(function, params)
+        params = {name: values for name, values in params.items() if name not in only_there}
+        words = [*config.words(), *words_in(all_params)]
+        placeholders.check_values([*all_params.values()])
+        of_config = named_files.find(words, config.path.parent, named_files.CONFIGURATION)
     with on_path(*script.import_path()) if script else nullcontext():
         if script:
             function, configs, wanted = script.prepare(params)
             include, libraries = [*configs, *include], [*wanted, *libraries]
+        if config:
+            include = [*include, *of_config]
+            libraries = [
+                *libraries,
+                *named_files.imports(of_config.values()),
+                *named_files.own_modules(words),
+            ]
         calling = checks.check_call(function, name, params, suggests)
         capture, object_bytes, function_bytes = _captured(function, params, objects)
         changed = changes.Changes({}, {})
@@ -108,7 +125,11 @@ def freeze(
             named_only = set(named_code)
             libraries += named_files.imports(named_code.values())
             libraries += named_files.own_modules(words_in(params))
+        named_only = named_only | of_config.keys()
         local, installed = modules.collect(libraries, warnings.append)
+        if script:
+            in_modules = named_files.imports(module["source"] for module in local.values())
+            check_is_given(config, function, all_params, itertools.chain(wanted, in_modules))
         reached = modules.collect(libraries, lambda _: None, whole=False)[1]
         imported = [] if script else notebook_imports.find(_innermost(function))
         only_imported = {n: m for n, m in modules.collect(imported)[0].items() if n not in local}
@@ -123,7 +144,7 @@ def freeze(
         **calling._asdict(),
         python_version=platform.python_version(),
         python=sys.executable,
-        parameters=_parameters(function, calling),
+        parameters=_parameters(function, calling) | ({"**": ""} if config else {}),
         workdir=os.getcwd(),
         sys_path=sys_path,
         own_path=[entry for entry in sys_path if os.path.isdir(entry) and modules.is_local(entry)],
@@ -146,6 +167,7 @@ def freeze(
         libraries=installed,
         unreached=sorted({*installed} - {*reached}),
         included=files,
+        config_file=files.index(str(config.path)) if config else None,
         guessed=[n for n, path in enumerate(files) if path in named_only and path not in surely],
         object_digests=[Fingerprint().of(value) for _, value in objects[:_MOST_DIGESTS]],
         versions=provenance.versions(installed),

@@ -152,8 +152,8 @@ def command(words: Sequence[str | os.PathLike[str] | float]) -> Command:
 
     Args:
         words: The program and its arguments, as a list. `{name}` is replaced by the value of that
-            parameter. You can also use `{trial.dir}`, `{trial.checkpoint_dir}`, `{trial.number}`
-            and `{trial.seed}`.
+            parameter. You can also use `{trial.dir}`, `{trial.checkpoint_dir}`, `{trial.number}`,
+            `{trial.seed}` and `{trial.config}`.
 
     >>> expman.run(expman.command(["./sim", "--k", "{k}"]), {"k": [0.1, 0.2]}, parse="energy = {energy}")
     """

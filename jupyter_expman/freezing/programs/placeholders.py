@@ -8,7 +8,8 @@ from typing import Any
 
 from ...model.errors import ExpmanError, suggest
 
-OF_TRIAL = ("trial.dir", "trial.checkpoint_dir", "trial.number", "trial.seed")
+OF_TRIAL = ("trial.dir", "trial.checkpoint_dir", "trial.number", "trial.seed", "trial.config")
+NO_CONFIG = "{trial.config} is the trial's copy of a configuration file. Name that file in config_file (--config-file)."
 _NAME = r"[+~]*[^\W\d][\w./@-]*"
 # A shell's ${NAME} is none, and nor is JSON or an awk program. {{name}} is the text {name}.
 _ANY = re.compile(rf"\{{(\{{{_NAME}\}})\}}|(?<!\$)\{{({_NAME})\}}")
@@ -19,6 +20,7 @@ class Example:
     """Stands for a trial while a command line is checked."""
 
     dir, _checkpoint_folder, number, seed = "trial-dir", "checkpoint-dir", 0, 0
+    config: Any = "config-file"
 
 
 def names_in(word: str) -> list[str]:
@@ -49,6 +51,15 @@ def check_values(values: list[Any]) -> None:
             )
 
 
+def names_the_trial(values: list[Any]) -> bool:
+    return any(found[2] for text in _texts(values) for found in _TRIALS.finditer(text))
+
+
+def names_the_config(values: list[Any]) -> bool:
+    names = (found[2] for text in _texts(values) for found in _TRIALS.finditer(text))
+    return "trial.config" in names
+
+
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -60,7 +71,9 @@ def _texts(value: Any) -> Iterator[str]:
 def _value(name: str, trial: Any) -> Any:
     if name == "trial.checkpoint_dir":
         return str(trial._checkpoint_folder)
-    return str(trial.dir) if name == "trial.dir" else getattr(trial, name.removeprefix("trial."))
+    if (value := getattr(trial, name.removeprefix("trial."))) is None:
+        raise ExpmanError(NO_CONFIG)
+    return str(value) if name in ("trial.dir", "trial.config") else value
 
 
 def in_value(value: Any, trial: Any) -> Any:

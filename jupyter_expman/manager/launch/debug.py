@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...freezing.capture import checks, freeze
+from ...freezing.programs.config_files.config_file import ConfigFile
 from ...freezing.programs.script_reading import ScriptReading, reading_of
 from ...freezing.programs.scripts import Notebook, Script
 from ...freezing.restore import restore
@@ -30,7 +31,7 @@ from ...store.project import Project
 from ...trial import current, output, random_states
 from ...trial.stop_flags import Flags
 from ...trial.trial import Trial
-from ...worker import calling
+from ...worker import calling, config_copy
 from . import submit
 
 
@@ -52,16 +53,19 @@ def debug(
     name, sweep = freeze.name_of(function), submit.sweep_of(project, function, params, options)
     spec = submit.new_spec(project, name, name, sweep, options.seed_or_new(), options)
     script = reading_of(function)
-    how = checks.check_call(function, name, spec.examples(), spec.suggests)
+    config = ConfigFile(options.config_file) if options.config_file else None
+    only_there = config.only_here(function, spec.examples()) if config else []
+    grid = {key: values for key, values in spec.examples().items() if key not in only_there}
+    how = checks.check_call(function, name, grid, spec.suggests)
     drawn = sampling.suggest(spec, [], 1)[0] if spec.is_search else None
     stored, objects = spec.arguments(0, drawn), [value for _, value in sweep.objects]
     given = spec.assembled({key: restore.value_of(param, objects) for key, param in stored.items()})
     remarks: list[str] = []
     with tempfile.TemporaryDirectory(prefix="expman-debug-") as scratch, _left_as_it_was():
         if isinstance(script, ScriptReading):
-            function = _as_main(script, spec.examples())
+            function = _as_main(script, grid)
         elif script:
-            function = script.prepare(spec.examples())[0]
+            function = script.prepare(grid)[0]
         if spec.capture:
             trackers.watch()
         if spec.parse:
@@ -79,10 +83,16 @@ def debug(
         trial = Trial(folder, order, given, flags, writer, remarks, run)
         random_states.seed(trial.seed, only_imported=True)
         try:
+            if config:
+                config_copy.ConfigCopy(config, function, trial)
             with current.standing_in(trial):
-                outcome = calling.outcome_of(calling.bound(function, trial, how)(), trial)
+                outcome = calling.outcome_of(
+                    calling.bound(function, trial, how, only_there)(), trial
+                )
         finally:
             writer.close()
+            if config:
+                config_copy.remove_passing_copies(str(config.path), folder, run.uid, order)
         history = read_history(folder, 0, 1)
     logged = {key: values[0] for key, values in history.summary().items()}
     returned = output.columns(outcome.output, spec.suggests)

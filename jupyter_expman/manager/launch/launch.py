@@ -50,7 +50,7 @@ class Plan:
     warnings: list[str]
     trials: int
     successors: int
-    is_program: bool = False
+    is_tried_first: bool = False
     supply: Callable[[JobFolder], None] | None = None  # puts more into the job folder
 
     @property
@@ -139,7 +139,7 @@ def plan(
         found,
         trials,
         first_jobs.successors(launch),
-        manifest.is_command or manifest.is_script,
+        manifest.is_tried_first,
     )
 
 
@@ -236,8 +236,8 @@ def _start(run: RunFolder, planned: Plan) -> None:
     if planned.supply:
         planned.supply(folder)
     warned = planned.warnings
-    if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_program:
-        trials = _to_try(run, launch) if planned.is_program else []
+    if schedulers.of(launch).has_queue or launch.has_other_python or planned.is_tried_first:
+        trials = _to_try(run, launch) if planned.is_tried_first else []
         doubts, packages, texts = folder.call(preflight.load_once, folder, launch, trials)
         if texts and launch.chapter == 1:
             raise KeptAsTextError(*texts)

@@ -235,13 +235,21 @@ def _freeze_again(
     run: RunFolder, last: ev.Launched, function: Callable[..., Any], include: list[str]
 ) -> freeze.Frozen:
     carried: list[str] = []
+    config_file = None
     with logged(f"read what was frozen with {run.id}", files.DamagedError):
         before = run.manifest(last.version)
+        config_file = before.config_path
         include = [*filter(os.path.exists, before.included), *include]
         if run.objects_file.exists():  # the parameters may need modules that the function does not
             carried = [*before.modules, *before.libraries]
     return freeze.freeze(
-        function, run.snapshot().spec.examples(), [], include, carried, run.submitted.suggests
+        function,
+        run.snapshot().spec.examples(),
+        [],
+        include,
+        carried,
+        run.submitted.suggests,
+        config_file,
     )
 
 

@@ -65,7 +65,13 @@ def prepare(
         objects.append(("setup", options.setup))
     with explaining(f"submit {name}"):
         frozen = freeze.freeze(
-            function, spec.examples(), objects, options.include, (), spec.suggests
+            function,
+            spec.examples(),
+            objects,
+            options.include,
+            (),
+            spec.suggests,
+            options.config_file,
         )
         sweep.check_gaps(name, frozen.manifest.parameters)
         spec, doubts = start_from.applied(project, spec, options.start_from, frozen.manifest)
@@ -113,7 +119,11 @@ def sweep_of(
     project: Project, function: Callable[..., Any], params: Any, options: RunOptions
 ) -> grids.Sweep:
     callee = Callee.of(function, freeze.name_of(function))
-    if (suggests := checks.is_optunas(function)) or checks.reads_wandb_config(function):
+    if (
+        (suggests := checks.is_optunas(function))
+        or checks.reads_wandb_config(function)
+        or options.config_file
+    ):
         callee = replace(callee, takes_any=True)
     sweep = grids.build(
         params, options.strategy, options.where, callee, project.runs, options.only_if

@@ -24,6 +24,7 @@ from ...model.source_secrets import written_in
 from ...model.units import first_few
 from ...store import permissions, private, records, run_files
 from ...store.frozen_code import PRIVATE_MODULES, WITHHELD, Code
+from ...store.layout import CONFIG_DIR
 from ...store.run_folder import RunFolder
 from ..masks import Masks, captured_secrets
 from . import secret_search
@@ -136,6 +137,9 @@ class Cleaned:
                     permissions.is_closed(copy.mode, self._run.spec_file) and not is_script
                 ):
                     self._withhold(name)
+                    kept = f"/{CONFIG_DIR}/{Path(path).name}"
+                    for own in [n for n in self.sources if n.endswith(kept)]:
+                        self._withhold(own)
         fields = json.loads(self._read(name := self._manifest_name(version)))
         self.sources.pop(self._name(code.path / PRIVATE_MODULES), None)
         for module, frozen in manifest.modules.items():

@@ -248,13 +248,12 @@ class _Plan:
     def try_values(self, state: RunState, trials: list[Drawn]) -> None:
         """Behind SSH, or with values that are still to be stored, a trial finds out as it starts."""
         launch = guards.launch_of(self._run, state)
-        is_program = self._manifest.is_script or self._manifest.is_command
         is_here = (
             "ssh" not in launch.profile
             and os.path.isdir(launch.workdir)
             and os.path.exists(launch.python)
         )
-        if is_program and is_here and not self._objects and not self._run.origin:
+        if self._manifest.is_tried_first and is_here and not self._objects and not self._run.origin:
             with variables.of_run(self._run, launch):
                 preflight.try_values(self._run.path, launch, preflight.covering(trials))
 
@@ -354,6 +353,7 @@ def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Pa
     known = [*spec.names, *(name for name in manifest.parameters if name != "**")]
     # What a command or an Optuna objective does not name, it would not read.
     takes_any = "**" in manifest.parameters and not manifest.is_command and not spec.suggests
+    takes_any |= bool(manifest.config_path)
     for name in given:
         if name == "trial" or not (takes_any or {name, name.replace("-", "_")} & {*known, "seed"}):
             raise ExpmanError(

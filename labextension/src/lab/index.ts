@@ -47,8 +47,9 @@ async function activate(
   rendermime: IRenderMimeRegistry | null,
 ): Promise<void> {
   const { serverSettings, contents } = app.serviceManager;
+  /** A trial's executed copy belongs to the project whose store it is in. */
   const folderOf = (notebook: NotebookPanel) =>
-    PathExt.dirname(contents.localPath(notebook.context.path));
+    PathExt.dirname(contents.localPath(notebook.context.path)).replace(/(^|\/)expman_runs\/.*/, '');
   const settings = await registry?.load(ID).catch(() => undefined);
   const showMenu = menuFor(app);
 

@@ -1,0 +1,1 @@
+"""A configuration file whose keys a run sweeps. A copy differs only in the values that were given."""
