@@ -91,6 +91,12 @@ def test_a_block_that_does_overwrite_a_parameter_fails_the_trial(monkeypatch, tm
     assert (trial.status, "overwrites the parameter lr" in trial.reason) == ("error", True)
 
 
+def test_exit_fails_the_trial_with_its_code(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    write_notebook("n.ipynb", "print('no data')\nexit(3)\nprint('went on')")
+    assert shell("run n.ipynb").trials[0].reason == "The notebook exited with code 3. no data"
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -72,7 +73,12 @@ def _without_a_port(socket: Any, **options: Any) -> Any:
 
 
 class _Running(AsyncKernelManager):
+    """Stands for the kernel that is there already, and is not nbclient's to end."""
+
     has_kernel = True
+
+    async def is_alive(self) -> bool:  # type: ignore[override]
+        return False
 
 
 class _Client(NotebookClient):
@@ -171,6 +177,9 @@ def _started(folder: str) -> Any:
             *["--matplotlib=inline"] * ("matplotlib" in sys.modules),
         ]
     )
+    # As in a script. IPython's own take no exit code, and let the cell go on.
+    app.shell.user_ns.update(exit=sys.exit, quit=sys.exit)
+    warnings.filterwarnings("ignore", "To exit: use")
     return app
 
 
