@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..manager.masks import Masks
+from ..model import costs
 from ..store import usage
 from ..store.run_folder import RunFolder
 from ..views.analysis import advice
@@ -32,6 +33,8 @@ class Usage(dict[str, float]):
 def of(run: RunFolder) -> Usage:
     found, advised = Usage(usage.total(run)), advice.of_run(run)
     found.options, found.saved = advised.options, advised.saved
-    lines = [f"{run.id}: {words.held(found)}.", *words.lines(advised)]
+    ceilings = costs.ceilings(launch.options) if (launch := run.snapshot().state.launch) else {}
+    budget = f" Its budget is {costs.in_words(ceilings)}." * bool(ceilings)
+    lines = [f"{run.id}: {words.held(found)}.{budget}", *words.lines(advised)]
     found._text = Masks([run]).message("\n".join(lines))
     return found

@@ -59,7 +59,7 @@ def extend(
     return Run(whole_run(id)).extend(added, top=top, **keywords(options, console))
 
 
-@click.command(cls=Starting, params=[*map(click_option, _WHERE_TO_RUN)])
+@click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "confirm"])
 @click.argument("id", metavar="RUN")
 @click.argument("function")
 @pass_console

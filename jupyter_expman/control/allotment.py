@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..clusters.schedulers.base import Job
@@ -27,11 +27,17 @@ def capacity(state: RunState, job: Job) -> int:
 
 
 def allot(
-    state: RunState, launch: ev.Launched, jobs: Iterable[Job], demand: Demand, pool: int
+    state: RunState,
+    launch: ev.Launched,
+    jobs: Iterable[Job],
+    demand: Demand,
+    pool: int,
+    most: Mapping[str, int] | None = None,
 ) -> Allotment:
     """Running trials come first, then the jobs that the run has, since a new one must wait in the queue.
 
     So a size keeps its part for as long as it has trials. What is left is divided evenly.
+    A budget pays for at `most` so many workers of a size.
     """
     workers, lacking = Counter[str](), demand.running + demand.queued
     unknown, free_slots = demand.unknown, float(launch.all_slots or math.inf)
@@ -40,7 +46,8 @@ def allot(
         nonlocal pool, unknown, free_slots
         slots = launch.sized(size).job_slots / state.per_job[size] if launch.all_slots else 0
         fitting = int(free_slots / slots) if slots else pool
-        count = max(0, min(count, pool, fitting, lacking[size] + unknown * may_draw))
+        paid = most[size] - workers[size] if most and size in most else pool
+        count = max(0, min(count, pool, fitting, paid, lacking[size] + unknown * may_draw))
         unknown -= max(0, count - lacking[size])
         lacking[size] = max(0, lacking[size] - count)
         workers[size] += count

@@ -13,6 +13,7 @@ from ..model import events as ev
 from ..model.state import RunState
 from ..model.status import Status
 from ..model.units import plural
+from ..search import extensions
 from ..store.job_folder import STALE_HEARTBEAT_S
 from . import pool_size, retries, run_endings, takeover
 from .attempts import Evidence, settle
@@ -135,7 +136,8 @@ def _by_what_shows(
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
     mail = scene.requests(state.requests)
-    end = None if able and mail else run_endings.natural_end(state)
+    has_more = mail or state.owes_reruns or extensions.due(state)
+    end = None if able and has_more else run_endings.natural_end(state)
     if not end and not able and state.after(mail).asked == "cancel":
         end = run_endings.on_request("cancel")
     if not end and (

@@ -8,8 +8,10 @@ from functools import partial
 
 from ..link import messages
 from ..model import events as ev
+from ..model.spec import original
 from . import retries
 from .attempts import Attempts
+from .budget import Verdict
 from .news import NewsDesk
 from .pool import Pool
 from .roster import Copy, Roster, Worker
@@ -67,7 +69,8 @@ class Dispatcher:
             return None
         queue, (trial, attempt), pruned = self._queue, report.running, ""
         points, score, step = report.rung
-        if queue.is_running(trial, attempt) and queue.judge.can_judge(trial):
+        may_be_pruned = queue.is_running(trial, attempt) and queue.judge.can_judge(trial)
+        if may_be_pruned and original(queue.state.trials[trial].drawn) is None:
             judged = ev.Judged(trial=trial, points=int(points), score=score, step=int(step))
             queue.record(judged)
             pruned = queue.judge.why_pruned(judged)
@@ -146,7 +149,10 @@ class Dispatcher:
             for worker in copy.workers.values()
         )
         may_start = not is_ready and room > 0 and not self._is_too_late(copies[0])
-        return is_needed or (may_start and self._has_work(copies[0]))
+        may_work = may_start and self._has_work(copies[0])
+        return is_needed or (
+            may_work and self._pool.budget.for_next_trial(copies[0]) is not Verdict.NO
+        )
 
     def _has_work(self, copy: Copy) -> bool:
         is_queued = self._queue.has_queued(size := copy.report.size)
@@ -176,6 +182,8 @@ class Dispatcher:
         queue, state, attempts = self._queue, self._queue.state, self._attempts
         if self._is_too_late(copy):
             return False
+        if (verdict := self._pool.budget.for_next_trial(copy)) is not Verdict.YES:
+            return verdict is Verdict.SOON and self._has_work(copy)
         is_full = len(state.running) - attempts.in_doubt >= state.pool
         if is_full or attempts.are_held or (queue.awaits_setup and state.running):
             return self._has_work(copy)
@@ -228,6 +236,7 @@ class Dispatcher:
                 size=copy.report.size,
             )
         )
+        self._pool.budget.note_start(copy, number)
         self._given.add(job_id)
         self._latest[job_id] = self._orders = self._orders + 1
         if order.attempt > 1 or order.drawn:

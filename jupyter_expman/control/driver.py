@@ -16,7 +16,9 @@ from ..model.spec import RunSpec
 from ..store.job_folder import HEARTBEAT_EVERY_S, Contact
 from . import effects as fx
 from . import pool_size, run_endings, takeover
+from .accounts import Accounts
 from .attempts import Attempts
+from .budget import Budget
 from .dispatch import Dispatcher
 from .news import NewsDesk
 from .pool import Pool
@@ -30,6 +32,10 @@ _HANDOVER_S = 60.0  # before the walltime
 _IDLE_S = 600.0  # for a job of the driver's own, while no other runs
 _IDLE_AT_LIMIT_S = 30.0
 _NO_TIME = "The last job's walltime passed before a worker was ready. Ask for a longer `walltime`."
+_NO_TIME_IN_BUDGET = (
+    "The last job's walltime, or its share of the budget, passed before a worker was ready. "
+    "Ask for a longer `walltime`, or give a higher budget."
+)
 
 
 class Seat(NamedTuple):
@@ -66,7 +72,9 @@ class Driver:
         self._news = NewsDesk(step, queue, self._scheduler.tick_s)
         self._attempts = attempts = Attempts(step, queue, self._news, may_lag=seat.may_lag)
         self._roster = Roster(step, queue, attempts, seat.incarnation)
-        self._pool = Pool(step, queue, attempts, self._roster, seat.job_id)
+        accounts = Accounts(step, queue, self._news, self._roster, journal, may_lag=seat.may_lag)
+        self._budget = Budget(step, queue, self._roster, accounts)
+        self._pool = Pool(step, queue, attempts, self._roster, self._budget, seat.job_id)
         self._dispatcher = Dispatcher(step, queue, self._news, attempts, self._roster, self._pool)
         self._searcher = Searcher(step, queue, seat.lacking)
         self.phase, self._phase_due = Phase.DRIVING, math.inf
@@ -152,13 +160,18 @@ class Driver:
         self._beat()
         roster.tend()
         if roster.has_lost_own_job and not queue.running_in(own_id):
-            pool.dismiss(own_id, "" if own_id in queue.state.useful_jobs else _NO_TIME)
+            failure = _NO_TIME_IN_BUDGET if self._launch.budget else _NO_TIME
+            pool.dismiss(own_id, "" if own_id in queue.state.useful_jobs else failure)
+        self._budget.tend()
         if self._news.has_looked:
             pool.keep_within(self._seat.most_lines)
             self._searcher.end_if_due()
             if pool.may_dispatch:
+                self._end_sweep_if_due()  # first, so that the reruns find their jobs still there
                 self._dispatcher.plan()
             self._searcher.draw_for(self._dispatcher.waiting)
+        if pool.may_dispatch:
+            self._end_sweep_if_due()
         is_settled = pool.tend()
         self._dispatcher.tell_time_left(pool.time_left)
         pool.time_left = {}
@@ -176,13 +189,17 @@ class Driver:
             self._news.after_next_look(self._confirm_end)
         self._news.tend()
 
+    def _end_sweep_if_due(self) -> None:
+        self._budget.end_if_spent(self._pool.jobs)
+        self._queue.confirm_if_due(self._budget.leaders)
+
     def _ending(self) -> ev.RunEnded | None:
         state = self._queue.state
         if state.asked == "cancel":
             self._cancel_due = min(self._cancel_due, self._step.now + _PATIENCE_S)
             if self._step.now > self._cancel_due:
                 return run_endings.on_request("cancel")
-        return run_endings.natural_end(state) or self._pool.end
+        return (None if state.owes_reruns else run_endings.natural_end(state)) or self._pool.end
 
     def _confirm_end(self) -> None:
         self._is_confirming = False

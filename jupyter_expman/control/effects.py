@@ -11,6 +11,7 @@ from ..model import events as ev
 from ..model.spec import Drawn, RunSpec
 from ..model.state import RunState
 from ..store.job_folder import Contact
+from ..store.usage import Held
 
 if TYPE_CHECKING:
     from ..search.sampling import Tried
@@ -131,6 +132,13 @@ class FindFates(Question[Fates | SchedulerError]):
     known: dict[str, str]  # their names, by id
     explained: frozenset[str]  # their logs are not needed
     holders: frozenset[str]  # if one is over, its processes are ended, unless the scheduler does so
+
+
+@dataclass(eq=False, repr=False)
+class ReadBills(Question[dict[str, dict[str, Held]]]):
+    """Read what each part of these jobs has recorded. One that never started has no part."""
+
+    job_ids: list[str]
 
 
 @dataclass(eq=False, repr=False)

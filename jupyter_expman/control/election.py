@@ -228,7 +228,8 @@ class Election:
 
     def _may_queue(self) -> bool:
         is_forbidden = "successors" in self._launch.profile or schedulers.is_single(self._launch)
-        return self._scheduler.has_queue and not is_forbidden
+        # Only a driver knows what is left of a budget.
+        return self._scheduler.has_queue and not is_forbidden and not self._launch.budget
 
     def _take_claim(self, generation_before: int, is_won: bool) -> None:
         self._is_looking = False

@@ -12,6 +12,8 @@ from ..clusters import schedulers
 from ..clusters.schedulers.base import Job, JobState, SchedulerError
 from ..link import messages
 from ..model import events as ev
+from ..model.costs import Cost
+from . import allowances
 from . import effects as fx
 from .election import MAX_CRASHES, Election, Link
 from .steps import Answer, Crew, DriverExited, Greeted, Heard, NodeInput, Now, Step, Terminated
@@ -20,6 +22,7 @@ _WAIT_FOR_DRIVER_S = 160.0  # and one of the driver's intervals for asking the s
 _WAIT_FOR_RECEIPT_S = 3.0
 _WAIT_FOR_OWN_DRIVER_S = 240.0  # three calls to the scheduler, and `notify`
 _SUSPENDED_S = 30.0  # between two steps
+_SPENT = "The job leaves after {:.0f} s, as no driver has allowed it more of the run's budget."
 
 
 class Post(NamedTuple):
@@ -32,6 +35,7 @@ class Post(NamedTuple):
     began: float
     ends: float
     warning: str = ""  # about a line of its prologue that failed
+    rate: Cost = Cost()  # the cores and GPUs that it is billed for
 
 
 class Stage(Enum):
@@ -56,6 +60,19 @@ class Node:
         self._needed_at, self._exit_due = now.steady, math.inf
         self._generation = 0
         self._patience_s = _WAIT_FOR_DRIVER_S + schedulers.of(launch).poll_s
+        self._prologue_s = now.steady - post.began
+        self._allowed_s = allowances.first_s(launch, post.rate, self._prologue_s)
+        self._margin_s = allowances.margin_s(launch) if launch.budget else 0
+        self._told_end = self.ends  # to its workers
+
+    @property
+    def _paid_until(self) -> float:
+        """When its trials must be over, for it to leave within its allowance."""
+        return self._post.began + self._allowed_s - self._margin_s
+
+    @property
+    def is_running_out(self) -> bool:
+        return self._step.now > self._paid_until - self._launch.grace_s
 
     def step(self, now: Now, inputs: Iterable[NodeInput]) -> list[fx.Effect]:
         step = self._step
@@ -69,6 +86,7 @@ class Node:
                 self._take(given)
         if self.stage is not Stage.GONE:
             self._election.tend()
+            self._tell_time_left()
             self._decide()
         return step.end()
 
@@ -128,6 +146,9 @@ class Node:
             warning=post.warning,
             size=post.job.size,
         )
+        if self._launch.budget:
+            report_of_job.rate, report_of_job.prologue_s = [*post.rate], self._prologue_s
+            report_of_job.allowed_s = self._allowed_s
         self._tell_driver(report_of_job)
 
     def _report_all(self, *, with_results: bool) -> None:
@@ -175,11 +196,19 @@ class Node:
                 self._report_all(with_results=False)
             case messages.TimeLeft() if step.now + message.seconds < self.ends - 2:
                 self.ends = step.now + message.seconds
-                step.do(fx.TellWorkers(message))
+            case messages.Allow():
+                self._allowed_s = max(self._allowed_s, message.seconds)
+                self._tell_time_left()
+                self._report_job()
             case messages.DriverLeaves():
                 self._election.driver_leaves(message.heir)
             case messages.Leave():
                 self._dismiss(message)
+
+    def _tell_time_left(self) -> None:
+        if (end := min(self.ends, self._paid_until)) != self._told_end:
+            self._told_end = end
+            self._step.do(fx.TellWorkers(messages.TimeLeft(end - self._step.now, end < self.ends)))
 
     def _pass_judgement(self, report: messages.Report, judgement: messages.Judgement) -> None:
         if report.rung and report.rung[0] == judgement.points:
@@ -228,6 +257,9 @@ class Node:
             self._needed_at, self._generation = step.now, election.generation
         if election.run_is_closed or (step.now > self.ends and not is_busy):
             self._dismiss(messages.Leave())
+        elif step.now > self._paid_until and self.stage is not Stage.DISMISSED:
+            step.do(fx.Complain(_SPENT.format(step.now - self._post.began)))
+            self._dismiss(messages.Leave(is_preempted=True))
         elif election.crashes >= MAX_CRASHES and not self._launch.has_driver_job:
             if not is_busy:
                 self._give_up(fx.Complain("Its driver does not start:", with_driver_log=True))
@@ -244,6 +276,9 @@ class Node:
             if not (self._unreceived and is_connected) or step.now > self._exit_due:
                 self.stage = Stage.GONE
                 step.do(fx.Exit(self._code, _WAIT_FOR_OWN_DRIVER_S))
+        if self.stage is not Stage.GONE and step.now > self._paid_until + self._margin_s / 4:
+            self.stage = Stage.GONE  # a worker that loses its job kills its trial, and leaves
+            step.do(fx.Exit(self._code, _WAIT_FOR_OWN_DRIVER_S))
 
     def _give_up(self, complaint: fx.Complain) -> None:
         if self.stage is not Stage.DISMISSED:

@@ -17,6 +17,7 @@ from ..model import events as ev
 from . import pool_size, run_endings, takeover
 from .allotment import Allotment, allot
 from .attempts import Attempts
+from .budget import Budget
 from .effects import Cancel, Fates, FindFates, ListJobs, Question, Submit, Value
 from .refusals import CANNOT_SUBMIT, Refusals
 from .roster import Roster
@@ -31,10 +32,16 @@ _NO_ANSWER_S = 20.0
 
 class Pool:
     def __init__(
-        self, step: Step, queue: TrialQueue, attempts: Attempts, roster: Roster, own_id: str
+        self,
+        step: Step,
+        queue: TrialQueue,
+        attempts: Attempts,
+        roster: Roster,
+        budget: Budget,
+        own_id: str,
     ) -> None:
         self._step, self._queue, self._attempts, self._roster = step, queue, attempts, roster
-        self._launch, self.own_id = queue.launch, own_id
+        self._launch, self.budget, self.own_id = queue.launch, budget, own_id
         self._scheduler = schedulers.of(queue.launch)
         state = queue.state
         self._before = state.driver, state.driver_left
@@ -102,7 +109,8 @@ class Pool:
 
     def _facts(self) -> list[object]:
         """All that the pool's size depends on. In most steps none of it has changed."""
-        return [self._queue.records, self._queue.awaits_setup, *self.jobs.values()]
+        paid = self.budget.most_workers(self.jobs)
+        return [self._queue.records, self._queue.awaits_setup, paid, *self.jobs.values()]
 
     def wanted(self) -> Allotment:
         if not self._allotted or self._allotted[0] != self._facts():
@@ -114,7 +122,8 @@ class Pool:
         # Until the setup is done, further workers would only hold their GPUs.
         is_setting_up = self._queue.awaits_setup and "successors" not in self._launch.profile
         pool, jobs = 1 if is_setting_up else state.pool, pool_size.in_pool(self.jobs)
-        return allot(state, self._launch, jobs, self._queue.demand(), pool)
+        paid = self.budget.most_workers(self.jobs)
+        return allot(state, self._launch, jobs, self._queue.demand(), pool, paid)
 
     def keep_within(self, lines: int) -> None:
         """Shrink a pool whose jobs would need more lines than the driver can keep open."""
@@ -183,6 +192,7 @@ class Pool:
             holders = self._queue.state.holders
             is_ending = any(j.state is JobState.ENDING and j.id in holders for j in listing)
             self._take_jobs(listing, answer.logs, running)
+            self.budget.accounts.note_listing([job.id for job in answer.jobs if job.live])
         for start in self._queue.running():
             if start.job_id not in on_line:
                 self._attempts.look_for_result(start)
@@ -312,7 +322,7 @@ class Pool:
         depth = pool_size.successors(state) if self._refusals.has_room(now) else 1
         order = pool_size.next_order(state, self._launch, self.jobs, wanted, self.own_id, depth)
         is_allowed = not schedulers.is_single(self._launch) and now >= self._refusals.submit_due
-        if order and is_allowed:
+        if order and is_allowed and self.budget.take(order):
             self._call(order, partial(self._take_submitted, order))
         elif self._unwanted:
             self._queue.needs_sync = True  # or the next driver could take it for a cancel by hand
@@ -346,6 +356,8 @@ class Pool:
                 )
             if self._scheduler.is_unreachable(answer):  # it may have been accepted all the same
                 self._is_listed, self._look_due = False, self._refusals.submit_due
+            else:
+                self.budget.accounts.note_order(None)
             return
         self._refusals.note_accepted()
         for job_id, slot in zip(answer, order.slots, strict=False):
@@ -358,6 +370,8 @@ class Pool:
                 self.jobs[job_id] = Job(job_id, name, state)
         if len(answer) < len(order.slots):
             self._is_listed = False
+        else:
+            self.budget.accounts.note_order(None)
 
     def insists(self) -> bool:
         """Tell whether the leaving driver should retry a submission that a job limit refused."""

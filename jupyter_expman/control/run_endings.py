@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from ..clusters import schedulers
 from ..clusters.schedulers.base import Job
+from ..model import costs
 from ..model import events as ev
 from ..model.errors import ExpmanError
 from ..model.state import RunState
@@ -47,6 +48,16 @@ def natural_end(state: RunState) -> ev.RunEnded | None:
     if (end := state.search_end) and end.is_fault:
         return _error(end.reason)
     return ev.RunEnded(status=Status.COMPLETE, reason=end.reason if end else "")
+
+
+def budget_spent(launch: ev.Launched) -> ev.SearchEnded:
+    """Then no trial is left to run, except the reruns that `confirm` has kept hours for."""
+    ceilings = costs.ceilings(launch.options)
+    return ev.SearchEnded(
+        reason=f"The run reached its budget of {costs.in_words(ceilings)}: too little was left for another trial to finish. "
+        f"To go on, resume it with a higher {costs.options_of(ceilings)}.",
+        is_spent=True,
+    )
 
 
 def on_request(action: ev.Action) -> ev.RunEnded:

@@ -12,8 +12,10 @@ from ..model import events as ev
 from ..model.spec import MAX_TRIALS, RunSpec
 from ..model.state import RunState, TrialState
 from ..model.status import Status
+from ..search import confirming
 from .pruning import Judge
 from .steps import Step
+from .trial_lengths import TrialLengths
 from .trial_sizes import Demand, TrialSizes
 
 
@@ -40,7 +42,7 @@ class TrialQueue:
         self._heaps: dict[str, list[int]] = defaultdict(list)  # by size, as are the next two
         self._counts: Counter[str] = Counter()
         self._durations: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=50))
-        self.sizes = TrialSizes(spec, launch)
+        self.sizes, self.lengths = TrialSizes(spec, launch), TrialLengths(launch)
         self._size_of: dict[int, str] = {}  # each queued trial
         self._sort(self.state.queued)
         for trial in self.state.trials:
@@ -103,6 +105,11 @@ class TrialQueue:
             for event in extensions.made(self.spec, self.state, asked, self.sizes.check):
                 self.record(event)
 
+    def confirm_if_due(self, leaders: Callable[[], int]) -> None:
+        """Add the reruns of `confirm`, once no other trial is left."""
+        if not self.state.unfinished and self.state.owes_reruns:
+            self.record(confirming.made(self.spec, self.state, self.launch.confirm, leaders()))
+
     def _follow_ranking(self) -> None:
         if self.state.objectives is not None:
             self.spec = self.spec.ranked_by(self.state.objectives)
@@ -132,6 +139,17 @@ class TrialQueue:
             heapq.heappush(heap, number)
         return found
 
+    def first(self, size: str) -> int | None:
+        """Return the first queued trial of this size."""
+        heap = self._heaps[size]
+        while heap and self._size_of.get(heap[0]) != size:
+            heapq.heappop(heap)
+        return heap[0] if heap else None
+
+    def sizes_to_start(self) -> set[str]:
+        """Return the sizes of the trials that wait, or will be drawn next."""
+        return {*+self._counts, *self.sizes.first * bool(self.demand().unknown)}
+
     def has_queued(self, size: str) -> bool:
         return self._counts[size] > 0
 
@@ -142,6 +160,8 @@ class TrialQueue:
         return needed_s + own.report_margin_s
 
     def _note_duration(self, trial: TrialState) -> None:
+        if self.launch.budget:
+            self.lengths.note(trial)
         if (end := trial.result) and end.status is Status.COMPLETE and not end.checkpoint:
             start = trial.counted[-1].start
             self._durations[start.size].append(end.time - start.time - end.setup_s)

@@ -46,6 +46,7 @@ class TrialSizes:
     def __init__(self, spec: RunSpec, launch: ev.Launched) -> None:
         self._spec, self._launch = spec, launch
         self._families = [_family(launch, rule) for rule in range(len(launch.rules) + 1)]
+        self.first = [family[0].size for family in self._families]  # that a new trial can have
         if launch.rules:
             from ..parameters.rules import Rules  # which most runs never need
 
@@ -86,4 +87,4 @@ class TrialSizes:
         unknown = state.to_draw
         if self._launch.sizes:  # or a worker would draw on and on, until a trial had its size
             unknown = min(unknown, max(0, state.pool - len(state.running) - len(state.queued)))
-        return Demand(running, queued, unknown, [family[0].size for family in self._families])
+        return Demand(running, queued, unknown, self.first)

@@ -13,7 +13,8 @@ from ..control import effects as fx
 from ..link.sockets import Switchboard
 from ..log import logged, logger
 from ..model import events as ev
-from ..store import logs
+from ..model.spec import original
+from ..store import logs, usage
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
 from ..store.journal import Journal
@@ -62,6 +63,9 @@ class Errands:
                 return summarized(folder, question.end, question.restarts)
             case fx.ReadDriverLog():
                 return logs.last_lines(folder.job_log(launch.chapter, "driver", question.job_id))
+            case fx.ReadBills(job_ids):
+                bills = usage.of_jobs(folder, launch.chapter, set(job_ids))
+                return {job_id: bills.get(job_id, {}) for job_id in job_ids}
             case fx.ListJobs():
                 return of_launch(scheduler.jobs(), launch)
             case fx.FindFates():
@@ -121,7 +125,9 @@ class Errands:
 def _draw(question: fx.Draw) -> object:
     from ..search.sampling import suggest  # which a grid never needs
 
+    # The reruns of `confirm` would count a few settings many times.
+    tried = [one for one in question.tried if original(one.drawn) is None]
     try:
-        return suggest(question.spec, question.tried, 1)
+        return suggest(question.spec, tried, 1)
     except Exception as error:  # it ends the search, and becomes its reason
         return error

@@ -21,9 +21,11 @@ from ..clusters.steps import start_on_node
 from ..control import effects as fx
 from ..control.node import Node, Post, Stage
 from ..control.steps import Crew, NodeInput, Now, Terminated
+from ..link.messages import part_of_job
 from ..log import logged, logger
 from ..model import clock
 from ..model import events as ev
+from ..model.costs import Cost
 from ..model.units import parse_gpus, plural
 from ..store import logs, private, usage
 from ..store.job_folder import JobFolder
@@ -31,7 +33,6 @@ from .driver_line import DriverLine
 from .workers import MAX_FAILED_STARTS, Workers
 
 _TICK_S = 0.05
-_USAGE_EVERY_S = 120.0
 _FAREWELL_S = 5.0
 
 
@@ -71,8 +72,9 @@ class _Shell:
         self._count = int(told["workers"]) if self._node else self._counts[0]
         self._capacity = int(told["capacity"]) if self._node else sum(self._counts)
         warning = self._about_prologue(told.get("failed", ""))
+        incarnation, rate = files.random_name()[:6], self._rate()
         self._post = Post(
-            own, files.random_name()[:6], self._node, self._capacity, self._began, ends, warning
+            own, incarnation, self._node, self._capacity, self._began, ends, warning, rate
         )
         self._control = Node(launch, self._post, _now())
         self._driver = DriverLine(folder, launch, self._post)
@@ -224,7 +226,7 @@ class _Shell:
             self._terminated = True
         for node, process in list(self._others.items()):
             is_working = self._control.stage is Stage.WORKING and not self._terminated
-            if process.poll() is not None and is_working:
+            if process.poll() is not None and is_working and not self._control.is_running_out:
                 del self._others[node]
                 logger.warning("The job's node %d ended with code %d.", node, process.returncode)
                 self._restarts += 1
@@ -245,9 +247,8 @@ class _Shell:
         drivers = int(self._launch.profile.get("driver", {}).get("cores", 1))
         return self._scheduler.cores_here() or self._launch.cores * self._count or drivers
 
-    def _record_usage(self, busy_s: float) -> None:
-        self._usage_due = time.monotonic() + _USAGE_EVERY_S
-        launch, seconds = self._launch, time.monotonic() - self._began
+    def _rate(self) -> Cost:
+        launch = self._launch
         cores, gpus = self._cores(), launch.gpus * self._count / (launch.gpu_sharers or 1)
         if launch.whole_nodes:
             gpus = len(hardware.visible_gpus())
@@ -260,9 +261,17 @@ class _Shell:
             cores, gpus = cores * nodes, gpus * nodes
         elif launch.ranks > 1 and self._count:
             cores, gpus = launch.cores * launch.ranks, launch.gpus * launch.ranks
-        path = self._folder.job_usage(launch.chapter, self._own.id, str(self._node))
+        return Cost(cores, gpus)
+
+    def _record_usage(self, busy_s: float) -> None:
+        self._usage_due = time.monotonic() + usage.RECORD_EVERY_S
+        post, seconds = self._post, time.monotonic() - self._began
+        # A job that is requeued keeps its id, and is billed for each of its copies.
+        part = part_of_job(post.node, post.incarnation)
+        path = self._folder.job_usage(self._launch.chapter, self._own.id, part)
         if path.parent.exists():  # or the folder was deleted, and must not come back
-            usage.write(path, usage.Held(seconds, cores, gpus, min(1.0, busy_s / seconds)))
+            is_last = self._control.stage is Stage.GONE
+            usage.write(path, usage.Held(seconds, *post.rate, min(1.0, busy_s / seconds), is_last))
 
     def _leave(self) -> None:
         """The job's end would cut short its driver's last records, and its other nodes' epilogues."""

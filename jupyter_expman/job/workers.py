@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psutil
@@ -57,7 +57,7 @@ class Workers:
         self._all = [_Worker(place) for place in places]
         self._is_ending = False
         self._farewell: messages.Leave | None = None
-        self._time_left: tuple[float, float] | None = None
+        self._time_left: tuple[messages.TimeLeft, float] | None = None  # and when it was told
         self._busy_s = 0.0
         self.trouble = ""  # of the last worker that was given up
 
@@ -95,8 +95,8 @@ class Workers:
     def _hear(self, line: Peer, report: messages.Report) -> None:
         for worker in (w for w in self._all if w.name == report.worker):
             if not worker.has_reported and self._time_left:
-                seconds, at = self._time_left
-                line.send(messages.TimeLeft(seconds - (time.monotonic() - at)))
+                told, at = self._time_left
+                line.send(replace(told, seconds=told.seconds - (time.monotonic() - at)))
             if not worker.has_reported and self._farewell:
                 line.send(self._farewell)
             worker.line, worker.has_reported, worker.trouble = line, True, report.trouble
@@ -163,7 +163,7 @@ class Workers:
 
     def _tell_all(self, message: messages.Message) -> None:
         if isinstance(message, messages.TimeLeft):
-            self._time_left = message.seconds, time.monotonic()
+            self._time_left = message, time.monotonic()
         for worker in self._all:
             if worker.line:
                 worker.line.send(message)

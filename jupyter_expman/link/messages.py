@@ -103,7 +103,15 @@ class Answer:
 
 @dataclass
 class TimeLeft:
-    """Of the job's walltime, as the scheduler has it."""
+    """Of the job's walltime, as the scheduler has it. To a worker, it may be of the job's allowance."""
+
+    seconds: float
+    is_of_budget: bool = False
+
+
+@dataclass
+class Allow:
+    """To a job: under the run's budget, it may stay until it is so many seconds old."""
 
     seconds: float
 
@@ -177,16 +185,33 @@ class JobReport:
     is_useless: bool = False  # none of them can
     warning: str = ""  # about a line of its prologue that failed
     size: str = ""
+    # Under a budget: the cores and GPUs that it is billed for, and the age to which it may stay.
+    rate: list[float] = field(default_factory=list)
+    allowed_s: float = 0
+    prologue_s: float = 0
+
+    @property
+    def part(self) -> str:
+        return part_of_job(self.node, self.incarnation)
+
+
+def part_of_job(node: int, incarnation: str) -> str:
+    """Name one copy of a job, on one node. Each has a bill of its own."""
+    return f"{node}.{incarnation}"
+
+
+def node_of(part: str) -> str:
+    return part.partition(".")[0]
 
 
 def worker_prefix(node: int, incarnation: str) -> str:
     """A worker's name tells which copy of its job has started it."""
-    return f"{node}.{incarnation}."
+    return f"{part_of_job(node, incarnation)}."
 
 
 Message = (
     Start | End | Judgement | Halt | JobIsEnding | Printed | Used | TimeLeft | Ping | Received
-    | Ask | Answer | Leave | DriverLeaves | Report | JobReport
+    | Allow | Ask | Answer | Leave | DriverLeaves | Report | JobReport
 )  # fmt: skip
 _KINDS: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 

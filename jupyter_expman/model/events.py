@@ -85,6 +85,7 @@ class SearchEnded(Event):
 
     reason: str
     is_fault: bool = False
+    is_spent: bool = False  # the budget; so no trial that waits goes on
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -121,6 +122,36 @@ class JobEnded(Event):
     job_id: str
     role: Role
     failure: str = ""  # why it ran no trial, if it was needed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Allowed(Event):
+    """Under a budget: a copy of a job may stay on its node until it is so many seconds old."""
+
+    job_id: str
+    part: str  # the node and the incarnation
+    role: Role
+    rate: list[float]  # the cores and GPUs that it is billed for
+    seconds: float
+    age_s: float
+    prologue_s: float = 0  # before its program began
+    size: str = ""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JobGone(Event):
+    """Under a budget: the scheduler no longer has a job that has ended, so it cannot start again."""
+
+    job_id: str
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Billed(Event):
+    """Under a budget: a job is gone, and these copies of it have cost at most this."""
+
+    job_id: str
+    parts: list[str]
+    cost: list[float]  # core seconds and GPU seconds
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from . import events as ev
 from .conditions import Ledger
-from .spec import NOTES, Param, RunSpec, note_in, of_literal, setting_key, value_key
+from .spec import NOTES, SEED, Param, RunSpec, note_in, of_literal, original, setting_key, value_key
 from .status import Status
 from .trial_state import TrialState
 
@@ -22,7 +22,9 @@ def grown(
     varied: dict[str, None] = {}
     for drawn in (trial.drawn for trial in trials if trial.drawn):
         varied |= dict.fromkeys(note_in(drawn, "suggested") or ())
-        if note_in(drawn, "whole"):
+        if original(drawn) is not None:  # its values are no part of what is swept
+            varied[SEED] = None
+        elif note_in(drawn, "whole"):
             varied |= dict.fromkeys(submitted.grid.keys() - drawn.keys())
             for name, value in drawn.items():
                 if name != NOTES and value_key(value) not in keys.setdefault(name, set()):

@@ -42,6 +42,10 @@ class Launched(Event):
     trial_timeout_s: float | None = None
     max_trials: int = 0  # a search's driver draws until the run has this many
     max_time_s: float | None = None
+    budget: dict[str, float] = field(default_factory=dict)  # the hours that are left, by unit
+    first_jobs: int = 0  # with a budget: how many it begins with, counting those that wait
+    may_lag: bool = False  # with a budget: whether its job folder may show a file late
+    confirm: int = 0
     options: dict[str, Any] = field(default_factory=dict)  # as given; a resume starts from them
     profile: dict[str, Any] = field(default_factory=dict)  # as resolved
     worker_python: list[str] = field(default_factory=list)  # after its launcher; else `python`

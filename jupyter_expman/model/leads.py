@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .settings import Spread, label
-from .standings import Ending, Setting, Standings, ending, in_order
+from .standings import Ending, Setting, Standings, ending, in_order, noise
+from .standings.noise import Finding
 from .status import FAILED, LIVE, Status
 from .units import first_few, format_value, plural
 
@@ -15,6 +16,12 @@ _CUT_SHORT = {
     Ending.STOPPED: "stopped on request",
     Ending.TIMED_OUT: "timed out",
     Ending.PRUNED: "pruned",
+}
+
+_UNCONFIRMED = {
+    Finding.UNSTABLE: "the best setting failed or gave no score on a new seed",
+    Finding.TOO_FEW_SEEDS: "too few reruns on new seeds have finished",
+    Finding.NO_RIVAL: "no other setting was rerun",
 }
 
 
@@ -89,6 +96,26 @@ def _doubts(standings: Standings, setting: Setting) -> str:
     return ", ".join(f"{count} {what}" for what, count in counts.items() if count)
 
 
+def confirmed(standings: Standings) -> str:
+    """Say in one sentence what the reruns of `confirm` show, or nothing."""
+    if len(standings.spec.objectives) != 1 or not (found := noise.confirmation(standings)):
+        return ""
+    if not found.rival:
+        return f"The lead is not confirmed, as {_UNCONFIRMED[found.finding]}."
+    seeds, rival = plural(found.seeds, "new seed"), _label(standings, found.rival)
+    if found.finding is Finding.NO_NOISE:
+        return (
+            f"The noise could not be measured, as {seeds} all gave the best setting the same score."
+        )
+    if found.lead <= 0:
+        return (
+            f"On {seeds}, the best setting is no better than {rival}, so its lead is not confirmed."
+        )
+    verdict = "exceeds" if found.finding is Finding.CLEAR else "is within"
+    lead = format_value(float(f"{found.lead:.2g}"))
+    return f"On {seeds}, the best setting leads {rival} by {lead}, which {verdict} the noise."
+
+
 def _why(standings: Standings) -> str:
     """Say what a reader of the table would not expect."""
     first = standings.starred[0]
@@ -98,4 +125,4 @@ def _why(standings: Standings) -> str:
         said.append(" Settings are compared on the seeds that they share.")
     if any(first.ending.tier < how.tier for how in ahead):
         said.append(" Trials that were pruned or timed out rank behind it, whatever their score.")
-    return "".join(said)
+    return "".join(said) + f" {confirmed(standings)}".rstrip()

@@ -7,12 +7,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from .secrets import safe
+from .spec import SEED as SEED
 from .spec import Drawn, RunSpec, Scalar, shown, value_key
 from .state import RunState
 from .status import Status
 from .units import format_value
-
-SEED = "seed"
 
 
 class Spread(NamedTuple):

@@ -23,6 +23,7 @@ MODES = ("sequential", "simultaneous", "batch-sequential", "batch-simultaneous")
 
 SEARCHES = ("random", "bayes")  # the strategies that draw their trials into the journal
 MAX_TRIALS = 100_000
+SEED = "seed"
 STATISTICS = ("last", "min", "max")
 # A warning in the journal begins so.
 UNSEEN = "unseen-objective"  # the code of the warning that no trial has it
@@ -30,7 +31,7 @@ UNSEEN = "unseen-objective"  # the code of the warning that no trial has it
 Drawn = dict[str, Param]  # what a search chose for one trial: all but the constants
 # No parameter can have this name, so a `Drawn` keeps its notes under it. "whole" is true if it has
 # every parameter. "proposed" has values for the function's `suggest_*` calls, and "suggested" what
-# those calls returned.
+# those calls returned. "confirms" is the number of the trial that it repeats on a new seed.
 NOTES = "trial"
 Suggestions = dict[str, dict[str, Any]]  # by name: the "value", and the range that it is from
 
@@ -43,6 +44,12 @@ def note_in(drawn: Drawn | None, name: str) -> Any:
 def with_notes(drawn: Drawn | None, **notes: Any) -> Drawn:
     before = (drawn or {}).get(NOTES)
     return {**(drawn or {}), NOTES: {**(before if isinstance(before, dict) else {}), **notes}}
+
+
+def original(drawn: Drawn | None) -> int | None:
+    """Of a rerun for `confirm`, return the trial that it repeats."""
+    number: int | None = note_in(drawn, "confirms")
+    return number
 
 
 def is_batch(mode: str) -> bool:
@@ -309,7 +316,7 @@ class RunSpec:
         ]
 
     def trial_seed(self, trial: int, drawn: Drawn | None) -> int:
-        given = shown(self.arguments(trial, drawn).get("seed"))
+        given = shown(self.arguments(trial, drawn).get(SEED))
         if isinstance(given, int) and not isinstance(given, bool):
             return given
         import hashlib

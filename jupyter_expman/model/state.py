@@ -15,6 +15,7 @@ from .spec import (
     Param,
     RunSpec,
     note_in,
+    original,
     with_notes,
 )
 from .status import LIVE, RESUMABLE, WITH_RESULT, Cause, Status
@@ -113,6 +114,22 @@ class RunState:
     def unfinished(self) -> int:
         """How many trials run, wait, or may yet be drawn."""
         return len(self.queued) + len(self.running) + self.to_draw
+
+    @property
+    def reruns_key(self) -> str:
+        """`confirm` reruns the leaders once in a launch, and again if more trials come after that."""
+        count = len(self.trials)
+        while count and original(self.trials[count - 1].drawn) is not None:
+            count -= 1
+        return f"confirm-{self.launch.chapter if self.launch else 0}-{count}"
+
+    @property
+    def owes_reruns(self) -> bool:
+        """Whether its driver will add reruns, once no other trial is left."""
+        if not (self.launch and self.launch.confirm and self.live) or self.asked:
+            return False
+        has_failed = self.search_end and self.search_end.is_fault
+        return not has_failed and self.reruns_key not in self.requests
 
     @property
     def planned(self) -> int:
@@ -254,8 +271,13 @@ class RunState:
     def _end_search(self, event: ev.SearchEnded) -> None:
         self.search_end, self._busy = event, self._busy and (self._busy[0], event.time)
         for number, trial in [(number, self.trials[number]) for number in self.queued]:
-            if event.is_fault or not (
-                trial.attempts or trial.restarts or note_in(trial.drawn, "whole")
+            if event.is_spent and trial.current:
+                reason = "The run's budget was too small for this trial to finish."
+                self._set(number, trial._replace(status=Status.INTERRUPTED, reason=reason))
+            elif (
+                event.is_fault
+                or event.is_spent
+                or not (trial.attempts or trial.restarts or note_in(trial.drawn, "whole"))
             ):
                 self._set(number, trial._replace(status=Status.CANCELED))
 

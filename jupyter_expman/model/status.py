@@ -38,6 +38,7 @@ class Cause(str, Enum):
     DISK = "disk"
     TIMEOUT = "timeout"
     WALLTIME = "walltime"
+    BUDGET = "budget"
     PREEMPTED = "preempted"
     NODE = "node"
     SIGNAL = "signal"

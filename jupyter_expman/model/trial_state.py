@@ -52,6 +52,18 @@ class TrialState(NamedTuple):
     def next_attempt(self) -> int:
         return self.attempts[-1].start.attempt + 1 if self.attempts else 1
 
+    def worked_s(self, now: float) -> float:
+        """An attempt that left nothing to go on from has brought the trial no nearer to its end."""
+        counted = self.counted
+        return max(
+            0.0,
+            sum(
+                (end.time - end.setup_s if end else now) - start.time
+                for start, end in counted
+                if start is counted[-1].start or (end and (end.checkpoint or end.saved_at))
+            ),
+        )
+
     def moved_on(
         self, status: Status, reason: str, attempts: tuple[AttemptState, ...]
     ) -> TrialState:

@@ -95,3 +95,10 @@ def starts(given: object) -> object:
     """A run stands for its id."""
     every = given if isinstance(given, list | tuple) else [given]
     return [dict(one) if isinstance(one, Mapping) else getattr(one, "id", one) for one in every]
+
+
+def hours(given: object) -> object:
+    """A duration such as "90m" would not say how many cores or GPUs it is for."""
+    if isinstance(given, bool) or (isinstance(given, str) and given.strip()[-1:].isalpha()):
+        raise ValueError("give a number of hours, such as 200 or 0.5")
+    return given

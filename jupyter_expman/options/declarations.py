@@ -33,6 +33,7 @@ from .option import Option, option_of
 from .resources import OTHER_NAMES, Resources
 
 MAX_POOL = 1000
+NO_PRUNING = "none"
 # An option that does not exist is often meant as a parameter.
 ON_PARAMETERS = {
     "run": "Parameters go in a dict, after the function.",
@@ -46,6 +47,7 @@ FilePath = str | os.PathLike[str]
 _TimeLimit = Annotated[Duration, BeforeValidator(conversions.seconds_or_text)]
 _Filled = Annotated[str, Field(min_length=1)]
 _NotNegative = Annotated[int, Field(ge=0)]
+_Hours = Annotated[float, BeforeValidator(conversions.hours), Field(gt=0, allow_inf_nan=False)]
 Ranks = Annotated[int, Field(ge=1, le=MAX_POOL)]
 
 
@@ -143,6 +145,19 @@ class LaunchOptions(Resources, BaseModel):  # the second base tells ruff that de
             "Start no new trial after this much time, such as 12h.", "TIME", accepts=str | float
         ),
     ] = None
+    max_gpu_hours: Annotated[
+        _Hours | None, Option("The most GPU hours that the run's jobs may hold in all.", "HOURS")
+    ] = None
+    max_core_hours: Annotated[
+        _Hours | None, Option("The most core hours that the run's jobs may hold in all.", "HOURS")
+    ] = None
+    confirm: Annotated[
+        Annotated[int, Field(ge=3, le=100)] | None,
+        Option(
+            "At the end, rerun the leading settings until each has this many seeds, and say whether the best one's lead exceeds the noise.",
+            "N",
+        ),
+    ] = None
     include: Annotated[
         list[str],
         BeforeValidator(conversions.paths),
@@ -172,6 +187,10 @@ class LaunchOptions(Resources, BaseModel):  # the second base tells ruff that de
             in_fingerprint=False,
         ),
     ] = None
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.max_gpu_hours or self.max_core_hours)
 
     def given(self, model: type[BaseModel]) -> dict[str, Any]:
         return self.model_dump(include=set(model.model_fields), exclude_unset=True)
@@ -244,7 +263,7 @@ class RunOptions(LaunchOptions):
     strategy: Annotated[
         str | None,
         Option(
-            "How trials are chosen. Default: grid, or random if a parameter is a distribution.",
+            "How trials are chosen. Default: grid. If a parameter is a distribution, random, or bayes with a budget and an objective.",
             "NAME",
             choices=("grid", *SEARCHES),
         ),
@@ -281,7 +300,7 @@ class RunOptions(LaunchOptions):
         Option(
             "Stop trials early if they score worse than the others. With auto, the run's own curves decide how early.",
             "NAME",
-            choices=PRUNERS,
+            choices=(*PRUNERS, NO_PRUNING),
             noun="way to prune",
         ),
     ] = None

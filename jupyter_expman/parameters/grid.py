@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..model import costs
 from ..model.errors import ExpmanError
 from ..model.events import Launched
 from ..model.spec import MAX_TRIALS, SEARCHES, Param, RunSpec
@@ -305,7 +306,9 @@ def _repeats(sheet: Sheet, table: Factor, kept: list[int]) -> list[str]:
 
 def describe(spec: RunSpec, launch: Launched | None) -> str:
     """Word the plan, such as "12 trials, over 4 values of lr × 3 values of seed"."""
-    within = f" within {format_duration(launch.max_time_s)}" if launch and launch.max_time_s else ""
+    limits = [format_duration(launch.max_time_s)] if launch and launch.max_time_s else []
+    limits += [costs.in_words(costs.ceilings(launch.options))] if launch and launch.budget else []
+    within = f" within {' and '.join(limits)}" if limits else ""
     trials, factors = plural(spec.size, "trial"), _factors(spec.grid)
     if spec.is_search:
         asked = launch.options.get("max_trials") if launch else None
@@ -322,7 +325,9 @@ def describe(spec: RunSpec, launch: Launched | None) -> str:
             plan += f", {'from' if spec.where or spec.only_if else 'over'} {factors}"
     where = f", where {' '.join(spec.where.split())}" if spec.where else ""
     where += "".join(f", with {name} only if {test}" for name, test in spec.only_if.items())
-    return plan + where + (f", with {spec.prune} pruning" if spec.prune else "")
+    plan += where + (f", with {spec.prune} pruning" if spec.prune else "")
+    confirm = launch.confirm if launch else 0
+    return plan + f", and {confirm} seeds for the leading settings" * bool(confirm)
 
 
 def _factors(axes: Mapping[str, Sequence[Any]]) -> str:

@@ -6,7 +6,16 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, setting_key, with_notes
+from ..model.spec import (
+    MAX_TRIALS,
+    Drawn,
+    Objective,
+    Param,
+    RunSpec,
+    original,
+    setting_key,
+    with_notes,
+)
 from ..model.standings import Standings
 from ..model.state import RunState
 from ..parameters.only_if import OnlyIf
@@ -52,13 +61,14 @@ def allowed(
 
 
 def best_settings(submitted: RunSpec, standings: Standings, top: int) -> list[Drawn]:
-    """Return the parameters of each trial of the best settings."""
+    """Return the parameters of each trial of the best settings, without the reruns of `confirm`."""
     if not (best := standings.top(top)):
         raise ExpmanError(
             f"No trial has a score for {standings.spec.objectives[0].label}, so `top` cannot choose the best trials."
         )
     trials = standings.state.trials
-    return [submitted.params(n, trials[n].drawn) for setting in best for n in setting.trials]
+    numbers = (n for setting in best for n in setting.trials if original(trials[n].drawn) is None)
+    return [submitted.params(n, trials[n].drawn) for n in numbers]
 
 
 def due(state: RunState) -> ev.Deferred | None:

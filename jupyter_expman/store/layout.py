@@ -137,8 +137,10 @@ class Layout:
         return self.job_logs_dir(chapter) / f"usage-{job_id}-{part}.json"
 
     @staticmethod
-    def job_of_usage(path: Path) -> str:
-        return path.stem.removeprefix("usage-").rpartition("-")[0]
+    def job_of_usage(path: Path) -> tuple[str, str]:
+        """Return the job, and its part."""
+        job_id, _, part = path.stem.removeprefix("usage-").rpartition("-")
+        return job_id, part
 
     def trial_dir(self, trial: int) -> Path:
         return _below(self.path, f"trials/{trial:d}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +14,15 @@ from ..model import events as ev
 from ..model.trial_state import TrialState
 from .layout import Layout
 
+RECORD_EVERY_S = 120.0
+
 
 class Held(NamedTuple):
     seconds: float
     cores: float
     gpus: float
     busy_share: float  # of its workers' time, the part in trials
+    is_last: bool = False  # the job has left, so this will not grow
 
 
 class Bill(NamedTuple):
@@ -54,6 +57,21 @@ def total(run: Layout) -> dict[str, float]:
 
 def bills(run: Layout, events: Iterable[ev.Event]) -> list[Bill]:
     return [bill for launch in _launches(events) for bill in _bills_of(run, *launch)]
+
+
+def of_jobs(
+    run: Layout, chapter: int, only: Container[str] | None = None
+) -> dict[str, dict[str, Held]]:
+    """Return what a launch's jobs have recorded, by job and by its part."""
+    found: dict[str, dict[str, Held]] = {}
+    for path in run.job_logs_dir(chapter).glob(run.job_usage(0, "*", "*").name):
+        job_id, part = run.job_of_usage(path)
+        if only is None or job_id in only:
+            with logged(f"read {path}", files.DamagedError, TypeError):
+                given = files.read_json(path) or {}
+                held = Held(**{name: given[name] for name in Held._fields if name in given})
+                found.setdefault(job_id, {})[part] = held
+    return found
 
 
 def launches_by_attempt(events: Iterable[ev.Event]) -> dict[tuple[int, int], ev.Launched]:
@@ -100,11 +118,9 @@ def _bills_of(run: Layout, launch: ev.Launched, events: list[ev.Event]) -> Itera
         yield from (Bill(launch, "worker", held) for held in _by_attempts(launch, events))
     sizes = {e.job_id: e.size for e in events if isinstance(e, ev.JobSubmitted | ev.JobStarted)}
     roles = {e.job_id: e.role for e in events if isinstance(e, ev.JobSubmitted)}
-    for path in run.job_logs_dir(launch.chapter).glob(run.job_usage(0, "*", "*").name):
-        with logged(f"read {path}", files.DamagedError, KeyError):
-            given, job_id = files.read_json(path) or {}, run.job_of_usage(path)
-            held = Held(*(given[name] for name in Held._fields))
-            yield Bill(launch.sized(sizes.get(job_id, "")), roles.get(job_id, "worker"), held)
+    for job_id, parts in of_jobs(run, launch.chapter).items():
+        sized, role = launch.sized(sizes.get(job_id, "")), roles.get(job_id, "worker")
+        yield from (Bill(sized, role, held) for held in parts.values())
 
 
 def _by_attempts(launch: ev.Launched, events: list[ev.Event]) -> Iterator[Held]:

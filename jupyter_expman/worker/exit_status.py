@@ -202,6 +202,10 @@ def walltime(launch: ev.Launched) -> Fields:
     return _fields(Status.INTERRUPTED, Cause.WALLTIME, f"Its job reached the walltime{limit}.")
 
 
+def out_of_budget() -> Fields:
+    return _fields(Status.INTERRUPTED, Cause.BUDGET, "Its job had used its share of the budget.")
+
+
 def preempted() -> Fields:
     return _fields(
         Status.INTERRUPTED, Cause.PREEMPTED, "Its job was preempted or canceled (signal SIGTERM)."

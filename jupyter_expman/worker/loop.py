@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Protocol
 
 from ..clusters.hardware import describe_share
@@ -16,7 +17,7 @@ from ..link import messages
 from ..link.sockets import Line, dial
 from ..log import logged
 from ..model import events as ev
-from ..model.status import Status
+from ..model.status import Cause, Status
 from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
@@ -49,7 +50,8 @@ class Running(Protocol):
 class Worker(ABC):
     def __init__(self, arguments: Arguments) -> None:
         self._arguments, self._work = arguments, arguments.work
-        self._deadline = arguments.deadline
+        self._deadline, self._is_deadline_of_budget = arguments.deadline, False
+        self._is_out_of_budget = False  # for its attempt, whatever it is allowed later
         self._line: Line | None = None  # to its job; of a rank, to its leader
         self._attempt: Running | None = None
         self._reported = _awaited(None)  # what the attempt was waiting for at the last report
@@ -139,6 +141,7 @@ class Worker(ABC):
                     attempt.ask_to_stop(Stop.REQUESTED)
             case messages.TimeLeft():
                 self._deadline = deadline_in(message.seconds, self._work.launch)
+                self._is_deadline_of_budget = message.is_of_budget
             case messages.Leave():
                 self._dismissed = True
                 if attempt:
@@ -147,6 +150,7 @@ class Worker(ABC):
                     )
 
     def _start(self, order: messages.Start) -> None:
+        self._is_out_of_budget = False
         try:
             self._attempt = self._begin(order)
         except OSError as error:
@@ -169,6 +173,7 @@ class Worker(ABC):
         left_s = None if self._deadline is None else self._deadline - time.monotonic()
         near_walltime = left_s is not None and left_s < self._work.launch.grace_s
         if near_walltime:
+            self._is_out_of_budget = self._is_deadline_of_budget
             attempt.job_is_ending(Stop.WALLTIME)
         if self._terminated:
             attempt.job_is_ending(Stop.PREEMPTED)
@@ -185,6 +190,8 @@ class Worker(ABC):
             self._report()
 
     def _recorded(self, end: ev.AttemptEnded, order: messages.Start) -> ev.AttemptEnded:
+        if self._is_out_of_budget and end.cause == Cause.WALLTIME:
+            end = replace(end, **exit_status.out_of_budget())
         end = summarized(self._work.folder, end, order.restarts)
         # The report goes by the line too, so a full disk does not lose it.
         with logged(f"write the exit record of trial {end.trial}", OSError):

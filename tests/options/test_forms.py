@@ -19,6 +19,7 @@ OPTIONS = {
     "trial_timeout": ["90m", 30, 0.5],
     "max_trials": [40],
     "max_time": ["12h", 3600],
+    "max_core_hours": [200, 0.5, "200"],
     "include": ["data.txt", Path("data.txt"), ["*.txt"], (Path("data.txt"),)],
     "dry_run": [True],
     "again": [True],

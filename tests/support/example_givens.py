@@ -149,6 +149,7 @@ GIVENS = {
         {"trials.csv": "lr,hidden\n0.1,64\n0.01,32\n"},
         then={"--params": "run = expman.get('train')"},
     ),
+    "budgets.md": Givens(TRAIN),
     "slow.md": Givens(
         NET
         + """

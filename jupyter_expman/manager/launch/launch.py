@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ from ...store.transport import UnreachableError
 from ...worker import exit_status
 from .. import guards
 from ..masks import is_given_a_secret
-from . import by_rule, first_jobs, variables
+from . import budget, by_rule, first_jobs, variables
 
 _KNOWS_RANKS = re.compile(
     r"rank|distributed|training|trainer|lightning|accelerat|fabric", re.IGNORECASE
@@ -78,10 +78,12 @@ def plan(
     folder: str | None = None,
     version: int = 1,
     state: RunState | None = None,
+    spent: Mapping[str, float] | None = None,
 ) -> Plan:
     """Work out a launch for this many trials. Nothing is written or queued.
 
-    Unless the run is new, give the `state` in which those trials are queued.
+    Unless the run is new, give the `state` in which those trials are queued, and the hours that
+    it has `spent`.
     """
     uid = spec.uid
     ruled = by_rule.sort(options.resources, spec, state or RunState(spec.size), manifest, trials)
@@ -119,6 +121,7 @@ def plan(
         ),
         max_trials=max_trials,
         max_time_s=parse_duration("max_time", options.max_time) if options.max_time else None,
+        confirm=options.confirm or 0,
         options={
             name: value for name, value in options.given(LaunchOptions).items() if name != "include"
         },
@@ -127,6 +130,9 @@ def plan(
     )
     job_folder = JobFolder.of(launch, project.store, transport)
     launch, scripts, found = transport.call(resources.settle, launch, job_folder, ruled.trials)
+    if options.has_budget:
+        may_lag = schedulers.of(launch).spans_hosts and job_folder.may_lag()
+        launch = budget.applied(replace(launch, may_lag=may_lag), trials, spent or {})
     found += ruled.warnings
     found += _misfits(manifest, launch)
     if profile.unused:
@@ -295,9 +301,9 @@ def warnings(run: RunFolder, state: RunState) -> list[str]:
 def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
     """Return the number of trials up to which a driver draws. It is 0 unless this is a search."""
     if spec.is_search:
-        if not options.max_trials and not options.max_time:
+        if not (options.max_trials or options.max_time or options.has_budget):
             raise ExpmanError(
-                f"A {spec.strategy} search needs a limit. Give max_trials or max_time, as in --max-trials 20."
+                f"A {spec.strategy} search needs a limit. Give max_trials or max_time, or a budget such as max_gpu_hours. For example: --max-trials 20."
             )
         return min(options.max_trials or MAX_TRIALS, sampling.most_trials(spec))
     if options.max_trials and options.max_trials < spec.size:
@@ -312,7 +318,7 @@ def max_trials(spec: RunSpec, options: LaunchOptions) -> int:
 def drawn_ahead(spec: RunSpec, launch: ev.Launched, state: RunState) -> list[ev.Event]:
     """A random search of a known size is drawn at once, so that its table is whole from the start."""
     wanted = launch.max_trials - state.sampled_count
-    if spec.strategy != "random" or launch.max_time_s or wanted <= 0:
+    if spec.strategy != "random" or launch.max_time_s or launch.budget or wanted <= 0:
         return []
     tried = [sampling.Tried(trial.drawn, None, is_open=False) for trial in state.trials]
     drawn = sampling.suggest(spec, tried, wanted)

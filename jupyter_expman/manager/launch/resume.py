@@ -15,29 +15,31 @@ from ...control import run_endings
 from ...files import remove_tree
 from ...freezing.capture import freeze, modules
 from ...log import logged
+from ...model import costs
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining
 from ...model.manifest import Manifest, minor
-from ...model.spec import note_in, shares_trials
+from ...model.spec import RunSpec, note_in, shares_trials
 from ...model.state import RunState
 from ...model.status import RESUMABLE, Cause
 from ...model.units import format_duration, parse_duration, plural
 from ...options.declarations import LaunchOptions, check
-from ...search import sampling
-from ...store import leases, transfer
+from ...search import confirming, sampling
+from ...store import leases, transfer, usage
 from ...store.frozen_code import Code
 from ...store.project import Project
 from ...store.run_folder import RunFolder, Snapshot
 from ...store.transport import UnreachableError
 from .. import guards, kinds
 from ..sync.refresh import refresh
-from . import changed_data, launch
+from . import budget, changed_data, launch
 
 
 class Resumed(NamedTuple):
     again: int = 0  # trials
     draws: bool = False  # the search goes on
     same_code: bool = False  # runs trials that failed by its fault
+    confirms: bool = False  # the leading settings lack seeds
 
 
 def resume(
@@ -77,7 +79,14 @@ def resume(
     limit = launch.max_trials(run.submitted, options) if has_time else 0
     same_code = not function and bool(state.failed_by_code())
     timed_out = _given_more_time(state, options)
-    resumed = Resumed(len(trials) + len(timed_out), limit > state.sampled_count, same_code)
+    budget.check_confirm(snapshot.spec, changes.confirm)
+    submitted = run.submitted.ranked_by(snapshot.spec.objectives)
+    confirms = bool(options.confirm and _lacks_reruns(submitted, state, options.confirm))
+    resumed = Resumed(
+        len(trials) + len(timed_out), limit > state.sampled_count, same_code, confirms
+    )
+    if _is_spent(state) and not (function or changes.given(LaunchOptions)):
+        return Resumed()
     marks = changed_data.check(run, state, "resume", again=again) if any(resumed) else []
     if any(resumed) and not relaunch(
         run,
@@ -92,6 +101,16 @@ def resume(
             f"{run.id} was resumed or changed from somewhere else just now. Refresh to see it."
         )
     return resumed
+
+
+def _is_spent(state: RunState) -> bool:
+    return bool(state.search_end and state.search_end.is_spent)
+
+
+def _lacks_reruns(submitted: RunSpec, state: RunState, confirm: int) -> bool:
+    """A small budget may have paid for one leader less, and that is no work left undone."""
+    leaders = confirming.LEADERS - bool(state.launch and state.launch.budget)
+    return bool(confirming.reruns(submitted, state, confirm, leaders))
 
 
 def _given_more_time(state: RunState, options: LaunchOptions) -> list[int]:
@@ -111,11 +130,17 @@ def _timed_out(state: RunState) -> list[int]:
 def describe(run: RunFolder, resumed: Resumed) -> str:
     if any(resumed):
         again = [f"{plural(resumed.again, 'trial')} will run again"] * bool(resumed.again)
-        said = (
-            f"Resumed {run.id}: {', and '.join(again + ['the search continues'] * resumed.draws)}."
-        )
+        again += ["the search continues"] * resumed.draws
+        again += ["the leading settings get new seeds"] * resumed.confirms
+        said = f"Resumed {run.id}: {', and '.join(again)}."
         return f"{said}\n{_as_frozen(run)}" if resumed.same_code else said
     state = run.snapshot().state
+    if state.launch and _is_spent(state):
+        ceilings = costs.ceilings(state.launch.options)
+        return (
+            f"{run.id} has reached its budget of {costs.in_words(ceilings)}. "
+            f"To continue, resume it with a higher {costs.options_of(ceilings)}."
+        )
     if state.launch and state.launch.max_time_s and state.spent_s() >= state.launch.max_time_s:
         return (
             f"{run.id} has used {format_duration(state.spent_s())}, which is all of its max_time. "
@@ -184,13 +209,15 @@ def relaunch(
             chapter=chapter,
             trials=(len(requeue.trials) if isinstance(requeue, ev.Requeued | ev.Extended) else 1)
             + (len(requeue.timed_out) if isinstance(requeue, ev.Requeued) else 0)
-            + max(0, max_trials - state.sampled_count),
+            + max(0, max_trials - state.sampled_count)
+            + (options.confirm or 0),
             max_trials=max_trials,
             python=sys.executable if frozen else interpreter(run, last, manifest),
             workdir=workdir(run, manifest),
             folder=None if state.cleaned else last.folder,
             version=last.version,
             state=state.after([last, requeue]),
+            spent=usage.total(run) if options.has_budget else None,
         )
         if not state.cleaned and planned.launch.profile.get("ssh") != last.profile.get("ssh"):
             raise ExpmanError(

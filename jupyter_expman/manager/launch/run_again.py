@@ -15,7 +15,7 @@ from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, suggest
 from ...model.manifest import Manifest
 from ...model.spec import RunSpec, as_options, is_distribution
-from ...options.declarations import RunOptions, check
+from ...options.declarations import NO_PRUNING, RunOptions, check
 from ...parameters import grid, labels, values, words
 from ...parameters.distributions import Distribution
 from ...parameters.tables.sheet import EMPTY, Callee, Sheet
@@ -29,7 +29,17 @@ _BY_ROW = "<by row: "
 _LABEL_LENGTH = 50
 # These suit one cluster, so a run on another takes that profile's own.
 RESOURCES = ("cores", "memory", "gpus", "per_job", "walltime", "queue", "account")
-EDITABLE = (*RESOURCES, "max_memory", "retries", "trial_timeout", "where", "prune")
+EDITABLE = (
+    *RESOURCES,
+    "max_memory",
+    "retries",
+    "trial_timeout",
+    "where",
+    "prune",
+    "max_gpu_hours",
+    "max_core_hours",
+    "confirm",
+)
 
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
@@ -76,7 +86,7 @@ def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
         "where": old.where,
         "only_if": old.only_if,
         "start_from": old.start_from,
-        "prune": old.prune or None,
+        "prune": old.prune or (NO_PRUNING if last.budget and old.is_search else None),
         "parse": old.parse,
         "capture": old.capture,
     }
@@ -138,8 +148,10 @@ def _strategy(
     if isinstance(params, grid.Crossed):
         return None
     has_ranges = any(isinstance(v, Distribution) for given in params.values() for v in given)
-    if options.max_trials or has_ranges or (old.is_search and options.max_time):
-        return old.strategy if old.is_search else "random"
+    has_limit = options.max_time or options.has_budget
+    if options.max_trials or has_ranges or (old.is_search and has_limit):
+        is_bayes = has_ranges and options.has_budget and options.objectives()
+        return old.strategy if old.is_search else "bayes" if is_bayes else "random"
     return None
 
 

@@ -19,7 +19,7 @@ from ...model.names import check_experiment
 from ...model.signatures import Signature
 from ...model.spec import RunSpec, is_batch, is_distribution
 from ...model.state import RunState
-from ...options.declarations import RunOptions, check
+from ...options.declarations import NO_PRUNING, RunOptions, check
 from ...parameters import grid as grids
 from ...parameters.tables.sheet import Callee
 from ...store import leases, registry
@@ -27,7 +27,7 @@ from ...store.frozen_code import Code
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from .. import guards
-from . import duplicate_runs, launch, start_from, variables
+from . import budget, duplicate_runs, launch, start_from, variables
 
 
 @dataclass(frozen=True)
@@ -128,6 +128,8 @@ def sweep_of(
     sweep = grids.build(
         params, options.strategy, options.where, callee, project.runs, options.only_if
     )
+    if not options.strategy and _is_budgeted_search(sweep, options):
+        sweep = replace(sweep, strategy="bayes")
     for name in sweep.grid:
         if name in RunOptions.model_fields and not callee.takes(name):
             raise ExpmanError(
@@ -152,16 +154,18 @@ def new_spec(
     options: RunOptions,
 ) -> RunSpec:
     objectives = options.objectives()
-    if options.prune and len(objectives) > 1:
+    is_auto = _is_budgeted_search(sweep, options) and len(objectives) == 1
+    prune = "" if options.prune == NO_PRUNING else options.prune or "auto" * is_auto
+    if prune and len(objectives) > 1:
         raise ExpmanError(
             "Pruning uses only one objective, so it would stop trials that are good at the other objective. Leave prune out."
         )
-    if not objectives and (options.prune or sweep.strategy == "bayes"):
+    if not objectives and (prune or sweep.strategy == "bayes"):
         raise ExpmanError(
-            f"{'Pruning' if options.prune else 'A Bayesian search'} needs an objective. "
+            f"{'Pruning' if prune else 'A Bayesian search'} needs an objective. "
             "Name a metric, as in --maximize val_acc or --minimize loss."
         )
-    return RunSpec(
+    spec = RunSpec(
         uid=files.random_name(),
         created=time.time(),
         function=function,
@@ -173,12 +177,20 @@ def new_spec(
         rows=sweep.rows,
         where=options.where.strip(),
         only_if=sweep.only_if,
-        prune=options.prune or "",
+        prune=prune,
         parse=options.parse,
         capture=options.capture,
         nested=sweep.nested,
         suggests=sweep.suggests,
     ).ranked_by(objectives)
+    budget.check_confirm(spec, options.confirm)
+    return spec
+
+
+def _is_budgeted_search(sweep: grids.Sweep, options: RunOptions) -> bool:
+    """Such a run gets the strategy and the pruning that make the most of its hours."""
+    has_distribution = any(is_distribution(values[0]) for values in sweep.grid.values())
+    return options.has_budget and has_distribution and bool(options.objectives())
 
 
 def _output_path(project: Project, experiment: str, given: str | None) -> str:

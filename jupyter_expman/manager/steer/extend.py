@@ -18,7 +18,7 @@ from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, suggest
 from ...model.manifest import Manifest
 from ...model.settings import SEED
-from ...model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, value_key
+from ...model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, original, value_key
 from ...model.state import RunState
 from ...model.status import Status
 from ...model.units import plural
@@ -325,8 +325,9 @@ class _Plan:
             standings = rows.standings(snapshot.spec, snapshot.state, rows.rows(run, snapshot))
             best = extensions.best_settings(run.submitted, standings, self._top)
             return list(extensions.combined(self._rows, best, self._spec))
-        kept = [n for n, trial in enumerate(trials) if trial.status is not Status.DISCARDED]
-        settings = [run.submitted.params(n, trials[n].drawn) for n in kept or range(len(trials))]
+        swept = [n for n, trial in enumerate(trials) if original(trial.drawn) is None]
+        kept = [n for n in swept if trials[n].status is not Status.DISCARDED]
+        settings = [run.submitted.params(n, trials[n].drawn) for n in kept or swept]
         if not run.submitted.is_search:
             return list(extensions.combined(self._rows, settings, self._spec))
         varied = {*run.submitted.swept} - {SEED}

@@ -36,8 +36,10 @@ def scale(run: RunFolder, pool: int) -> str:
         if len(state.running) > size:
             said += f" Its {plural(len(state.running), 'running trial')} will finish first."
         # A driver does this itself, unless there is none yet or its node may not submit.
+        # Only a driver knows what is left of a budget.
         if (
             state.live
+            and not launch.budget
             and schedulers.of(launch).has_queue
             and (not has_driver or "successors" in launch.profile)
         ):
@@ -58,6 +60,8 @@ def _check_possible(run: RunFolder, state: RunState, launch: ev.Launched) -> Non
         why = f"in the mode {launch.mode!r} all workers share each trial, which a simultaneous mode does with `ranks`"
     elif schedulers.is_single(launch):
         why = 'with allocation = "single" one job holds the whole pool'
+    elif launch.budget and "successors" in launch.profile:
+        why = "only a driver may queue jobs under a budget, and this site lets no job do so"
     else:
         return
     raise ExpmanError(

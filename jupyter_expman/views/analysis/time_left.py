@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Mapping
 
 from ...model.spec import MAX_TRIALS
-from ...model.state import RunState, TrialState
+from ...model.state import RunState
 from ...model.units import format_duration
 
 _RECENT = 50  # trials
@@ -22,14 +22,14 @@ def seconds(
     """
     if not (state.live and state.running and state.launch and now):
         return None
-    spent = {number: _spent_s(state.trials[number], now) for number in state.running}
+    spent = {number: state.trials[number].worked_s(now) for number in state.running}
     wholes = {
         n: spent[n] / share
         for n, share in (progress or {}).items()
         if n in spent and share >= _LEAST_PROGRESS
     }
     known = (trial.finished or trial for trial in state.trials)  # as it was before a restart
-    ended = sorted((end.time, _spent_s(t, now)) for t in known if (end := t.result))[-_RECENT:]
+    ended = sorted((end.time, t.worked_s(now)) for t in known if (end := t.result))[-_RECENT:]
     if not (durations := [duration for _, duration in ended] or [*wholes.values()]):
         return None
     usual_s = statistics.fmean(durations)
@@ -51,19 +51,6 @@ def seconds(
         left_s
         if limit_s or len(state.trials) + state.to_draw < MAX_TRIALS or not state.to_draw
         else None
-    )
-
-
-def _spent_s(trial: TrialState, now: float) -> float:
-    """An attempt that left nothing to go on from has brought the trial no nearer to its end."""
-    counted = trial.counted
-    return max(
-        0.0,
-        sum(
-            (end.time if end else now) - start.time
-            for start, end in counted
-            if start is counted[-1].start or (end and (end.checkpoint or end.saved_at))
-        ),
     )
 
 

@@ -28,7 +28,7 @@ class Disk:
         self.generations = []
         self.logs, self.exits = {}, {}  # by trial and attempt
         self.homes, self.saved_s = {}, {}  # by trial: where its files are, and its checkpoint
-        self.requests = []
+        self.requests, self.bills = [], []
         self.slow_until = -1e9
 
     def written(self, value, host):
@@ -79,6 +79,12 @@ class Disk:
         record = self.exits.get((trial, attempt))
         end = record.value if record and self.shows(record, host) else None
         return fx.Traces(end, is_listed(self.logs.get((trial, attempt))), is_listed(record))
+
+    def read_bills(self, job_ids, host):
+        found = {job_id: {} for job_id in job_ids}
+        for job_id, part, held in (w.value for w in self.bills if self.shows(w, host)):
+            found.get(job_id, {})[part] = held
+        return found
 
     def unread_requests(self, known, host):
         seen = (w.value for w in self.requests if self.shows(w, host))

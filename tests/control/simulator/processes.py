@@ -1,6 +1,7 @@
 """The simulated shells: a job around `control.node`, and a driver around `control.driver`."""
 
 import copy
+import math
 from functools import partial
 
 from jupyter_expman.clusters.schedulers.base import Job, JobState, SchedulerError
@@ -9,7 +10,9 @@ from jupyter_expman.control.driver import Driver, Seat
 from jupyter_expman.control.node import Node, Post
 from jupyter_expman.control.steps import Crew, DriverExited, Heard, Terminated
 from jupyter_expman.link import messages
+from jupyter_expman.store.usage import RECORD_EVERY_S, Held
 
+from . import budgets
 from .network import Line
 from .workers import Worker, summarized
 from .world import Host, Process
@@ -29,16 +32,29 @@ class JobCopy(Process):
         self.workers, self.line, self.driver = [], None, None
         self.freed_at = 0  # the last of its dead workers
         self.is_ending, self._exit_code, self._generation = False, None, 0
+        self.rate, self.left_at = budgets.rate_of(world, launch, self.job.role), None
+        self.paid_until = math.inf  # as its workers know it
         world.copies.append(self)
+        world.every_copy.append(self)
         world.after(world.rng.uniform(0.5, 3), self._boot)
 
     def _boot(self):
         if self.is_alive:
             began, ends = (moment - self.host.booted for moment in (self.began, self.ends))
-            post = Post(self.job, self.incarnation, 0, self.capacity, began, ends)
+            post = Post(self.job, self.incarnation, 0, self.capacity, began, ends, "", self.rate)
             self.begin(Node(self.launch, post, self.host.clock()))
+            self._bill()
             for _ in range(self.capacity):
                 self.world.after(0.05, self._add_worker)
+
+    def _bill(self):
+        world = self.world
+        if self.is_alive and world.launch.budget:
+            held = Held((self.left_at or world.now) - self.began, *self.rate, 0, bool(self.left_at))
+            part = messages.part_of_job(0, self.incarnation)
+            world.disk.bills.append(world.disk.written((self.job.id, part, held), self.host))
+            if not self.left_at:
+                world.after(RECORD_EVERY_S, self._bill)
 
     def _add_worker(self):
         if self.is_alive and not self.is_ending:
@@ -75,6 +91,9 @@ class JobCopy(Process):
                 return then(disk.sighting(self.host))
             case fx.TellWorkers(message):
                 self.is_ending |= isinstance(message, messages.Leave)
+                if isinstance(message, messages.TimeLeft):
+                    paid_s = message.seconds if message.is_of_budget else math.inf
+                    self.paid_until = world.now + paid_s
                 for worker in list(self.workers):
                     if getattr(message, "worker", worker.name) == worker.name:
                         worker.obey(message)
@@ -105,10 +124,14 @@ class JobCopy(Process):
                 submit = world.scheduler.submit
                 world.scheduler.call(self.host, then, submit, role, len(slots), after, size)
             case fx.Complain():
-                if not effect.with_driver_log:  # which is for drivers that keep dying
+                # The first is for drivers that keep dying.
+                if not effect.with_driver_log and world.now < self.paid_until - 0.1:
                     world.referee.note_complaint(self)
             case fx.Exit():
-                self._exit_code = effect.code
+                self._exit_code, self.left_at = effect.code, world.now
+                self._bill()
+                for worker in list(self.workers):
+                    worker.die()
                 self._hang_up()
                 self._exit_if_free()
                 world.after(effect.patience_s, lambda: self.driver and self.driver.die())
@@ -143,7 +166,7 @@ class JobCopy(Process):
 
     def die(self, state):
         if self.is_alive:
-            self.is_alive = False
+            self.is_alive, self.left_at = False, self.left_at or self.world.now
             for process in [*self.workers, *filter(None, [self.driver])]:
                 process.die()
             self._hang_up()
@@ -208,6 +231,8 @@ class DriverProcess(Process):
                 world.after(1, then, self.name)
             case fx.ReadTraces():
                 self._read(effect, partial(disk.traces, effect.trial, effect.attempt, self.host))
+            case fx.ReadBills():
+                self._read(effect, partial(disk.read_bills, effect.job_ids, self.host))
             case fx.Summarize():  # which may wait for an earlier attempt's curve
                 wait_s = 90 if world.site.lag_s and world.rng.random() < 0.1 else 0.1
                 world.after(wait_s, lambda: then(summarized(world, effect.end)))

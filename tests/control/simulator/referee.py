@@ -9,7 +9,7 @@ from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
 from jupyter_expman.model.status import LIVE, Status
 
-from . import sizes
+from . import budgets, sizes
 
 _RECOVERY_S = 100  # after a fault has ended, and on top of the cache's lag
 _IDLE_S = 30
@@ -37,6 +37,8 @@ class Referee:
         return until
 
     def note_loss(self):
+        if self._world.launch.budget and not budgets.pays_for_successors(self._world):
+            self.note_refusal()
         self._lost_in_a_row += 1
         self._was_limited = self._world.now < self._refused_at + 600
         self.note_trouble(self._world.now)
@@ -129,6 +131,8 @@ class Referee:
         # With several sizes, a job may be of no use to the trials that wait. It must then leave.
         has_room = len(state.running) < state.pool or world.launch.sizes
         has_room = has_room and state.queued and state.live
+        if has_room and world.launch.budget and not state.running:
+            has_room = not budgets.awaits_bills(world)
         if not (has_room and self._is_calm):
             self._waiting_since = now
         for copy in world.copies:
@@ -158,6 +162,8 @@ class Referee:
 
     def check_end(self, shown):
         world = self._world
+        if world.launch.budget:  # what is spent only grows
+            self._require(budgets.share_spent(world) <= 1, "the budget is exceeded")
         finals = {(None, shown.status), *enumerate(trial.status for trial in shown.trials)}
         # A trial that was given up with its run may still finish, and then its result is kept.
         kept = {(n, Status.INTERRUPTED) for n, t in enumerate(shown.trials) if t.result}
@@ -168,7 +174,7 @@ class Referee:
                 attempt = self._results[number, trial.result.attempt]
                 is_its_own = attempt.home == world.disk.homes[number]
                 self._require(is_its_own, f"trial {number} has the files of another attempt")
-            elif shown.status is Status.COMPLETE:
+            elif shown.status is Status.COMPLETE and not shown.search_end:
                 is_hopeless = len(trial.attempts) >= retries.MAX_FRUITLESS_INTERRUPTIONS
                 is_hopeless |= trial.status is Status.ERROR and len(trial.attempts) > 1
                 if (

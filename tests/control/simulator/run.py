@@ -5,7 +5,7 @@ from collections import Counter
 from jupyter_expman.model.spec import RunSpec
 
 from ...support.events import launched
-from . import sizes
+from . import budgets, sizes
 from .disk import Disk
 from .faults import FAULTS
 from .processes import JobCopy
@@ -19,7 +19,7 @@ _LONGEST_S = 20_000
 _LEFT_S = 400  # after the run has been shown as over
 
 
-def _furnish(world, walltimes_s, is_mixed):
+def _furnish(world, walltimes_s, is_mixed, has_budget):
     rng = world.rng
     per_job, jobs = rng.choice([1, 1, 2]), rng.choice([1, 2, 2, 3])
     lag_s = rng.choice([0, 10, 60])
@@ -47,11 +47,15 @@ def _furnish(world, walltimes_s, is_mixed):
         driver_walltime_s=600,
     )
     count = rng.randint(1, 5 * per_job * jobs)
+    count *= rng.choice([1, 5]) if has_budget else 1
     world.spec = RunSpec("uid", 0, "train", {"n": list(range(count))}, 0)
     world.work_s = [rng.choice([3, 20, 20, 60, 150]) * rng.uniform(0.5, 1) for _ in range(count)]
     world.needs_bytes = None
     if is_mixed:
         sizes.mix(world)
+    world.extra_cores, world.every_copy = 1, []
+    if has_budget:
+        budgets.limit(world)
     world.copies, world.drivers, world.struck = [], {}, Counter()
     world.lossy_until = world.late_until = -1e9
     world.disk = Disk(world)
@@ -88,6 +92,7 @@ def _play(world, kinds, faults):
         "run", (world.launch.pool, world.launch.per_job, world.launch.walltime_s, world.work_s)
     )
     world.say("sizes", (world.launch.options, world.needs_bytes))
+    world.say("budget", world.launch.budget)
     # Each run has a few kinds of fault, so that those meet each other often.
     kinds = kinds or rng.sample(sorted(FAULTS), rng.randint(1, 6))
     world.after(rng.uniform(0, 60), _strike, world, kinds, faults or rng.randint(2, 20))
@@ -109,16 +114,16 @@ def _play(world, kinds, faults):
     world.referee.check_end(world.user.shown)
 
 
-def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, verbose=False):
+def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, budget=False, verbose=False):
     """Return the world after the run. A `Violation` names the seed that replays it."""
     world = World(seed, verbose)
     try:
-        _furnish(world, walltimes_s, is_mixed=seed % 4 == 2)
+        _furnish(world, walltimes_s, is_mixed=seed % 4 == 2, has_budget=budget)
         _play(world, list(kinds), faults)
     except Violation as violation:
         how = (
-            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=})"
-            if kinds or walltimes_s != _WALLTIMES_S
+            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=}, {budget=})"
+            if kinds or budget or walltimes_s != _WALLTIMES_S
             else f"python -m {__package__} {seed}"
         )
         raise Violation(f"Seed {seed}, {violation}. To replay it: {how}") from None

@@ -52,7 +52,7 @@ class User:
         state = RunState(world.spec.size).after(events)
         if world.disk.last_chapter:
             state = state.after(world.disk.last_chapter)
-            state = state.after(dead_runs.unreported_ends(self, state, range(world.spec.size)))
+            state = state.after(dead_runs.unreported_ends(self, state, range(len(state.trials))))
         elif state.live:
             contact = None if any(job.live for job in jobs) else world.disk.sighting(self.host)
             if (sight := ([(j.id, j.state) for j in jobs if j.live], contact)) != self._sight:

@@ -1,5 +1,6 @@
 """A job's workers. A trial is so many seconds of work, which its checkpoint carries along."""
 
+import math
 from dataclasses import dataclass, replace
 
 from jupyter_expman.link import messages
@@ -43,9 +44,20 @@ class Worker:
         elif isinstance(message, messages.End) and attempt:
             if (message.trial, message.attempt) == (attempt.order.trial, attempt.order.attempt):
                 self.end(attempt, exit_status.canceled())
+        elif isinstance(message, messages.TimeLeft):
+            self._watch_budget(attempt)
         elif isinstance(message, messages.Leave):
             fields = exit_status.preempted() if message.is_preempted else exit_status.canceled()
             self._leave(0, fields)
+
+    def _watch_budget(self, attempt):
+        launch, world = self.job.launch, self._world
+        left_s = self.job.paid_until - world.now - launch.grace_s - launch.report_margin_s
+        if attempt and attempt is self.attempt and left_s < math.inf:
+            if left_s > 0:
+                world.after(left_s + 0.01, self._watch_budget, attempt)
+            else:
+                world.after(0.5, self.end, attempt, exit_status.out_of_budget())
 
     def terminate(self):
         self._leave(self._world.rng.uniform(0.1, 8), exit_status.preempted())
@@ -71,19 +83,23 @@ class Worker:
                 end = self._record(order, {**fields, "may_still_run": end is None})
             self._ended = end
             return self._report()
+        if order.drawn:  # a rerun
+            world.work_s += [0] * (order.trial + 1 - len(world.work_s))
+            world.work_s[order.trial] = world.work_s[order.drawn["n"]]
         disk.logs[key] = disk.written(None, self.job.host)
         home = disk.homes[order.trial] = max(disk.homes.get(order.trial, 0), order.home)
         self.attempt = attempt = Attempt(order, home, world.now, disk.saved_s.get(order.trial, 0))
         self.free_since = None
         world.referee.note_start(attempt, self.job.job.size)
+        self._watch_budget(attempt)
         work_s = world.work_s[order.trial] - attempt.saved_s
-        launch = self.job.launch
+        launch, scores = self.job.launch, {"returned": {"loss": world.work_s[order.trial]}}
         left_s = self.job.ends - world.now - launch.grace_s
         if world.needs_bytes and world.needs_bytes[order.trial] > launch.memory_bytes:
             full_s = max(0.5, min(work_s, left_s) / 2)
             world.after(full_s, self.end, attempt, exit_status.out_of_memory(launch))
         elif work_s <= left_s:
-            world.after(work_s, self.end, attempt, exit_status.of_return(0, launch))
+            world.after(work_s, self.end, attempt, exit_status.of_return(0, launch) | scores)
         else:
             fields = exit_status.of_return(Stop.WALLTIME, launch)
             world.after(max(1, left_s), self.end, attempt, fields)
