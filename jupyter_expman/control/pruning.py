@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ..model import events as ev
+from ..model import standings
 from ..model.errors import suggest
 from ..model.spec import UNSEEN, Objective, RunSpec
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
-from ..search import pruning
+from ..search import auto_pruning, pruning
 
 _MAX_BLIND_RESULTS = 3
+_Result = tuple[ev.AttemptEnded, float]
 
 
 class Extent(NamedTuple):
@@ -21,33 +24,39 @@ class Extent(NamedTuple):
     def at_least(self, points: int, step: int | None) -> Extent:
         return Extent(max(self.points, points), max(self.step, step or 0))
 
+    def in_points_of(self, judged: ev.Judged) -> int:
+        """By a trial's own spacing, fewer points may take it to the last step."""
+        if not (judged.step and judged.step >= judged.points and self.step):
+            return self.points
+        return min(self.points, max(judged.points, round(judged.points * self.step / judged.step)))
 
-def _as_far(rungs: list[ev.Judged], judged: ev.Judged) -> ev.Judged | None:
-    """Return another trial's last score that is no further on, in points or in steps, if it came as far.
+
+def _steps_ahead(rung: ev.Judged, judged: ev.Judged) -> int:
+    if rung.step is None or judged.step is None:
+        return rung.points - judged.points
+    return rung.step - judged.step
+
+
+def _has_reached(last: ev.Judged, judged: ev.Judged) -> bool:
+    return last.points >= judged.points or _steps_ahead(last, judged) >= 0
+
+
+def _as_far(rungs: list[ev.Judged], judged: ev.Judged) -> list[float]:
+    """Return another trial's scores that are no further on, in points or in steps.
 
     Trials may log at different intervals, or take different numbers of steps for an epoch. Either
     way, none is compared with a score that had more training behind it.
     """
-
-    def steps_ahead(rung: ev.Judged) -> int:
-        return (
-            rung.points - judged.points
-            if rung.step is None or judged.step is None
-            else rung.step - judged.step
-        )
-
-    if rungs[-1].points < judged.points and steps_ahead(rungs[-1]) < 0:
-        return None
-    return next(
-        (r for r in reversed(rungs) if r.points <= judged.points and steps_ahead(r) <= 0), None
-    )
+    return [r.score for r in rungs if r.points <= judged.points and _steps_ahead(r, judged) <= 0]
 
 
 class Judge:
     def __init__(self, spec: RunSpec) -> None:
         self._pruner, self._objective = spec.prune, spec.objective
         self._objectives = spec.objectives
-        self._scores: dict[int, list[ev.Judged]] = {}  # by trial, in the order of their points
+        self.rungs: standings.Rungs = {}
+        self._finished: dict[int, _Result] = {}  # those that were judged, and have a score
+        self._best: list[_Result] | None = None  # of those, in order, once it is asked for
         self._whole = Extent()  # of the longest curve that ran to its end
         self._longest = Extent()
         self._version = 0
@@ -58,8 +67,7 @@ class Judge:
     def learn(self, event: ev.Event) -> None:
         match event:
             case ev.Judged():
-                earlier = [j for j in self._scores.get(event.trial, ()) if j.points < event.points]
-                self._scores[event.trial] = [*earlier, event]
+                standings.add_rung(self.rungs, event)
                 self._longest = self._longest.at_least(event.points, event.step)
             case ev.AttemptEnded() if event.status in WITH_RESULT:
                 self._learn_result(event)
@@ -70,12 +78,15 @@ class Judge:
             case ev.AttemptStarted() if self._begun_since_ranked is not None:
                 self._begun_since_ranked.add(event.trial)
             case ev.Asked(action="restart" | "discard", trial=int(trial)):
-                self._scores.pop(trial, None)
+                self.rungs.pop(trial, None)
+                self._finished.pop(trial, None)
+                self._best = None
 
     def _rank(self, objectives: list[Objective]) -> None:
         if objectives != self._objectives:
             self._objectives, self._objective = objectives, objectives[0]
-            self._scores, self._whole, self._longest = {}, Extent(), Extent()
+            self.rungs, self._finished, self._best = {}, {}, None
+            self._whole, self._longest = Extent(), Extent()
             self._blind, self._begun_since_ranked = 0, set()
 
     def can_judge(self, trial: int) -> bool:
@@ -87,6 +98,9 @@ class Judge:
         if (is_whole := end.status is Status.COMPLETE) and self.can_judge(end.trial):
             self._whole = self._whole.at_least(end.judged_points, end.judged_step)
             self._longest = self._longest.at_least(*self._whole)
+            result = self._objective.score(end.metrics, end.returned) if self._objective else None
+            if result is not None and end.trial in self.rungs:
+                self._finished[end.trial], self._best = (end, result), None
         if self._unseen():
             self._names |= dict.fromkeys([*end.metrics, *end.returned])
             self._blind = self._blind + is_whole if self._unseen() else 0
@@ -100,21 +114,52 @@ class Judge:
         is_at_end = judged.points == self._whole.points or (
             judged.step and judged.step == self._whole.step
         )
-        if not self._objective or is_at_end:
+        if not (objective := self._objective) or is_at_end:
             return ""
-        others = (
-            _as_far(js, judged) for trial, js in self._scores.items() if trial != judged.trial
-        )
-        longest = self._longest.points
-        if judged.step and judged.step >= judged.points and self._longest.step:
-            # By its own spacing, as many points would take it to the last step.
-            longest = min(
-                longest, max(judged.points, round(judged.points * self._longest.step / judged.step))
+        longest = self._longest.in_points_of(judged)
+        if math.isnan(judged.score):
+            why = "it was NaN."
+        elif self._pruner == "auto":
+            own = self.rungs[judged.trial]
+            why = auto_pruning.why_pruned(
+                objective,
+                own,
+                self._beside(objective, own),
+                lambda: [standings.best_of(objective, s) for s in self._others(judged)],
+                longest,
             )
-        scores = [other.score for other in others if other]
-        return pruning.why_pruned(
-            self._pruner, self._objective, judged.points, judged.score, scores, longest
+        else:
+            scores = [curve[-1] for curve in self._others(judged)]
+            why = pruning.why_pruned(
+                self._pruner, objective, judged.points, judged.score, scores, longest
+            )
+        when = plural(judged.points, "point")
+        return why and f"Pruned after {when} of {objective.metric}, as {why}"
+
+    def _others(self, judged: ev.Judged) -> list[list[float]]:
+        """Return the scores up to this rung of each other trial that has reached it."""
+        curves = (
+            _as_far(rungs, judged)
+            for trial, rungs in self.rungs.items()
+            if trial != judged.trial and _has_reached(rungs[-1], judged)
         )
+        return [curve for curve in curves if curve]
+
+    def _beside(self, objective: Objective, own: list[ev.Judged]) -> list[standings.Finished]:
+        """Return the best finished trials, as they stood at each of these rungs."""
+        if self._best is None:
+            ends = list(self._finished.values())
+            losses = [standings.losses_for_search([objective], [result]) for _, result in ends]
+            self._best = [ends[n] for n in standings.best_first(losses)]
+        found = []
+        for end, result in self._best[: auto_pruning.MOST_FINISHED]:
+            rungs = self.rungs[end.trial]
+            scores = [standings.best_of(objective, _as_far(rungs, judged)) for judged in own]
+            last = objective.score(end.metrics, {})
+            points = Extent(end.judged_points, end.judged_step or 0).in_points_of(own[-1])
+            if last is not None and not math.isnan(scores[-1]):
+                found.append(standings.Finished(end.trial, result, scores, last, points))
+        return found
 
     def complaint(self, end: ev.AttemptEnded) -> ev.Warned | None:
         """Say so if a whole trial gave nothing to go by."""

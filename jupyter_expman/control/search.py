@@ -6,9 +6,9 @@ import math
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import Drawn, Objective
-from ..model.standings import for_search
-from ..model.state import TrialState
+from ..model.spec import Drawn, Objective, RunSpec
+from ..model.standings import Ending, Rungs, ending, for_search
+from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Status
 from ..model.units import format_duration
 from .effects import Draw
@@ -35,24 +35,10 @@ class Searcher:
 
     def draw_for(self, idle: int) -> None:
         """Draw only for a worker that waits, so that each draw knows all the results so far."""
-        if not self._is_drawing and self._queue.state.to_draw and idle:
+        queue = self._queue
+        if not self._is_drawing and queue.state.to_draw and idle:
             self._is_drawing = True
-            self._step.ask(self._question(), self._add)
-
-    def _question(self) -> Draw:
-        from ..search.sampling import Tried  # which a grid never needs
-
-        spec, trials = self._queue.spec, self._queue.state.trials
-        scores = [for_search(o, trials, [_score(t, o) for t in trials]) for o in spec.objectives]
-        tried = []
-        for number, trial in enumerate(trials):
-            first, second, *_ = *(own[number] for own in scores), None, None
-            tried.append(
-                Tried(
-                    trial.drawn, first, trial.status in LIVE, math.nan if second is None else second
-                )
-            )
-        return Draw(spec, tried)
+            self._step.ask(question(queue.spec, queue.state, queue.judge.rungs), self._add)
 
     def _add(self, drawn: list[Drawn] | Exception) -> None:
         self._is_drawing = False
@@ -72,6 +58,21 @@ class Searcher:
 
     def _end(self, reason: str, *, is_fault: bool = False) -> None:
         self._queue.record(ev.SearchEnded(reason=reason, is_fault=is_fault))
+
+
+def question(spec: RunSpec, state: RunState, rungs: Rungs) -> Draw:
+    from ..search.sampling import Tried  # which a grid never needs
+
+    trials = state.trials
+    scores = [for_search(o, trials, [_score(t, o) for t in trials], rungs) for o in spec.objectives]
+    tried = []
+    for number, trial in enumerate(trials):
+        first, second, *_ = *(own[number] for own in scores), None, None
+        is_open, is_pruned = trial.status in LIVE, ending(trial) is Ending.PRUNED
+        tried.append(
+            Tried(trial.drawn, first, is_open, math.nan if second is None else second, is_pruned)
+        )
+    return Draw(spec, tried)
 
 
 def _score(trial: TrialState, objective: Objective) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import importlib.util
 import math
 import random
@@ -14,15 +15,15 @@ from typing import Any, NamedTuple
 
 from ..log import logger
 from ..model import standings
-from ..model.spec import Drawn, Objective, Param, shown
-from ..parameters.combinations import Choice, Space
-from ..parameters.distributions import Distribution
-from ..parameters.labels import identity
+from ..model.spec import Drawn, RunSpec
+from ..parameters.combinations import Space
+from . import thrift
+from .axes import Axis
 
 Losses = tuple[float, ...]  # one for each objective
 _Result = tuple[Drawn, Losses | None]  # None while it is open
 
-RANDOM_FIRST = 10  # trials
+DRAWN_FIRST = 4  # trials, before a model chooses
 _FEWEST_SCORES = 3
 _MOST_FOR_GP = 150  # results. Its cost grows with their cube.
 _MOST_FOR_TPE = 300
@@ -33,67 +34,6 @@ _STEPS_BACK = 100
 _GP_ASKS = 3
 _TPE_ASKS = 10
 _OUTLIER = 20  # times as far behind the median as the best is ahead of it
-
-
-class Axis:
-    """One parameter's choices as positions, which is all that Optuna sees of them.
-
-    Choice n lies at n. If any choice is a distribution, each has the stretch from n to n + 1.
-    """
-
-    def __init__(self, choices: list[Choice]) -> None:
-        plain = [shown(choice) for choice in choices if not isinstance(choice, Distribution)]
-        self._is_stretched = len(plain) < len(choices)
-        self._is_ordered = all(type(value) in (int, float) for value in plain)
-        self._choices = sorted(choices, key=_lowest) if self._is_ordered else choices
-        self.length = len(choices)
-        self._places = {
-            identity(choice): place
-            for place, choice in enumerate(self._choices)
-            if not isinstance(choice, Distribution)
-        }
-
-    def distribution(self) -> Any:
-        from optuna import distributions
-
-        count = self.length
-        if self._is_stretched:
-            return distributions.FloatDistribution(0, count)
-        if self._is_ordered:
-            return distributions.IntDistribution(0, count - 1)
-        return distributions.CategoricalDistribution(range(count))
-
-    def value(self, position: float) -> Param:
-        place = min(int(position), self.length - 1)
-        choice = self._choices[place]
-        return choice.at(position - place) if isinstance(choice, Distribution) else choice
-
-    def between(self, start: float, end: float, share: float) -> float:
-        if not self._is_stretched and not self._is_ordered:
-            return start if share < 0.5 else end
-        position = start + (end - start) * share
-        return position if self._is_stretched else round(position)
-
-    def position(self, drawn: Drawn, name: str, source: random.Random) -> float:
-        """A value that fills a stretch is put anywhere in it, which shows a model that it is flat.
-
-        Likewise, a parameter that `only_if` has left out is put anywhere at all.
-        """
-        if name not in drawn:
-            return source.randrange(self.length) + (source.random() if self._is_stretched else 0)
-        value: Any = drawn[name]
-        if (place := self._places.get(identity(value))) is not None:
-            return place + source.random() if self._is_stretched else place
-        return next(
-            place + choice.share(value, source)
-            for place, choice in enumerate(self._choices)
-            if isinstance(choice, Distribution) and choice.holds(value)
-        )
-
-
-def _lowest(choice: Choice) -> float:
-    lowest = choice.low if isinstance(choice, Distribution) else shown(choice)
-    return lowest if isinstance(lowest, int | float) and lowest == lowest else math.inf
 
 
 def lacking() -> str:
@@ -124,23 +64,22 @@ class Tried(NamedTuple):
     score: float | None  # NaN if it failed; None if it says nothing, as a canceled one does
     is_open: bool  # it is queued or running
     second_score: float = math.nan
+    is_pruned: bool = False
 
 
-def results(
-    objectives: Sequence[Objective], tried: Sequence[Tried], source: random.Random
-) -> list[_Result]:
+def results(spec: RunSpec, tried: Sequence[Tried], source: random.Random) -> list[_Result]:
     """Return what a model is to be told. That is nothing while too little is known."""
     ended = [
-        (t.drawn, standings.losses_for_search(objectives, (t.score, t.second_score)))
+        (t.drawn, standings.losses_for_search(spec.objectives, (t.score, t.second_score)))
         for t in tried
         if t.drawn and t.score is not None
     ]
     finite = [losses for _, losses in ended if all(map(math.isfinite, losses))]
-    if len(tried) < RANDOM_FIRST or len(finite) < _FEWEST_SCORES:
+    if len(tried) < DRAWN_FIRST or len(finite) < _FEWEST_SCORES:
         return []
     if len(finite) == len(ended) and min(finite) == max(finite):
         return []
-    scales = [_scale(column) for column in zip(*finite, strict=True)]
+    scales = [(_rank if spec.prune else _scale)(column) for column in zip(*finite, strict=True)]
     told: list[_Result] = [
         (drawn, tuple(scale(loss) for scale, loss in zip(scales, losses, strict=True)))
         for drawn, losses in _telling(ended, source)
@@ -152,14 +91,22 @@ def suits_gaussian_process(told: list[_Result]) -> bool:
     return sum(losses is not None for _, losses in told) <= _MOST_FOR_GP and has_gaussian_process()
 
 
-def proposals(
-    space: Space, objectives: Sequence[Objective], tried: Sequence[Tried], seed: str
-) -> Iterator[Drawn]:
+def proposals(spec: RunSpec, space: Space, tried: Sequence[Tried], seed: str) -> Iterator[Drawn]:
     """Yield proposals until one is taken."""
     source = random.Random(seed)
     inside = [t._replace(drawn=t.drawn and space.own(t.drawn)) for t in tried]
-    if not (told := results(objectives, inside, source)):
+    if not (told := results(spec, inside, source)):
         return
+    ended = [(drawn, losses) for drawn, losses in told if losses]
+    best = ended[standings.best_first([losses for _, losses in ended])[0]][0]
+    costly = [t.drawn for t in inside if t.drawn and not t.is_pruned and t.score == t.score]
+    for drawn in _modelled(space, told, source):
+        if spec.prune == "auto" and space.allows(drawn):
+            yield thrift.adjusted(space, drawn, best, costly, source)
+        yield drawn
+
+
+def _modelled(space: Space, told: list[_Result], source: random.Random) -> Iterator[Drawn]:
     samplers = optuna_module().samplers
     if suits_gaussian_process(told):
         try:
@@ -192,6 +139,16 @@ def _scale(finite: Sequence[float]) -> Callable[[float], float]:
         worst = min(worst, median + _OUTLIER * (median - best))
     span = worst / 2 - best / 2 or 1  # halves cannot overflow
     return lambda loss: (min(loss, worst) / 2 - best / 2) / span if math.isfinite(loss) else 1.0
+
+
+def _rank(finite: Sequence[float]) -> Callable[[float], float]:
+    """Scores from different stages of training have an order, but no common scale."""
+    known = sorted(finite)
+
+    def share(loss: float) -> float:
+        return (bisect.bisect_left(known, loss) + bisect.bisect_right(known, loss)) / len(known) / 2
+
+    return lambda loss: share(loss) if math.isfinite(loss) else 1.0
 
 
 def study_of(

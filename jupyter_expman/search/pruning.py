@@ -18,6 +18,9 @@ _LATEST = 0.85  # After that, little is saved, and an output would be lost.
 
 def next_rung(pruner: str, points: int) -> int:
     """Return the first number of points, above this one, at which a trial is judged."""
+    if pruner == "auto":  # 1, 2, 3, 4, 6, 8, 12, 16, …
+        power = 1 << points.bit_length()
+        return power * 3 // 4 if points < power * 3 // 4 else power
     rung = _FIRST_RUNG
     while rung <= points:
         rung = rung * _KEEP_ONE_IN if pruner == "halving" else max(rung + 1, round(rung * 1.25))
@@ -32,10 +35,7 @@ def why_pruned(
     others: Collection[float],
     longest: int,
 ) -> str:
-    """Say why a trial is pruned, or nothing. `longest` is the most points that any has logged."""
-    said = f"Pruned after {points:,} points of {objective.metric}, as"
-    if math.isnan(score):
-        return f"{said} it was NaN."
+    """End the sentence that says why, or return nothing. `longest` is the most points of any curve."""
     if points < longest * _EARLIEST or longest * _LATEST < points < longest:
         return ""
     scores = [other for other in others if not math.isnan(other)]
@@ -44,8 +44,8 @@ def why_pruned(
         median = standings.median_if_ahead(objective, score, scores) if has_enough else None
         if median is None:
             return ""
-        return f"{said} {score:.5g} was worse than the median at that point, {median:.5g}."
+        return f"{score:.5g} was worse than the median at that point, {median:.5g}."
     better = standings.count_better(objective, score, scores)
     if better < max(1, (len(others) + 1) // _KEEP_ONE_IN):
         return ""
-    return f"{said} {score:.5g} was not in the best third at that point: {better} of {len(others)} others did better."
+    return f"{score:.5g} was not in the best third at that point: {better} of {len(others)} others did better."

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model.spec import MAX_TRIALS, Drawn, Objective, RunSpec
 from ..parameters.combinations import Space
-from . import bayes, suggested
+from . import bayes, suggested, thrift
 from .bayes import Tried
 
 __all__ = ["Tried", "most_trials", "suggest"]
@@ -47,10 +47,16 @@ def suggest(spec: RunSpec, tried: Sequence[Tried], count: int) -> list[Drawn]:
 
     def candidates(source: random.Random) -> Iterator[Drawn]:
         nonlocal shuffled
-        for guess in guesses[len(known) - len(tried) :][:1]:
+        guess = next(iter(guesses[len(known) - len(tried) :]), {})
+        is_bayes = spec.strategy == "bayes" and spec.objective
+        if is_bayes and len(known) < bayes.DRAWN_FIRST:
+            yield from (
+                thrift.central(space, len(known), guess, source) for _ in range(_QUICK_DRAWS)
+            )
+        if guess:
             yield from (space.draw(source, guess) for _ in range(_QUICK_DRAWS))
-        if spec.strategy == "bayes" and spec.objective:
-            yield from bayes.proposals(space, spec.objectives, known, f"{spec.seed}:{len(known)}:")
+        if is_bayes:
+            yield from bayes.proposals(spec, space, known, f"{spec.seed}:{len(known)}:")
         yield from (space.draw(source) for _ in range(_QUICK_DRAWS))
         # Little is left. One pass over it serves all the trials that are drawn together.
         shuffled = shuffled or space.candidates(random.Random(spec.seed))

@@ -41,7 +41,7 @@ def next_trials(
 def _proposed(
     spec: RunSpec, tried: Sequence[bayes.Tried], source: random.Random
 ) -> dict[str, Scalar]:
-    told = bayes.results(spec.objectives, tried, source)
+    told = bayes.results(spec, tried, source)
     asked = [note_in(drawn, "suggested") or {} for drawn, losses in told if losses]
     if not (known := _widest(asked)):
         return {}

@@ -13,7 +13,7 @@ from ...model.errors import ExpmanError, suggest
 from ...model.manifest import Manifest
 from ...model.names import parse_id
 from ...model.spec import Drawn, Param, RunSpec, note_in, of_literal, value_key, with_notes
-from ...model.standings import for_search
+from ...model.standings import for_search, rungs_of
 from ...model.status import WITH_RESULT
 from ...model.units import plural
 from ...parameters import labels, values
@@ -33,7 +33,7 @@ def applied(
 ) -> tuple[RunSpec, list[str]]:
     """Return the spec with what it starts from, and warnings."""
     if not given:
-        return spec, []
+        return replace(spec, guesses=_usual(spec, manifest)), []
     if not spec.is_search:
         raise ExpmanError(
             f"start_from is for a search, and this is a {spec.strategy}. To add trials to an earlier run, extend that."
@@ -77,14 +77,31 @@ def _guess(given: str | Mapping[str, Any], spec: RunSpec, space: Space) -> Drawn
                 f"{name}={','.join(map(labels.as_typed, spec.grid[name]))}. Change one of the two."
             )
         guess[name] = own[0]
-    source = random.Random(0)
-    draws = [space.draw(source, guess) for _ in range(_PROBES)]
-    named = guess.keys() & space.choices.keys()
-    if not any(space.allows(drawn) and drawn.keys() >= named for drawn in draws):
+    if not _is_allowed(guess, space):
         raise ExpmanError(
             f"`where` or `only_if` leaves out the first guess {dict(given)}. Change one of the two."
         )
     return guess
+
+
+def _is_allowed(guess: Drawn, space: Space) -> bool:
+    source, named = random.Random(0), guess.keys() & space.choices.keys()
+    draws = (space.draw(source, guess) for _ in range(_PROBES))
+    return any(space.allows(drawn) and drawn.keys() >= named for drawn in draws)
+
+
+def _usual(spec: RunSpec, manifest: Manifest) -> list[Drawn]:
+    """A Bayesian search first tries those of the function's defaults that lie inside it."""
+    if spec.strategy != "bayes":
+        return []
+    space, defaults = Space(spec), _defaults(manifest)
+    guess = {
+        name: own
+        for name in space.choices
+        if (key := name.replace("-", "_")) in defaults
+        for own in space.among(name, defaults[key])
+    }
+    return [guess] if guess and _is_allowed(guess, space) else []
 
 
 def _defaults(manifest: Manifest) -> dict[str, Param]:
@@ -101,7 +118,8 @@ def _results(
             f"Give both the same, with `expman rank {shlex.quote(run.id)}`."
         )
     known, states = rows.rows(run, snapshot), snapshot.state.trials
-    scores = [for_search(o, states, [row.score(o) for row in known]) for o in theirs]
+    rungs = rungs_of(run.read_events() if theirs == run.submitted.objectives else ())
+    scores = [for_search(o, states, [row.score(o) for row in known], rungs) for o in theirs]
     # A failure may have been the fault of the code, or of the cluster.
     ended = [number for number, trial in enumerate(states) if trial.status in WITH_RESULT]
     found = []

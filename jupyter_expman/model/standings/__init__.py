@@ -9,18 +9,24 @@ from .competitors import Setting
 from .contest import in_order
 from .endings import Ending, counted, ending, is_ranked, shortfall
 from .one_run import Standings
-from .rungs import count_better, median_if_ahead, places
+from .prospects import Finished, best_of, doubt
+from .rungs import Rungs, add_rung, count_better, median_if_ahead, places, rungs_of
 from .samplers import best_first, for_search, losses_for_search
 from .several_runs import Together
 
 __all__ = [
     "Ending",
+    "Finished",
+    "Rungs",
     "Setting",
     "Standings",
     "Together",
+    "add_rung",
     "best_first",
+    "best_of",
     "count_better",
     "counted",
+    "doubt",
     "ending",
     "for_search",
     "in_order",
@@ -28,5 +34,6 @@ __all__ = [
     "losses_for_search",
     "median_if_ahead",
     "places",
+    "rungs_of",
     "shortfall",
 ]

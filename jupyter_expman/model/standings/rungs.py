@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from .. import events as ev
 from ..spec import Objective
-from ..state import RunState
+from ..state import TrialState
 from .endings import Ending, ending
 from .losses import loss
+
+Rungs = dict[int, list[ev.Judged]]  # by trial, in the order of their points
+
+
+def add_rung(rungs: Rungs, judged: ev.Judged) -> None:
+    """A trial that starts over, or goes back to a checkpoint, loses its later rungs."""
+    earlier = [j for j in rungs.get(judged.trial, ()) if j.points < judged.points]
+    rungs[judged.trial] = [*earlier, judged]
+
+
+def rungs_of(events: Iterable[ev.Event]) -> Rungs:
+    rungs: Rungs = {}
+    for event in events:
+        if isinstance(event, ev.Judged):
+            add_rung(rungs, event)
+    return rungs
 
 
 def count_better(objective: Objective, score: float, others: Iterable[float]) -> int:
@@ -25,24 +41,19 @@ def median_if_ahead(objective: Objective, score: float, others: Collection[float
 
 
 def places(
-    objective: Objective, state: RunState, scores: Mapping[int, float], events: Iterable[ev.Event]
+    objective: Objective, trials: Sequence[TrialState], scores: Mapping[int, float], rungs: Rungs
 ) -> dict[int, float]:
     """Rank trials that ran for different lengths, comparing only scores after as many points.
 
     The first rung orders all the trials. Each later one, and at last the final result, reorders the
     trials that came so far among the places that they already hold. Equal trials share their places.
     """
-    rungs: dict[int, dict[int, float]] = {}  # by trial, then by points
-    for event in events:
-        if isinstance(event, ev.Judged) and event.trial in scores:
-            earlier = {p: s for p, s in rungs.get(event.trial, {}).items() if p < event.points}
-            rungs[event.trial] = {**earlier, event.points: event.score}
     rounds: dict[int, dict[int, tuple[int, float]]] = {}
-    for number, own in rungs.items():
-        for points, score in own.items():
-            merit = math.inf if math.isnan(score) else loss(objective, score)
-            rounds.setdefault(points, {})[number] = 0, merit
-    final = {n: (ending(state.trials[n]).tier, loss(objective, s)) for n, s in scores.items()}
+    for number in scores:
+        for rung in rungs.get(number, ()):
+            merit = math.inf if math.isnan(rung.score) else loss(objective, rung.score)
+            rounds.setdefault(rung.points, {})[number] = 0, merit
+    final = {n: (ending(trials[n]).tier, loss(objective, s)) for n, s in scores.items()}
     found: dict[int, float] = {}
 
     def reorder(merits: Mapping[int, tuple[int, float]], held: Iterable[float]) -> None:

@@ -9,21 +9,26 @@ from functools import partial
 from ..spec import Objective
 from ..state import TrialState
 from . import fronts
-from .endings import ending
+from .endings import Ending, ending
 from .losses import Losses, loss
+from .rungs import Rungs, places
 
 
 def for_search(
-    objective: Objective, trials: Sequence[TrialState], scores: Sequence[float | None]
+    objective: Objective, trials: Sequence[TrialState], scores: Sequence[float | None], rungs: Rungs
 ) -> list[float | None]:
     """Deal the trials' scores out again, so that a sampler sees the trials in their true order.
 
-    Nothing changes unless a trial that was cut short has a better score than a finished one.
+    Those that were cut short come after the finished ones. Among themselves, pruned trials go by
+    their `places`, as an early score is not on the scale of a later one. Equal trials stay equal.
     """
     known = {n: s for n, s in enumerate(scores) if s is not None and not math.isnan(s)}
-    order = sorted(known, key=lambda n: (ending(trials[n]).tier, loss(objective, known[n])))
-    dealt = dict(zip(order, sorted(known.values(), key=partial(loss, objective)), strict=True))
-    return [dealt.get(number, score) for number, score in enumerate(scores)]
+    pruned = {n: s for n, s in known.items() if ending(trials[n]) is Ending.PRUNED}
+    own = places(objective, trials, pruned, rungs)
+    merits = {n: (ending(trials[n]).tier, own.get(n, loss(objective, s))) for n, s in known.items()}
+    in_order = sorted(known.values(), key=partial(loss, objective))
+    dealt = dict(zip(sorted(merits.values()), in_order, strict=True))
+    return [dealt[merits[n]] if n in merits else score for n, score in enumerate(scores)]
 
 
 def losses_for_search(objectives: Sequence[Objective], scores: Sequence[float]) -> Losses:

@@ -7,7 +7,7 @@ import random
 from collections.abc import Sequence
 from typing import TypeVar
 
-from ...model.standings import Ending, Standings, ending, places
+from ...model.standings import Ending, Standings, ending, places, rungs_of
 from ...model.status import WITH_RESULT
 from ...model.units import plural
 from ...store import rows
@@ -54,10 +54,13 @@ def as_json(
     params |= {name: _filled(params[name]) for name in spec.only_if if name in params}
     pruned = {number for number in scores if ending(state.trials[number]) is Ending.PRUNED}
     if objective == run.submitted.objective:
-        ranked = places(objective, state, scores, run.read_events() if pruned else ())
+        ranked = places(
+            objective, state.trials, scores, rungs_of(run.read_events() if pruned else ())
+        )
         remark = " A pruned trial is compared with the others at the point where it was pruned."
     else:  # the rungs have the scores of another objective
-        ranked = places(objective, state, {n: s for n, s in scores.items() if n not in pruned}, ())
+        whole = {n: s for n, s in scores.items() if n not in pruned}
+        ranked = places(objective, state.trials, whole, {})
         remark = " Pruned trials are left out, because they were pruned by another objective."
     effects, verdict = _importance(params, ranked)
     verdict += remark * bool(pruned)

@@ -1,0 +1,1 @@
+"""Replays learning curves through a search, in simulated time."""

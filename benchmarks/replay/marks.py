@@ -1,0 +1,51 @@
+"""The results that a search has to reach, and what it spends to reach them."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import optuna
+
+from .play import Ended, play
+from .rivals import Optuna
+from .tasks import Task
+
+BUDGETS = (20, 50)  # whole trainings
+
+
+def of_rival(task: Task, rival: str, workers: int, seeds: int, cache: Path) -> list[float]:
+    """Return a rival's median result at each budget. Each seed is played once, and kept."""
+    path = cache / f"optuna-{optuna.__version__}" / f"{task.name}-{rival}-{workers}.json"
+    results = json.loads(path.read_bytes()) if path.exists() else []
+    for seed in range(len(results), seeds):
+        run = play(task, Optuna(task, seed, rival), workers, seed)
+        ends = list(itertools.takewhile(lambda end: end.spent <= max(BUDGETS), run))
+        results.append([min(end.best for end in ends if end.spent <= b) for b in BUDGETS])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(results))
+    return [statistics.median(own) for own in zip(*results[:seeds], strict=True)]
+
+
+def costs(runs: Sequence[Iterator[Ended]], marks: Sequence[float], most: float) -> list[float]:
+    """Return what the runs have spent when their median result reaches each mark, or infinity.
+
+    They go on side by side, and no further than the answer needs.
+    """
+    latest = [Ended(0, math.inf, 0, False)] * len(runs)
+    reached = [[math.inf] * len(runs) for _ in marks]
+    needed = len(runs) // 2 + 1
+    while True:
+        found = [sorted(own)[needed - 1] for own in reached]
+        behind = [(end.spent, n) for n, end in enumerate(latest) if end.best > min(marks)]
+        if not behind or min(behind)[0] >= min(most, max(found)):
+            return [cost if cost <= most else math.inf for cost in found]
+        number = min(behind)[1]
+        latest[number] = end = next(runs[number])
+        for mark, own in zip(marks, reached, strict=True):
+            if end.best <= mark:
+                own[number] = min(own[number], end.spent)

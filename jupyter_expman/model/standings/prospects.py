@@ -1,0 +1,47 @@
+"""A running trial beside the finished ones, whose curves show how far an early rank can be trusted."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ..spec import Objective
+from .losses import loss
+
+_FIRST_DOUBT = 0.6  # of a rank at the start of a curve, before any pair of trials has tested it
+_FIRST_PAIRS = 6  # as many as that counts for
+
+
+class Finished(NamedTuple):
+    trial: int
+    result: float
+    scores: list[float]  # its best so far at each of the running trial's rungs; NaN if unknown
+    end: float  # the last score of its curve
+    points: int
+
+
+def best_of(objective: Objective, scores: Collection[float]) -> float:
+    """Return NaN only if there is nothing else."""
+    known = (score for score in scores if not math.isnan(score))
+    return min(known, key=lambda score: loss(objective, score), default=math.nan)
+
+
+def doubt(objective: Objective, finished: Sequence[Finished]) -> float:
+    """Estimate how often the better of two good trials is not ahead at the last of those rungs.
+
+    `finished` has the best first. Their pairs are the evidence. While those are few, the doubt goes
+    by how much of its gain the best trial had still to make, which is most of it during a warm-up.
+    """
+    best = finished[0]
+    first = next(score for score in best.scores if not math.isnan(score))
+    end = best_of(objective, [best.scores[-1], best.end])
+    to_come = (best.scores[-1] - end) / (first - end) if first != end else 1
+    upsets = [
+        loss(objective, winner.scores[-1]) >= loss(objective, loser.scores[-1])
+        for winner, loser in itertools.combinations(finished, 2)
+        if winner.result != loser.result
+    ]
+    expected = _FIRST_PAIRS * _FIRST_DOUBT * (to_come if math.isfinite(to_come) else 1)
+    return (sum(upsets) + expected) / (len(upsets) + _FIRST_PAIRS)

@@ -1,0 +1,76 @@
+"""Where a Bayesian search looks while it knows little, and what is not worth a whole training.
+
+Its numbers were tuned on half of the tasks of `benchmarks.replay`.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+
+from ..model.spec import Drawn
+from ..parameters.combinations import Space
+from ..parameters.distributions import Distribution
+
+_FIRST_WIDTH, _LATER_WIDTH = 0.2, 0.6  # of each range, for the trials before the model's
+_REDRAWN_WIDTH = 0.8
+_MARGIN = 0.1  # of a range, at each end
+_ROOM = 0.1  # around a whole training, at most, for each range but one
+
+
+def _share(width: float, source: random.Random) -> float:
+    return 0.5 + (source.random() - 0.5) * width
+
+
+def central(space: Space, number: int, guess: Drawn, source: random.Random) -> Drawn:
+    """People put a range around what they expect to work, so the first trials keep to its middle."""
+    width = _LATER_WIDTH if number else _FIRST_WIDTH
+    chosen = {name: source.choice(choices) for name, choices in space.choices.items()}
+    values = {
+        name: choice.at(_share(width, source)) if isinstance(choice, Distribution) else choice
+        for name, choice in chosen.items()
+    }
+    return space.draw(source, values | guess)
+
+
+def adjusted(
+    space: Space, drawn: Drawn, best: Drawn, costly: Sequence[Drawn], source: random.Random
+) -> Drawn:
+    """Move a proposal off the ends of its ranges, and away from the trials that train to their end.
+
+    A model is drawn to the ends, as it knows least about them, so it only gets there by way of the
+    best trial. It also proposes near twins of that trial, which no early score can tell from it.
+    A bolder trial costs little if it is poor. The room is random, so that some trials still refine.
+    """
+    ranges = {
+        name: choices[0]
+        for name, choices in space.choices.items()
+        if name in drawn and len(choices) == 1 and isinstance(choices[0], Distribution)
+    }
+
+    def shares(one: Drawn) -> dict[str, float]:
+        return {
+            name: within.share(value, source)
+            if isinstance(value := one.get(name), int | float)
+            else 0.5
+            for name, within in ranges.items()
+        }
+
+    lead = shares(best)
+    point = {
+        name: min(
+            max(share, min(_MARGIN, lead[name] - _MARGIN)), max(1 - _MARGIN, lead[name] + _MARGIN)
+        )
+        for name, share in shares(drawn).items()
+    }
+    others = drawn.keys() - ranges.keys()
+    twins = [
+        [*shares(one).values()] for one in costly if all(one.get(n) == drawn[n] for n in others)
+    ]
+    room = source.random() * min(_ROOM * (len(ranges) - 1), math.sqrt(len(ranges)) / 4)
+    for name in source.sample(list(ranges), len(ranges)):
+        if all(math.dist([*point.values()], twin) >= room for twin in twins):
+            break
+        point[name] = _share(_REDRAWN_WIDTH, source)
+    return space.draw(source, drawn | {name: ranges[name].at(s) for name, s in point.items()})
