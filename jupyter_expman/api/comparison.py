@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..model.errors import ExpmanError
 from ..store.run_folder import RunFolder
-from . import report as reports
 from .best import best_of
 from .entry import get
+from .presenting import Presentable
 from .run import Run
 from .trial_result import TrialResult
 
@@ -18,11 +17,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Comparison:
+class Comparison(Presentable):
     """Several runs side by side, as of their last refresh. `expman.compare` returns one."""
 
     def __init__(self, runs: list[RunFolder]) -> None:
         self._runs = runs
+
+    def _folders(self) -> list[RunFolder]:
+        return self._runs
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(run.id for run in self._runs)}>"
@@ -64,41 +66,6 @@ class Comparison:
         parts = {reader.run.id: dataframes.points(reader, metrics) for reader in readers}
         dataframes.warn_if_incomplete(*readers)
         return pd.concat(parts, names=["run"]).reset_index("run").reset_index(drop=True)
-
-    def plot(self, *metrics: str, backend: str = "plotly") -> Any:
-        """Return a figure with one chart for each metric. Each chart has the curves of all runs.
-
-        Args:
-            metrics: The names of the metrics to plot. By default, all are plotted.
-            backend: "plotly" or "matplotlib".
-        """
-        from . import dataframes
-
-        return dataframes.plot(self._runs, metrics, backend)
-
-    def report(
-        self,
-        html: str | os.PathLike[str] | None = None,
-        *,
-        title: str | None = None,
-        metrics: str | Sequence[str] = (),
-        top: int | None = None,
-        source: bool = True,
-        unmask: str | Sequence[str] = (),
-        keep_figures: bool = False,
-    ) -> reports.Report | None:
-        """Return one report on all these runs. When displayed, it is saved with the notebook.
-
-        Args:
-            html: Write the report to this file as one HTML page, and return None.
-            title: The report's heading.
-            metrics: Include only these metrics, and the objective.
-            top: Include only this many of the best trials of each run, up to 50.
-            source: Whether to include the source code.
-            unmask: Show the values of these names, although the names look like secrets.
-            keep_figures: Include the best trial's figures in full, however large they are.
-        """
-        return reports.make(self._runs, html, title, metrics, top, source, unmask, keep_figures)
 
 
 def compare(*ids: str | Run) -> Comparison:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,13 +49,8 @@ def summary(run: RunFolder, over: str | Sequence[str]) -> pd.DataFrame:
 
 def summaries(runs: Sequence[RunFolder], over: str | Sequence[str]) -> pd.DataFrame:
     """They are indexed by run, and by each parameter that differs within or between the runs."""
-    names = list(over) if isinstance(over, list | tuple) else [str(over)]
-    specs = [run.snapshot().spec for run in runs]
+    names, specs = _among(runs, over), [run.snapshot().spec for run in runs]
     known = dict.fromkeys(name for spec in specs for name in spec.names)
-    for name in (name for name in names if name not in known and name != seeds.SEED):
-        raise ExpmanError(
-            f"None of these runs has a parameter {name!r}.{suggest(str(name), known)}"
-        )
     differing = [
         name
         for name in known
@@ -106,6 +100,21 @@ def _summary(
     return pd.DataFrame(settings, pd.RangeIndex(len(groups))), pd.DataFrame(cells, None, headings)
 
 
+def averaged(runs: Sequence[RunFolder], over: str | Sequence[str]) -> list[str]:
+    """Check and return the names of the parameters to average over."""
+    return _among(runs, over) if runs[1:] else _swept(runs[0], over)
+
+
+def _among(runs: Sequence[RunFolder], over: str | Sequence[str]) -> list[str]:
+    names = list(over) if isinstance(over, list | tuple) else [str(over)]
+    known = dict.fromkeys(name for run in runs for name in run.snapshot().spec.names)
+    for name in (name for name in names if name not in known and name != seeds.SEED):
+        raise ExpmanError(
+            f"None of these runs has a parameter {name!r}.{suggest(str(name), known)}"
+        )
+    return names
+
+
 def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:
     names, swept = (
         list(over) if isinstance(over, list | tuple) else [str(over)],
@@ -147,18 +156,6 @@ def curves_of(runs: Sequence[RunFolder], metrics: Collection[str]) -> list[Curve
 def warn_if_incomplete(*readers: Curves) -> None:
     for problem in filter(None, (reader.problem for reader in readers)):
         warnings.warn(problem, stacklevel=3)
-
-
-def plot(runs: Sequence[RunFolder], metrics: Collection[str], backend: str) -> Any:
-    from ..views import plots
-
-    if backend not in ("plotly", "matplotlib"):
-        raise ExpmanError(f"There is no backend {backend!r}. Choose from: plotly, matplotlib.")
-    readers = curves_of(runs, metrics)
-    draw = plots.plotly_figure if backend == "plotly" else plots.matplotlib_figure
-    figure = draw(plots.lines_of(readers, metrics))
-    warn_if_incomplete(*readers)
-    return figure
 
 
 def points(curves: Curves, metrics: Collection[str]) -> pd.DataFrame:

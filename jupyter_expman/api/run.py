@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import Any, NoReturn
 
 from ..clusters import schedulers
-from ..manager import guards
 from ..manager.launch import evaluate, resume
 from ..manager.steer import extend, rank, scaling
 from ..manager.steer.delete import delete, drop_if_refused
@@ -17,7 +15,7 @@ from ..manager.sync import cleanup, download
 from ..manager.sync.refresh import refresh
 from ..manager.sync.wait import wait_for_end
 from ..model import leads
-from ..model.errors import ExpmanError, NotFoundError, WaitTimeoutError, explaining
+from ..model.errors import ExpmanError, WaitTimeoutError, explaining
 from ..model.spec import Metrics
 from ..model.status import Status
 from ..model.terminal import say
@@ -25,52 +23,15 @@ from ..model.units import parse_duration, plural
 from ..options.declarations import FilePath, LaunchOptions, ResumeOptions
 from ..options.descriptions import documented
 from ..store import evaluations, rows
-from ..store.run_folder import RunFolder
 from ..views.text import summary
 from . import live_progress, usage
-from . import report as reports
 from .best import best_of
+from .results import Results
 from .trial_result import TrialResult, ask, moment
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .trials import Trials
 
 
-class _NoSuchTrialError(NotFoundError, IndexError):
-    pass
-
-
-class _Trials(Sequence[TrialResult]):
-    def __init__(self, run: RunFolder) -> None:
-        self._run = run
-
-    def __len__(self) -> int:
-        return len(self._run.snapshot().state.trials)
-
-    def __iter__(self) -> Iterator[TrialResult]:
-        return (TrialResult(self._run, number) for number in range(len(self)))
-
-    @overload
-    def __getitem__(self, index: int) -> TrialResult: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[TrialResult]: ...
-    def __getitem__(self, index: int | slice) -> TrialResult | list[TrialResult]:
-        if isinstance(index, slice):
-            return [self[number] for number in range(len(self))[index]]
-        from_the_end = isinstance(index, int) and -len(self) <= index < 0
-        try:
-            return TrialResult(
-                self._run,
-                guards.check_trial(self._run, index + len(self) if from_the_end else index),
-            )
-        except NotFoundError as error:
-            raise _NoSuchTrialError(str(error)) from None
-
-    def __repr__(self) -> str:
-        return f"<Trials of {self._run.id}: {summary.tally(self._run.snapshot().state)}>"
-
-
-class Run:
+class Run(Results):
     """One sweep and its results, as of the last refresh. `expman.run` and `expman.get` return one.
 
     It reads everything from the project's files, so it is safe to restart the kernel.
@@ -79,9 +40,6 @@ class Run:
     >>> run.table()
     >>> run.best.output()
     """
-
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
 
     def __repr__(self) -> str:
         if not self._folder.exists:
@@ -118,7 +76,7 @@ class Run:
     @property
     def trials(self) -> Sequence[TrialResult]:
         """The run's trials, by number from 0."""
-        return _Trials(self._folder)
+        return Trials(self._folder)
 
     @property
     def best(self) -> TrialResult:
@@ -184,39 +142,6 @@ class Run:
                 f"After {timeout:g} s, {summary.headline(self._folder, state)}. The wait timed out, but the run continues."
             )
         return self
-
-    def table(self) -> pd.DataFrame:
-        """Return a DataFrame with each trial's status, parameters, metrics and info values."""
-        from . import dataframes
-
-        return dataframes.results(self._folder)
-
-    def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
-        """Return each metric's mean, standard deviation and count, over the seeds by default.
-
-        The DataFrame is indexed by the other swept parameters. Only finite values are counted. A trial
-        that ended early is not averaged with finished ones.
-
-        Args:
-            over: The parameter to average over, or a list of them.
-
-        >>> run.summary()["accuracy"].sort_values("mean")
-        """
-        from . import dataframes
-
-        return dataframes.summary(self._folder, over)
-
-    def pareto(self) -> pd.DataFrame:
-        """Return the Pareto front: the rows of `table()` that no trial beats in both objectives.
-
-        The rows are sorted by the first objective, best first. With seeds, they are the trials
-        of the settings whose means no other setting beats.
-
-        >>> expman.run(train, space, maximize="accuracy", minimize="size").pareto()
-        """
-        from . import dataframes
-
-        return dataframes.front(self._folder)
 
     def rank(self, *, maximize: Metrics = None, minimize: Metrics = None) -> Run:
         """Set or change the objective by which trials are ranked, and return the run.
@@ -289,58 +214,6 @@ class Run:
         if not scoring.snapshot().state.live:
             drop_if_refused(self._folder, scoring)
         return self
-
-    def curves(self, *metrics: str) -> pd.DataFrame:
-        """Return a DataFrame of all logged points: trial, metric, step, time and value.
-
-        Args:
-            metrics: The names of the metrics to include. By default, all are included.
-        """
-        from . import dataframes
-
-        (curves,) = dataframes.curves_of([self._folder], metrics)
-        points = dataframes.points(curves, metrics)
-        dataframes.warn_if_incomplete(curves)
-        return points
-
-    def plot(self, *metrics: str, backend: str = "plotly") -> Any:
-        """Return a figure with one chart for each metric.
-
-        Args:
-            metrics: The names of the metrics to plot. By default, all are plotted.
-            backend: "plotly" or "matplotlib".
-
-        >>> run.plot("loss", backend="matplotlib").savefig("loss.pdf")
-        """
-        from . import dataframes
-
-        return dataframes.plot([self._folder], metrics, backend)
-
-    def report(
-        self,
-        html: str | os.PathLike[str] | None = None,
-        *,
-        title: str | None = None,
-        metrics: str | Sequence[str] = (),
-        top: int | None = None,
-        source: bool = True,
-        unmask: str | Sequence[str] = (),
-        keep_figures: bool = False,
-    ) -> reports.Report | None:
-        """Return a report on the run. When displayed, it is saved with the notebook.
-
-        Args:
-            html: Write the report to this file as one HTML page, and return None.
-            title: The report's heading.
-            metrics: Include only these metrics, and the objective.
-            top: Include only this many of the best trials, up to 50.
-            source: Whether to include the source code.
-            unmask: Show the values of these names, although the names look like secrets.
-            keep_figures: Include the best trial's figures in full, however large they are.
-
-        >>> run.report(title="Learning rates", top=5)
-        """
-        return reports.make([self._folder], html, title, metrics, top, source, unmask, keep_figures)
 
     def stop(self) -> None:
         """Ask the running trials to return early, and cancel the queued ones."""

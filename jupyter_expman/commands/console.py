@@ -27,6 +27,7 @@ class Console:
     """A terminal. The magic has a subclass, which uses the notebook's displays."""
 
     namespace: Mapping[str, Any] | None = None  # a notebook's variables
+    shows_figures = False
 
     def show_report(self, report: object) -> None:
         say(report, "For the full report, add --html FILE.", sep="\n")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
+from typing import Any
 
 import click
 
-from .. import files
+from ..api import exporting
 from ..api import report as reports
 from ..api.run import Run
 from ..model.errors import ExpmanError
@@ -15,7 +15,6 @@ from ..model.terminal import say
 from ..store.project import Project
 from ..views.text import exports
 from .console import Console, pass_console
-from .handover import export_archive
 from .lookup import newest_readable, run_or_trial, whole_runs
 
 
@@ -32,11 +31,18 @@ from .lookup import newest_readable, run_or_trial, whole_runs
 @click.option(
     "--to",
     metavar="FILE",
-    help="Write the run's table to this .csv or .json file, or the whole run to this .zip.",
+    help="Write the run's table to this .csv, .json or .tex file, or the whole run to this .zip.",
 )
 @click.option(
     "--points", is_flag=True, help="With --to: write every logged point instead of the table."
 )
+@click.option(
+    "--metrics",
+    metavar="NAME,NAME",
+    multiple=True,
+    help="For a .tex: only these metrics, and the objective.",
+)
+@click.option("--top", type=int, metavar="N", help="For a .tex: only the best N settings.")
 @click.option(
     "--outputs/--no-outputs",
     default=True,
@@ -52,19 +58,19 @@ from .lookup import newest_readable, run_or_trial, whole_runs
     "--unmask",
     metavar="NAME,NAME",
     multiple=True,
-    help="For a .zip: keep these values or frozen files, although they look private.",
+    help="For a .zip or a .tex: keep these values or frozen files, although they look private.",
 )
 @pass_console
 def export(
     console: Console,
+    /,
     id: str,
     what: str,
     name: str | None,
     to: str | None,
-    points: bool,
-    outputs: bool,
-    trial_files: bool,
+    metrics: tuple[str, ...],
     unmask: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Load a trial in a new cell, or write a run to a file.
 
@@ -74,51 +80,95 @@ def export(
     Examples:
       %expman export digits/3:7 --what model
       expman export digits/3 --to results.csv
+      expman export digits/3 --to table.tex --metrics accuracy,loss
       expman export digits/3 --to digits-3.zip
       expman export digits/3 --points --to curves.json
     """
     run, trial = run_or_trial(id)
+    options |= {"metrics": _names(metrics), "unmask": _names(unmask)}
+    if to is not None and trial is None and what == "output":
+        exporting.export(run, to, **options)
+        return
     path = Path(to or "").expanduser()
     if path.suffix.lower() == ".zip":
-        if trial is not None or what != "output" or points:
-            raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
-        shown = [name for given in unmask for name in given.split(",")]
-        return export_archive(run, path, outputs=outputs, trial_files=trial_files, unmask=shown)
-    if unmask or not (outputs and trial_files):
+        raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
+    is_history = what == "history" and path.suffix.lower() in exporting.OF_RECORDS
+    is_narrowed = metrics or unmask or options["top"] is not None or options["points"]
+    if is_narrowed or not (options["outputs"] and options["trial_files"]):
         raise ExpmanError(
-            "--unmask, --no-outputs and --no-files are for an archive, as in --to run.zip."
+            "--points, --metrics, --top, --unmask, --no-outputs and --no-files are for writing a whole run "
+            f"to a file, as in: export {run.id} --points --to curves.csv"
         )
-    if to is None and not points:
-        try:
-            number = Run(run).best.number if trial is None else trial
-        except ExpmanError as error:
-            raise ExpmanError(
-                f"{error} To write the whole run to a file, add --to results.csv or --to run.zip."
-            ) from None
-        return console.offer_code(exports.loading_code(run, number, what, name))
-    is_history = what == "history" and not points
-    is_of_a_trial = trial is not None or what not in ("output", "history")
-    if (is_of_a_trial and not is_history) or path.suffix.lower() not in (".csv", ".json"):
+    if to is not None and not is_history:
         raise ExpmanError(
-            f"--to writes a whole run's table as .csv or .json, as in: export {run.id} --to results.csv. "
-            "With --what history, it writes one trial's history. To a .zip file, it writes the whole run. "
+            f"--to writes a whole run's table as .csv, .json or .tex, as in: export {run.id} --to results.csv. "
+            "With --what history, it writes one trial's history as .csv or .json. "
             "For a model, export without --to, and save the model in the cell that you get."
         )
-    from ..views.analysis.curves import Curves
-
-    curves = Curves(run, run.snapshot())
-    if is_history:
+    try:
         chosen = Run(run).best if trial is None else Run(run).trials[trial]
-        records = exports.history(chosen.history())
-    else:
-        records = exports.points(curves) if points else exports.results(run)
-    is_csv = path.suffix.lower() == ".csv"
-    with files.replacing(path) as file:
-        # Without the byte-order mark, Excel misreads accents.
-        text = io.TextIOWrapper(file, "utf-8-sig" if is_csv else "utf-8", "replace", newline="")
-        (exports.write_csv if is_csv else exports.write_json)(records, text)
-        text.detach()
-    say(f"Wrote {to}. {curves.problem or ''}".strip())
+    except ExpmanError as error:
+        raise ExpmanError(
+            f"{error} To write the whole run to a file, add --to results.csv or --to run.zip."
+        ) from None
+    if to is None:
+        return console.offer_code(exports.loading_code(run, chosen.number, what, name))
+    exporting.write_records(exports.history(chosen.history()), path)
+    say(f"Wrote {to}.")
+
+
+def _names(option: tuple[str, ...]) -> list[str]:
+    return [name for given in option for name in given.split(",") if name]
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="RUN...")
+@click.option("--metrics", metavar="NAME,NAME", multiple=True, help="Only these metrics.")
+@click.option(
+    "--over",
+    metavar="NAME,NAME",
+    multiple=True,
+    help="Draw each setting's mean and band over these parameters, such as seed.",
+)
+@click.option("--x", metavar="METRIC", help="The metric for the x axis, in place of the step.")
+@click.option(
+    "--backend",
+    type=click.Choice(["plotly", "matplotlib"]),
+    help="What draws the figure in a notebook. The default is plotly.",
+)
+@click.option(
+    "--to", metavar="FILE", help="Write the figure to this .pdf, .png, .svg or .html file."
+)
+@pass_console
+def plot(
+    console: Console,
+    ids: tuple[str, ...],
+    metrics: tuple[str, ...],
+    over: tuple[str, ...],
+    x: str | None,
+    backend: str | None,
+    to: str | None,
+) -> Any:
+    """Plot curves, in the notebook or to a file.
+
+    \b
+    Examples:
+      %expman plot digits/3 --over seed --x epoch
+      expman plot digits/3 digits/4 --metrics val_loss --over seed --to loss.pdf
+    """
+    from ..api import plotting
+
+    runs = whole_runs(ids)
+    if to is not None:
+        backend = plotting.backend_for(Path(to), backend)
+    elif not console.shows_figures:
+        raise ExpmanError("A figure cannot be shown here. Add a file, as in --to loss.pdf.")
+    figure = plotting.plot(runs, _names(metrics), backend or "plotly", _names(over), x)
+    if to is None:
+        return figure
+    plotting.save(figure, Path(to).expanduser())
+    say(f"Wrote {to}.")
+    return None
 
 
 @click.command()
@@ -154,10 +204,7 @@ def report(
       %expman report digits/3 digits/4 --top 5 --title "Learning rates"
       expman report digits/3 --html digits.html
     """
-    names, shown = (
-        [name for given in option for name in given.split(",") if name]
-        for option in (metrics, unmask)
-    )
+    names, shown = _names(metrics), _names(unmask)
     if made := reports.make(whole_runs(ids), html, title, names, top, source, shown, keep_figures):
         console.show_report(made)
 

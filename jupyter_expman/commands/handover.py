@@ -1,49 +1,19 @@
-"""The commands that bring runs from elsewhere, `attach` and `import`, and `export` to an archive."""
+"""The commands that bring runs from elsewhere: `attach` and `import`."""
 
 from __future__ import annotations
 
-import io
-import shlex
 from pathlib import Path
 
 import click
 
-from .. import files
 from ..api.live_progress import bytes_bar
-from ..manager import guards
 from ..manager.share import attach as attaching
 from ..manager.share import export_import
 from ..manager.sync import refresh as refreshing
 from ..model.terminal import say
-from ..model.units import format_size, plural
-from ..store import run_files
+from ..model.units import plural
 from ..store.project import Project
-from ..store.run_folder import RunFolder
-from ..views.text import exports, provenance, summary
-
-
-def export_archive(
-    run: RunFolder, path: Path, *, outputs: bool, trial_files: bool, unmask: list[str]
-) -> None:
-    def for_people() -> dict[str, bytes]:
-        exports.write_csv(exports.results(run), table := io.StringIO())
-        launch = guards.launch_of(run, run.snapshot().state)
-        python = run.manifest(launch.version).python_version
-        packages = exports.requirements(python, provenance.requirements(run, launch))
-        return {
-            run_files.TABLE: table.getvalue().encode("utf-8-sig", "replace"),
-            run_files.REQUIREMENTS: packages.encode(),
-        }
-
-    kinds = [*["output"] * outputs, *["file", "checkpoint"] * trial_files]
-    with bytes_bar(f"Exporting {run.id}") as progress:
-        remarks = export_import.export(run, path, kinds, for_people, progress, unmask)
-    say(
-        f"Wrote {path} ({format_size(files.size_of(path))}).",
-        *remarks,
-        f"To open it in another project: expman import {shlex.quote(path.name)}",
-        sep="\n",
-    )
+from ..views.text import summary
 
 
 @click.command("import")

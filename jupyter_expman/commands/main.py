@@ -67,6 +67,7 @@ class _Group(click.Group):
         export.export,
         handover.import_run,
         handover.attach,
+        export.plot,
         export.report,
         export.tensorboard,
         download_cleanup.cleanup,

@@ -68,8 +68,8 @@ def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:
     return found if any(len(group) > 1 for group in found) else []
 
 
-def label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
+def label(spec: RunSpec, number: int, drawn: Drawn | None, over: Sequence[str] = (SEED,)) -> str:
     """Name a setting by the parameters that set it apart."""
     params = spec.params(number, drawn)
-    names = (name for name in spec.swept if name != SEED and name in params)
+    names = (name for name in spec.swept if name not in over and name in params)
     return ", ".join(f"{name}={format_value(safe(name, shown(params[name])))}" for name in names)

@@ -33,6 +33,8 @@ class _Cell:
 
 
 class _Notebook(Console):
+    shows_figures = True
+
     def __init__(self, namespace: Mapping[str, Any], cell: _Cell, line: str) -> None:
         self.namespace, self._cell, self._line = namespace, cell, line
 

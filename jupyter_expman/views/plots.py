@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import io
+import itertools
 import math
+import textwrap
 from collections.abc import Collection, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.standings import Standings
+from ..model import settings
+from ..model.standings import Standings, counted
 from ..parameters.labels import trial_label
 from ..store import rows
 from .analysis import bands, ranking, seeds
@@ -19,6 +22,8 @@ from .analysis.curves import Curves, color_of, thinned
 MAX_PICTURE_CHARTS = 6
 _MAX_LEGEND = 30
 _MAX_LABEL = 48
+_BAND_OPACITY = 0.15
+_ONE_SETTING = "mean ± standard deviation"
 
 
 class Line(NamedTuple):
@@ -56,19 +61,42 @@ def lines_of(
     return lines
 
 
-def _bands_of(curves: Curves, standings: Standings, known: list[rows.Row]) -> Lines:
-    spec, order = curves.snapshot.spec, [setting.trials for setting in standings.settings]
-    lines: Lines = {}
-    for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
-        label = seeds.label(spec, known[group[0]]) or "mean ± standard deviation"
-        for name, band, _ in bands.read(curves, group):
-            edges = band.mean - band.deviation, band.mean + band.deviation
-            line = Line(label, color_of(place), band.step, band.mean, edges)
-            lines.setdefault(name, []).append(line)
+def bands_of(readers: Sequence[Curves], metrics: Collection[str], over: Sequence[str]) -> Lines:
+    """Return a band for each setting. It has the trials that are in the table's means."""
+    lines: Lines = {name: [] for name in metrics}
+    colors = map(color_of, itertools.count())
+    for reader in readers:
+        spec, state = reader.snapshot.spec, reader.snapshot.state
+        prefix = [reader.run.id] if len(readers) > 1 else []
+        for group in settings.groups(spec, state, over):
+            if not (trials := counted(group, state) or bands.plotted(state, group)):
+                continue
+            name = settings.label(spec, group[0], state.trials[group[0]].drawn, over)
+            label = ": ".join(filter(None, [*prefix, name])) or _ONE_SETTING
+            color = next(colors)
+            for metric, band, _ in bands.read(reader, trials, metrics, most=None):
+                count = band.counts.max()
+                note = f" ({count} of {len(group)} trials)" if count < len(group) else ""
+                lines.setdefault(metric, []).append(_line_of(band, label + note, color))
     return lines
 
 
-def plotly_figure(lines: Lines) -> Any:
+def _line_of(band: bands.Band, label: str, color: str) -> Line:
+    edges = band.mean - band.deviation, band.mean + band.deviation
+    return Line(label, color, band.step, band.mean, edges)
+
+
+def _best_bands(curves: Curves, standings: Standings, known: list[rows.Row]) -> Lines:
+    spec, order = curves.snapshot.spec, [setting.trials for setting in standings.settings]
+    lines: Lines = {}
+    for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
+        label = seeds.label(spec, known[group[0]]) or _ONE_SETTING
+        for name, band, _ in bands.read(curves, group):
+            lines.setdefault(name, []).append(_line_of(band, label, color_of(place)))
+    return lines
+
+
+def plotly_figure(lines: Lines, *, x: str = "step") -> Any:
     from plotly.subplots import make_subplots
 
     count = max(1, len(lines))
@@ -76,22 +104,48 @@ def plotly_figure(lines: Lines) -> Any:
     in_legend = set()
     for row, group in enumerate(lines.values(), 1):
         for line in group:
+            key = f"{line.color} {line.label}"
+            place = {"legendgroup": key, "row": row, "col": 1}
+            if line.band:
+                figure.add_scatter(**_plotly_band(line), **place)
             figure.add_scatter(
                 x=line.steps,
                 y=line.values,
                 name=_as_text(line.label),
                 mode="lines" if len(line.steps) > 1 else "markers",
                 line_color=line.color,
-                legendgroup=line.label,
-                showlegend=line.label not in in_legend,
-                row=row,
-                col=1,
+                showlegend=key not in in_legend,
+                **place,
             )
-            in_legend.add(line.label)
-    figure.update_xaxes(title_text="step", row=count, col=1)
+            in_legend.add(key)
+    figure.update_xaxes(title_text=_as_text(x), row=count, col=1)
     return figure.update_layout(
-        height=120 + 260 * count, template="plotly_white", hoverlabel_namelength=-1
+        height=120 + 260 * count,
+        template="plotly_white",
+        hoverlabel_namelength=-1,
+        showlegend=True,
+        legend_tracegroupgap=0,
     )
+
+
+def _plotly_band(line: Line) -> dict[str, Any]:
+    """Each stretch between gaps is an outline of its own, or Plotly would fill across the gaps."""
+    (low, high), known = line.band, np.flatnonzero(np.isfinite(line.values))
+    parts = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
+    xs = [(line.steps[part], line.steps[part][::-1], [np.nan]) for part in parts]
+    ys = [(low[part], high[part][::-1], [np.nan]) for part in parts]
+    return {
+        "x": np.concatenate([*itertools.chain(*xs)]),
+        "y": np.concatenate([*itertools.chain(*ys)]),
+        "mode": "lines",
+        "fill": "toself",
+        "fillcolor": line.color,
+        # A single point has no area, so its band is a bar.
+        "line": {"width": 0 if len(known) > 1 else 8, "color": line.color},
+        "opacity": _BAND_OPACITY,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
 
 
 def _as_text(text: str) -> str:
@@ -99,7 +153,7 @@ def _as_text(text: str) -> str:
     return escape(text, quote=False).replace("$", "&#36;")
 
 
-def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
+def matplotlib_figure(lines: Lines, *, x: str = "step", quick: bool = False) -> Any:
     """Return a figure that pyplot does not know of, so that it changes nothing in a notebook.
 
     A `quick` one has fixed margins and fewer ticks, and is drawn in a third of the time.
@@ -112,11 +166,12 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
 
     across = min(3, len(lines)) or 1
     down = math.ceil(len(lines) / across) or 1
-    labels = list(dict.fromkeys(line.label for group in lines.values() for line in group))[
-        :_MAX_LEGEND
-    ]
-    width = max((len(_shortened(label)) for label in labels), default=0) * 0.072 + 0.6
-    inches = 3.4 * across + width, max(2.6 * down, 0.19 * len(labels))
+    keys = list(dict.fromkeys(line[:2] for group in lines.values() for line in group))
+    labels = [(_shortened if quick else _wrapped)(label) for label, _ in keys[:_MAX_LEGEND]]
+    texts = "\n".join(labels).splitlines()
+    width = max(map(len, texts), default=0) * 0.072 + 0.6
+    more = f"{len(keys) - len(labels):,} more are not listed" if keys[_MAX_LEGEND:] else ""
+    inches = 3.4 * across + width, max(2.6 * down, 0.19 * (len(texts) + bool(more)))
     figure = Shown(figsize=inches, layout=None if quick else "constrained")
     if quick:
         margins = 0.7 / inches[0], 0.5 / inches[1], 1 - width / inches[0], 1 - 0.3 / inches[1]
@@ -125,27 +180,32 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
     for index, (name, group) in enumerate(lines.items(), 1):
         axes = figure.add_subplot(down, across, index)
         axes.set_title(name, fontsize=10, parse_math=False, y=1)
-        axes.set_xlabel("step")
+        axes.set_xlabel(x, parse_math=False)
         if quick:
             axes.locator_params(nbins=4)
             axes.tick_params(labelsize=8)
             axes.ticklabel_format(axis="y", scilimits=(-3, 5))  # or long labels leave the margin
             axes.xaxis.set_label_coords(0.5, -0.16)
             axes.yaxis.set_label_coords(0, 0.5)
+        else:  # or long labels overlap
+            axes.ticklabel_format(axis="x", scilimits=(-3, 4), useMathText=True)
         axes.spines[["top", "right"]].set_visible(False)
         for line in group:
             marker = "o" if len(line.steps) == 1 else ""
-            (handles[line.label],) = axes.plot(
+            (handles[line[:2]],) = axes.plot(
                 line.steps, line.values, linewidth=1.2, color=line.color, marker=marker
             )
             if line.band:
-                axes.fill_between(line.steps, *line.band, color=line.color, alpha=0.15, linewidth=0)
+                # A single point has no area, so its band is a bar.
+                style: dict[str, Any] = {"alpha": _BAND_OPACITY, "linewidth": 6 if marker else 0}
+                axes.fill_between(line.steps, *line.band, color=line.color, **style)
     if labels:
         # A label that starts with an underscore would be left out.
-        texts = [f" {_shortened(label)}" for label in labels]
         legend = figure.legend(
-            [handles[label] for label in labels],
-            texts,
+            [handles[key] for key in keys[:_MAX_LEGEND]],
+            [f" {label}" for label in labels],
+            title=more or None,
+            title_fontsize=8,
             loc="upper right" if quick else "outside right upper",
             fontsize=8,
             frameon=False,
@@ -153,6 +213,13 @@ def matplotlib_figure(lines: Lines, *, quick: bool = False) -> Any:
         for text in legend.get_texts():
             text.set_parse_math(False)
     return figure
+
+
+def _wrapped(label: str) -> str:
+    """Two settings may differ only in their last parameter, so none is left out."""
+    return "\n ".join(
+        textwrap.wrap(label, _MAX_LABEL, break_on_hyphens=False, max_lines=8, placeholder="…")
+    )
 
 
 def _shortened(label: str) -> str:
@@ -174,7 +241,7 @@ def best_lines(curves: Curves) -> Lines:
     spec, known = curves.snapshot.spec, rows.rows(curves.run, curves.snapshot)
     standings = rows.standings(spec, curves.snapshot.state, known)
     if standings.groups:
-        lines = _bands_of(curves, standings, known)
+        lines = _best_bands(curves, standings, known)
     else:
         chosen = ranking.worth_plotting(standings, known)
         order = [number for number in standings.trials if number in chosen]

@@ -106,7 +106,10 @@ CONFIGURED = {
 DEBUG = "%expman run train lr=0.1 --debug"
 
 GIVENS = {
-    "recipes.md": Givens(TRAIN + SCORES + SCORE, {"train.py": ARGPARSE, **NOTEBOOK, **CONFIGURED}),
+    "recipes.md": Givens(
+        TRAIN.replace("log(", "log(epoch=epoch, ") + SCORES + SCORE,
+        {"train.py": ARGPARSE, **NOTEBOOK, **CONFIGURED},
+    ),
     "config-files.md": Givens(files=CONFIGURED),
     "notebooks.md": Givens(files=NOTEBOOK),
     "after-a-sweep.md": Givens(TRAIN + SCORES + SCORE),

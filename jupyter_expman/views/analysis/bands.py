@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...metrics.reader import Series
+from ...model.state import RunState
 from ...model.status import WITH_RESULT, Status
 from ...store.run_folder import RunFolder
 from ..protocol import reply_types as rt
@@ -95,16 +96,20 @@ def _with_deviation_of_points(merged: Band, samples: list[_Sample]) -> Band:
     return merged._replace(deviation=np.where(merged.counts > 1, deviation, 0.0))
 
 
+def plotted(state: RunState, group: list[int]) -> list[int]:
+    return [number for number in group if state.trials[number].status in _PLOTTED]
+
+
 def read(
     source: Curves,
     group: list[int],
     metrics: Collection[str] = (),
     stretch: tuple[float, float] | None = None,
     buckets: int = BUCKETS,
+    most: int | None = MAX_SEEDS,
 ) -> Iterator[tuple[str, Band, bool]]:
     """Yield each metric's band, and whether zooming would show more. A failed seed is left out."""
-    trials = source.snapshot.state.trials
-    drawn = [number for number in group if trials[number].status in _PLOTTED][:MAX_SEEDS]
+    drawn = plotted(source.snapshot.state, group)[:most]
     lines: dict[str, list[tuple[Buckets, int, _Sample]]] = {}
     for _, name, series in source.read(drawn, metrics):
         window = window_of(series, "step", *stretch) if stretch else slice(None)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from ...model.errors import ExpmanError, suggest
+from ...model.errors import ExpmanError
 from ...model.standings import Setting
 from ...model.units import first_few, format_value
 from ...store import rows
@@ -17,7 +17,7 @@ from ..analysis import bands, curves, ranking, search_progress, seeds
 from ..protocol import replies, trial_details
 from ..protocol import reply_types as rt
 from ..text import problems, provenance, usage
-from ..text.cells import cells, grouped, settings
+from ..text.cells import cells, check_metrics, grouped, settings
 from .pictures import lightened, size_of
 from .privacy import Scrubber
 
@@ -62,14 +62,7 @@ def contents(runs: list[RunFolder], options: Options) -> rt.Report:
         raise ExpmanError(f"top={options.top!r} must be a number of trials from 1 to {MAX_TOP}.")
     scrubber = Scrubber(runs, options.unmask)
     tables = [scrubber.table(replies.run_table(run)) for run in runs]
-    known = list(
-        dict.fromkeys(c["key"] for t in tables for c in t["columns"] if c["kind"] == "metric")
-    )
-    for name in options.metrics:
-        if name not in known:
-            raise ExpmanError(
-                f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
-            )
+    check_metrics(tables, options.metrics)
     difference = _difference(runs, options, scrubber)
     for tighter, rows_tighter in _TIGHTER:
         shares = len(runs) * tighter, len(runs) * rows_tighter

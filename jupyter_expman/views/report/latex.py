@@ -1,4 +1,7 @@
-"""A report as LaTeX, for nbconvert. It needs no file beside it, and no package beyond nbconvert's."""
+"""A report as LaTeX, for nbconvert, and a table for a paper.
+
+A report needs no file beside it, and no package beyond nbconvert's. A table needs only booktabs.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import io
 import re
 import unicodedata
 import zlib
+from collections.abc import Collection
 
 from .outline import BAR, Block, Items, Picture, Table, Text
 
@@ -27,10 +31,25 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "'": r"\textquotesingle{}",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
         "★": r"$\star$",
         BAR: r"\rule{0.45em}{1.4ex}",
         "\u200b": r"\allowbreak{}",
     }
+)
+# A paper may use LaTeX's default font encoding, which lacks these.
+_OF_T1 = {
+    '"': "textquotedbl",
+    "«": "guillemotleft",
+    "»": "guillemotright",
+    "Ð": "DH",
+    "ð": "dh",
+    "Þ": "TH",
+    "þ": "th",
+}
+_IN_A_PAPER = str.maketrans(
+    {"±": r"$\pm$", **{sign: rf"\UseTextSymbol{{T1}}{{\{name}}}" for sign, name in _OF_T1.items()}}
 )
 _TEXTS = {
     "title": r"\subsection*{%s}",
@@ -85,6 +104,24 @@ def _table(table: Table) -> str:
             r"\end{longtable}}",
         ]
     )
+
+
+def booktabs(table: Table, labels: int, bold: Collection[tuple[int, int]], about: str) -> str:
+    """The first `labels` columns are text, and the rest numbers. `bold` has rows and columns."""
+
+    def cell(text: str, row: int, column: int) -> str:
+        written = re.sub(r"^-(?=\d)", "$-$", _escaped(text).translate(_IN_A_PAPER))
+        return rf"\textbf{{\boldmath {written}}}" if (row, column) in bold else written
+
+    head, *body = (
+        " & ".join(cell(text, row, column) for column, text in enumerate(texts)) + r" \\"
+        for row, texts in enumerate((table.header, *table.body), -1)
+    )
+    shape = "l" * labels + "r" * (len(table.header) - labels)
+    lines = [rf"\begin{{tabular}}{{{shape}}}", r"\toprule", head, r"\midrule", *body]
+    text = "\n".join([*lines, r"\bottomrule", "\\end{tabular}%\n"])
+    start = f"{_CHARACTER}%\n" * (r"\expmanchar" in text)
+    return f"% {about}\n% It needs \\usepackage{{booktabs}}.\n{start}{text}"
 
 
 def _picture(picture: Picture) -> str:

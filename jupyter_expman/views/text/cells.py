@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from ...model.errors import ExpmanError, suggest
 from ...model.spec import Objective
 from ...model.units import format_value
 from ..analysis.seeds import Spread
@@ -29,7 +30,7 @@ def grouped(table: rt.ReportTable) -> rt.ReportTable:
         "best": seeds["best"],
         "best_score": seeds["best_score"],
         "drawn": seeds["drawn"],
-        "drawable": seeds["drawable"],
+        "drawable": seeds.get("drawable", []),
         "trials": seeds["groups"],
     }
 
@@ -40,6 +41,22 @@ def settings(table: rt.RunTable, row: rt.TrialRow) -> str:
         for n, column in enumerate(table["columns"])
         if column["swept"] and n not in row.get("lacks", ())
     )
+
+
+def is_starred(table: rt.RunTable, row: rt.TrialRow) -> bool:
+    is_best = row["number"] == table["best"] and len(table.get("objectives", [])) < 2
+    return is_best or row.get("on_front", False)
+
+
+def check_metrics(tables: Iterable[rt.RunTable], names: Iterable[str]) -> None:
+    known = list(
+        dict.fromkeys(c["key"] for t in tables for c in t["columns"] if c["kind"] == "metric")
+    )
+    for name in names:
+        if name not in known:
+            raise ExpmanError(
+                f"There is no metric {name!r}.{suggest(name, known)} Choose from: {', '.join(known)}."
+            )
 
 
 def cells(table: rt.RunTable, shown: Iterable[int] | None = None) -> list[list[str]]:
@@ -61,8 +78,7 @@ def cells(table: rt.RunTable, shown: Iterable[int] | None = None) -> list[list[s
             *(_peak(table, row, peak) for peak in peaks),
             *(_cell(row, row["values"][n], n, column["kind"]) for n, column in columns),
         ]
-        is_best = row["number"] == table["best"] and len(objectives) < 2
-        star = " ★" * (is_best or row.get("on_front", False))
+        star = " ★" * is_starred(table, row)
         if is_grouped:
             listed = ", ".join(map(str, row["members"][:3])) + "…" * (row["size"] > 3)
             early = ", some stopped early" * (row["status"] == "stopped")
