@@ -125,7 +125,7 @@ class Judge:
                 objective,
                 own,
                 self._beside(objective, own),
-                lambda: [standings.best_of(objective, s) for s in self._others(judged)],
+                lambda rung: [standings.best_of(objective, s) for s in self._others(rung)],
                 longest,
             )
         else:

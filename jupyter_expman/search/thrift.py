@@ -16,7 +16,7 @@ from ..parameters.distributions import Distribution
 _FIRST_WIDTH, _LATER_WIDTH = 0.2, 0.6  # of each range, for the trials before the model's
 _REDRAWN_WIDTH = 0.8
 _MARGIN = 0.1  # of a range, at each end
-_ROOM = 0.1  # around a whole training, at most, for each range but one
+_ROOM = 0.125  # around a whole training, at most, for each range but one
 
 
 def _share(width: float, source: random.Random) -> float:

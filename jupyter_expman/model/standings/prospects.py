@@ -11,6 +11,7 @@ from ..spec import Objective
 from .losses import loss
 
 _FIRST_DOUBT = 0.6  # of a rank at the start of a curve, before any pair of trials has tested it
+_NOISE = 0.01  # of what the best trial went on to gain
 _FIRST_PAIRS = 6  # as many as that counts for
 
 
@@ -21,11 +22,23 @@ class Finished(NamedTuple):
     end: float  # the last score of its curve
     points: int
 
+    def gains(self, objective: Objective) -> tuple[float, float]:
+        """Return how much it gained over its whole curve, and how much after those rungs."""
+        first = next(score for score in self.scores if not math.isnan(score))
+        end = best_of(objective, [self.scores[-1], self.end])
+        return abs(first - end), abs(self.scores[-1] - end)
+
 
 def best_of(objective: Objective, scores: Collection[float]) -> float:
     """Return NaN only if there is nothing else."""
     known = (score for score in scores if not math.isnan(score))
     return min(known, key=lambda score: loss(objective, score), default=math.nan)
+
+
+def is_clearly_behind(objective: Objective, score: float, best: Finished) -> bool:
+    """Before anything has been learned, as in a warm-up, scores differ by chance alone."""
+    lead = loss(objective, score) - loss(objective, best.scores[-1])
+    return lead > _NOISE * best.gains(objective)[1]
 
 
 def doubt(objective: Objective, finished: Sequence[Finished]) -> float:
@@ -34,14 +47,11 @@ def doubt(objective: Objective, finished: Sequence[Finished]) -> float:
     `finished` has the best first. Their pairs are the evidence. While those are few, the doubt goes
     by how much of its gain the best trial had still to make, which is most of it during a warm-up.
     """
-    best = finished[0]
-    first = next(score for score in best.scores if not math.isnan(score))
-    end = best_of(objective, [best.scores[-1], best.end])
-    to_come = (best.scores[-1] - end) / (first - end) if first != end else 1
+    gain, to_come = finished[0].gains(objective)
     upsets = [
         loss(objective, winner.scores[-1]) >= loss(objective, loser.scores[-1])
         for winner, loser in itertools.combinations(finished, 2)
         if winner.result != loser.result
     ]
-    expected = _FIRST_PAIRS * _FIRST_DOUBT * (to_come if math.isfinite(to_come) else 1)
+    expected = _FIRST_PAIRS * _FIRST_DOUBT * (to_come / gain if 0 < gain < math.inf else 1)
     return (sum(upsets) + expected) / (len(upsets) + _FIRST_PAIRS)
