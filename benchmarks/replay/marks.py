@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import os
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,25 +28,31 @@ def of_rival(task: Task, rival: str, workers: int, seeds: int, cache: Path) -> l
         ends = list(itertools.takewhile(lambda end: end.spent <= max(BUDGETS), run))
         results.append([min(end.best for end in ends if end.spent <= b) for b in BUDGETS])
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(results))
+        (new := path.with_suffix(f".{os.getpid()}")).write_text(json.dumps(results))
+        new.replace(path)  # as the tasks of a family read each other's
     return [statistics.median(own) for own in zip(*results[:seeds], strict=True)]
 
 
-def costs(runs: Sequence[Iterator[Ended]], marks: Sequence[float], most: float) -> list[float]:
-    """Return what the runs have spent when their median result reaches each mark, or infinity.
+def costs(runs: Sequence[Iterator[Ended]], marks: Sequence[tuple[float, float]]) -> list[float]:
+    """Return what the runs have spent when their median result reaches each mark.
 
-    They go on side by side, and no further than the answer needs.
+    A mark is a result, and the most to spend on it. One that is not reached costs infinity.
+    The runs go on side by side, and no further than the answer needs.
     """
     latest = [Ended(0, math.inf, 0, False)] * len(runs)
     reached = [[math.inf] * len(runs) for _ in marks]
-    needed = len(runs) // 2 + 1
     while True:
-        found = [sorted(own)[needed - 1] for own in reached]
-        behind = [(end.spent, n) for n, end in enumerate(latest) if end.best > min(marks)]
-        if not behind or min(behind)[0] >= min(most, max(found)):
-            return [cost if cost <= most else math.inf for cost in found]
-        number = min(behind)[1]
+        found = [statistics.median_high(own) for own in reached]
+        limits = [(mark, min(most, cost)) for (mark, most), cost in zip(marks, found, strict=True)]
+        short = [
+            (end.spent, number)
+            for number, end in enumerate(latest)
+            if any(end.best > mark and end.spent < limit for mark, limit in limits)
+        ]
+        if not short:
+            return [c if c <= most else math.inf for c, (_, most) in zip(found, marks, strict=True)]
+        number = min(short)[1]
         latest[number] = end = next(runs[number])
-        for mark, own in zip(marks, reached, strict=True):
+        for (mark, _), own in zip(marks, reached, strict=True):
             if end.best <= mark:
                 own[number] = min(own[number], end.spent)

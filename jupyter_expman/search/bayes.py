@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import importlib.util
+import itertools
 import math
 import random
 import statistics
@@ -97,12 +98,16 @@ def proposals(spec: RunSpec, space: Space, tried: Sequence[Tried], seed: str) ->
     inside = [t._replace(drawn=t.drawn and space.own(t.drawn)) for t in tried]
     if not (told := results(spec, inside, source)):
         return
+    if spec.prune != "auto":
+        yield from _modelled(space, told, source)
+        return
     ended = [(drawn, losses) for drawn, losses in told if losses]
-    best = ended[standings.best_first([losses for _, losses in ended])[0]][0]
+    ranked = [ended[n][0] for n in standings.best_first([losses for _, losses in ended])]
     costly = [t.drawn for t in inside if t.drawn and not t.is_pruned and t.score == t.score]
-    for drawn in _modelled(space, told, source):
-        if spec.prune == "auto" and space.allows(drawn):
-            yield thrift.adjusted(space, drawn, best, costly, source)
+    varied = [thrift.near(space, ranked, source)] if len(tried) % 2 else []
+    for drawn in itertools.chain(varied, _modelled(space, told, source)):
+        if space.allows(drawn):
+            yield thrift.adjusted(space, drawn, ranked[0], costly, source)
         yield drawn
 
 

@@ -15,8 +15,12 @@ from ..parameters.distributions import Distribution
 
 _FIRST_WIDTH, _LATER_WIDTH = 0.2, 0.6  # of each range, for the trials before the model's
 _REDRAWN_WIDTH = 0.8
+_PARENTS = 3
+_STEP = 0.15  # of a range
 _MARGIN = 0.1  # of a range, at each end
 _ROOM = 0.125  # around a whole training, at most, for each range but one
+
+_Shares = dict[str, float]  # by parameter: how far along its range
 
 
 def _share(width: float, source: random.Random) -> float:
@@ -34,6 +38,36 @@ def central(space: Space, number: int, guess: Drawn, source: random.Random) -> D
     return space.draw(source, values | guess)
 
 
+def _ranges(space: Space, drawn: Drawn) -> dict[str, Distribution]:
+    return {
+        name: choices[0]
+        for name, choices in space.choices.items()
+        if name in drawn and len(choices) == 1 and isinstance(choices[0], Distribution)
+    }
+
+
+def _shares(ranges: dict[str, Distribution], drawn: Drawn, source: random.Random) -> _Shares:
+    return {
+        name: within.share(value, source)
+        if isinstance(value := drawn.get(name), int | float)
+        else 0.5
+        for name, within in ranges.items()
+    }
+
+
+def _placed(space: Space, drawn: Drawn, shares: _Shares, source: random.Random) -> Drawn:
+    values = {name: within.at(shares[name]) for name, within in _ranges(space, drawn).items()}
+    return space.draw(source, drawn | values)
+
+
+def near(space: Space, ranked: Sequence[Drawn], source: random.Random) -> Drawn:
+    """Vary one of the best trials. Where scores are rugged, that does better than a smooth model."""
+    drawn = source.choice(ranked[:_PARENTS])
+    shares = _shares(_ranges(space, drawn), drawn, source)
+    moved = {name: min(max(source.gauss(share, _STEP), 0), 1) for name, share in shares.items()}
+    return _placed(space, drawn, moved, source)
+
+
 def adjusted(
     space: Space, drawn: Drawn, best: Drawn, costly: Sequence[Drawn], source: random.Random
 ) -> Drawn:
@@ -43,34 +77,17 @@ def adjusted(
     best trial. It also proposes near twins of that trial, which no early score can tell from it.
     A bolder trial costs little if it is poor. The room is random, so that some trials still refine.
     """
-    ranges = {
-        name: choices[0]
-        for name, choices in space.choices.items()
-        if name in drawn and len(choices) == 1 and isinstance(choices[0], Distribution)
-    }
-
-    def shares(one: Drawn) -> dict[str, float]:
-        return {
-            name: within.share(value, source)
-            if isinstance(value := one.get(name), int | float)
-            else 0.5
-            for name, within in ranges.items()
-        }
-
-    lead = shares(best)
-    point = {
-        name: min(
-            max(share, min(_MARGIN, lead[name] - _MARGIN)), max(1 - _MARGIN, lead[name] + _MARGIN)
-        )
-        for name, share in shares(drawn).items()
-    }
-    others = drawn.keys() - ranges.keys()
-    twins = [
-        [*shares(one).values()] for one in costly if all(one.get(n) == drawn[n] for n in others)
-    ]
+    ranges = _ranges(space, drawn)
+    point = _shares(ranges, drawn, source)
+    for name, lead in _shares(ranges, best, source).items():
+        low, high = min(_MARGIN, lead - _MARGIN), max(1 - _MARGIN, lead + _MARGIN)
+        point[name] = min(max(point[name], low), high)
+    listed = drawn.keys() - ranges.keys()
+    alike = (one for one in costly if all(one.get(name) == drawn[name] for name in listed))
+    twins = [[*_shares(ranges, one, source).values()] for one in alike]
     room = source.random() * min(_ROOM * (len(ranges) - 1), math.sqrt(len(ranges)) / 4)
     for name in source.sample(list(ranges), len(ranges)):
         if all(math.dist([*point.values()], twin) >= room for twin in twins):
             break
         point[name] = _share(_REDRAWN_WIDTH, source)
-    return space.draw(source, drawn | {name: ranges[name].at(s) for name, s in point.items()})
+    return _placed(space, drawn, point, source)
