@@ -134,11 +134,15 @@ def _swept(run: RunFolder, over: str | Sequence[str]) -> list[str]:
     return names
 
 
+def logged_by(readers: Sequence[Curves]) -> list[str]:
+    known = (r for reader in readers for r in rows.rows(reader.run, reader.snapshot))
+    return list(dict.fromkeys(name for r in known for name in r.logged))
+
+
 def curves_of(runs: Sequence[RunFolder], metrics: Collection[str]) -> list[Curves]:
     """Check the metrics' names, and return the readers of their curves."""
     readers = [Curves(run, run.snapshot()) for run in runs]
-    known = (r for reader in readers if metrics for r in rows.rows(reader.run, reader.snapshot))
-    logged = list(dict.fromkeys(name for r in known for name in r.logged))
+    logged = logged_by(readers) if metrics else []
     for name in metrics:
         if not isinstance(name, str):
             raise ExpmanError(

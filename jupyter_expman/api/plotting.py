@@ -33,7 +33,7 @@ def plot(
     if not isinstance(x, str | None):
         raise ExpmanError(f"x={x!r} must be the name of one metric, such as 'epoch'.")
     readers: Sequence[Curves] = dataframes.curves_of(runs, metrics)
-    if x is not None and x != "step":
+    if x is not None and (x != "step" or x in dataframes.logged_by(readers)):
         readers = [
             Along(reader.run, reader.snapshot, x=x, is_sorted=bool(over))
             for reader in dataframes.curves_of(runs, [x])

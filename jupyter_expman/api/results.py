@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..options.declarations import FilePath
 from ..store.run_folder import RunFolder
@@ -26,6 +26,15 @@ class Results(Presentable):
         from . import dataframes
 
         return dataframes.results(self._folder)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the run with its trials as plain data, as `--json` prints it. Secrets are masked.
+
+        >>> run.to_dict()["best"]["params"]
+        """
+        from ..views import plain_data
+
+        return plain_data.Described(self._folder).run(with_trials=True)
 
     def summary(self, over: str | Sequence[str] = "seed") -> pd.DataFrame:
         """Return each metric's mean, standard deviation and count, over the seeds by default.

@@ -14,7 +14,7 @@ from ..options.declarations import LaunchOptions, ResumeOptions
 from ..options.descriptions import declared
 from ..parameters import values
 from . import lookup
-from .console import Console, pass_console
+from .console import Console, pass_console, tell
 from .lookup import run_or_trial, whole_run
 from .run_resume import Starting, click_option, keywords, with_table
 
@@ -117,6 +117,7 @@ def pareto(id: str) -> None:
       expman pareto digits/3
     """
     front, masks = Run(run := whole_run(id)).pareto(), Masks([run])
+    tell(front=front.index.tolist())
     for name in front.columns:
         front[name] = [masks.cell(str(name), value) for value in front[name]]
     say(front.to_string())

@@ -18,9 +18,11 @@ from ..store.usage import samples
 from ..views.text import summary
 from ..views.text.static_table import aligned
 from ..views.text.usage import curves_table
+from .console import tell
 from .lookup import run_or_trial
 
 _SHOWN = ("scheduler", "ssh", "queue", "cores", "memory", "gpus", "walltime")
+_SAMPLED = ("cores", "memory_bytes", "gpu_percent", "gpu_memory_bytes")
 
 
 @click.command()
@@ -39,10 +41,22 @@ def clusters() -> None:
     ]
     say(aligned([["cluster", *shown], *rows]))
     notes = [cluster.problem for cluster in listed if cluster.problem]
+    tell(
+        clusters=[
+            {
+                "name": c.name,
+                **{key: c.settings.get(key) for key in _SHOWN},
+                "problem": c.problem or None,
+            }
+            for c in listed
+        ],
+        queues=(every_queue := list[object]()),
+    )
     for place, queues in queues_of(listed).items():
         if isinstance(queues, ExpmanError):
             notes.append(f"The queues of {place} are not known: {queues}")
         else:
+            every_queue += ({"place": place, **queue._asdict()} for queue in queues)
             heading = [f"{place} queue", "state", "longest walltime", "GPUs"]
             say(f"\n{aligned([heading, *map(list, queues)])}")
     advice = f"Profiles go in {root / CONFIG_NAME}. To test one, run `expman check NAME`."
@@ -68,14 +82,16 @@ def check(cluster: str, pool: int) -> None:
       expman check slurm
       expman check hpc --pool 8
     """
-    problem, told = None, {""}
+    problem, told, stages = None, {""}, list[object]()
+    tell(stages=stages)
 
-    def tell(note: str) -> None:
+    def on_waiting(note: str) -> None:
         if note not in told:
             told.add(note)
             say(f"…  {note}", flush=True)
 
-    for stage in diagnose(Project.find(), cluster, pool, tell):
+    for stage in diagnose(Project.find(), cluster, pool, on_waiting):
+        stages.append(stage._asdict())
         say(f"{'✕' if stage.problem else '✓'}  {stage.name}", flush=True)
         if stage.advice:
             say(textwrap.indent(stage.advice, "   "), flush=True)
@@ -103,9 +119,22 @@ def usage(id: str) -> None:
     run, number = run_or_trial(id)
     trials = refresh(run).state.trials
     if number is None:
-        return say(repr(run_usage.of(run)))
+        used = run_usage.of(run)
+        tell(options=used.options, saved=used.saved)
+        return say(repr(used))
     nothing = f"{run.id}:{number} has no usage curves. A trial has them once it has run for a few seconds."
-    say("\n".join(curves_table(samples(run, trials[number]))) or nothing)
+    found = samples(run, trials[number])
+    tell(
+        samples=[
+            {
+                "attempt": s.attempt,
+                "seconds": s.seconds,
+                **{n: getattr(s.point, n) for n in _SAMPLED},
+            }
+            for s in found
+        ]
+    )
+    say("\n".join(curves_table(found)) or nothing)
 
 
 @click.command()
@@ -126,7 +155,9 @@ def jobs(key: str | None) -> None:
     """
     if key is not None:
         return say(cancel_stray(key))
-    if not (held := holdings()):
+    held = holdings()
+    tell(jobs=[one._asdict() for one in held])
+    if not held:
         return say("No run holds a job or a job folder.")
     say(
         aligned(

@@ -27,10 +27,15 @@ class Console:
     """A terminal. The magic has a subclass, which uses the notebook's displays."""
 
     namespace: Mapping[str, Any] | None = None  # a notebook's variables
-    shows_figures = False
+
+    def tell(self, **fields: Any) -> None:
+        """Take keys for the object of `--json`. A person reads what the command prints instead."""
 
     def show_report(self, report: object) -> None:
         say(report, "For the full report, add --html FILE.", sep="\n")
+
+    def show_figure(self, figure: object) -> None:
+        raise ExpmanError("A figure cannot be shown here. Add a file, as in --to loss.pdf.")
 
     def open_tensorboard(self, run: RunFolder, folder: Path) -> None:
         say(event_files_note(run, folder))
@@ -64,3 +69,14 @@ class Console:
 
 
 pass_console = click.make_pass_decorator(Console, ensure=True)
+
+
+def tell(**fields: Any) -> None:
+    """Add keys to the running command's `--json` object. They stay there if it then fails.
+
+    `run` and `runs` take runs' folders, and `trial` a number. They are read when the command has ended.
+    """
+    if (context := click.get_current_context(silent=True)) and (
+        console := context.find_object(Console)
+    ):
+        console.tell(**fields)

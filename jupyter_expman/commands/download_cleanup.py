@@ -6,9 +6,9 @@ import click
 
 from ..api.run import Run
 from ..manager.sync.cleanup import WouldLoseError
-from ..model.errors import ExpmanError
+from ..model.errors import ExpmanError, UnconfirmedError
 from ..model.terminal import say
-from .console import Console, pass_console
+from .console import Console, pass_console, tell
 from .lookup import exact_run, run_or_trial
 
 
@@ -59,6 +59,7 @@ def cleanup(console: Console, id: str, force: bool) -> None:
         run.cleanup(force)
     except WouldLoseError as error:
         say(error.listing)
+        tell(losses=[loss._asdict() for loss in error.losses])
         if not _agreed(
             console, "Delete it?", "Download it first, or add --force to delete it anyway."
         ):
@@ -89,7 +90,7 @@ def delete(console: Console, id: str, force: bool) -> None:
 def _agreed(console: Console, question: str, otherwise: str) -> bool:
     answer = console.confirm(question)
     if answer is None:
-        raise ExpmanError(
+        raise UnconfirmedError(
             f"Nothing was deleted. This needs your confirmation, and there is no way to ask for it here. {otherwise}"
         )
     if not answer:

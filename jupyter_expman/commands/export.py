@@ -14,7 +14,7 @@ from ..model.errors import ExpmanError
 from ..model.terminal import say
 from ..store.project import Project
 from ..views.text import exports
-from .console import Console, pass_console
+from .console import Console, pass_console, tell
 from .lookup import newest_readable, run_or_trial, whole_runs
 
 
@@ -87,8 +87,7 @@ def export(
     run, trial = run_or_trial(id)
     options |= {"metrics": _names(metrics), "unmask": _names(unmask)}
     if to is not None and trial is None and what == "output":
-        exporting.export(run, to, **options)
-        return
+        return tell(file=to, remarks=exporting.export(run, to, **options))
     path = Path(to or "").expanduser()
     if path.suffix.lower() == ".zip":
         raise ExpmanError(f"An archive holds a whole run. Write: export {run.id} --to {to}")
@@ -111,9 +110,11 @@ def export(
         raise ExpmanError(
             f"{error} To write the whole run to a file, add --to results.csv or --to run.zip."
         ) from None
+    tell(trial=chosen.number)
     if to is None:
         return console.offer_code(exports.loading_code(run, chosen.number, what, name))
     exporting.write_records(exports.history(chosen.history()), path)
+    tell(file=to, remarks=[])
     say(f"Wrote {to}.")
 
 
@@ -148,7 +149,7 @@ def plot(
     x: str | None,
     backend: str | None,
     to: str | None,
-) -> Any:
+) -> None:
     """Plot curves, in the notebook or to a file.
 
     \b
@@ -161,14 +162,12 @@ def plot(
     runs = whole_runs(ids)
     if to is not None:
         backend = plotting.backend_for(Path(to), backend)
-    elif not console.shows_figures:
-        raise ExpmanError("A figure cannot be shown here. Add a file, as in --to loss.pdf.")
     figure = plotting.plot(runs, _names(metrics), backend or "plotly", _names(over), x)
     if to is None:
-        return figure
+        return console.show_figure(figure)
     plotting.save(figure, Path(to).expanduser())
+    tell(file=to)
     say(f"Wrote {to}.")
-    return None
 
 
 @click.command()
@@ -207,6 +206,7 @@ def report(
     names, shown = _names(metrics), _names(unmask)
     if made := reports.make(whole_runs(ids), html, title, names, top, source, shown, keep_figures):
         console.show_report(made)
+    tell(file=html)
 
 
 @click.command()

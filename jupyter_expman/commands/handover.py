@@ -14,6 +14,7 @@ from ..model.terminal import say
 from ..model.units import plural
 from ..store.project import Project
 from ..views.text import summary
+from .console import tell
 
 
 @click.command("import")
@@ -28,6 +29,7 @@ def import_run(file: str) -> None:
     path = Path(file).expanduser()
     with bytes_bar(f"Importing {path.name}") as progress:
         run, remarks = export_import.import_run(Project.find(), path, progress)
+    tell(run=run, remarks=remarks)
     say(
         f"Imported {path.name}: {summary.headline(run, run.snapshot().state)}.",
         *remarks,
@@ -56,6 +58,7 @@ def attach(cluster: str, off: bool) -> None:
         attaching.detach(project, cluster)
         return say(f"A refresh no longer looks for new runs on {cluster}.")
     new, known, problems = attaching.attach(project, cluster)
+    tell(runs=new, remarks=problems)
     refreshing.raise_failures(refreshing.refresh_all(new))
     say(
         f"Attached {plural(len(new), 'run')} from {cluster}."

@@ -19,6 +19,7 @@ from ..model.terminal import say
 from ..parameters.values import look_up
 from ..store.project import Project
 from ..store.run_folder import RunFolder
+from .console import tell
 
 
 def no_runs(project: Project) -> str:
@@ -53,10 +54,13 @@ def run_or_trial(text: str | None) -> tuple[RunFolder, int | None]:
     if text is None:
         if not (runs := project.runs()):
             raise NotFoundError(no_runs(project))
-        return newest_readable(runs), None
+        tell(run=(run := newest_readable(runs)))
+        return run, None
     named = parse_id(text)
     run = project.run(named)
-    return run, None if named.trial is None else check_trial(run, named.trial)
+    trial = None if named.trial is None else check_trial(run, named.trial)
+    tell(run=run, trial=trial)
+    return run, trial
 
 
 def whole_run(text: str) -> RunFolder:
@@ -71,7 +75,9 @@ def whole_run(text: str) -> RunFolder:
 
 def whole_runs(texts: Iterable[str]) -> list[RunFolder]:
     """Return the runs that these ids name, each once."""
-    return list({run.id: run for run in map(whole_run, texts)}.values())
+    runs = list({run.id: run for run in map(whole_run, texts)}.values())
+    tell(runs=runs)
+    return runs
 
 
 def exact_run(text: str) -> RunFolder:

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
-from ..api.run import Run
-from ..model.errors import ExpmanError, WaitTimeoutError, explaining, suggest
-from ..model.status import FAILED, LIVE, Status
+from ..model.errors import ExpmanError, UsageError, explaining, suggest
 from ..model.terminal import forgiving, say
-from ..store.run_folder import Snapshot
 from . import (
     after_a_sweep,
     clusters,
     download_cleanup,
+    endings,
     export,
     handover,
+    json_output,
     run_resume,
     show,
     stop_restart,
 )
 from .console import Console
-from .lookup import whole_run
 
 _OTHER_NAMES = {"status": "show", "logs": "show", "ls": "list", "submit": "run", "kill": "cancel"}
 
@@ -36,7 +35,7 @@ class _Group(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands and not ctx.resilient_parsing:
             hint = suggest(_OTHER_NAMES.get(cmd_name, cmd_name), self.commands)
-            raise ExpmanError(
+            raise UsageError(
                 f"There is no command {cmd_name!r}.{hint} The commands are: {', '.join(self.commands)}."
             )
         return self.commands.get(cmd_name)
@@ -84,7 +83,7 @@ def expman() -> None:
     """Sweep a training function on this machine or on a cluster, and keep the results.
 
     Commands take the id of a run (digits/3) or of a trial (digits/3:7). An experiment's name
-    (digits) means its latest run. Each command has its own --help.
+    (digits) means its latest run. Each command has its own --help, and takes --json.
 
     \b
     Examples:
@@ -94,8 +93,24 @@ def expman() -> None:
     """
 
 
+json_output.offer(expman)
+
+
 def execute(arguments: list[str], console: Console, program: str) -> Any:
     """Run one command, and return its result. Every mistake is an `ExpmanError`."""
+    words, as_json = json_output.split(arguments, expman)
+    if as_json:
+        return json_output.answer(
+            _named(words), words, console, lambda own: _invoke(words, own, program)
+        )
+    return _invoke(words, console, program)
+
+
+def _named(words: list[str]) -> str | None:
+    return words[0] if words and words[0] in expman.commands else None
+
+
+def _invoke(arguments: list[str], console: Console, program: str) -> Any:
     if arguments[:1] in ([], ["help"]):
         arguments = [*arguments[1:], "--help"]
     try:
@@ -108,7 +123,7 @@ def execute(arguments: list[str], console: Console, program: str) -> Any:
         return None
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else program
-        raise ExpmanError(f"{error.format_message()} `{command} --help` has examples.") from None
+        raise UsageError(f"{error.format_message()} `{command} --help` has examples.") from None
 
 
 def _allow_any_text() -> None:
@@ -122,24 +137,14 @@ def _allow_any_text() -> None:
 
 def main() -> None:
     _allow_any_text()
+    words, as_json = json_output.split(sys.argv[1:], expman)
     try:
-        result = execute(sys.argv[1:], Console(), "expman")
-    except WaitTimeoutError as error:
-        say(error, file=sys.stderr)
-        sys.exit(124)
-    except ExpmanError as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt as interrupt:
-        print(interrupt, file=sys.stderr)
-        sys.exit(130)
-    if isinstance(result, Run) and result.status not in LIVE:
-        sys.exit(_exit_code(sys.argv[1], whole_run(result.id).snapshot()))
-
-
-def _exit_code(command: str, snapshot: Snapshot) -> int:
-    state, cells = snapshot.state, snapshot.changes.cells.values()
-    if command == "evaluate":
-        return int(any(cell.error for own in cells for cell in own.values()))
-    if state.status in FAILED or any(trial.status in FAILED for trial in state.trials):
-        return 1
-    return 3 if command == "wait" and state.status is Status.CANCELED else 0
+        with json_output.only_the_object() if as_json else nullcontext():
+            result = execute(sys.argv[1:], Console(), "expman")
+    except (ExpmanError, KeyboardInterrupt) as error:
+        _, exit_code = endings.of_error(error)
+        say(f"Error: {error}" if exit_code == 1 else error, file=sys.stderr)
+        sys.exit(exit_code)
+    except SystemExit as ending:  # of the user's own code, under --debug
+        sys.exit(endings.of_error(ending)[1] if as_json else ending.code)
+    sys.exit(endings.of_result(_named(words), result))

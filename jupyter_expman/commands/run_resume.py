@@ -14,7 +14,7 @@ from ..api.run import Run
 from ..freezing.programs.commands import command
 from ..freezing.programs.scripts import STYLES, Script
 from ..manager.launch import sweep_files
-from ..model.errors import ExpmanError, KeptAsTextError, suggest
+from ..model.errors import ExpmanError, KeptAsTextError, UsageError, suggest
 from ..options.declarations import (
     ON_PARAMETERS,
     LaunchOptions,
@@ -27,7 +27,7 @@ from ..options.resources import OTHER_NAMES
 from ..parameters import values
 from ..parameters.grid import Crossed, fixed
 from . import lookup
-from .console import Console, pass_console
+from .console import Console, pass_console, tell
 from .lookup import whole_run
 
 _AFTER_DASHES = "expman.after_dashes"
@@ -43,7 +43,7 @@ class Starting(click.Command):
         except click.NoSuchOption as error:
             name = error.option_name.lstrip("-").replace("-", "_")
             if self.name in ("resume", "extend", "evaluate") and name in RunOptions.model_fields:
-                raise no_such_option(LaunchOptions, name, self.name) from None
+                raise UsageError(no_such_option(LaunchOptions, name, self.name)) from None
             if name in ("m", "multirun"):
                 advice = "This option is not needed. Values with commas are always swept, as in lr=0.1,0.01."
             elif name in OTHER_NAMES:
@@ -185,6 +185,7 @@ def run(
     target, settings = _target(
         [*filter(None, [function]), *params], tail, style, console, bool(table)
     )
+    tell(run=None)
     texts: set[str] = set()
     while True:  # only the script's parser can tell that 1.10 is text
         respelled: list[str] = []

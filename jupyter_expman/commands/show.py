@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 import click
 
 from ..api.run import Run
@@ -16,7 +18,7 @@ from ..views.analysis import time_left
 from ..views.protocol import run_list, trial_details
 from ..views.text import problems, summary
 from ..views.text.static_table import Still, aligned
-from .console import Console, pass_console
+from .console import Console, pass_console, tell
 from .lookup import no_runs, run_or_trial, whole_run, whole_runs
 
 _NOTE_LENGTH = 60
@@ -55,13 +57,16 @@ def list_runs(
     every = run_list.listed(Project.find(), experiment)
     found = run_list.matching(every, since, statuses, search)
     if every and not found:
+        tell(runs=[])
         return say(f"None of the {plural(len(every), 'run')} matches.")
     _print_runs(found)
 
 
 def _print_runs(runs: list[run_list.Listed]) -> None:
+    project = Project.find()
+    tell(runs=[project.open(one.experiment, one.number) for one in runs])
     if not runs:
-        say(no_runs(Project.find()))
+        say(no_runs(project))
         return
     cells = [
         ["run", "status", "trials", "cluster", "job folder", "refreshed", "date", "best", "note"]
@@ -113,7 +118,9 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
             say(f"  Had {had[start.attempt]}.")
         if used := end and summary.usage(end, end.time - start.time):
             say(f"  Used {used}.")
-    say(masked(trial_details.as_on_screen(trial.logs())), end="")
+    log = trial_details.as_on_screen(trial.logs())
+    tell(log=log, traceback=trial.error, attempts=[*map(asdict, trial.attempts)])
+    say(masked(log), end="")
     if number in run.snapshot().state.failed_by_code():
         say(problems.how_to_fix(run, run.snapshot().state, trial.number))
 

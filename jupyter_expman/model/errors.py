@@ -26,6 +26,14 @@ class NotFoundError(ExpmanError):
     """No such experiment, run or trial."""
 
 
+class UsageError(ExpmanError):
+    """A command line that cannot be parsed."""
+
+
+class UnconfirmedError(ExpmanError):
+    """It would delete something, and nobody can be asked."""
+
+
 class WaitTimeoutError(ExpmanError, TimeoutError):
     """The run was still going when the wait ended."""
 

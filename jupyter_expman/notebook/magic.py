@@ -14,6 +14,7 @@ from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
 from ..commands.console import Console, event_files_note
+from ..commands.json_output import options_with_values
 from ..commands.main import execute, expman
 from ..parameters import words
 from ..store.run_folder import RunFolder
@@ -33,13 +34,14 @@ class _Cell:
 
 
 class _Notebook(Console):
-    shows_figures = True
-
     def __init__(self, namespace: Mapping[str, Any], cell: _Cell, line: str) -> None:
         self.namespace, self._cell, self._line = namespace, cell, line
 
     def show_report(self, report: object) -> None:
         display(report)  # type: ignore[no-untyped-call]
+
+    def show_figure(self, figure: object) -> None:
+        display(figure)  # type: ignore[no-untyped-call]
 
     def open_tensorboard(self, run: RunFolder, folder: Path) -> None:
         from .widget import open_tensorboard
@@ -64,8 +66,9 @@ class _Notebook(Console):
 def arguments_of(line: str) -> list[str]:
     """Split a line as a shell would, except that a parameter keeps its quotes: '1' is text."""
     split = words.split_line(line)
+    with_values = options_with_values(expman.commands.values())
     return [
-        word if _PARAMETER.match(word) and not before.startswith("--") else words.unquoted(word)
+        word if _PARAMETER.match(word) and before not in with_values else words.unquoted(word)
         for before, word in zip(["", *split], split, strict=False)
     ]
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..commands.console import Console
+from ..commands.console import Console, tell
 from ..freezing.capture import callers
 from ..manager.launch import track
+from ..store.project import Project
 
 
 class TrackedCell(Console):
@@ -20,4 +21,6 @@ class TrackedCell(Console):
         code = compile(python, shell.compile.cache(python), "exec")
         manifest = replace(callers.manifest(spec.function, code, shell.user_ns), source=self._cell)
         with track.tracked(spec, params, manifest) as shell.user_ns["trial"]:
+            own = (run for run in Project.find().runs()[::-1] if run.experiment == experiment)
+            tell(run=next((run for run in own if run.submitted.uid == spec.uid), None))
             shell.ex(code)

@@ -110,6 +110,7 @@ GIVENS = {
         TRAIN.replace("log(", "log(epoch=epoch, ") + SCORES + SCORE,
         {"train.py": ARGPARSE, **NOTEBOOK, **CONFIGURED},
     ),
+    "agents.md": Givens(files={"train.py": TRAIN}),
     "config-files.md": Givens(files=CONFIGURED),
     "notebooks.md": Givens(files=NOTEBOOK),
     "after-a-sweep.md": Givens(TRAIN + SCORES + SCORE),

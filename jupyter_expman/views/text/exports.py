@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 from ...model.errors import ExpmanError
 from ...store import rows, table
 from ...store.run_folder import RunFolder
+from ..plain_data import plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,9 +112,7 @@ def write_json(records: Records, file: IO[str]) -> None:
 
 
 def _for_json(cell: Any) -> Any:
-    if isinstance(cell, float) and not math.isfinite(cell):
-        return json.dumps(cell)
-    return None if cell is _Param.NONE else cell
+    return None if cell is _Param.NONE else plain(cell)
 
 
 def loading_code(run: RunFolder, trial: int, what: str, variable: str | None = None) -> str:
