@@ -1,7 +1,7 @@
 """The most that a launch's jobs can cost, whatever happens to them or to the driver.
 
 That is what each copy of a job has been allowed, and a first allowance for each job that may yet
-start. The rest of an allowance comes back only when the job is gone, and its bill has been read.
+start. The rest of an allowance comes back only when a copy is over, and its bill has been read.
 """
 
 from __future__ import annotations
@@ -55,15 +55,14 @@ class Accounts:
         self._launch, self._scheduler = queue.launch, schedulers.of(queue.launch)
         self._lag_s = LATE_FILE_S * may_lag
         self._open: dict[str, dict[str, Account]] = {}  # by job and part
-        self._closed: dict[str, Collection[str]] = {}  # by job, the parts that were billed
+        self._closed: dict[str, set[str]] = {}  # by job, the parts that were billed
         self._billed = Cost()
         self._rates: dict[tuple[str, ev.Role], Cost] = {}  # the highest seen, by size
         self._starts: dict[tuple[str, ev.Role], Cost] = {}
         self._kinds: dict[str, tuple[str, ev.Role]] = {}  # of each job that is not closed
         self._prologue_s = 0.0  # the longest seen
-        self._bills_due: dict[
-            str, float
-        ] = {}  # of the jobs that are gone: when the disk shows them
+        self._bills_due: dict[str, float] = {}  # by job, once a copy of it may be over
+        self._gone: set[str] = set()
         self._ordered = Cost()  # jobs that the scheduler may have, and the journal lacks
         self.is_listed = self._is_reading = False
         self._seen_records = -1
@@ -84,14 +83,22 @@ class Accounts:
             whole = total(one.rate for one in _one_for_each_node(own))
             self._rates[kind] = self.rate(*kind).at_least(whole)
             self._starts.clear()
+            if _was_requeued(own):
+                self._bills_due.setdefault(event.job_id, event.time)
         elif isinstance(event, ev.JobGone):
+            self._gone.add(event.job_id)
             self._bills_due[event.job_id] = event.time + self._lag_s
         elif isinstance(event, ev.Billed):
-            self._bills_due.pop(event.job_id, None)
-            self._open.pop(event.job_id, None)
-            self._kinds.pop(event.job_id, None)
-            self._closed[event.job_id] = event.parts
+            own = self._open.get(event.job_id, {})
+            for part in event.parts:
+                own.pop(part, None)
+            self._closed.setdefault(event.job_id, set()).update(event.parts)
             self._billed = self._billed.plus(Cost(*event.cost))
+            if event.is_last:
+                self._open.pop(event.job_id, None)
+                self._kinds.pop(event.job_id, None)
+            if event.is_last or not (event.job_id in self._gone or _was_requeued(own)):
+                self._bills_due.pop(event.job_id, None)
 
     def _record(self, event: ev.Event) -> None:
         self._queue.record(event)
@@ -168,7 +175,7 @@ class Accounts:
     def note_listing(self, live: Collection[str]) -> None:
         self.is_listed, self._ordered = True, Cost()
         ended = self._queue.state.ended_jobs & self._kinds.keys()
-        for job_id in sorted(ended - {*live, *self._bills_due}):
+        for job_id in sorted(ended - {*live, *self._gone}):
             self._record(ev.JobGone(job_id=job_id))
 
     # Allowances.
@@ -225,19 +232,24 @@ class Accounts:
         due = [job_id for job_id, at in self._bills_due.items() if self._step.recorded >= at]
         if due and not self._is_reading:
             self._is_reading = True
-            self._step.ask(ReadBills(due), partial(self._take_bills, self._step.recorded))
+            take = partial(self._take_bills, self._step.recorded, self._gone & {*due})
+            self._step.ask(ReadBills(due), take)
 
-    def _take_bills(self, asked_at: float, bills: dict[str, dict[str, Held]]) -> None:
+    def _take_bills(
+        self, asked_at: float, gone: set[str], bills: dict[str, dict[str, Held]]
+    ) -> None:
         self._is_reading = False
-        for job_id, parts in bills.items():
-            own = self._open.get(job_id, {})
-            costs = [self._most(parts.get(part), own.get(part), asked_at) for part in own | parts]
-            if None in costs:
-                self._bills_due[job_id] = self._step.recorded + self._scheduler.poll_s
-            else:
-                every = sorted({*own, *parts, *self._closed.get(job_id, ())})
-                cost = total(filter(None, costs))
-                self._record(ev.Billed(job_id=job_id, parts=every, cost=[*cost]))
+        for job_id, every in bills.items():
+            own, is_gone = self._open.get(job_id, {}), job_id in gone
+            parts = (own | every if is_gone else own).keys() - self._closed.get(job_id, set())
+            most = {part: self._most(every.get(part), own.get(part), asked_at) for part in parts}
+            known = {part: most[part] or Cost() for part in sorted(parts) if most[part] is not None}
+            is_last = is_gone and len(known) == len(parts)
+            if known or is_last:
+                cost = [*total(known.values())]
+                self._record(ev.Billed(job_id=job_id, parts=[*known], cost=cost, is_last=is_last))
+            if due := self._bills_due.get(job_id):
+                self._bills_due[job_id] = max(due, self._step.recorded + self._scheduler.poll_s)
 
     def _most(self, held: Held | None, account: Account | None, now: float) -> Cost | None:
         """Return None while a copy may live on, on a node that is cut off. Its bill then still grows."""
@@ -250,6 +262,10 @@ class Accounts:
         most_s = min(account.allowed_s, seconds + RECORD_EVERY_S)
         is_dead = now - account.recorded_start > most_s + self._lag_s
         return rate.times(max(seconds, most_s)) if is_dead else None
+
+
+def _was_requeued(own: dict[str, Account]) -> bool:
+    return len(_one_for_each_node(own)) < len(own)
 
 
 def _one_for_each_node(own: dict[str, Account]) -> Collection[Account]:

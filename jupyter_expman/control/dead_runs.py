@@ -136,8 +136,8 @@ def _by_what_shows(
     state = state.after(ends)
     # A request that the next driver has yet to read may give it more to do.
     mail = scene.requests(state.requests)
-    has_more = mail or state.owes_reruns or extensions.due(state)
-    end = None if able and has_more else run_endings.natural_end(state)
+    has_more = state.owes_reruns or (able and (mail or extensions.due(state)))
+    end = None if has_more else run_endings.natural_end(state)
     if not end and not able and state.after(mail).asked == "cancel":
         end = run_endings.on_request("cancel")
     if not end and (

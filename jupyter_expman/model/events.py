@@ -147,11 +147,12 @@ class JobGone(Event):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Billed(Event):
-    """Under a budget: a job is gone, and these copies of it have cost at most this."""
+    """Under a budget: these copies of a job are over, and have cost at most this."""
 
     job_id: str
     parts: list[str]
     cost: list[float]  # core seconds and GPU seconds
+    is_last: bool = False  # the job is gone, and has no other copy
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

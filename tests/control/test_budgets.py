@@ -135,6 +135,24 @@ def test_ranks_and_sizes_on_slurm_keep_the_budget_through_a_lost_job(slurm):
     assert 30 < run.refresh().usage()["gpu_hours"] * HOUR <= 260
 
 
+@pytest.mark.parametrize(
+    ("settings", "options", "ceiling"),
+    [
+        ('allocation = "single"', {"pool": 3, "gpus": 1}, 720),
+        ("[clusters.own.driver]\ncores = 1", {}, 240),
+    ],
+    ids=["one job on several nodes", "a job of the driver's own"],
+)
+def test_other_kinds_of_job_keep_the_budget(slurm, naps, settings, options, ceiling):
+    write({"expman.toml": f'[clusters.own]\nscheduler = "slurm"\n{settings}'})
+    space = {"x": range(200), "seconds": 10}
+    run = expman.run(naps, space, cluster="own", cores=1, max_core_hours=ceiling / HOUR, **options)
+    assert "reached its budget" in run.wait(280).reason
+    assert set(statuses(run)) == {"complete", "canceled"}
+    assert len(usage.bills(run._folder, run._folder.read_events())) > 1
+    assert ceiling / 4 < core_s(run) <= ceiling
+
+
 def test_each_copy_of_a_requeued_job_is_billed(slurm, naps):
     write(
         {

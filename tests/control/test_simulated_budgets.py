@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from jupyter_expman.control import accounts, node
+from jupyter_expman.model import events as ev
 from jupyter_expman.model.costs import Cost
 from jupyter_expman.model.spec import original
 
@@ -55,3 +56,12 @@ def test_the_simulator_finds_a_budget_that_is_exceeded(monkeypatch, mistake):
     mistake(monkeypatch)
     with pytest.raises(Violation, match="the budget is exceeded"):
         [play(seed, kinds=["break_line"], faults=1, budget=True) for seed in range(60)]
+
+
+def test_what_a_requeued_jobs_first_copy_did_not_use_comes_back_while_the_job_goes_on():
+    worlds = [
+        play(s, kinds=["requeue_job"], faults=2, walltimes_s=[3600], budget=True) for s in (1, 8)
+    ]
+    for world in worlds:
+        assert any(isinstance(e, ev.Billed) and not e.is_last for e in world.disk.journal()[0])
+        assert budgets.share_spent(world) > 0.7

@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -17,7 +18,10 @@ from jupyter_expman.model.standings import Standings
 from jupyter_expman.model.standings.noise import upper_tail
 from jupyter_expman.model.state import RunState
 from jupyter_expman.search import confirming, sampling
+from jupyter_expman.store.project import Project
+from jupyter_expman.views.protocol import routes
 
+from ..support.commands import shell, write
 from ..support.events import ended, launched, started
 
 CLEAR = "exceeds the noise"
@@ -150,6 +154,46 @@ def test_the_leaders_of_a_grid_get_five_seeds_and_none_is_pruned(train, capsys):
     run.extend({"x": [-1]})
     assert seeds_by_setting(run) == {3: 1, 2: 5, 1: 5, 0: 5, -1: 5}
     assert "leads x=0 by 1, which exceeds" in capsys.readouterr().out
+
+
+SCRIPT = """
+import argparse, random
+parser = argparse.ArgumentParser()
+parser.add_argument("--x", type=float)
+parser.add_argument("--seed", type=int, default=7)
+given = parser.parse_args()
+print("loss", given.x + random.Random(f"{given.x} {given.seed}").random() / 1000)
+"""
+
+
+def test_the_shell_confirms_a_script_and_the_view_shows_and_repeats_that(project, capsys):
+    write({"train.py": SCRIPT})
+    options = "--parse 'loss {loss}' --minimize loss --max-core-hours 2.5 --confirm 4"
+    shell(f"run train.py x=0,1 {options}")
+    assert (
+        "On 3 new seeds, the best setting leads x=1 by 1, which exceeds" in capsys.readouterr().out
+    )
+
+    ask = partial(routes.answer, Project(project))
+    table, form = (ask(route, {"run": "train/1"}) for route in ("run", "form"))
+    assert "within 2.5 core hours" in table["plan"]
+    assert table["lead"].endswith(f"{CLEAR}.")
+    typed = {name: text for name, text, _ in form["options"]}
+    assert (typed["max_core_hours"], typed["confirm"]) == ("2.5", "4")
+    where = {"mode": "batch-simultaneous", "pool": 1, "cluster": "local"}
+    changes = {"params": {"x": "0, 1"}, "options": {**typed, "confirm": "3"}}
+    again = expman.get(ask("again", {"run": "train/1", **where, **changes})["id"]).wait()
+    assert seeds_by_setting(again) == {0: 3, 1: 3}
+    assert "Its budget is 2.5 core hours" in repr(again.usage())
+
+
+def test_an_optuna_objective_is_rerun_with_what_it_suggested():
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) + random.random() / 1000
+
+    run = expman.run(objective, minimize="result", strategy="random", max_trials=4, confirm=3)
+    assert sorted(seeds_by_setting(run).values()) == [1, 3, 3, 3]
+    assert all(0 < t.metrics["result"] - t.params["x"] < 0.001 for t in run.trials)
 
 
 def test_a_resume_confirms_a_run_that_has_ended(train, capsys):

@@ -7,6 +7,7 @@ from jupyter_expman.manager.launch import budget
 from jupyter_expman.model import costs
 from jupyter_expman.model.errors import ExpmanError
 from jupyter_expman.model.spec import Objective
+from jupyter_expman.store.job_folder import STALE_HEARTBEAT_S
 
 
 def limit(world):
@@ -50,6 +51,11 @@ def pays_for_successors(world):
     """Tell whether the last driver could afford to keep two jobs waiting."""
     own, sizes = _last_budget(world), ("", *world.launch.sizes)
     return not own or all(own._available.buys(own.accounts.to_queue(s)) >= 2 for s in sizes)
+
+
+def is_too_short_for_an_election(copy):
+    """A small budget does not pay a job to wait until a silent driver can be replaced."""
+    return allowances.start_s(copy.launch, copy.rate) < STALE_HEARTBEAT_S + copy.world.site.lag_s
 
 
 def awaits_bills(world):

@@ -127,6 +127,8 @@ class JobCopy(Process):
                 # The first is for drivers that keep dying.
                 if not effect.with_driver_log and world.now < self.paid_until - 0.1:
                     world.referee.note_complaint(self)
+                elif world.launch.budget and budgets.is_too_short_for_an_election(self):
+                    world.referee.note_refusal()
             case fx.Exit():
                 self._exit_code, self.left_at = effect.code, world.now
                 self._bill()

@@ -185,6 +185,8 @@ class Referee:
                     had = world.launch.sized(trial.current.start.size).memory_bytes
                     is_hopeless = had == 4 * sizes.GB
                 self._require(is_hopeless, f"trial {number} is {trial.status}: {trial.reason}")
+        if world.launch.confirm and shown.status is Status.COMPLETE:
+            self._require(shown.reruns_key in shown.requests, "the leaders were not rerun")
         has_limit = self._was_limited
         drivers_died = self._idle_drivers >= takeover.MAX_DRIVERS_WITHOUT_PROGRESS
         reasons = {
