@@ -1,6 +1,6 @@
 """Measures how good a search's best trial is, as medians over 10 seeds of real runs.
 
-python -m benchmarks.search [branin] [digits]
+python -m benchmarks.search [branin] [digits] [delay]
 
 It exits with 1 if a target is missed.
 """
@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import math
 import os
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +23,11 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import jupyter_expman as expman
+from jupyter_expman.search import bayes
+
+from .replay.play import play
+from .replay.product import Expman
+from .replay.tasks import Params, Point, Range, Task
 
 SEEDS = range(10)
 
@@ -102,8 +109,33 @@ def digits() -> list[bool]:
     ]
 
 
+def delay() -> list[bool]:
+    """The Gaussian process is at its slowest at 150 results, after which TPE takes over."""
+    space = {name: Range(0.0, 1.0) for name in "abcdefgh"}
+
+    def train(params: Params, _: int) -> list[Point]:
+        end = sum(math.sin(5 * value) for value in params.values())
+        return [Point(1, epoch, end + 1 / epoch) for epoch in range(1, 51)]
+
+    seconds = []
+
+    class Timed(Expman):
+        def ask(self) -> Params:
+            began = time.perf_counter()
+            params = super().ask()
+            seconds.append(time.perf_counter() - began)
+            return params
+
+    bayes.has_gaussian_process()  # which imports torch
+    bayes.optuna_module()
+    task = Task("waves", "", space, 50, 50, train)
+    list(itertools.islice(play(task, Timed(task, 0), 4, 0), 310))
+    print(f"Seconds for a suggestion at 300 results: {statistics.median(seconds[-10:]):.3f}")
+    return [judged("Seconds for the slowest suggestion up to there", [max(seconds)], 1)]
+
+
 def main() -> None:
-    parts = {"branin": branin, "digits": digits}
+    parts = {"branin": branin, "digits": digits, "delay": delay}
     if not set(chosen := sys.argv[1:] or list(parts)) <= set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

@@ -118,7 +118,7 @@ class Judge:
             return ""
         longest = self._longest.in_points_of(judged)
         if math.isnan(judged.score):
-            why = "it was NaN."
+            why = "it was NaN." if judged.points >= pruning.FIRST_RUNG else ""
         elif self._pruner == "auto":
             own = self.rungs[judged.trial]
             why = auto_pruning.why_pruned(

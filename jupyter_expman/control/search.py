@@ -6,7 +6,7 @@ import math
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
-from ..model.spec import Drawn, Objective, RunSpec
+from ..model.spec import Drawn, Objective, RunSpec, original
 from ..model.standings import Ending, Rungs, ending, for_search
 from ..model.state import RunState, TrialState
 from ..model.status import LIVE, Status
@@ -63,7 +63,10 @@ class Searcher:
 def question(spec: RunSpec, state: RunState, rungs: Rungs) -> Draw:
     from ..search.sampling import Tried  # which a grid never needs
 
-    trials = state.trials
+    # The reruns of `confirm` would count a few settings many times.
+    numbers = [n for n, trial in enumerate(state.trials) if original(trial.drawn) is None]
+    trials = [state.trials[n] for n in numbers]
+    rungs = {place: rungs[n] for place, n in enumerate(numbers) if n in rungs}
     scores = [for_search(o, trials, [_score(t, o) for t in trials], rungs) for o in spec.objectives]
     tried = []
     for number, trial in enumerate(trials):

@@ -13,7 +13,6 @@ from ..control import effects as fx
 from ..link.sockets import Switchboard
 from ..log import logged, logger
 from ..model import events as ev
-from ..model.spec import original
 from ..store import logs, usage
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
@@ -125,9 +124,7 @@ class Errands:
 def _draw(question: fx.Draw) -> object:
     from ..search.sampling import suggest  # which a grid never needs
 
-    # The reruns of `confirm` would count a few settings many times.
-    tried = [one for one in question.tried if original(one.drawn) is None]
     try:
-        return suggest(question.spec, tried, 1)
+        return suggest(question.spec, question.tried, 1)
     except Exception as error:  # it ends the search, and becomes its reason
         return error

@@ -38,9 +38,10 @@ def why_pruned(
     whole = max((leader.points for leader in leaders), default=math.inf)
     if points < max(2, longest * _EARLIEST) or points > whole * _LATEST:
         return ""
-    score = standings.best_of(objective, [rung.score for rung in rungs])
-    if finished and not standings.is_clearly_behind(objective, score, finished[0]):
+    scores = [rung.score for rung in rungs]
+    if finished and not standings.is_left_behind(objective, scores, finished[0]):
         return ""
+    score = standings.best_of(objective, scores)
     doubt = standings.doubt(objective, finished) if finished else 0
     pace = (points / whole) ** (_PATIENCE * doubt)
     why = _too_slow(objective, score, rungs, leaders, pace)

@@ -9,7 +9,7 @@ from ..model import standings
 from ..model.spec import Objective
 
 PRUNERS = ("auto", "median", "halving")
-_FIRST_RUNG = 3
+FIRST_RUNG = 3  # `auto` has two before it, at which NaN is still forgiven
 _KEEP_ONE_IN = 3  # under halving
 _FEWEST_FOR_MEDIAN = 4
 _EARLIEST = 1 / 30  # of a whole curve. Before that, one point says too little.
@@ -21,7 +21,7 @@ def next_rung(pruner: str, points: int) -> int:
     if pruner == "auto":  # 1, 2, 3, 4, 6, 8, 12, 16, …
         power = 1 << points.bit_length()
         return power * 3 // 4 if points < power * 3 // 4 else power
-    rung = _FIRST_RUNG
+    rung = FIRST_RUNG
     while rung <= points:
         rung = rung * _KEEP_ONE_IN if pruner == "halving" else max(rung + 1, round(rung * 1.25))
     return rung

@@ -78,8 +78,8 @@ def test_a_search_sees_a_pruned_trial_behind_the_finished_ones():
     trials = standings_of(
         [("a", 0, 9, "pruned"), ("b", 0, 5), ("c", 0, 7), ("d", 0, 0)]
     ).state.trials
-    assert for_search(ACC, trials, [9, 5, 7, None]) == [5, 7, 9, None]
-    assert for_search(ACC, trials, [1, 5, 7, None]) == [1, 5, 7, None]
+    assert for_search(ACC, trials, [9, 5, 7, None], {}) == [5, 7, 9, None]
+    assert for_search(ACC, trials, [1, 5, 7, None], {}) == [1, 5, 7, None]
 
 
 def test_top_stays_the_same_after_many_settings_got_more_seeds():
@@ -173,7 +173,7 @@ def test_with_seeds_the_best_so_far_follows_the_means_and_ends_at_the_star():
 
 def test_for_importance_a_trial_that_timed_out_ranks_behind_the_finished_ones():
     state = standings_of([("a", 0, 9, "timeout"), ("b", 0, 5), ("c", 0, 7), ("d", 0, 7)]).state
-    assert places(ACC, state, {0: 9, 1: 5, 2: 7, 3: 7}, ()) == {0: 3, 1: 2, 2: 0.5, 3: 0.5}
+    assert places(ACC, state.trials, {0: 9, 1: 5, 2: 7, 3: 7}, {}) == {0: 3, 1: 2, 2: 0.5, 3: 0.5}
 
 
 def test_the_settings_of_several_runs_compete_as_those_of_one_do():

@@ -8,16 +8,14 @@ from functools import partial
 import pytest
 
 import jupyter_expman as expman
-from jupyter_expman.control import effects as fx
-from jupyter_expman.driver import errands
 from jupyter_expman.manager.launch import run_again
 from jupyter_expman.model import events as ev
 from jupyter_expman.model import leads
-from jupyter_expman.model.spec import Objective, RunSpec, with_notes
+from jupyter_expman.model.spec import Objective, RunSpec
 from jupyter_expman.model.standings import Standings
 from jupyter_expman.model.standings.noise import upper_tail
 from jupyter_expman.model.state import RunState
-from jupyter_expman.search import confirming, sampling
+from jupyter_expman.search import confirming
 from jupyter_expman.store.project import Project
 from jupyter_expman.views.protocol import routes
 
@@ -114,14 +112,6 @@ def test_the_lead_is_followed_by_one_sentence_on_the_new_seeds(count, loss, sent
     standings = played(count, loss)
     assert sentence in (said := leads.confirmed(standings))
     assert leads.lead(standings).text.endswith(said)
-
-
-def test_a_sampler_hears_nothing_of_the_reruns(monkeypatch):
-    tried = [
-        sampling.Tried(drawn, 1.0, False) for drawn in ({"x": 1}, with_notes({"x": 1}, confirms=0))
-    ]
-    monkeypatch.setattr(sampling, "suggest", lambda spec, tried, count: tried)
-    assert errands._draw(fx.Draw(None, tried)) == tried[:1]
 
 
 @pytest.fixture

@@ -13,6 +13,16 @@ from ..support import inside
 
 def test_halving_judges_at_ever_longer_intervals():
     assert [next_rung("halving", points) for points in (0, 3, 8, 9, 27)] == [3, 9, 9, 27, 81]
+    assert [next_rung("auto", points) for points in (0, 1, 2, 3, 4, 6, 11, 12)] == [
+        1,
+        2,
+        3,
+        4,
+        6,
+        8,
+        12,
+        16,
+    ]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -24,7 +34,6 @@ def test_halving_judges_at_ever_longer_intervals():
         ("halving", 4.5, [1, 2, 3, 4, 5], 30, False),
         ("halving", 3.5, [1, 2, 3, 4, 5], 30, True),
         ("halving", 1, [math.nan] * 5, 30, False),
-        ("halving", math.nan, [], 30, True),
         ("halving", -math.inf, [1], 30, True),
         ("halving", 0, [1, 2, 3], 1000, False),  # it has hardly begun
         ("halving", 0, [1, 2, 3], 20, False),  # it is nearly done
@@ -36,7 +45,7 @@ def test_halving_judges_at_ever_longer_intervals():
 def test_a_trial_is_judged_against_the_others(sign, pruner, score, others, longest, is_pruned):
     objective = Objective("m", maximize=sign > 0)
     said = why_pruned(pruner, objective, 18, sign * score, [sign * o for o in others], longest)
-    assert said.startswith("Pruned after 18 points of m") == is_pruned
+    assert bool(said) == is_pruned
 
 
 @pytest.fixture

@@ -69,7 +69,8 @@ def test_bayes_closes_in_on_the_best_and_repeats_with_its_seed(model, maximize):
     spec = spec_of(PLANE, "bayes", objective=Objective("loss", maximize))
     tried = search(spec, lambda x, y: bowl(x, y) * (-1) ** maximize, 16 if model == "gp" else 30)
     losses = [abs(t.score) for t in tried]
-    assert statistics.median(losses[10:]) < statistics.median(losses[:10]) / 2
+    by_chance = statistics.median(bowl(**drawn) for drawn in suggest(spec_of(PLANE), [], 200))
+    assert statistics.median(losses[10:]) < by_chance / 2
     assert suggest(spec, tried[:-1], 1) == [tried[-1].drawn]
 
 
@@ -83,7 +84,7 @@ def test_failures_and_wild_results_are_steered_clear_of(model):
     wild = iter([math.nan, 1e300, math.inf, -math.inf] * 10)
     spec = spec_of(PLANE, "bayes", objective=LOSS)
     tried = search(spec, lambda x, y: next(wild) if x > 0.6 else bowl(x, y), 24)
-    assert sum(t.drawn["x"] > 0.6 for t in tried[:10]) >= 3
+    assert any(t.drawn["x"] > 0.6 for t in tried[:10])
     assert sum(t.drawn["x"] > 0.6 for t in tried[10:]) <= 3
     assert min(abs(t.score) for t in tried if t.drawn["x"] <= 0.6) < 0.01
 

@@ -9,7 +9,7 @@ from .competitors import Setting
 from .contest import in_order
 from .endings import Ending, counted, ending, is_ranked, shortfall
 from .one_run import Standings
-from .prospects import Finished, best_of, doubt, is_clearly_behind
+from .prospects import Finished, best_of, doubt, is_left_behind
 from .rungs import Rungs, add_rung, count_better, median_if_ahead, places, rungs_of
 from .samplers import best_first, for_search, losses_for_search
 from .several_runs import Together
@@ -30,7 +30,7 @@ __all__ = [
     "ending",
     "for_search",
     "in_order",
-    "is_clearly_behind",
+    "is_left_behind",
     "is_ranked",
     "losses_for_search",
     "median_if_ahead",

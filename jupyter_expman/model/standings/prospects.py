@@ -12,6 +12,7 @@ from .losses import loss
 
 _FIRST_DOUBT = 0.6  # of a rank at the start of a curve, before any pair of trials has tested it
 _NOISE = 0.01  # of what the best trial went on to gain
+_RUNGS_AHEAD = 2  # over which a trial may go on gaining as it did at its last one
 _FIRST_PAIRS = 6  # as many as that counts for
 
 
@@ -35,10 +36,16 @@ def best_of(objective: Objective, scores: Collection[float]) -> float:
     return min(known, key=lambda score: loss(objective, score), default=math.nan)
 
 
-def is_clearly_behind(objective: Objective, score: float, best: Finished) -> bool:
-    """Before anything has been learned, as in a warm-up, scores differ by chance alone."""
-    lead = loss(objective, score) - loss(objective, best.scores[-1])
-    return lead > _NOISE * best.gains(objective)[1]
+def is_left_behind(objective: Objective, scores: Sequence[float], best: Finished) -> bool:
+    """Tell from a trial's scores at its rungs whether it is clearly behind, and not catching up.
+
+    Before anything has been learned, as in a warm-up, scores differ by chance alone.
+    """
+    before, now = (loss(objective, best_of(objective, own)) for own in (scores[:-1], scores))
+    gain = before - now if math.isfinite(before) else 0
+    end = loss(objective, best_of(objective, [best.scores[-1], best.end]))
+    lead = now - loss(objective, best.scores[-1])
+    return lead > _NOISE * best.gains(objective)[1] and now - _RUNGS_AHEAD * gain >= end
 
 
 def doubt(objective: Objective, finished: Sequence[Finished]) -> float:

@@ -12,7 +12,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.spec import Objective
-from jupyter_expman.model.standings import places
+from jupyter_expman.model.standings import places, rungs_of
 from jupyter_expman.model.state import RunState
 from jupyter_expman.store.project import Project
 from jupyter_expman.views import plots
@@ -120,7 +120,7 @@ def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_
         )
         for n, end in ends.items()
     )
-    ranks = places(Objective("loss", False), state, scores, events)
+    ranks = places(Objective("loss", False), state.trials, scores, rungs_of(events))
 
     def order(ranked):
         found = importance(params, [ranked[n] for n in range(60)])
