@@ -20,9 +20,7 @@ from ...model.units import plural
 from ...store.checkpoint_index import Index
 
 WAIT: Any = object()  # in place of an answer: ask again later
-_DOUBTED_AFTER_S = (
-    10.0  # a first checkpoint in doubt counts no sooner, as it may only waste an attempt
-)
+_DOUBTED_AFTER_S = 10.0  # for a first checkpoint in doubt to count, which may waste an attempt
 _RESTORE_WAITS_S = 60.0  # for the other parts of the checkpoint that the caller has just saved
 _MOST_OPEN = 3
 
@@ -52,9 +50,7 @@ class Ledger:
         self._savers: set[int] = set()
         self._passers: set[int] = set()  # seen to go past a checkpoint without saving it
         self._borrowers: set[int] = set()  # were given rank 0's state by a checkpoint in doubt
-        self._looks: list[
-            int
-        ] = []  # at `should_stop`, by each checkpoint that these processes began
+        self._looks: list[int] = []  # at `should_stop`, by each checkpoint of these processes
         self._begun: Counter[int] = Counter()
         self._open: dict[int, _Open] = {}
         self._ranks = 0
@@ -182,8 +178,13 @@ class Ledger:
         self._begun, self._looks = Counter(dict.fromkeys(range(self._ranks), self._newest)), []
         self._open, self._given, self._asked_at, self._restored = {}, {}, {}, Counter()
 
-    def vouch(self) -> None:
-        """The attempt is about to give the trial its result."""
+    def vouch(self, *, in_step: bool = False) -> None:
+        """The attempt is about to give the trial its result.
+
+        Ranks that train `in_step` wait for each other, so none can be late by a whole checkpoint.
+        """
+        if in_step and self._found and self._found.serial > 1:
+            return
         if unsure := self._borrowers - self._passers:
             self._start_over(
                 f"Rank {min(unsure)} was given the checkpoint of rank 0, and it is not known whether it had a state of its own. "
