@@ -118,6 +118,6 @@ def main() -> None:
     count = len(_tasks(options.curves, options.tuning))
     os.environ["OMP_NUM_THREADS"] = "1"
     with multiprocessing.get_context("spawn").Pool() as pool:
-        cases = itertools.product(reversed(range(count)), WORKERS)
+        cases = itertools.product(range(count), WORKERS)
         rows = pool.map(partial(_row, options), cases, chunksize=1)
     sys.exit(not _summarize(rows))

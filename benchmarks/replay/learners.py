@@ -1,4 +1,4 @@
-"""Two small networks that really train. They are in NumPy, where an epoch takes a millisecond."""
+"""Four small networks that really train. They are in NumPy, where an epoch takes a millisecond."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits, make_friedman1
+from sklearn.datasets import load_digits, make_friedman1, make_hastie_10_2
 
 from .tasks import Params, Point, Range, Task
 
@@ -42,6 +42,9 @@ def _data(name: str) -> tuple[Any, Any]:
     if name == "digits":
         x, y = load_digits(return_X_y=True)
         return (x / 16).astype("f"), np.eye(10, dtype="f")[y]
+    if name == "hastie":
+        x, y = make_hastie_10_2(1200, random_state=0)
+        return x.astype("f"), np.eye(2, dtype="f")[(y > 0).astype(int)]
     x, y = make_friedman1(1200, noise=0.5, random_state=0)
     return (x * 2 - 1).astype("f"), ((y - y.mean()) / y.std()).astype("f")[:, None]
 
@@ -85,12 +88,46 @@ def _friedman(params: Params, seed: int) -> Iterator[Point]:
         yield Point(1, epoch, loss if math.isfinite(loss) else math.nan)
 
 
+def _denoiser(params: Params, seed: int) -> Iterator[Point]:
+    """RMSprop with a linear decay, which takes noise off the digits. It is scored by its squared error."""
+    (y, _), source = _data("digits"), np.random.default_rng(seed)
+    x = y + np.random.default_rng(0).normal(0, 0.3, y.shape).astype("f")
+    net = _Network((64, params["hidden"], 64), params["scale"], source)
+    square = np.zeros_like(net.weights)
+    for epoch in range(1, _EPOCHS + 1):
+        rate = params["lr"] * (1 - (epoch - 1) / _EPOCHS)
+        for batch in source.permutation(600).reshape(6, -1):
+            gradient = net.gradient(net(x[batch]) - y[batch]) + params["decay"] * net.weights
+            square += params["1-alpha"] * (gradient**2 - square)
+            net.weights -= rate * gradient / (np.sqrt(square) + 1e-8)
+        yield Point(1, epoch, float(((net(x[600:900]) - y[600:900]) ** 2).mean()))
+
+
+def _hastie(params: Params, seed: int) -> Iterator[Point]:
+    """SGD with momentum and a warm-up, whose rate drops twice. It is scored by its cross-entropy."""
+    (x, y), source = _data("hastie"), np.random.default_rng(seed)
+    net = _Network((10, params["hidden"], 2), params["scale"], source)
+    speed = np.zeros_like(net.weights)
+    for epoch in range(1, _EPOCHS + 1):
+        rate = params["lr"] * min(1, epoch / (1 + params["warm_up"] * _EPOCHS))
+        rate /= 10 ** ((epoch > 18) + (epoch > 26))
+        with np.errstate(all="ignore"):
+            for batch in source.permutation(800).reshape(8, -1):
+                speed *= 1 - params["1-momentum"]
+                speed += net.gradient(np.exp(_log_odds(net(x[batch]))) - y[batch])
+                speed += params["decay"] * net.weights
+                net.weights -= rate * speed
+            loss = float(-(_log_odds(net(x[800:])) * y[800:]).sum(1).mean())
+        yield Point(1, epoch, loss if math.isfinite(loss) else math.nan)
+
+
 _NETWORK = {
     "hidden": Range(8, 96),
     "scale": Range(1e-3, 1.0, log=True),
     "decay": Range(1e-7, 1e-1, log=True),
 }
 _ADAM = {"lr": Range(1e-5, 1.0, log=True), "1-beta1": Range(0.01, 1.0, log=True)}
+_RMSPROP = {"lr": Range(1e-5, 1.0, log=True), "1-alpha": Range(1e-3, 0.5, log=True)}
 _SGD = {
     "lr": Range(1e-4, 3.0, log=True),
     "1-momentum": Range(0.01, 1.0, log=True),
@@ -98,5 +135,7 @@ _SGD = {
 }
 LIVE = [
     Task("digits", "live", _NETWORK | _ADAM, _EPOCHS, _EPOCHS, _digits),
+    Task("denoiser", "live", _NETWORK | _RMSPROP, _EPOCHS, _EPOCHS, _denoiser),
     Task("friedman", "live", _NETWORK | _SGD, _EPOCHS, _EPOCHS, _friedman),
+    Task("hastie", "live", _NETWORK | _SGD, _EPOCHS, _EPOCHS, _hastie),
 ]

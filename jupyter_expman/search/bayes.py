@@ -107,7 +107,7 @@ def proposals(spec: RunSpec, space: Space, tried: Sequence[Tried], seed: str) ->
     varied = [thrift.near(space, ranked, source)] if len(tried) % 2 else []
     for drawn in itertools.chain(varied, _modelled(space, told, source)):
         if space.allows(drawn):
-            yield thrift.adjusted(space, drawn, ranked[0], costly, source)
+            yield thrift.adjusted(space, drawn, ranked, costly, source)
         yield drawn
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import random
+import statistics
 from collections.abc import Sequence
 
 from ..model.spec import Drawn
@@ -16,7 +17,7 @@ from ..parameters.distributions import Distribution
 _FIRST_WIDTH, _LATER_WIDTH = 0.2, 0.6  # of each range, for the trials before the model's
 _REDRAWN_WIDTH = 0.8
 _PARENTS = 3
-_STEP = 0.15  # of a range
+_FIRST_SPREAD = 0.2  # of a range. It counts as one more good trial.
 _MARGIN = 0.1  # of a range, at each end
 _ROOM = 0.125  # around a whole training, at most, for each range but one
 
@@ -60,33 +61,49 @@ def _placed(space: Space, drawn: Drawn, shares: _Shares, source: random.Random) 
     return space.draw(source, drawn | values)
 
 
+def _spreads(
+    ranges: dict[str, Distribution], ranked: Sequence[Drawn], source: random.Random
+) -> _Shares:
+    """Return each parameter's deviation among the good trials. It is large if it matters little."""
+    good = [_shares(ranges, one, source) for one in ranked[: max(_PARENTS, len(ranked) // 4)]]
+    squares = {n: len(good) * statistics.pvariance([one[n] for one in good]) for n in ranges}
+    return {n: math.sqrt((own + _FIRST_SPREAD**2) / (len(good) + 1)) for n, own in squares.items()}
+
+
 def near(space: Space, ranked: Sequence[Drawn], source: random.Random) -> Drawn:
     """Vary one of the best trials. Where scores are rugged, that does better than a smooth model."""
     drawn = source.choice(ranked[:_PARENTS])
-    shares = _shares(_ranges(space, drawn), drawn, source)
-    moved = {name: min(max(source.gauss(share, _STEP), 0), 1) for name, share in shares.items()}
+    ranges = _ranges(space, drawn)
+    shares, spreads = _shares(ranges, drawn, source), _spreads(ranges, ranked, source)
+    moved = {name: min(max(source.gauss(shares[name], spreads[name]), 0), 1) for name in ranges}
     return _placed(space, drawn, moved, source)
 
 
 def adjusted(
-    space: Space, drawn: Drawn, best: Drawn, costly: Sequence[Drawn], source: random.Random
+    space: Space,
+    drawn: Drawn,
+    ranked: Sequence[Drawn],
+    costly: Sequence[Drawn],
+    source: random.Random,
 ) -> Drawn:
     """Move a proposal off the ends of its ranges, and away from the trials that train to their end.
 
     A model is drawn to the ends, as it knows least about them, so it only gets there by way of the
     best trial. It also proposes near twins of that trial, which no early score can tell from it.
-    A bolder trial costs little if it is poor. The room is random, so that some trials still refine.
+    A bolder trial costs little if it is poor. The room is random, so that some trials still refine,
+    and the parameters that matter least tend to move first.
     """
     ranges = _ranges(space, drawn)
     point = _shares(ranges, drawn, source)
-    for name, lead in _shares(ranges, best, source).items():
+    for name, lead in _shares(ranges, ranked[0], source).items():
         low, high = min(_MARGIN, lead - _MARGIN), max(1 - _MARGIN, lead + _MARGIN)
         point[name] = min(max(point[name], low), high)
     listed = drawn.keys() - ranges.keys()
     alike = (one for one in costly if all(one.get(name) == drawn[name] for name in listed))
     twins = [[*_shares(ranges, one, source).values()] for one in alike]
     room = source.random() * min(_ROOM * (len(ranges) - 1), math.sqrt(len(ranges)) / 4)
-    for name in source.sample(list(ranges), len(ranges)):
+    spreads = _spreads(ranges, ranked, source)
+    for name in sorted(ranges, key=lambda name: -spreads[name] * source.lognormvariate(0, 0.25)):
         if all(math.dist([*point.values()], twin) >= room for twin in twins):
             break
         point[name] = _share(_REDRAWN_WIDTH, source)
