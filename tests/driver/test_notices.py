@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,13 @@ def test_the_time_left_follows_from_ended_trials_or_from_progress():
     )
     assert time_left.seconds(live(3, (0, 100)), 150) is None  # it waits in the queue
     assert time_left.text(2110) == "about 35m left"
+
+
+def test_a_budget_cuts_the_time_left_short():
+    state = live(1000, (0, 100), (0, 100), (100, None), (120, None))
+    assert time_left.seconds(state, 150) > 40_000
+    state.launch = replace(state.launch, time=0, cores=2, budget={"core_hours": 1})
+    assert time_left.seconds(state, 150) == 750
 
 
 def test_a_restart_that_failed_does_not_change_the_time_left():

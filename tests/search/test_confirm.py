@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -192,6 +193,8 @@ def test_a_resume_confirms_a_run_that_has_ended(train, capsys):
         run.resume(confirm=3)
     assert seeds_by_setting(run.resume(confirm=5)) == {0: 5, 1: 5}
     assert "On 3 new seeds" in capsys.readouterr().out
+    run.report(html="report.html")
+    assert "On 3 new seeds" in Path("report.html").read_text()
     run.resume()
     assert "nothing to resume" in capsys.readouterr().out
 

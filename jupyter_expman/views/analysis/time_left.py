@@ -5,6 +5,8 @@ from __future__ import annotations
 import statistics
 from collections.abc import Mapping
 
+from ...model.costs import Cost
+from ...model.events import Launched
 from ...model.spec import MAX_TRIALS
 from ...model.state import RunState
 from ...model.units import format_duration
@@ -47,11 +49,18 @@ def seconds(
     left_s = max(at + usual_s * (rounds + (place < rest)) for place, at in enumerate(free_at))
     if limit_s := state.launch.max_time_s:
         left_s = min(left_s, max(0, limit_s - state.spent_s(now)) + max(usual_s, *running))
-    return (
-        left_s
-        if limit_s or len(state.trials) + state.to_draw < MAX_TRIALS or not state.to_draw
-        else None
-    )
+    if state.launch.budget:
+        return min(left_s, max(_paid_s(state, state.launch, workers, now), *running))
+    is_bounded = limit_s or len(state.trials) + state.to_draw < MAX_TRIALS or not state.to_draw
+    return left_s if is_bounded else None
+
+
+def _paid_s(state: RunState, launch: Launched, workers: int, now: float) -> float:
+    """Return for how much longer the budget pays, had these workers been busy since it was given."""
+    rate = Cost(launch.cores, launch.gpus / (launch.gpu_sharers or 1)).times(workers * launch.ranks)
+    starts = (attempt.start.time for trial in state.trials for attempt in trial.attempts)
+    began = min((time for time in starts if time >= launch.time), default=now)
+    return Cost.of_hours(launch.budget).buys(rate) - (now - began)
 
 
 def text(left_s: float | None) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
+from ...model import leads
 from ...model.errors import ExpmanError
 from ...model.standings import Setting
 from ...model.units import first_few, format_value
@@ -169,6 +170,7 @@ class _Part:
             ("Used by trials", used),
             ("Held by jobs", usage.held(job_usage.total(run))),
         ]
+        verdict = self._scrubber.json(leads.confirmed(self._standings))
         notes = self._few(
             [
                 f"Trial {row['number']}: {row['note']}"
@@ -194,7 +196,7 @@ class _Part:
             "best_mean": _best_mean(table),
             "best": params and [(name, self._cut(value, _MAX_CELL)) for name, value in params],
             "trials": {str(row["number"]): self._outcome(row["number"]) for row in table["trials"]},
-            "notes": notes,
+            "notes": [verdict, *notes] if verdict else notes,
             "figures": self._scrubber.json(self._figures()),
             "details": {"facts": self._scrubber.json(facts), "texts": self._source()},
             "unbeaten": self._unbeaten(),
