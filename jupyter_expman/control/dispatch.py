@@ -8,12 +8,12 @@ from functools import partial
 
 from ..link import messages
 from ..model import events as ev
-from ..model.spec import original
 from . import retries
 from .attempts import Attempts
 from .budget import Verdict
 from .news import NewsDesk
 from .pool import Pool
+from .pruning import is_spared
 from .roster import Copy, Roster, Worker
 from .steps import Step
 from .trial_queue import TrialQueue
@@ -70,7 +70,7 @@ class Dispatcher:
         queue, (trial, attempt), pruned = self._queue, report.running, ""
         points, score, step = report.rung
         may_be_pruned = queue.is_running(trial, attempt) and queue.judge.can_judge(trial)
-        if may_be_pruned and original(queue.state.trials[trial].drawn) is None:
+        if may_be_pruned and not is_spared(queue.spec, queue.state.trials[trial].drawn):
             judged = ev.Judged(trial=trial, points=int(points), score=score, step=int(step))
             queue.record(judged)
             pruned = queue.judge.why_pruned(judged)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import events as ev
 from ..model import standings
 from ..model.errors import suggest
-from ..model.spec import UNSEEN, Objective, RunSpec
+from ..model.spec import UNSEEN, Drawn, Objective, RunSpec, note_in, original
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
 from ..search import auto_pruning, pruning
@@ -48,6 +48,12 @@ def _as_far(rungs: list[ev.Judged], judged: ev.Judged) -> list[float]:
     way, none is compared with a score that had more training behind it.
     """
     return [r.score for r in rungs if r.points <= judged.points and _steps_ahead(r, judged) <= 0]
+
+
+def is_spared(spec: RunSpec, drawn: Drawn | None) -> bool:
+    """A rerun of `confirm` is wanted whole. So is what a user adds to a search under `auto`."""
+    is_added = spec.prune == "auto" and spec.is_search and note_in(drawn, "whole")
+    return bool(is_added) or original(drawn) is not None
 
 
 class Judge:

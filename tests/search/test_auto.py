@@ -199,6 +199,7 @@ def test_a_real_search_starts_from_the_defaults_and_prunes(cluster):
     assert (first["rate"], first["floor"], first["width"] in (1, 2)) == (0.5, 0, True)
     assert [len(trial.history()) for trial in run.trials] == [20, 2, 2]
     assert "worse than the only finished trial had" in run.trials[1].reason
+    assert len(run.extend({"floor": [99.0]}, top=1).wait().trials[3].history()) == 20
 
 
 def test_in_a_replay_auto_needs_fewer_epochs_than_no_pruning(monkeypatch):
