@@ -78,8 +78,7 @@ class Board:
     def __init__(self, work: Assignment, order: Start, workers: int = 1) -> None:
         self._work, self._order, self._workers = work, order, workers
         self._returned: set[int] = set()  # the workers whose function or program has ended well
-        self._keys = Keys()  # which only a process group fills
-        self._subjects = {"keys": self._keys, "names": Names(), "returned": self._returned}
+        self._subjects = {"keys": Keys(), "names": Names(), "returned": self._returned}
         self._waiting: list[tuple[Ask, Reply]] = []
         self._ledger: Ledger | None = None
 
@@ -111,7 +110,7 @@ class Board:
         self._settle()
         if end.status in WITH_RESULT:
             with logged("drop a checkpoint that is in doubt", OSError):
-                ledger.vouch(in_step=self._keys.count() > 0)
+                ledger.vouch()
         with logged("remove the parts of old checkpoints", OSError):
             self._shelf.remove(ledger.close(self._shelf.parts()))
         if ledger.fault and end.status in WITH_RESULT:

@@ -178,13 +178,8 @@ class Ledger:
         self._begun, self._looks = Counter(dict.fromkeys(range(self._ranks), self._newest)), []
         self._open, self._given, self._asked_at, self._restored = {}, {}, {}, Counter()
 
-    def vouch(self, *, in_step: bool = False) -> None:
-        """The attempt is about to give the trial its result.
-
-        Ranks that train `in_step` wait for each other, so none can be late by a whole checkpoint.
-        """
-        if in_step and self._found and self._found.serial > 1:
-            return
+    def vouch(self) -> None:
+        """The attempt is about to give the trial its result."""
         if unsure := self._borrowers - self._passers:
             self._start_over(
                 f"Rank {min(unsure)} was given the checkpoint of rank 0, and it is not known whether it had a state of its own. "

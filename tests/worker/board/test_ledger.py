@@ -108,17 +108,6 @@ def test_a_rank_that_was_only_late_gives_no_result_with_the_state_of_rank_0():
     assert ("Rank 1 was given" in never_saves.ledger.fault, never_saves.index) == (True, None)
 
 
-def test_ranks_that_train_in_step_keep_their_work_after_a_kill_near_the_end():
-    (last := resumed(alone())).ledger.vouch(in_step=True)
-    assert (last.ledger.fault, last.after_a_kill()) == ("", ["a2", "a2"])
-
-    (first := Attempt()).save(0, "a")
-    first.ledger.now += 10
-    first.ledger.settle()
-    (doubted := resumed(first)).ledger.vouch(in_step=True)
-    assert "Rank 1 was given" in doubted.ledger.fault
-
-
 def test_a_rank_that_a_launcher_starts_again_may_have_been_late_too():
     (attempt := alone()).ledger.realign()
     assert attempt.restore(1) == "a2"
