@@ -1,4 +1,4 @@
-"""Each test runs a script on a real file system of 8 MB, mounted in a namespace of its own."""
+"""Each test runs a script on a real file system of 16 MB, mounted in a namespace of its own."""
 
 import subprocess
 import sys
@@ -34,7 +34,7 @@ def on_small_disk(project):
         "--mount",
         "sh",
         "-ec",
-        'mount -t tmpfs -o size=8m,nr_inodes=2000 none "$0"; cd "$0"; exec "$@"',
+        'mount -t tmpfs -o size=16m,nr_inodes=2000 none "$0"; cd "$0"; exec "$@"',
         project,
     ]
     if subprocess.run([*private, "true"], check=False).returncode:
@@ -54,7 +54,7 @@ def on_small_disk(project):
 
 def test_an_output_too_large_for_the_disk_fails_that_trial_alone(on_small_disk):
     on_small_disk("""
-        run = expman.run(lambda size: {"score": 1, "model": bytes(size)}, {"size": [10**7, 10]})
+        run = expman.run(lambda size: {"score": 1, "model": bytes(size)}, {"size": [2 * 10**7, 10]})
         large, small = run.trials
         assert (large.status, large.metrics) == ("error", {"score": 1}), large
         assert "disk or your quota is full" in large.reason
