@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median_low
 from typing import NamedTuple
 
 from . import marks
@@ -88,7 +88,9 @@ def _summarize(rows: list[Row]) -> bool:
             sum(share > 1 for row in own for share in row.shares_of_random),
         ]
         cases = len(own) * len(BUDGETS)
-        is_behind |= max(behind) > cases / 2
+        # At any one budget, against either rival, in most of the family's cases.
+        columns = zip(*(row.shares + row.shares_of_random for row in own), strict=True)
+        is_behind |= any(median_low(column) > 1 for column in columns)
         unreached = sum(share == math.inf for row in own for share in row.shares)
         print(
             f"{family}: {means[-1]:.2f} ({', '.join(each)}). Of {cases} cases, {behind[0]} are behind Optuna "
