@@ -164,7 +164,8 @@ class Judge:
             last = objective.score(end.metrics, {})
             points = Extent(end.judged_points, end.judged_step or 0).in_points_of(own[-1])
             if last is not None and not math.isnan(scores[-1]):
-                found.append(standings.Finished(end.trial, result, scores, last, points))
+                best = standings.best_of(objective, [scores[-1], last])
+                found.append(standings.Finished(result, scores, best, points))
         return found
 
     def complaint(self, end: ev.AttemptEnded) -> ev.Warned | None:

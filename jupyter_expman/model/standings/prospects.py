@@ -11,23 +11,21 @@ from ..spec import Objective
 from .losses import loss
 
 _FIRST_DOUBT = 0.6  # of a rank at the start of a curve, before any pair of trials has tested it
+_FIRST_PAIRS = 6  # as many as that counts for
 _NOISE = 0.01  # of what the best trial went on to gain
 _RUNGS_AHEAD = 2  # over which a trial may go on gaining as it did at its last one
-_FIRST_PAIRS = 6  # as many as that counts for
 
 
 class Finished(NamedTuple):
-    trial: int
     result: float
     scores: list[float]  # its best so far at each of the running trial's rungs; NaN if unknown
-    end: float  # the last score of its curve
+    end: float  # its best score, counting the last of its curve
     points: int
 
-    def gains(self, objective: Objective) -> tuple[float, float]:
+    def gains(self) -> tuple[float, float]:
         """Return how much it gained over its whole curve, and how much after those rungs."""
         first = next(score for score in self.scores if not math.isnan(score))
-        end = best_of(objective, [self.scores[-1], self.end])
-        return abs(first - end), abs(self.scores[-1] - end)
+        return abs(first - self.end), abs(self.scores[-1] - self.end)
 
 
 def best_of(objective: Objective, scores: Collection[float]) -> float:
@@ -43,9 +41,9 @@ def is_left_behind(objective: Objective, scores: Sequence[float], best: Finished
     """
     before, now = (loss(objective, best_of(objective, own)) for own in (scores[:-1], scores))
     gain = before - now if math.isfinite(before) else 0
-    end = loss(objective, best_of(objective, [best.scores[-1], best.end]))
+    end = loss(objective, best.end)
     lead = now - loss(objective, best.scores[-1])
-    return lead > _NOISE * best.gains(objective)[1] and now - _RUNGS_AHEAD * gain >= end
+    return lead > _NOISE * best.gains()[1] and now - _RUNGS_AHEAD * gain >= end
 
 
 def doubt(objective: Objective, finished: Sequence[Finished]) -> float:
@@ -54,7 +52,7 @@ def doubt(objective: Objective, finished: Sequence[Finished]) -> float:
     `finished` has the best first. Their pairs are the evidence. While those are few, the doubt goes
     by how much of its gain the best trial had still to make, which is most of it during a warm-up.
     """
-    gain, to_come = finished[0].gains(objective)
+    gain, to_come = finished[0].gains()
     upsets = [
         loss(objective, winner.scores[-1]) >= loss(objective, loser.scores[-1])
         for winner, loser in itertools.combinations(finished, 2)
