@@ -1,0 +1,66 @@
+"""What a run's live evaluations have left in its job folder: which results they have yet to score."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from .. import files, shared_disk
+from ..log import logged
+from .layout import Layout
+
+_FOLDER, _BEGUN, _PROGRESS = "evaluations", "begun.json", "progress.json"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What an evaluation tells the run that it scores."""
+
+    scored: dict[str, int] = field(default_factory=dict)  # by trial, the attempt
+    sleeper: str = ""  # its job that waits in the queue for a further result
+    seen: int = 0  # the run's `results_mark` when that job was queued
+    wake_at: float = 0  # that job is not to start before then
+
+
+def needed(folder: Layout, results: Mapping[int, int]) -> set[int]:
+    """Return those of these trials that an evaluation has yet to score. Each is given with its result's attempt."""
+    return {
+        number
+        for one in progress(folder)
+        for number, attempt in results.items()
+        if one.scored.get(str(number)) != attempt
+    }
+
+
+def progress(folder: Layout) -> list[Progress]:
+    """Return that of each evaluation that has not ended."""
+    return [Progress(**fields) for fields in folder.call(_read_all, folder.path / _FOLDER)]
+
+
+def _read_all(top: Path) -> list[dict[str, object]]:
+    return [asdict(_read(top / uid)) for uid in shared_disk.listing(top)]
+
+
+def _read(own: Path) -> Progress:
+    """One whose files cannot be read just now needs everything."""
+    with logged("read how far an evaluation is", files.DamagedError, TypeError, OSError):
+        name = _PROGRESS if _PROGRESS in shared_disk.listing(own) else _BEGUN
+        return Progress(**(files.read_json(own / name) or {}))
+    return Progress()
+
+
+def begin(folder: Layout, uid: str, first: Progress) -> None:
+    """For whoever launches the evaluation."""
+    end(folder, uid)
+    folder.call(files.write_json, folder.path / _FOLDER / uid / _BEGUN, asdict(first), True)
+
+
+def tell(folder: Layout, uid: str, now: Progress) -> None:
+    """In the evaluation's driver. It never brings back a folder that was deleted."""
+    if shared_disk.shows(own := folder.path / _FOLDER / uid):
+        files.write_json(own / _PROGRESS, asdict(now))
+
+
+def end(folder: Layout, uid: str) -> None:
+    folder.call(files.remove_tree, folder.path / _FOLDER / uid)
