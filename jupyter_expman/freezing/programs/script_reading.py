@@ -105,7 +105,11 @@ class NotebookReading(ScriptReading):
         # A name with a dot may be part of a nested parameter. The check before queueing has those whole.
         names = [name for name in params if "." not in name]
         sites = Assignments(Path(self.path).name, self._cells).sites(names)
-        self.warnings += [site.warning for site in sites.values() if site.warning]
+        self.warnings += [
+            f"{Path(self.path).name} does not seem to use {name} after it has assigned it."
+            for name, site in sites.items()
+            if not site.is_used
+        ]
         mode = permissions.mode_for_copy(Path(self.path), Path(STORE_NAME))
         return Notebook(self.path, None, given.args, cells=self._cells, mode=mode), configs, wanted
 

@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import sys
+import types
 from pathlib import Path
 
 import nbformat
@@ -128,6 +130,38 @@ def test_a_value_replaces_the_one_that_the_notebook_assigns(before, after):
     assert filled(*before, lr=7) == after
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "history = fit(lr)\nlosses = history['loss']\nlr = range(len(losses))\nplot(lr)",
+        "loader = load(lr)\nfor x, y in loader:\n  lr = len(x)\n  f(lr)",
+        "for epoch in range(9):\n  if epoch == 5:\n    lr = 0.1\n  f(lr)",
+        "def decay():\n  global lr\n  lr /= 2\ndecay()\nf(lr)",
+        "f(lr)\nif big: lr = 2",
+    ],
+)
+def test_a_notebook_may_go_on_from_a_parameter_s_value(rest):
+    assert filled(f"lr = 1\n{rest}", lr=7) == [f"lr = 7\n{rest}"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "if is_big: lr = 2",
+        "from big import *",
+        "globals().update(vars(big))",
+        "def reset():\n  global lr\n  lr = getattr(big, 'lr', 7)\nreset()",
+    ],
+)
+def test_a_change_that_only_running_shows_is_looked_for(change, monkeypatch):
+    (source,) = filled(f"lr = 1\nprint(lr)\n{change}\nprint(lr)", lr=7)
+    monkeypatch.setitem(sys.modules, "big", big := types.ModuleType("big"))
+    exec(source, {"is_big": False, "big": big})
+    big.lr = 2
+    with pytest.raises(AssertionError, match="overwrites the parameter lr"):
+        exec(source, {"is_big": True, "big": big})
+
+
 def test_a_secret_or_an_object_is_not_written_into_the_copy():
     (source,) = filled("api_key = net = 0", api_key="sk-9f8e7d6c5b4a39281706", net=object())
     assert (source.count("current_trial().params["), "sk-" in source) == (2, False)
@@ -139,6 +173,11 @@ def test_a_secret_or_an_object_is_not_written_into_the_copy():
         (["lrs = 1\ndef f():\n  lr = 1"], "never assigns lr .* Did you mean 'lrs'"),
         (["lr = 1", "def f(): return lr", "lr = 2\nf()"], "Cell 3 .* overwrites the parameter lr"),
         (["lr = 1\ndef f(lr): return lr\nf(3)\nfor lr in [2]: f(lr)"], "overwrites"),
+        (["lr = 1\nprint(lr)", "lr = 2", "train(lr)"], "Cell 2 .* overwrites"),
+        (["lr = 1\ndef f(): return lr\nf()", "lr = 2\nf()"], "Cell 2 .* overwrites"),
+        (["lr = 1\nopt = f(lr)", "for lr in rates: f(lr, opt)"], "Cell 2 .* overwrites"),
+        (["lr = 1\nprint(lr)\nfrom settings import rate as lr\nf(lr)"], "overwrites"),
+        (["lr = 1\nlr *= 2\nif big: lr = 3\nf(lr)"], "overwrites"),
         (["lr = 1", "x = (\n"], "Cell 2 of n.ipynb is not valid Python"),
         (["lr = 1\nold = %expman show other", "old.best"], "Cell 2 .* uses old"),
         ([], "has no code"),

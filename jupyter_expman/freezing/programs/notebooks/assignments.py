@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 from ....model.errors import ExpmanError, suggest
 from ....model.secrets import is_secret
 from ..parsers.delivery import SEED
-from .cells import Cell, Edit, edited, end_in_source, is_plain, names_in, span, statements
+from .cells import (
+    DEFINITIONS,
+    Cell,
+    Edit,
+    edited,
+    end_in_source,
+    is_plain,
+    names_in,
+    span,
+    statements,
+)
 
 OVERWRITTEN = "overwrites the parameter"
 _MAY_NOT_BIND = (ast.If, ast.Try, ast.While, ast.Match)
@@ -22,8 +32,8 @@ class Site(NamedTuple):
 
     place: int  # of the cell
     statement: ast.stmt
-    doubts: list[tuple[int, ast.stmt]]  # the blocks that may overwrite it before it is used
-    warning: str
+    doubts: list[tuple[int, ast.stmt]]  # the blocks that may overwrite it
+    is_used: bool
 
 
 class Assignments:
@@ -50,27 +60,39 @@ class Assignments:
                 "A parameter replaces the value in a line such as `lr = 0.1`. If you have just added one, save the notebook."
             )
         first = self._first[name]
-        readers, is_used, warning = {name}, False, ""
-        doubts: list[tuple[int, ast.stmt]] = []
+        readers, results, is_used, is_changed = {name}, set[str](), False, False
+        doubts, writers = list[tuple[int, ast.stmt]](), set[str]()
         for index, (place, statement) in enumerate(self._statements):
             own = self._names[index]
-            is_used |= index > first and (own.may_read_any or bool(own.read & readers))
-            if index > first and name in own.bound and not own.read & readers:
-                if is_used:
-                    warning = f"Cell {place + 1} of {self._name} assigns {name} again. From there on, it does not have the trial's value."
-                    break
-                if not isinstance(statement, _MAY_NOT_BIND):
+            reads = index > first and bool(own.read & readers)
+            is_used |= reads or (index > first and own.may_read_any)
+            results |= own.bound if reads or own.read & results else set()
+            if index > first and name in own.bound:
+                matters = not (reads or (is_used and not self._is_read_from(index, readers)))
+                if not (matters and _replaces(statement, name, results - {name})):
+                    is_changed = True
+                elif is_changed or not isinstance(statement, _MAY_NOT_BIND):
                     raise ExpmanError(self._overwritten(name, place))
-                doubts.append((place, statement))
+                else:
+                    doubts.append((place, statement))
+            elif index > first and not (reads or is_changed):
+                if own.may_bind_any or own.read & writers:
+                    doubts.append((place, statement))
+            writers |= own.bound if name in own.bound_later else set()
             readers |= own.bound if own.later & readers else set()
-        if not is_used:
-            warning = f"{self._name} does not seem to use {name} after it has assigned it."
-        return Site(*self._statements[first], doubts, warning)
+        return Site(*self._statements[first], doubts, is_used)
+
+    def _is_read_from(self, index: int, readers: set[str]) -> bool:
+        """Tell whether anything could see what this statement assigns."""
+        inside = (node for node in ast.walk(self._statements[index][1]) if _is_read(node, readers))
+        return any(inside) or any(
+            own.may_read_any or (own.read | own.later) & readers for own in self._names[index + 1 :]
+        )
 
     def _overwritten(self, name: str, place: int) -> str:
         return (
-            f"Cell {place + 1} of {self._name} {OVERWRITTEN} {name} before it is used. "
-            "Remove that assignment, or tag the cell that is to get the value `parameters`."
+            f"Cell {place + 1} of {self._name} {OVERWRITTEN} {name}, so a row would not show the value that ran. "
+            "Remove that assignment or rename its variable. Or tag the cell `parameters`, to sweep that value, or `skip-execution`."
         )
 
     def filled(self, params: Mapping[str, Any]) -> list[Cell]:
@@ -87,6 +109,32 @@ class Assignments:
             {**cell, "source": edited(cell["source"], own)} if own else cell
             for cell, own in zip(self._cells, edits, strict=True)
         ]
+
+
+def _is_read(node: ast.AST, names: set[str]) -> bool:
+    return isinstance(node, ast.Name) and node.id in names and isinstance(node.ctx, ast.Load)
+
+
+def _replaces(node: ast.AST, name: str, results: set[str], *, is_repeated: bool = False) -> bool:
+    """Tell whether a name is bound to what owes nothing to the `results` of its value.
+
+    A change on a condition in a loop is a schedule, which begins with that value.
+    """
+    if (getattr(node, "asname", None) or getattr(node, "name", None)) == name:
+        return True
+    if isinstance(node, (*DEFINITIONS, ast.ClassDef)):
+        return False
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Store)
+    if isinstance(node, ast.comprehension) or (is_repeated and isinstance(node, ast.If)):
+        return False
+    parts = [*ast.iter_child_nodes(node)]
+    if isinstance(node, ast.For | ast.Assign | ast.AnnAssign):
+        value = node.iter if isinstance(node, ast.For) else node.value
+        if not value or any(_is_read(part, results) for part in ast.walk(value)):
+            parts = [part for part in parts if isinstance(part, ast.stmt)]
+    is_repeated |= isinstance(node, ast.For | ast.While)
+    return any(_replaces(part, name, results, is_repeated=is_repeated) for part in parts)
 
 
 def _literal(name: str, value: Any) -> str:

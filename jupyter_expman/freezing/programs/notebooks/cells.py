@@ -10,7 +10,7 @@ from typing import NamedTuple, TypedDict
 
 from ...capture import bytecode
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SEES_ALL = {"globals", "locals", "vars", "eval", "exec"}
 
 
@@ -69,7 +69,9 @@ class Names(NamedTuple):
     read: set[str]  # as it runs, before it has bound them itself
     later: set[str]  # by the functions that it defines
     bound: set[str]
+    bound_later: set[str]
     may_read_any: bool
+    may_bind_any: bool
 
 
 def names_in(statement: ast.stmt) -> Names:
@@ -84,8 +86,12 @@ def names_in(statement: ast.stmt) -> Names:
         elif isinstance(step.argval, type(code)):
             inside = set(bytecode.globals_read(step.argval))
             later |= inside
-            read |= set() if isinstance(statement, _DEFINITIONS) else inside - bound
+            read |= set() if isinstance(statement, DEFINITIONS) else inside - bound
     if "get_ipython" in read:  # as in `!python train.py --lr {lr}`
         texts = (n.value for n in ast.walk(statement) if isinstance(n, ast.Constant))
         read |= {word for text in texts for word in re.findall(r"\w+", str(text))}
-    return Names(read, later, bound, bool(_SEES_ALL & (read | later)))
+    nodes = [*ast.walk(statement)]
+    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    imports_all = any(isinstance(node, ast.alias) and node.name == "*" for node in nodes)
+    binds_any = imports_all or bool(_SEES_ALL & read) or {"get_ipython", "run"} <= read
+    return Names(read, later, bound, declared, bool(_SEES_ALL & (read | later)), binds_any)
