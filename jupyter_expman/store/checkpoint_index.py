@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .. import files, shared_disk
 from .layout import Layout
@@ -22,10 +23,17 @@ class Index:
     notes: list[str]  # the random states and the step counters
     gpus: dict[str, int] = field(default_factory=dict)  # by state, the number of its writer's
     is_in_doubt: bool = False  # whether the ranks without a part save nothing, or were only late
+    spare: Index | None = None  # the one before, while this one is in doubt
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Index:
+        index = cls(**fields)
+        index.spare = cls.of(fields["spare"]) if fields.get("spare") else None
+        return index
 
     @property
     def parts(self) -> set[str]:
-        return {*self.states, *self.notes} - {""}
+        return {*self.states, *self.notes, *(self.spare.parts if self.spare else ())} - {""}
 
     @property
     def savers(self) -> list[int]:
@@ -59,7 +67,7 @@ class Shelf:
     def read(self) -> Index | None:
         if shared_disk.shows(self._index):
             if fields := shared_disk.patiently(self._index, lambda: files.read_json(self._index)):
-                return Index(**fields)
+                return Index.of(fields)
         if not shared_disk.shows(self.file):
             return None
         # Of one process; or of an earlier release, which kept the other ranks' random states by rank.

@@ -138,7 +138,7 @@ class Checkpointing(ABC):
         own, (rank, ranks) = self._seat, (self._order.rank, self._order.ranks)
         if own and not self._is_copy:
             fields, damage = own.ask(_BOARD, "restore", rank)
-            contents, harm = self._load(lambda: fields and Index(**fields))
+            contents, harm = self._load(lambda: fields and Index.of(fields))
             own.ask(_BOARD, "restored", rank, ranks, harm)
         else:
             contents, damage = self._load(self._shelf.read)

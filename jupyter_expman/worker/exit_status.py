@@ -221,8 +221,8 @@ def of_a_copy(summary: str) -> Fields:
     return _fields(Status.ERROR, Cause.EXCEPTION, reason)
 
 
-def starts_over(why: str) -> Fields:
-    return _fields(Status.INTERRUPTED, Cause.SIGNAL, f"{why} All ranks start over.")
+def goes_back(why: str) -> Fields:
+    return _fields(Status.INTERRUPTED, Cause.SIGNAL, why)
 
 
 def canceled() -> Fields:

@@ -1,6 +1,7 @@
 """Ranks lose nothing."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def test_each_rank_keeps_its_files_and_its_state_and_equal_states_are_stored_onc
         ["0", "0", "rank 0"],
         ["0", "0", "rank 0"],
     ]
-    assert [(t.output(), t.warnings) for t in run.trials] == [(2, []), *[(1, [])] * 3]
+    assert [(t.output(), t.warnings) for t in run.trials] == [(2, []), (1, []), (2, []), (1, [])]
 
 
 def test_a_trial_that_was_killed_before_a_late_rank_had_saved_starts_over():
@@ -57,6 +58,26 @@ def test_a_trial_that_was_killed_before_a_late_rank_had_saved_starts_over():
     (trial,) = expman.run(train, ranks=2).trials
     assert trial.output() == ["of 0", "of 1"]
     assert "Rank 1 was given the checkpoint of rank 0" in trial.attempts[1].reason
+
+
+def test_a_trial_that_was_killed_after_the_last_checkpoint_of_rank_0_repeats_one_epoch():
+    def train(trial):
+        for epoch in range(trial.restore() or 0, 6):
+            dist.barrier()
+            trial.log(loss=epoch)
+            if not trial.rank:
+                print("trains", epoch)
+                trial.checkpoint(epoch + 1)
+        dist.barrier()
+        if not (trial.rank or os.path.exists("killed")):
+            Path("killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        dist.barrier()
+
+    run = expman.run(train, ranks=2)
+    assert run.trials[0].status == "complete"
+    assert re.findall(r"trains (\d)", run.trials[0].logs()) == [*"0123455"]
+    assert run.trials[0].history().loss.tolist() == [*range(6)]
 
 
 def test_a_damaged_part_has_all_ranks_start_over_and_shards_need_their_number_of_ranks():

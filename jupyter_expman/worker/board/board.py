@@ -95,7 +95,7 @@ class Board:
         self._settle()
         self._waiting = [pair for pair in self._waiting if not self._answer(*pair)]
         fault = self._ledger and self._ledger.fault
-        return exit_status.starts_over(fault) if fault else None
+        return exit_status.goes_back(fault) if fault else None
 
     def _settle(self) -> None:
         if self._ledger:
@@ -114,7 +114,7 @@ class Board:
         with logged("remove the parts of old checkpoints", OSError):
             self._shelf.remove(ledger.close(self._shelf.parts()))
         if ledger.fault and end.status in WITH_RESULT:
-            fields = exit_status.starts_over(ledger.fault)
+            fields = exit_status.goes_back(ledger.fault)
             return replace(end, **fields, returned={}, output="none", output_sha256="")
         return replace(end, warnings=end.warnings + ledger.complaints() * have_all_returned)
 

@@ -5,7 +5,8 @@ that is known to save, has written its part.
 
 A rank with no part gets rank 0's state. That is right only if it saves nothing, and wrong if it was late.
 Time cannot tell these apart. So the checkpoint is in doubt until that rank is seen to pass it over, and a
-trial that has gone on from it has no result until then.
+trial that has gone on from it has no result until then. If the trial ends with no further checkpoint to
+pass over, it goes back to the one before, and so comes to this one again.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...model.units import plural
@@ -100,9 +101,7 @@ class Ledger:
 
     def _check_borrowers(self) -> None:
         if late := self._borrowers & self._savers - self._passers:
-            self._start_over(
-                f"Its checkpoint was cut off before rank {min(late)} had saved its part."
-            )
+            self._go_back(f"Its checkpoint was cut off before rank {min(late)} had saved its part.")
 
     def claim(self, serial: int, state: str, gpu: int) -> bool:
         """Tell whether the caller is the first with this state, and so has to write it."""
@@ -143,6 +142,10 @@ class Ledger:
 
     def _let_count(self, index: Index) -> None:
         index.is_in_doubt = bool(index.absent - self._passers)
+        if not index.is_in_doubt:
+            index.spare = None
+        elif (before := self._current) and before is not index:
+            index.spare = replace(before, spare=None)
         self._replace(index)
 
     def restore(self, rank: int) -> Any:
@@ -166,7 +169,7 @@ class Ledger:
 
     def restored(self, rank: int, ranks: int, damage: str) -> Any:
         if damage:  # the others may have loaded their parts already
-            self._start_over(f"Its checkpoint was damaged ({damage}).")
+            self._go_back(f"Its checkpoint was damaged ({damage}).")
             return WAIT
         self._restored[rank] += 1
         by_all = min(self._restored[other] for other in range(ranks))
@@ -181,9 +184,9 @@ class Ledger:
     def vouch(self) -> None:
         """The attempt is about to give the trial its result."""
         if unsure := self._borrowers - self._passers:
-            self._start_over(
-                f"Rank {min(unsure)} was given the checkpoint of rank 0, and it is not known whether it had a state of its own. "
-                "To avoid this, let the ranks that have none call trial.checkpoint(None)."
+            self._go_back(
+                f"Rank {min(unsure)} was given the checkpoint of rank 0, and may have had a state of its own.",
+                self._current and self._current.spare,
             )
 
     def close(self, parts: Iterable[str]) -> list[str]:
@@ -207,10 +210,11 @@ class Ledger:
         self._commit(index)
         self._current = index
 
-    def _start_over(self, why: str) -> None:
+    def _go_back(self, why: str, to: Index | None = None) -> None:
         if not self.fault:
-            self.fault = why
-            self._replace(None)
+            where = "go back to the checkpoint before it" if to else "start over"
+            self.fault = f"{why} All ranks {where}."
+            self._replace(to)
 
     def _unneeded(self, is_sure: bool) -> list[str]:
         kept = [self._current, *self._given.values(), None if is_sure else self._found]

@@ -27,7 +27,7 @@ class Attempt:
         fields, _ = self.ledger.restore(rank)
         self.ledger.restored(rank, 2, "")
         state = fields and (fields["states"][rank] or fields["states"][0])
-        assert not fields or Index(**fields).states[0] in self.disk
+        assert not fields or Index.of(fields).states[0] in self.disk
         return state
 
     def after_a_kill(self):
@@ -103,9 +103,29 @@ def test_a_rank_that_was_only_late_gives_no_result_with_the_state_of_rank_0():
     (saves := resumed(between)).save(1, "b")
     assert ("before rank 1" in saves.ledger.fault, saves.index) == (True, None)
 
-    (never_saves := resumed(alone())).ledger.settle({0, 1}, 2)
-    never_saves.ledger.vouch()
-    assert ("Rank 1 was given" in never_saves.ledger.fault, never_saves.index) == (True, None)
+    never_saves = ended(resumed(alone()))
+    assert "Rank 1 was given" in never_saves.ledger.fault
+
+
+def ended(attempt):
+    attempt.ledger.settle({0, 1}, 2)
+    attempt.ledger.vouch()
+    attempt.disk -= set(attempt.ledger.close([]))
+    return attempt
+
+
+def test_a_trial_that_is_killed_after_its_last_checkpoint_repeats_only_that_one():
+    first = alone()
+    for n in range(3, 50):
+        first.save(0, f"a{n}")
+    assert first.disk == {"a48", "a49"}
+    second = ended(resumed(first))
+    assert second.after_a_kill() == ["a48", "a48"]
+    (third := resumed(second)).save(0, "a49 again")
+    assert (ended(third).ledger.fault, third.disk) == ("", {"a49 again"})
+
+    (late := resumed(second)).save(1, "b49")
+    assert ("start over" in late.ledger.fault, late.index) == (True, None)
 
 
 def test_a_rank_that_a_launcher_starts_again_may_have_been_late_too():
