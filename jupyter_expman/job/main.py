@@ -83,7 +83,8 @@ class _Shell:
         self._sentinel: subprocess.Popen[bytes] | None = None
         self._terminated = self._knows_of_termination = False
         self._crew = Crew()
-        self._usage_due = 0.0
+        self._usage_due = self._suspended_s = 0.0
+        self._awake_at = time.monotonic()
         self._exit = fx.Exit()
 
     def _about_prologue(self, failed_line: str) -> str:
@@ -125,6 +126,7 @@ class _Shell:
     def run(self) -> int:
         """Return the exit code, or a signal's number as a negative one."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
+        signal.signal(signal.SIGCONT, self._wake)
         if self._lacks_gpus():
             return 1
         workers = self._make_workers()
@@ -139,6 +141,11 @@ class _Shell:
         self._record_usage(workers.mean_busy_s())
         self._leave()
         return -signal.SIGTERM if self._terminated else self._exit.code
+
+    def _wake(self, *_: object) -> None:
+        """A job that was suspended held no cores, and is not billed for that time."""
+        before, self._awake_at = self._awake_at, time.monotonic()
+        self._suspended_s += self._awake_at - before
 
     def _lacks_gpus(self) -> bool:
         """A scheduler that gives whole nodes may not have been asked for any."""
@@ -176,6 +183,7 @@ class _Shell:
             )
 
     def _tend(self, workers: Workers) -> None:
+        self._awake_at = time.monotonic()
         self._tend_helpers()
         if self._terminated and not self._knows_of_termination:
             self._knows_of_termination = True
@@ -265,7 +273,7 @@ class _Shell:
 
     def _record_usage(self, busy_s: float) -> None:
         self._usage_due = time.monotonic() + usage.RECORD_EVERY_S
-        post, seconds = self._post, time.monotonic() - self._began
+        post, seconds = self._post, time.monotonic() - self._began - self._suspended_s
         # A job that is requeued keeps its id, and is billed for each of its copies.
         part = part_of_job(post.node, post.incarnation)
         path = self._folder.job_usage(self._launch.chapter, self._own.id, part)

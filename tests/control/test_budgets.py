@@ -12,7 +12,7 @@ from jupyter_expman.model import events as ev
 from jupyter_expman.store import usage
 
 from ..support.commands import write
-from ..support.waiting import open_gate, until
+from ..support.waiting import gate, open_gate, until
 
 HOUR = 3600
 
@@ -210,3 +210,18 @@ def test_a_bad_budget_is_refused(naps, options, cause):
     with pytest.raises(expman.ExpmanError, match=cause):
         expman.run(naps, {"x": [1, 2]}, **options)
     assert not expman.runs()
+
+
+def test_a_job_is_not_billed_while_slurm_suspends_it(slurm):
+    run = expman.run(lambda: gate("go"), cluster="slurm", cores=1)
+    until(lambda: statuses(run.refresh()) == ["running"])
+    (job,) = slurm.ids("worker", "RUNNING")
+    slurm.run("scontrol", "suspend", job)
+    time.sleep(10)
+    slurm.run("scontrol", "resume", job)
+    open_gate("go")
+    run.wait()
+    billed = ("squeue", "--noheader", "--states=CD", f"--job={job}", "--Format=TimeUsed")
+    minutes, seconds = until(lambda: slurm.run(*billed).strip()).split(":")
+    # Slurm stops its clock two seconds before it stops the processes.
+    assert until(lambda: core_s(run)) < 60 * int(minutes) + int(seconds) + 5
