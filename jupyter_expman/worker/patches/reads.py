@@ -10,6 +10,8 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from ...freezing.restore.patching import after_import, replace_built_in, unpatched
@@ -18,6 +20,7 @@ from ...receipts.data_paths import is_data
 
 MOST_FILES = 256
 MOST_FOLDERS = 2048
+_STANDARD_LIBRARY = f"{os.path.dirname(os.__file__)}/"  # which may lie in the working folder
 # Compiled readers, by module. The first argument of each is the file.
 _READERS = {
     "h5py": ["File.__init__"],
@@ -137,6 +140,15 @@ class Reads:
             ):
                 self.named(text)
 
+    def imported(self, path: str) -> None:
+        """A module of the user's that is not frozen, as it has a computed name, is as good as data."""
+        if unpatched.is_on or path.startswith(_STANDARD_LIBRARY):
+            return
+        if is_data(os.path.dirname(path), self._workdir):
+            with suppress(OSError):
+                found = os.stat(path)
+                pipe.tell(["file", path, found.st_size, found.st_mtime_ns])
+
     def named(self, name: Any) -> None:
         """For a file that is opened where that cannot be seen."""
         if isinstance(name, str | os.PathLike) and "\0" not in (name := os.fsdecode(name)):
@@ -156,6 +168,9 @@ def watch(workdir: str) -> Reads:
             name, _after(getattr(os, name), lambda *a: reads.wrote(a[-1] if a else None)), os
         )
     replace_built_in("chdir", _after(os.chdir, lambda *_: reads.forget()), os)
+    SourceFileLoader.get_code = _after(  # type: ignore[method-assign]
+        SourceFileLoader.get_code, lambda loader, *_: reads.imported(os.path.abspath(loader.path))
+    )
     for module, names in _READERS.items():
         after_import(module, functools.partial(_watch_readers, reads, names))
     return reads

@@ -8,6 +8,8 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import pytest
+
 import jupyter_expman as expman
 from jupyter_expman.views.text import provenance
 
@@ -139,6 +141,22 @@ def test_a_functions_named_file_is_frozen_and_a_module_that_could_not_be_is_name
     (warning,) = run.wait().trials[0].warnings
     assert (run.trials[0].output(), warning[:23]) == (201, "late_a.py changed after")
     assert "The file is not frozen" in warning
+
+
+def test_rows_that_ran_two_versions_of_a_module_that_is_not_frozen_are_told_apart(monkeypatch):
+    def train(name, n):
+        import importlib
+
+        return importlib.import_module(f"late_{name}").VALUE
+
+    write({"late_b.py": "VALUE = 10"})
+    monkeypatch.syspath_prepend(os.getcwd())
+    run = expman.run(train, {"name": "b", "n": 0})
+    write({"late_b.py": "VALUE = 200"})
+    with pytest.raises(expman.ExpmanError, match=r"late_b\.py"):
+        run.extend({"n": [1]})
+    table = run.extend({"n": [1]}, again=True).table()
+    assert table[["result", "version"]].values.tolist() == [[10, 1], [200, 2]]
 
 
 def test_it_sees_its_own_arguments_and_its_own_share_of_a_job(slurm):
