@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 from ..files import FORMAT
@@ -24,14 +25,22 @@ from .format import (
     text_cells,
 )
 
+_RETRY_S = 0.2
+
 
 class MetricsWriter:
-    """Each call is one unbuffered write, so a kill loses nothing that was logged."""
+    """Each call is one unbuffered write, so a kill loses nothing that was logged.
+
+    What a full disk refuses is kept, and goes before the next write.
+    """
+
+    _refusal: OSError | None = None
 
     def __init__(self, path: Path | str, *, continues: bool, may_go_on: bool = False) -> None:
         """With `may_go_on`, the attempt has yet to show whether it continues from files of its own."""
         self.steps: dict[str, int] = {}  # the next default step of each metric
-        self.failure: OSError | None = None
+        self.failure: OSError | None = None  # that has cost points
+        self._waiting: list[bytearray] = []  # for room on the disk
         self._file, self._continues = path, continues
         self._may_go_on = may_go_on
         self._counted: set[str] = set()
@@ -47,7 +56,7 @@ class MetricsWriter:
 
     def become_guest(self) -> None:
         """In a child process: share the file with the attempt, and with its other children."""
-        self._is_guest = True
+        self._is_guest, self._waiting = True, []
 
     def points(self, values: Mapping[str, float], step: int | None, time: float = 0) -> None:
         now, steps, named = time or clock.now(), self.steps, self._named
@@ -112,16 +121,26 @@ class MetricsWriter:
             self.failure = self.failure or error
         return os.fstat(self._fd).st_size // CELL_BYTES if self._fd >= 0 else 0
 
-    def finish(self) -> None:
-        """Close a copy of the descriptor, which is when NFS sends the points, or reports a quota."""
+    def finish(self, patience_s: float = 0) -> bool:
+        """Tell whether the last points are on the disk. Otherwise earlier ones would pass for the result."""
+        due = monotonic() + patience_s
+        while self._waiting:
+            self._write(b"")
+            if self._waiting and monotonic() >= due:
+                self.failure = self._refusal
+                return False
+            sleep(_RETRY_S * bool(self._waiting))
         try:
             if self._fd >= 0:
-                os.close(os.dup(self._fd))
+                os.close(os.dup(self._fd))  # which is when NFS sends them, or reports a quota
         except OSError as error:
             self.failure = error
+            return False
+        return True
 
     def close(self) -> None:
         """For a process that outlives the attempt."""
+        self.finish()
         if self._fd >= 0:
             with logged(f"finish writing {self._file}", OSError):
                 os.close(self._fd)
@@ -152,18 +171,24 @@ class MetricsWriter:
             self.steps.setdefault(name, int(history.series[name].step[-1]) + 1)
         return MAX_METRICS + 1 + [*history.guests, name].index(name)
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | bytearray) -> None:
+        if self._waiting:
+            with suppress(IndexError):  # another thread has taken them
+                earlier = self._waiting.pop(0)
+                earlier += data
+                data = earlier
+        done = 0
         try:
             if self._fd < 0:
                 self._fd = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
                 data = (text_cells({"may_go_on": True}) if self._may_go_on else b"") + data
                 data = sealed(pack(HEADER, FORMAT, self._continues, clock.now(), 0)) + data
-            while (count := os.write(self._fd, data)) < len(data):
-                data = data[count:]
+            done = os.write(self._fd, data)
+            while done < len(data):
+                done += os.write(self._fd, data[done:])
         except OSError as error:
-            # A full disk costs these points, and not the training.
-            self.failure = error
-            self._named.clear()
-            self._copied.clear()
+            self._refusal, rest = error, data if isinstance(data, bytearray) else bytearray(data)
+            del rest[: done // CELL_BYTES * CELL_BYTES]
+            self._waiting.append(rest)
             with suppress(OSError):  # a reader passes over the torn cell
                 os.ftruncate(self._fd, os.fstat(self._fd).st_size // CELL_BYTES * CELL_BYTES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import json
 import os
@@ -15,12 +16,14 @@ from ..link.messages import Start
 from ..metrics.patterns import Pattern
 from ..metrics.writer import MetricsWriter
 from ..model.spec import RunSpec, readable
+from ..receipts import pipe
 from ..store.job_folder import JobFolder
 from . import run_setup, seat
 from .stop_flags import Flags, flags_at
 from .trial import RunContext, Trial
 
 _VARIABLE = "EXPMAN_TRIAL"
+_WAITS_FOR_ROOM_S = 20.0
 _known: list[Trial] = []
 
 
@@ -49,6 +52,12 @@ def writer_for(file: str, order: Start, flags: Flags, *, continues: bool) -> Met
     if order.rank:
         return Silent(flags)
     return MetricsWriter(file, continues=continues, may_go_on=order.may_go_on)
+
+
+def see_written(writer: MetricsWriter) -> None:
+    """As a process ends. Without its last points, the trial has no result."""
+    if not writer.finish(_WAITS_FOR_ROOM_S):
+        pipe.tell(["unwritten"])
 
 
 def guest_writer(folder: JobFolder, order: Start, flags: Flags) -> MetricsWriter:
@@ -96,6 +105,7 @@ def _of_parent() -> Trial:
         order = replace(order, rank=rank, ranks=ranks)
     is_copy = bool(started and started.are_copies and seat.local_rank())
     writer = Silent(flags) if is_copy else guest_writer(folder, order, flags)
+    atexit.register(see_written, writer)
     trial = Trial(folder, order, params, flags, writer, [], context(folder, spec, version))
     if started:
         trial._is_launched, trial._is_copy, trial._looks = True, is_copy, started.looks
@@ -107,7 +117,7 @@ class Silent(MetricsWriter):
         super().__init__(Path(os.devnull), continues=False)
         self._flags = flags
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | bytearray) -> None:
         self._flags.beats += 1
 
     def sync(self) -> int:

@@ -140,7 +140,7 @@ class _Attempt:
         trial_scalars.flush_writers()
         flags.used_gpu = bool(work.launch.gpus) and gpus.used_by_this_process()
         flags.gpu_reserved_bytes = gpus.reserved_by_this_process() if flags.used_gpu else 0
-        writer.finish()
+        current.see_written(writer)
         if writer.failure:
             warnings.append(lost_writes("logged points", writer.failure))
         return {

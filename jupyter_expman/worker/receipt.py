@@ -23,6 +23,7 @@ from ..model.status import WITH_RESULT, Cause, Status
 from ..receipts import changes, last_words, pipe
 from ..receipts.data_paths import is_data
 from ..receipts.parameters import Parameters
+from . import exit_status
 from .assignment import Assignment
 from .patches.reads import MOST_FILES, MOST_FOLDERS
 
@@ -51,6 +52,7 @@ class Receipt:
         }
         self._failures: list[tuple[float, str]] = []
         self._shown: set[str] = set()
+        self._lacks_points = False
         scratch = environment.node_scratch(os.environ)
         self._of_job = (
             f"{scratch}/" if scratch and not work.launch.workdir.startswith(scratch) else "\0"
@@ -71,6 +73,8 @@ class Receipt:
                     self._updated.add(path)
                 case ["package", name, version, home]:
                     self._packages[name] = version, home
+                case ["unwritten"]:
+                    self._lacks_points = True
                 case ["variable", name]:
                     self._variables.add(name)
                 case ["failed", summary] if not last_words.is_echo(summary):
@@ -150,6 +154,8 @@ class Receipt:
             end = ev.AttemptEnded(
                 trial=end.trial, attempt=end.attempt, **_mismatch(text), error=end.error
             )
+        if end.status in WITH_RESULT and (self._lacks_points or self._writer.failure):
+            end = replace(end, **exit_status.disk_full())
         end = replace(end, defaults=self.parameters.defaults, variables=sorted(self._variables))
         packages = {
             name: own or (self._installed.get(home) or _installed(home)).get(name.lower(), "")

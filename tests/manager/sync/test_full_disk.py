@@ -1,10 +1,13 @@
 """Each test runs a script on a real file system of 16 MB, mounted in a namespace of its own."""
 
+import os
 import subprocess
 import sys
 import textwrap
 
 import pytest
+
+import jupyter_expman as expman
 
 PRELUDE = '''
 import os, time
@@ -62,7 +65,7 @@ def test_an_output_too_large_for_the_disk_fails_that_trial_alone(on_small_disk):
     """)
 
 
-def test_a_disk_that_is_full_for_a_while_costs_some_points_and_not_the_training(on_small_disk):
+def test_a_disk_that_is_full_for_a_while_costs_no_point(on_small_disk):
     on_small_disk("""
         def train(trial):
             trial.log(x=0)
@@ -72,16 +75,28 @@ def test_a_disk_that_is_full_for_a_while_costs_some_points_and_not_the_training(
                 trial.log(x=step, late=step)
             trial.checkpoint("skipped")
             os.remove("filler")
-            trial.log(x=1000, late=1000)
             return [trial.restore()]
 
         run = expman.run(train, cluster="local")
         until_jobs_are_gone(run)
         (trial,) = run.refresh().trials
-        assert (trial.output(), trial.metrics) == (["early"], {"x": 1000, "late": 1000}), trial
-        assert [text.partition(",")[0] for text in trial.warnings] == ["A checkpoint was skipped", "Some logged points are missing"], trial.warnings
-        assert (run.curves("x")["value"] == run.curves("x")["step"]).all()
+        assert (trial.output(), trial.metrics) == (["early"], {"x": 999, "late": 999}), trial
+        assert [text.partition(",")[0] for text in trial.warnings] == ["A checkpoint was skipped"], trial.warnings
+        assert run.curves("x")["value"].tolist() == list(range(1000))
     """)
+
+
+def test_a_score_that_could_not_be_written_is_not_replaced_by_an_earlier_one():
+    def train(trial, is_cut_off):
+        trial.log(loss=9)
+        if is_cut_off:
+            vars(sys.modules["jupyter_expman.trial.current"])["_WAITS_FOR_ROOM_S"] = 0
+            os.dup2(os.open("/dev/full", os.O_WRONLY), trial._writer._fd)
+        trial.log(loss=1)
+
+    cut_off, whole = expman.run(train, {"is_cut_off": [True, False]}).trials
+    assert (cut_off.status, "quota is full" in cut_off.reason) == ("error", True)
+    assert whole.metrics == {"loss": 1}
 
 
 def test_a_disk_that_stays_full_is_the_runs_reason_and_a_resume_goes_on(on_small_disk):
