@@ -43,7 +43,7 @@ RACES = (
     Race("log", "`log` of 3 scalars", _TRACKERS, 8),
     Race("table", "table of 1,000 trials", _TRACKERS, None, reads=True),
     Race("curves", "100 × 10,000 points into a DataFrame", _TRACKERS, None, reads=True),
-    Race("empty_trials", "200 empty trials, pool of 2", ("dask", "submitit"), 0.5),
+    Race("empty_trials", "200 empty trials, pool of 2", ("dask", "submitit"), 0.25),
     Race("torch_trials", "20 tiny torch trials, pool of 2", ("submitit",), None),
     Race("import", "`import`", ("submitit", "dask", *_TRACKERS), None),
 )

@@ -57,6 +57,29 @@ def test_a_profile_is_read(example, project):
     assert f'scheduler = "{profiles.resolve(name, project, {}).scheduler}"' in example.code
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_every_page_is_linked():
+    pages, broken, reached = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")], [], set()
+    for page in pages:
+        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose):
+            name, _, anchor = link.partition("#")
+            reached.add(target := (page.parent / (name or page.name)).resolve())
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert (broken, {*CHECKOUT.glob("docs/*.md")} - reached) == ([], set())
+
+
+def test_the_variables_in_the_manual_are_ones_that_the_package_knows():
+    listed = set(re.findall(r"`([A-Z]+_[A-Z_]+)`", (CHECKOUT / "docs/setup.md").read_text()))
+    source = "".join(path.read_text() for path in CHECKOUT.glob("jupyter_expman/**/*.py"))
+    assert {name for name in listed if name not in source and not name.startswith("XDG_")} == set()
+
+
 @pytest.fixture(scope="module")
 def shared_kernel(tmp_path_factory):
     with started_kernel(tmp_path_factory.mktemp("kernel")) as started:

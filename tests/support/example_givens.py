@@ -148,11 +148,8 @@ GIVENS = {
         },
     ),
     "sizes.md": Givens(TRAIN, {"train.py": TRAIN}),
-    "search.md": Givens(
-        TRAIN.replace("epochs=3", "epochs=3, opt='adam', momentum=0"),
-        {"trials.csv": "lr,hidden\n0.1,64\n0.01,32\n"},
-        then={"--params": "run = expman.get('train')"},
-    ),
+    "search.md": Givens(TRAIN.replace("epochs=3", "epochs=3, opt='adam', momentum=0")),
+    "tables.md": Givens(TRAIN, {"trials.csv": "lr,hidden\n0.1,64\n0.01,32\n"}),
     "budgets.md": Givens(TRAIN),
     "slow.md": Givens(
         NET
