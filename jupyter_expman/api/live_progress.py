@@ -142,7 +142,8 @@ def follow(run: RunFolder) -> None:
         say(f"Warning: {warning}", file=sys.stderr)
     job = ""
     if schedulers.of(started).has_queue and started.per_job:
-        say(first_jobs.describe(started, state.unfinished), flush=True)
+        trials = started.pool if started.follows else state.unfinished
+        say(first_jobs.describe(started, trials), flush=True)
         job = f" as job {next(iter(state.jobs)).partition('_')[0]}" if state.jobs else ""
     if not is_batch(started.mode):
         return see_through(run)

@@ -19,7 +19,7 @@ from ..model.errors import ExpmanError, WaitTimeoutError, explaining
 from ..model.spec import Metrics
 from ..model.status import Status
 from ..model.terminal import say
-from ..model.units import parse_duration, plural
+from ..model.units import parse_duration
 from ..options.declarations import FilePath, LaunchOptions, ResumeOptions
 from ..options.descriptions import documented
 from ..store import evaluations, rows
@@ -192,6 +192,9 @@ class Run(Results):
         Trials that were already evaluated are skipped, unless the function or its data has changed.
         The call waits, unless `cluster` is given. It returns the run.
 
+        On a run that is still queued or running, it returns at once. Each trial is then scored
+        when it has finished, by default on the run's own cluster.
+
         Args:
             function: It takes one argument, the finished trial. That has `params`, `model()`,
                 `output()`, `files()` and `dir`. It returns a number, or a dict of numbers.
@@ -200,19 +203,12 @@ class Run(Results):
 
         >>> run.evaluate(lambda t: {"test_acc": score(t.model())}, cluster="hpc")
         """
-        scoring, count, done = evaluate.begin(self._folder, function, options)
-        if scoring is None:
-            say(
-                f"{self.id} has nothing left to evaluate: this function has already scored {plural(done, 'trial')}."
-            )
-            return self
-        say(
-            f"{scoring.id}: evaluating {plural(count, 'trial')} of {self.id}.{f' Already evaluated: {done:,}.' * bool(done)}",
-            flush=True,
-        )
-        live_progress.follow(scoring)
-        if not scoring.snapshot().state.live:
-            drop_if_refused(self._folder, scoring)
+        begun = evaluate.begin(self._folder, function, options)
+        say(evaluate.describe(self._folder, begun), flush=True)
+        if scoring := begun.run:
+            live_progress.follow(scoring)
+            if not scoring.snapshot().state.live:
+                drop_if_refused(self._folder, scoring)
         return self
 
     def stop(self) -> None:

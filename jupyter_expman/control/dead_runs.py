@@ -24,14 +24,17 @@ _DRIVER_MAY_LIVE = "The scheduler lists none of the run's jobs as running, but t
 _IN_EPILOGUE = "Its trials have ended, and it waits for the profile's job_script_epilogue."
 
 
-class Scene(Protocol):
+class ExitRecords(Protocol):
+    def exit_record(self, trial: int, attempt: int) -> ev.AttemptEnded | None: ...
+
+
+class Scene(ExitRecords, Protocol):
     """What a refresh can see of a launch. Each fact may cost a call over SSH, so few are asked for."""
 
     @property
     def place(self) -> str: ...
     def may_lag(self) -> bool: ...
     def is_elsewhere(self) -> bool: ...
-    def exit_record(self, trial: int, attempt: int) -> ev.AttemptEnded | None: ...
     def requests(self, known: set[str]) -> list[ev.Event]: ...
     def fates(self, listed: list[Job], names: dict[str, str]) -> list[Job]: ...
     def log(self, role: ev.Role, job_id: str, lines: int | None = None) -> str | None: ...
@@ -48,7 +51,7 @@ class Verdict:
     is_final: bool = False
 
 
-def unreported_ends(scene: Scene, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
+def unreported_ends(scene: ExitRecords, state: RunState, trials: Iterable[int]) -> list[ev.Event]:
     """Return the exit records that these trials have and the journal lacks, as a driver would."""
     ends: list[ev.Event] = []
     for trial in (state.trials[number] for number in sorted(set(trials))):
@@ -233,6 +236,8 @@ def _waiting(jobs: list[Job], launch: ev.Launched) -> str:
     note += f" waiting in the queue{' (' + ', '.join(reasons) + ')' if reasons else ''}."
     if keys := next(filter(None, map(schedulers.of(launch).why_never, reasons)), ""):
         note += f" That request can never be met: cancel the run, change {keys}, then resume it."
+    elif launch.follows and first[0].after == ev.AFTER_RUN:
+        note += f" It starts when {launch.follows['run']} has more to score."
     return note
 
 

@@ -20,6 +20,7 @@ from .accounts import Accounts
 from .attempts import Attempts
 from .budget import Budget
 from .dispatch import Dispatcher
+from .following import Follower, Waker
 from .news import NewsDesk
 from .pool import Pool
 from .roster import Roster
@@ -77,6 +78,8 @@ class Driver:
         self._pool = Pool(step, queue, attempts, self._roster, self._budget, seat.job_id)
         self._dispatcher = Dispatcher(step, queue, self._news, attempts, self._roster, self._pool)
         self._searcher = Searcher(step, queue, seat.lacking)
+        self._follower = Follower(step, queue, self._pool)
+        self._waker = Waker(step, queue, self._news)
         self.phase, self._phase_due = Phase.DRIVING, math.inf
         self._address: str | None = None
         self._announced: Contact | None = None
@@ -163,6 +166,10 @@ class Driver:
             failure = _NO_TIME_IN_BUDGET if self._launch.budget else _NO_TIME
             pool.dismiss(own_id, "" if own_id in queue.state.useful_jobs else failure)
         self._budget.tend()
+        self._waker.tend()
+        self._follower.tend()
+        if not self._follower.has_looked:  # it cannot tell yet which jobs it needs
+            return self._news.tend()
         if self._news.has_looked:
             pool.keep_within(self._seat.most_lines)
             self._searcher.end_if_due()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from ..model import events as ev
 from ..model.spec import Drawn, RunSpec
 from ..model.state import RunState
 from ..store.job_folder import Contact
+from ..store.needs import Progress
 from ..store.usage import Held
 
 if TYPE_CHECKING:
@@ -85,12 +87,44 @@ class News(NamedTuple):
     is_superseded: bool  # a later driver, or a user's later act, has taken the run over
     requests: list[ev.Event]
     is_set_up: bool
+    evaluations: Sequence[Progress] = ()
 
 
 @dataclass(eq=False, repr=False)
 class ReadNews(Question[News]):
     known: frozenset[str]  # requests
     awaits_setup: bool
+    with_evaluations: bool = False
+
+
+class RunSight(NamedTuple):
+    """What an evaluation sees of the run that it follows."""
+
+    trials: list[Drawn]  # one for each result that it has not taken
+    results: int
+    is_live: bool  # by its journal
+    is_whole: bool = False  # no trial is left for a resume
+    jobs: list[str] | None = None  # the live ones, if the scheduler has answered
+    poll_s: float = 0
+    may_lag: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class LookAtRun(Question[RunSight]):
+    taken: dict[str, int]  # by trial, the attempt
+    with_jobs: bool
+
+
+@dataclass(eq=False, repr=False)
+class TellProgress(Question[None]):
+    progress: Progress
+
+
+@dataclass(eq=False, repr=False)
+class Wake(Question[bool | SchedulerError]):
+    """Release an evaluation's sleeper. The answer says whether it has one."""
+
+    name: str  # of its launch
 
 
 class Traces(NamedTuple):

@@ -227,7 +227,7 @@ class Election:
             self._step.ask(fx.Submit("worker", [0], contact.job, self._own.size), lambda _: done())
 
     def _may_queue(self) -> bool:
-        is_forbidden = "successors" in self._launch.profile or schedulers.is_single(self._launch)
+        is_forbidden = schedulers.queues_none(self._launch)
         # Only a driver knows what is left of a budget.
         return self._scheduler.has_queue and not is_forbidden and not self._launch.budget
 

@@ -49,6 +49,7 @@ class Pool:
         self.end: ev.RunEnded | None = None
         self.may_dispatch = not takeover.must_ask_first(state, own_id)
         self.time_left: dict[str, float] = {}  # by job, for whoever takes it
+        self.first_order: Submit | None = None  # no other job is queued before it
         self._called_at: float | None = None  # while a call is open
         self._is_listed = False  # since the last call whose outcome is unknown
         self._look_failed = False
@@ -107,6 +108,18 @@ class Pool:
         if job := self.jobs.pop(job_id, None):
             self._queue.record(ev.JobEnded(job_id=job_id, role=job.role, failure=failure))
 
+    def give_up(self, job_id: str) -> None:
+        """A job that waits is also taken out of the queue."""
+        if (job := self.jobs.get(job_id)) and job.state is JobState.PENDING:
+            self._unwanted.add(job_id)
+        self.dismiss(job_id)
+
+    @property
+    def refusal(self) -> str:
+        """What the scheduler said as it refused the last job."""
+        last = self._refusals.last
+        return "" if self._scheduler.is_unreachable(SchedulerError(last)) else last
+
     def _facts(self) -> list[object]:
         """All that the pool's size depends on. In most steps none of it has changed."""
         paid = self.budget.most_workers(self.jobs)
@@ -152,7 +165,7 @@ class Pool:
             elif self._is_listed and self.may_dispatch:
                 now, refusals = self._step.now, self._refusals
                 facts = [refusals.has_room(now), now >= refusals.submit_due, *self._facts()]
-                if facts != self._was_right_for or self._unwanted:
+                if facts != self._was_right_for or self._unwanted or self.first_order:
                     self._resize()
                     self._was_right_for = facts if self._called_at is None else []
         return self._called_at is None and not self.end
@@ -308,8 +321,7 @@ class Pool:
         """Spare jobs are canceled last, so that the queue is never short in between."""
         state, now, wanted = self._queue.state, self._step.now, self.wanted()
         for job_id in pool_size.spare(state, self.jobs, wanted):
-            self.dismiss(job_id)
-            self._unwanted.add(job_id)
+            self.give_up(job_id)
         lacking = pool_size.missing(state, self.jobs, wanted).total()
         if pool_size.has_given_up(state, lacking) and (state.queued or state.to_draw):
             works = state.running or state.useful_jobs & state.holders.keys()
@@ -321,6 +333,7 @@ class Pool:
                 self._warn_of_smaller_pool(state.last_failure)
         depth = pool_size.successors(state) if self._refusals.has_room(now) else 1
         order = pool_size.next_order(state, self._launch, self.jobs, wanted, self.own_id, depth)
+        order = self.first_order or order
         is_allowed = not schedulers.is_single(self._launch) and now >= self._refusals.submit_due
         if order and is_allowed and self.budget.take(order):
             self._call(order, partial(self._take_submitted, order))

@@ -48,6 +48,11 @@ def is_waiting(job: Job) -> bool:
     return job.state is JobState.PENDING and job.role == "worker"
 
 
+def is_sleeper(job: Job) -> bool:
+    """An evaluation's job that waits for the run which it follows."""
+    return is_waiting(job) and job.after == ev.AFTER_RUN
+
+
 def waiting(jobs: Jobs) -> list[Job]:
     return [job for job in jobs.values() if is_waiting(job)]
 

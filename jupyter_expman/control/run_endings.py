@@ -60,6 +60,19 @@ def budget_spent(launch: ev.Launched) -> ev.SearchEnded:
     )
 
 
+def followed_run_ended(launch: ev.Launched, *, is_whole: bool) -> ev.SearchEnded:
+    reason = f"{launch.follows['run']} ended before all its trials had. If you resume it, evaluate it again."
+    return ev.SearchEnded(reason="" if is_whole else reason)
+
+
+def cannot_follow(launch: ev.Launched, refusal: str) -> ev.SearchEnded:
+    return ev.SearchEnded(
+        reason=f"It could not queue a job to wait for further trials of {launch.follows['run']}. "
+        f"Evaluate that run again. {refusal}".strip(),
+        is_fault=True,
+    )
+
+
 def on_request(action: ev.Action) -> ev.RunEnded:
     return ev.RunEnded(status=Status.CANCELED if action == "cancel" else Status.STOPPED)
 

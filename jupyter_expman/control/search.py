@@ -36,7 +36,7 @@ class Searcher:
     def draw_for(self, idle: int) -> None:
         """Draw only for a worker that waits, so that each draw knows all the results so far."""
         queue = self._queue
-        if not self._is_drawing and queue.state.to_draw and idle:
+        if not self._is_drawing and queue.state.to_draw and idle and queue.spec.is_search:
             self._is_drawing = True
             self._step.ask(question(queue.spec, queue.state, queue.judge.rungs), self._add)
 

@@ -57,7 +57,7 @@ class TrialQueue:
         """Record what a user or a worker has said, with its own time."""
         if self.is_closed:
             return
-        if isinstance(event, ev.Extended):
+        if isinstance(event, ev.Extended) and event.first is None:
             event = self.state.only_new(self.spec, event)
             if len(self.state.trials) + len(event.trials) > MAX_TRIALS:  # as two came at once
                 self.adopt(replace(event, trials=[]))
@@ -81,6 +81,8 @@ class TrialQueue:
             self._sort([number])
         if len(self._size_of) != len(self.state.queued):
             self._sort(self._size_of.keys() ^ self.state.queued.keys())
+        if self.state.is_following and getattr(event, "code", "") == ev.NAME_TAKEN:
+            self.record(ev.SearchEnded(reason=""))  # none of its scores will count
         if self.state.deferred:
             self._extend_the_best()
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.errors import ExpmanError
+from ..model.scored import ruled_by
 from ..model.spec import Drawn, RunSpec
 from ..model.state import RunState, TrialState
 
@@ -71,7 +72,7 @@ class TrialSizes:
     def _rule(self, number: int, trial: TrialState) -> int:
         if self._launch.rules:
             with suppress(ExpmanError):  # each was checked as it was added, but may be damaged
-                return self._rules.met_by(self._spec.params(number, trial.drawn))
+                return self._rules.met_by(ruled_by(self._spec, number, trial.drawn))
         return 0
 
     def check(self, drawn: list[Drawn]) -> None:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import shared_disk
 from ..clusters import schedulers
 from ..clusters.schedulers.base import SchedulerError, look_up, of_launch
 from ..control import effects as fx
+from ..control import pool_size
 from ..link.sockets import Switchboard
 from ..log import logged, logger
 from ..model import events as ev
-from ..store import logs, usage
+from ..store import logs, needs, usage
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
 from ..store.journal import Journal
 from ..trial import staging
 from . import notices
+
+if TYPE_CHECKING:
+    from .lookout import Lookout
 
 
 class Errands:
@@ -33,6 +38,12 @@ class Errands:
         self._folder, self._launch, self._job_id = folder, launch, job_id
         self._journal, self._switchboard = journal, switchboard
         self._scheduler = schedulers.of(launch)
+
+    @cached_property
+    def _lookout(self) -> Lookout:
+        from .lookout import Lookout  # which most runs never need
+
+        return Lookout(self._launch, self._folder.read_spec().uid)
 
     def answer(self, question: fx.Question[Any]) -> object:
         try:
@@ -52,7 +63,15 @@ class Errands:
                     self._journal.superseded,
                     folder.requests(launch.chapter, question.known),
                     question.awaits_setup and folder.is_set_up(launch.version),
+                    needs.progress(folder) if question.with_evaluations else (),
                 )
+            case fx.LookAtRun():
+                return self._lookout.look(question)
+            case fx.TellProgress():
+                self._lookout.tell(question.progress)
+                return None
+            case fx.Wake():
+                return self._wake(question.name)
             case fx.ReadTraces(trial, attempt):
                 names = shared_disk.listing(folder.trial_dir(trial))
                 has_exit_file = f"{attempt}.exit" in names
@@ -85,10 +104,18 @@ class Errands:
             case fx.Draw():
                 return _draw(question)
             case fx.WindUp():
+                if launch.follows:
+                    self._lookout.leave()
                 if not scheduler.cleans_up_jobs:
                     staging.remove_after_kill(question.spec.uid, {**os.environ, **launch.env})
                 return self._notify(question)
         raise TypeError(f"A driver cannot answer {question}.")
+
+    def _wake(self, name: str) -> bool:
+        own = (job for job in self._scheduler.jobs() if job.name.startswith(f"{name}-"))
+        for job in (sleepers := [job for job in own if pool_size.is_sleeper(job)]):
+            self._scheduler.release(job.id)
+        return bool(sleepers)
 
     def _fates(self, question: fx.FindFates) -> fx.Fates:
         scheduler, listing = self._scheduler, of_launch(self._scheduler.jobs(), self._launch)

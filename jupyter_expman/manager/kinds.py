@@ -7,10 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
+from ..control import following
+from ..log import logged
 from ..model import events as ev
 from ..model.errors import ExpmanError
+from ..model.scored import result_of
 from ..model.state import RunState
-from ..store import evaluations, transfer
+from ..store import evaluations, needs, transfer
+from ..store.job_folder import JobFolder
 from ..store.run_folder import RunFolder, Snapshot
 from . import guards
 from .sync import attached_runs, visits
@@ -65,6 +69,9 @@ class Ordinary:
                 "Until it has, you can only refresh it, download from it, or cancel the whole run."
             )
 
+    def prepare_for_jobs(self, state: RunState) -> None:
+        """Do what has to come before a launch's jobs are queued."""
+
     def check_new_function(self) -> None:
         """Refuse if a resume cannot take another function."""
 
@@ -89,7 +96,41 @@ class Evaluation(Ordinary):
         return str((self.run.submitted.evaluates or {})["run"])
 
     def visit(self, before: Snapshot, depth: Depth) -> Visit:
-        return replace(super().visit(before, depth), then=evaluations.hand_over)
+        return replace(super().visit(before, depth), then=self._hand_over)
+
+    def check(self, act: Act, state: RunState) -> None:
+        super().check(act, state)
+        if act in ("extend", "repeat"):
+            raise ExpmanError(
+                f"{self.run.id} is an evaluation. To score more trials, evaluate {self._scored} again."
+            )
+
+    def prepare_for_jobs(self, state: RunState) -> None:
+        """From here on, neither a cleanup nor `keep_best` takes what it needs."""
+        evaluations.hand_over(self.run, state)
+        spec, launch = self.run.submitted, guards.launch_of(self.run, state)
+        if not (scored := evaluations.scored_run(self.run.store, spec)):
+            return
+        theirs = scored.snapshot().state
+        if launch.follows:
+            first = following.progress(state, launch, launch.follows["seen"], launch.time)
+        else:
+            wanted = {n for own in state.queued for n in result_of(state.trials[own].drawn)}
+            ends = (trial.result for trial in theirs.trials if trial.result)
+            first = needs.Progress(
+                {str(e.trial): e.attempt for e in ends if e and str(e.trial) not in wanted}
+            )
+        with logged(f"tell {scored.id} what {self.run.id} needs", OSError, ExpmanError):
+            if folder := _own_job_folder(scored, theirs):
+                needs.begin(folder, spec.uid, first)
+
+    def _hand_over(self, run: RunFolder, state: RunState) -> None:
+        if not state.live and (scored := evaluations.scored_run(run.store, run.submitted)):
+            if any(
+                one.is_live and one.uid == run.submitted.uid for one in scored.changes().evaluations
+            ):
+                needs_no_more(scored, run.submitted.uid)
+        evaluations.hand_over(run, state)
 
     def check_new_function(self) -> None:
         raise ExpmanError(
@@ -98,6 +139,20 @@ class Evaluation(Ordinary):
 
     def advice_on_errors(self) -> str:
         return f"Once the cause is fixed, evaluate {self._scored} again."
+
+
+def _own_job_folder(run: RunFolder, state: RunState) -> JobFolder | None:
+    if state.cleaned or not (kind := of(run, state)).has_jobs or not kind.owns_jobs(state):
+        return None
+    folder = guards.folder_of(run, guards.launch_of(run, state))
+    return folder if folder.exists() and not run.original(folder) else None
+
+
+def needs_no_more(scored: RunFolder, uid: str) -> None:
+    """Tell a run that the evaluation with this uid has ended."""
+    with logged(f"tell {scored.id} that an evaluation has ended", OSError, ExpmanError):
+        if folder := _own_job_folder(scored, scored.snapshot().state):
+            needs.end(folder, uid)
 
 
 class Tracked(Ordinary):

@@ -5,16 +5,18 @@ from __future__ import annotations
 import ast
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 from .. import files
 from ..log import logged
 from ..model import secrets
 from ..model.manifest import Manifest
+from ..model.scored import source_in
 from ..model.secrets import MASK, Found
 from ..model.source_secrets import written_in
-from ..model.spec import shown
+from ..model.spec import Scalar, shown
+from ..store import evaluations
 from ..store.run_folder import RunFolder
 
 T = TypeVar("T")
@@ -34,14 +36,23 @@ def captured_secrets(run: RunFolder, version: int) -> set[str]:
     return {name for name, text in (*manifest.values.items(), *changed) if text[:1] == MASK}
 
 
+def _given(run: RunFolder) -> Iterator[tuple[str, Scalar]]:
+    """Yield each value of each parameter. An evaluation's journal has those of the trials that it scores."""
+    for own in filter(None, [run, evaluations.scored_run(run.store, run.submitted)]):
+        spec = own.snapshot().spec
+        yield from ((name, shown(value)) for name in spec.names for value in spec.values(name))
+    for trial in run.snapshot().state.trials:
+        for name, value in source_in(trial.drawn).get("params", {}).items() if trial.drawn else ():
+            yield name, shown(value)
+
+
 def is_given_a_secret(run: RunFolder, version: int) -> bool:
     """Tell whether its parameters or its frozen function hold one, as no trial can do without."""
-    snapshot = run.snapshot()
-    given = (
-        (name, shown(value)) for name in snapshot.spec.names for value in snapshot.spec.values(name)
-    )
     found = (
-        s for name, value in given if type(value) is str for s in secrets.values_in(name, value)
+        s
+        for name, value in _given(run)
+        if type(value) is str
+        for s in secrets.values_in(name, value)
     )
     return any(map(secrets.is_certain, found)) or bool(captured_secrets(run, version))
 
@@ -70,12 +81,10 @@ class Masks:
         self._in_messages = secrets.any_of(short)
 
     def _learn(self, run: RunFolder) -> None:
-        snapshot = run.snapshot()
-        for name in snapshot.spec.names:
-            for value in map(shown, snapshot.spec.values(name)):
-                if isinstance(value, str) or secrets.is_named_as_one(name, secrets.SHORTEST * "0"):
-                    self._learn_param(name, value)
-        if not (launch := snapshot.state.launch):
+        for name, value in _given(run):
+            if isinstance(value, str) or secrets.is_named_as_one(name, secrets.SHORTEST * "0"):
+                self._learn_param(name, value)
+        if not (launch := run.snapshot().state.launch):
             return
         own = dict(run.whole(launch).env)
         with logged(f"read the code of {run.id}", files.DamagedError, OSError):

@@ -8,8 +8,11 @@ from typing import Any, Literal
 from .event import FORMAT as FORMAT
 from .event import Event as Event
 from .launched import AFTER_ALL as AFTER_ALL
+from .launched import AFTER_RUN as AFTER_RUN
 from .launched import Launched as Launched
 from .launched import Role as Role
+from .launched import after_run as after_run
+from .launched import awaited as awaited
 from .spec import Drawn, Param, Scalar, Suggestions
 from .status import Status
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,6 +11,16 @@ from .spec import shares_trials
 
 Role = Literal["driver", "worker", "rank"]
 AFTER_ALL = "all"  # in a job's name, in place of several ids that are joined by colons
+AFTER_RUN = "run"  # likewise, and in front of them, if they are another run's jobs
+
+
+def after_run(job_ids: Iterable[str]) -> str:
+    return ":".join([AFTER_RUN, *job_ids])
+
+
+def awaited(after: str) -> list[str]:
+    """Return the ids of the jobs that a job waits for."""
+    return [job_id for job_id in after.split(":") if job_id not in ("", AFTER_RUN)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -72,6 +83,9 @@ class Launched(Event):
     # Where sizes share this machine's GPUs: the slots that those have, and that one job takes.
     all_slots: int = 0
     job_slots: int = 1
+    # Of an evaluation that follows a live run: that "run", its job "folder", and by trial the
+    # attempts that it "skips", as they have their scores.
+    follows: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.ranks:  # earlier releases counted a sequential mode's ranks as its pool
@@ -111,6 +125,8 @@ class Launched(Event):
 
     def job_name(self, role: Role = "worker", slot: int | None = None, after: str = "") -> str:
         """A successor's name says which job it waits for. A slot is a local job's place in the pool."""
-        waits = f"-after{AFTER_ALL if ':' in after else after}" if after else ""
+        if ":" in after:
+            after = AFTER_RUN if after.startswith(AFTER_RUN) else AFTER_ALL
+        waits = f"-after{after}" if after else ""
         size = f"-size{self.size}" if self.size else ""
         return f"{self.name}{size}{waits}-{role}{'' if slot is None else slot}"

@@ -205,7 +205,7 @@ class RunSpec:
     suggests: bool = False  # the function names its own search space, as an Optuna objective does
     second_objective: Objective | None = None
     # Of a run that scores another's trials: that one's "run" and "uid", the function's "name" and
-    # "fingerprint", and by trial the "attempts" that it scores.
+    # "fingerprint". Earlier ones, whose trials have no note, have the "attempts" that they score.
     evaluates: dict[str, Any] = field(default_factory=dict)
     # Never stored, but worked out from the journal: the values that were added to each parameter,
     # the parameters that have come to differ between trials, and the defaults of those.

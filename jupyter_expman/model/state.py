@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from . import events as ev
 from . import growth
 from .conditions import Ledger
+from .scored import can_be_scored
 from .spec import (
     MAX_TRIALS,
     Drawn,
@@ -83,6 +84,7 @@ class RunState:
         self.defaults: dict[str, Param] = {}
         self.conditions = Ledger()
         self.objectives: list[Objective] | None = None  # once the run has been ranked again
+        self.results = 0  # how many attempts have left something to score
         self._has_suggested = False
         self._spent_s = 0.0  # by the launches before it
         self._busy: tuple[float, float] | None = None  # its first and its latest attempt's event
@@ -97,10 +99,18 @@ class RunState:
         return self.live and self.driver_left is not None and self.driver_left.is_done
 
     @property
+    def is_following(self) -> bool:
+        """Whether it is an evaluation that awaits further results of a live run."""
+        is_open = self.live and not self.asked and not self.search_end
+        return bool(is_open and self.launch and self.launch.follows)
+
+    @property
     def to_draw(self) -> int:
-        """How many more trials its driver may draw."""
+        """How many more trials its driver may draw. An evaluation with nothing to do awaits one."""
         if not self.live or self.asked or self.search_end or not self.launch:
             return 0
+        if self.launch.follows:
+            return int(not self.queued and not self.running)
         return max(
             0, min(self.launch.max_trials - self.sampled_count, MAX_TRIALS - len(self.trials))
         )
@@ -135,7 +145,7 @@ class RunState:
     def planned(self) -> int:
         """How many trials it will have, as far as that is known."""
         expected = len(self.trials) + self.to_draw
-        return len(self.trials) if expected == MAX_TRIALS else expected
+        return len(self.trials) if expected == MAX_TRIALS or self.is_following else expected
 
     def was_cleaned(self, number: int) -> bool:
         """Tell whether the job folder in which a trial did the work that it shows has been given up."""
@@ -372,6 +382,7 @@ class RunState:
         ):
             self.lost_jobs.add(last.start.job_id)
         self.conditions.add(event, last.start.version)
+        self.results += can_be_scored(event)
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
         asked = trial.asked

@@ -35,6 +35,10 @@ class Evaluation:
     errors: dict[str, str] = field(default_factory=dict)  # by trial
     refusal: str = ""  # why none of it counts
 
+    @property
+    def columns(self) -> set[str]:
+        return {name for values in self.values.values() for name in values}
+
 
 @dataclass
 class Cell:
@@ -73,10 +77,7 @@ class Changes:
         found: dict[str, dict[int, Cell]] = {}
         names: dict[str, str] = {}
         for one in (one for one in self.evaluations if not one.refusal):
-            key, own = (
-                one.fingerprint or one.uid,
-                {name for values in one.values.values() for name in values},
-            )
+            key, own = one.fingerprint or one.uid, one.columns
             for other in [other for other in found if other != key]:
                 theirs = {name for cell in found[other].values() for name in cell.values}
                 # One that only ever failed has no columns, and is known by its name.

@@ -21,6 +21,7 @@ class Code:
         self.path = path
         self.function_file = path / "function.pkl"
         self.manifest_file = path / "manifest.json"
+        self.manifest_files = self.manifest_file, path / PRIVATE_MODULES
 
     def included_file(self, index: int) -> Path:
         return self.path / "included" / str(index)

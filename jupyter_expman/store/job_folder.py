@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,11 @@ class JobFolder(Layout):
 
     def is_set_up(self, version: int) -> bool:
         return self.call(shared_disk.shows, self.data_file(version))
+
+    def places_of(self, numbers: Iterable[int]) -> dict[int, tuple[str, str, str]]:
+        """Return the folders that have each trial's parameters' objects, its output and its files."""
+        homes, top = self.homes(), self.path.as_posix()
+        return {n: (top, top, self.home(homes.get(n, 0)).path.as_posix()) for n in numbers}
 
     def _requests_dir(self, chapter: int) -> Path:
         return self.launch_dir(chapter) / "requests"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .. import files, shared_disk
 from ..log import logged
@@ -18,8 +20,8 @@ class Progress:
     """What an evaluation tells the run that it scores."""
 
     scored: dict[str, int] = field(default_factory=dict)  # by trial, the attempt
-    sleeper: str = ""  # its job that waits in the queue for a further result
-    seen: int = 0  # the run's `results_mark` when that job was queued
+    sleeper: str = ""  # the name of its launch, if that may have a job that awaits a further result
+    seen: int = 0  # of the run's `results`
     wake_at: float = 0  # that job is not to start before then
 
 
@@ -38,7 +40,7 @@ def progress(folder: Layout) -> list[Progress]:
     return [Progress(**fields) for fields in folder.call(_read_all, folder.path / _FOLDER)]
 
 
-def _read_all(top: Path) -> list[dict[str, object]]:
+def _read_all(top: Path) -> list[dict[str, Any]]:
     return [asdict(_read(top / uid)) for uid in shared_disk.listing(top)]
 
 
@@ -50,17 +52,22 @@ def _read(own: Path) -> Progress:
     return Progress()
 
 
+def _own(folder: Layout, uid: str) -> Path:
+    """A project can come from anyone, and its uids must not lead out of the folder."""
+    return folder.path / _FOLDER / (re.sub(r"\W", "", uid) or "_")
+
+
 def begin(folder: Layout, uid: str, first: Progress) -> None:
     """For whoever launches the evaluation."""
     end(folder, uid)
-    folder.call(files.write_json, folder.path / _FOLDER / uid / _BEGUN, asdict(first), True)
+    folder.call(files.write_json, _own(folder, uid) / _BEGUN, asdict(first), True)
 
 
 def tell(folder: Layout, uid: str, now: Progress) -> None:
     """In the evaluation's driver. It never brings back a folder that was deleted."""
-    if shared_disk.shows(own := folder.path / _FOLDER / uid):
+    if shared_disk.shows(own := _own(folder, uid)):
         files.write_json(own / _PROGRESS, asdict(now))
 
 
 def end(folder: Layout, uid: str) -> None:
-    folder.call(files.remove_tree, folder.path / _FOLDER / uid)
+    folder.call(files.remove_tree, _own(folder, uid))

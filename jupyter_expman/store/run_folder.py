@@ -28,13 +28,12 @@ from ..model.state import RunState
 from . import changes as stored_changes
 from . import records
 from .changes import Changes
+from .folding import Fold, Segment, segments_now
 from .frozen_code import Code
 from .job_folder import JobFolder, identity_of
 from .layout import TOMBSTONE, Layout, attempt_name
 from .origin import Origin
 from .transport import Transport
-
-_Segment = tuple[Path, int, int]  # of the journal: its path, size and time
 
 
 @dataclass
@@ -101,10 +100,7 @@ class RunFolder(Layout):
         self.store = path.parent.parent
         self._tombstone, self.refreshed_file = path / TOMBSTONE, path / "refreshed.json"
         self._lock = threading.Lock()
-        self._folded: RunState | None = None
-        self._seen: list[_Segment] = []
-        self._good_bytes = 0  # of the last segment
-        self._damaged = False
+        self._fold = Fold()
         self._changes = Changes()
         self._last_spec: tuple[RunState, Changes, RunSpec] | None = None
 
@@ -164,8 +160,8 @@ class RunFolder(Layout):
         refreshed = refreshed or self._read_refreshed()
         with self._lock:
             chapter = max(chapters := self.chapters(), default=0)
-            recorded = self._fold(seen := self._segments_now(chapters))
-            damaged = self._damaged
+            recorded = self._fold.up_to(seen := segments_now(self, chapters), self.submitted.size)
+            damaged = self._fold.is_damaged
         length = sum(size for _, size, _ in seen)
         holds = refreshed.journal_bytes == length
         verdict = records.decode(refreshed.verdict, self.refreshed_file) if holds else []
@@ -180,16 +176,16 @@ class RunFolder(Layout):
         """Return what the journal says, in half the time of a snapshot."""
         self._check_exists()
         with self._lock:
-            return self._fold(self._segments_now(self.chapters()))
+            return self._fold.up_to(segments_now(self, self.chapters()), self.submitted.size)
 
     def stamp(self) -> str:
         """Return a text that changes whenever a snapshot's state may, without reading the journal."""
         self._check_exists()
         return self._stamp(
-            self._segments_now(self.chapters()), self._read_refreshed(), self.changes()
+            segments_now(self, self.chapters()), self._read_refreshed(), self.changes()
         )
 
-    def _stamp(self, seen: list[_Segment], refreshed: Refreshed, changes: Changes) -> str:
+    def _stamp(self, seen: list[Segment], refreshed: Refreshed, changes: Changes) -> str:
         verdict = (refreshed.journal_bytes, refreshed.verdict) if refreshed.verdict else None
         facts = repr(
             [self.submitted.uid, [segment[1:] for segment in seen], verdict, *changes.stamp]
@@ -201,36 +197,6 @@ class RunFolder(Layout):
             raise NotFoundError(
                 f"{self.id} was deleted. `expman list` shows the runs that are left."
             )
-
-    def _segments_now(self, chapters: list[int]) -> list[_Segment]:
-        seen = []
-        for path in self.segments(chapters):
-            with suppress(FileNotFoundError):
-                stat = os.stat(path)
-                seen.append((path, stat.st_size, stat.st_mtime_ns))
-        return seen
-
-    def _fold(self, seen: list[_Segment]) -> RunState:
-        """Bring the state up to date, reading only what was appended since the last call."""
-        if self._folded is not None and seen == self._seen:
-            return self._folded
-        only_grew = (
-            self._good_bytes  # or else its first record, which bounds the segment before, is new
-            and len(seen) == len(self._seen)
-            and seen[:-1] == self._seen[:-1]
-            and seen[-1][0] == self._seen[-1][0]
-            and seen[-1][1] > self._seen[-1][1]
-        )
-        if self._folded is not None and only_grew and not self._damaged:
-            state, offset, path = self._folded, self._good_bytes, seen[-1][0]
-            scans = [records.scan(files.read(path, offset), path)]
-        else:
-            state, offset = RunState(self.submitted.size), 0
-            scans = records.scan_journal([path for path, _, _ in seen])
-        self._folded = state.after(event for scan in scans for event in scan.events)
-        self._seen, self._damaged = seen, any(scan.damaged for scan in scans)
-        self._good_bytes = offset + scans[-1].good_bytes if scans else 0
-        return self._folded
 
     def _read_refreshed(self) -> Refreshed:
         with logged(f"read the last refresh of {self.id}", files.DamagedError):

@@ -11,6 +11,7 @@ from ..files import Entry
 from ..model.state import RunState, TrialState
 from ..model.status import Status
 from . import claim_upkeep, copying
+from .frozen_code import Code
 from .job_folder import JobFolder
 from .layout import FILES, LENT, Layout, is_downloaded, is_own
 from .run_folder import RunFolder
@@ -153,7 +154,9 @@ def upload_added_objects(run: RunFolder, job: JobFolder) -> None:
 def lend(run: RunFolder, job: JobFolder, places: list[Path]) -> None:
     """Give another run's job folder some of what was downloaded of this one."""
     _upload(run.kept, lent := Layout(job.path / LENT, job.transport), places, replace=True)
-    _upload(run, lent, [run.objects_file, run.added_objects_dir], replace=True)
+    codes = [run.version_dir(version) for version in files.numbers_in(run.code_dir)]
+    manifests = [path for code in map(Code, codes) for path in code.manifest_files]
+    _upload(run, lent, [run.objects_file, run.added_objects_dir, *manifests], replace=True)
 
 
 def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from ..link.messages import Start
 from ..metrics.patterns import Pattern
 from ..metrics.writer import MetricsWriter
+from ..model.scored import without_source
 from ..model.spec import RunSpec, readable
 from ..receipts import pipe
 from ..store.job_folder import JobFolder
@@ -30,7 +31,9 @@ _known: list[Trial] = []
 def announce(trial: Trial, version: int, flags_path: str) -> None:
     """Let any code in this attempt, or in a process that it starts, find its trial."""
     _known[:] = [trial]
-    known = [str(trial._folder.path), version, vars(trial._order), flags_path]
+    # A variable's length is limited, and a trial that is scored may have any number of metrics.
+    order = {**vars(trial._order), "drawn": without_source(trial._order.drawn)}
+    known = [str(trial._folder.path), version, order, flags_path]
     os.environ[_VARIABLE] = json.dumps(known)
 
 

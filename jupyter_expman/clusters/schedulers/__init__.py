@@ -8,7 +8,7 @@ from . import local, pbs, slurm
 from .base import SCHEDULERS, Scheduler, register
 from .batch import BatchScheduler
 
-__all__ = ["DEFAULT", "SCHEDULERS", "batch_of", "is_single", "named", "of"]
+__all__ = ["DEFAULT", "SCHEDULERS", "batch_of", "is_single", "named", "of", "queues_none"]
 
 register(slurm.Slurm())
 register(pbs.Pbs(), pbs.Torque())
@@ -31,6 +31,11 @@ def of(launch: ev.Launched) -> Scheduler:
 def batch_of(launch: ev.Launched) -> BatchScheduler | None:
     """Return the launch's scheduler if it takes job scripts."""
     return scheduler if isinstance(scheduler := of(launch), BatchScheduler) else None
+
+
+def queues_none(launch: ev.Launched) -> bool:
+    """Tell whether the profile says that jobs submit no jobs."""
+    return "successors" in launch.profile or is_single(launch)
 
 
 def is_single(launch: ev.Launched) -> bool:

@@ -136,6 +136,10 @@ class Scheduler(ABC):
     def cancel(self, job_ids: Collection[str]) -> None:
         """End jobs, with any processes that they left."""
 
+    def release(self, job_id: str) -> None:
+        """Let a job start without waiting for the jobs that it was queued after, if users can do that."""
+        return None
+
     @abstractmethod
     def site(self) -> str:
         """Return user@place: whose jobs `jobs` lists when it is called here."""

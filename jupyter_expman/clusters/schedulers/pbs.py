@@ -177,7 +177,7 @@ class Pbs(BatchScheduler):
     ) -> list[str]:
         options = unless_skipped(launch, "-V", "-r n", "-m n")
         if after:  # PBS wants the ids in full
-            listed = _blocks(self._describe(after.split(":")), "Job Id")
+            listed = _blocks(self._describe(ev.awaited(after)), "Job Id")
             if full_ids := ":".join(name for name, _ in listed):
                 options += ["-W", f"depend=afterany:{full_ids}"]
         script = folder.script(launch.chapter, role, launch.size).read_text("utf-8")

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from ...model import events as ev
 from ...model.manifest import Manifest
+from ...model.scored import ruled_by
 from ...model.spec import MAX_TRIALS, Drawn, Param, RunSpec, of_literal
 from ...model.state import RunState
 from ...parameters import rules
 from ...search import sampling
+from ...store.run_folder import RunFolder
 
 _SAMPLE = 500  # of a search's trials
 
@@ -22,21 +24,41 @@ class Sorted(NamedTuple):
     warnings: list[str]
 
 
+def _names(
+    spec: RunSpec, state: RunState, manifest: Manifest
+) -> tuple[dict[str, list[Param]], dict[str, Param]]:
+    """Return the values and the defaults of the parameters that a condition can name."""
+    values = {name: spec.values(name) for name in spec.names if spec.values(name)}
+    texts = {**state.conditions.defaults.get(state.versions, {}), **manifest.parameters}
+    return values, {name: of_literal(text) for name, text in texts.items() if text}
+
+
 def sort(
-    conditions: Iterable[str], spec: RunSpec, state: RunState, manifest: Manifest, trials: int
+    conditions: Iterable[str],
+    spec: RunSpec,
+    state: RunState,
+    manifest: Manifest,
+    trials: int,
+    scored: RunFolder | None = None,
 ) -> Sorted:
-    """`state` has the trials that are to run as its queue. A search will draw the rest of `trials`."""
+    """`state` has the trials that are to run as its queue. The rest of `trials` are yet to come.
+
+    The conditions of an evaluation name the parameters of the run that is `scored`.
+    """
     if not conditions:
         return Sorted([], [trials], [])
     spec = state.spec_now(spec)
-    values = {name: spec.values(name) for name in spec.names if spec.values(name)}
-    seen = state.conditions.defaults.get(state.versions, {})
-    texts = {**seen, **manifest.parameters}
-    defaults: dict[str, Param] = {name: of_literal(text) for name, text in texts.items() if text}
+    values, defaults = _names(spec, state, manifest)
+    if scored:
+        now = scored.snapshot()
+        theirs, defaults = _names(now.spec, now.state, scored.manifest(now.state.versions or 1))
+        values = theirs | values
     stored = [rules.stored(text, values, defaults) for text in conditions]
     judge, counts = rules.Rules(stored), [0] * (len(stored) + 1)
     for number in state.queued:
-        counts[judge.met_by(spec.params(number, state.trials[number].drawn))] += 1
+        counts[judge.met_by(ruled_by(spec, number, state.trials[number].drawn))] += 1
+    if scored:
+        return Sorted(stored, [count + trials - len(state.queued) for count in counts], [])
     if spec.is_search and (to_draw := trials - len(state.queued)) > 0:
         plain = replace(spec, strategy="random", suggests=False)
         is_drawn_now = spec.strategy == "random" and trials < MAX_TRIALS

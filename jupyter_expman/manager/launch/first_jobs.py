@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...clusters import places, schedulers
@@ -38,6 +38,12 @@ def missing(
     return list(pool_size.orders(launch, jobs, lacking))
 
 
+def sleepers(launch: ev.Launched, behind: Sequence[str], trials: int) -> Submit:
+    """Of an evaluation that begins by waiting for these jobs. One will do, if it can queue others."""
+    jobs = count(launch, trials) if "successors" in launch.profile else 1
+    return Submit("worker", list(range(jobs)), ev.after_run(behind))
+
+
 def successors(launch: ev.Launched) -> int:
     """Without the profile's key there are two, and each driver queues the next."""
     if schedulers.is_single(launch) or not schedulers.of(launch).has_queue:
@@ -69,7 +75,7 @@ def queue(
     if len(pool) < jobs:
         text = f"The scheduler took only {len(pool)} of its {jobs} jobs. The others are queued when it allows."
         run.extend_chapter(launch.chapter, ev.Warned(text=text))
-    if launch.has_driver_job:
+    if launch.has_driver_job and not first.after:
         with logged("queue the driver's own job", SchedulerError):
             add(Submit("driver", [0]))
     # Where none can be queued later, they must outlast whichever job ends last.

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,13 +27,13 @@ from ...options.declarations import LaunchOptions
 from ...options.resources import Resources
 from ...parameters.only_if import OnlyIf
 from ...search import sampling
-from ...store import permissions, private, registry, transfer
+from ...store import evaluations, permissions, private, registry, transfer
 from ...store.job_folder import JobFolder
 from ...store.project import JOBS_DIR, Project
 from ...store.run_folder import RunFolder
 from ...store.transport import UnreachableError
 from ...worker import exit_status
-from .. import guards
+from .. import guards, kinds
 from ..masks import is_given_a_secret
 from . import budget, by_rule, first_jobs, variables
 
@@ -52,6 +52,7 @@ class Plan:
     successors: int
     is_tried_first: bool = False
     supply: Callable[[JobFolder], None] | None = None  # puts more into the job folder
+    behind: Sequence[str] = ()  # another run's jobs, which its first ones wait for
 
     @property
     def jobs(self) -> list[tuple[ev.Launched, ev.Role, str]]:
@@ -86,7 +87,8 @@ def plan(
     it has `spent`.
     """
     uid = spec.uid
-    ruled = by_rule.sort(options.resources, spec, state or RunState(spec.size), manifest, trials)
+    state, scored = state or RunState(spec.size), evaluations.scored_run(project.store, spec)
+    ruled = by_rule.sort(options.resources, spec, state, manifest, trials, scored)
     mode, pool, ranks = options.mode_pool_and_ranks()
     cluster = options.cluster or schedulers.DEFAULT.name
     profile = profiles.resolve(cluster, project.root, options.given(Resources))
@@ -256,6 +258,9 @@ def _start(run: RunFolder, planned: Plan) -> None:
     if run.submitted.setup and "successors" not in launch.profile:
         pool = pool if folder.is_set_up(launch.version) else 1  # the others would only hold GPUs
     orders = first_jobs.missing(run.submitted, state, launch, {}, pool)
+    if planned.behind:
+        orders = [first_jobs.sleepers(launch, planned.behind, planned.trials)]
+    kinds.of(run, state).prepare_for_jobs(state)
     try:
         first_jobs.queue(run, folder, launch, orders, planned.successors)
     except SchedulerError as error:

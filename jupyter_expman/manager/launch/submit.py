@@ -39,9 +39,10 @@ class Prepared:
     options: RunOptions
     earlier: RunFolder | None = None  # the run that it repeats, whose added objects it may use
     texts: Sequence[str] = ()  # those in it that may name data
+    events: Sequence[ev.Event] = ()  # that follow its launch
 
     def first_events(self, launched: ev.Launched) -> list[ev.Event]:
-        return [launched, *launch.drawn_ahead(self.spec, launched, RunState(0))]
+        return [launched, *launch.drawn_ahead(self.spec, launched, RunState(0)), *self.events]
 
 
 def prepare(

@@ -52,7 +52,7 @@ def download(
     )
     if is_live or not of_run.owns_jobs(state):  # then its owner may have resumed it
         refresh(run)
-    with explaining(f"download from {run.id}"), _safe_from_cleanup(run):
+    with explaining(f"download from {run.id}"), safe_from_cleanup(run):
         state = run.snapshot().state
         chosen = (
             [n for n, t in enumerate(state.trials) if t.attempts and t.status not in LIVE]
@@ -169,7 +169,7 @@ def _why(
 
 
 @contextmanager
-def _safe_from_cleanup(run: RunFolder) -> Iterator[None]:
+def safe_from_cleanup(run: RunFolder) -> Iterator[None]:
     with leases.holding(run.store, run.submitted.uid, "download"):
         # A cleanup that began first either gives way on seeing this lease, or is past that point.
         while leases.held(run.store, run.submitted.uid, "cleanup"):

@@ -22,7 +22,7 @@ def seconds(
 
     It is None while no trial runs, as nobody knows how long a queue takes, or while nothing tells.
     """
-    if not (state.live and state.running and state.launch and now):
+    if not (state.live and state.running and state.launch and now) or state.is_following:
         return None
     spent = {number: state.trials[number].worked_s(now) for number in state.running}
     wholes = {

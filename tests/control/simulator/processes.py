@@ -229,6 +229,10 @@ class DriverProcess(Process):
                     own.events.append(disk.written(copy.copy(event), self.host))
                     world.referee.note_record(self, event)
                 return None
+            case fx.LookAtRun():
+                return self._read(effect, partial(world.followed.look, effect, self.host))
+            case fx.TellProgress():
+                then(world.followed.tell(effect.progress, self.host))
             case fx.Listen():
                 world.after(1, then, self.name)
             case fx.ReadTraces():

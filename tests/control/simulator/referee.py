@@ -25,7 +25,7 @@ class Referee:
         self._generation = self._idle_drivers = self._most_failed = 0
         self._running, self._results = set(), {}
         self._shown, self._handed_in = set(), set()
-        self.calm_at = self._waiting_since = 0.0
+        self.calm_at = self.troubled_until = self._waiting_since = 0.0
         self._lost_in_a_row = self._faults_at_cancel = 0
         self._canceled, self._refused_at, self._was_limited = [], -1e9, False
         self._decided = ""  # why a driver began to close the run. It may die before it says so.
@@ -33,6 +33,7 @@ class Referee:
     # What it is told.
 
     def note_trouble(self, until):
+        self.troubled_until = max(self.troubled_until, until + self._world.site.lag_s)
         self.calm_at = max(self.calm_at, until + _RECOVERY_S + self._world.site.lag_s)
         return until
 

@@ -8,6 +8,7 @@ from ...support.events import launched
 from . import budgets, sizes
 from .disk import Disk
 from .faults import FAULTS
+from .followed import Followed
 from .processes import JobCopy
 from .referee import Referee
 from .scheduler import Scheduler
@@ -19,7 +20,7 @@ _LONGEST_S = 20_000
 _LEFT_S = 400  # after the run has been shown as over
 
 
-def _furnish(world, walltimes_s, is_mixed, has_budget):
+def _furnish(world, walltimes_s, is_mixed, has_budget, follows):
     rng = world.rng
     per_job, jobs = rng.choice([1, 1, 2]), rng.choice([1, 2, 2, 3])
     lag_s = rng.choice([0, 10, 60])
@@ -60,6 +61,7 @@ def _furnish(world, walltimes_s, is_mixed, has_budget):
     world.lossy_until = world.late_until = -1e9
     world.disk = Disk(world)
     world.scheduler = Scheduler(world, lambda entry: JobCopy(world, entry))
+    world.followed = Followed(world) if follows else None
     world.user = User(world)
     world.referee = Referee(world)
     world.user.submit()
@@ -97,11 +99,13 @@ def _play(world, kinds, faults):
     kinds = kinds or rng.sample(sorted(FAULTS), rng.randint(1, 6))
     world.after(rng.uniform(0, 60), _strike, world, kinds, faults or rng.randint(2, 20))
     _watch(world)
-    over_at = None
+    over_at, longest_s = None, _LONGEST_S + (world.followed.ends_at if world.followed else 0)
     while over_at is None or world.copies or world.scheduler.live:
         world.advance()
         world.referee.check()
-        world.require(world.now < _LONGEST_S, "the run never ends")
+        if world.followed:
+            world.followed.check()
+        world.require(world.now < longest_s, "the run never ends")
         if over_at is None and world.user.shown and not world.user.shown.live:
             over_at = world.now
         if over_at is not None:
@@ -112,18 +116,20 @@ def _play(world, kinds, faults):
         world.now += 200
         world.user.refresh()
     world.referee.check_end(world.user.shown)
+    if world.followed:
+        world.followed.check_end(world.user.shown)
 
 
-def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, budget=False, verbose=False):
+def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, budget=False, follows=False, verbose=False):
     """Return the world after the run. A `Violation` names the seed that replays it."""
     world = World(seed, verbose)
     try:
-        _furnish(world, walltimes_s, is_mixed=seed % 4 == 2, has_budget=budget)
+        _furnish(world, walltimes_s, is_mixed=seed % 4 == 2, has_budget=budget, follows=follows)
         _play(world, list(kinds), faults)
     except Violation as violation:
         how = (
-            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=}, {budget=})"
-            if kinds or budget or walltimes_s != _WALLTIMES_S
+            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=}, {budget=}, {follows=})"
+            if kinds or budget or follows or walltimes_s != _WALLTIMES_S
             else f"python -m {__package__} {seed}"
         )
         raise Violation(f"Seed {seed}, {violation}. To replay it: {how}") from None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jupyter_expman.clusters.schedulers.base import Job, JobState, SchedulerError
+from jupyter_expman.model import events as ev
 
 KILL_WAIT_S = 30.0
 _NO_ANSWER = "squeue did not answer within 60 s."
@@ -93,12 +94,18 @@ class Scheduler:
 
     # What it does by itself.
 
+    def reconsider(self):
+        self._world.after(0.1, self._schedule)
+
+    def _is_live(self, id):
+        return self.entries[id].is_live if id in self.entries else id in self._world.followed.jobs
+
     def _schedule(self):
         world = self._world
         if self.is_down:
             return world.after(self.down_until - world.now + 0.1, self._schedule)
         for entry in self.having(JobState.PENDING):
-            is_free = not entry.after or not self.entries[entry.after].is_live
+            is_free = not any(map(self._is_live, ev.awaited(entry.after)))
             has_room = len(self.having(JobState.RUNNING, JobState.ENDING)) < self._site.slots
             if is_free and has_room and world.now >= entry.ready_at:
                 entry.state, entry.copy = JobState.RUNNING, self._start_copy(entry)

@@ -1,7 +1,7 @@
 """The user, on a login node: submits the run, and refreshes it as `control.dead_runs` decides."""
 
 from jupyter_expman.clusters.schedulers.base import SchedulerError
-from jupyter_expman.control import dead_runs
+from jupyter_expman.control import dead_runs, following
 from jupyter_expman.manager.launch import first_jobs
 from jupyter_expman.model import events as ev
 from jupyter_expman.model.state import RunState
@@ -33,8 +33,11 @@ class User:
 
         state = RunState(world.spec.size).after([launch])
         orders = first_jobs.missing(world.spec, state, launch, {}, launch.pool)
-        before = [id for order in orders for id in add("worker", len(order.slots), "", order.size)]
-        if launch.has_driver_job:
+        if world.followed:
+            orders = [first_jobs.sleepers(launch, world.followed.jobs, 1)]
+            world.followed.tell(following.progress(state, launch, 0, 0), self.host)
+        before = [id for o in orders for id in add("worker", len(o.slots), o.after, o.size)]
+        if launch.has_driver_job and not world.followed:
             add("driver")
         for _ in range(first_jobs.successors(launch)):
             before = before and add("worker", after=before[0], size=orders[0].size)

@@ -1,3 +1,5 @@
+import os
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -100,3 +102,35 @@ def test_it_gets_real_parameters_and_takes_no_other_functions_columns():
         run.evaluate(second)
     run.evaluate(lambda t: {"a": 1, "b": 1}).evaluate(lambda t: {"b": 2})
     assert run.trials[0].metrics == {"result": 0, "built": 4.0, "n": 1, "a": 1, "b": 2}
+
+
+def test_a_score_gets_the_resources_of_its_trial_unless_others_are_given():
+    def threads(t):
+        return int(os.environ["OMP_NUM_THREADS"])
+
+    def train(trial, size, wide=False):
+        gate(f"gate{trial.number}")
+
+    open_gate("gate0")
+    rules = {"size == 'large' and not wide": {"cores": 2}}
+    run = expman.run(train, {"size": ["small", "large"]}, cores=1, resources=rules, cluster="local")
+    run.evaluate(threads)
+    open_gate("gate1")
+    assert run.wait().table()["threads"].tolist() == [1, 2]
+    run.evaluate(lambda t: {"ended": threads(t)}).evaluate(lambda t: {"few": threads(t)}, cores=1)
+    assert run.table()[["ended", "few"]].to_numpy().tolist() == [[1, 1], [2, 1]]
+
+
+def test_what_each_score_loads_holds_no_other_trial_and_no_archive_holds_a_secret():
+    secret = "hf_" + "aB3dE6gH9" * 4
+    for count in (1, 12):
+        run = expman.run(lambda n, token: n, {"n": range(count), "token": [secret]}, experiment="e")
+        assert run.evaluate(lambda t: len(t.params["token"])).table()["evaluated"][0] == len(secret)
+    small, large = map(inside.stored, sorted(expman.runs("e.evaluate"), key=lambda one: one.id))
+    for name in ("code/1/function.pkl", "run.json"):
+        assert (large.path / name).stat().st_size < (small.path / name).stat().st_size + 20
+    assert not large.path.stat().st_mode & 0o077
+    run.delete()
+    shell("export e.evaluate/2 --to scores.zip")
+    with zipfile.ZipFile("scores.zip") as archive:
+        assert not any(secret.encode() in archive.read(name) for name in archive.namelist())

@@ -137,7 +137,7 @@ class Slurm(BatchScheduler):
             folder.job_logs_dir(launch.chapter),
         )
         if ":" in after:  # an array's own id stands for all its tasks
-            waits_for = ":".join(dict.fromkeys(job.partition("_")[0] for job in after.split(":")))
+            waits_for = ":".join(dict.fromkeys(job.partition("_")[0] for job in ev.awaited(after)))
         else:
             waits_for = after
         # Slurm reads a % anywhere in a log's path as a pattern, even in the part from --chdir.
@@ -212,6 +212,9 @@ class Slurm(BatchScheduler):
             arrays.setdefault(array, []).extend([task] if task else [])
         if words := [f"{a}_[{','.join(tasks)}]" if tasks else a for a, tasks in arrays.items()]:
             self._run("scancel", "--quiet", "--", *words)
+
+    def release(self, job_id: str) -> None:
+        self._run("scontrol", "update", f"JobId={job_id}", "Dependency=")
 
     def why_never(self, why_pending: str) -> str:
         return listings.why_never(why_pending)
