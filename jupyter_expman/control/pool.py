@@ -360,7 +360,7 @@ class Pool:
 
     def _take_submitted(self, order: Submit, answer: list[str] | SchedulerError) -> None:
         if isinstance(answer, SchedulerError):
-            is_extra = bool(order.after and pool_size.waiting(self.jobs))
+            is_extra = bool(order.after and pool_size.waiting(self.jobs)) and not self.first_order
             if self._refusals.note(answer, self._step.now, is_extra=is_extra):
                 self._warn(
                     CANNOT_SUBMIT,

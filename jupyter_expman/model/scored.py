@@ -63,7 +63,7 @@ def trial_for(
 
 
 def added(first: int, trials: list[Drawn]) -> ev.Extended:
-    name = f"results-{first}"
+    name = f"results-{first}-to-{first + len(trials)}"
     return ev.Extended(request=name, key=name, trials=trials, first=first)
 
 

@@ -22,7 +22,7 @@ _LATE_S = 1200  # the longest sleep, and a wait in the queue
 class Followed:
     def __init__(self, world):
         self._world, rng, self._host = world, world.rng, Host(world, "followed")
-        world.launch = replace(world.launch, follows={"run": "train/1", "skips": {}}, time=0)
+        world.launch = replace(world.launch, follows={"run": "train/1", "skips": {}}, time=0, confirm=0)
         world.spec = replace(world.spec, grid={scored.SCORED: [0]}, rows=[])
         self.results, self.end, self.jobs, self.progress = [], None, ["1"], None
         self._step, self._is_dead = Step(Now(0, 0)), False

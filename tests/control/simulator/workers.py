@@ -83,7 +83,7 @@ class Worker:
                 end = self._record(order, {**fields, "may_still_run": end is None})
             self._ended = end
             return self._report()
-        if order.drawn:  # a rerun
+        if order.drawn and not world.followed:  # a rerun
             world.work_s += [0] * (order.trial + 1 - len(world.work_s))
             world.work_s[order.trial] = world.work_s[order.drawn["n"]]
         disk.logs[key] = disk.written(None, self.job.host)
