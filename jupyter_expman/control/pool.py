@@ -335,6 +335,8 @@ class Pool:
         order = pool_size.next_order(state, self._launch, self.jobs, wanted, self.own_id, depth)
         order = self.first_order or order
         is_allowed = not schedulers.is_single(self._launch) and now >= self._refusals.submit_due
+        if self._unwanted and any(map(pool_size.is_sleeper, self.jobs.values())):
+            is_allowed = False  # its driver is leaving, and a limit may count those jobs
         if order and is_allowed and self.budget.take(order):
             self._call(order, partial(self._take_submitted, order))
         elif self._unwanted:

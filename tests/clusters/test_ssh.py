@@ -26,7 +26,7 @@ from jupyter_expman.manager.sync import download
 from ..support import inside, slurm_versions
 from ..support.slurm import which
 from ..support.sshd import private_sshd
-from ..support.waiting import gate, until, until_status
+from ..support.waiting import gate, open_gate, until, until_status
 
 
 class Laptop:
@@ -366,6 +366,25 @@ def test_the_laptop_needs_no_posix_only_call(laptop):
         [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_a_live_run_is_scored_on_the_cluster_with_no_call_from_here(laptop, tmp_path):
+    def train(n, folder):
+        gate(f"{folder}/gate{n}")
+        return {"model": [n]}
+
+    def test(t):
+        (tmp_path / f"scored{t.params['n']}").touch()
+        return 2 * t.model()[0]
+
+    run = expman.run(train, {"n": [1, 2], "folder": [str(tmp_path)]}, cluster="hpc")
+    with pytest.raises(expman.ExpmanError, match="Only jobs beside those of train/1"):
+        run.evaluate(test, cluster="local")
+    run.evaluate(test)
+    for n in (1, 2):
+        open_gate(tmp_path / f"gate{n}")
+        until((tmp_path / f"scored{n}").exists)
+    assert run.wait().table()["test"].tolist() == [2, 4]
 
 
 def test_models_are_evaluated_on_the_cluster_and_are_sent_back_to_it_after_a_clean_up(laptop):

@@ -22,7 +22,9 @@ _LATE_S = 1200  # the longest sleep, and a wait in the queue
 class Followed:
     def __init__(self, world):
         self._world, rng, self._host = world, world.rng, Host(world, "followed")
-        world.launch = replace(world.launch, follows={"run": "train/1", "skips": {}}, time=0, confirm=0)
+        world.launch = replace(
+            world.launch, follows={"run": "train/1", "skips": {}}, time=0, confirm=0
+        )
         world.spec = replace(world.spec, grid={scored.SCORED: [0]}, rows=[])
         self.results, self.end, self.jobs, self.progress = [], None, ["1"], None
         self._step, self._is_dead = Step(Now(0, 0)), False
@@ -60,7 +62,9 @@ class Followed:
             self._news.evaluations = [self.progress.value]
         self._waker.tend()
         for question in step.end():
-            world.scheduler.call(self._host, lambda said, q=question: step.take(Answer(q, said)), self._release)
+            world.scheduler.call(
+                self._host, lambda said, q=question: step.take(Answer(q, said)), self._release
+            )
         world.after(10, self._drive)
 
     def _release(self):

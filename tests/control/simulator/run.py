@@ -120,7 +120,16 @@ def _play(world, kinds, faults):
         world.followed.check_end(world.user.shown)
 
 
-def play(seed, *, kinds=(), faults=0, walltimes_s=_WALLTIMES_S, budget=False, follows=False, verbose=False):
+def play(
+    seed,
+    *,
+    kinds=(),
+    faults=0,
+    walltimes_s=_WALLTIMES_S,
+    budget=False,
+    follows=False,
+    verbose=False,
+):
     """Return the world after the run. A `Violation` names the seed that replays it."""
     world = World(seed, verbose)
     try:

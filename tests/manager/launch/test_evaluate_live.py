@@ -89,7 +89,9 @@ def test_a_run_that_dies_gets_its_last_scores_and_after_a_resume_only_the_rest(t
     assert expman.get("train.evaluate/2").table()["of_trial"].tolist() == [1]
 
 
-def test_a_search_is_scored_from_the_shell_and_a_name_that_turns_out_taken_counts_for_nothing(train):
+def test_a_search_is_scored_from_the_shell_and_a_name_that_turns_out_taken_counts_for_nothing(
+    train,
+):
     write(
         {
             "scoring.py": "def test(t): return 2 * t.params['n']\n"
