@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import inspect
@@ -18,7 +19,7 @@ from typing import Any
 from .integrations import library_checkpoints, library_loop, lightning_ranks
 from .integrations.library_loop import LeftTrainingLoop, Loop, Next
 from .model.errors import ExpmanError
-from .trial import seat
+from .trial import optimizers, seat
 from .trial.current import current_trial
 
 __all__ = ["ExpmanLogger"]
@@ -143,6 +144,7 @@ class _Hooks:
         self._handlers: dict[int, Any] = {}
         self._best: list[str] = []
         self._has_trained = False
+        self._schedules: list[tuple[Any, dict[str, Any]]] = []  # each with its state as it was made
         self._first_step: int | None = None
         self._number = max(library_checkpoints.numbered(loop.folder), default=0)
         self._is_leaving = loop.asked is Next.LEAVE
@@ -153,6 +155,8 @@ class _Hooks:
     def on_fit_start(self, trainer: Any, _: Any) -> None:
         self._best = _best_paths(trainer)
         if start := self._loop.start:
+            made = (config.scheduler for config in trainer.lr_scheduler_configs)
+            self._schedules = [(one, copy.deepcopy(one.state_dict())) for one in made]
             library_checkpoints.restore_random(start, trainer.global_rank)
             self._first_step = (library_checkpoints.facts_of(start) or {}).get("next_step")
         if self._loop.had_finished:
@@ -163,14 +167,18 @@ class _Hooks:
         if self._loop.had_finished:  # setting up the loaders drew numbers
             library_checkpoints.restore_random(self._loop.final, trainer.global_rank)
 
-    def on_train_start(self, *_: Any) -> None:
+    def on_train_start(self, trainer: Any, _: Any) -> None:
+        for optimizer in trainer.optimizers:
+            own = [pair for pair in self._schedules if pair[0].optimizer is optimizer]
+            optimizers.keep_own_settings(optimizer, own)
+        self.on_sanity_check_start()
+
+    def on_sanity_check_start(self, *_: Any) -> None:
         """At a TERM, Lightning's handler would end the loop with no checkpoint. The worker asks for one."""
         if threading.current_thread() is threading.main_thread():
             for number, handler in self._handlers.items():
                 with suppress(TypeError):  # a handler that compiled code has set reads as None
                     signal.signal(number, handler)
-
-    on_sanity_check_start = on_train_start
 
     def on_train_epoch_start(self, *_: Any) -> None:
         """Leave only now, as Lightning logs a step or an epoch after the hook that saves it."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from .integrations import library_checkpoints, library_loop
 from .integrations.library_loop import LeftTrainingLoop, Loop, Next
+from .trial import optimizers
 from .trial.current import current_trial
 
 try:
@@ -167,11 +168,21 @@ class _Hooks(TrainerCallback):  # type: ignore[misc]
         self._written_step = -1
         self._saved_step = -1  # of the checkpoint that it could go on from
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
         if self._loop.had_finished:
             self._loop.progress(1, 1)
-        if self._loop.had_finished or self._answer is Next.LEAVE:
+        # A trial that continues another may have been given no further step.
+        is_done = self._loop.start and state.global_step >= state.max_steps
+        if self._loop.had_finished or is_done or self._answer is Next.LEAVE:
             raise LeftTrainingLoop
+        if best := _best(state):  # the state may name it in the folder of this trial's parent
+            state.best_model_checkpoint = (
+                str(self._loop.folder / best.name) if self._loop.start else str(best)
+            )
+        schedule = parts["lr_scheduler"]
+        optimizers.keep_own_settings(
+            parts["optimizer"], [(getattr(schedule, "scheduler", schedule), None)]
+        )
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Leave only now, when the last step has been logged, evaluated and saved."""
@@ -200,7 +211,10 @@ class _Hooks(TrainerCallback):  # type: ignore[misc]
             checkpoint = self._loop.folder / f"checkpoint-{state.global_step}"
             # From the checkpoint of its last step, a Trainer would take one more.
             resumable = not args.save_only_model and not control.should_training_stop
-            library_checkpoints.seal(checkpoint, extra=self._is_extra, resumable=resumable)
+            is_last = not args.save_only_model and not resumable
+            library_checkpoints.seal(
+                checkpoint, extra=self._is_extra, resumable=resumable, is_last=is_last
+            )
             library_checkpoints.delete_old(self._loop.folder, self._limit, _best(state))
         self._loop.wait_for_all()
         self._written_step = state.global_step
@@ -210,11 +224,14 @@ class _Hooks(TrainerCallback):  # type: ignore[misc]
         args.save_only_model = self._only_model
 
     def _act(self, args: Any, state: Any, control: Any, *, ends_epoch: bool) -> None:
-        if control.should_training_stop:
-            return
-        self._answer = self._loop.decide(ends_epoch=ends_epoch)
-        if self._answer is Next.STOP:
-            control.should_training_stop = control.should_log = True
-        elif self._answer is not Next.GO_ON and self._saved_step != state.global_step:
-            self._is_extra = not control.should_save and self._written_step != state.global_step
+        if not control.should_training_stop:
+            self._answer = self._loop.decide(ends_epoch=ends_epoch)
+            if self._answer is Next.STOP:
+                control.should_training_stop = control.should_log = True
+        # The last step's checkpoint is the one that another trial may continue from.
+        is_due = (
+            not self._only_model if control.should_training_stop else self._answer is not Next.GO_ON
+        )
+        if is_due and self._saved_step != state.global_step:
+            self._is_extra |= not control.should_save and self._written_step != state.global_step
             control.should_save, args.save_only_model = True, False

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..model import standings
 from ..model.errors import ExpmanError, suggest
+from ..model.settings import origin
 from ..model.spec import value_key
 from ..store import rows, table, table_cache, usage
 from ..store.run_folder import RunFolder
@@ -96,6 +97,8 @@ def _summary(
         for c in columns
         if c.kind == "param" and c.key in shown and c.key not in names
     }
+    if any(origins := [origin(known[group[0]].drawn, names) for group in groups]):
+        settings["continued from"] = [*origins]
     headings = pd.MultiIndex.from_product([list(measured), statistics])
     return pd.DataFrame(settings, pd.RangeIndex(len(groups))), pd.DataFrame(cells, None, headings)
 

@@ -163,7 +163,13 @@ class Run(Results):
         return self
 
     def extend(
-        self, params: Any, *, top: int | None = None, again: bool = False, **options: Any
+        self,
+        params: Any,
+        *,
+        top: int | None = None,
+        from_checkpoint: bool = False,
+        again: bool = False,
+        **options: Any,
     ) -> Run:
         """Add trials to the run, and return the run. Trials that it already has are not repeated.
 
@@ -174,13 +180,16 @@ class Run(Results):
                 Or rows of trials, as for `expman.run`.
             top: Extend only this many of the best settings. A live run chooses them once all its
                 trials have ended.
+            from_checkpoint: Continue the finished trials from their checkpoints. Each new trial
+                keeps its parent's seed and curves, and the table names that `parent`.
             again: Go on although the data has changed. The new rows get another `version`.
             options: The options of `resume`. They can be given only if the run has ended.
 
         >>> run.extend({"lr": [3e-2, 1e-1]})
         >>> run.extend({"seed": range(5)}, top=3)
+        >>> run.extend({"epochs": [100]}, top=3, from_checkpoint=True)
         """
-        done = extend.extend(self._folder, params, top, options, again)
+        done = extend.extend(self._folder, params, top, options, again, from_checkpoint)
         say(extend.describe(self._folder, done), flush=True)
         if done.is_launched:
             live_progress.follow(self._folder)

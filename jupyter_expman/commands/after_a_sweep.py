@@ -33,6 +33,11 @@ _AGAIN = next(option for option in declared(ResumeOptions) if option.name == "ag
     "--top", type=int, metavar="N", help="Add the values only to this many of the best settings."
 )
 @click.option(
+    "--from-checkpoint",
+    is_flag=True,
+    help="Continue the finished trials from their checkpoints, as new trials that keep their curves.",
+)
+@click.option(
     "--params",
     "table",
     metavar="FILE",
@@ -45,6 +50,7 @@ def extend(
     id: str,
     params: tuple[str, ...],
     top: int | None,
+    from_checkpoint: bool,
     table: str | None,
     **options: Any,
 ) -> Run:
@@ -54,9 +60,12 @@ def extend(
     Examples:
       expman extend digits/3 lr=3e-2,1e-1
       expman extend digits/3 seed=0..4 --top 3
+      expman extend digits/3 epochs=100 --top 3 --from-checkpoint
     """
     added = with_table(values.parse_params(params, console.namespace), table, console)
-    return Run(whole_run(id)).extend(added, top=top, **keywords(options, console))
+    return Run(whole_run(id)).extend(
+        added, top=top, from_checkpoint=from_checkpoint, **keywords(options, console)
+    )
 
 
 @click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "confirm"])

@@ -8,6 +8,7 @@ from functools import partial
 
 from ..link import messages
 from ..model import events as ev
+from ..model import lineage
 from . import retries
 from .attempts import Attempts
 from .budget import Verdict
@@ -220,6 +221,7 @@ class Dispatcher:
             follows=retries.follows(trial),
             wrote=retries.written_before(trial),
             saved_at=last.saved_at if trial.current and (last := trial.current.end) else 0,
+            legacy=lineage.legacy(queue.state, trial),
             worker=report.worker,
             objective=vars(queue.spec.objective) if queue.spec.objective else None,
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import events as ev
 from ..model import standings
 from ..model.errors import suggest
-from ..model.spec import UNSEEN, Drawn, Objective, RunSpec, note_in, original
+from ..model.spec import UNSEEN, Drawn, Objective, RunSpec, note_in, original, parent_of
 from ..model.status import WITH_RESULT, Status
 from ..model.units import plural
 from ..search import auto_pruning, pruning
@@ -51,9 +51,9 @@ def _as_far(rungs: list[ev.Judged], judged: ev.Judged) -> list[float]:
 
 
 def is_spared(spec: RunSpec, drawn: Drawn | None) -> bool:
-    """A rerun of `confirm` is wanted whole. So is what a user adds to a search under `auto`."""
+    """A rerun of `confirm` is wanted whole. So is a continued trial, and what a user adds to a search under `auto`."""
     is_added = spec.prune == "auto" and spec.is_search and note_in(drawn, "whole")
-    return bool(is_added) or original(drawn) is not None
+    return bool(is_added or parent_of(drawn)) or original(drawn) is not None
 
 
 class Judge:

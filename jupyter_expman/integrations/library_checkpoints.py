@@ -63,6 +63,19 @@ def latest(folder: Path) -> Path | None:
     return None
 
 
+def reopen(checkpoint_dir: Path) -> None:
+    """In a copy for a continued trial: turn each finished loop into one that has further to go."""
+    for folder in checkpoint_dir.glob("training-*"):
+        final = folder / FINISHED
+        if (facts := facts_of(final)) and "output" not in facts:  # or it has only the weights
+            final.rename(folder / f"checkpoint-{max(numbered(folder), default=0) + 1}")
+        elif facts:
+            files.remove_tree(final)
+        for checkpoint in numbered(folder).values():
+            if (facts := facts_of(checkpoint)) and facts.get("is_last"):
+                seal(checkpoint, extra=facts.get("extra"))
+
+
 def delete_old(folder: Path, limit: int | None = None, best: Path | None = None) -> None:
     """Keep the latest and the best checkpoint, and up to `limit` in all that are whole and not extra."""
     needed, planned = {latest(folder), best}, []
@@ -70,6 +83,8 @@ def delete_old(folder: Path, limit: int | None = None, best: Path | None = None)
     for checkpoint in found:
         if (facts := facts_of(checkpoint)) and not facts.get("extra"):
             planned.append(checkpoint)
+        if facts and facts.get("is_last"):  # for a trial that continues this one
+            needed.add(checkpoint)
     planned.sort(key=lambda checkpoint: checkpoint == best)
     needed.update(planned[-limit:] if limit and limit > 0 else planned)
     for checkpoint in {*found, folder / FINISHED} - needed:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..model.errors import ExpmanError
+from ..model.errors import ExpmanError, NoCheckpointError
 from ..trial import scalars
 from ..trial.checkpoints import Pace
 from ..trial.current import current_trial
@@ -103,6 +103,11 @@ class Loop:
         self._attempt.is_muted = self.asked is Next.LEAVE
         self.final = self.folder / library_checkpoints.FINISHED
         self.start = library_checkpoints.latest(self.folder)
+        if self.trial._order.legacy and not self.start and self.folder.exists():
+            raise NoCheckpointError(
+                "Its parent has left no checkpoint with the optimizer's state, so the training cannot continue. "
+                "That takes a whole checkpoint, which save_only_model turns off."
+            )
         self.had_finished = self.start == self.final
         # A loop that follows a stopped one may start from its half-trained model: it saves nothing.
         self.follows_a_stop = self._attempt.asked is not Next.GO_ON

@@ -10,7 +10,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from ..model.spec import Drawn
+from ..model.spec import Drawn, parent_of
 
 
 @dataclass
@@ -34,6 +34,14 @@ class Start:
     wrote: list[str] = field(default_factory=list)  # by the attempts before, outside its folder
     saved_at: float = 0  # when the attempt before wrote its newest file, if it was interrupted
     may_go_on: bool = False  # from files of its own; see `worker.own_checkpoints`
+    legacy: dict[str, Any] | None = None  # to copy from its parent first; see `model.lineage`
+    fault: str = ""  # why that copy failed
+
+    @property
+    def before(self) -> tuple[int, int]:
+        """The trial and the attempt whose curves this attempt may continue."""
+        parent = self.legacy and parent_of(self.drawn)
+        return (parent.trial, parent.attempt) if parent else (self.trial, self.attempt - 1)
 
 
 @dataclass

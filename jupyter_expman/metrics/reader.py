@@ -82,12 +82,18 @@ class History:
     reads: list[list[float]] = field(default_factory=list)  # when it read one, and that one's time
     counted: set[str] = field(default_factory=set)  # the metrics that it gave no steps
     resumed_from: float = 0  # the time of the newest work that it is known to have taken up
+    # Of a trial that continues another:
+    parent: list[int] = field(default_factory=list)  # that trial, and its attempt
+    inherits: bool = False  # the attempt began with a copy of what that one had saved
+    noted_at: float = 0  # when it began
+    only_parents: set[str] = field(default_factory=set)  # the metrics that it has not logged itself
 
     @property
     def restored(self) -> list[int]:
         """The attempt whose checkpoint the last one went on from, and the bytes of its file by then."""
         attempt, cell = divmod(self.kept, 1 << 40)
-        return [attempt, cell * cells.CELL_BYTES] if cell else []
+        is_parents = self.parent and attempt <= self.parent[1]
+        return [attempt, cell * cells.CELL_BYTES] if cell and not is_parents else []
 
     def overridden_by(
         self, returned: Mapping[str, Scalar], averaged: Collection[str] = ()
@@ -111,21 +117,26 @@ class History:
                 float(np.fmax.reduce(s.value)),
             ]
             for name, s in self.series.items()
+            if name not in self.only_parents
         }
 
 
 def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None = None) -> History:
     """Return a trial's history as of one attempt, with every metric or with `only` these."""
-    parts = []
-    for number in range(attempt, 0, -1):
+    parts: list[History] = []
+    number = attempt
+    while not parts or (number > 0 and (parts[-1].continues or parts[-1].may_go_on)):
         path = folder.attempt_file(trial, number, "metrics")
-        parts.append(read_attempt(path, number, only, placed=number < attempt))
-        if not parts[-1].continues and not parts[-1].may_go_on:
-            break
+        parts.append(last := read_attempt(path, number, only, placed=number < attempt))
+        is_first = last.inherits and last.parent[1] < number
+        trial, number = last.parent if is_first else (trial, number - 1)
     history = parts.pop()
     while parts:
         later = parts.pop()
-        if later.may_go_on and not later.kept and not _takes_up(history, later):
+        if later.inherits:  # only the curves are handed down
+            history = History(history.series, damaged=history.damaged)
+            history.only_parents = set(history.series)
+        if later.may_go_on and not later.kept and not takes_up(history, later):
             history = later
         else:
             _extend(history, later)
@@ -138,7 +149,7 @@ def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None
     return history
 
 
-def _takes_up(history: History, later: History) -> bool:
+def takes_up(history: History, later: History) -> bool:
     """Tell whether an attempt went on from the trial's own files. If so, make its curves fit on."""
     later.resumed_from = max((saved for _, saved in later.reads), default=0)
     goes_on = later.continues or not later.series
@@ -184,6 +195,8 @@ def _extend(history: History, later: History) -> None:
             history.series[name] = Series(*(np.concatenate([a[keep], b]) for a, b in pairs))
         else:
             history.series[name] = new
+    history.only_parents -= later.series.keys()
+    history.parent = later.parent
     history.info.update(later.info)
     kept = {name: value for name, value in history.stated.items() if name not in later.series}
     history.stated = kept | later.stated
@@ -215,7 +228,7 @@ def read_attempt(
         if not offset and len(table) and kind[0] == cells.HEADER:
             if table["key"][0] > files.FORMAT:
                 raise files.NewerFormatError.of_version(path, table["key"][0])
-            history.continues = bool(table["step"][0])
+            history.continues, history.noted_at = bool(table["step"][0]), float(table["time"][0])
         if len(marks := np.flatnonzero(kind == cells.PROGRESS)):
             history.progress = [float(table["time"][marks[-1]]), float(table["value"][marks[-1]])]
         if not history.kept and len(marks := np.flatnonzero(kind == cells.RESTORED)):
@@ -316,6 +329,8 @@ def _read_notes(text: bytes, history: History) -> dict[int, str]:
                 history.warnings.append(note["warning"])
             history.ignored_checkpoint |= note.get("ignored_checkpoint", False)
             history.data |= note.get("data", {})
+            if "parent" in note:
+                history.parent, history.inherits = note["parent"], note["inherits"]
             if "read" in note:
                 history.reads.append(note["read"])
             history.may_go_on |= note.get("may_go_on", False)

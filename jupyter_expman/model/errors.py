@@ -54,6 +54,10 @@ class NameTakenError(ExpmanError):
     """In an evaluation: it returned a column that the table has already."""
 
 
+class NoCheckpointError(ExpmanError):
+    """In a continued trial: what its parent saved cannot be had."""
+
+
 class KeptAsTextError(ExpmanError):
     """A script keeps these parameters, which are the arguments, as text. They were typed as numbers."""
 

@@ -51,6 +51,7 @@ class Extended(Event):
     first: int | None = None
     defaults: dict[str, Param] = field(default_factory=dict)  # of the function, for what it varies
     defaults_of: dict[str, dict[str, str]] = field(default_factory=dict)  # by earlier version
+    from_checkpoint: bool = False  # so that no reader takes these for trials that began anew
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -72,6 +73,7 @@ class Deferred(Event):
     objective: dict[str, Any]
     where: str = ""
     defaults: dict[str, Param] = field(default_factory=dict)
+    from_checkpoint: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -254,6 +256,9 @@ class AttemptEnded(Event):
     is_late: bool = False  # it finished all the same, and this replaces that record
     files_stamp: int = 0  # when the newest file in `trial.dir` was written
     goes_on_from: list[int] = field(default_factory=list)  # an attempt, and bytes of its metrics
+    # Of a trial that continues another: it took up what had been saved; and it saved over that.
+    went_on: bool = False
+    has_saved: bool = False
     judged_step: int | None = None  # of the last of its `judged_points`
     suggested: Suggestions = field(default_factory=dict)
     # Its receipt. A driver leaves out what the run's `conditions` with this index have already.
@@ -277,6 +282,14 @@ class RunEnded(Event):
 
     def __post_init__(self) -> None:
         self.status = _STATUSES[self.status]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Thinned(Event):
+    """The outputs, files and checkpoints of these trials are given up. They are deleted after this."""
+
+    trials: list[list[int]]  # each with the last of its attempts that this concerns
+    keep_best: int
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

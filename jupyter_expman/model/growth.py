@@ -8,7 +8,19 @@ from dataclasses import replace
 
 from . import events as ev
 from .conditions import Ledger
-from .spec import NOTES, SEED, Param, RunSpec, note_in, of_literal, original, setting_key, value_key
+from .spec import (
+    NOTES,
+    SEED,
+    Drawn,
+    Param,
+    RunSpec,
+    note_in,
+    of_literal,
+    original,
+    parent_of,
+    setting_key,
+    value_key,
+)
 from .status import Status
 from .trial_state import TrialState
 
@@ -54,14 +66,19 @@ def only_new(
     (ledger := copy.copy(ledger)).learn_defaults(event.defaults_of)
     others = _other_defaults(trials, defaults, ledger)
     for number, trial in enumerate(trials):
-        key = setting_key(submitted.params(number, trial.drawn), defaults | others.get(number, {}))
+        params = submitted.params(number, trial.drawn)
+        key = setting_key(params, defaults | others.get(number, {})), _origin(trial.drawn)
         (discarded if trial.status is Status.DISCARDED else known).add(key)
     for drawn in event.trials:
-        key = setting_key(drawn, defaults)
+        key = setting_key(drawn, defaults), _origin(drawn)
         if key not in known and (key in discarded or not is_repeat):
             known.add(key)
             new.append(drawn)
     return replace(event, trials=new, first=len(trials))
+
+
+def _origin(drawn: Drawn | None) -> Hashable:
+    return (parent := parent_of(drawn)) and (parent.trial, parent.attempt)
 
 
 def _other_defaults(

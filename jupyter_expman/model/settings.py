@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .secrets import safe
 from .spec import SEED as SEED
-from .spec import Drawn, RunSpec, Scalar, shown, value_key
+from .spec import Drawn, RunSpec, Scalar, parent_of, shown, value_key
 from .state import RunState
 from .status import Status
 from .units import format_value
@@ -52,8 +52,24 @@ def groups(spec: RunSpec, state: RunState, over: Sequence[str] = (SEED,)) -> lis
             params = spec.params(number, trial.drawn)
             keys = [value_key(params[name]) if name in params else () for name in others]
             key = *keys, *map(type, keys)  # 1 and 1.0 can mean different things to a program
+            if parent := parent_of(trial.drawn):
+                key += tuple(
+                    frozenset((n, value_key(v)) for n, v in was.items() if n not in over)
+                    for was in parent.was
+                )
             found.setdefault(key, []).append(number)
     return list(found.values())
+
+
+def origin(drawn: Drawn | None, over: Sequence[str] = (SEED,)) -> str:
+    """Word the values from which a trial was continued. One that had these from the start is another setting."""
+    if not (parent := parent_of(drawn)):
+        return ""
+    steps = [
+        " ".join(f"{n}={format_value(safe(n, shown(v)))}" for n, v in was.items() if n not in over)
+        for was in parent.was
+    ]
+    return " and ".join(step or "an early end" for step in steps)
 
 
 def seeds_of(spec: RunSpec, state: RunState) -> Callable[[int], Hashable]:
@@ -72,4 +88,7 @@ def label(spec: RunSpec, number: int, drawn: Drawn | None, over: Sequence[str] =
     """Name a setting by the parameters that set it apart."""
     params = spec.params(number, drawn)
     names = (name for name in spec.swept if name not in over and name in params)
-    return ", ".join(f"{name}={format_value(safe(name, shown(params[name])))}" for name in names)
+    words = [f"{name}={format_value(safe(name, shown(params[name])))}" for name in names]
+    return ", ".join(
+        [*words, *(f"continued from {text}" for text in [origin(drawn, over)] if text)]
+    )

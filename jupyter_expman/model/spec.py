@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import ExpmanError, suggest
 
@@ -32,6 +32,7 @@ Drawn = dict[str, Param]  # what a search chose for one trial: all but the const
 # No parameter can have this name, so a `Drawn` keeps its notes under it. "whole" is true if it has
 # every parameter. "proposed" has values for the function's `suggest_*` calls, and "suggested" what
 # those calls returned. "confirms" is the number of the trial that it repeats on a new seed.
+# "continues" has the fields of its `Parent`.
 NOTES = "trial"
 Suggestions = dict[str, dict[str, Any]]  # by name: the "value", and the range that it is from
 
@@ -50,6 +51,21 @@ def original(drawn: Drawn | None) -> int | None:
     """Of a rerun for `confirm`, return the trial that it repeats."""
     number: int | None = note_in(drawn, "confirms")
     return number
+
+
+class Parent(NamedTuple):
+    """The result whose checkpoint a trial continues from."""
+
+    trial: int
+    attempt: int  # the child's attempts count on from it
+    restarts: int
+    folder: int
+    seed: int  # which the child has too, or it might split its data in another way
+    was: list[dict[str, Param]]  # the values that were replaced, for each generation
+
+
+def parent_of(drawn: Drawn | None) -> Parent | None:
+    return Parent(**fields) if drawn and (fields := note_in(drawn, "continues")) else None
 
 
 def is_batch(mode: str) -> bool:
@@ -316,6 +332,8 @@ class RunSpec:
         ]
 
     def trial_seed(self, trial: int, drawn: Drawn | None) -> int:
+        if parent := parent_of(drawn):
+            return parent.seed
         given = shown(self.arguments(trial, drawn).get(SEED))
         if isinstance(given, int) and not isinstance(given, bool):
             return given

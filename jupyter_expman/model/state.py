@@ -6,39 +6,20 @@ import copy
 from collections.abc import Iterable
 
 from . import events as ev
-from . import growth
+from . import growth, trial_state
 from .conditions import Ledger
 from .scored import can_be_scored
-from .spec import (
-    MAX_TRIALS,
-    Drawn,
-    Objective,
-    Param,
-    RunSpec,
-    note_in,
-    original,
-    with_notes,
-)
-from .status import LIVE, RESUMABLE, WITH_RESULT, Cause, Status
-from .trial_state import AttemptState, TrialState, after_request
+from .spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, note_in, original, with_notes
+from .status import LIVE, Cause, Status
+from .trial_state import SETTLED, AttemptState, Thinning, TrialState
 
 __all__ = ["AttemptState", "RunState", "TrialState"]
 
 # A driver that lasted this long counts as progress, though a long trial may not have ended.
 _HEALTHY_DRIVER_S = 600
-_SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
 _MUTABLE = (
-    *(
-        "trials",
-        "queued",
-        "running",
-        "requests",
-        "writers",
-        "extensions",
-        "defaults",
-        "conditions",
-        "deferred",
-    ),
+    *("trials", "queued", "running", "requests", "writers", "thinned"),
+    *("extensions", "defaults", "conditions", "deferred"),
     *("jobs", "holders", "ended_jobs", "useful_jobs", "lost_jobs", "failed_starts"),
 )
 
@@ -76,6 +57,7 @@ class RunState:
         self.requests: set[str] = set()
         self.cleaned = False
         self.attempts_cleaned: list[int] = []  # how many each trial had at the last cleanup
+        self.thinned: dict[int, Thinning] = {}  # by trial
         self.writers: dict[str, tuple[int, ...]] = {}  # of a file, the first two trials
         self.search_end: ev.SearchEnded | None = None  # of the latest launch
         self.extensions: set[str] = set()  # their keys
@@ -151,6 +133,11 @@ class RunState:
         """Tell whether the job folder in which a trial did the work that it shows has been given up."""
         trial, cleaned = self.trials[number], self.attempts_cleaned[number : number + 1]
         return cleaned >= [trial.until or len(trial.attempts)]
+
+    def was_thinned(self, number: int) -> bool:
+        """Tell whether `keep_best` has taken the output, files and checkpoints of the work that a trial shows."""
+        thinned, current = self.thinned.get(number), self.trials[number].current
+        return bool(thinned and current and current.start.attempt <= thinned.attempt)
 
     def failed_by_code(self) -> list[int]:
         """Return the trials that would most likely fail again with the same code."""
@@ -241,6 +228,8 @@ class RunState:
                 self._ask(event)
             case ev.RunEnded() if self.live:
                 self._close(event)
+            case ev.Thinned():
+                self.thinned |= {n: Thinning(last, event.keep_best) for n, last in event.trials}
             case ev.CleanedUp():
                 self.cleaned = True
                 self.attempts_cleaned = [len(trial.attempts) for trial in self.trials]
@@ -292,12 +281,7 @@ class RunState:
                 self._set(number, trial._replace(status=Status.CANCELED))
 
     def _set(self, number: int, trial: TrialState) -> None:
-        if (before := trial.finished) and trial.status in RESUMABLE:
-            until = before.until or len(before.attempts)
-            trial = before._replace(attempts=trial.attempts, given_up=trial, until=until)
-        elif before and trial.status in WITH_RESULT:
-            trial = trial._replace(finished=None)
-        self.trials[number] = trial
+        self.trials[number] = trial = trial_state.settled(trial) if trial.finished else trial
         if trial.status is Status.QUEUED:
             self.queued[number] = None
         else:
@@ -335,15 +319,12 @@ class RunState:
 
     def _requeue(self, number: int, *, had_too_little_time: bool = False) -> None:
         trial = self.trials[number].latest
-        if goes_on := had_too_little_time and trial.status is Status.STOPPED:
-            trial = trial._replace(finished=trial)
-        if goes_on or trial.status not in _SETTLED:
-            since = len(trial.attempts)
-            self._set(number, trial._replace(status=Status.QUEUED, reason="", since_resume=since))
+        if queued := trial_state.after_resume(trial, had_too_little_time=had_too_little_time):
+            self._set(number, queued)
 
     def _start(self, event: ev.AttemptStarted) -> None:
         trial = self.trials[event.trial]
-        if event.attempt < trial.next_attempt or trial.status in _SETTLED:
+        if event.attempt < trial.next_attempt or trial.status in SETTLED:
             return
         if self.live:
             self.status = Status.RUNNING
@@ -385,22 +366,8 @@ class RunState:
         self.results += can_be_scored(event)
         for path in event.wrote:
             self.writers[path] = tuple(dict.fromkeys((*self.writers.get(path, ()), number)))[:2]
-        asked = trial.asked
-        status, reason = trial.status, trial.reason
-        if trial.status is Status.RUNNING:
-            status = Status.QUEUED if event.retry and not asked else event.status
-            reason = event.reason
-            if asked == "cancel" and status is Status.INTERRUPTED:
-                status, reason = Status.CANCELED, ""
-        elif trial.current and trial.status not in _SETTLED and event.status in WITH_RESULT:
-            # It finished after all, though the run was closed before that was known.
-            status, reason = event.status, event.reason
-        trial = trial.moved_on(
-            status, reason, (*trial.attempts[:-1], AttemptState(last.start, event))
-        )
-        if event.suggested:
-            self._has_suggested = True
-            trial = trial._replace(drawn=with_notes(trial.drawn, suggested=event.suggested))
+        self._has_suggested |= bool(event.suggested)
+        asked, trial = trial.asked, trial_state.after_end(trial, event)
         self._set(number, self._asked(trial, asked) if asked else trial)
 
     def _ask(self, event: ev.Asked) -> None:
@@ -420,12 +387,8 @@ class RunState:
         self.status = Status.INTERRUPTED if event.status in LIVE else event.status
         self.reason = event.reason
         on_request = event.status in (Status.CANCELED, Status.STOPPED)
-        status = Status.CANCELED if on_request else Status.INTERRUPTED
         for number in [*self.queued, *self.running]:
-            trial = self.trials[number]
-            left = Status.DISCARDED if trial.asked == "discard" else status
-            reason = "" if on_request else "The run ended before this trial did."
-            self._set(number, trial._replace(status=left, reason=reason, asked=None))
+            self._set(number, trial_state.after_close(self.trials[number], on_request=on_request))
 
     def _asked(self, trial: TrialState, action: ev.Action) -> TrialState:
-        return after_request(trial, action, keeps_results=self._keeps_results)
+        return trial_state.after_request(trial, action, keeps_results=self._keeps_results)

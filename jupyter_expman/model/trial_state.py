@@ -5,8 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from . import events as ev
-from .spec import Drawn
-from .status import WITH_RESULT, Status
+from .spec import Drawn, parent_of, with_notes
+from .status import RESUMABLE, WITH_RESULT, Status
+
+SETTLED = WITH_RESULT | {Status.DISCARDED}  # only a restart runs these again
+
+
+class Thinning(NamedTuple):
+    attempt: int  # all that the trial had saved by the end of this one is deleted
+    keep_best: int
 
 
 class AttemptState(NamedTuple):
@@ -50,7 +57,9 @@ class TrialState(NamedTuple):
 
     @property
     def next_attempt(self) -> int:
-        return self.attempts[-1].start.attempt + 1 if self.attempts else 1
+        if self.attempts:
+            return self.attempts[-1].start.attempt + 1
+        return parent.attempt + 1 if (parent := parent_of(self.drawn)) else 1
 
     def worked_s(self, now: float) -> float:
         """An attempt that left nothing to go on from has brought the trial no nearer to its end."""
@@ -80,6 +89,48 @@ class TrialState(NamedTuple):
 
     def end_of(self, attempt: int) -> ev.AttemptEnded | None:
         return next((end for start, end in self.attempts if start.attempt == attempt), None)
+
+
+def settled(trial: TrialState) -> TrialState:
+    """Once a restart has ended, keep its result, or else go back to the one before it."""
+    if (before := trial.finished) and trial.status in RESUMABLE:
+        until = before.until or len(before.attempts)
+        return before._replace(attempts=trial.attempts, given_up=trial, until=until)
+    return trial._replace(finished=None) if before and trial.status in WITH_RESULT else trial
+
+
+def after_end(trial: TrialState, end: ev.AttemptEnded) -> TrialState:
+    """Apply the end of the trial's last attempt. A request that waited is left to the caller."""
+    status, reason = trial.status, trial.reason
+    if trial.status is Status.RUNNING:
+        status, reason = Status.QUEUED if end.retry and not trial.asked else end.status, end.reason
+        if trial.asked == "cancel" and status is Status.INTERRUPTED:
+            status, reason = Status.CANCELED, ""
+    elif trial.current and trial.status not in SETTLED and end.status in WITH_RESULT:
+        # It finished after all, though the run was closed before that was known.
+        status, reason = end.status, end.reason
+    last = AttemptState(trial.attempts[-1].start, end)
+    trial = trial.moved_on(status, reason, (*trial.attempts[:-1], last))
+    if end.suggested:
+        trial = trial._replace(drawn=with_notes(trial.drawn, suggested=end.suggested))
+    return trial
+
+
+def after_resume(trial: TrialState, *, had_too_little_time: bool) -> TrialState | None:
+    """Return the trial as it is queued again, or None if it stays as it is."""
+    if goes_on := had_too_little_time and trial.status is Status.STOPPED:
+        trial = trial._replace(finished=trial)
+    if not goes_on and trial.status in SETTLED:
+        return None
+    return trial._replace(status=Status.QUEUED, reason="", since_resume=len(trial.attempts))
+
+
+def after_close(trial: TrialState, *, on_request: bool) -> TrialState:
+    """Of a trial that was queued or running when its run ended."""
+    status = Status.CANCELED if on_request else Status.INTERRUPTED
+    left = Status.DISCARDED if trial.asked == "discard" else status
+    reason = "" if on_request else "The run ended before this trial did."
+    return trial._replace(status=left, reason=reason, asked=None)
 
 
 def after_request(trial: TrialState, action: ev.Action, *, keeps_results: bool) -> TrialState:

@@ -7,7 +7,16 @@ from collections.abc import Hashable
 
 from ..model import events as ev
 from ..model.settings import SEED, seeds_of
-from ..model.spec import MAX_TRIALS, Drawn, Param, RunSpec, of_literal, original, with_notes
+from ..model.spec import (
+    MAX_TRIALS,
+    Drawn,
+    Param,
+    RunSpec,
+    of_literal,
+    original,
+    parent_of,
+    with_notes,
+)
 from ..model.standings import Ending, Standings
 from ..model.standings.noise import FEWEST_SEEDS, LEADERS
 from ..model.state import RunState
@@ -39,6 +48,8 @@ def reruns(
     found: list[tuple[int, Drawn]] = []
     for setting in Standings.recorded(spec, state).top(leaders):
         if setting.ending is Ending.TIMED_OUT:  # as its reruns would
+            continue
+        if parent_of(trials[setting.trials[0]].drawn):  # a new seed has no checkpoint to continue
             continue
         old = [n for n in setting.trials if original(trials[n].drawn) is None]
         whole = [n for n in old if trials[n].status is Status.COMPLETE]

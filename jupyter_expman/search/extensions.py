@@ -13,6 +13,7 @@ from ..model.spec import (
     Param,
     RunSpec,
     original,
+    parent_of,
     setting_key,
     with_notes,
 )
@@ -20,6 +21,7 @@ from ..model.standings import Standings
 from ..model.state import RunState
 from ..parameters.only_if import OnlyIf
 from ..parameters.where import Where
+from . import children
 
 
 def too_many(size: int) -> ExpmanError:
@@ -51,7 +53,7 @@ def allowed(
     if spec.only_if:
         only_if = OnlyIf(spec.only_if, {name: spec.values(name) for name in spec.grid})
         completed = (whole for trial in trials for whole in only_if.completed(trial))
-        trials = list({setting_key(trial, {}): trial for trial in completed}.values())
+        trials = list({(setting_key(t, {}), repr(parent_of(t))): t for t in completed}.values())
     if not where:
         return trials
     known = {**defaults, **{name: spec.values(name)[0] for name in spec.grid}}
@@ -61,14 +63,18 @@ def allowed(
 
 
 def best_settings(submitted: RunSpec, standings: Standings, top: int) -> list[Drawn]:
-    """Return the parameters of each trial of the best settings, without the reruns of `confirm`."""
+    trials = standings.state.trials
+    return [submitted.params(n, trials[n].drawn) for n in best_trials(standings, top)]
+
+
+def best_trials(standings: Standings, top: int) -> list[int]:
+    """Return the trials of the best settings, without the reruns of `confirm`."""
     if not (best := standings.top(top)):
         raise ExpmanError(
             f"No trial has a score for {standings.spec.objectives[0].label}, so `top` cannot choose the best trials."
         )
     trials = standings.state.trials
-    numbers = (n for setting in best for n in setting.trials if original(trials[n].drawn) is None)
-    return [submitted.params(n, trials[n].drawn) for n in numbers]
+    return [n for setting in best for n in setting.trials if original(trials[n].drawn) is None]
 
 
 def due(state: RunState) -> ev.Deferred | None:
@@ -87,12 +93,25 @@ def made(
     event = ev.Extended(
         request=f"{asked.request}-made", key=asked.key, trials=[], defaults=asked.defaults
     )
+    event.from_checkpoint, standings, remark = (
+        asked.from_checkpoint,
+        Standings.recorded(spec, state),
+        "",
+    )
     try:
-        settings = best_settings(submitted, Standings.recorded(spec, state), asked.top)
-        trials = list(combined(asked.rows, settings, spec))
+        if asked.from_checkpoint:
+            best = best_trials(standings, asked.top)
+            found = children.family(
+                submitted, state, asked.rows, best, asked.defaults, only_nearest=False
+            )
+            trials, remark = found.children, found.remark
+        else:
+            trials = list(
+                combined(asked.rows, best_settings(submitted, standings, asked.top), spec)
+            )
         trials = allowed(trials, asked.where, spec, asked.defaults)
         check([with_notes(trial, whole=True) for trial in trials])
         event.trials = trials
     except ExpmanError as error:
         return [event, ev.Warned(text=f"The best settings were not extended. {error}")]
-    return [event]
+    return [event, ev.Warned(text=remark)] if remark else [event]

@@ -90,7 +90,22 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
             resumed_from=history.resumed_from if is_cut_off else 0,
             warnings=list(dict.fromkeys(history.warnings + end.warnings)),
         )
+        if history.parent:
+            end = _of_a_child(folder, home, end, restarts)
     return end
+
+
+def _of_a_child(
+    folder: Layout, home: Layout, end: ev.AttemptEnded, restarts: int
+) -> ev.AttemptEnded:
+    from ..metrics import going_on
+
+    went_on, _, own = going_on.of_attempt(folder, end.trial, end.attempt)
+    saved = [] if end.checkpoint else saved_by(home, end.trial, restarts, end.wrote)
+    newest_ns = saved[-1].mtime_ns if saved else end.checkpoint
+    # One that failed as it set up, and so never came to its checkpoint, has not started over.
+    since = own.noted_at if went_on else own.began
+    return replace(end, went_on=went_on, has_saved=newest_ns / 1e9 > since)
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from ..model.spec import RunSpec, Scalar, shown
+from ..model.spec import RunSpec, Scalar, parent_of, shown
 from .rows import Row
 
-Kind = Literal["param", "metric", "info", "version"]
+Kind = Literal["param", "metric", "info", "version", "parent"]
 
 
 class Column(NamedTuple):
@@ -31,6 +31,8 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
     }
     if any((r.version or 1) > 1 for r in known):
         groups["version"] = [{"version": r.version} for r in known]
+    if any(parents := [parent_of(r.drawn) for r in known]):
+        groups["parent"] = [{"parent": parent and parent.trial} for parent in parents]
     taken = {"status", "trial"}
     found = []
     for kind, cells in groups.items():
@@ -38,7 +40,7 @@ def columns(spec: RunSpec, known: list[Row]) -> list[Column]:
         for name in dict.fromkeys([*spec.names, *names] if kind == "param" else names):
             unique = name
             while unique in taken:
-                unique = f"{'run' if kind == 'version' else kind}:{unique}"
+                unique = f"{'run' if kind in ('version', 'parent') else kind}:{unique}"
             taken.add(unique)
             absent = {n for n, c in enumerate(cells) if name not in c} if kind == "param" else ()
             found.append(Column(unique, kind, [cell.get(name) for cell in cells], name, absent))

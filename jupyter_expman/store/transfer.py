@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 
 from .. import files, shared_disk
 from ..files import Entry
+from ..model import lineage
+from ..model.spec import Drawn, parent_of
 from ..model.state import RunState, TrialState
 from ..model.status import Status
-from . import claim_upkeep, copying
+from . import claim_upkeep, copying, inheritance
 from .frozen_code import Code
 from .job_folder import JobFolder
 from .layout import FILES, LENT, Layout, is_downloaded, is_own
@@ -181,9 +183,29 @@ def upload(run: RunFolder, job: JobFolder, state: RunState) -> None:
     for home, places in kept.items():
         _upload(run.kept, job.home(home), places, replace=False)
     _upload(run, job, curves, replace=False)
+    upload_parents(run, job, state, [state.trials[number].drawn for number in state.queued])
     _upload(run, job, run.segments(), replace=True)
     if state.launch.chapter > 1:
         job.call(claim_upkeep.make_spares, job.path, run.submitted.uid)
+
+
+def upload_parents(
+    run: RunFolder, job: JobFolder, state: RunState, children: Iterable[Drawn | None]
+) -> None:
+    """Give a job folder the downloaded checkpoints that these trials continue, with their curves."""
+    parents = {parent[:2]: parent for parent in map(parent_of, children) if parent}.values()
+    homes = job.homes() if parents else {}
+    for parent in parents:
+        places = inheritance.places_of(run.kept, parent)
+        _upload(run.kept, job.home(homes.get(parent.trial, 0)), places, replace=False)
+    curves = {
+        run.attempt_file(one.trial, start.attempt, "metrics")
+        for parent in parents
+        for one in (parent, *lineage.ancestors(state, parent.trial))
+        for start, _ in state.trials[one.trial].attempts
+    }
+    if curves:
+        _upload(run, job, sorted(curves), replace=False)
 
 
 def _upload(run: Layout, job: Layout, places: list[Path], *, replace: bool) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 
+from ..trial import optimizers
 from .arguments import is_plateau
 from .plan import Training
 from .task import Result, Task
@@ -38,6 +40,12 @@ class Descent:
             self._scaler = any_device(device.type) if any_device else torch.cuda.amp.GradScaler()
         if self._optimizer.state:  # Adagrad makes its state at once, where the parameters were
             self._optimizer.load_state_dict(self._optimizer.state_dict())
+        self._as_made = self._schedule and copy.deepcopy(self._schedule.state_dict())
+
+    def keep_own_settings(self) -> None:
+        """Once a checkpoint is loaded, which may be that of the trial's parent."""
+        schedules = [(self._schedule, self._as_made)] if self._schedule else []
+        optimizers.keep_own_settings(self._optimizer, schedules)
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self._device.type, self.dtype) if self.dtype else nullcontext()

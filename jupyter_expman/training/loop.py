@@ -94,20 +94,25 @@ class Loop:
     def _run_epochs(self) -> str:
         """Return why it ended early, if it did."""
         plan, record = self._plan, self._record
-        while record.epoch < plan._epochs:
+        while record.epoch < plan._epochs and not self._is_out_of_patience:
             if not record.is_validating:
                 self._train_epoch()
             self._close_epoch()
             self._trial.progress(record.epoch, plan._epochs)
-            if record.epoch == plan._epochs:
+            if record.epoch == plan._epochs or self._is_out_of_patience:
+                self._checkpoint()  # for a trial that continues this one
                 break
-            if plan._patience and record.since_best >= plan._patience:
-                epochs = plural(plan._patience, "epoch")
-                return f"Ended after epoch {record.epoch - 1}, as {plan._monitor.name} had not improved for {epochs}."
             self._stop_if_asked()
             if self._team.first(self._pace.is_due(time.monotonic(), within_epoch=False)):
                 self._checkpoint()
-        return ""
+        if record.epoch >= plan._epochs:
+            return ""
+        epochs = plural(plan._patience or 0, "epoch")
+        return f"Ended after epoch {record.epoch - 1}, as {plan._monitor.name} had not improved for {epochs}."
+
+    @property
+    def _is_out_of_patience(self) -> bool:
+        return bool(self._plan._patience and self._record.since_best >= self._plan._patience)
 
     def _train_epoch(self) -> None:
         record, resume = self._record, None
@@ -252,6 +257,7 @@ class Loop:
                 "The trial's checkpoint does not match this Training's model and optimizer. "
                 f"Use restart() to begin again. {type(error).__name__}: {error}"
             ) from error
+        self._descent.keep_own_settings()
         self._classifier = state["classifier"] and classes.Classifier(*state["classifier"])
         ranks, rank = state["ranks"], self._team.rank
         _, self._epoch_start, generators = ranks[rank % len(ranks)]  # the pool may have changed

@@ -49,9 +49,7 @@ class Checkpointing(ABC):
             from ..metrics.reader import read_history
 
             # Counting from 0 again would replace the earlier attempts' points.
-            for name, series in read_history(
-                self._folder, self.number, self._order.attempt - 1
-            ).series.items():
+            for name, series in read_history(self._folder, *self._order.before).series.items():
                 self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
         self._counts_on = True
         return path

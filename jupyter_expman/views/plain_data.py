@@ -13,7 +13,7 @@ from typing import Any
 from ..manager.masks import Masks
 from ..model import costs, leads
 from ..model.settings import SEED, Spread
-from ..model.spec import Scalar, readable, shown
+from ..model.spec import Scalar, parent_of, readable, shown
 from ..model.standings import Setting
 from ..store import rows, usage
 from ..store.run_folder import RunFolder
@@ -127,6 +127,8 @@ class Described:
                 "rank": self._ranks.get(number),
                 "starred": number in self._starred,
                 "version": row.version,
+                "parent": parent.trial if (parent := parent_of(row.drawn)) else None,
+                "thinned": self._state.was_thinned(number),
                 "elapsed_s": row.elapsed_s,
                 "warnings": [*map(masks.message, row.warnings)],
                 "note": masks.text(self._notes.get(number, "")),

@@ -23,14 +23,14 @@ from ..integrations import launchers, process_groups
 from ..link.messages import Start
 from ..log import logged
 from ..model import clock
-from ..model.errors import ExpmanError, ProgramKilledError, lost_writes
+from ..model.errors import ExpmanError, NoCheckpointError, ProgramKilledError, lost_writes
 from ..model.secrets import is_certain, redacted
-from ..model.spec import Objective
+from ..model.spec import Objective, parent_of
 from ..model.status import WITH_RESULT, Cause, Status
-from ..receipts import error_secrets, surroundings
+from ..receipts import error_secrets, pipe, surroundings
 from ..tensorboard import trial_scalars
 from ..training.plan import Outcome
-from ..trial import current, output, random_states, run_setup, seat
+from ..trial import current, optimizers, output, random_states, run_setup, seat
 from ..trial.pruning import Pruned, Pruner
 from ..trial.stop_flags import Flags, Stop
 from ..trial.trial import CONFIG_VARIABLE, Trial
@@ -102,8 +102,12 @@ class _Attempt:
         fields: exit_status.Fields = {}
         os.register_at_fork(after_in_child=writer.become_guest)
         try:
+            if parent := parent_of(start.drawn):
+                writer.note(parent=parent[:2], inherits=bool(start.legacy))
             if start.attempt > 1:
                 writer.sync()  # its first cell says whether the earlier attempts still count
+            if start.fault:
+                raise NoCheckpointError(start.fault)
             work.enter()
             self._reads = reads.watch(os.getcwd())
             view = file_calls.install(work.paths(start), self._reads)
@@ -168,6 +172,9 @@ class _Attempt:
         function = own_checkpoints.with_resume_args(function, work, trial)
         setup = params.pop("trial")
         trial._params.update(work.spec.assembled(params))
+        if start.legacy and (parent := parent_of(start.drawn)):
+            changed = {name: params.get(name) for name in parent.was[-1]}
+            optimizers.watch(changed, lambda text: pipe.tell(["mismatch", text]))
         os.environ.pop(CONFIG_VARIABLE, None)  # of a trial that has submitted this run
         if config := config_copy.of_run(work):
             self._config = config_copy.ConfigCopy(config, function, trial)
@@ -208,6 +215,8 @@ class _Attempt:
 
     def _failed(self, error: BaseException) -> exit_status.Fields:
         launch, seen = self._work.launch, self._flags.stop_seen
+        if isinstance(error, NoCheckpointError):
+            return exit_status.of_files(str(error))
         if is_optunas_pruning(error):
             return exit_status.of_return(seen, launch) if seen else exit_status.pruned()
         given = [value for value in self._trial._params.values() if isinstance(value, str)]

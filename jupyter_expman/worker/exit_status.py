@@ -225,6 +225,10 @@ def goes_back(why: str) -> Fields:
     return _fields(Status.INTERRUPTED, Cause.SIGNAL, why)
 
 
+def of_files(reason: str) -> Fields:
+    return _fields(Status.ERROR, Cause.FILES, reason)
+
+
 def canceled() -> Fields:
     return _fields(Status.CANCELED, Cause.REQUESTED)
 

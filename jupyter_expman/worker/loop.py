@@ -21,7 +21,7 @@ from ..model.status import Cause, Status
 from ..store.attempt_summary import summarized
 from ..trial import staging
 from ..trial.stop_flags import Stop
-from . import exit_status
+from . import exit_status, inheritance
 from .assignment import Arguments, deadline_in
 
 _REDIAL_S = 5.0
@@ -152,7 +152,10 @@ class Worker(ABC):
     def _start(self, order: messages.Start) -> None:
         self._is_out_of_budget = False
         try:
-            self._attempt = self._begin(order)
+            is_rank = order.ranks > 1  # whose leader has done that
+            self._attempt = self._begin(
+                order if is_rank else inheritance.received(self._work, order)
+            )
         except OSError as error:
             self._ended = ev.AttemptEnded(
                 trial=order.trial, attempt=order.attempt, **exit_status.not_started(error)
@@ -193,6 +196,7 @@ class Worker(ABC):
         if self._is_out_of_budget and end.cause == Cause.WALLTIME:
             end = replace(end, **exit_status.out_of_budget())
         end = summarized(self._work.folder, end, order.restarts)
+        end = inheritance.judged(self._work, order, end)
         # The report goes by the line too, so a full disk does not lose it.
         with logged(f"write the exit record of trial {end.trial}", OSError):
             if os.access(self._work.folder.in_trial(end.trial), os.F_OK):

@@ -13,7 +13,7 @@ from ..model import events as ev
 from ..model.status import WITH_RESULT
 from ..store import homes
 from ..store.logs import LogWriter
-from . import own_checkpoints, startup
+from . import inheritance, own_checkpoints, startup
 from .assignment import Arguments
 from .board.board import Board
 from .board.desk import Desk
@@ -80,6 +80,8 @@ class ForkingWorker(Worker):
         log = self._log_of(order)
         if order.attempt > 1:
             order = replace(order, home=homes.move(self._work.folder, order.trial, order.home))
+            if order.legacy and order.ranks > 1 and not order.fault:
+                inheritance.await_copy(self._work, order)
             order = own_checkpoints.prepared(self._work, order)
         fork = Fork(self._preloaded, self._descendants, self._close_in_child)
         return Supervisor(self._work, order, log, self._usage_of(order), fork)

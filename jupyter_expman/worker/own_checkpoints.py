@@ -19,6 +19,7 @@ from ..link.messages import Start
 from ..log import logged
 from ..metrics.writer import MetricsWriter
 from ..model import clock
+from ..model.spec import parent_of
 from ..model.status import Status
 from ..store.own_files import saved_by
 from ..trial.trial import Trial
@@ -37,19 +38,27 @@ def prepared(work: Assignment, order: Start) -> Start:
     """A function that raised starts a new curve, unless it keeps its checkpoints through `trial`."""
     is_program = work.manifest.is_script or work.manifest.is_command
     goes_on = bool(order.follows) and (is_program or order.follows != Status.ERROR)
+    goes_on |= parent_of(order.drawn) is not None
 
     def check_newest() -> None:
         if not any(e.mtime_ns / 1e9 >= order.saved_at for e in _saved(work, order)):
             raise files.DamagedError("This node does not see the file that the trial saved last.")
 
-    if order.saved_at:  # or a script would start over, and write over its checkpoint
+    if (
+        order.saved_at and not order.legacy
+    ):  # or a script would start over, and write over its checkpoint
         with logged("find the trial's files", files.DamagedError, OSError):
             shared_disk.patiently(work.folder.trial_dir(order.trial), check_newest)
     return replace(order, may_go_on=goes_on)
 
 
 def _saved(work: Assignment, order: Start) -> list[Entry]:
-    return saved_by(work.folder.home(order.home), order.trial, order.restarts, order.wrote)
+    return saved_by(
+        work.folder.home(order.home),
+        order.trial,
+        order.restarts,
+        [] if order.legacy else order.wrote,
+    )
 
 
 def with_resume_args(function: Any, work: Assignment, trial: Trial) -> Any:

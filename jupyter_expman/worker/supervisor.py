@@ -24,7 +24,7 @@ from ..model.status import WITH_RESULT, Cause, Status
 from ..receipts.last_words import last_words
 from ..trial import current, staging
 from ..trial.stop_flags import Stop
-from . import attempt, exit_status
+from . import attempt, exit_status, inheritance
 from .assignment import Assignment
 from .config_copy import remove_passing_copies
 from .curve_watch import CurveWatch
@@ -76,6 +76,7 @@ class Supervisor:
                 work.folder, work.spec.prune, Objective(**order.objective), order
             )
         self._writes = Watch(work, order, self._flags)
+        self._lineage = inheritance.Watch(work, order)
         self._reads, self._notice = Reads(work, order, self._guest), Notice(work, self._flags)
         self._emptied_at = clock.now()  # its log's pipe
         self._told_as: exit_status.Fields | None = None  # why its handler was sent the signal
@@ -180,7 +181,7 @@ class Supervisor:
             self._health.check(self._fork.pid)
             self._see_open_files()
             self._writes.tend()
-            if fields := self._receipt.fault() or self._writes.fault():
+            if fields := self._receipt.fault() or self._writes.fault() or self._lineage.fault():
                 self.kill(fields)
             self._curves.tend(self._last_printed)
             self._watch_curve(now=False)

@@ -2,42 +2,30 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
-import re
-from collections.abc import Hashable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from ... import files
-from ...clusters import preflight
-from ...freezing.capture.capture import Capture
-from ...freezing.capture.fingerprint import Fingerprint
 from ...model import events as ev
-from ...model.errors import ExpmanError, explaining, suggest
-from ...model.manifest import Manifest
-from ...model.settings import SEED
-from ...model.spec import MAX_TRIALS, Drawn, Objective, Param, RunSpec, original, value_key
+from ...model.errors import ExpmanError, explaining
+from ...model.spec import MAX_TRIALS, Drawn
 from ...model.state import RunState
 from ...model.status import Status
 from ...model.units import plural
 from ...options.declarations import LaunchOptions, check
-from ...parameters import grid, labels, values
-from ...parameters.only_if import OnlyIf
-from ...parameters.tables.sheet import Callee
+from ...parameters import values
 from ...search import extensions
 from ...store import changes as stored_changes
-from ...store import rows, transfer
+from ...store import transfer
 from ...store.job_folder import STALE_HEARTBEAT_S
-from ...store.project import Project
 from ...store.run_folder import RunFolder, Snapshot
 from .. import guards, kinds
-from ..launch import by_rule, changed_data, variables
+from ..launch import by_rule, changed_data
 from ..launch.resume import relaunch
 from ..sync.refresh import refresh
 from ..sync.wait import wait_until
 from . import requests
+from .extension_plan import Plan
 
 
 class Extended(NamedTuple):
@@ -48,18 +36,28 @@ class Extended(NamedTuple):
     is_waiting: bool = False  # for a driver to read it; `added` then has only the right length
     is_repeat: bool = False
     deferred_top: int = 0  # so many settings are extended once the run's trials have ended
+    remark: str = ""  # on the trials that cannot be continued
 
 
 def extend_typed(
-    run: RunFolder, typed: Mapping[str, str], top: int | None, again: bool = False
+    run: RunFolder,
+    typed: Mapping[str, str],
+    top: int | None,
+    again: bool = False,
+    from_checkpoint: bool = False,
 ) -> Extended:
     """For a form. Nothing is pickled, and the caller does not wait for the trials."""
     settings = [f"{name}={text}" for name, text in typed.items() if text.strip()]
-    return extend(run, values.parse_params(settings, None), top, {}, again)
+    return extend(run, values.parse_params(settings, None), top, {}, again, from_checkpoint)
 
 
 def extend(
-    run: RunFolder, params: Any, top: int | None, given: Mapping[str, Any], again: bool = False
+    run: RunFolder,
+    params: Any,
+    top: int | None,
+    given: Mapping[str, Any],
+    again: bool = False,
+    from_checkpoint: bool = False,
 ) -> Extended:
     changes = check(LaunchOptions, given, "extend")
     if changes.include:
@@ -70,10 +68,14 @@ def extend(
         raise ExpmanError(
             f"top={top!r} is wrong. Give how many of the best settings to extend, such as 3."
         )
+    if not isinstance(from_checkpoint, bool):
+        raise ExpmanError(
+            f"from_checkpoint={from_checkpoint!r} is wrong. Give True, and choose the trials with `top` or by their values."
+        )
     with explaining(f"extend {run.id}"):
         snapshot = refresh(run, verify=not run.snapshot().state.live)
         kinds.of(run, snapshot.state).check("extend", snapshot.state)
-        plan = _Plan(run, snapshot, params, top)
+        plan = Plan(run, snapshot, params, top, from_checkpoint)
         name = requests.new_name()
         while top and snapshot.state.live:  # which settings are best is not known yet
             if plan.key in snapshot.state.extensions:
@@ -83,20 +85,22 @@ def extend(
                 deferred = plan.deferred(name, snapshot, top)
                 marks = changed_data.check(run, snapshot.state, "extend", again=again)
                 plan.store_objects()
-                snapshot = _ask_driver(run, snapshot, deferred, marks)
+                snapshot = _ask_driver(
+                    run, snapshot, deferred, marks, plan.children_so_far(snapshot)
+                )
             if snapshot.state.live or plan.key in snapshot.state.extensions:
                 return Extended(range(0), deferred_top=top)
         return _add(run, snapshot, plan, changes, again)
 
 
 def _add(
-    run: RunFolder, snapshot: Snapshot, plan: _Plan, changes: LaunchOptions, again: bool
+    run: RunFolder, snapshot: Snapshot, plan: Plan, changes: LaunchOptions, again: bool
 ) -> Extended:
     is_repeat = plan.key in snapshot.state.extensions
     if is_repeat and all(trial.status is not Status.DISCARDED for trial in snapshot.state.trials):
         return Extended(range(0), is_repeat=True)
     request, left_out = plan.request(snapshot)
-    told = Extended(range(0), len(request.trials), left_out)
+    told = Extended(range(0), len(request.trials), left_out, remark=plan.remark)
     while request.request not in (state := snapshot.state).requests:
         if not (new := state.only_new(run.submitted, request)).trials:
             return told._replace(is_repeat=is_repeat)
@@ -109,7 +113,7 @@ def _add(
             _check_live(run, state, changes)
             by_rule.check_added(guards.launch_of(run, state), new.trials)
             plan.store_objects()
-            snapshot = _ask_driver(run, snapshot, request, marks)
+            snapshot = _ask_driver(run, snapshot, request, marks, new.trials)
             if snapshot.state.live and request.request not in snapshot.state.requests:
                 return told._replace(added=numbers, is_waiting=True)
             continue
@@ -138,9 +142,11 @@ def _ask_driver(
     snapshot: Snapshot,
     request: ev.Extended | ev.Deferred,
     marks: list[ev.DataChanged],
+    trials: list[Drawn],
 ) -> Snapshot:
     launch, folder = guards.launch_of(run, snapshot.state), guards.own_folder(run, snapshot.state)
     transfer.upload_added_objects(run, folder)
+    transfer.upload_parents(run, folder, snapshot.state, trials)
     is_settled = partial(requests.is_settled, request)
     snapshot = requests.send(run, snapshot, *marks, request)
     # A driver that is closing the run reads no more requests, and may wait for `notify`.
@@ -155,218 +161,6 @@ def _ask_driver(
     return snapshot
 
 
-class _Plan:
-    """What a call asks for, with its values as the run stores them."""
-
-    def __init__(self, run: RunFolder, snapshot: Snapshot, params: Any, top: int | None) -> None:
-        self._run, self._spec, self._top = run, snapshot.spec, top
-        self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
-        # Only its trials have seen a script's defaults.
-        seen = snapshot.state.conditions.defaults.get(snapshot.state.versions, {})
-        self._callee = Callee.frozen(self._manifest.name, {**seen, **self._manifest.parameters})
-        is_table = not isinstance(params, Mapping)
-        sweep = grid.build(params, None, "", self._callee, Project(run.store.parent).runs)
-        if sweep.strategy not in ("grid", "table") or not sweep.grid:
-            raise ExpmanError(
-                "Give the values to add, as in lr=0.03,0.1. To let a search sample more trials, resume it with a higher max_trials."
-            )
-        _check_values(self._manifest, self._spec, sweep.grid)
-        self._known: dict[str, dict[Hashable, Param]] = {}
-        self._alike: dict[tuple[str, str], list[dict[str, Any]]] = {}
-        self._objects_name, self._objects = f"{files.random_name()}.pkl", list[Any]()
-        stored = {
-            name: [self._stored(name, v, sweep) for v in given]
-            for name, given in sweep.grid.items()
-        }
-        own = RunSpec("", 0, "", stored, 0, strategy=sweep.strategy, rows=sweep.rows)
-        self._rows = [own.params(number, None) for number in range(own.size)]
-        self._pickled = (
-            Capture([]).dump(self._objects, {"A new value": self._objects})
-            if self._objects
-            else b""
-        )
-        named = sorted(
-            sorted((n, repr(value_key(v))) for n, v in row.items()) for row in self._rows
-        )
-        self.key = hashlib.sha256(
-            repr([named, top and (top, self._objective)]).encode()
-        ).hexdigest()[:16]
-        self._where = self._spec.where if not is_table else ""
-
-    def _stored(self, name: str, param: Param, sweep: grid.Sweep) -> Param:
-        """A value that the run has already is stored as the run has it."""
-        if isinstance(param, dict) and "object" in param:
-            value = sweep.objects[param["object"]][1]
-            if getattr(value, "ndim", None) == 0:
-                param = labels.encode(name, [value.item()], [])[0]
-            elif not param.get("literal"):
-                return self._stored_object(name, str(param["show"]), value)
-            else:
-                param = {"show": param["show"], "literal": True}
-        if name not in self._known:
-            self._known[name] = {
-                value_key(known): known for known in reversed(self._spec.values(name))
-            }
-        return self._known[name].get(value_key(param), param)
-
-    def _stored_object(self, name: str, label: str, value: Any) -> Param:
-        """Where the run has no digest of an object, as in format 1, only its label can tell."""
-        stem, digest = re.sub(r" #\d+$", "", label), Fingerprint().of(value)
-        digests = dict(enumerate(self._run.manifest(1).object_digests))
-        alike = self._alike.setdefault(
-            (name, stem),
-            [
-                v
-                for v in self._spec.values(name)
-                if isinstance(v, dict) and re.sub(r" #\d+$", "", str(v["show"])) == stem
-            ],
-        )
-        for known in alike:
-            theirs = (
-                known.get("digest") if "file" in known else digests.get(known.get("object", -1))
-            )
-            if theirs == digest if theirs and digest else known["show"] == label:
-                return known
-        self._objects.append(value)
-        shown = f"{stem} #{len(alike) + 1}" if alike else stem
-        alike.append(
-            {
-                "show": shown,
-                "object": len(self._objects) - 1,
-                "file": self._objects_name,
-                "digest": digest,
-            }
-        )
-        return alike[-1]
-
-    def store_objects(self) -> None:
-        if self._pickled:
-            files.write(
-                self._run.added_objects_dir / self._objects_name, self._pickled, durable=True
-            )
-
-    def try_values(self, state: RunState, trials: list[Drawn]) -> None:
-        """Behind SSH, or with values that are still to be stored, a trial finds out as it starts."""
-        launch = guards.launch_of(self._run, state)
-        is_here = (
-            "ssh" not in launch.profile
-            and os.path.isdir(launch.workdir)
-            and os.path.exists(launch.python)
-        )
-        if self._manifest.is_tried_first and is_here and not self._objects and not self._run.origin:
-            with variables.of_run(self._run, launch):
-                preflight.try_values(self._run.path, launch, preflight.covering(trials))
-
-    def request(self, snapshot: Snapshot) -> tuple[ev.Extended, int]:
-        """Also return how many trials `where` leaves out."""
-        named, defaults = self._trials(snapshot), self._defaults()
-        trials = extensions.allowed(named, self._where, self._spec, defaults)
-        return (
-            ev.Extended(
-                request=requests.new_name(),
-                key=self.key,
-                trials=trials,
-                defaults=defaults,
-                defaults_of=self._defaults_of(snapshot.state),
-            ),
-            max(0, len(named) - len(trials)) * bool(self._where),
-        )
-
-    def deferred(self, request: str, snapshot: Snapshot, top: int) -> ev.Deferred:
-        metric, cells = self._objective.metric, snapshot.changes.cells.values()
-        if any(metric in cell.values for own in cells for cell in own.values()):
-            raise ExpmanError(
-                f"{self._run.id} has not ended, and its trials get {metric} only from `evaluate`. "
-                "Wait for the run, evaluate it, then extend it."
-            )
-        return ev.Deferred(
-            request=request,
-            key=self.key,
-            rows=self._rows,
-            top=top,
-            objective=asdict(self._objective),
-            where=self._where,
-            defaults=self._defaults(),
-        )
-
-    @property
-    def _objective(self) -> Objective:
-        if not (objective := self._spec.objective) or self._spec.second_objective:
-            raise ExpmanError(
-                f"`top` needs one objective, but {self._run.id} has {'two' if objective else 'none'}. "
-                "Set one with `rank` first, or give the settings as rows."
-            )
-        return objective
-
-    def _defaults_of(self, state: RunState) -> dict[str, dict[str, str]]:
-        """A fix may have changed a default. The trials of formats 1 and 2 have not said which they had."""
-        names = {name.replace("-", "_") for row in self._rows for name in row}
-        return {
-            str(version): {
-                n: t for n, t in self._run.manifest(version).parameters.items() if t and n in names
-            }
-            for version in range(1, state.versions)
-        }
-
-    def _defaults(self) -> dict[str, Param]:
-        found: dict[str, Param] = {}
-        for name in {name for row in self._rows for name in row}:
-            if (own := name.replace("-", "_")) in self._callee.defaults:
-                param = labels.encode(name, [self._callee.defaults[own]], [])[0]
-                found[name] = (
-                    {"show": param["show"], "literal": True} if isinstance(param, dict) else param
-                )
-        # With a default such as None, the trial had a seed of its own.
-        return {n: value for n, value in found.items() if n != SEED or isinstance(value, int)}
-
-    def _trials(self, snapshot: Snapshot) -> list[Drawn]:
-        run, trials = self._run, snapshot.state.trials
-        if self._top:
-            standings = rows.standings(snapshot.spec, snapshot.state, rows.rows(run, snapshot))
-            best = extensions.best_settings(run.submitted, standings, self._top)
-            return list(extensions.combined(self._rows, best, self._spec))
-        swept = [n for n, trial in enumerate(trials) if original(trial.drawn) is None]
-        kept = [n for n in swept if trials[n].status is not Status.DISCARDED]
-        settings = [run.submitted.params(n, trials[n].drawn) for n in kept or swept]
-        if not run.submitted.is_search:
-            return list(extensions.combined(self._rows, settings, self._spec))
-        varied = {*run.submitted.swept} - {SEED}
-        others = [row for row in self._rows if varied.isdisjoint(row)]
-        points = [self._point(row) for row in self._rows if not varied.isdisjoint(row)]
-        return [*points, *extensions.combined(others, settings, self._spec)]
-
-    def _point(self, row: Drawn) -> Drawn:
-        """A search gets just these values. An Optuna objective asks for what they leave open."""
-        spec = self._run.submitted
-        whole = {**{name: given[0] for name, given in spec.grid.items() if name not in row}, **row}
-        lacking = [name for name in spec.swept if name not in row]
-        if lacking and spec.only_if.keys() >= {*lacking}:
-            whole = OnlyIf(spec.only_if, spec.grid).kept(whole)
-        if lacking := [name for name in lacking if name in whole]:
-            raise ExpmanError(
-                f"{self._run.id} is a search, so a new trial needs {', '.join(lacking)} too. "
-                "Or give `top`, to take the missing values from the best trials."
-            )
-        return whole
-
-
-def _check_values(manifest: Manifest, spec: RunSpec, given: Mapping[str, list[Param]]) -> None:
-    known = [*spec.names, *(name for name in manifest.parameters if name != "**")]
-    # What a command or an Optuna objective does not name, it would not read.
-    takes_any = "**" in manifest.parameters and not manifest.is_command and not spec.suggests
-    takes_any |= bool(manifest.config_path)
-    for name in given:
-        if name == "trial" or not (takes_any or {name, name.replace("-", "_")} & {*known, "seed"}):
-            raise ExpmanError(
-                f"{manifest.name} has no parameter {name!r}.{suggest(name, known)} It takes: {', '.join(dict.fromkeys(known)) or 'none'}."
-            )
-        if twin := next(
-            (n for n in spec.names if n != name and n.replace("-", "_") == name.replace("-", "_")),
-            None,
-        ):
-            raise ExpmanError(f"This run spells {name} as {twin}. Use that spelling.")
-
-
 def describe(run: RunFolder, done: Extended) -> str:
     if done.is_repeat:
         return f"{run.id} was already extended in the same way. Nothing was added."
@@ -374,6 +168,7 @@ def describe(run: RunFolder, done: Extended) -> str:
         best = f"{done.deferred_top:,} best settings" if done.deferred_top > 1 else "best setting"
         return f"{run.id} has not ended. Once all its trials have, it extends its {best}."
     where = f" `where` leaves out {done.left_out:,}." * bool(done.left_out)
+    where += done.remark and f" {done.remark}"
     if not done.added:
         return f"{run.id} has {'all of these trials already' if done.asked else 'no new trial'}. Nothing was added.{where}"
     had = f" It had {done.asked - len(done.added):,} of them already." * (

@@ -17,7 +17,7 @@ from .sheet import EMPTY, Callee, Sheet, Text
 Runs = Callable[[], Iterable[RunFolder]]  # the project's, which are read only if they are needed
 
 _PREFIXES = ("metric:", "info:", "run:", "trial:")  # of a column whose name was taken
-_OWN = ("run", "note", "version")
+_OWN = ("run", "note", "version", "parent")
 _RUNS_COMPARED = 20
 _ROWS_COMPARED = 20
 _VALUES_COMPARED = 200

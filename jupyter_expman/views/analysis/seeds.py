@@ -87,6 +87,11 @@ def _row(
             return None if _is_seed(column) else wire(column.values[group[0]])
         if column.kind == "version" and len(versions := _versions(done)) > 1:
             return ", ".join(map(str, versions))
+        if column.kind == "parent":
+            return (
+                ", ".join(str(n) for n in (column.values[m] for m in group) if n is not None)
+                or None
+            )
         return _together([column.values[r.number] for r in done], column.kind == "metric")
 
     def extremes(name: str) -> list[rt.Value]:

@@ -300,6 +300,8 @@ class Figure(TypedDict):
 class TrialDetails(TypedDict):
     params: Params
     seed: Value
+    parent: int | None  # the trial whose checkpoint it continues
+    thinned_by: int | None  # the keep_best that has deleted its output, files and checkpoints
     reason: str
     warnings: list[str]
     error: str

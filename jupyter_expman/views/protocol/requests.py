@@ -127,6 +127,7 @@ class Resume(AboutRun):
 class Extend(Resume):
     params: dict[str, str]  # the further values, as typed. An empty one adds none
     top: int | None = None
+    from_checkpoint: bool = False
 
 
 class Rank(AboutRun):

@@ -163,7 +163,10 @@ def _extend(project: Project, request: rq.Extend) -> rt.Continued:
     for name, text in typed.items():
         run_again.check_commas(name, text)
     return _continued(
-        lambda: extend.describe(run, extend.extend_typed(run, typed, request.top, request.again))
+        lambda: extend.describe(
+            run,
+            extend.extend_typed(run, typed, request.top, request.again, request.from_checkpoint),
+        )
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ... import files
 from ...model.errors import NotFoundError
-from ...model.spec import shown
+from ...model.spec import parent_of, shown
 from ...model.state import TrialState
 from ...model.units import format_size
 from ...store import figures, rows, transfer
@@ -30,6 +30,10 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
     return {
         "params": params(run, number, state),
         "seed": wire(snapshot.spec.trial_seed(number, state.drawn)),
+        "parent": parent.trial if (parent := parent_of(state.drawn)) else None,
+        "thinned_by": snapshot.state.thinned[number].keep_best
+        if snapshot.state.was_thinned(number)
+        else None,
         "reason": known.reason,
         "warnings": known.warnings,
         "error": end.error if end else "",

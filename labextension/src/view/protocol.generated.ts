@@ -89,7 +89,13 @@ export interface Requests {
     Message,
   ];
   extend: [
-    { run: string; again?: boolean; params: Record<string, string>; top?: number | null },
+    {
+      run: string;
+      again?: boolean;
+      params: Record<string, string>;
+      top?: number | null;
+      from_checkpoint?: boolean;
+    },
     Continued,
   ];
   scale: [{ run: string; pool: number }, Message];
@@ -176,7 +182,7 @@ export type Mean = { mean: number; deviation: number | null; n: number };
 
 export type Value = boolean | number | string | NumberAsText | Mean | null;
 
-export type Kind = 'param' | 'metric' | 'info' | 'version';
+export type Kind = 'param' | 'metric' | 'info' | 'version' | 'parent';
 
 export type TableColumn = {
   name: string;
@@ -323,6 +329,8 @@ export type Figure = { name: string; png?: string; plotly?: string };
 export type TrialDetails = {
   params: [string, Value][];
   seed: Value;
+  parent: number | null;
+  thinned_by: number | null;
   reason: string;
   warnings: string[];
   error: string;

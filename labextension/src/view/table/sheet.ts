@@ -111,7 +111,11 @@ export function columnsOf(runs: ShownRun[], statistic: Statistic): Column[] {
     });
   // In a narrow sidebar the objective has to be in sight without scrolling.
   const place = ({ id, kind, isObjective }: Column) =>
-    isObjective ? -2 : seconds.has(id) ? -1 : ['param', 'metric', 'info', 'version'].indexOf(kind);
+    isObjective
+      ? -2
+      : seconds.has(id)
+        ? -1
+        : ['param', 'metric', 'info', 'version', 'parent'].indexOf(kind);
   const fixed = (kind: Column['kind'], valueOf: Column['valueOf']): Column => ({
     id: kind,
     name: kind,

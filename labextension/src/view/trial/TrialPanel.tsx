@@ -184,12 +184,17 @@ function metricsOf({ run, trial }: Row): [string, string][] {
     .map(({ name, text }) => [name, text]);
 }
 
-function factsOf({ params, seed, attempts }: TrialDetails): [string, string][] {
+function factsOf({ params, seed, parent, thinned_by, attempts }: TrialDetails): [string, string][] {
+  const history: [string, string][] = [
+    ['Parent', parent === null ? '' : `trial ${parent}, whose checkpoint it starts from`],
+    ['Files', thinned_by ? `deleted by keep_best=${thinned_by}` : ''],
+  ];
   return [
     ...params.map(([name, value]): [string, string] => [name, formatExactly(value)]),
     ...(seed === null || params.some(([name, value]) => name === 'seed' && value === seed)
       ? []
       : [['Seed', formatValue(seed)] as [string, string]]),
+    ...history.filter(([, value]) => value),
     ...attempts.flatMap(
       ({ attempt, version, host, job_id, device, status, reason, elapsed_s, resources, usage }) => {
         const outcome = status && `${status} after ${formatDuration(elapsed_s)}`;
