@@ -191,12 +191,15 @@ def history(run: RunFolder, number: int) -> pd.DataFrame:
     curves = Curves(run, run.snapshot())
     logged = {name: series for _, name, series in curves.read([number])}
     warn_if_incomplete(curves)
-    steps = np.unique(np.concatenate([np.empty(0, np.int64), *(s.step for s in logged.values())]))
+    # A stable sort merges curves that are in order, as nearly all are, in linear time.
+    steps = np.concatenate([np.empty(0, np.int64), *(s.step for s in logged.values())])
+    steps.sort(kind="stable")
+    steps = steps[np.append(True, steps[1:] != steps[:-1])[: len(steps)]]
     values = np.full((len(logged), len(steps)), np.nan)
     for column, series in zip(values, logged.values(), strict=True):
         # Of two points at one step, the later stands.
-        own, latest = np.unique(series.step[::-1], return_index=True)
-        column[steps.searchsorted(own)] = series.value[::-1][latest]
+        is_whole = np.array_equal(series.step, steps)
+        column[slice(None) if is_whole else steps.searchsorted(series.step)] = series.value
     return pd.DataFrame(values.T, pd.Index(steps, name="step"), list(logged), copy=False)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .. import files
@@ -23,6 +25,18 @@ def segments_now(folder: Layout, chapters: list[int]) -> list[Segment]:
     return seen
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A long journal's many new objects would have Python go through all of its others, again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class Fold:
     def __init__(self) -> None:
         self._state: RunState | None = None
@@ -34,6 +48,10 @@ class Fold:
         """Read only what was appended since the last call. `size` is the spec's."""
         if self._state is not None and seen == self._seen:
             return self._state
+        with _without_collections():
+            return self._read(seen, size)
+
+    def _read(self, seen: list[Segment], size: int) -> RunState:
         only_grew = (
             self._good_bytes  # or else its first record, which bounds the segment before, is new
             and len(seen) == len(self._seen)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import re
 import textwrap
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +22,11 @@ from ..model.state import TrialState
 from ..model.status import Status
 from ..parameters.labels import trial_label
 from ..store.project import Project
-from ..store.run_folder import RunFolder
+from ..store.run_folder import RunFolder, Snapshot
 from . import writer
 
 EVENTS = "events.out.tfevents.0.expman"
-WRITTEN = "written.json"
+WRITTEN = "written.json"  # of a run: how far each trial's file has got
 
 
 def folder_of(project: Project, experiment: str) -> Path:
@@ -42,7 +44,7 @@ def export(project: Project, experiment: str) -> Path:
     folder = folder_of(project, experiment)
     with explaining(f"write the event files of {experiment}"):
         files.make_folder(folder)
-        wanted = set()
+        wanted: set[str] = set()
         for run in project.runs(experiment):
             snapshot = None
             with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError, OSError):
@@ -51,15 +53,29 @@ def export(project: Project, experiment: str) -> Path:
                 continue
             # A failure to write is no fault of one run, and is raised.
             with logged(f"export {run.id}", files.DamagedError, files.NewerFormatError):
-                for number, trial in enumerate(snapshot.state.trials):
-                    # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
-                    if trial.attempts and trial.status is not Status.DISCARDED:
-                        name = _folder_name(trial_label(snapshot.spec, number, trial.drawn))
-                        wanted.add(place := folder / str(run.number) / name)
-                        if trial.current:
-                            _export_trial(run, snapshot.spec, number, trial, place)
+                _export_run(run, snapshot, folder, wanted)
         remove(folder, keep=wanted)
     return folder
+
+
+def _export_run(run: RunFolder, snapshot: Snapshot, folder: Path, wanted: set[str]) -> None:
+    """Add the folders of its trials to `wanted`."""
+    index, before = folder / str(run.number) / WRITTEN, {}
+    with logged("tell how far the event files have got", files.DamagedError):
+        before = (files.read_json(index) or {}).get("trials", {})
+    reached = dict(before)
+    try:
+        for number, trial in enumerate(snapshot.state.trials):
+            # A trial that starts over keeps its file: a TensorBoard would not notice a new one.
+            if trial.attempts and trial.status is not Status.DISCARDED:
+                name = _folder_name(trial_label(snapshot.spec, number, trial.drawn))
+                wanted.add(place := f"{run.number}/{name}")
+                if trial.current:
+                    file, last = f"{folder}/{place}/{EVENTS}", before.get(name, {})
+                    reached[name] = _export_trial(run, snapshot.spec, number, trial, file, last)
+    finally:
+        if reached != before:
+            files.write_json(index, {"trials": reached})
 
 
 def _folder_name(label: str) -> str:
@@ -69,24 +85,21 @@ def _folder_name(label: str) -> str:
 
 
 def _export_trial(
-    run: RunFolder, spec: RunSpec, number: int, trial: TrialState, place: Path
-) -> None:
+    run: RunFolder, spec: RunSpec, number: int, trial: TrialState, file: str, before: dict[str, Any]
+) -> dict[str, Any]:
+    """Return how far its file has got, which is `before` for the next call."""
     assert trial.current
     attempt, end = trial.current[0].attempt, trial.current[1]
     source = [
         run.submitted.uid,
         attempt,
-        files.size_of(run.attempt_file(number, attempt, "metrics")),
+        files.size_of(run.in_trial(number, f"{attempt}.metrics")),
         end is not None,
     ]
-    before = {}
-    with logged("tell how far an event file has got", files.DamagedError):
-        before = files.read_json(place / WRITTEN) or {}
-    offset = (
-        before.get("bytes", 0) if files.size_of(place / EVENTS) >= before.get("bytes", 0) else 0
-    )
+    size = files.size_of(file)
+    offset = before.get("bytes", 0) if size >= before.get("bytes", 0) else 0
     if offset and before["source"] == source:
-        return
+        return before
     curves = read_history(run, number, attempt).series
     if end:
         peaks = [objective for objective in spec.objectives if objective.statistic != "last"]
@@ -109,11 +122,11 @@ def _export_trial(
     data += b"".join(
         writer.scalars(name, series, written.get(name, [0])[0]) for name, series in curves.items()
     )
-    files.write_at(place / EVENTS, offset, data)
+    files.write_at(file, offset, data)
+    if not offset and size > len(data):  # nothing says what the rest is
+        os.truncate(file, len(data))
     reached = {name: [len(series.time), float(series.time[-1])] for name, series in curves.items()}
-    files.write_json(
-        place / WRITTEN, {"source": source, "bytes": offset + len(data), "curves": reached}
-    )
+    return {"source": source, "bytes": offset + len(data), "curves": reached}
 
 
 def _ending_in(curve: Series | None, value: float, time: float) -> Series:
@@ -143,11 +156,17 @@ def path(store: Path, experiment: str, output_path: str) -> Path:
     return store / experiment / "tensorboard"
 
 
-def remove(folder: Path, run: int | None = None, keep: Collection[Path] = ()) -> None:
+def remove(folder: Path, run: int | None = None, keep: Collection[str] = ()) -> None:
     """Remove our own files, of one run or of all, and the folders that are empty without them."""
-    for place in {file.parent for file in folder.glob(f"{run or '*'}/*/{EVENTS}")}.difference(keep):
-        for name in (EVENTS, WRITTEN):
-            (place / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            place.rmdir()
-            place.parent.rmdir()
+    for number in [run] if run else files.numbers_in(folder):
+        names = files.names_in(top := folder / str(number))
+        unwanted = [name for name in names if f"{number}/{name}" not in keep]
+        for place in (top / name for name in unwanted if (top / name / EVENTS).exists()):
+            for name in (EVENTS, WRITTEN):  # earlier releases kept one for each trial
+                (place / name).unlink(missing_ok=True)
+            with suppress(OSError):
+                place.rmdir()
+        if names and unwanted == names:
+            (top / WRITTEN).unlink(missing_ok=True)
+            with suppress(OSError):
+                top.rmdir()
