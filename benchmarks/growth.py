@@ -98,7 +98,10 @@ def many_trials(scale: int) -> Figures:
     yield "rank() by two objectives", _cpu_s(lambda: run.rank(minimize=["loss", "size"]))
     expman.get(ids[1]).delete()
     yield "TensorBoard's files for 500 trials", _cpu_s(export, 3)
-    yield "the same, when they are up to date", _cpu_s(lambda: event_files.export(project, "train"), 3)
+    yield (
+        "the same, when they are up to date",
+        _cpu_s(lambda: event_files.export(project, "train"), 3),
+    )
 
 
 def many_runs(scale: int) -> Figures:

@@ -75,7 +75,8 @@ def extend(
 def evaluate(console: Console, /, id: str, function: str, **options: Any) -> Run:
     """Score each finished trial with a function.
 
-    The scores become new columns of the run's table.
+    The scores become new columns of the run's table. If the run has not ended, the command
+    returns at once, and each trial is scored when it has finished.
 
     \b
     Examples:
