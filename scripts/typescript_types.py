@@ -19,7 +19,7 @@ from typing_extensions import NotRequired, get_type_hints, is_typeddict
 
 from jupyter_expman import __version__
 from jupyter_expman.store.table import Kind
-from jupyter_expman.views.analysis import curves
+from jupyter_expman.views.analysis import colors, curves
 from jupyter_expman.views.protocol import reply_types, requests, routes
 from jupyter_expman.views.report import contents, formats
 
@@ -31,7 +31,7 @@ CONSTANTS = {
     "VERSION": __version__,
     "READ_REQUESTS": [name for name, route in routes.ROUTES.items() if route.permission == "read"],
     "MAX_PLOTTED_TRIALS": requests.MAX_PLOTTED_TRIALS,
-    "COLORS": curves.COLORS,
+    "COLORS": colors.COLORS,
     "LOG_FROM_RATIO": curves.LOG_FROM_RATIO,
     "REPORT_MIME_TYPE": formats.MIME_TYPE,
     "REPORT_FORMAT": contents.FORMAT,

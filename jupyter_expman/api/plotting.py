@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,8 @@ from typing import Any
 from .. import files
 from ..manager.masks import Masks
 from ..model.errors import ExpmanError
-from ..model.units import first_few
 from ..store.run_folder import RunFolder
 from ..views import plots
-from ..views.analysis.axes import Along
 from ..views.analysis.curves import Curves
 from . import dataframes
 
@@ -35,7 +32,7 @@ def plot(
     readers: Sequence[Curves] = dataframes.curves_of(runs, metrics)
     if x is not None and (x != "step" or x in dataframes.logged_by(readers)):
         readers = [
-            Along(reader.run, reader.snapshot, x=x, is_sorted=bool(over))
+            Curves(reader.run, reader.snapshot, x, is_sorted=bool(over))
             for reader in dataframes.curves_of(runs, [x])
         ]
     if over:
@@ -44,17 +41,10 @@ def plot(
         lines = plots.lines_of(readers, metrics)
     masked = Masks(runs).text
     lines = {
-        name: [line._replace(label=masked(line.label)) for line in own]
+        name: [line._replace(label=line.label.through(masked)) for line in own]
         for name, own in lines.items()
     }
     dataframes.warn_if_incomplete(*readers)
-    for reader in readers:
-        if isinstance(reader, Along) and reader.unplaced:
-            warnings.warn(
-                f"Curves of {reader.run.id} are left out, in trial {first_few([*reader.unplaced], 10)}. "
-                f"They have no value of {x!r} at their points.",
-                stacklevel=3,
-            )
     return _DRAW[backend](lines, x=x or "step")
 
 

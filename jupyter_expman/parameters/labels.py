@@ -15,9 +15,8 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from ..log import logger
-from ..model.secrets import safe
+from ..model import settings
 from ..model.spec import Drawn, Param, RunSpec, is_distribution, shown
-from ..model.units import format_value
 
 _LENGTH = 60
 _LITERAL_LENGTH = 1000  # a literal is kept whole, as `where` and `params` read it back
@@ -161,12 +160,7 @@ def _lambda_text(function: Any) -> str:
     return "lambda"
 
 
-def trial_label(spec: RunSpec, number: int, drawn: Drawn | None, prefix: str = "") -> str:
+def trial_label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
     """Name a trial by its number and its swept parameters."""
-    swept = {
-        name: value for name, value in spec.params(number, drawn).items() if name in spec.swept
-    }
-    settings = ", ".join(
-        f"{name}={format_value(safe(name, shown(value)))}" for name, value in swept.items()
-    )
-    return f"{prefix}{number}: {settings}" if settings else f"{prefix or 'trial '}{number}"
+    swept = settings.label(spec, number, drawn, over=())
+    return f"{number}: {swept}" if swept else f"trial {number}"

@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import itertools
 import math
+import re
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
@@ -14,20 +15,22 @@ import numpy as np
 
 from ..model import settings
 from ..model.standings import Standings, counted
-from ..parameters.labels import trial_label
 from ..store import rows
 from .analysis import bands, ranking, seeds
-from .analysis.curves import Curves, color_of, thinned
+from .analysis.colors import color_of
+from .analysis.curves import Curves, thinned
+from .legends import Label, fitted
 
 MAX_PICTURE_CHARTS = 6
 _MAX_LEGEND = 30
 _MAX_LABEL = 48
+_MAX_LABEL_LINES = 8
 _BAND_OPACITY = 0.15
 _ONE_SETTING = "mean ± standard deviation"
 
 
 class Line(NamedTuple):
-    label: str
+    label: Label
     color: str
     steps: Any
     values: Any
@@ -37,62 +40,73 @@ class Line(NamedTuple):
 Lines = dict[str, list[Line]]  # by metric
 
 
-def lines_of(
-    readers: Sequence[Curves], metrics: Collection[str], trials: Sequence[list[int] | None] = ()
-) -> Lines:
-    """`trials` has those to plot of each run. By default it is all."""
-    lines: Lines = {name: [] for name in metrics}
+def label_of(run: str, number: int | None, swept: tuple[str, ...], note: str = "") -> Label:
+    """`run` is empty unless runs are compared. A group of seeds has no `number`."""
+    if number is None:
+        return Label(run or _ONE_SETTING * (not swept), swept, note)
+    return Label(f"{run}:{number}" if run else f"{'trial ' * (not swept)}{number}", swept, note)
+
+
+def _compared(readers: Sequence[Curves]) -> Iterator[tuple[Curves, str, int]]:
+    """Yield each with its name in a legend, and the number that its colours start from."""
     first_color = 0
-    for index, reader in enumerate(readers):
-        prefix = f"{reader.run.id}:" if len(readers) > 1 else ""
-        wanted = trials[index] if trials else None
-        places = {number: place for place, number in enumerate(wanted or ())}
-        for number, name, series in reader.read(wanted, metrics):
+    for reader in readers:
+        yield reader, reader.run.id * (len(readers) > 1), first_color
+        first_color += reader.snapshot.state.planned
+
+
+def _swept(reader: Curves, number: int, over: Sequence[str] = ()) -> tuple[str, ...]:
+    drawn = reader.snapshot.state.trials[number].drawn
+    return settings.worded(reader.snapshot.spec, number, drawn, over)
+
+
+def lines_of(
+    readers: Sequence[Curves], metrics: Collection[str], trials: list[int] | None = None
+) -> Lines:
+    lines: Lines = {name: [] for name in metrics}
+    for reader, run, first_color in _compared(readers):
+        for number, name, series in reader.read(trials, metrics):
             chosen = thinned(series.value)
             values = series.value[chosen]
-            drawn = reader.snapshot.state.trials[number].drawn
-            label = trial_label(reader.snapshot.spec, number, drawn, prefix)
-            color = color_of(first_color + places.get(number, number))
             line = Line(
-                label, color, series.step[chosen], np.where(np.isfinite(values), values, np.nan)
+                label_of(run, number, _swept(reader, number)),
+                color_of(first_color + number),
+                series.step[chosen],
+                np.where(np.isfinite(values), values, np.nan),
             )
             lines.setdefault(name, []).append(line)
-        first_color += colors_taken(reader.snapshot.state.planned)
     return lines
 
 
 def bands_of(readers: Sequence[Curves], metrics: Collection[str], over: Sequence[str]) -> Lines:
     """Return a band for each setting. It has the trials that are in the table's means."""
     lines: Lines = {name: [] for name in metrics}
-    colors = map(color_of, itertools.count())
-    for reader in readers:
+    for reader, run, first_color in _compared(readers):
         spec, state = reader.snapshot.spec, reader.snapshot.state
-        prefix = [reader.run.id] if len(readers) > 1 else []
         for group in settings.groups(spec, state, over):
             if not (trials := counted(group, state) or bands.plotted(state, group)):
                 continue
-            name = settings.label(spec, group[0], state.trials[group[0]].drawn, over)
-            label = ": ".join(filter(None, [*prefix, name])) or _ONE_SETTING
-            color = next(colors)
             for metric, band, _ in bands.read(reader, trials, metrics, most=None):
                 count = band.counts.max()
                 note = f" ({count} of {len(group)} trials)" if count < len(group) else ""
-                lines.setdefault(metric, []).append(_line_of(band, label + note, color))
+                label = label_of(run, None, _swept(reader, group[0], over), note)
+                line = _line_of(band, label, color_of(first_color + group[0]))
+                lines.setdefault(metric, []).append(line)
     return lines
 
 
-def _line_of(band: bands.Band, label: str, color: str) -> Line:
+def _line_of(band: bands.Band, label: Label, color: str) -> Line:
     edges = band.mean - band.deviation, band.mean + band.deviation
     return Line(label, color, band.step, band.mean, edges)
 
 
 def _best_bands(curves: Curves, standings: Standings, known: list[rows.Row]) -> Lines:
-    spec, order = curves.snapshot.spec, [setting.trials for setting in standings.settings]
+    order = [setting.trials for setting in standings.settings]
     lines: Lines = {}
-    for place, group in enumerate(sorted(seeds.worth_plotting(order, known), key=order.index)):
-        label = seeds.label(spec, known[group[0]]) or _ONE_SETTING
+    for group in sorted(seeds.worth_plotting(order, known), key=order.index):
+        label = label_of("", None, _swept(curves, group[0], [seeds.SEED]))
         for name, band, _ in bands.read(curves, group):
-            lines.setdefault(name, []).append(_line_of(band, label, color_of(place)))
+            lines.setdefault(name, []).append(_line_of(band, label, color_of(group[0])))
     return lines
 
 
@@ -111,7 +125,7 @@ def plotly_figure(lines: Lines, *, x: str = "step") -> Any:
             figure.add_scatter(
                 x=line.steps,
                 y=line.values,
-                name=_as_text(line.label),
+                name=_as_text(str(line.label)),
                 mode="lines" if len(line.steps) > 1 else "markers",
                 line_color=line.color,
                 showlegend=key not in in_legend,
@@ -167,7 +181,8 @@ def matplotlib_figure(lines: Lines, *, x: str = "step", quick: bool = False) -> 
     across = min(3, len(lines)) or 1
     down = math.ceil(len(lines) / across) or 1
     keys = list(dict.fromkeys(line[:2] for group in lines.values() for line in group))
-    labels = [(_shortened if quick else _wrapped)(label) for label, _ in keys[:_MAX_LEGEND]]
+    room = _MAX_LABEL * (1 if quick else _MAX_LABEL_LINES)
+    labels = [*map(_wrapped, fitted([label for label, _ in keys[:_MAX_LEGEND]], room))]
     texts = "\n".join(labels).splitlines()
     width = max(map(len, texts), default=0) * 0.072 + 0.6
     more = f"{len(keys) - len(labels):,} more are not listed" if keys[_MAX_LEGEND:] else ""
@@ -216,18 +231,13 @@ def matplotlib_figure(lines: Lines, *, x: str = "step", quick: bool = False) -> 
 
 
 def _wrapped(label: str) -> str:
-    """Two settings may differ only in their last parameter, so none is left out."""
-    return "\n ".join(
-        textwrap.wrap(label, _MAX_LABEL, break_on_hyphens=False, max_lines=8, placeholder="…")
-    )
-
-
-def _shortened(label: str) -> str:
-    """Leave out whole parameters where possible, as a number without its end is another number."""
-    if len(label) <= _MAX_LABEL:
-        return label
-    whole, comma, part = label[: _MAX_LABEL - 1].rpartition(", ")
-    return f"{whole}, …" if comma else f"{part}…"
+    """Break it between parameters where possible."""
+    lines = [""]
+    for part in re.split(r"(?<=,) ", label):
+        if lines[-1] and len(lines[-1]) + len(part) >= _MAX_LABEL:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {part}".lstrip()
+    return "\n ".join(part for line in lines for part in textwrap.wrap(line, 2 * _MAX_LABEL))
 
 
 def png(figure: Any) -> bytes:
@@ -237,7 +247,7 @@ def png(figure: Any) -> bytes:
 
 
 def best_lines(curves: Curves) -> Lines:
-    """Return the lines of the metrics that matter most. The best trial is first, as in the view's colours."""
+    """Return the lines of the metrics that matter most. The best trial is first."""
     spec, known = curves.snapshot.spec, rows.rows(curves.run, curves.snapshot)
     standings = rows.standings(spec, curves.snapshot.state, known)
     if standings.groups:
@@ -245,7 +255,7 @@ def best_lines(curves: Curves) -> Lines:
     else:
         chosen = ranking.worth_plotting(standings, known)
         order = [number for number in standings.trials if number in chosen]
-        lines = lines_of([curves], (), [order])
+        lines = lines_of([curves], (), order)
     return {name: lines[name] for name in ranking.in_chart_order(spec, lines)[:MAX_PICTURE_CHARTS]}
 
 
@@ -253,8 +263,3 @@ def picture(curves: Curves) -> bytes | None:
     """Return a PNG of the curves that are most worth it, or None if there are none."""
     lines = best_lines(curves)
     return png(matplotlib_figure(lines, quick=True)) if lines else None
-
-
-def colors_taken(size: int) -> int:
-    """In a comparison, each run's colours start this far after those of the run before."""
-    return min(size, 10)

@@ -4,7 +4,6 @@ import { groupsOf } from '../src/view/charts/metricPairs';
 import { apart } from '../src/view/charts/scales';
 import {
   fromDateText,
-  legendOf,
   smoothed,
   toDateText,
   tracesOf,
@@ -14,7 +13,7 @@ import { formatDuration, formatExactly, formatValue } from '../src/view/format';
 import { type RunHeading, type TrialRow, type Value, VERSION } from '../src/view/protocol';
 import { finished, shareOfTrial } from '../src/view/Status';
 import { filterRows, hintFor, sortRows } from '../src/view/table/filterAndSort';
-import { type Column, type Row, slotsOf } from '../src/view/table/sheet';
+import type { Column, Row } from '../src/view/table/sheet';
 
 test('values have the digits that Python gives them', () => {
   const path = new URL('../../tests/data/digits.json', import.meta.url);
@@ -102,7 +101,7 @@ test('a NaN breaks the line, gets a marker, and advances the smoothing by nothin
     'step',
     0.5,
   );
-  expect(raw).toMatchObject({ y: [1, null, 3], name: '&#60;b&#62;' });
+  expect(raw).toMatchObject({ y: [1, null, 3] });
   expect(smooth).toMatchObject({
     y: [1, null, expect.closeTo(1.75 / 0.75)],
     mode: 'lines+markers',
@@ -196,24 +195,11 @@ test('smoothing leaves a constant exactly as it is', () => {
   expect(new Set(smoothed(Array<number>(500).fill(3e-4), 0.6))).toEqual(new Set([3e-4]));
 });
 
-test('plotted rows differ in colour, and keep theirs while others come and go', () => {
-  const rows = (...numbers: number[]) => numbers.map((n) => ({ id: `${n}` }) as Row);
-  const first = slotsOf(rows(39, 29, 35, 0, 3), new Map());
-  expect([...first.values()]).toEqual([0, 1, 2, 3, 4]);
-  expect(Object.fromEntries(slotsOf(rows(7, 3, 39), first))).toEqual({ 39: 0, 7: 1, 3: 4 });
-});
-
 test('dates go to Plotly and back, in every length that it writes', () => {
   const at = Date.UTC(2026, 0, 2, 15, 57);
   expect(toDateText(at)).toBe('2026-01-02 15:57:00.000');
   const texts = ['2026-01-02 15:57:00.5004', '2026-01-02 15:57', '2026-01-02 15', '2026-01-02'];
   expect(texts.map((text) => (fromDateText(text) - at) / 1000)).toEqual([0.5, 0, -3420, -57420]);
-});
-
-test('a legend has only the settings that fit', () => {
-  expect(legendOf(['trial 3', 'optimizer.lr=0.1', 'act=relu', `name=${'x'.repeat(30)}`])).toBe(
-    'trial 3, lr=0.1, act=relu, …',
-  );
 });
 
 test('a parameter has all its digits, and no row of zeros', () => {

@@ -2,40 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...metrics.reader import Series
-from .curves import Curves
 
 
-@dataclass
-class Along(Curves):
-    """Each point's `step` is its value of the metric `x`. A point that has none is left out."""
+def along(series: Series, axis: Series, *, is_sorted: bool = False) -> Series | None:
+    """Return the points that have a value of `axis`, with that as their step, or None if none has.
 
-    x: str = ""
-    is_sorted: bool = False  # then each value of `x` has one point, the mean of those that share it
-    unplaced: dict[int, None] = field(default_factory=dict)  # the trials that lose a whole curve
-
-    def read(
-        self, trials: Iterable[int] | None = None, metrics: Collection[str] = ()
-    ) -> Iterator[tuple[int, str, Series]]:
-        found = super().read(trials, [*metrics, self.x] if metrics else ())
-        for number, own in groupby(found, itemgetter(0)):
-            logged = {name: series for _, name, series in own}
-            axis = logged.get(self.x) if self.x in metrics else logged.pop(self.x, None)
-            for name, series in logged.items():
-                if axis is None or not (kept := np.isfinite(at := positions(series, axis))).any():
-                    self.unplaced[number] = None
-                    continue
-                placed = Series(*(array[kept] for array in (at, *series.arrays()[1:])))
-                yield number, name, _sorted(placed) if self.is_sorted else placed
+    If it `is_sorted`, each value has one point: the mean of those that share it.
+    """
+    if not (kept := np.isfinite(at := positions(series, axis))).any():
+        return None
+    placed = Series(*(array[kept] for array in (at, *series.arrays()[1:])))
+    return _sorted(placed) if is_sorted else placed
 
 
 def positions(series: Series, axis: Series) -> NDArray[Any]:

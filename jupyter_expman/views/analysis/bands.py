@@ -134,9 +134,10 @@ def as_json(
     metrics: Collection[str] = (),
     stretch: tuple[float, float] | None = None,
     buckets: int = BUCKETS,
+    x: str | None = None,
 ) -> rt.Curves:
     """Each of `trials` stands for its group. The reply is like that of single trials' curves."""
-    source = Curves(run, run.snapshot())
+    source = Curves(run, run.snapshot(), x, is_sorted=True)
     wanted = set(trials)
     groups = [
         g

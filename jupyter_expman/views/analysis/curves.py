@@ -13,16 +13,13 @@ from numpy.typing import NDArray
 from ... import files
 from ...metrics.reader import Series, read_history
 from ...model.status import Status
+from ...model.units import first_few
 from ...store import usage
 from ...store.run_folder import RunFolder, Snapshot
 from ..protocol import reply_types as rt
 from ..protocol.reply_types import wire
+from .axes import along
 
-COLORS = (
-    *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#17a2b8", "#c9a227"),
-    *("#9c755f", "#e377c2", "#7f7f7f", "#6f5bd6", "#b5540b", "#1b9e77", "#c2185b"),
-    *("#8bc34a", "#64b5f6", "#ff8a80", "#827717", "#26c6a6", "#ab47bc"),
-)
 LOG_FROM_RATIO = 50  # positive values that span this much get a logarithmic axis
 PLOTTED_POINTS = 1000
 BUCKETS = 400
@@ -34,17 +31,15 @@ _USAGE = {
 }
 
 
-def color_of(index: int) -> str:
-    """Each round starts one further on, or a grid's every tenth trial would look the same."""
-    return COLORS[(index + index // len(COLORS)) % len(COLORS)]
-
-
 @dataclass
 class Curves:
     """Reads one trial at a time, so that memory holds no more than its caller keeps."""
 
     run: RunFolder
     snapshot: Snapshot
+    x: str | None = None  # a metric, whose values then stand in for the steps
+    is_sorted: bool = False  # by `x`, as a band needs it
+    unplaced: dict[int, None] = field(default_factory=dict)  # the trials that lose a curve to `x`
     incomplete: list[int] = field(default_factory=list)
     began: dict[int, float] = field(default_factory=dict)  # each trial's first point, of any metric
 
@@ -52,6 +47,7 @@ class Curves:
         self, trials: Iterable[int] | None = None, metrics: Collection[str] = ()
     ) -> Iterator[tuple[int, str, Series]]:
         known = self.snapshot.state.trials
+        only = {*metrics, *filter(None, [self.x])} if metrics else None
         for number in range(len(known)) if trials is None else trials:
             current = known[number].current
             if current is None or known[number].status is Status.DISCARDED:
@@ -59,25 +55,39 @@ class Curves:
             start, end = current
             if end and not end.metrics:
                 continue
-            history = read_history(self.run, number, start.attempt, set(metrics) or None)
+            history = read_history(self.run, number, start.attempt, only)
             self.began[number] = history.began
             copied = files.size_of(self.run.attempt_file(number, start.attempt, "metrics"))
             if end and (history.damaged or copied < end.sizes.get("metrics", 0)):
                 self.incomplete.append(number)
-            yield from ((number, name, series) for name, series in history.series.items())
+            if self.x is None:
+                yield from ((number, name, series) for name, series in history.series.items())
+            else:
+                yield from self._along(number, history.series, self.x, metrics)
+
+    def _along(
+        self, number: int, logged: dict[str, Series], x: str, metrics: Collection[str]
+    ) -> Iterator[tuple[int, str, Series]]:
+        axis = logged.get(x) if x in metrics else logged.pop(x, None)
+        for name, series in logged.items():
+            if placed := axis and along(series, axis, is_sorted=self.is_sorted):
+                yield number, name, placed
+            else:
+                self.unplaced[number] = None
 
     @property
     def problem(self) -> str | None:
         """After `read`, what to say about points that are missing."""
-        if not self.incomplete:
-            return None
-        listed = ", ".join(map(str, self.incomplete[:10])) + (
-            ", …" if len(self.incomplete) > 10 else ""
-        )
-        return (
-            f"Some points of {self.run.id} are missing, in trial {listed}. A metrics file is "
+        damaged = (
+            f"Some points of {self.run.id} are missing, in trial {first_few(self.incomplete, 10)}. A metrics file is "
             "damaged, or has not arrived yet. A refresh may fetch the missing points. All other points are included."
         )
+        unplaced = (
+            f"Curves of {self.run.id} are left out, in trial {first_few([*self.unplaced], 10)}. "
+            f"They have no value of {self.x!r} at their points."
+        )
+        said = [damaged] * bool(self.incomplete) + [unplaced] * bool(self.unplaced)
+        return " ".join(said) or None
 
 
 def thinned(values: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -136,13 +146,14 @@ def bucketed(series: Series, window: slice, count: int) -> Buckets:
 def window_of(series: Series, axis: str, low: float, high: float, zero: float = 0) -> slice:
     """Return the points within a stretch of an axis, with one more on each side.
 
-    The axis "relative" counts from the time `zero`.
+    The axis "relative" counts from the time `zero`. A metric as the axis may fall, or pass several times.
     """
-    along, zero = series.step if axis == "step" else series.time, zero * (axis == "relative")
-    after, before = along >= low + zero, along <= high + zero
-    first = int(after.argmax()) if after.any() else len(along)
-    last = len(along) - 1 - int(before[::-1].argmax()) if before.any() else -1
-    return slice(max(0, first - 1), last + 2)
+    at, zero = series.step if axis == "step" else series.time, zero * (axis == "relative")
+    after, before = at >= low + zero, at <= high + zero
+    touching = (after[:-1] | after[1:]) & (before[:-1] | before[1:])  # the lines between the points
+    if not touching.any():
+        return slice(0, 1)
+    return slice(int(touching.argmax()), len(at) - int(touching[::-1].argmax()))
 
 
 def as_json(
@@ -151,9 +162,10 @@ def as_json(
     metrics: Collection[str] = (),
     stretch: tuple[str, float, float] | None = None,
     buckets: int = BUCKETS,
+    x: str | None = None,
 ) -> rt.Curves:
     """`stretch` is the axis, and the part of it, that a chart is zoomed to."""
-    source = Curves(run, run.snapshot())
+    source = Curves(run, run.snapshot(), x)
     lines: list[rt.Curve] = []
     for number, name, series in source.read(trials, metrics):
         started = min(source.began[number], float(series.time[0]))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...model import settings
 from ...model.settings import SEED, Spread, groups, repeated
-from ...model.spec import RunSpec, Scalar
+from ...model.spec import Scalar
 from ...model.standings import Setting, Standings, counted
 from ...model.state import RunState
 from ...model.status import Status
@@ -39,10 +38,6 @@ def mixed_versions(found: list[list[int]], state: RunState, known: list[Row]) ->
 
 def _versions(done: list[Row]) -> list[int]:
     return sorted({r.version or 1 for r in done})
-
-
-def label(spec: RunSpec, known: Row) -> str:
-    return settings.label(spec, known.number, known.drawn)
 
 
 def worth_plotting(order: list[list[int]], known: list[Row]) -> list[list[int]]:

@@ -236,7 +236,7 @@ class Curve(TypedDict):
     trial: int
     metric: str
     started: float  # when the trial logged its first point, of any metric
-    steps: list[int]
+    steps: list[float]  # or the values of the metric `x`, if one was asked for
     seconds: list[float]
     values: list[Value]
     lows: list[Value] | None

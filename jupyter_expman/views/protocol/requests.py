@@ -97,6 +97,7 @@ class Used(AboutRun):
 class Curves(Used):
     grouped: bool = False  # each trial stands for its group of seeds
     metrics: list[str] = []
+    x: str | None = None  # a metric, whose values stand in for the steps
     axis: Axis = "step"
     low: float | None = None
     high: float | None = None

@@ -107,8 +107,8 @@ def _curves(project: Project, request: rq.Curves) -> rt.Curves:
             raise BadRequestError("Grouped seeds have no common time axis. Use the axis 'step'.")
         if stretch and not stretch[1] <= stretch[2]:
             raise BadRequestError("low must not be above high.")
-        return bands.as_json(run, trials, request.metrics, stretch and stretch[1:])
-    return curves.as_json(run, trials, request.metrics, stretch)
+        return bands.as_json(run, trials, request.metrics, stretch and stretch[1:], x=request.x)
+    return curves.as_json(run, trials, request.metrics, stretch, x=request.x)
 
 
 def _used(project: Project, request: rq.Used) -> rt.UsageCurves:

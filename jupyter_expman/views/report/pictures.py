@@ -13,7 +13,8 @@ import numpy as np
 
 from ...log import logged
 from .. import plots
-from ..analysis.curves import LOG_FROM_RATIO, color_of
+from ..analysis.colors import color_of
+from ..analysis.curves import LOG_FROM_RATIO
 from ..protocol import reply_types as rt
 from ..protocol.reply_types import plain
 from ..text import cells
@@ -30,21 +31,16 @@ def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
         by_number = {row["number"]: row for row in table["trials"]}
         for curve in (part["bands"] or []) if table["seeds"] else part["curves"]:
             number, values = curve["trial"], _finite(curve["values"])
-            run = f"{table['id']}:" if len(parts) > 1 else ""
-            settings = cells.settings(table, by_number[number])
             if band := curve.get("band"):
-                label, deviations = (
-                    f"{run} {settings or 'mean'}".strip(),
-                    _finite(band["deviations"]),
-                )
+                deviations = _finite(band["deviations"])
                 edges = [values - deviations, values + deviations]
             else:
-                label = f"{run}{number} {settings}"
                 edges = [_finite(edge) for edge in (curve["lows"], curve["highs"]) if edge]
-            color = color_of(first_color + table["drawable"].index(number))
-            line = plots.Line(label, color, curve["steps"], values, edges)
+            swept = cells.each_setting(table, by_number[number])
+            label = plots.label_of(table["id"] * (len(parts) > 1), None if band else number, swept)
+            line = plots.Line(label, color_of(first_color + number), curve["steps"], values, edges)
             lines.setdefault(curve["metric"], []).append(line)
-        first_color += plots.colors_taken(len(by_number) if table["seeds"] else table["size"])
+        first_color += table["size"]
     return lines
 
 

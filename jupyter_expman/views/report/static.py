@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from ..analysis.curves import color_of
+from ..analysis.colors import color_of
 from ..text.static_table import without_formulas
 from .outline import Block, Items, Picture, Table, Text
 

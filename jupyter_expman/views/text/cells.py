@@ -36,7 +36,11 @@ def grouped(table: rt.ReportTable) -> rt.ReportTable:
 
 
 def settings(table: rt.RunTable, row: rt.TrialRow) -> str:
-    return ", ".join(
+    return ", ".join(each_setting(table, row))
+
+
+def each_setting(table: rt.RunTable, row: rt.TrialRow) -> tuple[str, ...]:
+    return tuple(
         f"{column['name']}={text_of(row['values'][n]) or None}"
         for n, column in enumerate(table["columns"])
         if column["swept"] and n not in row.get("lacks", ())

@@ -1,6 +1,6 @@
 /** The parts that screens are built from: panels, tabs, and a divider to drag. */
-import type { ComponentChildren, RefObject } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { type ComponentChildren, createContext, type RefObject } from 'preact';
+import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { backTo, type Offered, Toolbar } from './Toolbar';
 
 /** An element's width and height. While it is hidden, they stay as they last were. */
@@ -46,39 +46,55 @@ interface PanelProps {
 /** What opened a panel that has only just closed. A panel that replaces it goes back there. */
 let lastOpener: HTMLElement | null = null;
 
-/** It takes the focus if the user opened it, closes on Escape, and then gives the focus back. */
-export function Panel({ label, title = label, back, refresh, onClose, children }: PanelProps) {
-  const panel = useRef<HTMLElement>(null);
-  const [opener] = useState(() => {
-    const active = document.activeElement as HTMLElement | null;
-    return active === document.body ? lastOpener : active;
-  });
+const isFocusLost = () => !document.activeElement || document.activeElement === document.body;
+
+/** It takes the focus if the user opened it, and gives the focus back when it closes. */
+function useFocusWhileOpen(element: RefObject<HTMLElement>): void {
+  const [opener] = useState(() =>
+    isFocusLost() ? lastOpener : (document.activeElement as HTMLElement),
+  );
   useLayoutEffect(() => {
-    const view = panel.current?.closest<HTMLElement>('.expman');
-    if (!view?.contains(opener)) return;
-    panel.current?.focus({ preventScroll: true });
-    panel.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
+    const own = element.current as HTMLElement;
+    const view = own.closest<HTMLElement>('.expman');
+    const around = own.parentElement?.closest<HTMLElement>('.expman-side');
+    // Within a panel, the button that opened it may have given way to it.
+    if (!view || !(around ?? view.contains(opener))) return;
+    if (!own.contains(document.activeElement)) own.focus({ preventScroll: true });
+    own.firstElementChild?.scrollIntoView({ block: 'nearest' });
     return () => {
       lastOpener = opener;
       setTimeout(() => {
         lastOpener = null;
-        const isLost = () => !document.activeElement || document.activeElement === document.body;
-        if (isLost()) opener?.focus({ preventScroll: true });
-        if (isLost()) view.querySelector<HTMLElement>('.expman-table, .expman-runs')?.focus();
+        for (const next of [opener, around])
+          if (isFocusLost()) next?.focus({ preventScroll: true });
+        if (isFocusLost()) view.querySelector<HTMLElement>('.expman-table, .expman-runs')?.focus();
       });
     };
   }, []);
+}
+
+/** A listener for keys, which keeps an Escape from all that lies around. */
+export const onEscape = (act: () => void) => (event: KeyboardEvent) => {
+  if (event.key !== 'Escape') return;
+  event.stopPropagation();
+  if (!event.isComposing && !event.repeat) act();
+};
+
+/** How to close each part that is open within a panel, the latest last. */
+const OpenWithin = createContext<RefObject<() => void>[] | null>(null);
+
+/** A screen of its own. Escape closes what is open within it, and then the panel. */
+export function Panel({ label, title = label, back, refresh, onClose, children }: PanelProps) {
+  const panel = useRef<HTMLElement>(null);
+  const [within] = useState<RefObject<() => void>[]>([]);
+  useFocusWhileOpen(panel);
   return (
     <section
       ref={panel}
       class="expman-side"
       aria-label={label}
       tabIndex={-1}
-      onKeyDown={(event) => {
-        if (event.key !== 'Escape') return;
-        event.stopPropagation();
-        onClose();
-      }}
+      onKeyDown={onEscape(() => (within.at(-1)?.current ?? onClose)())}
     >
       <Toolbar
         back={!!back && backTo(back, onClose)}
@@ -86,8 +102,28 @@ export function Panel({ label, title = label, back, refresh, onClose, children }
       >
         <h3>{title}</h3>
       </Toolbar>
-      <div class="expman-body expman-stack">{children}</div>
+      <div class="expman-body expman-stack">
+        <OpenWithin.Provider value={within}>{children}</OpenWithin.Provider>
+      </div>
     </section>
+  );
+}
+
+/** A part that opens within a screen, such as a cluster's form. Escape closes only that part. */
+export function Inner({ onClose, children }: Pick<PanelProps, 'onClose' | 'children'>) {
+  const part = useRef<HTMLDivElement>(null);
+  const close = useRef(onClose);
+  close.current = onClose;
+  const within = useContext(OpenWithin);
+  useFocusWhileOpen(part);
+  useLayoutEffect(() => {
+    within?.push(close);
+    return () => void within?.splice(within.indexOf(close), 1);
+  }, []);
+  return (
+    <div ref={part} tabIndex={-1} onKeyDown={onEscape(onClose)}>
+      {children}
+    </div>
   );
 }
 

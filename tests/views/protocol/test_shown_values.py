@@ -18,6 +18,7 @@ from jupyter_expman.store.project import Project
 from jupyter_expman.views import plots
 from jupyter_expman.views.analysis.curves import Curves
 from jupyter_expman.views.analysis.importance import importance
+from jupyter_expman.views.legends import Label
 from jupyter_expman.views.protocol import routes
 
 from ...support.waiting import until
@@ -57,21 +58,6 @@ def test_long_curves_keep_their_standard_deviation_their_constants_and_their_off
     lower = {column["key"]: column["lower"] for column in ask("run", run=run.id)["columns"]}
     assert (lower["cer"], lower["bpc"], lower["lr"]) == (True, True, False)
 
-    lines = plots.lines_of([Curves(run._folder, run._folder.snapshot())], ["lr"], [[4, 0]])["lr"]
-    assert [line.color for line in lines] == [plots.color_of(0), plots.color_of(1)]
-
-
-@pytest.mark.parametrize("seed", [0, [0, 1]])
-def test_the_picture_in_a_cell_gives_the_best_the_first_colour_as_the_view_does(seed):
-    def train(trial, x, seed):
-        trial.log(loss=abs(x - 2.2))
-
-    run = expman.run(train, {"x": [1, 2, 3], "seed": seed}, minimize="loss")
-    lines = plots.best_lines(Curves(run._folder, run._folder.snapshot()))["loss"]
-    assert [(line.label[-3:], line.color) for line in lines] == [
-        (f"x={x}", plots.color_of(place)) for place, x in enumerate([2, 3, 1])
-    ]
-
 
 @pytest.mark.parametrize("seed", [0, [0, 1]])
 def test_the_picture_in_a_cell_starts_with_the_objectives_however_late_they_are_logged(seed):
@@ -87,11 +73,11 @@ def test_the_picture_in_a_cell_starts_with_the_objectives_however_late_they_are_
     "values", [[3e-4, 3e-4], [-0.0025, 0.0025], [0.99925, 0.9999], [-9e5, 1e5], [1e-9, 3e-9]]
 )
 def test_a_picture_cuts_no_number_short(values):
-    label = "7: optimizer.name=adamw, optimizer.rate=0.000125, batch=8"
+    label = Label("7", ("optimizer.name=adamw", "optimizer.rate=0.000125", f"batch={10**15}"))
     figure = plots.matplotlib_figure({"lr": [plots.Line(label, "red", [0, 1], values)]}, quick=True)
     figure.draw_without_rendering()
     assert min(text.get_window_extent().x0 for text in figure.axes[0].get_yticklabels()) >= 0
-    assert figure.legends[0].get_texts()[0].get_text() == " 7: optimizer.name=adamw, …"
+    assert figure.legends[0].get_texts()[0].get_text() == " 7: name=adamw, rate=0.000125, …"
 
 
 def test_pruned_trials_are_compared_after_as_many_epochs_so_the_true_parameters_lead():

@@ -1,23 +1,29 @@
 /** The chart of one metric, or of a pair. */
+import type { ComponentChildren } from 'preact';
 import type { Data, Layout, PlotlyHTMLElement } from 'plotly.js';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Menu, Problems } from '../controls';
 import { messageOf } from '../format';
+import { onEscape } from '../layout';
+import { shortened } from '../legends';
 import type { Axis } from '../protocol';
 import { useReply } from '../requests';
-import type { Item } from '../services';
+import { type Item, ServicesContext, useServices } from '../services';
 import type { Lit } from '../table/lit';
 import { type Frame, LitLines, type Pointed, Reading } from './Hover';
+import { Legend } from './Legend';
 import type { Look } from './look';
 import type { Group } from './metricPairs';
-import { savePicture } from './picture';
+import { oneOfEach, savePicture } from './picture';
 import { AXIS, LABEL_GAP, LAYOUT, Plot } from './Plot';
 import {
   aroundConstant,
+  asText,
   bandTraces,
   fitted,
   fromDateText,
   type Line,
+  onLogScale,
   type Range,
   toDateText,
   toSeconds,
@@ -57,6 +63,8 @@ interface Props {
   lit: Lit;
   /** Shown below the chart while nothing is pointed at. */
   remark?: string;
+  /** More buttons, beside its title. */
+  children?: ComponentChildren;
   /** Fetches a stretch of these lines in more detail, where there is more. */
   detail?: (low: number, high: number) => Promise<Line[]>;
 }
@@ -73,8 +81,29 @@ const rangeOf = (plot: PlotlyHTMLElement, name: 'xaxis' | 'yaxis') =>
     typeof end === 'string' ? fromDateText(end) : end,
   ) as Range;
 
-export function Chart({ group, lines: whole, look, lit, remark, detail }: Props) {
-  const { axis, smoothing, logScale, unit } = look;
+const LEGEND_ROOM = 90; // characters of each entry, on a full screen
+
+function FullLegend({ lines, lit }: Pick<Props, 'lines' | 'lit'>) {
+  const entries = useMemo(() => {
+    const rows = oneOfEach(lines);
+    const settings = shortened(
+      rows.map(({ label }) => label.slice(1)),
+      LEGEND_ROOM,
+    );
+    return rows.map((row, n) => ({ ...row, shown: [row.label[0] ?? '', ...(settings[n] ?? [])] }));
+  }, [lines]);
+  return <Legend {...{ entries, lit }} />;
+}
+
+export function Chart({ group, lines: whole, lit, remark, children, detail, ...props }: Props) {
+  const [logScale, aboutScale] = useMemo(
+    () => (props.look.logScale ? onLogScale(whole) : [false, '']),
+    [whole, props.look.logScale],
+  );
+  const look = { ...props.look, logScale };
+  const { axis, x, smoothing, unit } = look;
+  const services = useServices();
+  const [isFull, setFull] = useState(false);
   const figure = useRef<HTMLElement>(null);
   const plotted = useRef<PlotlyHTMLElement>();
   const [zoom, setZoom] = useState(WHOLE);
@@ -83,8 +112,15 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
   const [isCrowded, setIsCrowded] = useState(false);
   const [failure, setFailure] = useState('');
   const [pointed, setPointed] = useState<Pointed | null>(null);
-  useEffect(() => setZoom(WHOLE), [axis]);
+  useEffect(() => setZoom(WHOLE), [axis, x]);
   useEffect(() => setZoom((before) => (before.y ? { ...before, y: null } : before)), [logScale]);
+
+  useEffect(() => {
+    const own = figure.current as HTMLElement;
+    const follow = () => setFull(own.matches(':fullscreen'));
+    own.addEventListener('fullscreenchange', follow);
+    return () => own.removeEventListener('fullscreenchange', follow);
+  }, []);
 
   const [closer, error] = useReply(() => {
     const [low, high] = (axis === 'wall' ? zoom.x?.map(toSeconds) : zoom.x) ?? [];
@@ -121,8 +157,8 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         tickangle: 0,
         automargin: false,
         type: isWall ? 'date' : 'linear',
-        exponentformat: 'SI',
-        title: { text: unit ? `${unit} of running time` : TITLES[axis], standoff: 2 },
+        exponentformat: x ? 'e' : 'SI',
+        title: { text: unit ? `${unit} of running time` : asText(x ?? TITLES[axis]), standoff: 2 },
       },
       yaxis: {
         ...AXIS,
@@ -133,7 +169,7 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         type: logScale ? 'log' : 'linear',
       },
     } as Partial<Layout>;
-  }, [lines, zoom, fits, axis, logScale, unit, left, isCrowded]);
+  }, [lines, zoom, fits, axis, x, logScale, unit, left, isCrowded]);
 
   const frame = (): Frame | null =>
     plotted.current
@@ -176,7 +212,7 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
       const isMarker = mode === 'markers';
       const at = typeof point.x === 'string' ? fromDateText(point.x) : Number(point.x);
       const index = isMarker
-        ? xsOf(line.curve, axis).findIndex((x) => x >= at - 1e-9)
+        ? xsOf(line.curve, axis).findIndex((x) => (axis === 'wall' ? x >= at - 1e-9 : x === at))
         : point.pointNumber;
       setPointed({ id, metric, index, remark: isMarker && line.curve.band ? point.text : '' });
       lit.set(id, true);
@@ -194,16 +230,25 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
 
   const attempt = (work: () => Promise<unknown> | undefined) => () =>
     void work()?.catch((reason) => setFailure(messageOf(reason)));
+  const toggleFull = attempt(() =>
+    isFull ? document.exitFullscreen() : figure.current?.requestFullscreen(),
+  );
   const items: Item[] = [
-    ['Save as PNG', attempt(() => savePicture('png', group, traces, layout))],
-    ['Save as SVG', attempt(() => savePicture('svg', group, traces, layout))],
+    ['Save as PNG', attempt(() => savePicture('png', group, lines, traces, layout))],
+    ['Save as SVG', attempt(() => savePicture('svg', group, lines, traces, layout))],
   ];
 
   return (
-    <figure ref={figure} class="expman-chart" aria-label={`Curves of ${group.title}`}>
+    <figure
+      ref={figure}
+      class="expman-chart"
+      aria-label={`Curves of ${group.title}`}
+      onKeyDown={isFull ? onEscape(toggleFull) : undefined}
+    >
       <div class="expman-line expman-tools">
         <figcaption title={group.title}>{group.title}</figcaption>
         {(zoom.x ?? zoom.y) && <button onClick={() => setZoom(WHOLE)}>Reset</button>}
+        {!isFull && children}
         <button
           title="Fit the vertical axis to the curves, ignoring outliers"
           aria-pressed={fits}
@@ -211,20 +256,15 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         >
           Fit
         </button>
-        <button
-          title="Full screen"
-          aria-label="Full screen"
-          onClick={attempt(() =>
-            document.fullscreenElement
-              ? document.exitFullscreen()
-              : figure.current?.requestFullscreen(),
-          )}
-        >
+        <button title="Full screen" aria-label="Full screen" onClick={toggleFull}>
           <svg width="10" height="10" fill="none" stroke="currentColor" aria-hidden="true">
             <path d="M.5 3.5v-3h3M6.5.5h3v3M9.5 6.5v3h-3M3.5 9.5h-3v-3" />
           </svg>
         </button>
-        <Menu label="Save the chart" groups={[items]} />
+        {/* The host's menu would lie behind a full screen. */}
+        <ServicesContext.Provider value={isFull ? { ...services, showMenu: undefined } : services}>
+          <Menu label="Save the chart" groups={[items]} />
+        </ServicesContext.Provider>
       </div>
       <Problems texts={[error, failure]} />
       <div
@@ -237,7 +277,8 @@ export function Chart({ group, lines: whole, look, lit, remark, detail }: Props)
         <Plot data={data} layout={layout} onReady={listen} />
         <LitLines {...{ lit, lines, look, frame, pointed }} />
       </div>
-      <Reading {...{ group, lines, pointed, remark }} />
+      <Reading {...{ group, lines, look, pointed }} remark={aboutScale || remark} />
+      {isFull && <FullLegend lines={whole} lit={lit} />}
     </figure>
   );
 }

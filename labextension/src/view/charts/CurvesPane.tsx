@@ -1,75 +1,47 @@
 /** The plotted trials' curves: a chart for each metric, with the objective's first. */
 import { useMemo, useState } from 'preact/hooks';
-import { Problems } from '../controls';
-import type { Axis, Curves, Requests, Source, Update } from '../protocol';
-import { useReply } from '../requests';
-import { usePreferences } from '../services';
-import { useKept } from '../storage';
-import { useLit } from '../table/lit';
+import { onOneLine } from '../legends';
+import type { Axis } from '../protocol';
 import { ActiveFilters } from '../table/Results';
 import { labelOf, numbersOf, type Row } from '../table/sheet';
 import type { Sheet } from '../table/useSheet';
-import { Chart } from './Chart';
-import type { Look } from './look';
-import { type Group, groupsOf } from './metricPairs';
-import type { Line } from './traces';
+import { Charts, type ChartsProps as Props } from './Charts';
+import { Legend } from './Legend';
+import { type Group, groupsOf, split } from './metricPairs';
 import { UsageCharts } from './UsageCharts';
+import type { Controls } from './useControls';
 
 const CHARTS_AT_FIRST = 6;
-/** A moving average of fewer points lags so far that it misleads. */
-const SMOOTHED_FROM_POINTS = 50;
+const NAMED_IN_LEGEND = 8; // with more rows, it has only their numbers
+const LEGEND_ROOM = 32; // characters
+/** In the list of axes, it sets a metric apart from the step and the times. */
+const METRIC = 'metric ';
 
-type Fetched = Curves & { run: string };
-
-export type Controls = ReturnType<typeof useControls>;
-
-/** How all the charts of a run are plotted. */
-export function useControls({ runs }: Sheet) {
-  const preferences = usePreferences();
-  const [axis, setAxis] = useKept('axis', preferences.axis);
-  const [logScale, setLogScale] = useKept('log', preferences.logScale);
-  const [weight, setWeight] = useKept<number | null>('smoothing', null);
-  // Seeds run at different times, so only their steps can be laid over each other.
-  const hasBands = runs.some((run) => run.grouped);
-  const smoothing = {
-    weight: weight ?? preferences.smoothing,
-    fromPoints: weight === null ? SMOOTHED_FROM_POINTS : 0,
-  };
-  const look: Look = { axis: hasBands ? 'step' : axis, logScale, smoothing };
-  return { look, hasBands, setAxis, setLogScale, setWeight };
-}
-
-interface Props {
-  source: Source;
-  sheet: Sheet;
-  controls: Controls;
-  /** What a waiting cell has sent unasked. */
-  pushed?: Update;
-}
-
-function useGroups({ runs }: Sheet): Group[] {
+/** A metric against itself says nothing, so the horizontal axis has no chart. */
+function useGroups({ sheet: { runs }, controls: { look } }: Props): Group[] {
   return useMemo(() => {
     const objectives = runs.flatMap((run) => [run.objective, run.objectives?.[1]?.metric]);
-    const metrics = runs.flatMap((run) => run.metrics);
+    const metrics = runs.flatMap((run) => run.metrics).filter((metric) => metric !== look.x);
     const first = objectives.filter((name): name is string => metrics.includes(name ?? ''));
     return groupsOf([...new Set([...first, ...metrics])]);
-  }, [runs]);
+  }, [runs, look.x]);
 }
 
 /** The one chart of a narrow screen: the objective's, or else the first. */
 export function FirstChart(props: Props) {
-  const groups = useGroups(props.sheet);
-  const shown = useMemo((): Group[] => {
-    const metric = props.sheet.runs[0]?.objective;
-    return metric && groups[0]?.members.some((member) => member.metric === metric)
-      ? [{ title: metric, members: [{ metric, dash: 'solid' }] }]
-      : groups.slice(0, 1);
+  const groups = useGroups(props);
+  const shown = useMemo(() => {
+    const first = groups.slice(0, 1);
+    const own = first
+      .flatMap(split)
+      .filter(({ title }) => title === props.sheet.runs[0]?.objective);
+    return own.length ? own : first;
   }, [groups]);
   const { drawn, all } = props.sheet;
   const remark = drawn.length < all.length ? `${countOf(props.sheet)} plotted` : '';
   return (
     <div class="expman-first-chart">
-      <Charts {...props} {...{ shown, remark }} />
+      <Charts {...props} {...{ shown, remark }} onlyOne />
     </div>
   );
 }
@@ -81,12 +53,53 @@ function countOf({ drawn, all, runs }: Sheet): string {
   return `${some}${all.length.toLocaleString()} ${noun}${all.length === 1 ? '' : 's'}`;
 }
 
+function AxisChoice({
+  controls: { look, hasBands, axisMetrics, setAxis },
+}: {
+  controls: Controls;
+}) {
+  return (
+    <select
+      class="expman-axis"
+      aria-label="Horizontal axis"
+      title={
+        hasBands
+          ? 'Horizontal axis. Seeds run at different times, so a group has no time axis.'
+          : 'Horizontal axis'
+      }
+      value={look.x ? METRIC + look.x : look.axis}
+      onChange={({ currentTarget: { value } }) =>
+        value.startsWith(METRIC)
+          ? setAxis('step', value.slice(METRIC.length))
+          : setAxis(value as Axis)
+      }
+    >
+      <option>step</option>
+      <option value="relative" disabled={hasBands}>
+        relative time
+      </option>
+      <option value="wall" disabled={hasBands}>
+        wall time
+      </option>
+      {axisMetrics.length > 0 && (
+        <optgroup label="A metric">
+          {axisMetrics.map((metric) => (
+            <option key={metric} value={METRIC + metric}>
+              {metric}
+            </option>
+          ))}
+        </optgroup>
+      )}
+    </select>
+  );
+}
+
 export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row) => void }) {
   const { sheet, controls } = props;
   const { look, hasBands } = controls;
   const [search, setSearch] = useState('');
   const [limit, setLimit] = useState(CHARTS_AT_FIRST);
-  const groups = useGroups(sheet);
+  const groups = useGroups(props);
   const found = groups.filter(({ members }) =>
     members.some(({ metric }) => metric.toLowerCase().includes(search.toLowerCase())),
   );
@@ -97,17 +110,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
     <div class="expman-stack">
       <div class="expman-stack expman-pinned">
         <div class="expman-buttons expman-tools">
-          <select
-            aria-label="Horizontal axis"
-            value={look.axis}
-            disabled={hasBands}
-            title={hasBands ? 'Grouped seeds are plotted against the step' : undefined}
-            onChange={(event) => controls.setAxis(event.currentTarget.value as Axis)}
-          >
-            <option>step</option>
-            <option value="relative">relative time</option>
-            <option value="wall">wall time</option>
-          </select>
+          <AxisChoice controls={controls} />
           <button
             aria-pressed={look.logScale}
             title="Use a logarithmic vertical axis"
@@ -133,7 +136,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
             />
           )}
         </div>
-        <Legend sheet={sheet} onSelect={props.onSelect} />
+        <PaneLegend sheet={sheet} onSelect={props.onSelect} />
         {props.alone && <ActiveFilters sheet={sheet} />}
       </div>
       <Charts {...props} shown={shown} />
@@ -159,120 +162,27 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
   );
 }
 
-function Legend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => void }) {
+function PaneLegend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => void }) {
   const { drawn, colors, swept, runs, lit } = sheet;
-  const litId = useLit(lit);
-  const withRun = runs.length > 1;
+  const entries = useMemo(() => {
+    const labels = drawn.map((row) => labelOf(row, swept, runs.length > 1));
+    const few = drawn.length <= NAMED_IN_LEGEND ? labels : [];
+    const settings = onOneLine(
+      few.map((label) => label.slice(1)),
+      LEGEND_ROOM,
+    );
+    return drawn.map(({ id, trial }, n) => {
+      const label = labels[n] ?? [];
+      const name = runs.length > 1 ? (label[0] ?? '') : numbersOf(trial);
+      return { id, label, color: colors.get(id), shown: [name, ...settings.slice(n, n + 1)] };
+    });
+  }, [drawn, swept]);
   return (
-    <div class="expman-legend" role="group" aria-label="Legend">
+    <Legend
+      {...{ entries, lit }}
+      onSelect={(id) => onSelect(drawn.find((row) => row.id === id) as Row)}
+    >
       {drawn.length > 0 && <small>{countOf(sheet)}:</small>}
-      {drawn.map((row) => {
-        const [name = '', ...settings] = labelOf(row, swept, withRun);
-        const isShort = drawn.length <= 8 && settings.join().length <= 28;
-        return (
-          <button
-            key={row.id}
-            tabIndex={-1}
-            title={[name, ...settings].join('\n')}
-            class={row.id === litId ? 'expman-lit' : ''}
-            onPointerEnter={() => lit.set(row.id, true)}
-            onPointerLeave={() => lit.set(null)}
-            onClick={() => (lit.set(null), onSelect(row))}
-          >
-            <span style={{ background: colors.get(row.id) }} />
-            {withRun ? name : numbersOf(row.trial)}
-            {isShort && settings.length > 0 && <small>{settings.join(', ')}</small>}
-          </button>
-        );
-      })}
-    </div>
-  );
-}
-
-const metricsOf = (groups: Group[]) =>
-  groups.flatMap(({ members }) => members.map(({ metric }) => metric));
-
-function Charts({
-  source,
-  sheet,
-  controls,
-  pushed,
-  shown,
-  remark,
-}: Props & { shown: Group[]; remark?: string }) {
-  const { runs, lit } = sheet;
-  const { look, hasBands } = controls;
-  const fetch = (args: Omit<Requests['curves'][0], 'run' | 'trials'>): Promise<Fetched[]> =>
-    Promise.all(
-      runs.flatMap((run) => {
-        const trials = sheet.drawn.filter((row) => row.run === run).map((row) => row.trial.number);
-        const about = { run: run.id, trials, ...(run.grouped && { grouped: true }) };
-        if (!trials.length || !args.metrics?.length) return [];
-        return source
-          .request('curves', { ...args, ...about })
-          .then((reply) => ({ ...reply, run: run.id }));
-      }),
-    );
-  const drawnIds = sheet.drawn.map((row) => row.id).join('\n');
-  const [asked, error] = useReply(
-    // While a filter passes nothing, the charts are only hidden, and so keep their zoom.
-    () => (pushed || !drawnIds ? null : fetch({ metrics: metricsOf(shown) })),
-    [runs, drawnIds, metricsOf(shown).join('\n')],
-  );
-  const replies = useMemo(
-    () =>
-      pushed ? [{ ...((hasBands && pushed.bands) || pushed.curves), run: pushed.run.id }] : asked,
-    [pushed, pushed && hasBands, asked],
-  );
-
-  function linesOf(group: Group, fetched: Fetched[]): Line[] {
-    const rows = new Map(sheet.drawn.map((row) => [row.id, row]));
-    const lines = fetched.flatMap(({ run, curves }) =>
-      curves.flatMap((curve) => {
-        const row = rows.get(`${run}:${curve.trial}`);
-        const member = group.members.find(({ metric }) => metric === curve.metric);
-        if (!row || !member) return [];
-        const label = labelOf(row, sheet.swept, runs.length > 1);
-        return {
-          id: row.id,
-          curve,
-          label,
-          color: sheet.colors.get(row.id) ?? '',
-          dash: member.dash,
-        };
-      }),
-    );
-    // Later lines cover earlier ones, so the best trial comes last.
-    const ranks = new Map(sheet.drawn.map((row, rank) => [row.id, rank]));
-    const rank = ({ id }: Line) => ranks.get(id) ?? 0;
-    const isDashed = ({ dash }: Line) => Number(dash !== 'solid');
-    return lines.sort((a, b) => isDashed(a) - isDashed(b) || rank(b) - rank(a));
-  }
-  const charts = useMemo(
-    () => shown.map((group) => ({ group, lines: linesOf(group, replies ?? []) })),
-    [replies, pushed && drawnIds, metricsOf(shown).join('\n')],
-  );
-  const hasDetail = !pushed && !source.readOnly;
-  const detailOf = (group: Group) => async (low: number, high: number) =>
-    linesOf(group, await fetch({ metrics: metricsOf([group]), axis: look.axis, low, high }));
-
-  return (
-    <>
-      <Problems texts={[error, ...(replies ?? []).map((reply) => reply.problem)]} />
-      {!sheet.drawn.length && sheet.rows.length > 0 && (
-        <p class="expman-quiet">Select a trial’s checkbox in the table to plot it.</p>
-      )}
-      <div class="expman-charts" hidden={!sheet.drawn.length}>
-        {charts
-          .filter(({ lines }) => lines.length)
-          .map(({ group, lines }) => (
-            <Chart
-              key={group.title}
-              {...{ group, lines, look, lit, remark }}
-              detail={hasDetail ? detailOf(group) : undefined}
-            />
-          ))}
-      </div>
-    </>
+    </Legend>
   );
 }

@@ -71,16 +71,17 @@ export function LitLines({ lit, lines, look, frame: measure, pointed }: Props) {
 export function Reading(props: {
   group: Group;
   lines: Line[];
+  look: Look;
   pointed: Pointed | null;
   remark?: string;
 }) {
-  const { group, lines, pointed, remark } = props;
+  const { group, lines, look, pointed, remark } = props;
   const line = lines.find(({ id, curve }) => id === pointed?.id && curve.metric === pointed.metric);
   const isPair = group.members.length > 1;
   if (line && pointed)
     return (
       <small class="expman-reading">
-        <strong>{readingAt(line, pointed.index)}</strong>
+        <strong>{readingAt(line, pointed.index, look)}</strong>
         {[pointed.remark, line.label[0], isPair && pointed.metric, ...line.label.slice(1)]
           .map((part) => (part ? `, ${part}` : ''))
           .join('')}
@@ -97,7 +98,7 @@ export function Reading(props: {
             {metric}
           </span>
         ))}
-      {!isPair && remark}
+      {remark && <span title={remark}>{remark}</span>}
     </small>
   );
 }

@@ -67,7 +67,7 @@ function chartsOf(lines: Line[]) {
   };
   const timed = lines.map((line) => {
     const steps = line.curve.seconds.map((at) => Number((at / size).toPrecision(4)));
-    return { ...line, unit, curve: { ...line.curve, steps } };
+    return { ...line, curve: { ...line.curve, steps } };
   });
   const titles = [...new Set(timed.map(({ curve }) => curve.metric).reverse())];
   return titles.map((title) => ({

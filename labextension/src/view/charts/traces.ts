@@ -2,6 +2,7 @@
 import type { ScatterData } from 'plotly.js';
 import { formatValue, toNumber } from '../format';
 import type { Axis, Band, Curve } from '../protocol';
+import type { Look } from './look';
 import type { Member } from './metricPairs';
 
 export type Trace = Partial<ScatterData>;
@@ -14,8 +15,6 @@ export interface Line {
   label: string[];
   color: string;
   dash: Member['dash'];
-  /** Of time, if that is what its steps count. */
-  unit?: string;
 }
 
 export interface Smoothing {
@@ -89,7 +88,7 @@ export function strokeValues({ curve }: Line, weight: number): (number | null)[]
 }
 
 /** What a chart says of the point under the pointer. The value comes first, so that it is never cut. */
-export function readingAt({ curve, unit }: Line, index: number): string {
+export function readingAt({ curve }: Line, index: number, { unit, x = 'step' }: Look): string {
   const { values, band, lows, broken } = curve;
   const value = toNumber(values[index]);
   const text = Number.isFinite(value)
@@ -98,7 +97,8 @@ export function readingAt({ curve, unit }: Line, index: number): string {
   const spread = band && ` ± ${Number(toNumber(band.deviations[index]).toPrecision(2))}`;
   const seeds = band && `, ${band.counts[index]} of ${band.size} seeds`;
   const odd = broken.includes(index) && Number.isFinite(value) ? ', with a NaN or ∞' : '';
-  const place = unit ? `after ${curve.steps[index]} ${unit}` : `at step ${curve.steps[index]}`;
+  const at = formatValue(curve.steps[index]);
+  const place = unit ? `after ${at} ${unit}` : `at ${x} ${at}`;
   return `${lows ? '≈ ' : ''}${text}${spread ?? ''} ${place}${seeds ?? ''}${odd}`;
 }
 
@@ -106,7 +106,6 @@ export function strokeOf({ color, dash }: Line, y: (number | null)[]) {
   const isAlone = (index: number) =>
     (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null;
   return {
-    showlegend: dash === 'solid',
     mode: y.some((value, index) => value !== null && isAlone(index)) ? 'lines+markers' : 'lines',
     line: { color, dash: PATTERNS[dash] ?? dash, width: 1.6 },
     marker: { size: 5 },
@@ -114,26 +113,13 @@ export function strokeOf({ color, dash }: Line, y: (number | null)[]) {
 }
 
 /** Plotly shows no label of its own on a hover. `meta` tells the chart whose trace it was. */
-const commonOf = ({ id, curve, label }: Line) =>
+const commonOf = ({ id, curve }: Line) =>
   ({
     type: 'scatter',
     showlegend: false,
-    name: legendOf(label),
     meta: [id, curve.metric],
     hoverinfo: 'none',
   }) as Trace;
-
-const LONGEST_LEGEND = 42;
-
-/** The trial, and as many of its settings as leave the chart its room. */
-export function legendOf([first = '', ...settings]: string[]): string {
-  let text = first.slice(-LONGEST_LEGEND);
-  for (const setting of settings.map((whole) => whole.replace(/^[^=]*[./]/, ''))) {
-    if (text.length + setting.length + 2 > LONGEST_LEGEND) return asText(`${text}, …`);
-    text += `, ${setting}`;
-  }
-  return asText(text);
-}
 
 export function tracesOf(given: Line, axis: Axis, weight: number): Trace[] {
   const { curve, color } = given;
@@ -220,16 +206,30 @@ export function fitted(
   return [low - (high - low) / 20, high + (high - low) / 20];
 }
 
-/** Room around a constant. Plotly would go from 1 below it to 1 above, or zoom in on its rounding. */
-export function aroundConstant(lines: Line[], log: boolean): Range | null {
+/** The least and the greatest finite value that any of the lines has. */
+function extremesOf(lines: Line[]): Range {
   let [low, high] = [Infinity, -Infinity];
-  for (const { curve } of lines) {
-    if (curve.band?.deviations.some((deviation) => toNumber(deviation) > 1e-12)) return null;
+  for (const { curve } of lines)
     for (const values of [curve.values, curve.lows ?? [], curve.highs ?? []])
       for (const value of values.map(toNumber).filter(Number.isFinite))
         [low, high] = [Math.min(low, value), Math.max(high, value)];
-  }
-  if (!low || low > high || high - low > 1e-12 * Math.abs(high) || (log && low < 0)) return null;
+  return [low, high];
+}
+
+/** Whether a chart can have a logarithmic axis, and what there is to say about that. */
+export function onLogScale(lines: Line[]): [isLog: boolean, remark: string] {
+  const [low, high] = extremesOf(lines);
+  if (low < 0) return [false, 'Linear: some values are negative'];
+  if (high === 0) return [false, 'Linear: all values are 0'];
+  return [true, low === 0 ? 'The log scale cannot show 0' : ''];
+}
+
+/** Room around a constant. Plotly would go from 1 below it to 1 above, or zoom in on its rounding. */
+export function aroundConstant(lines: Line[], log: boolean): Range | null {
+  const deviations = lines.flatMap(({ curve }) => curve.band?.deviations ?? []);
+  if (deviations.some((deviation) => toNumber(deviation) > 1e-12)) return null;
+  const [low, high] = extremesOf(lines);
+  if (!low || low > high || high - low > 1e-12 * Math.abs(high)) return null;
   const room = Math.abs(low) / 2;
   return log ? [Math.log10(low) - 1, Math.log10(low) + 1] : [low - room, low + room];
 }

@@ -3,6 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { Feedback, useActions } from '../actions';
 import { Menu, Problems } from '../controls';
 import { messageOf } from '../format';
+import { Inner } from '../layout';
 import type { Check, Cluster, Source } from '../protocol';
 import { useReply } from '../requests';
 import { Field, Form } from '../runs/Form';
@@ -21,13 +22,15 @@ export function Clusters({ source, revision }: { source: Source; revision: numbe
       ))}
       {reply && adding && (
         <section class="expman-card" aria-label="New cluster">
-          <ProfileForm
-            {...{ source, onSaved }}
-            file={reply.file}
-            schedulers={reply.schedulers}
-            taken={reply.clusters.map(({ name }) => name)}
-            onClose={() => setAdding(false)}
-          />
+          <Inner onClose={() => setAdding(false)}>
+            <ProfileForm
+              {...{ source, onSaved }}
+              file={reply.file}
+              schedulers={reply.schedulers}
+              taken={reply.clusters.map(({ name }) => name)}
+              onClose={() => setAdding(false)}
+            />
+          </Inner>
         </section>
       )}
       {reply && !adding && <button onClick={() => setAdding(true)}>Add a cluster</button>}
@@ -96,11 +99,17 @@ function Item(props: {
       <Problems texts={[cluster.problem, checking.error]} />
       <Feedback actions={actions} />
       {renaming && (
-        <Form label="Rename" onSubmit={rename} onClose={() => setRenaming(false)}>
-          <Field label="New name" name="to" defaultValue={name} required />
-        </Form>
+        <Inner onClose={() => setRenaming(false)}>
+          <Form label="Rename" onSubmit={rename} onClose={() => setRenaming(false)}>
+            <Field label="New name" name="to" defaultValue={name} required />
+          </Form>
+        </Inner>
       )}
-      {editing && <ProfileForm {...props} file={cluster.file} onClose={() => setEditing(false)} />}
+      {editing && (
+        <Inner onClose={() => setEditing(false)}>
+          <ProfileForm {...props} file={cluster.file} onClose={() => setEditing(false)} />
+        </Inner>
+      )}
       {checking.check && <ClusterCheck check={checking.check} />}
     </section>
   );

@@ -2,9 +2,10 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Feedback, useActions } from '../actions';
-import { CurvesPane, FirstChart, useControls } from '../charts/CurvesPane';
+import { CurvesPane, FirstChart } from '../charts/CurvesPane';
 import { ParametersPane } from '../charts/ParametersPane';
 import { SearchPane } from '../charts/SearchPane';
+import { useControls } from '../charts/useControls';
 import { Problems } from '../controls';
 import { messageOf } from '../format';
 import { Divider, Panel, Tabs, useIsWide } from '../layout';
@@ -99,7 +100,7 @@ function Opened(
 ) {
   const { source, runs, pushed, isWide, back, onChanged, onChoose, refresh } = props;
   const sheet = useSheet(runs, props.order);
-  const controls = useControls(sheet);
+  const controls = useControls(sheet, source);
   const notes = useNotes(source, runs, onChanged);
   const selection = useSelection(runs, sheet);
   const first = runs[0] as RunTable;
@@ -121,6 +122,7 @@ function Opened(
     <Results
       label={`Results of ${runs.map(({ id }) => id).join(', ')}`}
       {...{ sheet, hasCurves }}
+      isNarrow={!isWide}
       selected={(group ?? row)?.id ?? null}
       onSelect={open}
     />

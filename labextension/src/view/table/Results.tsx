@@ -1,5 +1,6 @@
 /** The results table, with the controls that shape it. */
 import { useMemo, useState } from 'preact/hooks';
+import { Inner } from '../layout';
 import { MAX_PLOTTED_TRIALS } from '../protocol';
 import { hintFor } from './filterAndSort';
 import { type Row, type Statistic, textOf } from './sheet';
@@ -12,11 +13,12 @@ interface Props {
   label: string;
   sheet: Sheet;
   hasCurves: boolean;
+  isNarrow: boolean;
   selected: string | null;
   onSelect: (row: Row) => void;
 }
 
-export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) {
+export function Results({ label, sheet, hasCurves, isNarrow, selected, onSelect }: Props) {
   const { all, rows, columns, constants, filters, folds, lit } = sheet;
   const [filtering, setFiltering] = useState(false);
   const [choosing, setChoosing] = useState(false);
@@ -26,6 +28,8 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
     () => constants.map((c) => `${c.name}=${textOf(c, all[0] as Row)}`).join(', '),
     [constants],
   );
+  // A narrow table is full with a group's numbers and its mean, and those say nothing of what it is.
+  const named = isNarrow && sheet.runs.some((run) => run.grouped) ? sheet.swept : [];
 
   return (
     <div class="expman-results">
@@ -64,10 +68,15 @@ export function Results({ label, sheet, hasCurves, selected, onSelect }: Props) 
           </select>
         )}
       </div>
-      {choosing && <Choices sheet={sheet} />}
+      {choosing && (
+        <Inner onClose={() => setChoosing(false)}>
+          <Choices sheet={sheet} />
+        </Inner>
+      )}
       <Table
         {...{ label, rows, selected, onSelect, lit }}
         columns={sheet.shown}
+        named={named}
         emptiness={all.length ? 'No trial matches the filters.' : 'No trial yet.'}
         sort={sheet.arrow ?? undefined}
         filters={filtering || isFiltered ? filters : null}
@@ -145,7 +154,7 @@ export function ActiveFilters({ sheet }: { sheet: Sheet }) {
         </button>
       ))}
       <span class="expman-warned">
-        {filtered.map(({ id }) => hintFor(filters[id] ?? '')).find(Boolean)}
+        {!rows.length && filtered.map(({ id }) => hintFor(filters[id] ?? '')).find(Boolean)}
       </span>
     </div>
   );

@@ -2,13 +2,15 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { formatMean, isMean } from '../format';
 import { useSize } from '../layout';
+import { onOneLine } from '../legends';
 import { isLive } from '../protocol';
 import { StatusLabel } from '../Status';
 import type { Filters } from './filterAndSort';
 import { type Lit, useLit } from './lit';
-import { type Column, numbersOf, type Row, textOf } from './sheet';
+import { type Column, labelOf, numbersOf, type Row, textOf } from './sheet';
 
-const ROW_HEIGHT = 24;
+const [ROW_HEIGHT, SECOND_LINE] = [24, 14];
+const SETTINGS_ROOM = 44; // characters, in a sidebar
 const SPARE_ROWS = 3;
 const MAX_ROWS_IN_SIGHT = 100;
 
@@ -21,6 +23,8 @@ interface Props {
   label: string;
   rows: Row[];
   columns: Column[];
+  /** The parameters whose values also stand on a second line, which is always in sight. */
+  named: Column[];
   /** What to say while there is no row. */
   emptiness: string;
   sort: Sort | undefined;
@@ -37,23 +41,27 @@ interface Props {
 }
 
 export function Table(props: Props) {
-  const { label, rows, columns, colors, lit, onPlot, onSelect } = props;
+  const { label, rows, columns, named, colors, lit, onPlot, onSelect } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const [scrolledRows, setScrolledRows] = useState(0);
   const [cursor, setCursor] = useState(0);
   const litId = useLit(lit);
   const [, height] = useSize(scroller);
-  const inSight = Math.min(MAX_ROWS_IN_SIGHT, Math.ceil(height / ROW_HEIGHT));
+  const rowHeight = ROW_HEIGHT + (named.length ? SECOND_LINE : 0);
+  const inSight = Math.min(MAX_ROWS_IN_SIGHT, Math.ceil(height / rowHeight));
   const top = Math.max(0, Math.min(scrolledRows, rows.length - inSight));
   const first = Math.max(0, top - SPARE_ROWS);
   const end = Math.min(rows.length, top + inSight + SPARE_ROWS);
+  const inPage = rows.slice(first, end);
+  const settings = inPage.map((row) => labelOf(row, named, false).slice(1));
+  const lines = onOneLine(settings, SETTINGS_ROOM);
 
   function reveal(index: number) {
     const element = scroller.current;
     if (!element || index < 0) return;
     const room = element.clientHeight - (element.querySelector('thead')?.offsetHeight ?? 0);
-    const highest = index * ROW_HEIGHT;
-    element.scrollTop = Math.min(highest, Math.max(element.scrollTop, highest + ROW_HEIGHT - room));
+    const highest = index * rowHeight;
+    element.scrollTop = Math.min(highest, Math.max(element.scrollTop, highest + rowHeight - room));
   }
   useEffect(() => {
     if (litId && lit.reveals) reveal(rows.findIndex(({ id }) => id === litId));
@@ -83,21 +91,21 @@ export function Table(props: Props) {
   return (
     <div
       ref={scroller}
-      class="expman-table"
+      class={`expman-table ${named.length ? 'expman-two-lines' : ''}`}
       role="group"
       tabIndex={0}
       aria-label={`${label}. The arrow keys move, Enter opens a trial, and Space plots it.`}
       data-lm-suppress-shortcuts
-      style={{ '--expman-row': `${ROW_HEIGHT}px` }}
-      onScroll={(event) => setScrolledRows(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
+      style={{ '--expman-row': `${rowHeight}px` }}
+      onScroll={(event) => setScrolledRows(Math.floor(event.currentTarget.scrollTop / rowHeight))}
       onKeyDown={onKeyDown}
       onBlur={() => lit.set(null)}
     >
       <table aria-label={label} aria-rowcount={rows.length + 1}>
         <Head {...props} />
         <tbody onPointerLeave={() => lit.set(null)}>
-          <tr aria-hidden="true" style={{ height: first * ROW_HEIGHT }} />
-          {rows.slice(first, end).map((row, index) => (
+          <tr aria-hidden="true" style={{ height: first * rowHeight }} />
+          {inPage.map((row, index) => (
             <tr
               key={index} // so that scrolling changes texts, and builds no elements
               data-trial={row.trial.number}
@@ -113,11 +121,16 @@ export function Table(props: Props) {
               }}
             >
               {columns.map((column) => (
-                <Cell key={column.id} {...{ row, column, colors, onPlot }} />
+                <Cell
+                  key={column.id}
+                  {...{ row, column, colors, onPlot }}
+                  line={lines[index]}
+                  settings={settings[index]}
+                />
               ))}
             </tr>
           ))}
-          <tr aria-hidden="true" style={{ height: (rows.length - end) * ROW_HEIGHT }} />
+          <tr aria-hidden="true" style={{ height: (rows.length - end) * rowHeight }} />
         </tbody>
       </table>
       {rows.length === 0 && <p class="expman-quiet expman-empty">{props.emptiness}</p>}
@@ -198,7 +211,14 @@ function Cell({
   column,
   colors: plotted,
   onPlot,
-}: Pick<Props, 'colors' | 'onPlot'> & { row: Row; column: Column }) {
+  line,
+  settings = [],
+}: Pick<Props, 'colors' | 'onPlot'> & {
+  row: Row;
+  column: Column;
+  line?: string;
+  settings?: string[];
+}) {
   const { number, status, progress, warned, download, pruned, size, counted, note } = row.trial;
   // An older report names only the single trials of its front.
   const isOnFront = row.trial.on_front ?? (!size && row.run.front?.best.includes(number));
@@ -237,6 +257,11 @@ function Cell({
           <span class="expman-noted" role="img" aria-label="Has a note" title={note}>
             ✎
           </span>
+        )}
+        {line && (
+          <small class="expman-settings" title={settings.join('\n')}>
+            {line}
+          </small>
         )}
       </td>
     );

@@ -1,5 +1,5 @@
 /** The order of the table's rows, and a column's filter as one types it: `>0.9`, `1e-4..1e-2`, `adam, sgd` or `!error`. */
-import { toNumber } from '../format';
+import { formatMean, isMean, toNumber } from '../format';
 import type { Order, Value } from '../protocol';
 import { type Column, type Row, type ShownRun, textOf } from './sheet';
 
@@ -18,12 +18,29 @@ export function rangeIn(filter: string): [number, number] | null {
   return low === undefined || ends.some(Number.isNaN) ? null : ends;
 }
 
-/** Commas part a filter, and so does a space between two comparisons. */
-const partsOf = (filter: string) =>
-  filter
-    .split(/,|(?<=\d)\s+(?=[<>])/)
-    .map((part) => part.trim())
-    .filter(Boolean);
+/** Commas part a filter, and so does a space between two comparisons. Within brackets, neither does. */
+function partsOf(filter: string): string[] {
+  const parts = [''];
+  let depth = 0;
+  for (const piece of filter.split(/([,[\](){}]|(?<=\d)\s+(?=[<>]))/)) {
+    if (/^[[({]$/.test(piece)) depth++;
+    else if (depth && /^[\])}]$/.test(piece)) depth--;
+    parts.push(!depth && /^(,|\s+)$/.test(piece) ? '' : `${parts.pop()}${piece}`);
+  }
+  return parts.map((part) => part.trim()).filter(Boolean);
+}
+
+/** Neither case matters, nor a space after a comma. */
+const plainly = (text: string) => text.toLowerCase().replace(/,\s+/g, ',').trim();
+
+/** All that a cell can be found by. */
+function wordsOf(column: Column, row: Row): string[] {
+  const value = column.valueOf(row);
+  if (column.kind === 'trial') return (row.trial.members ?? [row.trial.number]).map(String);
+  const text = plainly(textOf(column, row));
+  if (column.kind === 'status' && row.trial.pruned) return [text, 'pruned'];
+  return isMean(value) ? [text, formatMean(value)[0]] : [text];
+}
 
 function read(part: string) {
   const [, sign = '', rest = ''] = /^([<>]=?|==?)?\s*(.*)$/s.exec(part) ?? [];
@@ -42,7 +59,6 @@ export function hintFor(filter: string | string[]): string {
 
 function testOf(column: Column, part: string, rows: Row[]): Test {
   const number = (row: Row) => toNumber(column.valueOf(row));
-  const text = (row: Row) => textOf(column, row).toLowerCase();
   const range = rangeIn(part);
   if (range) return (row) => number(row) >= range[0] && number(row) <= range[1];
   const { sign, rest, bound } = read(part);
@@ -50,16 +66,25 @@ function testOf(column: Column, part: string, rows: Row[]): Test {
     return (row) => number(row) < bound || (sign === '<=' && number(row) === bound);
   if (sign.startsWith('>'))
     return (row) => number(row) > bound || (sign === '>=' && number(row) === bound);
-  const wanted = rest.toLowerCase();
-  if (sign || !Number.isNaN(bound)) return (row) => number(row) === bound || text(row) === wanted;
-  // A word that is a whole value means that value. Any other finds the values that it is part of.
-  return rows.some((row) => text(row) === wanted)
-    ? (row) => text(row) === wanted
-    : (row) => text(row).includes(wanted);
+  const wanted = plainly(rest);
+  const isWhole = (row: Row) => number(row) === bound || wordsOf(column, row).includes(wanted);
+  // A whole value means that value. Anything else finds the values that it is part of, but 50 is no part of 500.
+  if (sign || rows.some(isWhole)) return isWhole;
+  const isText = (row: Row) => typeof column.valueOf(row) === 'string';
+  return (row) =>
+    (Number.isNaN(bound) || isText(row)) &&
+    wordsOf(column, row).some((word) => word.includes(wanted));
 }
 
 function filterOf(column: Column, filter: string | string[], rows: Row[]): Test {
   if (Array.isArray(filter)) return (row) => filter.includes(textOf(column, row));
+  const shows = (text: string) => (row: Row) => plainly(textOf(column, row)) === text;
+  // A value can look like a filter, as `<unk>` and `red, green` do.
+  const [whole, negated] = [shows(plainly(filter)), shows(plainly(filter).slice(1))];
+  if (column.kind === 'param' && /[,<>=!]/.test(filter) && !/^[!<>=]+$/.test(filter)) {
+    if (rows.some(whole)) return whole;
+    if (/^!.*[,<>=]/.test(filter) && rows.some(negated)) return (row) => !negated(row);
+  }
   const parts = partsOf(filter).filter((part) => !/^[!<>=]+$/.test(part));
   const test = (part: string) => testOf(column, part, rows);
   const plain = parts.filter((part) => !part.startsWith('!'));

@@ -35,7 +35,16 @@ export interface Column {
 
 /** The same run with a row for each group of seeds, if it has any. */
 export function grouped(run: RunTable): ShownRun {
-  return run.seeds ? { ...run, ...run.seeds, trials: run.seeds.groups, grouped: true } : run;
+  if (!run.seeds) return run;
+  const marked = new Map(
+    run.trials.filter(({ note, pruned }) => note || pruned).map((trial) => [trial.number, trial]),
+  );
+  const withMarks = (group: TrialRow): TrialRow => {
+    const own = (group.members ?? []).flatMap((number) => marked.get(number) ?? []);
+    const notes = own.flatMap(({ number, note }) => (note ? `Trial ${number}: ${note}` : []));
+    return { ...group, note: notes.join('\n'), pruned: own.some(({ pruned }) => pruned) };
+  };
+  return { ...run, ...run.seeds, trials: run.seeds.groups.map(withMarks), grouped: true };
 }
 
 export function rowsOf(runs: ShownRun[]): Row[] {
@@ -172,21 +181,13 @@ export function labelOf(row: Row, swept: Column[], withRun: boolean): string[] {
   ];
 }
 
-export const colorOf = (slot: number) => COLORS[slot % COLORS.length] as string;
+export const colorOf = (number: number) => COLORS[number % COLORS.length] as string;
 
-/** Gives each plotted row the first colour that is free. A row keeps its own while it is plotted. */
-export function slotsOf(drawn: Row[], before: Map<string, number>): Map<string, number> {
-  const room = Math.max(COLORS.length, drawn.length);
-  const slots = new Map<string, number>();
-  for (const { id } of drawn) {
-    const slot = before.get(id) ?? room;
-    if (slot < room) slots.set(id, slot);
-  }
-  const taken = new Set(slots.values());
-  let free = 0;
-  for (const { id } of drawn.filter((row) => !slots.has(row.id))) {
-    while (taken.has(free)) free++;
-    slots.set(id, free++);
-  }
-  return slots;
+/** It goes by the trial's number, as in Python's plots. Compared runs are numbered on, each after the last. */
+export function colorOfRow({ run, trial }: Row, runs: RunTable[]): string {
+  const earlier = runs.slice(
+    0,
+    runs.findIndex(({ id }) => id === run.id),
+  );
+  return colorOf(earlier.reduce((sum, { size }) => sum + size, trial.number));
 }

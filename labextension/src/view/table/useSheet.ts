@@ -1,12 +1,12 @@
 /** What the user has made of the table: its order, filters and columns, and the trials that are plotted or open. */
-import { useMemo, useRef, useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { MAX_PLOTTED_TRIALS, type Order, type RunTable } from '../protocol';
 import { usePreferences } from '../services';
 import { useKept } from '../storage';
 import { bestFirst, filterRows, type Filters, followsColumn, sortRows } from './filterAndSort';
 import { Lit } from './lit';
 import {
-  colorOf,
+  colorOfRow,
   columnsOf,
   constantsOf,
   grouped,
@@ -15,7 +15,6 @@ import {
   rowsOf,
   SEED_COLUMN,
   type ShownRun,
-  slotsOf,
   type Statistic,
 } from './sheet';
 import type { Sort } from './Table';
@@ -76,11 +75,10 @@ export function useSheet(given: RunTable[], order?: Order) {
       PLOTTED_AT_FIRST,
     );
   }, [passing, selected]);
-  const slots = useRef(new Map<string, number>());
-  const colors = useMemo(() => {
-    slots.current = slotsOf(drawn, slots.current);
-    return new Map([...slots.current].map(([id, slot]) => [id, colorOf(slot)]));
-  }, [drawn]);
+  const colors = useMemo(
+    () => new Map(drawn.map((row) => [row.id, colorOfRow(row, runs)])),
+    [drawn],
+  );
 
   function plot(changed: Row[], on: boolean) {
     const next = new Set(selected ?? drawn.map((row) => row.id));
