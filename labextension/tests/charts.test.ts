@@ -23,9 +23,8 @@ test('a saved legend takes more lines where one cannot tell the curves apart', (
     ...[0, 1, 2, 3].map((bit) => `model.use_the_feature_${bit}=${(n >> bit) & 1}`),
   ]);
   expect(legendOf(labels)[5]).toEqual([
-    'trial 5, use_the_feature_0=1,',
-    'use_the_feature_1=0, use_the_feature_2=1,',
-    'use_the_feature_3=0',
+    'trial 5, use_the_feature_0=1, use_the_feature_1=0,',
+    'use_the_feature_2=1, use_the_feature_3=0',
   ]);
 });
 

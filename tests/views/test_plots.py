@@ -34,7 +34,7 @@ def test_a_short_legend_says_where_a_trial_was_continued_from():
 def test_all_colours_differ_and_show_on_white_and_on_black():
     shares = np.array([list(bytes.fromhex(color[1:])) for color in set(COLORS)]) / 255
     luminance = shares**2.2 @ [0.2126, 0.7152, 0.0722]
-    assert (len(shares), luminance.min() > 0.07, luminance.max() < 0.55) == (101, True, True)
+    assert (len(shares), luminance.min() > 0.11, luminance.max() < 0.55) == (101, True, True)
 
 
 def test_a_zoom_along_a_falling_metric_keeps_its_neighbours():

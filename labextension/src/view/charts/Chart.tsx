@@ -81,7 +81,7 @@ const rangeOf = (plot: PlotlyHTMLElement, name: 'xaxis' | 'yaxis') =>
     typeof end === 'string' ? fromDateText(end) : end,
   ) as Range;
 
-const LEGEND_ROOM = 90; // characters of each entry, on a full screen
+const LEGEND_ROOM = 84; // characters of each entry, on a full screen
 
 function FullLegend({ lines, lit }: Pick<Props, 'lines' | 'lit'>) {
   const entries = useMemo(() => {

@@ -13,7 +13,7 @@ import type { Controls } from './useControls';
 
 const CHARTS_AT_FIRST = 6;
 const NAMED_IN_LEGEND = 8; // with more rows, it has only their numbers
-const LEGEND_ROOM = 32; // characters
+const [ENTRY_ROOM, LEGEND_ROOM] = [32, 70]; // characters of settings, in a sidebar
 /** In the list of axes, it sets a metric apart from the step and the times. */
 const METRIC = 'metric ';
 
@@ -94,7 +94,9 @@ function AxisChoice({
   );
 }
 
-export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row) => void }) {
+type PaneProps = Props & { alone: boolean; onSelect: (row: Row) => void };
+
+export function CurvesPane(props: PaneProps) {
   const { sheet, controls } = props;
   const { look, hasBands } = controls;
   const [search, setSearch] = useState('');
@@ -136,7 +138,7 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
             />
           )}
         </div>
-        <PaneLegend sheet={sheet} onSelect={props.onSelect} />
+        <PaneLegend {...props} />
         {props.alone && <ActiveFilters sheet={sheet} />}
       </div>
       <Charts {...props} shown={shown} />
@@ -162,21 +164,22 @@ export function CurvesPane(props: Props & { alone: boolean; onSelect: (row: Row)
   );
 }
 
-function PaneLegend({ sheet, onSelect }: { sheet: Sheet; onSelect: (row: Row) => void }) {
+function PaneLegend({ sheet, alone, onSelect }: PaneProps) {
   const { drawn, colors, swept, runs, lit } = sheet;
   const entries = useMemo(() => {
     const labels = drawn.map((row) => labelOf(row, swept, runs.length > 1));
     const few = drawn.length <= NAMED_IN_LEGEND ? labels : [];
-    const settings = onOneLine(
+    const lines = onOneLine(
       few.map((label) => label.slice(1)),
-      LEGEND_ROOM,
+      ENTRY_ROOM,
     );
+    const settings = lines.join().length <= LEGEND_ROOM * (alone ? 1 : 3) ? lines : [];
     return drawn.map(({ id, trial }, n) => {
       const label = labels[n] ?? [];
       const name = runs.length > 1 ? (label[0] ?? '') : numbersOf(trial);
       return { id, label, color: colors.get(id), shown: [name, ...settings.slice(n, n + 1)] };
     });
-  }, [drawn, swept]);
+  }, [drawn, swept, alone]);
   return (
     <Legend
       {...{ entries, lit }}

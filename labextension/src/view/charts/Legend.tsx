@@ -21,8 +21,14 @@ interface Props {
 
 export function Legend({ entries, lit, onSelect, children }: Props) {
   const litId = useLit(lit);
+  const longest = Math.max(0, ...entries.map(({ shown }) => shown.join(', ').length));
   return (
-    <div class="expman-legend" role="group" aria-label="Legend">
+    <div
+      class="expman-legend"
+      role="group"
+      aria-label="Legend"
+      style={{ '--expman-letters': longest }}
+    >
       {children}
       {entries.map(({ id, color, label, shown: [name, ...settings] }) => (
         <button

@@ -94,8 +94,7 @@ function BestSoFar(props: Omit<Props, 'runs'> & { run: RunTable; search: Search;
             {search.points.length < search.scored && (
               <span>
                 {search.points.length.toLocaleString()} of {search.scored.toLocaleString()}{' '}
-                {search.of_means ? 'settings' : 'trials'}
-                are plotted
+                {search.of_means ? 'settings' : 'trials'} are plotted
               </span>
             )}
           </small>

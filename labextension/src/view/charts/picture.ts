@@ -6,15 +6,15 @@ import { loadPlotly } from './Plot';
 import { asText, type Line, type Trace } from './traces';
 
 const MAX_LEGEND = 28; // entries, and the lines of text that fit beside the chart
-const LEGEND_WIDTH = 46; // characters
-const [HEIGHT, LINE_HEIGHT] = [720, 20.5];
+const [LEGEND_WIDTH, WIDEST] = [48, 62]; // characters
+const [HEIGHT, MARGINS, LINE_HEIGHT, ENTRY_GAP] = [720, 160, 16, 4]; // pixels
 
 /** Parts on as few lines as they fit on. Only a part that is very long is broken. */
 function wrapped(parts: string[]): string[] {
   const lines: string[] = [];
   parts.forEach((part, n) => {
     const [last, text] = [lines.at(-1), n < parts.length - 1 ? `${part},` : part];
-    if (last && (part === '…' || last.length + text.length < LEGEND_WIDTH))
+    if (last && (part === '…' || last.length + text.length < WIDEST))
       lines.push(`${lines.pop()} ${text}`);
     else lines.push(...(text.match(/.{1,64}/gsu) ?? []));
   });
@@ -76,8 +76,8 @@ export async function savePicture(
     layout: structuredClone({ ...layout, ...paper }),
   };
   // Plotly would cut a legend that is too high, so the picture grows.
-  const height =
-    HEIGHT + 9 * Math.ceil((LINE_HEIGHT * Math.max(0, texts.flat().length - MAX_LEGEND)) / 9);
+  const needed = MARGINS + LINE_HEIGHT * texts.flat().length + ENTRY_GAP * texts.length;
+  const height = Math.max(HEIGHT, 9 * Math.ceil(needed / 9));
   const size = { width: (height * 16) / 9, height, scale: format === 'png' ? 2 : 1 };
   const filename = title.replace(/[^\w.-]+/g, '_');
   await (await loadPlotly()).downloadImage(picture, { format, filename, ...size });
