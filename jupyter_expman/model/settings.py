@@ -86,12 +86,15 @@ def repeated(spec: RunSpec, state: RunState) -> list[list[int]]:
 
 def label(spec: RunSpec, number: int, drawn: Drawn | None, over: Sequence[str] = (SEED,)) -> str:
     """Name a setting by the parameters that set it apart."""
-    return ", ".join(worded(spec, number, drawn, over))
+    return ", ".join(filter(None, [*worded(spec, number, drawn, over), continuation(drawn, over)]))
 
 
 def worded(spec: RunSpec, number: int, drawn: Drawn | None, over: Sequence[str]) -> tuple[str, ...]:
     """Return each swept parameter but those `over` which is averaged, as in "lr=0.1"."""
     params = spec.params(number, drawn)
     names = (name for name in spec.swept if name not in over and name in params)
-    words = [f"{name}={format_value(safe(name, shown(params[name])))}" for name in names]
-    return *words, *(f"continued from {text}" for text in [origin(drawn, over)] if text)
+    return tuple(f"{name}={format_value(safe(name, shown(params[name])))}" for name in names)
+
+
+def continuation(drawn: Drawn | None, over: Sequence[str]) -> str:
+    return (text := origin(drawn, over)) and f"continued from {text}"

@@ -162,5 +162,5 @@ def _lambda_text(function: Any) -> str:
 
 def trial_label(spec: RunSpec, number: int, drawn: Drawn | None) -> str:
     """Name a trial by its number and its swept parameters."""
-    swept = settings.label(spec, number, drawn, over=())
+    swept = ", ".join(settings.worded(spec, number, drawn, over=()))
     return f"{number}: {swept}" if swept else f"trial {number}"

@@ -22,26 +22,19 @@ class Label(NamedTuple):
         return ": ".join(filter(None, [self.name, ", ".join(self.settings)])) + self.note
 
     def through(self, change: Callable[[str], str]) -> Label:
-        return Label(change(self.name), tuple(map(change, self.settings)), self.note)
+        return Label(change(self.name), tuple(map(change, self.settings)), change(self.note))
 
 
 def fitted(labels: Sequence[Label], room: int) -> list[str]:
     """Return texts of about `room` characters. What tells two lines apart stays, even if it is longer."""
     if all(len(str(label)) <= room for label in labels):
         return [str(label) for label in labels]
-    labels = [*map(_with_remarks_noted, labels)]
     room -= max(len(label.name + label.note) for label in labels) + 2
     rows = [dict(text.partition("=")[::2] for text in label.settings) for label in labels]
     return [
         str(label._replace(settings=tuple(own)))
         for label, own in zip(labels, shortened(rows, room), strict=True)
     ]
-
-
-def _with_remarks_noted(label: Label) -> Label:
-    """What sets no parameter, such as "continued from trial 3", is never left out."""
-    remarks = "".join(f", {text}" for text in label.settings if "=" not in text)
-    return Label(label.name, tuple(s for s in label.settings if "=" in s), remarks + label.note)
 
 
 def shortened(rows: list[_Row], room: int) -> list[list[str]]:

@@ -60,6 +60,13 @@ def _swept(reader: Curves, number: int, over: Sequence[str] = ()) -> tuple[str, 
     return settings.worded(reader.snapshot.spec, number, drawn, over)
 
 
+def _setting_label(
+    reader: Curves, run: str, first: int, over: Sequence[str], note: str = ""
+) -> Label:
+    origin = settings.continuation(reader.snapshot.state.trials[first].drawn, over)
+    return label_of(run, None, _swept(reader, first, over), f", {origin}" * bool(origin) + note)
+
+
 def lines_of(
     readers: Sequence[Curves], metrics: Collection[str], trials: list[int] | None = None
 ) -> Lines:
@@ -89,7 +96,7 @@ def bands_of(readers: Sequence[Curves], metrics: Collection[str], over: Sequence
             for metric, band, _ in bands.read(reader, trials, metrics, most=None):
                 count = band.counts.max()
                 note = f" ({count} of {len(group)} trials)" if count < len(group) else ""
-                label = label_of(run, None, _swept(reader, group[0], over), note)
+                label = _setting_label(reader, run, group[0], over, note)
                 line = _line_of(band, label, color_of(first_color + group[0]))
                 lines.setdefault(metric, []).append(line)
     return lines
@@ -104,7 +111,7 @@ def _best_bands(curves: Curves, standings: Standings, known: list[rows.Row]) -> 
     order = [setting.trials for setting in standings.settings]
     lines: Lines = {}
     for group in sorted(seeds.worth_plotting(order, known), key=order.index):
-        label = label_of("", None, _swept(curves, group[0], [seeds.SEED]))
+        label = _setting_label(curves, "", group[0], [seeds.SEED])
         for name, band, _ in bands.read(curves, group):
             lines.setdefault(name, []).append(_line_of(band, label, color_of(group[0])))
     return lines

@@ -25,12 +25,6 @@ def test_in_a_legend(case):
     assert legends.fitted(labels, 32) == expected
 
 
-def test_a_short_legend_says_where_a_trial_was_continued_from():
-    settings = [("optimizer.lr=0.1",), ("optimizer.lr=0.1", "continued from trial 0")]
-    labels = [legends.Label("", own) for own in settings]
-    assert legends.fitted(labels, 32) == ["lr=0.1", "lr=0.1, continued from trial 0"]
-
-
 def test_all_colours_differ_and_show_on_white_and_on_black():
     shares = np.array([list(bytes.fromhex(color[1:])) for color in set(COLORS)]) / 255
     luminance = shares**2.2 @ [0.2126, 0.7152, 0.0722]
