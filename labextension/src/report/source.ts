@@ -47,6 +47,8 @@ export function reportSource(report: Report): Source {
       return {
         params,
         seed: null,
+        parent: null,
+        thinned_by: null,
         reason,
         warnings,
         error: '',
