@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..clusters import schedulers
+from ..clusters.places import Server
 from ..clusters.schedulers.base import SchedulerError, of_launch
 from ..control import effects as fx
 from ..control.dead_runs import unreported_ends
@@ -50,6 +51,8 @@ class Lookout:
         if state.launch != launch:  # it was resumed just now
             jobs = None
         results, is_live = state.results, state.live and not state.is_in_epilogue
+        if schedulers.of(self._launch).has_queue:  # a resume may have taken it out of reach
+            is_live &= Server.of(launch) == Server.of(self._launch)
         if not is_live or jobs == []:
             state = state.after(unreported_ends(self, state, range(len(state.trials))))
         is_cut_short = state.unfinished or state.status in RESUMABLE | {Status.STOPPED}
@@ -75,9 +78,8 @@ class Lookout:
         """A result from before a cleanup is not in this job folder."""
         new = [
             number
-            for number, trial in enumerate(state.trials)
-            if (end := trial.result) and taken.get(str(number)) != end.attempt
-            if scored.can_be_scored(end) and not state.was_cleaned(number)
+            for number, attempt in state.scorable().items()
+            if taken.get(str(number)) != attempt and not state.was_cleaned(number)
         ]
         if not new:
             return []

@@ -139,6 +139,11 @@ class RunState:
         thinned, current = self.thinned.get(number), self.trials[number].current
         return bool(thinned and current and current.start.attempt <= thinned.attempt)
 
+    def scorable(self) -> dict[int, int]:
+        """Return the attempts that an evaluation can score, by trial."""
+        ends = (t.result for n, t in enumerate(self.trials) if not self.was_thinned(n))
+        return {end.trial: end.attempt for end in ends if end and can_be_scored(end)}
+
     def failed_by_code(self) -> list[int]:
         """Return the trials that would most likely fail again with the same code."""
         return [

@@ -60,9 +60,7 @@ def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]
         state = (snapshot := refresh(run)).state
         (kind := kinds.of(run, state)).check("evaluate", state)
         is_live = state.live and kind.has_jobs and not state.is_in_epilogue
-        ends = (trial.result for trial in state.trials)
-        ended = {end.trial: end.attempt for end in ends if end and scored.can_be_scored(end)}
-        chosen = _options(run, state, options, is_live=is_live)
+        ended, chosen = state.scorable(), _options(run, state, options, is_live=is_live)
         cluster = chosen.get("cluster") or schedulers.DEFAULT.name
         profile = profiles.resolve(cluster, run.store.parent, {}).model_dump(exclude_unset=True)
         hindrance = _why_not_followed(run, state, profile) if is_live else ""
@@ -104,6 +102,11 @@ def describe(run: RunFolder, begun: Begun) -> str:
         )
     else:
         said = f"{run.id} has nothing left to evaluate: this function has already scored {plural(begun.done, 'trial')}."
+    state = run.snapshot().state
+    if thinned := sum(map(state.was_thinned, state.thinned)):
+        said += (
+            f" It cannot score the {plural(thinned, 'trial')} whose files keep_best has deleted."
+        )
     return f"{said} {begun.remark}".strip()
 
 
