@@ -93,6 +93,17 @@ def test_a_block_that_does_overwrite_a_parameter_fails_the_trial(monkeypatch, tm
     assert (trial.status, "overwrites the parameter lr" in trial.reason) == ("error", True)
 
 
+def test_a_script_that_fails_in_a_cell_fails_the_trial(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    write({"fit.py": "import sys\nprint('loss 1')\n1 / int(sys.argv[1])"})
+    lines = "!no-such-tool\n!{sys.executable} fit.py {a}\n%run fit.py {b}"
+    write_notebook("n.ipynb", "import sys\na, b = 1, 1", lines)
+    run = expman.run(expman.script("n.ipynb"), {"a": [0, 1], "b": [0, 1]}, where="a or b")
+    in_the_shell, in_the_kernel, good = (trial.reason or trial.status for trial in run.trials)
+    assert "exited with code 1" in in_the_shell
+    assert (in_the_kernel, good) == ("ZeroDivisionError: division by zero", "complete")
+
+
 def test_exit_fails_the_trial_with_its_code(monkeypatch, tmp_path):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     write_notebook("n.ipynb", "print('no data')\nexit(3)\nprint('went on')")
@@ -113,6 +124,8 @@ def test_exit_fails_the_trial_with_its_code(monkeypatch, tmp_path):
         ),
         (["lr = 1", ("lr = 2", "parameters"), "lr"], ["lr = 1", "lr = 7", "lr"]),
         (["lr = 1\ndef f(): return lr\nf()\nlr = 2"], ["lr = 7\ndef f(): return lr\nf()\nlr = 2"]),
+        (["lr = 1\nf(lr)", "n, lr = 2, 1\ng(lr)"], ["lr = 7\nf(lr)", "n, lr = 2, 7\ng(lr)"]),
+        (["%time lr = find()\nf(lr)"], ["%time lr = find()\nlr = 7\nf(lr)"]),
         (["pip install x", "lr = 1\nawait f(lr)"], ["pip install x", "lr = 7\nawait f(lr)"]),
         (
             [
@@ -151,6 +164,8 @@ def test_a_notebook_may_go_on_from_a_parameter_s_value(rest):
         "from big import *",
         "globals().update(vars(big))",
         "def reset():\n  global lr\n  lr = getattr(big, 'lr', 7)\nreset()",
+        "def reset():\n  global lr\n  lr = getattr(big, 'lr', 7)\ndef main(): reset()\nmain()",
+        "def fit():\n  global lr\n  if not is_big: return\n  lr = 2\n  print(lr)\nfit()",
     ],
 )
 def test_a_change_that_only_running_shows_is_looked_for(change, monkeypatch):
@@ -178,6 +193,8 @@ def test_a_secret_or_an_object_is_not_written_into_the_copy():
         (["lr = 1\nopt = f(lr)", "for lr in rates: f(lr, opt)"], "Cell 2 .* overwrites"),
         (["lr = 1\nprint(lr)\nfrom settings import rate as lr\nf(lr)"], "overwrites"),
         (["lr = 1\nlr *= 2\nif big: lr = 3\nf(lr)"], "overwrites"),
+        (["lr = 1", "%time lr = find()", "f(lr)"], "Cell 2 .* overwrites"),
+        (["if big: lr = 1\nelse: lr = 2\nf(lr)", "lr = rates\nplot(lr)"], "Cell 1 .* in a block"),
         (["lr = 1", "x = (\n"], "Cell 2 of n.ipynb is not valid Python"),
         (["lr = 1\nold = %expman show other", "old.best"], "Cell 2 .* uses old"),
         ([], "has no code"),

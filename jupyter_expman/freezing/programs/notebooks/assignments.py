@@ -34,6 +34,7 @@ class Site(NamedTuple):
     statement: ast.stmt
     doubts: list[tuple[int, ast.stmt]]  # the blocks that may overwrite it
     is_used: bool
+    repeats: list[tuple[int, ast.stmt]]  # the later statements that assign the same constant
 
 
 class Assignments:
@@ -60,14 +61,19 @@ class Assignments:
                 "A parameter replaces the value in a line such as `lr = 0.1`. If you have just added one, save the notebook."
             )
         first = self._first[name]
+        self._check_is_first(name, first)
+        constant, repeats = _constant(self._statements[first][1], name), []
         readers, results, is_used, is_changed = {name}, set[str](), False, False
-        doubts, writers = list[tuple[int, ast.stmt]](), set[str]()
+        doubts, writers, resetters = list[tuple[int, ast.stmt]](), set[str](), set[str]()
         for index, (place, statement) in enumerate(self._statements):
             own = self._names[index]
             reads = index > first and bool(own.read & readers)
             is_used |= reads or (index > first and own.may_read_any)
             results |= own.bound if reads or own.read & results else set()
-            if index > first and name in own.bound:
+            if index > first and constant and _constant(statement, name) == constant:
+                repeats.append((place, statement))
+                is_changed = False
+            elif index > first and name in own.bound:
                 matters = not (reads or (is_used and not self._is_read_from(index, readers)))
                 if not (matters and _replaces(statement, name, results - {name})):
                     is_changed = True
@@ -75,12 +81,30 @@ class Assignments:
                     raise ExpmanError(self._overwritten(name, place))
                 else:
                     doubts.append((place, statement))
-            elif index > first and not (reads or is_changed):
-                if own.may_bind_any or own.read & writers:
+            elif index > first and not is_changed:
+                may_write = own.loads_any or own.may_bind_any or own.read & writers
+                may_load = own.loads_any and self._is_read_from(index, readers)
+                if may_load or own.read & resetters or (may_write and not reads):
                     doubts.append((place, statement))
-            writers |= own.bound if name in own.bound_later else set()
+            writers |= own.bound if name in own.bound_later or own.later & writers else set()
+            resetters |= own.bound if _resets(statement, name) or own.later & resetters else set()
             readers |= own.bound if own.later & readers else set()
-        return Site(*self._statements[first], doubts, is_used)
+        return Site(*self._statements[first], doubts, is_used, repeats)
+
+    def _check_is_first(self, name: str, first: int) -> None:
+        """Unless the user has chosen the cell, no other value of the name may have run before."""
+        if "parameters" in self._cells[self._statements[first][0]]["tags"]:
+            return
+        for index, (place, _) in enumerate(self._statements[:first]):
+            if name in self._names[index].bound and any(
+                _is_read(node, {name})
+                for _, statement in self._statements[index:first]
+                for node in ast.walk(statement)
+            ):
+                raise ExpmanError(
+                    f"Cell {place + 1} of {self._name} sets {name} in a block or by an import, where a parameter cannot replace it. "
+                    f"Assign it at the top level there. Or tag cell {self._statements[first][0] + 1} `parameters`, to sweep only the later value."
+                )
 
     def _is_read_from(self, index: int, readers: set[str]) -> bool:
         """Tell whether anything could see what this statement assigns."""
@@ -100,7 +124,8 @@ class Assignments:
         for name, site in self.sites(params).items():
             literal = _literal(name, params[name])
             value = literal or _OF_THE_TRIAL.format(name)
-            edits[site.place].append(_put(self._cells[site.place], site.statement, name, value))
+            for place, statement in [(site.place, site.statement), *site.repeats]:
+                edits[place].append(_put(self._cells[place], statement, name, value))
             for place, block in site.doubts:
                 test = f"{name} {'==' if literal else 'is'} {value}"
                 check = f"assert {test}, {self._overwritten(name, place)!r}"
@@ -137,6 +162,33 @@ def _replaces(node: ast.AST, name: str, results: set[str], *, is_repeated: bool 
     return any(_replaces(part, name, results, is_repeated=is_repeated) for part in parts)
 
 
+def _resets(definition: ast.stmt, name: str) -> bool:
+    """Tell whether a function sets the global variable, on no condition, before it has read it."""
+    if isinstance(definition, DEFINITIONS) and name in names_in(definition).bound_later:
+        for statement in definition.body:
+            if any(_is_read(node, {name}) for node in ast.walk(statement)):
+                break
+            if _constant(statement, name):
+                return True
+    return False
+
+
+def _constant(statement: ast.stmt, name: str) -> str:
+    """Return the literal that the statement assigns to the name, if it does."""
+    with suppress(ValueError, TypeError):
+        return repr(ast.literal_eval(given)) if (given := _value_in(statement, name)) else ""
+    return ""
+
+
+def _value_in(statement: ast.stmt, name: str) -> ast.expr | None:
+    if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        for target, given in _pairs(targets[0], statement.value) if len(targets) == 1 else ():
+            if isinstance(target, ast.Name) and target.id == name:
+                return given
+    return None
+
+
 def _literal(name: str, value: Any) -> str:
     """Return nothing for an object, and for a secret, which the executed copy must not show."""
     with suppress(ValueError, SyntaxError, TypeError):
@@ -149,12 +201,8 @@ def _literal(name: str, value: Any) -> str:
 def _put(cell: Cell, statement: ast.stmt, name: str, value: str) -> Edit:
     if not is_plain(cell, statement):
         return _below(cell, statement, f"{name} = {value}")
-    assert isinstance(statement, ast.Assign | ast.AnnAssign)
-    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-    if len(targets) == 1 and statement.value:
-        for target, given in _pairs(targets[0], statement.value):
-            if isinstance(target, ast.Name) and target.id == name:
-                return Edit(*span(given), value)
+    if given := _value_in(statement, name):
+        return Edit(*span(given), value)
     return Edit(end := span(statement)[1], end, f"; {name} = {value}")
 
 

@@ -12,6 +12,7 @@ from ...capture import bytecode
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SEES_ALL = {"globals", "locals", "vars", "eval", "exec"}
+_LOADING_MAGICS = {"run", "store"}
 
 
 class Cell(TypedDict):
@@ -72,6 +73,7 @@ class Names(NamedTuple):
     bound_later: set[str]
     may_read_any: bool
     may_bind_any: bool
+    loads_any: bool  # from elsewhere, whatever it reads
 
 
 def names_in(statement: ast.stmt) -> Names:
@@ -93,5 +95,6 @@ def names_in(statement: ast.stmt) -> Names:
     nodes = [*ast.walk(statement)]
     declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
     imports_all = any(isinstance(node, ast.alias) and node.name == "*" for node in nodes)
-    binds_any = imports_all or bool(_SEES_ALL & read) or {"get_ipython", "run"} <= read
-    return Names(read, later, bound, declared, bool(_SEES_ALL & (read | later)), binds_any)
+    loads_any = imports_all or ("get_ipython" in read and bool(_LOADING_MAGICS & read))
+    reads_any, binds_any = bool(_SEES_ALL & (read | later)), bool(_SEES_ALL & read)
+    return Names(read, later, bound, declared, reads_any, binds_any, loads_any)

@@ -9,6 +9,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 import threading
@@ -20,7 +21,7 @@ from typing import Any
 os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # or ipykernel's debugger warns
 
 import nbformat
-from ipykernel import iostream, kernelapp
+from ipykernel import iostream, kernelapp, zmqshell
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
@@ -34,6 +35,11 @@ _LONGEST_FOLDER = 60  # a socket's path has about 100 bytes
 _LONGEST_STREAM = 200_000
 _SAVES_EVERY_S, _SAVING_SHARE = 2.0, 0.01
 _READY_WITHIN_S = 300
+# Other lines, such as `!nvidia-smi` and `!pip install`, fail on many a node and do no harm.
+_OWN_PROGRAM = re.compile(
+    r"(?:^|[;&|])\s*(?:\w+=\S*\s+)*"
+    r"((?:\S*/)?(?:python[\d.]*(?! +-m +pip)|torchrun|accelerate|deepspeed|bash|sh|Rscript|julia|srun|mpirun)|\./\S+)(?!\S)"
+)
 
 
 class Stream(iostream.OutStream):
@@ -162,6 +168,21 @@ def _notebook(cells: list[Cell]) -> Any:
     )
 
 
+def _raise_failures_of_programs(shell: Any) -> None:
+    """IPython goes on after a program has failed, so half a training would pass for a whole one."""
+    system, run_file = vars(zmqshell)["system"], shell.safe_execfile
+
+    def checked_system(line: str) -> Any:
+        if (code := system(line)) and (found := _OWN_PROGRAM.search(line)):
+            raise ScriptFailedError(f"The notebook's line with {found[1]} exited with code {code}.")
+        return code
+
+    def checked_file(*args: Any, **options: Any) -> None:
+        run_file(*args, **options | {"raise_exceptions": not options.get("exit_ignore")})
+
+    vars(zmqshell)["system"], shell.safe_execfile = checked_system, checked_file
+
+
 def _started(folder: str) -> Any:
     vars(kernelapp)["IOPubThread"] = _without_a_port
     app: Any = TrialKernelApp.instance()
@@ -179,6 +200,7 @@ def _started(folder: str) -> Any:
     )
     # As in a script. IPython's own take no exit code, and let the cell go on.
     app.shell.user_ns.update(exit=sys.exit, quit=sys.exit)
+    _raise_failures_of_programs(app.shell)
     warnings.filterwarnings("ignore", "To exit: use")
     return app
 

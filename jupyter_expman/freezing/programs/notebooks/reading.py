@@ -15,6 +15,7 @@ from .cells import Cell, Edit, edited, end_in_source, is_plain, names_in, span, 
 
 _SKIPPED = "skip-execution"  # nbclient's tag
 _RUNS_ITS_BODY = re.compile(r"\s*%%(time|capture|prun)\b.*")
+_TIMED = re.compile(r"^([ \t]*)%time +(?=\w)", re.MULTILINE)
 _TRACKED = re.compile(r"\A(\s*)%%expman\s+track\b.*")
 _AS_THE_TRIAL = r"\1from jupyter_expman import current_trial; trial = current_trial()"
 _CONTINUED_MAGIC = re.compile(r"^[ \t]*([\w., ]+=\s*)?[%!](.*\\\n)+.*", re.MULTILINE)
@@ -79,6 +80,7 @@ def _as_python(source: str) -> str:
     source = _CONTINUED_MAGIC.sub(
         lambda found: found[0].replace("\\\n", " ") + "\n" * found[0].count("\n"), source
     )
+    source = _TIMED.sub(r"\1", source)
     top = "".join(re.findall(r"\A\s*\n", source))
     return top + str(TransformerManager().transform_cell(source[len(top) :]))  # type: ignore[no-untyped-call]
 
