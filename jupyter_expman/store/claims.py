@@ -186,9 +186,9 @@ class Claims:
         return bool(files.names_in(f"{self.place_of(path)}.offers"))
 
     @contextmanager
-    def turn(self, path: str) -> Iterator[None]:
+    def turn(self, path: str, patience_s: float = _TURN_S) -> Iterator[None]:
         """Keep others from adding to a file, for the moment that it takes."""
-        place, give_up = f"{self.place_of(path)}.turn", time.monotonic() + _TURN_S
+        place, give_up = f"{self.place_of(path)}.turn", time.monotonic() + patience_s
         while not self._create(place, "") and time.monotonic() < give_up:
             time.sleep(0.02)
             files.names_in(os.path.dirname(place))

@@ -13,7 +13,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
 from ..freezing.programs.commands import Command
@@ -80,7 +80,6 @@ class _Attempt:
         spec = work.spec
         self._work, self._start, self._flags, self._flags_path = work, start, flags, flags_path
         self._warnings: list[str] = []
-        self._config: config_copy.ConfigCopy | None = None
         stamp = start.attempt > 1 and work.folder.home(start.home).checkpoint_stamp(
             start.trial, start.restarts
         )
@@ -124,8 +123,6 @@ class _Attempt:
             if work.manifest.is_command:
                 returned = output.handed_up(work.folder, start)
             outcome = outcome_of(returned, self._trial)
-            if self._config and not flags.stop_seen:
-                self._config.check()
             fields = self._returned(outcome)
             if own.ranks > 1 or flags.uses_checkpoints:
                 with logged("tell the board that this rank has returned", OSError):
@@ -164,8 +161,13 @@ class _Attempt:
         if work.spec.is_search and start.drawn is None:
             raise ExpmanError("The record of its parameters is damaged. Discard it.")
         random_states.seed(trial.seed)  # for what the user's modules draw as they are imported
-        # No parameter can have the name "trial", so the setup goes under that.
         stored = work.spec.arguments(start.trial, start.drawn)
+        os.environ.pop(CONFIG_VARIABLE, None)  # of a trial that has submitted this run
+        own_config = None
+        if config := config_copy.of_run(work):  # a module may read it as it is imported
+            given = work.spec.assembled(restore.values(work.folder.objects_file, stored))
+            (own_config := config_copy.ConfigCopy(config, given, trial)).stand_in()
+        # No parameter can have the name "trial", so the setup goes under that.
         stored["trial"] = work.spec.setup if start.sets_up else None
         restore.import_as_the_notebook_did(work.manifest)
         function, params = restore.load(work.code.function_file, work.folder.objects_file, stored)
@@ -175,13 +177,10 @@ class _Attempt:
         if start.legacy and (parent := parent_of(start.drawn)):
             changed = {name: params.get(name) for name in parent.was[-1]}
             optimizers.watch(changed, lambda text: pipe.tell(["mismatch", text]))
-        os.environ.pop(CONFIG_VARIABLE, None)  # of a trial that has submitted this run
-        if config := config_copy.of_run(work):
-            self._config = config_copy.ConfigCopy(config, function, trial)
-            if start.ranks == 1:
-                self._config.watch()
+        in_config = own_config.expect(function, trial._params) if own_config else []
         if work.spec.setup is not None:
-            run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
+            with own_config.set_aside() if own_config else nullcontext():
+                run_setup.see_to(work.folder, work.launch.version, work.spec.seed, start, setup)
         self._flags.is_setting_up = False
         file_calls.begin(view, may_have_copies=start.attempt > 1)
         if not work.manifest.is_command:
@@ -198,7 +197,7 @@ class _Attempt:
         if words:
             os.environ.update(launchers.variables_for_mpirun(work.launch.cores) | {**os.environ})
         self._reads.named_by([*trial._params.values(), *words])
-        return bound(function, trial, work.manifest, self._config.only_here if self._config else ())
+        return bound(function, trial, work.manifest, in_config)
 
     def _returned(self, outcome: Outcome) -> exit_status.Fields:
         work, flags = self._work, self._flags

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..freezing.programs.config_files.config_file import ConfigFile
+from ..freezing.restore import included
 from ..freezing.restore.patching import unpatched
 from ..link.messages import Start
 from ..log import logged
@@ -17,6 +20,7 @@ from ..store.layout import CONFIG_DIR, Layout
 from ..trial.trial import CONFIG_VARIABLE, Trial
 from . import inotify
 from .assignment import Assignment
+from .patches import children
 
 
 def of_run(work: Assignment) -> ConfigFile | None:
@@ -36,11 +40,16 @@ def remove_passing_copies(original: str, job_folder: Layout, run: str, order: St
             _passing(Path(original), folder, run, order).unlink(missing_ok=True)
 
 
+@functools.cache
+def _opens() -> inotify.Inotify:
+    """An attempt inherits it from its worker, which so hears of an attempt that is killed too."""
+    return inotify.Inotify()
+
+
 class ConfigCopy:
-    def __init__(self, config: ConfigFile, function: Callable[..., Any], trial: Trial) -> None:
-        self._name, order = config.path.name, trial._order
-        self.only_here = config.only_here(function, trial._params)
-        data = config.patched(function, trial._params, trial)
+    def __init__(self, config: ConfigFile, params: Mapping[str, Any], trial: Trial) -> None:
+        self._config, name, order = config, config.path.name, trial._order
+        data = config.patched(params, trial)
         mode = files.as_closed_as(config.source.stat().st_mode)
 
         def write(path: Path) -> Path:
@@ -56,24 +65,59 @@ class ConfigCopy:
 
         # On a shared disk, a rank may not see what another has just written.
         in_trial = trial._folder.trial_dir(order.trial)
-        path = passing(in_trial) if order.rank else write(trial.dir / CONFIG_DIR / self._name)
-        if config.names_a_neighbour(v for v in trial._params.values() if isinstance(v, str)):
+        path = passing(in_trial) if order.rank else write(trial.dir / CONFIG_DIR / name)
+        if config.names_a_neighbour(v for v in params.values() if isinstance(v, str)):
             # Only there do the paths that are relative to the file mean what they did.
-            with logged(f"put the trial's copy of {self._name} beside that file", OSError):
+            with logged(f"put the trial's copy of {name} beside that file", OSError):
                 path = passing(config.path.parent)
         os.environ[CONFIG_VARIABLE] = self._path = str(path)
-        self._opens: inotify.Inotify | None = None
+        # Only the opens on this node are seen. The first rank may read it for all.
+        self._watch = (
+            None if order.rank else _opens().watch(self._path, inotify.OPEN | inotify.ONCE)
+        )
 
-    def watch(self) -> None:
-        """Only the opens on this node are seen."""
-        if self.only_here and (opens := inotify.Inotify()).watch(self._path, inotify.OPEN):
-            self._opens = opens
+    def stand_in(self, *, is_on: bool = True) -> None:
+        """For a program that opens the file by its own path."""
+        os.environ[children.SWEPT] = self._path * is_on
+        included.sweep(str(self._config.path), self._path * is_on)
 
-    def check(self) -> None:
-        """Once the program has ended well."""
-        if self._opens and not any(True for _ in self._opens.events()):
-            text = (
-                f"The trial never opened its copy of {self._name}, so it ran without {self.only_here[0]}. "
-                "Give it {trial.config} in place of that file's path, or read expman.current_trial().config."
-            )
-            pipe.tell(["mismatch", text])
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """What a setup makes is for all trials, so it reads the file as it was submitted."""
+        self.stand_in(is_on=False)
+        try:
+            yield
+        finally:
+            self.stand_in()
+
+    def expect(self, function: Callable[..., Any], params: Mapping[str, Any]) -> list[str]:
+        """Return the parameters that the program gets only if it opens the copy."""
+        names = self._config.only_here(function, params)
+        if self._watch is not None:
+            pipe.tell(["config", self._watch, self._config.path.name, *names[:1]])
+        return names
+
+
+class Check:
+    """The worker's part. It is made before the attempt's process is."""
+
+    def __init__(self, work: Assignment) -> None:
+        self._opens = _opens() if work.manifest.config_path else None
+        self._expected: tuple[int, str, str] | None = None
+
+    def hear(self, watch: int, file: str, parameter: str = "") -> None:
+        self._expected = watch, file, parameter
+
+    def unopened(self) -> str:
+        """Once the attempt has ended. Say which parameter it has run without, if any."""
+        if not (self._opens and self._expected):
+            return ""
+        watch, file, parameter = self._expected
+        opened = {event.watch for event in self._opens.events() if event.kind & inotify.OPEN}
+        self._opens.forget(watch)
+        if watch in opened or not parameter:
+            return ""
+        return (
+            f"The trial never opened its copy of {file}, so it ran without {parameter}. "
+            "Give the program {trial.config}, or read expman.current_trial().config."
+        )

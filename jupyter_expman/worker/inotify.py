@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 ACCESS, MODIFY, ATTRIB, CLOSE_WRITE, CLOSE_NOWRITE, OPEN = 0x1, 0x2, 0x4, 0x8, 0x10, 0x20
 MOVED_FROM, MOVED_TO, CREATE, IS_FOLDER = 0x40, 0x80, 0x100, 0x4000_0000
+ONCE = 0x8000_0000
 _HEAD = struct.Struct("iIII")
 
 
@@ -33,7 +34,9 @@ class Inotify:
     def watch(self, path: str, kinds: int) -> int | None:
         if self.fd < 0:
             return None
-        watch: int = self._libc.inotify_add_watch(self.fd, os.fsencode(path), kinds)
+        watch: int = self._libc.inotify_add_watch(
+            self.fd, os.fsencode(path), ctypes.c_uint32(kinds)
+        )
         return watch if watch >= 0 else None
 
     def forget(self, watch: int) -> None:

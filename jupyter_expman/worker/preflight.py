@@ -71,7 +71,7 @@ def _load(work: Assignment, trials: list[dict[str, Param]]) -> list[str]:
     given = [work.spec.assembled(restore.values(work.folder.objects_file, own)) for own in trials]
     first_config, may_rehearse = None, True
     if given and (config := config_copy.of_run(work)):
-        copies = [config.patched(function, params, Example) for params in given]
+        copies = [config.patched(params, Example) for params in given]
         first_config = config.path.name, copies[0]
         # Away from its neighbours, a parser that reads the file may refuse it for no fault of its own.
         may_rehearse = not config.names_a_neighbour(

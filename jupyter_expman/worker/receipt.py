@@ -23,7 +23,7 @@ from ..model.status import WITH_RESULT, Cause, Status
 from ..receipts import changes, last_words, pipe
 from ..receipts.data_paths import is_data
 from ..receipts.parameters import Parameters
-from . import exit_status
+from . import config_copy, exit_status
 from .assignment import Assignment
 from .patches.reads import MOST_FILES, MOST_FOLDERS
 
@@ -38,7 +38,7 @@ class Receipt:
     def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
         self._order, self._writer, self._has_logged = order, writer, False
         self._work, self.listener, self.parameters = work, pipe.Listener(), Parameters()
-        self._since = clock.now()
+        self._since, self._config = clock.now(), config_copy.Check(work)
         self._files: dict[str, list[int]] = {}  # with the size and time at which each was opened
         self._patterns: set[str] = set()
         self._listed: dict[str, bool] = {}  # True if it has much else than data in it
@@ -75,6 +75,8 @@ class Receipt:
                     self._packages[name] = version, home
                 case ["unwritten"]:
                     self._lacks_points = True
+                case ["config", *expected]:
+                    self._config.hear(*expected)
                 case ["variable", name]:
                     self._variables.add(name)
                 case ["failed", summary] if not last_words.is_echo(summary):
@@ -90,10 +92,13 @@ class Receipt:
                 self._add_file(path, [])
         self._show_progress()
         if self.parameters.unread() and self._order.attempt == 1 and not self._order.rank:
-            from ..metrics.reader import read_history
-
-            self._has_logged = bool(read_history(self._work.folder, self._order.trial, 1).series)
+            self._has_logged = self._has_points()
             self.listen()  # for what it read just before that point
+
+    def _has_points(self) -> bool:
+        from ..metrics.reader import read_history
+
+        return bool(read_history(self._work.folder, self._order.trial, self._order.attempt).series)
 
     def fault(self) -> dict[str, Any] | None:
         """A program that has logged a point is at work, and will not read its command line any more."""
@@ -149,7 +154,10 @@ class Receipt:
     def conclude(self, end: ev.AttemptEnded) -> ev.AttemptEnded:
         self.listen()
         self.listener.close()
-        unread = self.parameters.unread() if end.status in WITH_RESULT else ""
+        unopened = self._config.unopened()
+        if unopened and end.status is Status.STOPPED and not self._has_points():
+            unopened = ""  # it was stopped before it had begun
+        unread = (self.parameters.unread() or unopened) if end.status in WITH_RESULT else ""
         if (text := self.parameters.mismatch or unread) and end.status is not Status.CANCELED:
             end = ev.AttemptEnded(
                 trial=end.trial, attempt=end.attempt, **_mismatch(text), error=end.error

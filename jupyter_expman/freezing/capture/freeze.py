@@ -128,8 +128,11 @@ def freeze(
         named_only = named_only | of_config.keys()
         local, installed = modules.collect(libraries, warnings.append)
         if script:
-            in_modules = named_files.imports(module["source"] for module in local.values())
-            check_is_given(config, function, all_params, itertools.chain(wanted, in_modules))
+            sources = (
+                Path(path).read_text(errors="replace") for path in files if path.endswith(".py")
+            )
+            texts = itertools.chain([script.source], (m["source"] for m in local.values()), sources)
+            warnings += check_is_given(config, function, all_params, texts)
         reached = modules.collect(libraries, lambda _: None, whole=False)[1]
         imported = [] if script else notebook_imports.find(_innermost(function))
         only_imported = {n: m for n, m in modules.collect(imported)[0].items() if n not in local}

@@ -21,6 +21,7 @@ ONLY_A_LOOK = getattr(os, "O_SYNC", 0)
 _copies: dict[str, Path] = {}  # in a trial: by their originals' paths
 _wrapped_open: list[Any] = []
 _guessed: set[str] = set()  # those that only a text names
+_swept: dict[str, str] = {}  # the trial's copy of the configuration file, by that file's paths
 
 
 def find(patterns: Iterable[str]) -> list[str]:
@@ -86,8 +87,22 @@ def stamp(path: str) -> int:
     return 0
 
 
+def sweep(original: str, copy: str | None) -> None:
+    """Let the trial's copy of the configuration file stand for that file. None ends that."""
+    _swept.clear()
+    _swept.update(dict.fromkeys([original, os.path.realpath(original)], copy) if copy else {})
+
+
+def swept() -> Mapping[str, str]:
+    return _swept
+
+
 def frozen_copies() -> dict[str, Path]:
-    return {path: copy for path, copy in _copies.items() if os.path.realpath(path) == path}
+    return {
+        path: copy
+        for path, copy in _copies.items()
+        if os.path.realpath(path) == path and path not in _swept
+    }
 
 
 def is_frozen(path: str) -> bool:
@@ -127,7 +142,9 @@ def redirect(copies: Mapping[str, Path], stamps: Mapping[str, int], *, is_change
     real_open, real_open_code, real_get_code = io.open, io.open_code, SourceFileLoader.get_code
 
     def copy_of(file: Any) -> Path | None:
-        if (key := _key(file)) in stamps and stamp(key) not in (stamps[key], 0):
+        if (key := _key(file)) in _swept:
+            return Path(_swept[key])
+        if key in stamps and stamp(key) not in (stamps[key], 0):
             _copies.pop(key, None)
         return _copies.get(key)
 
@@ -169,7 +186,7 @@ def _redirect_listings(copies: Mapping[str, Path]) -> None:
         if kwargs.get("dir_fd") or unpatched.is_on:
             return real_stat(path, **kwargs)
         try:
-            return real_stat(copies.get(_key(path), path), **kwargs)
+            return real_stat(_swept.get(key := _key(path)) or copies.get(key, path), **kwargs)
         except FileNotFoundError:
             if _key(path) not in folders:
                 raise

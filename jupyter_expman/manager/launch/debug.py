@@ -68,6 +68,10 @@ def debug(
             function = script.prepare(grid)[0]
         if spec.capture:
             trackers.watch()
+        if config:
+            remarks.append(
+                f"With `debug`, only {{trial.config}} has the parameters. Code that opens {config.path.name} itself gets that file."
+            )
         if spec.parse:
             remarks.append(
                 "`parse` has no effect with `debug`, because only a worker reads printed lines."
@@ -84,7 +88,7 @@ def debug(
         random_states.seed(trial.seed, only_imported=True)
         try:
             if config:
-                config_copy.ConfigCopy(config, function, trial)
+                config_copy.ConfigCopy(config, given, trial)
             with current.standing_in(trial):
                 outcome = calling.outcome_of(
                     calling.bound(function, trial, how, only_there)(), trial

@@ -41,7 +41,8 @@ class Eye:
         self._work, self._order, self._paths, self._flags = work, order, paths, flags
         self._see_written = see_written
         self._opens: Opens | None = None
-        self._reads = WrongReads(paths, work.frozen_files)
+        self.config = work.manifest.config_path and os.path.realpath(work.manifest.config_path)
+        self._reads = WrongReads(paths, work.frozen_files, self.config)
         self._own: set[str] = set()  # that it has opened to write
         self._updates: dict[str, tuple[Handle, list[int] | None]] = {}  # and as they were then
         self._versions: dict[str, set[int]] = {}
@@ -60,7 +61,7 @@ class Eye:
         flags = self._flags
         if (wanted := flags.sight_wanted) > flags.sight:
             self._opens = self._opens or Opens(self._paths, pid, self._see)
-            frozen, edited = self._work.frozen_files, set(self.edited)
+            frozen, edited = self._work.frozen_files, {self.config, *self.edited}
             self._opens.watch_files(sorted(frozen, key=lambda path: path not in edited))
             if wanted == Sight.FOLDERS:
                 self._opens.watch_folders([self._paths.workdir])

@@ -55,6 +55,9 @@ class Owners:
             return holder
         left = self._claims.left(path) if marks & {"held", "left"} else None
         if left and left.stamp and found.st_mtime_ns != left.stamp[1]:
+            if os.path.islink(path):  # whose stamp is its target's
+                left_at = os.stat(self._claims.place_of(path) + LEFT).st_mtime_ns
+                return left if os.lstat(path).st_mtime_ns <= left_at else None
             # This host may still see an older version. After a run, the user may put one back.
             changed_ns = found.st_ctime_ns if self.is_of_another_run(left) else found.st_mtime_ns
             return None if changed_ns > left.stamp[1] else left

@@ -43,6 +43,7 @@ _RESULTS = re.compile(r"(result|score|metric|summary|leaderboard)[^/]*$|\.xlsx?$
 # resumed: read what another trial had written, and then wrote it. stale: a program was not given the right file.
 # frozen: a child's Python read the frozen copy. atomic: each rank's version replaces the other's whole.
 # many: a folder in which it writes more files than are claimed. detour: Python opened another trial's version, unread.
+# begun: its append made the file.
 Kind = Literal[
     "held",
     "copied",
@@ -57,6 +58,7 @@ Kind = Literal[
     "atomic",
     "many",
     "detour",
+    "begun",
 ]
 
 
@@ -139,6 +141,10 @@ class Paths:
         """Where a program gets a frozen file, under the name that it has."""
         return self.copy_of(path, f"{self.me.job_folder}/{OF_A_JOB}/frozen/{self.me.owner}")
 
+    def link_of(self, path: str) -> str:
+        """Where the link is that the trial has made at this path, if it got a copy in its place."""
+        return self.copy_of(path, f"{self.me.job_folder}/{OF_A_JOB}/links/{self.me.owner}")
+
     def keep_for(self, claim: Claim, path: str, source: str) -> None:
         """Put a file among those of the trial that wrote it, unless it has changed since."""
         # Each Python of a trial would pay for this import as it starts.
@@ -146,7 +152,11 @@ class Paths:
 
         def keep_in(folder: Layout) -> None:
             home = folder.home_of(int(claim.owner.partition("/")[0]))
-            copy(source, self.copy_of(path, f"{home.trials_dir}/{claim.owner}"), claim.stamp)
+            own_dir, version = f"{home.trials_dir}/{claim.owner}", source
+            if os.path.islink(source):  # its target may have been replaced, and kept, before it
+                kept = self.copy_of(os.path.realpath(source), own_dir)
+                version = kept if os.path.isfile(kept) else source
+            copy(version, self.copy_of(path, own_dir), claim.stamp)
 
         if claim.run == self.me.run:
             return keep_in(Layout(Path(self.me.job_folder)))

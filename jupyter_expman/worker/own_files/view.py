@@ -21,6 +21,7 @@ from ...freezing.restore import included
 from ...model import clock
 from ...store.claims import Claim
 from . import additions
+from .logs import Logs
 from .owners import CLOCK_SLACK_S, Owners
 from .paths import INSIDE, MOST_DETOURS, OUTSIDE, Kind, Paths, install, is_cache
 
@@ -55,7 +56,7 @@ class View:
         self._frozen_shapes = set(map(_shape_of, included.names()))
         self._plain_reads: Counter[bytes] = Counter()
         self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
-        self.owners = Owners(paths)
+        self.owners, self._logs = Owners(paths), Logs(paths)
         self._places: dict[str, str] = {}  # where this process has written each path
         self._noted: set[tuple[Kind, str]] = set()
         self._written: Counter[tuple[str, str]] = Counter()
@@ -69,6 +70,7 @@ class View:
         self._room = _TEXT_BYTES
         self._versions: dict[str, list[bytes]] = {}
         self._private: set[str] = set()
+        self.links: dict[str, str] = {}  # the text of each that this process has a copy for
 
     def find_copies(self) -> None:
         """Learn of those that an earlier attempt, or another process, has made."""
@@ -197,6 +199,14 @@ class View:
             self._borrowed.add(path)
         return path
 
+    def link_record(self, path: str) -> str | None:
+        """It has the time of the copy that it was made with, so a later file at that path is no link."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            record = self.paths.link_of(path)
+            if os.lstat(record).st_mtime_ns == os.lstat(self.to_read(path)).st_mtime_ns:
+                return record
+        return None
+
     def _thaw_if_inherited(self, path: str, marks: set[str], writer: Claim | None) -> None:
         """What an earlier run of the program has left looked like its configuration when this run was submitted."""
         if not included.is_guessed(path):
@@ -237,9 +247,15 @@ class View:
         """For an append, or a change in place. Trials do that together, unless one has its copy."""
         if os.path.isfile(copy := self.paths.copy_of(path)):
             return copy
+        if path in self._removed:  # and still there for another trial
+            self._removed.discard(path)
+            self.note("copied", path)
+            return self.new_copy(path)
         if path not in self._places and self._written[kind := _kind_of(path)] < _CLAIMS_OF_A_KIND:
             self._written[kind] += ("appended", path) not in self._noted
             self.note("appended", path)
+            if not (os.access(path, os.F_OK) or self.paths.is_shared(path)):
+                self._logs.begin(path)
             if included.is_frozen(path):
                 self._claims.mark(path, "joint")
         included.thaw(path)
@@ -408,7 +424,11 @@ class View:
         with suppress(FileNotFoundError):
             found = os.lstat(path)
             writer = self.owners.writer(path, self.owners.marks(path, found.st_ctime), found)
-            if writer and not self._claims.is_mine(writer) and self._claim(path) != path:
+            if writer and not self._claims.is_mine(writer):
+                is_in_use = self._claim(path) != path
+            else:
+                is_in_use = not self._logs.may_remove(path, self.owners, found.st_ctime)
+            if is_in_use:
                 self._removed.add(path)
                 return None
         return path

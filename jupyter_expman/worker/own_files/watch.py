@@ -32,6 +32,7 @@ from . import additions, program_text
 from .compiled_opens import Eye
 from .compiled_writes import Changes, is_database, is_start_of
 from .handles import open_for_writing
+from .logs import Logs
 from .paths import FIX, INSIDE, OUTSIDE, Kind, install, is_cache
 from .program_text import ProgramText
 
@@ -205,12 +206,14 @@ class Watch:
             return []
         text, by_python = self._programs(), self._notes.get("frozen", ())
         if is_blind:
+            if not text.starts_python and self.eye.config and text.spells_out(self.eye.config):
+                return [started_programs.unswept(self._paths, self.eye.config)]
             text = ProgramText([text.text, self.eye.text], self._paths.workdir)
         return [
             started_programs.edited(self._paths, path)
             for path, frozen in self._work.code.copies(self._work.manifest).items()
             if started_programs.is_read_from_disk(self._paths, text, path)
-            and path not in by_python
+            and path not in (*by_python, self._work.manifest.config_path)
             and included.differ(path, str(frozen))
             and "ssh" not in self._work.launch.profile
         ]
@@ -244,6 +247,8 @@ class Watch:
             self._claims.names_for(folder)  # for the marks that other hosts have made
         for path in held:
             self._leave(path)
+        for path in notes.get("begun", ()):
+            Logs(paths).leave(path)
         return warnings + [
             f"{paths.shown(path)} changed after the trial had read it, and the two changes do not fit together. "
             "The trial's version is among its files."

@@ -18,9 +18,10 @@ _ONLY_RECORDS = ("git", "wandb-core")  # trackers run these, to record files and
 
 
 class WrongReads:
-    def __init__(self, paths: Paths, frozen: Mapping[str, Path]) -> None:
-        """`frozen` has the copy of each file that is no Python source."""
+    def __init__(self, paths: Paths, frozen: Mapping[str, Path], config: str) -> None:
+        """`frozen` has the copy of each file that is no Python source. `config` is the swept one."""
         self._paths, self._frozen, self._owners = paths, frozen, Owners(paths)
+        self._config = config
         self.certain: list[str] = []  # each is a reason for the trial to fail
         # Python opens another trial's file too, before it turns to the trial's own. It tells each time.
         self._perhaps: dict[str, set[tuple[Handle, int]]] = {}
@@ -29,9 +30,13 @@ class WrongReads:
     def see(self, handle: Handle, detours: Mapping[str, int], *, only_frozen: bool = False) -> None:
         path, paths = handle.path, self._paths
         is_a_look = handle.flags & included.ONLY_A_LOOK == included.ONLY_A_LOOK
-        if is_a_look or paths.is_shared(path) or handles.name_of(handle.pid) in _ONLY_RECORDS:
+        if is_a_look or handles.name_of(handle.pid) in _ONLY_RECORDS:
             return
-        if path in self._frozen and not paths.claims.is_written(path):
+        if path == self._config and not only_frozen:
+            self.certain.append(started_programs.unswept(paths, path))
+        elif paths.is_shared(path):
+            return
+        elif path in self._frozen and not paths.claims.is_written(path):
             is_edited = included.differ(path, str(self._frozen[path]))
             if is_edited and not program_text.is_python(path):  # which gives way to its copy
                 self.certain.append(started_programs.edited(paths, path))

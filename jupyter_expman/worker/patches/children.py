@@ -21,6 +21,7 @@ from ..own_files import paths
 from . import file_calls, library_opens, reads, started_programs
 
 VARIABLE, CAPTURES, STAMPS = "EXPMAN_CODE", "EXPMAN_CAPTURE", "EXPMAN_STAMPS"
+SWEPT = "EXPMAN_SWEPT"  # the file that stands for the run's `config_file`
 
 
 def use_frozen_code(runner: str) -> None:
@@ -42,6 +43,8 @@ def use_frozen_code(runner: str) -> None:
     import_first_with(FrozenImporter(manifest.modules))
     if copies:
         included.redirect(copies, stamps, is_changed=not all(map(os.path.exists, copies)))
+    if manifest.config_path:
+        included.sweep(manifest.config_path, os.environ.get(SWEPT))
     if given := os.environ.get(paths.VARIABLE):
         library_opens.watch()
         started_programs.watch()

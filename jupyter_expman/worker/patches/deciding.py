@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ... import files
+from ...freezing.restore import included
 from ...freezing.restore.patching import unpatched
 from ...log import logger
 from ...model.errors import is_disk_full
@@ -44,9 +45,12 @@ class _HiddenError(OSError):
 
 def to_read(file: Any, *, opens: bool = False) -> Any:
     def question(view: View) -> str | None:
-        if not (path := view.path(file)):
-            return None
+        if not (path := view.path(file)) or path in included.swept():
+            return path and included.swept()[path]
         try:
+            if path in view.links and view.link_record(path):  # its target may have changed
+                target = os.path.join(os.path.dirname(path), view.links[path])
+                return view.to_read(found) if (found := view.path(target)) else target
             if (place := view.to_read(path, opens=opens)) == path:
                 view.count_plain_read(path, file)
             return None if place == path else place
@@ -69,6 +73,8 @@ def to_write(
             if not is_atomic:
                 _note_if_ranks_share(view, file)
             return None
+        if path in included.swept():
+            return included.swept()[path]
         if is_atomic:
             view.note("atomic", path)
         place = view.to_write(path, is_model=is_model) if is_whole else view.to_update(path)
@@ -89,9 +95,9 @@ def _note_if_ranks_share(view: View, file: Any) -> None:
 
 def draft_of(file: Any) -> tuple[str, str] | None:
     def question(view: View) -> tuple[str, str] | None:
-        return (
-            (path, draft) if (path := view.path(file)) and (draft := view.draft_of(path)) else None
-        )
+        if not (path := view.path(file)) or path in included.swept():
+            return None
+        return (path, draft) if (draft := view.draft_of(path)) else None
 
     return decide(question)
 
@@ -100,8 +106,9 @@ def to_remove(file: Any) -> Any:
     """Return None if there is nothing to remove."""
 
     def question(view: View) -> tuple[str | None] | None:
-        if (path := view.path(file)) and (place := view.to_remove(path)) != path:
-            return (place,)
-        return None
+        if not (path := view.path(file)):
+            return None
+        place = included.swept().get(path) or view.to_remove(path)
+        return None if place == path else (place,)
 
     return answer[0] if (answer := decide(question)) else file

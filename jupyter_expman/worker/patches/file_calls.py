@@ -19,13 +19,16 @@ from ...freezing.restore.patching import replace_built_in, unpatched
 from ...store.file_versions import copy
 from ..own_files.paths import VARIABLE, Paths
 from ..own_files.view import View
-from . import listings, log_mirrors, opening, texts
+from . import links, listings, log_mirrors, opening, texts
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
 from .reads import Reads
 
 
 def _patch_stat(view: View, name: str) -> None:
     real, since, copied = getattr(os, name), view.paths.since, view.copied_names
+
+    def place_of(path: Any, follow_symlinks: bool = name == "stat", **_: Any) -> Any:
+        return (not follow_symlinks and links.record_of(path)) or to_read(path)
 
     @functools.wraps(real)
     def own_stat(path: Any, **kwargs: Any) -> Any:
@@ -34,7 +37,7 @@ def _patch_stat(view: View, name: str) -> None:
         try:
             found = real(path, **kwargs)
         except FileNotFoundError:
-            if kwargs.get("dir_fd") is not None or (place := to_read(path)) is path:
+            if kwargs.get("dir_fd") is not None or (place := place_of(path, **kwargs)) is path:
                 raise
             return real(place, **kwargs)
         folder, _, last = str(path).rpartition("/")
@@ -42,7 +45,7 @@ def _patch_stat(view: View, name: str) -> None:
             return found
         if found.st_mode & 0o040000 or kwargs.get("dir_fd") is not None:  # a folder
             return found
-        return found if (place := to_read(path)) is path else real(place, **kwargs)
+        return found if (place := place_of(path, **kwargs)) is path else real(place, **kwargs)
 
     replace_built_in(name, own_stat, os)
 
@@ -77,6 +80,8 @@ def _patch_renaming(name: str) -> None:
             return real(src, dst, **kwargs)  # type: ignore[no-any-return]
         if files.TEMPORARY_PREFIX in str(src):
             return real(src, dst)  # type: ignore[no-any-return]
+        if links.move(src, dst):
+            return None
         draft, source = draft_of(dst), to_read(src)
         target = draft[1] if draft else to_write(dst)
         removed = to_remove(src)
@@ -96,20 +101,6 @@ def _patch_renaming(name: str) -> None:
         return None
 
     replace_built_in(name, rename, os)
-
-
-def _patch_links() -> None:
-    @functools.wraps(real := os.symlink)
-    def symlink(src: Any, dst: Any, *args: Any, **kwargs: Any) -> None:
-        is_plain = kwargs.get("dir_fd") is None and not os.path.lexists(dst)
-        if is_plain and os.path.isfile(named := os.path.join(os.path.dirname(dst), src)):
-            place, source = to_write(dst), to_read(named)
-            if place is not dst or source is not named:
-                # A link into the job folder, or out of it, would not outlast the run.
-                return decide(lambda _: copy(os.fspath(source), os.fspath(place)))
-        return real(src, dst, *args, **kwargs)
-
-    replace_built_in("symlink", symlink, os)
 
 
 def _patch_folders() -> None:
@@ -166,7 +157,7 @@ def install(paths: Paths, reads: Reads, *, is_in_child: bool = False) -> View:
     view = View(paths, is_in_child=is_in_child)
     opening.patch(view, reads)
     listings.patch(view)
-    _patch_links()
+    links.patch()
     _patch_folders()
     _patch_chdir(view)
     for name in ("stat", "lstat"):
@@ -187,4 +178,5 @@ def begin(view: View, *, may_have_copies: bool) -> None:
     os.environ[VARIABLE] = view.paths.as_text()
     activate(view)
     atexit.register(decide, View.see_last_versions)
+    atexit.register(decide, links.renew)
     atexit.register(texts.close_drafts)

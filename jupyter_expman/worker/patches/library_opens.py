@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ...freezing.restore.patching import after_import
 from .deciding import decide, to_read, to_write
 
 _MAX_DEPTH = 3
+_TABLES_S = 180.0  # after which a trial that makes MLflow's tables is taken to have died
 Choice = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]  # from a path and its call
 
 
@@ -49,6 +51,7 @@ _CALLS: dict[str, list[tuple[str, int, str, Choice]]] = {
 def watch() -> None:
     """Outside a trial, the wrappers only pass each call on."""
     after_import("torch", _wrap_torch_save)
+    after_import("mlflow.store.tracking.sqlalchemy_store", _take_turns)
     for module, calls in _CALLS.items():
         for call in calls:
             after_import(module, functools.partial(_wrap, *call))
@@ -72,6 +75,18 @@ def _wrap(dotted: str, place: int, keyword: str, choose: Choice, owner: Any) -> 
     setattr(owner, name, call)
     if getattr(home := sys.modules.get(real.__module__), name, None) is real:
         setattr(home, name, call)  # where pickle looks for it
+
+
+def _take_turns(mlflow: Any) -> None:
+    """MLflow makes its tables as it first opens a database. Two trials that do so at once break that."""
+
+    @functools.wraps(real := mlflow.SqlAlchemyStore.__init__)
+    def connect(self: Any, *args: Any, **kwargs: Any) -> None:
+        with ExitStack() as turn:
+            decide(lambda view: turn.enter_context(view.paths.claims.turn("/mlflow", _TABLES_S)))
+            real(self, *args, **kwargs)
+
+    mlflow.SqlAlchemyStore.__init__ = connect
 
 
 def _wrap_torch_save(torch: Any) -> None:

@@ -51,13 +51,17 @@ def _fitted(view: View, words: list[str], cwd: str) -> list[str]:
         return words
     text, paths = ProgramText(words, cwd), view.paths
     bare = words  # less the paths that are replaced
-    for path, stand_in, problem in _stand_ins(view, text):
+    # The worker sees whether a program reads the configuration file itself.
+    swept = [(path, own, "") for path, own in included.swept().items()]
+    for path, stand_in, problem in [*swept, *_stand_ins(view, text)]:
         spellings = "|".join(map(re.escape, (path, os.path.relpath(path, cwd))))
         named = re.compile(rf"(?<![\w./-])(\./)?({spellings})(?![\w./-])")
         bare = [named.sub("", word) for word in bare]
         is_in_a_line = any(named.search(word) and " " in word for word in words)
-        is_missed = not text.starts_python and _still_names(bare, cwd, path)
+        is_missed = problem and not text.starts_python and _still_names(bare, cwd, path)
         if is_missed or (is_in_a_line and shlex.quote(stand_in) != stand_in):
+            if not problem:
+                continue
             paths.note("stale", problem)
             raise ExpmanError(problem)
         words = [named.sub(stand_in.replace("\\", r"\\"), word) for word in words]
@@ -102,4 +106,12 @@ def edited(paths: Paths, path: str) -> str:
     return (
         f"{paths.shown(path)} changed after the run was submitted. Only Python reads the frozen copy, "
         "so the trial's compiled code or other program would see the change. Undo the change and resume, or submit a new run."
+    )
+
+
+def unswept(paths: Paths, path: str) -> str:
+    return (
+        f"Compiled code or another program reads {paths.shown(path)} itself, which lacks the trial's values. "
+        "Only Python gets the trial's copy under that path. Give the program {trial.config}. "
+        "If it takes only its defaults from that file, sweep a copy of the file that has another name."
     )

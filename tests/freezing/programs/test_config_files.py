@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import zipfile
 from pathlib import Path
 
@@ -38,7 +39,8 @@ empty:
 
 def patched(name, text, params, encoding="utf-8"):
     Path(name).write_bytes(text.encode(encoding))
-    return ConfigFile(name).patched(lambda: None, params, Example).decode(encoding)
+    (config := ConfigFile(name)).keys_among(lambda: None, params)
+    return config.patched(params, Example).decode(encoding)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,7 @@ def patched(name, text, params, encoding="utf-8"):
         ({"alias.lr": 2}, "alias: *base", 'alias: {lr: 2, eps: 1e-8, note: "a, b"}'),
         ({"merged.eps": True}, "  <<", "  eps: true\n  <<"),
         ({"layers.0.act": "no"}, "!act relu", '!act "no"'),
+        ({"merged.no": "off"}, "no: no", "no: off"),
         ({"layers.1": (3, 4)}, "[1, 2]", "[3, 4]"),
         (
             {"layers": [{"a": "1e-3"}]},
@@ -119,8 +122,6 @@ def test_each_trial_of_a_command_reads_and_keeps_its_own_copy_of_the_frozen_file
     write({"fit.py": PROGRAM, "in/c.json": original, "base.json": '{"scale": 10}'})
     os.chmod("in/c.json", 0o600)
     line = "run optim.lr=1,2 more=5 --parse 'score {score}' --config-file in/c.json -- fit.py --more {more}"
-    with pytest.raises(expman.ExpmanError, match="not given its copy"):
-        shell(line)
     run = shell(line + " --config {trial.config}")
     assert (os.listdir("in"), Path("in/c.json").read_text()) == (["c.json"], original)
     write({"in/c.json": "{}", "base.json": "{}"})
@@ -134,13 +135,52 @@ def test_each_trial_of_a_command_reads_and_keeps_its_own_copy_of_the_frozen_file
     assert not [name for name in zipfile.ZipFile("out.zip").namelist() if "c.json" in name]
 
 
-def test_a_trial_that_never_opens_its_copy_fails():
-    def fit(trial, path):
-        return json.loads(Path(path or trial.config).read_text())["lr"]
+def test_a_trial_gets_its_values_under_the_file_s_own_path_or_else_it_fails():
+    write(
+        {
+            "c.json": (original := '{"lr": 0}'),
+            "show.sh": "cat $1 >/dev/null; cat c.json",
+        }
+    )
 
-    write({"c.json": '{"lr": 0}'})
-    good, bad = expman.run(
-        fit, {"lr": 7, "path": ["", "c.json"]}, config_file=Path("c.json")
-    ).trials
-    assert (good.output(), bad.status) == (7, "error")
-    assert "never opened its copy of c.json" in bad.reason
+    def fit(trial, way):
+        import subprocess
+        import sys
+
+        def printed(*words):
+            return json.loads(subprocess.check_output(words))["lr"]
+
+        if way == "rewrites":
+            Path("new").write_text(Path("c.json").read_text())
+            os.replace("new", "c.json")
+            Path("c.json").write_text(Path("c.json").read_text().replace("7", "8"))
+            return json.loads(Path("c.json").read_text())["lr"] - 1
+        if way == "is stopped":
+            trial.log(score=1)
+            while not trial.should_stop:
+                time.sleep(0.05)
+            return 0
+        return {
+            "path": lambda: json.loads(Path("c.json").read_text())["lr"],
+            "child": lambda: printed(sys.executable, "-c", "print(open('c.json').read())"),
+            "argument": lambda: printed("cat", "c.json"),
+            "script": lambda: printed("sh", "show.sh", trial.config),
+            "never": lambda: 0,
+        }[way]()
+
+    good, bad = ["path", "child", "argument", "rewrites"], ["script", "never"]
+    run = expman.run(fit, {"lr": 7, "way": good + bad}, config_file=Path("c.json"))
+    assert [t.output() if t.status == "complete" else t.reason for t in run.trials[:4]] == [7] * 4
+    assert [t.status for t in run.trials[4:]] == ["error"] * 2
+    assert "reads c.json itself" in run.trials[4].reason
+    assert "never opened its copy of c.json" in run.trials[5].reason
+    assert Path("c.json").read_text() == original
+    run = expman.run(fit, {"lr": 7, "way": "is stopped"}, config_file="c.json", trial_timeout="2s")
+    assert "never opened its copy of c.json" in run.trials[0].reason
+
+
+def test_a_module_that_reads_the_file_as_it_is_imported_gets_the_trial_s_values():
+    code = "import json\nLR = json.load(open('c.json'))['lr']\ndef fit(): return LR"
+    write({"c.json": '{"lr": 0}', "fitting.py": code})
+    run = shell("run fitting.py:fit lr=1,2 --config-file c.json")
+    assert [trial.output() for trial in run.trials] == [1, 2]

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -233,15 +234,75 @@ def test_a_trial_that_clears_its_output_folder_takes_nothing_from_the_others(poo
         if os.path.exists("out"):
             shutil.rmtree("out")
         os.makedirs("out")
-        Path("out/scores.bin").write_text(str(k))
+        for name, mode in (("scores.bin", "w"), ("train.log", "a")):
+            with open(f"out/{name}", mode) as file:
+                file.write(str(k))
         Path("out/scratch").write_text("x")
         os.remove("out/scratch")
         meet(k, pool)
-        return [Path("out/scores.bin").read_text(), os.listdir("out")]
+        return {name: Path("out", name).read_text() for name in os.listdir("out")}
 
     run = expman.run(train, {"k": range(4)}, pool=pool)
-    assert outputs(run) == [[str(k), ["scores.bin"]] for k in range(4)]
-    assert [[path.read_text() for path in t.files()] for t in run.trials] == [*map(list, "0123")]
+    own = [{"scores.bin": str(k), "train.log": str(k)} for k in range(4)]
+    assert outputs(run) == own
+    if pool == 1:  # nothing has come after the last
+        assert Path("out/train.log").read_text() == own[3].pop("train.log")
+    assert [{name: path.read_text() for name, path in kept(t).items()} for t in run.trials] == own
+
+
+@pytest.mark.parametrize(("pool", "clears"), [(1, False), (1, True), (3, False)])
+def test_a_trial_s_links_lead_to_its_own_files(pool, clears):
+    def train(k):
+        if clears:
+            shutil.rmtree("out", ignore_errors=True)
+        (out := Path("out")).mkdir(exist_ok=True)
+        latest, seen = out / "latest.ckpt", []
+        for step in range(3):
+            (out / f"{step}.ckpt").write_text(f"{k} {step}")
+            if latest.is_symlink():
+                seen.append(latest.resolve().name)
+                latest.unlink()
+            latest.symlink_to(f"{step}.ckpt")
+            if step == 1:
+                os.symlink("1.ckpt", "out/best.new")
+                os.replace("out/best.new", "out/best.ckpt")
+        (out / "2.ckpt").write_text(f"{k} again")
+        meet(k, pool)
+        seen.append(os.readlink("out/best.ckpt"))
+        return [*seen, latest.read_text(), (out / "best.ckpt").read_text()]
+
+    run = expman.run(train, {"k": range(3)}, pool=pool)
+    assert outputs(run) == [
+        ["0.ckpt", "1.ckpt", "1.ckpt", f"{k} again", f"{k} 1"] for k in range(3)
+    ]
+    for k, own in enumerate(map(kept, run.trials)):
+        assert [own[f"{n}.ckpt"].read_text() for n in ("latest", "best")] == [
+            f"{k} again",
+            f"{k} 1",
+        ]
+
+
+def test_trials_take_turns_to_open_mlflow_s_database():
+    store = """
+        import os, time
+
+        class SqlAlchemyStore:
+            def __init__(self):
+                os.mkdir("tables")
+                time.sleep(0.5)
+                os.rmdir("tables")
+    """
+    write({"mlflow/store/tracking/sqlalchemy_store.py": textwrap.dedent(store)})
+    write({f"mlflow/{folder}__init__.py": "" for folder in ("", "store/", "store/tracking/")})
+    code = "from mlflow.store.tracking.sqlalchemy_store import *; SqlAlchemyStore()"
+
+    def train(k):
+        import subprocess
+
+        meet(k, 2)
+        return subprocess.call([sys.executable, "-c", code])
+
+    assert outputs(expman.run(train, {"k": range(2)}, pool=2)) == [0, 0]
 
 
 def test_the_processes_of_a_trial_see_its_copy():

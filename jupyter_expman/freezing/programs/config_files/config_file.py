@@ -65,13 +65,16 @@ class ConfigFile:
             if word.strip("./") and not os.path.isabs(word)
         )
 
-    def keys_among(self, function: Callable[..., Any], params: Mapping[str, Any]) -> list[str]:
-        """Return the parameters that it has. Any other must be one that the program is known to take."""
-        keys = [
+    def _keys(self, params: Mapping[str, Any]) -> list[str]:
+        return [
             name
             for name, value in params.items()
             if self._document.has(name) and not placeholders.names_the_config([value])
         ]
+
+    def keys_among(self, function: Callable[..., Any], params: Mapping[str, Any]) -> list[str]:
+        """Return the parameters that it has. Any other must be one that the program is known to take."""
+        keys = self._keys(params)
         for name, value in params.items():
             if not (name in keys or name == SEED or _takes(function, name, is_key=False)):
                 if not (isinstance(function, Script) and placeholders.names_the_trial([value])):
@@ -85,8 +88,8 @@ class ConfigFile:
         keys = self.keys_among(function, params)
         return [name for name in keys if not _takes(function, name, is_key=True)]
 
-    def patched(self, function: Callable[..., Any], params: Mapping[str, Any], trial: Any) -> bytes:
-        keys = self.keys_among(function, params)
+    def patched(self, params: Mapping[str, Any], trial: Any) -> bytes:
+        keys = self._keys(params)
         given = {name: _plain(name, placeholders.in_value(params[name], trial)) for name in keys}
         with self._explaining("cannot take these values"):
             ways = {name: [key for key, _ in self._document.way_to(name)] for name in keys}
@@ -100,21 +103,24 @@ def check_is_given(
     config: ConfigFile | None,
     function: Callable[..., Any],
     params: Mapping[str, Sequence[Any]],
-    imported: Iterable[str],
-) -> None:
-    """Any trial that does not open its copy fails. This spares the plainest cases the queue."""
+    texts: Iterable[str],
+) -> list[str]:
+    """Any trial that does not open its copy fails. Warn of that if none of the program's `texts` leads to it."""
     if not isinstance(function, Command | Script):
-        return
+        return []
     words = function.words if isinstance(function, Command) else function.args
     is_named = placeholders.names_the_config([words, *params.values()])
     if is_named and not config:
         raise ExpmanError(placeholders.NO_CONFIG)
-    tops = (name.partition(".")[0] for name in imported)
-    if config and not is_named and __name__.partition(".")[0] not in tops:  # or it may ask for it
-        raise ExpmanError(
-            f"{function.__name__} is not given its copy of {config.path.name}. "
-            "Put {trial.config} where the file's path goes, as in --config {trial.config}."
-        )
+    if is_named or not config:
+        return []
+    signs = (config.path.name, "current_trial")
+    if any(sign in text for text in (*words, *texts) for sign in signs):
+        return []
+    return [
+        f"{function.__name__} is not given {{trial.config}}, and does not seem to name {config.path.name}. "
+        "A trial that never opens that file fails. If the program takes a path, give it {trial.config}."
+    ]
 
 
 def _takes(function: Callable[..., Any], name: str, *, is_key: bool) -> bool:

@@ -130,7 +130,7 @@ class Yaml(Document[Node]):
         own = node.parts[0].start if node.parts else node.end
         written = _PROPERTIES.match(self._text, node.start, own)[0].split()  # type: ignore[index]
         kept = [word for word in written if word[0] == "&" or keeps_tag]
-        text = " ".join([*kept, _written(value)])
+        text = " ".join([*kept, value if _is_like(node, value) else _written(value)])
         gap = node.key and _UP_TO_THE_COLON.match(self._text, node.key.end)
         if gap and (node.is_block or node.start == node.end):
             return Edit(gap.end(), max(node.end, gap.end()), f" {text}", True)
@@ -143,6 +143,15 @@ class Yaml(Document[Node]):
 def _pairs(node: Node) -> Iterator[tuple[Node, Node]]:
     parts = node.parts if node.is_mapping else []
     return zip(parts[::2], parts[1::2], strict=True)
+
+
+def _is_like(node: Node, value: Any) -> bool:
+    """Tell whether a text is `no` in place of `yes`, or a date in place of a date. Quotes would make it a text."""
+    if not (isinstance(value, str) and isinstance(event := node.real.event, yaml.ScalarEvent)):
+        return False
+    resolve: Any = yaml.resolver.Resolver().resolve
+    old, new = (resolve(yaml.ScalarNode, text, (True, False)) for text in (event.value, value))
+    return event.implicit[0] and old == new and old.endswith((":bool", ":timestamp"))
 
 
 def _written(value: Any) -> str:
