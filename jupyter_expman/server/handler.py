@@ -60,7 +60,7 @@ class Handler(APIHandler):
         # An early request waits for the imports, off the event loop.
         await asyncio.to_thread(import_protocol)
         from ..views.protocol import routes
-        from ..views.protocol.requests import BadRequestError
+        from ..views.protocol.requests import BadRequestError, InFolder
 
         if route := routes.ROUTES.get(name):
             verb = "GET" if route.permission == "read" else "POST"
@@ -75,7 +75,9 @@ class Handler(APIHandler):
                 )
         path = arguments.pop("path", "")
         try:
-            project = await asyncio.to_thread(self._project, path)
+            project, here = await asyncio.to_thread(self._project, path)
+            if route and issubclass(route.request, InFolder):
+                arguments["here"] = here
             if name == "file" and "offset" not in arguments:
                 return await self._send_file(
                     *await asyncio.to_thread(_find_file, project, arguments)
@@ -105,7 +107,8 @@ class Handler(APIHandler):
                 await self.flush()
         await self.finish(set_content_type="application/octet-stream")
 
-    def _project(self, path: object) -> Project:
+    def _project(self, path: object) -> tuple[Project, str]:
+        """Also return where in the project that folder is."""
         from ..store.project import Project
 
         # As for Jupyter's own files: the path must lie under the root, and may follow links from there.
@@ -113,7 +116,8 @@ class Handler(APIHandler):
         folder = Path(os.path.normpath(root / path.lstrip("/"))) if isinstance(path, str) else None
         if folder is None or not folder.is_relative_to(root) or not os.path.isdir(folder):
             raise NotFoundError(f"There is no folder {path!r} under Jupyter's root.")
-        return Project.find(folder)
+        project = Project.find(folder)
+        return project, folder.resolve().relative_to(project.root).as_posix()
 
 
 def _find_file(project: Project, arguments: dict[str, Any]) -> tuple[Path, str]:

@@ -373,4 +373,4 @@ def test_a_live_run_is_followed_scaled_extended_and_ranked(lab, own_server):
     form.root.get_by_label("Cluster").select_option("desk")
     expect(memory).to_have_value("")
     expect(memory).to_have_attribute("placeholder", "3GB, from desk")
-    expect(form.root.get_by_label("Also carried over")).to_contain_text("minimizeeval/latency_ms")
+    expect(form.root.get_by_label("Minimize")).to_have_value("eval/latency_ms")

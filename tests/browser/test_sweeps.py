@@ -136,6 +136,7 @@ def test_a_search_with_only_a_time_limit_is_live_and_can_be_run_again_by_ranks(l
     sidebar.back()
     sidebar.form("Run again")
     expect(sidebar.root.get_by_label("Time limit")).to_have_value("1h")
+    expect(sidebar.root.get_by_label("Strategy")).to_have_value("random")
     for name, text in {"Time limit": "", "Max trials": "1", "Ranks": "2"}.items():
         sidebar.root.get_by_label(name, exact=True).fill(text)
     sidebar.button("Submit").click()

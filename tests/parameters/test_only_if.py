@@ -9,7 +9,7 @@ from jupyter_expman.options.declarations import RunOptions, check
 from jupyter_expman.parameters import grid
 from jupyter_expman.search import sampling
 from jupyter_expman.store.project import Project
-from jupyter_expman.views.protocol import replies
+from jupyter_expman.views.protocol import routes
 
 SGD = {"momentum": "opt == 'sgd'"}
 
@@ -78,7 +78,9 @@ def test_a_run_shows_what_each_trial_got_and_extends_by_the_same_rule():
     assert sgd["result"].tolist() == sgd["momentum"].tolist() == [0.5, 0.9, 0.5, 0.9, 0.7, 0.7]
     project = Project.find()
     (folder,) = project.runs()
-    assert ("only_if", "momentum: opt != 'adam'") in replies.again_form(folder)["kept"]
+    assert ("only_if", "momentum: opt != 'adam'") in routes.answer(
+        project, "form", {"run": folder.id}
+    )["kept"]
     again = run_again(project, folder, as_typed(folder.snapshot().spec), {})
     assert again.submitted.size == len(run.trials)
     assert run_again(project, folder, {"opt": "adam", "lr": "1"}, {}).submitted.only_if == {}

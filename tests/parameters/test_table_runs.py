@@ -14,7 +14,7 @@ from jupyter_expman.manager.launch.run_again import run_again as submit_again
 from jupyter_expman.manager.launch.submit import prepare
 from jupyter_expman.parameters.tables.sheet import Callee
 from jupyter_expman.store.project import Project
-from jupyter_expman.views.protocol.replies import again_form
+from jupyter_expman.views.protocol import routes
 
 from ..support import inside
 
@@ -42,7 +42,10 @@ def planned(function, params):
 
 
 def run_again(run, max_trials=None, **typed):
-    form = {name: text for name, text, _ in again_form(inside.stored(run))["params"]}
+    form = {
+        name: text
+        for name, text, _ in routes.answer(Project.find(), "form", {"run": run.id})["params"]
+    }
     changes = {
         "mode": "batch-simultaneous",
         "cluster": "local",

@@ -10,6 +10,8 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
+from jupyter_expman.views.new_run.programs import EXAMPLES
+
 from ..browser.conftest import lab  # noqa: F401
 from ..support.installing import (
     CHECKOUT,
@@ -64,6 +66,10 @@ def test_each_bundle_ships_once(wheel):
         shipped = [name.rpartition("/")[2] for name in archive.namelist() if name.endswith(".js")]
     assert Counter(shipped) == Counter(script.name for script in scripts)
     assert "view.js" in shipped
+
+
+def test_the_examples_ship(wheel):
+    assert all("%expman run" in text_in(wheel, f"/examples/{name}") for name in EXAMPLES)
 
 
 def test_both_bundles_carry_the_notices_of_what_is_in_them(wheel):

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import ast
-import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import files
 from ...freezing.capture.freeze import Frozen
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, suggest
 from ...model.manifest import Manifest
-from ...model.spec import RunSpec, as_options, is_distribution
+from ...model.names import check_experiment
+from ...model.spec import RunSpec, as_options, is_distribution, shares_trials
 from ...options.declarations import NO_PRUNING, RunOptions, check
 from ...parameters import grid, labels, values, words
 from ...parameters.distributions import Distribution
@@ -23,23 +23,23 @@ from ...store.frozen_code import Code
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from .. import guards, kinds
-from . import launch, resume, start_from, submit
+from . import launch, renamed_clusters, resume, start_from, submit
+from .as_it_ran import as_it_ran
+from .typed_values import check_commas
 
 _BY_ROW = "<by row: "
 _LABEL_LENGTH = 50
 # These suit one cluster, so a run on another takes that profile's own.
 RESOURCES = ("cores", "memory", "gpus", "per_job", "walltime", "queue", "account")
-EDITABLE = (
-    *RESOURCES,
-    "max_memory",
-    "retries",
-    "trial_timeout",
-    "where",
-    "prune",
-    "max_gpu_hours",
-    "max_core_hours",
-    "confirm",
-)
+
+
+class Draft(NamedTuple):
+    """The new run, as far as it is known without its cluster."""
+
+    experiment: str
+    spec: RunSpec
+    sweep: grid.Sweep
+    options: RunOptions
 
 
 def as_typed(spec: RunSpec) -> dict[str, str]:
@@ -69,11 +69,13 @@ def _column_label(cells: list[Any]) -> str:
     return f"{_BY_ROW}{text}>"
 
 
-def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] | grid.Crossed:
+def _params(
+    old: RunSpec, grown: RunSpec, id: str, typed: Mapping[str, str]
+) -> dict[str, Any] | grid.Crossed:
     """A table's columns that are left as they are keep their rows. Other values are crossed with those."""
     columns = _columns(old)
     kept = {n: c for n, c in columns.items() if typed.get(n, "").strip() == _column_label(c)}
-    params = {name: _read(name, text, old) for name, text in typed.items() if name not in kept}
+    params = {name: _read(name, text, grown) for name, text in typed.items() if name not in kept}
     if not kept:
         return params
     sheet = Sheet(id, kept, [f"trial {number}" for number in range(old.size)])
@@ -83,6 +85,12 @@ def _params(old: RunSpec, id: str, typed: Mapping[str, str]) -> dict[str, Any] |
 def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
     """Return the options that a new run takes over, unless they are changed."""
     kept = {
+        # In a sequential mode, `pool` may have stood for the ranks.
+        **(
+            {"pool": None, "ranks": last.ranks}
+            if shares_trials(last.mode) and last.ranks > 1
+            else {}
+        ),
         "where": old.where,
         "only_if": old.only_if,
         "start_from": old.start_from,
@@ -93,30 +101,42 @@ def carried(old: RunSpec, last: ev.Launched) -> dict[str, Any]:
     return {**last.options, **as_options(old.objectives), **kept}
 
 
-def run_again(
+def draft(
     project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
-) -> RunFolder:
+) -> Draft:
     snapshot = run.snapshot()
     kinds.of(run, state := snapshot.state).check("repeat", state)
-    last, old = guards.launch_of(run, state), snapshot.spec
-    code = Code(run.version_dir(last.version))
-    manifest = code.manifest()
+    last, old = guards.launch_of(run, state), as_it_ran(snapshot)
+    manifest = run.manifest(last.version)
     typed = {name: text for name, text in typed.items() if text.strip()}
-    _check_names(manifest, old, typed)
+    _check_names(manifest, snapshot.spec, typed)
     kept = carried(old, last)
-    if changes.get("cluster", last.cluster) != last.cluster:
+    cluster = renamed_clusters.name_now(project.root, last) or last.cluster
+    if changes.get("cluster", cluster) != cluster:
         kept = {name: value for name, value in kept.items() if name not in RESOURCES}
+    elif cluster != last.cluster:
+        kept["cluster"] = cluster
     kept["only_if"] = {name: test for name, test in old.only_if.items() if name in typed}
     options = check(RunOptions, {**kept, **changes})
-    seed = options.seed_or_new()
-    params = _params(old, run.id, typed)
-    strategy = _strategy(old, params, options)
+    experiment = check_experiment(options.experiment or run.experiment)
+    params = _params(old, snapshot.spec, run.id, typed)
+    strategy = options.strategy or _strategy(old, params, options)
     callee = Callee.frozen(manifest.name, manifest.parameters)
     sweep = grid.build(params, strategy, options.where, callee, only_if=options.only_if)
     sweep.check_gaps(manifest.name, manifest.parameters)
-    spec = submit.new_spec(project, run.experiment, old.function, sweep, seed, options)
+    spec = submit.new_spec(project, experiment, old.function, sweep, options.seed_or_new(), options)
     nested = [name for name in old.nested if name in sweep.grid]
     spec = replace(spec, setup=old.setup, nested=nested, suggests=old.suggests)
+    return Draft(experiment, spec, sweep, options)
+
+
+def run_again(
+    project: Project, run: RunFolder, typed: Mapping[str, str], changes: Mapping[str, Any]
+) -> RunFolder:
+    experiment, spec, sweep, options = draft(project, run, typed, changes)
+    last = guards.launch_of(run, run.snapshot().state)
+    code = Code(run.version_dir(last.version))
+    manifest = code.manifest()
     starts = options.start_from if spec.is_search else []  # the form cannot take them away
     spec, doubts = start_from.applied(project, spec, starts, manifest)
     limit = launch.max_trials(spec, options)
@@ -136,15 +156,13 @@ def run_again(
             workdir=resume.workdir(run, manifest),
         )
     planned.warnings.extend([*sweep.warnings, *doubts])
-    return submit.submit(
-        project, submit.Prepared(run.experiment, spec, frozen, planned, options, run)
-    )
+    return submit.submit(project, submit.Prepared(experiment, spec, frozen, planned, options, run))
 
 
 def _strategy(
     old: RunSpec, params: dict[str, Any] | grid.Crossed, options: RunOptions
 ) -> str | None:
-    """The form has no strategy: a number to draw makes a search, which is of the earlier kind."""
+    """Where none is chosen, a number to draw makes a search, which is of the earlier kind."""
     if isinstance(params, grid.Crossed):
         return None
     has_ranges = any(isinstance(v, Distribution) for given in params.values() for v in given)
@@ -167,16 +185,6 @@ def _check_names(manifest: Manifest, old: RunSpec, typed: Mapping[str, str]) -> 
         name for name, default in accepted.items() if default is None and name not in given
     ]:
         raise ExpmanError(f"{manifest.name} still needs {', '.join(missing)}. Give it a value.")
-
-
-def check_commas(name: str, text: str) -> None:
-    """A form's field is one word however many spaces it has, so `0.1 0.2` would be one text."""
-    for item in words.split_commas(text):
-        if re.fullmatch(r"[\w.+-]+(\s+[\w.+-]+)+", item):
-            raise ExpmanError(
-                f"In {name}, put commas between the values: {','.join(item.split())}. "
-                f"If it is one text, put it in quotes: {item!r}."
-            )
 
 
 def _read(name: str, text: str, old: RunSpec) -> list[Any]:

@@ -13,7 +13,6 @@ from ...model.state import RunState
 from ...model.status import Status
 from ...model.units import plural
 from ...options.declarations import LaunchOptions, check
-from ...parameters import values
 from ...search import extensions
 from ...store import changes as stored_changes
 from ...store import transfer
@@ -37,18 +36,6 @@ class Extended(NamedTuple):
     is_repeat: bool = False
     deferred_top: int = 0  # so many settings are extended once the run's trials have ended
     remark: str = ""  # on the trials that cannot be continued
-
-
-def extend_typed(
-    run: RunFolder,
-    typed: Mapping[str, str],
-    top: int | None,
-    again: bool = False,
-    from_checkpoint: bool = False,
-) -> Extended:
-    """For a form. Nothing is pickled, and the caller does not wait for the trials."""
-    settings = [f"{name}={text}" for name, text in typed.items() if text.strip()]
-    return extend(run, values.parse_params(settings, None), top, {}, again, from_checkpoint)
 
 
 def extend(

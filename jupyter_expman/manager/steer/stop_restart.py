@@ -8,7 +8,7 @@ from ...control.dead_runs import is_up_to_date, unreported_ends
 from ...log import logged
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining, is_disk_full
-from ...options.declarations import LaunchOptions
+from ...options.declarations import LaunchOptions, check
 from ...store import table_cache
 from ...store.job_folder import STALE_HEARTBEAT_S, JobFolder
 from ...store.run_folder import RunFolder, Snapshot
@@ -20,17 +20,22 @@ from ..sync.wait import wait_until
 from . import requests
 
 
-def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> bool:
-    """Make a request. Return False if it still waits for a driver to read it."""
+def ask(
+    run: RunFolder, action: ev.Action, trial: int | None = None, cluster: str | None = None
+) -> bool:
+    """Make a request. Return False if it still waits for a driver to read it.
+
+    The `cluster` is for a restart in a run that has ended.
+    """
     trial = None if trial is None else guards.check_trial(run, trial)
     with explaining(f"{action} {run.id}"):
         state = run.snapshot().state
         if not (kind := kinds.of(run, state)).owns_jobs(state):
             kind.check(action, state)
-        return kind.at_home(_ask_at_home, action, trial)
+        return kind.at_home(_ask_at_home, action, trial, cluster)
 
 
-def _ask_at_home(run: RunFolder, action: ev.Action, trial: int | None) -> bool:
+def _ask_at_home(run: RunFolder, action: ev.Action, trial: int | None, cluster: str | None) -> bool:
     request = ev.Asked(request=requests.new_name(), action=action, trial=trial)
     snapshot, ends_run = refresh(run), (action, trial) == ("cancel", None)
     (kind := kinds.of(run, snapshot.state)).check("end" if ends_run else action, snapshot.state)
@@ -50,7 +55,7 @@ def _ask_at_home(run: RunFolder, action: ev.Action, trial: int | None) -> bool:
         elif action in ("stop", "cancel"):
             break  # nothing is left to end
         else:
-            snapshot = _act_alone(run, request)
+            snapshot = _act_alone(run, request, cluster)
     return True
 
 
@@ -132,13 +137,13 @@ def _close_without_driver(
     return snapshot
 
 
-def _act_alone(run: RunFolder, request: ev.Asked) -> Snapshot:
+def _act_alone(run: RunFolder, request: ev.Asked, cluster: str | None) -> Snapshot:
     """Restart or discard a trial of a run that has ended."""
     snapshot = refresh(run, verify=request.action == "restart")
     if snapshot.state.live:
         return snapshot
     if request.action == "restart":
-        relaunch(run, snapshot, request, LaunchOptions())
+        relaunch(run, snapshot, request, check(LaunchOptions, {"cluster": cluster}))
     elif run.add_chapter(snapshot.chapter + 1, [*snapshot.verdict, request]) and snapshot.verdict:
         folder = guards.folder_of(run, guards.launch_of(run, snapshot.state))
         if not run.original(folder):

@@ -10,14 +10,12 @@ from ...clusters import profile_editing
 from ...clusters.check.in_background import Check
 from ...clusters.schedulers import SCHEDULERS
 from ...clusters.schedulers.batch import BatchScheduler
-from ...manager import guards, kinds
-from ...manager.launch import run_again
+from ...manager import kinds
 from ...manager.steer.jobs_list import Holding
 from ...model import leads
 from ...model.standings import Together
 from ...model.state import TrialState
 from ...model.status import LIVE, Cause, Status
-from ...model.units import format_duration
 from ...parameters import grid
 from ...store import rows, table
 from ...store.project import Project
@@ -221,56 +219,6 @@ def _download(
     if (number, start.attempt) in downloaded:
         return "done"
     return "gone" if cleaned else "available"
-
-
-def again_form(run: RunFolder) -> rt.AgainForm:
-    snapshot = run.snapshot()
-    launch = guards.launch_of(run, snapshot.state)
-    typed, accepted = (
-        run_again.as_typed(snapshot.spec),
-        run.manifest(launch.version).parameters,
-    )
-    carried = run_again.carried(snapshot.spec, launch)
-    return {
-        "params": [
-            (name, typed.get(name, ""), accepted.get(name) or "")
-            for name in {**typed, **accepted}
-            if name != "**"
-        ],
-        "mode": "batch-sequential" if launch.mode.endswith("sequential") else "batch-simultaneous",
-        "cluster": launch.cluster,
-        "pool": snapshot.state.scaled_to or launch.pool,
-        "ranks": launch.ranks,
-        "max_trials": launch.options.get("max_trials") if run.submitted.is_search else None,
-        "max_time": format_duration(launch.max_time_s) if launch.max_time_s else None,
-        "strategy": snapshot.spec.strategy,
-        "seed": str(run.submitted.seed),
-        "options": [
-            (name, _option_text(carried.get(name)), name in run_again.RESOURCES)
-            for name in run_again.EDITABLE
-        ],
-        "kept": _kept(run, carried),
-    }
-
-
-def _option_text(value: object) -> str:
-    return "" if value is None else str(value)
-
-
-def _kept(run: RunFolder, carried: dict[str, Any]) -> list[tuple[str, str]]:
-    on_form = {*run_again.EDITABLE, "mode", "cluster", "pool", "ranks", "max_trials", "max_time"}
-    texts = {
-        **{name: _option_text(value) for name, value in carried.items() if name not in on_form},
-        **{way: ", ".join(carried.get(way, ())) for way in ("maximize", "minimize")},
-        "only_if": "\n".join(f"{name}: {test}" for name, test in run.submitted.only_if.items()),
-        "start_from": ", ".join(run.submitted.start_from),
-        "resources": "\n".join(usage.rules(carried.get("resources") or {})),
-        "env": ", ".join(carried.get("env") or ()),  # their values can be secrets
-        "parse": "\n".join(run.submitted.parse),
-        "capture": "" if run.submitted.capture else "off",
-        "setup": "the same function" * bool(run.submitted.setup),
-    }
-    return [(name, text) for name, text in texts.items() if text]
 
 
 def jobs(holdings: list[Holding]) -> rt.Jobs:

@@ -121,7 +121,12 @@ class Note(AboutTrial, RunNote):
     pass
 
 
+class Restart(AboutTrial):
+    cluster: str | None = None  # in place of the run's own, if the run has ended
+
+
 class Resume(AboutRun):
+    cluster: str | None = None  # in place of the run's own
     again: bool = False  # also if the data has changed
 
 
@@ -144,11 +149,13 @@ class Code(AboutTrial):
     what: Loadable
 
 
-class Again(AboutRun):
+class Filled(Request):
+    """The form that New run and Run again have in common."""
+
     params: dict[str, str]
     mode: BatchMode
     cluster: str
-    pool: int
+    pool: int | None = None  # if it is not given, the earlier run's
     ranks: int | None = None  # if it is not given, the earlier run's
     max_trials: int | None = None
     max_time: str | float | None = None  # if it is not given, the earlier run's
@@ -164,6 +171,29 @@ class Again(AboutRun):
                 "Leave it empty for a new one."
             )
         return seed
+
+
+class Again(AboutRun, Filled):
+    pass
+
+
+class InFolder(Request):
+    here: str = ""  # the folder in the project where a new run works. The server fills it in.
+
+
+class AboutProgram(InFolder):
+    file: str = ""
+    example: str = ""  # the file is, or will be, a copy of this
+    function: str | None = None  # "" for the whole file; if it is not given, the likeliest
+
+
+class Start(InFolder, Filled):
+    file: str
+    example: str = ""
+    function: str = ""
+    arguments: str = ""  # a script's fixed ones, as in a shell
+    python: str = ""  # a kernel's name
+    again: bool = False  # also if an identical run exists
 
 
 class Refresh(Request):

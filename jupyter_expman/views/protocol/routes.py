@@ -14,21 +14,20 @@ from ... import files
 from ...clusters import profile_editing
 from ...clusters.check import in_background
 from ...manager import guards
-from ...manager.launch import changed_data, resume, run_again
+from ...manager.launch import changed_data, resume
 from ...manager.share import attach
 from ...manager.steer import delete, extend, jobs_list, rank, scaling, stop_restart
 from ...manager.sync import cleanup, download, refresh
 from ...model import events as ev
 from ...model.errors import ExpmanError, NotFoundError, explaining
 from ...model.units import format_size
-from ...parameters import grid
 from ...store import registry
 from ...store import usage as job_usage
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from ..analysis import bands, curves
 from ..text import exports, provenance, summary, usage
-from . import replies, trial_details
+from . import forms, new_run, replies, trial_details
 from . import reply_types as rt
 from . import requests as rq
 from .requests import BadRequestError
@@ -50,10 +49,6 @@ def _trial(project: Project, request: rq.AboutTrial) -> rt.TrialDetails:
 
 def _details(project: Project, request: rq.AboutRun) -> rt.RunDetails:
     return provenance.details(request.folder(project))
-
-
-def _form(project: Project, request: rq.AboutRun) -> rt.AgainForm:
-    return replies.again_form(request.folder(project))
 
 
 def _diff(project: Project, request: rq.AboutRuns) -> rt.Difference:
@@ -159,13 +154,11 @@ def _continued(act: Callable[[], str]) -> rt.Continued:
 
 def _extend(project: Project, request: rq.Extend) -> rt.Continued:
     run = request.folder(project)
-    typed = {name: text for name, text in request.params.items() if text.strip()}
-    for name, text in typed.items():
-        run_again.check_commas(name, text)
+    params, given = forms.added_values(run, request.params), {"cluster": request.cluster}
     return _continued(
         lambda: extend.describe(
             run,
-            extend.extend_typed(run, typed, request.top, request.again, request.from_checkpoint),
+            extend.extend(run, params, request.top, given, request.again, request.from_checkpoint),
         )
     )
 
@@ -198,23 +191,6 @@ def _report(project: Project, request: rq.Report) -> rt.ReportCell | rt.ReportPa
     if request.html:
         return {"page": formats.page(found)}
     return {"code": exports.report_code(request.runs), "bundle": formats.bundle(found)}
-
-
-def _again(project: Project, request: rq.Again) -> rt.Submitted:
-    changes = request.model_dump(exclude={"run", "params", "options"})
-    for name, text in request.options.items():
-        if name not in run_again.EDITABLE:
-            raise BadRequestError(
-                f"options can have {', '.join(run_again.EDITABLE)}, not {name!r}."
-            )
-        changes[name] = text.strip() or None
-    for name in {"max_time", "ranks"} - request.model_fields_set:
-        del changes[name]
-    run = run_again.run_again(project, request.folder(project), request.params, changes)
-    return {
-        "id": run.id,
-        "message": f"Submitted {run.id}: {grid.describe(run.submitted, run.snapshot().state.launch)}.",
-    }
 
 
 def _refresh(project: Project, request: rq.Refresh) -> rt.Done:
@@ -251,12 +227,14 @@ def _delete(project: Project, request: rq.AboutRun) -> rt.Done:
 
 
 def _resume(project: Project, request: rq.Resume) -> rt.Continued:
-    run = request.folder(project)
-    return _continued(lambda: resume.describe(run, resume.resume(run, None, {}, request.again)))
+    run, given = request.folder(project), {"cluster": request.cluster}
+    return _continued(lambda: resume.describe(run, resume.resume(run, None, given, request.again)))
 
 
-def _ask(run: RunFolder, action: ev.Action, trial: int | None) -> rt.Message:
-    answered = stop_restart.ask(run, action, trial)
+def _ask(
+    run: RunFolder, action: ev.Action, trial: int | None, cluster: str | None = None
+) -> rt.Message:
+    answered = stop_restart.ask(run, action, trial, cluster)
     return {"message": summary.after_request(run, action, trial, answered=answered)}
 
 
@@ -270,8 +248,8 @@ def _cancel(project: Project, request: rq.Cancel) -> rt.Message:
     return _ask(request.folder(project), "cancel", request.trial)
 
 
-def _restart(project: Project, request: rq.AboutTrial) -> rt.Message:
-    return _ask(request.folder(project), "restart", request.trial)
+def _restart(project: Project, request: rq.Restart) -> rt.Message:
+    return _ask(request.folder(project), "restart", request.trial, request.cluster)
 
 
 def _discard(project: Project, request: rq.AboutTrial) -> rt.Message:
@@ -310,7 +288,9 @@ ROUTES = {
     "used": Route("read", _used),
     "trial": Route("read", _trial),
     "details": Route("read", _details),
-    "form": Route("read", _form),
+    "form": Route("read", forms.of_run),
+    "programs": Route("read", new_run.listing),
+    "program": Route("read", new_run.program),
     "diff": Route("read", _diff),
     "order": Route("read", _order),
     "file": Route("read", _file),
@@ -324,7 +304,11 @@ ROUTES = {
     "rank": Route("write", _rank),
     "extend": Route("execute", _extend),
     "scale": Route("execute", _scale),
-    "again": Route("execute", _again),
+    "again": Route("execute", forms.again),
+    "start": Route("execute", new_run.start),
+    # These two start nothing. But a GET would put the values, which may be secret, in the server's log.
+    "replan": Route("execute", forms.plan),
+    "plan": Route("execute", new_run.plan),
     "refresh": Route("write", _refresh),
     "jobs": Route("write", _jobs),
     "download": Route("write", _download),

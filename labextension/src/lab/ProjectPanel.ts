@@ -10,6 +10,7 @@ import { restSource } from './rest';
 export class ProjectPanel extends Widget {
   onChosen: (() => void) | undefined;
   private visits = 0;
+  private newRun: { file?: string } | undefined;
   private remembers = false;
   private unmount: (() => void) | undefined;
 
@@ -29,6 +30,7 @@ export class ProjectPanel extends Widget {
   follow(folder: string): void {
     if (folder === this.folder) return;
     this.folder = folder;
+    this.newRun = undefined;
     this.chosen = this.remembers ? load(this.storageKey, [], 'sessionStorage') : [];
     this.update();
   }
@@ -42,6 +44,12 @@ export class ProjectPanel extends Widget {
 
   private get storageKey(): string {
     return `chosen ${this.settings.baseUrl}${this.folder}`;
+  }
+
+  /** `file` is in its folder. */
+  showNewRun(file?: string): void {
+    this.newRun = { file };
+    this.update();
   }
 
   refresh(): void {
@@ -79,6 +87,7 @@ export class ProjectPanel extends Widget {
       visits: ++this.visits,
       chosen,
       onChosen,
+      newRun: this.newRun,
     };
     this.unmount = mountProject(this.node, folder, props, this.servicesFor(folder));
   }

@@ -17,6 +17,7 @@ import type { Preferences, Services } from '../view/services';
 import { lend, type Origin } from '../widget/host';
 import { CellViews } from './cellViews';
 import { Dock } from './Dock';
+import { flaskIcon } from './icon';
 import { ProjectPanel } from './ProjectPanel';
 import { addReportRenderer } from './renderer';
 import { onlyFor, restSource } from './rest';
@@ -34,6 +35,8 @@ import { ScreenToolbar } from './toolbar';
 
 const ID = 'jupyter-expman:plugin';
 const OPEN = 'jupyter-expman:open';
+const NEW_RUN = 'jupyter-expman:new-run';
+const NEW_RUN_OF_FILE = 'jupyter-expman:new-run-of-file';
 const REFRESH = 'jupyter-expman:refresh';
 
 async function activate(
@@ -79,9 +82,10 @@ async function activate(
     },
   });
 
-  const sidebar = new ProjectPanel(serverSettings, (folder) =>
+  const sidebar: ProjectPanel = new ProjectPanel(serverSettings, (folder) =>
     Object.assign(
       servicesFor(folder),
+      { newRun: () => sidebar.showNewRun() },
       labShell && {
         openInTab(runs: string[]) {
           labShell.collapseLeft();
@@ -111,7 +115,31 @@ async function activate(
     isEnabled: () => sidebar.isVisible || !!tabs?.find((tab) => tab.isVisible),
     execute: () => eachPanel((panel) => panel.isVisible && panel.refresh()),
   });
-  for (const command of [OPEN, REFRESH, ...(tabs ? [OPEN_TAB] : [])])
+  app.commands.addCommand(NEW_RUN, {
+    label: 'New Experiment Run…',
+    execute: () => (sidebar.showNewRun(), app.commands.execute(OPEN)),
+  });
+  const selectedProgram = () => {
+    const [item, ...others] = files?.selectedItems() ?? [];
+    const isProgram = item?.type !== 'directory' && /\.(py|ipynb)$/.test(item?.name ?? '');
+    return item && isProgram && !others.length ? contents.localPath(item.path) : '';
+  };
+  app.commands.addCommand(NEW_RUN_OF_FILE, {
+    label: 'New Experiment Run…',
+    icon: flaskIcon.bindprops({ stylesheet: 'menuItem' }),
+    isVisible: () => !!selectedProgram(),
+    execute: () => {
+      sidebar.follow(PathExt.dirname(selectedProgram()));
+      sidebar.showNewRun(PathExt.basename(selectedProgram()));
+      return app.commands.execute(OPEN);
+    },
+  });
+  app.contextMenu.addItem({
+    command: NEW_RUN_OF_FILE,
+    selector: '.jp-DirListing-item[data-isdir="false"]',
+    rank: 3,
+  });
+  for (const command of [OPEN, NEW_RUN, REFRESH, ...(tabs ? [OPEN_TAB] : [])])
     palette?.addItem({ command, category: 'Experiments' });
 
   const follow = () => {

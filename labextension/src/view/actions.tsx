@@ -29,12 +29,16 @@ const WARNINGS: Partial<Record<RunAction | TrialAction, string>> = {
 
 export const ON_OTHER_DATA = 'If you go on, the new rows get another version.';
 
+export const clusterGone = (name: string) =>
+  `The run’s cluster ${name} has no profile any more. Choose the cluster to use.`;
+
 const LONGEST_NOTIFICATION = 140;
 
 export interface Actions {
   busy: string;
   outcome: { text: string; failed?: boolean; code?: string } | null;
-  question: (Question & { answer: (yes: boolean) => void }) | null;
+  /** With `choices`, each of those is a way to say yes. */
+  question: (Question & { choices?: string[]; answer: (yes: boolean | string) => void }) | null;
   dismiss(): void;
   /** Do some work, showing that it goes on and then how it went. */
   attempt(busy: string, work: () => Promise<unknown>): void;
@@ -64,11 +68,26 @@ export function useActions(
 
   const { confirm, notify, insertCell } = useServices();
 
-  const ask = (asked: Question) =>
-    confirm?.(asked) ??
-    new Promise<boolean>((answer) => setQuestion({ ...asked, answer })).finally(() =>
-      setQuestion(null),
+  const ask = (asked: Question) => confirm?.(asked) ?? askHere(asked);
+
+  const askHere = (asked: Question, choices?: string[]) =>
+    new Promise<boolean | string>((answer) => setQuestion({ ...asked, choices, answer })).finally(
+      () => setQuestion(null),
     );
+
+  /** If work that queues jobs fails, and the run's cluster is gone, ask for another. */
+  async function onSomeCluster<Reply>(verb: string, work: (cluster?: string) => Promise<Reply>) {
+    try {
+      return await work();
+    } catch (error) {
+      const form = await source.request('form', { run }).catch(() => null);
+      if (!form?.is_cluster_gone) throw error;
+      const names = (await source.request('clusters', {})).clusters.map(({ name }) => name);
+      const [title, detail] = [`${verb} on which cluster?`, clusterGone(form.cluster)];
+      const chosen = await askHere({ title, detail, accept: verb, decline: 'Not now' }, names);
+      return typeof chosen === 'string' ? work(chosen) : {};
+    }
+  }
 
   function tell(text: string) {
     // A notification is cut short and soon goes, so a long text stays in the view.
@@ -114,13 +133,15 @@ export function useActions(
     return { message: `Cleaned up ${run}${place}: its job folder is deleted.` };
   }
 
-  async function resume() {
-    const reply = await source.request('resume', { run });
+  const resume = () => onSomeCluster('Resume', resumeOn);
+
+  async function resumeOn(cluster?: string) {
+    const reply = await source.request('resume', { run, cluster });
     if (!reply.data_changed) return reply;
     const [title, accept] = [`Resume ${run} on changed data?`, 'Resume on the changed data'];
     const detail = `${reply.message} ${ON_OTHER_DATA}`;
     const isSure = await ask({ title, detail, accept, decline: 'Not now' });
-    return isSure ? source.request('resume', { run, again: true }) : {};
+    return isSure ? source.request('resume', { run, cluster, again: true }) : {};
   }
 
   async function resumeUnfixed(failed: number) {
@@ -159,11 +180,13 @@ export function useActions(
           : source.request(action, { run });
       }),
     onTrial: (action, trial) =>
-      void perform(action, `trial ${trial}`, () =>
-        action === 'download'
-          ? source.request(action, { run, trials: [trial] })
-          : source.request(action, { run, trial }),
-      ),
+      void perform(action, `trial ${trial}`, () => {
+        if (action === 'download') return source.request(action, { run, trials: [trial] });
+        if (action !== 'restart') return source.request(action, { run, trial });
+        return onSomeCluster('Restart', (cluster) =>
+          source.request(action, { run, trial, cluster }),
+        );
+      }),
   };
 }
 
@@ -196,7 +219,7 @@ export function Feedback({ actions }: { actions: Actions }) {
   }, [question, outcome]);
 
   if (question) {
-    const { title, accept, decline = 'Keep', answer } = question;
+    const { title, accept, decline = 'Keep', choices, answer } = question;
     return (
       <div
         ref={element}
@@ -211,9 +234,15 @@ export function Feedback({ actions }: { actions: Actions }) {
           <button class="expman-safe" onClick={() => answer(false)}>
             {decline}
           </button>
-          <button class="expman-danger" onClick={() => answer(true)}>
-            {accept}
-          </button>
+          {choices?.map((choice) => (
+            <button key={choice} onClick={() => answer(choice)}>
+              {accept} on {choice}
+            </button>
+          )) ?? (
+            <button class="expman-danger" onClick={() => answer(true)}>
+              {accept}
+            </button>
+          )}
         </div>
       </div>
     );

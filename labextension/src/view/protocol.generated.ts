@@ -11,6 +11,8 @@ export const READ_REQUESTS = [
   'trial',
   'details',
   'form',
+  'programs',
+  'program',
   'diff',
   'order',
   'file',
@@ -155,7 +157,9 @@ export interface Requests {
   used: [{ run: string; trials?: number[] }, UsageCurves];
   trial: [{ run: string; trial: number }, TrialDetails];
   details: [{ run: string }, RunDetails];
-  form: [{ run: string }, AgainForm];
+  form: [{ run: string }, RunForm];
+  programs: [{ here?: string }, Programs];
+  program: [{ here?: string; file?: string; example?: string; function?: string | null }, Program];
   diff: [{ runs: string[] }, Difference];
   order: [{ runs: string[] }, Order];
   file: [{ run: string; trial: number; name: string; offset?: number }, FileChunk];
@@ -173,6 +177,7 @@ export interface Requests {
   extend: [
     {
       run: string;
+      cluster?: string | null;
       again?: boolean;
       params: Record<string, string>;
       top?: number | null;
@@ -183,18 +188,75 @@ export interface Requests {
   scale: [{ run: string; pool: number }, Message];
   again: [
     {
-      run: string;
       params: Record<string, string>;
       mode: BatchMode;
       cluster: string;
-      pool: number;
+      pool?: number | null;
       ranks?: number | null;
       max_trials?: number | null;
       max_time?: string | number | null;
       seed?: number | string | null;
       options?: Record<string, string>;
+      run: string;
     },
     Submitted,
+  ];
+  start: [
+    {
+      params: Record<string, string>;
+      mode: BatchMode;
+      cluster: string;
+      pool?: number | null;
+      ranks?: number | null;
+      max_trials?: number | null;
+      max_time?: string | number | null;
+      seed?: number | string | null;
+      options?: Record<string, string>;
+      here?: string;
+      file: string;
+      example?: string;
+      function?: string;
+      arguments?: string;
+      python?: string;
+      again?: boolean;
+    },
+    Started,
+  ];
+  replan: [
+    {
+      params: Record<string, string>;
+      mode: BatchMode;
+      cluster: string;
+      pool?: number | null;
+      ranks?: number | null;
+      max_trials?: number | null;
+      max_time?: string | number | null;
+      seed?: number | string | null;
+      options?: Record<string, string>;
+      run: string;
+    },
+    Plan,
+  ];
+  plan: [
+    {
+      params: Record<string, string>;
+      mode: BatchMode;
+      cluster: string;
+      pool?: number | null;
+      ranks?: number | null;
+      max_trials?: number | null;
+      max_time?: string | number | null;
+      seed?: number | string | null;
+      options?: Record<string, string>;
+      here?: string;
+      file: string;
+      example?: string;
+      function?: string;
+      arguments?: string;
+      python?: string;
+      again?: boolean;
+    },
+    Plan,
   ];
   refresh: [{ run?: string | null }, Done];
   jobs: [Record<string, never>, Jobs];
@@ -203,9 +265,9 @@ export interface Requests {
   delete: [{ run: string }, Done];
   stop: [{ run: string; trial?: number | null }, Message];
   cancel: [{ run: string; trial?: number | null; key?: string | null }, Message];
-  restart: [{ run: string; trial: number }, Message];
+  restart: [{ run: string; trial: number; cluster?: string | null }, Message];
   discard: [{ run: string; trial: number }, Message];
-  resume: [{ run: string; again?: boolean }, Continued];
+  resume: [{ run: string; cluster?: string | null; again?: boolean }, Continued];
   board: [{ experiment: string }, Board];
   tensorboard: [{ experiment: string; action: 'start' | 'stop' | 'delete' }, Board];
   clusters: [Record<string, never>, Clusters];
@@ -431,12 +493,14 @@ export type RunDetails = { advice?: Advice; facts: [string, string][]; texts: [s
 
 export type BatchMode = 'batch-sequential' | 'batch-simultaneous';
 
-/** What the form Run again starts from. */
-export type AgainForm = {
-  params: [string, string, string][];
+/** What the forms New run, Run again and Extend start from. */
+export type RunForm = {
+  params: [string, string, string | null][];
+  takes_any: boolean;
   mode: BatchMode;
   cluster: string;
-  pool: number;
+  is_cluster_gone: boolean;
+  pool: number | null;
   ranks: number;
   max_trials: number | null;
   max_time: string | null;
@@ -444,6 +508,24 @@ export type AgainForm = {
   seed: string;
   options: [string, string, boolean][];
   kept: [string, string][];
+  choices: Record<string, string[]>;
+  remark: string;
+};
+
+export type Programs = {
+  folder: string;
+  files: string[];
+  is_cut: boolean;
+  examples: [string, string][];
+  pythons: [string, string][];
+};
+
+export type Program = {
+  file: string;
+  functions: string[];
+  function: string;
+  python: string;
+  form: RunForm;
 };
 
 export type SourceDifference = { run: string; name: string; lines: string[] };
@@ -478,6 +560,17 @@ export type Message = { message: string };
 export type Continued = { message: string; data_changed: boolean };
 
 export type Submitted = { message: string; id: string };
+
+export type Started = { message: string; id: string; is_repeat: boolean };
+
+/** What a filled form would submit. */
+export type Plan = {
+  trials: string;
+  jobs: string;
+  warnings: string[];
+  line: string;
+  about_line: string;
+};
 
 export type Done = Record<string, never>;
 

@@ -58,6 +58,8 @@ export interface Services {
   /** Takes a path from the project's folder. */
   openNotebook?: (path: string) => Promise<void>;
   openTensorBoard?: (experiment: string) => void;
+  /** Where the list of runs, with its button for that, is out of sight. */
+  newRun?: () => void;
   openInTab?: (runs: string[]) => void;
 }
 

@@ -9,7 +9,7 @@ import pytest
 import jupyter_expman as expman
 from jupyter_expman.manager.launch.run_again import run_again
 from jupyter_expman.store.project import Project
-from jupyter_expman.views.protocol.replies import again_form
+from jupyter_expman.views.protocol import routes
 
 from ...support import inside
 from ...support.commands import shell, write
@@ -201,7 +201,10 @@ def test_objects_that_look_alike_are_told_apart():
 def test_run_again_has_the_objects_that_were_added():
     run = expman.run(lambda w: float(w.sum()), {"w": np.zeros((2, 2))})
     stored = inside.stored(run.extend({"w": [np.ones((3, 3))]}))
-    form = {name: text for name, text, _ in again_form(stored)["params"]}
+    form = {
+        name: text
+        for name, text, _ in routes.answer(Project.find(), "form", {"run": run.id})["params"]
+    }
     again = run_again(Project.find(), stored, form, {"cluster": "local"})
     assert expman.get(again.id).wait().table()["result"].tolist() == [0, 9]
 

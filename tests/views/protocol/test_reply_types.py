@@ -127,6 +127,11 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     launch = {"mode": "batch-simultaneous", "cluster": "local", "pool": 1, "seed": str(2**32 - 1)}
     again = ask("again", run=seeds.id, params={"lr": "1", "seed": "2"}, **launch)
     assert ask("form", run=expman.get(again["id"]).wait().id)["seed"] == launch["seed"]
+    ask("replan", run=seeds.id, params={"lr": "1"}, **launch)
+    ask("programs")
+    copy = {"example": "oscillator.py", "file": ask("program", example="oscillator.py")["file"]}
+    for name in ("plan", "start"):
+        ask(name, **copy, params={}, **launch)
     assert ask("cleanup", run=search.id)["losses"]
     ask("cleanup", run=search.id, force=True)
     ask("delete", run=search.id)

@@ -152,8 +152,14 @@ def test_run_again_shows_what_it_carries_over_and_leaves_resources_with_their_cl
     ).wait()
     form = ask("form", run=run.id)
     shown = {name: text for name, text, _ in form["options"] if text}
-    assert shown == {"memory": "1GB", "retries": "2", "where": "x > 1"}
-    assert dict(form["kept"]) == {"env": "KEY", "maximize": "result"}
+    assert shown == {
+        "memory": "1GB",
+        "retries": "2",
+        "where": "x > 1",
+        "maximize": "result",
+        "experiment": "lambda",
+    }
+    assert dict(form["kept"]) == {"env": "KEY"}
 
     again = partial(ask, "again", run=run.id, mode="batch-simultaneous", pool=1, cluster="desk")
     new = expman.get(again(params={"x": "0, 1"}, options={"where": ""})["id"]).wait()
@@ -169,7 +175,7 @@ def test_a_run_that_asked_slurm_for_a_queue_and_a_gpu_runs_again_on_local(ask, s
     run = expman.run(lambda x: x, {"x": 1}, cluster="slurm", queue="other", gpus=1)
     run.cancel()
     shown = {name: text for name, text, _ in ask("form", run=run.id)["options"] if text}
-    assert shown == {"gpus": "1", "queue": "other"}
+    assert shown == {"gpus": "1", "queue": "other", "experiment": "lambda"}
 
     reply = ask(
         "again", run=run.id, params={"x": "2"}, mode="batch-simultaneous", pool=1, cluster="local"

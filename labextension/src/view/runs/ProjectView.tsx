@@ -8,6 +8,7 @@ import { Panel, useIsWide } from '../layout';
 import { isLive, type Source } from '../protocol';
 import { useRefresh, useReply } from '../requests';
 import { useServices } from '../services';
+import { NewRun } from '../submit/NewRun';
 import { backTo, type Offered, Toolbar } from '../Toolbar';
 import { RunList, createdAt } from './RunList';
 import { Workbench } from './Workbench';
@@ -21,9 +22,11 @@ export interface ProjectProps {
   /** The runs to show at first. By default it is the newest. */
   chosen?: string[];
   onChosen?: (ids: string[]) => void;
+  /** Each new object opens the form New run. */
+  newRun?: { file?: string };
 }
 
-type Screen = 'run' | 'list' | 'jobs' | 'clusters';
+type Screen = 'run' | 'list' | 'jobs' | 'clusters' | 'new';
 
 export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps) {
   const root = useRef<HTMLDivElement>(null);
@@ -33,7 +36,8 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
   const [wanted, setScreen] = useState<Screen>('run');
   // Jobs refreshes every run that it lists, so the rest is read again after it.
   const [jobReplies, setJobReplies] = useState(0);
-  const { openInTab } = useServices();
+  const [newFile, setNewFile] = useState<string>();
+  const { openInTab, notify } = useServices();
   const {
     revision,
     reload,
@@ -71,6 +75,12 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
     if (!isWide) focusSoon('.expman-main');
   }
   const showList = () => (setScreen('list'), focusSoon('.expman-runs'));
+  function showNewRun(file?: string) {
+    setNewFile(file);
+    setScreen('new');
+    focusSoon('[aria-label="New run"]');
+  }
+  useEffect(() => props.newRun && showNewRun(props.newRun.file), [props.newRun]);
   const toTab: Offered = openInTab && {
     icon: 'tab',
     label: 'Open in a tab',
@@ -87,6 +97,9 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
           </h2>
         </Toolbar>
         {screen !== 'run' && <Problems texts={[error, listError]} />}
+        <button class="expman-primary" onClick={() => showNewRun()}>
+          New run
+        </button>
         {listing && ids.length > 0 && (
           <RunList
             experiments={listing.experiments}
@@ -110,6 +123,15 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
           </button>
         </div>
       </div>
+      {screen === 'new' && (
+        <Panel label="New run" {...panel} refresh={false}>
+          <NewRun
+            key={newFile}
+            {...{ source, file: newFile, onClose: panel.onClose }}
+            onDone={(message, id) => (notify?.(message), onChoose([id]), showRuns(), reload())}
+          />
+        </Panel>
+      )}
       {screen === 'jobs' && (
         <Panel label="Jobs" {...panel}>
           <Jobs
@@ -145,7 +167,9 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
 function GettingStarted() {
   return (
     <div class="expman-body">
-      <p>No runs in this folder yet. In a notebook, define a function and sweep it:</p>
+      <p>
+        No runs in this folder yet. Press New run. Or in a notebook, define a function and sweep it:
+      </p>
       <pre class="expman-copy">
         {
           '%load_ext jupyter_expman\n\ndef train(trial, lr):\n    for n in range(20):\n        trial.log(loss=lr**n)\n\n%expman run train lr=0.7,0.9'

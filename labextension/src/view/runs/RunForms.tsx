@@ -1,22 +1,28 @@
 /** The forms that change a run: more values, another pool, or another objective. */
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { ON_OTHER_DATA } from '../actions';
+import { clusterGone, ON_OTHER_DATA } from '../actions';
 import { Problems } from '../controls';
+import { isLive } from '../protocol';
 import { useReply } from '../requests';
+import { Parameters, paramsIn } from '../submit/Parameters';
+import { RunAgain } from '../submit/RunAgain';
 import { NoteBox } from '../trial/notes';
-import { Field, Form, type FormProps } from './Form';
-import { RunAgain } from './RunAgain';
+import { Choice, Field, Form, type FormProps, type Typed } from './Form';
 
 function Extend({ source, run, onDone, onClose }: FormProps) {
   const [form, error] = useReply(() => source.request('form', { run: run.id }), []);
   const [hasChanged, setChanged] = useState(false); // the data
   if (!form) return <Problems texts={[error]} />;
-  const submit = async (typed: (name: string) => string) => {
-    const params = Object.fromEntries(form.params.map(([name]) => [name, typed(`param ${name}`)]));
-    const top = Number(typed('top')) || null;
-    const again = !!typed('again');
-    const reply = await source.request('extend', { run: run.id, params, top, again });
+  const submit = async (typed: Typed) => {
+    const reply = await source.request('extend', {
+      run: run.id,
+      params: paramsIn(form, typed),
+      top: Number(typed('top')) || null,
+      again: !!typed('again'),
+      from_checkpoint: !!typed('from_checkpoint'),
+      cluster: typed('cluster') || null,
+    });
     setChanged(reply.data_changed);
     if (reply.data_changed) throw new Error(reply.message);
     onDone(reply.message);
@@ -27,24 +33,36 @@ function Extend({ source, run, onDone, onClose }: FormProps) {
         Type the values to add. Each is combined with the values of the other parameters. Only the
         new trials run.
       </p>
-      {form.params.map(([name, values, fallback]) => (
-        <Field
-          key={name}
-          label={name}
-          name={`param ${name}`}
-          placeholder={values || fallback ? `now: ${values || fallback}` : ''}
-        />
-      ))}
+      <Parameters form={form} adding />
       <hr />
       <Field
         {...{ label: 'Only the best', name: 'top', type: 'number', min: 1, placeholder: 'all' }}
         hint="How many of the best settings get the new values"
         disabled={!run.objective}
       />
+      <Field
+        {...{ label: 'Continue from their checkpoints', name: 'from_checkpoint', type: 'checkbox' }}
+        hint="The new trials go on from where the chosen ones ended, and keep their curves"
+      />
+      {form.is_cluster_gone && !isLive(run.status) && (
+        <OtherCluster source={source} gone={form.cluster} />
+      )}
       {hasChanged && (
         <Field label="Use changed data" name="again" type="checkbox" hint={ON_OTHER_DATA} />
       )}
     </Form>
+  );
+}
+
+function OtherCluster({ source, gone }: Pick<FormProps, 'source'> & { gone: string }) {
+  const [known, error] = useReply(() => source.request('clusters', {}), []);
+  const names = known?.clusters.map(({ name }) => name) ?? [];
+  return (
+    <>
+      <p class="expman-notice">{clusterGone(gone)}</p>
+      <Choice label="Cluster" name="cluster" required choices={[['', 'choose one'], ...names]} />
+      <Problems texts={[error]} />
+    </>
   );
 }
 

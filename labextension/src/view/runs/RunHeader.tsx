@@ -32,8 +32,9 @@ interface Props {
 }
 
 function useHostItems(ids: string[], experiment?: string): Item[] {
-  const { openInTab, openTensorBoard } = useServices();
+  const { newRun, openInTab, openTensorBoard } = useServices();
   const items: (Item | undefined | false)[] = [
+    newRun && ['New run…', newRun],
     openInTab && ['Open in a tab', () => openInTab(ids)],
     openTensorBoard && !!experiment && ['TensorBoard', () => openTensorBoard(experiment)],
   ];
