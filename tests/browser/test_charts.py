@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import jupyter_expman as expman
+from jupyter_expman.views.analysis.colors import COLORS
 
 from .lab import View, eventually
 
@@ -18,6 +19,20 @@ _IS_ON_TOP = """part => {
     const {left, top, height} = part.getBoundingClientRect();
     return document.elementFromPoint(left + 4, top + height / 2) === part;
 }"""
+
+
+WAITING_CELL = """%load_ext jupyter_expman
+import itertools, os, time
+def train(trial, lr):
+    for epoch in itertools.count(1):
+        for batch in range(10):
+            trial.log(train_loss=lr / epoch, tokens=10 * epoch + batch)
+        trial.log(val_loss=lr / epoch)
+        while not os.path.exists(f"after-{epoch}"):
+            time.sleep(0.1)
+        if epoch == 2:
+            break
+%expman run train lr=2,1 --minimize val_loss --pool 2"""
 
 
 def train(trial, seed, layers, **params):
@@ -144,3 +159,22 @@ def test_batches_and_epochs_long_names_and_seeds(lab, server):
     report.button("Group seeds").click()
     expect(report.chart("val_loss").lines).to_have_count(10)
     assert colours(report).items() < in_python.items()
+
+
+def test_a_waiting_cell_has_the_same_colours_and_follows_a_metric_as_the_axis(lab, server):
+    lab.visit(server)
+    lab.open_notebook("a.ipynb", [WAITING_CELL])
+    lab.start_all()
+    view = View(lab.output(0))
+    try:
+        expect(view.chart("val_loss").lines).to_have_count(2)
+        assert colours(view) == dict(enumerate(COLORS[:2]))
+        view.root.get_by_label("Horizontal axis").select_option(label="tokens")
+        chart = view.chart("loss")
+        eventually(lambda: chart.plotted("plot.data.at(-1).x"), [19])
+        Path("after-1").touch()
+        eventually(lambda: chart.plotted("plot.data.at(-1).x"), [19, 29])
+    finally:
+        for epoch in (1, 2):
+            Path(f"after-{epoch}").touch()
+    expect(view.root.get_by_alt_text("Curves of the logged metrics")).to_be_visible()
