@@ -38,9 +38,7 @@ class Pruner:
         self._folder, self._rule, self._order, self._flags = folder, rule, order, flags
         self._pid, self._worker = os.getpid(), os.getppid()
         self._score, self._rung, self._pruned_at = math.nan, 0, 0
-        self._may_look = any(
-            "should_stop" in text or "stop_reason" in text for text in manifest.texts
-        )
+        self._may_look = any(map(may_look, manifest.texts))
 
     def start_over(self) -> None:
         """The points so far were another curve's."""
@@ -81,6 +79,11 @@ class Pruner:
         give_up = time.monotonic() + ANSWER_S
         while flags.judged < flags.rung and time.monotonic() < give_up:
             time.sleep(0.001)
+
+
+def may_look(source: str) -> bool:
+    """A hint that this code will look whether it should stop, though it has not done so yet."""
+    return "should_stop" in source or "stop_reason" in source
 
 
 def is_main_thread() -> bool:

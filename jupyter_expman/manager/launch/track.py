@@ -22,6 +22,7 @@ from contextlib import (
     redirect_stdout,
 )
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO, cast
 
 from ... import files
@@ -50,7 +51,7 @@ from ...store.logs import LogWriter
 from ...store.project import JOBS_DIR, Project
 from ...store.run_folder import RunFolder
 from ...tensorboard import trial_scalars
-from ...trial import current, random_states
+from ...trial import current, pruning, random_states
 from ...trial.stop_flags import Flags, Stop
 from ...trial.trial import Trial
 from ...worker import exit_status
@@ -177,6 +178,33 @@ class _Copying:
         return getattr(self._stream, name)
 
 
+class Stopped(KeyboardInterrupt):
+    """An interrupt, so that no code goes on with the half-trained model."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+class _EndingWriter(MetricsWriter):
+    """No worker can cancel a tracked loop. So if it never looks for a stop, it ends as it logs."""
+
+    def __init__(self, path: Path, flags: Flags, run_id: str) -> None:
+        super().__init__(path, continues=False)
+        self._flags, self._run_id = flags, run_id
+        self._block = os.getpid(), threading.get_ident()
+
+    def points(self, values: Mapping[str, float], step: int | None, time: float = 0) -> None:
+        super().points(values, step, time)
+        flags = self._flags
+        is_unseen = flags.stop and not (flags.reads or flags.stop_seen)
+        if is_unseen and (os.getpid(), threading.get_ident()) == self._block:
+            flags.stop_seen = flags.stop  # should the block swallow it
+            raise Stopped(
+                f"{self._run_id} was stopped on request. What it logged is kept. "
+                "To go on after a stop, check trial.should_stop in the loop, and leave it."
+            )
+
+
 class _Recording:
     def __init__(
         self, project: Project, spec: RunSpec, params: dict[str, Any], manifest: Manifest
@@ -197,7 +225,11 @@ class _Recording:
         self._lock, self._is_over = threading.RLock(), threading.Event()
         self._flags, self._warnings = Flags(stop_at=1), list[str]()
         path = self.run.attempt_file(0, 1, "metrics")
-        self._writer = MetricsWriter(path, continues=False)
+        self._writer = (
+            MetricsWriter(path, continues=False)
+            if any(map(pruning.may_look, [manifest.source, *manifest.texts]))
+            else _EndingWriter(path, self._flags, self.run.id)
+        )
         self._writer.sync()
         order = Start(0, 1, 0, None, spec.trial_seed(0, None))
         self.trial = Trial(
@@ -284,7 +316,10 @@ class _Recording:
             table_cache.keep(self.run, self.run.snapshot())
 
     def _outcome(self, error: BaseException | None) -> exit_status.Fields:
-        if error is None or (isinstance(error, SystemExit) and not error.code):
+        is_exit = isinstance(error, SystemExit) and (
+            not error.code or isinstance(error.__context__, Stopped)  # as Lightning answers it
+        )
+        if error is None or is_exit or isinstance(error, Stopped):
             return exit_status.of_return(self._flags.stop_seen, self._launch)
         if isinstance(error, KeyboardInterrupt):
             return {**exit_status.canceled(), "reason": "It was interrupted by hand."}

@@ -19,6 +19,8 @@ from ..sync.scene import LaunchScene
 from ..sync.wait import wait_until
 from . import requests
 
+_OWN_STOP_S = 3.0  # in which a quick loop ends, so that the answer can say so
+
 
 def ask(
     run: RunFolder, action: ev.Action, trial: int | None = None, cluster: str | None = None
@@ -40,6 +42,7 @@ def _ask_at_home(run: RunFolder, action: ev.Action, trial: int | None, cluster: 
     snapshot, ends_run = refresh(run), (action, trial) == ("cancel", None)
     (kind := kinds.of(run, snapshot.state)).check("end" if ends_run else action, snapshot.state)
     if snapshot.state.live and kind.stops_by_itself():
+        wait_until(run, lambda now: not now.state.live, _OWN_STOP_S)
         return True
     while request.request not in snapshot.state.requests:
         if snapshot.state.is_in_epilogue and not ends_run:

@@ -82,7 +82,9 @@ def test_it_can_be_stopped_from_elsewhere():
         ):
             pass
         expman.get("fit").stop()
-        until(lambda: trial.should_stop)
+        until(lambda: trial._flags.stop)
+        trial.log(loss=1)  # which does not end a loop that is about to look
+        assert trial.should_stop
     assert expman.get("fit").status == "stopped"
 
 
