@@ -41,7 +41,7 @@ class Console:
         say(event_files_note(run, folder))
 
     def offer_code(self, code: str) -> None:
-        """Give the user code to run. In a notebook it takes the command's place."""
+        """Give the user code to run. In a notebook it is run, and takes the command's place."""
         say(code)
 
     def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:

@@ -72,9 +72,9 @@ def export(
     unmask: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Load a trial in a new cell, or write a run to a file.
+    """Load a trial into a variable, or write a run to a file.
 
-    If you name a run and no trial, the cell loads the best trial.
+    If you name a run and no trial, it loads the best trial.
 
     \b
     Examples:

@@ -76,7 +76,7 @@ def _print_runs(runs: list[run_list.Listed]) -> None:
         facts = [
             ", ".join(filter(None, [one.tally, time_left.text(one.left_s)])),
             one.cluster,
-            "cleaned up" if one.is_cleaned else "kept",
+            one.job_folder,
             summary.format_time(one.refreshed_at)[:16],
             summary.format_time(one.created)[:16],
             one.lead.short if one.lead else "",

@@ -74,9 +74,9 @@ class Live:
         """A saved widget would show only an error, so plain HTML takes its place."""
         from ..views.analysis.curves import Curves
         from ..views.plots import picture
-        from .widget import still_bundle
+        from ..views.text import saved_cells
 
-        bundle = still_bundle(self._run)
+        bundle = saved_cells.tables(self._run)
         if png := picture(Curves(self._run, self._run.snapshot())):
             source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
             bundle["text/html"] += (

@@ -49,11 +49,13 @@ class _Notebook(Console):
         open_tensorboard(run, event_files_note(run, folder))
 
     def offer_code(self, code: str) -> None:
-        """The code takes the command's place, or else each Run All would add another cell."""
+        """The code runs, and takes the command's place. Or each Run All would add another cell."""
+        shell: Any = get_ipython()
+        shell.ex(code)
         command = re.compile(rf"^%expman[ \t]+{re.escape(self._line.strip())}[ \t]*$", re.MULTILINE)
         self._cell.text, found = command.subn(lambda m: f"# {m[0]}\n{code}", self._cell.text, 1)
         text = self._cell.text if found else code
-        get_ipython().set_next_input(text, replace=bool(found))  # type: ignore[union-attr]
+        shell.set_next_input(text, replace=bool(found))
 
     def show(self, runs: list[RunFolder], *, sidebar: bool, browse: bool = False) -> None:
         if not live.has_front_end():

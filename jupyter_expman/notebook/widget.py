@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import logging
-import shlex
 import time
 from contextlib import suppress
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +22,7 @@ from ..store.run_folder import RunFolder
 from ..views import built_script
 from ..views.protocol import routes
 from ..views.protocol.reply_types import Update
-from ..views.text import summary
-from ..views.text.static_table import Still, without_formulas
+from ..views.text import saved_cells, summary
 
 _CODE_UNASKED_AFTER_S = 3.0
 # The lab extension shows this in place of the widget, and so outlasts the widget's kernel and page.
@@ -39,20 +36,19 @@ class RunWidget(anywidget.AnyWidget):
     _esm = built_script("loader")
 
     runs = traitlets.List(traitlets.Unicode()).tag(sync=True)
-    uid = traitlets.Unicode().tag(sync=True)  # of the first that can be read
+    uid = traitlets.Unicode().tag(sync=True)  # of those that can be read, with spaces between
     key = traitlets.Unicode().tag(sync=True)  # by which its cell's output finds it
     version = traitlets.Unicode(__version__).tag(sync=True)
     kernel_id = traitlets.Unicode().tag(sync=True)
     live = traitlets.Bool().tag(sync=True)
     docked = traitlets.Bool().tag(sync=True)
     browse = traitlets.Bool().tag(sync=True)  # with the list of the project's runs
-    board = traitlets.Unicode().tag(sync=True)  # if set, it only offers TensorBoard, with this text
-    opens = traitlets.Bool().tag(sync=True)  # until a front end has done so
+    opens = traitlets.Bool().tag(sync=True)  # TensorBoard, until a front end has done so
 
     def __init__(self, runs: list[RunFolder], *, live: bool = False, **state: Any) -> None:
         super().__init__(
             runs=[run.id for run in runs],
-            uid=next((run.submitted.uid for run in runs if not summary.unreadable(run)), ""),
+            uid=" ".join(run.submitted.uid for run in runs if not summary.unreadable(run)),
             key=random_name(),
             live=live,
             **state,
@@ -60,28 +56,34 @@ class RunWidget(anywidget.AnyWidget):
         )
         self._folders = runs
         self._heard = False
-        self._code_due = time.monotonic() + _CODE_UNASKED_AFTER_S
+        self._made = time.monotonic()
+        self._code_due = self._made + _CODE_UNASKED_AFTER_S
         self.on_msg(self._on_request)
         _log_to_kernel()
 
     def bundle(self) -> dict[str, Any]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        plain = _how_to_see(self.runs[0]) if self.live else still_bundle(*self._folders)
+        plain = (
+            saved_cells.of_a_waiting_cell(self._folders[0])
+            if self.live
+            else saved_cells.behind_a_view(self._folders)
+        )
         origin = {
             "key": self.key,
             "ids": self.runs,
             "uid": self.uid,
             "kernelId": self.kernel_id,
             "browse": self.browse,
+            "docked": self.docked,
         }
-        in_cell = {} if self.docked or self.board else {VIEW_MIME_TYPE: origin}
-        return {**plain, **in_cell, "application/vnd.jupyter.widget-view+json": view}
+        return {**plain, VIEW_MIME_TYPE: origin, "application/vnd.jupyter.widget-view+json": view}
 
     def push(self, update: Update) -> None:
         self.send({"update": update})
         # A view that lacks the lab extension asks for its code, which a busy kernel may not hear.
-        if not self._heard and time.monotonic() > self._code_due:
-            self._heard = True
+        # It misses what comes before it has loaded, so the code is sent again, ever more rarely.
+        if not self._heard and (now := time.monotonic()) > self._code_due:
+            self._code_due = now + (now - self._made)
             self.send({"code": built_script("view")})
 
     def _on_request(self, _: object, request: dict[str, Any], buffers: object) -> None:
@@ -117,9 +119,8 @@ def show(runs: list[RunFolder], *, docked: bool, browse: bool) -> None:
 
 def open_tensorboard(run: RunFolder, note: str) -> None:
     """Only the Jupyter server can keep it private, and only a front end can ask that."""
-    widget = RunWidget([run], board=note, opens=True)
-    bundle = {key: value for key, value in widget.bundle().items() if key != "text/html"}
-    display({**bundle, "text/plain": note}, raw=True)  # type: ignore[no-untyped-call]
+    RunWidget([run], opens=True)  # which acts without being displayed, and so is not saved
+    display({"text/plain": note}, raw=True)  # type: ignore[no-untyped-call]
 
 
 def _log_to_kernel() -> None:
@@ -136,24 +137,3 @@ def _kernel_id() -> str:
 
         return Path(get_connection_file()).stem.removeprefix("kernel-")
     return ""
-
-
-def _how_to_see(id: str) -> dict[str, Any]:
-    """This is what is saved if the cell never gets its table. So it says nothing that can become untrue."""
-    text = f"{id} was started here. To see its status and results: %expman show {shlex.quote(id)}"
-    return {"text/html": without_formulas(f"<p>{escape(text)}</p>"), "text/plain": text}
-
-
-def _still(run: RunFolder) -> Still:
-    try:
-        return Still.of(run, like_the_view=True)
-    except Exception as error:  # whatever is wrong with one run, the others are shown
-        return Still(f"{run.id} cannot be read", [], [summary.why_unreadable(run, error)])
-
-
-def still_bundle(*runs: RunFolder) -> dict[str, Any]:
-    stills = [_still(run) for run in runs]
-    return {
-        "text/html": "".join(s.html() for s in stills),
-        "text/plain": "\n\n".join(s.text() for s in stills),
-    }

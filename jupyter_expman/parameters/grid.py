@@ -304,19 +304,23 @@ def _repeats(sheet: Sheet, table: Factor, kept: list[int]) -> list[str]:
     return []
 
 
-def describe(spec: RunSpec, launch: Launched | None) -> str:
-    """Word the plan, such as "12 trials, over 4 values of lr × 3 values of seed"."""
+def describe(spec: RunSpec, launch: Launched | None, size: int = 0, added: int = 0) -> str:
+    """Word the plan, such as "12 trials, over 4 values of lr × 3 values of seed".
+
+    Of a run that has grown, `size` is how many trials it has now, with the `added` ones.
+    """
     limits = [format_duration(launch.max_time_s)] if launch and launch.max_time_s else []
     limits += [costs.in_words(costs.ceilings(launch.options))] if launch and launch.budget else []
     within = f" within {' and '.join(limits)}" if limits else ""
-    trials, factors = plural(spec.size, "trial"), _factors(spec.grid)
+    grown = f"{plural(size, 'trial')}: {size - added:,} at first" * bool(added)
+    trials, factors = grown or plural(spec.size, "trial"), _factors(spec.grid)
     if spec.is_search:
         asked = launch.options.get("max_trials") if launch else None
         # A launch draws no more than there are. One that only restarts a trial draws none.
         limit = (launch.max_trials if launch and asked else 0) or asked
         trials = f"{'up to ' * bool(within)}{plural(limit, 'trial')}" if limit else "trials"
         how = "sampled at random" if spec.strategy == "random" else "chosen by Bayesian search"
-        plan = f"{trials}{' (all combinations)' * (limit != asked)}{within}, {how}"
+        plan = f"{grown or trials}{' (all combinations)' * (limit != asked)}{within}, {how}"
     elif spec.strategy == "table":
         plan = f"{trials} from a table{within}"
     else:
@@ -327,7 +331,8 @@ def describe(spec: RunSpec, launch: Launched | None) -> str:
     where += "".join(f", with {name} only if {test}" for name, test in spec.only_if.items())
     plan += where + (f", with {spec.prune} pruning" if spec.prune else "")
     confirm = launch.confirm if launch else 0
-    return plan + f", and {confirm} seeds for the leading settings" * bool(confirm)
+    plan += f", and {confirm} seeds for the leading settings" * bool(confirm)
+    return plan + f", and {added:,} added later" * bool(added)
 
 
 def _factors(axes: Mapping[str, Sequence[Any]]) -> str:

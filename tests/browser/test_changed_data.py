@@ -56,7 +56,7 @@ def test_extend_and_resume_go_on_with_changed_data_only_when_told_to(lab, server
     view.refresh()
     view.tab("Details")
     details = view.root.get_by_role("tabpanel", name="Details")
-    expect(details.locator("dd").first).to_contain_text("and 1 added later: 3 complete")
+    expect(details.locator("dd").nth(1)).to_contain_text("3 trials: 2 at first")
     latest, earlier = details.locator("details:has(> summary:has-text('Data that'))").all()
     expect(latest.locator("pre")).to_contain_text("data.csv: 3 bytes")
     earlier.locator("summary").click()

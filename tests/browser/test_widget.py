@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -205,7 +206,67 @@ def test_run_all_turns_an_export_into_its_code_once(lab, server):
     )
     lab.run_all()
     expect(lab.page.locator(".jp-Notebook .jp-Cell").nth(1)).to_contain_text("trials[7].model()")
+    expect(lab.output(2)).to_have_text(re.compile(r"\[7\]\s*$"))
     lab.run_all()
-    expect(lab.output(2)).to_contain_text("[7]")
     lab.save()
     assert Path("a.ipynb").read_text().count("trials[7].model()") == 1
+
+
+def test_cells_save_what_they_show_and_reopen_without_their_kernel_or_their_run(lab, server):
+    def saved(cell):
+        lab.save()
+        outputs = json.loads(Path("a.ipynb").read_text())["cells"][cell]["outputs"]
+        return "".join(outputs[0]["data"]["text/plain"])
+
+    lab.visit(server)
+    cells = [
+        f"{TRAIN}\n{HELD} --cluster local",
+        "%expman show",
+        "%expman show baseline/2 --sidebar",
+        "%expman show baseline/1 --sidebar",
+        "%expman compare train/1 baseline/3",
+        "%expman tensorboard baseline",
+    ]
+    lab.open_notebook("a.ipynb", cells)
+    lab.page.evaluate(
+        "notebook.content.notebookConfig = {...notebook.content.notebookConfig, windowingMode: 'none'}"
+    )
+    lab.run_all()
+    lab.answer("Close")
+    expect(lab.output(2)).to_contain_text("baseline/2 is complete")
+    expect(lab.output(3)).to_contain_text("baseline/1 is in the sidebar")
+    assert saved(1) == "To see the status and results of train/1: %expman show train/1"
+    lab.command("application:toggle-right-area")
+    open_gate()
+    run = expman.get("train").wait()
+    view = View(lab.output(1))
+    view.refresh()
+    view.has_trials("60 complete")
+    until(lambda: saved(1).startswith("train/1 is complete (60 complete)"))
+
+    # The notebook's plain keys do not act on the cell, but JupyterLab's shortcuts do their work.
+    view.root.get_by_role("tab", name="Details").click()
+    for key in "xdd":
+        lab.page.keyboard.press(key)
+    Path("a.ipynb").unlink()
+    lab.page.keyboard.press("Control+s")
+    until(lambda: Path("a.ipynb").exists())
+    assert lab.page.evaluate("notebook.model.cells.length") >= len(cells)
+    assert saved(1).startswith("train/1 is complete")
+
+    lab.page.evaluate("notebook.sessionContext.shutdown()")
+    run.delete()
+    lab.visit(server)
+    lab.command("docmanager:open", path=str(lab.folder / "a.ipynb"))
+    expect(view.root.get_by_role("heading", name="baseline/19")).to_be_visible()
+    expect(view.root.get_by_role("alert")).to_have_count(0)
+    for cell, text in (
+        (3, "baseline/1 is complete (3 complete)"),
+        (4, "Best: trial 1, with eval/f1"),
+        (5, "The event files are in expman_runs/baseline/tensorboard"),
+    ):
+        lab.page.evaluate("n => jupyterapp.shell.currentWidget.content.scrollToItem(n)", cell)
+        output = lab.page.locator(f'.jp-Cell[data-windowed-list-index="{cell}"]')
+        expect(output).to_contain_text(text)
+        expect(output).not_to_contain_text("model not found")
+    lab.screenshot("reopened-cells")

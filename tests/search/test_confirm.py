@@ -168,7 +168,15 @@ def test_the_shell_confirms_a_script_and_the_view_shows_and_repeats_that(project
     ask = partial(routes.answer, Project(project))
     table, form = (ask(route, {"run": "train/1"}) for route in ("run", "form"))
     assert "within 2.5 core hours" in table["plan"]
-    assert table["lead"].endswith(f"{CLEAR}.")
+    assert table["lead"].endswith(table["verdict"]["text"])
+    assert (table["verdict"]["text"].endswith(f"{CLEAR}."), table["verdict"]["confirmed"]) == (
+        True,
+        True,
+    )
+    (budget,), used = table["budget"], expman.get("train/1").usage()["core_hours"]
+    shown, _, limit = budget["text"].partition(" of ")
+    assert (limit, budget["share"]) == ("2.5 core hours", used / 2.5)
+    assert 0 < float(shown) == pytest.approx(used, rel=0.05, abs=1e-4)
     typed = {name: text for name, text, _ in form["options"]}
     assert (typed["max_core_hours"], typed["confirm"]) == ("2.5", "4")
     where = {"mode": "batch-simultaneous", "pool": 1, "cluster": "local"}

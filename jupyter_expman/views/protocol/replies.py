@@ -13,7 +13,7 @@ from ...clusters.schedulers.batch import BatchScheduler
 from ...manager import kinds
 from ...manager.steer.jobs_list import Holding
 from ...model import leads
-from ...model.standings import Together
+from ...model.standings import Standings, Together, noise
 from ...model.state import TrialState
 from ...model.status import LIVE, Cause, Status
 from ...parameters import grid
@@ -156,13 +156,13 @@ def table_of(
 
     return {
         **_heading(run, snapshot),
-        "plan": grid.describe(snapshot.spec, state.launch)
-        + f", and {state.added:,} added later" * bool(state.added),
+        "plan": grid.describe(snapshot.spec, state.launch, state.planned, state.added),
         "note": snapshot.spec.note,
         "cluster": state.launch.cluster if state.launch else "",
         "reason": summary.reason(snapshot),
         "problems": problems.of_run(run, snapshot, known),
         "remarks": problems.remarks(known, 3),
+        "failures": len(problems.failures(known)),
         "cleaned": state.cleaned,
         "objective": objective.metric if objective else None,
         "statistic": cast(
@@ -185,10 +185,18 @@ def table_of(
         "sharing": usage.sharing(state),
         "tracked": not kind.has_jobs,
         "lead": lead.text if lead else "",
+        "verdict": _verdict(standings),
+        "budget": usage.budget(run, state, snapshot.refreshed.time),
         "front": search_progress.front(standings),
         "time_left_s": time_left.seconds(state, snapshot.refreshed.time, progress),
         "failed_by_code": len(state.failed_by_code()),
     }
+
+
+def _verdict(standings: Standings) -> rt.Verdict | None:
+    if not (text := leads.confirmed(standings)) or not (found := noise.confirmation(standings)):
+        return None
+    return {"text": text, "confirmed": found.finding is noise.Finding.CLEAR}
 
 
 def order(runs: Sequence[RunFolder]) -> rt.Order:

@@ -181,6 +181,20 @@ class Ranking(TypedDict):
     statistic: str
 
 
+class Verdict(TypedDict):
+    """What the reruns of `confirm` show."""
+
+    text: str  # with which the run's `lead` ends too
+    confirmed: bool
+
+
+class Spent(TypedDict):
+    """How much of one limit a run has used."""
+
+    text: str
+    share: float
+
+
 class RunTable(RunHeading):
     plan: str
     note: str
@@ -203,6 +217,9 @@ class RunTable(RunHeading):
     # An older report lacks these.
     objectives: NotRequired[list[Ranking]]
     lead: NotRequired[str]  # the best trial, or the best mean, in words
+    verdict: NotRequired[Verdict | None]
+    budget: NotRequired[list[Spent]]
+    failures: NotRequired[int]  # the first so many `remarks` are failures
     front: NotRequired[Front | None]
     time_left_s: NotRequired[float | None]  # as of the last refresh
     sharing: NotRequired[str]  # how ranks share its trials, if they do
@@ -455,6 +472,10 @@ class PackedReport(TypedDict):
 
 
 Bundle = dict[str, str | PackedReport]  # a notebook's output, by MIME type
+
+
+class SavedCell(TypedDict):
+    bundle: dict[str, str]
 
 
 class ReportCell(Code):

@@ -26,7 +26,7 @@ from ...store import usage as job_usage
 from ...store.project import Project
 from ...store.run_folder import RunFolder
 from ..analysis import bands, curves
-from ..text import exports, provenance, summary, usage
+from ..text import exports, provenance, saved_cells, summary, usage
 from . import forms, new_run, replies, trial_details
 from . import reply_types as rt
 from . import requests as rq
@@ -184,6 +184,10 @@ def _csv(project: Project, request: rq.AboutRun) -> rt.Csv:
     return {"text": text.getvalue()}
 
 
+def _saved(project: Project, request: rq.AboutRuns) -> rt.SavedCell:
+    return {"bundle": saved_cells.behind_a_view(request.folders(project))}
+
+
 def _report(project: Project, request: rq.Report) -> rt.ReportCell | rt.ReportPage:
     from ..report import contents, formats
 
@@ -297,6 +301,7 @@ ROUTES = {
     "csv": Route("read", _csv),
     "code": Route("read", _code),
     "report": Route("read", _report),
+    "saved": Route("read", _saved),
     "note": Route("write", _note),
     "follow": Route("write", _follow),
     "usage": Route("read", _usage),

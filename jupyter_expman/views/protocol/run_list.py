@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from ...manager import kinds
 from ...model import leads
 from ...model.errors import ExpmanError, suggest
 from ...model.spec import Objective, shown
+from ...model.state import RunState
 from ...model.status import Status
 from ...model.units import format_value, parse_duration
 from ...store import changes, rows
@@ -38,7 +40,7 @@ class Listed:
     counts: tuple[tuple[Status, int], ...] = ()
     tally: str = ""
     cluster: str = ""
-    is_cleaned: bool = False
+    job_folder: str = ""
     refreshed_at: float | None = None
     remarks: tuple[str, ...] = ()
     objective: Objective | None = None
@@ -119,7 +121,7 @@ def _read(run: RunFolder) -> Listed:
         counts=tuple(summary.counts(state).items()),
         tally=summary.tally(state),
         cluster=state.launch.cluster if state.launch else "",
-        is_cleaned=state.cleaned,
+        job_folder=_job_folder(run, state),
         refreshed_at=snapshot.refreshed.time,
         remarks=tuple(filter(None, (summary.reason(snapshot), snapshot.refreshed.error))),
         objective=spec.objective,
@@ -131,6 +133,12 @@ def _read(run: RunFolder) -> Listed:
             [run.id, spec.function, spec.note, *run.notes().values(), *settings]
         ).casefold(),
     )
+
+
+def _job_folder(run: RunFolder, state: RunState) -> str:
+    if not kinds.of(run, state).has_jobs:
+        return "none"
+    return "cleaned up" if state.cleaned else "kept"
 
 
 def matching(

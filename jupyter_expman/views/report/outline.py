@@ -178,7 +178,7 @@ def _appendix(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
             yield Text(
                 f"{figure['name']}: this Plotly figure is only in the interactive view.", "quiet"
             )
-    failures = table["problems"] + table["remarks"]
+    failures = table["remarks"] + table["problems"]
     for title, texts in (("Notes", part["notes"]), ("Failures and warnings", failures)):
         if texts:
             yield from (Text(title + suffix, "heading"), Items(texts))

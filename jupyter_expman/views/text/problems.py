@@ -25,7 +25,7 @@ def of_run(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[st
     state = snapshot.state
     note = snapshot.refreshed.note if not state.live and not state.cleaned else ""
     return [
-        *filter(None, [snapshot.refreshed.error, note]),
+        *filter(None, [snapshot.refreshed.error, note, stopping(run, state)]),
         *lasting(run, snapshot, known),
         *filter(None, [how_to_get_metrics(run, snapshot, known)]),
         *(
@@ -33,6 +33,16 @@ def of_run(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[st
             for one in evaluations.live(run, snapshot.changes)
         ),
     ]
+
+
+def stopping(run: RunFolder, state: RunState) -> str:
+    """Say so if a tracked training has been asked to stop, and goes on."""
+    if not state.live or kinds.of(run, state).has_jobs or not run.stop_file.exists():
+        return ""
+    return (
+        f"{run.id} was asked to stop. It ends when its loop next logs, or checks trial.should_stop "
+        "if it does that. To end it at once, interrupt its cell."
+    )
 
 
 def how_to_get_metrics(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> str:
@@ -102,14 +112,19 @@ def lasting(run: RunFolder, snapshot: Snapshot, known: list[rows.Row]) -> list[s
 
 
 def remarks(known: list[rows.Row], limit: int = 10) -> list[str]:
-    """Return the trials' failures and warnings. Trials with the same text share a line."""
-    by_text: dict[str, list[int]] = {}
+    """Return the trials' failures, and then their warnings. Trials with the same text share a line."""
+    by_text: dict[str, list[int]] = {text: [] for text in failures(known)}
     for r in known:
         reasons = [r.reason] if r.reason and (r.status in FAILED or r.status in LIVE) else []
         for text in (*reasons, *r.warnings):
             by_text.setdefault(text, []).append(r.number)
     lines = [f"{trial_list(numbers)}: {text}" for text, numbers in by_text.items()]
     return first_lines(lines, limit)
+
+
+def failures(known: list[rows.Row]) -> list[str]:
+    """Return each reason for which a trial has failed, once."""
+    return list(dict.fromkeys(r.reason for r in known if r.reason and r.status in FAILED))
 
 
 def trial_list(numbers: list[int]) -> str:

@@ -56,7 +56,7 @@ class Still:
         notes = [
             settings and f"In every trial: {settings}",
             table["note"] and f"Note: {masks.text(table['note'])}",
-            *map(masks.message, (table["reason"], *table["problems"], *problems.remarks(known))),
+            *map(masks.message, (table["reason"], *problems.remarks(known), *table["problems"])),
             problems.after_errors(run, state),
         ]
         if len(shown) < len(known):

@@ -76,6 +76,8 @@ def after_request(run: RunFolder, action: str, trial: int | None, *, answered: b
     snapshot = run.snapshot()
     if not answered:
         return f"The request to {action} is waiting. It takes effect as soon as a job of {run.id} reads it."
+    if stopping := problems.stopping(run, snapshot.state):
+        return stopping
     if trial is not None:
         known = rows.row(run, snapshot, trial)
         if action == "restart":

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...metrics.usage_curves import highest
+from ...model import costs
 from ...model import events as ev
 from ...model.state import RunState
 from ...model.status import Status
-from ...model.units import format_duration, format_size, plural
+from ...model.units import format_duration, format_size, format_value, plural
 from ...store import usage as stored
+from ...store.layout import Layout
 from ..analysis.advice import Advice, Group, as_option, first_sizes
 from ..analysis.needs import CORES, GPUS, MEMORY, WALLTIME, Basis, Need, Resource
 from ..protocol import reply_types as rt
@@ -72,6 +74,31 @@ def by_trials(state: RunState, events: Iterable[ev.Event], refreshed: float | No
 def held(total: Mapping[str, float]) -> str:
     hours = f"{total['core_hours']:,.2f} core hours and {total['gpu_hours']:,.2f} GPU hours"
     return f"{hours} held by its jobs, {total['busy_share']:.0%} of that in trials"
+
+
+def budget(run: Layout, state: RunState, refreshed: float | None) -> list[rt.Spent]:
+    """Return how much the run has used of each of its limits, such as "1.2 of 50 GPU hours"."""
+    if not (launch := state.launch):
+        return []
+    ceilings = costs.ceilings(launch.options)
+    total = stored.total(run) if ceilings else {}
+    found: list[rt.Spent] = [
+        {
+            "text": f"{_hours(total[unit])} of {costs.in_words({unit: hours})}",
+            "share": total[unit] / hours,
+        }
+        for unit, hours in ceilings.items()
+    ]
+    if limit_s := launch.max_time_s:
+        spent_s = max(0.0, state.spent_s(refreshed if state.live else None))
+        text = f"{format_duration(spent_s)} of {format_duration(limit_s)}"
+        found.append({"text": text, "share": spent_s / limit_s})
+    return found
+
+
+def _hours(hours: float) -> str:
+    """With two decimals, or with two digits where those would show nothing."""
+    return format_value(round(hours, 2) if hours >= 0.1 else float(f"{round(hours, 4):.2g}"))
 
 
 def as_json(advice: Advice) -> rt.Advice | None:

@@ -1,13 +1,15 @@
 /** The panel on the right where `%expman show --sidebar` docks its widget. */
 import type { ISessionContext } from '@jupyterlab/apputils';
 import { Widget } from '@lumino/widgets';
-import { mountRuns, type Shown } from '../view/mount';
+import type { Shown } from '../view/mount';
 import type { Source } from '../view/protocol';
 import type { Services } from '../view/services';
 import { flaskIcon } from './icon';
+import { mountOutlasting } from './outlasting';
 
 export class Dock extends Widget {
   private release: (() => void) | undefined;
+  private unmount: (() => void) | undefined;
 
   constructor() {
     super();
@@ -25,11 +27,12 @@ export class Dock extends Widget {
   ): void {
     this.release?.();
     this.title.caption = `Run ${shown.ids.join(', ')}`;
-    mountRuns(this.node, source, shown, services);
+    this.unmount?.();
+    this.unmount = mountOutlasting(this.node, source, shown, services);
 
     const giveWay = () => {
       this.release?.();
-      mountRuns(this.node, fallback, shown, services);
+      this.unmount = mountOutlasting(this.node, fallback, shown, services);
     };
     const onStatus = (_: unknown, status: string) => {
       if (['restarting', 'autorestarting', 'terminating', 'dead'].includes(status)) giveWay();

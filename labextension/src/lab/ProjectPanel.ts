@@ -65,8 +65,10 @@ export class ProjectPanel extends Widget {
     this.dispose();
   }
 
+  /** It waits a moment, since the command palette hands the focus to the main area as it closes. */
   protected override onActivateRequest(): void {
-    if (!this.node.contains(document.activeElement)) this.node.focus();
+    const focus = () => this.node.contains(document.activeElement) || this.node.focus();
+    requestAnimationFrame(() => setTimeout(focus));
   }
 
   protected override onAfterAttach(): void {

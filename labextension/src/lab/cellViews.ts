@@ -1,15 +1,14 @@
 /** The view in a notebook's cell. It asks its kernel while that is free, and else the server. */
 import type { ISessionContext } from '@jupyterlab/apputils';
 import type { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
-import type { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import type { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { Signal } from '@lumino/signaling';
-import { Widget } from '@lumino/widgets';
-import { mountRuns } from '../view/mount';
 import type { Source } from '../view/protocol';
 import type { Services } from '../view/services';
 import type { Origin } from '../widget/host';
+import { CellView, MIME_TYPE } from './CellView';
+import { OtherProject } from './rest';
 
-const MIME_TYPE = 'application/vnd.jupyter-expman.view+json';
 const GONE = ['restarting', 'autorestarting', 'terminating', 'dead'];
 
 /** A widget whose kernel is alive. */
@@ -28,6 +27,8 @@ export interface Surroundings {
 export class CellViews {
   /** It gives the key of a widget that has connected, or has gone. */
   readonly changed = new Signal<this, string>(this);
+  /** The key of the widget that was docked last. */
+  docked = '';
   private readonly widgets = new Map<string, Connected>();
   private readonly inACell = new WeakSet<NotebookPanel>();
 
@@ -40,13 +41,16 @@ export class CellViews {
   }
 
   addRenderer(registry: IRenderMimeRegistry): void {
-    const createRenderer = () => new CellView(this);
+    const createRenderer = () => new CellView(this, registry);
     registry.addFactory({ safe: false, mimeTypes: [MIME_TYPE], createRenderer }, -10);
   }
 
   /** Returns the function to call when the widget closes. */
   connect(comm: Source, origin: Origin): () => void {
     this.widgets.set(origin.key, { comm, notebook: this.around.notebookOf(origin) });
+    const undocked = origin.docked && this.docked;
+    if (origin.docked) this.docked = origin.key;
+    if (undocked) this.changed.emit(undocked);
     this.changed.emit(origin.key);
     return () => this.forget(origin.key);
   }
@@ -66,9 +70,8 @@ export class CellViews {
         try {
           return await server.request(name, args);
         } catch (error) {
-          if (!(error instanceof Error && error.name === 'OtherProject')) throw error;
-          if (widget) return widget.comm.request(name, args); // once its cell has ended
-          throw new Error(`${error.message} You can also run this cell again.`, { cause: error });
+          if (!(widget && error instanceof OtherProject)) throw error;
+          return widget.comm.request(name, args); // once its cell has ended
         }
       },
     };
@@ -95,50 +98,5 @@ export class CellViews {
     session.statusChanged.connect((_, status) => GONE.includes(status) && onGone());
     session.kernelChanged.connect(onGone);
     session.disposed.connect(onGone);
-  }
-}
-
-/** It needs no widget, so it still works once the page is reloaded, or the kernel has gone. */
-class CellView extends Widget implements IRenderMime.IRenderer {
-  private origin: Origin | undefined;
-  private pushed: Source['subscribe'];
-  private unmount: (() => void) | undefined;
-
-  constructor(private readonly views: CellViews) {
-    super();
-    views.changed.connect(this.onWidget, this);
-  }
-
-  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
-    this.origin = model.data[MIME_TYPE] as unknown as Origin;
-    if (this.isAttached) this.mountView();
-  }
-
-  override dispose(): void {
-    this.unmount?.();
-    super.dispose(); // which also disconnects it
-  }
-
-  /** Only now can it tell which notebook it is in. */
-  protected override onAfterAttach(): void {
-    if (!this.unmount) this.mountView();
-  }
-
-  private onWidget(_: unknown, key: string): void {
-    const isOurs = this.unmount && key === this.origin?.key;
-    if (isOurs && this.views.comm(key)?.subscribe !== this.pushed) this.mountView();
-  }
-
-  private mountView(): void {
-    const { origin, views } = this;
-    if (!origin) return;
-    const notebook =
-      views.notebooks?.find((panel) => panel.node.contains(this.node)) ??
-      views.around.notebookOf(origin);
-    const source = views.source(origin, () => notebook);
-    this.pushed = views.comm(origin.key)?.subscribe;
-    if (this.pushed) source.subscribe = this.pushed;
-    this.unmount?.();
-    this.unmount = mountRuns(this.node, source, origin, views.around.services(notebook));
   }
 }

@@ -43,6 +43,19 @@ export function restSource(settings: ServerConnection.ISettings, path: string): 
   };
 }
 
+/** The notebook's project has none of the runs that a cell showed. */
+export class OtherProject extends Error {
+  constructor(
+    ids: string[],
+    /** That project, whatever runs it has. */
+    readonly instead: Source,
+  ) {
+    super(
+      `${ids[0]} was deleted, or is not in this notebook’s project. The Experiments sidebar lists the runs of any folder that you open.`,
+    );
+  }
+}
+
 /** A kernel can change its folder, so the same id near its notebook may be another project's run. */
 export function onlyFor(source: Source, { ids, uid }: Origin): Source {
   let confirmed = false;
@@ -51,10 +64,9 @@ export function onlyFor(source: Source, { ids, uid }: Origin): Source {
     async request(name, args) {
       confirmed ||= (await source.request('runs', {})).experiments
         .flatMap(({ runs }) => runs)
-        .some((run) => 'uid' in run && run.uid === uid);
+        .some((run) => 'uid' in run && uid.split(' ').includes(run.uid));
       if (confirmed) return source.request(name, args);
-      const advice = `${ids[0]} is not in this notebook’s project. Open its folder, then the Experiments sidebar.`;
-      throw Object.assign(new Error(advice), { name: 'OtherProject' });
+      throw new OtherProject(ids, source);
     },
   };
 }

@@ -24,18 +24,30 @@ export function StatusLabel({ status, words = status }: { status: Status; words?
 }
 
 /** How many trials of a run failed or were canceled. */
-export function lacking({ counts }: RunHeading): number {
-  return (counts.error ?? 0) + (counts.interrupted ?? 0) + (counts.canceled ?? 0);
+function lacking(run: RunHeading): number {
+  return failed(run) + (run.counts.canceled ?? 0);
 }
 
 /** A run is complete when no trial is left to run. It gets the green mark only if none lacks a result. */
-export function RunStatus({ run, brief = false }: { run: RunHeading; brief?: boolean }) {
-  if (run.status !== 'complete' || !lacking(run)) return <StatusLabel status={run.status} />;
+export function standingOf(run: RunHeading, brief: boolean): { status: Status; words: string } {
+  if (run.status !== 'complete' || !lacking(run)) return { status: run.status, words: run.status };
   const hasNone = lacking(run) === finished(run);
   const look = hasNone ? 'error' : 'interrupted';
   const words = `ended, ${hasNone ? 'no result' : `${lacking(run).toLocaleString()} without a result`}`;
   const short = hasNone ? 'no result' : 'partial';
-  return <StatusLabel status={look} words={brief ? short : words} />;
+  return { status: look, words: brief ? short : words };
+}
+
+export function RunStatus({ run, brief = false }: { run: RunHeading; brief?: boolean }) {
+  return <StatusLabel {...standingOf(run, brief)} />;
+}
+
+export const failed = ({ counts }: RunHeading) => (counts.error ?? 0) + (counts.interrupted ?? 0);
+
+/** How many trials have a result, of how many. The list and the header both show this. */
+export function countOf({ counts, size, time_limit }: RunHeading): string {
+  const count = ((counts.complete ?? 0) + (counts.stopped ?? 0)).toLocaleString();
+  return time_limit?.alone ? `${count} done` : `${count}/${size.toLocaleString()}`;
 }
 
 const BAR_ORDER: Status[] = [

@@ -10,6 +10,12 @@ import { Workbench } from './runs/Workbench';
 import { type Question, type Services, ServicesContext } from './services';
 import { Visits } from './storage';
 
+/** A notebook takes plain keys as commands, such as D, D to delete the cell. Its other shortcuts pass. */
+function keepPlainKeys(event: KeyboardEvent): void {
+  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  if (!isShortcut && !/^(F\d+|Escape)$/.test(event.key)) event.stopPropagation();
+}
+
 /** Returns the function that takes it down. */
 export function mount(
   element: HTMLElement,
@@ -19,7 +25,7 @@ export function mount(
   render(
     <ServicesContext.Provider value={services}>
       {/* The last two classes keep MathJax away from dollar signs in users' text. */}
-      <div class="expman tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts>
+      <div class="expman tex2jax_ignore mathjax_ignore" onKeyDown={keepPlainKeys}>
         {view}
       </div>
     </ServicesContext.Provider>,

@@ -19,6 +19,7 @@ export const READ_REQUESTS = [
   'csv',
   'code',
   'report',
+  'saved',
   'usage',
   'board',
   'clusters',
@@ -166,6 +167,7 @@ export interface Requests {
   csv: [{ run: string }, Csv];
   code: [{ run: string; trial: number; what: Loadable }, Code];
   report: [{ runs: string[]; html?: boolean }, ReportCell | ReportPage];
+  saved: [{ runs: string[] }, SavedCell];
   note: [{ run: string; text: string; before?: string | null; trial: number }, SavedNote];
   follow: [{ run: string; trial: number }, Log];
   usage: [{ run: string }, Message];
@@ -382,6 +384,12 @@ export type Search = {
 
 export type Ranking = { metric: string; maximize: boolean; statistic: string };
 
+/** What the reruns of `confirm` show. */
+export type Verdict = { text: string; confirmed: boolean };
+
+/** How much of one limit a run has used. */
+export type Spent = { text: string; share: number };
+
 /** The trials of a run with two objectives. With seeds, its groups, by their means. */
 export type Front = {
   labels: string[];
@@ -420,6 +428,9 @@ export type RunTable = {
   search: Search | null;
   objectives?: Ranking[];
   lead?: string;
+  verdict?: Verdict | null;
+  budget?: Spent[];
+  failures?: number;
   front?: Front | null;
   time_left_s?: number | null;
   sharing?: string;
@@ -551,6 +562,8 @@ export type ReportCell = { code: string; bundle: Bundle };
 
 export type ReportPage = { page: string };
 
+export type SavedCell = { bundle: Record<string, string> };
+
 export type SavedNote = { saved: boolean; text: string };
 
 export type Log = { log: string; status: Status };
@@ -658,6 +671,9 @@ export type ReportTable = {
   search: Search | null;
   objectives?: Ranking[];
   lead?: string;
+  verdict?: Verdict | null;
+  budget?: Spent[];
+  failures?: number;
   front?: Front | null;
   time_left_s?: number | null;
   sharing?: string;

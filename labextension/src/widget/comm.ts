@@ -12,7 +12,7 @@ interface Incoming {
 /** The part of anywidget's model that is used here. */
 export interface Model {
   get(name: 'runs'): string[];
-  get(name: 'key' | 'uid' | 'version' | 'kernel_id' | 'board'): string;
+  get(name: 'key' | 'uid' | 'version' | 'kernel_id'): string;
   get(name: 'live' | 'docked' | 'opens' | 'browse'): boolean;
   on(event: 'msg:custom', listener: (message: Incoming) => void): void;
   send(message: unknown): void;

@@ -6,10 +6,12 @@ export interface Origin {
   /** Its own, which its cell's output has too. */
   key: string;
   ids: string[];
-  /** Of the first. */
+  /** Of each run, with spaces between. */
   uid: string;
   kernelId: string;
   browse: boolean;
+  /** Its view belongs in the right sidebar. */
+  docked?: boolean;
 }
 
 export interface Host {

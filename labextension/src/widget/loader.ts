@@ -8,9 +8,11 @@ function findHost(model: Model): Promise<Host> {
   const host = borrow()?.version === model.get('version') ? borrow() : undefined;
   model.send({ hello: host ? 'with extension' : 'without extension' });
   if (host) return Promise.resolve(host);
+  let isLoaded = false;
   return new Promise((resolve, reject) => {
     model.on('msg:custom', ({ code }) => {
-      if (!code) return;
+      if (!code || isLoaded) return;
+      isLoaded = true;
       const url = URL.createObjectURL(new Blob([code], { type: 'text/javascript' }));
       import(url).then((module: { default: Host }) => {
         if (!borrow()) lend(module.default);
@@ -27,6 +29,7 @@ function originOf(model: Model): Origin {
     uid: model.get('uid'),
     kernelId: model.get('kernel_id'),
     browse: model.get('browse'),
+    docked: model.get('docked'),
   };
 }
 
@@ -54,10 +57,7 @@ export default () => {
       const origin = originOf(model);
       el.textContent = `Opening ${origin.ids.join(', ')}…`;
       const mounted = found.then((host) => {
-        if (model.get('board')) return void (el.textContent = model.get('board'));
-        const docked = host.dock && model.get('docked');
-        el.textContent = docked ? `${origin.ids.join(', ')} is in the sidebar, on the right.` : '';
-        if (docked) return undefined;
+        el.textContent = '';
         return host.mountRuns(el, model.get('live') ? whileBusy(comm, host, origin) : comm, origin);
       });
       return () => void mounted.then((unmount) => unmount?.());

@@ -102,6 +102,7 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     everything = [seeds.id, search.id, live.id]
     assert ask("diff", runs=everything)["sources"]
     assert ask("order", runs=everything)["trials"]
+    assert ask("saved", runs=everything)["bundle"]["text/plain"]
     ask("report", runs=[live.id], html=True)
     packed = ask("report", runs=everything)["bundle"][MIME_TYPE]
     assert validated(reply_types.Report, json.loads(packed["data"]))["runs"][0]["bands"]

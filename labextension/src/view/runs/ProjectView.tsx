@@ -10,6 +10,7 @@ import { useRefresh, useReply } from '../requests';
 import { useServices } from '../services';
 import { NewRun } from '../submit/NewRun';
 import { backTo, type Offered, Toolbar } from '../Toolbar';
+import { NewRuns } from './NewRuns';
 import { RunList, createdAt } from './RunList';
 import { Workbench } from './Workbench';
 
@@ -148,6 +149,11 @@ export function ProjectView({ source, visits, onChosen, ...props }: ProjectProps
       )}
       {ids.length > 0 && (
         <div class="expman-main" tabIndex={-1} hidden={screen !== 'run'}>
+          <NewRuns
+            runs={runs}
+            ids={ids}
+            onShow={(id) => (onChoose([id]), focusSoon('.expman-main'))}
+          />
           <Workbench
             key={ids.join('\n')}
             {...{ source, ids, onChoose }}

@@ -11,7 +11,7 @@ export function DetailsPane({ source, run }: { source: Source; run: RunTable }) 
     <div class="expman-stack">
       <Problems texts={[error]} />
       {details && (
-        <Facts facts={[['Trials', `${formatPlan(run)}: ${tally(run)}`], ...details.facts]} />
+        <Facts facts={[['Trials', tally(run)], ['Plan', formatPlan(run)], ...details.facts]} />
       )}
       {details?.advice && <NextTime advice={details.advice} />}
       {details?.texts.map(([title, text], index) => (

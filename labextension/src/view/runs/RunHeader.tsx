@@ -2,18 +2,13 @@
 import { Feedback, LABELS, type RunAction, useActions } from '../actions';
 import { Problems } from '../controls';
 import { exportItems } from '../exports';
-import {
-  formatDuration,
-  formatPlan,
-  formatRefreshed,
-  formatTimeLeft,
-  formatValue,
-} from '../format';
+import { formatPlan, formatRefreshed, formatTimeLeft } from '../format';
 import { isLive, type RunTable, type Source } from '../protocol';
 import { type Item, useServices } from '../services';
-import { finished, ProgressBar, RunStatus, tally } from '../Status';
+import { countOf, ProgressBar, RunStatus, tally } from '../Status';
 import { type Offered, Toolbar } from '../Toolbar';
 import type { FormName } from './RunForms';
+import { Budget, Lead, Remarks, Verdict } from './Standing';
 
 const HINTS: Partial<Record<RunAction, string>> = {
   download: 'Copy every finished trial’s output and files into the project',
@@ -41,21 +36,8 @@ function useHostItems(ids: string[], experiment?: string): Item[] {
   return items.filter((item) => !!item);
 }
 
-/** The best trial, or where there are seeds the best mean. */
-function Lead({ run }: { run: RunTable }) {
-  const text =
-    run.lead?.replace(/^★ /, '') ||
-    (run.best !== null &&
-      `Trial ${run.best}: ${run.objective_label} ${formatValue(run.best_score)}`);
-  return text ? (
-    <p class="expman-lead" title={text}>
-      <span class="expman-star">★</span> {text}
-    </p>
-  ) : null;
-}
-
 function progressOf(run: RunTable): string {
-  const count = `${finished(run).toLocaleString()}${run.time_limit?.alone ? ' done' : `/${run.size.toLocaleString()}`}`;
+  const count = countOf(run);
   const left = isLive(run.status) ? (run.time_left_s ?? null) : null;
   return left === null ? count : `${count}, ${formatTimeLeft(left)}`;
 }
@@ -74,7 +56,7 @@ export function RunHeader(
   const buttons: Partial<Record<RunAction, boolean>> = {
     download: hasFiles && !hasBest,
     stop: live,
-    cancel: live,
+    cancel: live && !run.tracked,
     resume: !live && !run.tracked && !!(canceled ?? error ?? interrupted),
     cleanup: !live && !run.cleaned,
   };
@@ -107,10 +89,9 @@ export function RunHeader(
   const facts = [
     source.subscribe && 'Live: interrupt the kernel to cancel.',
     canAct && `${formatRefreshed(run.refreshed_at)}.`,
-    run.cleaned && !source.readOnly && 'Cleaned up.',
+    run.cleaned && !run.tracked && !source.readOnly && 'Cleaned up.',
     `${tally(run)}.`,
-    run.time_limit && `${formatDuration(run.time_limit.spent_s)} used.`,
-    `${formatPlan(run)}, on ${run.cluster}.`,
+    run.tracked ? 'Tracked in your own process.' : `${formatPlan(run)}, on ${run.cluster}.`,
     run.sharing && `${run.sharing}.`,
   ]
     .filter(Boolean)
@@ -123,10 +104,12 @@ export function RunHeader(
       </Toolbar>
       <div class="expman-standing">
         <p class="expman-progress">
-          <RunStatus run={run} /> <span>{progressOf(run)}</span>
+          <RunStatus run={run} />{' '}
+          <span title={`Trials with a result. ${tally(run)}`}>{progressOf(run)}</span>
           <ProgressBar run={run} />
         </p>
         {!source.readOnly && <Lead run={run} />}
+        {!source.readOnly && <Verdict run={run} />}
         {canAct && (
           <div class="expman-buttons">
             {hasBest && (
@@ -151,6 +134,7 @@ export function RunHeader(
               ))}
           </div>
         )}
+        <Budget run={run} />
         <p class="expman-quiet expman-small expman-about" title={facts}>
           {facts}
         </p>
@@ -163,8 +147,7 @@ export function RunHeader(
       <Feedback actions={actions} />
       <div class="expman-remarks">
         <Problems texts={props.problems} />
-        {run.reason && <p class={live ? 'expman-notice' : 'expman-problem'}>{run.reason}</p>}
-        <Problems texts={[...run.problems, ...run.remarks]} />
+        <Remarks run={run} />
       </div>
     </header>
   );
@@ -195,9 +178,10 @@ export function ComparisonHeader({
                 <strong>{run.id}</strong> <RunStatus run={run} />
               </p>
               <Lead run={run} />
+              <Verdict run={run} />
               {run.note && <p class="expman-quiet">{run.note}</p>}
             </div>
-            <Problems texts={[run.reason, ...run.problems, ...run.remarks]} />
+            <Remarks run={run} />
           </div>
         ))}
       </div>

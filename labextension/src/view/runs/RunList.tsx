@@ -4,7 +4,7 @@ import { formatDate } from '../format';
 import { useSize } from '../layout';
 import type { Experiment, ListedRun } from '../protocol';
 import { useServices } from '../services';
-import { finished, lacking, RunStatus } from '../Status';
+import { countOf, failed, RunStatus, standingOf, tally } from '../Status';
 
 type Run = Experiment['runs'][number];
 
@@ -20,9 +20,15 @@ interface Entry {
   height: number;
 }
 
-function textOf(run: Run): string {
-  if (!('status' in run)) return `${run.id} unreadable`;
-  return [run.id, run.status, formatDate(run.created), run.best, run.note, run.text].join(' ');
+const countIn = (run: ListedRun) =>
+  failed(run) ? `${failed(run).toLocaleString()} failed` : countOf(run);
+
+/** What a search looks in: all that the list shows of a run, and its parameters and notes. */
+export function textOf(run: Run): string {
+  if (!('status' in run)) return `${run.id} unreadable ${run.unreadable}`;
+  const { words } = standingOf(run, true);
+  const standing = [countIn(run), words, run.status, run.status === 'error' ? 'failed' : ''];
+  return [run.id, ...standing, formatDate(run.created), run.best, run.note, run.text].join(' ');
 }
 
 function linesOf({ best }: Experiment, run?: Run): number {
@@ -196,17 +202,11 @@ function About({ run }: { run: Run }) {
 }
 
 function Standing({ run }: { run: ListedRun }) {
-  const failed = (run.counts.error ?? 0) + (run.counts.interrupted ?? 0);
   return (
     <>
-      {failed > 0 ? (
-        <small class="expman-error">{failed} failed</small>
-      ) : (
-        <small>
-          {finished(run) - lacking(run)}
-          {run.time_limit?.alone ? ' done' : `/${run.size}`}
-        </small>
-      )}
+      <small class={failed(run) ? 'expman-error' : ''} title={tally(run)}>
+        {countIn(run)}
+      </small>
       <RunStatus run={run} brief />
     </>
   );

@@ -95,7 +95,6 @@ export function Table(props: Props) {
       role="group"
       tabIndex={0}
       aria-label={`${label}. The arrow keys move, Enter opens a trial, and Space plots it.`}
-      data-lm-suppress-shortcuts
       style={{ '--expman-row': `${rowHeight}px` }}
       onScroll={(event) => setScrolledRows(Math.floor(event.currentTarget.scrollTop / rowHeight))}
       onKeyDown={onKeyDown}

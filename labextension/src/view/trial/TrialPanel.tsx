@@ -29,7 +29,7 @@ function offered({ run, trial: { status, download } }: Row): TrialAction[] {
   const actions: Record<TrialAction, boolean> = {
     download: download === 'available',
     stop: status === 'running',
-    cancel: isLive(status),
+    cancel: isLive(status) && !run.tracked,
     restart: status !== 'queued' && !run.tracked,
     discard: !isLive(status) && status !== 'discarded',
   };
