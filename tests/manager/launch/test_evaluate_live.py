@@ -94,7 +94,7 @@ def test_a_search_is_scored_from_the_shell_and_a_name_that_turns_out_taken_count
 ):
     write(
         {
-            "scoring.py": "def test(t): return 2 * t.params['n']\n"
+            "live_scores.py": "def test(t): return 2 * t.params['n']\n"
             "def clash(t): return {'acc': -1}\n"
             "def late(t):\n"
             "    from pathlib import Path\n"
@@ -105,7 +105,7 @@ def test_a_search_is_scored_from_the_shell_and_a_name_that_turns_out_taken_count
     space = {"n": expman.uniform(1, 2)}
     run = expman.run(train, space, strategy="random", max_trials=2, max_time="1h", cluster="local")
     for name in ("test", "late", "clash"):
-        shell(f"evaluate train scoring.py:{name}")
+        shell(f"evaluate train live_scores.py:{name}")
     open_gate("gate0")
     assert "The table has acc already" in expman.get("train.evaluate/3").wait().trials[0].reason
     open_gate("gate1")
