@@ -69,6 +69,10 @@ def name_of(pid: int) -> str:
     return _told(pid, "comm").decode(errors="replace").strip()
 
 
+def has_loaded(pid: int, library: str) -> bool:
+    return f"/{library}".encode() in _told(pid, "maps")
+
+
 def _state(pid: int, group: int) -> bytes:
     """A process of another group is not paused, and has none."""
     fields = _told(pid, "stat").rpartition(b") ")[2].split(maxsplit=3)

@@ -22,13 +22,11 @@ from ...model import clock
 from ...store.claims import Claim
 from . import additions
 from .logs import Logs
-from .owners import CLOCK_SLACK_S, Owners
+from .names import CLAIMS_OF_A_KIND, MOST_REMEMBERED, Names
 from .paths import INSIDE, MOST_DETOURS, OUTSIDE, Kind, Paths, install, is_cache
 
-_CLAIMS_OF_A_KIND = 200  # files in one folder, with one suffix. The others go where these went.
 _TEXTS_OF_A_KIND = 20
 _TEXT_BYTES = 8 * additions.MAX_BYTES
-_MOST_REMEMBERED = 10_000
 _COMPARED_VERSIONS = 4
 _LISTS = ("", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".log", ".md")
 
@@ -37,36 +35,23 @@ class ResumedAnothersError(BaseException):  # not an Exception, which the user's
     pass
 
 
-def _shape_of(name: str) -> bytes:
-    """Return a name without its digits. That is quick, and the many files of a series have the same."""
-    return name.encode("utf-8", "replace").translate(None, b"0123456789")
-
-
-class View:
+class View(Names):
     def __init__(self, paths: Paths, *, is_in_child: bool) -> None:
-        self.paths, self._claims, self.tells_frozen_reads = paths, paths.claims, is_in_child
+        super().__init__(paths)
+        self._claims, self.tells_frozen_reads = paths.claims, is_in_child
         self._detours: Counter[str] = Counter()
         self.copied_names: set[str] = set()  # the last parts of paths that may have a copy
-        # Names of these shapes need no decision: at all, or to be read.
-        self._plain_shapes: set[bytes] = set()
-        self._read_shapes: set[bytes] = set()
-        self.last_plain: object = None  # a program often uses one name for several calls in a row
-        # By folder, as named: no trial has written its files that are older than this.
-        self.calm: dict[str, float] = {}
-        self._frozen_shapes = set(map(_shape_of, included.names()))
-        self._plain_reads: Counter[bytes] = Counter()
-        self._folders: dict[str, str | None] = {}  # as named, and as they are if watched
-        self.owners, self._logs = Owners(paths), Logs(paths)
+        self._logs = Logs(paths)
         self._places: dict[str, str] = {}  # where this process has written each path
         self._noted: set[tuple[Kind, str]] = set()
         self._written: Counter[tuple[str, str]] = Counter()
         self._crowded: set[tuple[str, str]] = set()
         self._removed: set[str] = set()  # for this trial only
+        self.cleared: set[str] = set()  # folders that it has removed, and that others still use
         self._missed: set[str] = set()  # it looked for them, in vain
         self._borrowed: set[str] = set()  # it read them as another trial had written them
         self._texts: dict[str, bytes] = {}  # as it read them
         self._read: Counter[tuple[str, str]] = Counter()
-        self._last_read = ""
         self._room = _TEXT_BYTES
         self._versions: dict[str, list[bytes]] = {}
         self._private: set[str] = set()
@@ -86,65 +71,14 @@ class View:
             for copy in files.walk(Path(self.paths.own_dir, top))
         ]
 
-    def folder(self, named: str) -> str | None:
-        if named not in self._folders:
-            if len(self._folders) > _MOST_REMEMBERED:
-                self._folders.clear()
-            real = os.path.realpath(named).rstrip("/")
-            self._folders[named] = real if self.paths.is_watched_folder(real) else None
-        return self._folders[named]
-
-    def path(self, file: object) -> str | None:
-        """Return the one name of a file that is watched, or else None."""
-        if not isinstance(file, str | bytes | os.PathLike) or "\0" in (text := os.fsdecode(file)):
-            return None
-        named, _, name = (text if text[:1] == "/" else f"{os.getcwd()}/{text}").rpartition("/")
-        if name and (folder := self.folder(named or "/")) is None:
-            self.let_pass(file)
-        elif name and self.paths.is_watched_name(name):
-            return f"{folder}/{name}"
-        return None
-
-    def is_plain(self, file: object, only_to_read: bool = False) -> bool:
-        """Tell whether the name needs no decision. It is asked at each call on a file."""
-        if (shape := _shape_of(str(file))) in self._plain_shapes:
-            self.last_plain = file
-            return True
-        return only_to_read and shape in self._read_shapes
-
-    def forget_names(self) -> None:
-        """The working folder has changed, and with it the meaning of a relative name."""
-        self.last_plain = None
-        for known in (self._plain_shapes, self._read_shapes, self.calm):
-            known.clear()
-
-    def let_pass(self, file: object) -> None:
-        if self.paths.ranks == 1 and len(self._plain_shapes) < _MOST_REMEMBERED:
-            if isinstance(file, str | Path) and not self._may_be_frozen(file):
-                self._plain_shapes.add(_shape_of(str(file)))
-
-    def _may_be_frozen(self, file: object) -> bool:
-        return _shape_of(str(file).rpartition("/")[2]) in self._frozen_shapes
-
     def is_past_claims(self, path: str) -> bool:
         """Tell whether it is one of very many files, none of which another trial was writing."""
         kind = _kind_of(path)
-        is_one_of_many = self._written[kind] > _CLAIMS_OF_A_KIND and kind not in self._crowded
+        is_one_of_many = self._written[kind] > CLAIMS_OF_A_KIND and kind not in self._crowded
         return is_one_of_many and not self.paths.is_named_as_checkpoint(path)
 
-    def count_plain_read(self, path: str, file: object) -> None:
-        """Very many files of one series, in a folder where no trial writes, are data."""
-        listed, has_claims = self.owners.listings.get(path.rpartition("/")[0], (0, ()))
-        if listed and not has_claims and len(self.calm) < _MOST_REMEMBERED:
-            self.calm[str(file).rpartition("/")[0]] = listed - CLOCK_SLACK_S
-        if not has_claims and len(self._plain_reads) < _MOST_REMEMBERED:
-            self._plain_reads[shape := _shape_of(str(file))] += path != self._last_read
-            self._last_read = path
-            if self._plain_reads[shape] > _CLAIMS_OF_A_KIND and any(map(str.isdigit, str(file))):
-                self._read_shapes.update(() if self._may_be_frozen(file) else [shape])
-
     def note(self, kind: Kind, text: str) -> None:
-        if (kind, text) not in self._noted and len(self._noted) < _MOST_REMEMBERED:
+        if (kind, text) not in self._noted and len(self._noted) < MOST_REMEMBERED:
             self._noted.add((kind, text))
             self.paths.note(kind, text)
 
@@ -170,7 +104,7 @@ class View:
         may_have_copy = marks or not found or os.path.basename(path) in self.copied_names
         if may_have_copy and os.path.isfile(copy):
             return copy
-        if not found and len(self._missed) < _MOST_REMEMBERED:
+        if not found and len(self._missed) < MOST_REMEMBERED:
             self._missed.add(path)
         if (
             opens
@@ -247,11 +181,11 @@ class View:
         """For an append, or a change in place. Trials do that together, unless one has its copy."""
         if os.path.isfile(copy := self.paths.copy_of(path)):
             return copy
-        if path in self._removed:  # and still there for another trial
+        if path in self._removed or self._is_in_cleared(path):  # and still there for another trial
             self._removed.discard(path)
             self.note("copied", path)
             return self.new_copy(path)
-        if path not in self._places and self._written[kind := _kind_of(path)] < _CLAIMS_OF_A_KIND:
+        if path not in self._places and self._written[kind := _kind_of(path)] < CLAIMS_OF_A_KIND:
             self._written[kind] += ("appended", path) not in self._noted
             self.note("appended", path)
             if not (os.access(path, os.F_OK) or self.paths.is_shared(path)):
@@ -260,6 +194,12 @@ class View:
                 self._claims.mark(path, "joint")
         included.thaw(path)
         return path
+
+    def _is_in_cleared(self, path: str) -> bool:
+        """A trial that has cleared a folder counts on being alone in it."""
+        if os.path.dirname(path) not in self.cleared or self.paths.is_shared(path):
+            return False
+        return not self._claims.is_mine(self._claims.holder(path))
 
     def to_write(self, path: str, *, is_model: bool = False) -> str:
         """Return where the trial is to write the whole file."""
@@ -274,7 +214,7 @@ class View:
         else:
             if path in self._borrowed and not self.paths.is_named_as_results(path):
                 self._start_again(path)
-            if len(self._places) > 10 * _MOST_REMEMBERED:
+            if len(self._places) > 10 * MOST_REMEMBERED:
                 self._places.clear()
             self._places[path] = self._first_place(path)
         if is_model and not is_cache(self.paths.shown(path)):
@@ -285,7 +225,7 @@ class View:
 
     def _first_place(self, path: str) -> str:
         self._written[kind := _kind_of(path)] += 1
-        if self._written[kind] > _CLAIMS_OF_A_KIND and not self.paths.is_named_as_checkpoint(path):
+        if self._written[kind] > CLAIMS_OF_A_KIND and not self.paths.is_named_as_checkpoint(path):
             self.note("many", kind[0])
             return self.new_copy(path) if kind in self._crowded else path
         may_be_list = path in self._missed and kind[1] in _LISTS

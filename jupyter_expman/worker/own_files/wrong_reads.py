@@ -33,7 +33,8 @@ class WrongReads:
         if is_a_look or handles.name_of(handle.pid) in _ONLY_RECORDS:
             return
         if path == self._config and not only_frozen:
-            self.certain.append(started_programs.unswept(paths, path))
+            if not handles.has_loaded(handle.pid, "libgit2"):  # with which DVC records it
+                self.certain.append(started_programs.unswept(paths, path))
         elif paths.is_shared(path):
             return
         elif path in self._frozen and not paths.claims.is_written(path):

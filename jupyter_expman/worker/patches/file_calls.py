@@ -103,7 +103,7 @@ def _patch_renaming(name: str) -> None:
     replace_built_in(name, rename, os)
 
 
-def _patch_folders() -> None:
+def _patch_folders(view: View) -> None:
     """A script often begins by deleting its output folder, in which another trial may be at work."""
     real_rmtree, real_mkdir, spared = shutil.rmtree, os.mkdir, set[str]()
 
@@ -128,6 +128,7 @@ def _patch_folders() -> None:
                 os.rmdir(folder)
             except OSError:
                 spared.add(os.path.abspath(folder))
+                view.cleared.add(os.path.realpath(folder))
         return None
 
     @functools.wraps(real_mkdir)
@@ -158,7 +159,7 @@ def install(paths: Paths, reads: Reads, *, is_in_child: bool = False) -> View:
     opening.patch(view, reads)
     listings.patch(view)
     links.patch()
-    _patch_folders()
+    _patch_folders(view)
     _patch_chdir(view)
     for name in ("stat", "lstat"):
         _patch_stat(view, name)

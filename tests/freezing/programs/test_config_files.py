@@ -1,7 +1,9 @@
 """The keys of a configuration file as parameters."""
 
+import ctypes
 import json
 import os
+import shutil
 import time
 import zipfile
 from pathlib import Path
@@ -155,6 +157,10 @@ def test_a_trial_gets_its_values_under_the_file_s_own_path_or_else_it_fails():
             os.replace("new", "c.json")
             Path("c.json").write_text(Path("c.json").read_text().replace("7", "8"))
             return json.loads(Path("c.json").read_text())["lr"] - 1
+        if way == "records":
+            ctypes.CDLL(shutil.copy(yaml._yaml.__file__, "./libgit2.so"))
+            os.close(os.open("c.json", os.O_RDONLY))
+            return json.loads(trial.config.read_text())["lr"]
         if way == "is stopped":
             trial.log(score=1)
             while not trial.should_stop:
@@ -168,12 +174,12 @@ def test_a_trial_gets_its_values_under_the_file_s_own_path_or_else_it_fails():
             "never": lambda: 0,
         }[way]()
 
-    good, bad = ["path", "child", "argument", "rewrites"], ["script", "never"]
+    good, bad = ["path", "child", "argument", "rewrites", "records"], ["script", "never"]
     run = expman.run(fit, {"lr": 7, "way": good + bad}, config_file=Path("c.json"))
-    assert [t.output() if t.status == "complete" else t.reason for t in run.trials[:4]] == [7] * 4
-    assert [t.status for t in run.trials[4:]] == ["error"] * 2
-    assert "reads c.json itself" in run.trials[4].reason
-    assert "never opened its copy of c.json" in run.trials[5].reason
+    assert [t.output() if t.status == "complete" else t.reason for t in run.trials[:5]] == [7] * 5
+    assert [t.status for t in run.trials[5:]] == ["error"] * 2
+    assert "reads c.json itself" in run.trials[5].reason
+    assert "never opened its copy of c.json" in run.trials[6].reason
     assert Path("c.json").read_text() == original
     run = expman.run(fit, {"lr": 7, "way": "is stopped"}, config_file="c.json", trial_timeout="2s")
     assert "never opened its copy of c.json" in run.trials[0].reason

@@ -240,13 +240,16 @@ def test_a_trial_that_clears_its_output_folder_takes_nothing_from_the_others(poo
         Path("out/scratch").write_text("x")
         os.remove("out/scratch")
         meet(k, pool)
+        with open("out/late.log", "a") as file:
+            file.write(str(k))
         return {name: Path("out", name).read_text() for name in os.listdir("out")}
 
     run = expman.run(train, {"k": range(4)}, pool=pool)
-    own = [{"scores.bin": str(k), "train.log": str(k)} for k in range(4)]
+    own = [dict.fromkeys(["scores.bin", "train.log", "late.log"], str(k)) for k in range(4)]
     assert outputs(run) == own
-    if pool == 1:  # nothing has come after the last
-        assert Path("out/train.log").read_text() == own[3].pop("train.log")
+    # No other trial has come to these, so they stay in place.
+    for name in ["train.log", "late.log"] if pool == 1 else ["late.log"]:
+        assert Path("out", name).read_text() == own[3 if pool == 1 else 0].pop(name)
     assert [{name: path.read_text() for name, path in kept(t).items()} for t in run.trials] == own
 
 
