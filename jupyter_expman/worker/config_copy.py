@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .. import files
+from .. import files, shared_disk
 from ..freezing.programs.config_files.config_file import ConfigFile
 from ..freezing.restore import included
 from ..freezing.restore.patching import unpatched
 from ..link.messages import Start
 from ..log import logged
 from ..receipts import pipe
-from ..store.layout import CONFIG_DIR, Layout
+from ..store.file_versions import OF_A_JOB
+from ..store.layout import CONFIG_DIR, Layout, files_name
 from ..trial.trial import CONFIG_VARIABLE, Trial
 from . import inotify
 from .assignment import Assignment
@@ -29,7 +30,8 @@ def of_run(work: Assignment) -> ConfigFile | None:
 
 
 def _passing(original: Path, folder: Path, run: str, order: Start) -> Path:
-    owner = f"{run}-{order.trial}-{order.attempt}-{order.rank}"
+    """A program may name its checkpoints' folder after it, so a later attempt has the same name."""
+    owner = f"{run}-{order.trial}-{order.restarts}-{order.rank}"
     return folder / f".{original.stem}.{owner}{original.suffix}"
 
 
@@ -101,21 +103,31 @@ class ConfigCopy:
 class Check:
     """The worker's part. It is made before the attempt's process is."""
 
-    def __init__(self, work: Assignment) -> None:
+    def __init__(self, work: Assignment, order: Start) -> None:
+        # A later attempt may take its settings from its checkpoint.
+        owner = files_name(order.trial, order.restarts)
+        self._mark, self._attempt = work.folder.path / OF_A_JOB / "opened" / owner, order.attempt
         self._opens = _opens() if work.manifest.config_path else None
         self._expected: tuple[int, str, str] | None = None
 
     def hear(self, watch: int, file: str, parameter: str = "") -> None:
         self._expected = watch, file, parameter
 
-    def unopened(self) -> str:
+    def unopened(self, *, is_last: bool) -> str:
         """Once the attempt has ended. Say which parameter it has run without, if any."""
         if not (self._opens and self._expected):
             return ""
         watch, file, parameter = self._expected
         opened = {event.watch for event in self._opens.events() if event.kind & inotify.OPEN}
         self._opens.forget(watch)
-        if watch in opened or not parameter:
+        if watch in opened and not is_last:
+            with logged("note that the trial has opened its configuration", OSError):
+                files.write(self._mark, b"")
+        if (
+            watch in opened
+            or not parameter
+            or (self._attempt > 1 and shared_disk.shows(self._mark))
+        ):
             return ""
         return (
             f"The trial never opened its copy of {file}, so it ran without {parameter}. "

@@ -38,7 +38,7 @@ class Receipt:
     def __init__(self, work: Assignment, order: Start, writer: MetricsWriter) -> None:
         self._order, self._writer, self._has_logged = order, writer, False
         self._work, self.listener, self.parameters = work, pipe.Listener(), Parameters()
-        self._since, self._config = clock.now(), config_copy.Check(work)
+        self._since, self._config = clock.now(), config_copy.Check(work, order)
         self._files: dict[str, list[int]] = {}  # with the size and time at which each was opened
         self._patterns: set[str] = set()
         self._listed: dict[str, bool] = {}  # True if it has much else than data in it
@@ -154,7 +154,7 @@ class Receipt:
     def conclude(self, end: ev.AttemptEnded) -> ev.AttemptEnded:
         self.listen()
         self.listener.close()
-        unopened = self._config.unopened()
+        unopened = self._config.unopened(is_last=end.status is Status.COMPLETE)
         if unopened and end.status is Status.STOPPED and not self._has_points():
             unopened = ""  # it was stopped before it had begun
         unread = (self.parameters.unread() or unopened) if end.status in WITH_RESULT else ""

@@ -358,7 +358,7 @@ class Supervisor:
                 warnings.append(
                     exit_status.left_threads(self._threads, self._work.launch.silence_s)
                 )
-            elif os.WIFSIGNALED(wait_status):
+            elif os.WIFSIGNALED(wait_status) and not self._writes.fault():
                 warnings.append(exit_status.crashed_at_exit(os.WTERMSIG(wait_status)))
         end.warnings = warnings
         if (

@@ -178,7 +178,7 @@ def test_a_trial_gets_its_values_under_the_file_s_own_path_or_else_it_fails():
     run = expman.run(fit, {"lr": 7, "way": good + bad}, config_file=Path("c.json"))
     assert [t.output() if t.status == "complete" else t.reason for t in run.trials[:5]] == [7] * 5
     assert [t.status for t in run.trials[5:]] == ["error"] * 2
-    assert "reads c.json itself" in run.trials[5].reason
+    assert ("reads c.json itself" in run.trials[5].reason, run.trials[5].warnings) == (True, [])
     assert "never opened its copy of c.json" in run.trials[6].reason
     assert Path("c.json").read_text() == original
     run = expman.run(fit, {"lr": 7, "way": "is stopped"}, config_file="c.json", trial_timeout="2s")
@@ -189,4 +189,18 @@ def test_a_module_that_reads_the_file_as_it_is_imported_gets_the_trial_s_values(
     code = "import json\nLR = json.load(open('c.json'))['lr']\ndef fit(): return LR"
     write({"c.json": '{"lr": 0}', "fitting.py": code})
     run = shell("run fitting.py:fit lr=1,2 --config-file c.json")
+    assert [trial.output() for trial in run.trials] == [1, 2]
+
+
+def test_a_later_attempt_finds_the_folder_that_the_program_names_after_its_copy():
+    def fit(trial):
+        folder = Path("runs", trial.config.stem)
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / "last").exists():
+            (folder / "last").write_text(trial.config.read_text())
+            raise RuntimeError("cut short")
+        return json.loads((folder / "last").read_text())["lr"]
+
+    write({"c.json": '{"lr": 0, "base": "base.json"}', "base.json": "{}"})
+    run = expman.run(fit, {"lr": [1, 2]}, config_file="c.json", retries=1)
     assert [trial.output() for trial in run.trials] == [1, 2]
