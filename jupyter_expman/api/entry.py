@@ -75,6 +75,7 @@ def run(
     max_gpu_hours: float | None = None,
     max_core_hours: float | None = None,
     confirm: int | None = None,
+    keep_best: int | None = None,
     include: FilePath | Sequence[FilePath] | None = None,
     signal: str | None = None,
     resume_args: str | Sequence[str] | None = None,

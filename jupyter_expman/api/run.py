@@ -12,9 +12,10 @@ from ..manager.launch import evaluate, resume
 from ..manager.steer import extend, rank, scaling
 from ..manager.steer.delete import delete, drop_if_refused
 from ..manager.sync import cleanup, download
+from ..manager.sync.keep_best import describe as describe_kept
 from ..manager.sync.refresh import refresh
 from ..manager.sync.wait import wait_for_end
-from ..model import leads
+from ..model import leads, thinned
 from ..model.errors import ExpmanError, WaitTimeoutError, explaining
 from ..model.spec import Metrics
 from ..model.status import Status
@@ -157,9 +158,11 @@ class Run(Results):
         rank.rank(self._folder, maximize, minimize)
         snapshot = self._folder.snapshot()
         spec, known = snapshot.spec, rows.rows(self._folder, snapshot)
-        lead = leads.lead(rows.standings(spec, snapshot.state, known))
+        lead = leads.lead(standings := rows.standings(spec, snapshot.state, known))
         goals = " and ".join(objective.label for objective in spec.objectives)
         say(f"{self.id} is now ranked by {goals}.{f' {lead.text}' if lead else ''}")
+        if (best := standings.best) is not None and snapshot.state.was_thinned(best):
+            say(str(thinned.gone(snapshot.state, best, self.id)))
         return self
 
     def extend(
@@ -268,6 +271,7 @@ class Run(Results):
         max_gpu_hours: float | None = None,
         max_core_hours: float | None = None,
         confirm: int | None = None,
+        keep_best: int | None = None,
         include: FilePath | Sequence[FilePath] | None = None,
         signal: str | None = None,
         resume_args: str | Sequence[str] | None = None,
@@ -330,14 +334,22 @@ class Run(Results):
             done = download.download(self._folder, numbers, patterns, progress)
         say(download.describe(self._folder, done))
 
-    def cleanup(self, force: bool = False) -> None:
+    def cleanup(self, force: bool = False, *, keep_best: int | None = None) -> None:
         """Delete the job folder. The table, curves, logs and downloads stay in the project.
 
         Args:
             force: Also delete results that were not downloaded. Without it, such results are
                 listed in an `ExpmanError`, and nothing is deleted.
+            keep_best: Download this many of the best settings first. Delete the outputs, files
+                and checkpoints of the others, also their downloads.
+
+        >>> run.cleanup(keep_best=3)
         """
-        cleanup.cleanup(self._folder, force=force)
+        if keep_best is None:
+            return cleanup.cleanup(self._folder, force=force)
+        with live_progress.download_bar(self._folder) as progress:
+            done = cleanup.keeping_the_best(self._folder, keep_best, force=force, progress=progress)
+        return say(describe_kept(self._folder, done))
 
     def delete(self) -> None:
         """Delete the run, its job folder and its downloads. It does not ask first."""

@@ -68,7 +68,10 @@ def extend(
     )
 
 
-@click.command(cls=Starting, params=[click_option(o) for o in _WHERE_TO_RUN if o.name != "confirm"])
+@click.command(
+    cls=Starting,
+    params=[click_option(o) for o in _WHERE_TO_RUN if o.name not in ("confirm", "keep_best")],
+)
 @click.argument("id", metavar="RUN")
 @click.argument("function")
 @pass_console

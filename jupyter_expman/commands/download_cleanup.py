@@ -44,19 +44,26 @@ def download(id: str, best: bool, files: tuple[str, ...]) -> None:
 @click.option(
     "--force", is_flag=True, help="Also delete results that were not downloaded, without asking."
 )
+@click.option(
+    "--keep-best",
+    type=int,
+    metavar="N",
+    help="Download this many of the best settings. Delete what the others saved, also their downloads.",
+)
 @pass_console
-def cleanup(console: Console, id: str, force: bool) -> None:
+def cleanup(console: Console, id: str, force: bool, keep_best: int | None) -> None:
     """Delete a run's job folder. The table, curves, logs and downloads are kept.
 
     If any results were not downloaded, the command lists them and asks you first.
 
     \b
-    Example:
+    Examples:
       expman cleanup digits/3
+      expman cleanup digits/3 --keep-best 3
     """
     run = Run(exact_run(id))
     try:
-        run.cleanup(force)
+        run.cleanup(force, keep_best=keep_best)
     except WouldLoseError as error:
         say(error.listing)
         tell(losses=[loss._asdict() for loss in error.losses])
@@ -64,8 +71,9 @@ def cleanup(console: Console, id: str, force: bool) -> None:
             console, "Delete it?", "Download it first, or add --force to delete it anyway."
         ):
             return
-        run.cleanup(force=True)
-    say(f"Cleaned up {run.id}.")
+        run.cleanup(force=True, keep_best=keep_best)
+    if keep_best is None:
+        say(f"Cleaned up {run.id}.")
 
 
 @click.command()

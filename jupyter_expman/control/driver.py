@@ -26,10 +26,12 @@ from .pool import Pool
 from .roster import Roster
 from .search import Searcher
 from .steps import Answer, DriverInput, Failed, Heard, Now, Step, Terminated
+from .thinning import Thinner
 from .trial_queue import TrialQueue
 
 _PATIENCE_S = 5.0  # for jobs to obey, or the scheduler to answer, when nothing else is left to do
 _HANDOVER_S = 60.0  # before the walltime
+_THINNING_S = 120.0  # at the run's end. A cleanup deletes what is left.
 _IDLE_S = 600.0  # for a job of the driver's own, while no other runs
 _IDLE_AT_LIMIT_S = 30.0
 _NO_TIME = "The last job's walltime passed before a worker was ready. Ask for a longer `walltime`."
@@ -58,6 +60,7 @@ class Phase(Enum):
     SIGNALED = auto()  # it asks whether its job is preempted, and then hands over
     DISMISSING = auto()  # the run is closed, and the jobs leave
     COLLECTING = auto()  # the exit records of their attempts
+    THINNING = auto()
     WINDING_UP = auto()
     ENDED = auto()  # in the journal; the scheduler has yet to answer
     GONE = auto()
@@ -80,6 +83,7 @@ class Driver:
         self._searcher = Searcher(step, queue, seat.lacking)
         self._follower = Follower(step, queue, self._pool)
         self._waker = Waker(step, queue, self._news)
+        self._thinner = Thinner(step, queue, self._news)
         self.phase, self._phase_due = Phase.DRIVING, math.inf
         self._address: str | None = None
         self._announced: Contact | None = None
@@ -148,6 +152,7 @@ class Driver:
                 self._step.ask(fx.IsPreempted(), self._take_preempted)
             case Failed(end) if not self._end:
                 self._holds_records = True
+                self._thinner.give_up()
                 self._close(end)
 
     def _take_preempted(self, preempted: bool) -> None:
@@ -183,6 +188,7 @@ class Driver:
         self._dispatcher.tell_time_left(pool.time_left)
         pool.time_left = {}
         self._attempts.tend()
+        self._thinner.tend()
         if not self._is_confirming and not self._ending() and self._should_leave():
             # The last thing that a driver owes the run is a job to go on with.
             self._leave_due = min(self._leave_due, self._step.now + 2 * _PATIENCE_S)
@@ -305,6 +311,10 @@ class Driver:
                     self._attempts.look_for_result(start)
         if self.phase is Phase.COLLECTING:
             if not self._attempts.is_reading or now > self._phase_due:
+                self.phase, self._phase_due = Phase.THINNING, now + _THINNING_S
+                self._thinner.finish()
+        if self.phase is Phase.THINNING:
+            if self._thinner.is_finished or now > self._phase_due:
                 self.phase = Phase.WINDING_UP
                 state = queue.state.after([end])
                 self._step.ask(fx.WindUp(queue.spec, state), partial(self._record_end, end))

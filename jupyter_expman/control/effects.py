@@ -192,6 +192,19 @@ class Draw(Question[list[Drawn] | Exception]):
 
 
 @dataclass(eq=False, repr=False)
+class ReadNeeds(Question[Sequence[Progress]]):
+    """Read how far the run's evaluations are."""
+
+
+@dataclass(eq=False, repr=False)
+class Thin(Question[set[int]]):
+    """Delete what these trials saved, once the journal says so. The answer names those that are left."""
+
+    trials: dict[int, tuple[int, int]]  # each with its last attempt and its restarts
+    results: dict[int, int]  # for an evaluation that has only just begun
+
+
+@dataclass(eq=False, repr=False)
 class WindUp(Question[str]):
     """Remove staged data, and run `notify`. The answer is a warning, or nothing."""
 

@@ -15,7 +15,7 @@ from ..control import pool_size
 from ..link.sockets import Switchboard
 from ..log import logged, logger
 from ..model import events as ev
-from ..store import logs, needs, usage
+from ..store import logs, needs, thinning, usage
 from ..store.attempt_summary import summarized
 from ..store.job_folder import JobFolder
 from ..store.journal import Journal
@@ -103,6 +103,10 @@ class Errands:
                 return scheduler.is_preempted(self._job_id)
             case fx.Draw():
                 return _draw(question)
+            case fx.ReadNeeds():
+                return needs.progress(folder)
+            case fx.Thin():
+                return self._thin(question)
             case fx.WindUp():
                 if launch.follows:
                     self._lookout.leave()
@@ -110,6 +114,15 @@ class Errands:
                     staging.remove_after_kill(question.spec.uid, {**os.environ, **launch.env})
                 return self._notify(question)
         raise TypeError(f"A driver cannot answer {question}.")
+
+    def _thin(self, question: fx.Thin) -> set[int]:
+        with logged("delete the files that keep_best has given up", OSError):
+            if not self._journal.superseded:  # or else its record of that may be void
+                left = needs.needed(self._folder, question.results)
+                due = {n: own for n, own in question.trials.items() if n not in left}
+                thinning.remove(self._folder, due)
+                return left
+        return set(question.trials)
 
     def _wake(self, name: str) -> bool:
         own = (job for job in self._scheduler.jobs() if job.name.startswith(f"{name}-"))

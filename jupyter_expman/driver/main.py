@@ -140,6 +140,8 @@ class _Shell:
                     has_sent_afar |= not isinstance(effect.line, Line)
                 case fx.Announce():
                     self._announce(effect)
+                case fx.Thin() if not is_written:
+                    self._inputs.append(Answer(effect, set(effect.trials)))
                 case fx.Question():
                     self._ask(effect)
                 case fx.Exit():

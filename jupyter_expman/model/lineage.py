@@ -7,7 +7,7 @@ from typing import Any
 
 from .spec import Parent, parent_of
 from .state import RunState, TrialState
-from .status import WITH_RESULT, Status
+from .status import Cause, Status
 
 
 def ancestors(state: RunState, number: int) -> Iterator[Parent]:
@@ -41,12 +41,12 @@ def must_inherit(trial: TrialState) -> bool:
 
 
 def awaited(state: RunState) -> set[int]:
-    """Return the parents of the trials that have yet to give their result."""
+    """Return the parents of the trials that are yet to finish, or that a resume would run again."""
     return {
         parent.trial
         for trial in state.trials
-        if (parent := parent_of(trial.drawn))
-        and (trial.latest.status not in (*WITH_RESULT, Status.DISCARDED) or trial.latest.asked)
+        if (parent := parent_of(trial.drawn)) and trial.status is not Status.DISCARDED
+        if not (end := trial.latest.result) or end.cause == Cause.TIMEOUT
     }
 
 

@@ -158,6 +158,13 @@ class LaunchOptions(Resources, BaseModel):  # the second base tells ruff that de
             "N",
         ),
     ] = None
+    keep_best: Annotated[
+        Annotated[int, Field(ge=1, le=MAX_TRIALS, strict=True)] | None,
+        Option(
+            "As the run goes, delete the outputs, files and checkpoints of all but this many of the best settings.",
+            "N",
+        ),
+    ] = None
     include: Annotated[
         list[str],
         BeforeValidator(conversions.paths),

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .. import files, shared_disk
 from ..log import logged
+from ..model.scored import can_be_scored
+from ..model.state import RunState
 from .layout import Layout
 
 _FOLDER, _BEGUN, _PROGRESS = "evaluations", "begun.json", "progress.json"
@@ -27,9 +29,23 @@ class Progress:
 
 def needed(folder: Layout, results: Mapping[int, int]) -> set[int]:
     """Return those of these trials that an evaluation has yet to score. Each is given with its result's attempt."""
+    return _unscored(progress(folder), results)
+
+
+def among(evaluations: Iterable[Progress], state: RunState, numbers: Collection[int]) -> set[int]:
+    """Likewise, for one who has read their progress."""
+    return _unscored(evaluations, results_of(state, numbers))
+
+
+def results_of(state: RunState, numbers: Collection[int]) -> dict[int, int]:
+    ends = (state.trials[number].result for number in numbers)
+    return {end.trial: end.attempt for end in ends if end and can_be_scored(end)}
+
+
+def _unscored(evaluations: Iterable[Progress], results: Mapping[int, int]) -> set[int]:
     return {
         number
-        for one in progress(folder)
+        for one in evaluations
         for number, attempt in results.items()
         if one.scored.get(str(number)) != attempt
     }

@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -290,6 +290,10 @@ class RunFolder(Layout):
 
     def mark_downloaded(self, trial: int, attempt: int) -> None:
         files.write(self.path / "downloaded" / f"{trial}.{attempt}", b"")
+
+    def forget_downloads(self, trials: Container[int]) -> None:
+        for trial, attempt in (pair for pair in self.downloaded() if pair[0] in trials):
+            (self.path / "downloaded" / f"{trial}.{attempt}").unlink(missing_ok=True)
 
     def downloaded(self) -> set[tuple[int, int]]:
         pairs = (name.partition(".") for name in files.names_in(self.path / "downloaded"))

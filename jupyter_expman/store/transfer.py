@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -50,7 +51,7 @@ def items(
         for root, own in [(job, list(held)), *((home, [n]) for n, home in homes.items())]:
             for entry in job.call(_held, root.path, own):
                 held[int(entry.path.parts[len(root.path.parts) + 1])].append(entry)
-    return {n: list(_items(job, homes.get(n, job), run, n, state.trials[n], held[n])) for n in held}
+    return {n: list(_items(job, homes.get(n, job), run, state, n, held[n])) for n in held}
 
 
 def _held(root: Path, numbers: list[int]) -> list[Entry]:
@@ -67,14 +68,25 @@ def _items(
     job: JobFolder,
     home: Layout,
     run: RunFolder,
+    state: RunState,
     number: int,
-    trial: TrialState,
     entries: list[Entry],
 ) -> Iterator[Item]:
-    if trial.status is Status.DISCARDED:
+    if (trial := state.trials[number]).status is Status.DISCARDED:
         return
+    # What is left of a thinned result is about to be deleted, and may be only a part.
+    gone_until = state.thinned[number].attempt if number in state.thinned else 0
+    lives = [
+        life
+        for life in (trial, trial.finished, trial.given_up)
+        if life and not (life.current and life.current.start.attempt <= gone_until)
+    ]
     by_path = {entry.path: entry for entry in entries}
-    if (end := (trial.finished or trial).result) and end.output == "file":
+    if (
+        (end := (trial.finished or trial).result)
+        and end.output == "file"
+        and end.attempt > gone_until
+    ):
         path = job.attempt_file(number, end.attempt, "output")
         target, size = job.twin(path, run.kept), end.sizes.get("output", 0)
         yield Item("output", "output", by_path.get(path), target, size, job, end.output_sha256)
@@ -82,7 +94,6 @@ def _items(
     own = [
         (e, e.path.parts[inside:]) for e in entries if e.path.is_relative_to(home.trial_dir(number))
     ]
-    lives = [life for life in (trial, trial.finished, trial.given_up) if life]
     tops = {home.files_dir(number, life.folder).parent.parts[inside:] for life in lives}
     for entry, parts in own:
         if name := _file_name(parts, tops):
@@ -116,6 +127,10 @@ def unseen(state: RunState, number: int, found: list[Item]) -> list[str]:
     end = trial.current.end if trial.current and not state.was_cleaned(number) else None
     if end is None or end.may_still_run or trial.status is Status.DISCARDED:
         return []
+    if state.was_thinned(number):
+        end = replace(
+            end, sizes={"middle": end.sizes.get("middle", 0)}, checkpoint=0, files_stamp=0
+        )
 
     def is_older(kind: str, stamp: int) -> bool:
         newest = max((i.source.mtime_ns for i in found if i.kind == kind and i.source), default=0)

@@ -410,3 +410,22 @@ def test_models_are_evaluated_on_the_cluster_and_are_sent_back_to_it_after_a_cle
         [200_002, "it's é"],
         [400_004, "it's é"],
     ]
+
+
+def test_the_best_are_kept_and_continued_over_there(slurm, laptop):
+    def train(trial, acc, epochs=1):
+        for epoch in range(trial.restore() or 0, epochs):
+            trial.log(acc=acc + epoch)
+            trial.checkpoint(epoch + 1)
+        return {"model": [acc, epochs]}
+
+    laptop.profile(scheduler="slurm")
+    run = expman.run(train, {"acc": [1, 3, 2]}, maximize="acc", keep_best=2, cluster="hpc").wait()
+    assert laptop.there("find . -name '*.output' | wc -l").strip() == "2"
+    run.extend({"epochs": [2]}, top=1, from_checkpoint=True).wait()
+    run.cleanup(keep_best=1)
+    run.extend({"epochs": [3]}, top=1, from_checkpoint=True).wait()
+    assert run.best.history()["acc"].tolist() == [3, 4, 5]
+    assert (run.best.model(), run.table()["parent"].tolist()[3:]) == ([3, 3], [1, 3])
+    with pytest.raises(expman.ExpmanError, match="keep_best=1"):
+        run.trials[1].model()

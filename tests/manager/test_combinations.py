@@ -9,7 +9,7 @@ import os
 import random
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
 
@@ -22,7 +22,7 @@ from ..support import inside
 from ..support.commands import shell
 
 FIRST, LAST = map(int, os.environ.get("EXPMAN_SEQUENCES", "0-2").split("-"))
-STEPS = 22
+STEPS = 24
 KS, SEEDS = range(4), range(3)
 
 
@@ -34,11 +34,12 @@ def make_functions():
         acc = [[90, 40, 41], [80, 70, 72], [60, 85, 50], [20, 30, 99]][k][seed] + step / 100
         return {"acc": acc, "size": 7 * k % 4 + seed / 10 + step / 1000}
 
-    def train(trial, k, seed=0):
+    def train(trial, k, seed=0, epochs=1):
         step, fails = map(int, os.readlink("../weather").split())
-        if fails:
+        if not trial.restore() and fails:
             raise ValueError("bad weather")
         trial.log(acc=(own := scores(k, seed, step))["acc"])
+        trial.checkpoint(epochs)
         with open("log.csv", "a") as log:  # which all trials of all runs write
             log.write(f"step,size\n0,{own['size']}\n")
         return {"model": [k, seed, step]}
@@ -61,6 +62,19 @@ class Trial:
     model: list | None = None
     where: str = "nowhere"  # its model: in the "job folder", or in the "project"
     owes_restart: bool = False  # one has failed, so it shows the result from before
+    epochs: int = 1
+    parent: int | None = None
+    source: list | None = None  # the model that its parent had
+    origin: tuple = ()  # the epochs of its ancestors
+    is_thinned: bool = False
+
+    @property
+    def values(self):
+        return self.k, self.seed, self.epochs
+
+    @property
+    def setting(self):
+        return self.k, self.epochs, self.origin
 
 
 @dataclass
@@ -76,12 +90,12 @@ class Run:
         return pytest.raises(expman.ExpmanError, match="track") if is_tracked else nullcontext()
 
     def scored(self):
-        """By `k`, then by trial: the score, so that higher is better."""
+        """By setting, then by trial: the score, so that higher is better."""
         (way, metric), found = self.objective, {}
         for number, trial in enumerate(self.trials):
             if metric in trial.metrics:
                 score = trial.metrics[metric] * (1 if way == "maximize" else -1)
-                found.setdefault(trial.k, {})[number] = score
+                found.setdefault(trial.setting, {})[number] = score
         return found
 
     def beats(self, one, other):
@@ -113,12 +127,22 @@ class Project:
     def train(self, run, trials):
         run.real.wait()
         for trial in trials:
-            trial.owes_restart = self.fails and trial.status == "complete"
-            if not self.fails:
+            fails = self.fails if trial.parent is None else self.lacks_parent(run, trial)
+            trial.owes_restart = fails and trial.status == "complete"
+            if not fails:
+                trial.is_thinned = False
                 trial.status, trial.model = "complete", [trial.k, trial.seed, self.step]
                 trial.metrics, trial.where = scores(*trial.model), "job folder"
             elif not trial.owes_restart:
                 trial.status = "error"
+
+    def lacks_parent(self, run, trial):
+        """A checkpoint may outlast the result that it belongs to. If it has not, the child says so."""
+        parent = run.trials[trial.parent]
+        if parent.model == trial.source and parent.where != "nowhere":
+            return False
+        number = next(n for n, one in enumerate(run.trials) if one is trial)
+        return "cannot continue" in run.real.trials[number].attempts[-1].reason
 
     def submit(self):
         ks, seeds = self.source.sample(KS, 2), self.source.choice([[0], [0, 1]])
@@ -145,17 +169,65 @@ class Project:
         kept = [t for t in run.trials if t.status != "discarded"]
         if top and not run.scored():
             return
-        best = [t for t in kept if t.k == run.real.best.params["k"]] if top else None
+        best = self.best_of(run) if top else None
         with run.refusal():
             run.real.extend({name: [value]}, top=top)
             others = best or kept or run.trials
-            wanted = dict.fromkeys((value, t.seed) if name == "k" else (t.k, value) for t in others)
+            wanted = dict.fromkeys(replace(t, **{name: value}).values for t in others)
             if (call := (name, value, top and run.objective)) in run.extensions:
-                wanted = [w for w in wanted if w in {(t.k, t.seed) for t in run.trials}]
-            new = [Trial(*w) for w in wanted if w not in {(t.k, t.seed) for t in kept}]
+                wanted = [w for w in wanted if w in {t.values for t in run.trials if not t.origin}]
+            had = {t.values for t in kept if not t.origin}
+            new = [Trial(*w[:2], epochs=w[2]) for w in wanted if w not in had]
             run.trials += new
             run.extensions |= {call} if new else set()
             self.train(run, new)
+
+    def best_of(self, run):
+        best = run.trials[run.real.best.number]
+        return [t for t in run.trials if t.status != "discarded" and t.setting == best.setting]
+
+    @action
+    def continue_the_best(self, run):
+        if run.kind == "tracked" or not run.scored():
+            return
+        best, epochs = self.best_of(run), 1 + self.step
+        new = [
+            Trial(
+                t.k, t.seed, epochs=epochs, parent=n, source=t.model, origin=(*t.origin, t.epochs)
+            )
+            for n, t in enumerate(run.trials)
+            if any(t is one for one in best) and t.where != "nowhere"
+        ]
+        with (
+            nullcontext() if new else pytest.raises(expman.ExpmanError, match="cannot be continued")
+        ):
+            run.real.extend({"epochs": [epochs]}, top=1, from_checkpoint=True)
+        run.trials += new
+        self.train(run, new)
+        for child in run.real.trials[len(run.trials) - len(new) :]:
+            theirs = run.real.trials[run.trials[child.number].parent].history()["acc"].dropna()
+            assert child.history()["acc"].dropna().tolist()[:-1] == theirs.tolist()
+
+    @action
+    def keep_the_best(self, run):
+        if not (scored := run.scored()):
+            with pytest.raises(expman.ExpmanError, match="has a score"):
+                run.real.cleanup(keep_best=1)
+            return
+        best, had_all = self.best_of(run), not any(t.is_thinned for t in run.trials)
+        to_come = [t for t in run.trials if t.status == "error" or t.owes_restart]
+        to_come += [t for t in run.trials if t.model and run.objective[1] not in t.metrics]
+        run.real.cleanup(force=True, keep_best=1)
+        for number, trial in enumerate(run.trials):
+            if inside.state(run.real).was_thinned(number) and not trial.is_thinned:
+                is_safe = trial.setting in {t.setting for t in (*best, *to_come)}
+                assert trial.status == "discarded" or not is_safe
+                trial.is_thinned, trial.where = True, "nowhere"
+            trial.where = trial.where.replace("job folder", "project")
+        if had_all and not to_come and run.kind != "tracked":
+            assert {t.setting for t in run.trials if not t.is_thinned} & {*scored} <= {
+                t.setting for t in run.trials if t.status == "discarded"
+            } | {best[0].setting}
 
     @action
     def restart(self, run):
@@ -168,7 +240,9 @@ class Project:
     def discard(self, run):
         trial = run.trials[number := self.source.randrange(len(run.trials))]
         run.real.trials[number].discard()
-        run.trials[number] = Trial(trial.k, trial.seed, "discarded")
+        run.trials[number] = replace(
+            trial, status="discarded", metrics={}, model=None, where="nowhere", owes_restart=False
+        )
 
     @action
     def resume(self, run):
@@ -178,7 +252,7 @@ class Project:
 
     @action
     def evaluate(self, run):
-        if not any(trial.status == "complete" for trial in run.trials):
+        if not any(t.status == "complete" and not t.is_thinned for t in run.trials):
             with pytest.raises(expman.ExpmanError, match="nothing to evaluate"):
                 run.real.evaluate(rescored)
             return
@@ -238,8 +312,10 @@ class Project:
     def check_table_and_star(self, run):
         real, scored = expman.get(run.real.id), run.scored()
         rows = [row.dropna().to_dict() for _, row in real.table().iterrows()]
-        assert [{"seed": 0, **row} for row in rows] == [
-            {"status": t.status, "k": t.k, "seed": t.seed, **t.metrics} for t in run.trials
+        assert [{"seed": 0, "epochs": 1, "parent": None, **row} for row in rows] == [
+            {name: getattr(t, name) for name in ("status", "k", "seed", "epochs", "parent")}
+            | t.metrics
+            for t in run.trials
         ]
         table = replies.run_table(inside.stored(real))
         assert [row["download"] == "available" for row in table["trials"]] == [
@@ -249,7 +325,7 @@ class Project:
             assert (table["best"], table["lead"]) == (None, "")
             return
         best = real.best.number
-        own = scored.pop(run.trials[best].k)
+        own = scored.pop(run.trials[best].setting)
         assert best == table["best"] == max(own, key=own.get)
         for k, other in scored.items():
             rivals = [own, *(theirs for name, theirs in scored.items() if name != k)]

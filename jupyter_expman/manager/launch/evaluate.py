@@ -55,6 +55,8 @@ class _Call(NamedTuple):
 def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]) -> Begun:
     """Submit what is missing. If the run is live, that includes the results that are yet to come."""
     options = check(LaunchOptions, given, "evaluate")
+    if options.keep_best:
+        raise ExpmanError("evaluate has no option 'keep_best'. Give it to run, resume or cleanup.")
     name = _checked_name(function)
     with explaining(f"evaluate {run.id}"), download.safe_from_cleanup(run):
         state = (snapshot := refresh(run)).state
@@ -67,7 +69,7 @@ def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]
         follows = is_live and not hindrance
         if not ended and not follows:
             raise ExpmanError(
-                f"No trial of {run.id} is complete or stopped, so there is nothing to evaluate yet. {hindrance}".strip()
+                f"No trial of {run.id} is complete or stopped, so there is nothing to evaluate yet.{_of_thinned(state)} {hindrance}".strip()
             )
         alone = functools.partial(finished.score, function, name, {}, ())
         manifest = freeze.freeze(alone, {scored.SCORED: [0]}, [], options.include).manifest
@@ -83,7 +85,11 @@ def begin(run: RunFolder, function: Callable[..., Any], given: Mapping[str, Any]
         if missing or follows:
             scoring = _submit(run, snapshot, call, missing, done if follows else None)
     return Begun(
-        scoring, len(missing), len(done), scoring if follows else None, hindrance or outdated
+        scoring,
+        len(missing),
+        len(done),
+        scoring if follows else None,
+        hindrance or outdated,
     )
 
 
@@ -102,12 +108,15 @@ def describe(run: RunFolder, begun: Begun) -> str:
         )
     else:
         said = f"{run.id} has nothing left to evaluate: this function has already scored {plural(begun.done, 'trial')}."
-    state = run.snapshot().state
-    if thinned := sum(map(state.was_thinned, state.thinned)):
-        said += (
-            f" It cannot score the {plural(thinned, 'trial')} whose files keep_best has deleted."
-        )
-    return f"{said} {begun.remark}".strip()
+    return f"{said}{_of_thinned(run.snapshot().state)} {begun.remark}".strip()
+
+
+def _of_thinned(state: RunState) -> str:
+    count = sum(map(state.was_thinned, state.thinned))
+    return (
+        f" It cannot score the {plural(count, 'trial')} whose files keep_best has deleted."
+        * bool(count)
+    )
 
 
 def _checked_name(function: Callable[..., Any]) -> str:

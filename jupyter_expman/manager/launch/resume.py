@@ -15,7 +15,7 @@ from ...control import run_endings
 from ...files import remove_tree
 from ...freezing.capture import freeze, modules
 from ...log import logged
-from ...model import costs
+from ...model import costs, thinned
 from ...model import events as ev
 from ...model.errors import ExpmanError, explaining
 from ...model.manifest import Manifest, minor
@@ -198,6 +198,7 @@ def relaunch(
     last = guards.launch_of(run, state)
     with explaining(f"resume {run.id}"):
         guards.own_folder(run, state)
+        thinned.check(snapshot.spec, changes.keep_best)
         options = _merged(last, state.scaled_to, changes)
         frozen = _freeze_again(run, last, function, changes.include) if function else None
         manifest = frozen.manifest if frozen else run.manifest(last.version)

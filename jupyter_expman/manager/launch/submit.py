@@ -14,6 +14,7 @@ from ... import files
 from ...freezing.capture import checks, freeze
 from ...log import logged
 from ...model import events as ev
+from ...model import thinned
 from ...model.errors import ExpmanError, explaining
 from ...model.names import check_experiment
 from ...model.signatures import Signature
@@ -185,6 +186,7 @@ def new_spec(
         suggests=sweep.suggests,
     ).ranked_by(objectives)
     budget.check_confirm(spec, options.confirm)
+    thinned.check(spec, options.keep_best)
     return spec
 
 

@@ -47,6 +47,10 @@ def export(
     # An extension or a resume may begin at any moment. The archive has the run as it is now.
     for_people = extras()
     remarks = [*filter(None, [snapshot.refreshed.error]), *_fetch(run, snapshot, kinds, progress)]
+    if kinds and (lacking := download.thinned_away(run, snapshot.state)):
+        remarks.append(
+            f"The archive lacks the outputs and files of {plural(len(lacking), 'trial')}, which keep_best has deleted."
+        )
     with explaining(f"export {run.id}"):
         sources: dict[str, Entry | bytes] = {**run_files.entries(run, kinds)}
         unfit = [
@@ -77,7 +81,7 @@ def _fetch(
     trials = [number for number, trial in enumerate(snapshot.state.trials) if trial.attempts]
     try:
         for kind in [None] if set(kinds) == set(run_files.KINDS) else [*kinds, "log"]:
-            download.download(run, trials, progress=progress, kind=kind)
+            download.download(run, trials, progress=progress, kind=kind, passes_over_thinned=True)
     except ExpmanError as error:
         if isinstance(error, download.GoneError):
             return [
@@ -180,6 +184,6 @@ def _adopt(project: Project, folder: Path) -> list[str]:
     lacking = sum(
         not run.attempt_file(end.trial, end.attempt, "output").exists()
         for trial in state.trials
-        if (end := trial.result) and end.output == "file"
+        if (end := trial.result) and end.output == "file" and not state.was_thinned(end.trial)
     )
     return [f"The archive leaves out {plural(lacking, 'output')}."] * bool(lacking) + remarks

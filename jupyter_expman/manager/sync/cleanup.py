@@ -17,6 +17,8 @@ from ...store import claim_upkeep, evaluations, leases, leftovers, registry, tab
 from ...store.job_folder import JobFolder
 from ...store.run_folder import RunFolder, Snapshot
 from .. import guards
+from . import keep_best
+from .download import Progress
 from .refresh import refresh
 
 _LISTED = 12
@@ -48,6 +50,32 @@ class WouldLoseError(ExpmanError):
         )
 
 
+def keeping_the_best(
+    run: RunFolder, count: int, *, force: bool = False, progress: Progress | None = None
+) -> keep_best.Thinned:
+    """Download the best settings, and delete all that the others saved. Then clean up."""
+    with explaining(f"clean up {run.id}"):
+        _check_ownership(run, refresh(run).state)
+        due = keep_best.bring_home(run, count, force=force, progress=progress)
+        with _safe_from_downloads(run):
+            done = keep_best.thin(run, count, due)
+    cleanup(run, force=force)
+    return done
+
+
+def _check_ownership(run: RunFolder, state: RunState) -> JobFolder:
+    """Return the job folder, unless it is not this project's to delete."""
+    folder = guards.own_folder(run, state)
+    if not state.cleaned:
+        folder.check_marker(run.submitted.uid)
+        if not run.owns(folder):
+            raise ExpmanError(
+                f"This project may be a copy: the job folder of {run.id} was made for {folder.marker().get('owner')}. "
+                f"Clean up there. If that project is gone, download the run, delete {folder} by hand, and clean up again."
+            )
+    return folder
+
+
 def cleanup(run: RunFolder, *, force: bool = False) -> None:
     """Refresh, then delete the job folder. Raises `WouldLoseError` unless nothing is lost."""
     with explaining(f"clean up {run.id}"), _safe_from_downloads(run):
@@ -57,13 +85,7 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
                 raise ExpmanError(
                     f"{scoring[0].id} is still evaluating {run.id}, and reads its job folder. Wait for that run, or cancel it."
                 )
-            folder = guards.own_folder(run, snapshot.state)
-            folder.check_marker(run.submitted.uid)
-            if not run.owns(folder):
-                raise ExpmanError(
-                    f"This project may be a copy: the job folder of {run.id} was made for {folder.marker().get('owner')}. "
-                    f"Clean up there. If that project is gone, download the run, delete {folder} by hand, and clean up again."
-                )
+            folder = _check_ownership(run, snapshot.state)
             guards.end_leftover_jobs(run, snapshot.state)
             if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)

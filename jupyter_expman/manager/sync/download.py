@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...files import DamagedError
+from ...model import thinned
 from ...model.errors import ExpmanError, describe_os_error, explaining
 from ...model.state import RunState
 from ...model.status import LIVE
@@ -31,6 +32,7 @@ class GoneError(ExpmanError):
 class Downloaded(NamedTuple):
     files: int
     size: int
+    remark: str = ""
 
 
 def download(
@@ -39,6 +41,8 @@ def download(
     patterns: list[str] | None = None,
     progress: Progress | None = None,
     kind: str | None = None,
+    *,
+    passes_over_thinned: bool = False,
 ) -> Downloaded:
     """Copy what is missing; by default all, of every trial that has ended.
 
@@ -47,10 +51,11 @@ def download(
     numbers = None if trials is None else [guards.check_trial(run, number) for number in trials]
     state = run.snapshot().state
     of_run = kinds.of(run, state)
+    is_thinning = bool(state.live and state.launch and state.launch.options.get("keep_best"))
     is_live = state.live and (
         numbers is None or any(state.trials[n].status in LIVE for n in numbers)
     )
-    if is_live or not of_run.owns_jobs(state):  # then its owner may have resumed it
+    if is_live or is_thinning or not of_run.owns_jobs(state):  # then its owner may have resumed it
         refresh(run)
     with explaining(f"download from {run.id}"), safe_from_cleanup(run):
         state = run.snapshot().state
@@ -62,29 +67,56 @@ def download(
         held = of_run.downloads(state, chosen)
         found = [(n, item) for n, items in held.items() for item in items]
         wanted = [(n, item) for n, item in found if _is_wanted(item, patterns, kind)]
-        if patterns is not None and found and not wanted and not state.cleaned:
+        is_named_wrongly = patterns is not None and found and not wanted
+        if (
+            is_named_wrongly
+            and not state.cleaned
+            and not any(map(state.was_thinned, numbers or ()))
+        ):
             names = ", ".join(list(dict.fromkeys(item.name for _, item in found))[:10])
             raise ExpmanError(
-                f"Nothing in {run.id} matches {', '.join(patterns)}. It has: {names}."
+                f"Nothing in {run.id} matches {', '.join(patterns or ())}. It has: {names}."
             )
         missing = [(n, item) for n, item in wanted if not transfer.is_copied(item, run)]
         if missing:
             claim_output_folder(run)
         problems = _copy(run, state, missing, progress)
+        listed = state
+        if is_thinning:  # its driver may have been deleting some of these meanwhile
+            state = refresh(run, ask_scheduler=False).state
+        taken = {number for number in chosen if state.was_thinned(number)}
+        problems = {
+            n: lines for n, lines in problems.items() if n not in taken or listed.was_thinned(n)
+        }
         for folder in {item.target.parent for _, item in missing}:
             leftovers.remove_in(folder)
         for number in {n for n, item in missing if item.kind == "checkpoint"} - set(problems):
-            Shelf(run.kept, number, state.trials[number].restarts).drop_earlier_ones()
+            Shelf(run.kept, number, listed.trials[number].restarts).drop_earlier_ones()
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
-        for number in {n for n, _ in wanted} - in_part - set(problems):
-            if (trial := state.trials[number]).status not in LIVE and trial.current:
+        for number in {n for n, _ in wanted} - in_part - set(problems) - taken:
+            if (trial := listed.trials[number]).status not in LIVE and trial.current:
                 run.mark_downloaded(number, trial.current.start.attempt)
     if problems:
         lines = [line for group in problems.values() for line in group]
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
         is_gone = all(of_run.is_given_up(state, number) for number in problems)
         raise (GoneError if is_gone else ExpmanError)("\n".join([*first_lines(lines, 10), *rest]))
-    return Downloaded(len(missing), sum(item.size for _, item in missing))
+    done = Downloaded(len(missing), sum(item.size for _, item in missing))
+    lacking = sorted(taken & thinned_away(run, state)) if kind != "log" else []
+    if lacking and numbers is not None and not passes_over_thinned:
+        raise thinned.gone(state, lacking[0], run.id)
+    remark = f"keep_best has deleted the outputs and files of {plural(len(lacking), 'trial')}."
+    return done._replace(remark=remark * bool(lacking))
+
+
+def thinned_away(run: RunFolder, state: RunState) -> set[int]:
+    """Return the thinned trials, less those that had been downloaded whole by then."""
+    whole = run.downloaded() if state.thinned else ()
+    return {
+        number
+        for number, (attempt, _) in state.thinned.items()
+        if state.was_thinned(number) and (number, attempt) not in whole
+    }
 
 
 def claim_output_folder(run: RunFolder) -> None:
@@ -105,8 +137,10 @@ def _is_wanted(item: transfer.Item, patterns: list[str] | None, kind: str | None
 def describe(run: RunFolder, done: Downloaded) -> str:
     where = run.shown(run.kept.trials_dir)
     if not done.files:
-        return f"Nothing new to download from {run.id}. Earlier downloads are in {where}."
-    return f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
+        said = f"Nothing new to download from {run.id}. Earlier downloads are in {where}."
+    else:
+        said = f"Downloaded {plural(done.files, 'file')} ({format_size(done.size)}) into {where}."
+    return f"{said} {done.remark}".strip()
 
 
 def _copy(

@@ -10,6 +10,7 @@ from typing import Any
 from ... import files
 from ...freezing.restore import result_pickles
 from ...log import logged
+from ...model import thinned
 from ...model.errors import ExpmanError
 from ...model.status import LIVE
 from ...store import logs, saved_paths, transfer
@@ -47,6 +48,8 @@ def _as_returned(run: RunFolder, number: int) -> Any:
         is_good = files.checksum(path) == end.output_sha256
     if not is_good:
         download(run, [number], kind="output")
+        if (state := run.recorded()).was_thinned(number):  # and its download is damaged
+            raise thinned.gone(state, number, run.id)
     try:
         manifest = run.manifest(trial.counted[-1].start.version)
         return result_pickles.load_output(path, manifest, end)
@@ -77,8 +80,10 @@ def own_files(run: RunFolder, number: int) -> list[Path]:
     is_same = end and max((e.mtime_ns for e in found), default=0) == end.files_stamp
     # A later trial that writes the same path adds this one's version to its files.
     if not (is_whole and is_same and end and not end.wrote):
+        if not (is_whole and found) and (state := run.recorded()).was_thinned(number):
+            raise thinned.gone(state, number, run.id)
         with suppress(*[UnreachableError] * is_whole):
-            download(run, [number], kind="file")
+            download(run, [number], kind="file", passes_over_thinned=is_whole)
         found = here()
     return [entry.path for entry in found]
 

@@ -9,6 +9,7 @@ from .competitors import Setting
 from .contest import in_order
 from .endings import Ending, counted, ending, is_ranked, shortfall
 from .one_run import Standings
+from .outlook import out_of_reach
 from .prospects import Finished, best_of, doubt, is_left_behind
 from .rungs import Rungs, add_rung, count_better, median_if_ahead, places, rungs_of
 from .samplers import best_first, for_search, losses_for_search
@@ -34,6 +35,7 @@ __all__ = [
     "is_ranked",
     "losses_for_search",
     "median_if_ahead",
+    "out_of_reach",
     "places",
     "rungs_of",
     "shortfall",

@@ -60,7 +60,7 @@ class Standings:
         """A trial with a lower one ranks ahead, whatever the scores are."""
         return self._merits[number][0]
 
-    def _settings_of(self, groups: Sequence[list[int]]) -> list[Setting]:
+    def settings_of(self, groups: Sequence[list[int]]) -> list[Setting]:
         endings, merits, found = self._endings, self._merits, []
         seed_of, is_mean = seeds_of(self.spec, self.state), bool(self.groups)
         for group in groups:
@@ -91,13 +91,13 @@ class Standings:
     @cached_property
     def settings(self) -> list[Setting]:
         """The groups of seeds, the best first."""
-        found = self._settings_of(self.groups)
+        found = self.settings_of(self.groups)
         return [found[n] for n in in_order(found)]
 
     def top(self, count: int) -> list[Setting]:
         """Return so many of the best settings, or as many as have a score."""
         if not self.groups:
-            return self._settings_of([[number] for number in self._scored[:count]])
+            return self.settings_of([[number] for number in self._scored[:count]])
         return [setting for setting in self.settings[:count] if setting.mean]
 
     @cached_property
@@ -109,9 +109,7 @@ class Standings:
             return unbeaten(self.settings)
         rivals = [n for n in self._scored if self.standing(n) == self.standing(self._scored[0])]
         depths = fronts.depths([self._merits[number][1] for number in rivals])
-        return self._settings_of(
-            [[n] for n, depth in zip(rivals, depths, strict=True) if not depth]
-        )
+        return self.settings_of([[n] for n, depth in zip(rivals, depths, strict=True) if not depth])
 
     @cached_property
     def best(self) -> int | None:

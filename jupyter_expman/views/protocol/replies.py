@@ -132,7 +132,7 @@ def table_of(
 
     def trial_row(r: rows.Row) -> rt.TrialRow:
         trial = state.trials[r.number]
-        is_gone = kind.is_given_up(state, r.number)
+        is_gone = kind.is_given_up(state, r.number) or state.was_thinned(r.number)
         row: rt.TrialRow = {
             "number": r.number,
             "rank": ranks[r.number],

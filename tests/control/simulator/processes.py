@@ -242,6 +242,10 @@ class DriverProcess(Process):
             case fx.Summarize():  # which may wait for an earlier attempt's curve
                 wait_s = 90 if world.site.lag_s and world.rng.random() < 0.1 else 0.1
                 world.after(wait_s, lambda: then(summarized(world, effect.end)))
+            case fx.ReadNeeds():
+                then([])
+            case fx.Thin():
+                then(set())
             case fx.ReadDriverLog() | fx.WindUp():
                 then("")
             case fx.FindFates():

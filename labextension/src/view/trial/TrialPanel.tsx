@@ -132,7 +132,7 @@ export function TrialPanel(props: Props) {
           drawn={[{ row, color: color ?? UNPLOTTED, label: [`trial ${about.trial}`] }]}
         />
       )}
-      {download === 'gone' && (
+      {download === 'gone' && !details?.thinned_by && (
         <p class="expman-quiet">
           Clean up deleted some of this trial’s files before they were downloaded.
         </p>
