@@ -59,6 +59,7 @@ bench: programs build $(VENV)/.tools $(PEERS)/.installed ## The figures of docs/
 	python -m benchmarks.file_server
 	python -m benchmarks.view
 	python -m benchmarks.archive
+	python -m benchmarks.pictures
 
 programs:
 	scripts/install-test-tools.sh

@@ -32,6 +32,7 @@ CONSTANTS = {
     "READ_REQUESTS": [name for name, route in routes.ROUTES.items() if route.permission == "read"],
     "MAX_PLOTTED_TRIALS": requests.MAX_PLOTTED_TRIALS,
     "COLORS": colors.COLORS,
+    "MAX_FETCHED_FIGURES": requests.MAX_FETCHED_FIGURES,
     "LOG_FROM_RATIO": curves.LOG_FROM_RATIO,
     "REPORT_MIME_TYPE": formats.MIME_TYPE,
     "REPORT_FORMAT": contents.FORMAT,

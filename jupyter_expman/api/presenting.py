@@ -57,7 +57,7 @@ class Presentable(ABC):
             top: Include only this many of the best trials of each run, up to 50.
             source: Whether to include the source code.
             unmask: Show the values of these names, although the names look like secrets.
-            keep_figures: Include the best trial's figures in full, however large they are.
+            keep_figures: Include the best trials' figures in full, however large they are.
 
         >>> run.report(title="Learning rates", top=5)
         """

@@ -55,7 +55,7 @@ def make(
         top: Show only this many of the best trials of each run, up to 50.
         source: Whether to include the source code.
         unmask: Show the values of these names, although the names look like secrets.
-        keep_figures: Keep the best trial's figures at full size, however large they are.
+        keep_figures: Keep the best trials' figures at full size, however large they are.
     """
     from ..views.report import contents, formats
 

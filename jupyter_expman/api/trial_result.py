@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import fnmatch
+import sys
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..manager.steer import stop_restart
 from ..manager.sync import download
+from ..manager.sync import figures as fetching
 from ..manager.sync.outputs import load_model, load_output, own_files, whole_logs
 from ..model import events as ev
-from ..model.errors import explaining
+from ..model.errors import ExpmanError, explaining
 from ..model.secrets import safe
 from ..model.spec import Scalar, readable
 from ..model.state import AttemptState, TrialState
 from ..model.status import FAILED, Status
 from ..model.terminal import say
-from ..model.units import format_value
-from ..store import rows
+from ..model.units import first_few, format_value
+from ..store import figures, rows
 from ..store.run_folder import RunFolder
 from ..views.text import summary
 from .live_progress import download_bar
@@ -174,8 +177,24 @@ class TrialResult:
         """Download the trial's own files if needed, and return their paths in the project."""
         return own_files(self._run, self.number)
 
+    def figures(self, name: str | None = None) -> pd.DataFrame:
+        """Return a DataFrame of the trial's figures and texts, with the columns name, step and path.
+
+        Their files are copied into the project first, if needed.
+
+        Args:
+            name: Only those with this name, or whose name matches a pattern such as "val/*".
+
+        >>> last = run.best.figures("samples").path.iloc[-1]
+        """
+        import pandas as pd
+
+        found = figures_of(self._run, self.number, name)
+        table = pd.DataFrame(found, columns=list(KeptFigure._fields), dtype=object)
+        return table.astype({"name": str, "step": "Int64"})
+
     def download(self) -> None:
-        """Copy the trial's output, files and checkpoints into the project."""
+        """Copy the trial's output, files, checkpoints and figures into the project."""
         with download_bar(self._run) as progress:
             say(
                 download.describe(
@@ -204,6 +223,30 @@ class TrialResult:
         A discarded trial is never the best. Clean up deletes its files without asking.
         """
         ask(self._run, "discard", self.number)
+
+
+class KeptFigure(NamedTuple):
+    name: str
+    step: int | None
+    path: Path | None
+
+
+def figures_of(run: RunFolder, number: int, pattern: str | None) -> list[KeptFigure]:
+    with explaining(f"copy the figures of {run.id}:{number}"):
+        every = figures.listed(run, number, run.snapshot().state.trials[number])
+        names = list(dict.fromkeys(one.name for one in every))
+        chosen = {pattern} if pattern in names else {*fnmatch.filter(names, pattern or "*")}
+        if names and not chosen:
+            raise ExpmanError(
+                f"{run.id}:{number} has no figure or text named {pattern!r}. It has: {first_few([*map(repr, names)], 10)}."
+            )
+        found = [one for one in every if one.name in chosen]
+        if lacking := fetching.copy(run, (one.file for one in found))[1]:
+            say(f"Warning: {fetching.why_lacking(run, number, len(lacking))}", file=sys.stderr)
+    return [
+        KeptFigure(name, step, None if file in lacking else run.path / file)
+        for name, step, file in found
+    ]
 
 
 def ask(run: RunFolder, action: ev.Action, trial: int | None = None) -> None:

@@ -183,7 +183,7 @@ def plot(
     multiple=True,
     help="Show these values, although their names look like secrets.",
 )
-@click.option("--keep-figures", is_flag=True, help="Keep the best trial's figures at full size.")
+@click.option("--keep-figures", is_flag=True, help="Keep the best trials' figures at full size.")
 @pass_console
 def report(
     console: Console,

@@ -1,27 +1,26 @@
-"""The wrappers around other trackers' calls. Each lets the library do its work first."""
+"""The wrappers around the calls of wandb, MLflow and Hydra. Each lets the library do its work first."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import itertools
 import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 from .. import files
 from ..freezing.programs import placeholders
-from ..tensorboard import curve_names
 from ..trial import output, scalars
 from ..trial.current import current_trial
 from ..trial.trial import Trial
+from . import tracker_figures
+from .capturing import capturing, warning
 
 _SWEEP_FILE = "WANDB_SWEEP_PARAM_PATH"
 
@@ -40,30 +39,16 @@ class _Seen:
     wandb_statistics: dict[str, list[str]] = field(default_factory=dict)  # likewise
     wandb_at: dict[str, int | None] = field(default_factory=dict)  # each axis's last value
     mlflow_names: set[str] = field(default_factory=set)
-    # By plain name, the tags of that name and what each is called.
-    tags: dict[str, dict[curve_names.Source, str]] = field(default_factory=dict)
 
 
 _seen: WeakKeyDictionary[Trial, _Seen] = WeakKeyDictionary()
 _in_wandb_log = threading.local()
 
 
-def _capturing() -> Trial | None:
-    trial = current_trial()
-    # Of the processes that a trial starts for its own GPUs, the first speaks for all.
-    is_first = {os.environ.get("RANK", "0"), os.environ.get("LOCAL_RANK", "0")} <= {"0", "-1"}
-    return trial if trial and trial._run.captures and is_first else None
-
-
 @contextmanager
 def _warning(trial: Trial, library: str) -> Iterator[_Seen]:
-    """A call that cannot be read costs its points, and not the training."""
-    try:
+    with warning(trial, library, "values"):
         yield _seen.setdefault(trial, _Seen())
-    except Exception as error:
-        trial._warn(
-            f"Some values that the trial sent to {library} are missing from its curves: {error!r}"
-        )
 
 
 def _after(real: Callable[..., Any], library: str, read: Callable[..., None]) -> Callable[..., Any]:
@@ -72,7 +57,7 @@ def _after(real: Callable[..., Any], library: str, read: Callable[..., None]) ->
     @functools.wraps(real)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = real(*args, **kwargs)
-        if trial := _capturing():
+        if trial := capturing():
             with _warning(trial, library) as seen:
                 read(trial, seen, *args, **kwargs)
         return result
@@ -80,14 +65,19 @@ def _after(real: Callable[..., Any], library: str, read: Callable[..., None]) ->
     return call
 
 
-def _numbers(values: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
-    found: dict[str, float] = {}
+def _flat(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    found: dict[str, Any] = {}
     for name, value in values.items():
-        if isinstance(value, Mapping):
-            found |= _numbers(value, f"{prefix}{name}/")
-        else:
-            with suppress(TypeError):  # a picture, a table or text
-                found[f"{prefix}{name}"] = scalars.number(name, value)
+        own = f"{prefix}{name}"
+        found |= _flat(value, f"{own}/") if isinstance(value, Mapping) else {own: value}
+    return found
+
+
+def _numbers(values: Mapping[Any, Any]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for name, value in _flat(values).items():
+        with suppress(TypeError):  # a picture, a table or text
+            found[name] = scalars.number(name, value)
     return found
 
 
@@ -115,12 +105,12 @@ def wrap_wandb(wandb: Any) -> None:
                     yaml.safe_dump({n: {"value": v} for n, v in config.items()}).encode(),
                 )
         run = real_init(*args, **kwargs)
-        if _capturing() and run not in wrapped:
+        if capturing() and run not in wrapped:
             with _warning(trial, "wandb") as seen:
                 wrapped.add(run)
                 # A run that wandb resumes counts on, and so does the second run of one trial.
                 seen.wandb_step = max(seen.wandb_step, getattr(run, "starting_step", 0))
-                run.log = _after(_unread_by_summary(run.log), "wandb", _read_wandb)
+                run.log = _reading_log(run.log)
                 seen.wandb_summary = run.summary
                 _wrap_summary(run.summary.__class__)
                 run.define_metric = _noting_definitions(run.define_metric, seen)
@@ -186,16 +176,24 @@ def _wrap_summary(kind: Any) -> None:
         setattr(kind, name, _after(getattr(kind, name), "wandb", read))
 
 
-def _unread_by_summary(log: Callable[..., Any]) -> Callable[..., Any]:
+def _reading_log(log: Callable[..., Any]) -> Callable[..., Any]:
     """A disabled run's `log` updates its summary, which is not the user's word."""
 
     @functools.wraps(log)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(data: Any, *args: Any, **kwargs: Any) -> Any:
+        # wandb replaces the images in a nested dict, and closes pyplot's figure.
+        given = _flat(data) if isinstance(data, Mapping) else {}
+        if (plt := sys.modules.get("matplotlib.pyplot")) and id(plt) in map(id, given.values()):
+            given = {name: plt.gcf() if value is plt else value for name, value in given.items()}
         _in_wandb_log.is_set = True
         try:
-            return log(*args, **kwargs)
+            result = log(data, *args, **kwargs)
         finally:
             _in_wandb_log.is_set = False
+        if trial := capturing():
+            with _warning(trial, "wandb") as seen:
+                _read_wandb(trial, seen, given, *args, **kwargs)
+        return result
 
     return call
 
@@ -213,8 +211,17 @@ def _read_wandb(
     at = seen.wandb_step if step is None else int(step)
     seen.wandb_step = max(seen.wandb_step, at) + bool(step is None if commit is None else commit)
     numbers, by_step = _numbers(data), dict[int | None, dict[str, float]]()
-    for name, own in _on_their_axes(seen, numbers).items():
-        by_step.setdefault(own, {})[name] = numbers[name]
+    for name, own in _on_their_axes(seen, numbers, data).items():
+        if name in numbers:
+            by_step.setdefault(own, {})[name] = numbers[name]
+        else:
+            tracker_figures.keep(
+                trial,
+                "wandb",
+                tracker_figures.in_wandb(name, data[name]),
+                at if own is None else own,
+                is_counted=step is None and own is None,
+            )
     if step is None:
         trial._writer.mark_as_counted(by_step.get(None, {}))
     # The objective comes last, as its point may end the trial.
@@ -241,8 +248,10 @@ def _defined_for(metric: str, definitions: Mapping[str, T]) -> T | None:
     return definitions.get(metric) or definitions.get(max(patterns, key=len, default=""))
 
 
-def _on_their_axes(seen: _Seen, numbers: Mapping[str, float]) -> dict[str, int | None]:
-    """Return each metric's step, where `define_metric` has given it an axis of its own."""
+def _on_their_axes(
+    seen: _Seen, numbers: Mapping[str, float], names: Iterable[str]
+) -> dict[str, int | None]:
+    """Return each name's step, where `define_metric` has given it an axis of its own."""
     axes = seen.wandb_axes
     for axis in (axis for axis in axes.values() if math.isfinite(numbers.get(axis, math.nan))):
         # A step is a whole number, so an axis that begins with a fraction cannot be one.
@@ -250,8 +259,7 @@ def _on_their_axes(seen: _Seen, numbers: Mapping[str, float]) -> dict[str, int |
         seen.wandb_at[axis] = int(numbers[axis]) if is_usable else None
 
     return {
-        name: seen.wandb_at.get(_defined_for(name, axes) or "") if axes else None
-        for name in numbers
+        name: seen.wandb_at.get(_defined_for(name, axes) or "") if axes else None for name in names
     }
 
 
@@ -272,6 +280,7 @@ def wrap_mlflow(module: Any) -> None:
 
     client.log_metric = _after(client.log_metric, "MLflow", read_one)
     client.log_batch = _after(client.log_batch, "MLflow", read_many)
+    tracker_figures.wrap_mlflow(client)
 
 
 def _log_mlflow(trial: Trial, seen: _Seen, name: str, value: Any, step: int | None) -> None:
@@ -281,68 +290,6 @@ def _log_mlflow(trial: Trial, seen: _Seen, name: str, value: Any, step: int | No
     trial._captured.log("mlflow", _numbers({name: value}), at)
 
 
-def wrap_summary_writer(module: Any) -> None:
-    in_hparams: set[threading.Thread] = set()  # `add_hparams` repeats the final metrics
-
-    def read(
-        trial: Trial,
-        seen: _Seen,
-        writer: Any,
-        summary: Any,
-        global_step: Any = None,
-        *_: Any,
-        **__: Any,
-    ) -> None:
-        for value in () if threading.current_thread() in in_hparams else summary.value:
-            if (number := _scalar_in(value)) is not None:
-                _log_tag(
-                    trial, seen, str(writer.get_logdir()), value.tag, number, int(global_step or 0)
-                )
-
-    @functools.wraps(real := module.SummaryWriter.add_hparams)
-    def add_hparams(*args: Any, **kwargs: Any) -> Any:
-        in_hparams.add(threading.current_thread())
-        try:
-            return real(*args, **kwargs)
-        finally:
-            in_hparams.discard(threading.current_thread())
-
-    module.FileWriter.add_summary = _after(module.FileWriter.add_summary, "TensorBoard", read)
-    module.SummaryWriter.add_hparams = add_hparams
-
-
-def _scalar_in(value: Any) -> float | None:
-    if value.HasField("simple_value"):
-        number = float(value.simple_value)
-        # Lightning logs that only so that TensorBoard lists the hyperparameters.
-        return None if (value.tag, number) == ("hp_metric", -1) else number
-    if value.metadata.plugin_data.plugin_name == "scalars":
-        return next(itertools.chain(value.tensor.float_val, value.tensor.double_val), None)
-    return None
-
-
-def _log_tag(trial: Trial, seen: _Seen, folder: str, tag: str, value: float, step: int) -> None:
-    is_own, parts = _place_of(folder, trial._home.files_dir(trial.number, trial._order.restarts))
-    source = curve_names.Source(parts, tag)
-    namesakes = seen.tags.setdefault(curve_names.plain_name(source), {})
-    if source not in namesakes:
-        for other, name in curve_names.names([*namesakes, source], ()).items():
-            if namesakes.setdefault(other, name) != name:
-                trial._captured.rename(namesakes[other], name)
-                namesakes[other] = name
-    if is_own:  # the worker reads the files there
-        trial._captured.only_judge(namesakes[source], value, step)
-    else:
-        trial._captured.log("tensorboard", {namesakes[source]: value}, step)
-
-
-@functools.cache
-def _place_of(folder: str, files_dir: Path) -> tuple[bool, curve_names.Folder]:
-    path = Path(os.path.abspath(folder))
-    top = next((top for top in (files_dir, Path.cwd()) if path.is_relative_to(top)), path.parent)
-    return top == files_dir, path.relative_to(top).parts
-
-
 def wrap_hydra(hydra: Any) -> None:
     """Hydra drops what the function under `@hydra.main` returns."""
 
@@ -350,7 +297,7 @@ def wrap_hydra(hydra: Any) -> None:
         @functools.wraps(task)
         def run(*args: Any, **kwargs: Any) -> Any:
             result = task(*args, **kwargs)
-            if trial := _capturing():
+            if trial := capturing():
                 trial._captured.result = result
                 if trial._run.uid and result is not None:
                     with _warning(trial, "hydra.main"):

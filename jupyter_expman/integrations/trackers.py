@@ -1,4 +1,4 @@
-"""Turns what a trial gives to wandb, MLflow or a SummaryWriter into curves. They go on as they were.
+"""Keeps what a trial gives to wandb, MLflow, a SummaryWriter or the screen. They go on as they were.
 
 Any Python that a trial starts imports this, so at first it imports next to nothing.
 """
@@ -11,13 +11,16 @@ from typing import Any
 
 from ..freezing.restore.patching import after_import
 
-# By the library's module: the function in `tracker_calls` that wraps it.
+# By the library's module: the function of this package that wraps it.
 _WRAPPERS = {
-    "wandb": "wrap_wandb",
-    "mlflow.tracking.client": "wrap_mlflow",
-    "torch.utils.tensorboard.writer": "wrap_summary_writer",
-    "tensorboardX.writer": "wrap_summary_writer",
-    "hydra": "wrap_hydra",
+    "wandb": "tracker_calls.wrap_wandb",
+    "mlflow.tracking.client": "tracker_calls.wrap_mlflow",
+    "torch.utils.tensorboard.writer": "tracker_summaries.wrap",
+    "tensorboardX.writer": "tracker_summaries.wrap",
+    "hydra": "tracker_calls.wrap_hydra",
+    "matplotlib.pyplot": "screens.wrap_pyplot",
+    "plotly.basedatatypes": "screens.wrap_plotly",
+    "IPython.core.formatters": "screens.wrap_ipython",
 }
 
 
@@ -33,4 +36,5 @@ def _wrap(wrapper: str, library: Any) -> None:
 
     # It may be another version, or a file of the user's with that name.
     with logged(f"read the calls to {library.__name__}", Exception):
-        getattr(importlib.import_module(".tracker_calls", __package__), wrapper)(library)
+        module, function = wrapper.split(".")
+        getattr(importlib.import_module(f".{module}", __package__), function)(library)

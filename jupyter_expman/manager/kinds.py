@@ -45,6 +45,11 @@ class Ordinary:
     def downloads(self, state: RunState, numbers: list[int]) -> dict[int, list[transfer.Item]]:
         return visits.items_once_seen(self.run, state, numbers)
 
+    def figure_sources(self, state: RunState) -> list[JobFolder]:
+        """Return the folders that may have the figures which the project lacks."""
+        has_folder = state.launch and not state.cleaned
+        return [guards.folder_of(self.run, guards.launch_of(self.run, state))] if has_folder else []
+
     def is_given_up(self, state: RunState, number: int) -> bool:
         """Tell whether nothing more of a trial can be downloaded."""
         return state.cleaned or state.was_cleaned(number)
@@ -203,6 +208,9 @@ class Attached(Ordinary):
 
     def downloads(self, state: RunState, numbers: list[int]) -> dict[int, list[transfer.Item]]:
         return attached_runs.items(self.run, state, numbers)
+
+    def figure_sources(self, state: RunState) -> list[JobFolder]:
+        return attached_runs.figure_sources(self.run)
 
     def is_given_up(self, state: RunState, number: int) -> bool:
         return False  # its owner may have downloaded it

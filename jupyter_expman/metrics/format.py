@@ -21,6 +21,15 @@ RESIDUE = 0x2144DF1C
 POINT, HEADER, TEXT, PROGRESS, RESTORED = range(1, 6)
 MAX_METRICS = 10_000  # the keys above it are those of an attempt's child processes
 FIRST_COPIED_KEY = 50_000  # from here on, those of the curves that its worker copies in
+FIGURE = "\x1f"  # begins the name of a curve whose points stand for figures or texts
+
+
+class _Figures:
+    def __contains__(self, name: object) -> bool:
+        return str(name).startswith(FIGURE)
+
+
+FIGURES = _Figures()  # for a reader, which otherwise leaves those curves out
 
 # kind, key, step, time, value; or kind, length, text. The CRC follows.
 pack = struct.Struct("<HHqdd").pack

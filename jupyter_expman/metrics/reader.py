@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -121,7 +121,9 @@ class History:
         }
 
 
-def read_history(folder: Folder, trial: int, attempt: int, only: set[str] | None = None) -> History:
+def read_history(
+    folder: Folder, trial: int, attempt: int, only: Container[str] | None = None
+) -> History:
     """Return a trial's history as of one attempt, with every metric or with `only` these."""
     parts: list[History] = []
     number = attempt
@@ -185,11 +187,18 @@ def _place(attempt: int, cell: Any) -> Any:
     return (attempt << 40) + cell
 
 
+def attempts_of(series: Series, last: int) -> list[int]:
+    """Return the attempt of each point, in a history as of the attempt `last`."""
+    return [attempt or last for attempt in (series.place >> 40).tolist()]
+
+
 def _extend(history: History, later: History) -> None:
     for name, new in later.series.items():
         if old := history.series.get(name):
             # The later attempt's first point replaces the earlier points from its step on.
-            replaced = np.flatnonzero((old.step >= new.step[0]) & (old.place >= later.kept))
+            # Figures stay up to its last one, as it may begin by showing its untrained samples again.
+            start = new.step.max() + 1 if name in cells.FIGURES else new.step[0]
+            replaced = np.flatnonzero((old.step >= start) & (old.place >= later.kept))
             keep = slice(replaced[0] if len(replaced) else None)
             pairs = zip(old.arrays(), new.arrays(), strict=True)
             history.series[name] = Series(*(np.concatenate([a[keep], b]) for a, b in pairs))
@@ -213,7 +222,7 @@ def _extend(history: History, later: History) -> None:
 
 
 def read_attempt(
-    path: Path, attempt: int, only: set[str] | None, *, placed: bool = False
+    path: Path, attempt: int, only: Container[str] | None, *, placed: bool = False
 ) -> History:
     """Only points that a later attempt may replace need to be `placed`.
 
@@ -247,7 +256,7 @@ def read_attempt(
     )
     by_name: dict[str, list[int]] = {}  # an attempt and its children have different keys
     for key, name in _read_notes(b"".join(text), history).items():
-        if name and (only is None or name in only):
+        if name and (name not in cells.FIGURES if only is None else name in only):
             by_name.setdefault(name, []).append(key)
     history.series = _gather(path, first, all_keys, by_name, attempt if placed else None)
     return history

@@ -36,6 +36,8 @@ class MetricsWriter:
 
     _refusal: OSError | None = None
 
+    is_silent = False
+
     def __init__(self, path: Path | str, *, continues: bool, may_go_on: bool = False) -> None:
         """With `may_go_on`, the attempt has yet to show whether it continues from files of its own."""
         self.steps: dict[str, int] = {}  # the next default step of each metric

@@ -43,7 +43,7 @@ class Handler(APIHandler):
         }
         if "trials" in arguments:
             arguments["trials"] = [number for number in arguments["trials"].split(",") if number]
-        for key in arguments.keys() & {"metrics", "runs"}:  # whose members can have commas
+        for key in arguments.keys() & {"metrics", "runs", "keys"}:  # whose members can have commas
             arguments[key] = self.get_query_arguments(key, strip=False)
         await self._serve(name, arguments)
 

@@ -18,6 +18,7 @@ from .layout import Layout, is_own
 from .own_files import saved_by
 
 _RETRY_S = 1.0
+_FOLDERS = ("figures", "steps")
 
 
 def summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.AttemptEnded:
@@ -51,7 +52,7 @@ def _summarized(folder: Layout, end: ev.AttemptEnded, restarts: int) -> ev.Attem
         folder.attempt_file(end.trial, end.attempt, "output").unlink(missing_ok=True)
     sizes = {
         suffix: size
-        for suffix in ("metrics", "usage", "log", "middle", "tail", "output", "figures")
+        for suffix in ("metrics", "usage", "log", "middle", "tail", "output", *_FOLDERS)
         if f"{end.attempt}.{suffix}" in names and (size := _size(folder, end, suffix))
     }
     home = folder.home_of(end.trial) if end.attempt > 1 else folder
@@ -114,6 +115,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _size(folder: Layout, end: ev.AttemptEnded, suffix: str) -> int:
-    if suffix == "figures":
-        return files.total_size(folder.attempt_file(end.trial, end.attempt, suffix))
+    if suffix in _FOLDERS:  # an empty text counts too
+        found = files.entries([folder.attempt_file(end.trial, end.attempt, suffix)])
+        return sum(entry.size or 1 for entry in found)
     return files.size_of(folder.in_trial(end.trial, f"{end.attempt}.{suffix}"))

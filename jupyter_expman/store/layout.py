@@ -28,7 +28,7 @@ MIRRORED = "mirrored.json"
 # These tell of one project's copy of a run, and not of the run.
 OF_ONE_COPY = ("refreshed.json", "table", "variables.json", MIRRORED, "origin.json", TOMBSTONE)
 _OURS = re.compile(
-    r"\d+\.(metrics|usage|log|middle|tail|output|exit|figures)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
+    r"\d+\.(metrics|usage|log|middle|tail|output|exit|figures|steps)|restart-\d+|checkpoint-\d+(\.pkl|\.ranks)?"
 )
 
 
@@ -39,7 +39,7 @@ def _below(folder: Path, relative: str) -> Path:
 
 
 def attempt_name(trial: int, attempt: int, suffix: str) -> str:
-    """The suffixes are metrics, usage, log, middle, tail, output, exit, and figures, which is a folder."""
+    """The suffixes are metrics, usage, log, middle, tail, output, exit, and the folders figures and steps."""
     return f"trials/{trial:d}/{attempt:d}.{suffix}"
 
 
@@ -57,7 +57,7 @@ def is_own(name: str, restarts: int = 0) -> bool:
 
 
 def is_downloaded(name: str) -> bool:
-    """Tell whether only Download copies this of a trial's folder. A refresh copies the rest."""
+    """Tell whether only Download copies this of a trial's folder."""
     return is_own(name) or not name[0].isdigit() or name.endswith((".output", ".middle"))
 
 

@@ -16,6 +16,7 @@ from ..metrics.format import good_spans
 from ..model import events as ev
 from ..model.state import RunState
 from . import copying, logs, records
+from .figures import LATEST, STEPS
 from .job_folder import JobFolder
 from .layout import MIRRORED, OF_ONE_COPY, Layout, attempt_name
 from .run_folder import Refreshed, RunFolder
@@ -56,7 +57,7 @@ class Cursor(NamedTuple):
 
 def cursor_of(run: RunFolder, chapter: int, last: Refreshed, *, verify: bool) -> Cursor:
     """Go on from the last refresh. `verify` reads all the copies, and goes back to any damage."""
-    figures = (run.attempt_file(trial, attempt, "figures") for trial, attempt in last.open_attempts)
+    figures = (run.attempt_file(trial, attempt, LATEST) for trial, attempt in last.open_attempts)
     whole = {
         _name(run, entry.path): [entry.size, entry.mtime_ns]
         for entry in files.entries([*_others(run, chapter), *figures])
@@ -115,8 +116,10 @@ def mirror(
         for path, start, data in _attempt_news(job, cursor, *pair, pair in ended):
             if spans := _SPANS.get(path.suffix[1:]):
                 keep(path, start, data, spans)
-            else:
+            elif data:
                 files.write(job.twin(path, run), data)
+            else:  # the folder alone, which tells that a running attempt has figures
+                files.make_folder(job.twin(path, run))
     copied = _keep_whole(job, run, _whole_news(job, cursor, due))
     if edited := {name: stamp for name, stamp in copied.items() if name.startswith(_EDITABLE)}:
         files.write_json(run.path / MIRRORED, {"files": _editable(run) | edited})
@@ -221,6 +224,8 @@ def _attempt_news(
     job: JobFolder, cursor: Cursor, trial: int, attempt: int, just_ended: bool
 ) -> Iterator[tuple[Path, int, bytes]]:
     names, start = job.call(shared_disk.listing, job.trial_dir(trial)), 0
+    if f"{attempt}.{STEPS}" in names:
+        yield job.attempt_file(trial, attempt, STEPS), 0, b""
     has_usage = just_ended or cursor.had_ended is None or [trial, attempt] in cursor.had_ended
     for suffix in _SPANS:
         if f"{attempt}.{suffix}" not in names or (suffix == "usage" and not has_usage):
@@ -240,8 +245,8 @@ def _attempt_news(
 def _whole_news(
     job: JobFolder, cursor: Cursor, attempts: list[tuple[int, int]]
 ) -> Iterator[tuple[files.Entry, bytes | None]]:
-    """Yield the changed figures, and a whole run's other files. A large one comes without its data."""
-    places = [job.attempt_file(*pair, "figures") for pair in attempts]
+    """Yield the changed figures without a step, and a whole run's other files. A large one comes without its data."""
+    places = [job.attempt_file(*pair, LATEST) for pair in attempts]
     places += _others(job, WHOLE_RUN) if cursor.chapter == WHOLE_RUN else []
     for entry in job.call(files.entries, places):
         stamp = [entry.size, entry.mtime_ns]
@@ -269,7 +274,7 @@ def _finish(
     if end is None:
         return False
     names = {suffix: attempt_name(trial, attempt, suffix) for suffix in _SPANS}
-    for suffix in end.sizes.keys() & {"tail", "figures"}:
+    for suffix in end.sizes.keys() & {"tail", LATEST}:
         if files.total_size(run.attempt_file(trial, attempt, suffix)) != end.sizes[suffix]:
             return False
     for suffix, name in names.items():

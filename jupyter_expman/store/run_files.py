@@ -17,7 +17,7 @@ TABLE, REQUIREMENTS = "table.csv", "requirements.txt"  # an archive has these fo
 
 Form = Literal["text", "metrics", "json", "journal", "pickle", "script", "other"]
 _FORMS: dict[Form, str] = {
-    "text": rf"trials/\d+/\d+\.(log|middle|tail)|launches/\d+/logs/.*\.log|notes/\d+|{TABLE}",
+    "text": rf"trials/\d+/\d+\.(log|middle|tail|steps/.*\.txt)|launches/\d+/logs/.*\.log|notes/\d+|{TABLE}",
     "metrics": r"trials/\d+/\d+\.metrics",
     "json": r"run\.json|changes/[^/]*\.json",
     "journal": r"journal/.*",

@@ -13,6 +13,7 @@ from ..freezing.capture import pickling
 from ..freezing.restore import result_pickles
 from ..link.messages import Start
 from ..log import logged
+from ..metrics.format import FIGURES
 from ..metrics.writer import MetricsWriter
 from ..model.errors import ExpmanError, is_disk_full
 from ..store.checkpoint_index import Index, Shelf
@@ -49,8 +50,10 @@ class Checkpointing(ABC):
             from ..metrics.reader import read_history
 
             # Counting from 0 again would replace the earlier attempts' points.
-            for name, series in read_history(self._folder, *self._order.before).series.items():
-                self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
+            for only in (None, FIGURES):
+                history = read_history(self._folder, *self._order.before, only)
+                for name, series in history.series.items():
+                    self._writer.steps.setdefault(name, int(series.step[-1]) + 1)
         self._counts_on = True
         return path
 

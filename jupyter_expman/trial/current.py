@@ -116,6 +116,8 @@ def _of_parent() -> Trial:
 
 
 class Silent(MetricsWriter):
+    is_silent = True
+
     def __init__(self, flags: Flags) -> None:
         super().__init__(Path(os.devnull), continues=False)
         self._flags = flags
@@ -148,9 +150,6 @@ class _NoTrial(Trial):
     def checkpoint_dir(self) -> Path:
         (path := Path.cwd() / "checkpoints").mkdir(exist_ok=True)
         return path
-
-    def figure(self, name: str, fig: Any) -> None:
-        pass
 
     def checkpoint(self, state: Any) -> None:
         pass

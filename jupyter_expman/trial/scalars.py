@@ -33,7 +33,9 @@ def scalar(value: Any) -> Scalar:
 
 
 def numbers_of(metrics: dict[str, Any]) -> dict[str, float]:
-    advice = " Reduce it first, for example with .mean(). To record text, use trial.info."
+    advice = (
+        " Reduce it first, for example with .mean(). To record text, use trial.info or trial.text."
+    )
     return {
         name: float(value)
         if isinstance(value, float)
@@ -52,3 +54,11 @@ def number(what: str, value: Any, advice: str = "") -> float:
         given = f"a {type(value).__name__}" + (f" of shape {tuple(shape)}" if shape else "")
         raise TypeError(f"{what} must be one number, but it is {given}.{advice}")
     return float(plain)
+
+
+def step(given: Any) -> int:
+    if type(given) is int:
+        return given
+    if not (exact := number("step", given)).is_integer():
+        raise TypeError(f"step must be a whole number, not {exact}. For example, count batches.")
+    return int(exact)

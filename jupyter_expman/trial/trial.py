@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ..link.messages import Start
 from ..metrics.writer import MetricsWriter
-from ..model.errors import ExpmanError, lost_writes
+from ..model.errors import ExpmanError
 from ..receipts import parameters
-from ..store.figures import write as write_figure
 from ..store.layout import Layout
-from . import data_wait, figures, saving, scalars, seat, staging
+from . import data_wait, saving, scalars, seat, staging
 from .captured import Captured
 from .checkpoints import Checkpointing
 from .pruning import Pruner
+from .showing import Showing
 from .stop_flags import Flags, Stop
 from .suggestions import Suggesting
 
@@ -38,7 +38,7 @@ class RunContext(NamedTuple):
     objective: str = "result"  # the curve that `report` adds to
 
 
-class Trial(Checkpointing, Suggesting):
+class Trial(Checkpointing, Showing, Suggesting):
     """The running trial. To receive it, give your function a parameter named `trial`.
 
     >>> def train(trial, lr):
@@ -112,12 +112,7 @@ class Trial(Checkpointing, Suggesting):
                 )
             metrics = {**mapping, **metrics}
         if step is not None and type(step) is not int:
-            exact = scalars.number("step", step)
-            if not exact.is_integer():
-                raise TypeError(
-                    f"step must be a whole number, not {exact}. For example, count batches."
-                )
-            step = int(exact)
+            step = scalars.step(step)
         for value in metrics.values():
             if type(value) is not float:
                 metrics = scalars.numbers_of(metrics)
@@ -320,23 +315,6 @@ class Trial(Checkpointing, Suggesting):
             finally:
                 own.ask("names", "release", str(relative))
         return path
-
-    def figure(self, name: str, fig: Any) -> None:
-        """Add a figure to the trial, to be shown in the view.
-
-        Args:
-            name: A short name. The figure replaces an earlier figure with the same name.
-            fig: A matplotlib figure, a Plotly figure, or an image.
-
-        >>> trial.figure("confusion", fig)
-        """
-        if self._order.rank or self._is_copy:
-            return
-        suffix, data = figures.encode(fig)
-        try:
-            write_figure(self._folder, self.number, self._order.attempt, name, suffix, data)
-        except OSError as error:
-            self._warn(lost_writes("figures", error))
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:

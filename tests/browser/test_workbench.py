@@ -256,7 +256,7 @@ for n in (1, 2):
     expect(sidebar.root.get_by_label("Experiment train")).to_contain_text("2 runs")
     view = View(lab.output(1))
     expect(view.root.get_by_role("tab")).to_have_text(
-        ["Search", "Parameters", "Differences"]
+        ["Pictures", "Search", "Parameters", "Differences"]
     )  # and no empty charts
     view.rows.first.click()
     trial = View(view.root.locator(".expman-side"))

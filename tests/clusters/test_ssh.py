@@ -24,6 +24,7 @@ from jupyter_expman.commands.main import execute
 from jupyter_expman.manager.sync import download
 
 from ..support import inside, slurm_versions
+from ..support.commands import shown
 from ..support.slurm import which
 from ..support.sshd import private_sshd
 from ..support.waiting import gate, open_gate, until, until_status
@@ -115,6 +116,8 @@ def test_a_sweep_runs_on_slurm_through_a_jump_host_and_comes_home(slurm, laptop,
 
         trial.log(loss=n)
         trial.save("made.txt", "there")
+        for step in range(50):
+            trial.text("said", f"{n} at {step}")
         if not n:
             (trial.dir / "latest").symlink_to(trial.dir / "made.txt")
         elif not trial.restore():
@@ -131,6 +134,9 @@ def test_a_sweep_runs_on_slurm_through_a_jump_host_and_comes_home(slurm, laptop,
     assert [trial.status for trial in run.trials] == ["complete", "error"]
     assert (run.trials[0].warnings, run.curves()["value"].tolist()) == ([], [0, 1])
     assert expman.jobs()["size"][0] > 0
+    assert not list(Path().glob("expman_runs/train/1/trials/*/*.steps/*"))
+    laptop.round_trips = 0
+    assert (shown(run.trials[0])["said"][49], laptop.round_trips) == ("0 at 49", 1)
     with pytest.raises(expman.ExpmanError, match="trial 0: output, 2 files"):
         run.cleanup()
     with pytest.raises(expman.ExpmanError, match="is behind:/.*'local' does not reach"):
@@ -140,6 +146,7 @@ def test_a_sweep_runs_on_slurm_through_a_jump_host_and_comes_home(slurm, laptop,
     assert laptop.there("ls expman_runs/.jobs") == ""
     assert [path.read_text() for path in run.trials[0].files()] == ["there", "there"]
     assert run.resume().wait().trials[1].output() == ["far", "far", "included", Path("a/b")]
+    assert shown(run.trials[1])["said"] == {step: f"1 at {step}" for step in range(50)}
 
 
 def test_a_refresh_of_all_runs_is_one_round_trip_and_moves_only_new_bytes(laptop):

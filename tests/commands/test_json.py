@@ -23,6 +23,7 @@ import os, time
 def scored(trial, lr, seed, api_key, login):
     print("using", api_key, login)
     trial.log(loss=lr + seed, odd=float("nan"))
+    trial.text(f"of {api_key}", "words")
     trial.info(said=f"with {api_key}")
     while lr == 9:
         time.sleep(0.05)
@@ -51,6 +52,7 @@ WALK = {
     "evaluate plain scored.py:score": None,
     "rank scored --minimize loss --minimize size": None,
     "pareto scored": None,
+    "figures scored:0": None,
     "plot scored --over seed --to a.svg": None,
     "report scored --top 1": None,
     "tensorboard scored": None,

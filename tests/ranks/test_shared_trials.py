@@ -9,6 +9,7 @@ import torch.distributed as dist
 import jupyter_expman as expman
 
 from ..support import inside
+from ..support.commands import shown
 from ..support.waiting import gate, open_gate, until, until_status
 
 SHARED = {"mode": "sequential", "pool": 2}
@@ -27,6 +28,7 @@ def test_ranks_train_together_and_leave_one_whole_copy_of_everything(cluster):
         dist.all_gather_object(nodes, os.environ.get("SLURMD_NODENAME"))
         print(f"rank {trial.rank} of {trial.world_size}")
         trial.info(writer=trial.rank)
+        trial.text("by", str(trial.rank))
         trial.save("own.json", {"rank": trial.rank})
         trial.checkpoint({"n": n})
         torch.save(torch.full((1 << 20,), trial.rank), trial.dir / "all.pt")
@@ -41,6 +43,7 @@ def test_ranks_train_together_and_leave_one_whole_copy_of_everything(cluster):
     assert run.curves().groupby("trial")["value"].apply(list).tolist() == [[3, 6, 12], [5, 10, 20]]
     trial = run.trials[1]
     assert (type(trial.model()), trial.warnings) == (torch.nn.Linear, [])
+    assert shown(trial) == {"by": {0: "0"}}
     printed = (
         line for line in trial.logs().splitlines() if "[c10d]" not in line
     )  # torch's own, on DNS

@@ -34,3 +34,15 @@ def notebook_text(*sources):
 
 def write_notebook(name, *sources):
     write({name: notebook_text(*sources)})
+
+
+def shown(trial):
+    """Return, by name and step, each text and each image's first pixel."""
+    from PIL import Image
+
+    found = {}
+    for name, step, path in trial.figures().itertuples(index=False):
+        is_text = path.suffix == ".txt"
+        content = path.read_text() if is_text else Image.open(path).convert("L").getpixel((0, 0))
+        found.setdefault(name, {})[None if str(step) == "<NA>" else step] = content
+    return found

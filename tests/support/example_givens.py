@@ -105,11 +105,14 @@ CONFIGURED = {
 # In the kernel, which spares a worker the import of torch.
 DEBUG = "%expman run train lr=0.1 --debug"
 
+SHOWS = "\nimport matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()\n"
+
 GIVENS = {
     "recipes.md": Givens(
         TRAIN.replace("log(", "log(epoch=epoch, ") + SCORES + SCORE,
-        {"train.py": ARGPARSE, **NOTEBOOK, **CONFIGURED},
+        {"train.py": ARGPARSE, "gan.py": ARGPARSE + SHOWS, **NOTEBOOK, **CONFIGURED},
     ),
+    "pictures.md": Givens("import numpy as np"),
     "agents.md": Givens(files={"train.py": TRAIN}),
     "config-files.md": Givens(files=CONFIGURED),
     "notebooks.md": Givens(files=NOTEBOOK),

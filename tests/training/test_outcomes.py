@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from torch import nn
 
-from jupyter_expman.views.protocol.trial_details import figures_of
-
 from .outcomes_cases import (
     ENDINGS,
     FAILURES,
@@ -25,7 +23,7 @@ def trials(run_cases):
 
 
 def confusion(trial):
-    found = figures_of(trial._run, trial.number, trial._state)
+    found = dict(trial.figures()[["name", "path"]].to_numpy())
     return json.loads(found["confusion"].read_text())["data"][0] if found else None
 
 

@@ -23,7 +23,7 @@ from ...store.layout import OF_ONE_COPY, Layout
 from ...store.project import JOBS_DIR, Project
 from ...store.run_folder import RunFolder, Snapshot
 from .. import guards
-from ..sync import download
+from ..sync import download, figures
 from ..sync.refresh import refresh
 from .export_secrets import Cleaned
 
@@ -82,6 +82,8 @@ def _fetch(
     try:
         for kind in [None] if set(kinds) == set(run_files.KINDS) else [*kinds, "log"]:
             download.download(run, trials, progress=progress, kind=kind, passes_over_thinned=True)
+        with explaining(f"copy the figures of {run.id}"):
+            lacking = figures.copy_all(run, snapshot.state, trials)[1]
     except ExpmanError as error:
         if isinstance(error, download.GoneError):
             return [
@@ -90,7 +92,7 @@ def _fetch(
         raise ExpmanError(
             f"{error}\nNothing was exported. To export without those files, add --no-outputs or --no-files."
         ) from None
-    return []
+    return [figures.why_lacking(run, *pair) for pair in lacking.items()][:10]
 
 
 def _can_travel(name: str, entry: Entry) -> bool:

@@ -28,7 +28,7 @@ def delete(run: RunFolder) -> None:
             return _remove(run)
         guards.check_ended(run, last_refresh(run, force=True), "deleted")
         _cancel_evaluations(run)
-        cleanup(run, force=True)
+        cleanup(run, force=True, keeps_figures=False)
         _remove(run)
 
 

@@ -80,6 +80,12 @@ def items(run: RunFolder, state: RunState, numbers: list[int]) -> dict[int, list
     return {number: list(held.values()) for number, held in found.items()}
 
 
+def figure_sources(run: RunFolder) -> list[JobFolder]:
+    """Return the job folder if the owner still has it, and then the owner's own folder."""
+    far = _far(run)
+    return [*(JobFolder(path, far.transport) for path in ask_owner(run, _places)[1:]), far]
+
+
 def _places(run: RunFolder) -> list[Path]:
     """Return the folders that can hold downloads. The job folder comes last, as it has the newest."""
     state = run.snapshot().state

@@ -17,7 +17,7 @@ from ...store import claim_upkeep, evaluations, leases, leftovers, registry, tab
 from ...store.job_folder import JobFolder
 from ...store.run_folder import RunFolder, Snapshot
 from .. import guards
-from . import keep_best
+from . import figures, keep_best
 from .download import Progress
 from .refresh import refresh
 
@@ -76,7 +76,7 @@ def _check_ownership(run: RunFolder, state: RunState) -> JobFolder:
     return folder
 
 
-def cleanup(run: RunFolder, *, force: bool = False) -> None:
+def cleanup(run: RunFolder, *, force: bool = False, keeps_figures: bool = True) -> None:
     """Refresh, then delete the job folder. Raises `WouldLoseError` unless nothing is lost."""
     with explaining(f"clean up {run.id}"), _safe_from_downloads(run):
         while not (snapshot := last_refresh(run, force=force)).state.cleaned:
@@ -89,6 +89,8 @@ def cleanup(run: RunFolder, *, force: bool = False) -> None:
             guards.end_leftover_jobs(run, snapshot.state)
             if not force and (losses := _losses(run, folder, snapshot)):
                 raise WouldLoseError(run, losses)
+            if keeps_figures:
+                _keep_figures(run, folder, snapshot, force=force)
             with logged("forget the files of earlier trials that are gone", OSError):
                 folder.call(claim_upkeep.sweep, folder.path)
             # Once this is recorded, a resume makes itself a new job folder.
@@ -120,6 +122,22 @@ def last_refresh(run: RunFolder, *, force: bool) -> Snapshot:
     return snapshot
 
 
+def _keep_figures(run: RunFolder, folder: JobFolder, snapshot: Snapshot, *, force: bool) -> None:
+    """They stay, as curves and logs do. With `force`, a full disk does not stand in the way."""
+    state = snapshot.state
+    with logged(f"copy the figures of {run.id}", *[OSError] * force):
+        lacking = figures.copy_all(run, state, range(len(state.trials)))[1]
+        late = [n for n in lacking if not state.was_cleaned(n)]
+        if late and not force and _may_be_late(folder, snapshot):
+            what = "figures or texts that cannot be seen yet"
+            raise WouldLoseError(run, [Loss(number, what, 0) for number in late])
+
+
+def _may_be_late(folder: JobFolder, snapshot: Snapshot) -> bool:
+    """For a while, a file that the journal knows of may be there though it cannot be seen."""
+    return folder.exists() and snapshot.refreshed.unchanged_for_s() < LATE_FILE_S
+
+
 def _make_room(run: RunFolder) -> None:
     state = run.snapshot().state
     launch = guards.launch_of(run, state)
@@ -141,8 +159,7 @@ def _losses(run: RunFolder, folder: JobFolder, snapshot: Snapshot) -> list[Loss]
     losses = []
     state, exists = snapshot.state, folder.exists()
     behind = snapshot.behind() if exists else {}
-    # For a while, a file that the journal knows of may be there though it cannot be seen.
-    may_be_late = exists and snapshot.refreshed.unchanged_for_s() < LATE_FILE_S
+    may_be_late = _may_be_late(folder, snapshot)
     held = transfer.items(folder, run, state, (n for n, t in enumerate(state.trials) if t.attempts))
     for number, found in held.items():
         may_be_there = may_be_late and not state.was_cleaned(number)

@@ -1,4 +1,4 @@
-"""Copies trials' outputs, files and checkpoints into the project, verified."""
+"""Copies trials' outputs, files, checkpoints and figures into the project, verified."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from ...store.job_folder import JobFolder
 from ...store.run_folder import RunFolder
 from ...store.transport import UnreachableError
 from .. import guards, kinds
+from . import figures
 from .refresh import refresh
 
 Progress = Callable[[int, int], None]  # bytes copied, and bytes to copy
@@ -92,6 +93,10 @@ def download(
             leftovers.remove_in(folder)
         for number in {n for n, item in missing if item.kind == "checkpoint"} - set(problems):
             Shelf(run.kept, number, listed.trials[number].restarts).drop_earlier_ones()
+        shown = chosen if patterns is None and kind is None else []
+        copied, unseen = figures.copy_all(run, state, shown)
+        for number, count in unseen.items():
+            problems.setdefault(number, []).append(figures.why_lacking(run, number, count))
         in_part = {n for n, item in found if not _is_wanted(item, patterns, kind)}
         for number in {n for n, _ in wanted} - in_part - set(problems) - taken:
             if (trial := listed.trials[number]).status not in LIVE and trial.current:
@@ -101,7 +106,9 @@ def download(
         rest = ["The rest was downloaded."] if len(missing) > len(lines) else []
         is_gone = all(of_run.is_given_up(state, number) for number in problems)
         raise (GoneError if is_gone else ExpmanError)("\n".join([*first_lines(lines, 10), *rest]))
-    done = Downloaded(len(missing), sum(item.size for _, item in missing))
+    done = Downloaded(
+        len(sizes := [*(item.size for _, item in missing), *copied.values()]), sum(sizes)
+    )
     lacking = sorted(taken & thinned_away(run, state)) if kind != "log" else []
     if lacking and numbers is not None and not passes_over_thinned:
         raise thinned.gone(state, lacking[0], run.id)

@@ -17,7 +17,7 @@ from ...model.standings import Standings, Together, noise
 from ...model.state import TrialState
 from ...model.status import LIVE, Cause, Status
 from ...parameters import grid
-from ...store import rows, table
+from ...store import figures, rows, table
 from ...store.project import Project
 from ...store.run_folder import RunFolder, Snapshot
 from ..analysis import ranking, search_progress, seeds, time_left
@@ -150,6 +150,8 @@ def table_of(
             row["lacks"] = lacks
         if trial.result and trial.result.cause == Cause.PRUNED:
             row["pruned"] = True
+        if trial.status is not Status.DISCARDED and figures.has_any(run, r.number, trial):
+            row["has_figures"] = True
         if r.number in on_front:
             row["on_front"] = True
         return row

@@ -129,6 +129,7 @@ class TrialRow(TypedDict):
     extremes: list[list[Value]]  # for each of the run's `metrics`: lowest and highest, or empty
     lacks: NotRequired[list[int]]  # the columns of the parameters that it was not given
     pruned: NotRequired[bool]
+    has_figures: NotRequired[bool]  # or texts
     on_front: NotRequired[bool]  # with two objectives; with seeds, its setting is
     rank: NotRequired[int]  # 0 for the best. An older report has it only for groups.
     # Only a group has these.
@@ -306,12 +307,36 @@ class TrialFile(TypedDict):
     size: str
 
 
-class Figure(TypedDict):
-    """It has either `png`, in base64, or `plotly`, as JSON text."""
+class FigureContent(TypedDict):
+    """It has one of these."""
 
+    png: NotRequired[str]  # in base64
+    plotly: NotRequired[str]  # as JSON text
+    text: NotRequired[str]
+    problem: NotRequired[str]  # why it cannot be shown
+
+
+class Figure(FigureContent):
     name: str
-    png: NotRequired[str]
-    plotly: NotRequired[str]
+    trial: NotRequired[int]  # in a report; an older one has it in the name
+    step: NotRequired[int | None]
+
+
+class FigureSeries(TypedDict):
+    """All that a trial has shown under one name. A figure without a step has one key, and no steps."""
+
+    trial: int
+    name: str
+    steps: list[int]
+    keys: list[str]
+
+
+class FigureList(TypedDict):
+    figures: list[FigureSeries]
+
+
+class FigureContents(TypedDict):
+    contents: dict[str, FigureContent]  # by key
 
 
 class TrialDetails(TypedDict):
@@ -325,7 +350,7 @@ class TrialDetails(TypedDict):
     attempts: list[Attempt]
     log: str
     files: list[TrialFile]
-    figures: list[Figure]
+    figures: list[Figure]  # those without a step
 
 
 class Log(TypedDict):

@@ -15,6 +15,7 @@ from ...store.run_folder import RunFolder
 from .reply_types import Axis, BatchMode
 
 MAX_PLOTTED_TRIALS = 200
+MAX_FETCHED_FIGURES = 48
 MAX_COMPARED_RUNS = 50
 MAX_NOTE_LENGTH = 10_000
 
@@ -101,6 +102,10 @@ class Curves(Used):
     axis: Axis = "step"
     low: float | None = None
     high: float | None = None
+
+
+class FigureContents(AboutRun):
+    keys: Annotated[list[str], Field(max_length=MAX_FETCHED_FIGURES)]
 
 
 class Download(AboutRun):

@@ -27,7 +27,7 @@ from ...store.project import Project
 from ...store.run_folder import RunFolder
 from ..analysis import bands, curves
 from ..text import exports, provenance, saved_cells, summary, usage
-from . import forms, new_run, replies, trial_details
+from . import figures, forms, new_run, replies, trial_details
 from . import reply_types as rt
 from . import requests as rq
 from .requests import BadRequestError
@@ -109,6 +109,15 @@ def _curves(project: Project, request: rq.Curves) -> rt.Curves:
 def _used(project: Project, request: rq.Used) -> rt.UsageCurves:
     run = request.folder(project)
     return curves.usage_as_json(run, [guards.check_trial(run, n) for n in request.trials])
+
+
+def _figures(project: Project, request: rq.Used) -> rt.FigureList:
+    run = request.folder(project)
+    return figures.listing(run, [guards.check_trial(run, n) for n in request.trials])
+
+
+def _figure_contents(project: Project, request: rq.FigureContents) -> rt.FigureContents:
+    return figures.contents(request.folder(project), request.keys)
 
 
 def _file(project: Project, request: rq.File) -> rt.FileChunk:
@@ -291,6 +300,8 @@ ROUTES = {
     "curves": Route("read", _curves),
     "used": Route("read", _used),
     "trial": Route("read", _trial),
+    "figures": Route("read", _figures),
+    "contents": Route("read", _figure_contents),
     "details": Route("read", _details),
     "form": Route("read", forms.of_run),
     "programs": Route("read", new_run.listing),

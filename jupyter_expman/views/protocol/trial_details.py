@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from pathlib import Path
 
 from ... import files
@@ -16,6 +15,7 @@ from ...store.logs import read_log
 from ...store.run_folder import RunFolder
 from ..text import summary, usage
 from . import reply_types as rt
+from .figures import named
 from .reply_types import wire
 
 LOG_TAIL = 20_000
@@ -57,7 +57,7 @@ def trial(run: RunFolder, number: int) -> rt.TrialDetails:
             {"name": name, "size": format_size(files.size_of(path)), "path": run.shown(path)}
             for name, path in list(downloaded_files(run, number).items())[:_MAX_FILES]
         ],
-        "figures": [figure(name, path) for name, path in figures_of(run, number, state).items()],
+        "figures": _without_steps(run, number, state),
     }
 
 
@@ -86,15 +86,12 @@ def params(run: RunFolder, number: int, state: TrialState) -> rt.Params:
     ]
 
 
-def figures_of(run: RunFolder, number: int, state: TrialState) -> dict[str, Path]:
-    return figures.latest(run, number, (start.attempt for start, _ in state.counted))
-
-
-def figure(name: str, path: Path) -> rt.Figure:
-    data = files.read(path)
-    if path.suffix == ".json":
-        return {"name": name, "plotly": data.decode(errors="replace")}
-    return {"name": name, "png": base64.b64encode(data).decode()}
+def _without_steps(run: RunFolder, number: int, state: TrialState) -> list[rt.Figure]:
+    return [
+        named(name, file, data)
+        for name, _, file in figures.without_steps(run, number, state)
+        if (data := figures.read(run, file))
+    ]
 
 
 def as_on_screen(log: str) -> str:

@@ -19,7 +19,7 @@ from ..protocol import replies, trial_details
 from ..protocol import reply_types as rt
 from ..text import problems, provenance, usage
 from ..text.cells import cells, check_metrics, grouped, settings
-from .pictures import lightened, size_of
+from . import figures
 from .privacy import Scrubber
 
 FORMAT = 1
@@ -197,7 +197,7 @@ class _Part:
             "best": params and [(name, self._cut(value, _MAX_CELL)) for name, value in params],
             "trials": {str(row["number"]): self._outcome(row["number"]) for row in table["trials"]},
             "notes": [verdict, *notes] if verdict else notes,
-            "figures": self._scrubber.json(self._figures()),
+            "figures": self._figures(),
             "details": {"facts": self._scrubber.json(facts), "texts": self._source()},
             "unbeaten": self._unbeaten(),
             "left_out": list(dict.fromkeys(self._left_out)),
@@ -262,6 +262,7 @@ class _Part:
             return {
                 **row,
                 "download": "nothing",
+                "has_figures": False,  # the report has the last ones, in a section of their own
                 "elapsed_s": _rounded(row["elapsed_s"]),
                 "values": [self._cut(row["values"][n], _MAX_CELL) for n in columns],
                 "extremes": [row["extremes"][n] for n in logged],
@@ -366,31 +367,10 @@ class _Part:
         ]
 
     def _figures(self) -> list[rt.Figure]:
-        trials = self._snapshot.state.trials
-        drew = [
-            r.number
-            for r in self._ranked
-            if (end := trials[r.number].result) and "figures" in end.sizes
-        ]
-        found: list[rt.Figure] = []
-        room = _MAX_FIGURE_BYTES // self._shares
-        for name, path in (
-            trial_details.figures_of(self._run, drew[0], trials[drew[0]]).items() if drew else ()
-        ):
-            figure = trial_details.figure(f"{name}, of trial {drew[0]}", path)
-            if self._options.keep_figures:
-                found.append(figure)
-            elif (size := size_of(figure := lightened(figure, path, room))) > room:
-                self._left_out.append(
-                    f"The figure {name!r} is left out, to keep the report small. To keep it, make the report with --keep-figures (keep_figures=True)."
-                )
-            else:
-                found.append(figure)
-                room -= size
-        if len(drew) > 1:
-            self._left_out.append(
-                f"Figures are shown for trial {drew[0]} only. {len(drew):,} trials have figures."
-            )
+        room = None if self._options.keep_figures else _MAX_FIGURE_BYTES // self._shares
+        ranked, top = self._standings.trials, self._options.top
+        found, left_out = figures.last_ones(self._run, ranked, top, room, self._scrubber)
+        self._left_out += left_out
         return found
 
     def _source(self) -> list[tuple[str, str]]:

@@ -172,12 +172,14 @@ def _appendix(part: rt.ReportPart, suffix: str) -> Iterator[Block]:
     if part["figures"]:
         yield Text(f"Figures{suffix}", "heading")
     for figure in part["figures"]:
+        step = f", at step {figure['step']}" if figure.get("step") is not None else ""
+        name = f"{figure['name']}, of trial {figure['trial']}{step}"
         if "png" in figure:
-            yield from (Text(figure["name"], "caption"), Picture(figure["png"], figure["name"]))
+            yield from (Text(name, "caption"), Picture(figure["png"], name))
+        elif "text" in figure:
+            yield Listing(name, figure["text"], is_open=True)
         else:
-            yield Text(
-                f"{figure['name']}: this Plotly figure is only in the interactive view.", "quiet"
-            )
+            yield Text(f"{name}: this Plotly figure is only in the interactive view.", "quiet")
     failures = table["remarks"] + table["problems"]
     for title, texts in (("Notes", part["notes"]), ("Failures and warnings", failures)):
         if texts:

@@ -6,7 +6,6 @@ import base64
 import io
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..protocol import reply_types as rt
 from ..protocol.reply_types import plain
 from ..text import cells
 
-_FIGURE_PIXELS = (560, 400, 280)
+_MAX_TEXT = 1500
 
 
 def lines_of(parts: list[rt.ReportPart]) -> plots.Lines:
@@ -93,25 +92,26 @@ def _finite(values: Any) -> Any:
 
 
 def size_of(figure: rt.Figure) -> int:
-    return len(figure.get("png") or figure["plotly"])
+    return len(figure.get("png") or figure.get("plotly") or json.dumps(figure.get("text")))
 
 
-def lightened(figure: rt.Figure, path: Path, room: int) -> rt.Figure:
-    """Shrink it, and further if it takes more than `room` bytes."""
+def lightened(figure: rt.Figure, pixels: int) -> rt.Figure:
+    """Shrink an image to this many pixels on its longer side, and shorten anything else."""
     from PIL import Image
 
     # It then stays as it is, and the view says that it is damaged.
-    with logged(f"shrink the figure {path}", OSError, ValueError, KeyError):
+    damage = OSError, ValueError, KeyError, Image.DecompressionBombError
+    with logged(f"shrink the figure {figure['name']}", *damage):
         if "plotly" in figure:
             parsed = json.loads(figure["plotly"])
             parsed["layout"].pop("template", None)
             return {**figure, "plotly": json.dumps(parsed, separators=(",", ":"))}
-        with Image.open(path) as image:
-            for pixels in _FIGURE_PIXELS:
+        if "png" in figure:
+            with Image.open(io.BytesIO(base64.b64decode(figure["png"]))) as image:
                 image.thumbnail((pixels, pixels))
-                if len(png := _small_png(image)) <= room:
-                    break
-            return {**figure, "png": png}
+                return {**figure, "png": _small_png(image)}
+    if len(text := figure.get("text", "")) > _MAX_TEXT:
+        return {**figure, "text": text[:_MAX_TEXT] + "…"}
     return figure
 
 

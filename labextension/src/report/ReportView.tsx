@@ -4,9 +4,9 @@ import { useErrorBoundary, useMemo } from 'preact/hooks';
 import { Facts } from '../view/controls';
 import { formatParam, formatValue, isMean } from '../view/format';
 import { mount } from '../view/mount';
+import { Figures } from '../view/pictures/Figures';
 import type { Report, ReportPart, Value } from '../view/protocol';
 import { Workbench } from '../view/runs/Workbench';
-import { Figures } from '../view/trial/Figures';
 import { reportSource, unpack } from './source';
 
 const nothing = () => undefined;

@@ -9,6 +9,8 @@ export const READ_REQUESTS = [
   'curves',
   'used',
   'trial',
+  'figures',
+  'contents',
   'details',
   'form',
   'programs',
@@ -132,6 +134,8 @@ export const COLORS = [
   '#00b8d8',
 ];
 
+export const MAX_FETCHED_FIGURES = 48;
+
 export const LOG_FROM_RATIO = 50;
 
 export const REPORT_MIME_TYPE = 'application/vnd.jupyter-expman.report+json';
@@ -157,6 +161,8 @@ export interface Requests {
   ];
   used: [{ run: string; trials?: number[] }, UsageCurves];
   trial: [{ run: string; trial: number }, TrialDetails];
+  figures: [{ run: string; trials?: number[] }, FigureList];
+  contents: [{ run: string; keys: string[] }, FigureContents];
   details: [{ run: string }, RunDetails];
   form: [{ run: string }, RunForm];
   programs: [{ here?: string }, Programs];
@@ -352,6 +358,7 @@ export type TrialRow = {
   extremes: Value[][];
   lacks?: number[];
   pruned?: boolean;
+  has_figures?: boolean;
   on_front?: boolean;
   rank?: number;
   members?: number[];
@@ -478,8 +485,15 @@ export type Attempt = {
 
 export type TrialFile = { name: string; path: string; size: string };
 
-/** It has either `png`, in base64, or `plotly`, as JSON text. */
-export type Figure = { name: string; png?: string; plotly?: string };
+export type Figure = {
+  png?: string;
+  plotly?: string;
+  text?: string;
+  problem?: string;
+  name: string;
+  trial?: number;
+  step?: number | null;
+};
 
 export type TrialDetails = {
   params: [string, Value][];
@@ -494,6 +508,16 @@ export type TrialDetails = {
   files: TrialFile[];
   figures: Figure[];
 };
+
+/** All that a trial has shown under one name. A figure without a step has one key, and no steps. */
+export type FigureSeries = { trial: number; name: string; steps: number[]; keys: string[] };
+
+export type FigureList = { figures: FigureSeries[] };
+
+/** It has one of these. */
+export type FigureContent = { png?: string; plotly?: string; text?: string; problem?: string };
+
+export type FigureContents = { contents: Record<string, FigureContent> };
 
 export type Needs = { title: string; needs: [string, string][] };
 

@@ -10,7 +10,7 @@ import pytest
 import jupyter_expman as expman
 
 from ...clusters.test_ssh import laptop
-from ...support.commands import shell
+from ...support.commands import shell, shown
 from ...support.jupyter import Server
 from ...support.waiting import until, until_status
 
@@ -20,6 +20,7 @@ TRAIN = """
 import os, time
 def train(trial, lr, wait=False):
     trial.log(loss=lr)
+    trial.text("said", str(lr))
     (trial.dir / "a.txt").write_text(str(lr))
     while wait and not trial.should_stop:
         time.sleep(0.2)
@@ -61,11 +62,14 @@ def test_runs_from_there_are_refreshed_downloaded_stopped_and_canceled_here(
     assert sidebar("run", run="train/2")["trials"][0]["download"] == "available"
     assert (mine.trials[0].output(), expman.get("train/2").best.model()) == (7, [5])
 
+    assert shown(expman.get("train/2").best) == {"said": {0: "5"}}  # from the project there
+
     start_there(laptop, "lr=1,2,3 wait=true --cluster slurm --env API_KEY=hush")
     sidebar("refresh")
     live = expman.get("train/3")
     until_status(live, "running", "queued", "queued")
     until(lambda: len(live.refresh().curves()) > 3)
+    assert shown(live.trials[0]) == {"said": {0: "1"}}  # from the job folder
     with pytest.raises(expman.ExpmanError, match="in the original project"):
         live.scale(2)
     assert live.rank(minimize="score")._folder.snapshot().spec.objective.maximize is False

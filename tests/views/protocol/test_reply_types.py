@@ -87,6 +87,8 @@ def test_every_route_replies_with_its_type(ask, project, monkeypatch):
     assert ask("curves", run=seeds.id, trials=[0, 3])["curves"][0]["broken"]
     assert ask("curves", run=seeds.id, trials=[0, 3], grouped=True)["curves"][0]["band"]
     assert ask("trial", run=seeds.id, trial=0)["figures"]
+    (bars,) = ask("figures", run=seeds.id, trials=[0])["figures"]
+    assert "plotly" in ask("contents", run=seeds.id, keys=bars["keys"])["contents"][bars["keys"][0]]
     assert "a failed seed" in ask("trial", run=seeds.id, trial=3)["error"]
     ask("file", run=seeds.id, trial=0, name="output")
     ask("code", run=seeds.id, trial=0, what="model")

@@ -142,7 +142,7 @@ def test_a_figure_is_shrunk_to_fit_and_one_without_room_can_be_kept():
     run = expman.run(draw)
     (part,) = data_of(run.report()._repr_mimebundle_())["runs"]
     assert 0 < len(part["figures"]) < 4
-    assert re.search("figure 'd' is left out.* --keep-figures", " ".join(part["left_out"]))
+    assert re.search("figures are left out.* 'd'.* --keep-figures", " ".join(part["left_out"]))
     (part,) = data_of(run.report(keep_figures=True)._repr_mimebundle_())["runs"]
     assert len(part["figures"]) == 4
 

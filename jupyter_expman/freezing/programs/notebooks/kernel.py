@@ -28,7 +28,7 @@ from nbclient import NotebookClient
 
 from ....log import logged
 from ....model.errors import ScriptFailedError
-from ...restore.patching import unpatched
+from ...restore.patching import after_import, unpatched
 from .cells import Cell
 
 _LONGEST_FOLDER = 60  # a socket's path has about 100 bytes
@@ -40,6 +40,7 @@ _OWN_PROGRAM = re.compile(
     r"(?:^|[;&|])\s*(?:\w+=\S*\s+)*"
     r"((?:\S*/)?(?:python[\d.]*(?! +-m +pip)|torchrun|accelerate|deepspeed|bash|sh|Rscript|julia|srun|mpirun)|\./\S+)(?!\S)"
 )
+_INLINE = "module://matplotlib_inline.backend_inline"
 
 
 class Stream(iostream.OutStream):
@@ -198,6 +199,8 @@ def _started(folder: str) -> Any:
             *["--matplotlib=inline"] * ("matplotlib" in sys.modules),
         ]
     )
+    if "matplotlib" not in sys.modules:  # a library may yet import it, as pandas does to plot
+        after_import("matplotlib", lambda matplotlib: matplotlib.use(_INLINE))
     # As in a script. IPython's own take no exit code, and let the cell go on.
     app.shell.user_ns.update(exit=sys.exit, quit=sys.exit)
     _raise_failures_of_programs(app.shell)

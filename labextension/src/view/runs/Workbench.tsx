@@ -9,6 +9,7 @@ import { useControls } from '../charts/useControls';
 import { Problems } from '../controls';
 import { messageOf } from '../format';
 import { Divider, Panel, Tabs, useIsWide } from '../layout';
+import { hasPictures, PicturesPane } from '../pictures/PicturesPane';
 import type { Order, RunTable, Source, Update } from '../protocol';
 import { useReply } from '../requests';
 import { Scope, useKept } from '../storage';
@@ -109,6 +110,7 @@ function Opened(
   const [share, setShare] = useKept('share', 42);
   const withRun = runs.length > 1;
   const hasCurves = runs.some((run) => run.metrics.length);
+  const withPictures = useMemo(() => hasPictures(runs), [runs]);
   const { row, group } = selection;
   const select = (id: string | null) => (setForm(null), selection.select(id));
   const open = (chosen: Row) => select(selection.firstOf(chosen));
@@ -121,8 +123,9 @@ function Opened(
   const table = (
     <Results
       label={`Results of ${runs.map(({ id }) => id).join(', ')}`}
-      {...{ sheet, hasCurves }}
       isNarrow={!isWide}
+      sheet={sheet}
+      hasCurves={hasCurves || withPictures}
       selected={(group ?? row)?.id ?? null}
       onSelect={open}
     />
@@ -130,6 +133,14 @@ function Opened(
   const panes: Record<string, ComponentChildren> = {
     Trials: !isWide && [hasCurves && <FirstChart key="chart" {...charts} />, table],
     Charts: hasCurves && <CurvesPane {...charts} alone={!isWide} onSelect={open} />,
+    Pictures: withPictures && (
+      <PicturesPane
+        {...{ source, sheet }}
+        trials={selection.trials}
+        alone={!isWide}
+        onSelect={select}
+      />
+    ),
     Search: runs.some((run) => run.search ?? run.front) && (
       <SearchPane runs={runs} onSelect={select} />
     ),

@@ -6,6 +6,8 @@ import { Facts, Menu, Problems } from '../controls';
 import { saveFile } from '../exports';
 import { formatDuration, formatExactly, formatValue } from '../format';
 import { Panel } from '../layout';
+import { Figures } from '../pictures/Figures';
+import { Pictures } from '../pictures/Pictures';
 import { isLive, type Loadable, type Source, type TrialDetails } from '../protocol';
 import { useReply } from '../requests';
 import { useServices } from '../services';
@@ -13,7 +15,6 @@ import { StatusLabel } from '../Status';
 import type { Lit } from '../table/lit';
 import type { Row } from '../table/sheet';
 import type { Offered } from '../Toolbar';
-import { Figures } from './Figures';
 import { Log } from './Log';
 import { NoteBox, type Notes } from './notes';
 
@@ -169,6 +170,9 @@ export function TrialPanel(props: Props) {
             ))}
           </ul>
         </details>
+      )}
+      {row.trial.has_figures && (
+        <Pictures {...{ source, inputs }} trials={[{ ...about, label: [] }]} onlySteps />
       )}
       {!!details?.figures.length && <Figures figures={details.figures} />}
     </Panel>

@@ -1,9 +1,11 @@
-/** The figures that a trial drew. */
+/** One image, Plotly figure or text of a trial. */
 import type { Data, Layout } from 'plotly.js';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { Plot } from '../charts/Plot';
-import type { Figure } from '../protocol';
+import type { FigureContent } from '../protocol';
 
+/** Up to this width, an image is enlarged without smoothing. */
+const TINY_PX = 128;
 const DRAWABLE = /^(scatter|bar|box|violin|histogram(2d(contour)?)?|heatmap|contour|image|pie)$/;
 
 /** A figure can come from anyone's report, so it fetches nothing and links nowhere. */
@@ -47,19 +49,30 @@ function PlotlyFigure({ json }: { json: string }) {
   );
 }
 
-export function Figures({ figures }: { figures: Figure[] }) {
+/** A press gives it the whole row, and another takes that back. */
+function Image({ name, png }: { name: string; png: string }) {
+  const [isLarge, setLarge] = useState(false);
+  const [isTiny, setTiny] = useState(false);
   return (
-    <div class="expman-charts">
-      {figures.map(({ name, png, plotly }) => (
-        <figure key={name} class="expman-figure" aria-label={`Figure ${name}`}>
-          <figcaption title={name}>{name}</figcaption>
-          {plotly ? (
-            <PlotlyFigure json={plotly} />
-          ) : (
-            <img alt={name} src={`data:image/png;base64,${png}`} />
-          )}
-        </figure>
-      ))}
-    </div>
+    <button
+      class={`expman-image ${isLarge ? 'expman-large' : ''}`}
+      title={isLarge ? 'Make it small again' : 'Enlarge'}
+      aria-expanded={isLarge}
+      onClick={() => setLarge(!isLarge)}
+    >
+      <img
+        alt={name}
+        class={isTiny ? 'expman-pixels' : ''}
+        src={`data:image/png;base64,${png}`}
+        onLoad={({ currentTarget }) => setTiny(currentTarget.naturalWidth <= TINY_PX)}
+      />
+    </button>
   );
+}
+
+export function Content({ name, content }: { name: string; content: FigureContent }) {
+  const { png, plotly, text, problem } = content;
+  if (png) return <Image {...{ name, png }} />;
+  if (plotly) return <PlotlyFigure json={plotly} />;
+  return problem ? <p class="expman-problem">{problem}</p> : <pre tabIndex={0}>{text}</pre>;
 }
