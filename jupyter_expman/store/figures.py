@@ -54,8 +54,15 @@ def value_of(suffix: str, data: bytes) -> int:
 
 
 def step_file(trial: int, attempt: int, value: int) -> str:
-    suffix = SUFFIXES[value % 16 % len(SUFFIXES)]
-    return f"{attempt_name(trial, attempt, STEPS)}/{value // 16:0{_DIGITS}x}.{suffix}"
+    return f"{attempt_name(trial, attempt, STEPS)}/{_name_of(value)}"
+
+
+def step_path(metrics_file: Path, value: int) -> Path:
+    return metrics_file.with_suffix(f".{STEPS}") / _name_of(value)
+
+
+def _name_of(value: int) -> str:
+    return f"{value // 16:0{_DIGITS}x}.{SUFFIXES[value % 16 % len(SUFFIXES)]}"
 
 
 def _digest(data: bytes) -> str:

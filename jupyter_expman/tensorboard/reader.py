@@ -1,4 +1,4 @@
-"""Reads the scalars out of a growing TensorBoard event file, with neither TensorBoard nor protobuf.
+"""Reads a growing TensorBoard event file, with neither TensorBoard nor protobuf.
 
 A record is a length, its CRC, an `Event` message and its CRC. The field numbers below are those of
 TensorFlow's event.proto, summary.proto and tensor.proto.
@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+
+from ..store.figures import MAX_BYTES
 
 _HEADER = struct.Struct("<QI")
 _CRC_BYTES = 4
@@ -39,6 +41,9 @@ class Event(NamedTuple):
     step: int
     time: float
     values: list[tuple[str, float | None]]  # by tag; None for what is not a scalar
+    shown: tuple[
+        tuple[str, str, bytes], ...
+    ] = ()  # each image's or text's tag, suffix and contents
 
 
 _NOTHING = Event(0, 0.0, [])
@@ -47,6 +52,8 @@ _NOTHING = Event(0, 0.0, [])
 class EventReader:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # TensorFlow writes from compiled code. The others' images are taken from their calls.
+        self._shows = path.name.endswith(".v2")
         self._offset = 0
         self._signature = b""
 
@@ -73,8 +80,12 @@ class EventReader:
                 end = self._offset + _HEADER.size + length + _CRC_BYTES
                 if end > size:
                     return
-                small_enough = length <= _MAX_EVENT_BYTES
-                event = _checked(file.read(length + _CRC_BYTES)) if small_enough else _NOTHING
+                small_enough = length <= (MAX_BYTES if self._shows else _MAX_EVENT_BYTES)
+                event = (
+                    _checked(file.read(length + _CRC_BYTES), self._shows)
+                    if small_enough
+                    else _NOTHING
+                )
                 # A record that was cut short has the next one inside its length.
                 self._offset = end if event else self._offset + _HEADER.size
                 yield event or _NOTHING
@@ -114,10 +125,10 @@ def _length(header: bytes) -> int | None:
     return length if crc == _masked_crc(header[:8]) else None
 
 
-def _checked(record: bytes) -> Event | None:
+def _checked(record: bytes, shows: bool) -> Event | None:
     data, crc = record[:-_CRC_BYTES], int.from_bytes(record[-_CRC_BYTES:], "little")
     try:
-        event = _event(data)
+        event = _event(data, shows)
     except (ValueError, TypeError, LookupError, AttributeError, struct.error):
         return None
     # The CRC takes a tenth of a second for each megabyte, which a picture is not worth.
@@ -155,20 +166,39 @@ def _signed(number: int) -> int:
     return (number + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
-def _event(message: bytes) -> Event:
+def _event(message: bytes, shows: bool) -> Event:
     fields = dict(_fields(message))
-    values = (dict(_fields(value)) for number, value in _fields(fields.get(5, b"")) if number == 1)
+    values = [dict(_fields(value)) for number, value in _fields(fields.get(5, b"")) if number == 1]
     return Event(
         step=_signed(fields.get(2, 0)),
         time=struct.unpack("<d", fields[1])[0] if 1 in fields else 0.0,
-        values=[(value.get(1, b"").decode(errors="replace"), _scalar(value)) for value in values],
+        values=[(_tag(value), _scalar(value)) for value in values],
+        shown=tuple(one for value in values for one in _shown(value)) if shows else (),
     )
+
+
+def _tag(value: dict[int, Any]) -> str:
+    return str(value.get(1, b"").decode(errors="replace"))
+
+
+def _plugin(value: dict[int, Any]) -> bytes | None:
+    return dict(_fields(dict(_fields(value.get(9, b""))).get(1, b""))).get(1)
+
+
+def _shown(value: dict[int, Any]) -> list[tuple[str, str, bytes]]:
+    if (plugin := _plugin(value)) not in (b"images", b"text"):
+        return []
+    tag, strings = _tag(value), [text for number, text in _fields(value.get(8, b"")) if number == 8]
+    if plugin == b"text":
+        return [(tag, "txt", b"\n".join(strings))]
+    images = strings[2:]  # after their width and height
+    return [(tag + f"/{n}" * (len(images) > 1), "png", image) for n, image in enumerate(images)]
 
 
 def _scalar(value: dict[int, Any]) -> float | None:
     if 2 in value:
         return float(struct.unpack("<f", value[2])[0])
-    plugin = dict(_fields(dict(_fields(value.get(9, b""))).get(1, b""))).get(1)
+    plugin = _plugin(value)
     # Only the first value of a tag need name its plugin.
     return (
         _number_in(dict(_fields(value[8]))) if 8 in value and plugin in (None, b"scalars") else None

@@ -15,11 +15,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from .. import files
 from ..log import logged
 from ..metrics import log_files
-from ..metrics.format import MAX_METRICS, LoggedNames
+from ..metrics.format import FIGURE, MAX_METRICS, LoggedNames
 from ..metrics.writer import MetricsWriter
 from ..model import clock
+from ..model.errors import lost_writes
+from ..store import figures
 from . import curve_names
 from .curve_names import Source
 from .log_curves import LogCurves
@@ -168,7 +171,7 @@ class TrialScalars:
         """Return how many points the event adds."""
         file.is_earlier, count = False, 0
         when = event.time if 0 < event.time < math.inf else clock.now()
-        for tag, value in event.values:
+        for tag, value in [*event.values, *self._figures_in(event)]:
             if tag == "_hparams_/session_end_info" and not file.has_scalars:
                 # add_hparams repeats the final metrics in a file of its own, below its writer's.
                 file.is_hparams = any(_lies_below(file, other) for other in self._files.values())
@@ -184,6 +187,17 @@ class TrialScalars:
                 curve.points.append((event.step, when, value))
                 count += 1
         return count
+
+    def _figures_in(self, event: Event) -> Iterator[tuple[str, float]]:
+        """Keep their files. From here on they are points, as any others."""
+        for tag, suffix, data in event.shown:
+            value = figures.value_of(suffix, data)
+            try:
+                files.write(figures.step_path(self._writer.path, value), data)
+            except OSError as error:
+                self._warn(lost_writes("figures and texts", error))
+            else:
+                yield FIGURE + tag, float(value)
 
     def _add_curve(self, source: Source, file: _File) -> _Curve | None:
         if len(self._curves) >= MAX_METRICS:

@@ -241,3 +241,26 @@ def test_only_what_is_looked_at_is_copied_until_a_cleanup_keeps_the_rest(capsys)
     assert not job_folder(run).exists()
     assert shown(run.trials[1])["said"] == {step: f"later {step}" for step in range(6)}
     assert shown(run.trials[3])["samples"] == {step: 30 + step for step in range(6)}
+
+
+def test_tensorflows_images_and_texts_are_read_from_its_event_file():
+    from tensorboard.compat.proto import event_pb2
+    from tensorboard.plugins.image import metadata
+    from tensorboard.plugins.text.summary_v2 import text_pb
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    images = text_pb(
+        "seen", [b"2", b"2", *(figures.encode(np.full((2, 2), n, np.uint8))[1] for n in (7, 8))]
+    )
+    images.value[0].metadata.CopyFrom(metadata.create_summary_metadata("", ""))
+    with expman.track("t") as trial:
+        (trial.dir / "val").mkdir()
+        with (trial.dir / "val/events.out.tfevents.1.host.2.0.v2").open("wb") as file:
+            for step, summary in [(3, images), (4, text_pb("said", ["a", "é"]))]:
+                event = event_pb2.Event(step=step, summary=summary)
+                RecordWriter(file).write(event.SerializeToString())
+    result = expman.get("t").trials[0]
+    assert (shown(result), result.metrics) == (
+        {"said/val": {4: "a\né"}, "seen/0/val": {3: 7}, "seen/1/val": {3: 8}},
+        {},
+    )
