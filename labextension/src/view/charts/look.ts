@@ -1,6 +1,11 @@
 /** How the user has chosen to see the curves. */
 import type { Axis } from '../protocol';
-import type { Smoothing } from './traces';
+
+export interface Smoothing {
+  weight: number;
+  /** A shorter curve is left as it is. */
+  fromPoints: number;
+}
 
 export interface Look {
   axis: Axis;

@@ -2,7 +2,7 @@
 import type { ScatterData } from 'plotly.js';
 import { formatValue, toNumber } from '../format';
 import type { Axis, Band, Curve } from '../protocol';
-import type { Look } from './look';
+import type { Look, Smoothing } from './look';
 import type { Member } from './metricPairs';
 
 export type Trace = Partial<ScatterData>;
@@ -15,12 +15,6 @@ export interface Line {
   label: string[];
   color: string;
   dash: Member['dash'];
-}
-
-export interface Smoothing {
-  weight: number;
-  /** A shorter curve is left as it is. */
-  fromPoints: number;
 }
 
 export const weightFor = ({ values, merged }: Curve, { weight, fromPoints }: Smoothing) =>
