@@ -32,7 +32,7 @@ from ...store.run_folder import RunFolder, Snapshot
 from ...store.transport import UnreachableError
 from .. import guards, kinds
 from ..sync.refresh import refresh
-from . import budget, changed_data, launch
+from . import budget, changed_data, launch, renamed_clusters
 
 
 class Resumed(NamedTuple):
@@ -200,6 +200,7 @@ def relaunch(
         guards.own_folder(run, state)
         thinned.check(snapshot.spec, changes.keep_best)
         options = _merged(last, state.scaled_to, changes)
+        options = renamed_clusters.followed(run.store.parent, last, options)
         frozen = _freeze_again(run, last, function, changes.include) if function else None
         manifest = frozen.manifest if frozen else run.manifest(last.version)
         planned = launch.plan(

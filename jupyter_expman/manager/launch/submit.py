@@ -130,8 +130,7 @@ def sweep_of(
     sweep = grids.build(
         params, options.strategy, options.where, callee, project.runs, options.only_if
     )
-    if not options.strategy and _is_budgeted_search(sweep, options):
-        sweep = replace(sweep, strategy="bayes")
+    sweep = for_budget(sweep, options)
     for name in sweep.grid:
         if name in RunOptions.model_fields and not callee.takes(name):
             raise ExpmanError(
@@ -188,6 +187,11 @@ def new_spec(
     budget.check_confirm(spec, options.confirm)
     thinned.check(spec, options.keep_best)
     return spec
+
+
+def for_budget(sweep: grids.Sweep, options: RunOptions) -> grids.Sweep:
+    is_open = not options.strategy and _is_budgeted_search(sweep, options)
+    return replace(sweep, strategy="bayes") if is_open else sweep
 
 
 def _is_budgeted_search(sweep: grids.Sweep, options: RunOptions) -> bool:

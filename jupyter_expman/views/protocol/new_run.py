@@ -93,10 +93,7 @@ def plan(project: Project, request: rq.Start) -> rt.Plan:
     if way.suggests and not options.strategy:
         options = options.model_copy(update={"strategy": "bayes"})
     sweep = grid.build(values.parse_params(equal.settings, None), options.strategy, options.where)
-    sweep = replace(sweep, suggests=way.suggests)
-    if sweep.strategy == "random" and not options.strategy:
-        is_bayes = options.has_budget and options.objectives()
-        sweep = replace(sweep, strategy="bayes" if is_bayes else "random")
+    sweep = replace(submit.for_budget(sweep, options), suggests=way.suggests)
     name = request.function or Path(request.file).stem
     experiment = check_experiment(options.experiment or name)
     trials, jobs = size.describe(

@@ -1,10 +1,13 @@
 """Extend, Run again and Restart, on runs that have changed or whose cluster has."""
 
+from pathlib import Path
+
 import pytest
 
 import jupyter_expman as expman
 
 from ...support import inside
+from ...support.commands import write
 
 
 def typed(ask, run):
@@ -61,3 +64,29 @@ def test_a_condition_and_a_quoted_text_survive_an_extension(ask):
     ask("extend", run=run.id, params={"lr": "'auto'"})
     assert typed(ask, run.wait()) == {"opt": "sgd,adam", "lr": "1,auto", "momentum": "0.5,0.9"}
     assert ask("replan", run=run.id, params=typed(ask, run))["trials"].startswith("6 trials")
+
+
+def test_a_run_follows_its_renamed_cluster_or_takes_the_one_that_is_chosen(ask):
+    write({"expman.toml": '[clusters.desk]\nscheduler = "local"\nenv = {ROOM = "a"}'})
+    run = expman.run(lambda x: x, {"x": 1}, cluster="desk", memory="1GB").wait()
+
+    def cluster():
+        return inside.state(run.wait()).launch.cluster
+
+    ask("rename", name="desk", to="lab")
+    form = ask("form", run=run.id)
+    assert (form["cluster"], form["is_cluster_gone"]) == ("lab", False)
+    assert ("memory", "1GB", True) in form["options"]
+    ask("extend", run=run.id, params={"x": "2"})
+    assert cluster() == "lab"
+    Path("expman.toml").write_text(Path("expman.toml").read_text().replace("lab", "office"))
+    ask("restart", run=run.id, trial=0)
+    assert cluster() == "office"
+
+    # With other settings, nothing says that it is the same cluster.
+    write({"expman.toml": '[clusters.other]\nscheduler = "local"\nenv = {ROOM = "b"}'})
+    assert ask("form", run=run.id)["is_cluster_gone"]
+    with pytest.raises(expman.ExpmanError, match="There is no cluster 'office'"):
+        ask("restart", run=run.id, trial=0)
+    ask("restart", run=run.id, trial=0, cluster="other")
+    assert (cluster(), run.table()["result"].tolist()) == ("other", [1, 2])
