@@ -33,7 +33,7 @@ from ...trial import finished
 from .. import guards, kinds
 from ..sync import download
 from ..sync.refresh import refresh
-from . import duplicate_runs, launch, submit
+from . import duplicate_runs, launch, renamed_clusters, submit
 
 
 class Begun(NamedTuple):
@@ -183,11 +183,12 @@ def _options(
 ) -> dict[str, Any]:
     """A run that is live, or behind SSH, is evaluated on its own cluster. There, it passes on its resources."""
     last, given = guards.launch_of(run, state), options.given(LaunchOptions)
+    own = renamed_clusters.name_now(run.store.parent, last) or last.cluster
     if not options.cluster and is_live:
-        given = {**given, "cluster": last.cluster}
+        given = {**given, "cluster": own}
     elif not options.cluster and "ssh" in last.profile and not state.cleaned:
-        given = {"mode": "simultaneous", **given, "cluster": last.cluster}
-    if (given.get("cluster") or schedulers.DEFAULT.name) != last.cluster:
+        given = {"mode": "simultaneous", **given, "cluster": own}
+    if (given.get("cluster") or schedulers.DEFAULT.name) != own:
         return given
     names = [*Resources.model_fields, "max_memory", *["pool"] * (last.ranks == 1)]
     inherited = {name: last.options[name] for name in names if name in last.options}

@@ -99,7 +99,7 @@ def of_frozen(manifest: Manifest, draft: Draft, params: Mapping[str, str]) -> tu
         "include": [] if manifest.is_tried_first else _included(manifest),
         **{name: shlex.join(given[name]) for name in ("notify", "resume_args") if given.get(name)},
     }
-    given = {name: value for name, value in given.items() if value not in (None, "", [])}
+    given = {name: value for name, value in given.items() if value not in (None, "", [], {})}
     named, tail, about = _frozen_target(manifest)
     text = of(named, params, given, tail).text
     return text, about if text else UNSPELLABLE

@@ -9,7 +9,8 @@ from ...manager import guards
 from ...manager.launch import renamed_clusters, run_again, typed_values
 from ...manager.launch.as_it_ran import as_it_ran
 from ...model.errors import ExpmanError
-from ...model.spec import SEED, Param, RunSpec, as_options, of_literal, original
+from ...model.spec import SEED, Param, RunSpec, as_options, of_literal, original, parent_of
+from ...model.state import RunState
 from ...model.units import format_duration, plural
 from ...options.declarations import RunOptions
 from ...options.option import option_of
@@ -25,7 +26,7 @@ from . import requests as rq
 OPTIONS = (
     *("experiment", "maximize", "minimize", "parse", "note"),
     *("strategy", "max_gpu_hours", "max_core_hours", "prune", "confirm", "where"),
-    *(*run_again.RESOURCES, "max_memory", "retries", "trial_timeout"),
+    *(*run_again.RESOURCES, "max_memory", "retries", "trial_timeout", "keep_best"),
 )
 _FIELDS = ("mode", "cluster", "pool", "ranks", "max_trials", "max_time", "seed")
 _JOINED_BY = {"maximize": ", ", "minimize": ", ", "parse": "\n"}
@@ -89,7 +90,6 @@ def of_run(project: Project, request: rq.AboutRun) -> rt.RunForm:
     metrics = [n for row in some for n, value in row.metrics.items() if not isinstance(value, str)]
     shown = {"experiment": run.experiment, "strategy": spec.strategy if spec.is_search else None}
     cluster = renamed_clusters.name_now(project.root, launch)
-    added = state.added - sum(original(trial.drawn) is not None for trial in state.trials)
     return {
         **blank(project, carried | shown, [*dict.fromkeys(metrics)]),
         "params": with_seed(
@@ -107,10 +107,18 @@ def of_run(project: Project, request: rq.AboutRun) -> rt.RunForm:
         "strategy": spec.strategy,
         "seed": str(spec.seed),
         "kept": _kept(spec, carried),
-        "remark": f"This is the search as it was submitted, without the {plural(added, 'trial')} that Extend added."
-        if spec.is_search and added > 0
-        else "",
+        "remark": _remark(spec, state),
     }
+
+
+def _remark(spec: RunSpec, state: RunState) -> str:
+    """Say how Run again differs from what the run has done."""
+    added = state.added - sum(original(trial.drawn) is not None for trial in state.trials)
+    if spec.is_search and added > 0:
+        return f"This is the search as it was submitted, without the {plural(added, 'trial')} that Extend added."
+    if any(parent_of(trial.drawn) for trial in state.trials):
+        return "Every trial trains from the start, also those that continued from a checkpoint."
+    return ""
 
 
 def _kept(spec: RunSpec, carried: dict[str, Any]) -> list[tuple[str, str]]:

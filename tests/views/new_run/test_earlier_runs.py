@@ -1,10 +1,15 @@
 """Extend, Run again and Restart, on runs that have changed or whose cluster has."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import jupyter_expman as expman
+from jupyter_expman.commands.console import Console
+from jupyter_expman.commands.main import execute
+from jupyter_expman.notebook.magic import arguments_of
+from jupyter_expman.parameters.words import split_off_command
 
 from ...support import inside
 from ...support.commands import write
@@ -90,3 +95,30 @@ def test_a_run_follows_its_renamed_cluster_or_takes_the_one_that_is_chosen(ask):
         ask("restart", run=run.id, trial=0)
     ask("restart", run=run.id, trial=0, cluster="other")
     assert (cluster(), run.table()["result"].tolist()) == ("other", [1, 2])
+
+
+def test_the_line_of_run_again_has_all_that_is_carried_over(ask):
+    options = {
+        "only_if": {"b": "a == 1"},
+        "resources": {"a == 2": {"memory": "2GB"}},
+        "parse": ["got {got}", "it's {more}"],
+        "notify": ["true", "a b"],
+        "shared": ["cache"],
+        "capture": False,
+        "maximize": "got",
+        "keep_best": 1,
+    }
+    write({"go.sh": "#!/bin/sh\necho got 1"})
+    command = expman.command(["./go.sh", "{a}", "--b={b}"])
+    run = expman.run(command, {"a": [1, 2], "b": "x y"}, cluster="local", **options).wait()
+    filled = {"run": run.id, "params": typed(ask, run), "seed": 1}
+    before, after = split_off_command(ask("replan", **filled)["line"].removeprefix("%expman "))
+    by_line = execute([*arguments_of(before), *after], Console(), "expman")
+    by_form = expman.get(ask("again", **filled)["id"])
+
+    def submitted(one):
+        spec = replace(inside.stored(one).submitted, uid="", created=0, fingerprint="")
+        return spec, inside.state(one).launch.options
+
+    assert submitted(by_line) == submitted(by_form)
+    assert submitted(by_form)[1]["keep_best"] == 1

@@ -23,6 +23,7 @@ const WORDS: Partial<Record<string, [string, string]>> = {
   max_core_hours: ['Core hours', 'no limit'],
   note: ['Note', ''],
   where: ['where', 'such as hidden >= 8 * heads'],
+  keep_best: ['keep_best', 'trials that keep their files'],
   confirm: ['confirm', 'seeds for the leaders'],
 };
 const IN_SIGHT = [
