@@ -107,6 +107,19 @@ def test_without_the_extension_the_widget_is_the_whole_view_and_a_waiting_cell_i
             Path("a.ipynb").stat().st_size < 400_000
         )  # with a picture, and none of the view's code
 
+        cells = [
+            "%load_ext jupyter_expman\n%expman tensorboard baseline",
+            "%expman show baseline/1 --sidebar",
+            "%expman report baseline/1",
+        ]
+        lab.command("application:close-all")
+        lab.open_notebook("b.ipynb", cells)
+        lab.run_all()
+        expect(lab.output(0)).to_contain_text("The event files are in")
+        View(lab.output(1)).has_trials("3 complete")
+        expect(lab.output(2)).to_contain_text("Report on baseline/1")
+        expect(lab.output(2).get_by_role("img").first).to_be_visible()
+
 
 def test_a_docked_widget_gives_way_to_the_server_when_its_kernel_goes(lab, server):
     lab.visit(server)
@@ -226,6 +239,7 @@ def test_cells_save_what_they_show_and_reopen_without_their_kernel_or_their_run(
         "%expman show baseline/1 --sidebar",
         "%expman compare train/1 baseline/3",
         "%expman tensorboard baseline",
+        "%expman show baseline/4",
     ]
     lab.open_notebook("a.ipynb", cells)
     lab.page.evaluate(
@@ -256,6 +270,7 @@ def test_cells_save_what_they_show_and_reopen_without_their_kernel_or_their_run(
 
     lab.page.evaluate("notebook.sessionContext.shutdown()")
     run.delete()
+    expman.get("baseline/4").delete()
     lab.visit(server)
     lab.command("docmanager:open", path=str(lab.folder / "a.ipynb"))
     expect(view.root.get_by_role("heading", name="baseline/19")).to_be_visible()
@@ -264,6 +279,8 @@ def test_cells_save_what_they_show_and_reopen_without_their_kernel_or_their_run(
         (3, "baseline/1 is complete (3 complete)"),
         (4, "Best: trial 1, with eval/f1"),
         (5, "The event files are in expman_runs/baseline/tensorboard"),
+        (6, "baseline/4 is complete (3 complete)"),
+        (6, "baseline/4 was deleted"),
     ):
         lab.page.evaluate("n => jupyterapp.shell.currentWidget.content.scrollToItem(n)", cell)
         output = lab.page.locator(f'.jp-Cell[data-windowed-list-index="{cell}"]')

@@ -5,6 +5,7 @@ import { READ_REQUESTS, type Source } from '../view/protocol';
 import type { Origin } from '../widget/host';
 import type { CellViews } from './cellViews';
 import { mountOutlasting } from './outlasting';
+import { OtherProject } from './rest';
 
 export const MIME_TYPE = 'application/vnd.jupyter-expman.view+json';
 /** The view's own requests go first. */
@@ -16,7 +17,7 @@ export class CellView extends Panel implements IRenderMime.IRenderer {
   private pushed: Source['subscribe'];
   private unmount: (() => void) | undefined;
   private saving: number | undefined;
-  private wasConnected = false;
+  private isLost = false;
 
   constructor(
     private readonly views: CellViews,
@@ -47,9 +48,9 @@ export class CellView extends Panel implements IRenderMime.IRenderer {
   private onWidget(_: unknown, key: string): void {
     if (!this.widgets.length || key !== this.origin?.key) return;
     const comm = this.views.comm(key);
-    // The kernel's project may be another than the notebook's, which has been shown meanwhile.
-    const mayDiffer = comm && !this.wasConnected && this.origin.browse;
-    if (this.origin.docked || mayDiffer || comm?.subscribe !== this.pushed) this.fill();
+    // A kernel that has changed its folder knows runs that the server does not find.
+    const isFound = comm && this.isLost;
+    if (this.origin.docked || isFound || comm?.subscribe !== this.pushed) this.fill();
   }
 
   private clear(): void {
@@ -63,30 +64,46 @@ export class CellView extends Panel implements IRenderMime.IRenderer {
     if (!origin) return;
     this.clear();
     const comm = views.comm(origin.key);
-    if (origin.docked) return this.showText(origin, !!comm && views.docked === origin.key);
+    [this.pushed, this.isLost] = [comm?.subscribe, false];
+    if (!origin.docked) this.mountView(origin);
+    else if (comm && views.docked === origin.key)
+      this.addText('text/plain', `${origin.ids.join(', ')} is in the sidebar, on the right.`);
+    else this.addText('text/html', this.model?.data['text/html']);
+  }
+
+  private mountView(origin: Origin): void {
+    const { views, pushed } = this;
     const notebook =
       views.notebooks?.find((panel) => panel.node.contains(this.node)) ??
       views.around.notebookOf(origin);
     const direct = views.source(origin, () => notebook);
-    const source: Source = {
-      request: (name, args) =>
-        direct.request(name, args).finally(() => {
-          const mayChange = !READ_REQUESTS.includes(name) && name !== 'follow';
-          if (mayChange && !this.pushed) this.renewSavedText(direct, origin);
-        }),
-    };
-    [this.pushed, this.wasConnected] = [comm?.subscribe, !!comm];
-    if (this.pushed) source.subscribe = this.pushed;
     const view = new Widget();
+    const request: Source['request'] = async (name, args) => {
+      try {
+        return await direct.request(name, args);
+      } catch (error) {
+        if (error instanceof OtherProject && !view.isDisposed) this.onLost(error);
+        throw error;
+      } finally {
+        const mayChange = !READ_REQUESTS.includes(name) && name !== 'follow';
+        if (mayChange && !pushed) this.renewSavedText(direct, origin);
+      }
+    };
+    const source = { request, ...(pushed && { subscribe: pushed }) };
     this.addWidget(view);
     this.unmount = mountOutlasting(view.node, source, origin, views.around.services(notebook));
   }
 
-  private showText({ ids }: Origin, isInTheDock: boolean): void {
-    const type = isInTheDock ? 'text/plain' : 'text/html';
-    const text = isInTheDock
-      ? `${ids.join(', ')} is in the sidebar, on the right.`
-      : this.model?.data[type];
+  /** Its runs are gone, or this is a copy of the notebook. A project's view goes on without them. */
+  private onLost({ message }: Error): void {
+    this.isLost = true;
+    if (this.origin?.browse) return;
+    this.clear();
+    this.addText('text/html', this.model?.data['text/html']);
+    this.addText('text/plain', message);
+  }
+
+  private addText(type: string, text: IRenderMime.IMimeModel['data'][string]): void {
     const renderer = this.registry.createRenderer(type);
     this.addWidget(renderer);
     void renderer.renderModel(new MimeModel({ data: { [type]: text ?? '' }, trusted: false }));
