@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+import shutil
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -270,7 +271,7 @@ def test_cells_save_what_they_show_and_reopen_without_their_kernel_or_their_run(
 
     lab.page.evaluate("notebook.sessionContext.shutdown()")
     run.delete()
-    expman.get("baseline/4").delete()
+    shutil.rmtree("expman_runs/baseline/4")
     lab.visit(server)
     lab.command("docmanager:open", path=str(lab.folder / "a.ipynb"))
     expect(view.root.get_by_role("heading", name="baseline/19")).to_be_visible()
