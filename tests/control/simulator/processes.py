@@ -10,6 +10,7 @@ from jupyter_expman.control.driver import Driver, Seat
 from jupyter_expman.control.node import Node, Post
 from jupyter_expman.control.steps import Crew, DriverExited, Heard, Terminated
 from jupyter_expman.link import messages
+from jupyter_expman.model import events as ev
 from jupyter_expman.store.usage import RECORD_EVERY_S, Held
 
 from . import budgets
@@ -245,7 +246,7 @@ class DriverProcess(Process):
             case fx.ReadNeeds():
                 then([])
             case fx.Thin():
-                then(set())
+                self._read(effect, partial(self._thin, effect))
             case fx.ReadDriverLog() | fx.WindUp():
                 then("")
             case fx.FindFates():
@@ -264,6 +265,16 @@ class DriverProcess(Process):
             case _:
                 raise TypeError(effect)
         return world.say(self.name, effect)
+
+    def _thin(self, question):
+        world, disk = self.world, self.world.disk
+        if len(disk.generations) > self.generation or disk.last_chapter:
+            return set(question.trials)
+        recorded = [e for e in disk.journal()[0] if isinstance(e, ev.Thinned)]
+        given_up = {number for event in recorded for number, _ in event.trials}
+        world.require(question.trials.keys() <= given_up, "files go before the journal says so")
+        world.deleted |= question.trials.keys()
+        return set()
 
     def _news(self, question):
         disk = self.world.disk

@@ -1,8 +1,9 @@
 """One simulated run, from its submission until nothing is left of it."""
 
 from collections import Counter
+from dataclasses import replace
 
-from jupyter_expman.model.spec import RunSpec
+from jupyter_expman.model.spec import Objective, RunSpec
 
 from ...support.events import launched
 from . import budgets, sizes
@@ -20,7 +21,7 @@ _LONGEST_S = 20_000
 _LEFT_S = 400  # after the run has been shown as over
 
 
-def _furnish(world, walltimes_s, is_mixed, has_budget, follows):
+def _furnish(world, walltimes_s, is_mixed, has_budget, follows, keep_best):
     rng = world.rng
     per_job, jobs = rng.choice([1, 1, 2]), rng.choice([1, 2, 2, 3])
     lag_s = rng.choice([0, 10, 60])
@@ -57,6 +58,12 @@ def _furnish(world, walltimes_s, is_mixed, has_budget, follows):
     world.extra_cores, world.every_copy = 1, []
     if has_budget:
         budgets.limit(world)
+    world.deleted = set()
+    if keep_best:
+        world.launch = replace(
+            world.launch, options={**world.launch.options, "keep_best": keep_best}
+        )
+        world.spec = world.spec.ranked_by([Objective("loss", maximize=False)])
     world.copies, world.drivers, world.struck = [], {}, Counter()
     world.lossy_until = world.late_until = -1e9
     world.disk = Disk(world)
@@ -128,17 +135,25 @@ def play(
     walltimes_s=_WALLTIMES_S,
     budget=False,
     follows=False,
+    keep_best=0,
     verbose=False,
 ):
     """Return the world after the run. A `Violation` names the seed that replays it."""
     world = World(seed, verbose)
     try:
-        _furnish(world, walltimes_s, is_mixed=seed % 4 == 2, has_budget=budget, follows=follows)
+        _furnish(
+            world,
+            walltimes_s,
+            is_mixed=seed % 4 == 2,
+            has_budget=budget,
+            follows=follows,
+            keep_best=keep_best,
+        )
         _play(world, list(kinds), faults)
     except Violation as violation:
         how = (
-            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=}, {budget=}, {follows=})"
-            if kinds or budget or follows or walltimes_s != _WALLTIMES_S
+            f"play({seed}, {kinds=}, {faults=}, {walltimes_s=}, {budget=}, {follows=}, {keep_best=})"
+            if kinds or budget or follows or keep_best or walltimes_s != _WALLTIMES_S
             else f"python -m {__package__} {seed}"
         )
         raise Violation(f"Seed {seed}, {violation}. To replay it: {how}") from None

@@ -94,6 +94,7 @@ class Worker:
         self._watch_budget(attempt)
         work_s = world.work_s[order.trial] - attempt.saved_s
         launch, scores = self.job.launch, {"returned": {"loss": world.work_s[order.trial]}}
+        scores |= {"output": "file"} if "keep_best" in launch.options else {}
         left_s = self.job.ends - world.now - launch.grace_s
         if world.needs_bytes and world.needs_bytes[order.trial] > launch.memory_bytes:
             full_s = max(0.5, min(work_s, left_s) / 2)

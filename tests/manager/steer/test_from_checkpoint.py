@@ -1,7 +1,9 @@
 """`extend(from_checkpoint=True)`: new trials that go on from where others ended."""
 
 import json
+import os
 import random
+import signal
 import sys
 from pathlib import Path
 
@@ -85,6 +87,24 @@ def test_after_a_cleanup_a_child_and_its_child_go_on_from_the_downloads(train):
     assert run.summary().index.is_unique
     with pytest.raises(expman.ExpmanError, match="keeps its parent's seed"):
         run.extend({"seed": [9], "epochs": [7]}, from_checkpoint=True)
+
+
+def test_a_child_that_is_killed_goes_on_from_its_own_checkpoint_once_it_has_one():
+    def train(trial, epochs=2):
+        first = trial.restore() or 0
+        with Path("starts").open("a") as starts:
+            starts.write(str(first))
+        for epoch in range(first, epochs):
+            trial.log(epoch=epoch)
+            if Path("starts").read_text() in ("02", "022") and epoch == len(
+                Path("starts").read_text()
+            ):
+                os.kill(os.getpid(), signal.SIGKILL)
+            trial.checkpoint(epoch + 1)
+
+    run = expman.run(train).extend({"epochs": [5]}, from_checkpoint=True)
+    assert Path("starts").read_text() == "0223"
+    assert curve(run.trials[1], "epoch") == [(n, n) for n in range(5)]
 
 
 def test_a_live_run_continues_its_best_once_all_have_ended(train):
