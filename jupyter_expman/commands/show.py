@@ -11,6 +11,8 @@ from ..api.trial_result import TrialResult
 from ..manager.masks import Masks
 from ..manager.share import attach
 from ..manager.sync import refresh as refreshing
+from ..model import thinned
+from ..model.spec import parent_of
 from ..model.terminal import say
 from ..model.units import plural
 from ..store.project import Project
@@ -108,7 +110,12 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
     masked = Masks([run]).message
     said = map(masked, filter(None, [trial.reason, *trial.warnings]))
     say(repr(trial).strip("<>"), *said, sep="\n")
-    attempts = run.snapshot().state.trials[number].attempts
+    state = run.snapshot().state
+    if parent := parent_of(state.trials[number].drawn):
+        say(f"Its parent is {run.id}:{parent.trial}, whose checkpoint it starts from.")
+    if state.was_thinned(number):
+        say(str(thinned.gone(state, number, run.id)))
+    attempts = state.trials[number].attempts
     had = trial_details.resources(run, number)
     for attempt, (start, end) in zip(trial.attempts, attempts, strict=False):
         say(
@@ -121,8 +128,8 @@ def show(console: Console, id: str | None, sidebar: bool) -> None:
     log = trial_details.as_on_screen(trial.logs())
     tell(log=log, traceback=trial.error, attempts=[*map(asdict, trial.attempts)])
     say(masked(log), end="")
-    if number in run.snapshot().state.failed_by_code():
-        say(problems.how_to_fix(run, run.snapshot().state, trial.number))
+    if number in state.failed_by_code():
+        say(problems.how_to_fix(run, state, trial.number))
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from ..model.status import Status
 from ..model.units import first_few
 
 _MOST_PAIRS = 20 * MAX_TRIALS
+_UNKNOWN = "default"  # in place of a value that the parent was not given, and has not told
 
 
 class Family(NamedTuple):
@@ -93,9 +95,9 @@ def family(
 
 
 def _changes(had: Mapping[str, Param], row: Drawn) -> dict[str, Param]:
-    """Return the values that a row replaces. A default that is not known is "default"."""
+    """Return the values that a row replaces."""
     return {
-        name: shown(had.get(name, "default"))
+        name: shown(had.get(name, _UNKNOWN))
         for name, value in row.items()
         if name not in had or value_key(had[name]) != value_key(value)
     }
@@ -114,6 +116,7 @@ def _furthest(state: RunState, row: Drawn, had: Mapping[int, Mapping[str, Param]
 
 
 def _is_between(start: Param, now: Param, goal: Param) -> bool:
+    start = -math.inf if start == _UNKNOWN else start
     if (
         isinstance(start, int | float)
         and isinstance(now, int | float)

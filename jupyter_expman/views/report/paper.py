@@ -64,7 +64,7 @@ def _written(
     labels = [
         (c["name"], texts[c["name"]])
         for _, c in columns
-        if (c["swept"] or c["kind"] == "version") and c["name"] in texts
+        if (c["swept"] or c["kind"] in ("version", "parent")) and c["name"] in texts
     ]
     if table["seeds"] or any(row["status"] is not Status.COMPLETE for row in table["trials"]):
         labels.append((header[1], [row[1] for row in body]))

@@ -60,6 +60,11 @@ def test_the_best_go_on_as_if_they_had_never_ended_and_their_parents_stay(train,
     assert trial_details.trial(inside.stored(run), 3)["parent"] == 1
     assert not inside.stored(run).snapshot().refreshed.open_attempts
 
+    shell(f"show {run.id}:3")
+    assert f"Its parent is {run.id}:1" in capsys.readouterr().out
+    run.export("table.tex")
+    assert "parent" in Path("table.tex").read_text()
+
     capsys.readouterr()
     shell(f"extend {run.id} epochs=5 --top 2 --from-checkpoint --json")
     told = json.loads(capsys.readouterr().out)
