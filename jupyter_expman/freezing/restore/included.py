@@ -14,10 +14,9 @@ from typing import Any
 
 from ...files import BLOCK_BYTES, afresh
 from ...model.errors import ExpmanError
+from ...store.file_versions import look_at
 from .patching import replace_built_in, replace_open, unpatched
 
-# It does nothing to a read, and tells the worker that the file's contents are not used.
-ONLY_A_LOOK = getattr(os, "O_SYNC", 0)
 _copies: dict[str, Path] = {}  # in a trial: by their originals' paths
 _wrapped_open: list[Any] = []
 _guessed: set[str] = set()  # those that only a text names
@@ -70,7 +69,7 @@ def differ(path: str, other: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _differ(path: str, other: str, *versions: int) -> bool:
-    with open(os.open(path, os.O_RDONLY | ONLY_A_LOOK), "rb") as one, open(other, "rb") as two:
+    with look_at(path) as one, open(other, "rb") as two:
         while block := one.read(BLOCK_BYTES):
             if block != two.read(BLOCK_BYTES):
                 return True

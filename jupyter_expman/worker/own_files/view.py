@@ -84,7 +84,7 @@ class View(Names):
 
     def note_detour(self, file: object) -> None:
         """Python has opened another trial's version, and closed it unread."""
-        if path := self.path(file):
+        if isinstance(file, str | bytes) and (path := self.path(os.path.realpath(file))):
             self._detours[path] += 1
             if self._detours[path] <= MOST_DETOURS:
                 self.paths.note("detour", path)
@@ -114,7 +114,7 @@ class View(Names):
         ):
             self.note("frozen", path)
         if not (found and marks):
-            return path
+            return self._behind(path) if found and opens else path
         if "joint" in marks or self.paths.is_shared(path):
             included.thaw(path)
         if self.paths.is_shared(path):
@@ -131,6 +131,12 @@ class View(Names):
             raise FileNotFoundError(errno.ENOENT, f"{os.strerror(errno.ENOENT)}. {why}", path)
         if writer and opens and "joint" not in marks:
             self._borrowed.add(path)
+        return path
+
+    def _behind(self, path: str) -> str:
+        """A link that no trial has made may lead to a file that trials write."""
+        if os.path.islink(path) and (target := self.path(os.path.realpath(path))):
+            return place if (place := self.to_read(target, opens=True)) != target else path
         return path
 
     def link_record(self, path: str) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...freezing.restore import included
 from ...model import clock
+from ...store.file_versions import ONLY_A_LOOK
 from ..patches import started_programs
 from . import handles, program_text
 from .handles import Handle
@@ -29,7 +30,7 @@ class WrongReads:
 
     def see(self, handle: Handle, detours: Mapping[str, int], *, only_frozen: bool = False) -> None:
         path, paths = handle.path, self._paths
-        is_a_look = handle.flags & included.ONLY_A_LOOK == included.ONLY_A_LOOK
+        is_a_look = handle.flags & ONLY_A_LOOK == ONLY_A_LOOK
         if is_a_look or handles.name_of(handle.pid) in _ONLY_RECORDS:
             return
         if path == self._config and not only_frozen:

@@ -256,7 +256,9 @@ def test_a_trial_that_clears_its_output_folder_takes_nothing_from_the_others(poo
 @pytest.mark.parametrize(("pool", "clears"), [(1, False), (1, True), (3, False)])
 def test_a_trial_s_links_lead_to_its_own_files(pool, clears):
     def train(k):
+        os.system("true")  # from now on, the worker sees each open
         if clears:
+            Path("out/best.ckpt").unlink(missing_ok=True)  # before its target
             shutil.rmtree("out", ignore_errors=True)
         (out := Path("out")).mkdir(exist_ok=True)
         latest, seen = out / "latest.ckpt", []
@@ -272,11 +274,17 @@ def test_a_trial_s_links_lead_to_its_own_files(pool, clears):
         (out / "2.ckpt").write_text(f"{k} again")
         meet(k, pool)
         seen.append(os.readlink("out/best.ckpt"))
-        return [*seen, latest.read_text(), (out / "best.ckpt").read_text()]
+        return [
+            *seen,
+            latest.read_text(),
+            (out / "best.ckpt").read_text(),
+            Path("mine").read_text(),
+        ]
 
+    os.symlink("out/0.ckpt", "mine")
     run = expman.run(train, {"k": range(3)}, pool=pool)
     assert outputs(run) == [
-        ["0.ckpt", "1.ckpt", "1.ckpt", f"{k} again", f"{k} 1"] for k in range(3)
+        ["0.ckpt", "1.ckpt", "1.ckpt", f"{k} again", f"{k} 1", f"{k} 0"] for k in range(3)
     ]
     for k, own in enumerate(map(kept, run.trials)):
         assert [own[f"{n}.ckpt"].read_text() for n in ("latest", "best")] == [
