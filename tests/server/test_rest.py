@@ -62,6 +62,7 @@ def test_every_route_needs_a_token_and_its_permission(server, tmp_path):
                 "code",
             ),
             *("report", "board", "clusters", "checking", "usage", "used"),
+            *("contents", "saved", "figures"),
         },
         "write": {
             *("refresh", "jobs", "download", "cleanup", "delete"),
