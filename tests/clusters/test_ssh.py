@@ -2,6 +2,7 @@
 
 import builtins
 import io
+import json
 import os
 import platform
 import shlex
@@ -24,7 +25,7 @@ from jupyter_expman.commands.main import execute
 from jupyter_expman.manager.sync import download
 
 from ..support import inside, slurm_versions
-from ..support.commands import shown
+from ..support.commands import shell, shown, write_notebook
 from ..support.slurm import which
 from ..support.sshd import private_sshd
 from ..support.waiting import gate, open_gate, until, until_status
@@ -436,3 +437,48 @@ def test_the_best_are_kept_and_continued_over_there(slurm, laptop):
     assert (run.best.model(), run.table()["parent"].tolist()[3:]) == ([3, 3], [1, 3])
     with pytest.raises(expman.ExpmanError, match="keep_best=1"):
         run.trials[1].model()
+
+
+def test_a_notebook_with_a_configuration_goes_from_the_laptop_into_a_paper(slurm, laptop, capsys):
+    def told(line):
+        capsys.readouterr()
+        shell(f"{line} --json")
+        return json.loads(capsys.readouterr().out)
+
+    laptop.profile(scheduler="slurm")
+    Path("cfg.yaml").write_text("optim: {lr: 1e-3}  # the rate\n")
+    write_notebook(
+        "fit.ipynb",
+        "epochs = 9\nseed = 0",
+        "import yaml, jupyter_expman as expman, matplotlib.pyplot as plt\n"
+        "lr, trial = yaml.safe_load(open('cfg.yaml'))['optim']['lr'], expman.current_trial()",
+        "for epoch in range(epochs):\n"
+        "    print(f'epoch {epoch + 1} loss {(lr + seed / 100) / (epoch + 1)}')\n"
+        "    trial.text('said', f'<b>{lr}', step=epoch)\n"
+        "    plt.plot([lr, epoch])\n"
+        "    plt.show()\n"
+        "open('model.txt', 'w').write(f'{lr} {seed}')",
+    )
+    told(
+        "run fit.ipynb optim.lr=0.2,0.4 seed=0,1 epochs=2 --config-file cfg.yaml --minimize loss "
+        "--parse 'epoch {epoch} loss {loss}' --keep-best 1 --cluster hpc --pool 2"
+    )
+    run = expman.get("fit")
+    run.evaluate(lambda t: {"saw": "".join(f.read_text() for f in t.files() if f.suffix == ".txt")})
+    table = run.wait(250).table()
+    assert table["loss"].tolist() == pytest.approx([0.1, 0.105, 0.2, 0.205]), run.trials[0].reason
+    assert table["saw"].tolist() == ["0.2 0", "0.2 1", "0.4 0", "0.4 1"]
+    assert told("show fit")["run"]["best"]["params"]["optim.lr"] == 0.2
+
+    told("plot fit --metrics loss --over seed --x epoch --to loss.svg")
+    told("export fit --to table.tex")
+    assert "lr=0.4" in Path("loss.svg").read_text()
+    assert r"\pm" in Path("table.tex").read_text()
+
+    run.cleanup(keep_best=1)
+    assert {"fit.ipynb", "cfg.yaml", "model.txt"} <= {file.name for file in run.best.files()}
+    with pytest.raises(expman.ExpmanError, match="keep_best"):
+        run.trials[3].files()
+    figures = run.trials[3].figures()
+    assert sorted(figures["step"]) == [0, 0, 1, 1]
+    assert all(Path(path).stat().st_size for path in figures["path"])
