@@ -7,11 +7,16 @@ import type { CellViews } from './cellViews';
 import { mountOutlasting } from './outlasting';
 import { OtherProject } from './rest';
 
-export const MIME_TYPE = 'application/vnd.jupyter-expman.view+json';
+const MIME_TYPE = 'application/vnd.jupyter-expman.view+json';
 /** The view's own requests go first. */
 const SAVE_AFTER_MS = 300;
 
-export class CellView extends Panel implements IRenderMime.IRenderer {
+export function addCellRenderer(registry: IRenderMimeRegistry, views: CellViews): void {
+  const createRenderer = () => new CellView(views, registry);
+  registry.addFactory({ safe: false, mimeTypes: [MIME_TYPE], createRenderer }, -10);
+}
+
+class CellView extends Panel implements IRenderMime.IRenderer {
   private model: IRenderMime.IMimeModel | undefined;
   private origin: Origin | undefined;
   private pushed: Source['subscribe'];

@@ -1,12 +1,10 @@
 /** The view in a notebook's cell. It asks its kernel while that is free, and else the server. */
 import type { ISessionContext } from '@jupyterlab/apputils';
 import type { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
-import type { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { Signal } from '@lumino/signaling';
 import type { Source } from '../view/protocol';
 import type { Services } from '../view/services';
 import type { Origin } from '../widget/host';
-import { CellView, MIME_TYPE } from './CellView';
 import { OtherProject } from './rest';
 
 const GONE = ['restarting', 'autorestarting', 'terminating', 'dead'];
@@ -38,11 +36,6 @@ export class CellViews {
   ) {
     notebooks?.forEach((notebook) => this.watch(notebook));
     notebooks?.widgetAdded.connect((_, notebook) => this.watch(notebook));
-  }
-
-  addRenderer(registry: IRenderMimeRegistry): void {
-    const createRenderer = () => new CellView(this, registry);
-    registry.addFactory({ safe: false, mimeTypes: [MIME_TYPE], createRenderer }, -10);
   }
 
   /** Returns the function to call when the widget closes. */

@@ -15,6 +15,7 @@ import { mountRuns } from '../view/mount';
 import { VERSION } from '../view/protocol';
 import type { Preferences, Services } from '../view/services';
 import { lend, type Origin } from '../widget/host';
+import { addCellRenderer } from './CellView';
 import { CellViews } from './cellViews';
 import { Dock } from './Dock';
 import { flaskIcon } from './icon';
@@ -178,7 +179,7 @@ async function activate(
       onlyFor(restSource(serverSettings, notebook ? folderOf(notebook) : ''), origin),
     services: (notebook) => servicesFor(notebook ? folderOf(notebook) : ''),
   });
-  if (rendermime) cells.addRenderer(rendermime);
+  if (rendermime) addCellRenderer(rendermime, cells);
   const dock = new Dock();
   lend({
     version: VERSION,
