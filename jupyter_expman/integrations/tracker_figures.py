@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..trial import figures
 from ..trial.trial import Trial
@@ -22,12 +23,14 @@ Shown = tuple[str, Any]  # a name, and a string or what `trial.figure` takes
 
 _MAX_ITEMS = 108  # of one call; as many as wandb takes
 _MAX_ROWS = 1000
+_MAX_LABELS, _LONGEST_LABEL = 1000, 80
 _IMAGE_FILES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp")
 _TEXT_FILES = (".txt", ".md")
 _STEP_IN_NAME = re.compile(
     r"(?<![a-z])(?:epoch|step|iter(?:ation)?|round)[-_= ]?(\d{1,15})(?!\d|\.\d)", re.IGNORECASE
 )
 _in_mlflow = threading.local()
+_labels = WeakKeyDictionary[Trial, set[str]]()
 
 
 def keep(
@@ -45,9 +48,19 @@ def keep(
     with warning(trial, library, "images or texts"):
         for name, value in found if trial._shows else ():
             with warning(trial, library, "images or texts"):
+                _count_if_a_label(trial, value)
                 encode = figures.encode_text if isinstance(value, str) else figures.encode
                 at = trial._counted(name, step or 0) if is_counted else step
                 trial._keep(library.lower(), name, encode(value), at)
+
+
+def _count_if_a_label(trial: Trial, value: Any) -> None:
+    """Each text is a file. A time or a tag in every step's call would use up a quota of inodes."""
+    if isinstance(value, str) and len(value) <= _LONGEST_LABEL:
+        known = _labels.setdefault(trial, set())
+        if len(known) >= _MAX_LABELS and value not in known:
+            raise ValueError(f"Only {_MAX_LABELS:,} different short texts are kept.")
+        known.add(value)
 
 
 def in_wandb(name: str, value: Any) -> Iterator[Shown]:

@@ -173,3 +173,16 @@ def test_a_notebook_that_never_names_matplotlib_shows_its_plots_too():
         ("cell 3, line 3", ".json"),
         ("cell 3, line 4", ".json"),
     ]
+
+
+def test_a_timestamp_in_every_call_does_not_make_a_file_for_each_step():
+    def train():
+        import wandb
+
+        with wandb.init(mode="disabled"):
+            for n in range(1200):
+                wandb.log({"at": f"12:00:{n}", "phase": "train"})
+
+    (trial,) = expman.run(train).trials
+    counts = trial.figures()["name"].value_counts().to_dict()
+    assert (counts, len(trial.warnings)) == ({"at": 999, "phase": 1200}, 1)
