@@ -19,7 +19,7 @@ from ...freezing.restore.patching import replace_built_in, unpatched
 from ...store.file_versions import copy
 from ..own_files.paths import VARIABLE, Paths
 from ..own_files.view import View
-from . import links, listings, log_mirrors, opening, texts
+from . import folder_links, links, listings, log_mirrors, opening, texts
 from .deciding import activate, decide, draft_of, to_read, to_remove, to_write
 from .reads import Reads
 
@@ -178,6 +178,7 @@ def begin(view: View, *, may_have_copies: bool) -> None:
         view.find_copies()
     os.environ[VARIABLE] = view.paths.as_text()
     activate(view)
+    folder_links.inherit()
     atexit.register(decide, View.see_last_versions)
     atexit.register(decide, links.renew)
     atexit.register(texts.close_drafts)

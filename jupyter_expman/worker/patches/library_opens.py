@@ -13,6 +13,7 @@ from typing import Any
 from ... import files
 from ...freezing.restore.patching import after_import
 from .deciding import decide, to_read, to_write
+from .folder_links import followed
 
 _MAX_DEPTH = 3
 _TABLES_S = 180.0  # after which a trial that makes MLflow's tables is taken to have died
@@ -67,9 +68,9 @@ def _wrap(dotted: str, place: int, keyword: str, choose: Choice, owner: Any) -> 
     @functools.wraps(real, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > place:
-            args = (*args[:place], choose(args[place], args, kwargs), *args[place + 1 :])
+            args = (*args[:place], choose(followed(args[place]), args, kwargs), *args[place + 1 :])
         elif keyword in kwargs:
-            kwargs[keyword] = choose(kwargs[keyword], args, kwargs)
+            kwargs[keyword] = choose(followed(kwargs[keyword]), args, kwargs)
         return real(*args, **kwargs)
 
     setattr(owner, name, call)
@@ -108,7 +109,7 @@ def _wrap_torch_save(torch: Any) -> None:
     def save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(f, str | os.PathLike):
             is_shared = decide(lambda view: view.paths.ranks > 1)
-            f = to_write(f, is_model=is_model(obj), is_atomic=bool(is_shared))
+            f = to_write(followed(f), is_model=is_model(obj), is_atomic=bool(is_shared))
             if is_shared:
                 # Where every rank saves under one name, one whole copy is left, and not a mixture.
                 with files.replacing(Path(os.path.realpath(f))) as file:

@@ -17,6 +17,7 @@ from ... import files
 from ...freezing.restore.patching import replace_built_in
 from ...store.file_versions import copy, stamp_of
 from ..own_files.view import View
+from . import folder_links
 from .deciding import decide, to_read, to_write
 
 
@@ -58,6 +59,13 @@ def move(source: Any, target: Any) -> bool:
     return True
 
 
+def _is_own(view: View, link: Any, target: str) -> bool:
+    """Tell whether another trial could point this link, to a folder that may be yet to come, elsewhere."""
+    place = os.path.abspath(os.fsdecode(link))
+    is_watched = view.folder(os.path.dirname(place)) is not None
+    return is_watched and not (os.path.isfile(target) or view.paths.is_shared(place))
+
+
 def patch() -> None:
     real_symlink, real_readlink = os.symlink, os.readlink
 
@@ -75,7 +83,11 @@ def patch() -> None:
                 return decide(lambda view: _make(view, text, dst, source, place))
             # An earlier trial's version may lie there, hidden. It has been kept by now.
             decide(lambda _: Path(os.fsdecode(dst)).unlink(missing_ok=True))
-        return real_symlink(src, dst, *args, **kwargs)
+        real_symlink(src, dst, *args, **kwargs)
+        if kwargs.get("dir_fd") is None and decide(lambda view: _is_own(view, dst, named)):
+            folder_links.remember(dst, text)
+            decide(View.forget_names)
+        return None
 
     @functools.wraps(real_readlink)
     def readlink(path: Any, *, dir_fd: int | None = None) -> Any:

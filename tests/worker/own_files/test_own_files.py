@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 import jupyter_expman as expman
 
 from ...support.commands import write
-from ...support.waiting import make_meeting
+from ...support.waiting import gate, make_meeting, open_gate
 
 meet = make_meeting()
 POOLS = pytest.mark.parametrize("pool", [1, 4])
@@ -363,3 +364,30 @@ def test_trials_write_the_paths_in_shared_together():
     run = expman.run(train, {"k": [1, 2]}, shared=["pool", "*.bin"])
     assert outputs(run) == [[1, 1], [1, 2, 1, 2]]
     assert [trial.files() for trial in run.trials] == [[], []]
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_a_trial_s_link_to_a_folder_is_not_pointed_elsewhere_by_another(is_renamed):
+    def train(k):
+        (own := Path(f"runs/{k}")).mkdir(parents=True)
+        (own / "score").write_text(str(k))
+        gate("0 has linked") if k else None
+        if is_renamed:
+            os.symlink(str(k), "runs/.new")
+            os.replace("runs/.new", "runs/latest")
+        else:
+            Path("runs/latest").unlink(missing_ok=True)
+            Path("runs/latest").symlink_to(str(k))
+        open_gate(f"{k} has linked")
+        gate("1 has linked")
+        Path("runs/latest/more").write_text("")
+        child = [sys.executable, "-c", "print(open('runs/latest/score').read(), end='')"]
+        return [
+            Path("runs/latest/score").read_text(),
+            subprocess.check_output(child, text=True),
+            Path("runs/latest").resolve().name,
+            sorted(os.listdir(own)),
+        ]
+
+    run = expman.run(train, {"k": [0, 1]}, pool=2)
+    assert [t.output() for t in run.trials] == [[k, k, k, ["more", "score"]] for k in "01"]
