@@ -116,7 +116,7 @@ def typescript() -> str:
         declarations.type_of(hint)
     parts = [
         f"// Do not edit. `{COMMAND}` writes this from jupyter_expman/views/,\n"
-        "// where reply_types.py and requests.py explain the fields.",
+        "// where reply_types/ and requests.py explain the fields.",
         *(f"export const {name} = {json.dumps(value)};" for name, value in CONSTANTS.items()),
         f"/** Each request's arguments, and its reply. */\nexport interface Requests {{{listed}}}",
         *declarations.by_name.values(),

@@ -1,5 +1,5 @@
 // Do not edit. `python -m scripts.typescript_types` writes this from jupyter_expman/views/,
-// where reply_types.py and requests.py explain the fields.
+// where reply_types/ and requests.py explain the fields.
 
 export const VERSION = '0.2.0';
 
