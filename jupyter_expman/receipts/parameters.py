@@ -17,11 +17,14 @@ def tell_read() -> None:
     pipe.tell(["read"])
 
 
-def tell_defaults(values: Mapping[str, Any]) -> None:
-    """Tell the plain values that a program took for the parameters that it was not given."""
+def tell_defaults(values: Mapping[str, Any], *, are_keys: bool = False) -> None:
+    """Tell the plain values that a program took for the parameters that it was not given.
+
+    A parameter with the name of a configuration's key means that key, whatever else has the name.
+    """
     texts = ((name, value, repr(value)) for name, value in values.items() if _is_plain(value))
     kept = [
-        ["default", name, text]
+        ["default", name, text, are_keys]
         for name, value, text in texts
         if len(text) <= _LONGEST_DEFAULT
         and not secrets.is_secret(name, value)
@@ -44,6 +47,7 @@ class Parameters:
         self.texts: set[str] = set()  # the parameters that a parser keeps as text
         self._offered: dict[int, tuple[str, list[str]]] = {}  # by process: its program, and names
         self._taken: set[str] = set()
+        self._keys: set[str] = set()
         self._hints: dict[str, str] = {}
         self._was_read = False
 
@@ -59,8 +63,10 @@ class Parameters:
                 self._hints[name] = text
             case ["mismatch", text]:
                 self.mismatch = self.mismatch or text
-            case ["default", name, text] if len(self.defaults) < _MOST_DEFAULTS:
-                self.defaults[name] = text
+            case ["default", name, text, is_key] if len(self.defaults) < _MOST_DEFAULTS:
+                if name not in self._keys:
+                    self.defaults[name] = text
+                self._keys.update([name] * is_key)
             case ["text", name]:
                 self.texts.add(name)
 

@@ -15,7 +15,8 @@ from ..freezing.restore import included
 from ..freezing.restore.patching import unpatched
 from ..link.messages import Start
 from ..log import logged
-from ..receipts import pipe
+from ..receipts import parameters, pipe
+from ..store import permissions
 from ..store.file_versions import OF_A_JOB
 from ..store.layout import CONFIG_DIR, Layout, files_name
 from ..trial.trial import CONFIG_VARIABLE, Trial
@@ -53,6 +54,9 @@ class ConfigCopy:
         self._config, name, order = config, config.path.name, trial._order
         data = config.patched(params, trial)
         mode = files.as_closed_as(config.source.stat().st_mode)
+        if not permissions.is_closed(mode, beside=trial._folder.spec_file):
+            values = config.values_beside(params).items()
+            parameters.tell_defaults({k.replace("-", "_"): v for k, v in values}, are_keys=True)
 
         def write(path: Path) -> Path:
             unpatched.is_on = True

@@ -13,7 +13,8 @@ from typing import Any
 from ... import files
 from ...model.errors import ExpmanError, ScriptFailedError, no_such_file
 from ...model.manifest import SCRIPT_MODULE
-from ...receipts import pipe
+from ...receipts import parameters, pipe
+from ...store import permissions
 from . import placeholders
 from .notebooks import assignments
 from .notebooks.cells import Cell
@@ -96,6 +97,9 @@ class Notebook(Script):
             if not trial._order.rank:
                 files.write(trial.dir / path.name, executed, mode=self.mode)
 
+        if not permissions.is_closed(self.mode, beside=trial._folder.spec_file):
+            constants = assignments.Assignments(path.name, self.cells).constants()
+            parameters.tell_defaults({n: v for n, v in constants.items() if n not in params})
         try:
             kernel.run(path.name, self.filled(params, trial), keep)
         except SystemExit as end:

@@ -15,7 +15,7 @@ import jupyter_expman as expman
 from jupyter_expman.freezing.programs.config_files.config_file import ConfigFile
 from jupyter_expman.freezing.programs.placeholders import Example
 
-from ...support.commands import shell, write
+from ...support.commands import shell, write, write_notebook
 
 YAML = """\
 # é, a comment
@@ -204,3 +204,30 @@ def test_a_later_attempt_finds_the_folder_that_the_program_names_after_its_copy(
     write({"c.json": '{"lr": 0, "base": "base.json"}', "base.json": "{}"})
     run = expman.run(fit, {"lr": [1, 2]}, config_file="c.json", retries=1)
     assert [trial.output() for trial in run.trials] == [1, 2]
+
+
+def test_only_values_that_every_program_reads_alike_are_taken_for_defaults():
+    more = "rest: [010, 1_0, 2027-01-04, '7', True, '${x}', adam]\napi_keys: [hunter2hunter2X9]\n"
+    write({"c.yaml": YAML + more})
+    assert ConfigFile("c.yaml").values_beside({"alias": 0, "merged.lr": 0, "base.eps": 0}) == {
+        "base.lr": 0.001,
+        "base.note": "a, b",
+        "same": 0.001,
+        "text": "two\nlines\n",
+        "merged.eps": 1e-8,
+        "merged.note": "a, b",
+        "layers.0.size": 1,
+        "layers.1.0": 1,
+        "layers.1.1": 2,
+        "rest.3": "7",
+        "rest.4": True,
+        "rest.6": "adam",
+    }
+
+
+def test_earlier_rows_show_what_the_file_and_the_notebook_had_for_a_new_parameter():
+    write({"c.yaml": "optim: {lr: 1, max-epochs: 3}\n"})
+    write_notebook("n.ipynb", "width = 8\nprint(width, open('c.yaml').read())")
+    run = expman.run(expman.script("n.ipynb"), {"optim.lr": 2}, config_file="c.yaml")
+    table = run.extend([{"optim.max-epochs": 3}, {"optim.max-epochs": 9, "width": 4}]).table()
+    assert table[["optim.max-epochs", "width"]].values.tolist() == [[3, 8], [9, 4]]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ....model.errors import ExpmanError, no_such_file
+from ....model.secrets import is_secret
 from ....model.signatures import Signature
 from .. import placeholders
 from ..commands import Command
@@ -64,6 +65,15 @@ class ConfigFile:
             for word in (*self.words(), *more)
             if word.strip("./") and not os.path.isabs(word)
         )
+
+    def values_beside(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what it says of the keys that these parameters leave alone."""
+        return {
+            key: value
+            for key, value in self._document.values().items()
+            if not any(f"{a}.".startswith(f"{b}.") for n in params for a, b in ((key, n), (n, key)))
+            if not any(is_secret(part, value) for part in key.split("."))
+        }
 
     def _keys(self, params: Mapping[str, Any]) -> list[str]:
         return [

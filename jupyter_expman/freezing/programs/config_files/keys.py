@@ -6,10 +6,13 @@ import difflib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 Node = TypeVar("Node")
 _MOST_KEYS = 20_000  # aliases can make a tree endless
+_MOST_VALUES = 200
 
 
 class Document(ABC, Generic[Node]):
@@ -19,6 +22,10 @@ class Document(ABC, Generic[Node]):
 
     @abstractmethod
     def children(self, node: Node) -> list[tuple[str, Node]]: ...
+
+    @abstractmethod
+    def value(self, node: Node) -> Any:
+        """Raise unless every program would read it alike."""
 
     @abstractmethod
     def patched(self, values: Mapping[str, Any]) -> str: ...
@@ -42,13 +49,24 @@ class Document(ABC, Generic[Node]):
             raise ValueError(f"It has the key {name} more than once. Remove or rename one.")
         return way
 
-    def nearest(self, name: str) -> list[str]:
-        keys, todo = list[str](), deque([("", self.root)])
-        while todo and len(keys) < _MOST_KEYS:
+    def _walk(self) -> Iterator[tuple[str, Node]]:
+        """Yield each dotted name with its node, the shallow ones first."""
+        todo = deque([("", self.root)])
+        while todo:
             above, node = todo.popleft()
             for key, child in self.children(node):
-                keys.append(above + key)
+                yield above + key, child
                 todo.append((f"{above}{key}.", child))
+
+    def values(self) -> dict[str, Any]:
+        found = {}
+        for name, node in islice(self._walk(), _MOST_VALUES):
+            with suppress(ValueError):
+                found[name] = self.value(node)
+        return found
+
+    def nearest(self, name: str) -> list[str]:
+        keys = [key for key, _ in islice(self._walk(), _MOST_KEYS)]
         same_end = [key for key in keys if key.rpartition(".")[2] == name.rpartition(".")[2]]
         near = difflib.get_close_matches(name, keys, 3, 0.3)
         return [*dict.fromkeys([*same_end[:2], *near])][:3] or keys[:3]

@@ -28,6 +28,9 @@ class Json(Document[Span]):
             return [(str(number), span) for number, (_, span) in enumerate(items)]
         return [(key, span) for (key, _), (_, span) in zip(items[::2], items[1::2], strict=True)]
 
+    def value(self, node: Span) -> Any:
+        return json.loads(self._text[node[0] : node[1]])
+
     def patched(self, values: Mapping[str, Any]) -> str:
         text, spans = self._text, {self.way_to(name)[-1][1]: name for name in values}
         for (start, end), name in sorted(spans.items(), reverse=True):

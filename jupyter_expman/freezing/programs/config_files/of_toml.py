@@ -24,6 +24,9 @@ class Toml(Document[Any]):
             return [(str(number), item) for number, item in enumerate(node)]
         return [*node.items()] if isinstance(node, dict) else []
 
+    def value(self, node: Any) -> Any:
+        return node
+
     def patched(self, values: Mapping[str, Any]) -> str:
         document = tomlkit.parse(self._text)
         for name, value in values.items():

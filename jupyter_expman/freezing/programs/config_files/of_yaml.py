@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -95,6 +96,17 @@ class Yaml(Document[Node]):
                 more = [] if source.real in merging else self.children(source, (*merging, node))
                 found += [pair for pair in more if pair[0] not in known]
         return found
+
+    def value(self, node: Node) -> Any:
+        """A number is one that JSON would read too."""
+        event = (node := node.real).event
+        if not isinstance(event, yaml.ScalarEvent) or event.tag or "${" in event.value:
+            raise ValueError("It is no plain value.")
+        resolve: Any = yaml.resolver.Resolver().resolve
+        is_word = resolve(yaml.ScalarNode, event.value, (True, False)).endswith(":str")
+        if event.style or (is_word and not event.value.lstrip("+-.")[:1].isdigit()):
+            return event.value
+        return json.loads(event.value.lower())
 
     def patched(self, values: Mapping[str, Any]) -> str:
         """From the top down, so that what is copied from an anchor has its new values."""

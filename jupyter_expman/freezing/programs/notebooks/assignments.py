@@ -54,6 +54,11 @@ class Assignments:
         """A seed needs none, as it seeds the generators."""
         return {name: self._site(name) for name in names if name != SEED or name in self._first}
 
+    def constants(self) -> dict[str, Any]:
+        """Return the literals that parameters would replace."""
+        texts = {name: _constant(self._statements[n][1], name) for name, n in self._first.items()}
+        return {name: of_text for name, text in texts.items() for of_text in _parsed(text)}
+
     def _site(self, name: str) -> Site:
         if name not in self._first:
             raise ExpmanError(
@@ -178,6 +183,11 @@ def _constant(statement: ast.stmt, name: str) -> str:
     with suppress(ValueError, TypeError):
         return repr(ast.literal_eval(given)) if (given := _value_in(statement, name)) else ""
     return ""
+
+
+def _parsed(text: str) -> Iterator[Any]:
+    with suppress(ValueError, SyntaxError):
+        yield ast.literal_eval(text)
 
 
 def _value_in(statement: ast.stmt, name: str) -> ast.expr | None:
