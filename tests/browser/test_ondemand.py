@@ -46,7 +46,8 @@ def test_behind_a_prefixing_proxy_everything_stays_under_the_prefix(lab, address
     expect(lab.dialog).to_contain_text(f"{address}expman/tensorboard/")
     with lab.page.context.expect_page() as opened:
         View(lab.dialog).button("Go to").click()
-    expect(opened.value.locator("scalar-card").first).to_contain_text("1/0 optimizer.learning_rate")
+    # The page shows the trials that TensorBoard had loaded when it was opened.
+    expect(opened.value.locator("scalar-card").first).to_contain_text(" optimizer.learning_rate=")
     expect(opened.value.locator("scalar-card line-chart").first).to_be_visible()
     # TensorBoard asks for its fonts at the root, and does without them.
     others = [url for url in asked if url.startswith("http") and not url.startswith(address)]
