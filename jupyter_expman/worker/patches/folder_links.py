@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import io
+import itertools
 import json
 import os
 from collections.abc import Callable
@@ -15,14 +16,21 @@ from typing import Any
 from ...freezing.restore.patching import replace_built_in, replace_open, unpatched
 
 _VARIABLE = "EXPMAN_FOLDER_LINKS"  # for the Pythons that it starts
+_MOST_HANDED_DOWN = 32
 _texts: dict[str, str] = {}  # by the link's absolute path
 _plain_readlink = os.readlink
 
 
 def remember(link: Any, text: str) -> None:
     _texts[os.path.abspath(os.fsdecode(link))] = text
-    os.environ[_VARIABLE] = json.dumps(_texts)
+    _hand_down()
     _patch()
+
+
+def _hand_down() -> None:
+    """No program starts with a very long variable, and a subset of a data set may be a link for each class."""
+    newest = itertools.islice(reversed(_texts.items()), _MOST_HANDED_DOWN)
+    os.environ[_VARIABLE] = json.dumps(dict(newest))
 
 
 def inherit() -> None:
@@ -32,11 +40,13 @@ def inherit() -> None:
 
 def followed(file: Any, *, to_the_end: bool = True) -> Any:
     """Go round a link that another trial has changed. Without `to_the_end`, a link itself may be meant."""
-    if path := _absolute(file):
-        for link, text in _texts.items():
-            is_through = path.startswith(f"{link}/") or (to_the_end and path == link)
-            if is_through and _text_on_disk(link) != text:
-                return os.path.join(os.path.dirname(link), text) + path[len(link) :]
+    path = _absolute(file)
+    link = path if to_the_end else path.rpartition("/")[0]
+    while link:
+        above = link.rpartition("/")[0]
+        if (text := _texts.get(link)) and _text_on_disk(link) != text:
+            return os.path.join(f"{above}/", text) + path[len(link) :]
+        link = above
     return file
 
 
@@ -65,7 +75,7 @@ def _following(real: Callable[..., Any], *, to_the_end: bool = True) -> Callable
 
 def _forget(link: Any) -> str | None:
     if text := _texts.pop(_absolute(link), None):
-        os.environ[_VARIABLE] = json.dumps(_texts)
+        _hand_down()
     return text
 
 

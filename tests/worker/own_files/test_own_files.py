@@ -371,6 +371,8 @@ def test_a_trial_s_link_to_a_folder_is_not_pointed_elsewhere_by_another(is_renam
     def train(k):
         (own := Path(f"runs/{k}")).mkdir(parents=True)
         (own / "score").write_text(str(k))
+        for n in range(700):  # as for the classes of a data set
+            os.symlink(os.getcwd(), f"runs/{k}-{n:0200}")
         gate("0 has linked") if k else None
         if is_renamed:
             os.symlink(str(k), "runs/.new")
