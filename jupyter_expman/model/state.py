@@ -81,6 +81,11 @@ class RunState:
         return self.live and self.driver_left is not None and self.driver_left.is_done
 
     @property
+    def seen_defaults(self) -> dict[str, str]:
+        """Those that the trials of the newest code have told, as Python literals."""
+        return self.conditions.defaults.get(self.versions, {})
+
+    @property
     def is_following(self) -> bool:
         """Whether it is an evaluation that awaits further results of a live run."""
         is_open = self.live and not self.asked and not self.search_end

@@ -71,7 +71,7 @@ def _seeds(spec: RunSpec, taken: set[Hashable], count: int) -> list[int]:
 def made(submitted: RunSpec, state: RunState, confirm: int, leaders: int) -> ev.Extended:
     """Return the record that settles the reruns which a run owes."""
     trials = reruns(submitted, state, confirm, leaders)[: MAX_TRIALS - len(state.trials)]
-    text = state.conditions.defaults.get(state.versions, {}).get(SEED)
+    text = state.seen_defaults.get(SEED)
     # With a default such as None, the first trial had a seed of its own.
     usual: Param = of_literal(text) if text else None
     defaults: dict[str, Param] = {SEED: usual} if isinstance(usual, int) else {}

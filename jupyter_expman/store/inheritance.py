@@ -21,12 +21,16 @@ def places_of(home: Layout, parent: Parent) -> list[Path]:
     return [*home.checkpoint_places(parent.trial, parent.restarts), *own]
 
 
+def add_up_to(found: list[Entry], files_bytes: int) -> bool:
+    """Tell whether these are all the files that a trial left, by their size."""
+    return sum(entry.size + _LINK_BYTES * bool(entry.link) for entry in found) >= files_bytes
+
+
 def is_whole(home: Layout, parent: Parent, checkpoint: int, files_bytes: int) -> bool:
     """Tell whether a folder has the checkpoint of this stamp, and files of this size."""
     found = files.entries(home.own_places(parent.trial, parent.folder, parent.restarts))
-    size = sum(entry.size + _LINK_BYTES * bool(entry.link) for entry in found)
     stamp = home.checkpoint_stamp(parent.trial, parent.restarts)
-    return size >= files_bytes and abs(stamp - checkpoint) < _ROUNDED_NS
+    return add_up_to(found, files_bytes) and abs(stamp - checkpoint) < _ROUNDED_NS
 
 
 def clear(home: Layout, trial: int, restarts: int) -> None:

@@ -15,13 +15,11 @@ from ..model.events import AttemptEnded
 from ..model.manifest import Manifest
 from ..model.scored import source_in
 from ..model.spec import Param, RunSpec, Scalar
-from ..store import saved_paths
+from ..store import inheritance, saved_paths
 from ..store.frozen_code import Code
 from ..store.layout import LENT, Layout
 from . import output
 from .trial import Trial
-
-_LINK_BYTES = 4096  # a link counts with the length of its text, which a download shortens
 
 
 @dataclass
@@ -101,10 +99,7 @@ class FinishedTrial:
 
         def whole() -> list[Path]:
             found = files.entries(home.own_places(self.number, source.folder, source.restarts))
-            if (
-                sum(entry.size for entry in found) + _LINK_BYTES * sum(bool(e.link) for e in found)
-                < source.files_bytes
-            ):
+            if not inheritance.add_up_to(found, source.files_bytes):
                 raise files.DamagedError(
                     f"Some of the trial's files are not in {folder}. "
                     "They were not downloaded before a cleanup, or were deleted, or this cluster cannot see them."

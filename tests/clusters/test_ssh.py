@@ -1,7 +1,5 @@
 """Jupyter on a laptop, and the cluster behind a real sshd."""
 
-import builtins
-import io
 import json
 import os
 import platform
@@ -17,90 +15,18 @@ import pytest
 
 import jupyter_expman as expman
 from jupyter_expman import files
-from jupyter_expman.clusters import places
-from jupyter_expman.clusters.ssh import calls, connection, logins
+from jupyter_expman.clusters.ssh import connection, logins
 from jupyter_expman.clusters.ssh import transport as ssh
 from jupyter_expman.commands.console import Console
 from jupyter_expman.commands.main import execute
 from jupyter_expman.manager.sync import download
 
-from ..support import inside, slurm_versions
+from ..support import inside
 from ..support.commands import shell, shown, write_notebook
-from ..support.slurm import which
-from ..support.sshd import private_sshd
+from ..support.laptop import laptop
 from ..support.waiting import gate, open_gate, until, until_status
 
-
-class Laptop:
-    def __init__(self, sshd, logins):
-        self.sshd, self._logins = sshd, logins
-        self.round_trips = self.received = 0
-
-    def profile(self, text="", scheduler="local", host="hpc", python=sys.executable):
-        Path("expman.toml").write_text(
-            f'[clusters.hpc]\nscheduler = "{scheduler}"\nssh = "{host}"\npython = "{python}"\n'
-            f'workdir = "~/it\'s é"\n{text}'
-        )
-
-    def there(self, command):
-        """Run a shell command in the far workdir, which this process cannot see."""
-        full = f"cd {shlex.quote(str(self.sshd.home))}/it*é && {command}"
-        return subprocess.run(full, shell=True, check=True, capture_output=True, text=True).stdout
-
-    def hang_up(self):
-        for transport in self._logins:
-            for line in list(transport._idle):
-                transport._retire(line)
-
-    def cut(self):
-        for child in psutil.Process().children():
-            if child.name() == "ssh":
-                child.kill()
-
-
-@pytest.fixture
-def laptop(tmp_path, wrap, monkeypatch):
-    if not which("sshd") or not shutil.which("ssh"):
-        pytest.skip("sshd not found; scripts/install-test-tools.sh installs it")
-    with private_sshd(tmp_path / "sshd") as sshd, monkeypatch.context() as patch:
-        (sshd.home / "it's é").mkdir()
-        (sshd.home / ".bash_profile").write_text(
-            f"printf 'Welcome. No newline follows'\nexport SLURM_CONF={os.environ['SLURM_CONF']}\n"
-            + (f"PATH={slurm_versions.FOLDER}/bin:$PATH\n" if slurm_versions.FOLDER else "")
-        )
-        wrap("ssh", f'exec "$REAL" -F {sshd.config} "$@"')
-        logins = {}
-        patch.setattr(places, "_ssh", lambda *key: logins.setdefault(key, ssh.Ssh(*key)))
-        found = Laptop(sshd, logins.values())
-
-        def blind(real):
-            def guarded(path=".", *args, **kwargs):
-                assert str(sshd.home) not in str(path), "the laptop touched the cluster's files"
-                return real(path, *args, **kwargs)
-
-            return guarded
-
-        for owner, names in (
-            (os, "stat lstat listdir scandir mkdir open"),
-            (io, "open"),
-            (builtins, "open"),
-        ):
-            for name in names.split():
-                patch.setattr(owner, name, blind(getattr(owner, name)))
-
-        def counting(line, request, patience_s, on_unasked, real=connection.Connection.ask):
-            found.round_trips += 1
-
-            def weigh(call, outcome):
-                found.received += sum(map(len, calls.encode(outcome)[1]))
-                on_unasked(call, outcome)
-
-            return real(line, request, patience_s, weigh)
-
-        patch.setattr(connection.Connection, "ask", counting)
-        found.profile()
-        yield found
-        found.hang_up()
+__all__ = ["laptop"]
 
 
 def test_a_sweep_runs_on_slurm_through_a_jump_host_and_comes_home(slurm, laptop, monkeypatch):

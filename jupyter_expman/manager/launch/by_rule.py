@@ -29,7 +29,7 @@ def _names(
 ) -> tuple[dict[str, list[Param]], dict[str, Param]]:
     """Return the values and the defaults of the parameters that a condition can name."""
     values = {name: spec.values(name) for name in spec.names if spec.values(name)}
-    texts = {**state.conditions.defaults.get(state.versions, {}), **manifest.parameters}
+    texts = {**state.seen_defaults, **manifest.parameters}
     return values, {name: of_literal(text) for name, text in texts.items() if text}
 
 

@@ -47,7 +47,7 @@ class Plan:
         self._run, self._spec, self._top = run, snapshot.spec, top
         self._manifest = run.manifest(guards.launch_of(run, snapshot.state).version)
         # Only its trials have seen a script's defaults.
-        seen = snapshot.state.conditions.defaults.get(snapshot.state.versions, {})
+        seen = snapshot.state.seen_defaults
         self._callee = Callee.frozen(self._manifest.name, {**seen, **self._manifest.parameters})
         is_table = not isinstance(params, Mapping)
         sweep = grid.build(params, None, "", self._callee, Project(run.store.parent).runs)

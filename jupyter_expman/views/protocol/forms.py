@@ -73,7 +73,7 @@ def _defaults(run: RunFolder) -> dict[str, str | None]:
     """Only its trials have seen a script's."""
     state = run.snapshot().state
     declared = run.manifest(guards.launch_of(run, state).version).parameters
-    return {**state.conditions.defaults.get(state.versions, {}), **declared}
+    return {**state.seen_defaults, **declared}
 
 
 def of_run(project: Project, request: rq.AboutRun) -> rt.RunForm:

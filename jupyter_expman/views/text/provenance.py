@@ -182,8 +182,7 @@ def _params(runs: list[RunFolder], manifests: list[Manifest]) -> Iterator[list[s
     typed = [run_again.as_typed(run.snapshot().spec) for run in runs]
     seen = [run.snapshot().state for run in runs]
     defaults = [
-        {k: v for k, v in m.parameters.items() if v}
-        or state.conditions.defaults.get(state.versions, {})
+        {k: v for k, v in m.parameters.items() if v} or state.seen_defaults
         for m, state in zip(manifests, seen, strict=True)
     ]
     for name in dict.fromkeys(name for params in (*typed, *defaults) for name in params):

@@ -9,9 +9,9 @@ import pytest
 
 import jupyter_expman as expman
 
-from ...clusters.test_ssh import laptop
 from ...support.commands import shell, shown
 from ...support.jupyter import Server
+from ...support.laptop import laptop
 from ...support.waiting import until, until_status
 
 __all__ = ["laptop"]

@@ -102,8 +102,7 @@ class Yaml(Document[Node]):
         event = (node := node.real).event
         if not isinstance(event, yaml.ScalarEvent) or event.tag or "${" in event.value:
             raise ValueError("It is no plain value.")
-        resolve: Any = yaml.resolver.Resolver().resolve
-        is_word = resolve(yaml.ScalarNode, event.value, (True, False)).endswith(":str")
+        is_word = _tag_if_plain(event.value).endswith(":str")
         if event.style or (is_word and not event.value.lstrip("+-.")[:1].isdigit()):
             return event.value
         return json.loads(event.value.lower())
@@ -157,12 +156,16 @@ def _pairs(node: Node) -> Iterator[tuple[Node, Node]]:
     return zip(parts[::2], parts[1::2], strict=True)
 
 
+def _tag_if_plain(text: str) -> str:
+    resolve: Any = yaml.resolver.Resolver().resolve
+    return str(resolve(yaml.ScalarNode, text, (True, False)))
+
+
 def _is_like(node: Node, value: Any) -> bool:
     """Tell whether a text is `no` in place of `yes`, or a date in place of a date. Quotes would make it a text."""
     if not (isinstance(value, str) and isinstance(event := node.real.event, yaml.ScalarEvent)):
         return False
-    resolve: Any = yaml.resolver.Resolver().resolve
-    old, new = (resolve(yaml.ScalarNode, text, (True, False)) for text in (event.value, value))
+    old, new = _tag_if_plain(event.value), _tag_if_plain(value)
     return event.implicit[0] and old == new and old.endswith((":bool", ":timestamp"))
 
 

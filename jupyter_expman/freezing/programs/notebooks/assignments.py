@@ -56,8 +56,12 @@ class Assignments:
 
     def constants(self) -> dict[str, Any]:
         """Return the literals that parameters would replace."""
-        texts = {name: _constant(self._statements[n][1], name) for name, n in self._first.items()}
-        return {name: of_text for name, text in texts.items() for of_text in _parsed(text)}
+        found = {}
+        for name, index in self._first.items():
+            with suppress(ValueError, TypeError):
+                if given := _value_in(self._statements[index][1], name):
+                    found[name] = ast.literal_eval(given)
+        return found
 
     def _site(self, name: str) -> Site:
         if name not in self._first:
@@ -183,11 +187,6 @@ def _constant(statement: ast.stmt, name: str) -> str:
     with suppress(ValueError, TypeError):
         return repr(ast.literal_eval(given)) if (given := _value_in(statement, name)) else ""
     return ""
-
-
-def _parsed(text: str) -> Iterator[Any]:
-    with suppress(ValueError, SyntaxError):
-        yield ast.literal_eval(text)
 
 
 def _value_in(statement: ast.stmt, name: str) -> ast.expr | None:
